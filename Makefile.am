@@ -1,0 +1,23 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -I$(srcdir)/engine/include
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 -Wundef -fstack-protector-strong $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
+AM_LDFLAGS = -Wl,-z,relro,-z,now
+ARFLAGS = cr
+
+delegatedir = $(pkglibdir)
+
+bin_PROGRAMS =
+check_PROGRAMS =
+delegate_PROGRAMS =
+noinst_LIBRARIES =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+TESTS =
+
+include engine/local.mk
+include delegates/local.mk
+include api/local.mk
+include daemon/local.mk
+include conf/local.mk
+include packaging/local.mk
+include tests/local.mk

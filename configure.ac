@@ -1,0 +1,66 @@
+AC_PREREQ([2.69])
+AC_INIT([hotshape], [0.1.0])
+AC_CONFIG_SRCDIR([engine/include/hotshape/engine.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_SED
+AC_OPENMP
+PKG_PROG_PKG_CONFIG
+
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([erf], [m])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
+PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.75])
+PKG_CHECK_MODULES([UV], [libuv >= 1.43])
+PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WERROR_CFLAGS=-Werror])
+AC_SUBST([WERROR_CFLAGS])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+      [SANITIZER_CFLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"])
+AC_SUBST([SANITIZER_CFLAGS])
+
+AC_ARG_WITH([systemd], [AS_HELP_STRING([--without-systemd], [do not report readiness to systemd])])
+have_systemd=no
+AS_IF([test "$with_systemd" != no],
+      [PKG_CHECK_MODULES([SYSTEMD], [libsystemd],
+          [have_systemd=yes
+           AC_DEFINE([HS_HAVE_SYSTEMD], [1], [libsystemd is linked])],
+          [AS_IF([test "$with_systemd" = yes], [AC_MSG_ERROR([libsystemd was not found])])])])
+
+AC_ARG_WITH([dnnl],
+    [AS_HELP_STRING([--with-dnnl@<:@=PREFIX@:>@], [build the oneDNN delegate (default: if it is found)])])
+have_dnnl=no
+AS_IF([test "$with_dnnl" != no], [
+    AS_CASE([$with_dnnl], [/*], [
+        DNNL_CFLAGS="-isystem $with_dnnl/include"
+        DNNL_LIBS="-L$with_dnnl/lib -Wl,-rpath,$with_dnnl/lib"])
+    DNNL_LIBS="$DNNL_LIBS -ldnnl"
+    saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
+    CPPFLAGS="$CPPFLAGS $DNNL_CFLAGS" LIBS="$LIBS $DNNL_LIBS"
+    AC_MSG_CHECKING([for oneDNN 2 or later])
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <oneapi/dnnl/dnnl.h>]], [[return !dnnl_version();]])],
+                   [have_dnnl=yes])
+    AC_MSG_RESULT([$have_dnnl])
+    CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS
+    AS_IF([test "$have_dnnl" = no && test -n "$with_dnnl"], [AC_MSG_ERROR([oneDNN was not found])])])
+AC_SUBST([DNNL_CFLAGS])
+AC_SUBST([DNNL_LIBS])
+AM_CONDITIONAL([HAVE_DNNL], [test "$have_dnnl" = yes])
+
+AC_CONFIG_HEADERS([config.h])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_NOTICE([oneDNN delegate: $have_dnnl; systemd: $have_systemd; unit tests: $have_check])

@@ -1,0 +1,66 @@
+/* base.h - errors, element types, shapes and small helpers. Any thread may call any of these. */
+#ifndef HOTSHAPE_BASE_H
+#define HOTSHAPE_BASE_H
+
+#include "hotshape/types.h"
+
+#define HS_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define HS_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define HS_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define HS_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* Returns from the calling function unless `call` gives HS_OK. */
+#define HS_TRY(call)                                                                                         \
+    do {                                                                                                     \
+        hs_status tried_ = (call);                                                                           \
+        if (tried_ != HS_OK)                                                                                 \
+            return tried_;                                                                                   \
+    } while (0)
+
+/* Fills `err` and gives `code`. A macro, so that static analysis sees that the result is not HS_OK. */
+#define hs_fail(err, code, ...) (hs_error_set(err, code, __VA_ARGS__), (hs_status)(code))
+#define hs_out_of_memory(err) hs_fail(err, HS_NO_MEMORY, "out of memory")
+
+/* A message that does not fit is cut and ends in "...". */
+void hs_error_set(hs_error *err, hs_status status, const char *format, ...) HS_PRINTF(3, 4);
+/* Puts "context: " before the message. Returns the error's status. */
+hs_status hs_error_prefix(hs_error *err, const char *format, ...) HS_PRINTF(2, 3);
+/* Adds text to the end of the message. Returns the error's status. */
+hs_status hs_error_append(hs_error *err, const char *format, ...) HS_PRINTF(2, 3);
+
+size_t hs_dtype_size(hs_dtype dtype);
+/* As the Open Inference Protocol spells it: "FP32", "INT64", "BOOL". */
+const char *hs_dtype_name(hs_dtype dtype);
+bool hs_dtype_is_float(hs_dtype dtype);
+bool hs_dtype_is_signed(hs_dtype dtype); /* a signed integer */
+
+/* Narrowing rounds once, to nearest even. */
+float hs_f16_to_float(uint16_t bits);
+float hs_bf16_to_float(uint16_t bits);
+uint16_t hs_f16_from_double(double value);
+uint16_t hs_bf16_from_double(double value);
+
+/* One element of any type. Storing converts as C does, except that a float saturates at an integer type's
+ * limits and NaN becomes 0. UINT64 passes through the integer pair bit for bit. */
+double hs_load_real(hs_dtype dtype, const void *data, size_t index);
+int64_t hs_load_int(hs_dtype dtype, const void *data, size_t index);
+void hs_store_real(hs_dtype dtype, void *data, size_t index, double value);
+void hs_store_int(hs_dtype dtype, void *data, size_t index, int64_t value);
+
+/* Refuses a negative dim, and a size that would overflow even if the empty axes were left out. */
+hs_status hs_shape_bytes(const hs_shape *shape, hs_dtype dtype, size_t *out, hs_error *err);
+/* These two are for shapes that have passed hs_shape_bytes. */
+size_t hs_shape_count(const hs_shape *shape);
+size_t hs_tensor_bytes(const hs_tensor *tensor);
+bool hs_shape_equal(const hs_shape *a, const hs_shape *b);
+
+/* "[3,5,10]", for messages: hs_fail(err, HS_INVALID, "%s", hs_shape_text(&shape).text). */
+typedef struct hs_shape_string {
+    char text[HS_MAX_RANK * 21 + 3];
+} hs_shape_string;
+hs_shape_string hs_shape_text(const hs_shape *shape);
+
+/* A monotonic clock. */
+uint64_t hs_now_ns(void);
+
+#endif

@@ -1,0 +1,140 @@
+/* engine.h - the embedded runtime: load a model, compile it for a set of input shapes, run it.
+ *
+ * Ownership: devices outlive the models and workers that use them; a model outlives its variants.
+ * Threads:   a model is set up (loaded, named, listed) by one thread. After that any thread may look up,
+ *            compile, run and release its variants. A worker belongs to one thread. Only hs_run opens
+ *            parallel regions. */
+#ifndef HOTSHAPE_ENGINE_H
+#define HOTSHAPE_ENGINE_H
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "hotshape/base.h"
+
+typedef struct hs_device hs_device;
+typedef struct hs_model hs_model;
+typedef struct hs_variant hs_variant;
+typedef struct hs_worker hs_worker;
+
+/* The best instruction set that this CPU has and HOTSHAPE_ISA allows. Fails if that names none. */
+hs_status hs_isa_choose(const char **out_name, hs_error *err);
+
+/* Devices */
+
+/* Loads the delegate FOLDER/NAME.so and starts it. HS_NOT_FOUND if there is no such file. */
+hs_status hs_device_open(const char *folder, const char *name, hs_device **out, hs_error *err);
+void hs_device_close(hs_device *device);
+
+/* Models */
+
+enum {
+    HS_MAX_DEVICES = 8,
+};
+
+typedef struct hs_model_options {
+    int threads;                        /* per run; at least 1 */
+    hs_device *devices[HS_MAX_DEVICES]; /* asked in this order, before the engine's own kernels */
+    int device_count;
+    bool only_where_faster;     /* a device gets only the nodes on which it is known to beat the engine */
+    size_t max_cached_variants; /* compiled on demand; the least recently used goes first */
+    size_t max_run_bytes;       /* a variant whose arena and outputs need more is refused as HS_TOO_LARGE */
+} hs_model_options;
+
+/* An input or output as the file declares it. Its rank or dims may be HS_UNKNOWN. */
+typedef struct hs_port {
+    const char *name;
+    hs_dtype dtype;
+    hs_shape shape;
+    const char *dim_names[HS_MAX_RANK]; /* NULL where an axis has none */
+} hs_port;
+
+typedef struct hs_signature {
+    const char *platform; /* "onnx_onnxv1" */
+    int input_count, output_count;
+    const hs_port *inputs, *outputs;
+} hs_signature;
+
+/* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. */
+hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err);
+void hs_model_free(hs_model *model);
+const hs_signature *hs_model_signature(const hs_model *model);
+/* What the weight store holds now, in all layouts. */
+size_t hs_model_weight_bytes(const hs_model *model);
+
+/* Set-up, before any variant exists. Names are copied. An axis must be below the input's declared rank. */
+hs_status hs_model_name_input(hs_model *model, int input, const char *name, hs_error *err);
+hs_status hs_model_name_output(hs_model *model, int output, const char *name, hs_error *err);
+hs_status hs_model_name_axis(hs_model *model, int input, int axis, const char *name, hs_error *err);
+
+/* Variants. `shapes` always holds one shape for each input, in the signature's order. */
+
+/* Compiles a variant that is never evicted. Refuses a repeated row, and one that contradicts the model: its
+ * ranks, its fixed dims, axes that share a name, or its shape rules. The message names the row's shapes. */
+hs_status hs_model_list_variant(hs_model *model, const hs_shape *shapes, hs_error *err);
+/* From now on only listed variants match. */
+void hs_model_reject_unlisted(hs_model *model);
+size_t hs_model_listed_count(const hs_model *model);
+/* Borrowed: it lives as long as the model. */
+hs_variant *hs_model_listed(const hs_model *model, size_t index);
+
+/* A new reference to the variant for `shapes`. It never compiles, nor waits for a compile: HS_NOT_FOUND
+ * means that hs_model_get_variant would. HS_INVALID says how the shapes miss the signature, or lists the
+ * variants that exist. */
+hs_status hs_model_find_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
+/* The same, but compiles what is missing. Callers that race share one compile. */
+hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
+/* How many variants have been compiled on demand, evicted ones included. */
+uint64_t hs_model_compile_count(const hs_model *model);
+void hs_variant_release(hs_variant *variant);
+
+/* A node of the compiled graph. */
+typedef struct hs_node_info {
+    const char *op;       /* "Conv" */
+    const char *name;     /* from the file; may be empty */
+    const char *fused;    /* "bias+residual+Relu", or NULL */
+    const char *delegate; /* "engine" for our own kernels */
+    const char *kernel;   /* the engine's: "reference", "view", "gemm"...; NULL on a delegate */
+    const char *reason;   /* why delegates declined it, or NULL */
+    hs_dtype dtype;       /* of its first output */
+    hs_shape shape;
+    int step; /* index into a profile; the nodes of a region share one; -1 where nothing runs */
+} hs_node_info;
+
+typedef struct hs_variant_info {
+    const char *name;                  /* "x=3x5x10,y=3x11" */
+    const hs_tensor *inputs, *outputs; /* types and shapes; no data */
+    const hs_node_info *nodes;
+    int node_count, step_count;
+    size_t arena_bytes;
+    bool engine_only; /* static, and no step leaves the engine's own kernels */
+    uint64_t compile_ns;
+} hs_variant_info;
+
+const hs_variant_info *hs_variant_describe(const hs_variant *variant);
+/* The compiled graph as a Graphviz digraph, coloured by delegate. */
+void hs_variant_print_dot(const hs_variant *variant, FILE *out);
+/* The shortest time that a whole run has taken, or UINT64_MAX before the first. */
+uint64_t hs_variant_best_ns(const hs_variant *variant);
+
+/* Running */
+
+/* A worker holds one arena, which grows to the largest variant it has run, and a context for each device. */
+hs_status hs_worker_create(hs_worker **out, hs_error *err);
+void hs_worker_free(hs_worker *worker);
+
+typedef struct hs_run_args {
+    const hs_tensor *inputs; /* in the signature's order; never written */
+    hs_tensor *outputs;      /* filled in, with data from `place_output` */
+    /* Called once for each output, on the calling thread, as soon as its shape is known. It returns `bytes`
+     * (perhaps 0) of memory that the caller owns, even if the run fails; NULL means that there is none. */
+    void *(*place_output)(void *context, int output, size_t bytes);
+    void *context;
+    const atomic_bool *cancel; /* optional; once it is set the run soon ends with HS_CANCELLED */
+    uint64_t *step_ns;         /* optional; each step's time is added to its entry */
+} hs_run_args;
+
+/* HS_INVALID means that the data was at fault, as with an index out of range. */
+hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args, hs_error *err);
+
+#endif

@@ -1,0 +1,12 @@
+/* runner.h - the main function of every unit test program. Each program defines hs_test_suites. */
+#ifndef HS_TESTS_RUNNER_H
+#define HS_TESTS_RUNNER_H
+
+#include <check.h>
+
+typedef Suite *hs_suite_maker(void);
+
+/* NULL ends the list. */
+extern hs_suite_maker *const hs_test_suites[];
+
+#endif
