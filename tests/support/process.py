@@ -1,0 +1,37 @@
+"""Runs the program under test, which the environment variable HOTSHAPE names."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("HOTSHAPE", ROOT / "build" / "hotshape")).resolve()
+
+# Only there so that a hang ends the test.
+PATIENCE_SECONDS = 120
+
+
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Sanitizers exit with 1 by default, which would pass for the program's own refusal."""
+    env = {**os.environ, **(extra or {})}
+    for options in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        env[options] = f"{env.get(options, '')}:exitcode=99"
+    return env
+
+
+def hotshape(
+    *args: object, status: int | None = 0, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Runs one command and asserts its exit status. With None, done and failed both pass."""
+    result = subprocess.run(
+        [str(BINARY), *map(str, args)],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=environment(env),
+        timeout=PATIENCE_SECONDS,
+        check=False,
+    )
+    assert result.returncode in ((0, 1) if status is None else (status,)), result.stderr
+    return result

@@ -1,0 +1,69 @@
+"""The Open Inference Protocol's bodies, to and from NumPy arrays."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+Tensors = Mapping[str, Array]
+
+HEADER_LENGTH = "Inference-Header-Content-Length"
+
+DATATYPES: dict[str, np.dtype[Any]] = {
+    "BOOL": np.dtype(np.bool_),
+    "UINT8": np.dtype(np.uint8),
+    "UINT16": np.dtype(np.uint16),
+    "UINT32": np.dtype(np.uint32),
+    "UINT64": np.dtype(np.uint64),
+    "INT8": np.dtype(np.int8),
+    "INT16": np.dtype(np.int16),
+    "INT32": np.dtype(np.int32),
+    "INT64": np.dtype(np.int64),
+    "FP16": np.dtype(np.float16),
+    "BF16": np.dtype(ml_dtypes.bfloat16),
+    "FP32": np.dtype(np.float32),
+    "FP64": np.dtype(np.float64),
+}
+
+
+def datatype_of(array: Array) -> str:
+    return next(name for name, dtype in DATATYPES.items() if dtype == array.dtype)
+
+
+def _describe(name: str, array: Array) -> dict[str, Any]:
+    return {"name": name, "datatype": datatype_of(array), "shape": list(array.shape)}
+
+
+def json_request(inputs: Tensors, **fields: Any) -> dict[str, Any]:
+    tensors = [{**_describe(name, a), "data": a.ravel().tolist()} for name, a in inputs.items()]
+    return {"inputs": tensors, **fields}
+
+
+def binary_request(inputs: Tensors, **fields: Any) -> tuple[bytes, dict[str, str]]:
+    """The body and headers of a request that is binary both ways."""
+    tensors = [
+        {**_describe(name, a), "parameters": {"binary_data_size": a.nbytes}} for name, a in inputs.items()
+    ]
+    header = json.dumps({"inputs": tensors, "parameters": {"binary_data_output": True}, **fields}).encode()
+    return header + b"".join(a.tobytes() for a in inputs.values()), {HEADER_LENGTH: str(len(header))}
+
+
+def read_outputs(answer: Mapping[str, Any], binary: bytes) -> list[tuple[str, Array]]:
+    """Names and values, in the answer's order."""
+    outputs = []
+    offset = 0
+    for output in answer["outputs"]:
+        dtype = DATATYPES[output["datatype"]]
+        if "data" in output:
+            values = np.array(output["data"], dtype)
+        else:
+            size = output["parameters"]["binary_data_size"]
+            values = np.frombuffer(binary[offset : offset + size], dtype)
+            offset += size
+        outputs.append((output["name"], values.reshape(output["shape"])))
+    assert offset == len(binary)
+    return outputs
