@@ -1,0 +1,58 @@
+"""Which real models there are, where each comes from, and inputs that suit it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+from models.mobilenet import mobilenet_v2
+from models.network import IMAGE_SHAPE
+from models.resnet import resnet
+
+Inputs = dict[str, NDArray[Any]]
+
+CACHE = Path(__file__).resolve().parents[2] / "build" / "models"
+MINILM_VOCABULARY = 30522
+
+
+def _timm_resnet(repository: str) -> bytes:
+    return bytes(resnet(load_file(hf_hub_download(repository, "model.safetensors"))).SerializeToString())
+
+
+SOURCES: dict[str, Callable[[], bytes]] = {
+    "resnet18": lambda: _timm_resnet("timm/resnet18.a1_in1k"),
+    "resnet50": lambda: _timm_resnet("timm/resnet50.a1_in1k"),
+    "mobilenetv2": lambda: mobilenet_v2().SerializeToString(),
+    "minilm": lambda: Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")).read_bytes(),
+}
+
+
+def obtain(name: str) -> Path:
+    """The model's file, which is downloaded or written on first use."""
+    path = CACHE / f"{name}.onnx"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_bytes(SOURCES[name]())
+        partial.rename(path)
+    return path
+
+
+def image_inputs(batch: int) -> Inputs:
+    return {"input": np.random.default_rng(batch).standard_normal((batch, *IMAGE_SHAPE), np.float32)}
+
+
+def token_inputs(batch: int, length: int) -> Inputs:
+    """Random tokens. Every row after the first ends in padding, as in a real batch."""
+    rng = np.random.default_rng(length)
+    lengths = [length, *rng.integers(1, length + 1, batch - 1)]
+    mask = (np.arange(length) < np.c_[lengths]).astype(np.int64)
+    return {
+        "input_ids": rng.integers(0, MINILM_VOCABULARY, mask.shape) * mask,
+        "attention_mask": mask,
+        "token_type_ids": np.zeros_like(mask),
+    }
