@@ -1,0 +1,63 @@
+/* shortest.c - Raffaello Giulietti's Schubfach method, for floats of any width up to 64 bits.
+ *
+ * The decimals that read back as a float fill an interval around it. Take as the unit the greatest power of
+ * ten that is no wider than the interval. Then the interval holds at least one multiple of the unit, and at
+ * most one multiple of ten units. That one is the shortest if it exists; if not, the nearer of the two
+ * multiples of the unit beside the float is. */
+#include "api/number/shortest.h"
+
+#include "api/number/bignum.h"
+#include "api/number/powers.h"
+#include "hotshape/base.h"
+
+/* Logarithms with 22 binary places, which is enough for every exponent of a double. */
+enum {
+    LOG_PLACES = 22,
+    LOG10_OF_2 = 1262611,
+    LOG10_OF_3_QUARTERS = -524031,
+};
+
+/* Multiplies quarters * 2^exponent by a power of ten. A result that is not whole is made odd, so that it
+ * compares with every even number as the exact result would. */
+static uint64_t scale(uint64_t quarters, int exponent, const hs_wide_power *power)
+{
+    const uint64_t factor = quarters << (exponent + power->exponent + 64);
+    /* The power was cut, so it is raised by one in its last place: a whole result must not fall short. */
+    const hs_uint128 tail = (hs_uint128)factor * power->low + factor;
+    const hs_uint128 product = (hs_uint128)factor * power->high + (tail >> 64);
+
+    return (uint64_t)(product >> 64) | ((uint64_t)product > 1);
+}
+
+static hs_decimal without_trailing_zeros(hs_decimal decimal)
+{
+    for (; decimal.digits % 10 == 0; decimal.digits /= 10)
+        decimal.exponent++;
+    return decimal;
+}
+
+hs_decimal hs_shortest_decimal(uint64_t bits, const hs_float_format *format)
+{
+    /* The float is significand * 2^exponent. Subnormals share the first binade's spacing. */
+    const int binade = HS_MAX((int)(bits >> format->fraction_bits), 1) - 1;
+    const uint64_t significand = bits - ((uint64_t)binade << format->fraction_bits);
+    const int exponent = format->least_exponent + binade;
+    /* Below a power of two the floats are twice as dense. */
+    const bool lopsided = binade > 0 && significand == UINT64_C(1) << format->fraction_bits;
+
+    const int unit = (exponent * LOG10_OF_2 + (lopsided ? LOG10_OF_3_QUARTERS : 0)) >> LOG_PLACES;
+    const hs_wide_power *per_unit = hs_power_of_ten(-unit);
+
+    /* These count quarters of a unit. A tie reads as the even float, so an odd one does not own its ends. */
+    const uint64_t least = scale(4 * significand - 2 + lopsided, exponent, per_unit) + significand % 2;
+    const uint64_t value = scale(4 * significand, exponent, per_unit);
+    const uint64_t most = scale(4 * significand + 2, exponent, per_unit) - significand % 2;
+
+    /* Each choice is a coin toss, so it is made by arithmetic and not by a branch. */
+    const uint64_t units = value / 4, tens = most / 40;
+    const bool tens_fit = (40 * tens >= least) & (units >= 10);
+    const bool above_is_nearer = value % 4 + units % 2 > 2; /* or as near, and even */
+    const bool up = (4 * units < least) | (above_is_nearer & (4 * units + 4 <= most));
+
+    return without_trailing_zeros((hs_decimal){tens_fit * tens + !tens_fit * (units + up), unit + tens_fit});
+}

@@ -1,0 +1,5 @@
+api_libapi_a_SOURCES += \
+	api/tensor_text.h api/tensor_text_read.c api/tensor_text_write.c \
+	api/number/bignum.c api/number/bignum.h api/number/float_format.h api/number/nearest.c \
+	api/number/numeral.c api/number/numeral.h api/number/powers.c api/number/powers.h \
+	api/number/print.c api/number/print.h api/number/shortest.c api/number/shortest.h

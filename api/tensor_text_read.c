@@ -1,0 +1,285 @@
+#include "api/tensor_text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "api/number/numeral.h"
+
+enum {
+    MAX_QUOTED = 40,
+};
+
+typedef struct reader {
+    const char *at, *end; /* after a failure, `at` is the place of the fault */
+    const hs_tensor *tensor;
+    hs_error *err;
+
+    size_t element_size;
+    bool is_float;
+    hs_float_format format;
+    uint64_t most_negative, most_positive; /* an integer type's magnitudes */
+
+    hs_shape nesting; /* of the text: the tensor's shape, or one flat axis */
+    hs_shape index;   /* of the current element or array in that nesting */
+    size_t stored;
+} reader;
+
+/* Tokens */
+
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\n' || c == '\t' || c == '\r';
+}
+
+static inline bool ends_token(const reader *r, const char *at)
+{
+    return at == r->end || *at == ',' || *at == ']' || is_space(*at);
+}
+
+/* Skips white space. Gives NUL at the end. */
+static inline char peek(reader *r)
+{
+    while (r->at < r->end && is_space(*r->at))
+        r->at++;
+    return r->at < r->end ? *r->at : '\0';
+}
+
+static inline bool take(reader *r, char c)
+{
+    if (peek(r) != c)
+        return false;
+    r->at++;
+    return true;
+}
+
+static bool take_word(reader *r, const char *word)
+{
+    const size_t length = strlen(word);
+
+    if ((size_t)(r->end - r->at) < length || memcmp(r->at, word, length) != 0 ||
+        !ends_token(r, r->at + length))
+        return false;
+    r->at += length;
+    return true;
+}
+
+/* Messages */
+
+typedef struct quotation {
+    char text[MAX_QUOTED + sizeof "'...'"];
+} quotation;
+
+static quotation quote_token(const reader *r)
+{
+    quotation out = {"the end of the data"};
+    int length = 1;
+
+    if (r->at == r->end)
+        return out;
+    if (*r->at == '[')
+        return (quotation){"an array"};
+    if (*r->at == '"')
+        return (quotation){"a string"};
+    while (length < MAX_QUOTED && !ends_token(r, r->at) && !ends_token(r, r->at + length))
+        length++;
+    snprintf(out.text, sizeof out.text, "'%.*s%s'", length, r->at, length == MAX_QUOTED ? "..." : "");
+    return out;
+}
+
+/* Says where the fault is, `depth` arrays deep. */
+static hs_status locate(reader *r, int depth)
+{
+    r->index.rank = depth;
+    if (depth == 0)
+        return r->err->status;
+    if (depth == 1)
+        return hs_error_prefix(r->err, "element %" PRId64, r->index.dims[0]);
+    return hs_error_prefix(r->err, "element %s", hs_shape_text(&r->index).text);
+}
+
+static hs_status expected(reader *r, int depth, const char *what)
+{
+    hs_error_set(r->err, HS_INVALID, "expected %s, found %s", what, quote_token(r).text);
+    return locate(r, depth);
+}
+
+static hs_status bad_nesting(reader *r, int depth, const char *what)
+{
+    expected(r, depth, what);
+    return hs_error_append(r->err, "; data must be one flat array, or nested exactly as shape %s",
+                           hs_shape_text(&r->tensor->shape).text);
+}
+
+static hs_status bad_length(reader *r, int axis, int64_t length)
+{
+    hs_error_set(r->err, HS_INVALID, "found %" PRId64 " element%s, but shape %s needs %" PRId64, length,
+                 length == 1 ? "" : "s", hs_shape_text(&r->tensor->shape).text, r->nesting.dims[axis]);
+    if (r->nesting.rank > 1)
+        hs_error_append(r->err, " on axis %d", axis);
+    return locate(r, axis);
+}
+
+/* How many elements the current array has from here on, so that a message can give its real length. */
+static int64_t count_remaining(const reader *r)
+{
+    int64_t count = 1, depth = 0;
+
+    for (const char *at = r->at; at < r->end && depth >= 0; at++) {
+        depth += (*at == '[') - (*at == ']');
+        count += *at == ',' && depth == 0;
+    }
+    return count;
+}
+
+static hs_status bad_element(reader *r)
+{
+    const int depth = r->nesting.rank;
+
+    if (peek(r) == '[')
+        return bad_nesting(r, depth, "a single value");
+    if (r->is_float)
+        return expected(r, depth, "a JSON number, NaN, Infinity or -Infinity");
+    return expected(r, depth, r->tensor->dtype == HS_BOOL ? "true or false" : "an integer");
+}
+
+static hs_status out_of_range(reader *r)
+{
+    hs_error_set(r->err, HS_INVALID, "%s is out of range: %s holds %s%" PRIu64 " to %" PRIu64,
+                 quote_token(r).text, hs_dtype_name(r->tensor->dtype), r->most_negative ? "-" : "",
+                 r->most_negative, r->most_positive);
+    return locate(r, r->nesting.rank);
+}
+
+/* Elements */
+
+static inline hs_status store(reader *r, uint64_t bits)
+{
+    void *const data = r->tensor->data;
+
+    if (r->element_size == 4)
+        ((uint32_t *)data)[r->stored++] = (uint32_t)bits;
+    else if (r->element_size == 8)
+        ((uint64_t *)data)[r->stored++] = bits;
+    else if (r->element_size == 2)
+        ((uint16_t *)data)[r->stored++] = (uint16_t)bits;
+    else
+        ((uint8_t *)data)[r->stored++] = (uint8_t)bits;
+    return HS_OK;
+}
+
+static hs_status read_word(reader *r)
+{
+    if (r->is_float) {
+        if (take_word(r, "NaN") || take_word(r, "null"))
+            return store(r, r->format.nan);
+        if (take_word(r, "Infinity"))
+            return store(r, r->format.infinity);
+        if (take_word(r, "-Infinity"))
+            return store(r, r->format.sign | r->format.infinity);
+    } else if (r->tensor->dtype == HS_BOOL) {
+        if (take_word(r, "true"))
+            return store(r, 1);
+        if (take_word(r, "false"))
+            return store(r, 0);
+    }
+    return bad_element(r);
+}
+
+static hs_status store_integer(reader *r, const hs_numeral *numeral)
+{
+    uint64_t magnitude;
+    const hs_status status = hs_numeral_to_integer(numeral, &magnitude);
+
+    if (status == HS_INVALID)
+        return bad_element(r);
+    if (status != HS_OK || magnitude > (numeral->negative ? r->most_negative : r->most_positive))
+        return out_of_range(r);
+    return store(r, numeral->negative ? -magnitude : magnitude);
+}
+
+static inline hs_status read_element(reader *r)
+{
+    hs_numeral numeral;
+
+    peek(r);
+
+    const char *const after = hs_numeral_scan(r->at, r->end, &numeral);
+
+    if (!after || !ends_token(r, after))
+        return read_word(r);
+    HS_TRY(r->is_float ? store(r, hs_numeral_to_float(&numeral, &r->format)) : store_integer(r, &numeral));
+    r->at = after;
+    return HS_OK;
+}
+
+/* Arrays */
+
+static hs_status read_array(reader *r, int axis)
+{
+    const int64_t wanted = r->nesting.dims[axis];
+    int64_t length = 0;
+
+    if (!take(r, '['))
+        return bad_nesting(r, axis, "an array");
+    if (peek(r) != ']') {
+        do {
+            r->index.dims[axis] = length;
+            if (length == wanted && peek(r) == ']')
+                return expected(r, axis, "no comma after the last element");
+            if (length == wanted)
+                return bad_length(r, axis, length + count_remaining(r));
+            HS_TRY(axis + 1 < r->nesting.rank ? read_array(r, axis + 1) : read_element(r));
+            length++;
+        } while (take(r, ','));
+        if (peek(r) != ']')
+            return expected(r, axis + 1, "',' or ']' after it");
+    }
+    if (length < wanted)
+        return bad_length(r, axis, length);
+    r->at++;
+    return HS_OK;
+}
+
+/* The first two tokens tell a bare value, a flat array and a nested one apart. */
+static hs_shape choose_nesting(reader ahead)
+{
+    const hs_shape *shape = &ahead.tensor->shape;
+    const int64_t count = (int64_t)hs_shape_count(shape);
+
+    if (!take(&ahead, '[') && count == 1)
+        return (hs_shape){.rank = 0};
+    return peek(&ahead) == '[' && shape->rank > 1 ? *shape : (hs_shape){1, {count}};
+}
+
+static hs_status read_all(reader *r)
+{
+    r->nesting = choose_nesting(*r);
+    HS_TRY(r->nesting.rank ? read_array(r, 0) : read_element(r));
+    peek(r);
+    return r->at == r->end ? HS_OK : expected(r, 0, "nothing more");
+}
+
+hs_status hs_tensor_text_read(const char *text, size_t length, const hs_tensor *tensor, size_t *error_at,
+                              hs_error *err)
+{
+    const hs_dtype dtype = tensor->dtype;
+    reader r = {.at = text, .end = text + length, .tensor = tensor, .err = err};
+
+    r.element_size = hs_dtype_size(dtype);
+    r.is_float = hs_dtype_is_float(dtype);
+    if (r.is_float) {
+        r.format = hs_float_format_of(dtype);
+    } else {
+        const bool is_signed = hs_dtype_is_signed(dtype);
+
+        r.most_positive = dtype == HS_BOOL ? 1 : UINT64_MAX >> (64 - 8 * r.element_size + is_signed);
+        r.most_negative = is_signed ? r.most_positive + 1 : 0;
+    }
+
+    const hs_status status = read_all(&r);
+
+    if (status != HS_OK)
+        *error_at = (size_t)(r.at - text);
+    return status;
+}
