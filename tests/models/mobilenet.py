@@ -42,7 +42,9 @@ def convolve(x: Floats, kernel: Floats, stride: int, groups: int) -> Floats:
     padded = np.pad(x, [(0, 0), (0, 0), (size // 2,) * 2, (size // 2,) * 2])
     windows = sliding_window_view(padded, (size, size), axis=(2, 3))[:, :, ::stride, ::stride]
     depthwise = "nchwij,cxij->nchw"
-    result: Floats = np.einsum("nchwij,ocij->nohw" if groups == 1 else depthwise, windows, kernel, optimize=True)
+    result: Floats = np.einsum(
+        "nchwij,ocij->nohw" if groups == 1 else depthwise, windows, kernel, optimize=True
+    )
     return result
 
 
@@ -50,14 +52,14 @@ def mobilenet_v2() -> onnx.ModelProto:
     net = Network()
     rng = np.random.default_rng(0)
 
-    def normal(*shape: int) -> Floats:
-        return rng.standard_normal(shape, np.float32)
+    def normal(*shape: int, mean: float = 0, spread: float = 1) -> Floats:
+        return rng.normal(mean, spread, shape).astype(np.float32)
 
     def conv_norm(x: Features, channels: int, size: int, stride: int = 1, groups: int = 1) -> Features:
         kernel = normal(channels, x.channels // groups, size, size)
         raw = convolve(x.sample, kernel, stride, groups)
         # A positive shift keeps most units awake, so that rounding errors do not grow from layer to layer.
-        scale, shift = 1 + normal(channels) / 10, 1 + normal(channels) / 10
+        scale, shift = normal(2, channels, mean=1, spread=0.1)
         kernel, bias = fold_batch_norm(kernel, scale, shift, raw.mean((0, 2, 3)), raw.var((0, 2, 3)))
         sample = convolve(x.sample, kernel, stride, groups) + bias.reshape(-1, 1, 1)
         return Features(net.conv(x.name, kernel, bias, stride, groups), sample)
@@ -77,4 +79,4 @@ def mobilenet_v2() -> onnx.ModelProto:
         for index in range(blocks):
             x = block(x, expansion, channels, stride if index == 0 else 1)
     x = relu6(conv_norm(x, 1280, 1))
-    return net.classifier(x.name, normal(CLASSES, x.channels) / 32, normal(CLASSES) / 10)
+    return net.classifier(x.name, normal(CLASSES, x.channels, spread=0.03), normal(CLASSES, spread=0.1))
