@@ -1,0 +1,1 @@
+"""`./dev bench`: Hotshape beside ONNX Runtime, as Markdown for docs/performance.md."""

@@ -1,0 +1,27 @@
+import argparse
+
+from bench import latency, variants
+from bench.report import describe_machine
+from models.catalog import SOURCES
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description="Measures real models beside ONNX Runtime and prints Markdown. Use an idle machine.",
+    )
+    names = list(SOURCES)
+    parser.add_argument("--models", nargs="+", choices=names, default=names, help="default: all")
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each contender; default: 5")
+    parser.add_argument("--seconds", type=float, default=0.6, help="length of a turn; default: 0.6")
+    args = parser.parse_args()
+
+    print(describe_machine(), end="\n\n", flush=True)
+    print(latency.report(args.models, args.threads, args.rounds, args.seconds), flush=True)
+    if "minilm" in args.models:
+        print("\n" + variants.report(args.threads, args.rounds))
+
+
+if __name__ == "__main__":
+    main()
