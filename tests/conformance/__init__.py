@@ -1,0 +1,1 @@
+"""Is the answer right? ONNX's own node tests, and generated graphs held to ONNX Runtime."""

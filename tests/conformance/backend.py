@@ -1,0 +1,143 @@
+"""ONNX's node tests, as the installed onnx package generates them.
+
+When more of them pass, renew the list of those that must:
+
+    PYTHONPATH=tests build/venv/bin/python -m conformance.backend
+"""
+
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+from support import DATATYPES, Server, save_model
+from support.wire import Array
+
+PASSING = Path(__file__).with_name("backend_passing.txt")
+
+# The positions of inputs whose values decide a shape or an axis. Real models hold constants there.
+SHAPING_INPUTS = {
+    "ConstantOfShape": [0],
+    "CumSum": [1],
+    "Dropout": [1, 2],
+    "Expand": [1],
+    "Pad": [1, 3],
+    "Range": [0, 1, 2],
+    "Reshape": [1],
+    "Slice": [1, 2, 3, 4],
+    "Split": [1],
+    "Squeeze": [1],
+    "Tile": [1],
+    "Trilu": [1],
+    "Unsqueeze": [1],
+    **{f"Reduce{kind}": [1] for kind in ("L1", "L2", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")},
+}
+
+
+@dataclass(frozen=True)
+class NodeCase:
+    model: onnx.ModelProto
+    inputs: dict[str, Any]
+    outputs: list[Any]
+    rtol: float
+    atol: float
+
+    @property
+    def fits_the_wire(self) -> bool:
+        values = [*self.inputs.values(), *self.outputs]
+        return all(isinstance(value, np.ndarray) and value.dtype in DATATYPES.values() for value in values)
+
+
+def _unwrap(value: Any) -> Any:
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.generic) else value
+
+
+def _with_constant_shapes(case: NodeCase) -> NodeCase | None:
+    shaping = {
+        name
+        for node in case.model.graph.node
+        for position, name in enumerate(node.input)
+        if position in SHAPING_INPUTS.get(node.op_type, []) and name in case.inputs
+    }
+    if not shaping:
+        return None
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    del model.graph.input[:]
+    model.graph.input.extend(port for port in case.model.graph.input if port.name not in shaping)
+    model.graph.initializer.extend(
+        numpy_helper.from_array(case.inputs[name], name) for name in sorted(shaping)
+    )
+    return replace(case, model=model, inputs={k: v for k, v in case.inputs.items() if k not in shaping})
+
+
+def _generate() -> Iterator[tuple[str, NodeCase]]:
+    for test in collect_testcases(None):
+        assert test.model and test.data_sets
+        ((inputs, outputs),) = test.data_sets
+        name = test.name.removeprefix("test_")
+        ports = {port.name: _unwrap(v) for port, v in zip(test.model.graph.input, inputs, strict=True)}
+        case = NodeCase(test.model, ports, [_unwrap(value) for value in outputs], test.rtol, test.atol)
+        yield name, case
+        if case.fits_the_wire and (constant := _with_constant_shapes(case)):
+            yield f"{name}-constant", constant
+
+
+@cache
+def node_cases() -> dict[str, NodeCase]:
+    with warnings.catch_warnings(action="ignore"):  # the generators divide by zero on purpose
+        return dict(sorted(_generate()))
+
+
+def save_all(folder: Path) -> Path:
+    for name, case in node_cases().items():
+        save_model(case.model, folder / f"{name}.onnx")
+    return folder
+
+
+def _assert_matches(actual: Array, expected: Array, case: NodeCase) -> None:
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind in "biu":
+        np.testing.assert_array_equal(actual, expected)
+        return
+    # ONNX's own runner allows BF16 two steps, as the cases' tolerance is finer than the type.
+    rtol = max(case.rtol, 2**-6) if expected.dtype == DATATYPES["BF16"] else case.rtol
+    np.testing.assert_allclose(actual.astype(np.float64), expected.astype(np.float64), rtol, case.atol)
+
+
+def refusal(server: Server, name: str) -> str | None:
+    """Why the case was refused, or None if it was answered rightly. Anything else fails an assertion."""
+    case = node_cases()[name]
+    reply = (
+        server.post_tensors(name, case.inputs)
+        if case.fits_the_wire
+        else server.get(f"/v2/models/{name}/ready")
+    )
+    if reply.status != 200:
+        assert reply.status in (400, 503) and reply.error, reply.body
+        return reply.error
+    assert case.fits_the_wire, "the model loaded, though the protocol cannot carry its types"
+    for (_, actual), expected in zip(reply.outputs, case.outputs, strict=True):
+        _assert_matches(actual, expected, case)
+    return None
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, Server(save_all(Path(folder))) as server:
+        passing = [name for name in node_cases() if refusal(server, name) is None]
+    PASSING.write_text("".join(f"{name}\n" for name in passing))
+    print(f"{len(passing)} of {len(node_cases())} cases pass")
+
+
+if __name__ == "__main__":
+    main()

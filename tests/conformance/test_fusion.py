@@ -1,0 +1,61 @@
+"""What is fused and what is left alone, as `inspect` shows it. test_graphs.py checks the answers."""
+
+import json
+
+import pytest
+
+from conformance.graph import build_case
+from conformance.graphs import CASES
+from support import hotshape, save_model
+
+
+def cases_of(*recipes):
+    names = [name for name in CASES if name.split("-")[0] in recipes]
+    assert names
+    return pytest.mark.parametrize("name", names)
+
+
+@pytest.fixture(params=["none", "dnnl"])
+def ops(request, name, tmp_path):
+    model = save_model(build_case(name).model(), tmp_path / "model.onnx")
+    (variant,) = json.loads(hotshape("inspect", model, "--json", "--delegates", request.param).stdout)[
+        "variants"
+    ]
+    return [node["op"] for node in variant["nodes"]]
+
+
+@cases_of("spelled_layer_norm")
+def test_layer_norm_is_raised(ops):
+    assert ops == ["LayerNormalization"]
+
+
+@cases_of("nearly_layer_norm")
+def test_what_only_resembles_layer_norm_is_not(ops):
+    assert "LayerNormalization" not in ops
+
+
+@cases_of("spelled_gelu")
+def test_gelu_is_raised(ops):
+    assert ops == ["Gelu"]
+
+
+@cases_of("nearly_gelu")
+def test_what_only_resembles_gelu_is_not(ops):
+    assert "Gelu" not in ops
+
+
+@cases_of("residual_block", "inverted_residual_block")
+def test_a_residual_block_is_convolutions_alone(ops):
+    convolutions = [index for index, op in enumerate(ops) if op == "Conv"]
+    assert set(ops[convolutions[0] : convolutions[-1] + 1]) == {"Conv"}
+    assert not {"BatchNormalization", "Relu", "Clip", "Add"} & set(ops)
+
+
+@cases_of("feed_forward_block")
+def test_a_feed_forward_block_is_two_products(ops):
+    assert ops == ["MatMul", "MatMul"]
+
+
+@cases_of("split_heads")
+def test_shape_arithmetic_is_folded_away(ops):
+    assert not {"Shape", "Gather", "Div", "Concat"} & set(ops)
