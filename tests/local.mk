@@ -3,3 +3,11 @@ include tests/unit/engine/local.mk
 include tests/unit/api/local.mk
 include tests/unit/daemon/local.mk
 endif
+
+EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .mypy.ini .ruff.toml \
+	tests/conftest.py tests/pytest.ini \
+	tests/bench tests/conformance tests/models tests/requirements tests/support
+
+# Folders are copied whole, with whatever Python has cached in them.
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

@@ -1,7 +1,6 @@
 """The time of one inference, with no server in the way."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -28,9 +27,13 @@ def check_answers(model: Path, inputs: Inputs, threads: int) -> None:
 
 def compare(model: Path, inputs: Inputs, threads: int, rounds: int, seconds: float) -> list[str]:
     """Contenders take turns, so that a slow spell of the machine falls on all of them."""
-    contenders = [lambda: in_own_process(peer_latency_ms, model, inputs, threads, seconds)]
-    contenders += [partial(hotshape_latency_ms, model, inputs, threads, d, seconds) for d in DELEGATES]
-    turns = [[contender() for contender in contenders] for _ in range(rounds)]
+    turns = [
+        [
+            in_own_process(peer_latency_ms, model, inputs, threads, seconds),
+            *(hotshape_latency_ms(model, inputs, threads, delegates, seconds) for delegates in DELEGATES),
+        ]
+        for _ in range(rounds)
+    ]
     peer, *ours = (median(times) for times in zip(*turns, strict=True))
     return [f"{peer:.2f}", *(f"{time:.2f} ({time / peer:.2f}x)" for time in ours)]
 
