@@ -1,0 +1,72 @@
+#include "api/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FIRST_CAPACITY = 512,
+};
+
+static bool grow(hs_buffer *buffer, size_t extra)
+{
+    if (extra > PTRDIFF_MAX - buffer->length)
+        return false;
+
+    size_t doubled = buffer->data ? 2 * buffer->capacity : FIRST_CAPACITY;
+    size_t capacity = HS_MAX(doubled, buffer->length + extra);
+    char *data = realloc(buffer->data, capacity);
+
+    if (!data)
+        return false;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+char *hs_buffer_reserve(hs_buffer *buffer, size_t extra)
+{
+    if (!buffer->failed && (!buffer->data || extra > buffer->capacity - buffer->length))
+        buffer->failed = !grow(buffer, extra);
+    return buffer->failed ? NULL : buffer->data + buffer->length;
+}
+
+void hs_buffer_append(hs_buffer *buffer, const void *bytes, size_t length)
+{
+    char *end = hs_buffer_reserve(buffer, length);
+
+    if (end && length > 0) {
+        memcpy(end, bytes, length);
+        buffer->length += length;
+    }
+}
+
+void hs_buffer_append_text(hs_buffer *buffer, const char *text)
+{
+    hs_buffer_append(buffer, text, strlen(text));
+}
+
+void hs_buffer_printf(hs_buffer *buffer, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+
+    char *end = hs_buffer_reserve(buffer, length + 1);
+
+    if (!end)
+        return;
+    va_start(args, format);
+    vsnprintf(end, length + 1, format, args);
+    va_end(args);
+    buffer->length += length;
+}
+
+void hs_buffer_free(hs_buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (hs_buffer){0};
+}

@@ -1,0 +1,25 @@
+/* buffer.h - bytes that grow at the end.
+ *
+ * A failed allocation sticks, and later writes do nothing, so a writer checks once, when it has finished.
+ *
+ * Ownership: a buffer starts as {0} and owns `data`, which is from malloc.
+ * Threads:   one at a time. */
+#ifndef HS_API_BUFFER_H
+#define HS_API_BUFFER_H
+
+#include "hotshape/base.h"
+
+typedef struct hs_buffer {
+    char *data;
+    size_t length, capacity;
+    bool failed;
+} hs_buffer;
+
+/* Makes room for `extra` more bytes and returns where they go, or NULL. The length stays as it is. */
+char *hs_buffer_reserve(hs_buffer *buffer, size_t extra);
+void hs_buffer_append(hs_buffer *buffer, const void *bytes, size_t length);
+void hs_buffer_append_text(hs_buffer *buffer, const char *text);
+void hs_buffer_printf(hs_buffer *buffer, const char *format, ...) HS_PRINTF(2, 3);
+void hs_buffer_free(hs_buffer *buffer);
+
+#endif

@@ -1,0 +1,201 @@
+#include "api/envelope.h"
+
+#include <string.h>
+
+#include "api/text.h"
+
+enum {
+    MAX_DEPTH = 64,
+    MAX_ENVELOPE_BYTES = 1 << 20, /* jansson needs up to twenty times its text */
+};
+
+/* The depths of { "inputs": [ { "data": */
+enum {
+    IN_REQUEST = 1,
+    IN_INPUT_LIST,
+    IN_INPUT,
+};
+
+/* The scan only follows strings and brackets. Judging the syntax is left to jansson. */
+struct scan {
+    const char *text;
+    size_t length, at;
+    size_t copied; /* the text before this is in `rest` or in a span */
+    hs_buffer rest;
+    hs_buffer *spans;
+};
+
+static const hs_span *spans_begin(const hs_envelope *envelope)
+{
+    return (const hs_span *)(void *)envelope->spans.data;
+}
+
+static size_t span_count(const hs_envelope *envelope)
+{
+    return envelope->spans.length / sizeof(hs_span);
+}
+
+/* From just after an opening quote to just after the closing one. */
+static size_t string_end(const struct scan *scan, size_t at)
+{
+    while (at < scan->length && scan->text[at] != '"')
+        at += scan->text[at] == '\\' ? 2 : 1;
+    return HS_MIN(at + 1, scan->length);
+}
+
+static size_t value_end(const struct scan *scan, size_t at)
+{
+    size_t depth = 0;
+
+    while (at < scan->length) {
+        char byte = scan->text[at++];
+
+        /* Digits, signs and commas all sort before the brackets, so most bytes stop here. */
+        if (byte < '[' && byte != '"' && depth > 0)
+            continue;
+        if (byte == '"')
+            at = string_end(scan, at);
+        else if (byte == '[' || byte == '{')
+            depth++;
+        else if (depth == 0 && (byte == ',' || byte == ']' || byte == '}'))
+            return at - 1;
+        else if ((byte == ']' || byte == '}') && --depth == 0)
+            break;
+    }
+    return at;
+}
+
+static void skip_space(struct scan *scan)
+{
+    while (scan->at < scan->length && scan->text[scan->at] && strchr(" \t\r\n", scan->text[scan->at]))
+        scan->at++;
+}
+
+/* Steps over the colon that makes the last string a key, and up to the value. */
+static bool take_colon(struct scan *scan)
+{
+    skip_space(scan);
+    if (scan->at == scan->length || scan->text[scan->at] != ':')
+        return false;
+    scan->at++;
+    skip_space(scan);
+    return true;
+}
+
+/* `quoted` has its quotes, and may spell any letter as a six-byte escape. */
+static bool key_is(const char *quoted, size_t length, const char *key)
+{
+    if (length > 6 * strlen(key) + 2)
+        return false;
+    if (!memchr(quoted, '\\', length))
+        return length == strlen(key) + 2 && memcmp(quoted + 1, key, length - 2) == 0;
+
+    json_t *decoded = json_loadb(quoted, length, JSON_DECODE_ANY, NULL);
+    bool same = json_is_string(decoded) && strcmp(json_string_value(decoded), key) == 0;
+
+    json_decref(decoded);
+    return same;
+}
+
+static void cut_data(struct scan *scan, size_t input)
+{
+    hs_span span = {input, scan->at, value_end(scan, scan->at) - scan->at};
+
+    if (span.length == 0)
+        return;
+    hs_buffer_append(scan->spans, &span, sizeof span);
+    hs_buffer_append(&scan->rest, scan->text + scan->copied, span.offset - scan->copied);
+    hs_buffer_append_text(&scan->rest, "0");
+    scan->copied = scan->at = span.offset + span.length;
+}
+
+static hs_status separate(struct scan *scan, hs_error *err)
+{
+    bool under_inputs = false;
+    size_t input = 0;
+    int depth = 0;
+
+    while (scan->at < scan->length) {
+        size_t start = scan->at++;
+        char byte = scan->text[start];
+
+        if (byte == '"') {
+            scan->at = string_end(scan, scan->at);
+
+            size_t length = scan->at - start;
+            bool is_key = take_colon(scan);
+
+            if (is_key && depth == IN_REQUEST)
+                under_inputs = key_is(scan->text + start, length, "inputs");
+            else if (is_key && depth == IN_INPUT && under_inputs &&
+                     key_is(scan->text + start, length, "data"))
+                cut_data(scan, input);
+        } else if (byte == ',') {
+            input += under_inputs && depth == IN_INPUT_LIST;
+        } else if (byte == ']' || byte == '}') {
+            depth--;
+        } else if ((byte == '[' || byte == '{') && ++depth > MAX_DEPTH) {
+            hs_error_set(err, HS_INVALID, "the JSON is nested more than %d deep", MAX_DEPTH);
+            return hs_error_locate(err, scan->text, start);
+        }
+        if (scan->rest.length + (scan->at - scan->copied) > MAX_ENVELOPE_BYTES)
+            return hs_fail(err, HS_INVALID,
+                           "the request has more than %d bytes outside its inputs' \"data\"; if binary "
+                           "tensors follow the JSON, give its length in Inference-Header-Content-Length",
+                           MAX_ENVELOPE_BYTES);
+    }
+    hs_buffer_append(&scan->rest, scan->text + scan->copied, scan->length - scan->copied);
+    return scan->rest.failed || scan->spans->failed ? hs_out_of_memory(err) : HS_OK;
+}
+
+/* From an offset in what jansson read to one in the client's text. */
+static size_t original_offset(const hs_envelope *envelope, size_t offset)
+{
+    const hs_span *spans = spans_begin(envelope);
+
+    for (size_t i = 0; i < span_count(envelope) && spans[i].offset < offset; i++)
+        offset += spans[i].length - 1;
+    return offset;
+}
+
+static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_error *err)
+{
+    json_error_t fault;
+
+    envelope->root = json_loadb(rest->data, rest->length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
+    if (envelope->root)
+        return HS_OK;
+    hs_error_set(err, HS_INVALID, "%s", fault.text);
+    hs_error_locate(err, envelope->text, original_offset(envelope, HS_MAX(fault.position, 1) - 1));
+    return hs_error_prefix(err, "the request is not valid JSON");
+}
+
+hs_status hs_envelope_parse(hs_envelope *envelope, const char *text, size_t length, hs_error *err)
+{
+    *envelope = (hs_envelope){.text = text};
+    HS_TRY(hs_text_skip_mark(&envelope->text, &length, err));
+
+    struct scan scan = {.text = envelope->text, .length = length, .spans = &envelope->spans};
+    hs_status status = separate(&scan, err);
+
+    if (status == HS_OK)
+        status = parse_rest(envelope, &scan.rest, err);
+    hs_buffer_free(&scan.rest);
+    return status;
+}
+
+const hs_span *hs_envelope_data(const hs_envelope *envelope, size_t input)
+{
+    const hs_span *spans = spans_begin(envelope);
+
+    for (size_t i = 0; i < span_count(envelope); i++)
+        if (spans[i].input == input)
+            return &spans[i];
+    return NULL;
+}
+
+void hs_envelope_free(hs_envelope *envelope)
+{
+    json_decref(envelope->root);
+    hs_buffer_free(&envelope->spans);
+}

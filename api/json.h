@@ -1,0 +1,35 @@
+/* json.h - the engine's types to and from jansson's. Any thread may call these.
+ *
+ * Those that build a value return a new reference, or NULL if there is no memory. json_pack's "o" and the
+ * functions here pass a NULL on, so only the outermost value needs a check. */
+#ifndef HS_API_JSON_H
+#define HS_API_JSON_H
+
+#include <jansson.h>
+
+#include "api/buffer.h"
+#include "hotshape/engine.h"
+
+/* A string from any bytes: those that are not UTF-8 become U+FFFD. */
+json_t *hs_json_text(const char *text);
+json_t *hs_json_shape(const hs_shape *shape);
+/* {"name", "datatype", "shape"} */
+json_t *hs_json_tensor_header(const char *name, hs_dtype dtype, const hs_shape *shape);
+json_t *hs_json_ports(const hs_port *ports, int count);
+
+/* Each takes `value`'s reference. On failure the container is released and becomes NULL. */
+void hs_json_push(json_t **array, json_t *value);
+void hs_json_put(json_t **object, const char *key, json_t *value);
+/* Takes `value`'s reference, and appends it as compact text. `flags` are jansson's. */
+void hs_json_write(hs_buffer *out, json_t *value, size_t flags);
+
+/* A string that has no NUL in it, else NULL. */
+const char *hs_json_name(const json_t *value);
+/* A whole number that is not negative. 3.0 counts as one. */
+bool hs_json_read_size(const json_t *value, int64_t *out);
+hs_status hs_json_read_shape(const json_t *value, hs_shape *out, hs_error *err);
+/* Fails with "expected WANTED, but found ...". `found` may be NULL. */
+#define hs_json_mismatch(err, wanted, found) (hs_json_describe_mismatch(err, wanted, found), HS_INVALID)
+void hs_json_describe_mismatch(hs_error *err, const char *wanted, const json_t *found);
+
+#endif

@@ -1,0 +1,21 @@
+/* names.h - finds a name in a table, or says which one was probably meant. Any thread may call it. */
+#ifndef HS_API_NAMES_H
+#define HS_API_NAMES_H
+
+#include "hotshape/base.h"
+
+/* An array whose elements each begin with their name, as a `const char *`. */
+typedef struct hs_names {
+    const char *kind; /* "input" */
+    const void *rows;
+    size_t count, row_size;
+} hs_names;
+
+#define HS_NAMES(kind, rows, count) ((hs_names){kind, rows, (size_t)(count), sizeof *(rows)})
+#define HS_INPUT_NAMES(signature) HS_NAMES("input", (signature)->inputs, (signature)->input_count)
+#define HS_OUTPUT_NAMES(signature) HS_NAMES("output", (signature)->outputs, (signature)->output_count)
+
+/* The first row with this name. HS_INVALID suggests the nearest name and lists the rest. */
+hs_status hs_names_find(hs_names names, const char *wanted, int *out_index, hs_error *err);
+
+#endif

@@ -1,0 +1,38 @@
+/* reply.h - an HTTP answer as plain data, and the one place where an error becomes a status code.
+ *
+ * Ownership: a reply owns its body. If `body.failed` is set there was no memory to write it.
+ * Threads:   any. */
+#ifndef HS_API_REPLY_H
+#define HS_API_REPLY_H
+
+#include "api/json.h"
+
+#define HS_JSON_TYPE "application/json"
+/* How much of a body is JSON, when binary tensors follow it. */
+#define HS_JSON_LENGTH_HEADER "Inference-Header-Content-Length"
+
+typedef enum hs_http_status {
+    HS_HTTP_OK = 200,
+    HS_HTTP_BAD_REQUEST = 400,
+    HS_HTTP_NOT_FOUND = 404,
+    HS_HTTP_WRONG_METHOD = 405,
+    HS_HTTP_TOO_LARGE = 413,
+    HS_HTTP_INTERNAL = 500,
+    HS_HTTP_UNAVAILABLE = 503,
+    HS_HTTP_DEADLINE = 504,
+} hs_http_status;
+
+typedef struct hs_reply {
+    hs_http_status status;
+    const char *content_type;
+    const char *allow;  /* for a 405 */
+    size_t json_length; /* 0 unless binary tensors follow */
+    hs_buffer body;
+} hs_reply;
+
+/* Takes `document`'s reference. */
+hs_reply hs_reply_json(hs_http_status status, json_t *document);
+/* {"error": "..."} */
+hs_reply hs_reply_error(const hs_error *err);
+
+#endif

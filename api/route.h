@@ -1,0 +1,31 @@
+/* route.h - the table of routes: from a method and a path to what is asked for. Any thread may call it. */
+#ifndef HS_API_ROUTE_H
+#define HS_API_ROUTE_H
+
+#include "api/reply.h"
+
+enum {
+    HS_MAX_NAME = 255, /* of a model, in bytes */
+};
+
+typedef enum hs_action {
+    HS_SERVER_METADATA,
+    HS_SERVER_LIVE,
+    HS_SERVER_READY,
+    HS_MODEL_LIST,
+    HS_MODEL_METADATA,
+    HS_MODEL_READY,
+    HS_MODEL_INFER,
+    HS_METRICS,
+} hs_action;
+
+/* The names are decoded, and empty where the path has none. */
+typedef struct hs_route {
+    hs_action action;
+    char model[HS_MAX_NAME + 1], version[HS_MAX_NAME + 1];
+} hs_route;
+
+/* `path` is still percent-encoded, and has no query. If nothing matches, *out_refusal is the 404 or 405. */
+bool hs_route_find(const char *method, const char *path, hs_route *out, hs_reply *out_refusal);
+
+#endif

@@ -1,0 +1,23 @@
+/* text.h - text that came from a client or a file, and so may hold anything. Any thread may call these. */
+#ifndef HS_API_TEXT_H
+#define HS_API_TEXT_H
+
+#include "hotshape/base.h"
+
+/* The length of the UTF-8 character at the start of a terminated string, or 0 if it is malformed. */
+size_t hs_utf8_length(const char *text);
+/* The same, but also 0 for a control character. */
+size_t hs_printable_length(const char *text);
+
+/* Steps over a UTF-8 byte-order mark. Refuses UTF-16, as some Windows tools write it. */
+hs_status hs_text_skip_mark(const char **text, size_t *length, hs_error *err);
+
+/* Puts the line and column of text[offset] before the message. Returns the error's status. */
+hs_status hs_error_locate(hs_error *err, const char *text, size_t offset);
+
+/* Reads text that is only decimal digits, up to INT64_MAX. */
+bool hs_parse_decimal(const char *text, int64_t *out);
+/* Reads the digits at *cursor and steps over them. */
+bool hs_scan_decimal(const char **cursor, int64_t *out);
+
+#endif
