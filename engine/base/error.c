@@ -13,13 +13,18 @@ HS_PRINTF(3, 0) static void write_at(hs_error *err, size_t at, const char *forma
         memcpy(err->message + sizeof err->message - sizeof "...", "...", sizeof "...");
 }
 
+void hs_error_vset(hs_error *err, hs_status status, const char *format, va_list args)
+{
+    err->status = status;
+    write_at(err, 0, format, args);
+}
+
 void hs_error_set(hs_error *err, hs_status status, const char *format, ...)
 {
     va_list args;
 
-    err->status = status;
     va_start(args, format);
-    write_at(err, 0, format, args);
+    hs_error_vset(err, status, format, args);
     va_end(args);
 }
 

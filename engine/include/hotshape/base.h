@@ -2,6 +2,8 @@
 #ifndef HOTSHAPE_BASE_H
 #define HOTSHAPE_BASE_H
 
+#include <stdarg.h>
+
 #include "hotshape/types.h"
 
 #define HS_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -23,6 +25,7 @@
 
 /* A message that does not fit is cut and ends in "...". */
 void hs_error_set(hs_error *err, hs_status status, const char *format, ...) HS_PRINTF(3, 4);
+void hs_error_vset(hs_error *err, hs_status status, const char *format, va_list args) HS_PRINTF(3, 0);
 /* Puts "context: " before the message. Returns the error's status. */
 hs_status hs_error_prefix(hs_error *err, const char *format, ...) HS_PRINTF(2, 3);
 /* Adds text to the end of the message. Returns the error's status. */

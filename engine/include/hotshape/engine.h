@@ -76,7 +76,7 @@ hs_status hs_model_list_variant(hs_model *model, const hs_shape *shapes, hs_erro
 void hs_model_reject_unlisted(hs_model *model);
 size_t hs_model_listed_count(const hs_model *model);
 /* Borrowed: it lives as long as the model. */
-hs_variant *hs_model_listed(const hs_model *model, size_t index);
+hs_variant *hs_model_listed(hs_model *model, size_t index);
 
 /* A new reference to the variant for `shapes`. It never compiles, nor waits for a compile: HS_NOT_FOUND
  * means that hs_model_get_variant would. HS_INVALID says how the shapes miss the signature, or lists the

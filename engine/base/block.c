@@ -1,0 +1,82 @@
+#include "engine/base/block.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "hotshape/base.h"
+
+enum {
+    MAPPED_FROM = 128 << 10,
+    HUGE_PAGE = 2 << 20
+};
+
+static bool is_mapped(size_t bytes)
+{
+    return !HS_ASAN && bytes >= MAPPED_FROM;
+}
+
+static size_t page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static char *map(size_t bytes)
+{
+    char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return start == MAP_FAILED ? NULL : start;
+}
+
+static char *map_huge(size_t bytes)
+{
+    char *start = map(bytes + HUGE_PAGE);
+
+    if (!start)
+        return NULL;
+
+    size_t skipped = -(uintptr_t)start % HUGE_PAGE;
+
+    if (skipped > 0)
+        munmap(start, skipped);
+    munmap(start + skipped + bytes, HUGE_PAGE - skipped);
+    madvise(start + skipped, bytes, MADV_HUGEPAGE);
+    return start + skipped;
+}
+
+void *hs_block_alloc(size_t bytes)
+{
+    void *block;
+
+    if (bytes > SIZE_MAX / 2)
+        return NULL;
+    if (!is_mapped(bytes))
+        return posix_memalign(&block, HS_CACHE_LINE, HS_MAX(bytes, 1)) == 0 ? block : NULL;
+    bytes = hs_round_up(bytes, page_size());
+    return bytes >= HUGE_PAGE ? map_huge(bytes) : map(bytes);
+}
+
+void hs_block_free(void *block, size_t bytes)
+{
+    if (!is_mapped(bytes))
+        free(block);
+    else if (block)
+        munmap(block, bytes);
+}
+
+void hs_block_move(void *to, const void *from, size_t bytes)
+{
+    const size_t page = page_size();
+    size_t done = HS_MIN(-(uintptr_t)from % page, bytes);
+
+    memcpy(to, from, done);
+    while (done < bytes) {
+        size_t piece = HS_MIN(bytes - done, (size_t)HUGE_PAGE);
+
+        memcpy((char *)to + done, (const char *)from + done, piece);
+        if (piece >= page)
+            madvise((char *)from + done, piece / page * page, MADV_DONTNEED);
+        done += piece;
+    }
+}

@@ -1,0 +1,36 @@
+/* block.h - cache-aligned memory for tensors. Large blocks are mapped directly, so that they can use huge
+ * pages and go back to the system when freed, whatever malloc would have kept. */
+#ifndef HS_BASE_BLOCK_H
+#define HS_BASE_BLOCK_H
+
+#include <stddef.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#define HS_ASAN 1
+#else
+#define HS_ASAN 0
+#endif
+
+enum {
+    HS_CACHE_LINE = 64
+};
+
+static inline size_t hs_divide_up(size_t value, size_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+static inline size_t hs_round_up(size_t value, size_t multiple)
+{
+    return hs_divide_up(value, multiple) * multiple;
+}
+
+/* Not cleared. NULL only if there is no memory: 0 bytes is fine. */
+void *hs_block_alloc(size_t bytes);
+/* `bytes` is what was asked for. */
+void hs_block_free(void *block, size_t bytes);
+/* Copies out of a block, and gives the pages that it has read back to the system on the way, so that the data
+ * is never resident twice. The source range then holds nothing of use. */
+void hs_block_move(void *to, const void *from, size_t bytes);
+
+#endif

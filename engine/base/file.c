@@ -1,0 +1,96 @@
+#include "engine/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static hs_status cannot_open(hs_error *err)
+{
+    const int cause = errno;
+
+    return hs_fail(err, cause == ENOENT ? HS_NOT_FOUND : HS_IO, "cannot open the file: %s", strerror(cause));
+}
+
+static hs_status open_regular(const char *path, int flags, hs_file *out, hs_error *err)
+{
+    /* Without O_NONBLOCK a named pipe would hold the load for ever. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags);
+    struct stat about;
+
+    if (fd < 0)
+        return cannot_open(err);
+    if (fstat(fd, &about) != 0 || !S_ISREG(about.st_mode)) {
+        close(fd);
+        return hs_fail(err, HS_INVALID, "it is not a regular file");
+    }
+    *out = (hs_file){fd, (size_t)about.st_size};
+    return HS_OK;
+}
+
+hs_status hs_file_open(const char *path, hs_file *out, hs_error *err)
+{
+    return open_regular(path, 0, out, err);
+}
+
+/* Up to and including the last slash. */
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+static bool resolve_beside(const char *model_path, const char *name, char real[PATH_MAX])
+{
+    char joined[PATH_MAX];
+
+    errno = ENAMETOOLONG;
+    return snprintf(joined, sizeof joined, "%.*s%s", folder_length(model_path), model_path, name) <
+               PATH_MAX &&
+           realpath(joined, real);
+}
+
+static bool is_beneath(const char *path, const char *folder, size_t length)
+{
+    return strncmp(path, folder, length) == 0 && (folder[length - 1] == '/' || path[length] == '/');
+}
+
+hs_status hs_file_open_beside(const char *model_path, const char *name, hs_file *out, hs_error *err)
+{
+    char real[PATH_MAX], given_folder[PATH_MAX], real_model[PATH_MAX];
+
+    if (name[0] == '/')
+        return hs_fail(err, HS_INVALID, "the path must be relative to the model's folder");
+    if (!resolve_beside(model_path, name, real) || !resolve_beside(model_path, ".", given_folder) ||
+        !realpath(model_path, real_model))
+        return cannot_open(err);
+    if (!is_beneath(real, given_folder, strlen(given_folder)) &&
+        !is_beneath(real, real_model, (size_t)folder_length(real_model)))
+        return hs_fail(err, HS_INVALID, "the file lies outside the model's folder");
+    return open_regular(real, O_NOFOLLOW, out, err);
+}
+
+hs_status hs_file_read(const hs_file *file, size_t offset, size_t bytes, void *out, hs_error *err)
+{
+    for (size_t done = 0; done < bytes;) {
+        ssize_t got = pread(file->fd, (char *)out + done, bytes - done, (off_t)(offset + done));
+
+        if (got == 0)
+            return hs_fail(err, HS_IO, "the file shrank while it was being read");
+        if (got < 0 && errno != EINTR)
+            return hs_fail(err, HS_IO, "cannot read the file: %s", strerror(errno));
+        done += (size_t)HS_MAX(got, 0);
+    }
+    return HS_OK;
+}
+
+void hs_file_close(hs_file *file)
+{
+    close(file->fd);
+    file->fd = -1;
+}

@@ -1,0 +1,26 @@
+/* parallel.h - the one door to OpenMP. */
+#ifndef HS_BASE_PARALLEL_H
+#define HS_BASE_PARALLEL_H
+
+#include <stdatomic.h>
+
+#include "hotshape/base.h"
+
+typedef struct hs_team {
+    int threads;
+    const atomic_bool *cancel; /* may be NULL */
+} hs_team;
+
+static inline bool hs_team_cancelled(const hs_team *team)
+{
+    return team->cancel && atomic_load_explicit(team->cancel, memory_order_relaxed);
+}
+
+/* Does items [begin, end). `thread` is below the team's size, and picks a share of the scratch memory. */
+typedef void hs_range_fn(const void *context, size_t begin, size_t end, int thread);
+
+/* Gives each thread one run of consecutive items. `item_ns` is a rough cost: small jobs stay on the calling
+ * thread, and long ones are cut up so that a cancelled team stops early, leaving the rest undone. */
+void hs_parallel_for(const hs_team *team, size_t count, double item_ns, hs_range_fn *fn, const void *context);
+
+#endif

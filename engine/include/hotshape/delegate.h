@@ -1,0 +1,117 @@
+/* delegate.h - what a loadable back end implements. A module exports one symbol, `hs_delegate_module`, and
+ * links to nothing of the engine's: all that it needs comes through hs_host.
+ *
+ * A delegate has four lifetimes, and a type of its own making for each:
+ *   device   from start-up to exit
+ *   model    what it keeps for one model, across variants
+ *   program  one region of one variant; immutable, and shared by all workers
+ *   context  what one worker needs to run programs: streams, command buffers, fences
+ *
+ * Threads: `supports` and `compile` are called by one thread at a time for a model, but for several models at
+ *          once, and must not open parallel regions. A context is used by one thread. */
+#ifndef HOTSHAPE_DELEGATE_H
+#define HOTSHAPE_DELEGATE_H
+
+#include "hotshape/types.h"
+
+enum {
+    HS_DELEGATE_ABI = 1
+};
+
+/* The engine's. They are valid only during the call that hands them over. */
+typedef struct hs_node hs_node;
+typedef struct hs_value hs_value;
+
+/* The delegate's. */
+typedef struct hs_delegate_device hs_delegate_device;
+typedef struct hs_delegate_model hs_delegate_model;
+typedef struct hs_delegate_program hs_delegate_program;
+typedef struct hs_delegate_context hs_delegate_context;
+
+/* Nodes in running order. `inputs` are the values that come from outside, constants apart; `outputs` are
+ * those that are needed outside. Both are bound by position. */
+typedef struct hs_region {
+    const hs_node *const *nodes;
+    const hs_value *const *inputs, *const *outputs;
+    int node_count, input_count, output_count;
+    int threads; /* that each run may use */
+} hs_region;
+
+/* One way to rearrange a constant. A layout is `layout_size` bytes of the packer's own, compared by memcmp.
+ */
+typedef struct hs_packer {
+    size_t layout_size;
+    hs_status (*pack)(const void *layout, const void *plain, void *packed, hs_error *err);
+    /* NULL unless it gives the plain data back exactly. With it, the store frees the plain data. */
+    hs_status (*unpack)(const void *layout, const void *packed, void *plain, hs_error *err);
+} hs_packer;
+
+typedef struct hs_host {
+    /* Fills `err` and returns `status`. */
+    hs_status (*fail)(hs_error *err, hs_status status, const char *format, ...)
+        __attribute__((format(printf, 3, 4)));
+
+    const char *(*op)(const hs_node *node);
+    /* NULL for an optional input that is absent, and past the last. */
+    const hs_value *(*input)(const hs_node *node, int index);
+    const hs_value *(*output)(const hs_node *node, int index);
+    /* Attributes: 0, an empty list or NULL where the op has none by that name. */
+    int64_t (*int_attr)(const hs_node *node, const char *name);
+    float (*float_attr)(const hs_node *node, const char *name);
+    int (*ints_attr)(const hs_node *node, const char *name, int64_t out[HS_MAX_RANK]);
+    const char *(*text_attr)(const hs_node *node, const char *name);
+
+    /* Every tensor is dense and row-major in this shape. Convolution and pooling are channels-last. */
+    const hs_shape *(*shape)(const hs_value *value);
+    hs_dtype (*dtype)(const hs_value *value);
+    bool (*is_constant)(const hs_value *value);
+
+    /* The weight store, for `compile`. What it returns is shared by all variants, and outlives the program.
+     */
+    hs_status (*plain_data)(const hs_value *constant, const void **out, hs_error *err);
+    hs_status (*packed_data)(const hs_value *constant, const hs_packer *packer, const void *layout,
+                             size_t bytes, const void **out, hs_error *err);
+    /* A layout that the store already holds for this packer, or NULL. Using it again costs no memory. */
+    const void *(*held_layout)(const hs_value *constant, const hs_packer *packer);
+} hs_host;
+
+/* Host memory, in the region's order. Outputs overlap nothing. */
+typedef struct hs_buffers {
+    const hs_tensor *inputs, *outputs;
+    void *scratch; /* aligned to 64 bytes; its contents do not last from one run to the next */
+} hs_buffers;
+
+/* A call that fails leaves nothing to release. */
+typedef struct hs_delegate {
+    uint32_t abi_version; /* HS_DELEGATE_ABI */
+    /* For a back end that works in host memory: every node is a region, so the engine plans all tensors. */
+    bool single_node_regions;
+
+    /* `host` outlives the device. */
+    hs_status (*open)(const hs_host *host, hs_delegate_device **out, hs_error *err);
+    void (*close)(hs_delegate_device *device);
+
+    /* Asked with a variant's real shapes. HS_OK accepts; otherwise `why_not` is shown to the user. */
+    hs_status (*supports)(const hs_delegate_device *device, const hs_node *node, hs_error *why_not);
+    /* Whether a supported node is known to run faster here than on the engine. NULL means never. */
+    bool (*is_faster)(const hs_delegate_device *device, const hs_node *node);
+
+    hs_status (*model_open)(hs_delegate_device *device, hs_delegate_model **out, hs_error *err);
+    void (*model_close)(hs_delegate_model *model);
+
+    /* If it fails, the nodes go to the next delegate or to the engine, and the reason is recorded. */
+    hs_status (*compile)(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,
+                         size_t *out_scratch_bytes, hs_error *err);
+    void (*program_free)(hs_delegate_program *program);
+
+    hs_status (*context_open)(hs_delegate_device *device, hs_delegate_context **out, hs_error *err);
+    void (*context_close)(hs_delegate_context *context);
+
+    /* The outputs are complete on return. */
+    hs_status (*run)(const hs_delegate_program *program, hs_delegate_context *context,
+                     const hs_buffers *buffers, hs_error *err);
+} hs_delegate;
+
+extern const hs_delegate hs_delegate_module;
+
+#endif

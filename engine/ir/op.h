@@ -1,0 +1,141 @@
+/* op.h - the descriptor that defines an op. Importers, passes, the planner and tests read it.
+ *
+ * A core op has a shape rule and a reference kernel. A shorthand has only `expand`: it says what a file said
+ * before shapes were known, and turns into core ops as soon as they are. */
+#ifndef HS_IR_OP_H
+#define HS_IR_OP_H
+
+#include "engine/base/parallel.h"
+#include "hotshape/delegate.h"
+
+typedef struct hs_builder hs_builder;
+
+/* One use of an op on concrete tensors. Shape rules and kernels see nothing of the graph, so they serve just
+ * as well in the middle of a run as in a compile. */
+typedef struct hs_call {
+    const struct hs_op *op;
+    const void *attrs;
+    int input_count, output_count;
+    const hs_tensor *in; /* an absent optional input has HS_NO_DTYPE and no data */
+    hs_tensor *out;
+    hs_team team;
+    /* For fast kernels only. */
+    const struct hs_isa *isa;
+    const void *params;
+    void *scratch;
+} hs_call;
+
+static inline bool hs_has_input(const hs_call *call, int index)
+{
+    return index < call->input_count && call->in[index].dtype != HS_NO_DTYPE;
+}
+
+static inline const void *hs_optional_data(const hs_call *call, int index)
+{
+    return hs_has_input(call, index) ? call->in[index].data : NULL;
+}
+
+typedef struct hs_ints {
+    int count;
+    int64_t at[HS_MAX_RANK];
+} hs_ints;
+
+typedef enum hs_attr_kind {
+    HS_ATTR_INT,   /* int64_t */
+    HS_ATTR_FLAG,  /* bool */
+    HS_ATTR_FLOAT, /* float */
+    HS_ATTR_INTS,  /* hs_ints */
+    HS_ATTR_CHOICE /* an enum */
+} hs_attr_kind;
+
+/* One field of an op's attribute struct. */
+typedef struct hs_attr {
+    const char *name;
+    hs_attr_kind kind;
+    size_t offset;
+    const char *(*choice_name)(int choice);
+} hs_attr;
+
+#define HS_ATTR(kind, type, field)                                                                           \
+    {                                                                                                        \
+#field, HS_ATTR_##kind, offsetof(type, field), NULL                                                  \
+    }
+#define HS_ATTRS(type, ...)                                                                                  \
+    .attrs_size = sizeof(type), .attrs = (const hs_attr[])                                                   \
+    {                                                                                                        \
+        __VA_ARGS__,                                                                                         \
+        {                                                                                                    \
+            0                                                                                                \
+        }                                                                                                    \
+    }
+
+#define HS_BIT(index) (1u << (index))
+
+enum {
+    HS_FLOATS = HS_BIT(HS_F16) | HS_BIT(HS_BF16) | HS_BIT(HS_F32) | HS_BIT(HS_F64),
+    HS_INTEGERS = HS_BIT(HS_I64 + 1) - HS_BIT(HS_U8),
+    HS_NUMBERS = HS_FLOATS | HS_INTEGERS,
+    HS_ANY_DTYPE = HS_NUMBERS | HS_BIT(HS_BOOL),
+    HS_INDEXES = HS_BIT(HS_I32) | HS_BIT(HS_I64),
+};
+
+enum {
+    HS_OP_ELEMENTWISE = 1 << 0, /* each output element comes from the same place in the broadcast inputs */
+    HS_OP_VIEW = 1 << 1,        /* the output is the first input's bytes under another shape */
+    HS_OP_READS_NO_DATA = 1 << 2,
+    HS_OP_EPILOGUE = 1 << 3,     /* takes a bias, a residual and an activation: see ops/epilogue.h */
+    HS_OP_MANY_TO_MANY = 1 << 4, /* each input element feeds many outputs, and each output has many */
+};
+
+enum {
+    HS_VARIADIC = 1 << 16
+};
+
+/* Where each element of an output comes from: offset + sum(coordinate * stride), counted in elements. */
+typedef struct hs_strides {
+    ptrdiff_t offset, at[HS_MAX_RANK];
+} hs_strides;
+
+typedef struct hs_op {
+    const char *name;
+    int code; /* its place in a family that shares code, such as hs_unary */
+    unsigned traits;
+
+    struct {
+        int min, max; /* those past `min` may be absent */
+        /* Masks of inputs. The data inputs are the rest: they share one type, from `dtypes`. */
+        unsigned indexes, bools;
+        unsigned shaping; /* those whose values `infer` or `expand` reads */
+    } inputs;
+    unsigned dtypes;
+    /* NULL where the outputs have the data inputs' type. */
+    hs_dtype (*result_dtype)(const void *attrs);
+
+    size_t attrs_size;
+    const hs_attr *attrs; /* a NULL name ends the list */
+
+    /* Sets the outputs' shapes, or says what is wrong with the inputs. */
+    hs_status (*infer)(const hs_call *call, hs_error *err);
+    /* The reference kernel: plain, and right for every type. Never called if all outputs are empty. */
+    hs_status (*run)(const hs_call *call, hs_error *err);
+    /* For an op that only picks elements of its first input. */
+    void (*source_strides)(const hs_call *call, hs_strides *out);
+
+    /* Builds one output of `node`, whose inputs' shapes and shaping values are all known. What it
+     * returns after failing the builder is ignored. */
+    hs_value *(*expand)(hs_builder *b, const hs_node *node, int output);
+} hs_op;
+
+static inline bool hs_is_shaping(const hs_op *op, int input)
+{
+    return input < 32 && op->inputs.shaping & HS_BIT(input);
+}
+
+const hs_attr *hs_attr_find(const hs_op *op, const char *name);
+/* The bytes of an attribute that carry its value. */
+const void *hs_attr_bytes(const hs_attr *attr, const void *attrs, size_t *out_size);
+/* Checks the number and types of the inputs, and gives the type of the outputs. */
+hs_status hs_op_check_types(const hs_op *op, const void *attrs, const hs_tensor *in, int count,
+                            hs_dtype *out_dtype, hs_error *err);
+
+#endif

@@ -1,0 +1,180 @@
+#include "engine/ir/weights.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/base/block.h"
+
+typedef struct form {
+    struct form *next;
+    const hs_packer *packer;
+    void *data;
+    size_t bytes;
+    alignas(max_align_t) char layout[];
+} form;
+
+struct hs_constant {
+    atomic_size_t references;
+    hs_store *store;
+    size_t bytes;
+    void *plain; /* NULL while only forms hold the data */
+    bool pinned;
+    form *forms;
+};
+
+static void *take(hs_store *store, size_t bytes)
+{
+    void *data = hs_block_alloc(bytes);
+
+    if (data)
+        store->bytes += bytes;
+    return data;
+}
+
+static void give_back(hs_store *store, void *data, size_t bytes)
+{
+    if (data)
+        store->bytes -= bytes;
+    hs_block_free(data, bytes);
+}
+
+static void drop_plain(hs_constant *constant)
+{
+    give_back(constant->store, constant->plain, constant->bytes);
+    constant->plain = NULL;
+}
+
+static void free_form(hs_store *store, form *held)
+{
+    give_back(store, held->data, held->bytes);
+    free(held);
+}
+
+hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data)
+{
+    hs_constant *constant = malloc(sizeof *constant);
+
+    if (!constant)
+        return NULL;
+    *constant = (hs_constant){.references = 1, .store = store, .bytes = bytes, .plain = take(store, bytes)};
+    if (!constant->plain) {
+        free(constant);
+        return NULL;
+    }
+    *out_data = constant->plain;
+    return constant;
+}
+
+hs_constant *hs_constant_retain(hs_constant *constant)
+{
+    constant->references++;
+    return constant;
+}
+
+void hs_constant_release(hs_constant *constant)
+{
+    if (!constant || --constant->references > 0)
+        return;
+    for (form *held = constant->forms, *next; held; held = next) {
+        next = held->next;
+        free_form(constant->store, held);
+    }
+    drop_plain(constant);
+    free(constant);
+}
+
+const void *hs_constant_peek(const hs_constant *constant)
+{
+    return constant->bytes <= HS_SMALL_CONSTANT_BYTES ? constant->plain : NULL;
+}
+
+static const form *exact_form(const hs_constant *constant)
+{
+    const form *held = constant->forms;
+
+    while (held && !held->packer->unpack)
+        held = held->next;
+    return held;
+}
+
+hs_status hs_constant_read(hs_constant *constant, const void **out, hs_error *err)
+{
+    if (!constant->plain) {
+        const form *source = exact_form(constant);
+
+        constant->plain = take(constant->store, constant->bytes);
+        if (!constant->plain)
+            return hs_out_of_memory(err);
+
+        hs_status status = source->packer->unpack(source->layout, source->data, constant->plain, err);
+
+        if (status != HS_OK) {
+            drop_plain(constant);
+            return status;
+        }
+    }
+    *out = constant->plain;
+    return HS_OK;
+}
+
+hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err)
+{
+    HS_TRY(hs_constant_read(constant, out, err));
+    constant->pinned = true;
+    return HS_OK;
+}
+
+void hs_constant_trim(hs_constant *constant)
+{
+    if (!constant->pinned && constant->bytes > HS_SMALL_CONSTANT_BYTES && exact_form(constant))
+        drop_plain(constant);
+}
+
+static hs_status add_form(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
+                          hs_error *err)
+{
+    const void *plain;
+
+    HS_TRY(hs_constant_read(constant, &plain, err));
+
+    form *made = malloc(sizeof *made + packer->layout_size);
+
+    if (!made)
+        return hs_out_of_memory(err);
+    *made = (form){constant->forms, packer, take(constant->store, bytes), bytes};
+    memcpy(made->layout, layout, packer->layout_size);
+
+    hs_status status = made->data ? packer->pack(layout, plain, made->data, err) : hs_out_of_memory(err);
+
+    if (status != HS_OK) {
+        free_form(constant->store, made);
+        return status;
+    }
+    constant->forms = made;
+    /* At once, so that a load never holds all the weights twice. */
+    hs_constant_trim(constant);
+    return HS_OK;
+}
+
+hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
+                           const void **out, hs_error *err)
+{
+    for (const form *held = constant->forms; held; held = held->next) {
+        if (held->packer == packer && memcmp(held->layout, layout, packer->layout_size) == 0) {
+            *out = held->data;
+            return HS_OK;
+        }
+    }
+    HS_TRY(add_form(constant, packer, layout, bytes, err));
+    *out = constant->forms->data;
+    return HS_OK;
+}
+
+const void *hs_constant_held_layout(const hs_constant *constant, const hs_packer *packer)
+{
+    for (const form *held = constant->forms; held; held = held->next)
+        if (held->packer == packer)
+            return held->layout;
+    return NULL;
+}

@@ -1,0 +1,45 @@
+/* weights.h - the weight store: each constant's bytes, held once in every layout that a kernel has asked for.
+ *
+ * A constant starts with plain data. Once it has a packed form that can be unpacked exactly, and nothing runs
+ * on the plain data, that is freed; it is made again if a later compile needs it.
+ *
+ * Ownership: graphs hold references to constants. A store outlives its constants.
+ * Threads:   any may release a reference or read the store's size. The rest is for the thread that is
+ *            compiling the model. Packed and pinned data never move, so workers read them with no lock. */
+#ifndef HS_IR_WEIGHTS_H
+#define HS_IR_WEIGHTS_H
+
+#include <stdatomic.h>
+
+#include "hotshape/base.h"
+#include "hotshape/delegate.h"
+
+typedef struct hs_store {
+    atomic_size_t bytes;
+} hs_store;
+
+typedef struct hs_constant hs_constant;
+
+/* The caller fills *out_data. NULL if there is no memory. */
+hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data);
+hs_constant *hs_constant_retain(hs_constant *constant);
+void hs_constant_release(hs_constant *constant);
+
+enum {
+    HS_SMALL_CONSTANT_BYTES = 4096
+};
+
+/* The data of a small constant, which always stays plain; NULL for a larger one. */
+const void *hs_constant_peek(const hs_constant *constant);
+/* The plain data, until the constant is next packed or trimmed. */
+hs_status hs_constant_read(hs_constant *constant, const void **out, hs_error *err);
+/* The plain data, for as long as the constant lives. */
+hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err);
+/* The form with this layout, made if it is new, for as long as the constant lives. */
+hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
+                           const void **out, hs_error *err);
+const void *hs_constant_held_layout(const hs_constant *constant, const hs_packer *packer);
+/* Frees the plain data if it is not pinned and can be had back. */
+void hs_constant_trim(hs_constant *constant);
+
+#endif
