@@ -1,0 +1,102 @@
+/* elementwise.h - ops that map each element, with NumPy's broadcasting. Integers wrap. */
+#ifndef HS_OPS_ELEMENTWISE_H
+#define HS_OPS_ELEMENTWISE_H
+
+#include "engine/ir/builder.h"
+
+typedef enum hs_unary {
+    HS_NO_ACTIVATION,
+    HS_ABS,
+    HS_NEG,
+    HS_SIGN,
+    HS_FLOOR,
+    HS_CEIL,
+    HS_ROUND,
+    HS_SQRT,
+    HS_EXP,
+    HS_LOG,
+    HS_SIN,
+    HS_COS,
+    HS_ERF,
+    HS_TANH,
+    HS_SIGMOID,
+    HS_SOFTPLUS,
+    HS_RELU,
+    HS_CLIP,         /* to [alpha, beta] */
+    HS_LEAKY_RELU,   /* slope alpha */
+    HS_ELU,          /* scale alpha */
+    HS_HARD_SIGMOID, /* alpha * x + beta, within [0, 1] */
+    HS_HARD_SWISH,
+    HS_SILU,
+    HS_GELU,
+    HS_GELU_TANH,
+    HS_UNARY_COUNT,
+} hs_unary;
+
+typedef struct hs_unary_attrs {
+    float alpha, beta;
+} hs_unary_attrs;
+
+typedef enum hs_binary {
+    HS_ADD,
+    HS_SUB,
+    HS_MUL,
+    HS_DIV, /* integers round towards zero */
+    HS_POW,
+    HS_MOD, /* with the divisor's sign */
+    HS_REM, /* with the dividend's sign */
+    HS_MAXIMUM,
+    HS_MINIMUM,
+    HS_AND,
+    HS_OR,
+    HS_XOR,
+    HS_EQUAL, /* the comparisons come last */
+    HS_LESS,
+    HS_LESS_OR_EQUAL,
+    HS_GREATER,
+    HS_GREATER_OR_EQUAL,
+    HS_BINARY_COUNT,
+} hs_binary;
+
+typedef struct hs_cast_attrs {
+    hs_dtype to;
+} hs_cast_attrs;
+
+extern const hs_op hs_unary_ops[HS_UNARY_COUNT], hs_binary_ops[HS_BINARY_COUNT];
+extern const hs_op hs_op_where; /* condition, if true, if false */
+extern const hs_op hs_op_cast;
+
+double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x);
+
+static inline bool hs_is_unary(const hs_op *op)
+{
+    return op->code < HS_UNARY_COUNT && op == &hs_unary_ops[op->code];
+}
+
+static inline bool hs_is_binary(const hs_op *op)
+{
+    return op->code < HS_BINARY_COUNT && op == &hs_binary_ops[op->code];
+}
+
+static inline hs_value *hs_emit_unary(hs_builder *b, hs_unary kind, hs_value *x)
+{
+    return hs_emit(b, &hs_unary_ops[kind], &(hs_unary_attrs){0}, x);
+}
+
+static inline hs_value *hs_emit_binary(hs_builder *b, hs_binary kind, hs_value *x, hs_value *y)
+{
+    return hs_emit(b, &hs_binary_ops[kind], NULL, x, y);
+}
+
+/* With a number of x's type on the right. */
+static inline hs_value *hs_emit_with_number(hs_builder *b, hs_binary kind, hs_value *x, double y)
+{
+    return hs_emit_binary(b, kind, x, hs_emit_scalar(b, x->dtype, y));
+}
+
+static inline hs_value *hs_emit_cast(hs_builder *b, hs_value *x, hs_dtype to)
+{
+    return x->dtype == to ? x : hs_emit(b, &hs_op_cast, &(hs_cast_attrs){to}, x);
+}
+
+#endif

@@ -1,0 +1,315 @@
+#include "engine/ops/reduce.h"
+
+#include <math.h>
+
+#include "engine/ops/axes.h"
+#include "engine/ops/reshape.h"
+
+/* Whether element i is above element j. NaN is above nothing and below nothing. */
+static bool is_above(const hs_tensor *x, size_t i, size_t j)
+{
+    if (hs_dtype_is_float(x->dtype))
+        return hs_load_real(x->dtype, x->data, i) > hs_load_real(x->dtype, x->data, j);
+
+    const int64_t a = hs_load_int(x->dtype, x->data, i), b = hs_load_int(x->dtype, x->data, j);
+
+    return x->dtype == HS_U64 ? (uint64_t)a > (uint64_t)b : a > b;
+}
+
+/* Reductions */
+
+unsigned hs_reduced_axes(const hs_reduce_attrs *attrs)
+{
+    unsigned mask = 0;
+
+    for (int i = 0; i < attrs->axes.count; i++)
+        mask |= HS_BIT(attrs->axes.at[i]);
+    return mask;
+}
+
+static hs_status reduce_infer(const hs_call *call, hs_error *err)
+{
+    const hs_ints *axes = &((const hs_reduce_attrs *)call->attrs)->axes;
+
+    call->out[0].shape = call->in[0].shape;
+    for (int i = 0; i < axes->count; i++) {
+        HS_TRY(hs_check_axis(axes->at[i], call->in[0].shape.rank, err));
+        call->out[0].shape.dims[axes->at[i]] = 1;
+    }
+    return HS_OK;
+}
+
+/* The input elements that make one output element. */
+typedef struct group {
+    const hs_tensor *x;
+    hs_shape shape;
+    hs_strides strides;
+    size_t count;
+} group;
+
+static void store_extreme(hs_reduction kind, const group *g, const hs_tensor *y, size_t to)
+{
+    const hs_dtype dtype = y->dtype;
+    size_t best = hs_locate(0, &g->shape, &g->strides);
+
+    for (size_t i = 1; i < g->count; i++) {
+        const size_t at = hs_locate(i, &g->shape, &g->strides);
+
+        if ((kind == HS_REDUCE_MAX ? is_above(g->x, at, best) : is_above(g->x, best, at)) ||
+            isnan(hs_load_real(dtype, g->x->data, at)))
+            best = at;
+    }
+    if (g->count == 0 && dtype == HS_BOOL)
+        hs_store_int(dtype, y->data, to, kind == HS_REDUCE_MIN);
+    else if (g->count == 0)
+        hs_store_real(dtype, y->data, to, kind == HS_REDUCE_MAX ? -INFINITY : INFINITY);
+    else if (hs_dtype_is_float(dtype))
+        hs_store_real(dtype, y->data, to, hs_load_real(dtype, g->x->data, best));
+    else
+        hs_store_int(dtype, y->data, to, hs_load_int(dtype, g->x->data, best));
+}
+
+static double total_of_reals(hs_reduction kind, const group *g)
+{
+    double total = kind == HS_REDUCE_PROD;
+
+    for (size_t i = 0; i < g->count; i++) {
+        const double x = hs_load_real(g->x->dtype, g->x->data, hs_locate(i, &g->shape, &g->strides));
+
+        total = kind == HS_REDUCE_PROD ? total * x : total + x;
+    }
+    return kind == HS_REDUCE_MEAN ? total / (double)g->count : total;
+}
+
+static int64_t total_of_integers(hs_reduction kind, const group *g)
+{
+    uint64_t total = kind == HS_REDUCE_PROD;
+
+    for (size_t i = 0; i < g->count; i++) {
+        const uint64_t x =
+            (uint64_t)hs_load_int(g->x->dtype, g->x->data, hs_locate(i, &g->shape, &g->strides));
+
+        total = kind == HS_REDUCE_PROD ? total * x : total + x;
+    }
+    if (kind != HS_REDUCE_MEAN || g->count == 0)
+        return (int64_t)total;
+    return g->x->dtype == HS_U64 ? (int64_t)(total / g->count) : (int64_t)total / (int64_t)g->count;
+}
+
+static void reduce_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_tensor *x = &call->in[0], *y = &call->out[0];
+    const hs_strides dense = hs_dense_strides(&x->shape);
+    const hs_reduction kind = call->op->code;
+    group g = {x, x->shape, dense, 0};
+
+    (void)thread;
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (!(hs_reduced_axes(call->attrs) & HS_BIT(axis)))
+            g.shape.dims[axis] = 1;
+    g.count = hs_shape_count(&g.shape);
+    for (size_t i = begin; i < end; i++) {
+        g.strides.offset = (ptrdiff_t)hs_locate(i, &y->shape, &dense);
+        if (kind == HS_REDUCE_MAX || kind == HS_REDUCE_MIN)
+            store_extreme(kind, &g, y, i);
+        else if (hs_dtype_is_float(y->dtype))
+            hs_store_real(y->dtype, y->data, i, total_of_reals(kind, &g));
+        else
+            hs_store_int(y->dtype, y->data, i, total_of_integers(kind, &g));
+    }
+}
+
+static hs_status reduce_run(const hs_call *call, hs_error *err)
+{
+    const size_t count = hs_shape_count(&call->out[0].shape);
+
+    (void)err;
+    return hs_run_items(call, count, (double)hs_shape_count(&call->in[0].shape) / (double)count,
+                        reduce_range);
+}
+
+static const hs_attr reduce_attrs[] = {HS_ATTR(INTS, hs_reduce_attrs, axes), {0}};
+
+#define REDUCTION(kind, op_name, types)                                                                      \
+    [kind] = {.name = (op_name),                                                                             \
+              .code = (kind),                                                                                \
+              .inputs = {.min = 1, .max = 1},                                                                \
+              .dtypes = (types),                                                                             \
+              .attrs_size = sizeof(hs_reduce_attrs),                                                         \
+              .attrs = reduce_attrs,                                                                         \
+              .infer = reduce_infer,                                                                         \
+              .run = reduce_run}
+
+const hs_op hs_reduce_ops[HS_REDUCTION_COUNT] = {
+    REDUCTION(HS_REDUCE_SUM, "ReduceSum", HS_NUMBERS),   REDUCTION(HS_REDUCE_MEAN, "ReduceMean", HS_NUMBERS),
+    REDUCTION(HS_REDUCE_MAX, "ReduceMax", HS_ANY_DTYPE), REDUCTION(HS_REDUCE_MIN, "ReduceMin", HS_ANY_DTYPE),
+    REDUCTION(HS_REDUCE_PROD, "ReduceProd", HS_NUMBERS),
+};
+
+hs_value *hs_emit_reduce(hs_builder *b, hs_reduction kind, hs_value *x, unsigned axes)
+{
+    hs_reduce_attrs attrs = {0};
+
+    for (int axis = 0; axis < HS_MAX_RANK; axis++)
+        if (axes & HS_BIT(axis))
+            attrs.axes.at[attrs.axes.count++] = axis;
+    return axes ? hs_emit(b, &hs_reduce_ops[kind], &attrs, x) : x;
+}
+
+static hs_value *reduce_listed_expand(hs_builder *b, const hs_node *node, int output)
+{
+    const hs_reduce_listed_attrs *attrs = node->attrs;
+    const hs_tensor listed = hs_value_tensor(hs_input(node, 1));
+    hs_value *x = node->inputs[0];
+    const hs_shape shape = x->shape;
+    hs_ints axes;
+    unsigned mask = 0;
+
+    (void)output;
+    if (!hs_builder_check(b, hs_read_ints(&listed, "axes", &axes, b->err)))
+        return NULL;
+    for (int i = 0; i < axes.count; i++) {
+        if (!hs_builder_check(b, hs_check_axis(axes.at[i], shape.rank, b->err)))
+            return NULL;
+        mask |= HS_BIT(hs_axis(axes.at[i], shape.rank));
+    }
+    for (int64_t axis = attrs->default_from; axes.count == 0 && axis < shape.rank; axis++)
+        mask |= HS_BIT(axis);
+    x = hs_emit_reduce(b, (hs_reduction)attrs->kind, x, mask);
+
+    const hs_shape rest = hs_shape_without(&shape, mask);
+
+    return attrs->keep_dims ? x : hs_emit_reshape(b, x, &rest);
+}
+
+const hs_op hs_op_reduce_listed = {
+    .name = "Reduce",
+    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .dtypes = HS_ANY_DTYPE,
+    HS_ATTRS(hs_reduce_listed_attrs, HS_ATTR(INT, hs_reduce_listed_attrs, kind),
+             HS_ATTR(INT, hs_reduce_listed_attrs, default_from),
+             HS_ATTR(FLAG, hs_reduce_listed_attrs, keep_dims)),
+    .expand = reduce_listed_expand,
+};
+
+/* ArgMax and ArgMin */
+
+static hs_status arg_infer(const hs_call *call, hs_error *err)
+{
+    hs_shape *shape = &call->out[0].shape;
+
+    HS_TRY(hs_infer_along_axis(call, err));
+
+    const int axis = hs_call_axis(call);
+
+    if (shape->dims[axis] == 0)
+        return hs_fail(err, HS_INVALID, "axis %d is empty", axis);
+    shape->dims[axis] = 1;
+    if (!((const hs_arg_attrs *)call->attrs)->keep_dims)
+        *shape = hs_shape_without(shape, HS_BIT(axis));
+    return HS_OK;
+}
+
+static void arg_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_tensor *x = &call->in[0];
+    const hs_lanes lanes = hs_lanes_along(&x->shape, hs_call_axis(call));
+    const bool last_of_ties = ((const hs_arg_attrs *)call->attrs)->last_of_ties;
+
+    (void)thread;
+    for (size_t lane = begin; lane < end; lane++) {
+        const size_t start = hs_lane_start(&lanes, lane);
+        size_t best = last_of_ties ? lanes.length - 1 : 0;
+
+        for (size_t step = 1; step < lanes.length; step++) {
+            const size_t i = last_of_ties ? lanes.length - 1 - step : step;
+            const size_t at = start + i * lanes.inner, best_at = start + best * lanes.inner;
+
+            if (call->op == &hs_op_arg_max ? is_above(x, at, best_at) : is_above(x, best_at, at))
+                best = i;
+        }
+        ((int64_t *)call->out[0].data)[lane] = (int64_t)best;
+    }
+}
+
+static hs_status arg_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    return hs_run_items(call, hs_shape_count(&call->out[0].shape),
+                        (double)call->in[0].shape.dims[hs_call_axis(call)], arg_range);
+}
+
+static const hs_attr arg_attrs[] = {
+    HS_ATTR(INT, hs_arg_attrs, axis),
+    HS_ATTR(FLAG, hs_arg_attrs, keep_dims),
+    HS_ATTR(FLAG, hs_arg_attrs, last_of_ties),
+    {0},
+};
+
+#define ARG(op_name)                                                                                         \
+    {                                                                                                        \
+        .name = (op_name), .inputs = {.min = 1, .max = 1}, .dtypes = HS_NUMBERS,                             \
+        .result_dtype = hs_gives_int64, .attrs_size = sizeof(hs_arg_attrs), .attrs = arg_attrs,              \
+        .infer = arg_infer, .run = arg_run                                                                   \
+    }
+
+const hs_op hs_op_arg_max = ARG("ArgMax"), hs_op_arg_min = ARG("ArgMin");
+
+/* CumSum */
+
+static int64_t cumsum_axis(const hs_call *call)
+{
+    return hs_load_int(call->in[1].dtype, call->in[1].data, 0);
+}
+
+static hs_status cumsum_infer(const hs_call *call, hs_error *err)
+{
+    if (hs_shape_count(&call->in[1].shape) != 1)
+        return hs_fail(err, HS_INVALID, "the axis must be one number");
+    return hs_infer_like_input(call, err);
+}
+
+static hs_status cumsum_run(const hs_call *call, hs_error *err)
+{
+    const hs_cumsum_attrs *attrs = call->attrs;
+    const hs_tensor *x = &call->in[0], *y = &call->out[0];
+
+    HS_TRY(hs_check_axis(cumsum_axis(call), x->shape.rank, err));
+
+    const hs_lanes lanes = hs_lanes_along(&x->shape, hs_axis(cumsum_axis(call), x->shape.rank));
+
+    for (size_t lane = 0; lane < lanes.outer * lanes.inner; lane++) {
+        double real = 0;
+        uint64_t whole = 0;
+
+        for (size_t step = 0; step < lanes.length; step++) {
+            const size_t at =
+                hs_lane_start(&lanes, lane) + (attrs->reverse ? lanes.length - 1 - step : step) * lanes.inner;
+
+            if (hs_dtype_is_float(x->dtype)) {
+                const double next = real + hs_load_real(x->dtype, x->data, at);
+
+                hs_store_real(y->dtype, y->data, at, attrs->exclusive ? real : next);
+                real = next;
+            } else {
+                const uint64_t next = whole + (uint64_t)hs_load_int(x->dtype, x->data, at);
+
+                hs_store_int(y->dtype, y->data, at, (int64_t)(attrs->exclusive ? whole : next));
+                whole = next;
+            }
+        }
+    }
+    return HS_OK;
+}
+
+const hs_op hs_op_cumsum = {
+    .name = "CumSum",
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1)},
+    .dtypes = HS_NUMBERS,
+    HS_ATTRS(hs_cumsum_attrs, HS_ATTR(FLAG, hs_cumsum_attrs, exclusive),
+             HS_ATTR(FLAG, hs_cumsum_attrs, reverse)),
+    .infer = cumsum_infer,
+    .run = cumsum_run,
+};

@@ -1,0 +1,60 @@
+/* window.h - convolution and pooling, over one to three spatial axes.
+ *
+ * The core ops are channels-last: [batch, spatial..., channels]. Weights are [out, in / groups, spatial...].
+ * Files are channels-first, so importers use the shorthands, which put a transpose on each side; the layout
+ * pass then cancels the transposes between neighbours. */
+#ifndef HS_OPS_WINDOW_H
+#define HS_OPS_WINDOW_H
+
+#include "engine/ops/epilogue.h"
+
+enum {
+    HS_SPATIAL_AXES = 3
+};
+
+typedef enum hs_auto_pad {
+    HS_PADS_AS_GIVEN,
+    HS_SAME_EXTRA_AFTER, /* the output is the input over the stride, rounded up */
+    HS_SAME_EXTRA_BEFORE,
+} hs_auto_pad;
+
+/* A core op has one entry in each list for each spatial axis. A shorthand may leave lists empty. */
+typedef struct hs_window_attrs {
+    hs_activation activation; /* Conv */
+    int64_t groups;           /* Conv */
+    hs_ints size, strides, dilations, pads_before, pads_after;
+    bool ceil_mode;   /* pools: a last window may hang over the end */
+    bool count_pads;  /* AveragePool: pads count towards the divisor */
+    int64_t auto_pad; /* shorthands: an hs_auto_pad */
+} hs_window_attrs;
+
+extern const hs_op hs_op_conv, hs_op_max_pool, hs_op_average_pool;
+extern const hs_op hs_op_conv_channels_first, hs_op_max_pool_channels_first,
+    hs_op_average_pool_channels_first;
+
+hs_ints hs_channels_first_perm(int rank); /* from channels-last */
+
+typedef struct hs_window_axis {
+    int64_t in, out, size, stride, dilation, before, after;
+} hs_window_axis;
+
+/* Always three axes: missing leading ones have size 1. */
+typedef struct hs_window {
+    size_t batch, in_channels, out_channels;
+    hs_window_axis axes[HS_SPATIAL_AXES];
+    size_t in_pixels, out_pixels, taps; /* of one image, and one window */
+} hs_window;
+
+/* For a call that has passed the shape rule. */
+hs_window hs_call_window(const hs_call *call);
+
+/* The taps of one window along one axis. */
+typedef struct hs_window_span {
+    int64_t origin;     /* the input coordinate of tap 0 */
+    int64_t first, end; /* those inside the input */
+    int64_t padded;     /* how many are inside the input or its pads */
+} hs_window_span;
+
+hs_window_span hs_window_span_at(const hs_window_axis *axis, int64_t out);
+
+#endif
