@@ -1,0 +1,200 @@
+#include "engine/kernels/gemm.h"
+
+#include "engine/base/block.h"
+#include "engine/kernels/finish.h"
+#include "engine/ops/axes.h"
+
+/* A unit of work is one block of rows by one panel. The block of A, and a slice of the panel, stay in the
+ * second level cache while the unit's tiles go by. */
+enum {
+    BLOCK_BYTES = 256 << 10, /* of A */
+    LEAST_BLOCK_ROWS = 48,   /* so that streaming B from memory is hidden behind the arithmetic */
+    MOST_BLOCK_ROWS = 192,
+    SLICE_DEPTH = 512,
+    MOST_SEGMENTS = 64, /* in a slice */
+};
+
+static size_t depth_of(const hs_gemm *gemm)
+{
+    return gemm->b.taps * gemm->b.depth;
+}
+
+static size_t choose_row_blocks(const hs_gemm *gemm, size_t threads)
+{
+    const hs_panels *b = &gemm->b;
+    const size_t rows = hs_shape_count(&gemm->rows.shape), products = hs_shape_count(&gemm->products.shape);
+    /* Windows overlap, so a row adds less to the block than it reads. */
+    const size_t fresh =
+        HS_MIN(depth_of(gemm), 2 * (size_t)gemm->rows.strides[0].at[gemm->rows.shape.rank - 1] + 1);
+    const size_t fitting = BLOCK_BYTES / (fresh * sizeof(float));
+    const size_t blocks = hs_divide_up(rows, HS_MIN(HS_MAX(fitting, LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS));
+    const bool equal_panels = hs_panel_start(b, b->count) / b->lanes % b->count == 0;
+    const size_t equal_units = products * blocks * (equal_panels ? b->count : 1);
+
+    if (equal_units % threads == 0 || products * blocks * b->count >= 16 * threads)
+        return blocks;
+    /* More blocks even out the threads, unless they would be so thin that reading B is all that they do. */
+    return rows >= hs_round_up(blocks, threads) * 2 * HS_TILE_ROWS ? hs_round_up(blocks, threads) : blocks;
+}
+
+void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    const hs_gemm_loops *loops = call->isa->gemm;
+
+    hs_panels_cut(&gemm->b, loops->lanes, loops->panel_vectors);
+    gemm->row_blocks = choose_row_blocks(gemm, (size_t)call->team.threads);
+    gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
+    if (gemm->is_packed) {
+        hs_plan_panels(plan, &gemm->b);
+    } else {
+        const size_t widest =
+            HS_MIN(loops->lanes * loops->panel_vectors, hs_panel_start(&gemm->b, gemm->b.count));
+
+        gemm->panel_floats = hs_round_up(depth_of(gemm) * widest, HS_CACHE_LINE / sizeof(float));
+        plan->scratch_bytes += gemm->panel_floats * sizeof(float) * (size_t)call->team.threads;
+    }
+    if (hs_has_input(call, HS_RESIDUAL_INPUT))
+        plan->may_overwrite = HS_BIT(HS_RESIDUAL_INPUT);
+}
+
+typedef struct job {
+    const hs_gemm *gemm;
+    const hs_call *call;
+    const float *a;
+    hs_finish finish;
+    hs_unary_fn *activate;
+} job;
+
+typedef struct block {
+    size_t rows;
+    const float *a[MOST_BLOCK_ROWS];
+    size_t matrix;        /* of B */
+    size_t y_at, bias_at; /* where it starts in the output, and in the bias */
+} block;
+
+static void find_block(const job *work, size_t index, block *out)
+{
+    const hs_gemm *gemm = work->gemm;
+    const size_t rows = hs_shape_count(&gemm->rows.shape), part = index % gemm->row_blocks;
+    /* Cut between tiles, so that only the last block has short ones. */
+    const size_t tiles = hs_divide_up(rows, HS_TILE_ROWS), each = tiles / gemm->row_blocks;
+    const size_t longer = tiles % gemm->row_blocks,
+                 first = (part * each + HS_MIN(part, longer)) * HS_TILE_ROWS;
+    const hs_cursor product = hs_cursor_at(&gemm->products, index / gemm->row_blocks);
+    hs_cursor row = hs_cursor_at(&gemm->rows, first);
+
+    out->rows = HS_MIN((each + (part < longer)) * HS_TILE_ROWS, rows - first);
+    out->matrix = (size_t)product.offsets[1];
+    out->y_at = (size_t)product.offsets[2] + first * gemm->y_stride;
+    out->bias_at = out->y_at % gemm->y_stride;
+    for (size_t i = 0; i < out->rows; i++, hs_cursor_advance(&gemm->rows, &row, 1))
+        out->a[i] = work->a + product.offsets[0] + row.offsets[0];
+}
+
+/* Sets the tile to the slice of the depth that starts at `done`: some whole segments, or a part of one. */
+static void next_slice(const hs_gemm *gemm, size_t done, size_t offsets[MOST_SEGMENTS], hs_tile *tile)
+{
+    const size_t segment = done / gemm->length, within = done % gemm->length;
+    const size_t part = hs_divide_up(gemm->length, hs_divide_up(gemm->length, SLICE_DEPTH));
+
+    tile->length = HS_MIN(part, gemm->length - within);
+    tile->segments = part < gemm->length ? 1 : HS_MIN(SLICE_DEPTH / part, MOST_SEGMENTS);
+    tile->segments = HS_MIN(tile->segments, depth_of(gemm) / gemm->length - segment);
+    tile->offsets = offsets;
+    for (size_t i = 0; i < tile->segments; i++)
+        offsets[i] = hs_locate(segment + i, &gemm->segments, &gemm->segment_strides) + within;
+}
+
+/* One slice of one panel, for all the rows of a block. The slice after it is fetched meanwhile. */
+static void multiply_slice(const job *work, const block *rows, hs_tile *tile, const hs_finish *finish,
+                           size_t y_at, size_t width, hs_unary_fn *activate)
+{
+    const hs_activation *activation = work->call->attrs;
+    const size_t depth = tile->segments * tile->length;
+    size_t tiles = hs_divide_up(rows->rows, HS_TILE_ROWS);
+
+    tile->finish = *finish;
+    tile->prefetch = (uintptr_t)(tile->b + depth * width);
+    tile->prefetch_step = HS_MIN(hs_divide_up(width * sizeof(float), 2 * tiles), HS_CACHE_LINE);
+    for (size_t row = 0; tiles > 0; row += tile->rows, tiles--) {
+        const size_t left = rows->rows - row, at = row * tile->y_stride;
+
+        /* The last two share their rows: a very short tile cannot keep the multipliers busy. */
+        tile->rows = tiles > 2 ? HS_TILE_ROWS : tiles == 2 ? (left + 1) / 2 : left;
+        for (size_t i = 0; i < tile->rows; i++)
+            tile->a[i] = rows->a[row + i];
+        tile->y = (float *)work->call->out[0].data + y_at + at;
+        tile->finish.addend = finish->addend ? finish->addend + at : NULL;
+        work->call->isa->gemm->tile(tile);
+        tile->prefetch += 2 * depth * tile->prefetch_step;
+        for (size_t i = 0; activate && i < tile->rows; i++)
+            activate(tile->columns, tile->y + i * tile->y_stride, tile->y + i * tile->y_stride,
+                     &activation->attrs);
+    }
+}
+
+static void multiply_panel(const job *work, const block *rows, size_t panel, const float *b)
+{
+    const hs_gemm *gemm = work->gemm;
+    const size_t start = hs_panel_start(&gemm->b, panel), end = hs_panel_start(&gemm->b, panel + 1);
+    const size_t y_at = rows->y_at + start;
+    hs_tile tile = {.columns = HS_MIN(end, gemm->b.columns) - start, .y_stride = gemm->y_stride};
+    size_t offsets[MOST_SEGMENTS];
+
+    for (size_t done = 0; done < depth_of(gemm); done += tile.segments * tile.length) {
+        hs_finish finish = hs_finish_from(&work->finish, y_at, rows->bias_at + start);
+
+        next_slice(gemm, done, offsets, &tile);
+        tile.b = b + done * (end - start);
+
+        /* The first slice brings in the bias and the residual, later ones add to it, and the last activates.
+         */
+        const bool is_last = done + tile.segments * tile.length == depth_of(gemm);
+
+        if (done > 0) {
+            finish.bias = NULL;
+            finish.addend = (const float *)work->call->out[0].data + y_at;
+        }
+        if (!is_last) {
+            finish.low = -INFINITY;
+            finish.high = INFINITY;
+        }
+        multiply_slice(work, rows, &tile, &finish, y_at, end - start, is_last ? work->activate : NULL);
+    }
+}
+
+static void units_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const job *work = context;
+    const hs_gemm *gemm = work->gemm;
+    const float *weights = work->call->in[HS_WEIGHTS_INPUT].data;
+    block rows;
+
+    find_block(work, begin / gemm->b.count, &rows);
+    for (size_t unit = begin; unit < end; unit++) {
+        const size_t panel = unit % gemm->b.count;
+
+        if (panel == 0 && unit > begin)
+            find_block(work, unit / gemm->b.count, &rows);
+        if (gemm->is_packed) {
+            multiply_panel(work, &rows, panel, weights + hs_panel_offset(&gemm->b, rows.matrix, panel));
+        } else {
+            float *packed = (float *)work->call->scratch + (size_t)thread * gemm->panel_floats;
+
+            hs_panel_pack(&gemm->b, rows.matrix, panel, weights, packed);
+            multiply_panel(work, &rows, panel, packed);
+        }
+    }
+}
+
+void hs_gemm_run(const hs_gemm *gemm, const hs_call *call, const float *a)
+{
+    /* A multiply-add takes about 0.01 ns, and reading a weight that serves few rows about ten times that. */
+    const double rows = (double)hs_shape_count(&gemm->rows.shape) / (double)gemm->row_blocks;
+    const double weights = (double)depth_of(gemm) * (double)hs_panel_start(&gemm->b, 1);
+    job work = {.gemm = gemm, .call = call, .a = a};
+
+    work.activate = hs_split_epilogue(call, &work.finish);
+    hs_parallel_for(&call->team, hs_shape_count(&gemm->products.shape) * gemm->row_blocks * gemm->b.count,
+                    100 + weights * (0.1 + 0.01 * rows), units_range, &work);
+}

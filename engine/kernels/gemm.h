@@ -1,0 +1,31 @@
+/* gemm.h - the blocked, threaded matrix product behind MatMul and Conv.
+ *
+ * B is packed into panels. A is never copied: its rows, and the segments of each row, are found by strides,
+ * so that a row may just as well be the window of a convolution. */
+#ifndef HS_KERNELS_GEMM_H
+#define HS_KERNELS_GEMM_H
+
+#include "engine/kernels/panels.h"
+#include "engine/kernels/walk.h"
+
+typedef struct hs_gemm {
+    /* Set by the caller. Offsets count floats. */
+    hs_walk products;  /* over the products: the offset in A, the matrix of B, and the offset in the output */
+    hs_walk rows;      /* over one product's rows: the offset in A */
+    hs_shape segments; /* over one row's segments, which have `length` adjacent floats each */
+    hs_strides segment_strides;
+    size_t length;
+    hs_panels b;
+    size_t y_stride;
+
+    /* Set by hs_gemm_plan. */
+    bool is_packed; /* else each thread packs a panel at a time into its scratch */
+    size_t row_blocks, panel_floats;
+} hs_gemm;
+
+/* `gemm` is among the plan's parameters. Adds to the plan's scratch, and takes the start of it. */
+void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_plan *plan);
+/* The weights, the epilogue and the output are the call's. */
+void hs_gemm_run(const hs_gemm *gemm, const hs_call *call, const float *a);
+
+#endif

@@ -1,0 +1,87 @@
+#include "engine/kernels/isa.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "hotshape/engine.h"
+
+#define DECLARE_LOOPS(isa)                                                                                   \
+    extern const hs_gemm_loops hs_gemm_##isa;                                                                \
+    extern const hs_stencil_loops hs_stencil_##isa;                                                          \
+    extern const hs_unary_loops hs_unary_##isa;                                                              \
+    extern const hs_map_loops hs_map_##isa;                                                                  \
+    extern const hs_lane_loops hs_lane_##isa
+
+#define ISA(isa)                                                                                             \
+    {                                                                                                        \
+#isa, has_##isa, &hs_gemm_##isa, &hs_stencil_##isa, &hs_unary_##isa, &hs_map_##isa, &hs_lane_##isa   \
+    }
+
+DECLARE_LOOPS(baseline);
+
+static bool has_baseline(void)
+{
+    return true;
+}
+
+#ifdef __x86_64__
+DECLARE_LOOPS(avx2);
+DECLARE_LOOPS(avx512);
+
+static bool has_avx2(void)
+{
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static bool has_avx512(void)
+{
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+}
+#endif
+
+const hs_isa hs_isas[] = {
+    ISA(baseline),
+#ifdef __x86_64__
+    ISA(avx2),
+    ISA(avx512),
+#endif
+};
+const int hs_isa_count = HS_COUNT_OF(hs_isas);
+
+static const hs_isa *current;
+static const char *unknown_cap;
+
+static void choose(void)
+{
+    const char *cap = getenv("HOTSHAPE_ISA");
+
+    for (int i = 0; i < hs_isa_count; i++) {
+        if (hs_isas[i].is_available())
+            current = &hs_isas[i];
+        if (cap && strcasecmp(cap, hs_isas[i].name) == 0)
+            return;
+    }
+    unknown_cap = cap && *cap ? cap : NULL;
+}
+
+const hs_isa *hs_isa_current(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, choose);
+    return current;
+}
+
+hs_status hs_isa_choose(const char **out_name, hs_error *err)
+{
+    *out_name = hs_isa_current()->name;
+    if (!unknown_cap)
+        return HS_OK;
+    hs_error_set(err, HS_INVALID, "HOTSHAPE_ISA is \"%s\"; it must be one of", unknown_cap);
+    for (int i = 0; i < hs_isa_count; i++)
+        hs_error_append(err, "%s %s", i > 0 ? "," : "", hs_isas[i].name);
+    return HS_INVALID;
+}

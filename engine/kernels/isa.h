@@ -1,0 +1,114 @@
+/* isa.h - the inner loops, written once in vector/ and built for each instruction set.
+ *
+ * None of them touches memory past the elements that it is given, or needs more than their natural alignment.
+ * Threads: the tables are constant. */
+#ifndef HS_KERNELS_ISA_H
+#define HS_KERNELS_ISA_H
+
+#include "engine/ops/elementwise.h"
+#include "engine/ops/reduce.h"
+
+/* How a sum is finished: y = clamp(sum + bias + addend). */
+typedef struct hs_finish {
+    const float *bias;   /* one for each column, or NULL */
+    const float *addend; /* laid out as y, and may be y; or NULL */
+    float low, high;
+} hs_finish;
+
+enum {
+    HS_TILE_ROWS = 6
+};
+
+/* A few rows of A times one panel of B. Each row of A is read in `segments` runs of `length`, which is how a
+ * convolution's window is walked without being copied out. */
+typedef struct hs_tile {
+    size_t rows, columns;
+    const float *a[HS_TILE_ROWS];
+    const size_t *offsets; /* of each segment in a row */
+    size_t segments, length;
+    const float *b; /* [segments * length][columns rounded up to whole vectors] */
+    float *y;
+    size_t y_stride;
+    hs_finish finish;
+    /* Fetched towards the cache meanwhile: two lines, `prefetch_step` bytes apart, for each row of B. */
+    uintptr_t prefetch;
+    size_t prefetch_step;
+} hs_tile;
+
+typedef struct hs_gemm_loops {
+    size_t lanes, panel_vectors; /* floats in a vector; the most vectors across a panel */
+    void (*tile)(const hs_tile *tile);
+} hs_gemm_loops;
+
+typedef struct hs_tap {
+    size_t x, weights; /* offsets */
+} hs_tap;
+
+/* A run of output pixels that share one list of taps, each channel on its own. */
+typedef struct hs_stencil {
+    const float *x, *weights;
+    const hs_tap *taps;
+    size_t tap_count, pixels, channels;
+    size_t x_step; /* from one pixel's window to the next */
+    float scale;   /* for the average */
+    float *y;
+    hs_finish finish; /* for the weighted sum */
+} hs_stencil;
+
+typedef void hs_stencil_fn(const hs_stencil *stencil);
+
+typedef struct hs_stencil_loops {
+    hs_stencil_fn *weighted_sum, *average, *maximum;
+} hs_stencil_loops;
+
+/* In the elementwise loops the output may be one of the inputs, if its type is as wide. A missing loop is
+ * NULL. */
+typedef void hs_unary_fn(size_t count, const float *x, float *y, const hs_unary_attrs *attrs);
+typedef void hs_map_fn(size_t count, const void *const *in, void *out);
+
+typedef struct hs_unary_loops {
+    hs_unary_fn *of[HS_UNARY_COUNT];
+} hs_unary_loops;
+
+typedef struct hs_map_loops {
+    hs_map_fn *binary[HS_BINARY_COUNT][HS_DTYPE_COUNT];
+    hs_map_fn *cast[HS_DTYPE_COUNT][HS_DTYPE_COUNT]; /* [from][to] */
+    /* By element size. */
+    hs_map_fn *where[sizeof(uint64_t) + 1];
+    hs_map_fn *fill[sizeof(uint64_t) + 1]; /* repeats one element */
+} hs_map_loops;
+
+/* A row is `length` adjacent elements. `width` adjacent columns each have `length` elements, `stride` apart.
+ */
+typedef struct hs_lane_loops {
+    float (*reduce_row)(hs_reduction kind, size_t length, const float *x);
+    void (*reduce_columns)(hs_reduction kind, size_t length, size_t width, size_t stride, const float *x,
+                           float *y);
+    void (*softmax_row)(size_t length, const float *x, float *y);
+    void (*softmax_columns)(size_t length, size_t width, size_t stride, const float *x, float *y);
+    /* `scale` and `bias` may be NULL. */
+    void (*layer_norm_row)(size_t length, const float *x, const float *scale, const float *bias,
+                           float epsilon, float *y);
+    /* y[column][row] = x[row][column], for any 4-byte type. */
+    void (*transpose)(size_t rows, size_t columns, const void *x, ptrdiff_t x_stride, void *y,
+                      size_t y_stride);
+} hs_lane_loops;
+
+typedef struct hs_isa {
+    const char *name;
+    bool (*is_available)(void);
+    const hs_gemm_loops *gemm;
+    const hs_stencil_loops *stencil;
+    const hs_unary_loops *unary;
+    const hs_map_loops *map;
+    const hs_lane_loops *lane;
+} hs_isa;
+
+/* Weakest first; the first is always available. */
+extern const hs_isa hs_isas[];
+extern const int hs_isa_count;
+
+/* The best that is available and that HOTSHAPE_ISA allows. */
+const hs_isa *hs_isa_current(void);
+
+#endif

@@ -1,0 +1,56 @@
+#include "engine/kernels/kernel.h"
+
+#include "engine/base/block.h"
+
+static bool reference_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    (void)call, (void)constants, (void)plan;
+    return true;
+}
+
+static hs_status reference_run(const hs_call *call, hs_error *err)
+{
+    return call->op->run(call, err);
+}
+
+const hs_kernel hs_kernel_reference = {"reference", 0, reference_prepare, reference_run};
+
+/* The first to accept a call gets it. */
+static const hs_kernel *const fast_kernels[] = {
+    &hs_kernel_unary,   &hs_kernel_map,        &hs_kernel_strided, &hs_kernel_gather,  &hs_kernel_reduce,
+    &hs_kernel_softmax, &hs_kernel_layer_norm, &hs_kernel_matmul,  &hs_kernel_stencil, &hs_kernel_conv,
+};
+
+static bool has_empty_input(const hs_call *call)
+{
+    for (int i = 0; i < call->input_count; i++)
+        if (hs_has_input(call, i) && hs_shape_count(&call->in[i].shape) == 0)
+            return true;
+    return false;
+}
+
+void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out)
+{
+    for (size_t i = has_empty_input(call) ? HS_COUNT_OF(fast_kernels) : 0; i < HS_COUNT_OF(fast_kernels);
+         i++) {
+        *out = (hs_plan){.kernel = fast_kernels[i]};
+        if (out->kernel->prepare(call, constants, out))
+            return;
+    }
+    *out = (hs_plan){.kernel = &hs_kernel_reference};
+}
+
+hs_status hs_evaluate(const hs_call *call, hs_error *err)
+{
+    hs_call planned = *call;
+    hs_plan plan;
+
+    hs_plan_call(call, 0, &plan);
+    planned.params = plan.params;
+    planned.scratch = hs_block_alloc(plan.scratch_bytes);
+
+    hs_status status = planned.scratch ? plan.kernel->run(&planned, err) : hs_out_of_memory(err);
+
+    hs_block_free(planned.scratch, plan.scratch_bytes);
+    return status;
+}

@@ -1,0 +1,54 @@
+/* kernel.h - the engine's fast kernels, and the choice among them.
+ *
+ * `prepare` turns a call's shapes into parameters and a scratch size, or declines; `run` then only computes.
+ * What every fast kernel declines goes to the op's reference, so the choice never fails.
+ *
+ * Threads: a plan never changes; any number of threads may run it, each with its own scratch. */
+#ifndef HS_KERNELS_KERNEL_H
+#define HS_KERNELS_KERNEL_H
+
+#include <stdalign.h>
+
+#include "engine/kernels/isa.h"
+
+typedef struct hs_kernel hs_kernel;
+
+enum {
+    HS_MAX_PARAMS = 1024
+};
+
+typedef struct hs_plan {
+    const hs_kernel *kernel;
+    size_t scratch_bytes;
+    unsigned may_overwrite; /* a mask of inputs, any one of which may share its memory with output 0 */
+    /* If `packer` is set, `run` must be given constant input `input` in this form. */
+    struct {
+        const hs_packer *packer;
+        const void *layout; /* in `params` */
+        size_t bytes;
+        int input;
+    } form;
+    alignas(max_align_t) char params[HS_MAX_PARAMS]; /* only the kernel's `params_size` need be kept */
+} hs_plan;
+
+struct hs_kernel {
+    const char *name;
+    size_t params_size;
+    /* `plan` starts zeroed. `constants` is a mask of the inputs that could be given in a packed form. */
+    bool (*prepare)(const hs_call *call, unsigned constants, hs_plan *plan);
+    hs_status (*run)(const hs_call *call, hs_error *err);
+};
+
+#define HS_CHECK_PARAMS(type) _Static_assert(sizeof(type) <= HS_MAX_PARAMS, "a plan has no room for " #type)
+
+extern const hs_kernel hs_kernel_reference, hs_kernel_unary, hs_kernel_map, hs_kernel_strided,
+    hs_kernel_gather, hs_kernel_reduce, hs_kernel_softmax, hs_kernel_layer_norm, hs_kernel_matmul,
+    hs_kernel_conv, hs_kernel_stencil;
+
+/* For a call with an ISA and a team, whose outputs are not all empty. */
+void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out);
+
+/* Plans and runs a call once, on plain inputs. */
+hs_status hs_evaluate(const hs_call *call, hs_error *err);
+
+#endif

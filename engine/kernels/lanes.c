@@ -1,0 +1,127 @@
+/* lanes.c - drives the loops that work along one axis: reductions, softmax and layer norm. The parameters of
+ * each are an hs_lanes. */
+#include "engine/kernels/kernel.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/normalize.h"
+
+static hs_status run_lanes(const hs_call *call, double element_ns, hs_range_fn *fn)
+{
+    const hs_lanes *lanes = call->params;
+
+    hs_parallel_for(&call->team, lanes->outer * lanes->inner,
+                    (lanes->inner == 1 ? 10 : 0) + element_ns * (double)lanes->length, fn, call);
+    return HS_OK;
+}
+
+/* How many lanes from `lane` lie side by side. */
+static size_t adjacent_lanes(const hs_lanes *lanes, size_t lane, size_t end)
+{
+    return HS_MIN(end - lane, lanes->inner - lane % lanes->inner);
+}
+
+static void reduce_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_lanes *lanes = call->params;
+    const float *x = call->in[0].data;
+    float *y = call->out[0].data;
+
+    (void)thread;
+    for (size_t lane = begin; lanes->inner == 1 && lane < end; lane++)
+        y[lane] = call->isa->lane->reduce_row(call->op->code, lanes->length, x + lane * lanes->length);
+    for (size_t lane = begin; lanes->inner > 1 && lane < end; lane += adjacent_lanes(lanes, lane, end))
+        call->isa->lane->reduce_columns(call->op->code, lanes->length, adjacent_lanes(lanes, lane, end),
+                                        lanes->inner, x + hs_lane_start(lanes, lane), y + lane);
+}
+
+static hs_status reduce_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    return run_lanes(call, 0.08, reduce_range);
+}
+
+static bool reduce_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    const hs_shape *from = &call->in[0].shape, *to = &call->out[0].shape;
+    int first = 0, end = from->rank;
+
+    (void)constants;
+    if (!hs_is_reduction(call->op) || call->in[0].dtype != HS_F32)
+        return false;
+    while (first < end && from->dims[first] == to->dims[first])
+        first++;
+    while (first < end && from->dims[end - 1] == to->dims[end - 1])
+        end--;
+    *(hs_lanes *)plan->params =
+        (hs_lanes){hs_span(from, 0, first), hs_span(from, first, end), hs_span(from, end, from->rank)};
+    return hs_span(to, first, end) == 1; /* the reduced axes are neighbours */
+}
+
+const hs_kernel hs_kernel_reduce = {"reduce", sizeof(hs_lanes), reduce_prepare, reduce_run};
+
+static void softmax_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_lanes *lanes = call->params;
+    const float *x = call->in[0].data;
+    float *y = call->out[0].data;
+
+    (void)thread;
+    for (size_t lane = begin; lanes->inner == 1 && lane < end; lane++)
+        call->isa->lane->softmax_row(lanes->length, x + lane * lanes->length, y + lane * lanes->length);
+    for (size_t lane = begin; lanes->inner > 1 && lane < end; lane += adjacent_lanes(lanes, lane, end))
+        call->isa->lane->softmax_columns(lanes->length, adjacent_lanes(lanes, lane, end), lanes->inner,
+                                         x + hs_lane_start(lanes, lane), y + hs_lane_start(lanes, lane));
+}
+
+static hs_status softmax_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    return run_lanes(call, 0.4, softmax_range);
+}
+
+static bool softmax_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    (void)constants;
+    if (call->op != &hs_op_softmax || call->in[0].dtype != HS_F32)
+        return false;
+    *(hs_lanes *)plan->params = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    plan->may_overwrite = HS_BIT(0);
+    return true;
+}
+
+const hs_kernel hs_kernel_softmax = {"softmax", sizeof(hs_lanes), softmax_prepare, softmax_run};
+
+static void layer_norm_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const size_t length = ((const hs_lanes *)call->params)->length;
+
+    (void)thread;
+    for (size_t at = begin * length; at < end * length; at += length)
+        call->isa->lane->layer_norm_row(length, (const float *)call->in[0].data + at,
+                                        hs_optional_data(call, 1), hs_optional_data(call, 2),
+                                        ((const hs_norm_attrs *)call->attrs)->epsilon,
+                                        (float *)call->out[0].data + at);
+}
+
+static hs_status layer_norm_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    return run_lanes(call, 0.25, layer_norm_range);
+}
+
+static bool layer_norm_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    const hs_shape *shape = &call->in[0].shape;
+
+    (void)constants;
+    if (call->op != &hs_op_layer_norm || call->in[0].dtype != HS_F32)
+        return false;
+    *(hs_lanes *)plan->params =
+        (hs_lanes){hs_span(shape, 0, hs_call_axis(call)), hs_span(shape, hs_call_axis(call), shape->rank), 1};
+    plan->may_overwrite = HS_BIT(0);
+    return true;
+}
+
+const hs_kernel hs_kernel_layer_norm = {"layer_norm", sizeof(hs_lanes), layer_norm_prepare, layer_norm_run};

@@ -1,0 +1,98 @@
+#include "engine/kernels/panels.h"
+
+#include <string.h>
+
+#include "engine/base/block.h"
+#include "engine/ops/epilogue.h"
+
+void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors)
+{
+    layout->lanes = lanes;
+    layout->count = hs_divide_up(layout->columns, lanes * most_vectors);
+}
+
+typedef struct panel_bounds {
+    size_t plain_offset, width, columns; /* `columns` of the `width` are real */
+} panel_bounds;
+
+static panel_bounds bounds_of(const hs_panels *layout, size_t matrix, size_t panel)
+{
+    const size_t start = hs_panel_start(layout, panel), end = hs_panel_start(layout, panel + 1);
+
+    return (panel_bounds){matrix * layout->taps * layout->depth * layout->columns +
+                              start * layout->column_stride,
+                          end - start, HS_MIN(end, layout->columns) - start};
+}
+
+void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const float *plain, float *out)
+{
+    const panel_bounds bounds = bounds_of(layout, matrix, panel);
+
+    plain += bounds.plain_offset;
+    if (bounds.columns < bounds.width)
+        memset(out, 0, layout->taps * layout->depth * bounds.width * sizeof *out);
+    for (size_t tap = 0; tap < layout->taps; tap++) {
+        const float *from = plain + tap * layout->tap_stride;
+        float *to = out + tap * layout->depth * bounds.width;
+
+        if (layout->column_stride != 1 && layout->depth_stride == 1) {
+            hs_isa_current()->lane->transpose(bounds.columns, layout->depth, from,
+                                              (ptrdiff_t)layout->column_stride, to, bounds.width);
+            continue;
+        }
+        for (size_t k = 0; k < layout->depth; k++, from += layout->depth_stride, to += bounds.width) {
+            if (layout->column_stride == 1)
+                memcpy(to, from, bounds.columns * sizeof *to);
+            else
+                for (size_t column = 0; column < bounds.columns; column++)
+                    to[column] = from[column * layout->column_stride];
+        }
+    }
+}
+
+static void unpack_panel(const hs_panels *layout, size_t matrix, size_t panel, const float *packed,
+                         float *plain)
+{
+    const panel_bounds bounds = bounds_of(layout, matrix, panel);
+
+    plain += bounds.plain_offset;
+    for (size_t tap = 0; tap < layout->taps; tap++)
+        for (size_t k = 0; k < layout->depth; k++, packed += bounds.width)
+            for (size_t column = 0; column < bounds.columns; column++)
+                plain[tap * layout->tap_stride + k * layout->depth_stride + column * layout->column_stride] =
+                    packed[column];
+}
+
+static hs_status pack(const void *given, const void *plain, void *packed, hs_error *err)
+{
+    const hs_panels *layout = given;
+
+    (void)err;
+    for (size_t matrix = 0; matrix < layout->matrices; matrix++)
+        for (size_t panel = 0; panel < layout->count; panel++)
+            hs_panel_pack(layout, matrix, panel, plain,
+                          (float *)packed + hs_panel_offset(layout, matrix, panel));
+    return HS_OK;
+}
+
+static hs_status unpack(const void *given, const void *packed, void *plain, hs_error *err)
+{
+    const hs_panels *layout = given;
+
+    (void)err;
+    for (size_t matrix = 0; matrix < layout->matrices; matrix++)
+        for (size_t panel = 0; panel < layout->count; panel++)
+            unpack_panel(layout, matrix, panel,
+                         (const float *)packed + hs_panel_offset(layout, matrix, panel), plain);
+    return HS_OK;
+}
+
+void hs_plan_panels(hs_plan *plan, const hs_panels *layout)
+{
+    static const hs_packer packer = {sizeof(hs_panels), pack, unpack};
+
+    plan->form.packer = &packer;
+    plan->form.layout = layout;
+    plan->form.bytes = hs_panel_offset(layout, layout->matrices, 0) * sizeof(float);
+    plan->form.input = HS_WEIGHTS_INPUT;
+}

@@ -1,0 +1,39 @@
+/* panels.h - weights rearranged for the GEMM and stencil loops.
+ *
+ * Each of `matrices` matrices has taps * depth rows and `columns` columns. It is cut into panels of nearly
+ * equal width, each a whole number of vectors wide and stored row after row, so that a loop reads it in one
+ * stream. */
+#ifndef HS_KERNELS_PANELS_H
+#define HS_KERNELS_PANELS_H
+
+#include "engine/kernels/kernel.h"
+
+/* All size_t, so that there is no padding for memcmp to trip on. */
+typedef struct hs_panels {
+    size_t matrices, taps, depth, columns;
+    size_t tap_stride, depth_stride, column_stride; /* in the plain data */
+    size_t lanes, count;                            /* of a vector; panels in a matrix */
+} hs_panels;
+
+/* Completes `layout` with panels of at most `most_vectors`. */
+void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors);
+
+/* The first column of a panel. For panel `count` it is the padded width of the matrix. */
+static inline size_t hs_panel_start(const hs_panels *layout, size_t panel)
+{
+    return (layout->columns + layout->lanes - 1) / layout->lanes * panel / layout->count * layout->lanes;
+}
+
+/* Where a panel starts in the packed form. */
+static inline size_t hs_panel_offset(const hs_panels *layout, size_t matrix, size_t panel)
+{
+    return (matrix * hs_panel_start(layout, layout->count) + hs_panel_start(layout, panel)) * layout->taps *
+           layout->depth;
+}
+
+void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const float *plain, float *out);
+
+/* Asks for the weights in this layout, which must be among the plan's parameters. */
+void hs_plan_panels(hs_plan *plan, const hs_panels *layout);
+
+#endif

@@ -1,0 +1,117 @@
+/* approximate.h - transcendental functions of a vector. Each lets NaN through. */
+#ifndef HS_KERNELS_VECTOR_APPROXIMATE_H
+#define HS_KERNELS_VECTOR_APPROXIMATE_H
+
+#include "engine/kernels/vector/simd.h"
+
+/* Coefficients from the constant term up. */
+HS_INLINE hs_vf hs_polynomial(hs_vf x, const float *coefficients, int count)
+{
+    hs_vf sum = hs_splat(coefficients[count - 1]);
+
+    HS_UNROLL
+    for (int i = count - 2; i >= 0; i--)
+        sum = hs_fma(sum, x, hs_splat(coefficients[i]));
+    return sum;
+}
+
+/* Adding 1.5 * 2^23 rounds a small number to a whole one, and leaves that in the low bits of the sum. */
+#define HS_ROUNDER 0x1.8p23f
+
+/* 2^(whole + fraction), where `rounded` is whole + HS_ROUNDER, whole is from -127 (which gives 0) to 128
+ * (which gives infinity), and |fraction| <= 1/2. */
+HS_INLINE hs_vf hs_exp2_parts(hs_vf rounded, hs_vf fraction)
+{
+    /* A minimax fit of 2^f, with a relative error under 1e-7. */
+    static const float fit[] = {1, 0.693146978f, 0.240222421f, 0.0555073375f, 0.00967151305f, 0.00132647273f};
+
+    return hs_polynomial(fraction, fit, HS_COUNT_OF(fit)) * (hs_vf)(((hs_vu)rounded + 127) << 23);
+}
+
+/* For x up to 88.3. Below -87.3 it gives 0 rather than a subnormal number, which is slow to compute with. */
+HS_INLINE hs_vf hs_exp_bounded(hs_vf x)
+{
+    /* ln 2, split so that a whole number times the first part is exact. */
+    const float ln2_high = 0x1.62e4p-1f, ln2_low = (float)(M_LN2 - 0x1.62e4p-1);
+
+    x = hs_select(x < -87.3f, hs_splat(-88), x);
+
+    const hs_vf rounded = hs_fma(x, hs_splat(M_LOG2E), hs_splat(HS_ROUNDER)), whole = rounded - HS_ROUNDER;
+    const hs_vf rest = hs_fma(whole, hs_splat(-ln2_low), hs_fma(whole, hs_splat(-ln2_high), x));
+
+    return hs_exp2_parts(rounded, rest * (float)M_LOG2E);
+}
+
+HS_INLINE hs_vf hs_exp(hs_vf x)
+{
+    const hs_vi is_high = x > 88;
+    const hs_vf bounded = hs_exp_bounded(hs_select(is_high, hs_min(hs_splat(89), x) - 1, x));
+
+    return hs_select(is_high, bounded * (float)M_E, bounded);
+}
+
+HS_INLINE hs_vf hs_sigmoid(hs_vf x)
+{
+    const hs_vf small = hs_exp_bounded(-hs_abs(x));
+
+    return hs_select(x < 0, small, hs_splat(1)) / (1 + small);
+}
+
+HS_INLINE hs_vf hs_tanh(hs_vf x)
+{
+    /* Near 0 the quotient cancels, and Taylor's series takes over. */
+    static const float series[] = {1, -1.0f / 3, 2.0f / 15, -17.0f / 315, 62.0f / 2835};
+    const hs_vf size = hs_abs(x), small = hs_exp_bounded(-2 * size);
+
+    return hs_with_sign(hs_select(size < 0.25f,
+                                  size * hs_polynomial(size * size, series, HS_COUNT_OF(series)),
+                                  (1 - small) / (1 + small)),
+                        x);
+}
+
+/* The chance that a standard normal variable is above t, for t from 0 to HS_TAIL_END, where it is 1e-9. */
+#define HS_TAIL_END 6
+
+HS_INLINE hs_vf hs_normal_tail(hs_vf t)
+{
+    /* A minimax fit of its log2, weighted so that the tail, and t times the tail, are within 7e-8. */
+    static const float fit[] = {-1,
+                                -1.15111166f,
+                                -0.459136261f,
+                                -0.0527529374f,
+                                0.00747754835f,
+                                -0.000479466594f,
+                                -3.61837344e-05f,
+                                6.4673252e-06f};
+    const hs_vf power = hs_polynomial(t, fit, HS_COUNT_OF(fit)), rounded = power + HS_ROUNDER;
+
+    return hs_exp2_parts(rounded, power - (rounded - HS_ROUNDER));
+}
+
+HS_INLINE hs_vf hs_erf(hs_vf x)
+{
+    static const float series[] = {1, -1.0f / 3, 1.0f / 10, -1.0f / 42, 1.0f / 216};
+    const hs_vf size = hs_abs(x);
+    const hs_vf near_zero =
+        size * (float)M_2_SQRTPI * hs_polynomial(size * size, series, HS_COUNT_OF(series));
+    const hs_vf tail = hs_normal_tail(hs_min(hs_splat(HS_TAIL_END), size * (float)M_SQRT2));
+
+    return hs_with_sign(hs_select(size < 0.35f, near_zero, 1 - 2 * tail), x);
+}
+
+HS_INLINE hs_vf hs_gelu(hs_vf x)
+{
+    const hs_vf t = hs_min(hs_splat(HS_TAIL_END), hs_abs(x));
+
+    return hs_fma(-t, hs_normal_tail(t), hs_max(hs_splat(0), x));
+}
+
+HS_INLINE hs_vf hs_gelu_tanh(hs_vf x)
+{
+    /* (1 + tanh u) / 2 is sigmoid(2u), and 2 * sqrt(2 / pi) is this factor. */
+    const float factor = (float)(M_2_SQRTPI * M_SQRT2);
+
+    return x * hs_sigmoid(x * hs_fma(x * x, hs_splat(0.044715f * factor), hs_splat(factor)));
+}
+
+#endif

@@ -1,0 +1,207 @@
+/* lane.c - work along one axis: reductions, softmax, layer norm and transposition. */
+#include "engine/kernels/vector/approximate.h"
+
+/* Sums are taken in pieces of this many vectors, so that rounding errors grow slowly with the length. */
+enum {
+    PIECE = 256
+};
+
+HS_INLINE hs_vf load_or(const float *x, size_t count, float filler)
+{
+    return count == HS_LANES ? hs_load_all(x)
+                             : hs_select(hs_first_lanes(count), hs_load_first(x, count), hs_splat(filler));
+}
+
+HS_INLINE float identity(const hs_reduction kind)
+{
+    return kind == HS_REDUCE_MAX ? -INFINITY : kind == HS_REDUCE_MIN ? INFINITY : kind == HS_REDUCE_PROD;
+}
+
+/* A NaN, once met, stays. */
+HS_INLINE hs_vf combine(const hs_reduction kind, hs_vf total, hs_vf x)
+{
+    const hs_vi is_number = hs_abs(x) <= INFINITY;
+
+    switch (kind) {
+    case HS_REDUCE_MAX:
+        return hs_select(is_number, hs_max(x, total), x);
+    case HS_REDUCE_MIN:
+        return hs_select(is_number, hs_min(x, total), x);
+    case HS_REDUCE_PROD:
+        return total * x;
+    default:
+        return total + x;
+    }
+}
+
+/* Combines `length` vectors of `lanes`, each `stride` after the last. */
+HS_INLINE hs_vf reduce_vectors(const hs_reduction kind, size_t length, size_t lanes, size_t stride,
+                               const float *x)
+{
+    hs_vf total = hs_splat(identity(kind));
+
+    for (size_t i = 0; i < length;) {
+        hs_vf even = hs_splat(identity(kind)), odd = even;
+
+        for (const size_t end = HS_MIN(i + PIECE, length); i < end; i += 2) {
+            even = combine(kind, even, hs_load_first(x + i * stride, lanes));
+            if (i + 1 < end)
+                odd = combine(kind, odd, hs_load_first(x + (i + 1) * stride, lanes));
+        }
+        total = combine(kind, total, combine(kind, even, odd));
+    }
+    return total;
+}
+
+HS_INLINE float reduce_row_as(const hs_reduction kind, size_t length, const float *x)
+{
+    const size_t tail = length % HS_LANES;
+    hs_vf total = reduce_vectors(kind, length / HS_LANES, HS_LANES, HS_LANES, x);
+
+    if (tail > 0)
+        total = combine(kind, total, load_or(x + length - tail, tail, identity(kind)));
+    if (kind == HS_REDUCE_SUM)
+        return hs_sum_lanes(total);
+
+    hs_vf result = hs_splat(total[0]);
+
+    for (int lane = 1; lane < HS_LANES; lane++)
+        result = combine(kind, result, hs_splat(total[lane]));
+    return result[0];
+}
+
+static float reduce_row(hs_reduction kind, size_t length, const float *x)
+{
+    switch (kind) {
+    case HS_REDUCE_MAX:
+        return reduce_row_as(HS_REDUCE_MAX, length, x);
+    case HS_REDUCE_MIN:
+        return reduce_row_as(HS_REDUCE_MIN, length, x);
+    case HS_REDUCE_PROD:
+        return reduce_row_as(HS_REDUCE_PROD, length, x);
+    default:
+        return reduce_row_as(HS_REDUCE_SUM, length, x) / (kind == HS_REDUCE_MEAN ? (float)length : 1);
+    }
+}
+
+HS_INLINE hs_vf reduce_any(hs_reduction kind, size_t length, size_t lanes, size_t stride, const float *x)
+{
+    switch (kind) {
+    case HS_REDUCE_MAX:
+        return reduce_vectors(HS_REDUCE_MAX, length, lanes, stride, x);
+    case HS_REDUCE_MIN:
+        return reduce_vectors(HS_REDUCE_MIN, length, lanes, stride, x);
+    case HS_REDUCE_PROD:
+        return reduce_vectors(HS_REDUCE_PROD, length, lanes, stride, x);
+    default:
+        return reduce_vectors(HS_REDUCE_SUM, length, lanes, stride, x) /
+               (kind == HS_REDUCE_MEAN ? (float)length : 1);
+    }
+}
+
+static void reduce_columns(hs_reduction kind, size_t length, size_t width, size_t stride, const float *x,
+                           float *y)
+{
+    HS_EACH_VECTOR(width, hs_store_first(y + at, n, reduce_any(kind, length, n, stride, x + at)));
+}
+
+/* Softmax. A NaN is left out of the maximum, and spreads through the sum. */
+
+static void softmax_row(size_t length, const float *x, float *y)
+{
+    hs_vf most = hs_splat(-INFINITY), sum = hs_splat(0);
+
+    HS_EACH_VECTOR(length, most = hs_max(load_or(x + at, n, -INFINITY), most));
+    most = hs_splat(hs_max_lanes(most));
+    HS_EACH_VECTOR(length, const hs_vf e = hs_exp_bounded(load_or(x + at, n, -INFINITY) - most); sum += e;
+                   hs_store_first(y + at, n, e));
+
+    const float scale =
+        1 / (length > (size_t)PIECE * HS_LANES ? reduce_row(HS_REDUCE_SUM, length, y) : hs_sum_lanes(sum));
+
+    HS_EACH_VECTOR(length, hs_store_first(y + at, n, hs_load_first(y + at, n) * scale));
+}
+
+HS_INLINE void softmax_vectors(size_t length, size_t lanes, size_t stride, const float *x, float *y)
+{
+    const hs_vf most = reduce_vectors(HS_REDUCE_MAX, length, lanes, stride, x);
+
+    for (size_t at = 0; at < length * stride; at += stride)
+        hs_store_first(y + at, lanes, hs_exp_bounded(hs_load_first(x + at, lanes) - most));
+
+    const hs_vf scale = 1 / reduce_vectors(HS_REDUCE_SUM, length, lanes, stride, y);
+
+    for (size_t at = 0; at < length * stride; at += stride)
+        hs_store_first(y + at, lanes, hs_load_first(y + at, lanes) * scale);
+}
+
+static void softmax_columns(size_t length, size_t width, size_t stride, const float *x, float *y)
+{
+    HS_EACH_VECTOR(width, softmax_vectors(length, n, stride, x + at, y + at));
+}
+
+static float sum_of_squares(size_t length, const float *x, float mean)
+{
+    hs_vf total = hs_splat(0);
+
+    for (size_t start = 0; start < length; start += (size_t)PIECE * HS_LANES) {
+        const size_t count = HS_MIN(length - start, (size_t)PIECE * HS_LANES);
+        hs_vf sum = hs_splat(0);
+
+        HS_EACH_VECTOR(count, const hs_vf d = load_or(x + start + at, n, mean) - mean;
+                       sum = hs_fma(d, d, sum));
+        total += sum;
+    }
+    return hs_sum_lanes(total);
+}
+
+static void layer_norm_row(size_t length, const float *x, const float *scale, const float *bias,
+                           float epsilon, float *y)
+{
+    /* Two passes: the mean of squares less the squared mean would cancel when the mean is large. */
+    const float mean = reduce_row(HS_REDUCE_MEAN, length, x);
+    const float factor = 1 / sqrtf(sum_of_squares(length, x, mean) / (float)length + epsilon);
+
+    HS_EACH_VECTOR(length, hs_store_first(y + at, n,
+                                          hs_fma((hs_load_first(x + at, n) - mean) * factor,
+                                                 scale ? hs_load_first(scale + at, n) : hs_splat(1),
+                                                 bias ? hs_load_first(bias + at, n) : hs_splat(0))));
+}
+
+/* Transposition */
+
+typedef uint32_t word __attribute__((may_alias));
+typedef uint32_t quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+HS_INLINE void transpose_4x4(const word *x, ptrdiff_t x_stride, word *y, size_t y_stride)
+{
+    const quad a = *(const quad *)x, b = *(const quad *)(x + x_stride);
+    const quad c = *(const quad *)(x + 2 * x_stride), d = *(const quad *)(x + 3 * x_stride);
+    const quad ac_low = {a[0], c[0], a[1], c[1]}, ac_high = {a[2], c[2], a[3], c[3]};
+    const quad bd_low = {b[0], d[0], b[1], d[1]}, bd_high = {b[2], d[2], b[3], d[3]};
+
+    *(quad *)y = (quad){ac_low[0], bd_low[0], ac_low[1], bd_low[1]};
+    *(quad *)(y + y_stride) = (quad){ac_low[2], bd_low[2], ac_low[3], bd_low[3]};
+    *(quad *)(y + 2 * y_stride) = (quad){ac_high[0], bd_high[0], ac_high[1], bd_high[1]};
+    *(quad *)(y + 3 * y_stride) = (quad){ac_high[2], bd_high[2], ac_high[3], bd_high[3]};
+}
+
+static void transpose(size_t rows, size_t columns, const void *from, ptrdiff_t x_stride, void *to,
+                      size_t y_stride)
+{
+    const size_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
+    const word *x = from;
+    word *y = to;
+
+    for (size_t column = 0; column < whole_columns; column += 4)
+        for (size_t row = 0; row < whole_rows; row += 4)
+            transpose_4x4(x + (ptrdiff_t)row * x_stride + column, x_stride, y + column * y_stride + row,
+                          y_stride);
+    for (size_t row = 0; row < rows; row++)
+        for (size_t column = row < whole_rows ? whole_columns : 0; column < columns; column++)
+            y[column * y_stride + row] = x[(ptrdiff_t)row * x_stride + (ptrdiff_t)column];
+}
+
+const hs_lane_loops HS_LOOPS(lane) = {
+    reduce_row, reduce_columns, softmax_row, softmax_columns, layer_norm_row, transpose,
+};

@@ -1,0 +1,94 @@
+/* stencil.c - depthwise convolution and pooling: a window on each channel, with the channels across the
+ * lanes. */
+#include "engine/kernels/vector/simd.h"
+
+typedef enum combining {
+    WEIGHTED_SUM,
+    AVERAGE,
+    MAXIMUM
+} combining;
+
+/* A block is WIDE pixels by two vectors, or one pixel by WIDE vectors: enough sums to hide their latency. */
+enum {
+    WIDE = 4
+};
+
+HS_INLINE void block(const hs_stencil *s, const combining kind, size_t pixel, const int pixels,
+                     size_t channel, const int vectors, size_t lanes)
+{
+    const float *x = s->x + pixel * s->x_step + channel;
+    hs_vf sums[WIDE][WIDE];
+
+    HS_UNROLL
+    for (int p = 0; p < pixels; p++) {
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[p][v] = hs_splat(kind == MAXIMUM ? -INFINITY : 0);
+    }
+    for (const hs_tap *tap = s->taps; tap < s->taps + s->tap_count; tap++) {
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            const hs_vf weight =
+                kind == WEIGHTED_SUM
+                    ? hs_load_first(s->weights + tap->weights + channel + v * HS_LANES, lanes)
+                    : hs_splat(1);
+
+            HS_UNROLL
+            for (int p = 0; p < pixels; p++) {
+                const hs_vf value = hs_load_first(x + tap->x + (size_t)p * s->x_step + v * HS_LANES, lanes);
+
+                sums[p][v] = kind == MAXIMUM ? hs_max(value, sums[p][v]) : hs_fma(value, weight, sums[p][v]);
+            }
+        }
+    }
+    HS_UNROLL
+    for (int p = 0; p < pixels; p++) {
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            const size_t column = channel + (size_t)v * HS_LANES,
+                         at = (pixel + (size_t)p) * s->channels + column;
+            const hs_vf sum = kind == AVERAGE ? sums[p][v] * s->scale : sums[p][v];
+
+            hs_store_first(s->y + at, lanes,
+                           kind == WEIGHTED_SUM ? hs_finish_sum(&s->finish, sum, column, at, lanes) : sum);
+        }
+    }
+}
+
+HS_INLINE void all_channels(const hs_stencil *s, const combining kind, size_t pixel, const int pixels,
+                            const int vectors)
+{
+    size_t channel = 0;
+
+    for (; channel + (size_t)vectors * HS_LANES <= s->channels; channel += (size_t)vectors * HS_LANES)
+        block(s, kind, pixel, pixels, channel, vectors, HS_LANES);
+    HS_EACH_VECTOR(s->channels - channel, block(s, kind, pixel, pixels, channel + at, 1, n));
+}
+
+HS_INLINE void all_pixels(const hs_stencil *given, const combining kind)
+{
+    const hs_stencil s = *given; /* a copy, because a vector store may alias anything */
+    size_t pixel = 0;
+
+    for (; pixel + WIDE <= s.pixels; pixel += WIDE)
+        all_channels(&s, kind, pixel, WIDE, 2);
+    for (; pixel < s.pixels; pixel++)
+        all_channels(&s, kind, pixel, 1, WIDE);
+}
+
+static void weighted_sum(const hs_stencil *stencil)
+{
+    all_pixels(stencil, WEIGHTED_SUM);
+}
+
+static void average(const hs_stencil *stencil)
+{
+    all_pixels(stencil, AVERAGE);
+}
+
+static void maximum(const hs_stencil *stencil)
+{
+    all_pixels(stencil, MAXIMUM);
+}
+
+const hs_stencil_loops HS_LOOPS(stencil) = {weighted_sum, average, maximum};
