@@ -1,0 +1,28 @@
+/* import.h - reads a model file of any format into a graph. The file is untrusted: whatever it holds, the
+ * result is a checked graph or an error that says where. */
+#ifndef HS_IMPORT_IMPORT_H
+#define HS_IMPORT_IMPORT_H
+
+#include "engine/ir/graph.h"
+#include "hotshape/engine.h"
+
+typedef struct hs_imported {
+    hs_graph *graph; /* its inputs have a rank at most: their dims are left for each variant to give */
+    const char *platform;
+    hs_port *inputs, *outputs;
+} hs_imported;
+
+/* A whole file, in a block that the importer may consume with hs_block_move. */
+typedef struct hs_model_file {
+    const char *path;
+    const uint8_t *data;
+    size_t size;
+} hs_model_file;
+
+/* Ports and names go in `names`, and constants in `store`. */
+hs_status hs_import(const char *path, hs_pool *names, hs_store *store, hs_imported *out, hs_error *err);
+
+hs_status hs_import_onnx(const hs_model_file *file, hs_pool *names, hs_store *store, hs_imported *out,
+                         hs_error *err);
+
+#endif

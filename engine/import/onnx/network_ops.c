@@ -1,0 +1,154 @@
+/* network_ops.c - ONNX's layers: products, convolution, pooling and normalisation. */
+#include "engine/import/onnx/node.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/matmul.h"
+#include "engine/ops/normalize.h"
+#include "engine/ops/reduce.h"
+#include "engine/ops/reshape.h"
+#include "engine/ops/strided.h"
+#include "engine/ops/window.h"
+
+static hs_value *matmul(hs_onnx_node *n)
+{
+    return hs_emit_list(n->b, &hs_op_matmul, &(hs_matmul_attrs){0}, n->in, 2);
+}
+
+static hs_value *scaled(hs_builder *b, hs_value *x, float factor)
+{
+    return factor == 1 ? x : hs_emit_with_number(b, HS_MUL, x, factor);
+}
+
+static hs_value *gemm(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    hs_value *left = hs_emit(b, &hs_op_matrix, NULL, n->in[0]),
+             *right = hs_emit(b, &hs_op_matrix, NULL, n->in[1]);
+    const float beta = hs_onnx_float(n, "beta", 1);
+
+    if (hs_onnx_int(n, "transA", 0))
+        left = hs_emit(b, &hs_op_matrix, NULL, hs_emit(b, &hs_op_transpose, &(hs_transpose_attrs){0}, left));
+
+    hs_value *y = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = hs_onnx_int(n, "transB", 0)},
+                          left, right);
+
+    y = scaled(b, y, hs_onnx_float(n, "alpha", 1));
+    return n->in[2] && beta != 0 ? hs_emit_binary(b, HS_ADD, y, scaled(b, n->in[2], beta)) : y;
+}
+
+static hs_window_attrs window_attrs(hs_onnx_node *n)
+{
+    enum {
+        VALID = HS_SAME_EXTRA_BEFORE + 1
+    };
+    const int auto_pad =
+        hs_onnx_choice(n, "auto_pad", (const char *[]){"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL});
+    const hs_ints pads = auto_pad == HS_PADS_AS_GIVEN ? hs_onnx_ints(n, "pads") : (hs_ints){0};
+    hs_window_attrs attrs = {.size = hs_onnx_ints(n, "kernel_shape"),
+                             .strides = hs_onnx_ints(n, "strides"),
+                             .dilations = hs_onnx_ints(n, "dilations"),
+                             .auto_pad = auto_pad == VALID ? HS_PADS_AS_GIVEN : auto_pad};
+
+    for (int i = 0; i < pads.count; i++) {
+        hs_ints *side = i < pads.count / 2 ? &attrs.pads_before : &attrs.pads_after;
+
+        side->at[side->count++] = pads.at[i];
+    }
+    return attrs;
+}
+
+static hs_value *conv(hs_onnx_node *n)
+{
+    hs_window_attrs attrs = window_attrs(n);
+
+    attrs.groups = hs_onnx_int(n, "group", 1);
+    return hs_emit_list(n->b, &hs_op_conv_channels_first, &attrs, n->in, 3);
+}
+
+static hs_value *pool(hs_onnx_node *n)
+{
+    hs_window_attrs attrs = window_attrs(n);
+
+    attrs.ceil_mode = hs_onnx_int(n, "ceil_mode", 0);
+    attrs.count_pads = hs_onnx_int(n, "count_include_pad", 0);
+    return hs_emit(n->b,
+                   n->variant == HS_REDUCE_MAX ? &hs_op_max_pool_channels_first
+                                               : &hs_op_average_pool_channels_first,
+                   &attrs, n->in[0]);
+}
+
+static hs_value *global_pool(hs_onnx_node *n)
+{
+    const hs_reduce_listed_attrs attrs = {n->variant, .default_from = 2, .keep_dims = true};
+
+    return hs_emit(n->b, &hs_op_reduce_listed, &attrs, n->in[0]);
+}
+
+static hs_value *batch_norm(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    const hs_dtype dtype = n->in[0]->dtype, wide = dtype == HS_F64 ? HS_F64 : HS_F32;
+    hs_value *scale = hs_emit_cast(b, n->in[1], wide), *bias = hs_emit_cast(b, n->in[2], wide);
+    hs_value *mean = hs_emit_cast(b, n->in[3], wide), *variance = hs_emit_cast(b, n->in[4], wide);
+
+    if (hs_onnx_int(n, "training_mode", 0) || (n->opset < 14 && n->output_count > 1))
+        return hs_builder_fail(b, HS_UNSUPPORTED,
+                               "training mode is not supported: export the model in eval mode");
+    variance = hs_emit_with_number(b, HS_ADD, variance, hs_onnx_float(n, "epsilon", 1e-5f));
+    scale = hs_emit_binary(b, HS_DIV, scale, hs_emit_unary(b, HS_SQRT, variance));
+    bias = hs_emit_binary(b, HS_SUB, bias, hs_emit_binary(b, HS_MUL, mean, scale));
+    return hs_emit(b, &hs_op_channel_affine, NULL, n->in[0], hs_emit_cast(b, scale, dtype),
+                   hs_emit_cast(b, bias, dtype));
+}
+
+static hs_value *layer_norm(hs_onnx_node *n)
+{
+    const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), hs_onnx_float(n, "epsilon", 1e-5f)};
+    /* The scale and bias may broadcast in any way. In the usual case, fusion puts them back. */
+    hs_value *y = hs_emit_binary(n->b, HS_MUL, hs_emit(n->b, &hs_op_layer_norm, &attrs, n->in[0]), n->in[1]);
+
+    return n->in[2] ? hs_emit_binary(n->b, HS_ADD, y, n->in[2]) : y;
+}
+
+static hs_value *emit_log_softmax(hs_builder *b, hs_value *x, int64_t axis)
+{
+    const hs_reduce_listed_attrs most = {HS_REDUCE_MAX, .keep_dims = true},
+                                 sum = {HS_REDUCE_SUM, .keep_dims = true};
+    hs_value *axes = hs_emit_ints(b, &axis, 1);
+
+    x = hs_emit_binary(b, HS_SUB, x, hs_emit(b, &hs_op_reduce_listed, &most, x, axes));
+
+    hs_value *total = hs_emit(b, &hs_op_reduce_listed, &sum, hs_emit_unary(b, HS_EXP, x), axes);
+
+    return hs_emit_binary(b, HS_SUB, x, hs_emit_unary(b, HS_LOG, total));
+}
+
+static hs_value *softmax(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    hs_axis_attrs along = {hs_onnx_int(n, "axis", n->opset < 13 ? 1 : -1)};
+    /* Before opset 13 it spans the axis and all after it. */
+    const bool flattens = n->opset < 13 && along.axis != -1;
+    hs_value *x = flattens ? hs_emit(b, &hs_op_flatten, &along, n->in[0]) : n->in[0];
+
+    along.axis = flattens ? 1 : along.axis;
+    x = n->variant == HS_LOG ? emit_log_softmax(b, x, along.axis) : hs_emit(b, &hs_op_softmax, &along, x);
+    if (!flattens)
+        return x;
+    return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x,
+                   hs_emit(b, &hs_op_shape, &(hs_shape_attrs){.end = HS_MAX_RANK}, n->in[0]));
+}
+
+const hs_onnx_op hs_onnx_network_ops[] = {
+    {"AveragePool", pool, 1, 1, HS_REDUCE_MEAN},
+    {"BatchNormalization", batch_norm, 5, 5, 0},
+    {"Conv", conv, 2, 3, 0},
+    {"Gemm", gemm, 2, 3, 0},
+    {"GlobalAveragePool", global_pool, 1, 1, HS_REDUCE_MEAN},
+    {"GlobalMaxPool", global_pool, 1, 1, HS_REDUCE_MAX},
+    {"LayerNormalization", layer_norm, 2, 3, 0},
+    {"LogSoftmax", softmax, 1, 1, HS_LOG},
+    {"MatMul", matmul, 2, 2, 0},
+    {"MaxPool", pool, 1, 1, HS_REDUCE_MAX},
+    {"Softmax", softmax, 1, 1, 0},
+    {0},
+};

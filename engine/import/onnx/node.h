@@ -1,0 +1,55 @@
+/* node.h - one ONNX node, as the function that translates its op sees it. Differences between opsets end
+ * here. */
+#ifndef HS_IMPORT_ONNX_NODE_H
+#define HS_IMPORT_ONNX_NODE_H
+
+#include "engine/import/onnx/protobuf.h"
+#include "engine/ir/builder.h"
+
+enum {
+    HS_ONNX_OLDEST_OPSET = 7,
+    HS_ONNX_NEWEST_OPSET = 29
+};
+
+typedef struct hs_onnx_node {
+    hs_builder *b;
+    const char *model_path;
+    int opset;
+    int variant; /* from the op's row in its table */
+    hs_pb proto;
+    int input_count, output_count;
+    hs_value **in;  /* NULL where absent; it has at least HS_ONNX_INPUT_SLOTS entries */
+    hs_value **out; /* those that a translation leaves NULL are an error only if they are used */
+} hs_onnx_node;
+
+enum {
+    HS_ONNX_INPUT_SLOTS = 5
+};
+
+typedef struct hs_onnx_op {
+    const char *name;
+    /* Returns the first output, and puts any others in `out`. Errors go to the builder. */
+    hs_value *(*translate)(hs_onnx_node *n);
+    int required_inputs, most_inputs;
+    int variant;
+} hs_onnx_op;
+
+/* The ops by family. A NULL name ends each table. */
+extern const hs_onnx_op hs_onnx_math_ops[], hs_onnx_tensor_ops[], hs_onnx_network_ops[];
+
+/* NULL if it is not supported. */
+const hs_onnx_op *hs_onnx_find_op(hs_pb node_proto);
+bool hs_onnx_is_default_domain(hs_pb domain);
+
+/* Attributes. The AttributeProto is absent if there is none by that name. */
+hs_pb hs_onnx_attr(const hs_onnx_node *n, const char *name);
+int64_t hs_onnx_int(const hs_onnx_node *n, const char *name, int64_t otherwise);
+int64_t hs_onnx_required_int(hs_onnx_node *n, const char *name);
+float hs_onnx_float(const hs_onnx_node *n, const char *name, float otherwise);
+hs_ints hs_onnx_ints(hs_onnx_node *n, const char *name);
+/* The index of a string among `choices`, which NULL ends. The first is the default. */
+int hs_onnx_choice(hs_onnx_node *n, const char *name, const char *const *choices);
+/* For a list that older opsets have as an attribute and newer ones as an input. NULL if it is neither. */
+hs_value *hs_onnx_ints_operand(hs_onnx_node *n, const char *name, int input);
+
+#endif

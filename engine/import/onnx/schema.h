@@ -1,0 +1,73 @@
+/* schema.h - the numbers of the fields of onnx.proto that are read. */
+#ifndef HS_IMPORT_ONNX_SCHEMA_H
+#define HS_IMPORT_ONNX_SCHEMA_H
+
+enum {
+    ONNX_MODEL_GRAPH = 7,
+    ONNX_MODEL_OPSET = 8
+};
+enum {
+    ONNX_OPSET_DOMAIN = 1,
+    ONNX_OPSET_VERSION = 2
+};
+enum {
+    ONNX_GRAPH_NODE = 1,
+    ONNX_GRAPH_INITIALIZER = 5,
+    ONNX_GRAPH_INPUT = 11,
+    ONNX_GRAPH_OUTPUT = 12,
+    ONNX_GRAPH_SPARSE_INITIALIZER = 15,
+};
+enum {
+    ONNX_NODE_INPUT = 1,
+    ONNX_NODE_OUTPUT = 2,
+    ONNX_NODE_NAME = 3,
+    ONNX_NODE_OP_TYPE = 4,
+    ONNX_NODE_ATTRIBUTE = 5,
+    ONNX_NODE_DOMAIN = 7,
+};
+enum {
+    ONNX_ATTRIBUTE_NAME = 1,
+    ONNX_ATTRIBUTE_FLOAT = 2,
+    ONNX_ATTRIBUTE_INT = 3,
+    ONNX_ATTRIBUTE_STRING = 4,
+    ONNX_ATTRIBUTE_TENSOR = 5,
+    ONNX_ATTRIBUTE_FLOATS = 7,
+    ONNX_ATTRIBUTE_INTS = 8,
+};
+enum {
+    ONNX_TENSOR_DIMS = 1,
+    ONNX_TENSOR_TYPE = 2,
+    ONNX_TENSOR_FLOATS = 4,
+    ONNX_TENSOR_INT32S = 5,
+    ONNX_TENSOR_INT64S = 7,
+    ONNX_TENSOR_NAME = 8,
+    ONNX_TENSOR_RAW = 9,
+    ONNX_TENSOR_DOUBLES = 10,
+    ONNX_TENSOR_UINT64S = 11,
+    ONNX_TENSOR_EXTERNAL = 13,
+    ONNX_TENSOR_IS_EXTERNAL = 14,
+};
+enum {
+    ONNX_ENTRY_KEY = 1,
+    ONNX_ENTRY_VALUE = 2
+};
+enum {
+    ONNX_VALUE_NAME = 1,
+    ONNX_VALUE_TYPE = 2
+};
+enum {
+    ONNX_TYPE_TENSOR = 1
+};
+enum {
+    ONNX_TENSOR_TYPE_ELEMENT = 1,
+    ONNX_TENSOR_TYPE_SHAPE = 2
+};
+enum {
+    ONNX_SHAPE_DIM = 1
+};
+enum {
+    ONNX_DIM_SIZE = 1,
+    ONNX_DIM_NAME = 2
+};
+
+#endif
