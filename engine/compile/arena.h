@@ -1,0 +1,17 @@
+/* arena.h - gives every buffer an offset in one block of memory.
+ *
+ * Two buffers share bytes only if no step needs both. */
+#ifndef HS_COMPILE_ARENA_H
+#define HS_COMPILE_ARENA_H
+
+#include "hotshape/base.h"
+
+typedef struct hs_buffer {
+    size_t bytes;
+    int first, last; /* steps, both included */
+    size_t offset;   /* the result: a multiple of a cache line */
+} hs_buffer;
+
+hs_status hs_plan_arena(hs_buffer *buffers, size_t count, size_t *out_bytes, hs_error *err);
+
+#endif

@@ -1,0 +1,143 @@
+#include "engine/compile/passes.h"
+
+#include <stdlib.h>
+
+#include "engine/ops/strided.h"
+
+/* For each pass: enough for the attention masks of long sequences. */
+static const size_t fold_budget = 64 << 20;
+
+static hs_status run_pass(const hs_graph *from, const hs_pass *pass, hs_graph **out, hs_error *err)
+{
+    HS_TRY(hs_rewrite(from, pass, out, err));
+    if (getenv("HOTSHAPE_TRACE")) {
+        fprintf(stderr, "# after the %s pass\n", pass->name);
+        hs_graph_print(*out, stderr);
+    }
+    return HS_OK;
+}
+
+static hs_status late_shape(const hs_node *node, hs_error *err)
+{
+    hs_error_set(err, HS_UNSUPPORTED, "its shape depends on the values of an input, which is not supported");
+    return hs_node_blame(node, err);
+}
+
+/* Says at load what would otherwise be found only when a variant is compiled. */
+static hs_status refuse_late_shapes(const hs_graph *graph, hs_error *err)
+{
+    bool *from_data = calloc((size_t)graph->value_count + 1, sizeof *from_data);
+    hs_status status = from_data ? HS_OK : hs_out_of_memory(err);
+
+    for (int i = 0; i < graph->input_count && status == HS_OK; i++)
+        from_data[graph->inputs[i]->id] = true;
+    for (int i = 0; i < graph->node_count && status == HS_OK; i++) {
+        const hs_node *node = graph->nodes[i];
+        bool reads_data = false;
+
+        for (int k = 0; k < node->input_count && !(node->op->traits & HS_OP_READS_NO_DATA); k++) {
+            if (!node->inputs[k] || !from_data[node->inputs[k]->id])
+                continue;
+            reads_data = true;
+            if (hs_is_shaping(node->op, k))
+                status = late_shape(node, err);
+        }
+        for (int k = 0; k < node->output_count; k++)
+            from_data[node->outputs[k]->id] = reads_data;
+    }
+    free(from_data);
+    return status;
+}
+
+hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *err)
+{
+    const hs_pass absorb = {"absorb", hs_absorb_rule,
+                            .fold_budget = fold_budget + 3 * imported->store->bytes};
+
+    HS_TRY(refuse_late_shapes(imported, err));
+    return run_pass(imported, &absorb, out, err);
+}
+
+/* A shape can still be unknown if the constants behind it were too large to fold. */
+static hs_status check_static(const hs_graph *graph, hs_error *err)
+{
+    for (int i = 0; i < graph->node_count; i++) {
+        if (!hs_node_is_static(graph->nodes[i])) {
+            hs_error_set(err, HS_TOO_LARGE,
+                         "its shape depends on a tensor that is too large to compute ahead");
+            return hs_node_blame(graph->nodes[i], err);
+        }
+    }
+    return HS_OK;
+}
+
+/* An output that is an input, a constant, or the same memory as an earlier output gets a copy. This comes
+ * after all passes, which would merge the copies again. */
+static hs_status give_outputs_own_memory(hs_graph *graph, hs_error *err)
+{
+    bool *claimed = calloc((size_t)graph->value_count + 1, sizeof *claimed);
+    hs_status status = claimed ? HS_OK : hs_out_of_memory(err);
+
+    for (int i = 0; i < graph->output_count && status == HS_OK; i++) {
+        const hs_value *source = graph->outputs[i];
+
+        while (source->producer && source->producer->op->traits & HS_OP_VIEW)
+            source = source->producer->inputs[0];
+        if (source->producer && !claimed[source->id]) {
+            claimed[source->id] = true;
+            continue;
+        }
+
+        const hs_tensor like = hs_value_tensor(graph->outputs[i]);
+        const hs_node draft = {&hs_op_copy, .name = "", .input_count = 1, .output_count = 1,
+                               .inputs = &graph->outputs[i]};
+        const hs_node *copy = hs_graph_add_node(graph, &draft, &like);
+
+        if (copy)
+            graph->outputs[i] = copy->outputs[0];
+        else
+            status = hs_out_of_memory(err);
+    }
+    free(claimed);
+    hs_graph_sweep(graph);
+    return status == HS_OK ? hs_graph_verify(graph, true, err) : status;
+}
+
+hs_status hs_specialize(const hs_graph *model, const hs_shape *input_shapes, hs_graph **out, hs_error *err)
+{
+    static const hs_pass passes[] = {
+        {.name = "simplify", .rule = hs_simplify_rule},
+        {.name = "raise", .rule = hs_raise_rule},
+        {.name = "layout", .rule = hs_layout_rule},
+        {.name = "view", .rule = hs_view_rule},
+        /* Again, for a norm over channels that have only now become the last axis. */
+        {.name = "raise", .rule = hs_raise_rule},
+        {.name = "fuse", .rule = hs_fuse_rule},
+    };
+    hs_graph *graph;
+
+    HS_TRY(run_pass(model, &(hs_pass){"specialise", .input_shapes = input_shapes, .fold_budget = fold_budget},
+                    &graph, err));
+
+    hs_status status = check_static(graph, err);
+
+    for (size_t i = 0; i < HS_COUNT_OF(passes) && status == HS_OK; i++) {
+        const hs_pass pass = {passes[i].name, passes[i].rule, .specialised = true,
+                              .fold_budget = fold_budget};
+        hs_graph *next;
+
+        status = run_pass(graph, &pass, &next, err);
+        if (status == HS_OK) {
+            hs_graph_free(graph);
+            graph = next;
+        }
+    }
+    if (status == HS_OK)
+        status = give_outputs_own_memory(graph, err);
+    if (status != HS_OK) {
+        hs_graph_free(graph);
+        return status;
+    }
+    *out = graph;
+    return HS_OK;
+}

@@ -1,0 +1,23 @@
+/* passes.h - the passes, and the order in which they run.
+ *
+ * With HOTSHAPE_TRACE set in the environment, the graph is printed to standard error after each. */
+#ifndef HS_COMPILE_PASSES_H
+#define HS_COMPILE_PASSES_H
+
+#include "engine/compile/rewrite.h"
+
+/* Once for a model, before its shapes are known, so that all variants share the weights that this changes. */
+hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *err);
+
+/* Once for a variant. In the result every shape is known, and each output is computed by a node into memory
+ * of its own. */
+hs_status hs_specialize(const hs_graph *model, const hs_shape *input_shapes, hs_graph **out, hs_error *err);
+
+hs_rule hs_absorb_rule;   /* batch norm, and other scales and shifts, go into weights and biases */
+hs_rule hs_simplify_rule; /* nodes that do nothing go, and others take their plainest form */
+hs_rule hs_raise_rule;    /* layer norm and activations come back from their spelled-out forms */
+hs_rule hs_layout_rule;   /* transposes move towards the outputs until they cancel */
+hs_rule hs_view_rule;     /* what moves no data becomes a reshape */
+hs_rule hs_fuse_rule;     /* epilogues join the op before them */
+
+#endif

@@ -1,0 +1,214 @@
+/* raise.c - recognises layer norm and the gated activations in the forms that exporters spell them out in. */
+#include <math.h>
+
+#include "engine/compile/passes.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/normalize.h"
+#include "engine/ops/reduce.h"
+
+static const hs_node *binary(const hs_value *value, hs_binary kind)
+{
+    return hs_made_by(value, &hs_binary_ops[kind]);
+}
+
+static hs_value *argument_of(const hs_value *value, hs_unary kind)
+{
+    const hs_node *node = hs_made_by(value, &hs_unary_ops[kind]);
+
+    return node ? node->inputs[0] : NULL;
+}
+
+/* Models write 1 / sqrt(2) and the like to five or six digits. */
+static bool is_about(double value, double expected)
+{
+    return fabs(value - expected) <= 1e-5 * fabs(expected);
+}
+
+/* x, if `value` is x + addend. */
+static hs_value *less_addend(const hs_value *value, double addend)
+{
+    double number;
+    hs_value *x = hs_beside_number(binary(value, HS_ADD), &number);
+
+    return x && is_about(number, addend) ? x : NULL;
+}
+
+/* x, if `value` is x * factor, or x / (1 / factor). */
+static hs_value *less_factor(const hs_value *value, double factor)
+{
+    const hs_node *quotient = binary(value, HS_DIV);
+    double number;
+    hs_value *x = hs_beside_number(binary(value, HS_MUL), &number);
+
+    if (quotient && hs_value_number(quotient->inputs[1], &number))
+        return is_about(1 / number, factor) ? quotient->inputs[0] : NULL;
+    return x && is_about(number, factor) ? x : NULL;
+}
+
+/* coefficient * x^x_power * gate^gate_power, however the products are nested. */
+typedef struct monomial {
+    const hs_value *x, *gate;
+    double coefficient;
+    int x_power, gate_power;
+} monomial;
+
+enum {
+    DEEPEST_PRODUCT = 3
+};
+
+static bool multiply_in(monomial *m, const hs_value *value, int depth)
+{
+    const hs_node *product = binary(value, HS_MUL), *quotient = binary(value, HS_DIV);
+    double number;
+
+    if (value == m->x || value == m->gate) {
+        (*(value == m->x ? &m->x_power : &m->gate_power))++;
+        return true;
+    }
+    if (hs_value_number(value, &number)) {
+        m->coefficient *= number;
+        return true;
+    }
+    if (depth == DEEPEST_PRODUCT)
+        return false;
+    if (quotient && hs_value_number(quotient->inputs[1], &number)) {
+        m->coefficient /= number;
+        return multiply_in(m, quotient->inputs[0], depth + 1);
+    }
+    return product && multiply_in(m, product->inputs[0], depth + 1) &&
+           multiply_in(m, product->inputs[1], depth + 1);
+}
+
+static bool is_monomial(const hs_value *value, const monomial *expected)
+{
+    monomial m = {expected->x, expected->gate, 1, 0, 0};
+
+    return multiply_in(&m, value, 0) && m.x_power == expected->x_power &&
+           m.gate_power == expected->gate_power && is_about(m.coefficient, expected->coefficient);
+}
+
+/* Each of these gives x if `gate` is the factor that turns x into its activation. */
+
+static hs_value *gelu_gate(const hs_value *gate)
+{
+    return less_factor(argument_of(less_addend(gate, 1), HS_ERF), M_SQRT1_2);
+}
+
+static hs_value *gelu_tanh_gate(const hs_value *gate)
+{
+    const hs_node *sum =
+        binary(less_factor(argument_of(less_addend(gate, 1), HS_TANH), sqrt(M_2_PI)), HS_ADD);
+
+    for (int i = 0; sum && i < 2; i++)
+        if (is_monomial(sum->inputs[1 - i], &(monomial){sum->inputs[i], NULL, 0.044715, 3, 0}))
+            return sum->inputs[i];
+    return NULL;
+}
+
+static hs_value *silu_gate(const hs_value *gate)
+{
+    return argument_of(gate, HS_SIGMOID);
+}
+
+static hs_value *argument_with(const hs_value *value, hs_unary kind, double alpha, double beta)
+{
+    const hs_unary_attrs *attrs = argument_of(value, kind) ? value->producer->attrs : NULL;
+
+    return attrs && is_about(attrs->alpha, alpha) && is_about(attrs->beta, beta) ? argument_of(value, kind)
+                                                                                 : NULL;
+}
+
+static hs_value *hard_sigmoid_gate(const hs_value *gate)
+{
+    return argument_with(gate, HS_HARD_SIGMOID, 1.0 / 6, 0.5);
+}
+
+static hs_value *relu6_gate(const hs_value *gate)
+{
+    return less_addend(argument_with(gate, HS_CLIP, 0, 6), 3);
+}
+
+/* activation(x) = coefficient * x * gate */
+static const struct gated_form {
+    hs_value *(*argument)(const hs_value *gate);
+    double coefficient;
+    hs_unary activation;
+} gated_forms[] = {
+    {gelu_gate, 0.5, HS_GELU},
+    {gelu_tanh_gate, 0.5, HS_GELU_TANH},
+    {silu_gate, 1, HS_SILU},
+    {hard_sigmoid_gate, 1, HS_HARD_SWISH},
+    {relu6_gate, 1.0 / 6, HS_HARD_SWISH},
+};
+
+/* Looks for the gate among the factors of `result`, from `factor` down. */
+static hs_value *raise_activation(hs_builder *b, const hs_value *result, const hs_value *factor, int depth)
+{
+    for (const struct gated_form *form = gated_forms; form < gated_forms + HS_COUNT_OF(gated_forms); form++) {
+        hs_value *x = form->argument(factor);
+
+        if (x && hs_shape_equal(&x->shape, &result->shape) &&
+            is_monomial(result, &(monomial){x, factor, form->coefficient, 1, 1}))
+            return hs_emit_unary(b, form->activation, x);
+    }
+    if (depth == DEEPEST_PRODUCT || (!binary(factor, HS_MUL) && !binary(factor, HS_DIV)))
+        return NULL;
+
+    hs_value *raised = raise_activation(b, result, factor->producer->inputs[0], depth + 1);
+
+    return raised ? raised : raise_activation(b, result, factor->producer->inputs[1], depth + 1);
+}
+
+/* x, if `value` is its mean over some last axes, the first of which goes in *out_axis. */
+static hs_value *trailing_mean_of(const hs_value *value, int64_t *out_axis)
+{
+    const hs_node *mean = hs_made_by(value, &hs_reduce_ops[HS_REDUCE_MEAN]);
+
+    if (!mean)
+        return NULL;
+
+    const hs_ints *axes = &((const hs_reduce_attrs *)mean->attrs)->axes;
+
+    *out_axis = axes->at[0];
+    return axes->at[0] + axes->count == value->shape.rank ? mean->inputs[0] : NULL;
+}
+
+/* centred = x - mean(x), and deviation = sqrt(mean(centred * centred) + epsilon) */
+static hs_value *raise_layer_norm(hs_builder *b, const hs_value *centred, const hs_value *deviation)
+{
+    const hs_node *difference = binary(centred, HS_SUB);
+    int64_t mean_axis = 0, variance_axis = 0;
+    double epsilon;
+
+    if (!difference || trailing_mean_of(difference->inputs[1], &mean_axis) != difference->inputs[0])
+        return NULL;
+
+    const hs_value *variance = hs_beside_number(binary(argument_of(deviation, HS_SQRT), HS_ADD), &epsilon);
+    const hs_node *square = binary(trailing_mean_of(variance, &variance_axis), HS_MUL);
+
+    if (!square || square->inputs[0] != centred || square->inputs[1] != centred ||
+        variance_axis != mean_axis || deviation->shape.rank != centred->shape.rank)
+        return NULL;
+    return hs_emit(b, &hs_op_layer_norm, &((hs_norm_attrs){mean_axis, (float)epsilon}),
+                   difference->inputs[0]);
+}
+
+hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
+{
+    const hs_value *result = node->outputs[0];
+    hs_value *raised = NULL;
+
+    if (result->dtype != HS_F32)
+        return NULL;
+    if (binary(result, HS_DIV))
+        raised = raise_layer_norm(b, node->inputs[0], node->inputs[1]);
+    for (int i = 0; i < 2 && !raised && binary(result, HS_MUL); i++) {
+        const hs_node *inverse = binary(node->inputs[i], HS_DIV);
+        double one;
+
+        if (inverse && hs_value_number(inverse->inputs[0], &one) && one == 1 &&
+            node->inputs[i]->shape.rank == inverse->inputs[1]->shape.rank)
+            raised = raise_layer_norm(b, node->inputs[1 - i], inverse->inputs[1]);
+    }
+    return raised ? raised : raise_activation(b, result, result, 0);
+}

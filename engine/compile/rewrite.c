@@ -1,0 +1,122 @@
+#include "engine/compile/rewrite.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+typedef struct rewriter {
+    hs_builder b;
+    hs_rule *rule;
+    hs_value **new_of;   /* by old id */
+    hs_value **operands; /* room for any node's inputs and outputs */
+} rewriter;
+
+static void map(rewriter *r, const hs_value *old, hs_value *made)
+{
+    r->new_of[old->id] = made;
+    made->uses += old->uses;
+}
+
+static hs_value *mapped(rewriter *r, const hs_value *old)
+{
+    if (old && !r->new_of[old->id])
+        map(r, old, hs_emit_constant(&r->b, old->dtype, &old->shape, old->constant));
+    return old ? r->new_of[old->id] : NULL;
+}
+
+static hs_value *improve(rewriter *r, hs_value *value)
+{
+    const int most_rounds = 4;
+
+    for (int round = 0; round < most_rounds && value->producer && !r->b.failed; round++) {
+        hs_value *better = value->producer->output_count == 1 ? r->rule(&r->b, value->producer) : NULL;
+
+        if (!better || better == value)
+            break;
+        value = better;
+    }
+    return value;
+}
+
+static void rewrite_node(rewriter *r, const hs_node *old)
+{
+    hs_value **outputs = r->operands + old->input_count;
+    hs_node draft = *old;
+
+    for (int i = 0; i < old->input_count; i++)
+        r->operands[i] = mapped(r, old->inputs[i]);
+    draft.inputs = r->operands;
+    r->b.name = old->name;
+    hs_emit_node(&r->b, &draft, outputs);
+    for (int i = 0; i < old->output_count; i++)
+        map(r, old->outputs[i], r->rule ? improve(r, outputs[i]) : outputs[i]);
+    if (r->b.failed)
+        hs_node_blame(old, r->b.err);
+}
+
+static void rewrite_graph(rewriter *r, const hs_graph *from, const hs_shape *input_shapes)
+{
+    for (int i = 0; i < from->input_count; i++) {
+        const hs_value *input = from->inputs[i];
+
+        map(r, input,
+            hs_builder_input(&r->b, i, input->dtype, input_shapes ? &input_shapes[i] : &input->shape));
+    }
+    for (int i = 0; i < from->node_count && !r->b.failed; i++)
+        rewrite_node(r, from->nodes[i]);
+    for (int i = 0; i < from->output_count && !r->b.failed; i++)
+        hs_builder_output(&r->b, i, mapped(r, from->outputs[i]));
+}
+
+hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, hs_graph **out, hs_error *err)
+{
+    size_t widest = 1;
+
+    for (int i = 0; i < from->node_count; i++)
+        widest = HS_MAX(widest, (size_t)from->nodes[i]->input_count + (size_t)from->nodes[i]->output_count);
+
+    rewriter r = {.rule = pass->rule,
+                  .new_of = calloc((size_t)from->value_count + widest, sizeof(hs_value *))};
+    hs_graph *graph;
+
+    if (!r.new_of)
+        return hs_out_of_memory(err);
+    r.operands = r.new_of + from->value_count;
+    hs_builder_start(&r.b, from->store, from->input_count, from->output_count, pass->fold_budget, err);
+    rewrite_graph(&r, from, pass->input_shapes);
+    free(r.new_of);
+    HS_TRY(hs_builder_finish(&r.b, &graph));
+    if (hs_graph_verify(graph, pass->specialised, err) != HS_OK) {
+        hs_graph_free(graph);
+        return hs_error_prefix(err, "after the %s pass", pass->name);
+    }
+    *out = graph;
+    return HS_OK;
+}
+
+bool hs_value_number(const hs_value *value, double *out)
+{
+    if (!value->constant || hs_shape_count(&value->shape) != 1)
+        return false;
+    *out = hs_load_real(value->dtype, hs_constant_peek(value->constant), 0);
+    return true;
+}
+
+hs_value *hs_beside_number(const hs_node *node, double *out_number)
+{
+    for (int i = 0; node && i < 2; i++)
+        if (hs_value_number(node->inputs[i], out_number))
+            return node->inputs[1 - i];
+    return NULL;
+}
+
+hs_value *hs_emit_changed(hs_builder *b, const hs_node *node, const void *attrs, int index, hs_value *input)
+{
+    hs_value *inputs[8];
+    const int count = HS_MAX(node->input_count, index + 1);
+
+    assert(count <= (int)HS_COUNT_OF(inputs));
+    for (int i = 0; i < count; i++)
+        inputs[i] = i == index ? input : hs_input(node, i);
+    b->name = node->name;
+    return hs_emit_list(b, node->op, attrs, inputs, count);
+}

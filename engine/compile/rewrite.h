@@ -1,0 +1,38 @@
+/* rewrite.h - a pass: builds a new graph from an old one, node by node, offering each to a rule.
+ *
+ * The builder folds and merges what it can, the sweep drops what the rule left behind, and the verifier
+ * checks the result. So a rule only has to recognise a pattern and emit something better. */
+#ifndef HS_COMPILE_REWRITE_H
+#define HS_COMPILE_REWRITE_H
+
+#include "engine/ir/builder.h"
+
+/* `node` has one output and is already in the new graph, where each value's `uses` counts all its users, even
+ * those still to come. Returns a value to stand for the output, or NULL to keep it. */
+typedef hs_value *hs_rule(hs_builder *b, const hs_node *node);
+
+typedef struct hs_pass {
+    const char *name;
+    hs_rule *rule;                /* may be NULL */
+    const hs_shape *input_shapes; /* NULL keeps the graph's own */
+    bool specialised;             /* whether the result is */
+    size_t fold_budget;
+} hs_pass;
+
+hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, hs_graph **out, hs_error *err);
+
+/* For rules. */
+
+static inline bool hs_has_one_user(const hs_value *value)
+{
+    return value->uses <= 1;
+}
+
+/* Whether it is a constant of one element. */
+bool hs_value_number(const hs_value *value, double *out);
+/* For a node with two inputs, one of them a number: the other. Otherwise NULL. */
+hs_value *hs_beside_number(const hs_node *node, double *out_number);
+/* Emits `node` again with one input replaced or added, and under its own name. */
+hs_value *hs_emit_changed(hs_builder *b, const hs_node *node, const void *attrs, int index, hs_value *input);
+
+#endif

@@ -1,0 +1,142 @@
+/* simplify.c - removes nodes that do nothing, and writes the rest one way, so that later rules have few forms
+ * to match. */
+#include <math.h>
+#include <string.h>
+
+#include "engine/compile/passes.h"
+#include "engine/kernels/walk.h"
+#include "engine/ops/assemble.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/matmul.h"
+#include "engine/ops/reduce.h"
+#include "engine/ops/reshape.h"
+#include "engine/ops/strided.h"
+
+static bool picks_all_in_order(const hs_node *node)
+{
+    hs_tensor tensors[8];
+    hs_strides strides;
+
+    if (!node->op->source_strides || hs_value_bytes(node->outputs[0]) != hs_value_bytes(node->inputs[0]))
+        return false;
+
+    const hs_call call = hs_node_call(node, tensors);
+
+    node->op->source_strides(&call, &strides);
+
+    const hs_walk walk = hs_walk_plan(&call.out[0].shape, &strides, 1);
+
+    return walk.shape.rank == 1 && strides.offset == 0;
+}
+
+hs_value *hs_view_rule(hs_builder *b, const hs_node *node)
+{
+    if (node->op == &hs_op_reshape || picks_all_in_order(node))
+        return hs_emit_reshape(b, node->inputs[0], &node->outputs[0]->shape);
+    return NULL;
+}
+
+static bool pads_nothing(const hs_node *node)
+{
+    const hs_tensor pads = hs_value_tensor(node->inputs[1]);
+
+    for (size_t i = 0; i < hs_shape_count(&pads.shape); i++)
+        if (hs_load_int(pads.dtype, pads.data, i) != 0)
+            return false;
+    return true;
+}
+
+static bool changes_nothing(const hs_node *node)
+{
+    const hs_value *x = node->inputs[0], *y = node->outputs[0];
+
+    return x->dtype == y->dtype && hs_shape_equal(&x->shape, &y->shape) &&
+           (node->op == &hs_op_cast || node->op == &hs_op_concat || hs_is_reduction(node->op) ||
+            (node->op == &hs_op_pad && pads_nothing(node)));
+}
+
+static hs_value *emit_clip(hs_builder *b, hs_value *x, double low, double high)
+{
+    const hs_node *earlier = x->producer;
+    const hs_unary_attrs *bounds = hs_made_by(x, &hs_unary_ops[HS_CLIP]) ? earlier->attrs : NULL;
+
+    if (low == -INFINITY &&
+        (bounds ? bounds->beta == INFINITY : hs_made_by(x, &hs_unary_ops[HS_RELU]) != NULL)) {
+        low = bounds ? bounds->alpha : 0;
+        x = earlier->inputs[0];
+    }
+    if (low == 0 && high == INFINITY)
+        return hs_emit_unary(b, HS_RELU, x);
+    return hs_emit(b, &hs_unary_ops[HS_CLIP], &((hs_unary_attrs){(float)low, (float)high}), x);
+}
+
+static hs_value *simplify_power(hs_builder *b, hs_value *x, double exponent)
+{
+    if (exponent == 0.5)
+        return hs_emit_unary(b, HS_SQRT, x);
+    if (exponent == 2 || exponent == 3)
+        return hs_emit_binary(b, HS_MUL, x, exponent == 2 ? x : hs_emit_binary(b, HS_MUL, x, x));
+    return exponent == 1 ? x : NULL;
+}
+
+static hs_value *simplify_with_number(hs_builder *b, const hs_node *node)
+{
+    double number;
+    hs_value *x = hs_beside_number(node, &number);
+
+    if (!x || isnan(number) || !hs_shape_equal(&x->shape, &node->outputs[0]->shape))
+        return NULL;
+
+    const bool on_right = x == node->inputs[0], is_f32 = x->dtype == HS_F32;
+
+    switch (node->op->code) {
+    case HS_MUL:
+        return number == 1 ? x : NULL;
+    case HS_DIV:
+        return on_right && number == 1 ? x : NULL;
+    case HS_POW:
+        return on_right && is_f32 ? simplify_power(b, x, number) : NULL;
+    case HS_MAXIMUM:
+        return is_f32 ? emit_clip(b, x, number, INFINITY) : NULL;
+    case HS_MINIMUM:
+        return is_f32 ? emit_clip(b, x, -INFINITY, number) : NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* Packing B can transpose it on the way. */
+static hs_value *absorb_transposed_b(hs_builder *b, const hs_node *node)
+{
+    const hs_node *transpose = hs_made_by(node->inputs[1], &hs_op_transpose);
+    const int rank = node->inputs[1]->shape.rank;
+    hs_matmul_attrs attrs = *(const hs_matmul_attrs *)node->attrs;
+
+    if (!transpose || rank < 2)
+        return NULL;
+
+    const hs_ints perm = hs_transpose_perm(transpose->attrs, rank), in_order = hs_first_axes(rank);
+
+    if (perm.at[rank - 1] != rank - 2 ||
+        memcmp(perm.at, in_order.at, (size_t)(rank - 2) * sizeof *perm.at) != 0)
+        return NULL;
+    attrs.transpose_b = !attrs.transpose_b;
+    return hs_emit_changed(b, node, &attrs, 1, transpose->inputs[0]);
+}
+
+hs_value *hs_simplify_rule(hs_builder *b, const hs_node *node)
+{
+    if (changes_nothing(node))
+        return node->inputs[0];
+    if (hs_is_binary(node->op))
+        return simplify_with_number(b, node);
+    if (node->op == &hs_op_matmul)
+        return absorb_transposed_b(b, node);
+    if (node->op == &hs_op_transpose) {
+        /* Even one that moves nothing stays a transpose for now: the layout pass follows them. */
+        const hs_ints perm = hs_transpose_perm(node->attrs, node->inputs[0]->shape.rank);
+
+        return hs_emit_transpose(b, node->inputs[0], &perm);
+    }
+    return hs_view_rule(b, node);
+}

@@ -1,0 +1,96 @@
+#include "engine/compile/variant.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/compile/passes.h"
+
+static hs_tensor *describe_values(hs_pool *pool, hs_value *const *values, int count)
+{
+    hs_tensor *tensors = hs_pool_new(pool, hs_tensor, (size_t)count);
+
+    for (int i = 0; tensors && i < count; i++)
+        tensors[i] = (hs_tensor){values[i]->dtype, values[i]->shape, NULL};
+    return tensors;
+}
+
+static hs_status check_memory(size_t bytes, const hs_target *target, hs_error *err)
+{
+    if (bytes > target->max_run_bytes)
+        return hs_fail(err, HS_TOO_LARGE, "a run needs at least %zu bytes of memory, and the limit is %zu",
+                       bytes, target->max_run_bytes);
+    return HS_OK;
+}
+
+static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_shape *input_shapes,
+                         const hs_target *target, hs_error *err)
+{
+    HS_TRY(hs_specialize(model, input_shapes, &variant->graph, err));
+
+    const hs_graph *graph = variant->graph;
+
+    variant->info.inputs = describe_values(&variant->pool, graph->inputs, graph->input_count);
+    variant->info.outputs = describe_values(&variant->pool, graph->outputs, graph->output_count);
+    if (!variant->info.name || !variant->info.inputs || !variant->info.outputs)
+        return hs_out_of_memory(err);
+    /* Before any kernel or delegate is shown a size that could never run. */
+    for (int i = 0; i < graph->value_count; i++)
+        if (graph->values[i]->producer)
+            HS_TRY(check_memory(hs_value_bytes(graph->values[i]), target, err));
+    HS_TRY(hs_place_nodes(variant, target, err));
+    HS_TRY(hs_place_tensors(variant, err));
+
+    size_t bytes = variant->info.arena_bytes;
+
+    for (int i = 0; i < graph->output_count && bytes <= SIZE_MAX / 2; i++)
+        bytes += hs_value_bytes(graph->outputs[i]);
+    return check_memory(bytes, target, err);
+}
+
+hs_status hs_variant_compile(const hs_graph *model, const hs_shape *input_shapes, const char *name,
+                             const hs_target *target, hs_variant **out, hs_error *err)
+{
+    const uint64_t started = hs_now_ns();
+    hs_variant *variant = malloc(sizeof *variant);
+
+    if (!variant)
+        return hs_out_of_memory(err);
+    *variant = (hs_variant){.references = 1, .best_ns = UINT64_MAX};
+    variant->info.name = hs_pool_copy(&variant->pool, name, strlen(name));
+
+    const hs_status status = compile(variant, model, input_shapes, target, err);
+
+    /* Folding may have brought back plain data that had been freed. */
+    for (int i = 0; i < model->value_count; i++)
+        if (model->values[i]->constant)
+            hs_constant_trim(model->values[i]->constant);
+    if (status != HS_OK) {
+        hs_variant_release(variant);
+        return status;
+    }
+    variant->info.compile_ns = hs_now_ns() - started;
+    *out = variant;
+    return HS_OK;
+}
+
+void hs_variant_release(hs_variant *variant)
+{
+    if (!variant || --variant->references > 0)
+        return;
+    for (int i = 0; i < variant->info.step_count; i++)
+        if (variant->steps[i].program)
+            variant->steps[i].backend->delegate->program_free(variant->steps[i].program);
+    hs_graph_free(variant->graph);
+    hs_pool_free(&variant->pool);
+    free(variant);
+}
+
+const hs_variant_info *hs_variant_describe(const hs_variant *variant)
+{
+    return &variant->info;
+}
+
+uint64_t hs_variant_best_ns(const hs_variant *variant)
+{
+    return atomic_load_explicit(&variant->best_ns, memory_order_relaxed);
+}

@@ -1,0 +1,70 @@
+/* variant.h - a graph compiled for one set of input shapes: a flat list of steps over one arena.
+ *
+ * Ownership: a variant owns its graph and its delegates' programs. It is freed with its last reference.
+ * Threads:   once compiled, only its atomic fields change. */
+#ifndef HS_COMPILE_VARIANT_H
+#define HS_COMPILE_VARIANT_H
+
+#include "engine/ir/graph.h"
+#include "engine/kernels/kernel.h"
+#include "hotshape/engine.h"
+
+/* A delegate, as one model uses it. */
+typedef struct hs_backend {
+    const char *name;
+    const hs_delegate *delegate;
+    hs_delegate_device *device;
+    hs_delegate_model *model;
+} hs_backend;
+
+/* What a model's variants are compiled for. */
+typedef struct hs_target {
+    hs_backend backends[HS_MAX_DEVICES];
+    int backend_count, threads;
+    bool only_where_faster;
+    size_t max_run_bytes;
+} hs_target;
+
+/* Where an operand's data is during a run. */
+typedef struct hs_place {
+    enum {
+        HS_FIXED,
+        HS_IN_ARENA,
+        HS_IN_INPUT,
+        HS_IN_OUTPUT
+    } kind;    /* fixed: the step's tensor points to it */
+    size_t at; /* an offset, or an input's or output's index */
+} hs_place;
+
+/* One node on a kernel, or one region on a delegate. */
+typedef struct hs_step {
+    const hs_node *node; /* the first */
+    hs_call call;        /* with the data of fixed operands only */
+    const hs_kernel *kernel;
+    const hs_backend *backend;
+    hs_delegate_program *program;
+    const hs_value **operands; /* the inputs, then the outputs */
+    hs_place *places;          /* likewise */
+    size_t scratch_bytes, scratch_at;
+    unsigned may_overwrite;
+} hs_step;
+
+struct hs_variant {
+    hs_variant_info info;
+    hs_graph *graph;
+    hs_pool pool;
+    hs_step *steps;
+    int most_operands; /* of any step */
+    atomic_size_t references;
+    _Atomic uint64_t best_ns;
+};
+
+/* The variant has one reference. `target` outlives it, and one thread at a time compiles for a model. */
+hs_status hs_variant_compile(const hs_graph *model, const hs_shape *input_shapes, const char *name,
+                             const hs_target *target, hs_variant **out, hs_error *err);
+
+/* The stages after the graph's own passes. */
+hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, hs_error *err);
+hs_status hs_place_tensors(hs_variant *variant, hs_error *err);
+
+#endif

@@ -1,0 +1,117 @@
+/* host.c - the accessors through which delegates read the graph and reach the weight store. */
+#include <stdarg.h>
+#include <string.h>
+
+#include "engine/ir/graph.h"
+#include "engine/runtime/device.h"
+
+HS_PRINTF(3, 4) static hs_status fail(hs_error *err, hs_status status, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    hs_error_vset(err, status, format, args);
+    va_end(args);
+    return status;
+}
+
+static const char *op(const hs_node *node)
+{
+    return node->op->name;
+}
+
+static const hs_value *input(const hs_node *node, int index)
+{
+    return hs_input(node, index);
+}
+
+static const hs_value *output(const hs_node *node, int index)
+{
+    return index < node->output_count ? node->outputs[index] : NULL;
+}
+
+static const void *field(const hs_node *node, const char *name, hs_attr_kind kind)
+{
+    const hs_attr *attr = hs_attr_find(node->op, name);
+
+    return attr && attr->kind == kind ? (const char *)node->attrs + attr->offset : NULL;
+}
+
+static int64_t int_attr(const hs_node *node, const char *name)
+{
+    const int64_t *number = field(node, name, HS_ATTR_INT);
+    const bool *flag = field(node, name, HS_ATTR_FLAG);
+
+    return number ? *number : flag && *flag;
+}
+
+static float float_attr(const hs_node *node, const char *name)
+{
+    const float *number = field(node, name, HS_ATTR_FLOAT);
+
+    return number ? *number : 0;
+}
+
+static int ints_attr(const hs_node *node, const char *name, int64_t out[HS_MAX_RANK])
+{
+    const hs_ints *ints = field(node, name, HS_ATTR_INTS);
+
+    if (ints)
+        memcpy(out, ints->at, sizeof ints->at);
+    return ints ? ints->count : 0;
+}
+
+static const char *text_attr(const hs_node *node, const char *name)
+{
+    const int *choice = field(node, name, HS_ATTR_CHOICE);
+
+    return choice ? hs_attr_find(node->op, name)->choice_name(*choice) : NULL;
+}
+
+static const hs_shape *shape(const hs_value *value)
+{
+    return &value->shape;
+}
+
+static hs_dtype dtype(const hs_value *value)
+{
+    return value->dtype;
+}
+
+static bool is_constant(const hs_value *value)
+{
+    return value->constant;
+}
+
+static hs_status plain_data(const hs_value *constant, const void **out, hs_error *err)
+{
+    return hs_constant_pin(constant->constant, out, err);
+}
+
+static hs_status packed_data(const hs_value *constant, const hs_packer *packer, const void *layout,
+                             size_t bytes, const void **out, hs_error *err)
+{
+    return hs_constant_pack(constant->constant, packer, layout, bytes, out, err);
+}
+
+static const void *held_layout(const hs_value *constant, const hs_packer *packer)
+{
+    return hs_constant_held_layout(constant->constant, packer);
+}
+
+const hs_host hs_engine_host = {
+    .fail = fail,
+    .op = op,
+    .input = input,
+    .output = output,
+    .int_attr = int_attr,
+    .float_attr = float_attr,
+    .ints_attr = ints_attr,
+    .text_attr = text_attr,
+    .shape = shape,
+    .dtype = dtype,
+    .is_constant = is_constant,
+    .plain_data = plain_data,
+    .packed_data = packed_data,
+    .held_layout = held_layout,
+};

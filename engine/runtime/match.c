@@ -1,0 +1,284 @@
+/* match.c - finds the variant for a set of shapes: a listed one, a cached one, or a new one. */
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/base/hash.h"
+#include "engine/runtime/model.h"
+
+/* "x=3x5x10,y=3x11", which the caller frees; or NULL. */
+static char *name_shapes(const hs_signature *signature, const hs_shape *shapes)
+{
+    char *name = NULL;
+    size_t size;
+    FILE *out = open_memstream(&name, &size);
+
+    if (!out)
+        return NULL;
+    for (int i = 0; i < signature->input_count; i++) {
+        fprintf(out, "%s%s=%s", i > 0 ? "," : "", signature->inputs[i].name,
+                shapes[i].rank == 0 ? "scalar" : "");
+        for (int axis = 0; axis < shapes[i].rank; axis++)
+            fprintf(out, "%s%" PRId64, axis > 0 ? "x" : "", shapes[i].dims[axis]);
+    }
+    if (ferror(out) | fclose(out)) {
+        free(name);
+        return NULL;
+    }
+    return name;
+}
+
+/* Checks against the signature */
+
+static hs_status check_input(const hs_port *port, const hs_shape *shape, hs_error *err)
+{
+    const hs_shape *declared = &port->shape;
+    bool fits = declared->rank == HS_UNKNOWN || declared->rank == shape->rank;
+    size_t bytes;
+
+    if (hs_shape_bytes(shape, port->dtype, &bytes, err) != HS_OK)
+        return hs_error_prefix(err, "input \"%s\"", port->name);
+    for (int axis = 0; fits && axis < declared->rank; axis++)
+        fits = declared->dims[axis] == HS_UNKNOWN || declared->dims[axis] == shape->dims[axis];
+    if (!fits)
+        return hs_fail(err, HS_INVALID, "input \"%s\" has shape %s, but the model takes %s%s", port->name,
+                       hs_shape_text(shape).text, hs_shape_text(declared).text,
+                       hs_shape_is_known(declared) ? "" : ", where -1 is any size");
+    return HS_OK;
+}
+
+static hs_status check_inputs(const hs_signature *signature, const hs_shape *shapes, hs_error *err)
+{
+    for (int i = 0; i < signature->input_count; i++)
+        HS_TRY(check_input(&signature->inputs[i], &shapes[i], err));
+    return HS_OK;
+}
+
+static const char *dynamic_name(const hs_port *port, int axis)
+{
+    return axis < port->shape.rank && port->shape.dims[axis] == HS_UNKNOWN ? port->dim_names[axis] : NULL;
+}
+
+static hs_status check_shared_names(const hs_signature *signature, const hs_shape *shapes, hs_error *err)
+{
+    const hs_port *ports = signature->inputs;
+
+    /* Each of `at` and `before` is an input and an axis. */
+    for (int at = 0; at < signature->input_count * HS_MAX_RANK; at++) {
+        const int input = at / HS_MAX_RANK, axis = at % HS_MAX_RANK;
+        const char *name = dynamic_name(&ports[input], axis);
+
+        for (int before = 0; name && before < at; before++) {
+            const int other = before / HS_MAX_RANK, other_axis = before % HS_MAX_RANK;
+            const char *other_name = dynamic_name(&ports[other], other_axis);
+
+            if (!other_name || strcmp(name, other_name) != 0)
+                continue;
+            if (shapes[other].dims[other_axis] == shapes[input].dims[axis])
+                break;
+            return hs_fail(err, HS_INVALID,
+                           "dim \"%s\" is %" PRId64 " on axis %d of \"%s\", but %" PRId64
+                           " on axis %d of \"%s\"",
+                           name, shapes[other].dims[other_axis], other_axis, ports[other].name,
+                           shapes[input].dims[axis], axis, ports[input].name);
+        }
+    }
+    return HS_OK;
+}
+
+/* The table */
+
+static uint64_t hash_shapes(const hs_model *model, const hs_shape *shapes)
+{
+    uint64_t hash = 0;
+
+    for (int i = 0; i < model->signature.input_count; i++)
+        for (int axis = 0; axis < shapes[i].rank; axis++)
+            hash = hs_hash_word(hash, (uint64_t)shapes[i].dims[axis]);
+    return hash;
+}
+
+static bool has_shapes(const hs_variant *variant, const hs_shape *shapes)
+{
+    for (int i = 0; i < variant->graph->input_count; i++)
+        if (!hs_shape_equal(&variant->info.inputs[i].shape, &shapes[i]))
+            return false;
+    return true;
+}
+
+/* A new reference, or NULL. */
+static hs_variant *look_up(hs_model *model, const hs_shape *shapes)
+{
+    const uint64_t hash = hash_shapes(model, shapes);
+    hs_variant *found = NULL;
+
+    pthread_mutex_lock(&model->entries_lock);
+    for (size_t i = 0; i < model->entry_count && !found; i++) {
+        hs_variant_entry *entry = &model->entries[i];
+
+        if (entry->shapes_hash == hash && has_shapes(entry->variant, shapes)) {
+            entry->last_used = ++model->clock;
+            found = entry->variant;
+            found->references++;
+        }
+    }
+    pthread_mutex_unlock(&model->entries_lock);
+    return found;
+}
+
+/* A new entry; or if the cache is full the one least recently used; or NULL if there is no memory. */
+static hs_variant_entry *make_room(hs_model *model)
+{
+    if (model->entry_count - model->listed_count < model->max_cached) {
+        hs_variant_entry *entries = reallocarray(model->entries, model->entry_count + 1, sizeof *entries);
+
+        if (!entries)
+            return NULL;
+        model->entries = entries;
+        entries[model->entry_count].variant = NULL;
+        return &entries[model->entry_count++];
+    }
+
+    hs_variant_entry *oldest = &model->entries[model->listed_count];
+
+    for (hs_variant_entry *entry = oldest; entry < model->entries + model->entry_count; entry++)
+        if (entry->last_used < oldest->last_used)
+            oldest = entry;
+    return oldest;
+}
+
+/* Gives the table the variant's one reference. */
+static hs_status insert(hs_model *model, hs_variant *variant, const hs_shape *shapes, hs_error *err)
+{
+    pthread_mutex_lock(&model->entries_lock);
+
+    hs_variant_entry *entry = make_room(model);
+    hs_variant *dropped = entry ? entry->variant : variant;
+
+    if (entry)
+        *entry = (hs_variant_entry){variant, hash_shapes(model, shapes), ++model->clock};
+    pthread_mutex_unlock(&model->entries_lock);
+    hs_variant_release(dropped);
+    return entry ? HS_OK : hs_out_of_memory(err);
+}
+
+static hs_status blame_shapes(const hs_model *model, const hs_shape *shapes, const char *what, hs_error *err)
+{
+    char *name = name_shapes(&model->signature, shapes);
+
+    hs_error_prefix(err, "%s %.600s", what, name ? name : "these shapes");
+    free(name);
+    return err->status;
+}
+
+static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, hs_error *err)
+{
+    char *name = name_shapes(&model->signature, shapes);
+    hs_variant *variant = NULL;
+    const hs_status status =
+        name ? hs_variant_compile(model->imported.graph, shapes, name, &model->target, &variant, err)
+             : hs_out_of_memory(err);
+
+    free(name);
+    return status == HS_OK ? insert(model, variant, shapes, err) : status;
+}
+
+/* Listed variants */
+
+static hs_status list_variant(hs_model *model, const hs_shape *shapes, hs_error *err)
+{
+    HS_TRY(check_inputs(&model->signature, shapes, err));
+    HS_TRY(check_shared_names(&model->signature, shapes, err));
+
+    hs_variant *twin = look_up(model, shapes);
+
+    hs_variant_release(twin);
+    if (twin)
+        return hs_fail(err, HS_INVALID, "it is listed twice");
+    HS_TRY(compile_and_insert(model, shapes, err));
+    model->listed_count++;
+    return HS_OK;
+}
+
+hs_status hs_model_list_variant(hs_model *model, const hs_shape *shapes, hs_error *err)
+{
+    assert(model->entry_count == model->listed_count);
+    return list_variant(model, shapes, err) == HS_OK ? HS_OK : blame_shapes(model, shapes, "variant", err);
+}
+
+void hs_model_reject_unlisted(hs_model *model)
+{
+    model->rejects_unlisted = true;
+}
+
+size_t hs_model_listed_count(const hs_model *model)
+{
+    return model->listed_count;
+}
+
+hs_variant *hs_model_listed(hs_model *model, size_t index)
+{
+    pthread_mutex_lock(&model->entries_lock);
+
+    hs_variant *variant = model->entries[index].variant;
+
+    pthread_mutex_unlock(&model->entries_lock);
+    return variant;
+}
+
+/* Matching */
+
+static hs_status refuse_unlisted(hs_model *model, const hs_shape *shapes, hs_error *err)
+{
+    const size_t room_for_the_rest = 700;
+    size_t shown = 0;
+
+    hs_error_set(err, HS_INVALID, "the listed shapes are");
+    for (; shown < model->listed_count && strlen(err->message) + room_for_the_rest < sizeof err->message;
+         shown++)
+        hs_error_append(err, "%s %s", shown > 0 ? ";" : "", hs_model_listed(model, shown)->info.name);
+    if (shown < model->listed_count)
+        hs_error_append(err, "; and %zu more", model->listed_count - shown);
+    return blame_shapes(model, shapes, "no variant matches", err);
+}
+
+hs_status hs_model_find_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
+{
+    *out = look_up(model, shapes);
+    if (*out)
+        return HS_OK;
+    if (model->rejects_unlisted)
+        return refuse_unlisted(model, shapes, err);
+    HS_TRY(check_inputs(&model->signature, shapes, err));
+    return hs_fail(err, HS_NOT_FOUND, "these shapes have not been compiled");
+}
+
+hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
+{
+    hs_status status = hs_model_find_variant(model, shapes, out, err);
+
+    if (status != HS_NOT_FOUND)
+        return status;
+    pthread_mutex_lock(&model->compile_lock);
+    /* Another caller may have compiled it while this one waited. */
+    *out = look_up(model, shapes);
+    status = *out ? HS_OK : compile_and_insert(model, shapes, err);
+    if (!*out && status == HS_OK) {
+        *out = look_up(model, shapes);
+        model->compile_count++;
+    }
+    pthread_mutex_unlock(&model->compile_lock);
+    if (status == HS_OK)
+        return HS_OK;
+    /* Files name their dims loosely, so a clash is no fault in itself. But it is the best explanation of one.
+     */
+    if (status == HS_INVALID)
+        check_shared_names(&model->signature, shapes, err);
+    return blame_shapes(model, shapes, "the model cannot run on", err);
+}
+
+uint64_t hs_model_compile_count(const hs_model *model)
+{
+    return model->compile_count;
+}

@@ -1,0 +1,124 @@
+#include "engine/runtime/model.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/compile/passes.h"
+#include "engine/runtime/device.h"
+
+static hs_status open_backends(hs_target *target, const hs_model_options *options, hs_error *err)
+{
+    *target = (hs_target){.threads = options->threads,
+                          .only_where_faster = options->only_where_faster,
+                          .max_run_bytes = options->max_run_bytes};
+    for (int i = 0; i < options->device_count; i++) {
+        const hs_device *device = options->devices[i];
+        hs_backend *backend = &target->backends[i];
+
+        *backend = (hs_backend){device->name, device->delegate, device->state, NULL};
+        if (device->delegate->model_open(device->state, &backend->model, err) != HS_OK)
+            return hs_error_prefix(err, "delegate \"%s\"", device->name);
+        target->backend_count++;
+    }
+    return HS_OK;
+}
+
+static hs_status set_up(hs_model *model, hs_importer *import, const void *source,
+                        const hs_model_options *options, hs_error *err)
+{
+    hs_imported *imported = &model->imported;
+    hs_graph *optimized;
+
+    HS_TRY(import(source, &model->names, &model->store, imported, err));
+    HS_TRY(hs_optimize_model(imported->graph, &optimized, err));
+    hs_graph_free(imported->graph);
+    imported->graph = optimized;
+    model->signature = (hs_signature){imported->platform, optimized->input_count, optimized->output_count,
+                                      imported->inputs, imported->outputs};
+    return open_backends(&model->target, options, err);
+}
+
+hs_status hs_model_create(hs_importer *import, const void *source, const hs_model_options *options,
+                          hs_model **out, hs_error *err)
+{
+    hs_model *model = malloc(sizeof *model);
+
+    assert(options->threads >= 1 && options->device_count <= HS_MAX_DEVICES);
+    if (!model)
+        return hs_out_of_memory(err);
+    *model = (hs_model){.max_cached = HS_MAX(options->max_cached_variants, 1),
+                        .entries_lock = PTHREAD_MUTEX_INITIALIZER,
+                        .compile_lock = PTHREAD_MUTEX_INITIALIZER};
+
+    const hs_status status = set_up(model, import, source, options, err);
+
+    if (status != HS_OK) {
+        hs_model_free(model);
+        return status;
+    }
+    *out = model;
+    return HS_OK;
+}
+
+static hs_status import_file(const void *path, hs_pool *names, hs_store *store, hs_imported *out,
+                             hs_error *err)
+{
+    return hs_import(path, names, store, out, err);
+}
+
+hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err)
+{
+    return hs_model_create(import_file, path, options, out, err);
+}
+
+void hs_model_free(hs_model *model)
+{
+    if (!model)
+        return;
+    for (size_t i = 0; i < model->entry_count; i++)
+        hs_variant_release(model->entries[i].variant);
+    hs_graph_free(model->imported.graph);
+    for (int i = 0; i < model->target.backend_count; i++)
+        model->target.backends[i].delegate->model_close(model->target.backends[i].model);
+    pthread_mutex_destroy(&model->entries_lock);
+    pthread_mutex_destroy(&model->compile_lock);
+    hs_pool_free(&model->names);
+    free(model->entries);
+    free(model);
+}
+
+const hs_signature *hs_model_signature(const hs_model *model)
+{
+    return &model->signature;
+}
+
+size_t hs_model_weight_bytes(const hs_model *model)
+{
+    return model->store.bytes;
+}
+
+static hs_status set_name(hs_model *model, const char **slot, const char *name, hs_error *err)
+{
+    const char *copy = hs_pool_copy(&model->names, name, strlen(name));
+
+    if (!copy)
+        return hs_out_of_memory(err);
+    *slot = copy;
+    return HS_OK;
+}
+
+hs_status hs_model_name_input(hs_model *model, int input, const char *name, hs_error *err)
+{
+    return set_name(model, &model->imported.inputs[input].name, name, err);
+}
+
+hs_status hs_model_name_output(hs_model *model, int output, const char *name, hs_error *err)
+{
+    return set_name(model, &model->imported.outputs[output].name, name, err);
+}
+
+hs_status hs_model_name_axis(hs_model *model, int input, int axis, const char *name, hs_error *err)
+{
+    return set_name(model, &model->imported.inputs[input].dim_names[axis], name, err);
+}
