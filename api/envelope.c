@@ -25,14 +25,14 @@ struct scan {
     hs_buffer *spans;
 };
 
-static const hs_span *spans_begin(const hs_envelope *envelope)
+static const hs_data_span *spans_begin(const hs_envelope *envelope)
 {
-    return (const hs_span *)(void *)envelope->spans.data;
+    return (const hs_data_span *)(void *)envelope->spans.data;
 }
 
 static size_t span_count(const hs_envelope *envelope)
 {
-    return envelope->spans.length / sizeof(hs_span);
+    return envelope->spans.length / sizeof(hs_data_span);
 }
 
 /* From just after an opening quote to just after the closing one. */
@@ -99,7 +99,7 @@ static bool key_is(const char *quoted, size_t length, const char *key)
 
 static void cut_data(struct scan *scan, size_t input)
 {
-    hs_span span = {input, scan->at, value_end(scan, scan->at) - scan->at};
+    hs_data_span span = {input, scan->at, value_end(scan, scan->at) - scan->at};
 
     if (span.length == 0)
         return;
@@ -151,7 +151,7 @@ static hs_status separate(struct scan *scan, hs_error *err)
 /* From an offset in what jansson read to one in the client's text. */
 static size_t original_offset(const hs_envelope *envelope, size_t offset)
 {
-    const hs_span *spans = spans_begin(envelope);
+    const hs_data_span *spans = spans_begin(envelope);
 
     for (size_t i = 0; i < span_count(envelope) && spans[i].offset < offset; i++)
         offset += spans[i].length - 1;
@@ -184,9 +184,9 @@ hs_status hs_envelope_parse(hs_envelope *envelope, const char *text, size_t leng
     return status;
 }
 
-const hs_span *hs_envelope_data(const hs_envelope *envelope, size_t input)
+const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input)
 {
-    const hs_span *spans = spans_begin(envelope);
+    const hs_data_span *spans = spans_begin(envelope);
 
     for (size_t i = 0; i < span_count(envelope); i++)
         if (spans[i].input == input)

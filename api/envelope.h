@@ -11,20 +11,20 @@
 #include "api/json.h"
 
 /* Where inputs[input].data is in the text. */
-typedef struct hs_span {
+typedef struct hs_data_span {
     size_t input, offset, length;
-} hs_span;
+} hs_data_span;
 
 typedef struct hs_envelope {
     const char *text; /* past any byte-order mark */
     json_t *root;
-    hs_buffer spans; /* of hs_span, in the order of the text */
+    hs_buffer spans; /* of hs_data_span, in the order of the text */
 } hs_envelope;
 
 /* Messages give the line and column in `text`. The envelope needs hs_envelope_free even if this fails. */
 hs_status hs_envelope_parse(hs_envelope *envelope, const char *text, size_t length, hs_error *err);
 /* NULL if that input has no "data". */
-const hs_span *hs_envelope_data(const hs_envelope *envelope, size_t input);
+const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input);
 void hs_envelope_free(hs_envelope *envelope);
 
 #endif

@@ -110,7 +110,7 @@ static hs_status read_header(const json_t *item, const hs_port *port, hs_tensor 
     return hs_shape_bytes(&tensor->shape, tensor->dtype, &bytes, err);
 }
 
-static hs_status read_text(struct decoder *decoder, int index, const hs_span *span)
+static hs_status read_text(struct decoder *decoder, int index, const hs_data_span *span)
 {
     hs_tensor_list *inputs = &decoder->request->inputs;
     const hs_tensor *tensor = &inputs->tensors[index];
@@ -166,13 +166,13 @@ static hs_status read_binary(struct decoder *decoder, int index, const json_t *s
     return HS_OK;
 }
 
-static bool is_null(const hs_envelope *envelope, const hs_span *span)
+static bool is_null(const hs_envelope *envelope, const hs_data_span *span)
 {
     return span->length >= strlen("null") &&
            memcmp(envelope->text + span->offset, "null", strlen("null")) == 0;
 }
 
-static hs_status read_input(struct decoder *decoder, int index, const json_t *item, const hs_span *data)
+static hs_status read_input(struct decoder *decoder, int index, const json_t *item, const hs_data_span *data)
 {
     hs_tensor *tensor = &decoder->request->inputs.tensors[index];
     const json_t *parameters;

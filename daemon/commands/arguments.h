@@ -1,0 +1,57 @@
+/* arguments.h - the command line: one table of options, which gives both the parser and the help.
+ *
+ * Ownership: the arguments borrow their strings from argv.
+ * Threads:   the main one. */
+#ifndef HS_DAEMON_ARGUMENTS_H
+#define HS_DAEMON_ARGUMENTS_H
+
+#include "api/json.h"
+
+typedef enum hs_option {
+    HS_OPTION_INPUT,
+    HS_OPTION_SHAPE,
+    HS_OPTION_SAVE,
+    HS_OPTION_SECONDS,
+    HS_OPTION_PROFILE,
+    HS_OPTION_JSON,
+    HS_OPTION_DOT,
+    HS_OPTION_LISTEN,
+    HS_OPTION_WORKERS,
+    HS_OPTION_THREADS,
+    HS_OPTION_DELEGATES,
+    HS_OPTION_CONFIG,
+    HS_OPTION_HELP,
+    HS_OPTION_COUNT,
+} hs_option;
+
+typedef struct hs_usage {
+    bool takes_one_model;
+    bool takes[HS_OPTION_THREADS]; /* every command takes the options from there on */
+    const char *description, *examples;
+} hs_usage;
+
+/* --shape NAME=1x16 or --input NAME=FILE */
+typedef struct hs_binding {
+    const char *input; /* NULL if it was left out */
+    const char *file;  /* NULL for --shape */
+    hs_shape shape;
+} hs_binding;
+
+typedef struct hs_arguments {
+    char **paths;
+    int path_count;
+    json_t *settings; /* from the flags that override the server's settings */
+    hs_binding *bindings;
+    int binding_count;
+    const char *config, *save;
+    double seconds;
+    bool profile, json, dot, help;
+} hs_arguments;
+
+/* argv[0] is the command's name. The arguments need hs_arguments_free even if this fails. */
+hs_status hs_arguments_parse(hs_arguments *arguments, const hs_usage *usage, int argc, char **argv,
+                             hs_error *err);
+void hs_arguments_free(hs_arguments *arguments);
+void hs_print_usage(const char *command, const hs_usage *usage);
+
+#endif

@@ -1,0 +1,199 @@
+#include <stdlib.h>
+
+#include "daemon/commands/report.h"
+#include "daemon/commands/workbench.h"
+
+enum {
+    WARM_UP_RUNS = 2,
+    MIN_RUNS = 5,
+    MAX_RUNS = 1 << 22,
+};
+
+/* One variant's times. */
+struct timing {
+    const hs_variant_info *info;
+    uint64_t *run_ns; /* sorted, once it is complete */
+    size_t runs;
+    uint64_t *step_ns; /* totals; NULL without --profile */
+};
+
+static int compare_times(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+
+    return (left > right) - (left < right);
+}
+
+static hs_status measure(hs_workbench *bench, hs_variant *variant, struct timing *timing, hs_error *err)
+{
+    double seconds = bench->invocation->arguments->seconds;
+    hs_run_args args = hs_run_args_between(&bench->trial.inputs, &bench->trial.outputs);
+
+    for (int i = 0; i < WARM_UP_RUNS; i++)
+        HS_TRY(hs_run(bench->worker, variant, &args, err));
+    args.step_ns = timing->step_ns;
+
+    uint64_t now_ns = hs_now_ns(), end_ns = now_ns + (uint64_t)(seconds * 1e9);
+
+    while (timing->runs < MIN_RUNS || (now_ns < end_ns && timing->runs < MAX_RUNS)) {
+        uint64_t began_ns = now_ns;
+
+        HS_TRY(hs_run(bench->worker, variant, &args, err));
+        now_ns = hs_now_ns();
+        timing->run_ns[timing->runs++] = now_ns - began_ns;
+    }
+    qsort(timing->run_ns, timing->runs, sizeof *timing->run_ns, compare_times);
+    return HS_OK;
+}
+
+static double percentile_ms(const struct timing *timing, size_t percent)
+{
+    size_t rank = timing->runs * percent / 100;
+
+    return (double)timing->run_ns[rank] / 1e6;
+}
+
+static double mean_step_ms(const struct timing *timing, int step)
+{
+    return (double)timing->step_ns[step] / (double)timing->runs / 1e6;
+}
+
+static void print_profile(const struct timing *timing)
+{
+    const hs_variant_info *info = timing->info;
+    double total_ms = 0;
+    int last_step = -1;
+
+    for (int step = 0; step < info->step_count; step++)
+        total_ms += mean_step_ms(timing, step);
+    printf("  %9s %6s  ", "mean ms", "share");
+    hs_print_node_heading();
+    for (const hs_node_info *node = info->nodes; node < info->nodes + info->node_count; node++) {
+        if (node->step < 0)
+            continue;
+
+        double ms = mean_step_ms(timing, node->step);
+
+        /* The nodes of a delegate's region have one time between them. */
+        if (node->step == last_step)
+            printf("  %9s %6s  ", "", "");
+        else
+            printf("  %9.3f %5.1f%%  ", ms, total_ms > 0 ? 100 * ms / total_ms : 0);
+        hs_print_node(node);
+        last_step = node->step;
+    }
+}
+
+static void print_timing(const struct timing *timing)
+{
+    printf("variant %s\n  median %.3f ms, min %.3f ms, p90 %.3f ms over %zu runs; compiled in %.1f ms\n",
+           timing->info->name, percentile_ms(timing, 50), percentile_ms(timing, 0), percentile_ms(timing, 90),
+           timing->runs, (double)timing->info->compile_ns / 1e6);
+    if (timing->step_ns)
+        print_profile(timing);
+    fflush(stdout);
+}
+
+static json_t *profile_json(const struct timing *timing)
+{
+    const hs_variant_info *info = timing->info;
+    json_t *steps = json_array();
+
+    for (int step = 0; step < info->step_count; step++) {
+        json_t *nodes = json_array();
+
+        for (int i = 0; i < info->node_count; i++)
+            if (info->nodes[i].step == step)
+                hs_json_push(&nodes, hs_json_node(&info->nodes[i]));
+        hs_json_push(&steps, json_pack("{sf so}", "mean_ms", mean_step_ms(timing, step), "nodes", nodes));
+    }
+    return steps;
+}
+
+static json_t *timing_json(const struct timing *timing)
+{
+    json_t *object = json_pack("{so}", "name", hs_json_text(timing->info->name));
+
+    hs_json_put(&object, "median_ms", json_real(percentile_ms(timing, 50)));
+    hs_json_put(&object, "min_ms", json_real(percentile_ms(timing, 0)));
+    hs_json_put(&object, "p90_ms", json_real(percentile_ms(timing, 90)));
+    hs_json_put(&object, "runs", json_integer((json_int_t)timing->runs));
+    hs_json_put(&object, "compile_ms", json_real((double)timing->info->compile_ns / 1e6));
+    if (timing->step_ns)
+        hs_json_put(&object, "steps", profile_json(timing));
+    return object;
+}
+
+static hs_status time_variant(hs_workbench *bench, hs_variant *variant, json_t **results, hs_error *err)
+{
+    const hs_arguments *arguments = bench->invocation->arguments;
+    const hs_variant_info *info = hs_variant_describe(variant);
+
+    HS_TRY(hs_trial_make_up(&bench->trial, variant, err));
+
+    uint64_t *times = calloc(MAX_RUNS + (size_t)info->step_count, sizeof *times);
+
+    if (!times)
+        return hs_out_of_memory(err);
+
+    struct timing timing = {
+        .info = info, .run_ns = times, .step_ns = arguments->profile ? times + MAX_RUNS : NULL};
+    hs_status status = measure(bench, variant, &timing, err);
+
+    if (status == HS_OK && arguments->json)
+        hs_json_push(results, timing_json(&timing));
+    else if (status == HS_OK)
+        print_timing(&timing);
+    else if (status == HS_INVALID)
+        hs_error_append(err, " (if the made-up inputs are to blame, give real ones with --input)");
+    free(times);
+    return status;
+}
+
+static hs_status time_variants(hs_workbench *bench, json_t **results, hs_error *err)
+{
+    hs_variant *variant;
+
+    HS_TRY(hs_workbench_choose(bench, err));
+    for (size_t i = 0; (variant = hs_workbench_variant(bench, i)); i++) {
+        if (time_variant(bench, variant, results, err) != HS_OK)
+            return hs_error_prefix(err, "variant %s", hs_variant_describe(variant)->name);
+        /* The next variant needs inputs of its own shapes. */
+        hs_trial_free(&bench->trial);
+        HS_TRY(hs_trial_init(&bench->trial, bench->model, err));
+    }
+    return HS_OK;
+}
+
+static hs_status report(hs_workbench *bench, hs_error *err)
+{
+    json_t *results = json_array();
+    hs_status status = time_variants(bench, &results, err);
+
+    if (status == HS_OK && bench->invocation->arguments->json)
+        status = hs_print_json(json_pack("{sO}", "variants", results), err);
+    json_decref(results);
+    return status;
+}
+
+static hs_status benchmark(const hs_invocation *invocation, hs_error *err)
+{
+    return hs_with_workbench(invocation, report, err);
+}
+
+const hs_command hs_command_bench = {
+    .name = "bench",
+    .summary = "time each variant, or each step",
+    .usage.takes_one_model = true,
+    .usage.takes = {[HS_OPTION_INPUT] = true,
+                    [HS_OPTION_SHAPE] = true,
+                    [HS_OPTION_SECONDS] = true,
+                    [HS_OPTION_PROFILE] = true,
+                    [HS_OPTION_JSON] = true},
+    .usage.description =
+        "Times the engine alone, with no HTTP, on each listed variant or on the shapes given here.\n"
+        "Inputs that have no --input are made up: noise for floats, and ones for the rest.\n",
+    .usage.examples = "  hotshape bench model.onnx --threads 1\n"
+                      "  hotshape bench model.onnx --shape input_ids=1x128 --profile\n",
+    .run = benchmark,
+};

@@ -1,0 +1,29 @@
+/* command.h - what a command is, and what it is given.
+ *
+ * Ownership: a command borrows everything in its invocation.
+ * Threads:   the main one. */
+#ifndef HS_DAEMON_COMMAND_H
+#define HS_DAEMON_COMMAND_H
+
+#include "daemon/commands/arguments.h"
+#include "daemon/models/discover.h"
+#include "daemon/models/load.h"
+
+typedef struct hs_invocation {
+    const hs_arguments *arguments;
+    const hs_sources *sources; /* at least one; exactly one for a command that takes MODEL */
+    hs_loader loader;
+    const char *isa;
+} hs_invocation;
+
+typedef struct hs_command {
+    const char *name;
+    const char *summary;
+    hs_usage usage;
+    hs_status (*run)(const hs_invocation *invocation, hs_error *err);
+} hs_command;
+
+extern const hs_command hs_command_serve, hs_command_inspect, hs_command_run, hs_command_bench,
+    hs_command_check;
+
+#endif

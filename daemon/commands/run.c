@@ -1,0 +1,131 @@
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "api/response.h"
+#include "daemon/commands/npy.h"
+#include "daemon/commands/workbench.h"
+
+enum {
+    MAX_SHOWN = 1000, /* elements of one output, without --json */
+};
+
+static hs_status check_all_given(const hs_workbench *bench, hs_error *err)
+{
+    for (int i = 0; i < bench->signature->input_count; i++) {
+        const hs_port *port = &bench->signature->inputs[i];
+
+        if (!bench->trial.inputs.tensors[i].data)
+            return hs_fail(err, HS_INVALID, "input \"%s\" is missing; add --input %s=FILE.npy, holding %s %s",
+                           port->name, port->name, hs_dtype_name(port->dtype),
+                           hs_shape_text(&port->shape).text);
+    }
+    return HS_OK;
+}
+
+/* A name from the model must not lead out of the folder, so "/" is written as in a URL. */
+static hs_path output_file(const char *folder, const char *name)
+{
+    hs_path path = hs_path_of("%s/", folder);
+
+    for (; *name && path.text[0]; name++)
+        path = *name == '/' || *name == '%' ? hs_path_of("%s%%%02X", path.text, *name)
+                                            : hs_path_of("%s%c", path.text, *name);
+    return path.text[0] ? hs_path_of("%s.npy", path.text) : path;
+}
+
+static hs_status save_outputs(const hs_workbench *bench, const char *folder, hs_error *err)
+{
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return hs_fail(err, HS_IO, "%s: %m", folder);
+    for (int i = 0; i < bench->signature->output_count; i++) {
+        hs_path file = output_file(folder, bench->signature->outputs[i].name);
+
+        if (hs_npy_write(file.text, &bench->trial.outputs.tensors[i], err) != HS_OK)
+            return hs_error_prefix(err, "%s", file.text);
+    }
+    return HS_OK;
+}
+
+static void write_text(hs_buffer *out, const hs_workbench *bench)
+{
+    for (int i = 0; i < bench->signature->output_count; i++) {
+        hs_tensor shown = bench->trial.outputs.tensors[i];
+        size_t count = hs_shape_count(&shown.shape);
+
+        hs_buffer_printf(out, "%s%s %s %s\n", i ? "\n" : "", bench->signature->outputs[i].name,
+                         hs_dtype_name(shown.dtype), hs_shape_text(&shown.shape).text);
+        shown.shape = (hs_shape){1, {(int64_t)HS_MIN(count, MAX_SHOWN)}};
+        hs_write_elements(out, &shown, false);
+        if (count > MAX_SHOWN)
+            hs_buffer_printf(out, "\n...and %zu more; --json or --save gives them all", count - MAX_SHOWN);
+    }
+}
+
+static void write_json(hs_buffer *out, const hs_workbench *bench, const hs_variant *variant)
+{
+    const hs_source *source = &bench->invocation->sources->items[0];
+    const hs_response response = {
+        .model = {source->name, source->version},
+        .signature = bench->signature,
+        .request = &(hs_request){0},
+        .variant = hs_variant_describe(variant)->name,
+        .outputs = bench->trial.outputs.tensors,
+        .strict_json = bench->invocation->loader.config->strict_json,
+    };
+
+    *out = hs_response_encode(&response).body;
+}
+
+static hs_status print_outputs(const hs_workbench *bench, const hs_variant *variant, hs_error *err)
+{
+    hs_buffer text = {0};
+
+    if (bench->invocation->arguments->json)
+        write_json(&text, bench, variant);
+    else
+        write_text(&text, bench);
+    hs_buffer_append_text(&text, "\n");
+
+    hs_status status = text.failed ? hs_out_of_memory(err) : HS_OK;
+
+    if (status == HS_OK)
+        fwrite(text.data, 1, text.length, stdout);
+    hs_buffer_free(&text);
+    return status;
+}
+
+static hs_status infer(hs_workbench *bench, hs_error *err)
+{
+    const char *folder = bench->invocation->arguments->save;
+
+    HS_TRY(check_all_given(bench, err));
+    HS_TRY(hs_workbench_choose(bench, err));
+
+    hs_variant *variant = hs_workbench_variant(bench, 0);
+    hs_run_args args = hs_run_args_between(&bench->trial.inputs, &bench->trial.outputs);
+
+    HS_TRY(hs_run(bench->worker, variant, &args, err));
+    if (folder)
+        HS_TRY(save_outputs(bench, folder, err));
+    return print_outputs(bench, variant, err);
+}
+
+static hs_status run(const hs_invocation *invocation, hs_error *err)
+{
+    return hs_with_workbench(invocation, infer, err);
+}
+
+const hs_command hs_command_run = {
+    .name = "run",
+    .summary = "run one inference, with no server",
+    .usage.takes_one_model = true,
+    .usage.takes = {[HS_OPTION_INPUT] = true, [HS_OPTION_SAVE] = true, [HS_OPTION_JSON] = true},
+    .usage.description =
+        "Runs the model once and prints its outputs; with --json, as the server would answer.\n"
+        "Every input needs an --input. \"hotshape inspect MODEL\" shows their names and types.\n",
+    .usage.examples =
+        "  python -c 'import numpy; numpy.save(\"x.npy\", numpy.ones((1, 3, 224, 224), \"float32\"))'\n"
+        "  hotshape run resnet18.onnx --input image=x.npy --save outputs\n",
+    .run = run,
+};

@@ -1,0 +1,135 @@
+#include "daemon/commands/workbench.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/names.h"
+#include "daemon/commands/npy.h"
+
+static hs_status read_input(hs_workbench *bench, int index, const char *path, hs_error *err)
+{
+    const hs_port *port = &bench->signature->inputs[index];
+    const hs_tensor *tensor = &bench->trial.inputs.tensors[index];
+
+    HS_TRY(hs_npy_read(path, &bench->trial.inputs, index, err));
+    if (tensor->dtype != port->dtype)
+        return hs_fail(err, HS_INVALID,
+                       "it holds %s, but input \"%s\" takes %s; convert it with numpy's astype",
+                       hs_dtype_name(tensor->dtype), port->name, hs_dtype_name(port->dtype));
+    return HS_OK;
+}
+
+static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *err)
+{
+    int index = 0;
+
+    if (binding->input)
+        HS_TRY(hs_names_find(HS_INPUT_NAMES(bench->signature), binding->input, &index, err));
+    else if (bench->signature->input_count != 1)
+        return hs_fail(err, HS_INVALID, "the model has %d inputs, so say which is meant, as in NAME=%s",
+                       bench->signature->input_count, binding->file ? binding->file : "1x16");
+
+    const hs_port *port = &bench->signature->inputs[index];
+    hs_tensor *tensor = &bench->trial.inputs.tensors[index];
+
+    if (tensor->dtype != HS_NO_DTYPE)
+        return hs_fail(err, HS_INVALID, "input \"%s\" is given twice", port->name);
+    if (!binding->file)
+        *tensor = (hs_tensor){.dtype = port->dtype, .shape = binding->shape};
+    else if (read_input(bench, index, binding->file, err) != HS_OK)
+        return hs_error_prefix(err, "%s", binding->file);
+    return HS_OK;
+}
+
+static hs_status set_up(hs_workbench *bench, hs_error *err)
+{
+    const hs_invocation *invocation = bench->invocation;
+    const hs_source *source = &invocation->sources->items[0];
+
+    if (hs_load(&invocation->loader, source, &bench->model, err) != HS_OK)
+        return hs_blame_source(source, err);
+    bench->signature = hs_model_signature(bench->model);
+    HS_TRY(hs_trial_init(&bench->trial, bench->model, err));
+    for (int i = 0; i < invocation->arguments->binding_count; i++)
+        HS_TRY(bind(bench, &invocation->arguments->bindings[i], err));
+    return hs_worker_create(&bench->worker, err);
+}
+
+hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs_workbench *, hs_error *),
+                            hs_error *err)
+{
+    hs_workbench bench = {.invocation = invocation};
+    hs_status status = set_up(&bench, err);
+
+    if (status == HS_OK)
+        status = use(&bench, err);
+    hs_trial_free(&bench.trial);
+    if (bench.worker)
+        hs_worker_free(bench.worker);
+    if (bench.chosen)
+        hs_variant_release(bench.chosen);
+    if (bench.model)
+        hs_model_free(bench.model);
+    return status;
+}
+
+/* What a flag gave to a dim of this name, or HS_UNKNOWN. */
+static int64_t size_given_to(const hs_workbench *bench, const char *name)
+{
+    for (int i = 0; name && i < bench->signature->input_count; i++) {
+        const hs_port *port = &bench->signature->inputs[i];
+        const hs_shape *given = &bench->trial.inputs.tensors[i].shape;
+
+        for (int axis = 0; axis < HS_MIN(given->rank, port->shape.rank); axis++)
+            if (port->dim_names[axis] && strcmp(port->dim_names[axis], name) == 0)
+                return given->dims[axis];
+    }
+    return HS_UNKNOWN;
+}
+
+static hs_status guess_shape(const hs_workbench *bench, const hs_port *port, hs_shape *out, hs_error *err)
+{
+    bool guessed = false;
+
+    if (port->shape.rank == HS_UNKNOWN)
+        return hs_fail(err, HS_INVALID, "input \"%s\" has no declared rank; give --shape %s=1x16, say",
+                       port->name, port->name);
+    *out = port->shape;
+    for (int axis = 0; axis < out->rank; axis++) {
+        if (out->dims[axis] == HS_UNKNOWN)
+            out->dims[axis] = size_given_to(bench, port->dim_names[axis]);
+        if (out->dims[axis] == HS_UNKNOWN) {
+            out->dims[axis] = 1;
+            guessed = true;
+        }
+    }
+    if (guessed)
+        hs_log(HS_LOG_WARNING,
+               "input \"%s\" is taken to be %s, with 1 for its dynamic dims; --shape sets them", port->name,
+               hs_shape_text(out).text);
+    return HS_OK;
+}
+
+hs_status hs_workbench_choose(hs_workbench *bench, hs_error *err)
+{
+    if (bench->invocation->arguments->binding_count == 0 && hs_model_listed_count(bench->model) > 0)
+        return HS_OK;
+
+    hs_shape *shapes = hs_tensor_list_shapes(&bench->trial.inputs);
+    hs_status status = shapes ? HS_OK : hs_out_of_memory(err);
+
+    for (int i = 0; status == HS_OK && i < bench->signature->input_count; i++)
+        if (bench->trial.inputs.tensors[i].dtype == HS_NO_DTYPE)
+            status = guess_shape(bench, &bench->signature->inputs[i], &shapes[i], err);
+    if (status == HS_OK)
+        status = hs_model_get_variant(bench->model, shapes, &bench->chosen, err);
+    free(shapes);
+    return status;
+}
+
+hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index)
+{
+    if (bench->chosen)
+        return index == 0 ? bench->chosen : NULL;
+    return index < hs_model_listed_count(bench->model) ? hs_model_listed(bench->model, index) : NULL;
+}

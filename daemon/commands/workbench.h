@@ -1,0 +1,30 @@
+/* workbench.h - one model with no server around it, for the commands that take a MODEL.
+ *
+ * Ownership: the workbench owns all that is in it, and lasts as long as the call to `use`.
+ * Threads:   the main one, which is the only worker. */
+#ifndef HS_DAEMON_WORKBENCH_H
+#define HS_DAEMON_WORKBENCH_H
+
+#include "daemon/commands/command.h"
+#include "daemon/models/trial.h"
+
+typedef struct hs_workbench {
+    const hs_invocation *invocation;
+    hs_model *model;
+    const hs_signature *signature;
+    hs_worker *worker;
+    hs_trial trial;     /* an input has a type if a flag gave its shape, and data if a flag gave a file */
+    hs_variant *chosen; /* by hs_workbench_choose, unless it chose the listed ones */
+} hs_workbench;
+
+/* Loads the invocation's model and its --input files, and calls `use`. */
+hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs_workbench *, hs_error *),
+                            hs_error *err);
+
+/* Chooses the variant that --shape and --input describe, else the listed ones. A dynamic dim that is left
+ * open takes the size given to its namesake, else 1, with a warning. */
+hs_status hs_workbench_choose(hs_workbench *bench, hs_error *err);
+/* The chosen variants in turn, and then NULL. */
+hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index);
+
+#endif

@@ -1,0 +1,40 @@
+/* config.h - the server's settings: defaults, then hotshape.json, then flags.
+ *
+ * Ownership: a configuration owns `document`. It borrows the file's path and the flags' object.
+ * Threads:   once it is complete it never changes, and any thread may read it. */
+#ifndef HS_DAEMON_CONFIG_H
+#define HS_DAEMON_CONFIG_H
+
+#include "daemon/config/address.h"
+#include "daemon/config/placement.h"
+#include "daemon/system/log.h"
+#include "daemon/system/resources.h"
+
+/* docs/settings.md describes the fields under these names. */
+typedef struct hs_config {
+    json_t *paths, *models;
+    hs_address listen;
+    size_t workers, threads;
+    hs_placement delegates;
+    bool strict_readiness, strict_json;
+    hs_log_level log_level;
+    size_t max_body_bytes, max_bytes_in_flight, max_connections, max_queue;
+    size_t max_cached_variants, max_run_bytes;
+    double request_timeout_seconds, stop_timeout_seconds;
+    size_t idle_timeout_seconds;
+
+    bool delegates_forced; /* by the flag, over each model's own setting */
+    const char *file;      /* NULL if there is none */
+    json_t *document;
+} hs_config;
+
+/* Call these in order. The first cannot fail, and the configuration then needs hs_config_free. */
+void hs_config_init(hs_config *config);
+hs_status hs_config_read_file(hs_config *config, const char *path, hs_error *err);
+/* `flags` is an object with the file's keys. */
+hs_status hs_config_read_flags(hs_config *config, json_t *flags, hs_error *err);
+/* Fills in what was left to depend on the machine. */
+void hs_config_complete(hs_config *config, hs_resources resources);
+void hs_config_free(hs_config *config);
+
+#endif

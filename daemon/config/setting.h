@@ -1,0 +1,37 @@
+/* setting.h - reads a JSON object into a struct, by a table with one row for each key.
+ *
+ * Ownership: the strings and JSON values that end up in the struct are borrowed from the object.
+ * Threads:   any. */
+#ifndef HS_DAEMON_SETTING_H
+#define HS_DAEMON_SETTING_H
+
+#include "api/json.h"
+
+typedef struct hs_setting hs_setting;
+typedef hs_status hs_setting_reader(const hs_setting *setting, json_t *value, void *field, hs_error *err);
+
+struct hs_setting {
+    const char *key;
+    hs_setting_reader *read;
+    size_t offset;
+    double min, max; /* for numbers */
+};
+
+/* The start of a row, for a field that has the key's name. */
+#define HS_SETTING(type, field, reader) .key = #field, .read = (reader), .offset = offsetof(type, field)
+
+hs_setting_reader hs_read_flag;    /* bool */
+hs_setting_reader hs_read_count;   /* size_t */
+hs_setting_reader hs_read_seconds; /* double */
+hs_setting_reader hs_read_text;    /* const char * */
+hs_setting_reader hs_read_texts;   /* json_t *: a list of strings */
+hs_setting_reader hs_read_object;  /* json_t * */
+hs_setting_reader hs_read_nothing; /* refuses a key that is reserved for a later version */
+
+/* Fields whose keys are absent keep their values. */
+hs_status hs_settings_read(const hs_setting *table, size_t count, json_t *object, void *target,
+                           hs_error *err);
+/* Gives a new reference. Messages have the line and column, and do not repeat `path`. */
+hs_status hs_settings_parse_file(const char *path, json_t **out, hs_error *err);
+
+#endif

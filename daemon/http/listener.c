@@ -1,0 +1,177 @@
+#include "daemon/http/listener.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "daemon/system/files.h"
+#include "daemon/system/log.h"
+
+enum {
+    ACCEPTS_PER_TURN = 64, /* so that a flood of connections does not starve the open ones */
+    RETRY_MS = 100,
+    SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+};
+
+static hs_status listen_at(const struct sockaddr *address, socklen_t length, int *out, hs_error *err)
+{
+    int fd = socket(address->sa_family, SOCKET_TYPE, 0);
+
+    if (fd < 0)
+        return hs_fail_errno(err);
+    /* A restart must not have to wait for the old connections to time out. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (bind(fd, address, length) != 0 || listen(fd, SOMAXCONN) != 0) {
+        hs_status status = hs_fail_errno(err);
+
+        close(fd);
+        return status;
+    }
+    *out = fd;
+    return HS_OK;
+}
+
+static hs_status listen_tcp(const hs_address *address, int *out, hs_error *err)
+{
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addrinfo *found;
+    int fault = getaddrinfo(address->host, address->port, &hints, &found);
+
+    if (fault != 0)
+        return hs_fail(err, HS_INVALID, "%s", gai_strerror(fault));
+
+    /* Where a name has both, as localhost does, more clients can reach the IPv4 address. */
+    const struct addrinfo *chosen = found;
+
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
+
+    hs_status status = listen_at(chosen->ai_addr, chosen->ai_addrlen, out, err);
+
+    freeaddrinfo(found);
+    return status;
+}
+
+/* A socket file that nobody listens on, as a killed server leaves behind. */
+static bool is_stale(const struct sockaddr_un *address)
+{
+    struct stat status;
+
+    if (lstat(address->sun_path, &status) != 0 || !S_ISSOCK(status.st_mode))
+        return false;
+
+    int probe = socket(AF_UNIX, SOCKET_TYPE, 0);
+
+    if (probe < 0)
+        return false;
+
+    bool refused =
+        connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 && errno == ECONNREFUSED;
+
+    close(probe);
+    return refused;
+}
+
+static hs_status listen_unix(const char *path, int *out, hs_error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    if (is_stale(&address))
+        unlink(path);
+    return listen_at((const struct sockaddr *)&address, sizeof address, out, err);
+}
+
+static void announce(const hs_listener *listener)
+{
+    struct sockaddr_storage bound = {0};
+    socklen_t length = sizeof bound;
+    char host[NI_MAXHOST], port[NI_MAXSERV];
+
+    if (listener->address->unix_path || getsockname(listener->fd, (struct sockaddr *)&bound, &length) != 0 ||
+        getnameinfo((struct sockaddr *)&bound, length, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        hs_log(HS_LOG_INFO, "listening on %s", listener->address->text);
+    else
+        hs_log(HS_LOG_INFO, bound.ss_family == AF_INET6 ? "listening on [%s]:%s" : "listening on %s:%s", host,
+               port);
+}
+
+/* Returns 0, or the errno that stopped it. */
+static int accept_waiting(hs_listener *listener, int most)
+{
+    for (int i = 0; i < most; i++) {
+        /* Every IP address fits. A Unix peer's path is cut short, and nothing reads it. */
+        struct sockaddr_in6 peer = {0};
+        socklen_t length = sizeof peer;
+        int fd = accept4(listener->fd, (struct sockaddr *)&peer, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd < 0)
+            return errno;
+        listener->on_accept(listener->context, fd, (struct sockaddr *)&peer, HS_MIN(length, sizeof peer));
+    }
+    return 0;
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events);
+
+static void resume(uv_timer_t *retry)
+{
+    hs_listener *listener = retry->data;
+
+    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    hs_listener *listener = poll->data;
+    int fault = accept_waiting(listener, ACCEPTS_PER_TURN);
+
+    (void)status, (void)events;
+    /* The socket stays readable through a shortage, so polling it would spin. */
+    if (fault == EMFILE || fault == ENFILE || fault == ENOBUFS || fault == ENOMEM) {
+        hs_log(HS_LOG_WARNING, "cannot accept connections for now: %s", uv_strerror(-fault));
+        uv_poll_stop(poll);
+        uv_timer_start(&listener->retry, resume, RETRY_MS, 0);
+    }
+}
+
+static void close_socket(hs_listener *listener)
+{
+    close(listener->fd);
+    if (listener->address->unix_path)
+        unlink(listener->address->unix_path);
+}
+
+hs_status hs_listener_open(hs_listener *listener, uv_loop_t *loop, hs_error *err)
+{
+    const hs_address *address = listener->address;
+    hs_status status = address->unix_path ? listen_unix(address->unix_path, &listener->fd, err)
+                                          : listen_tcp(address, &listener->fd, err);
+
+    if (status != HS_OK)
+        return hs_error_prefix(err, "cannot listen on %s", address->text);
+
+    int fault = uv_poll_init(loop, &listener->poll, listener->fd);
+
+    if (fault != 0) {
+        close_socket(listener);
+        return hs_fail(err, HS_IO, "cannot watch %s: %s", address->text, uv_strerror(fault));
+    }
+    uv_timer_init(loop, &listener->retry);
+    listener->poll.data = listener->retry.data = listener;
+    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
+    announce(listener);
+    return HS_OK;
+}
+
+void hs_listener_close(hs_listener *listener)
+{
+    accept_waiting(listener, SOMAXCONN);
+    uv_close((uv_handle_t *)&listener->poll, NULL);
+    uv_close((uv_handle_t *)&listener->retry, NULL);
+    close_socket(listener);
+}

@@ -1,0 +1,241 @@
+#include "daemon/models/listing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/names.h"
+
+enum {
+    MAX_ROWS = 4096, /* a few dims multiply quickly, and every row is compiled and run at load */
+};
+
+/* One way of spelling the rows. `count` also checks everything that does not depend on the row. `fill`
+ * changes one input's shape, which starts as the model declares it. */
+struct spelling {
+    const char *key;
+    hs_status (*count)(json_t *setting, const hs_signature *signature, size_t *out, hs_error *err);
+    hs_status (*fill)(json_t *setting, size_t row, const hs_port *input, hs_shape *shape, hs_error *err);
+};
+
+static bool has_static_shape(const hs_port *port)
+{
+    for (int axis = 0; axis < port->shape.rank; axis++)
+        if (port->shape.dims[axis] == HS_UNKNOWN)
+            return false;
+    return port->shape.rank != HS_UNKNOWN;
+}
+
+/* "shapes": row i of every input is variant i. */
+
+static hs_status count_shapes(json_t *shapes, const hs_signature *signature, size_t *out, hs_error *err)
+{
+    const char *name, *first = NULL;
+    json_t *rows;
+    int input;
+
+    *out = 1;
+    json_object_foreach(shapes, name, rows)
+    {
+        HS_TRY(hs_names_find(HS_INPUT_NAMES(signature), name, &input, err));
+        if (!json_is_array(json_array_get(rows, 0))) {
+            hs_json_describe_mismatch(err, "a list of shapes, such as [[1,16],[4,16]]", rows);
+            return hs_error_prefix(err, "input \"%s\"", name);
+        }
+        if (first && json_array_size(rows) != *out)
+            return hs_fail(err, HS_INVALID,
+                           "input \"%s\" has %zu rows but \"%s\" has %zu; row i of every input makes "
+                           "variant i, so the lists must be equally long",
+                           first, *out, name, json_array_size(rows));
+        first = first ? first : name;
+        *out = json_array_size(rows);
+    }
+    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++)
+        if (!has_static_shape(port) && !json_object_get(shapes, port->name))
+            return hs_fail(err, HS_INVALID, "input \"%s\" has the dynamic shape %s, so it needs a list too",
+                           port->name, hs_shape_text(&port->shape).text);
+    return HS_OK;
+}
+
+static hs_status fill_from_shapes(json_t *shapes, size_t row, const hs_port *input, hs_shape *shape,
+                                  hs_error *err)
+{
+    const json_t *rows = json_object_get(shapes, input->name);
+
+    if (rows && hs_json_read_shape(json_array_get(rows, row), shape, err) != HS_OK)
+        return hs_error_prefix(err, "input \"%s\"", input->name);
+    return HS_OK;
+}
+
+/* "dims": every combination, with the last dim changing fastest. */
+
+static bool contains(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return true;
+    return false;
+}
+
+static hs_status check_dim_name(const char *name, const hs_signature *signature, hs_error *err)
+{
+    const char **names = calloc(HS_MAX(signature->input_count, 1), HS_MAX_RANK * sizeof *names);
+    size_t count = 0;
+    int index;
+
+    if (!names)
+        return hs_out_of_memory(err);
+    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++)
+        for (int axis = 0; axis < port->shape.rank; axis++)
+            if (port->dim_names[axis] && !contains(names, count, port->dim_names[axis]))
+                names[count++] = port->dim_names[axis];
+
+    hs_status status = hs_names_find(HS_NAMES("dim", names, count), name, &index, err);
+
+    if (count == 0)
+        hs_error_append(err, " until \"axes\" names them");
+    free(names);
+    return status;
+}
+
+static hs_status check_sizes(const json_t *sizes, hs_error *err)
+{
+    int64_t size;
+
+    if (json_array_size(sizes) == 0)
+        return hs_json_mismatch(err, "a list of sizes, such as [1,4]", sizes);
+    for (size_t i = 0; i < json_array_size(sizes); i++)
+        if (!hs_json_read_size(json_array_get(sizes, i), &size))
+            return hs_json_mismatch(err, "a whole number that is not negative", json_array_get(sizes, i));
+    return HS_OK;
+}
+
+static hs_status check_fixed_by_dims(const json_t *dims, const hs_port *input, hs_error *err)
+{
+    if (input->shape.rank == HS_UNKNOWN)
+        return hs_fail(err, HS_INVALID, "input \"%s\" has no declared rank; list \"shapes\" instead",
+                       input->name);
+    for (int axis = 0; axis < input->shape.rank; axis++) {
+        const char *name = input->dim_names[axis];
+
+        if (input->shape.dims[axis] != HS_UNKNOWN)
+            continue;
+        if (!name)
+            return hs_fail(err, HS_INVALID,
+                           "axis %d of input \"%s\" is dynamic and has no name; name it with \"axes\"", axis,
+                           input->name);
+        if (!json_object_get(dims, name))
+            return hs_fail(err, HS_INVALID, "dim \"%s\" (axis %d of input \"%s\") needs a list of sizes too",
+                           name, axis, input->name);
+    }
+    return HS_OK;
+}
+
+static hs_status count_dims(json_t *dims, const hs_signature *signature, size_t *out, hs_error *err)
+{
+    const char *name;
+    json_t *sizes;
+
+    *out = 1;
+    json_object_foreach(dims, name, sizes)
+    {
+        HS_TRY(check_dim_name(name, signature, err));
+        if (check_sizes(sizes, err) != HS_OK)
+            return hs_error_prefix(err, "dim \"%s\"", name);
+        if (__builtin_mul_overflow(*out, json_array_size(sizes), out))
+            *out = SIZE_MAX;
+    }
+    for (int i = 0; i < signature->input_count; i++)
+        HS_TRY(check_fixed_by_dims(dims, &signature->inputs[i], err));
+    return HS_OK;
+}
+
+static hs_status fill_from_dims(json_t *dims, size_t row, const hs_port *input, hs_shape *shape,
+                                hs_error *err)
+{
+    size_t stride = 1;
+    const char *name;
+    json_t *sizes;
+
+    (void)err;
+    json_object_foreach(dims, name, sizes)
+    {
+        stride *= json_array_size(sizes);
+    }
+    json_object_foreach(dims, name, sizes)
+    {
+        stride /= json_array_size(sizes);
+        for (int axis = 0; axis < shape->rank; axis++)
+            if (input->dim_names[axis] && strcmp(input->dim_names[axis], name) == 0)
+                hs_json_read_size(json_array_get(sizes, row / stride), &shape->dims[axis]);
+        row %= stride;
+    }
+    return HS_OK;
+}
+
+/* Listing */
+
+static const struct spelling by_shapes = {"shapes", count_shapes, fill_from_shapes};
+static const struct spelling by_dims = {"dims", count_dims, fill_from_dims};
+
+static hs_status list_row(hs_model *model, const struct spelling *spelling, json_t *setting, size_t row,
+                          hs_error *err)
+{
+    const hs_signature *signature = hs_model_signature(model);
+    hs_shape *shapes = calloc(HS_MAX(signature->input_count, 1), sizeof *shapes);
+    hs_status status = shapes ? HS_OK : hs_out_of_memory(err);
+
+    for (int i = 0; status == HS_OK && i < signature->input_count; i++) {
+        shapes[i] = signature->inputs[i].shape;
+        status = spelling->fill(setting, row, &signature->inputs[i], &shapes[i], err);
+    }
+    if (status == HS_OK)
+        status = hs_model_list_variant(model, shapes, err);
+    free(shapes);
+    return status;
+}
+
+static hs_status list_rows(hs_model *model, const struct spelling *spelling, json_t *setting,
+                           const atomic_bool *cancel, hs_error *err)
+{
+    size_t count;
+
+    HS_TRY(spelling->count(setting, hs_model_signature(model), &count, err));
+    if (count > MAX_ROWS)
+        return hs_fail(err, HS_INVALID, "that makes more than %d variants; list fewer", MAX_ROWS);
+    for (size_t row = 0; row < count; row++) {
+        if (cancel && *cancel)
+            return hs_fail(err, HS_CANCELLED, "the load was cancelled");
+        if (list_row(model, spelling, setting, row, err) != HS_OK)
+            return hs_error_prefix(err, "row %zu", row);
+    }
+    return HS_OK;
+}
+
+static bool is_static(const hs_signature *signature)
+{
+    for (int i = 0; i < signature->input_count; i++)
+        if (!has_static_shape(&signature->inputs[i]))
+            return false;
+    return true;
+}
+
+hs_status hs_list_variants(hs_model *model, const hs_model_settings *settings, const atomic_bool *cancel,
+                           hs_error *err)
+{
+    const struct spelling *spelling = settings->dims ? &by_dims : &by_shapes;
+    json_t *setting = settings->dims ? settings->dims : settings->shapes;
+
+    if (setting) {
+        if (list_rows(model, spelling, setting, cancel, err) != HS_OK)
+            return hs_error_prefix(err, "\"%s\"", spelling->key);
+    } else if (is_static(hs_model_signature(model))) {
+        HS_TRY(list_row(model, &by_shapes, NULL, 0, err));
+    } else if (settings->unlisted == HS_UNLISTED_REJECT) {
+        return hs_fail(err, HS_INVALID,
+                       "\"unlisted\" is \"reject\" but nothing is listed, so no request could match; add "
+                       "\"shapes\" or \"dims\"");
+    }
+    if (settings->unlisted == HS_UNLISTED_REJECT)
+        hs_model_reject_unlisted(model);
+    return HS_OK;
+}

@@ -1,0 +1,13 @@
+/* listing.h - turns the "shapes" or "dims" setting into a model's listed variants.
+ *
+ * Threads: the one that is setting the model up. */
+#ifndef HS_DAEMON_LISTING_H
+#define HS_DAEMON_LISTING_H
+
+#include "daemon/config/model_settings.h"
+
+/* A model with no dynamic input gets its one variant without being asked. `cancel` may be NULL. */
+hs_status hs_list_variants(hs_model *model, const hs_model_settings *settings, const atomic_bool *cancel,
+                           hs_error *err);
+
+#endif

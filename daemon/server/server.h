@@ -1,0 +1,13 @@
+/* server.h - the daemon's life: listen, load, serve until a signal, drain, stop.
+ *
+ * Threads: call it on the main thread, which becomes the loop's. */
+#ifndef HS_DAEMON_SERVER_H
+#define HS_DAEMON_SERVER_H
+
+#include "daemon/models/discover.h"
+#include "daemon/models/load.h"
+
+/* Returns once everything that it started has ended. A stop by SIGTERM or SIGINT is a success. */
+hs_status hs_serve(const hs_loader *loader, const hs_sources *sources, hs_error *err);
+
+#endif

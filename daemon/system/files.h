@@ -1,0 +1,28 @@
+/* files.h - paths as values, and small files read whole. Any thread may call these. */
+#ifndef HS_DAEMON_FILES_H
+#define HS_DAEMON_FILES_H
+
+#include <limits.h>
+
+#include "api/buffer.h"
+
+typedef struct hs_path {
+    char text[PATH_MAX];
+} hs_path;
+
+/* A path too long for the system comes out empty, which names nothing. */
+hs_path hs_path_of(const char *format, ...) HS_PRINTF(1, 2);
+/* What comes before the last component, and that component. */
+hs_path hs_path_folder(const char *path);
+const char *hs_path_leaf(const char *path);
+
+bool hs_is_folder(const char *path);
+/* A dangling link counts, so that it is reported when opened and not silently passed over. */
+bool hs_is_file(const char *path);
+
+/* Appends the file to `out`, and a NUL that the length does not count. Messages do not repeat `path`. */
+hs_status hs_read_whole_file(const char *path, size_t max_bytes, hs_buffer *out, hs_error *err);
+/* Fails with HS_IO and the text of errno. */
+#define hs_fail_errno(err) hs_fail(err, HS_IO, "%m")
+
+#endif
