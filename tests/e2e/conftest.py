@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from e2e import zoo
+from support import Server, build_model, node, save_model
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A repository for the tests that change nothing."""
+    folder = tmp_path_factory.mktemp("models")
+    scale = build_model(
+        [node("Mul", "x factor", "y"), node("Neg", "factor", "negated")],
+        {"x": (zoo.F32, ["n"]), "factor": (zoo.F32, [])},
+        {"y": (zoo.F32, ["n"]), "negated": (zoo.F32, [])},
+    )
+    save_model(zoo.dense(), folder / "dense.onnx")
+    save_model(zoo.dense(), folder / 'odd "name"+é' / "3" / "model.onnx")
+    save_model(zoo.pair(), folder / "pair.onnx", {"shapes": zoo.PAIR_ROWS})
+    save_model(zoo.echo(), folder / "echo.onnx")
+    save_model(zoo.echo(["FP32"]), folder / "echo32.onnx")
+    save_model(zoo.lookup(), folder / "lookup.onnx")
+    save_model(scale, folder / "scale.onnx")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server(models: Path) -> Iterator[Server]:
+    with Server(models, "--workers", 2, "--threads", 1) as running:
+        yield running
+
+
+@pytest.fixture
+def dense_file(tmp_path: Path) -> Path:
+    return save_model(zoo.dense(), tmp_path / "dense.onnx")

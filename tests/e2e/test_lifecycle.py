@@ -1,0 +1,129 @@
+"""Starting, listening, signals and systemd."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from e2e import zoo
+from e2e.helpers import assert_mentions, assert_refused, begin_post, config, open_socket, read_reply
+from support import (
+    Reply,
+    Server,
+    assert_outputs_close,
+    hotshape,
+    json_request,
+    random_inputs,
+    reference,
+    save_model,
+)
+from support.process import PATIENCE_SECONDS
+
+
+@pytest.fixture
+def never_ready(tmp_path):
+    """Its warm-up takes minutes."""
+    return save_model(zoo.slow(batch=4096), tmp_path / "m.onnx")
+
+
+def test_it_answers_and_stops_during_a_load(never_ready):
+    with Server(never_ready, ready=False) as server:
+        assert server.get("/v2/health/live").status == 200
+        for path in ["/v2/health/ready", "/v2/models/m/ready", "/v2/models/m"]:
+            assert_refused(server.get(path), 503, "still loading")
+        assert_refused(server.post("/v2/models/m/infer", {}), 503, "still loading")
+        assert server.metric("hotshape_model_ready") == 0
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_an_accepted_request_finishes(dense_file, tmp_path, stop):
+    inputs = random_inputs(x=[2000, 4])
+    body = json.dumps(json_request(inputs)).encode()
+    settings = config(tmp_path, stop_timeout_seconds=3600, idle_timeout_seconds=3600)
+    with Server(dense_file, *settings) as server, open_socket(server):
+        kept_alive = server.connect()
+        kept_alive.connect()
+        with begin_post(server, "dense", len(body)) as accepted:
+            server.process.send_signal(stop)
+            server.wait_for_log("stopping")
+            with pytest.raises(ConnectionRefusedError):
+                server.get("/v2")
+            kept_alive.request("GET", "/v2/health/ready")
+            assert_refused(Reply.read(kept_alive.getresponse()), 503, "stopping")
+
+            accepted.sendall(body)
+            reply = read_reply(accepted)
+        assert_outputs_close(dict(reply.outputs), reference(dense_file, inputs))
+        assert reply.headers["Connection"] == "close"
+        # The idle connection is still open.
+        assert server.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_a_second_interrupt_does_not_wait(dense_file, tmp_path):
+    settings = config(tmp_path, stop_timeout_seconds=3600, idle_timeout_seconds=3600)
+    with Server(dense_file, *settings) as server, begin_post(server, "dense", 1):
+        server.process.send_signal(signal.SIGINT)
+        server.wait_for_log("stopping")
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_a_hangup_is_survived(dense_file):
+    with Server(dense_file) as server:
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for_log("SIGHUP")
+        assert server.get("/v2/health/ready").status == 200
+
+
+def test_systemd_hears_of_readiness_and_stopping(dense_file, tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as supervisor:
+        supervisor.bind(str(tmp_path / "notify"))
+        supervisor.settimeout(PATIENCE_SECONDS)
+        with Server(dense_file, ready=False, env={"NOTIFY_SOCKET": str(tmp_path / "notify")}) as server:
+            assert supervisor.recv(100) == b"READY=1"
+            assert server.get("/v2/health/ready").status == 200
+        assert supervisor.recv(100) == b"STOPPING=1"
+
+
+def test_a_unix_socket(dense_file, tmp_path):
+    path = tmp_path / "s"
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(path))
+    with Server(dense_file, listen=f"unix:{path}"):
+        assert "in use" in hotshape("serve", dense_file, "--listen", f"unix:{path}", status=1).stderr
+        command = ["curl", "--silent", "--noproxy", "*", "--unix-socket", path, "http://localhost/v2/models"]
+        assert json.loads(subprocess.check_output(command)) == {"models": ["dense"]}
+    assert not path.exists()
+
+
+def test_another_file_is_not_taken_for_a_stale_socket(dense_file):
+    hotshape("serve", dense_file, "--listen", f"unix:{dense_file}", status=1)
+    assert dense_file.exists()
+
+
+def test_ipv6(dense_file):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6 loopback")
+    with Server(dense_file, listen="[::1]:0") as server:
+        assert server.address.startswith("[::1]:")
+        assert server.get("/v2/health/ready").status == 200
+
+
+def test_a_port_in_use(server, dense_file):
+    result = hotshape("serve", dense_file, "--listen", server.address, status=1)
+    assert_mentions(result.stderr, server.address, "in use")
+
+
+def test_defaults_follow_the_affinity(dense_file):
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        with Server(dense_file) as server:
+            assert "workers 1, threads per worker 1" in server.log
+    finally:
+        os.sched_setaffinity(0, allowed)
