@@ -5,9 +5,10 @@ When more of them pass, renew the list of those that must:
     PYTHONPATH=tests build/venv/bin/python -m conformance.backend
 """
 
+import re
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,14 @@ from support import DATATYPES, Server, save_model
 from support.wire import Array
 
 PASSING = Path(__file__).with_name("backend_passing.txt")
+
+# Cases whose expected values are in dispute. They never count as passes, and are held to ONNX Runtime.
+DISPUTED = re.compile(
+    # Spelled out, it takes the log of a sum that has rounded to 1. ONNX's own evaluator fails these too.
+    r"logsoftmax_small_log_probability_.*_expanded.*"
+    # It counts what ceil_mode lets a window overhang as padding, and ONNX Runtime does not.
+    r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+)
 
 # The positions of inputs whose values decide a shape or an axis. Real models hold constants there.
 SHAPING_INPUTS = {
@@ -99,6 +108,10 @@ def node_cases() -> dict[str, NodeCase]:
         return dict(sorted(_generate()))
 
 
+def undisputed() -> list[str]:
+    return [name for name in node_cases() if not DISPUTED.fullmatch(name)]
+
+
 def save_all(folder: Path) -> Path:
     for name, case in node_cases().items():
         save_model(case.model, folder / f"{name}.onnx")
@@ -132,11 +145,23 @@ def refusal(server: Server, name: str) -> str | None:
     return None
 
 
+def survey(server: Server, names: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The cases that pass, and those that are neither passed nor refused."""
+    passing, wrong = [], []
+    for name in names:
+        try:
+            if refusal(server, name) is None:
+                passing.append(name)
+        except AssertionError as failure:
+            wrong.append(f"{name}: {failure}")
+    return passing, wrong
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Server(save_all(Path(folder))) as server:
-        passing = [name for name in node_cases() if refusal(server, name) is None]
+        passing, wrong = survey(server, undisputed())
     PASSING.write_text("".join(f"{name}\n" for name in passing))
-    print(f"{len(passing)} of {len(node_cases())} cases pass")
+    print(*wrong, f"Of {len(node_cases())} cases, {len(passing)} pass and {len(wrong)} are wrong.", sep="\n")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 import pytest
 
-from conformance.backend import PASSING, node_cases, refusal, save_all
-from support import Server
+from conformance.backend import DISPUTED, PASSING, node_cases, refusal, save_all, survey, undisputed
+from support import Server, assert_outputs_close, reference
 
 MUST_PASS = set(PASSING.read_text().split())
 
@@ -25,5 +25,15 @@ def test_a_listed_case_passes(server, name):
 
 
 def test_every_other_case_is_refused(server):
-    answered = [name for name in node_cases() if name not in MUST_PASS and refusal(server, name) is None]
-    assert not answered, "these pass now: renew the list as conformance/backend.py says"
+    passing, wrong = survey(server, (name for name in undisputed() if name not in MUST_PASS))
+
+    assert not wrong, "\n".join(wrong)
+    assert not passing, "these pass now: renew the list as conformance/backend.py says"
+
+
+def test_a_disputed_case_gets_onnx_runtimes_answer(server):
+    names = list(filter(DISPUTED.fullmatch, node_cases()))
+    assert names
+    for name in names:
+        case = node_cases()[name]
+        assert_outputs_close(server.infer(name, case.inputs), reference(case.model, case.inputs))

@@ -86,8 +86,13 @@ def layer_norm(g: Graph, shape: Shape, axis: int) -> list[Value]:
     scale, shift = g.noise(shape[axis:]), g.noise(shape[axis:])
     return [
         g.op("LayerNormalization", x, scale, shift, axis=axis),
-        *g.op_with_outputs(3, "LayerNormalization", g.input(*shape), g.feed(scale), axis=axis, epsilon=0.1),
+        g.op("LayerNormalization", g.input(*shape), g.feed(scale), axis=axis, epsilon=0.1),
     ]
+
+
+@cases()
+def layer_norm_with_its_statistics(g: Graph) -> list[Value]:
+    return g.op_with_outputs(3, "LayerNormalization", g.input(2, 3, 17), g.noise([3, 17]), axis=1)
 
 
 @cases(["half_last", "half_on_x", "half_on_erf", "reciprocal_root"])
