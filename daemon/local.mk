@@ -21,9 +21,9 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/config/address.c daemon/config/address.h daemon/config/config.c daemon/config/config.h \
 	daemon/config/model_settings.c daemon/config/model_settings.h daemon/config/placement.c \
 	daemon/config/placement.h daemon/config/setting.c daemon/config/setting.h \
-	daemon/http/body.c daemon/http/body.h daemon/http/headers.c daemon/http/headers.h daemon/http/http.c \
-	daemon/http/http.h daemon/http/linger.c daemon/http/linger.h daemon/http/listener.c \
-	daemon/http/listener.h \
+	daemon/http/body.c daemon/http/body.h daemon/http/hangups.c daemon/http/hangups.h \
+	daemon/http/headers.c daemon/http/headers.h daemon/http/http.c daemon/http/http.h \
+	daemon/http/linger.c daemon/http/linger.h daemon/http/listener.c daemon/http/listener.h \
 	daemon/models/devices.c daemon/models/devices.h daemon/models/discover.c daemon/models/discover.h \
 	daemon/models/listing.c daemon/models/listing.h daemon/models/load.c daemon/models/load.h \
 	daemon/models/naming.c daemon/models/naming.h daemon/models/source.c daemon/models/source.h \

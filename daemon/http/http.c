@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/http/hangups.h"
 #include "daemon/http/headers.h"
 #include "daemon/http/linger.h"
 
@@ -13,6 +14,7 @@ enum {
     MAX_DISCARDED_BYTES = 1 << 30, /* of a refused body, in the hope of delivering the refusal */
     SPARE_DESCRIPTORS = HS_MAX_LINGERING + 64,
     SWEEP_MS = 500,
+    RUNS_TO_ANSWER = 3, /* to resume a connection, and write short headers and a short body */
 };
 
 struct hs_http {
@@ -27,9 +29,9 @@ struct hs_http {
     uv_timer_t sweep;
     int open_handles;
 
-    size_t connections, max_connections;
+    size_t transactions, connections, max_connections;
     hs_budget budget;
-    LIST_HEAD(, transaction) transactions;
+    hs_hangups hangups;
     hs_lingering lingering;
     bool draining, stopped;
 };
@@ -37,11 +39,11 @@ struct hs_http {
 /* An exchange, with what only this file needs of it. */
 struct transaction {
     hs_exchange exchange;
-    LIST_ENTRY(transaction) link;
     hs_http *http;
     struct MHD_Connection *connection;
     enum {
         RECEIVING,
+        RECEIVED,
         HANDLING,
         SUSPENDED,
         ANSWERED,
@@ -81,7 +83,7 @@ static void run(hs_http *http)
     /* Any other timeout is an idle connection's, counted in seconds, for which the sweep is soon enough. */
     if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)
         run_soon(http);
-    if (http->draining && LIST_EMPTY(&http->transactions))
+    if (http->draining && http->transactions == 0)
         uv_stop(http->loop);
 }
 
@@ -91,24 +93,12 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     run(poll->data);
 }
 
-/* libmicrohttpd misses a close that arrives together with part of a body, and would hold that body until the
- * idle timeout. Closing our side as well gives it an event. */
-static void end_if_abandoned(const struct transaction *transaction)
-{
-    int fd = socket_of(transaction->connection);
-    char next;
-
-    if (transaction->phase == RECEIVING && recv(fd, &next, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
-        shutdown(fd, SHUT_RDWR);
-}
-
 static void on_sweep(uv_timer_t *sweep)
 {
     hs_http *http = sweep->data;
 
     run(http);
-    for (const struct transaction *each = LIST_FIRST(&http->transactions); each; each = LIST_NEXT(each, link))
-        end_if_abandoned(each);
+    hs_hangups_remind(&http->hangups);
     hs_linger_expire(&http->lingering, uv_now(http->loop));
 }
 
@@ -153,7 +143,7 @@ static enum MHD_Result send_reply(struct transaction *transaction)
 
 static enum MHD_Result dispatch(struct transaction *transaction)
 {
-    if (transaction->phase == RECEIVING) {
+    if (transaction->phase < HANDLING) {
         if (transaction->http->stopped)
             return MHD_NO;
         transaction->phase = HANDLING;
@@ -195,6 +185,17 @@ static enum MHD_Result receive_piece(struct transaction *transaction, const char
     return transaction->discarded_bytes > MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
 }
 
+static enum MHD_Result receive_end(struct transaction *transaction)
+{
+    /* Suspended in this first call, libmicrohttpd would resume by reading, and so drop a client that has
+     * closed only its sending side. Left alone, it stops reading and calls again on its next run. */
+    if (transaction->phase == RECEIVING && transaction->exchange.body.length > 0) {
+        transaction->phase = RECEIVED;
+        return MHD_YES;
+    }
+    return dispatch(transaction);
+}
+
 static struct transaction *begin(hs_http *http, struct MHD_Connection *connection, const char *method,
                                  const char *path)
 {
@@ -207,7 +208,7 @@ static struct transaction *begin(hs_http *http, struct MHD_Connection *connectio
         .http = http,
         .connection = connection,
     };
-    LIST_INSERT_HEAD(&http->transactions, transaction, link);
+    http->transactions++;
     return transaction;
 }
 
@@ -224,7 +225,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return *state ? receive_headers(*state) : MHD_NO;
     }
     *length = 0;
-    return piece_length > 0 ? receive_piece(*state, bytes, piece_length) : dispatch(*state);
+    return piece_length > 0 ? receive_piece(*state, bytes, piece_length) : receive_end(*state);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
@@ -241,7 +242,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         if (copy >= 0)
             hs_linger(&http->lingering, http->loop, copy);
     }
-    LIST_REMOVE(transaction, link);
+    http->transactions--;
     http->budget.bytes_in_flight -= transaction->reply_bytes;
     hs_buffer_free(&transaction->reply.body);
     hs_body_free(&transaction->exchange.body);
@@ -256,11 +257,14 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 {
     hs_http *http = context;
 
-    (void)connection, (void)state;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+    (void)state;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         http->connections++;
-    else
+        hs_hangups_watch(&http->hangups, socket_of(connection));
+    } else {
         http->connections--;
+        hs_hangups_forget(&http->hangups, socket_of(connection));
+    }
 }
 
 /* At its own limit libmicrohttpd would close the connection without a word. */
@@ -362,12 +366,14 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_config *config, hs_http_handle
         .max_connections = connection_limit(config),
         .budget = {config->max_body_bytes, config->max_bytes_in_flight, 0},
     };
-    http->daemon = start_daemon(http, config);
+    if (hs_hangups_open(&http->hangups))
+        http->daemon = start_daemon(http, config);
     if (http->daemon && attach(http)) {
         *out = http;
         return HS_OK;
     }
     MHD_stop_daemon(http->daemon);
+    hs_hangups_close(&http->hangups);
     free(http);
     return hs_fail(err, HS_IO, "libmicrohttpd did not start; log_level \"debug\" shows why");
 }
@@ -396,10 +402,12 @@ void hs_http_stop(hs_http *http)
 
     /* Sends the last answers. Stopping with a connection still suspended would abort the process. */
     http->stopped = true;
-    MHD_run(http->daemon);
+    for (int turn = 0; turn < RUNS_TO_ANSWER; turn++)
+        MHD_run(http->daemon);
     http->open_handles = HS_COUNT_OF(handles);
     for (size_t i = 0; i < HS_COUNT_OF(handles); i++)
         uv_close(handles[i], on_handle_closed);
     MHD_stop_daemon(http->daemon);
+    hs_hangups_close(&http->hangups);
     hs_linger_expire(&http->lingering, UINT64_MAX);
 }

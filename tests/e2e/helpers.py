@@ -1,7 +1,10 @@
 """What several end-to-end test files need."""
 
 import json
+import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from http.client import HTTPResponse
 from pathlib import Path
 from typing import Any
@@ -25,6 +28,16 @@ def assert_mentions(text: str, *words: str) -> None:
 def assert_refused(reply: Reply, status: int, *words: str) -> None:
     assert reply.status == status, reply.body[:500]
     assert_mentions(reply.error, *words)
+
+
+@contextmanager
+def paused(server: Server) -> Iterator[None]:
+    """Whatever clients do meanwhile, the server finds all at once."""
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)
 
 
 def open_socket(server: Server) -> socket.socket:

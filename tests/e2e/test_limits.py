@@ -1,14 +1,15 @@
 """Overload: each limit refuses quickly and clearly, and the server goes on."""
 
 import json
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import islice
-from signal import SIGTERM
 
 import numpy as np
 
 from e2e import zoo
-from e2e.helpers import assert_refused, begin_post, config, open_socket, read_reply
+from e2e.helpers import assert_refused, begin_post, config, open_socket, paused, read_reply
 from support import Reply, Server, json_request, random_inputs, save_model
 
 DENSE = "/v2/models/dense/infer"
@@ -58,6 +59,21 @@ def test_connections(dense_file, tmp_path):
         server.wait_until(lambda: server.get("/v2").status == 200)
 
 
+def test_clients_that_leave_in_mid_request_free_their_connections(dense_file, tmp_path):
+    def descriptors():
+        return len(os.listdir(f"/proc/{server.process.pid}/fd"))
+
+    request = f"POST {DENSE} HTTP/1.1\r\nHost: t\r\nContent-Length: 9\r\n\r\n{{}}".encode()
+    with Server(dense_file, *config(tmp_path, idle_timeout_seconds=3600)) as server:
+        at_rest = descriptors()
+        with paused(server):
+            for length in range(len(request) + 1):
+                with open_socket(server) as connection:
+                    connection.sendall(request[:length])
+        assert server.get("/v2").status == 200
+        server.wait_until(lambda: descriptors() == at_rest)
+
+
 def test_an_idle_connection_is_closed(dense_file, tmp_path):
     with Server(dense_file, *config(tmp_path, idle_timeout_seconds=1)) as server, open_socket(server) as idle:
         assert idle.recv(1) == b""
@@ -81,7 +97,7 @@ def test_a_full_queue_refuses_at_once(tmp_path):
             assert refused.result().headers["Retry-After"] == "1"
         assert server.get("/v2/health/live").status == 200
 
-        server.process.send_signal(SIGTERM)
+        server.process.send_signal(signal.SIGTERM)
         for abandoned in replies:
             assert_refused(abandoned.result(), 503, "stopped")
 

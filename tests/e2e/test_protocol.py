@@ -1,13 +1,14 @@
 """What a good request gets: the routes, and tensors of every type in JSON and binary."""
 
 import json
+import socket
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 from e2e import zoo
-from e2e.helpers import assert_refused, config
+from e2e.helpers import assert_refused, config, open_socket, paused, read_reply
 from support import (
     DATATYPES,
     Reply,
@@ -165,6 +166,16 @@ def test_other_spellings_mean_the_same(server, text):
 def test_the_length_header_may_cover_plain_json(server):
     body = json.dumps(json_request(random_inputs(x=[1, 4]))).encode()
     assert server.post(DENSE, body, {HEADER_LENGTH.lower(): str(len(body))}).status == 200
+
+
+def test_a_client_that_has_finished_sending_is_still_answered(server):
+    body = json.dumps(json_request(random_inputs(x=[300, 4])))
+    request = f"POST {DENSE} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+    with open_socket(server) as connection:
+        with paused(server):
+            connection.sendall(request)
+            connection.shutdown(socket.SHUT_WR)
+        assert read_reply(connection).status == 200
 
 
 def test_one_connection_outlasts_errors(server):
