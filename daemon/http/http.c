@@ -187,7 +187,7 @@ static enum MHD_Result receive_piece(struct transaction *transaction, const char
 
 static enum MHD_Result receive_end(struct transaction *transaction)
 {
-    /* Suspended in this first call, libmicrohttpd would resume by reading, and so drop a client that has
+    /* Suspended in this first call, libmicrohttpd may resume by reading, and so drop a client that has
      * closed only its sending side. Left alone, it stops reading and calls again on its next run. */
     if (transaction->phase == RECEIVING && transaction->exchange.body.length > 0) {
         transaction->phase = RECEIVED;

@@ -2,13 +2,14 @@
 
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 from e2e import zoo
-from e2e.helpers import assert_refused, config, open_socket, paused, read_reply
+from e2e.helpers import assert_refused, config, open_socket, read_reply
 from support import (
     DATATYPES,
     Reply,
@@ -168,14 +169,19 @@ def test_the_length_header_may_cover_plain_json(server):
     assert server.post(DENSE, body, {HEADER_LENGTH.lower(): str(len(body))}).status == 200
 
 
-def test_a_client_that_has_finished_sending_is_still_answered(server):
+def test_clients_that_have_finished_sending_are_still_answered(server):
+    """Many at once, since it matters just when the close arrives."""
     body = json.dumps(json_request(random_inputs(x=[300, 4])))
-    request = f"POST {DENSE} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
-    with open_socket(server) as connection:
-        with paused(server):
+    request = f"POST {DENSE} HTTP/1.1\r\nHost: t\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+
+    def status(_):
+        with open_socket(server) as connection:
             connection.sendall(request)
             connection.shutdown(socket.SHUT_WR)
-        assert read_reply(connection).status == 200
+            return read_reply(connection).status
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(status, range(400))) == {200}
 
 
 def test_one_connection_outlasts_errors(server):
