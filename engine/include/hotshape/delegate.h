@@ -112,6 +112,6 @@ typedef struct hs_delegate {
                      const hs_buffers *buffers, hs_error *err);
 } hs_delegate;
 
-extern const hs_delegate hs_delegate_module;
+extern __attribute__((visibility("default"))) const hs_delegate hs_delegate_module;
 
 #endif
