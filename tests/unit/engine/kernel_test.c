@@ -1,0 +1,470 @@
+/* kernel_test.c - every fast kernel against its op's reference, on awkward sizes, at each instruction set
+ * that this CPU has. Every buffer ends at a page that cannot be touched. */
+#include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "engine/base/block.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/gather.h"
+#include "engine/ops/matmul.h"
+#include "engine/ops/normalize.h"
+#include "engine/ops/strided.h"
+#include "engine/ops/window.h"
+#include "tests/unit/engine/support.h"
+
+#define AWKWARD PICK(1, 2, 3, 5, 7, 8, 15, 16, 17, 31, 33, 47, 64, 65, 100)
+
+static struct {
+    char *start;
+    size_t size;
+} mappings[32];
+static size_t mapping_count;
+
+/* Filled with NaNs, so that what is read before it is written shows. */
+static void *guarded(size_t bytes)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), size = hs_round_up(bytes, page) + page;
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (start == MAP_FAILED || mapping_count == HS_COUNT_OF(mappings) ||
+        mprotect(start + size - page, page, PROT_NONE))
+        ck_abort_msg("cannot map a guarded buffer");
+    mappings[mapping_count].start = start;
+    mappings[mapping_count++].size = size;
+    return memset(start + size - page - bytes, 0xff, bytes);
+}
+
+static void unmap_down_to(size_t count)
+{
+    for (; mapping_count > count; mapping_count--)
+        munmap(mappings[mapping_count - 1].start, mappings[mapping_count - 1].size);
+}
+
+static hs_tensor noise(hs_dtype dtype, hs_shape shape)
+{
+    hs_tensor tensor = {dtype, shape, NULL};
+
+    tensor.data = guarded(hs_tensor_bytes(&tensor));
+    hs_fill_randomly(&tensor);
+    return tensor;
+}
+
+static hs_tensor with_specials(hs_tensor tensor)
+{
+    static const double specials[] = {NAN, INFINITY, -INFINITY, 0.0, -0.0};
+
+    for (size_t i = 0; hs_dtype_is_float(tensor.dtype) && i < HS_COUNT_OF(specials); i++)
+        if (hs_random_below(2))
+            hs_store_real(tensor.dtype, tensor.data, hs_random_below(hs_shape_count(&tensor.shape)),
+                          specials[i]);
+    return tensor;
+}
+
+static hs_tensor ints(const int64_t *values, int count)
+{
+    const size_t bytes = (size_t)count * sizeof *values;
+
+    return (hs_tensor){HS_I64, {1, {count}}, memcpy(guarded(bytes), values, bytes)};
+}
+
+static hs_shape random_shape(int rank)
+{
+    hs_shape shape = {.rank = rank};
+
+    for (int axis = 0; axis < rank; axis++)
+        shape.dims[axis] = PICK(1, 2, 3, 4);
+    for (int i = 0; i < 2 && rank > 0; i++)
+        shape.dims[hs_random_below((size_t)rank)] = AWKWARD;
+    return shape;
+}
+
+static void use_packed_form(const hs_plan *plan, hs_tensor *weights)
+{
+    const size_t bytes = hs_tensor_bytes(weights);
+    void *packed = guarded(plan->form.bytes), *restored = guarded(bytes);
+    hs_error err;
+
+    if (plan->form.packer->pack(plan->form.layout, weights->data, packed, &err) != HS_OK ||
+        plan->form.packer->unpack(plan->form.layout, packed, restored, &err) != HS_OK ||
+        memcmp(restored, weights->data, bytes) != 0)
+        ck_abort_msg("packed weights do not unpack to what they were");
+    weights->data = packed;
+}
+
+static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants, double tolerance)
+{
+    const hs_tensor expected = *call.out;
+    const size_t mapped = mapping_count;
+    hs_tensor in[8], actual = {expected.dtype, expected.shape, guarded(hs_tensor_bytes(&expected))};
+    hs_error what, err;
+    hs_plan plan;
+
+    call.in = memcpy(in, call.in, (size_t)call.input_count * sizeof *in);
+    call.out = &actual;
+    hs_error_set(&what, HS_OK, "%s on %s with %d threads:", call.op->name, call.isa->name, call.team.threads);
+    for (int i = 0; i < call.input_count; i++)
+        hs_error_append(&what, " %s", hs_shape_text(&in[i].shape).text);
+    hs_plan_call(&call, constants, &plan);
+    if (plan.kernel != kernel)
+        ck_abort_msg("%s: the kernel is \"%s\"", what.message, plan.kernel->name);
+    if (plan.form.packer)
+        use_packed_form(&plan, &in[plan.form.input]);
+
+    const int overwritten = (int)hs_random_below(HS_EPILOGUE_INPUTS);
+
+    if (plan.may_overwrite & HS_BIT(overwritten))
+        in[overwritten].data = memcpy(actual.data, in[overwritten].data, hs_tensor_bytes(&actual));
+    call.params = plan.params;
+    call.scratch = guarded(hs_round_up(plan.scratch_bytes, HS_CACHE_LINE));
+    if (plan.kernel->run(&call, &err) != HS_OK)
+        ck_abort_msg("%s: %s", what.message, err.message);
+    hs_assert_close(&actual, &expected, tolerance, what.message);
+    unmap_down_to(mapped);
+}
+
+static hs_tensor result_of(const hs_op *op, const void *attrs, const hs_tensor *in, int count)
+{
+    hs_tensor out = {0};
+    hs_error err;
+
+    if (hs_op_check_types(op, attrs, in, count, &out.dtype, &err) != HS_OK ||
+        op->infer(&(hs_call){op, attrs, count, 1, in, .out = &out}, &err) != HS_OK)
+        ck_abort_msg("%s: %s", op->name, err.message);
+    return out;
+}
+
+/* Releases the inputs. */
+static void check(const hs_kernel *kernel, const hs_op *op, const void *attrs, const hs_tensor *in, int count,
+                  unsigned constants, double tolerance)
+{
+    hs_tensor expected = result_of(op, attrs, in, count);
+    hs_call call = {op, attrs, count, 1, in, &expected, .team = {.threads = 1}};
+    hs_error err;
+
+    expected.data = guarded(hs_tensor_bytes(&expected));
+    ASSERT_OK(op->run(&call, &err));
+    for (call.isa = hs_isas; call.isa < hs_isas + hs_isa_count; call.isa++) {
+        call.team.threads = (int)PICK(1, 2, 3);
+        if (call.isa->is_available())
+            check_fast(call, kernel, constants, tolerance);
+    }
+    unmap_down_to(0);
+}
+
+static hs_activation random_activation(void)
+{
+    return (hs_activation){PICK(HS_NO_ACTIVATION, HS_NO_ACTIVATION, HS_RELU, HS_CLIP, HS_GELU, HS_LEAKY_RELU),
+                           {-0.5f, 60}};
+}
+
+/* Adds a bias and a residual, or not, to the two inputs in `in`. */
+static void check_with_epilogue(const hs_kernel *kernel, const hs_op *op, const void *attrs, hs_tensor *in,
+                                unsigned constants)
+{
+    const hs_shape shape = result_of(op, attrs, in, 2).shape;
+
+    if (in[1].shape.rank > 1 && hs_random_below(2))
+        in[HS_BIAS_INPUT] = noise(HS_F32, SHAPE(shape.dims[shape.rank - 1]));
+    if (hs_random_below(2))
+        in[HS_RESIDUAL_INPUT] = noise(HS_F32, shape);
+    check(kernel, op, attrs, in, HS_EPILOGUE_INPUTS, constants, 2e-5);
+}
+
+START_TEST(unary_ops)
+{
+    static const double scales[] = {1e-6, 0.01, 0.2, 1, 4, 44.35, 1e6};
+
+    for (hs_unary kind = 0; kind < HS_UNARY_COUNT; kind++) {
+        for (size_t round = 0; hs_isas[0].unary->of[kind] && round < 4 * HS_COUNT_OF(scales); round++) {
+            const hs_tensor x = noise(HS_F32, SHAPE(round % 2 ? AWKWARD + 16 : 20011));
+            const double scale = scales[round / 4];
+
+            for (size_t i = 0; i < hs_shape_count(&x.shape); i++)
+                ((float *)x.data)[i] *= (float)scale;
+            with_specials(x);
+            /* The reference's GELU of minus infinity is infinity times zero. The limit, which ours gives, is
+             * 0. */
+            for (size_t i = 0; kind == HS_GELU && i < hs_shape_count(&x.shape); i++)
+                ((float *)x.data)[i] = ((float *)x.data)[i] == -INFINITY ? 0 : ((float *)x.data)[i];
+            check(&hs_kernel_unary, &hs_unary_ops[kind], &(hs_unary_attrs){-0.3f, 0.6f}, &x, 1, 0, 2e-6);
+        }
+    }
+}
+
+/* Drops leading axes, and shrinks others to 1. */
+static hs_shape broadcast_from(hs_shape shape)
+{
+    const int dropped = hs_random_below(2) ? 0 : (int)hs_random_below((size_t)shape.rank + 1);
+    const size_t one_in = (size_t)PICK(1, 2, 100);
+    hs_shape smaller = {.rank = shape.rank - dropped};
+
+    for (int axis = 0; axis < smaller.rank; axis++)
+        smaller.dims[axis] = hs_random_below(one_in) ? shape.dims[dropped + axis] : 1;
+    return smaller;
+}
+
+static void check_broadcasting(const hs_op *op, const void *attrs, const hs_dtype *dtypes, int count)
+{
+    for (int round = 0; round < 12; round++) {
+        const hs_shape shape = round == 0 ? SHAPE(61, 601) : random_shape((int)hs_random_below(5));
+        hs_tensor in[3];
+
+        for (int i = 0; i < count; i++)
+            in[i] = with_specials(noise(dtypes[i], broadcast_from(shape)));
+        check(&hs_kernel_map, op, attrs, in, count, 0, 0);
+    }
+}
+
+START_TEST(binary_ops_casts_and_where_broadcast_in_every_type)
+{
+    const hs_map_loops *loops = hs_isas[0].map;
+
+    for (hs_dtype dtype = HS_BOOL; dtype < HS_DTYPE_COUNT; dtype++) {
+        for (hs_binary kind = 0; kind < HS_BINARY_COUNT; kind++)
+            if (loops->binary[kind][dtype])
+                check_broadcasting(&hs_binary_ops[kind], NULL, (hs_dtype[]){dtype, dtype}, 2);
+        for (hs_dtype to = HS_BOOL; to < HS_DTYPE_COUNT; to++)
+            if (loops->cast[dtype][to])
+                check_broadcasting(&hs_op_cast, &(hs_cast_attrs){to}, &dtype, 1);
+        check_broadcasting(&hs_op_where, NULL, (hs_dtype[]){HS_BOOL, dtype, dtype}, 3);
+    }
+}
+
+START_TEST(a_comparison_with_one_element_is_vectorised)
+{
+    const hs_tensor in[] = {noise(HS_I64, SHAPE(2048)), noise(HS_I64, SHAPE(1, 1))};
+    const hs_tensor result = result_of(&hs_binary_ops[HS_LESS_OR_EQUAL], NULL, in, 2);
+
+    ck_assert(result.dtype == HS_BOOL && hs_shape_equal(&result.shape, &SHAPE(1, 2048)));
+    check(&hs_kernel_map, &hs_binary_ops[HS_LESS_OR_EQUAL], NULL, in, 2, 0, 0);
+}
+
+static hs_dtype any_width(void)
+{
+    return PICK(HS_U8, HS_I16, HS_F32, HS_F32, HS_I32, HS_I64);
+}
+
+START_TEST(transposes)
+{
+    for (int round = 0; round < 300; round++) {
+        const hs_tensor x =
+            noise(any_width(), round < 20 ? SHAPE(3, 150, 131) : random_shape((int)hs_random_below(6)));
+        hs_transpose_attrs attrs = {hs_first_axes(x.shape.rank)};
+
+        for (int i = 1; i < x.shape.rank; i++) {
+            const size_t other = hs_random_below((size_t)i + 1);
+
+            attrs.perm.at[i] = attrs.perm.at[other];
+            attrs.perm.at[other] = i;
+        }
+        check(&hs_kernel_strided, &hs_op_transpose, &attrs, &x, 1, 0, 0);
+    }
+}
+
+START_TEST(slices_and_expansions)
+{
+    for (int round = 0; round < 200; round++) {
+        const hs_shape shape = random_shape((int)hs_random_below(4) + 1);
+        int64_t starts[4], ends[4], steps[4];
+
+        for (int axis = 0; axis < shape.rank; axis++) {
+            steps[axis] = PICK(1, 1, 1, 2, -1, -3, INT64_MAX, INT64_MIN);
+            starts[axis] = (int64_t)hs_random_below((size_t)shape.dims[axis]);
+            ends[axis] = steps[axis] > 0 ? PICK(INT64_MAX, starts[axis] + 3) : INT64_MIN;
+        }
+
+        const hs_tensor in[] = {noise(any_width(), shape),
+                                ints(starts, shape.rank),
+                                ints(ends, shape.rank),
+                                {0},
+                                ints(steps, shape.rank)};
+
+        check(&hs_kernel_strided, &hs_op_slice, NULL, in, 5, 0, 0);
+        check(&hs_kernel_strided, &hs_op_expand, NULL,
+              (hs_tensor[]){noise(any_width(), broadcast_from(shape)), ints(shape.dims, shape.rank)}, 2, 0,
+              0);
+    }
+}
+
+START_TEST(gathers)
+{
+    for (int round = 0; round < 200; round++) {
+        const hs_tensor in[] = {noise(any_width(), random_shape((int)hs_random_below(3) + 1)),
+                                noise(PICK(HS_I32, HS_I64), random_shape((int)hs_random_below(2)))};
+        const hs_axis_attrs attrs = {(int64_t)hs_random_below((size_t)in[0].shape.rank)};
+        const int64_t size = in[0].shape.dims[attrs.axis];
+
+        for (size_t i = 0; i < hs_shape_count(&in[1].shape); i++)
+            hs_store_int(in[1].dtype, in[1].data, i, (int64_t)hs_random_below(2 * (size_t)size) - size);
+        check(&hs_kernel_gather, &hs_op_gather, &attrs, in, 2, 0, 0);
+    }
+}
+
+static hs_tensor shifted(hs_tensor tensor, float scale, float shift)
+{
+    for (size_t i = 0; i < hs_shape_count(&tensor.shape); i++)
+        ((float *)tensor.data)[i] = ((float *)tensor.data)[i] * scale + shift;
+    return tensor;
+}
+
+/* Now and then one axis is long enough to be summed in pieces. */
+static hs_shape lane_shape(int round)
+{
+    return round % 20 == 0   ? SHAPE(3, 9001)
+           : round % 20 == 1 ? SHAPE(2, 700, 19)
+                             : random_shape((int)hs_random_below(4) + 1);
+}
+
+START_TEST(reductions)
+{
+    for (int round = 0; round < 500; round++) {
+        const hs_reduction kind = hs_random_below(HS_REDUCTION_COUNT);
+        hs_tensor x = shifted(noise(HS_F32, lane_shape(round)), kind == HS_REDUCE_PROD ? 0.01f : 1, 1);
+        hs_reduce_attrs attrs = {0};
+
+        for (int axis = (int)hs_random_below((size_t)x.shape.rank); axis < x.shape.rank; axis++) {
+            attrs.axes.at[attrs.axes.count++] = axis;
+            if (hs_random_below(2))
+                break;
+        }
+        x = round % 3 == 0 ? with_specials(x) : x;
+        check(&hs_kernel_reduce, &hs_reduce_ops[kind], &attrs, &x, 1, 0, 2e-5);
+    }
+}
+
+START_TEST(softmaxes)
+{
+    for (int round = 0; round < 300; round++) {
+        hs_tensor x =
+            shifted(noise(HS_F32, lane_shape(round)), (float)PICK(1, 10, 1000), (float)PICK(0, -10000));
+
+        x = round % 3 == 0 ? with_specials(x) : x;
+        check(&hs_kernel_softmax, &hs_op_softmax,
+              &(hs_axis_attrs){-1 - (int64_t)hs_random_below((size_t)x.shape.rank)}, &x, 1, 0, 2e-6);
+    }
+}
+
+START_TEST(layer_norms)
+{
+    for (int round = 0; round < 200; round++) {
+        hs_tensor in[3] = {shifted(noise(HS_F32, lane_shape(round)), 1, (float)PICK(0, 10))};
+        const hs_norm_attrs attrs = {(int64_t)hs_random_below((size_t)in[0].shape.rank), 1e-2f};
+
+        for (int i = 1; i <= 2; i++)
+            if (hs_random_below(3))
+                in[i] =
+                    noise(HS_F32, SHAPE((int64_t)hs_span(&in[0].shape, (int)attrs.axis, in[0].shape.rank)));
+        check(&hs_kernel_layer_norm, &hs_op_layer_norm, &attrs, in, 3, 0, 2e-5);
+    }
+}
+
+static hs_shape matrices(const hs_shape *batch, int64_t rows, int64_t columns)
+{
+    hs_shape shape = broadcast_from(*batch);
+
+    shape.dims[shape.rank++] = rows;
+    shape.dims[shape.rank++] = columns;
+    return shape;
+}
+
+START_TEST(matrix_products)
+{
+    for (int round = 0; round < 400; round++) {
+        /* Every tile's size, then several blocks of rows, then several slices of the depth. */
+        const int64_t m = round < 36 ? round % 6 + 1 : round % 10 == 0 ? PICK(193, 410) : AWKWARD;
+        const int64_t n = round < 36 ? round / 6 * 12 + 3 : round % 10 == 1 ? PICK(129, 144, 200) : AWKWARD;
+        const int64_t k = round % 10 == 2 ? PICK(513, 1100) : AWKWARD;
+        const hs_shape batch = round < 36 || round % 10 < 3 ? (hs_shape){0} : SHAPE(PICK(1, 2), PICK(1, 3));
+        const hs_matmul_attrs attrs = {random_activation(), hs_random_below(2)};
+        hs_tensor in[HS_EPILOGUE_INPUTS] = {
+            noise(HS_F32, round % 20 == 19 ? SHAPE(k) : matrices(&batch, m, k)),
+            noise(HS_F32, round % 20 == 18    ? SHAPE(k)
+                          : attrs.transpose_b ? matrices(&batch, n, k)
+                                              : matrices(&batch, k, n)),
+        };
+
+        check_with_epilogue(&hs_kernel_matmul, &hs_op_matmul, &attrs, in,
+                            (unsigned)PICK(0, HS_BIT(HS_WEIGHTS_INPUT)));
+    }
+}
+
+/* Gives the input's shape. */
+static hs_shape random_window(hs_window_attrs *attrs, int64_t channels)
+{
+    const int count = (int)PICK(1, 2, 2, 2, 3);
+    hs_shape shape = {count + 2, {PICK(1, 1, 2)}};
+
+    attrs->size.count = attrs->strides.count = attrs->dilations.count = count;
+    attrs->pads_before.count = attrs->pads_after.count = count;
+    for (int i = 0; i < count; i++) {
+        attrs->size.at[i] = count == 1 ? PICK(1, 3, 4, 70) : PICK(1, 2, 3, 3, 5 - count / 3 * 4);
+        attrs->strides.at[i] = PICK(1, 1, 2, 3);
+        attrs->dilations.at[i] = PICK(1, 1, 1, 2);
+        attrs->pads_before.at[i] = PICK(0, 0, 1, 3 - count / 3 * 2);
+        attrs->pads_after.at[i] = PICK(0, 1, attrs->pads_before.at[i]);
+
+        const int64_t least = (attrs->size.at[i] - 1) * attrs->dilations.at[i] + 1 -
+                              attrs->pads_before.at[i] - attrs->pads_after.at[i];
+
+        shape.dims[1 + i] = HS_MAX(least, 1) + (int64_t)hs_random_below(count == 3 ? 4 : 14);
+    }
+    shape.dims[count + 1] = channels;
+    return shape;
+}
+
+static void check_conv(const hs_kernel *kernel, int64_t groups, int64_t depth, int64_t filters,
+                       unsigned constants)
+{
+    hs_window_attrs attrs = {random_activation(), .groups = groups};
+    const hs_shape x = random_window(&attrs, groups * depth);
+    hs_shape weights = {x.rank, {groups * filters, depth}};
+
+    memcpy(weights.dims + 2, attrs.size.at, (size_t)attrs.size.count * sizeof *weights.dims);
+    check_with_epilogue(kernel, &hs_op_conv, &attrs,
+                        (hs_tensor[HS_EPILOGUE_INPUTS]){noise(HS_F32, x), noise(HS_F32, weights)}, constants);
+}
+
+START_TEST(convolutions)
+{
+    const unsigned packed = HS_BIT(HS_WEIGHTS_INPUT);
+
+    for (int round = 0; round < 150; round++) {
+        check_conv(&hs_kernel_conv, PICK(1, 1, 2, 3), PICK(1, 3, 4, 17), PICK(2, 5, 16, 33, 70),
+                   round % 3 ? packed : 0);
+        check_conv(&hs_kernel_stencil, AWKWARD, 1, 1, packed);
+    }
+    for (int round = 0; round < 15; round++) {
+        check_conv(&hs_kernel_conv, 1, PICK(190, 530), 5, packed);
+        check_conv(&hs_kernel_conv, 9, 1, 1, 0);
+    }
+}
+
+START_TEST(pools)
+{
+    for (int round = 0; round < 300; round++) {
+        hs_window_attrs attrs = {.ceil_mode = hs_random_below(2), .count_pads = hs_random_below(2)};
+        const hs_tensor x = with_specials(noise(HS_F32, random_window(&attrs, AWKWARD)));
+
+        check(&hs_kernel_stencil, round % 2 ? &hs_op_max_pool : &hs_op_average_pool, &attrs, &x, 1, 0,
+              round % 2 ? 0 : 2e-6);
+    }
+}
+
+START_TEST(what_no_fast_kernel_takes_goes_to_the_reference)
+{
+    check(&hs_kernel_reference, &hs_unary_ops[HS_GELU], &(hs_unary_attrs){0},
+          (hs_tensor[]){noise(HS_F16, SHAPE(9))}, 1, 0, 0);
+    check(&hs_kernel_reference, &hs_reduce_ops[HS_REDUCE_SUM], &(hs_reduce_attrs){{2, {0, 2}}},
+          (hs_tensor[]){noise(HS_F32, SHAPE(2, 3, 4))}, 1, 0, 0);
+    check(&hs_kernel_reference, &hs_op_matmul, &(hs_matmul_attrs){0},
+          (hs_tensor[]){noise(HS_F32, SHAPE(2, 0)), noise(HS_F32, SHAPE(0, 3))}, 2, 0, 0);
+}
+
+Suite *hs_kernel_suite(void)
+{
+    return HS_SUITE("kernels", unary_ops, binary_ops_casts_and_where_broadcast_in_every_type,
+                    a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers,
+                    reductions, softmaxes, layer_norms, matrix_products, convolutions, pools,
+                    what_no_fast_kernel_takes_goes_to_the_reference);
+}

@@ -1,0 +1,261 @@
+#include "tests/unit/engine/support.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "engine/base/hash.h"
+#include "engine/compile/rewrite.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/gather.h"
+#include "engine/ops/matmul.h"
+#include "engine/ops/normalize.h"
+#include "engine/ops/reduce.h"
+#include "engine/ops/reshape.h"
+#include "engine/ops/strided.h"
+#include "engine/ops/window.h"
+
+Suite *hs_suite_of(const char *name, const TTest *const *tests)
+{
+    Suite *suite = suite_create(name);
+    TCase *all = tcase_create(name);
+
+    for (; *tests; tests++)
+        tcase_add_test(all, *tests);
+    suite_add_tcase(suite, all);
+    return suite;
+}
+
+static _Thread_local uint64_t drawn;
+
+static uint64_t random_word(void)
+{
+    return hs_hash_word(hs_hash_word(++drawn, 1), 2);
+}
+
+size_t hs_random_below(size_t limit)
+{
+    return random_word() % limit;
+}
+
+void hs_fill_randomly(const hs_tensor *tensor)
+{
+    for (size_t i = 0, count = hs_shape_count(&tensor->shape); i < count; i++) {
+        if (hs_dtype_is_float(tensor->dtype))
+            hs_store_real(tensor->dtype, tensor->data, i, (double)hs_random_below(1 << 20) / (1 << 18) - 2);
+        else /* small ones too, or no two would ever be equal */
+            hs_store_int(tensor->dtype, tensor->data, i,
+                         hs_random_below(2) ? (int64_t)hs_random_below(3) - 1 : (int64_t)random_word());
+    }
+}
+
+hs_value *hs_random_weights(hs_builder *b, hs_shape shape)
+{
+    const hs_tensor weights = {HS_F32, shape, calloc(hs_shape_count(&shape), sizeof(float))};
+
+    hs_fill_randomly(&weights);
+    for (size_t i = 0; i < hs_shape_count(&shape); i++)
+        ((float *)weights.data)[i] /= 8;
+
+    hs_value *value = hs_emit_tensor(b, &weights);
+
+    free(weights.data);
+    return value;
+}
+
+void hs_assert_close(const hs_tensor *actual, const hs_tensor *expected, double tolerance, const char *what)
+{
+    const hs_dtype dtype = expected->dtype;
+    const size_t count = hs_shape_count(&expected->shape);
+    double largest = 0;
+
+    if (actual->dtype != dtype || !hs_shape_equal(&actual->shape, &expected->shape))
+        ck_abort_msg("%s: shape %s, expected %s", what, hs_shape_text(&actual->shape).text,
+                     hs_shape_text(&expected->shape).text);
+    for (size_t i = 0; i < count; i++)
+        if (isfinite(hs_load_real(dtype, expected->data, i)))
+            largest = fmax(largest, fabs(hs_load_real(dtype, expected->data, i)));
+    for (size_t i = 0; i < count; i++) {
+        const double got = hs_load_real(dtype, actual->data, i),
+                     wanted = hs_load_real(dtype, expected->data, i);
+        const bool agrees =
+            hs_dtype_is_float(dtype)
+                ? got == wanted || (isnan(got) && isnan(wanted)) || fabs(got - wanted) <= tolerance * largest
+                : hs_load_int(dtype, actual->data, i) == hs_load_int(dtype, expected->data, i);
+
+        if (!agrees)
+            ck_abort_msg("%s: element %zu of %s%s is %.9g, expected %.9g", what, i, hs_dtype_name(dtype),
+                         hs_shape_text(&expected->shape).text, got, wanted);
+    }
+}
+
+hs_model_options hs_test_options(int threads)
+{
+    return (hs_model_options){.threads = threads, .max_cached_variants = 64, .max_run_bytes = 1 << 30};
+}
+
+static hs_status build_graph(const hs_test_model *recipe, const hs_shape *input, hs_store *store,
+                             hs_graph **out, hs_error *err)
+{
+    hs_value *outputs[HS_MOST_TEST_OUTPUTS];
+    hs_builder b;
+
+    drawn = 0;
+    hs_builder_start(&b, store, 1, recipe->output_count, 1 << 20, err);
+    recipe->build(&b, hs_builder_input(&b, 0, HS_F32, input), outputs);
+    for (int i = 0; i < recipe->output_count; i++)
+        hs_builder_output(&b, i, outputs[i]);
+    return hs_builder_finish(&b, out);
+}
+
+static hs_status import_recipe(const void *source, hs_pool *names, hs_store *store, hs_imported *out,
+                               hs_error *err)
+{
+    const hs_test_model *recipe = source;
+    hs_shape unknown = recipe->input;
+
+    for (int axis = 0; axis < unknown.rank; axis++)
+        unknown.dims[axis] = HS_UNKNOWN;
+    out->inputs = hs_pool_copy(names, &(hs_port){"x", HS_F32, .shape = recipe->input}, sizeof(hs_port));
+    out->outputs = hs_pool_new(names, hs_port, (size_t)recipe->output_count);
+    return build_graph(recipe, &unknown, store, &out->graph, err);
+}
+
+hs_model *hs_make_model(const hs_test_model *recipe, const hs_model_options *options)
+{
+    hs_model *model = NULL;
+    hs_error err;
+
+    ASSERT_OK(hs_model_create(import_recipe, recipe, options, &model, &err));
+    return model;
+}
+
+static hs_value *padded_conv(hs_builder *b, hs_value *x, int64_t groups, hs_shape weights)
+{
+    const hs_window_attrs attrs = {.groups = groups, .auto_pad = HS_SAME_EXTRA_AFTER};
+
+    return hs_emit(b, &hs_op_conv_channels_first, &attrs, x, hs_random_weights(b, weights));
+}
+
+static void build_mixed(hs_builder *b, hs_value *x, hs_value **outputs)
+{
+    const hs_window_attrs halve = {.size = {2, {2, 2}}, .strides = {2, {2, 2}}};
+    const hs_reduce_listed_attrs mean = {HS_REDUCE_MEAN, .default_from = 1};
+    hs_value *stem = hs_emit_unary(b, HS_RELU, padded_conv(b, x, 1, SHAPE(48, 8, 3, 3)));
+
+    x = hs_emit_binary(b, HS_ADD, padded_conv(b, stem, 48, SHAPE(48, 1, 3, 3)), stem);
+    x = hs_emit(b, &hs_op_max_pool_channels_first, &halve, x);
+    x = hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){true}, x, hs_emit_ints(b, (int64_t[]){0, 48, -1}, 3));
+    x = hs_emit(b, &hs_op_layer_norm, &((hs_norm_attrs){-1, 1e-5f}), x);
+
+    hs_value *queries =
+        hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, x, hs_random_weights(b, SHAPE(144, 144)));
+    hs_value *scores = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = true}, queries, x);
+
+    scores = hs_emit(b, &hs_op_softmax, &(hs_axis_attrs){-1}, hs_emit_with_number(b, HS_DIV, scores, 12));
+    x = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, scores, x);
+    outputs[0] = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){1}, x, hs_emit_ints(b, (int64_t[]){5, -1, 0}, 3));
+    outputs[1] = hs_emit(b, &hs_op_reduce_listed, &mean, hs_emit_unary(b, HS_ABS, x));
+}
+
+const hs_test_model hs_mixed_model = {{4, {HS_UNKNOWN, 8, 24, 24}}, 2, build_mixed};
+
+static void *place_output(void *context, int output, size_t bytes)
+{
+    (void)bytes;
+    return ((hs_trial *)context)->buffers[output];
+}
+
+void hs_trial_start(hs_trial *trial, hs_model *model, hs_shape shape)
+{
+    hs_error err;
+
+    *trial = (hs_trial){.input = {HS_F32, shape, malloc(hs_shape_count(&shape) * sizeof(float) + 1)},
+                        .args = {&trial->input, trial->outputs, place_output, .context = trial}};
+    drawn = hs_shape_count(&shape);
+    hs_fill_randomly(&trial->input);
+    ASSERT_OK(hs_model_get_variant(model, &shape, &trial->variant, &err));
+    ASSERT_OK(hs_worker_create(&trial->worker, &err));
+    for (int i = 0; i < model->signature.output_count; i++)
+        trial->buffers[i] = malloc(hs_tensor_bytes(&trial->variant->info.outputs[i]) + 1);
+}
+
+void hs_trial_run(hs_trial *trial)
+{
+    hs_error err;
+
+    ASSERT_OK(hs_run(trial->worker, trial->variant, &trial->args, &err));
+}
+
+void hs_trial_end(hs_trial *trial)
+{
+    for (int i = 0; i < HS_MOST_TEST_OUTPUTS; i++)
+        free(trial->buffers[i]);
+    free(trial->input.data);
+    hs_worker_free(trial->worker);
+    hs_variant_release(trial->variant);
+}
+
+static void interpret(const hs_graph *graph, void **data, hs_pool *pool)
+{
+    hs_error err;
+
+    for (int i = 0; i < graph->value_count; i++) {
+        const hs_value *value = graph->values[i];
+
+        if (value->constant)
+            ASSERT_OK(hs_constant_read(value->constant, (const void **)&data[i], &err));
+        else if (value->producer)
+            data[i] = hs_pool_array(pool, hs_value_bytes(value), 1);
+    }
+    for (int i = 0; i < graph->node_count; i++) {
+        const hs_node *node = graph->nodes[i];
+        hs_tensor *tensors = hs_pool_new(pool, hs_tensor, (size_t)node->input_count + 1);
+        const hs_call call = hs_node_call(node, tensors);
+
+        for (int k = 0; k < node->input_count; k++)
+            tensors[k].data = node->inputs[k] ? data[node->inputs[k]->id] : NULL;
+        call.out->data = data[node->outputs[0]->id];
+        ASSERT_OK(node->op->run(&call, &err));
+    }
+}
+
+void hs_trial_check(const hs_trial *trial, const hs_test_model *recipe)
+{
+    hs_store store = {0};
+    hs_pool pool = {0};
+    hs_graph *graph = NULL;
+    hs_error err;
+
+    ASSERT_OK(build_graph(recipe, &trial->input.shape, &store, &graph, &err));
+
+    void **data = hs_pool_new(&pool, void *, (size_t)graph->value_count);
+
+    data[graph->inputs[0]->id] = trial->input.data;
+    interpret(graph, data, &pool);
+    for (int i = 0; i < graph->output_count; i++) {
+        const hs_value *output = graph->outputs[i];
+
+        hs_assert_close(&trial->outputs[i], &(hs_tensor){output->dtype, output->shape, data[output->id]},
+                        1e-5, "output");
+    }
+    hs_pool_free(&pool);
+    hs_graph_free(graph);
+}
+
+const char *hs_placement_text(const hs_variant *variant)
+{
+    static char text[1024];
+    size_t at = 0;
+
+    text[0] = '\0';
+    for (const hs_node_info *node = variant->info.nodes;
+         node < variant->info.nodes + variant->info.node_count; node++) {
+        const bool on_engine = strcmp(node->delegate, "engine") == 0;
+
+        if (node->step >= 0 && at < sizeof text)
+            at += (size_t)snprintf(text + at, sizeof text - at, "%s%s%s%s%s%s", at ? " " : "", node->op,
+                                   node->fused ? "+" : "", node->fused ? node->fused : "",
+                                   on_engine ? "" : "@", on_engine ? "" : node->delegate);
+    }
+    return text;
+}

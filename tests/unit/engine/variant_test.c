@@ -1,0 +1,168 @@
+/* variant_test.c - listing, matching, caching and running variants. */
+#include "tests/unit/engine/support.h"
+
+static hs_error err;
+
+static hs_shape batch_of(int64_t size)
+{
+    return SHAPE(size, 8, 24, 24);
+}
+
+static hs_model *mixed_model(hs_model_options options)
+{
+    return hs_make_model(&hs_mixed_model, &options);
+}
+
+static hs_status find(hs_model *model, hs_shape shape)
+{
+    hs_variant *variant;
+    const hs_status status = hs_model_find_variant(model, &shape, &variant, &err);
+
+    hs_variant_release(variant);
+    return status;
+}
+
+static void use(hs_model *model, int64_t batch)
+{
+    hs_trial trial;
+
+    hs_trial_start(&trial, model, batch_of(batch));
+    hs_trial_end(&trial);
+}
+
+START_TEST(variants_share_one_copy_of_the_weights)
+{
+    hs_model *model = mixed_model(hs_test_options(2));
+    const size_t loaded = hs_model_weight_bytes(model);
+
+    for (int64_t batch = 1; batch <= 4; batch++) {
+        hs_trial trial;
+
+        hs_trial_start(&trial, model, batch_of(batch));
+        hs_trial_run(&trial);
+        hs_trial_check(&trial, &hs_mixed_model);
+        hs_trial_end(&trial);
+    }
+    ck_assert_uint_lt(hs_model_weight_bytes(model), loaded + loaded / 10);
+    hs_model_free(model);
+}
+
+START_TEST(only_listed_shapes_match_when_the_rest_are_rejected)
+{
+    hs_model *model = mixed_model(hs_test_options(1));
+    const hs_shape rows[] = {batch_of(1), batch_of(0), batch_of(-2), SHAPE(1, 8, 24), SHAPE(1, 8, 24, 25)};
+
+    ASSERT_OK(hs_model_list_variant(model, &rows[0], &err));
+    ASSERT_OK(hs_model_list_variant(model, &rows[1], &err));
+    ASSERT_FAILS(hs_model_list_variant(model, &rows[0], &err), HS_INVALID, "x=1x8x24x24: it is listed twice");
+    ASSERT_FAILS(hs_model_list_variant(model, &rows[2], &err), HS_INVALID, "negative");
+    ASSERT_FAILS(hs_model_list_variant(model, &rows[3], &err), HS_INVALID, "takes [-1,8,24,24]");
+    ASSERT_FAILS(hs_model_list_variant(model, &rows[4], &err), HS_INVALID, "takes [-1,8,24,24]");
+    ck_assert_int_eq(find(model, batch_of(2)), HS_NOT_FOUND);
+    hs_model_reject_unlisted(model);
+    ASSERT_OK(find(model, batch_of(1)));
+    ASSERT_FAILS(find(model, batch_of(2)), HS_INVALID,
+                 "x=2x8x24x24: the listed shapes are x=1x8x24x24; x=0x8x24x24");
+    hs_model_free(model);
+}
+
+START_TEST(the_cache_drops_the_least_recently_used_but_not_from_under_a_run)
+{
+    hs_model_options options = hs_test_options(1);
+    const hs_shape listed = batch_of(9);
+    hs_trial held;
+
+    options.max_cached_variants = 2;
+
+    hs_model *model = mixed_model(options);
+
+    ASSERT_OK(hs_model_list_variant(model, &listed, &err));
+    use(model, 1);
+    hs_trial_start(&held, model, batch_of(2));
+    use(model, 1);
+    use(model, 3);
+    ck_assert_uint_eq(hs_model_compile_count(model), 3);
+    ck_assert_int_eq(find(model, batch_of(2)), HS_NOT_FOUND);
+    ASSERT_OK(find(model, batch_of(1)));
+    ASSERT_OK(find(model, listed));
+    hs_trial_run(&held);
+    hs_trial_check(&held, &hs_mixed_model);
+    hs_trial_end(&held);
+    hs_model_free(model);
+}
+
+static pthread_barrier_t start_together;
+
+static void *race(void *model)
+{
+    for (int64_t batch = 1; batch <= 3; batch++) {
+        hs_trial trial;
+
+        pthread_barrier_wait(&start_together);
+        hs_trial_start(&trial, model, batch_of(batch));
+        hs_trial_run(&trial);
+        hs_trial_check(&trial, &hs_mixed_model);
+        hs_trial_end(&trial);
+    }
+    return NULL;
+}
+
+START_TEST(callers_that_race_share_one_compile)
+{
+    hs_model *model = mixed_model(hs_test_options(1));
+    pthread_t threads[6];
+
+    pthread_barrier_init(&start_together, NULL, HS_COUNT_OF(threads));
+    for (size_t i = 0; i < HS_COUNT_OF(threads); i++)
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, race, model), 0);
+    for (size_t i = 0; i < HS_COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+    ck_assert_uint_eq(hs_model_compile_count(model), 3);
+    hs_model_free(model);
+}
+
+START_TEST(shapes_that_need_too_much_memory_are_refused)
+{
+    hs_model_options options = hs_test_options(1);
+    const hs_shape large = batch_of(6), vast = batch_of(INT64_C(1) << 30);
+    hs_variant *variant;
+
+    options.max_run_bytes = 1 << 20;
+
+    hs_model *model = mixed_model(options);
+
+    use(model, 2);
+    ASSERT_FAILS(hs_model_get_variant(model, &large, &variant, &err), HS_TOO_LARGE, "the limit is 1048576");
+    ASSERT_FAILS(hs_model_get_variant(model, &vast, &variant, &err), HS_TOO_LARGE, "the limit is 1048576");
+    hs_model_free(model);
+}
+
+START_TEST(a_cancelled_run_stops_and_the_next_is_right)
+{
+    hs_model *model = mixed_model(hs_test_options(2));
+    atomic_bool cancel = true;
+    uint64_t step_ns[64] = {0};
+    hs_trial trial;
+
+    hs_trial_start(&trial, model, batch_of(1));
+    trial.args.cancel = &cancel;
+    trial.args.step_ns = step_ns;
+    ASSERT_FAILS(hs_run(trial.worker, trial.variant, &trial.args, &err), HS_CANCELLED, "cancelled");
+    ck_assert_uint_eq(step_ns[0], 0);
+    ck_assert_uint_eq(hs_variant_best_ns(trial.variant), UINT64_MAX);
+    cancel = false;
+    hs_trial_run(&trial);
+    hs_trial_check(&trial, &hs_mixed_model);
+    ck_assert_uint_ne(step_ns[0], 0);
+    hs_trial_end(&trial);
+    hs_model_free(model);
+}
+
+Suite *hs_variant_suite(void)
+{
+    return HS_SUITE("variants", variants_share_one_copy_of_the_weights,
+                    only_listed_shapes_match_when_the_rest_are_rejected,
+                    the_cache_drops_the_least_recently_used_but_not_from_under_a_run,
+                    callers_that_race_share_one_compile, shapes_that_need_too_much_memory_are_refused,
+                    a_cancelled_run_stops_and_the_next_is_right);
+}
