@@ -21,9 +21,9 @@ hs_status hs_dnnl_check(const hs_host *host, dnnl_status_t status, hs_error *err
     if (status == dnnl_success)
         return HS_OK;
     if (status == dnnl_unimplemented)
-        return host->fail(err, HS_UNSUPPORTED, "oneDNN has no fast kernel for these shapes");
-    return host->fail(err, status == dnnl_out_of_memory ? HS_NO_MEMORY : HS_INTERNAL, "oneDNN reports %s",
-                      dnnl_status2str(status));
+        return host->report(err, HS_UNSUPPORTED, "oneDNN has no fast kernel for these shapes");
+    return host->report(err, status == dnnl_out_of_memory ? HS_NO_MEMORY : HS_INTERNAL, "oneDNN reports %s",
+                        dnnl_status2str(status));
 }
 
 #if DNNL_VERSION_MAJOR >= 3

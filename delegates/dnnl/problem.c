@@ -44,7 +44,7 @@ static hs_status read_operands(const hs_host *host, const hs_node *node, hs_dnnl
         if (!operand->value)
             continue;
         if (host->dtype(operand->value) != HS_F32)
-            return host->fail(why_not, HS_UNSUPPORTED, "it takes only FP32");
+            return host->report(why_not, HS_UNSUPPORTED, "it takes only FP32");
         operand->rank = host->shape(operand->value)->rank;
         for (int axis = 0; axis < operand->rank; axis++) {
             operand->dims[axis] = host->shape(operand->value)->dims[axis];
@@ -52,7 +52,8 @@ static hs_status read_operands(const hs_host *host, const hs_node *node, hs_dnnl
         }
         /* Its generated code keeps byte offsets in 32 bits. */
         if (count == 0 || count > INT32_MAX / (int64_t)sizeof(float))
-            return host->fail(why_not, HS_UNSUPPORTED, "a tensor is %s", count == 0 ? "empty" : "over 2 GiB");
+            return host->report(why_not, HS_UNSUPPORTED, "a tensor is %s",
+                                count == 0 ? "empty" : "over 2 GiB");
         make_dense(operand);
     }
     return HS_OK;
@@ -87,7 +88,7 @@ static hs_status read_activation(const hs_host *host, const hs_node *node, hs_dn
             return HS_OK;
         }
     }
-    return host->fail(why_not, HS_UNSUPPORTED, "it cannot fuse %s", name);
+    return host->report(why_not, HS_UNSUPPORTED, "it cannot fuse %s", name);
 }
 
 static void read_window(const hs_host *host, const hs_node *node, hs_dnnl_problem *out)
@@ -112,7 +113,7 @@ static hs_status describe_conv(const hs_host *host, const hs_node *node, hs_dnnl
     const int64_t groups = host->int_attr(node, "groups");
 
     if (!host->is_constant(weights->value))
-        return host->fail(why_not, HS_UNSUPPORTED, "the weights are not constant");
+        return host->report(why_not, HS_UNSUPPORTED, "the weights are not constant");
     out->kind = dnnl_convolution;
     out->algorithm = dnnl_convolution_direct;
     read_window(host, node, out);
@@ -138,10 +139,10 @@ static hs_status describe_pool(const hs_host *host, const hs_node *node, hs_dnnl
         const dnnl_dim_t overhang = reach - out->pads_before[i] - source->dims[2 + i];
 
         if (out->gaps[i] > 0 || out->pads_before[i] >= out->size[i] || out->pads_after[i] >= out->size[i])
-            return host->fail(why_not, HS_UNSUPPORTED, "the window is dilated, or no larger than its pads");
+            return host->report(why_not, HS_UNSUPPORTED, "the window is dilated, or no larger than its pads");
         /* oneDNN has no ceil mode, but a longer pad gives the same windows. */
         if (overhang > out->pads_after[i] && out->algorithm == dnnl_pooling_avg_include_padding)
-            return host->fail(why_not, HS_UNSUPPORTED, "it would count the last window's overhang as pads");
+            return host->report(why_not, HS_UNSUPPORTED, "it would count the last window's overhang as pads");
         if (overhang > out->pads_after[i])
             out->pads_after[i] = overhang;
     }
@@ -164,7 +165,7 @@ static hs_status describe_matmul(const hs_host *host, const hs_node *node, hs_dn
     const int rank = operands[HS_DNNL_RESULT].rank;
 
     if (operands[HS_DNNL_SOURCE].rank == 1 || weights->rank == 1)
-        return host->fail(why_not, HS_UNSUPPORTED, "an operand is a vector");
+        return host->report(why_not, HS_UNSUPPORTED, "an operand is a vector");
     out->kind = dnnl_matmul;
 
     /* With one matrix on the right, the batch is just more rows. Otherwise all ranks must be equal. */
@@ -199,5 +200,5 @@ hs_status hs_dnnl_describe(const hs_host *host, const hs_node *node, hs_dnnl_pro
             return read_operands(host, node, out, why_not) == HS_OK
                        ? known[i].describe(host, node, out, why_not)
                        : why_not->status;
-    return host->fail(why_not, HS_UNSUPPORTED, "it takes only Conv, MatMul, MaxPool and AveragePool");
+    return host->report(why_not, HS_UNSUPPORTED, "it takes only Conv, MatMul, MaxPool and AveragePool");
 }

@@ -59,7 +59,7 @@ double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x)
     case HS_SILU:
         return x / (1 + exp(-x));
     case HS_GELU:
-        return x * erfc(-x * M_SQRT1_2) / 2;
+        return x == -INFINITY ? 0 : x * erfc(-x * M_SQRT1_2) / 2;
     case HS_GELU_TANH:
         return x * (1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x))) / 2;
     default:

@@ -5,7 +5,7 @@
 #include "engine/ir/graph.h"
 #include "engine/runtime/device.h"
 
-HS_PRINTF(3, 4) static hs_status fail(hs_error *err, hs_status status, const char *format, ...)
+HS_PRINTF(3, 4) static hs_status report(hs_error *err, hs_status status, const char *format, ...)
 {
     va_list args;
 
@@ -100,7 +100,7 @@ static const void *held_layout(const hs_value *constant, const hs_packer *packer
 }
 
 const hs_host hs_engine_host = {
-    .fail = fail,
+    .report = report,
     .op = op,
     .input = input,
     .output = output,

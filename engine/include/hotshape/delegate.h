@@ -48,7 +48,7 @@ typedef struct hs_packer {
 
 typedef struct hs_host {
     /* Fills `err` and returns `status`. */
-    hs_status (*fail)(hs_error *err, hs_status status, const char *format, ...)
+    hs_status (*report)(hs_error *err, hs_status status, const char *format, ...)
         __attribute__((format(printf, 3, 4)));
 
     const char *(*op)(const hs_node *node);

@@ -52,9 +52,9 @@ static hs_status supports(const hs_delegate_device *device, const hs_node *node,
     const hs_host *host = device->host;
 
     if (strcmp(host->op(node), "Neg") != 0 && strcmp(host->op(node), "Sub") != 0)
-        return host->fail(why_not, HS_UNSUPPORTED, "no %s", host->op(node));
+        return host->report(why_not, HS_UNSUPPORTED, "no %s", host->op(node));
     if (host->shape(host->output(node, 0))->dims[0] > device->longest)
-        return host->fail(why_not, HS_UNSUPPORTED, "too long");
+        return host->report(why_not, HS_UNSUPPORTED, "too long");
     return HS_OK;
 }
 
@@ -96,7 +96,7 @@ static hs_status compile(hs_delegate_model *model, const hs_region *region, hs_d
     const hs_value *slots[MOST_SLOTS];
 
     if (model->device->fails_to_compile)
-        return host->fail(err, HS_INTERNAL, "no compiler");
+        return host->report(err, HS_INTERNAL, "no compiler");
     memcpy(slots, region->inputs, (size_t)region->input_count * sizeof *slots);
     for (int i = 0; i < region->node_count; i++, p.slot_count++) {
         const hs_value *first = host->input(region->nodes[i], 0), *second = host->input(region->nodes[i], 1);
@@ -144,7 +144,7 @@ static hs_status run(const hs_delegate_program *p, hs_delegate_context *context,
 
     ck_assert_ptr_eq(context->device, p->device);
     if (p->device->fails_to_run)
-        return p->device->host->fail(err, HS_IO, "unplugged");
+        return p->device->host->report(err, HS_IO, "unplugged");
     for (int slot = 0; slot < p->input_count; slot++)
         memcpy(slots + slot * n, buffers->inputs[slot].data, n * sizeof *slots);
     for (int slot = p->input_count; slot < p->slot_count; slot++)

@@ -183,10 +183,6 @@ START_TEST(unary_ops)
             for (size_t i = 0; i < hs_shape_count(&x.shape); i++)
                 ((float *)x.data)[i] *= (float)scale;
             with_specials(x);
-            /* The reference's GELU of minus infinity is infinity times zero. The limit, which ours gives, is
-             * 0. */
-            for (size_t i = 0; kind == HS_GELU && i < hs_shape_count(&x.shape); i++)
-                ((float *)x.data)[i] = ((float *)x.data)[i] == -INFINITY ? 0 : ((float *)x.data)[i];
             check(&hs_kernel_unary, &hs_unary_ops[kind], &(hs_unary_attrs){-0.3f, 0.6f}, &x, 1, 0, 2e-6);
         }
     }
