@@ -50,6 +50,14 @@ HS_INLINE hs_vf hs_exp(hs_vf x)
     return hs_select(is_high, bounded * (float)M_E, bounded);
 }
 
+/* e^x - 1, for an x that is not positive. Near 0 the difference cancels, and Taylor's series takes over. */
+HS_INLINE hs_vf hs_expm1_negative(hs_vf x)
+{
+    static const float series[] = {1, 1.0f / 2, 1.0f / 6, 1.0f / 24, 1.0f / 120, 1.0f / 720};
+
+    return hs_select(x > -0.3f, x * hs_polynomial(x, series, HS_COUNT_OF(series)), hs_exp_bounded(x) - 1);
+}
+
 HS_INLINE hs_vf hs_sigmoid(hs_vf x)
 {
     const hs_vf small = hs_exp_bounded(-hs_abs(x));
@@ -59,14 +67,9 @@ HS_INLINE hs_vf hs_sigmoid(hs_vf x)
 
 HS_INLINE hs_vf hs_tanh(hs_vf x)
 {
-    /* Near 0 the quotient cancels, and Taylor's series takes over. */
-    static const float series[] = {1, -1.0f / 3, 2.0f / 15, -17.0f / 315, 62.0f / 2835};
-    const hs_vf size = hs_abs(x), small = hs_exp_bounded(-2 * size);
+    const hs_vf below = hs_expm1_negative(-2 * hs_abs(x));
 
-    return hs_with_sign(hs_select(size < 0.25f,
-                                  size * hs_polynomial(size * size, series, HS_COUNT_OF(series)),
-                                  (1 - small) / (1 + small)),
-                        x);
+    return hs_with_sign(hs_abs(below / (2 + below)), x);
 }
 
 /* The chance that a standard normal variable is above t, for t from 0 to HS_TAIL_END, where it is 1e-9. */
@@ -103,7 +106,7 @@ HS_INLINE hs_vf hs_gelu(hs_vf x)
 {
     const hs_vf t = hs_min(hs_splat(HS_TAIL_END), hs_abs(x));
 
-    return hs_fma(-t, hs_normal_tail(t), hs_max(hs_splat(0), x));
+    return hs_fma(hs_select(t < HS_TAIL_END, -t, hs_splat(0)), hs_normal_tail(t), hs_max(hs_splat(0), x));
 }
 
 HS_INLINE hs_vf hs_gelu_tanh(hs_vf x)
