@@ -17,6 +17,9 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     env = {**os.environ, **(extra or {})}
     for options in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
         env[options] = f"{env.get(options, '')}:exitcode=99"
+    # GCC 12's leak checker guesses the bounds of a loaded module's thread-local data, and now and then
+    # crashes on a wrong guess.
+    env["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
     return env
 
 
