@@ -3,6 +3,7 @@
 #ifndef HS_BASE_BLOCK_H
 #define HS_BASE_BLOCK_H
 
+#include <assert.h>
 #include <stddef.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -17,6 +18,7 @@ enum {
 
 static inline size_t hs_divide_up(size_t value, size_t divisor)
 {
+    assert(divisor > 0);
     return (value + divisor - 1) / divisor;
 }
 

@@ -21,7 +21,7 @@ static bool keeps_matrix(const hs_node *node)
         if (node->inputs[i] && (!node->inputs[i]->constant || node->inputs[i]->shape.rank > 2))
             return false;
     if (node->op == &hs_op_matmul)
-        return node->inputs[1]->shape.rank == 2;
+        return node->inputs[1] && node->inputs[1]->shape.rank == 2;
     return node->op->traits & HS_OP_ELEMENTWISE || node->op == &hs_op_channel_affine;
 }
 

@@ -124,12 +124,25 @@ static hs_value *absorb_transposed_b(hs_builder *b, const hs_node *node)
     return hs_emit_changed(b, node, &attrs, 1, transpose->inputs[0]);
 }
 
+/* Where(Not(c), x, y) is Where(c, y, x). */
+static hs_value *absorb_negation(hs_builder *b, const hs_node *node)
+{
+    double number;
+    hs_value *condition = hs_beside_number(hs_made_by(node->inputs[0], &hs_binary_ops[HS_XOR]), &number);
+
+    if (!condition || number != 1 || !hs_shape_equal(&condition->shape, &node->inputs[0]->shape))
+        return NULL;
+    return hs_emit(b, &hs_op_where, NULL, condition, node->inputs[2], node->inputs[1]);
+}
+
 hs_value *hs_simplify_rule(hs_builder *b, const hs_node *node)
 {
     if (changes_nothing(node))
         return node->inputs[0];
     if (hs_is_binary(node->op))
         return simplify_with_number(b, node);
+    if (node->op == &hs_op_where)
+        return absorb_negation(b, node);
     if (node->op == &hs_op_matmul)
         return absorb_transposed_b(b, node);
     if (node->op == &hs_op_transpose) {

@@ -1,5 +1,6 @@
 #include "engine/ops/window.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -155,6 +156,8 @@ static placement place_window(const hs_window *window, size_t pixel)
 {
     placement at = {.inside = 1};
 
+    assert(window->axes[0].out > 0 && window->axes[1].out > 0 && window->axes[2].out > 0);
+
     for (int i = HS_SPATIAL_AXES - 1; i >= 0; i--) {
         at.spans[i] = hs_window_span_at(&window->axes[i], (int64_t)(pixel % (size_t)window->axes[i].out));
         at.inside *= (size_t)(at.spans[i].end - at.spans[i].first);
@@ -172,7 +175,8 @@ static size_t locate_tap(const hs_window *window, const placement *at, size_t in
     *out_tap = 0;
     for (int i = HS_SPATIAL_AXES - 1; i >= 0; i--) {
         const hs_window_span *span = &at->spans[i];
-        const size_t count = (size_t)(span->end - span->first), tap = (size_t)span->first + index % count;
+        const size_t count = (size_t)HS_MAX(span->end - span->first, 1),
+                     tap = (size_t)span->first + index % count;
 
         index /= count;
         pixel += (size_t)(span->origin + (int64_t)tap * window->axes[i].dilation) * pixel_stride;

@@ -183,12 +183,10 @@ static hs_status gather_inputs(importer *m, const file_node *node, hs_onnx_node 
         return hs_out_of_memory(m->err);
     for (size_t i = 0; i < inputs && hs_pb_next_bytes(&rest, ONNX_NODE_INPUT, &name); i++)
         n->in[i] = name.size > 0 ? value_named(m, name) : NULL;
-    if (m->b.failed)
-        return m->err->status;
     for (int i = 0; i < (op->most_inputs == HS_VARIADIC ? HS_MAX(n->input_count, 1) : op->required_inputs);
          i++)
         if (!n->in[i])
-            return hs_fail(m->err, HS_INVALID, "input %d is missing", i);
+            hs_builder_fail(&m->b, HS_INVALID, "input %d is missing", i);
     return HS_OK;
 }
 
@@ -201,9 +199,12 @@ static hs_status translate(importer *m, const file_node *node)
     m->b.name = hs_pool_copy(m->names, label.data, label.size);
     if (!m->b.name)
         return hs_out_of_memory(m->err);
-    if (hs_builder_check(&m->b, gather_inputs(m, node, &n)))
+
+    const hs_status status = gather_inputs(m, node, &n);
+
+    if (status == HS_OK && !m->b.failed)
         n.out[0] = node->op->translate(&n);
-    if (m->b.failed)
+    if (status != HS_OK || m->b.failed)
         return hs_error_prefix(m->err, "node \"%.*s\" (%s)", HS_PB_TEXT(label), node->op->name);
     for (int i = 0; hs_pb_next_bytes(&rest, ONNX_NODE_OUTPUT, &name); i++)
         if (name.size > 0)

@@ -23,7 +23,7 @@ START_TEST(repeated_numbers_read_alike_packed_or_not)
     while (count < 4 && hs_pb_next_number(&numbers, &got[count]))
         count++;
     ck_assert_uint_eq(count, 3);
-    ck_assert_mem_eq(got, ((uint64_t[]){1, 300, UINT64_MAX}), 3 * sizeof *got);
+    ck_assert(got[0] == 1 && got[1] == 300 && got[2] == UINT64_MAX);
     ck_assert_ptr_null(document.damage);
 }
 
