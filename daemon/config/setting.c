@@ -89,8 +89,7 @@ hs_status hs_settings_read(const hs_setting *table, size_t count, json_t *object
 
     if (!json_is_object(object))
         return hs_json_mismatch(err, "an object of settings", object);
-    json_object_foreach(object, key, value)
-    {
+    json_object_foreach (object, key, value) {
         int row;
 
         HS_TRY(hs_names_find(HS_NAMES("key", table, count), key, &row, err));

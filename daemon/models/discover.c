@@ -155,8 +155,7 @@ hs_status hs_check_configured_names(const hs_sources *sources, const hs_config *
         return hs_out_of_memory(err);
     for (size_t i = 0; i < sources->count; i++)
         names[i] = sources->items[i].name;
-    json_object_foreach(config->models, name, settings)
-    {
+    json_object_foreach (config->models, name, settings) {
         if (status == HS_OK)
             status = hs_names_find(HS_NAMES("model", names, sources->count), name, &index, err);
     }

@@ -34,8 +34,7 @@ static hs_status count_shapes(json_t *shapes, const hs_signature *signature, siz
     int input;
 
     *out = 1;
-    json_object_foreach(shapes, name, rows)
-    {
+    json_object_foreach (shapes, name, rows) {
         HS_TRY(hs_names_find(HS_INPUT_NAMES(signature), name, &input, err));
         if (!json_is_array(json_array_get(rows, 0))) {
             hs_json_describe_mismatch(err, "a list of shapes, such as [[1,16],[4,16]]", rows);
@@ -136,8 +135,7 @@ static hs_status count_dims(json_t *dims, const hs_signature *signature, size_t 
     json_t *sizes;
 
     *out = 1;
-    json_object_foreach(dims, name, sizes)
-    {
+    json_object_foreach (dims, name, sizes) {
         HS_TRY(check_dim_name(name, signature, err));
         if (check_sizes(sizes, err) != HS_OK)
             return hs_error_prefix(err, "dim \"%s\"", name);
@@ -157,12 +155,10 @@ static hs_status fill_from_dims(json_t *dims, size_t row, const hs_port *input, 
     json_t *sizes;
 
     (void)err;
-    json_object_foreach(dims, name, sizes)
-    {
+    json_object_foreach (dims, name, sizes) {
         stride *= json_array_size(sizes);
     }
-    json_object_foreach(dims, name, sizes)
-    {
+    json_object_foreach (dims, name, sizes) {
         stride /= json_array_size(sizes);
         for (int axis = 0; axis < shape->rank; axis++)
             if (input->dim_names[axis] && strcmp(input->dim_names[axis], name) == 0)

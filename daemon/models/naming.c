@@ -52,8 +52,7 @@ static hs_status name_axes(hs_model *model, json_t *axes, hs_error *err)
     json_t *names;
     int input;
 
-    json_object_foreach(axes, name, names)
-    {
+    json_object_foreach (axes, name, names) {
         HS_TRY(hs_names_find(HS_INPUT_NAMES(hs_model_signature(model)), name, &input, err));
         if (name_input_axes(model, input, names, err) != HS_OK)
             return hs_error_prefix(err, "input \"%s\"", name);
