@@ -7,7 +7,7 @@
 
 static int largest_first(const void *left, const void *right)
 {
-    const hs_buffer *a = *(hs_buffer *const *)left, *b = *(hs_buffer *const *)right;
+    const hs_extent *a = *(hs_extent *const *)left, *b = *(hs_extent *const *)right;
 
     if (a->bytes != b->bytes)
         return a->bytes > b->bytes ? -1 : 1;
@@ -15,7 +15,7 @@ static int largest_first(const void *left, const void *right)
 }
 
 /* The lowest gap that is free throughout the buffer's life. `placed` is in order of offset. */
-static size_t find_gap(const hs_buffer *buffer, hs_buffer *const *placed, size_t count)
+static size_t find_gap(const hs_extent *buffer, hs_extent *const *placed, size_t count)
 {
     size_t offset = 0;
 
@@ -25,7 +25,7 @@ static size_t find_gap(const hs_buffer *buffer, hs_buffer *const *placed, size_t
     return offset;
 }
 
-hs_status hs_plan_arena(hs_buffer *buffers, size_t count, size_t *out_bytes, hs_error *err)
+hs_status hs_plan_arena(hs_extent *buffers, size_t count, size_t *out_bytes, hs_error *err)
 {
     size_t unshared = 0;
 
@@ -34,7 +34,7 @@ hs_status hs_plan_arena(hs_buffer *buffers, size_t count, size_t *out_bytes, hs_
             unshared > SIZE_MAX / 2)
             return hs_fail(err, HS_TOO_LARGE, "its tensors are too large to address");
 
-    hs_buffer **order = calloc(count + 1, sizeof *order);
+    hs_extent **order = calloc(count + 1, sizeof *order);
 
     if (!order)
         return hs_out_of_memory(err);
@@ -44,7 +44,7 @@ hs_status hs_plan_arena(hs_buffer *buffers, size_t count, size_t *out_bytes, hs_
     qsort(order, count, sizeof *order, largest_first);
     *out_bytes = 0;
     for (size_t placed = 0; placed < count; placed++) {
-        hs_buffer *buffer = order[placed];
+        hs_extent *buffer = order[placed];
         size_t at = placed;
 
         buffer->offset = find_gap(buffer, order, placed);

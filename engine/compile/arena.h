@@ -6,12 +6,12 @@
 
 #include "hotshape/base.h"
 
-typedef struct hs_buffer {
+typedef struct hs_extent {
     size_t bytes;
     int first, last; /* steps, both included */
     size_t offset;   /* the result: a multiple of a cache line */
-} hs_buffer;
+} hs_extent;
 
-hs_status hs_plan_arena(hs_buffer *buffers, size_t count, size_t *out_bytes, hs_error *err);
+hs_status hs_plan_arena(hs_extent *buffers, size_t count, size_t *out_bytes, hs_error *err);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct storage {
 typedef struct planner {
     hs_variant *variant;
     storage **storage_of; /* by value */
-    hs_buffer *buffers;
+    hs_extent *buffers;
     size_t buffer_count;
 } planner;
 
@@ -42,7 +42,7 @@ static void share_and_bind(planner *p, storage *records)
 
 static size_t add_buffer(planner *p, size_t bytes, int step)
 {
-    p->buffers[p->buffer_count] = (hs_buffer){.bytes = bytes, .first = step, .last = step};
+    p->buffers[p->buffer_count] = (hs_extent){.bytes = bytes, .first = step, .last = step};
     return p->buffer_count++;
 }
 
@@ -98,7 +98,7 @@ static hs_status place_all(planner *p, hs_pool *temporary, hs_error *err)
     storage *records = hs_pool_new(temporary, storage, values);
 
     p->storage_of = hs_pool_new(temporary, storage *, values);
-    p->buffers = hs_pool_new(temporary, hs_buffer, values + (size_t)steps);
+    p->buffers = hs_pool_new(temporary, hs_extent, values + (size_t)steps);
     if (!records || !p->storage_of || !p->buffers)
         return hs_out_of_memory(err);
     share_and_bind(p, records);

@@ -4,20 +4,20 @@
 START_TEST(buffers_that_are_alive_together_never_overlap)
 {
     for (int round = 0; round < 200; round++) {
-        hs_buffer buffers[40];
+        hs_extent buffers[40];
         size_t total = 0;
         hs_error err;
 
-        for (hs_buffer *buffer = buffers; buffer < buffers + 40; buffer++) {
-            *buffer = (hs_buffer){.bytes = hs_random_below((size_t)PICK(100, 5000)) + 1,
+        for (hs_extent *buffer = buffers; buffer < buffers + 40; buffer++) {
+            *buffer = (hs_extent){.bytes = hs_random_below((size_t)PICK(100, 5000)) + 1,
                                   .first = (int)hs_random_below(30)};
             buffer->last = buffer->first + (int)PICK(0, 1, 1, 2, 9);
         }
         ASSERT_OK(hs_plan_arena(buffers, 40, &total, &err));
-        for (const hs_buffer *a = buffers; a < buffers + 40; a++) {
+        for (const hs_extent *a = buffers; a < buffers + 40; a++) {
             if (a->offset % 64 != 0 || a->offset + a->bytes > total)
                 ck_abort_msg("round %d: a buffer is misplaced", round);
-            for (const hs_buffer *b = buffers; b < a; b++)
+            for (const hs_extent *b = buffers; b < a; b++)
                 if (a->first <= b->last && b->first <= a->last && a->offset < b->offset + b->bytes &&
                     b->offset < a->offset + a->bytes)
                     ck_abort_msg("round %d: two buffers overlap", round);
@@ -27,19 +27,19 @@ START_TEST(buffers_that_are_alive_together_never_overlap)
 
 START_TEST(a_chain_needs_room_for_two)
 {
-    hs_buffer buffers[20];
+    hs_extent buffers[20];
     size_t total = 0;
     hs_error err;
 
     for (int i = 0; i < 20; i++)
-        buffers[i] = (hs_buffer){.bytes = 1024, .first = i, .last = i + 1};
+        buffers[i] = (hs_extent){.bytes = 1024, .first = i, .last = i + 1};
     ASSERT_OK(hs_plan_arena(buffers, 20, &total, &err));
     ck_assert_uint_eq(total, 2048);
 }
 
 START_TEST(sizes_that_overflow_are_refused)
 {
-    hs_buffer buffers[] = {{.bytes = SIZE_MAX / 3}, {.bytes = SIZE_MAX / 3}, {.bytes = SIZE_MAX / 2}};
+    hs_extent buffers[] = {{.bytes = SIZE_MAX / 3}, {.bytes = SIZE_MAX / 3}, {.bytes = SIZE_MAX / 2}};
     size_t total;
     hs_error err;
 
