@@ -1,4 +1,8 @@
-/* parallel.h - the one door to OpenMP. */
+/* parallel.h - the one door to OpenMP.
+ *
+ * OpenMP supplies the threads, which oneDNN shares, but does not hand out the work. Its barriers wait for
+ * every thread, so one that the system has put aside would stall each step for a whole time slice. Here a
+ * thread that is late only finds its share taken by the others. */
 #ifndef HS_BASE_PARALLEL_H
 #define HS_BASE_PARALLEL_H
 
@@ -9,6 +13,8 @@
 typedef struct hs_team {
     int threads;
     const atomic_bool *cancel; /* may be NULL */
+    struct hs_crew *crew;      /* the threads, if they are standing by already */
+    bool *forked;              /* may be NULL; set when a loop had to call them up for itself */
 } hs_team;
 
 static inline bool hs_team_cancelled(const hs_team *team)
@@ -19,8 +25,13 @@ static inline bool hs_team_cancelled(const hs_team *team)
 /* Does items [begin, end). `thread` is below the team's size, and picks a share of the scratch memory. */
 typedef void hs_range_fn(const void *context, size_t begin, size_t end, int thread);
 
-/* Gives each thread one run of consecutive items. `item_ns` is a rough cost: small jobs stay on the calling
- * thread, and long ones are cut up so that a cancelled team stops early, leaving the rest undone. */
+/* Each thread starts on its own run of consecutive items, so that data tends to stay in its cache from one
+ * loop to the next. `item_ns` is a rough cost: small jobs stay on the calling thread, and long ones are cut
+ * up so that a cancelled team stops early, leaving the rest undone. */
 void hs_parallel_for(const hs_team *team, size_t count, double item_ns, hs_range_fn *fn, const void *context);
+
+/* Calls `body` on this thread with the others standing by, so that a series of loops calls them up only once.
+ * The body must open no parallel region of its own. */
+void hs_with_crew(const hs_team *team, void (*body)(const hs_team *team, void *context), void *context);
 
 #endif

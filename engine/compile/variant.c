@@ -55,7 +55,7 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_shape *input_shapes
 
     if (!variant)
         return hs_out_of_memory(err);
-    *variant = (hs_variant){.references = 1, .best_ns = UINT64_MAX};
+    *variant = (hs_variant){.threads = target->threads, .references = 1, .best_ns = UINT64_MAX};
     variant->info.name = hs_pool_copy(&variant->pool, name, strlen(name));
 
     const hs_status status = compile(variant, model, input_shapes, target, err);

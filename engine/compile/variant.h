@@ -54,6 +54,7 @@ struct hs_variant {
     hs_graph *graph;
     hs_pool pool;
     hs_step *steps;
+    int threads;
     int most_operands; /* of any step */
     atomic_size_t references;
     _Atomic uint64_t best_ns;

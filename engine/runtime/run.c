@@ -99,7 +99,8 @@ static void bind_operands(hs_worker *worker, const hs_step *step, const hs_run_a
     }
 }
 
-static hs_status run_step(hs_worker *worker, const hs_step *step, const hs_run_args *args, hs_error *err)
+static hs_status run_step(hs_worker *worker, const hs_step *step, const hs_run_args *args,
+                          const hs_team *team, hs_error *err)
 {
     hs_call call = step->call;
     hs_delegate_context *context = NULL;
@@ -108,7 +109,7 @@ static hs_status run_step(hs_worker *worker, const hs_step *step, const hs_run_a
     call.in = worker->operands;
     call.out = worker->operands + call.input_count;
     call.scratch = worker->arena + step->scratch_at;
-    call.team.cancel = args->cancel;
+    call.team = *team;
     if (step->kernel)
         return step->kernel->run(&call, err);
     if (find_context(worker, step->backend, &context, err) != HS_OK ||
@@ -116,6 +117,54 @@ static hs_status run_step(hs_worker *worker, const hs_step *step, const hs_run_a
                                      err) != HS_OK)
         return hs_error_prefix(err, "delegate \"%s\"", step->backend->name);
     return HS_OK;
+}
+
+typedef struct progress {
+    hs_worker *worker;
+    const hs_run_args *args;
+    const hs_step *first, *next, *end;
+    hs_status status;
+    hs_error *err;
+} progress;
+
+/* A kernel that sees the cancel flag stops early, so nothing may run on what it left. */
+static bool goes_on(const progress *run, const hs_team *team)
+{
+    return run->next < run->end && run->status == HS_OK && !hs_team_cancelled(team);
+}
+
+static void advance(progress *run, const hs_team *team)
+{
+    uint64_t *step_ns = run->args->step_ns;
+    const uint64_t started = step_ns ? hs_now_ns() : 0;
+
+    if (run_step(run->worker, run->next, run->args, team, run->err) != HS_OK)
+        run->status = hs_node_blame(run->next->node, run->err);
+    if (step_ns)
+        step_ns[run->next - run->first] += hs_now_ns() - started;
+    run->next++;
+}
+
+static void run_kernels(const hs_team *team, void *context)
+{
+    progress *run = context;
+
+    while (goes_on(run, team) && run->next->kernel)
+        advance(run, team);
+}
+
+/* A small model never wakes another thread. Once a step has, they stand by until a delegate needs them. */
+static void run_steps(progress *run, int threads)
+{
+    bool forked = false;
+    const hs_team team = {threads, run->args->cancel, .forked = &forked};
+
+    while (goes_on(run, &team)) {
+        if (forked && run->next->kernel)
+            hs_with_crew(&team, run_kernels, run);
+        else
+            advance(run, &team);
+    }
 }
 
 static hs_status place_outputs(const hs_variant *variant, const hs_run_args *args, hs_error *err)
@@ -134,7 +183,8 @@ static hs_status place_outputs(const hs_variant *variant, const hs_run_args *arg
 
 hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args, hs_error *err)
 {
-    const hs_team team = {.cancel = args->cancel};
+    progress run = {worker, args, variant->steps, variant->steps, variant->steps + variant->info.step_count,
+                    HS_OK,  err};
 
     for (int i = 0; i < variant->graph->input_count; i++)
         assert(args->inputs[i].dtype == variant->info.inputs[i].dtype &&
@@ -144,16 +194,9 @@ hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args
 
     const uint64_t started = hs_now_ns();
 
-    /* A kernel that sees the flag stops early, so nothing may run on what it left. */
-    for (int i = 0; i < variant->info.step_count && !hs_team_cancelled(&team); i++) {
-        const uint64_t step_started = args->step_ns ? hs_now_ns() : 0;
-
-        if (run_step(worker, &variant->steps[i], args, err) != HS_OK)
-            return hs_node_blame(variant->steps[i].node, err);
-        if (args->step_ns)
-            args->step_ns[i] += hs_now_ns() - step_started;
-    }
-    if (hs_team_cancelled(&team))
+    run_steps(&run, variant->threads);
+    HS_TRY(run.status);
+    if (args->cancel && *args->cancel)
         return hs_fail(err, HS_CANCELLED, "the run was cancelled");
 
     const uint64_t took = hs_now_ns() - started;

@@ -102,20 +102,44 @@ static void visit(const void *context, size_t begin, size_t end, int thread)
     (void)thread;
     for (; begin < end; begin++)
         visits[begin]++;
-    stop = context != NULL;
+    if (context)
+        stop = true;
 }
 
 START_TEST(a_team_does_each_item_once_unless_cancelled)
 {
     int total = 0;
 
-    hs_parallel_for(&(hs_team){3, &stop}, 1000, 1e5, visit, NULL);
+    hs_parallel_for(&(hs_team){.threads = 3, .cancel = &stop}, 1000, 1e5, visit, NULL);
     for (size_t i = 0; i < 1000; i++)
         ck_assert_int_eq(atomic_exchange(&visits[i], 0), 1);
-    hs_parallel_for(&(hs_team){3, &stop}, 1000, 1e5, visit, "cancel after the first chunk");
+    hs_parallel_for(&(hs_team){.threads = 3, .cancel = &stop}, 1000, 1e5, visit,
+                    "cancel after the first chunk");
     for (size_t i = 0; i < 1000; i++)
         total += visits[i];
     ck_assert(total > 0 && total < 100);
+}
+
+static void loop_many_times(const hs_team *team, void *context)
+{
+    int *expected = context;
+
+    for (int round = 0; round < 3000; round++) {
+        const size_t count = hs_random_below((size_t)PICK(5, 1000));
+
+        hs_parallel_for(team, count, (double)PICK(10, 1000, 1000000), visit, NULL);
+        for (size_t i = 0; i < count; i++)
+            if (visits[i] != ++expected[i])
+                ck_abort_msg("round %d returned with item %zu not done exactly once", round, i);
+    }
+}
+
+START_TEST(a_crew_finishes_each_loop_before_the_next)
+{
+    static int expected[1000];
+
+    hs_with_crew(&(hs_team){.threads = 2}, loop_many_times, expected);
+    hs_with_crew(&(hs_team){.threads = 70}, loop_many_times, expected);
 }
 
 Suite *hs_base_suite(void)
@@ -123,5 +147,6 @@ Suite *hs_base_suite(void)
     return HS_SUITE("base", half_floats_have_the_values_of_ieee_754, narrowing_rounds_to_nearest_even,
                     floats_saturate_as_integers, sizes_are_checked_even_when_empty,
                     errors_gain_context_and_show_where_they_are_cut,
-                    moving_a_range_leaves_its_neighbours_alone, a_team_does_each_item_once_unless_cancelled);
+                    moving_a_range_leaves_its_neighbours_alone, a_team_does_each_item_once_unless_cancelled,
+                    a_crew_finishes_each_loop_before_the_next);
 }
