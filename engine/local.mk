@@ -27,7 +27,7 @@ engine_libengine_a_SOURCES = \
 	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
 	engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c engine/compile/variant.c \
-	engine/compile/variant.h \
+	engine/compile/variant.h engine/compile/widen.c \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/host.c engine/runtime/match.c \
 	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
 	engine/import/import.c engine/import/import.h \

@@ -121,7 +121,8 @@ static hs_value *sink_past_listed_axes(hs_builder *b, const hs_node *node, const
 hs_value *hs_layout_rule(hs_builder *b, const hs_node *node)
 {
     const hs_op *op = node->op;
-    const bool lines_up = op->traits & HS_OP_ELEMENTWISE || op == &hs_op_concat || op == &hs_op_softmax;
+    const bool lines_up = op->traits & HS_OP_ELEMENTWISE || op == &hs_op_concat || op == &hs_op_softmax ||
+                          op == &hs_op_log_softmax;
     hs_value *sunk = NULL;
     hs_ints perm;
 

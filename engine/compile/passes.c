@@ -7,13 +7,25 @@
 /* For each pass: enough for the attention masks of long sequences. */
 static const size_t fold_budget = 64 << 20;
 
-static hs_status run_pass(const hs_graph *from, const hs_pass *pass, hs_graph **out, hs_error *err)
+/* The result is a new graph, even for one pass. */
+static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t count, hs_graph **out,
+                            hs_error *err)
 {
-    HS_TRY(hs_rewrite(from, pass, out, err));
-    if (getenv("HOTSHAPE_TRACE")) {
-        fprintf(stderr, "# after the %s pass\n", pass->name);
-        hs_graph_print(*out, stderr);
+    hs_graph *graph = NULL;
+
+    for (const hs_pass *pass = passes; pass < passes + count; pass++) {
+        hs_graph *next = NULL;
+        const hs_status status = hs_rewrite(graph ? graph : from, pass, &next, err);
+
+        hs_graph_free(graph);
+        HS_TRY(status);
+        graph = next;
+        if (getenv("HOTSHAPE_TRACE")) {
+            fprintf(stderr, "# after the %s pass\n", pass->name);
+            hs_graph_print(graph, stderr);
+        }
     }
+    *out = graph;
     return HS_OK;
 }
 
@@ -51,11 +63,14 @@ static hs_status refuse_late_shapes(const hs_graph *graph, hs_error *err)
 
 hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *err)
 {
-    const hs_pass absorb = {"absorb", hs_absorb_rule,
-                            .fold_budget = fold_budget + 3 * imported->store->bytes};
+    const size_t budget = fold_budget + 3 * imported->store->bytes;
+    const hs_pass passes[] = {
+        {"widen", hs_widen_rule, .fold_budget = budget},
+        {"absorb", hs_absorb_rule, .fold_budget = budget},
+    };
 
     HS_TRY(refuse_late_shapes(imported, err));
-    return run_pass(imported, &absorb, out, err);
+    return run_passes(imported, passes, HS_COUNT_OF(passes), out, err);
 }
 
 /* A shape can still be unknown if the constants behind it were too large to fold. */
@@ -100,38 +115,30 @@ static hs_status give_outputs_own_memory(hs_graph *graph, hs_error *err)
     }
     free(claimed);
     hs_graph_sweep(graph);
-    return status == HS_OK ? hs_graph_verify(graph, true, err) : status;
+    return status == HS_OK ? hs_graph_verify(graph, err) : status;
 }
 
 hs_status hs_specialize(const hs_graph *model, const hs_shape *input_shapes, hs_graph **out, hs_error *err)
 {
-    static const hs_pass passes[] = {
-        {.name = "simplify", .rule = hs_simplify_rule},
-        {.name = "raise", .rule = hs_raise_rule},
-        {.name = "layout", .rule = hs_layout_rule},
-        {.name = "view", .rule = hs_view_rule},
+    const hs_pass specialise = {"specialise", .input_shapes = input_shapes, .fold_budget = fold_budget};
+    const hs_pass passes[] = {
+        {"simplify", hs_simplify_rule, .fold_budget = fold_budget},
+        {"raise", hs_raise_rule, .fold_budget = fold_budget},
+        {"layout", hs_layout_rule, .fold_budget = fold_budget},
+        {"view", hs_view_rule, .fold_budget = fold_budget},
         /* Again, for a norm over channels that have only now become the last axis. */
-        {.name = "raise", .rule = hs_raise_rule},
-        {.name = "fuse", .rule = hs_fuse_rule},
+        {"raise", hs_raise_rule, .fold_budget = fold_budget},
+        {"fuse", hs_fuse_rule, .fold_budget = fold_budget},
     };
-    hs_graph *graph;
+    hs_graph *specialised, *graph = NULL;
 
-    HS_TRY(run_pass(model, &(hs_pass){"specialise", .input_shapes = input_shapes, .fold_budget = fold_budget},
-                    &graph, err));
+    HS_TRY(run_passes(model, &specialise, 1, &specialised, err));
 
-    hs_status status = check_static(graph, err);
+    hs_status status = check_static(specialised, err);
 
-    for (size_t i = 0; i < HS_COUNT_OF(passes) && status == HS_OK; i++) {
-        const hs_pass pass = {passes[i].name, passes[i].rule, .specialised = true,
-                              .fold_budget = fold_budget};
-        hs_graph *next;
-
-        status = run_pass(graph, &pass, &next, err);
-        if (status == HS_OK) {
-            hs_graph_free(graph);
-            graph = next;
-        }
-    }
+    if (status == HS_OK)
+        status = run_passes(specialised, passes, HS_COUNT_OF(passes), &graph, err);
+    hs_graph_free(specialised);
     if (status == HS_OK)
         status = give_outputs_own_memory(graph, err);
     if (status != HS_OK) {

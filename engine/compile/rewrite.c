@@ -85,7 +85,7 @@ hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, hs_graph **out, 
     rewrite_graph(&r, from, pass->input_shapes);
     free(r.new_of);
     HS_TRY(hs_builder_finish(&r.b, &graph));
-    if (hs_graph_verify(graph, pass->specialised, err) != HS_OK) {
+    if (hs_graph_verify(graph, err) != HS_OK) {
         hs_graph_free(graph);
         return hs_error_prefix(err, "after the %s pass", pass->name);
     }

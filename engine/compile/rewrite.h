@@ -15,7 +15,7 @@ typedef struct hs_pass {
     const char *name;
     hs_rule *rule;                /* may be NULL */
     const hs_shape *input_shapes; /* NULL keeps the graph's own */
-    bool specialised;             /* whether the result is */
+
     size_t fold_budget;
 } hs_pass;
 

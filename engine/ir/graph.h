@@ -52,9 +52,9 @@ void hs_graph_free(hs_graph *graph);
 /* Drops what no output needs, renumbers the values and counts their uses. */
 void hs_graph_sweep(hs_graph *graph);
 
-/* Checks order, types, use counts and every known shape. A specialised graph may hold no shorthand. Failure
- * is HS_INTERNAL: a pass is at fault. */
-hs_status hs_graph_verify(const hs_graph *graph, bool specialised, hs_error *err);
+/* Checks order, types, use counts and every known shape. No shorthand may be left that could have been
+ * expanded. Failure is HS_INTERNAL: a pass is at fault. */
+hs_status hs_graph_verify(const hs_graph *graph, hs_error *err);
 
 /* One line a node: %5 = Transpose(%4) perm=[0,2,1] : FP32[1,8,3] */
 void hs_graph_print(const hs_graph *graph, FILE *out);

@@ -54,11 +54,10 @@ static hs_status check_results(const hs_node *node, hs_tensor *tensors, hs_error
     return HS_OK;
 }
 
-static hs_status check_node(const hs_graph *graph, const hs_node *node, bool specialised, tally *tallies,
-                            hs_error *err)
+static hs_status check_node(const hs_graph *graph, const hs_node *node, tally *tallies, hs_error *err)
 {
-    if (specialised && node->op->expand)
-        return hs_fail(err, HS_INTERNAL, "a shorthand is left in a specialised graph");
+    if (node->op->expand && hs_node_is_static(node))
+        return hs_fail(err, HS_INTERNAL, "a shorthand is left though its shapes are known");
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i])
             HS_TRY(use(graph, node->inputs[i], tallies, err));
@@ -72,13 +71,13 @@ static hs_status check_node(const hs_graph *graph, const hs_node *node, bool spe
     return status;
 }
 
-static hs_status check_graph(const hs_graph *graph, bool specialised, tally *tallies, hs_error *err)
+static hs_status check_graph(const hs_graph *graph, tally *tallies, hs_error *err)
 {
     for (int i = 0; i < graph->input_count; i++)
         if (define(graph, graph->inputs[i], NULL, tallies, err) != HS_OK)
             return hs_error_prefix(err, "input %d", i);
     for (int i = 0; i < graph->node_count; i++)
-        if (check_node(graph, graph->nodes[i], specialised, tallies, err) != HS_OK)
+        if (check_node(graph, graph->nodes[i], tallies, err) != HS_OK)
             return hs_node_blame(graph->nodes[i], err);
     for (int i = 0; i < graph->output_count; i++)
         if (use(graph, graph->outputs[i], tallies, err) != HS_OK)
@@ -90,10 +89,10 @@ static hs_status check_graph(const hs_graph *graph, bool specialised, tally *tal
     return HS_OK;
 }
 
-hs_status hs_graph_verify(const hs_graph *graph, bool specialised, hs_error *err)
+hs_status hs_graph_verify(const hs_graph *graph, hs_error *err)
 {
     tally *tallies = calloc((size_t)graph->value_count + 1, sizeof *tallies);
-    hs_status status = tallies ? check_graph(graph, specialised, tallies, err) : hs_out_of_memory(err);
+    hs_status status = tallies ? check_graph(graph, tallies, err) : hs_out_of_memory(err);
 
     free(tallies);
     if (status == HS_OK || status == HS_NO_MEMORY)

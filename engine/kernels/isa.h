@@ -84,8 +84,9 @@ typedef struct hs_lane_loops {
     float (*reduce_row)(hs_reduction kind, size_t length, const float *x);
     void (*reduce_columns)(hs_reduction kind, size_t length, size_t width, size_t stride, const float *x,
                            float *y);
-    void (*softmax_row)(size_t length, const float *x, float *y);
-    void (*softmax_columns)(size_t length, size_t width, size_t stride, const float *x, float *y);
+    /* Softmax, then its logarithm. */
+    void (*softmax_row[2])(size_t length, const float *x, float *y);
+    void (*softmax_columns[2])(size_t length, size_t width, size_t stride, const float *x, float *y);
     /* `scale` and `bias` may be NULL. */
     void (*layer_norm_row)(size_t length, const float *x, const float *scale, const float *bias,
                            float epsilon, float *y);

@@ -62,16 +62,19 @@ const hs_kernel hs_kernel_reduce = {"reduce", sizeof(hs_lanes), reduce_prepare, 
 static void softmax_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
+    const bool is_log = call->op == &hs_op_log_softmax;
     const hs_lanes *lanes = call->params;
     const float *x = call->in[0].data;
     float *y = call->out[0].data;
 
     (void)thread;
     for (size_t lane = begin; lanes->inner == 1 && lane < end; lane++)
-        call->isa->lane->softmax_row(lanes->length, x + lane * lanes->length, y + lane * lanes->length);
+        call->isa->lane->softmax_row[is_log](lanes->length, x + lane * lanes->length,
+                                             y + lane * lanes->length);
     for (size_t lane = begin; lanes->inner > 1 && lane < end; lane += adjacent_lanes(lanes, lane, end))
-        call->isa->lane->softmax_columns(lanes->length, adjacent_lanes(lanes, lane, end), lanes->inner,
-                                         x + hs_lane_start(lanes, lane), y + hs_lane_start(lanes, lane));
+        call->isa->lane->softmax_columns[is_log](lanes->length, adjacent_lanes(lanes, lane, end),
+                                                 lanes->inner, x + hs_lane_start(lanes, lane),
+                                                 y + hs_lane_start(lanes, lane));
 }
 
 static hs_status softmax_run(const hs_call *call, hs_error *err)
@@ -83,7 +86,7 @@ static hs_status softmax_run(const hs_call *call, hs_error *err)
 static bool softmax_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
     (void)constants;
-    if (call->op != &hs_op_softmax || call->in[0].dtype != HS_F32)
+    if ((call->op != &hs_op_softmax && call->op != &hs_op_log_softmax) || call->in[0].dtype != HS_F32)
         return false;
     *(hs_lanes *)plan->params = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
     plan->may_overwrite = HS_BIT(0);

@@ -60,6 +60,7 @@ typedef enum hs_binary {
 
 typedef struct hs_cast_attrs {
     hs_dtype to;
+    bool may_be_skipped; /* the model did not ask for this rounding */
 } hs_cast_attrs;
 
 extern const hs_op hs_unary_ops[HS_UNARY_COUNT], hs_binary_ops[HS_BINARY_COUNT];
@@ -96,7 +97,7 @@ static inline hs_value *hs_emit_with_number(hs_builder *b, hs_binary kind, hs_va
 
 static inline hs_value *hs_emit_cast(hs_builder *b, hs_value *x, hs_dtype to)
 {
-    return x->dtype == to ? x : hs_emit(b, &hs_op_cast, &(hs_cast_attrs){to}, x);
+    return x->dtype == to ? x : hs_emit(b, &hs_op_cast, &(hs_cast_attrs){.to = to}, x);
 }
 
 #endif

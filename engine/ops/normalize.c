@@ -20,14 +20,22 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
     (void)thread;
     for (size_t lane = begin; lane < end; lane++) {
         const size_t start = hs_lane_start(&lanes, lane), stop = start + lanes.length * lanes.inner;
-        double most = -INFINITY, sum = 0;
+        size_t top = start;
+        double rest = 0; /* the sum is 1 + rest, whose logarithm keeps a rest that is tiny */
 
         for (size_t at = start; at < stop; at += lanes.inner)
-            most = fmax(most, element(x, at));
+            top = element(x, at) > element(x, top) ? at : top;
+
+        const double most = element(x, top);
+
         for (size_t at = start; at < stop; at += lanes.inner)
-            sum += exp(element(x, at) - most);
-        for (size_t at = start; at < stop; at += lanes.inner)
-            hs_store_real(y->dtype, y->data, at, exp(element(x, at) - most) / sum);
+            rest += exp(element(x, at) - most) - (at == top);
+        for (size_t at = start; at < stop; at += lanes.inner) {
+            const double below = element(x, at) - most;
+
+            hs_store_real(y->dtype, y->data, at,
+                          call->op == &hs_op_softmax ? exp(below) / (1 + rest) : below - log1p(rest));
+        }
     }
 }
 
@@ -39,14 +47,14 @@ static hs_status softmax_run(const hs_call *call, hs_error *err)
     return hs_run_items(call, lanes.outer * lanes.inner, 3.0 * (double)lanes.length, softmax_range);
 }
 
-const hs_op hs_op_softmax = {
-    .name = "Softmax",
-    .inputs = {.min = 1, .max = 1},
-    .dtypes = HS_FLOATS,
-    HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)),
-    .infer = hs_infer_along_axis,
-    .run = softmax_run,
-};
+#define SOFTMAX(op_name)                                                                                     \
+    {                                                                                                        \
+        .name = (op_name), .inputs = {.min = 1, .max = 1}, .dtypes = HS_FLOATS,                              \
+        HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)), .infer = hs_infer_along_axis,            \
+        .run = softmax_run                                                                                   \
+    }
+
+const hs_op hs_op_softmax = SOFTMAX("Softmax"), hs_op_log_softmax = SOFTMAX("LogSoftmax");
 
 static size_t normalized_length(const hs_call *call)
 {

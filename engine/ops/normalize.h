@@ -9,7 +9,7 @@ typedef struct hs_norm_attrs {
     float epsilon;
 } hs_norm_attrs;
 
-extern const hs_op hs_op_softmax; /* along hs_axis_attrs */
+extern const hs_op hs_op_softmax, hs_op_log_softmax; /* along hs_axis_attrs */
 /* Over `axis` and all after it: x, optional scale, optional bias, each with one element per position there.
  */
 extern const hs_op hs_op_layer_norm;

@@ -174,7 +174,9 @@ static hs_value *reduce_listed_expand(hs_builder *b, const hs_node *node, int ou
             return NULL;
         mask |= HS_BIT(hs_axis(axes.at[i], shape.rank));
     }
-    for (int64_t axis = attrs->default_from; axes.count == 0 && axis < shape.rank; axis++)
+    for (int64_t axis = attrs->default_from < 0 ? HS_MAX(attrs->default_from + shape.rank, 0)
+                                                : attrs->default_from;
+         axes.count == 0 && axis < shape.rank; axis++)
         mask |= HS_BIT(axis);
     x = hs_emit_reduce(b, (hs_reduction)attrs->kind, x, mask);
 

@@ -31,7 +31,7 @@ hs_value *hs_emit_reduce(hs_builder *b, hs_reduction kind, hs_value *x, unsigned
 /* The shorthand for a reduction as files write it: x, optional axes. */
 typedef struct hs_reduce_listed_attrs {
     int64_t kind;         /* an hs_reduction */
-    int64_t default_from; /* with no axes listed, this one and all after it */
+    int64_t default_from; /* with no axes listed, this one and all after it; it may count from the end */
     bool keep_dims;
 } hs_reduce_listed_attrs;
 extern const hs_op hs_op_reduce_listed;

@@ -192,7 +192,8 @@ const hs_op hs_op_cast = {
     .inputs = {.min = 1, .max = 1},
     .dtypes = HS_ANY_DTYPE,
     .result_dtype = cast_dtype,
-    HS_ATTRS(hs_cast_attrs, {"to", HS_ATTR_CHOICE, offsetof(hs_cast_attrs, to), dtype_name}),
+    HS_ATTRS(hs_cast_attrs, {"to", HS_ATTR_CHOICE, offsetof(hs_cast_attrs, to), dtype_name},
+             HS_ATTR(FLAG, hs_cast_attrs, may_be_skipped)),
     .infer = hs_infer_like_input,
     .run = cast_run,
 };

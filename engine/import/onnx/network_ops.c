@@ -100,26 +100,29 @@ static hs_value *batch_norm(hs_onnx_node *n)
                    hs_emit_cast(b, bias, dtype));
 }
 
+static void emit_statistics(hs_onnx_node *n, const hs_norm_attrs *attrs)
+{
+    const hs_reduce_listed_attrs mean = {HS_REDUCE_MEAN, attrs->axis, .keep_dims = true};
+    hs_builder *b = n->b;
+    hs_value *x = hs_emit_cast(b, n->in[0], HS_F32);
+
+    n->out[1] = hs_emit(b, &hs_op_reduce_listed, &mean, x);
+    x = hs_emit_binary(b, HS_SUB, x, n->out[1]);
+    x = hs_emit(b, &hs_op_reduce_listed, &mean, hs_emit_binary(b, HS_MUL, x, x));
+    x = hs_emit_unary(b, HS_SQRT, hs_emit_with_number(b, HS_ADD, x, attrs->epsilon));
+    if (n->output_count > 2)
+        n->out[2] = hs_emit_binary(b, HS_DIV, hs_emit_scalar(b, HS_F32, 1), x);
+}
+
 static hs_value *layer_norm(hs_onnx_node *n)
 {
     const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), hs_onnx_float(n, "epsilon", 1e-5f)};
     /* The scale and bias may broadcast in any way. In the usual case, fusion puts them back. */
     hs_value *y = hs_emit_binary(n->b, HS_MUL, hs_emit(n->b, &hs_op_layer_norm, &attrs, n->in[0]), n->in[1]);
 
+    if (n->output_count > 1)
+        emit_statistics(n, &attrs);
     return n->in[2] ? hs_emit_binary(n->b, HS_ADD, y, n->in[2]) : y;
-}
-
-static hs_value *emit_log_softmax(hs_builder *b, hs_value *x, int64_t axis)
-{
-    const hs_reduce_listed_attrs most = {HS_REDUCE_MAX, .keep_dims = true},
-                                 sum = {HS_REDUCE_SUM, .keep_dims = true};
-    hs_value *axes = hs_emit_ints(b, &axis, 1);
-
-    x = hs_emit_binary(b, HS_SUB, x, hs_emit(b, &hs_op_reduce_listed, &most, x, axes));
-
-    hs_value *total = hs_emit(b, &hs_op_reduce_listed, &sum, hs_emit_unary(b, HS_EXP, x), axes);
-
-    return hs_emit_binary(b, HS_SUB, x, hs_emit_unary(b, HS_LOG, total));
 }
 
 static hs_value *softmax(hs_onnx_node *n)
@@ -131,7 +134,7 @@ static hs_value *softmax(hs_onnx_node *n)
     hs_value *x = flattens ? hs_emit(b, &hs_op_flatten, &along, n->in[0]) : n->in[0];
 
     along.axis = flattens ? 1 : along.axis;
-    x = n->variant == HS_LOG ? emit_log_softmax(b, x, along.axis) : hs_emit(b, &hs_op_softmax, &along, x);
+    x = hs_emit(b, n->variant == HS_LOG ? &hs_op_log_softmax : &hs_op_softmax, &along, x);
     if (!flattens)
         return x;
     return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x,

@@ -107,12 +107,19 @@ static void reduce_columns(hs_reduction kind, size_t length, size_t width, size_
 
 /* Softmax. A NaN is left out of the maximum, and spreads through the sum. */
 
-static void softmax_row(size_t length, const float *x, float *y)
+HS_INLINE float row_maximum(size_t length, const float *x)
 {
-    hs_vf most = hs_splat(-INFINITY), sum = hs_splat(0);
+    hs_vf most = hs_splat(-INFINITY);
 
     HS_EACH_VECTOR(length, most = hs_max(load_or(x + at, n, -INFINITY), most));
-    most = hs_splat(hs_max_lanes(most));
+    return hs_max_lanes(most);
+}
+
+static void softmax_row(size_t length, const float *x, float *y)
+{
+    const float most = row_maximum(length, x);
+    hs_vf sum = hs_splat(0);
+
     HS_EACH_VECTOR(length, const hs_vf e = hs_exp_bounded(load_or(x + at, n, -INFINITY) - most); sum += e;
                    hs_store_first(y + at, n, e));
 
@@ -138,6 +145,53 @@ HS_INLINE void softmax_vectors(size_t length, size_t lanes, size_t stride, const
 static void softmax_columns(size_t length, size_t width, size_t stride, const float *x, float *y)
 {
     HS_EACH_VECTOR(width, softmax_vectors(length, n, stride, x + at, y + at));
+}
+
+/* A sum of exponentials that keeps those of the maximum apart, since adding 1 would drown a tiny rest. */
+typedef struct split_sum {
+    hs_vf ones, rest, lost; /* `lost` is what rounding has dropped from `rest`, as in Kahan's summation */
+} split_sum;
+
+HS_INLINE void add_exponential(split_sum *sum, hs_vf below_most)
+{
+    const hs_vi is_most = below_most == 0;
+    const hs_vf term = hs_select(is_most, hs_splat(0), hs_exp_bounded(below_most)) + sum->lost,
+                rest = sum->rest + term;
+
+    sum->ones += hs_select(is_most, hs_splat(1), hs_splat(0));
+    sum->lost = term - (rest - sum->rest);
+    sum->rest = rest;
+}
+
+static void log_softmax_row(size_t length, const float *x, float *y)
+{
+    const float most = row_maximum(length, x);
+    split_sum sum = {0};
+
+    HS_EACH_VECTOR(length, add_exponential(&sum, load_or(x + at, n, -INFINITY) - most));
+
+    const float logarithm = log1pf(hs_sum_lanes(sum.ones) - 1 + hs_sum_lanes(sum.rest));
+
+    HS_EACH_VECTOR(length, hs_store_first(y + at, n, hs_load_first(x + at, n) - most - logarithm));
+}
+
+HS_INLINE void log_softmax_vectors(size_t length, size_t lanes, size_t stride, const float *x, float *y)
+{
+    const hs_vf most = reduce_vectors(HS_REDUCE_MAX, length, lanes, stride, x);
+    hs_vf logarithm = hs_splat(0);
+    split_sum sum = {0};
+
+    for (size_t at = 0; at < length * stride; at += stride)
+        add_exponential(&sum, hs_load_first(x + at, lanes) - most);
+    for (size_t lane = 0; lane < lanes; lane++)
+        logarithm[lane] = log1pf(sum.ones[lane] - 1 + sum.rest[lane]);
+    for (size_t at = 0; at < length * stride; at += stride)
+        hs_store_first(y + at, lanes, hs_load_first(x + at, lanes) - most - logarithm);
+}
+
+static void log_softmax_columns(size_t length, size_t width, size_t stride, const float *x, float *y)
+{
+    HS_EACH_VECTOR(width, log_softmax_vectors(length, n, stride, x + at, y + at));
 }
 
 static float sum_of_squares(size_t length, const float *x, float mean)
@@ -203,5 +257,6 @@ static void transpose(size_t rows, size_t columns, const void *from, ptrdiff_t x
 }
 
 const hs_lane_loops HS_LOOPS(lane) = {
-    reduce_row, reduce_columns, softmax_row, softmax_columns, layer_norm_row, transpose,
+    reduce_row,     reduce_columns, {softmax_row, log_softmax_row}, {softmax_columns, log_softmax_columns},
+    layer_norm_row, transpose,
 };

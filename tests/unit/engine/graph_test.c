@@ -22,7 +22,7 @@ static hs_graph *finish(hs_value *output)
 
     hs_builder_output(b, 0, output);
     ASSERT_OK(hs_builder_finish(b, &graph));
-    ASSERT_OK(hs_graph_verify(graph, false, &err));
+    ASSERT_OK(hs_graph_verify(graph, &err));
     return graph;
 }
 
@@ -86,7 +86,9 @@ START_TEST(unknown_dims_stay_unknown_and_hold_back_shorthands)
     hs_graph *graph =
         finish(hs_emit(b, &hs_op_flatten, &(hs_axis_attrs){1}, start(SHAPE(HS_UNKNOWN, 2, 3), 0)));
 
-    ASSERT_FAILS(hs_graph_verify(graph, true, &err), HS_INTERNAL, "shorthand");
+    graph->inputs[0]->shape.dims[0] = 1;
+    ASSERT_FAILS(hs_graph_verify(graph, &err), HS_INTERNAL, "shorthand");
+    graph->inputs[0]->shape.dims[0] = HS_UNKNOWN;
     assert_prints(graph, "%0 = input : FP32[-1,2,3]\n"
                          "%1 = Flatten(%0) axis=1 : FP32[...]\n"
                          "return %1\n");
@@ -111,20 +113,20 @@ START_TEST(the_verifier_catches_each_kind_of_damage)
     const hs_value intact = *between;
 
     between->shape.dims[0] = 5;
-    ASSERT_FAILS(hs_graph_verify(graph, true, &err), HS_INTERNAL, "FP32[5,3], but its rules give FP32[2,3]");
+    ASSERT_FAILS(hs_graph_verify(graph, &err), HS_INTERNAL, "FP32[5,3], but its rules give FP32[2,3]");
     *between = intact;
     between->dtype = HS_F64;
-    ASSERT_FAILS(hs_graph_verify(graph, true, &err), HS_INTERNAL, "is FP64");
+    ASSERT_FAILS(hs_graph_verify(graph, &err), HS_INTERNAL, "is FP64");
     *between = intact;
     between->uses++;
-    ASSERT_FAILS(hs_graph_verify(graph, true, &err), HS_INTERNAL, "2 are recorded");
+    ASSERT_FAILS(hs_graph_verify(graph, &err), HS_INTERNAL, "2 are recorded");
     *between = intact;
     between->producer = second;
-    ASSERT_FAILS(hs_graph_verify(graph, true, &err), HS_INTERNAL, "not its own");
+    ASSERT_FAILS(hs_graph_verify(graph, &err), HS_INTERNAL, "not its own");
     *between = intact;
     graph->nodes[0] = second;
     graph->nodes[1] = first;
-    ASSERT_FAILS(hs_graph_verify(graph, true, &err), HS_INTERNAL, "used before it is defined");
+    ASSERT_FAILS(hs_graph_verify(graph, &err), HS_INTERNAL, "used before it is defined");
     hs_graph_free(graph);
 }
 

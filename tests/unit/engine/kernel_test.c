@@ -222,7 +222,7 @@ START_TEST(binary_ops_casts_and_where_broadcast_in_every_type)
                 check_broadcasting(&hs_binary_ops[kind], NULL, (hs_dtype[]){dtype, dtype}, 2);
         for (hs_dtype to = HS_BOOL; to < HS_DTYPE_COUNT; to++)
             if (loops->cast[dtype][to])
-                check_broadcasting(&hs_op_cast, &(hs_cast_attrs){to}, &dtype, 1);
+                check_broadcasting(&hs_op_cast, &(hs_cast_attrs){.to = to}, &dtype, 1);
         check_broadcasting(&hs_op_where, NULL, (hs_dtype[]){HS_BOOL, dtype, dtype}, 3);
     }
 }
@@ -331,12 +331,12 @@ START_TEST(reductions)
 
 START_TEST(softmaxes)
 {
-    for (int round = 0; round < 300; round++) {
+    for (int round = 0; round < 600; round++) {
         hs_tensor x =
             shifted(noise(HS_F32, lane_shape(round)), (float)PICK(1, 10, 1000), (float)PICK(0, -10000));
 
         x = round % 3 == 0 ? with_specials(x) : x;
-        check(&hs_kernel_softmax, &hs_op_softmax,
+        check(&hs_kernel_softmax, hs_random_below(2) ? &hs_op_softmax : &hs_op_log_softmax,
               &(hs_axis_attrs){-1 - (int64_t)hs_random_below((size_t)x.shape.rank)}, &x, 1, 0, 2e-6);
     }
 }

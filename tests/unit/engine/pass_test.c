@@ -169,6 +169,21 @@ START_TEST(layer_norm_is_raised_and_a_near_miss_is_not)
                        "ReduceMean Sub Mul ReduceMean Add Sqrt Div Mul Add");
 }
 
+static void half_precision(hs_builder *b, hs_value *x, hs_value **outputs)
+{
+    hs_value *weights = hs_emit_cast(b, hs_random_weights(b, SHAPE(9, 5)), HS_F16);
+
+    x = hs_emit_cast(b, x, HS_F16);
+    outputs[0] = hs_emit_unary(b, HS_RELU, hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, x, weights));
+    outputs[1] = hs_emit(b, &hs_op_transpose, &(hs_transpose_attrs){0}, x);
+}
+
+START_TEST(half_precision_is_computed_wide_and_rounded_where_the_model_says)
+{
+    assert_compiles_to((hs_test_model){SHAPE(4, 9), 2, half_precision},
+                       "Cast Cast MatMul+Relu Cast Transpose");
+}
+
 static void awkward_outputs(hs_builder *b, hs_value *x, hs_value **outputs)
 {
     hs_value *y = hs_emit_unary(b, HS_EXP, x);
@@ -191,10 +206,11 @@ START_TEST(outputs_keep_their_positions)
 
 Suite *hs_pass_suite(void)
 {
-    return HS_SUITE("passes", a_residual_block_is_two_convolutions,
-                    images_stay_channels_last_between_convolutions,
-                    a_result_that_is_needed_elsewhere_is_not_fused,
-                    batch_norm_joins_a_product_only_when_its_channels_are_the_columns,
-                    gelu_is_raised_and_a_near_miss_is_not, other_gated_activations_are_raised,
-                    layer_norm_is_raised_and_a_near_miss_is_not, outputs_keep_their_positions);
+    return HS_SUITE(
+        "passes", a_residual_block_is_two_convolutions, images_stay_channels_last_between_convolutions,
+        a_result_that_is_needed_elsewhere_is_not_fused,
+        batch_norm_joins_a_product_only_when_its_channels_are_the_columns,
+        gelu_is_raised_and_a_near_miss_is_not, other_gated_activations_are_raised,
+        layer_norm_is_raised_and_a_near_miss_is_not,
+        half_precision_is_computed_wide_and_rounded_where_the_model_says, outputs_keep_their_positions);
 }
