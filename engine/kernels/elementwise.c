@@ -8,7 +8,7 @@ static void unary_range(const void *context, size_t begin, size_t end, int threa
     const hs_call *call = context;
 
     (void)thread;
-    call->isa->unary->of[call->op->code](end - begin, (const float *)call->in[0].data + begin,
+    call->isa->unary->of[call->op->code](1, end - begin, 0, (const float *)call->in[0].data + begin,
                                          (float *)call->out[0].data + begin, call->attrs);
 }
 

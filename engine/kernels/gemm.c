@@ -19,13 +19,17 @@ static size_t depth_of(const hs_gemm *gemm)
     return gemm->b.taps * gemm->b.depth;
 }
 
+static size_t row_step(const hs_gemm *gemm)
+{
+    return (size_t)gemm->rows.strides[0].at[gemm->rows.shape.rank - 1];
+}
+
 static size_t choose_row_blocks(const hs_gemm *gemm, size_t threads)
 {
     const hs_panels *b = &gemm->b;
     const size_t rows = hs_shape_count(&gemm->rows.shape), products = hs_shape_count(&gemm->products.shape);
     /* Windows overlap, so a row adds less to the block than it reads. */
-    const size_t fresh =
-        HS_MIN(depth_of(gemm), 2 * (size_t)gemm->rows.strides[0].at[gemm->rows.shape.rank - 1] + 1);
+    const size_t fresh = HS_MIN(depth_of(gemm), 2 * row_step(gemm) + 1);
     const size_t fitting = BLOCK_BYTES / (fresh * sizeof(float));
     const size_t blocks = hs_divide_up(rows, HS_MIN(HS_MAX(fitting, LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS));
     const bool equal_panels = hs_panel_start(b, b->count) / b->lanes % b->count == 0;
@@ -81,14 +85,21 @@ static void find_block(const job *work, size_t index, block *out)
     const size_t longer = tiles % gemm->row_blocks,
                  first = (part * each + HS_MIN(part, longer)) * HS_TILE_ROWS;
     const hs_cursor product = hs_cursor_at(&gemm->products, index / gemm->row_blocks);
+    const size_t step = row_step(gemm);
     hs_cursor row = hs_cursor_at(&gemm->rows, first);
 
     out->rows = HS_MIN((each + (part < longer)) * HS_TILE_ROWS, rows - first);
     out->matrix = (size_t)product.offsets[1];
     out->y_at = (size_t)product.offsets[2] + first * gemm->y_stride;
     out->bias_at = out->y_at % gemm->y_stride;
-    for (size_t i = 0; i < out->rows; i++, hs_cursor_advance(&gemm->rows, &row, 1))
-        out->a[i] = work->a + product.offsets[0] + row.offsets[0];
+    for (size_t done = 0; done < out->rows;) {
+        const size_t run = HS_MIN(out->rows - done, hs_cursor_run(&gemm->rows, &row));
+        const float *start = work->a + product.offsets[0] + row.offsets[0];
+
+        for (size_t i = 0; i < run; i++)
+            out->a[done++] = start + i * step;
+        hs_cursor_advance(&gemm->rows, &row, run);
+    }
 }
 
 /* Sets the tile to the slice of the depth that starts at `done`: some whole segments, or a part of one. */
@@ -121,15 +132,13 @@ static void multiply_slice(const job *work, const block *rows, hs_tile *tile, co
 
         /* The last two share their rows: a very short tile cannot keep the multipliers busy. */
         tile->rows = tiles > 2 ? HS_TILE_ROWS : tiles == 2 ? (left + 1) / 2 : left;
-        for (size_t i = 0; i < tile->rows; i++)
-            tile->a[i] = rows->a[row + i];
+        tile->a = rows->a + row;
         tile->y = (float *)work->call->out[0].data + y_at + at;
         tile->finish.addend = finish->addend ? finish->addend + at : NULL;
         work->call->isa->gemm->tile(tile);
         tile->prefetch += 2 * depth * tile->prefetch_step;
-        for (size_t i = 0; activate && i < tile->rows; i++)
-            activate(tile->columns, tile->y + i * tile->y_stride, tile->y + i * tile->y_stride,
-                     &activation->attrs);
+        if (activate)
+            activate(tile->rows, tile->columns, tile->y_stride, tile->y, tile->y, &activation->attrs);
     }
 }
 

@@ -23,7 +23,7 @@ enum {
  * convolution's window is walked without being copied out. */
 typedef struct hs_tile {
     size_t rows, columns;
-    const float *a[HS_TILE_ROWS];
+    const float *const *a; /* one for each row */
     const size_t *offsets; /* of each segment in a row */
     size_t segments, length;
     const float *b; /* [segments * length][columns rounded up to whole vectors] */
@@ -63,7 +63,8 @@ typedef struct hs_stencil_loops {
 
 /* In the elementwise loops the output may be one of the inputs, if its type is as wide. A missing loop is
  * NULL. */
-typedef void hs_unary_fn(size_t count, const float *x, float *y, const hs_unary_attrs *attrs);
+typedef void hs_unary_fn(size_t rows, size_t columns, size_t stride, const float *x, float *y,
+                         const hs_unary_attrs *attrs);
 typedef void hs_map_fn(size_t count, const void *const *in, void *out);
 
 typedef struct hs_unary_loops {

@@ -74,7 +74,7 @@ static void stencil_range(const void *context, size_t begin, size_t end, int thr
         run.finish = hs_finish_from(&finish, pixel * channels, 0);
         params->loop(&run);
         if (activate)
-            activate(run.pixels * channels, run.y, run.y, &attrs->activation.attrs);
+            activate(1, run.pixels * channels, 0, run.y, run.y, &attrs->activation.attrs);
     }
 }
 

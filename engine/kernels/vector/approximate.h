@@ -28,6 +28,14 @@ HS_INLINE hs_vf hs_exp2_parts(hs_vf rounded, hs_vf fraction)
     return hs_polynomial(fraction, fit, HS_COUNT_OF(fit)) * (hs_vf)(((hs_vu)rounded + 127) << 23);
 }
 
+/* For x from -126 to 128. */
+HS_INLINE hs_vf hs_exp2(hs_vf x)
+{
+    const hs_vf rounded = x + HS_ROUNDER;
+
+    return hs_exp2_parts(rounded, x - (rounded - HS_ROUNDER));
+}
+
 /* For x up to 88.3. Below -87.3 it gives 0 rather than a subnormal number, which is slow to compute with. */
 HS_INLINE hs_vf hs_exp_bounded(hs_vf x)
 {
@@ -58,11 +66,10 @@ HS_INLINE hs_vf hs_expm1_negative(hs_vf x)
     return hs_select(x > -0.3f, x * hs_polynomial(x, series, HS_COUNT_OF(series)), hs_exp_bounded(x) - 1);
 }
 
-HS_INLINE hs_vf hs_sigmoid(hs_vf x)
+/* factor / (1 + e^-x) */
+HS_INLINE hs_vf hs_times_sigmoid(hs_vf factor, hs_vf x)
 {
-    const hs_vf small = hs_exp_bounded(-hs_abs(x));
-
-    return hs_select(x < 0, small, hs_splat(1)) / (1 + small);
+    return factor / (1 + hs_exp2(hs_clamp(x * (float)-M_LOG2E, -64, 128)));
 }
 
 HS_INLINE hs_vf hs_tanh(hs_vf x)
@@ -86,9 +93,8 @@ HS_INLINE hs_vf hs_normal_tail(hs_vf t)
                                 -0.000479466594f,
                                 -3.61837344e-05f,
                                 6.4673252e-06f};
-    const hs_vf power = hs_polynomial(t, fit, HS_COUNT_OF(fit)), rounded = power + HS_ROUNDER;
 
-    return hs_exp2_parts(rounded, power - (rounded - HS_ROUNDER));
+    return hs_exp2(hs_polynomial(t, fit, HS_COUNT_OF(fit)));
 }
 
 HS_INLINE hs_vf hs_erf(hs_vf x)
@@ -114,7 +120,7 @@ HS_INLINE hs_vf hs_gelu_tanh(hs_vf x)
     /* (1 + tanh u) / 2 is sigmoid(2u), and 2 * sqrt(2 / pi) is this factor. */
     const float factor = (float)(M_2_SQRTPI * M_SQRT2);
 
-    return x * hs_sigmoid(x * hs_fma(x * x, hs_splat(0.044715f * factor), hs_splat(factor)));
+    return hs_times_sigmoid(x, x * hs_fma(x * x, hs_splat(0.044715f * factor), hs_splat(factor)));
 }
 
 #endif

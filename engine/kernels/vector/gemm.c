@@ -4,22 +4,22 @@
 /* The sums, one row of the panel and one element of A must all fit in registers. */
 #define PANEL_VECTORS (HS_REGISTERS / 8)
 
-HS_INLINE void multiply(const hs_tile *tile, const int rows, const int vectors)
+typedef hs_vf tile_sums[HS_TILE_ROWS][PANEL_VECTORS];
+
+HS_INLINE size_t lanes_of(const hs_tile *tile, const int vector, const int vectors)
 {
-    hs_vf sums[HS_TILE_ROWS][PANEL_VECTORS];
+    return vector < vectors - 1 ? HS_LANES : tile->columns - (size_t)vector * HS_LANES;
+}
+
+HS_INLINE void accumulate(const hs_tile *tile, tile_sums sums, const int rows, const int vectors)
+{
     const float *a[HS_TILE_ROWS], *b = tile->b;
     const size_t step = tile->prefetch_step;
     uintptr_t prefetch = tile->prefetch;
 
     HS_UNROLL
-    for (int row = 0; row < rows; row++) {
+    for (int row = 0; row < rows; row++)
         a[row] = tile->a[row];
-        HS_UNROLL
-        for (int v = 0; v < vectors; v++) {
-            sums[row][v] = hs_splat(0);
-            __builtin_prefetch(tile->y + (size_t)row * tile->y_stride + v * HS_LANES, 1);
-        }
-    }
     for (size_t segment = 0; segment < tile->segments; segment++) {
         for (size_t k = tile->offsets[segment], end = k + tile->length; k < end; k++) {
             hs_vf panel[PANEL_VECTORS];
@@ -40,22 +40,53 @@ HS_INLINE void multiply(const hs_tile *tile, const int rows, const int vectors)
             }
         }
     }
+}
 
-    /* Copies, because a vector store may alias anything. */
-    const hs_finish finish = tile->finish;
-    const size_t stride = tile->y_stride, last = tile->columns - (size_t)(vectors - 1) * HS_LANES;
-    float *y = tile->y;
+HS_INLINE void store(const hs_tile *given, tile_sums sums, const int rows, const int vectors, const bool adds)
+{
+    const hs_tile tile = *given; /* a copy, because a vector store may alias anything */
 
     HS_UNROLL
     for (int row = 0; row < rows; row++) {
         HS_UNROLL
         for (int v = 0; v < vectors; v++) {
-            const size_t column = (size_t)v * HS_LANES, at = (size_t)row * stride + column;
-            const size_t count = v == vectors - 1 ? last : HS_LANES;
+            const size_t at = (size_t)row * tile.y_stride + (size_t)v * HS_LANES,
+                         lanes = lanes_of(&tile, v, vectors);
+            const hs_vf sum =
+                adds ? sums[row][v] + hs_load_first(tile.finish.addend + at, lanes) : sums[row][v];
 
-            hs_store_first(y + at, count, hs_finish_sum(&finish, sums[row][v], column, at, count));
+            hs_store_first(tile.y + at, lanes, hs_clamp(sum, tile.finish.low, tile.finish.high));
         }
     }
+}
+
+HS_INLINE void multiply(const hs_tile *tile, const int rows, const int vectors)
+{
+    const float *bias = tile->finish.bias, *touched = tile->finish.addend ? tile->finish.addend : tile->y;
+    tile_sums sums;
+
+    /* Not unrolled, or the compiler would keep these addresses for the stores, and run out of registers. */
+
+#pragma GCC unroll 1
+    for (int row = 0; row < rows; row++) {
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++)
+            __builtin_prefetch(touched + (size_t)row * tile->y_stride + v * HS_LANES);
+    }
+    HS_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const hs_vf start =
+            bias ? hs_load_first(bias + v * HS_LANES, lanes_of(tile, v, vectors)) : hs_splat(0);
+
+        HS_UNROLL
+        for (int row = 0; row < rows; row++)
+            sums[row][v] = start;
+    }
+    accumulate(tile, sums, rows, vectors);
+    if (tile->finish.addend)
+        store(tile, sums, rows, vectors, true);
+    else
+        store(tile, sums, rows, vectors, false);
 }
 
 /* A function for each size, so that each gets its own registers. */

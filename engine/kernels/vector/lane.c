@@ -240,14 +240,32 @@ HS_INLINE void transpose_4x4(const word *x, ptrdiff_t x_stride, word *y, size_t 
     *(quad *)(y + 3 * y_stride) = (quad){ac_high[2], bd_high[2], ac_high[3], bd_high[3]};
 }
 
+/* Three planes into pixels, as every colour image needs. */
+static void interleave_three(size_t columns, const word *x, ptrdiff_t x_stride, word *y)
+{
+    for (size_t column = 0; column < columns; column += 4, x += 4, y += 12) {
+        const quad a = *(const quad *)x, b = *(const quad *)(x + x_stride),
+                   c = *(const quad *)(x + 2 * x_stride);
+        const quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
+        const quad middle = {ab_low[3], c[1], ab_low[3], c[1]};
+
+        *(quad *)y = (quad){ab_low[0], ab_low[1], c[0], ab_low[2]};
+        *(quad *)(y + 4) = (quad){middle[0], middle[1], ab_high[0], ab_high[1]};
+        *(quad *)(y + 8) = (quad){c[2], ab_high[2], ab_high[3], c[3]};
+    }
+}
+
 static void transpose(size_t rows, size_t columns, const void *from, ptrdiff_t x_stride, void *to,
                       size_t y_stride)
 {
-    const size_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
+    const bool is_colour = rows == 3 && y_stride == 3;
+    const size_t whole_rows = is_colour ? rows : rows / 4 * 4, whole_columns = columns / 4 * 4;
     const word *x = from;
     word *y = to;
 
-    for (size_t column = 0; column < whole_columns; column += 4)
+    if (is_colour)
+        interleave_three(whole_columns, x, x_stride, y);
+    for (size_t column = 0; column < whole_columns && !is_colour; column += 4)
         for (size_t row = 0; row < whole_rows; row += 4)
             transpose_4x4(x + (ptrdiff_t)row * x_stride + column, x_stride, y + column * y_stride + row,
                           y_stride);
