@@ -22,7 +22,7 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/gemm.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
 	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/stencil.c engine/kernels/walk.c \
-	engine/kernels/walk.h \
+	engine/kernels/walk.h engine/kernels/winograd.c \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/dot.c \
 	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
@@ -40,7 +40,7 @@ engine_libengine_a_SOURCES = \
 VECTOR_SOURCES = \
 	engine/kernels/vector/approximate.h engine/kernels/vector/gemm.c engine/kernels/vector/lane.c \
 	engine/kernels/vector/map.c engine/kernels/vector/simd.h engine/kernels/vector/stencil.c \
-	engine/kernels/vector/unary.c
+	engine/kernels/vector/unary.c engine/kernels/vector/winograd.c
 VECTOR_CFLAGS = $(AM_CFLAGS) -fopenmp-simd -fno-math-errno -fno-trapping-math
 
 VECTOR_LIBS = engine/libbaseline.a

@@ -14,6 +14,12 @@ static inline bool hs_can_activate(const hs_call *call)
     return activation->kind == HS_NO_ACTIVATION || call->isa->unary->of[activation->kind];
 }
 
+/* For a plan: each element of the residual is read before the same element of the output is written. */
+static inline unsigned hs_overwritable_residual(const hs_call *call)
+{
+    return hs_has_input(call, HS_RESIDUAL_INPUT) ? HS_BIT(HS_RESIDUAL_INPUT) : 0;
+}
+
 /* Gives the finish for the whole output, and the loop that must follow it, if any. */
 static inline hs_unary_fn *hs_split_epilogue(const hs_call *call, hs_finish *out)
 {

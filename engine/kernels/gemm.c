@@ -57,8 +57,7 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
         gemm->panel_floats = hs_round_up(depth_of(gemm) * widest, HS_CACHE_LINE / sizeof(float));
         plan->scratch_bytes += gemm->panel_floats * sizeof(float) * (size_t)call->team.threads;
     }
-    if (hs_has_input(call, HS_RESIDUAL_INPUT))
-        plan->may_overwrite = HS_BIT(HS_RESIDUAL_INPUT);
+    plan->may_overwrite = hs_overwritable_residual(call);
 }
 
 typedef struct job {
@@ -116,29 +115,28 @@ static void next_slice(const hs_gemm *gemm, size_t done, size_t offsets[MOST_SEG
         offsets[i] = hs_locate(segment + i, &gemm->segments, &gemm->segment_strides) + within;
 }
 
-/* One slice of one panel, for all the rows of a block. The slice after it is fetched meanwhile. */
-static void multiply_slice(const job *work, const block *rows, hs_tile *tile, const hs_finish *finish,
-                           size_t y_at, size_t width, hs_unary_fn *activate)
+void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn *activate,
+                      const hs_unary_attrs *attrs)
 {
-    const hs_activation *activation = work->call->attrs;
-    const size_t depth = tile->segments * tile->length;
-    size_t tiles = hs_divide_up(rows->rows, HS_TILE_ROWS);
+    const size_t depth = tile->segments * tile->length, width = hs_round_up(tile->columns, isa->gemm->lanes);
+    size_t tiles = hs_divide_up(rows, HS_TILE_ROWS);
 
-    tile->finish = *finish;
     tile->prefetch = (uintptr_t)(tile->b + depth * width);
     tile->prefetch_step = HS_MIN(hs_divide_up(width * sizeof(float), 2 * tiles), HS_CACHE_LINE);
-    for (size_t row = 0; tiles > 0; row += tile->rows, tiles--) {
-        const size_t left = rows->rows - row, at = row * tile->y_stride;
-
+    for (;; tiles--) {
         /* The last two share their rows: a very short tile cannot keep the multipliers busy. */
-        tile->rows = tiles > 2 ? HS_TILE_ROWS : tiles == 2 ? (left + 1) / 2 : left;
-        tile->a = rows->a + row;
-        tile->y = (float *)work->call->out[0].data + y_at + at;
-        tile->finish.addend = finish->addend ? finish->addend + at : NULL;
-        work->call->isa->gemm->tile(tile);
-        tile->prefetch += 2 * depth * tile->prefetch_step;
+        tile->rows = tiles > 2 ? HS_TILE_ROWS : tiles == 2 ? (rows + 1) / 2 : rows;
+        isa->gemm->tile(tile);
         if (activate)
-            activate(tile->rows, tile->columns, tile->y_stride, tile->y, tile->y, &activation->attrs);
+            activate(tile->rows, tile->columns, tile->y_stride, tile->y, tile->y, attrs);
+        if (tiles == 1)
+            return;
+        rows -= tile->rows;
+        tile->a += tile->rows;
+        tile->y += tile->rows * tile->y_stride;
+        if (tile->finish.addend)
+            tile->finish.addend += tile->rows * tile->y_stride;
+        tile->prefetch += 2 * depth * tile->prefetch_step;
     }
 }
 
@@ -151,24 +149,21 @@ static void multiply_panel(const job *work, const block *rows, size_t panel, con
     size_t offsets[MOST_SEGMENTS];
 
     for (size_t done = 0; done < depth_of(gemm); done += tile.segments * tile.length) {
-        hs_finish finish = hs_finish_from(&work->finish, y_at, rows->bias_at + start);
-
         next_slice(gemm, done, offsets, &tile);
+        tile.a = rows->a;
         tile.b = b + done * (end - start);
+        tile.y = (float *)work->call->out[0].data + y_at;
 
         /* The first slice brings in the bias and the residual, later ones add to it, and the last activates.
          */
         const bool is_last = done + tile.segments * tile.length == depth_of(gemm);
 
-        if (done > 0) {
-            finish.bias = NULL;
-            finish.addend = (const float *)work->call->out[0].data + y_at;
-        }
-        if (!is_last) {
-            finish.low = -INFINITY;
-            finish.high = INFINITY;
-        }
-        multiply_slice(work, rows, &tile, &finish, y_at, end - start, is_last ? work->activate : NULL);
+        tile.finish = done == 0 ? hs_finish_from(&work->finish, y_at, rows->bias_at + start)
+                                : (hs_finish){.addend = tile.y};
+        tile.finish.low = is_last ? work->finish.low : -INFINITY;
+        tile.finish.high = is_last ? work->finish.high : INFINITY;
+        hs_multiply_rows(work->call->isa, &tile, rows->rows, is_last ? work->activate : NULL,
+                         &((const hs_activation *)work->call->attrs)->attrs);
     }
 }
 

@@ -28,4 +28,8 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
 /* The weights, the epilogue and the output are the call's. */
 void hs_gemm_run(const hs_gemm *gemm, const hs_call *call, const float *a);
 
+/* Takes `tile` down `rows` rows, and meanwhile fetches what follows its part of B. `activate` may be NULL. */
+void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn *activate,
+                      const hs_unary_attrs *attrs);
+
 #endif

@@ -10,13 +10,15 @@
 #define DECLARE_LOOPS(isa)                                                                                   \
     extern const hs_gemm_loops hs_gemm_##isa;                                                                \
     extern const hs_stencil_loops hs_stencil_##isa;                                                          \
+    extern const hs_winograd_loops hs_winograd_##isa;                                                        \
     extern const hs_unary_loops hs_unary_##isa;                                                              \
     extern const hs_map_loops hs_map_##isa;                                                                  \
     extern const hs_lane_loops hs_lane_##isa
 
 #define ISA(isa)                                                                                             \
     {                                                                                                        \
-#isa, has_##isa, &hs_gemm_##isa, &hs_stencil_##isa, &hs_unary_##isa, &hs_map_##isa, &hs_lane_##isa   \
+#isa, has_##isa, &hs_gemm_##isa, &hs_stencil_##isa, &hs_winograd_##isa, &hs_unary_##isa,             \
+            &hs_map_##isa, &hs_lane_##isa                                                                    \
     }
 
 DECLARE_LOOPS(baseline);

@@ -61,6 +61,31 @@ typedef struct hs_stencil_loops {
     hs_stencil_fn *weighted_sum, *average, *maximum;
 } hs_stencil_loops;
 
+enum {
+    HS_WINOGRAD_TILE = 4,
+    HS_WINOGRAD_PATCH = 6
+};
+
+/* The transforms interpolate at 0, infinity, and plus and minus these. They round less than the usual 1
+ * and 2. */
+#define HS_WINOGRAD_A 0.625f
+#define HS_WINOGRAD_B 1.5f
+
+typedef struct hs_winograd_output {
+    const float *products; /* one for each point of the patch, `stride` apart */
+    size_t stride;
+    size_t rows, columns, channels; /* of the part of the tile that is inside the image */
+    float *y;
+    size_t y_stride;
+    hs_finish finish;
+} hs_winograd_output;
+
+typedef struct hs_winograd_loops {
+    /* From the pixels of one patch to its points, `stride` apart. */
+    void (*transform_input)(const float *const *pixels, size_t channels, float *out, size_t stride);
+    void (*transform_output)(const hs_winograd_output *tile);
+} hs_winograd_loops;
+
 /* In the elementwise loops the output may be one of the inputs, if its type is as wide. A missing loop is
  * NULL. */
 typedef void hs_unary_fn(size_t rows, size_t columns, size_t stride, const float *x, float *y,
@@ -101,6 +126,7 @@ typedef struct hs_isa {
     bool (*is_available)(void);
     const hs_gemm_loops *gemm;
     const hs_stencil_loops *stencil;
+    const hs_winograd_loops *winograd;
     const hs_unary_loops *unary;
     const hs_map_loops *map;
     const hs_lane_loops *lane;

@@ -17,8 +17,9 @@ const hs_kernel hs_kernel_reference = {"reference", 0, reference_prepare, refere
 
 /* The first to accept a call gets it. */
 static const hs_kernel *const fast_kernels[] = {
-    &hs_kernel_unary,   &hs_kernel_map,        &hs_kernel_strided, &hs_kernel_gather,  &hs_kernel_reduce,
-    &hs_kernel_softmax, &hs_kernel_layer_norm, &hs_kernel_matmul,  &hs_kernel_stencil, &hs_kernel_conv,
+    &hs_kernel_unary,   &hs_kernel_map,      &hs_kernel_strided,    &hs_kernel_gather,
+    &hs_kernel_reduce,  &hs_kernel_softmax,  &hs_kernel_layer_norm, &hs_kernel_matmul,
+    &hs_kernel_stencil, &hs_kernel_winograd, &hs_kernel_conv,
 };
 
 static bool has_empty_input(const hs_call *call)

@@ -126,7 +126,7 @@ static bool stencil_prepare(const hs_call *call, unsigned constants, hs_plan *pl
                                       .column_stride = window->taps};
         hs_panels_cut(&params->weights, 1, window->in_channels);
         hs_plan_panels(plan, &params->weights);
-        plan->may_overwrite = hs_has_input(call, HS_RESIDUAL_INPUT) ? HS_BIT(HS_RESIDUAL_INPUT) : 0;
+        plan->may_overwrite = hs_overwritable_residual(call);
     }
     return true;
 }

@@ -200,4 +200,14 @@ HS_INLINE float hs_max_lanes(hs_vf x)
         }                                                                                                    \
     } while (0)
 
+/* `column` and `at` are the first lane's offsets in the bias and in y. */
+HS_INLINE hs_vf hs_finish_sum(const hs_finish *finish, hs_vf sum, size_t column, size_t at, size_t count)
+{
+    if (finish->bias)
+        sum += hs_load_first(finish->bias + column, count);
+    if (finish->addend)
+        sum += hs_load_first(finish->addend + at, count);
+    return hs_clamp(sum, finish->low, finish->high);
+}
+
 #endif

@@ -13,16 +13,6 @@ enum {
     WIDE = 4
 };
 
-/* `column` and `at` are the first lane's offsets in the bias and in y. */
-HS_INLINE hs_vf finish_sum(const hs_finish *finish, hs_vf sum, size_t column, size_t at, size_t count)
-{
-    if (finish->bias)
-        sum += hs_load_first(finish->bias + column, count);
-    if (finish->addend)
-        sum += hs_load_first(finish->addend + at, count);
-    return hs_clamp(sum, finish->low, finish->high);
-}
-
 HS_INLINE void block(const hs_stencil *s, const combining kind, size_t pixel, const int pixels,
                      size_t channel, const int vectors, size_t lanes)
 {
@@ -60,7 +50,7 @@ HS_INLINE void block(const hs_stencil *s, const combining kind, size_t pixel, co
             const hs_vf sum = kind == AVERAGE ? sums[p][v] * s->scale : sums[p][v];
 
             hs_store_first(s->y + at, lanes,
-                           kind == WEIGHTED_SUM ? finish_sum(&s->finish, sum, column, at, lanes) : sum);
+                           kind == WEIGHTED_SUM ? hs_finish_sum(&s->finish, sum, column, at, lanes) : sum);
         }
     }
 }

@@ -81,13 +81,14 @@ static hs_shape random_shape(int rank)
 
 static void use_packed_form(const hs_plan *plan, hs_tensor *weights)
 {
+    const hs_packer *packer = plan->form.packer;
     const size_t bytes = hs_tensor_bytes(weights);
     void *packed = guarded(plan->form.bytes), *restored = guarded(bytes);
     hs_error err;
 
-    if (plan->form.packer->pack(plan->form.layout, weights->data, packed, &err) != HS_OK ||
-        plan->form.packer->unpack(plan->form.layout, packed, restored, &err) != HS_OK ||
-        memcmp(restored, weights->data, bytes) != 0)
+    ASSERT_OK(packer->pack(plan->form.layout, weights->data, packed, &err));
+    if (packer->unpack && (packer->unpack(plan->form.layout, packed, restored, &err) != HS_OK ||
+                           memcmp(restored, weights->data, bytes) != 0))
         ck_abort_msg("packed weights do not unpack to what they were");
     weights->data = packed;
 }
@@ -436,6 +437,27 @@ START_TEST(convolutions)
     }
 }
 
+START_TEST(winograd_convolutions)
+{
+    for (int round = 0; round < 16; round++) {
+        const hs_window_attrs attrs = {random_activation(),
+                                       1,
+                                       {2, {3, 3}},
+                                       {2, {1, 1}},
+                                       {2, {1, 1}},
+                                       {2, {PICK(0, 1, 2), PICK(0, 1)}},
+                                       .pads_after = {2, {PICK(0, 1), PICK(0, 1, 3)}}};
+        const int64_t depth = PICK(32, 33, 47), filters = PICK(32, 35, 70);
+        hs_tensor in[HS_EPILOGUE_INPUTS] = {
+            noise(HS_F32, round % 2 ? SHAPE(1, 23 + round % 4, 24 + round / 4, depth)
+                                    : SHAPE(4, 11 + round / 4, 13, depth)),
+            noise(HS_F32, SHAPE(filters, depth, 3, 3)),
+        };
+
+        check_with_epilogue(&hs_kernel_winograd, &hs_op_conv, &attrs, in, HS_BIT(HS_WEIGHTS_INPUT));
+    }
+}
+
 START_TEST(pools)
 {
     for (int round = 0; round < 300; round++) {
@@ -461,6 +483,6 @@ Suite *hs_kernel_suite(void)
 {
     return HS_SUITE("kernels", unary_ops, binary_ops_casts_and_where_broadcast_in_every_type,
                     a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers,
-                    reductions, softmaxes, layer_norms, matrix_products, convolutions, pools,
-                    what_no_fast_kernel_takes_goes_to_the_reference);
+                    reductions, softmaxes, layer_norms, matrix_products, convolutions, winograd_convolutions,
+                    pools, what_no_fast_kernel_takes_goes_to_the_reference);
 }

@@ -1,0 +1,103 @@
+/* winograd.c - the transforms of Winograd's F(4x4, 3x3), with the channels across the lanes. */
+#include "engine/kernels/vector/simd.h"
+
+enum {
+    PATCH = HS_WINOGRAD_PATCH,
+    TILE = HS_WINOGRAD_TILE
+};
+
+static const float a = HS_WINOGRAD_A, b = HS_WINOGRAD_B;
+
+/* Along one axis; `step` is the distance between elements of `d` and of `out`. */
+HS_INLINE void spread(const hs_vf *d, hs_vf *out, const int step)
+{
+    const hs_vf d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step], d4 = d[4 * step],
+                d5 = d[5 * step];
+    const hs_vf product = hs_splat(a * a * b * b), sum = hs_splat(-(a * a + b * b));
+    const hs_vf even_a = hs_fma(hs_splat(-b * b), d2, d4), odd_a = hs_fma(hs_splat(-b * b), d1, d3);
+    const hs_vf even_b = hs_fma(hs_splat(-a * a), d2, d4), odd_b = hs_fma(hs_splat(-a * a), d1, d3);
+
+    out[0] = hs_fma(product, d0, hs_fma(sum, d2, d4));
+    out[step] = hs_fma(hs_splat(a), odd_a, even_a);
+    out[2 * step] = hs_fma(hs_splat(-a), odd_a, even_a);
+    out[3 * step] = hs_fma(hs_splat(b), odd_b, even_b);
+    out[4 * step] = hs_fma(hs_splat(-b), odd_b, even_b);
+    out[5 * step] = hs_fma(product, d1, hs_fma(sum, d3, d5));
+}
+
+HS_INLINE void collect(const hs_vf *m, hs_vf *out, const int step)
+{
+    const hs_vf even_a = m[step] + m[2 * step], odd_a = m[step] - m[2 * step];
+    const hs_vf even_b = m[3 * step] + m[4 * step], odd_b = m[3 * step] - m[4 * step];
+
+    out[0] = m[0] + even_a + even_b;
+    out[step] = hs_fma(hs_splat(a), odd_a, b * odd_b);
+    out[2 * step] = hs_fma(hs_splat(a * a), even_a, b * b * even_b);
+    out[3 * step] = hs_fma(hs_splat(a * a * a), odd_a, hs_fma(hs_splat(b * b * b), odd_b, m[5 * step]));
+}
+
+HS_INLINE void transform_input_vector(const float *const *pixels, size_t channel, size_t lanes, float *out,
+                                      size_t stride)
+{
+    hs_vf patch[PATCH * PATCH];
+
+    for (int column = 0; column < PATCH; column++) {
+        HS_UNROLL
+        for (int row = 0; row < PATCH; row++)
+            patch[row * PATCH + column] = hs_load_first(pixels[row * PATCH + column] + channel, lanes);
+        spread(patch + column, patch + column, PATCH);
+    }
+    for (int row = 0; row < PATCH; row++) {
+        hs_vf line[PATCH];
+
+        spread(patch + row * PATCH, line, 1);
+        HS_UNROLL
+        for (int column = 0; column < PATCH; column++)
+            hs_store_first(out + (size_t)(row * PATCH + column) * stride + channel, lanes, line[column]);
+    }
+}
+
+static void transform_input(const float *const *pixels, size_t channels, float *out, size_t stride)
+{
+    HS_EACH_VECTOR(channels, transform_input_vector(pixels, at, n, out, stride));
+}
+
+HS_INLINE void transform_output_vector(const hs_winograd_output *tile, size_t channel, size_t lanes)
+{
+    hs_vf patch[PATCH * PATCH];
+
+    for (int column = 0; column < PATCH; column++) {
+        hs_vf line[PATCH];
+
+        HS_UNROLL
+        for (int row = 0; row < PATCH; row++)
+            line[row] = hs_load_first(
+                tile->products + (size_t)(row * PATCH + column) * tile->stride + channel, lanes);
+        collect(line, line, 1);
+        HS_UNROLL
+        for (int row = 0; row < TILE; row++)
+            patch[row * PATCH + column] = line[row];
+    }
+    for (size_t row = 0; row < tile->rows; row++) {
+        hs_vf line[TILE];
+
+        collect(patch + row * PATCH, line, 1);
+        HS_UNROLL
+        for (size_t column = 0; column < TILE; column++) {
+            const size_t at = row * tile->y_stride + column * tile->channels + channel;
+
+            if (column < tile->columns)
+                hs_store_first(tile->y + at, lanes,
+                               hs_finish_sum(&tile->finish, line[column], channel, at, lanes));
+        }
+    }
+}
+
+static void transform_output(const hs_winograd_output *given)
+{
+    const hs_winograd_output tile = *given; /* a copy, because a vector store may alias anything */
+
+    HS_EACH_VECTOR(tile.channels, transform_output_vector(&tile, at, n));
+}
+
+const hs_winograd_loops HS_LOOPS(winograd) = {transform_input, transform_output};
