@@ -47,6 +47,11 @@ void hs_dnnl_md_free(hs_dnnl_md *md)
     dnnl_memory_desc_destroy(md);
 }
 
+dnnl_status_t hs_dnnl_append_sum(dnnl_post_ops_t post_ops)
+{
+    return dnnl_post_ops_append_sum(post_ops, 1, 0, dnnl_data_type_undef);
+}
+
 dnnl_status_t hs_dnnl_append_activation(dnnl_post_ops_t post_ops, const hs_dnnl_activation *activation)
 {
     return dnnl_post_ops_append_eltwise(post_ops, activation->algorithm, activation->alpha, activation->beta);
@@ -101,6 +106,11 @@ dnnl_status_t hs_dnnl_md_clone(const hs_dnnl_md *md, hs_dnnl_md **out)
 void hs_dnnl_md_free(hs_dnnl_md *md)
 {
     free(md);
+}
+
+dnnl_status_t hs_dnnl_append_sum(dnnl_post_ops_t post_ops)
+{
+    return dnnl_post_ops_append_sum(post_ops, 1);
 }
 
 dnnl_status_t hs_dnnl_append_activation(dnnl_post_ops_t post_ops, const hs_dnnl_activation *activation)

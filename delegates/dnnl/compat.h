@@ -24,6 +24,7 @@ dnnl_status_t hs_dnnl_md_create(const hs_dnnl_operand *operand, bool any_layout,
 dnnl_status_t hs_dnnl_md_clone(const hs_dnnl_md *md, hs_dnnl_md **out);
 void hs_dnnl_md_free(hs_dnnl_md *md);
 
+dnnl_status_t hs_dnnl_append_sum(dnnl_post_ops_t post_ops);
 dnnl_status_t hs_dnnl_append_activation(dnnl_post_ops_t post_ops, const hs_dnnl_activation *activation);
 
 /* `mds` has one entry for each operand, NULL where it is absent. */

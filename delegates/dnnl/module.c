@@ -1,4 +1,5 @@
 /* module.c - the oneDNN delegate: convolution, MatMul and pooling on the CPU, with fused epilogues. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "delegates/dnnl/program.h"
@@ -29,6 +30,55 @@ static hs_status supports(const hs_delegate_device *device, const hs_node *node,
     hs_dnnl_problem problem;
 
     return hs_dnnl_describe(device->host, node, &problem, why_not);
+}
+
+/* The share of a convolution's taps that fall inside the image. */
+static double share_inside(const hs_dnnl_problem *conv)
+{
+    const hs_dnnl_operand *source = &conv->operands[HS_DNNL_SOURCE],
+                          *result = &conv->operands[HS_DNNL_RESULT];
+    double share = 1;
+
+    for (int i = 0; i < source->rank - 2; i++) {
+        double inside = 0;
+
+        for (dnnl_dim_t tap = 0; tap < conv->size[i]; tap++) {
+            const dnnl_dim_t first = tap * (conv->gaps[i] + 1) - conv->pads_before[i];
+            const dnnl_dim_t end = first + result->dims[2 + i] * conv->strides[i];
+
+            inside += fmax(fmin((double)end, (double)source->dims[2 + i]) - fmax((double)first, 0), 0);
+        }
+        share *= inside / (double)(conv->size[i] * result->dims[2 + i] * conv->strides[i]);
+    }
+    return share;
+}
+
+/* oneDNN wins by a third or more on two kinds of convolution: where a group has too few filters to fill the
+ * engine's tiles, and where much of a dilated window lies in the pads, which the engine multiplies too.
+ * Elsewhere it is level or slower. */
+static bool is_faster(const hs_delegate_device *device, const hs_node *node)
+{
+    const double least_work = 2e6; /* multiplications; below it the call costs more than it can save */
+    const int64_t groups = device->host->int_attr(node, "groups");
+    hs_dnnl_problem conv;
+    hs_error unused;
+
+    if (hs_dnnl_describe(device->host, node, &conv, &unused) != HS_OK || conv.kind != dnnl_convolution)
+        return false;
+
+    const hs_dnnl_operand *result = &conv.operands[HS_DNNL_RESULT];
+    const int64_t depth = conv.operands[HS_DNNL_SOURCE].dims[1] / groups, filters = result->dims[1] / groups;
+    double taps = 1;
+    bool is_dilated = false;
+
+    for (int i = 0; i < result->rank - 2; i++) {
+        taps *= (double)conv.size[i];
+        is_dilated |= conv.gaps[i] > 0;
+    }
+    if (taps == 1 || (depth == 1 && filters == 1) ||
+        (double)(result->dims[0] * result->strides[0] * depth) * taps < least_work)
+        return false;
+    return filters <= 16 || (is_dilated && share_inside(&conv) < 0.7);
 }
 
 static hs_status open_model(hs_delegate_device *device, hs_delegate_model **out, hs_error *err)
@@ -73,6 +123,7 @@ const hs_delegate hs_delegate_module = {
     .open = open_device,
     .close = close_device,
     .supports = supports,
+    .is_faster = is_faster,
     .model_open = open_model,
     .model_close = close_model,
     .compile = hs_dnnl_compile,

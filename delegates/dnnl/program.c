@@ -9,8 +9,7 @@ enum {
 };
 
 static const int argument_ids[ARGUMENTS] = {
-    [HS_DNNL_SOURCE] = DNNL_ARG_SRC, [HS_DNNL_WEIGHTS] = DNNL_ARG_WEIGHTS,
-    [HS_DNNL_BIAS] = DNNL_ARG_BIAS,  [HS_DNNL_RESIDUAL] = DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1,
+    [HS_DNNL_SOURCE] = DNNL_ARG_SRC, [HS_DNNL_WEIGHTS] = DNNL_ARG_WEIGHTS, [HS_DNNL_BIAS] = DNNL_ARG_BIAS,
     [HS_DNNL_RESULT] = DNNL_ARG_DST, [SCRATCH] = DNNL_ARG_SCRATCHPAD,
 };
 
@@ -39,8 +38,7 @@ static dnnl_status_t describe_arguments(draft *d, hs_delegate_program *program)
             HS_DNNL_TRY(hs_dnnl_md_create(&d->problem.operands[i], false, &program->mds[i]));
     HS_DNNL_TRY(dnnl_post_ops_create(&d->post_ops));
     if (program->mds[HS_DNNL_RESIDUAL])
-        HS_DNNL_TRY(
-            dnnl_post_ops_append_binary(d->post_ops, dnnl_binary_add, program->mds[HS_DNNL_RESIDUAL]));
+        HS_DNNL_TRY(hs_dnnl_append_sum(d->post_ops));
     for (const hs_dnnl_activation *step = d->problem.activations; step->algorithm != dnnl_alg_kind_undef;
          step++)
         HS_DNNL_TRY(hs_dnnl_append_activation(d->post_ops, step));
@@ -126,8 +124,18 @@ static hs_status bind_inputs(const draft *d, hs_delegate_model *model, const hs_
     return status;
 }
 
+static bool can_overwrite_residual(const hs_dnnl_problem *problem, const hs_delegate_program *program)
+{
+    const hs_value *residual = problem->operands[HS_DNNL_RESIDUAL].value;
+
+    for (int i = 0; i < HS_DNNL_RESIDUAL; i++)
+        if (problem->operands[i].value == residual)
+            return false;
+    return residual && !program->constants[HS_DNNL_RESIDUAL];
+}
+
 hs_status hs_dnnl_compile(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,
-                          size_t *out_scratch_bytes, hs_error *err)
+                          hs_memory_needs *out_needs, hs_error *err)
 {
     const hs_host *host = model->device->host;
     hs_delegate_program *program = malloc(sizeof *program);
@@ -151,7 +159,9 @@ hs_status hs_dnnl_compile(hs_delegate_model *model, const hs_region *region, hs_
         hs_dnnl_program_free(program);
         return status;
     }
-    *out_scratch_bytes = program->mds[SCRATCH] ? dnnl_memory_desc_get_size(program->mds[SCRATCH]) : 0;
+    out_needs->scratch_bytes = program->mds[SCRATCH] ? dnnl_memory_desc_get_size(program->mds[SCRATCH]) : 0;
+    if (can_overwrite_residual(&d.problem, program))
+        out_needs->may_overwrite = 1u << program->input_indexes[HS_DNNL_RESIDUAL];
     *out = program;
     return HS_OK;
 }
@@ -182,9 +192,15 @@ hs_status hs_dnnl_run(const hs_delegate_program *program, hs_delegate_context *c
     int count = 0;
 
     hs_dnnl_set_threads(program->threads);
+    /* The primitive adds to what its output holds. In a residual network the plan has put the residual there.
+     */
+    if (program->mds[HS_DNNL_RESIDUAL] &&
+        data_of(program, buffers, HS_DNNL_RESIDUAL) != buffers->outputs[0].data)
+        memcpy(buffers->outputs[0].data, data_of(program, buffers, HS_DNNL_RESIDUAL),
+               dnnl_memory_desc_get_size(program->mds[HS_DNNL_RESIDUAL]));
     /* A memory object is only a descriptor and a pointer, but a mutable one, so each run has its own. */
     for (int i = 0; i < ARGUMENTS && status == dnnl_success; i++) {
-        if (!program->mds[i])
+        if (!program->mds[i] || i == HS_DNNL_RESIDUAL)
             continue;
         args[count] = (dnnl_exec_arg_t){argument_ids[i], NULL};
         status = dnnl_memory_create(&args[count++].memory, program->mds[i], program->device->engine,

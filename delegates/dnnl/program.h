@@ -9,7 +9,7 @@ struct hs_delegate_context {
 };
 
 hs_status hs_dnnl_compile(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,
-                          size_t *out_scratch_bytes, hs_error *err);
+                          hs_memory_needs *out_needs, hs_error *err);
 void hs_dnnl_program_free(hs_delegate_program *program);
 hs_status hs_dnnl_run(const hs_delegate_program *program, hs_delegate_context *context,
                       const hs_buffers *buffers, hs_error *err);

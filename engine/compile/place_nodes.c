@@ -141,8 +141,7 @@ static hs_status place_on_engine(placer *p, int index)
     hs_plan_call(&step.call, constants, &plan);
     HS_TRY(bind_constants(node, &plan, tensors, p->err));
     step.kernel = plan.kernel;
-    step.scratch_bytes = plan.scratch_bytes;
-    step.may_overwrite = plan.may_overwrite;
+    step.needs = (hs_memory_needs){plan.scratch_bytes, plan.may_overwrite};
     step.call.params = hs_pool_copy(pool, plan.params, plan.kernel->params_size);
     p->infos[index].kernel = plan.kernel->name;
     return step.call.params ? add_step(p, index, index + 1, &step) : hs_out_of_memory(p->err);
@@ -209,8 +208,7 @@ static hs_status place_on_delegate(placer *p, int first, int *next)
                       &tensors));
     step.backend = backend;
     failure.message[0] = '\0';
-    if (backend->delegate->compile(backend->model, &region, &step.program, &step.scratch_bytes, &failure) !=
-        HS_OK) {
+    if (backend->delegate->compile(backend->model, &region, &step.program, &step.needs, &failure) != HS_OK) {
         for (int i = first; i < end; i++) {
             HS_TRY(record_reason(p, i, "it failed to compile: ", failure.message));
             p->backend_of[i]++;

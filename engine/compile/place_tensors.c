@@ -51,7 +51,7 @@ static const storage *find_overwritable(const planner *p, const hs_step *step, i
 {
     for (int i = 0; i < HS_MIN(step->call.input_count, 32); i++) {
         const storage *input = storage_for(p, step->operands[i]);
-        bool is_free = step->may_overwrite & HS_BIT(i) && input && input->place.kind == HS_IN_ARENA &&
+        bool is_free = step->needs.may_overwrite & HS_BIT(i) && input && input->place.kind == HS_IN_ARENA &&
                        input->last_use == index;
 
         for (int k = 0; k < step->call.input_count && is_free; k++)
@@ -74,7 +74,7 @@ static void assign_buffers(planner *p, hs_step *step, int index)
         output->place.at = reused ? reused->place.at : add_buffer(p, hs_value_bytes(value), index);
         p->buffers[output->place.at].last = HS_MAX(output->last_use, index);
     }
-    step->scratch_at = step->scratch_bytes > 0 ? add_buffer(p, step->scratch_bytes, index) : 0;
+    step->scratch_at = step->needs.scratch_bytes > 0 ? add_buffer(p, step->needs.scratch_bytes, index) : 0;
 }
 
 static void resolve(const planner *p, hs_step *step)

@@ -45,8 +45,8 @@ typedef struct hs_step {
     hs_delegate_program *program;
     const hs_value **operands; /* the inputs, then the outputs */
     hs_place *places;          /* likewise */
-    size_t scratch_bytes, scratch_at;
-    unsigned may_overwrite;
+    hs_memory_needs needs;
+    size_t scratch_at;
 } hs_step;
 
 struct hs_variant {

@@ -75,7 +75,15 @@ typedef struct hs_host {
     const void *(*held_layout)(const hs_value *constant, const hs_packer *packer);
 } hs_host;
 
-/* Host memory, in the region's order. Outputs overlap nothing. */
+/* What a program asks of the engine's memory plan. It starts zeroed. */
+typedef struct hs_memory_needs {
+    size_t scratch_bytes;
+    /* A mask of the region's inputs. One of them, of output 0's size and needed by nothing later, may be
+     * given the same memory as that output. */
+    unsigned may_overwrite;
+} hs_memory_needs;
+
+/* Host memory, in the region's order. Outputs overlap nothing but what the program has allowed. */
 typedef struct hs_buffers {
     const hs_tensor *inputs, *outputs;
     void *scratch; /* aligned to 64 bytes; its contents do not last from one run to the next */
@@ -101,7 +109,7 @@ typedef struct hs_delegate {
 
     /* If it fails, the nodes go to the next delegate or to the engine, and the reason is recorded. */
     hs_status (*compile)(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,
-                         size_t *out_scratch_bytes, hs_error *err);
+                         hs_memory_needs *out_needs, hs_error *err);
     void (*program_free)(hs_delegate_program *program);
 
     hs_status (*context_open)(hs_delegate_device *device, hs_delegate_context **out, hs_error *err);

@@ -88,7 +88,7 @@ static int slot_of(const hs_value *const *slots, int count, const hs_value *valu
 }
 
 static hs_status compile(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,
-                         size_t *out_scratch_bytes, hs_error *err)
+                         hs_memory_needs *out_needs, hs_error *err)
 {
     const hs_host *host = model->device->host;
     hs_delegate_program p = {model->device, region->input_count, region->input_count,
@@ -108,7 +108,7 @@ static hs_status compile(hs_delegate_model *model, const hs_region *region, hs_d
     for (int i = 0; i < region->output_count; i++)
         p.output_slots[i] = slot_of(slots, p.slot_count, region->outputs[i]);
     p.length = (size_t)host->shape(region->inputs[0])->dims[0];
-    *out_scratch_bytes = (size_t)p.slot_count * p.length * sizeof(float);
+    out_needs->scratch_bytes = (size_t)p.slot_count * p.length * sizeof(float);
     *out = malloc(sizeof p);
     **out = p;
     p.device->programs++;
