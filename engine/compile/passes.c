@@ -4,18 +4,19 @@
 
 #include "engine/ops/strided.h"
 
-/* For each pass: enough for the attention masks of long sequences. */
-static const size_t fold_budget = 64 << 20;
+/* For all of a variant's passes, and so the most that it can hold beside the model's weights. It is enough
+ * for the attention masks of long sequences. */
+static const size_t fold_budget = 32 << 20;
 
 /* The result is a new graph, even for one pass. */
-static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t count, hs_graph **out,
-                            hs_error *err)
+static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t count, size_t *budget,
+                            hs_graph **out, hs_error *err)
 {
     hs_graph *graph = NULL;
 
     for (const hs_pass *pass = passes; pass < passes + count; pass++) {
         hs_graph *next = NULL;
-        const hs_status status = hs_rewrite(graph ? graph : from, pass, &next, err);
+        const hs_status status = hs_rewrite(graph ? graph : from, pass, budget, &next, err);
 
         hs_graph_free(graph);
         HS_TRY(status);
@@ -63,14 +64,12 @@ static hs_status refuse_late_shapes(const hs_graph *graph, hs_error *err)
 
 hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *err)
 {
-    const size_t budget = fold_budget + 3 * imported->store->bytes;
-    const hs_pass passes[] = {
-        {"widen", hs_widen_rule, .fold_budget = budget},
-        {"absorb", hs_absorb_rule, .fold_budget = budget},
-    };
+    static const hs_pass passes[] = {{"widen", .rule = hs_widen_rule}, {"absorb", .rule = hs_absorb_rule}};
+    size_t budget =
+        fold_budget + 6 * imported->store->bytes; /* room to widen every weight and scale it twice */
 
     HS_TRY(refuse_late_shapes(imported, err));
-    return run_passes(imported, passes, HS_COUNT_OF(passes), out, err);
+    return run_passes(imported, passes, HS_COUNT_OF(passes), &budget, out, err);
 }
 
 /* A shape can still be unknown if the constants behind it were too large to fold. */
@@ -120,24 +119,25 @@ static hs_status give_outputs_own_memory(hs_graph *graph, hs_error *err)
 
 hs_status hs_specialize(const hs_graph *model, const hs_shape *input_shapes, hs_graph **out, hs_error *err)
 {
-    const hs_pass specialise = {"specialise", .input_shapes = input_shapes, .fold_budget = fold_budget};
-    const hs_pass passes[] = {
-        {"simplify", hs_simplify_rule, .fold_budget = fold_budget},
-        {"raise", hs_raise_rule, .fold_budget = fold_budget},
-        {"layout", hs_layout_rule, .fold_budget = fold_budget},
-        {"view", hs_view_rule, .fold_budget = fold_budget},
+    static const hs_pass passes[] = {
+        {"simplify", .rule = hs_simplify_rule},
+        {"raise", .rule = hs_raise_rule},
+        {"layout", .rule = hs_layout_rule},
+        {"view", .rule = hs_view_rule},
         /* Again, for a norm over channels that have only now become the last axis. */
-        {"raise", hs_raise_rule, .fold_budget = fold_budget},
-        {"fuse", hs_fuse_rule, .fold_budget = fold_budget},
+        {"raise", .rule = hs_raise_rule},
+        {"fuse", .rule = hs_fuse_rule},
     };
+    const hs_pass specialise = {"specialise", .input_shapes = input_shapes};
+    size_t budget = fold_budget;
     hs_graph *specialised, *graph = NULL;
 
-    HS_TRY(run_passes(model, &specialise, 1, &specialised, err));
+    HS_TRY(run_passes(model, &specialise, 1, &budget, &specialised, err));
 
     hs_status status = check_static(specialised, err);
 
     if (status == HS_OK)
-        status = run_passes(specialised, passes, HS_COUNT_OF(passes), &graph, err);
+        status = run_passes(specialised, passes, HS_COUNT_OF(passes), &budget, &graph, err);
     hs_graph_free(specialised);
     if (status == HS_OK)
         status = give_outputs_own_memory(graph, err);

@@ -67,7 +67,8 @@ static void rewrite_graph(rewriter *r, const hs_graph *from, const hs_shape *inp
         hs_builder_output(&r->b, i, mapped(r, from->outputs[i]));
 }
 
-hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, hs_graph **out, hs_error *err)
+hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, size_t *fold_budget, hs_graph **out,
+                     hs_error *err)
 {
     size_t widest = 1;
 
@@ -81,9 +82,10 @@ hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, hs_graph **out, 
     if (!r.new_of)
         return hs_out_of_memory(err);
     r.operands = r.new_of + from->value_count;
-    hs_builder_start(&r.b, from->store, from->input_count, from->output_count, pass->fold_budget, err);
+    hs_builder_start(&r.b, from->store, from->input_count, from->output_count, *fold_budget, err);
     rewrite_graph(&r, from, pass->input_shapes);
     free(r.new_of);
+    *fold_budget = r.b.fold_budget;
     HS_TRY(hs_builder_finish(&r.b, &graph));
     if (hs_graph_verify(graph, err) != HS_OK) {
         hs_graph_free(graph);

@@ -16,10 +16,11 @@ typedef struct hs_pass {
     hs_rule *rule;                /* may be NULL */
     const hs_shape *input_shapes; /* NULL keeps the graph's own */
 
-    size_t fold_budget;
 } hs_pass;
 
-hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, hs_graph **out, hs_error *err);
+/* What folding makes is taken off *fold_budget. */
+hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, size_t *fold_budget, hs_graph **out,
+                     hs_error *err);
 
 /* For rules. */
 

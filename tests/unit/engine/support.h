@@ -53,7 +53,7 @@ hs_model_options hs_test_options(int threads);
 /* Its weights are the same each time. */
 hs_model *hs_make_model(const hs_test_model *recipe, const hs_model_options *options);
 
-/* Convolutions, pooling, attention and layer norm: every fast kernel. Its input is [n, 8, 24, 24]. */
+/* Convolutions, pooling, attention and layer norm: nearly every fast kernel. Its input is [n, 8, 24, 24]. */
 extern const hs_test_model hs_mixed_model;
 
 /* A variant with a worker, a seeded input, and buffers for its outputs. */

@@ -47,6 +47,23 @@ START_TEST(variants_share_one_copy_of_the_weights)
     hs_model_free(model);
 }
 
+START_TEST(the_number_of_threads_changes_no_bit)
+{
+    hs_model *models[] = {mixed_model(hs_test_options(1)), mixed_model(hs_test_options(3))};
+    hs_trial trials[2];
+
+    for (int i = 0; i < 2; i++) {
+        hs_trial_start(&trials[i], models[i], batch_of(5));
+        hs_trial_run(&trials[i]);
+    }
+    for (int i = 0; i < hs_mixed_model.output_count; i++)
+        hs_assert_close(&trials[1].outputs[i], &trials[0].outputs[i], 0, "on three threads");
+    for (int i = 0; i < 2; i++) {
+        hs_trial_end(&trials[i]);
+        hs_model_free(models[i]);
+    }
+}
+
 START_TEST(only_listed_shapes_match_when_the_rest_are_rejected)
 {
     hs_model *model = mixed_model(hs_test_options(1));
@@ -160,7 +177,7 @@ START_TEST(a_cancelled_run_stops_and_the_next_is_right)
 
 Suite *hs_variant_suite(void)
 {
-    return HS_SUITE("variants", variants_share_one_copy_of_the_weights,
+    return HS_SUITE("variants", variants_share_one_copy_of_the_weights, the_number_of_threads_changes_no_bit,
                     only_listed_shapes_match_when_the_rest_are_rejected,
                     the_cache_drops_the_least_recently_used_but_not_from_under_a_run,
                     callers_that_race_share_one_compile, shapes_that_need_too_much_memory_are_refused,
