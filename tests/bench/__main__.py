@@ -13,8 +13,8 @@ def main() -> None:
     names = list(SOURCES)
     parser.add_argument("--models", nargs="+", choices=names, default=names, help="default: all")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
-    parser.add_argument("--rounds", type=int, default=5, help="turns for each contender; default: 5")
-    parser.add_argument("--seconds", type=float, default=0.6, help="length of a turn; default: 0.6")
+    parser.add_argument("--rounds", type=int, default=8, help="turns for each contender; default: 8")
+    parser.add_argument("--seconds", type=float, default=0.5, help="length of a turn; default: 0.5")
     args = parser.parse_args()
 
     print(describe_machine(), end="\n\n", flush=True)

@@ -1,6 +1,8 @@
 """The time of one inference, with no server in the way."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -26,16 +28,21 @@ def check_answers(model: Path, inputs: Inputs, threads: int) -> None:
 
 
 def compare(model: Path, inputs: Inputs, threads: int, rounds: int, seconds: float) -> list[str]:
-    """Contenders take turns, so that a slow spell of the machine falls on all of them."""
-    turns = [
-        [
-            in_own_process(peer_latency_ms, model, inputs, threads, seconds),
-            *(hotshape_latency_ms(model, inputs, threads, delegates, seconds) for delegates in DELEGATES),
-        ]
-        for _ in range(rounds)
+    """Contenders take turns, in an order that rotates, so that a slow spell of the machine falls on all."""
+    contenders = [
+        partial(in_own_process, peer_latency_ms, model, inputs, threads, seconds),
+        *(
+            partial(hotshape_latency_ms, model, inputs, threads, delegates, seconds)
+            for delegates in DELEGATES
+        ),
     ]
-    peer, *ours = (median(times) for times in zip(*turns, strict=True))
-    return [f"{peer:.2f}", *(f"{time:.2f} ({time / peer:.2f}x)" for time in ours)]
+    turns: list[list[float]] = [[] for _ in contenders]
+    for first, offset in product(range(rounds), range(len(contenders))):
+        index = (first + offset) % len(contenders)
+        turns[index].append(contenders[index]())
+    peer, *ours = map(median, turns)
+    spread = max(median(abs(time / median(times) - 1) for time in times) for times in turns)
+    return [f"{peer:.2f}", *(f"{time:.2f} ({time / peer:.2f}x)" for time in ours), f"{spread:.0%}"]
 
 
 def report(models: Sequence[str], thread_counts: Sequence[int], rounds: int, seconds: float) -> str:
@@ -49,6 +56,7 @@ def report(models: Sequence[str], thread_counts: Sequence[int], rounds: int, sec
                 rows.append([title, str(threads), *compare(model, inputs, threads, rounds, seconds)])
     return (
         f"Latency in ms at batch 1, and as a multiple of ONNX Runtime's: the median of {rounds} interleaved\n"
-        f"turns of {seconds} s each. All answers agreed with ONNX Runtime's.\n\n"
-        + table(["Model", "Threads", "ONNX Runtime", *(f"`{d}`" for d in DELEGATES)], rows)
+        f"turns of {seconds} s each. All answers agreed with ONNX Runtime's.\n"
+        "Spread is the median distance of a turn from that median, for the least steady contender.\n\n"
+        + table(["Model", "Threads", "ONNX Runtime", *(f"`{d}`" for d in DELEGATES), "Spread"], rows)
     )

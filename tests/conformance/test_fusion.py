@@ -1,4 +1,4 @@
-"""What is fused and what is left alone, as `inspect` shows it. test_graphs.py checks the answers."""
+"""What is fused and where it runs, as `inspect` shows it. test_graphs.py checks the answers."""
 
 import json
 
@@ -15,13 +15,15 @@ def cases_of(*recipes):
     return pytest.mark.parametrize("name", names)
 
 
+def compiled_nodes(name, delegates, folder):
+    model = save_model(build_case(name).model(), folder / "model.onnx")
+    (variant,) = json.loads(hotshape("inspect", model, "--json", "--delegates", delegates).stdout)["variants"]
+    return variant["nodes"]
+
+
 @pytest.fixture(params=["none", "dnnl"])
 def ops(request, name, tmp_path):
-    model = save_model(build_case(name).model(), tmp_path / "model.onnx")
-    (variant,) = json.loads(hotshape("inspect", model, "--json", "--delegates", request.param).stdout)[
-        "variants"
-    ]
-    return [node["op"] for node in variant["nodes"]]
+    return [node["op"] for node in compiled_nodes(name, request.param, tmp_path)]
 
 
 @cases_of("spelled_layer_norm")
@@ -59,3 +61,25 @@ def test_a_feed_forward_block_is_two_products(ops):
 @cases_of("split_heads")
 def test_shape_arithmetic_is_folded_away(ops):
     assert not {"Shape", "Gather", "Div", "Concat"} & set(ops)
+
+
+@cases_of("winograd_block")
+def test_narrow_layers_on_large_images_use_winograd(name, tmp_path):
+    kernels = [node["kernel"] for node in compiled_nodes(name, "none", tmp_path) if node["op"] == "Conv"]
+    assert kernels == ["gemm", *["winograd"] * 4]
+
+
+@cases_of("convolutions_that_suit_each_back_end")
+@pytest.mark.parametrize(
+    ("delegates", "expected"),
+    [("none", ["engine"] * 4), ("dnnl", ["dnnl"] * 4), ("auto", ["dnnl", "engine", "engine", "dnnl"])],
+)
+def test_where_convolutions_run(name, delegates, expected, tmp_path):
+    nodes = compiled_nodes(name, delegates, tmp_path)
+    assert [node["delegate"] for node in nodes if node["op"] == "Conv"] == expected
+
+
+@cases_of("residual_block", "inverted_residual_block", "feed_forward_block")
+def test_onednn_takes_whole_blocks(name, tmp_path):
+    nodes = compiled_nodes(name, "dnnl", tmp_path)
+    assert {node["delegate"] for node in nodes if node["op"] in ("Conv", "MatMul")} == {"dnnl"}

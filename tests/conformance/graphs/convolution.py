@@ -3,7 +3,7 @@
 from typing import Any
 
 from conformance.graph import Graph, Shape, Value, cases
-from conformance.graphs.layers import ACTIVATIONS, batch_norm, conv
+from conformance.graphs.layers import ACTIVATIONS, batch_norm, conv, gelu
 
 
 @cases(
@@ -165,3 +165,17 @@ def channel_shuffle(g: Graph) -> Value:
 @cases(["DCR", "CRD"])
 def pixel_shuffle(g: Graph, mode: str) -> Value:
     return conv(g, g.op("DepthToSpace", conv(g, g.input(1, 3, 5, 6), 12), blocksize=2, mode=mode), 4)
+
+
+@cases([(32, 24, 24), (45, 21, 30)])
+def winograd_block(g: Graph, channels: int, height: int, width: int) -> list[Value]:
+    x = conv(g, g.input(1, 3, height, width), channels)
+    y = g.op("Relu", g.op("Add", x, batch_norm(g, conv(g, g.op("Relu", conv(g, x, 70)), channels))))
+    return [gelu(g, conv(g, y, 33)), g.op("Add", y, conv(g, y, channels))]
+
+
+@cases()
+def convolutions_that_suit_each_back_end(g: Graph) -> list[Value]:
+    x = g.input(1, 64, 32, 32)
+    dilated = g.op("Conv", x, g.weights(32, 64, 3, 3), dilations=[12, 12], pads=[12] * 4)
+    return [conv(g, x, 64), conv(g, x, 64, group=64), conv(g, x, 64, group=8), dilated]
