@@ -34,5 +34,3 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/service.c daemon/server/service.h daemon/server/stats.c daemon/server/stats.h \
 	daemon/system/files.c daemon/system/files.h daemon/system/log.c daemon/system/log.h \
 	daemon/system/notify.c daemon/system/notify.h daemon/system/resources.c daemon/system/resources.h
-
-EXTRA_DIST += docs/commands.md docs/http.md docs/settings.md
