@@ -17,14 +17,6 @@ struct spelling {
     hs_status (*fill)(json_t *setting, size_t row, const hs_port *input, hs_shape *shape, hs_error *err);
 };
 
-static bool has_static_shape(const hs_port *port)
-{
-    for (int axis = 0; axis < port->shape.rank; axis++)
-        if (port->shape.dims[axis] == HS_UNKNOWN)
-            return false;
-    return port->shape.rank != HS_UNKNOWN;
-}
-
 /* "shapes": row i of every input is variant i. */
 
 static hs_status count_shapes(json_t *shapes, const hs_signature *signature, size_t *out, hs_error *err)
@@ -49,7 +41,7 @@ static hs_status count_shapes(json_t *shapes, const hs_signature *signature, siz
         *out = json_array_size(rows);
     }
     for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++)
-        if (!has_static_shape(port) && !json_object_get(shapes, port->name))
+        if (!hs_shape_is_known(&port->shape) && !json_object_get(shapes, port->name))
             return hs_fail(err, HS_INVALID, "input \"%s\" has the dynamic shape %s, so it needs a list too",
                            port->name, hs_shape_text(&port->shape).text);
     return HS_OK;
@@ -210,7 +202,7 @@ static hs_status list_rows(hs_model *model, const struct spelling *spelling, jso
 static bool is_static(const hs_signature *signature)
 {
     for (int i = 0; i < signature->input_count; i++)
-        if (!has_static_shape(&signature->inputs[i]))
+        if (!hs_shape_is_known(&signature->inputs[i].shape))
             return false;
     return true;
 }

@@ -40,6 +40,14 @@ size_t hs_tensor_bytes(const hs_tensor *tensor)
     return hs_shape_count(&tensor->shape) * hs_dtype_size(tensor->dtype);
 }
 
+bool hs_shape_is_known(const hs_shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] == HS_UNKNOWN)
+            return false;
+    return shape->rank != HS_UNKNOWN;
+}
+
 bool hs_shape_equal(const hs_shape *a, const hs_shape *b)
 {
     if (a->rank != b->rank)

@@ -26,26 +26,31 @@ static hs_status check_format(const hs_model_file *file, hs_error *err)
     return HS_OK;
 }
 
-hs_status hs_import(const char *path, hs_pool *names, hs_store *store, hs_imported *out, hs_error *err)
+static hs_status read_whole(const hs_file *source, hs_model_file *out, hs_error *err)
 {
     const size_t largest_protobuf = INT32_MAX;
+
+    if (source->size > largest_protobuf)
+        return hs_fail(err, HS_TOO_LARGE, "the file is over 2 GiB: save its weights as external data");
+    out->size = source->size;
+    out->data = hs_block_alloc(out->size);
+    return out->data ? hs_file_read(source, 0, out->size, out->data, err) : hs_out_of_memory(err);
+}
+
+hs_status hs_import(const char *path, hs_pool *names, hs_store *store, hs_imported *out, hs_error *err)
+{
+    hs_model_file file = {.path = path};
     hs_file source;
 
     HS_TRY(hs_file_open(path, &source, err));
 
-    uint8_t *data = source.size <= largest_protobuf ? hs_block_alloc(source.size) : NULL;
-    const hs_model_file file = {path, data, source.size};
-    hs_status status =
-        data ? hs_file_read(&source, 0, source.size, data, err)
-        : source.size <= largest_protobuf
-            ? hs_out_of_memory(err)
-            : hs_fail(err, HS_TOO_LARGE, "the file is over 2 GiB: save its weights as external data");
+    hs_status status = read_whole(&source, &file, err);
 
     hs_file_close(&source);
     if (status == HS_OK)
         status = check_format(&file, err);
     if (status == HS_OK)
         status = hs_import_onnx(&file, names, store, out, err);
-    hs_block_free(data, file.size);
+    hs_block_free(file.data, file.size);
     return status;
 }

@@ -15,7 +15,7 @@ typedef struct hs_imported {
 /* A whole file, in a block that the importer may consume with hs_block_move. */
 typedef struct hs_model_file {
     const char *path;
-    const uint8_t *data;
+    uint8_t *data;
     size_t size;
 } hs_model_file;
 

@@ -272,7 +272,7 @@ static void add_node(hs_builder *b, const hs_node *draft, hs_tensor *tensors, hs
                 outputs[i] = draft->op->expand(b, draft, i);
             return;
         }
-        if (is_static && hs_fold(b, draft, tensors, outputs))
+        if (is_static && hs_fold(b, draft, &call, outputs))
             return;
         node = hs_graph_add_node(b->graph, draft, call.out);
         if (!node) {

@@ -12,29 +12,24 @@ static bool reads_only_constants(const hs_node *node)
     return true;
 }
 
-static hs_status compute(const hs_node *node, hs_tensor *tensors, hs_error *err)
+static hs_status compute(const hs_node *node, const hs_call *call, hs_error *err)
 {
+    hs_call bound = *call;
+
     for (int i = 0; i < node->input_count && !(node->op->traits & HS_OP_READS_NO_DATA); i++) {
         const void *data = NULL;
 
         if (node->inputs[i])
             HS_TRY(hs_constant_read(node->inputs[i]->constant, &data, err));
-        tensors[i].data = (void *)data;
+        ((hs_tensor *)call->in)[i].data = (void *)data;
     }
-    return hs_evaluate(&(hs_call){.op = node->op,
-                                  .attrs = node->attrs,
-                                  .input_count = node->input_count,
-                                  .output_count = node->output_count,
-                                  .in = tensors,
-                                  .out = tensors + node->input_count,
-                                  .team = {.threads = 1},
-                                  .isa = hs_isa_current()},
-                       err);
+    bound.isa = hs_isa_current();
+    return hs_evaluate(&bound, err);
 }
 
-static void fold(hs_builder *b, const hs_node *node, hs_tensor *tensors, bool is_empty, hs_value **outputs)
+static void fold(hs_builder *b, const hs_node *node, const hs_call *call, bool is_empty, hs_value **outputs)
 {
-    hs_tensor *results = tensors + node->input_count;
+    hs_tensor *results = call->out;
     hs_constant **constants = calloc((unsigned)node->output_count, sizeof *constants);
 
     if (!constants) {
@@ -47,7 +42,7 @@ static void fold(hs_builder *b, const hs_node *node, hs_tensor *tensors, bool is
             hs_builder_out_of_memory(b);
     }
     if (!b->failed && !is_empty)
-        hs_builder_check(b, compute(node, tensors, b->err));
+        hs_builder_check(b, compute(node, call, b->err));
     for (int i = 0; i < node->output_count; i++) {
         outputs[i] = hs_emit_constant(b, results[i].dtype, &results[i].shape, constants[i]);
         hs_constant_release(constants[i]);
@@ -55,18 +50,17 @@ static void fold(hs_builder *b, const hs_node *node, hs_tensor *tensors, bool is
     free(constants);
 }
 
-/* Products and windows can take far longer than their results' size suggests. */
-static bool is_slow(const hs_node *node, const hs_tensor *tensors)
+static bool is_slow(const hs_call *call)
 {
-    const double operations =
-        (double)hs_shape_count(&tensors[node->input_count].shape) * (double)hs_shape_count(&tensors[0].shape);
+    const double most_terms = 0x1p30;
 
-    return node->op->traits & HS_OP_MANY_TO_MANY && operations > 0x1p34;
+    return call->op->terms_per_element &&
+           call->op->terms_per_element(call) * (double)hs_shape_count(&call->out[0].shape) > most_terms;
 }
 
-bool hs_fold(hs_builder *b, const hs_node *node, hs_tensor *tensors, hs_value **outputs)
+bool hs_fold(hs_builder *b, const hs_node *node, const hs_call *call, hs_value **outputs)
 {
-    const hs_tensor *results = tensors + node->input_count;
+    const hs_tensor *results = call->out;
     size_t bytes = 0;
 
     if (node->op->traits & HS_OP_VIEW && node->inputs[0]->constant) {
@@ -76,7 +70,7 @@ bool hs_fold(hs_builder *b, const hs_node *node, hs_tensor *tensors, hs_value **
     for (int i = 0; i < node->output_count; i++)
         if (__builtin_add_overflow(bytes, hs_tensor_bytes(&results[i]), &bytes))
             return false;
-    if (bytes > 0 && (!reads_only_constants(node) || is_slow(node, tensors)))
+    if (bytes > 0 && (!reads_only_constants(node) || is_slow(call)))
         return false;
     /* Small results are always folded: shapes are computed from them. */
     if (bytes > HS_SMALL_CONSTANT_BYTES) {
@@ -84,6 +78,6 @@ bool hs_fold(hs_builder *b, const hs_node *node, hs_tensor *tensors, hs_value **
             return false;
         b->fold_budget -= bytes;
     }
-    fold(b, node, tensors, bytes == 0, outputs);
+    fold(b, node, call, bytes == 0, outputs);
     return true;
 }

@@ -127,14 +127,6 @@ void hs_graph_sweep(hs_graph *graph)
     graph->value_count = values;
 }
 
-bool hs_shape_is_known(const hs_shape *shape)
-{
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (shape->dims[axis] == HS_UNKNOWN)
-            return false;
-    return shape->rank != HS_UNKNOWN;
-}
-
 hs_tensor hs_value_tensor(const hs_value *value)
 {
     if (!value)

@@ -70,7 +70,6 @@ static inline hs_node *hs_made_by(const hs_value *value, const hs_op *op)
     return value && value->producer && value->producer->op == op ? value->producer : NULL;
 }
 
-bool hs_shape_is_known(const hs_shape *shape);
 /* With data if it is a small constant. NULL gives an absent tensor. */
 hs_tensor hs_value_tensor(const hs_value *value);
 size_t hs_value_bytes(const hs_value *value);

@@ -83,8 +83,7 @@ enum {
     HS_OP_ELEMENTWISE = 1 << 0, /* each output element comes from the same place in the broadcast inputs */
     HS_OP_VIEW = 1 << 1,        /* the output is the first input's bytes under another shape */
     HS_OP_READS_NO_DATA = 1 << 2,
-    HS_OP_EPILOGUE = 1 << 3,     /* takes a bias, a residual and an activation: see ops/epilogue.h */
-    HS_OP_MANY_TO_MANY = 1 << 4, /* each input element feeds many outputs, and each output has many */
+    HS_OP_EPILOGUE = 1 << 3, /* takes a bias, a residual and an activation: see ops/epilogue.h */
 };
 
 enum {
@@ -118,6 +117,8 @@ typedef struct hs_op {
     hs_status (*infer)(const hs_call *call, hs_error *err);
     /* The reference kernel: plain, and right for every type. Never called if all outputs are empty. */
     hs_status (*run)(const hs_call *call, hs_error *err);
+    /* How many terms make each output element, for an op where that can far exceed what its sizes suggest. */
+    double (*terms_per_element)(const hs_call *call);
     /* For an op that only picks elements of its first input. */
     void (*source_strides)(const hs_call *call, hs_strides *out);
 

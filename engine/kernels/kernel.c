@@ -32,8 +32,9 @@ static bool has_empty_input(const hs_call *call)
 
 void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out)
 {
-    for (size_t i = has_empty_input(call) ? HS_COUNT_OF(fast_kernels) : 0; i < HS_COUNT_OF(fast_kernels);
-         i++) {
+    const bool is_degenerate = has_empty_input(call);
+
+    for (size_t i = 0; i < HS_COUNT_OF(fast_kernels) && !is_degenerate; i++) {
         *out = (hs_plan){.kernel = fast_kernels[i]};
         if (out->kernel->prepare(call, constants, out))
             return;

@@ -23,12 +23,12 @@ typedef struct hs_activation {
 
 const char *hs_activation_name(int kind);
 
-#define HS_ACTIVATION_ATTRS                                                                                  \
-    {"activation", HS_ATTR_CHOICE, offsetof(hs_activation, kind), hs_activation_name},                       \
-        {"alpha", HS_ATTR_FLOAT, offsetof(hs_activation, attrs.alpha), NULL},                                \
-    {                                                                                                        \
-        "beta", HS_ATTR_FLOAT, offsetof(hs_activation, attrs.beta), NULL                                     \
-    }
+/* clang-format off */
+#define HS_ACTIVATION_ATTRS \
+    {"activation", HS_ATTR_CHOICE, offsetof(hs_activation, kind), hs_activation_name}, \
+    {"alpha", HS_ATTR_FLOAT, offsetof(hs_activation, attrs.alpha), NULL}, \
+    {"beta", HS_ATTR_FLOAT, offsetof(hs_activation, attrs.beta), NULL}
+/* clang-format on */
 
 /* For shape rules, once the output's shape is set. */
 hs_status hs_epilogue_check(const hs_call *call, hs_error *err);

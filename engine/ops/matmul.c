@@ -90,19 +90,24 @@ static void matmul_range(const void *context, size_t begin, size_t end, int thre
     }
 }
 
+static double matmul_terms(const hs_call *call)
+{
+    return (double)hs_matmul_product(call).k;
+}
+
 static hs_status matmul_run(const hs_call *call, hs_error *err)
 {
     (void)err;
-    return hs_run_items(call, hs_shape_count(&call->out[0].shape), (double)hs_matmul_product(call).k,
-                        matmul_range);
+    return hs_run_items(call, hs_shape_count(&call->out[0].shape), matmul_terms(call), matmul_range);
 }
 
 const hs_op hs_op_matmul = {
     .name = "MatMul",
-    .traits = HS_OP_EPILOGUE | HS_OP_MANY_TO_MANY,
+    .traits = HS_OP_EPILOGUE,
     .inputs = {.min = 2, .max = HS_EPILOGUE_INPUTS},
     .dtypes = HS_NUMBERS,
     HS_ATTRS(hs_matmul_attrs, HS_ACTIVATION_ATTRS, HS_ATTR(FLAG, hs_matmul_attrs, transpose_b)),
     .infer = matmul_infer,
     .run = matmul_run,
+    .terms_per_element = matmul_terms,
 };

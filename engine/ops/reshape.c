@@ -1,6 +1,5 @@
 #include "engine/ops/reshape.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "engine/ops/axes.h"

@@ -239,14 +239,17 @@ static void pool_range(const void *context, size_t begin, size_t end, int thread
     }
 }
 
+static double window_terms(const hs_call *call)
+{
+    return (double)hs_call_window(call).taps *
+           (call->op == &hs_op_conv ? (double)call->in[1].shape.dims[1] : 1);
+}
+
 static hs_status window_run(const hs_call *call, hs_error *err)
 {
-    const bool is_conv = call->op == &hs_op_conv;
-    const double depth = is_conv ? (double)call->in[1].shape.dims[1] : 1;
-
     (void)err;
-    return hs_run_items(call, hs_shape_count(&call->out[0].shape), (double)hs_call_window(call).taps * depth,
-                        is_conv ? conv_range : pool_range);
+    return hs_run_items(call, hs_shape_count(&call->out[0].shape), window_terms(call),
+                        call->op == &hs_op_conv ? conv_range : pool_range);
 }
 
 #define WINDOW_ATTRS                                                                                         \
@@ -277,14 +280,16 @@ static const hs_attr pool_attrs[] = {
 
 const hs_op hs_op_conv = {
     CONV,
-    .traits = HS_OP_EPILOGUE | HS_OP_MANY_TO_MANY,
+    .traits = HS_OP_EPILOGUE,
     .inputs = {.min = 2, .max = HS_EPILOGUE_INPUTS},
     .infer = conv_infer,
     .run = window_run,
+    .terms_per_element = window_terms,
 };
-const hs_op hs_op_max_pool = {MAX_POOL, .traits = HS_OP_MANY_TO_MANY, .infer = pool_infer, .run = window_run};
-const hs_op hs_op_average_pool = {AVERAGE_POOL, .traits = HS_OP_MANY_TO_MANY, .infer = pool_infer,
-                                  .run = window_run};
+const hs_op hs_op_max_pool = {MAX_POOL, .infer = pool_infer, .run = window_run,
+                              .terms_per_element = window_terms};
+const hs_op hs_op_average_pool = {AVERAGE_POOL, .infer = pool_infer, .run = window_run,
+                                  .terms_per_element = window_terms};
 
 /* Shorthands */
 

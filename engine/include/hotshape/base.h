@@ -55,6 +55,8 @@ hs_status hs_shape_bytes(const hs_shape *shape, hs_dtype dtype, size_t *out, hs_
 /* These two are for shapes that have passed hs_shape_bytes. */
 size_t hs_shape_count(const hs_shape *shape);
 size_t hs_tensor_bytes(const hs_tensor *tensor);
+/* Neither the rank nor any dim is HS_UNKNOWN. */
+bool hs_shape_is_known(const hs_shape *shape);
 bool hs_shape_equal(const hs_shape *a, const hs_shape *b);
 
 /* "[3,5,10]", for messages: hs_fail(err, HS_INVALID, "%s", hs_shape_text(&shape).text). */

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "engine/ops/axes.h"
-#include "engine/ops/elementwise.h"
+#include "engine/ops/matmul.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
 #include "tests/unit/engine/support.h"
@@ -79,6 +79,18 @@ START_TEST(what_is_over_the_folding_budget_is_left_to_run)
                   "%0 = input : FP32[1]\n"
                   "%3 = Expand(FP32[]=1, INT64[2]) : FP32[200,1000]\n"
                   "return %3\n");
+}
+
+START_TEST(a_product_that_would_take_long_is_left_to_run)
+{
+    start(SHAPE(1), 1 << 30);
+
+    hs_value *one = hs_emit_scalar(b, HS_I64, 1);
+    hs_value *square = hs_emit(b, &hs_op_expand, NULL, one, hs_emit_ints(b, (int64_t[]){1100, 1100}, 2));
+    hs_graph *graph = finish(hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, square, square));
+
+    ck_assert_int_eq(graph->node_count, 1);
+    hs_graph_free(graph);
 }
 
 START_TEST(unknown_dims_stay_unknown_and_hold_back_shorthands)
@@ -171,6 +183,7 @@ Suite *hs_graph_suite(void)
     return HS_SUITE("graph", duplicates_merge_constants_fold_and_dead_code_goes,
                     nodes_that_differ_in_an_attribute_stay_apart,
                     what_is_over_the_folding_budget_is_left_to_run,
+                    a_product_that_would_take_long_is_left_to_run,
                     unknown_dims_stay_unknown_and_hold_back_shorthands, the_first_error_sticks,
                     the_verifier_catches_each_kind_of_damage, plain_weights_go_only_when_they_can_come_back);
 }

@@ -59,7 +59,7 @@ static hs_status import_copy(const void *source, hs_pool *names, hs_store *store
 }
 
 /* Whether it loaded and ran. */
-static bool survives(const uint8_t *data, size_t size)
+static bool survives(uint8_t *data, size_t size)
 {
     const hs_model_options options = hs_test_options(1);
     hs_model *model = NULL;
