@@ -120,7 +120,6 @@ def test_dims_with_one_name_must_agree(server):
     [
         ("Content-Length: 2\r\nContent-Length: 3", "twice"),
         ("Content-Length: 2\r\nTransfer-Encoding: chunked", "not both"),
-        ("Transfer-Encoding: gzip", "only chunked"),
         ("Content-Length: 2\r\nContent-Encoding: br", '"br" is not supported'),
     ],
 )
@@ -128,4 +127,13 @@ def test_bad_framing(server, headers, words):
     with open_socket(server) as connection:
         connection.sendall(f"POST {DENSE} HTTP/1.1\r\nHost: test\r\n{headers}\r\n\r\n{{}}".encode())
         assert_refused(read_reply(connection), 400, words)
+
+
+def test_an_unknown_transfer_encoding(server):
+    """libmicrohttpd 1.0 refuses it by itself, with a page of its own. Older ones leave that to us."""
+    with open_socket(server) as connection:
+        connection.sendall(f"POST {DENSE} HTTP/1.1\r\nHost: test\r\nTransfer-Encoding: gzip\r\n\r\n".encode())
+        reply = read_reply(connection)
+    assert reply.status == 400
+    assert b"Transfer-Encoding" in reply.body
         assert connection.recv(1) == b""
