@@ -33,8 +33,9 @@ engine_libengine_a_SOURCES = \
 	engine/import/import.c engine/import/import.h \
 	engine/import/onnx/math_ops.c engine/import/onnx/model.c engine/import/onnx/network_ops.c \
 	engine/import/onnx/node.c engine/import/onnx/node.h engine/import/onnx/protobuf.c \
-	engine/import/onnx/protobuf.h engine/import/onnx/schema.h engine/import/onnx/tensor.c \
-	engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c
+	engine/import/onnx/protobuf.h engine/import/onnx/schema.h engine/import/onnx/skeleton.c \
+	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
+	engine/import/onnx/tensor_ops.c
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \

@@ -1,7 +1,6 @@
 #include "engine/base/block.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,11 +14,6 @@ enum {
 static bool is_mapped(size_t bytes)
 {
     return !HS_ASAN && bytes >= MAPPED_FROM;
-}
-
-static size_t page_size(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
 }
 
 static char *map(size_t bytes)
@@ -53,7 +47,7 @@ void *hs_block_alloc(size_t bytes)
         return NULL;
     if (!is_mapped(bytes))
         return posix_memalign(&block, HS_CACHE_LINE, HS_MAX(bytes, 1)) == 0 ? block : NULL;
-    bytes = hs_round_up(bytes, page_size());
+    bytes = hs_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
     return bytes >= HUGE_PAGE ? map_huge(bytes) : map(bytes);
 }
 
@@ -63,20 +57,4 @@ void hs_block_free(void *block, size_t bytes)
         free(block);
     else if (block)
         munmap(block, bytes);
-}
-
-void hs_block_move(void *to, const void *from, size_t bytes)
-{
-    const size_t page = page_size();
-    size_t done = HS_MIN(-(uintptr_t)from % page, bytes);
-
-    memcpy(to, from, done);
-    while (done < bytes) {
-        size_t piece = HS_MIN(bytes - done, (size_t)HUGE_PAGE);
-
-        memcpy((char *)to + done, (const char *)from + done, piece);
-        if (piece >= page)
-            madvise((char *)from + done, piece / page * page, MADV_DONTNEED);
-        done += piece;
-    }
 }

@@ -31,8 +31,5 @@ static inline size_t hs_round_up(size_t value, size_t multiple)
 void *hs_block_alloc(size_t bytes);
 /* `bytes` is what was asked for. */
 void hs_block_free(void *block, size_t bytes);
-/* Copies out of a block, and gives the pages that it has read back to the system on the way, so that the data
- * is never resident twice. The source range then holds nothing of use. */
-void hs_block_move(void *to, const void *from, size_t bytes);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef HS_IMPORT_IMPORT_H
 #define HS_IMPORT_IMPORT_H
 
+#include "engine/base/file.h"
 #include "engine/ir/graph.h"
 #include "hotshape/engine.h"
 
@@ -12,17 +13,10 @@ typedef struct hs_imported {
     hs_port *inputs, *outputs;
 } hs_imported;
 
-/* A whole file, in a block that the importer may consume with hs_block_move. */
-typedef struct hs_model_file {
-    const char *path;
-    uint8_t *data;
-    size_t size;
-} hs_model_file;
-
 /* Ports and names go in `names`, and constants in `store`. */
 hs_status hs_import(const char *path, hs_pool *names, hs_store *store, hs_imported *out, hs_error *err);
 
-hs_status hs_import_onnx(const hs_model_file *file, hs_pool *names, hs_store *store, hs_imported *out,
-                         hs_error *err);
+hs_status hs_import_onnx(const char *path, const hs_file *file, hs_pool *names, hs_store *store,
+                         hs_imported *out, hs_error *err);
 
 #endif

@@ -1,6 +1,6 @@
 /* model.c - reads an ONNX model: binds its names, and translates its nodes in an order that works. */
 #include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
 
 #include "engine/base/hash.h"
 #include "engine/import/import.h"
@@ -29,7 +29,7 @@ typedef struct binding {
 
 typedef struct importer {
     hs_builder b;
-    const hs_model_file *file;
+    hs_onnx_file onnx;
     hs_pool *names, temporary;
     hs_pb graph;
     int opset;
@@ -72,7 +72,7 @@ static hs_value *value_named(importer *m, hs_pb name)
                                "\"%.*s\" is an optional output of %s, which is not supported",
                                HS_PB_TEXT(name), meaning->producer->op->name);
     if (!meaning->value && !m->b.failed) {
-        meaning->value = hs_onnx_tensor(&m->b, meaning->initializer, m->file->path);
+        meaning->value = hs_onnx_tensor(&m->b, meaning->initializer, &m->onnx);
         if (m->b.failed)
             hs_error_prefix(m->err, "initializer \"%.*s\"", HS_PB_TEXT(name));
     }
@@ -193,7 +193,7 @@ static hs_status gather_inputs(importer *m, const file_node *node, hs_onnx_node 
 static hs_status translate(importer *m, const file_node *node)
 {
     const hs_pb label = node_label(node->proto);
-    hs_onnx_node n = {&m->b, m->file->path, m->opset, node->op->variant, .proto = node->proto};
+    hs_onnx_node n = {&m->b, &m->onnx, m->opset, node->op->variant, .proto = node->proto};
     hs_pb rest = node->proto, name;
 
     m->b.name = hs_pool_copy(m->names, label.data, label.size);
@@ -367,15 +367,21 @@ static hs_status read_model(importer *m, hs_pb model, hs_store *store, hs_import
     return build_graph(m, store, out);
 }
 
-hs_status hs_import_onnx(const hs_model_file *file, hs_pool *names, hs_store *store, hs_imported *out,
-                         hs_error *err)
+hs_status hs_import_onnx(const char *path, const hs_file *file, hs_pool *names, hs_store *store,
+                         hs_imported *out, hs_error *err)
 {
     hs_pb_document document = {0};
-    importer m = {.file = file, .names = names, .err = err};
-    const hs_status status = read_model(&m, (hs_pb){file->data, file->size, &document}, store, out);
+    importer m = {.onnx = {path, file, NULL}, .names = names, .err = err};
+    hs_status status = hs_onnx_read_skeleton(&m.onnx, err);
+
+    if (status == HS_OK)
+        status = read_model(&m, (hs_pb){m.onnx.bytes, file->size, &document}, store, out);
+
+    const size_t damage_at = document.damage ? (size_t)(document.damage - m.onnx.bytes) : SIZE_MAX;
 
     hs_pool_free(&m.temporary);
-    if (!document.damage)
+    free(m.onnx.bytes);
+    if (damage_at == SIZE_MAX)
         return status;
     /* Whatever else went wrong followed from this. */
     hs_graph_free(out->graph);
@@ -383,5 +389,5 @@ hs_status hs_import_onnx(const hs_model_file *file, hs_pool *names, hs_store *st
     return hs_fail(
         err, HS_INVALID,
         "it is not an ONNX model, or is damaged or cut short: the field at byte %zu of %zu is unreadable",
-        (size_t)(document.damage - file->data), file->size);
+        damage_at, file->size);
 }

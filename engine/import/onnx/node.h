@@ -4,6 +4,7 @@
 #define HS_IMPORT_ONNX_NODE_H
 
 #include "engine/import/onnx/protobuf.h"
+#include "engine/import/onnx/skeleton.h"
 #include "engine/ir/builder.h"
 
 enum {
@@ -13,7 +14,7 @@ enum {
 
 typedef struct hs_onnx_node {
     hs_builder *b;
-    const char *model_path;
+    const hs_onnx_file *onnx;
     int opset;
     int variant; /* from the op's row in its table */
     hs_pb proto;

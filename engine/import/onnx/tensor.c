@@ -4,8 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "engine/base/block.h"
-#include "engine/base/file.h"
 #include "engine/import/onnx/schema.h"
 #include "engine/ops/axes.h"
 
@@ -34,13 +32,13 @@ hs_status hs_onnx_dtype(uint64_t code, hs_dtype *out, hs_error *err)
     return hs_fail(err, HS_UNSUPPORTED, "element type %" PRIu64 " is not supported", code);
 }
 
-/* Where a tensor's elements are: in an external file, as raw bytes, or as numbers. */
+/* Where a tensor's elements are: as bytes in the model's file or in an external one, or else as numbers. */
 typedef struct source {
     hs_tensor like;
     size_t bytes;
-    hs_file file;
+    const hs_file *file;
     size_t file_offset;
-    hs_pb raw;
+    hs_file external;
     hs_pb_numbers numbers;
 } source;
 
@@ -100,17 +98,18 @@ static hs_status open_external(hs_pb tensor, const char *model_path, source *fro
     if (length != from->bytes)
         return hs_fail(err, HS_INVALID, "its external data has %zu bytes, but its shape needs %zu", length,
                        from->bytes);
-    if (hs_file_open_beside(model_path, name, &from->file, err) != HS_OK)
+    if (hs_file_open_beside(model_path, name, &from->external, err) != HS_OK)
         return hs_error_prefix(err, "external data \"%.300s\"", name);
-    if (from->file_offset > from->file.size || length > from->file.size - from->file_offset)
+    from->file = &from->external;
+    if (from->file_offset > from->file->size || length > from->file->size - from->file_offset)
         return hs_fail(err, HS_INVALID,
                        "external data \"%.300s\" has %zu bytes, too few for %zu at offset %zu", name,
-                       from->file.size, length, from->file_offset);
+                       from->file->size, length, from->file_offset);
     return HS_OK;
 }
 
 /* Makes sure that the elements are really there, before any memory is taken for them. */
-static hs_status find_source(hs_pb tensor, const char *model_path, source *out, hs_error *err)
+static hs_status find_source(hs_pb tensor, const hs_onnx_file *onnx, source *out, hs_error *err)
 {
     hs_pb_numbers dims = {tensor, ONNX_TENSOR_DIMS, .wire = HS_PB_VARINT};
     hs_shape *shape = &out->like.shape;
@@ -121,12 +120,17 @@ static hs_status find_source(hs_pb tensor, const char *model_path, source *out, 
         shape->dims[shape->rank++] = (int64_t)dim;
     HS_TRY(hs_shape_bytes(shape, out->like.dtype, &out->bytes, err));
     if (hs_pb_number(tensor, ONNX_TENSOR_IS_EXTERNAL, 0))
-        return open_external(tensor, model_path, out, err);
-    out->raw = hs_pb_bytes(tensor, ONNX_TENSOR_RAW);
-    out->numbers = typed_numbers(tensor, out->like.dtype);
+        return open_external(tensor, onnx->path, out, err);
 
-    const size_t present =
-        out->raw.size ? out->raw.size : count_numbers(out->numbers) * hs_dtype_size(out->like.dtype);
+    const hs_pb raw = hs_pb_bytes(tensor, ONNX_TENSOR_RAW);
+
+    out->numbers = typed_numbers(tensor, out->like.dtype);
+    if (raw.size > 0) {
+        out->file = onnx->file;
+        out->file_offset = (size_t)(raw.data - onnx->bytes);
+    }
+
+    const size_t present = raw.size ? raw.size : count_numbers(out->numbers) * hs_dtype_size(out->like.dtype);
 
     if (present != out->bytes)
         return hs_fail(err, HS_INVALID, "it has %zu bytes of data, but %s%s needs %zu", present,
@@ -139,10 +143,8 @@ static hs_status read_elements(source *from, uint8_t *to, hs_error *err)
     const size_t size = hs_dtype_size(from->like.dtype);
     uint64_t number;
 
-    if (from->file.fd >= 0)
-        HS_TRY(hs_file_read(&from->file, from->file_offset, from->bytes, to, err));
-    else if (from->raw.size > 0)
-        hs_block_move(to, from->raw.data, from->bytes);
+    if (from->file)
+        HS_TRY(hs_file_read(from->file, from->file_offset, from->bytes, to, err));
     else
         for (size_t at = 0; at < from->bytes && hs_pb_next_number(&from->numbers, &number); at += size)
             memcpy(to + at, &number, size);
@@ -168,25 +170,24 @@ static hs_value *emit_source(hs_builder *b, source *from)
     return value;
 }
 
-hs_value *hs_onnx_tensor(hs_builder *b, hs_pb tensor, const char *model_path)
+hs_value *hs_onnx_tensor(hs_builder *b, hs_pb tensor, const hs_onnx_file *onnx)
 {
-    source from = {.file.fd = -1};
+    source from = {0};
 
     if (!b->failed)
-        hs_builder_check(b, find_source(tensor, model_path, &from, b->err));
+        hs_builder_check(b, find_source(tensor, onnx, &from, b->err));
 
     hs_value *value = emit_source(b, &from);
 
-    if (from.file.fd >= 0)
-        hs_file_close(&from.file);
+    if (from.file == &from.external)
+        hs_file_close(&from.external);
     return value;
 }
 
 hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t field)
 {
     const hs_pb_numbers numbers = {message, field, .wire = dtype == HS_F32 ? HS_PB_FIXED32 : HS_PB_VARINT};
-    source from = {
-        .like = {dtype, {1, {(int64_t)count_numbers(numbers)}}, NULL}, .file.fd = -1, .numbers = numbers};
+    source from = {.like = {dtype, {1, {(int64_t)count_numbers(numbers)}}, NULL}, .numbers = numbers};
 
     from.bytes = hs_tensor_bytes(&from.like);
     return emit_source(b, &from);

@@ -14,7 +14,7 @@ static hs_value *tensor_attr(hs_onnx_node *n, const char *name)
 {
     const hs_pb attr = hs_onnx_attr(n, name);
 
-    return attr.data ? hs_onnx_tensor(n->b, hs_pb_bytes(attr, ONNX_ATTRIBUTE_TENSOR), n->model_path) : NULL;
+    return attr.data ? hs_onnx_tensor(n->b, hs_pb_bytes(attr, ONNX_ATTRIBUTE_TENSOR), n->onnx) : NULL;
 }
 
 static hs_value *constant(hs_onnx_node *n)

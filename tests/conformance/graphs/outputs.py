@@ -64,3 +64,11 @@ def unused_inputs_and_nodes(g: Graph) -> Value:
 @cases()
 def no_inputs(g: Graph) -> Value:
     return g.op("MatMul", g.noise([2, 3]), g.noise([3, 4]))
+
+
+@cases()
+def large_tensors_in_nodes_and_initializers(g: Graph) -> list[Value]:
+    """The reader passes over their bytes at first, and must find its way again after each."""
+    sizes = [4095, 4096, 4097, 3, 9000, 70000, 1]
+    in_nodes = [g.op("Constant", value=numpy_helper.from_array(g.noise([size]))) for size in sizes]
+    return [g.op("Add", g.op("Mul", g.input(1), value), g.noise(value.shape)) for value in in_nodes]

@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "engine/base/block.h"
 #include "tests/unit/engine/support.h"
 
 START_TEST(half_floats_have_the_values_of_ieee_754)
@@ -79,21 +78,6 @@ START_TEST(errors_gain_context_and_show_where_they_are_cut)
     ck_assert_str_eq(err.message + sizeof err.message - sizeof "...", "...");
 }
 
-START_TEST(moving_a_range_leaves_its_neighbours_alone)
-{
-    const size_t size = 5 << 20, start = 1001, length = size - 3000;
-    uint8_t *block = hs_block_alloc(size), *copy = hs_block_alloc(length);
-
-    for (size_t i = 0; i < size; i++)
-        block[i] = (uint8_t)(i % 251 + 1);
-    hs_block_move(copy, block + start, length);
-    for (size_t i = 0; i < size; i++)
-        if ((i >= start && i < start + length ? copy[i - start] : block[i]) != i % 251 + 1)
-            ck_abort_msg("byte %zu is lost", i);
-    hs_block_free(block, size);
-    hs_block_free(copy, length);
-}
-
 static atomic_int visits[1000];
 static atomic_bool stop;
 
@@ -147,6 +131,5 @@ Suite *hs_base_suite(void)
     return HS_SUITE("base", half_floats_have_the_values_of_ieee_754, narrowing_rounds_to_nearest_even,
                     floats_saturate_as_integers, sizes_are_checked_even_when_empty,
                     errors_gain_context_and_show_where_they_are_cut,
-                    moving_a_range_leaves_its_neighbours_alone, a_team_does_each_item_once_unless_cancelled,
-                    a_crew_finishes_each_loop_before_the_next);
+                    a_team_does_each_item_once_unless_cancelled, a_crew_finishes_each_loop_before_the_next);
 }

@@ -1,9 +1,9 @@
 /* onnx_test.c - the reader of ONNX files, on damaged ones. What it makes of good ones is held to ONNX Runtime
  * in tests/conformance. */
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include "engine/base/block.h"
-#include "engine/base/file.h"
 #include "engine/import/onnx/protobuf.h"
 #include "tests/unit/engine/support.h"
 
@@ -46,27 +46,24 @@ START_TEST(damage_is_located)
     }
 }
 
-static hs_status import_copy(const void *source, hs_pool *names, hs_store *store, hs_imported *out,
-                             hs_error *err)
+static hs_status import_open_file(const void *file, hs_pool *names, hs_store *store, hs_imported *out,
+                                  hs_error *err)
 {
-    const hs_model_file *original = source;
-    uint8_t *copy = memcpy(hs_block_alloc(original->size), original->data, original->size);
-    const hs_status status =
-        hs_import_onnx(&(hs_model_file){original->path, copy, original->size}, names, store, out, err);
-
-    hs_block_free(copy, original->size);
-    return status;
+    return hs_import_onnx(HS_DEMO_MODEL, file, names, store, out, err);
 }
 
 /* Whether it loaded and ran. */
-static bool survives(uint8_t *data, size_t size)
+static bool survives(const uint8_t *data, size_t size)
 {
     const hs_model_options options = hs_test_options(1);
+    hs_file file = {memfd_create("model", 0), size};
     hs_model *model = NULL;
     hs_variant *variant = NULL;
     hs_error err;
-    hs_status status =
-        hs_model_create(import_copy, &(hs_model_file){HS_DEMO_MODEL, data, size}, &options, &model, &err);
+
+    ck_assert(write(file.fd, data, size) == (ssize_t)size);
+
+    hs_status status = hs_model_create(import_open_file, &file, &options, &model, &err);
     const hs_port *input =
         status == HS_OK && model->signature.input_count == 1 ? model->signature.inputs : NULL;
 
@@ -88,6 +85,7 @@ static bool survives(uint8_t *data, size_t size)
         ck_abort_msg("%s", err.message);
     hs_variant_release(variant);
     hs_model_free(model);
+    hs_file_close(&file);
     return variant != NULL;
 }
 

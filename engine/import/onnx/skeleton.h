@@ -1,0 +1,19 @@
+/* skeleton.h - an ONNX file in memory, but for the bytes of its large tensors.
+ *
+ * Those are read later, straight into the weight store, so a load never holds a second copy of the weights.
+ */
+#ifndef HS_IMPORT_ONNX_SKELETON_H
+#define HS_IMPORT_ONNX_SKELETON_H
+
+#include "engine/base/file.h"
+
+typedef struct hs_onnx_file {
+    const char *path;
+    const hs_file *file;
+    uint8_t *bytes; /* as long as the file; pages that were never read take no memory */
+} hs_onnx_file;
+
+/* Sets `bytes`, which the caller frees even after a failure. Damage is left for the parser to find. */
+hs_status hs_onnx_read_skeleton(hs_onnx_file *onnx, hs_error *err);
+
+#endif
