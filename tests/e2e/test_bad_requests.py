@@ -127,6 +127,7 @@ def test_bad_framing(server, headers, words):
     with open_socket(server) as connection:
         connection.sendall(f"POST {DENSE} HTTP/1.1\r\nHost: test\r\n{headers}\r\n\r\n{{}}".encode())
         assert_refused(read_reply(connection), 400, words)
+        assert connection.recv(1) == b""
 
 
 def test_an_unknown_transfer_encoding(server):
@@ -134,6 +135,6 @@ def test_an_unknown_transfer_encoding(server):
     with open_socket(server) as connection:
         connection.sendall(f"POST {DENSE} HTTP/1.1\r\nHost: test\r\nTransfer-Encoding: gzip\r\n\r\n".encode())
         reply = read_reply(connection)
+        assert connection.recv(1) == b""
     assert reply.status == 400
     assert b"Transfer-Encoding" in reply.body
-        assert connection.recv(1) == b""
