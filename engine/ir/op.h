@@ -56,18 +56,10 @@ typedef struct hs_attr {
     const char *(*choice_name)(int choice);
 } hs_attr;
 
-#define HS_ATTR(kind, type, field)                                                                           \
-    {                                                                                                        \
-#field, HS_ATTR_##kind, offsetof(type, field), NULL                                                  \
-    }
-#define HS_ATTRS(type, ...)                                                                                  \
-    .attrs_size = sizeof(type), .attrs = (const hs_attr[])                                                   \
-    {                                                                                                        \
-        __VA_ARGS__,                                                                                         \
-        {                                                                                                    \
-            0                                                                                                \
-        }                                                                                                    \
-    }
+/* clang-format off */
+#define HS_ATTR(kind, type, field) {#field, HS_ATTR_##kind, offsetof(type, field), NULL}
+#define HS_ATTRS(type, ...) .attrs_size = sizeof(type), .attrs = (const hs_attr[]){__VA_ARGS__, {0}}
+/* clang-format on */
 
 #define HS_BIT(index) (1u << (index))
 

@@ -15,11 +15,8 @@
     extern const hs_map_loops hs_map_##isa;                                                                  \
     extern const hs_lane_loops hs_lane_##isa
 
-#define ISA(isa)                                                                                             \
-    {                                                                                                        \
-#isa, has_##isa, &hs_gemm_##isa, &hs_stencil_##isa, &hs_winograd_##isa, &hs_unary_##isa,             \
-            &hs_map_##isa, &hs_lane_##isa                                                                    \
-    }
+#define LOOPS(isa)                                                                                           \
+    &hs_gemm_##isa, &hs_stencil_##isa, &hs_winograd_##isa, &hs_unary_##isa, &hs_map_##isa, &hs_lane_##isa
 
 DECLARE_LOOPS(baseline);
 
@@ -45,10 +42,10 @@ static bool has_avx512(void)
 #endif
 
 const hs_isa hs_isas[] = {
-    ISA(baseline),
+    {"baseline", has_baseline, LOOPS(baseline)},
 #ifdef __x86_64__
-    ISA(avx2),
-    ISA(avx512),
+    {"avx2", has_avx2, LOOPS(avx2)},
+    {"avx512", has_avx512, LOOPS(avx512)},
 #endif
 };
 const int hs_isa_count = HS_COUNT_OF(hs_isas);

@@ -47,14 +47,13 @@ static hs_status softmax_run(const hs_call *call, hs_error *err)
     return hs_run_items(call, lanes.outer * lanes.inner, 3.0 * (double)lanes.length, softmax_range);
 }
 
-#define SOFTMAX(op_name)                                                                                     \
-    {                                                                                                        \
-        .name = (op_name), .inputs = {.min = 1, .max = 1}, .dtypes = HS_FLOATS,                              \
-        HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)), .infer = hs_infer_along_axis,            \
-        .run = softmax_run                                                                                   \
-    }
+#define SOFTMAX                                                                                              \
+    .inputs = {.min = 1, .max = 1}, .dtypes = HS_FLOATS,                                                     \
+    HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)), .infer = hs_infer_along_axis,                \
+    .run = softmax_run
 
-const hs_op hs_op_softmax = SOFTMAX("Softmax"), hs_op_log_softmax = SOFTMAX("LogSoftmax");
+const hs_op hs_op_softmax = {.name = "Softmax", SOFTMAX};
+const hs_op hs_op_log_softmax = {.name = "LogSoftmax", SOFTMAX};
 
 static size_t normalized_length(const hs_call *call)
 {

@@ -250,14 +250,12 @@ static const hs_attr arg_attrs[] = {
     {0},
 };
 
-#define ARG(op_name)                                                                                         \
-    {                                                                                                        \
-        .name = (op_name), .inputs = {.min = 1, .max = 1}, .dtypes = HS_NUMBERS,                             \
-        .result_dtype = hs_gives_int64, .attrs_size = sizeof(hs_arg_attrs), .attrs = arg_attrs,              \
-        .infer = arg_infer, .run = arg_run                                                                   \
-    }
+#define ARG                                                                                                  \
+    .inputs = {.min = 1, .max = 1}, .dtypes = HS_NUMBERS, .result_dtype = hs_gives_int64,                    \
+    .attrs_size = sizeof(hs_arg_attrs), .attrs = arg_attrs, .infer = arg_infer, .run = arg_run
 
-const hs_op hs_op_arg_max = ARG("ArgMax"), hs_op_arg_min = ARG("ArgMin");
+const hs_op hs_op_arg_max = {.name = "ArgMax", ARG};
+const hs_op hs_op_arg_min = {.name = "ArgMin", ARG};
 
 /* CumSum */
 
