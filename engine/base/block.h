@@ -6,8 +6,10 @@
 #include <assert.h>
 #include <stddef.h>
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__)
 #define HS_ASAN 1
+#elif defined(__has_feature)
+#define HS_ASAN __has_feature(address_sanitizer)
 #else
 #define HS_ASAN 0
 #endif
