@@ -65,8 +65,8 @@ static hs_status refuse_late_shapes(const hs_graph *graph, hs_error *err)
 hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *err)
 {
     static const hs_pass passes[] = {{"widen", .rule = hs_widen_rule}, {"absorb", .rule = hs_absorb_rule}};
-    size_t budget =
-        fold_budget + 6 * imported->store->bytes; /* room to widen every weight and scale it twice */
+    /* Room to widen every weight, and to scale it twice. */
+    size_t budget = fold_budget + 6 * imported->store->bytes;
 
     HS_TRY(refuse_late_shapes(imported, err));
     return run_passes(imported, passes, HS_COUNT_OF(passes), &budget, out, err);

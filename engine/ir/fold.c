@@ -12,19 +12,24 @@ static bool reads_only_constants(const hs_node *node)
     return true;
 }
 
-static hs_status compute(const hs_node *node, const hs_call *call, hs_error *err)
+static hs_status compute(const hs_node *node, hs_call call, hs_error *err)
 {
-    hs_call bound = *call;
+    hs_tensor *inputs = reallocarray(NULL, (unsigned)node->input_count, sizeof *inputs);
+    hs_status status = inputs ? HS_OK : hs_out_of_memory(err);
 
-    for (int i = 0; i < node->input_count && !(node->op->traits & HS_OP_READS_NO_DATA); i++) {
+    for (int i = 0; i < node->input_count && status == HS_OK; i++) {
         const void *data = NULL;
 
-        if (node->inputs[i])
-            HS_TRY(hs_constant_read(node->inputs[i]->constant, &data, err));
-        ((hs_tensor *)call->in)[i].data = (void *)data;
+        if (node->inputs[i] && !(node->op->traits & HS_OP_READS_NO_DATA))
+            status = hs_constant_read(node->inputs[i]->constant, &data, err);
+        inputs[i] = (hs_tensor){call.in[i].dtype, call.in[i].shape, (void *)data};
     }
-    bound.isa = hs_isa_current();
-    return hs_evaluate(&bound, err);
+    call.in = inputs;
+    call.isa = hs_isa_current();
+    if (status == HS_OK)
+        status = hs_evaluate(&call, err);
+    free(inputs);
+    return status;
 }
 
 static void fold(hs_builder *b, const hs_node *node, const hs_call *call, bool is_empty, hs_value **outputs)
@@ -42,7 +47,7 @@ static void fold(hs_builder *b, const hs_node *node, const hs_call *call, bool i
             hs_builder_out_of_memory(b);
     }
     if (!b->failed && !is_empty)
-        hs_builder_check(b, compute(node, call, b->err));
+        hs_builder_check(b, compute(node, *call, b->err));
     for (int i = 0; i < node->output_count; i++) {
         outputs[i] = hs_emit_constant(b, results[i].dtype, &results[i].shape, constants[i]);
         hs_constant_release(constants[i]);

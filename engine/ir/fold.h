@@ -5,7 +5,7 @@
 #include "engine/ir/builder.h"
 
 /* Computes a static node now if it can and the budget allows, and returns whether it was dealt with.
- * `call` describes it, with its outputs' shapes; its tensors get their data here. */
+ * `call` describes it, with its outputs' shapes. */
 bool hs_fold(hs_builder *b, const hs_node *node, const hs_call *call, hs_value **outputs);
 
 #endif
