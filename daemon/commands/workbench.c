@@ -64,12 +64,9 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
     if (status == HS_OK)
         status = use(&bench, err);
     hs_trial_free(&bench.trial);
-    if (bench.worker)
-        hs_worker_free(bench.worker);
-    if (bench.chosen)
-        hs_variant_release(bench.chosen);
-    if (bench.model)
-        hs_model_free(bench.model);
+    hs_worker_free(bench.worker);
+    hs_variant_release(bench.chosen);
+    hs_model_free(bench.model);
     return status;
 }
 

@@ -80,7 +80,7 @@ hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_model **o
 
     if (status == HS_OK)
         *out = load.model;
-    else if (load.model)
+    else
         hs_model_free(load.model);
     json_decref(load.document);
     return status;

@@ -73,8 +73,7 @@ void hs_inference_free(hs_inference *inference)
 {
     hs_request_free(&inference->request);
     free(inference->shapes);
-    if (inference->variant)
-        hs_variant_release(inference->variant);
+    hs_variant_release(inference->variant);
     inference->shapes = NULL;
     inference->variant = NULL;
 }

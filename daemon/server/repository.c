@@ -149,8 +149,7 @@ void hs_repository_stop(hs_repository *repository)
 void hs_repository_free(hs_repository *repository)
 {
     for (size_t i = 0; i < repository->count; i++)
-        if (repository->entries[i].model)
-            hs_model_free(repository->entries[i].model);
+        hs_model_free(repository->entries[i].model);
     free(repository->entries);
 }
 

@@ -175,7 +175,6 @@ void hs_scheduler_stop(hs_scheduler *scheduler)
     hs_error_set(&err, HS_UNAVAILABLE, "the server stopped before the request had finished");
     for (struct hs_job *job = LIST_FIRST(&scheduler->jobs); job; job = LIST_NEXT(job, link))
         abandon(job, &err);
-    if (scheduler->own_worker)
-        hs_worker_free(scheduler->own_worker);
+    hs_worker_free(scheduler->own_worker);
     scheduler->own_worker = NULL;
 }

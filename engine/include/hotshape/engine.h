@@ -1,6 +1,7 @@
 /* engine.h - the embedded runtime: load a model, compile it for a set of input shapes, run it.
  *
  * Ownership: devices outlive the models and workers that use them; a model outlives its variants.
+ *            The calls that close, free or release accept NULL.
  * Threads:   a model is set up (loaded, named, listed) by one thread. After that any thread may look up,
  *            compile, run and release its variants. A worker belongs to one thread. Only hs_run opens
  *            parallel regions. */
