@@ -6,5 +6,3 @@ tests_unit_daemon_parts_SOURCES = tests/unit/runner.c tests/unit/runner.h \
 	tests/unit/daemon/config_test.c tests/unit/daemon/npy_test.c tests/unit/daemon/resources_test.c
 tests_unit_daemon_parts_CFLAGS = $(DAEMON_CFLAGS) $(CHECK_CFLAGS)
 tests_unit_daemon_parts_LDADD = $(DAEMON_LIBS) $(CHECK_LIBS)
-
-EXTRA_DIST += tests/e2e
