@@ -271,10 +271,8 @@ hs_status hs_tensor_text_read(const char *text, size_t length, const hs_tensor *
     if (r.is_float) {
         r.format = hs_float_format_of(dtype);
     } else {
-        const bool is_signed = hs_dtype_is_signed(dtype);
-
-        r.most_positive = dtype == HS_BOOL ? 1 : UINT64_MAX >> (64 - 8 * r.element_size + is_signed);
-        r.most_negative = is_signed ? r.most_positive + 1 : 0;
+        r.most_positive = hs_dtype_most(dtype);
+        r.most_negative = hs_dtype_is_signed(dtype) ? r.most_positive + 1 : 0;
     }
 
     const hs_status status = read_all(&r);

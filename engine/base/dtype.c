@@ -33,6 +33,11 @@ bool hs_dtype_is_signed(hs_dtype dtype)
     return dtype >= HS_I8 && dtype <= HS_I64;
 }
 
+uint64_t hs_dtype_most(hs_dtype dtype)
+{
+    return dtype == HS_BOOL ? 1 : UINT64_MAX >> (64 - 8 * hs_dtype_size(dtype) + hs_dtype_is_signed(dtype));
+}
+
 static float float_from_bits(uint32_t bits)
 {
     float value;
@@ -89,7 +94,7 @@ uint16_t hs_bf16_from_double(double value)
 static int64_t saturate(hs_dtype dtype, double value)
 {
     const bool is_signed = hs_dtype_is_signed(dtype);
-    const uint64_t most = UINT64_MAX >> (64 - 8 * hs_dtype_size(dtype) + is_signed);
+    const uint64_t most = hs_dtype_most(dtype);
 
     if (isnan(value))
         return 0;

@@ -3,7 +3,6 @@
  * op(Transpose(x)) becomes Transpose(op'(x)) wherever the op does not mind the order of its axes. The
  * transpose after one convolution so travels to the one before the next, and the two cancel. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "engine/compile/passes.h"
 #include "engine/ops/assemble.h"
@@ -21,11 +20,6 @@ static bool find_perm(const hs_value *value, hs_ints *out)
     if (transpose)
         *out = hs_transpose_perm(transpose->attrs, value->shape.rank);
     return transpose;
-}
-
-static bool same_perm(const hs_ints *a, const hs_ints *b)
-{
-    return a->count == b->count && memcmp(a->at, b->at, (size_t)a->count * sizeof *a->at) == 0;
 }
 
 static bool is_cheap_to_transpose(const hs_value *value)
@@ -47,13 +41,13 @@ static bool is_worth_sinking(const hs_node *node, const hs_ints *perm)
     for (int i = 0; i < node->input_count; i++) {
         hs_ints own;
 
-        if (find_perm(node->inputs[i], &own) && same_perm(&own, perm))
+        if (find_perm(node->inputs[i], &own) && hs_ints_equal(&own, perm))
             saved += hs_value_bytes(node->inputs[i]);
         else if (!is_cheap_to_transpose(node->inputs[i]))
             added += hs_value_bytes(node->inputs[i]);
     }
     /* After a convolution another is likely to follow, and to cancel the transpose of the result. */
-    if (same_perm(perm, &channels_first))
+    if (hs_ints_equal(perm, &channels_first))
         return added <= saved;
     return added == 0 && saved >= hs_value_bytes(node->outputs[0]);
 }

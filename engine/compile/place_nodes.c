@@ -50,7 +50,7 @@ static hs_status offer(placer *p, int index)
     return HS_OK;
 }
 
-/* Adds a step for nodes [first, end). Its call's tensors are made from `operands`. */
+/* Adds the step for nodes [first, end). */
 static hs_status add_step(placer *p, int first, int end, hs_step *step)
 {
     hs_variant *variant = p->variant;
@@ -104,6 +104,7 @@ static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_ten
     return HS_OK;
 }
 
+/* The builder folds empty results away, but the copies made for outputs do not pass through it. */
 static bool computes_nothing(const hs_node *node)
 {
     for (int i = 0; i < node->output_count; i++)

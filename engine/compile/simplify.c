@@ -1,7 +1,6 @@
 /* simplify.c - removes nodes that do nothing, and writes the rest one way, so that later rules have few forms
  * to match. */
 #include <math.h>
-#include <string.h>
 
 #include "engine/compile/passes.h"
 #include "engine/kernels/walk.h"
@@ -115,10 +114,12 @@ static hs_value *absorb_transposed_b(hs_builder *b, const hs_node *node)
     if (!transpose || rank < 2)
         return NULL;
 
-    const hs_ints perm = hs_transpose_perm(transpose->attrs, rank), in_order = hs_first_axes(rank);
+    const hs_ints perm = hs_transpose_perm(transpose->attrs, rank);
+    hs_ints last_two_swapped = hs_first_axes(rank);
 
-    if (perm.at[rank - 1] != rank - 2 ||
-        memcmp(perm.at, in_order.at, (size_t)(rank - 2) * sizeof *perm.at) != 0)
+    last_two_swapped.at[rank - 2] = rank - 1;
+    last_two_swapped.at[rank - 1] = rank - 2;
+    if (!hs_ints_equal(&perm, &last_two_swapped))
         return NULL;
     attrs.transpose_b = !attrs.transpose_b;
     return hs_emit_changed(b, node, &attrs, 1, transpose->inputs[0]);

@@ -1,6 +1,7 @@
 #include "engine/ops/axes.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 hs_status hs_check_axis(int64_t axis, int rank, hs_error *err)
 {
@@ -52,6 +53,11 @@ hs_ints hs_first_axes(int count)
     for (int i = 0; i < count; i++)
         axes.at[i] = i;
     return axes;
+}
+
+bool hs_ints_equal(const hs_ints *a, const hs_ints *b)
+{
+    return a->count == b->count && memcmp(a->at, b->at, (size_t)a->count * sizeof *a->at) == 0;
 }
 
 size_t hs_span(const hs_shape *shape, int first, int end)

@@ -30,6 +30,7 @@ hs_status hs_read_ints(const hs_tensor *tensor, const char *what, hs_ints *out, 
 hs_status hs_resolve_axes(hs_ints *axes, int rank, unsigned *out_mask, hs_error *err);
 /* 0, 1, ..., count - 1 */
 hs_ints hs_first_axes(int count);
+bool hs_ints_equal(const hs_ints *a, const hs_ints *b);
 
 /* The number of elements in axes [first, end). */
 size_t hs_span(const hs_shape *shape, int first, int end);

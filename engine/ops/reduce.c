@@ -18,7 +18,7 @@ static bool is_above(const hs_tensor *x, size_t i, size_t j)
 
 /* Reductions */
 
-unsigned hs_reduced_axes(const hs_reduce_attrs *attrs)
+static unsigned reduced_axes(const hs_reduce_attrs *attrs)
 {
     unsigned mask = 0;
 
@@ -106,7 +106,7 @@ static void reduce_range(const void *context, size_t begin, size_t end, int thre
 
     (void)thread;
     for (int axis = 0; axis < x->shape.rank; axis++)
-        if (!(hs_reduced_axes(call->attrs) & HS_BIT(axis)))
+        if (!(reduced_axes(call->attrs) & HS_BIT(axis)))
             g.shape.dims[axis] = 1;
     g.count = hs_shape_count(&g.shape);
     for (size_t i = begin; i < end; i++) {

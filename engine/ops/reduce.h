@@ -24,7 +24,6 @@ static inline bool hs_is_reduction(const hs_op *op)
     return op->code < HS_REDUCTION_COUNT && op == &hs_reduce_ops[op->code];
 }
 
-unsigned hs_reduced_axes(const hs_reduce_attrs *attrs);
 /* Over a mask of axes. */
 hs_value *hs_emit_reduce(hs_builder *b, hs_reduction kind, hs_value *x, unsigned axes);
 

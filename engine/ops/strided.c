@@ -132,7 +132,7 @@ hs_value *hs_emit_transpose(hs_builder *b, hs_value *x, const hs_ints *perm)
         for (int axis = 0; axis < perm->count; axis++)
             merged.perm.at[axis] = first.at[merged.perm.at[axis]];
     }
-    if (memcmp(merged.perm.at, identity.at, (size_t)perm->count * sizeof *perm->at) == 0)
+    if (hs_ints_equal(&merged.perm, &identity))
         return x;
     return hs_emit(b, &hs_op_transpose, &merged, x);
 }

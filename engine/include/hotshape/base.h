@@ -36,6 +36,8 @@ size_t hs_dtype_size(hs_dtype dtype);
 const char *hs_dtype_name(hs_dtype dtype);
 bool hs_dtype_is_float(hs_dtype dtype);
 bool hs_dtype_is_signed(hs_dtype dtype); /* a signed integer */
+/* The greatest value of an integer type, or of BOOL. */
+uint64_t hs_dtype_most(hs_dtype dtype);
 
 /* Narrowing rounds once, to nearest even. */
 float hs_f16_to_float(uint16_t bits);
