@@ -1,6 +1,6 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -I$(srcdir)/engine/include
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat=2 -Wundef -fstack-protector-strong $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
+	-Wformat=2 -Wundef -Wno-missing-field-initializers -fstack-protector-strong $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
 AM_LDFLAGS = -Wl,-z,relro,-z,now
 ARFLAGS = cr
 

@@ -4,38 +4,38 @@ noinst_LIBRARIES += $(ENGINE_LIBS)
 
 engine_libengine_a_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 engine_libengine_a_SOURCES = \
-	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
-	engine/include/hotshape/types.h \
 	engine/base/block.c engine/base/block.h engine/base/clock.c engine/base/dtype.c engine/base/error.c \
 	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c \
 	engine/base/parallel.h engine/base/pool.c engine/base/pool.h engine/base/shape.c \
-	engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \
-	engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/print.c engine/ir/verify.c \
-	engine/ir/weights.c engine/ir/weights.h \
-	engine/ops/assemble.c engine/ops/assemble.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c \
-	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c \
-	engine/ops/gather.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/normalize.c \
-	engine/ops/normalize.h engine/ops/reduce.c engine/ops/reduce.h engine/ops/reshape.c \
-	engine/ops/reshape.h engine/ops/strided.c engine/ops/strided.h engine/ops/unary.c \
-	engine/ops/window.c engine/ops/window.h \
-	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
-	engine/kernels/gemm.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
-	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
-	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/stencil.c engine/kernels/walk.c \
-	engine/kernels/walk.h engine/kernels/winograd.c \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/dot.c \
 	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
 	engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c engine/compile/variant.c \
 	engine/compile/variant.h engine/compile/widen.c \
-	engine/runtime/device.c engine/runtime/device.h engine/runtime/host.c engine/runtime/match.c \
-	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
 	engine/import/import.c engine/import/import.h \
-	engine/import/onnx/math_ops.c engine/import/onnx/model.c engine/import/onnx/network_ops.c \
-	engine/import/onnx/node.c engine/import/onnx/node.h engine/import/onnx/protobuf.c \
-	engine/import/onnx/protobuf.h engine/import/onnx/schema.h engine/import/onnx/skeleton.c \
-	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
-	engine/import/onnx/tensor_ops.c
+	engine/import/onnx/families.c engine/import/onnx/math_ops.c engine/import/onnx/model.c \
+	engine/import/onnx/network_ops.c engine/import/onnx/node.c engine/import/onnx/node.h \
+	engine/import/onnx/protobuf.c engine/import/onnx/protobuf.h engine/import/onnx/schema.h \
+	engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h engine/import/onnx/tensor.c \
+	engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c \
+	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
+	engine/include/hotshape/types.h \
+	engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \
+	engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/print.c engine/ir/verify.c \
+	engine/ir/weights.c engine/ir/weights.h \
+	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
+	engine/kernels/gemm.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
+	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
+	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/stencil.c engine/kernels/walk.c \
+	engine/kernels/walk.h engine/kernels/winograd.c \
+	engine/ops/assemble.c engine/ops/assemble.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c \
+	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c \
+	engine/ops/gather.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/nonzero.c \
+	engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h engine/ops/reduce.c \
+	engine/ops/reduce.h engine/ops/reshape.c engine/ops/reshape.h engine/ops/strided.c \
+	engine/ops/strided.h engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
+	engine/runtime/device.c engine/runtime/device.h engine/runtime/host.c engine/runtime/match.c \
+	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \

@@ -64,7 +64,8 @@ static hs_status refuse_late_shapes(const hs_graph *graph, hs_error *err)
 
 hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *err)
 {
-    static const hs_pass passes[] = {{"widen", .rule = hs_widen_rule}, {"absorb", .rule = hs_absorb_rule}};
+    static const hs_pass passes[] = {{"widen", .output_rule = hs_widen_rule},
+                                     {"absorb", .rule = hs_absorb_rule}};
     /* Room to widen every weight, and to scale it twice. */
     size_t budget = fold_budget + 6 * imported->store->bytes;
 

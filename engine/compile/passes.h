@@ -13,12 +13,12 @@ hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *
  * of its own. */
 hs_status hs_specialize(const hs_graph *model, const hs_shape *input_shapes, hs_graph **out, hs_error *err);
 
-hs_rule hs_widen_rule;    /* 16-bit floats are computed in FP32 */
-hs_rule hs_absorb_rule;   /* batch norm, and other scales and shifts, go into weights and biases */
-hs_rule hs_simplify_rule; /* nodes that do nothing go, and others take their plainest form */
-hs_rule hs_raise_rule;    /* layer norm and activations come back from their spelled-out forms */
-hs_rule hs_layout_rule;   /* transposes move towards the outputs until they cancel */
-hs_rule hs_view_rule;     /* what moves no data becomes a reshape */
-hs_rule hs_fuse_rule;     /* epilogues join the op before them */
+hs_output_rule hs_widen_rule; /* 16-bit floats are computed in FP32 */
+hs_rule hs_absorb_rule;       /* batch norm, and other scales and shifts, go into weights and biases */
+hs_rule hs_simplify_rule;     /* nodes that do nothing go, and others take their plainest form */
+hs_rule hs_raise_rule;        /* layer norm and activations come back from their spelled-out forms */
+hs_rule hs_layout_rule;       /* transposes move towards the outputs until they cancel */
+hs_rule hs_view_rule;         /* what moves no data becomes a reshape */
+hs_rule hs_fuse_rule;         /* epilogues join the op before them */
 
 #endif

@@ -5,7 +5,7 @@
 
 typedef struct rewriter {
     hs_builder b;
-    hs_rule *rule;
+    const hs_pass *pass;
     hs_value **new_of;   /* by old id */
     hs_value **operands; /* room for any node's inputs and outputs */
 } rewriter;
@@ -23,12 +23,22 @@ static hs_value *mapped(rewriter *r, const hs_value *old)
     return old ? r->new_of[old->id] : NULL;
 }
 
+static hs_value *apply_rule(rewriter *r, const hs_value *value)
+{
+    const hs_node *node = value->producer;
+
+    for (int i = 0; r->pass->output_rule && i < node->output_count; i++)
+        if (node->outputs[i] == value)
+            return r->pass->output_rule(&r->b, node, i);
+    return r->pass->rule && node->output_count == 1 ? r->pass->rule(&r->b, node) : NULL;
+}
+
 static hs_value *improve(rewriter *r, hs_value *value)
 {
     const int most_rounds = 4;
 
     for (int round = 0; round < most_rounds && value->producer && !r->b.failed; round++) {
-        hs_value *better = value->producer->output_count == 1 ? r->rule(&r->b, value->producer) : NULL;
+        hs_value *better = apply_rule(r, value);
 
         if (!better || better == value)
             break;
@@ -48,7 +58,7 @@ static void rewrite_node(rewriter *r, const hs_node *old)
     r->b.name = old->name;
     hs_emit_node(&r->b, &draft, outputs);
     for (int i = 0; i < old->output_count; i++)
-        map(r, old->outputs[i], r->rule ? improve(r, outputs[i]) : outputs[i]);
+        map(r, old->outputs[i], improve(r, outputs[i]));
     if (r->b.failed)
         hs_node_blame(old, r->b.err);
 }
@@ -75,8 +85,7 @@ hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, size_t *fold_bud
     for (int i = 0; i < from->node_count; i++)
         widest = HS_MAX(widest, (size_t)from->nodes[i]->input_count + (size_t)from->nodes[i]->output_count);
 
-    rewriter r = {.rule = pass->rule,
-                  .new_of = calloc((size_t)from->value_count + widest, sizeof(hs_value *))};
+    rewriter r = {.pass = pass, .new_of = calloc((size_t)from->value_count + widest, sizeof(hs_value *))};
     hs_graph *graph;
 
     if (!r.new_of)

@@ -11,11 +11,14 @@
  * those still to come. Returns a value to stand for the output, or NULL to keep it. */
 typedef hs_value *hs_rule(hs_builder *b, const hs_node *node);
 
+/* The same for a node with any number of outputs, asked once for each. */
+typedef hs_value *hs_output_rule(hs_builder *b, const hs_node *node, int output);
+
 typedef struct hs_pass {
     const char *name;
     hs_rule *rule;                /* may be NULL */
+    hs_output_rule *output_rule;  /* may be NULL */
     const hs_shape *input_shapes; /* NULL keeps the graph's own */
-
 } hs_pass;
 
 /* What folding makes is taken off *fold_budget. */

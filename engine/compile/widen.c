@@ -25,19 +25,20 @@ static bool should_widen(const hs_node *node)
 {
     const bool computes = node->op->dtypes != HS_ANY_DTYPE || node->op == &hs_op_reduce_listed;
 
-    for (int i = 0; i < node->input_count; i++)
+    for (int i = 0; i < node->input_count && !(node->op->traits & HS_OP_EXACT_TYPES); i++)
         if (computes ? is_narrow(node->inputs[i]) : unrounded(node->inputs[i]) != NULL)
             return true;
     return false;
 }
 
-hs_value *hs_widen_rule(hs_builder *b, const hs_node *node)
+hs_value *hs_widen_rule(hs_builder *b, const hs_node *node, int output)
 {
     if (!should_widen(node))
         return NULL;
 
-    hs_value **inputs = calloc((unsigned)node->input_count, sizeof *inputs);
-    const hs_dtype dtype = node->outputs[0]->dtype;
+    hs_value **inputs = calloc((size_t)node->input_count + (size_t)node->output_count, sizeof *inputs);
+    const hs_dtype dtype = node->outputs[output]->dtype;
+    hs_node draft = *node;
 
     if (!inputs)
         return hs_builder_out_of_memory(b);
@@ -49,7 +50,10 @@ hs_value *hs_widen_rule(hs_builder *b, const hs_node *node)
                                        : input;
     }
 
-    hs_value *wide = hs_emit_list(b, node->op, node->attrs, inputs, node->input_count);
+    draft.inputs = inputs;
+    hs_emit_node(b, &draft, inputs + node->input_count);
+
+    hs_value *wide = inputs[node->input_count + output];
 
     free(inputs);
     return wide->dtype == dtype

@@ -236,11 +236,9 @@ static hs_status check_shaping_inputs(const hs_call *call, hs_error *err)
 
 static hs_status infer_results(const hs_call *call, bool is_static, hs_error *err)
 {
-    hs_dtype dtype;
-
-    HS_TRY(hs_op_check_types(call->op, call->attrs, call->in, call->input_count, &dtype, err));
     for (int i = 0; i < call->output_count; i++)
-        call->out[i] = (hs_tensor){.dtype = dtype, .shape.rank = HS_UNKNOWN};
+        call->out[i] = (hs_tensor){.shape.rank = HS_UNKNOWN};
+    HS_TRY(hs_check_types(call, err));
     if (!is_static)
         return HS_OK;
     HS_TRY(check_shaping_inputs(call, err));
@@ -250,7 +248,7 @@ static hs_status infer_results(const hs_call *call, bool is_static, hs_error *er
     for (int i = 0; i < call->output_count; i++) {
         size_t bytes;
 
-        HS_TRY(hs_shape_bytes(&call->out[i].shape, dtype, &bytes, err));
+        HS_TRY(hs_shape_bytes(&call->out[i].shape, call->out[i].dtype, &bytes, err));
     }
     return HS_OK;
 }
@@ -258,7 +256,7 @@ static hs_status infer_results(const hs_call *call, bool is_static, hs_error *er
 static void add_node(hs_builder *b, const hs_node *draft, hs_tensor *tensors, hs_value **outputs)
 {
     const uint64_t hash = hash_node(draft);
-    const hs_value *known = recall(b, hash, same_node, draft);
+    const hs_value *known = draft->op->traits & HS_OP_RANDOM ? NULL : recall(b, hash, same_node, draft);
     const hs_node *node = known ? known->producer : NULL;
 
     if (!node) {

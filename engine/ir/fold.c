@@ -75,7 +75,7 @@ bool hs_fold(hs_builder *b, const hs_node *node, const hs_call *call, hs_value *
     for (int i = 0; i < node->output_count; i++)
         if (__builtin_add_overflow(bytes, hs_tensor_bytes(&results[i]), &bytes))
             return false;
-    if (bytes > 0 && (!reads_only_constants(node) || is_slow(call)))
+    if (bytes > 0 && (node->op->traits & HS_OP_RANDOM || !reads_only_constants(node) || is_slow(call)))
         return false;
     /* Small results are always folded: shapes are computed from them. */
     if (bytes > HS_SMALL_CONSTANT_BYTES) {

@@ -44,9 +44,11 @@ static hs_status wrong_type(int input, hs_dtype dtype, unsigned allowed, hs_erro
     return HS_INVALID;
 }
 
-hs_status hs_op_check_types(const hs_op *op, const void *attrs, const hs_tensor *in, int count,
-                            hs_dtype *out_dtype, hs_error *err)
+hs_status hs_check_types(const hs_call *call, hs_error *err)
 {
+    const hs_op *op = call->op;
+    const hs_tensor *in = call->in;
+    const int count = call->input_count;
     hs_dtype shared = HS_NO_DTYPE;
 
     if (count > op->inputs.max)
@@ -61,6 +63,8 @@ hs_status hs_op_check_types(const hs_op *op, const void *attrs, const hs_tensor 
                 return hs_fail(err, HS_INVALID, "input %d is missing", i);
             continue;
         }
+        if (op->inputs.untyped & bit)
+            continue;
         if (is_data) {
             allowed = shared ? HS_BIT(shared) : op->dtypes;
             shared = in[i].dtype;
@@ -68,6 +72,7 @@ hs_status hs_op_check_types(const hs_op *op, const void *attrs, const hs_tensor 
         if (!(allowed & HS_BIT(in[i].dtype)))
             return wrong_type(i, in[i].dtype, allowed, err);
     }
-    *out_dtype = op->result_dtype ? op->result_dtype(attrs) : shared;
-    return HS_OK;
+    for (int i = 0; i < call->output_count; i++)
+        call->out[i].dtype = shared;
+    return op->result_dtypes ? op->result_dtypes(call, err) : HS_OK;
 }

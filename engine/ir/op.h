@@ -19,10 +19,12 @@ typedef struct hs_call {
     const hs_tensor *in; /* an absent optional input has HS_NO_DTYPE and no data */
     hs_tensor *out;
     hs_team team;
+    void *scratch;
+    /* For a random op: the run's seed, and how many random steps the run has taken before this one. */
+    uint64_t seed, draw;
     /* For fast kernels only. */
     const struct hs_isa *isa;
     const void *params;
-    void *scratch;
 } hs_call;
 
 static inline bool hs_has_input(const hs_call *call, int index)
@@ -75,7 +77,12 @@ enum {
     HS_OP_ELEMENTWISE = 1 << 0, /* each output element comes from the same place in the broadcast inputs */
     HS_OP_VIEW = 1 << 1,        /* the output is the first input's bytes under another shape */
     HS_OP_READS_NO_DATA = 1 << 2,
-    HS_OP_EPILOGUE = 1 << 3, /* takes a bias, a residual and an activation: see ops/epilogue.h */
+    HS_OP_EPILOGUE = 1 << 3,    /* takes a bias, a residual and an activation: see ops/epilogue.h */
+    HS_OP_RANDOM = 1 << 4,      /* never folded, nor merged with its twin */
+    HS_OP_EXACT_TYPES = 1 << 5, /* FP16 and BF16 inputs may not be given to it as FP32 */
+    /* If data decides its shaping inputs, it is a late step of its own. Any other op is then compiled anew
+     * for each value that they take, which suits values that change only when a shape does. */
+    HS_OP_PREPARES_LATE = 1 << 6,
 };
 
 enum {
@@ -95,12 +102,12 @@ typedef struct hs_op {
     struct {
         int min, max; /* those past `min` may be absent */
         /* Masks of inputs. The data inputs are the rest: they share one type, from `dtypes`. */
-        unsigned indexes, bools;
-        unsigned shaping; /* those whose values `infer` or `expand` reads */
+        unsigned indexes, bools, untyped; /* `result_dtypes` checks the untyped ones */
+        unsigned shaping;                 /* those whose values `infer` or `expand` reads */
     } inputs;
     unsigned dtypes;
-    /* NULL where the outputs have the data inputs' type. */
-    hs_dtype (*result_dtype)(const void *attrs);
+    /* Changes the outputs' types, which start as the data inputs'. May be NULL. */
+    hs_status (*result_dtypes)(const hs_call *call, hs_error *err);
 
     size_t attrs_size;
     const hs_attr *attrs; /* a NULL name ends the list */
@@ -109,6 +116,8 @@ typedef struct hs_op {
     hs_status (*infer)(const hs_call *call, hs_error *err);
     /* The reference kernel: plain, and right for every type. Never called if all outputs are empty. */
     hs_status (*run)(const hs_call *call, hs_error *err);
+    /* What the reference kernel needs in `scratch`, for all the team's threads. May be NULL. */
+    size_t (*scratch_bytes)(const hs_call *call);
     /* How many terms make each output element, for an op where that can far exceed what its sizes suggest. */
     double (*terms_per_element)(const hs_call *call);
     /* For an op that only picks elements of its first input. */
@@ -127,8 +136,7 @@ static inline bool hs_is_shaping(const hs_op *op, int input)
 const hs_attr *hs_attr_find(const hs_op *op, const char *name);
 /* The bytes of an attribute that carry its value. */
 const void *hs_attr_bytes(const hs_attr *attr, const void *attrs, size_t *out_size);
-/* Checks the number and types of the inputs, and gives the type of the outputs. */
-hs_status hs_op_check_types(const hs_op *op, const void *attrs, const hs_tensor *in, int count,
-                            hs_dtype *out_dtype, hs_error *err);
+/* Checks the number and types of the inputs, and sets the types of the outputs. */
+hs_status hs_check_types(const hs_call *call, hs_error *err);
 
 #endif

@@ -36,9 +36,8 @@ static hs_status define(const hs_graph *graph, const hs_value *value, const hs_n
 static hs_status check_results(const hs_node *node, hs_tensor *tensors, hs_error *err)
 {
     const hs_call call = hs_node_call(node, tensors);
-    hs_dtype dtype;
 
-    HS_TRY(hs_op_check_types(node->op, node->attrs, call.in, call.input_count, &dtype, err));
+    HS_TRY(hs_check_types(&call, err));
     for (int i = 0; i < node->output_count; i++)
         call.out[i].shape.rank = HS_UNKNOWN;
     if (node->op->infer && hs_node_is_static(node))
@@ -46,10 +45,10 @@ static hs_status check_results(const hs_node *node, hs_tensor *tensors, hs_error
     for (int i = 0; i < node->output_count; i++) {
         const hs_value *output = node->outputs[i];
 
-        if (output->dtype != dtype || !hs_shape_equal(&output->shape, &call.out[i].shape))
+        if (output->dtype != call.out[i].dtype || !hs_shape_equal(&output->shape, &call.out[i].shape))
             return hs_fail(err, HS_INTERNAL, "output %d is %s%s, but its rules give %s%s", i,
                            hs_dtype_name(output->dtype), hs_shape_text(&output->shape).text,
-                           hs_dtype_name(dtype), hs_shape_text(&call.out[i].shape).text);
+                           hs_dtype_name(call.out[i].dtype), hs_shape_text(&call.out[i].shape).text);
     }
     return HS_OK;
 }

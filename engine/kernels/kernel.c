@@ -4,7 +4,8 @@
 
 static bool reference_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
-    (void)call, (void)constants, (void)plan;
+    (void)constants;
+    plan->scratch_bytes = call->op->scratch_bytes ? call->op->scratch_bytes(call) : 0;
     return true;
 }
 
@@ -17,9 +18,22 @@ const hs_kernel hs_kernel_reference = {"reference", 0, reference_prepare, refere
 
 /* The first to accept a call gets it. */
 static const hs_kernel *const fast_kernels[] = {
-    &hs_kernel_unary,   &hs_kernel_map,      &hs_kernel_strided,    &hs_kernel_gather,
-    &hs_kernel_reduce,  &hs_kernel_softmax,  &hs_kernel_layer_norm, &hs_kernel_matmul,
-    &hs_kernel_stencil, &hs_kernel_winograd, &hs_kernel_conv,
+    /* Elementwise */
+    &hs_kernel_unary,
+    &hs_kernel_map,
+    /* Movement */
+    &hs_kernel_strided,
+    &hs_kernel_gather,
+    /* Along axes */
+    &hs_kernel_reduce,
+    &hs_kernel_softmax,
+    &hs_kernel_layer_norm,
+    /* Products */
+    &hs_kernel_matmul,
+    /* Windows */
+    &hs_kernel_stencil,
+    &hs_kernel_winograd,
+    &hs_kernel_conv,
 };
 
 static bool has_empty_input(const hs_call *call)
@@ -40,6 +54,7 @@ void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out)
             return;
     }
     *out = (hs_plan){.kernel = &hs_kernel_reference};
+    reference_prepare(call, constants, out);
 }
 
 hs_status hs_evaluate(const hs_call *call, hs_error *err)

@@ -125,10 +125,11 @@ size_t hs_locate(size_t index, const hs_shape *shape, const hs_strides *strides)
     return (size_t)offset;
 }
 
-hs_dtype hs_gives_int64(const void *attrs)
+hs_status hs_gives_int64(const hs_call *call, hs_error *err)
 {
-    (void)attrs;
-    return HS_I64;
+    (void)err;
+    call->out[call->output_count - 1].dtype = HS_I64;
+    return HS_OK;
 }
 
 hs_status hs_infer_like_input(const hs_call *call, hs_error *err)

@@ -55,7 +55,8 @@ hs_status hs_broadcast(hs_shape *result, const hs_shape *shape, hs_error *err);
 /* The offset of the index-th element of `shape`, in row-major order. */
 size_t hs_locate(size_t index, const hs_shape *shape, const hs_strides *strides);
 
-hs_dtype hs_gives_int64(const void *attrs);
+/* The last output is INT64. */
+hs_status hs_gives_int64(const hs_call *call, hs_error *err);
 hs_status hs_infer_like_input(const hs_call *call, hs_error *err);
 hs_status hs_infer_along_axis(const hs_call *call, hs_error *err);
 hs_status hs_infer_broadcast(const hs_call *call, hs_error *err);

@@ -152,10 +152,11 @@ static hs_status binary_run(const hs_call *call, hs_error *err)
     return hs_run_items(call, hs_shape_count(&call->out[0].shape), 2, binary_range);
 }
 
-static hs_dtype gives_bool(const void *attrs)
+static hs_status gives_bool(const hs_call *call, hs_error *err)
 {
-    (void)attrs;
-    return HS_BOOL;
+    (void)err;
+    call->out[0].dtype = HS_BOOL;
+    return HS_OK;
 }
 
 #define BINARY(kind, op_name, types, result)                                                                 \
@@ -164,7 +165,7 @@ static hs_dtype gives_bool(const void *attrs)
               .traits = HS_OP_ELEMENTWISE,                                                                   \
               .inputs = {.min = 2, .max = 2},                                                                \
               .dtypes = (types),                                                                             \
-              .result_dtype = (result),                                                                      \
+              .result_dtypes = (result),                                                                     \
               .infer = hs_infer_broadcast,                                                                   \
               .run = binary_run}
 

@@ -251,7 +251,7 @@ static const hs_attr arg_attrs[] = {
 };
 
 #define ARG                                                                                                  \
-    .inputs = {.min = 1, .max = 1}, .dtypes = HS_NUMBERS, .result_dtype = hs_gives_int64,                    \
+    .inputs = {.min = 1, .max = 1}, .dtypes = HS_NUMBERS, .result_dtypes = hs_gives_int64,                   \
     .attrs_size = sizeof(hs_arg_attrs), .attrs = arg_attrs, .infer = arg_infer, .run = arg_run
 
 const hs_op hs_op_arg_max = {.name = "ArgMax", ARG};

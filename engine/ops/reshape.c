@@ -102,7 +102,7 @@ const hs_op hs_op_shape = {
     .traits = HS_OP_READS_NO_DATA,
     .inputs = {.min = 1, .max = 1},
     .dtypes = HS_ANY_DTYPE,
-    .result_dtype = hs_gives_int64,
+    .result_dtypes = hs_gives_int64,
     HS_ATTRS(hs_shape_attrs, HS_ATTR(INT, hs_shape_attrs, start), HS_ATTR(INT, hs_shape_attrs, end)),
     .infer = shape_infer,
     .run = shape_run,

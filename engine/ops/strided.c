@@ -215,6 +215,7 @@ static void slice_strides(const hs_call *call, hs_strides *out)
 
 const hs_op hs_op_slice = {
     .name = "Slice",
+    .traits = HS_OP_PREPARES_LATE,
     .inputs = {.min = 3, .max = 5, .indexes = ~HS_BIT(0), .shaping = ~HS_BIT(0)},
     .dtypes = HS_ANY_DTYPE,
     .infer = slice_infer,

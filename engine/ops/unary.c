@@ -176,9 +176,11 @@ static hs_status cast_run(const hs_call *call, hs_error *err)
     return hs_run_items(call, hs_shape_count(&call->out[0].shape), 1, cast_range);
 }
 
-static hs_dtype cast_dtype(const void *attrs)
+static hs_status cast_dtype(const hs_call *call, hs_error *err)
 {
-    return ((const hs_cast_attrs *)attrs)->to;
+    (void)err;
+    call->out[0].dtype = ((const hs_cast_attrs *)call->attrs)->to;
+    return HS_OK;
 }
 
 static const char *dtype_name(int dtype)
@@ -191,7 +193,7 @@ const hs_op hs_op_cast = {
     .traits = HS_OP_ELEMENTWISE,
     .inputs = {.min = 1, .max = 1},
     .dtypes = HS_ANY_DTYPE,
-    .result_dtype = cast_dtype,
+    .result_dtypes = cast_dtype,
     HS_ATTRS(hs_cast_attrs, {"to", HS_ATTR_CHOICE, offsetof(hs_cast_attrs, to), dtype_name},
              HS_ATTR(FLAG, hs_cast_attrs, may_be_skipped)),
     .infer = hs_infer_like_input,

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "engine/import/onnx/node.h"
-#include "engine/import/onnx/tensor.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
@@ -116,12 +115,8 @@ static hs_value *where(hs_onnx_node *n)
 
 static hs_value *cast(hs_onnx_node *n)
 {
-    const int64_t code = hs_onnx_required_int(n, "to");
-    hs_dtype to = HS_F32;
-
-    if (!n->b->failed && !hs_builder_check(n->b, hs_onnx_dtype((uint64_t)code, &to, n->b->err)))
-        return NULL;
-    return hs_emit_cast(n->b, n->in[0], to);
+    hs_onnx_required_int(n, "to");
+    return hs_emit_cast(n->b, n->in[0], hs_onnx_dtype_attr(n, "to", HS_F32));
 }
 
 static hs_value *cast_like(hs_onnx_node *n)
@@ -176,7 +171,7 @@ static hs_value *cumsum(hs_onnx_node *n)
     return hs_emit_list(n->b, &hs_op_cumsum, &attrs, n->in, 2);
 }
 
-const hs_onnx_op hs_onnx_math_ops[] = {
+static const hs_onnx_op ops[] = {
     {"Abs", unary, 1, 1, HS_ABS},
     {"Add", binary, 2, 2, HS_ADD},
     {"And", binary, 2, 2, HS_AND},
@@ -238,3 +233,5 @@ const hs_onnx_op hs_onnx_math_ops[] = {
     {"Xor", binary, 2, 2, HS_XOR},
     {0},
 };
+
+const hs_onnx_family hs_onnx_math_ops = {"Elementwise ops and reductions", "", ops};

@@ -141,7 +141,7 @@ static hs_value *softmax(hs_onnx_node *n)
                    hs_emit(b, &hs_op_shape, &(hs_shape_attrs){.end = HS_MAX_RANK}, n->in[0]));
 }
 
-const hs_onnx_op hs_onnx_network_ops[] = {
+static const hs_onnx_op ops[] = {
     {"AveragePool", pool, 1, 1, HS_REDUCE_MEAN},
     {"BatchNormalization", batch_norm, 5, 5, 0},
     {"Conv", conv, 2, 3, 0},
@@ -155,3 +155,5 @@ const hs_onnx_op hs_onnx_network_ops[] = {
     {"Softmax", softmax, 1, 1, 0},
     {0},
 };
+
+const hs_onnx_family hs_onnx_network_ops = {"Layers", "", ops};

@@ -5,25 +5,6 @@
 #include "engine/import/onnx/schema.h"
 #include "engine/import/onnx/tensor.h"
 
-bool hs_onnx_is_default_domain(hs_pb domain)
-{
-    return domain.size == 0 || hs_pb_is(domain, "ai.onnx");
-}
-
-const hs_onnx_op *hs_onnx_find_op(hs_pb node_proto)
-{
-    static const hs_onnx_op *const families[] = {hs_onnx_tensor_ops, hs_onnx_math_ops, hs_onnx_network_ops};
-    const hs_pb name = hs_pb_bytes(node_proto, ONNX_NODE_OP_TYPE);
-
-    if (!hs_onnx_is_default_domain(hs_pb_bytes(node_proto, ONNX_NODE_DOMAIN)))
-        return NULL;
-    for (size_t i = 0; i < HS_COUNT_OF(families); i++)
-        for (const hs_onnx_op *op = families[i]; op->name; op++)
-            if (hs_pb_is(name, op->name))
-                return op;
-    return NULL;
-}
-
 hs_pb hs_onnx_attr(const hs_onnx_node *n, const char *name)
 {
     hs_pb rest = n->proto;
@@ -71,6 +52,15 @@ hs_ints hs_onnx_ints(hs_onnx_node *n, const char *name)
         }
     }
     return ints;
+}
+
+hs_dtype hs_onnx_dtype_attr(hs_onnx_node *n, const char *name, hs_dtype otherwise)
+{
+    hs_dtype dtype = otherwise;
+
+    if (hs_onnx_attr(n, name).data && !n->b->failed)
+        hs_builder_check(n->b, hs_onnx_dtype((uint64_t)hs_onnx_int(n, name, 0), &dtype, n->b->err));
+    return n->b->failed ? otherwise : dtype;
 }
 
 int hs_onnx_choice(hs_onnx_node *n, const char *name, const char *const *choices)

@@ -24,7 +24,7 @@ typedef struct hs_onnx_node {
 } hs_onnx_node;
 
 enum {
-    HS_ONNX_INPUT_SLOTS = 5
+    HS_ONNX_INPUT_SLOTS = 16
 };
 
 typedef struct hs_onnx_op {
@@ -33,10 +33,16 @@ typedef struct hs_onnx_op {
     hs_value *(*translate)(hs_onnx_node *n);
     int required_inputs, most_inputs;
     int variant;
+    const char *limits; /* for the manual: what is refused, or differs from ONNX Runtime; may be NULL */
 } hs_onnx_op;
 
-/* The ops by family. A NULL name ends each table. */
-extern const hs_onnx_op hs_onnx_math_ops[], hs_onnx_tensor_ops[], hs_onnx_network_ops[];
+typedef struct hs_onnx_family {
+    const char *title, *domain; /* the default domain is "" */
+    const hs_onnx_op *ops;      /* a NULL name ends them */
+} hs_onnx_family;
+
+/* NULL ends the list. */
+extern const hs_onnx_family *const hs_onnx_families[];
 
 /* NULL if it is not supported. */
 const hs_onnx_op *hs_onnx_find_op(hs_pb node_proto);
@@ -48,6 +54,8 @@ int64_t hs_onnx_int(const hs_onnx_node *n, const char *name, int64_t otherwise);
 int64_t hs_onnx_required_int(hs_onnx_node *n, const char *name);
 float hs_onnx_float(const hs_onnx_node *n, const char *name, float otherwise);
 hs_ints hs_onnx_ints(hs_onnx_node *n, const char *name);
+/* An element type, such as Cast's "to". */
+hs_dtype hs_onnx_dtype_attr(hs_onnx_node *n, const char *name, hs_dtype otherwise);
 /* The index of a string among `choices`, which NULL ends. The first is the default. */
 int hs_onnx_choice(hs_onnx_node *n, const char *name, const char *const *choices);
 /* For a list that older opsets have as an attribute and newer ones as an input. NULL if it is neither. */

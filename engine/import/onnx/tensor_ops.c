@@ -6,6 +6,7 @@
 #include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/gather.h"
+#include "engine/ops/nonzero.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
@@ -174,7 +175,12 @@ static hs_value *gather_nd(hs_onnx_node *n)
                         2);
 }
 
-const hs_onnx_op hs_onnx_tensor_ops[] = {
+static hs_value *nonzero(hs_onnx_node *n)
+{
+    return hs_emit(n->b, &hs_op_nonzero, NULL, hs_emit_cast(n->b, n->in[0], HS_BOOL));
+}
+
+static const hs_onnx_op ops[] = {
     {"Concat", concat, 1, HS_VARIADIC, 0},
     {"Constant", constant, 0, 0, 0},
     {"ConstantOfShape", constant_of_shape, 1, 1, 0},
@@ -186,6 +192,7 @@ const hs_onnx_op hs_onnx_tensor_ops[] = {
     {"GatherElements", gather_elements, 2, 2, 0},
     {"GatherND", gather_nd, 2, 2, 0},
     {"Identity", identity, 1, 1, 0},
+    {"NonZero", nonzero, 1, 1, 0},
     {"Pad", pad, 1, 4, 0},
     {"Range", range, 3, 3, 0},
     {"Reshape", reshape, 2, 2, 0},
@@ -200,3 +207,5 @@ const hs_onnx_op hs_onnx_tensor_ops[] = {
     {"Unsqueeze", unsqueeze, 1, 2, 0},
     {0},
 };
+
+const hs_onnx_family hs_onnx_tensor_ops = {"Shapes and movement", "", ops};

@@ -127,10 +127,10 @@ static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants
 static hs_tensor result_of(const hs_op *op, const void *attrs, const hs_tensor *in, int count)
 {
     hs_tensor out = {0};
+    const hs_call call = {op, attrs, count, 1, in, .out = &out};
     hs_error err;
 
-    if (hs_op_check_types(op, attrs, in, count, &out.dtype, &err) != HS_OK ||
-        op->infer(&(hs_call){op, attrs, count, 1, in, .out = &out}, &err) != HS_OK)
+    if (hs_check_types(&call, &err) != HS_OK || op->infer(&call, &err) != HS_OK)
         ck_abort_msg("%s: %s", op->name, err.message);
     return out;
 }

@@ -1,0 +1,36 @@
+/* families.c - every ONNX op that can be imported, by family. */
+#include "engine/import/onnx/node.h"
+#include "engine/import/onnx/schema.h"
+
+extern const hs_onnx_family hs_onnx_math_ops;
+extern const hs_onnx_family hs_onnx_network_ops;
+extern const hs_onnx_family hs_onnx_tensor_ops;
+
+/* clang-format off */
+const hs_onnx_family *const hs_onnx_families[] = {
+    &hs_onnx_tensor_ops,
+    &hs_onnx_math_ops,
+    &hs_onnx_network_ops,
+    NULL,
+};
+/* clang-format on */
+
+bool hs_onnx_is_default_domain(hs_pb domain)
+{
+    return domain.size == 0 || hs_pb_is(domain, "ai.onnx");
+}
+
+const hs_onnx_op *hs_onnx_find_op(hs_pb node_proto)
+{
+    const hs_pb name = hs_pb_bytes(node_proto, ONNX_NODE_OP_TYPE),
+                domain = hs_pb_bytes(node_proto, ONNX_NODE_DOMAIN);
+
+    for (const hs_onnx_family *const *family = hs_onnx_families; *family; family++) {
+        if (*(*family)->domain ? !hs_pb_is(domain, (*family)->domain) : !hs_onnx_is_default_domain(domain))
+            continue;
+        for (const hs_onnx_op *op = (*family)->ops; op->name; op++)
+            if (hs_pb_is(name, op->name))
+                return op;
+    }
+    return NULL;
+}
