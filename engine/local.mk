@@ -28,12 +28,13 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
 	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/stencil.c engine/kernels/walk.c \
 	engine/kernels/walk.h engine/kernels/winograd.c \
-	engine/ops/assemble.c engine/ops/assemble.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c \
-	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c \
-	engine/ops/gather.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/nonzero.c \
-	engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h engine/ops/reduce.c \
-	engine/ops/reduce.h engine/ops/reshape.c engine/ops/reshape.h engine/ops/strided.c \
-	engine/ops/strided.h engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
+	engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c engine/ops/attention.h \
+	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/elementwise.h \
+	engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c engine/ops/gather.h \
+	engine/ops/matmul.c engine/ops/matmul.h engine/ops/nonzero.c engine/ops/nonzero.h \
+	engine/ops/normalize.c engine/ops/normalize.h engine/ops/reduce.c engine/ops/reduce.h \
+	engine/ops/reshape.c engine/ops/reshape.h engine/ops/strided.c engine/ops/strided.h \
+	engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/host.c engine/runtime/match.c \
 	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c
 
