@@ -17,7 +17,8 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/network_ops.c engine/import/onnx/node.c engine/import/onnx/node.h \
 	engine/import/onnx/protobuf.c engine/import/onnx/protobuf.h engine/import/onnx/schema.h \
 	engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h engine/import/onnx/tensor.c \
-	engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c \
+	engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c engine/import/onnx/window_ops.c \
+	engine/import/onnx/window_ops.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \
@@ -26,15 +27,15 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
 	engine/kernels/gemm.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
-	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/stencil.c engine/kernels/walk.c \
-	engine/kernels/walk.h engine/kernels/winograd.c \
+	engine/kernels/overlap.c engine/kernels/panels.c engine/kernels/panels.h engine/kernels/stencil.c \
+	engine/kernels/walk.c engine/kernels/walk.h engine/kernels/winograd.c \
 	engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c engine/ops/attention.h \
 	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/elementwise.h \
 	engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c engine/ops/gather.h \
 	engine/ops/matmul.c engine/ops/matmul.h engine/ops/nonzero.c engine/ops/nonzero.h \
-	engine/ops/normalize.c engine/ops/normalize.h engine/ops/reduce.c engine/ops/reduce.h \
-	engine/ops/reshape.c engine/ops/reshape.h engine/ops/strided.c engine/ops/strided.h \
-	engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
+	engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c engine/ops/overlap.h \
+	engine/ops/reduce.c engine/ops/reduce.h engine/ops/reshape.c engine/ops/reshape.h \
+	engine/ops/strided.c engine/ops/strided.h engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/host.c engine/runtime/match.c \
 	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c
 

@@ -49,16 +49,16 @@ typedef struct hs_stencil {
     const float *x, *weights;
     const hs_tap *taps;
     size_t tap_count, pixels, channels;
-    size_t x_step; /* from one pixel's window to the next */
-    float scale;   /* for the average */
+    size_t x_step, y_step; /* from one pixel to the next */
+    float scale;           /* for the average */
     float *y;
-    hs_finish finish; /* for the weighted sum */
+    hs_finish finish; /* for the sums */
 } hs_stencil;
 
 typedef void hs_stencil_fn(const hs_stencil *stencil);
 
 typedef struct hs_stencil_loops {
-    hs_stencil_fn *weighted_sum, *average, *maximum;
+    hs_stencil_fn *weighted_sum, *sum, *average, *maximum;
 } hs_stencil_loops;
 
 enum {

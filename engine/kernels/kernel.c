@@ -34,6 +34,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_stencil,
     &hs_kernel_winograd,
     &hs_kernel_conv,
+    &hs_kernel_overlap_add,
 };
 
 static bool has_empty_input(const hs_call *call)

@@ -56,7 +56,8 @@ static void stencil_range(const void *context, size_t begin, size_t end, int thr
     hs_stencil run = {.weights = hs_optional_data(call, HS_WEIGHTS_INPUT),
                       .taps = taps,
                       .channels = channels,
-                      .x_step = (size_t)axes[2].stride * channels};
+                      .x_step = (size_t)axes[2].stride * channels,
+                      .y_step = channels};
 
     for (size_t pixel = begin; pixel < end; pixel += run.pixels) {
         const size_t row = pixel / width, plane = row / (size_t)axes[1].out;
@@ -95,6 +96,7 @@ static hs_stencil_fn *choose_loop(const hs_call *call, unsigned constants)
     if (call->op != &hs_op_conv)
         return call->op == &hs_op_max_pool       ? loops->maximum
                : call->op == &hs_op_average_pool ? loops->average
+               : call->op == &hs_op_sum_pool     ? loops->sum
                                                  : NULL;
 
     const hs_shape *weights = &call->in[HS_WEIGHTS_INPUT].shape;

@@ -7,6 +7,15 @@
 #include "engine/ops/axes.h"
 #include "engine/ops/strided.h"
 
+/* The ops' codes. */
+enum {
+    CONVOLVES,
+    TAKES_MAXIMUM,
+    FINDS_MAXIMUM,
+    AVERAGES,
+    SUMS
+};
+
 /* Geometry */
 
 static int64_t divide_up(int64_t value, int64_t divisor)
@@ -33,7 +42,7 @@ hs_window_span hs_window_span_at(const hs_window_axis *axis, int64_t out)
     return (hs_window_span){origin, first, HS_MAX(first, end), padded};
 }
 
-static hs_window_axis axis_of(const hs_window_attrs *attrs, int index, int64_t in)
+hs_window_axis hs_window_axis_of(const hs_window_attrs *attrs, int index, int64_t in)
 {
     hs_window_axis axis = {.in = in,
                            .size = attrs->size.at[index],
@@ -60,7 +69,7 @@ hs_window hs_call_window(const hs_call *call)
     window.out_channels = call->op == &hs_op_conv ? (size_t)call->in[1].shape.dims[0] : window.in_channels;
     for (int i = 0; i < HS_SPATIAL_AXES; i++) {
         window.axes[i] = i < missing ? (hs_window_axis){1, 1, 1, 1, 1, 0, 0}
-                                     : axis_of(call->attrs, i - missing, x->dims[1 + i - missing]);
+                                     : hs_window_axis_of(call->attrs, i - missing, x->dims[1 + i - missing]);
         window.in_pixels *= (size_t)window.axes[i].in;
         window.out_pixels *= (size_t)window.axes[i].out;
         window.taps *= (size_t)window.axes[i].size;
@@ -70,7 +79,7 @@ hs_window hs_call_window(const hs_call *call)
 
 /* Shape rules */
 
-static hs_status check_input_rank(const hs_shape *x, hs_error *err)
+hs_status hs_check_image(const hs_shape *x, hs_error *err)
 {
     if (x->rank < 3 || x->rank > 2 + HS_SPATIAL_AXES)
         return hs_fail(err, x->rank < 3 ? HS_INVALID : HS_UNSUPPORTED,
@@ -106,11 +115,11 @@ static hs_status pool_infer(const hs_call *call, hs_error *err)
 {
     const hs_shape *x = &call->in[0].shape;
 
-    HS_TRY(check_input_rank(x, err));
+    HS_TRY(hs_check_image(x, err));
     HS_TRY(check_lists(call->attrs, x->rank - 2, err));
     call->out[0].shape = *x;
     for (int i = 0; i < x->rank - 2; i++) {
-        const hs_window_axis axis = axis_of(call->attrs, i, x->dims[1 + i]);
+        const hs_window_axis axis = hs_window_axis_of(call->attrs, i, x->dims[1 + i]);
 
         if (axis.out < 1)
             return hs_fail(err, HS_INVALID,
@@ -212,6 +221,20 @@ static void conv_range(const void *context, size_t begin, size_t end, int thread
     }
 }
 
+/* `pixel` counts through the whole batch. */
+static int64_t channels_first_index(const hs_call *call, const hs_window *window, size_t pixel,
+                                    size_t channel)
+{
+    const hs_window_axis *axes = window->axes;
+    const int64_t plane = (int64_t)(pixel / window->in_pixels * window->in_channels + channel);
+    int64_t at = (int64_t)(pixel % window->in_pixels);
+
+    if (((const hs_window_attrs *)call->attrs)->column_major)
+        at = (at % axes[2].in * axes[1].in + at / axes[2].in % axes[1].in) * axes[0].in +
+             at / axes[2].in / axes[1].in;
+    return plane * (int64_t)window->in_pixels + at;
+}
+
 static void pool_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
@@ -222,20 +245,26 @@ static void pool_range(const void *context, size_t begin, size_t end, int thread
     (void)thread;
     for (size_t i = begin; i < end; i++) {
         const placement at = place_window(&window, i / window.in_channels);
+        const size_t channel = i % window.in_channels;
         const size_t divisor =
             count_pads ? (size_t)(at.spans[0].padded * at.spans[1].padded * at.spans[2].padded) : at.inside;
         double sum = 0, most = -INFINITY;
+        size_t best = 0;
 
         for (size_t k = 0, tap; k < at.inside; k++) {
-            const double value =
-                hs_load_real(x->dtype, x->data,
-                             locate_tap(&window, &at, k, &tap) * window.in_channels + i % window.in_channels);
+            const size_t pixel = locate_tap(&window, &at, k, &tap);
+            const double value = hs_load_real(x->dtype, x->data, pixel * window.in_channels + channel);
 
             sum += value;
+            best = k == 0 || value > most ? pixel : best;
             most = fmax(most, value);
         }
-        hs_store_real(y->dtype, y->data, i,
-                      call->op == &hs_op_max_pool ? most : sum / (double)HS_MAX(divisor, 1));
+        if (call->op->code == FINDS_MAXIMUM)
+            ((int64_t *)y->data)[i] = at.inside > 0 ? channels_first_index(call, &window, best, channel) : -1;
+        else if (call->op->code == AVERAGES)
+            hs_store_real(y->dtype, y->data, i, sum / (double)HS_MAX(divisor, 1));
+        else
+            hs_store_real(y->dtype, y->data, i, call->op->code == SUMS ? sum : most);
     }
 }
 
@@ -252,31 +281,33 @@ static hs_status window_run(const hs_call *call, hs_error *err)
                         call->op == &hs_op_conv ? conv_range : pool_range);
 }
 
-#define WINDOW_ATTRS                                                                                         \
-    HS_ATTR(INTS, hs_window_attrs, size), HS_ATTR(INTS, hs_window_attrs, strides),                           \
-        HS_ATTR(INTS, hs_window_attrs, dilations), HS_ATTR(INTS, hs_window_attrs, pads_before),              \
-        HS_ATTR(INTS, hs_window_attrs, pads_after), HS_ATTR(INT, hs_window_attrs, auto_pad)
-
 static const hs_attr conv_attrs[] = {
-    WINDOW_ATTRS,
+    HS_WINDOW_ATTRS,
     HS_ATTR(INT, hs_window_attrs, groups),
     HS_ACTIVATION_ATTRS,
     {0},
 };
 
 static const hs_attr pool_attrs[] = {
-    WINDOW_ATTRS,
+    HS_WINDOW_ATTRS,
     HS_ATTR(FLAG, hs_window_attrs, ceil_mode),
     HS_ATTR(FLAG, hs_window_attrs, count_pads),
+    HS_ATTR(FLAG, hs_window_attrs, column_major),
     {0},
 };
 
-#define CONV .name = "Conv", .dtypes = HS_FLOATS, .attrs_size = sizeof(hs_window_attrs), .attrs = conv_attrs
-#define POOL(op_name, types)                                                                                 \
-    .name = (op_name), .inputs = {.min = 1, .max = 1}, .dtypes = (types),                                    \
+#define CONV                                                                                                 \
+    .name = "Conv", .code = CONVOLVES, .dtypes = HS_FLOATS, .attrs_size = sizeof(hs_window_attrs),           \
+    .attrs = conv_attrs
+#define POOL(op_name, job, types)                                                                            \
+    .name = (op_name), .code = (job), .inputs = {.min = 1, .max = 1}, .dtypes = (types),                     \
     .attrs_size = sizeof(hs_window_attrs), .attrs = pool_attrs
-#define MAX_POOL POOL("MaxPool", HS_FLOATS | HS_BIT(HS_I8) | HS_BIT(HS_U8))
-#define AVERAGE_POOL POOL("AveragePool", HS_FLOATS)
+#define ORDERED (HS_FLOATS | HS_BIT(HS_I8) | HS_BIT(HS_U8))
+#define MAX_POOL POOL("MaxPool", TAKES_MAXIMUM, ORDERED)
+#define ARG_MAX_POOL POOL("ArgMaxPool", FINDS_MAXIMUM, ORDERED), .result_dtypes = hs_gives_int64
+#define AVERAGE_POOL POOL("AveragePool", AVERAGES, HS_FLOATS)
+#define SUM_POOL POOL("SumPool", SUMS, HS_FLOATS)
+#define CORE_POOL .infer = pool_infer, .run = window_run, .terms_per_element = window_terms
 
 const hs_op hs_op_conv = {
     CONV,
@@ -286,10 +317,10 @@ const hs_op hs_op_conv = {
     .run = window_run,
     .terms_per_element = window_terms,
 };
-const hs_op hs_op_max_pool = {MAX_POOL, .infer = pool_infer, .run = window_run,
-                              .terms_per_element = window_terms};
-const hs_op hs_op_average_pool = {AVERAGE_POOL, .infer = pool_infer, .run = window_run,
-                                  .terms_per_element = window_terms};
+const hs_op hs_op_max_pool = {MAX_POOL, CORE_POOL};
+const hs_op hs_op_arg_max_pool = {ARG_MAX_POOL, CORE_POOL};
+const hs_op hs_op_average_pool = {AVERAGE_POOL, CORE_POOL};
+const hs_op hs_op_sum_pool = {SUM_POOL, CORE_POOL};
 
 /* Shorthands */
 
@@ -302,6 +333,20 @@ hs_ints hs_channels_first_perm(int rank)
     return perm;
 }
 
+hs_value *hs_emit_channels_first(hs_builder *b, hs_value *x)
+{
+    const hs_ints perm = hs_channels_first_perm(x->shape.rank);
+
+    return hs_emit_transpose(b, x, &perm);
+}
+
+hs_value *hs_emit_channels_last(hs_builder *b, hs_value *x)
+{
+    const hs_ints to_first = hs_channels_first_perm(x->shape.rank), perm = hs_invert_perm(&to_first);
+
+    return hs_emit_transpose(b, x, &perm);
+}
+
 static void fill_if_empty(hs_ints *list, int count, int64_t value)
 {
     if (list->count == 0)
@@ -309,25 +354,28 @@ static void fill_if_empty(hs_ints *list, int count, int64_t value)
             list->at[list->count++] = value;
 }
 
-static hs_status complete_attrs(const hs_node *node, hs_window_attrs *attrs, hs_error *err)
+hs_status hs_window_fill(hs_window_attrs *attrs, int count, hs_error *err)
 {
-    const hs_shape *x = &node->inputs[0]->shape;
-    const hs_value *weights = hs_input(node, HS_WEIGHTS_INPUT);
-    const int count = x->rank - 2;
-
-    HS_TRY(check_input_rank(x, err));
-    if (weights && attrs->size.count == 0)
-        for (int axis = 2; axis < weights->shape.rank; axis++)
-            attrs->size.at[attrs->size.count++] = weights->shape.dims[axis];
     fill_if_empty(&attrs->strides, count, 1);
     fill_if_empty(&attrs->dilations, count, 1);
     fill_if_empty(&attrs->pads_before, count, 0);
     fill_if_empty(&attrs->pads_after, count, 0);
-    HS_TRY(check_lists(attrs, count, err));
+    return check_lists(attrs, count, err);
+}
+
+hs_status hs_window_complete(hs_window_attrs *attrs, const hs_shape *x, const hs_shape *weights,
+                             hs_error *err)
+{
+    const int count = x->rank - 2;
+
+    HS_TRY(hs_check_image(x, err));
+    if (weights && attrs->size.count == 0)
+        for (int axis = 2; axis < weights->rank; axis++)
+            attrs->size.at[attrs->size.count++] = weights->dims[axis];
+    HS_TRY(hs_window_fill(attrs, count, err));
     for (int i = 0; i < count && attrs->auto_pad != HS_PADS_AS_GIVEN; i++) {
         const int64_t in = x->dims[2 + i], stride = attrs->strides.at[i];
-        const int64_t reach =
-            (divide_up(in, stride) - 1) * stride + extent(attrs->size.at[i], attrs->dilations.at[i]);
+        const int64_t reach = (divide_up(in, stride) - 1) * stride + hs_window_extent(attrs, i);
         const int64_t total = HS_MAX(reach - in, 0);
 
         attrs->pads_before.at[i] = (total + (attrs->auto_pad == HS_SAME_EXTRA_BEFORE)) / 2;
@@ -339,24 +387,25 @@ static hs_status complete_attrs(const hs_node *node, hs_window_attrs *attrs, hs_
 
 static hs_value *channels_first_expand(hs_builder *b, const hs_node *node, int output)
 {
-    const hs_op *core = node->op == &hs_op_conv_channels_first       ? &hs_op_conv
-                        : node->op == &hs_op_max_pool_channels_first ? &hs_op_max_pool
-                                                                     : &hs_op_average_pool;
+    static const hs_op *const cores[] = {[CONVOLVES] = &hs_op_conv,
+                                         [TAKES_MAXIMUM] = &hs_op_max_pool,
+                                         [FINDS_MAXIMUM] = &hs_op_arg_max_pool,
+                                         [AVERAGES] = &hs_op_average_pool,
+                                         [SUMS] = &hs_op_sum_pool};
+    hs_value *x = node->inputs[0], *weights = hs_input(node, HS_WEIGHTS_INPUT);
     hs_window_attrs attrs = *(const hs_window_attrs *)node->attrs;
 
     (void)output;
-    if (!hs_builder_check(b, complete_attrs(node, &attrs, b->err)))
+    if (!hs_builder_check(b, hs_window_complete(&attrs, &x->shape, weights ? &weights->shape : NULL, b->err)))
         return NULL;
-
-    const hs_ints to_first = hs_channels_first_perm(node->inputs[0]->shape.rank),
-                  to_last = hs_invert_perm(&to_first);
-    hs_value *x = hs_emit_transpose(b, node->inputs[0], &to_last);
-
-    x = hs_emit(b, core, &attrs, x, hs_input(node, HS_WEIGHTS_INPUT), hs_input(node, HS_BIAS_INPUT));
-    return hs_emit_transpose(b, x, &to_first);
+    x = hs_emit(b, cores[node->op->code], &attrs, hs_emit_channels_last(b, x), weights,
+                hs_input(node, HS_BIAS_INPUT));
+    return hs_emit_channels_first(b, x);
 }
 
 const hs_op hs_op_conv_channels_first = {CONV, .inputs = {.min = 2, .max = 3},
                                          .expand = channels_first_expand};
 const hs_op hs_op_max_pool_channels_first = {MAX_POOL, .expand = channels_first_expand};
+const hs_op hs_op_arg_max_pool_channels_first = {ARG_MAX_POOL, .expand = channels_first_expand};
 const hs_op hs_op_average_pool_channels_first = {AVERAGE_POOL, .expand = channels_first_expand};
+const hs_op hs_op_sum_pool_channels_first = {SUM_POOL, .expand = channels_first_expand};

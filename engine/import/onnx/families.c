@@ -5,12 +5,14 @@
 extern const hs_onnx_family hs_onnx_math_ops;
 extern const hs_onnx_family hs_onnx_network_ops;
 extern const hs_onnx_family hs_onnx_tensor_ops;
+extern const hs_onnx_family hs_onnx_window_ops;
 
 /* clang-format off */
 const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_tensor_ops,
     &hs_onnx_math_ops,
     &hs_onnx_network_ops,
+    &hs_onnx_window_ops,
     NULL,
 };
 /* clang-format on */

@@ -1,4 +1,4 @@
-/* network_ops.c - ONNX's layers: products, convolution, pooling and normalisation. */
+/* network_ops.c - ONNX's layers: products and normalisation. */
 #include "engine/import/onnx/node.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/matmul.h"
@@ -6,7 +6,6 @@
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
-#include "engine/ops/window.h"
 
 static hs_value *matmul(hs_onnx_node *n)
 {
@@ -33,54 +32,6 @@ static hs_value *gemm(hs_onnx_node *n)
 
     y = scaled(b, y, hs_onnx_float(n, "alpha", 1));
     return n->in[2] && beta != 0 ? hs_emit_binary(b, HS_ADD, y, scaled(b, n->in[2], beta)) : y;
-}
-
-static hs_window_attrs window_attrs(hs_onnx_node *n)
-{
-    enum {
-        VALID = HS_SAME_EXTRA_BEFORE + 1
-    };
-    const int auto_pad =
-        hs_onnx_choice(n, "auto_pad", (const char *[]){"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL});
-    const hs_ints pads = auto_pad == HS_PADS_AS_GIVEN ? hs_onnx_ints(n, "pads") : (hs_ints){0};
-    hs_window_attrs attrs = {.size = hs_onnx_ints(n, "kernel_shape"),
-                             .strides = hs_onnx_ints(n, "strides"),
-                             .dilations = hs_onnx_ints(n, "dilations"),
-                             .auto_pad = auto_pad == VALID ? HS_PADS_AS_GIVEN : auto_pad};
-
-    for (int i = 0; i < pads.count; i++) {
-        hs_ints *side = i < pads.count / 2 ? &attrs.pads_before : &attrs.pads_after;
-
-        side->at[side->count++] = pads.at[i];
-    }
-    return attrs;
-}
-
-static hs_value *conv(hs_onnx_node *n)
-{
-    hs_window_attrs attrs = window_attrs(n);
-
-    attrs.groups = hs_onnx_int(n, "group", 1);
-    return hs_emit_list(n->b, &hs_op_conv_channels_first, &attrs, n->in, 3);
-}
-
-static hs_value *pool(hs_onnx_node *n)
-{
-    hs_window_attrs attrs = window_attrs(n);
-
-    attrs.ceil_mode = hs_onnx_int(n, "ceil_mode", 0);
-    attrs.count_pads = hs_onnx_int(n, "count_include_pad", 0);
-    return hs_emit(n->b,
-                   n->variant == HS_REDUCE_MAX ? &hs_op_max_pool_channels_first
-                                               : &hs_op_average_pool_channels_first,
-                   &attrs, n->in[0]);
-}
-
-static hs_value *global_pool(hs_onnx_node *n)
-{
-    const hs_reduce_listed_attrs attrs = {n->variant, .default_from = 2, .keep_dims = true};
-
-    return hs_emit(n->b, &hs_op_reduce_listed, &attrs, n->in[0]);
 }
 
 static hs_value *batch_norm(hs_onnx_node *n)
@@ -142,16 +93,11 @@ static hs_value *softmax(hs_onnx_node *n)
 }
 
 static const hs_onnx_op ops[] = {
-    {"AveragePool", pool, 1, 1, HS_REDUCE_MEAN},
     {"BatchNormalization", batch_norm, 5, 5, 0},
-    {"Conv", conv, 2, 3, 0},
     {"Gemm", gemm, 2, 3, 0},
-    {"GlobalAveragePool", global_pool, 1, 1, HS_REDUCE_MEAN},
-    {"GlobalMaxPool", global_pool, 1, 1, HS_REDUCE_MAX},
     {"LayerNormalization", layer_norm, 2, 3, 0},
     {"LogSoftmax", softmax, 1, 1, HS_LOG},
     {"MatMul", matmul, 2, 2, 0},
-    {"MaxPool", pool, 1, 1, HS_REDUCE_MAX},
     {"Softmax", softmax, 1, 1, 0},
     {0},
 };

@@ -4,6 +4,7 @@
 
 typedef enum combining {
     WEIGHTED_SUM,
+    SUM,
     AVERAGE,
     MAXIMUM
 } combining;
@@ -46,11 +47,13 @@ HS_INLINE void block(const hs_stencil *s, const combining kind, size_t pixel, co
         HS_UNROLL
         for (int v = 0; v < vectors; v++) {
             const size_t column = channel + (size_t)v * HS_LANES,
-                         at = (pixel + (size_t)p) * s->channels + column;
+                         at = (pixel + (size_t)p) * s->y_step + column;
             const hs_vf sum = kind == AVERAGE ? sums[p][v] * s->scale : sums[p][v];
 
             hs_store_first(s->y + at, lanes,
-                           kind == WEIGHTED_SUM ? hs_finish_sum(&s->finish, sum, column, at, lanes) : sum);
+                           kind == WEIGHTED_SUM || kind == SUM
+                               ? hs_finish_sum(&s->finish, sum, column, at, lanes)
+                               : sum);
         }
     }
 }
@@ -81,6 +84,11 @@ static void weighted_sum(const hs_stencil *stencil)
     all_pixels(stencil, WEIGHTED_SUM);
 }
 
+static void plain_sum(const hs_stencil *stencil)
+{
+    all_pixels(stencil, SUM);
+}
+
 static void average(const hs_stencil *stencil)
 {
     all_pixels(stencil, AVERAGE);
@@ -91,4 +99,4 @@ static void maximum(const hs_stencil *stencil)
     all_pixels(stencil, MAXIMUM);
 }
 
-const hs_stencil_loops HS_LOOPS(stencil) = {weighted_sum, average, maximum};
+const hs_stencil_loops HS_LOOPS(stencil) = {weighted_sum, plain_sum, average, maximum};

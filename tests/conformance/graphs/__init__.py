@@ -2,7 +2,7 @@
 
 from conformance.graph import CASES
 
-from . import convolution, elementwise, matmul, outputs, patterns, pooling, random_graphs, shapes
+from . import convolution, elementwise, matmul, outputs, patterns, pooling, random_graphs, shapes, transposed
 
 __all__ = [
     "CASES",
@@ -14,4 +14,5 @@ __all__ = [
     "pooling",
     "random_graphs",
     "shapes",
+    "transposed",
 ]

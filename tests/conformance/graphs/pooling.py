@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from conformance.graph import Graph, Shape, Value, cases
 from conformance.graphs.layers import conv
 
@@ -43,4 +45,17 @@ def global_pooling(g: Graph, image: Shape) -> list[Value]:
         g.op("GlobalAveragePool", x),
         g.op("GlobalMaxPool", x),
         g.op("Gemm", features, g.weights(10, 21), g.noise([10]), transB=1),
+    ]
+
+
+@cases(WINDOWS)
+def places_and_norms(g: Graph, image: Shape, window: Shape, attributes: dict[str, Any]) -> list[Value]:
+    g.opset = 18
+    x = g.input(*image)
+    tied = g.feed(g.noise(image, np.int8))
+    return [
+        *g.op_with_outputs(2, "MaxPool", x, kernel_shape=window, **attributes),
+        *g.op_with_outputs(2, "MaxPool", tied, kernel_shape=window, storage_order=1, **attributes),
+        *(g.op("LpPool", x, kernel_shape=window, p=p, **attributes) for p in (1, 2, 3)),
+        g.op("GlobalLpPool", x, p=3),
     ]

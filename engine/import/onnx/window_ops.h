@@ -1,0 +1,11 @@
+/* window_ops.h - the attributes that ONNX's convolutions and pools share. */
+#ifndef HS_IMPORT_ONNX_WINDOW_OPS_H
+#define HS_IMPORT_ONNX_WINDOW_OPS_H
+
+#include "engine/import/onnx/node.h"
+#include "engine/ops/window.h"
+
+/* As the channels-first shorthands take them. */
+hs_window_attrs hs_onnx_window_attrs(hs_onnx_node *n);
+
+#endif
