@@ -13,9 +13,10 @@ engine_libengine_a_SOURCES = \
 	engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c engine/compile/variant.c \
 	engine/compile/variant.h engine/compile/widen.c \
 	engine/import/import.c engine/import/import.h \
-	engine/import/onnx/families.c engine/import/onnx/math_ops.c engine/import/onnx/model.c \
-	engine/import/onnx/network_ops.c engine/import/onnx/node.c engine/import/onnx/node.h \
-	engine/import/onnx/protobuf.c engine/import/onnx/protobuf.h engine/import/onnx/schema.h \
+	engine/import/onnx/families.c engine/import/onnx/index_ops.c engine/import/onnx/math_ops.c \
+	engine/import/onnx/model.c engine/import/onnx/network_ops.c engine/import/onnx/node.c \
+	engine/import/onnx/node.h engine/import/onnx/norm_ops.c engine/import/onnx/protobuf.c \
+	engine/import/onnx/protobuf.h engine/import/onnx/random_ops.c engine/import/onnx/schema.h \
 	engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h engine/import/onnx/tensor.c \
 	engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c engine/import/onnx/window_ops.c \
 	engine/import/onnx/window_ops.h \
@@ -34,7 +35,8 @@ engine_libengine_a_SOURCES = \
 	engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c engine/ops/gather.h \
 	engine/ops/matmul.c engine/ops/matmul.h engine/ops/nonzero.c engine/ops/nonzero.h \
 	engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c engine/ops/overlap.h \
-	engine/ops/reduce.c engine/ops/reduce.h engine/ops/reshape.c engine/ops/reshape.h \
+	engine/ops/random.c engine/ops/random.h engine/ops/reduce.c engine/ops/reduce.h engine/ops/reshape.c \
+	engine/ops/reshape.h engine/ops/scatter.c engine/ops/scatter.h engine/ops/sort.c engine/ops/sort.h \
 	engine/ops/strided.c engine/ops/strided.h engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/host.c engine/runtime/match.c \
 	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c

@@ -115,29 +115,33 @@ static uint64_t apply_to_integers(hs_binary kind, bool is_signed, uint64_t x, ui
     }
 }
 
+void hs_binary_store(hs_binary kind, const hs_tensor *x, size_t x_at, const hs_tensor *y, size_t y_at,
+                     const hs_tensor *out, size_t at)
+{
+    const hs_dtype dtype = x->dtype;
+
+    if (hs_dtype_is_float(dtype))
+        hs_store_real(
+            out->dtype, out->data, at,
+            apply_to_reals(kind, hs_load_real(dtype, x->data, x_at), hs_load_real(dtype, y->data, y_at)));
+    else
+        hs_store_int(out->dtype, out->data, at,
+                     (int64_t)apply_to_integers(kind, hs_dtype_is_signed(dtype),
+                                                (uint64_t)hs_load_int(dtype, x->data, x_at),
+                                                (uint64_t)hs_load_int(dtype, y->data, y_at)));
+}
+
 static void binary_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
     const hs_tensor *x = &call->in[0], *y = &call->in[1], *out = &call->out[0];
     const hs_strides x_strides = hs_broadcast_strides(&x->shape, &out->shape);
     const hs_strides y_strides = hs_broadcast_strides(&y->shape, &out->shape);
-    const hs_dtype dtype = x->dtype;
 
     (void)thread;
-    for (size_t i = begin; i < end; i++) {
-        const size_t x_at = hs_locate(i, &out->shape, &x_strides),
-                     y_at = hs_locate(i, &out->shape, &y_strides);
-
-        if (hs_dtype_is_float(dtype))
-            hs_store_real(out->dtype, out->data, i,
-                          apply_to_reals(call->op->code, hs_load_real(dtype, x->data, x_at),
-                                         hs_load_real(dtype, y->data, y_at)));
-        else
-            hs_store_int(out->dtype, out->data, i,
-                         (int64_t)apply_to_integers(call->op->code, hs_dtype_is_signed(dtype),
-                                                    (uint64_t)hs_load_int(dtype, x->data, x_at),
-                                                    (uint64_t)hs_load_int(dtype, y->data, y_at)));
-    }
+    for (size_t i = begin; i < end; i++)
+        hs_binary_store(call->op->code, x, hs_locate(i, &out->shape, &x_strides), y,
+                        hs_locate(i, &out->shape, &y_strides), out, i);
 }
 
 static hs_status binary_run(const hs_call *call, hs_error *err)

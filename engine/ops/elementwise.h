@@ -68,6 +68,9 @@ extern const hs_op hs_op_where; /* condition, if true, if false */
 extern const hs_op hs_op_cast;
 
 double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x);
+/* One element of a binary op. An integer divisor must not be zero. */
+void hs_binary_store(hs_binary kind, const hs_tensor *x, size_t x_at, const hs_tensor *y, size_t y_at,
+                     const hs_tensor *out, size_t at);
 
 static inline bool hs_is_unary(const hs_op *op)
 {

@@ -5,8 +5,7 @@
 
 #include "engine/ops/axes.h"
 
-/* Index i is checked against the (i % period)-th axis from `first_axis`. */
-static hs_status check_indices(const hs_call *call, int first_axis, size_t period, hs_error *err)
+hs_status hs_check_indices(const hs_call *call, int first_axis, size_t period, hs_error *err)
 {
     const hs_tensor *indices = &call->in[1];
 
@@ -24,7 +23,7 @@ static hs_status check_indices(const hs_call *call, int first_axis, size_t perio
 
 hs_status hs_gather_check_indices(const hs_call *call, hs_error *err)
 {
-    return check_indices(call, hs_call_axis(call), 1, err);
+    return hs_check_indices(call, hs_call_axis(call), 1, err);
 }
 
 static void append_dims(hs_shape *to, const hs_shape *from, int first, int end)
@@ -155,7 +154,7 @@ static hs_status gather_nd_run(const hs_call *call, hs_error *err)
     const size_t per_batch = hs_span(indices, first, indices->rank - 1);
     const size_t slice = hs_span(data, first + (int)depth, data->rank);
 
-    HS_TRY(check_indices(call, first, depth, err));
+    HS_TRY(hs_check_indices(call, first, depth, err));
     for (size_t i = 0, count = hs_span(indices, 0, indices->rank - 1); i < count; i++) {
         size_t from = i / per_batch;
 

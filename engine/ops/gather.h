@@ -13,6 +13,8 @@ extern const hs_op hs_op_gather;          /* whole slices, along hs_axis_attrs *
 extern const hs_op hs_op_gather_elements; /* one element for each index, along hs_axis_attrs */
 extern const hs_op hs_op_gather_nd;       /* the indices' last axis holds coordinates */
 
+/* Checks element i of input 1 against the (i % period)-th axis of input 0 from `first_axis`. */
+hs_status hs_check_indices(const hs_call *call, int first_axis, size_t period, hs_error *err);
 /* Checks all the indices of a Gather or GatherElements. */
 hs_status hs_gather_check_indices(const hs_call *call, hs_error *err);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/ops/axes.h"
+#include "engine/ops/strided.h"
 
 static hs_status reshape_infer(const hs_call *call, hs_error *err)
 {
@@ -107,6 +108,16 @@ const hs_op hs_op_shape = {
     .infer = shape_infer,
     .run = shape_run,
 };
+
+hs_value *hs_emit_shape(hs_builder *b, hs_value *x)
+{
+    return hs_emit(b, &hs_op_shape, &(hs_shape_attrs){.end = HS_MAX_RANK}, x);
+}
+
+hs_value *hs_emit_filled(hs_builder *b, hs_dtype dtype, double number, hs_value *dims)
+{
+    return hs_emit(b, &hs_op_expand, NULL, hs_emit_scalar(b, dtype, number), dims);
+}
 
 static hs_value *flatten_expand(hs_builder *b, const hs_node *node, int output)
 {

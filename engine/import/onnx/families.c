@@ -2,8 +2,11 @@
 #include "engine/import/onnx/node.h"
 #include "engine/import/onnx/schema.h"
 
+extern const hs_onnx_family hs_onnx_index_ops;
 extern const hs_onnx_family hs_onnx_math_ops;
 extern const hs_onnx_family hs_onnx_network_ops;
+extern const hs_onnx_family hs_onnx_norm_ops;
+extern const hs_onnx_family hs_onnx_random_ops;
 extern const hs_onnx_family hs_onnx_tensor_ops;
 extern const hs_onnx_family hs_onnx_window_ops;
 
@@ -11,6 +14,9 @@ extern const hs_onnx_family hs_onnx_window_ops;
 const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_tensor_ops,
     &hs_onnx_math_ops,
+    &hs_onnx_index_ops,
+    &hs_onnx_norm_ops,
+    &hs_onnx_random_ops,
     &hs_onnx_network_ops,
     &hs_onnx_window_ops,
     NULL,

@@ -5,8 +5,6 @@
 #include "engine/ops/assemble.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
-#include "engine/ops/gather.h"
-#include "engine/ops/nonzero.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
@@ -57,19 +55,6 @@ static hs_value *shape(hs_onnx_node *n)
 static hs_value *size(hs_onnx_node *n)
 {
     return hs_emit(n->b, &hs_op_reduce_listed, &(hs_reduce_listed_attrs){.kind = HS_REDUCE_PROD}, shape(n));
-}
-
-static hs_value *dropout(hs_onnx_node *n)
-{
-    const hs_tensor training = hs_value_tensor(n->in[2]);
-
-    if (n->in[2] && !(training.data && hs_shape_count(&training.shape) == 1 &&
-                      !hs_load_int(training.dtype, training.data, 0)))
-        return hs_builder_fail(n->b, HS_UNSUPPORTED, "training mode is not supported");
-    if (n->output_count > 1)
-        n->out[1] = hs_emit(n->b, &hs_op_expand, NULL,
-                            hs_emit_scalar(n->b, n->opset < 10 ? n->in[0]->dtype : HS_BOOL, 1), shape(n));
-    return n->in[0];
 }
 
 static hs_value *reshape(hs_onnx_node *n)
@@ -159,40 +144,14 @@ static hs_value *range(hs_onnx_node *n)
     return hs_emit_list(n->b, &hs_op_range, NULL, n->in, 3);
 }
 
-static hs_value *gather(hs_onnx_node *n)
-{
-    return hs_emit_list(n->b, &hs_op_gather, &(hs_axis_attrs){hs_onnx_int(n, "axis", 0)}, n->in, 2);
-}
-
-static hs_value *gather_elements(hs_onnx_node *n)
-{
-    return hs_emit_list(n->b, &hs_op_gather_elements, &(hs_axis_attrs){hs_onnx_int(n, "axis", 0)}, n->in, 2);
-}
-
-static hs_value *gather_nd(hs_onnx_node *n)
-{
-    return hs_emit_list(n->b, &hs_op_gather_nd, &(hs_gather_nd_attrs){hs_onnx_int(n, "batch_dims", 0)}, n->in,
-                        2);
-}
-
-static hs_value *nonzero(hs_onnx_node *n)
-{
-    return hs_emit(n->b, &hs_op_nonzero, NULL, hs_emit_cast(n->b, n->in[0], HS_BOOL));
-}
-
 static const hs_onnx_op ops[] = {
     {"Concat", concat, 1, HS_VARIADIC, 0},
     {"Constant", constant, 0, 0, 0},
     {"ConstantOfShape", constant_of_shape, 1, 1, 0},
     {"DepthToSpace", depth_to_space, 1, 1, 0},
-    {"Dropout", dropout, 1, 3, 0},
     {"Expand", expand, 2, 2, 0},
     {"Flatten", flatten, 1, 1, 0},
-    {"Gather", gather, 2, 2, 0},
-    {"GatherElements", gather_elements, 2, 2, 0},
-    {"GatherND", gather_nd, 2, 2, 0},
     {"Identity", identity, 1, 1, 0},
-    {"NonZero", nonzero, 1, 1, 0},
     {"Pad", pad, 1, 4, 0},
     {"Range", range, 3, 3, 0},
     {"Reshape", reshape, 2, 2, 0},

@@ -1,0 +1,105 @@
+/* index_ops.c - ONNX's ops that pick, place and find elements by index. */
+#include "engine/import/onnx/node.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/gather.h"
+#include "engine/ops/nonzero.h"
+#include "engine/ops/reshape.h"
+#include "engine/ops/scatter.h"
+#include "engine/ops/sort.h"
+
+enum {
+    BY_ELEMENT,
+    BY_COORDINATES
+};
+
+static hs_value *gather(hs_onnx_node *n)
+{
+    return hs_emit_list(n->b, &hs_op_gather, &(hs_axis_attrs){hs_onnx_int(n, "axis", 0)}, n->in, 2);
+}
+
+static hs_value *gather_elements(hs_onnx_node *n)
+{
+    return hs_emit_list(n->b, &hs_op_gather_elements, &(hs_axis_attrs){hs_onnx_int(n, "axis", 0)}, n->in, 2);
+}
+
+static hs_value *gather_nd(hs_onnx_node *n)
+{
+    return hs_emit_list(n->b, &hs_op_gather_nd, &(hs_gather_nd_attrs){hs_onnx_int(n, "batch_dims", 0)}, n->in,
+                        2);
+}
+
+/* `op` adds. Integers round down. */
+static hs_value *scatter_mean(hs_onnx_node *n, const hs_op *op, const hs_scatter_attrs *attrs)
+{
+    hs_builder *b = n->b;
+    hs_value *data = n->in[0], *indices = n->in[1], *updates = n->in[2];
+    const hs_dtype wide = hs_dtype_is_float(data->dtype)    ? HS_F64
+                          : hs_dtype_is_signed(data->dtype) ? HS_I64
+                                                            : HS_U64;
+
+    if (data->dtype == HS_BOOL)
+        return hs_builder_fail(b, HS_INVALID, "the data is BOOL, which has no mean");
+
+    hs_value *sum =
+        hs_emit(b, op, attrs, hs_emit_cast(b, data, wide), indices, hs_emit_cast(b, updates, wide));
+    hs_value *count = hs_emit(b, op, attrs, hs_emit_filled(b, wide, 1, hs_emit_shape(b, data)), indices,
+                              hs_emit_filled(b, wide, 1, hs_emit_shape(b, updates)));
+    hs_value *mean = hs_emit_binary(b, HS_DIV, sum, count);
+
+    if (wide == HS_I64) {
+        hs_value *rounded_up = hs_emit_with_number(b, HS_LESS, hs_emit_binary(b, HS_REM, sum, count), 0);
+
+        mean = hs_emit_binary(b, HS_SUB, mean, hs_emit_cast(b, rounded_up, wide));
+    }
+    return hs_emit_cast(b, mean, data->dtype);
+}
+
+static hs_value *scatter(hs_onnx_node *n)
+{
+    enum {
+        MEAN = 5
+    };
+    static const hs_binary combiners[] = {HS_ADD, HS_ADD, HS_MUL, HS_MAXIMUM, HS_MINIMUM, [MEAN] = HS_ADD};
+    const int reduction =
+        hs_onnx_choice(n, "reduction", (const char *[]){"none", "add", "mul", "max", "min", "mean", NULL});
+    const hs_scatter_attrs attrs = {hs_onnx_int(n, "axis", 0), reduction > 0, combiners[reduction]};
+    const hs_op *op = n->variant == BY_ELEMENT ? &hs_op_scatter_elements : &hs_op_scatter_nd;
+
+    return reduction == MEAN ? scatter_mean(n, op, &attrs) : hs_emit_list(n->b, op, &attrs, n->in, 3);
+}
+
+static hs_value *top_k(hs_onnx_node *n)
+{
+    hs_value *k = n->opset < 10 ? hs_emit_ints(n->b, &(int64_t){hs_onnx_required_int(n, "k")}, 1) : n->in[1];
+    const hs_node draft = {.op = &hs_op_top_k,
+                           .attrs =
+                               &(hs_top_k_attrs){hs_onnx_int(n, "axis", -1), hs_onnx_int(n, "largest", 1)},
+                           .inputs = (hs_value *[]){n->in[0], k},
+                           .input_count = 2,
+                           .output_count = 2};
+    hs_value *results[2];
+
+    hs_emit_node(n->b, &draft, results);
+    if (n->output_count > 1)
+        n->out[1] = results[1];
+    return results[0];
+}
+
+static hs_value *nonzero(hs_onnx_node *n)
+{
+    return hs_emit(n->b, &hs_op_nonzero, NULL, hs_emit_cast(n->b, n->in[0], HS_BOOL));
+}
+
+static const hs_onnx_op ops[] = {
+    {"Gather", gather, 2, 2, 0},
+    {"GatherElements", gather_elements, 2, 2, 0},
+    {"GatherND", gather_nd, 2, 2, 0},
+    {"NonZero", nonzero, 1, 1, 0},
+    {"Scatter", scatter, 3, 3, BY_ELEMENT},
+    {"ScatterElements", scatter, 3, 3, BY_ELEMENT},
+    {"ScatterND", scatter, 3, 3, BY_COORDINATES},
+    {"TopK", top_k, 1, 2, 0, "Always sorted; NaN counts as the largest value"},
+    {0},
+};
+
+const hs_onnx_family hs_onnx_index_ops = {"Indexing", "", ops};
