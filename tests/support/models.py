@@ -38,7 +38,9 @@ def build_model(
 ) -> onnx.ModelProto:
     initializers = [numpy_helper.from_array(np.asarray(a), name) for name, a in (constants or {}).items()]
     graph = helper.make_graph(nodes, "test", _declare(inputs), _declare(outputs), initializers)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
+    versions = {each.domain: 1 for each in nodes} | {"": opset}
+    imports = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
+    return helper.make_model(graph, opset_imports=imports, ir_version=8)
 
 
 def save_model(model: onnx.ModelProto, path: Path, settings: Mapping[str, Any] | None = None) -> Path:
