@@ -66,7 +66,8 @@ hs_window hs_call_window(const hs_call *call)
     hs_window window = {.batch = (size_t)x->dims[0], .in_pixels = 1, .out_pixels = 1, .taps = 1};
 
     window.in_channels = (size_t)x->dims[x->rank - 1];
-    window.out_channels = call->op == &hs_op_conv ? (size_t)call->in[1].shape.dims[0] : window.in_channels;
+    window.out_channels =
+        hs_has_input(call, HS_WEIGHTS_INPUT) ? (size_t)call->in[1].shape.dims[0] : window.in_channels;
     for (int i = 0; i < HS_SPATIAL_AXES; i++) {
         window.axes[i] = i < missing ? (hs_window_axis){1, 1, 1, 1, 1, 0, 0}
                                      : hs_window_axis_of(call->attrs, i - missing, x->dims[1 + i - missing]);

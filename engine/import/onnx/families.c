@@ -7,6 +7,7 @@ extern const hs_onnx_family hs_onnx_math_ops;
 extern const hs_onnx_family hs_onnx_network_ops;
 extern const hs_onnx_family hs_onnx_norm_ops;
 extern const hs_onnx_family hs_onnx_random_ops;
+extern const hs_onnx_family hs_onnx_quantized_ops;
 extern const hs_onnx_family hs_onnx_tensor_ops;
 extern const hs_onnx_family hs_onnx_window_ops;
 
@@ -19,6 +20,7 @@ const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_random_ops,
     &hs_onnx_network_ops,
     &hs_onnx_window_ops,
+    &hs_onnx_quantized_ops,
     NULL,
 };
 /* clang-format on */

@@ -1,0 +1,220 @@
+#include "engine/ops/quantize.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "engine/base/block.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/reduce.h"
+#include "engine/ops/reshape.h"
+#include "engine/ops/strided.h"
+
+enum {
+    SCALE = 1,
+    ZERO,
+    NARROW_INTEGERS = HS_BIT(HS_U8) | HS_BIT(HS_I8) | HS_BIT(HS_U16) | HS_BIT(HS_I16),
+};
+
+/* Rules */
+
+static hs_status quantize_dtypes(const hs_call *call, hs_error *err)
+{
+    const hs_dtype to = call->in[ZERO].dtype;
+
+    if (!(HS_BIT(to) & NARROW_INTEGERS))
+        return hs_fail(err, HS_INVALID, "it cannot quantise to %s, only to integers of 8 or 16 bits",
+                       hs_dtype_name(to));
+    call->out[0].dtype = to;
+    return HS_OK;
+}
+
+static hs_status dequantize_dtypes(const hs_call *call, hs_error *err)
+{
+    const hs_dtype from = call->in[0].dtype, zero = call->in[ZERO].dtype;
+
+    if (!(HS_BIT(from) & (NARROW_INTEGERS | HS_BIT(HS_I32))))
+        return hs_fail(err, HS_INVALID, "it cannot dequantise %s, only INT32 and integers of 8 or 16 bits",
+                       hs_dtype_name(from));
+    if (zero != from && zero != HS_F32)
+        return hs_fail(err, HS_INVALID, "the zero point is %s, but the tensor is %s", hs_dtype_name(zero),
+                       hs_dtype_name(from));
+    return HS_OK;
+}
+
+static hs_status scalar_infer(const hs_call *call, hs_error *err)
+{
+    if (call->in[SCALE].shape.rank > 0 || call->in[ZERO].shape.rank > 0)
+        return hs_fail(err, HS_INVALID, "the scale and the zero point must be scalars");
+    return hs_infer_like_input(call, err);
+}
+
+static hs_status along_infer(const hs_call *call, hs_error *err)
+{
+    const int64_t block = ((const hs_quantize_attrs *)call->attrs)->block;
+    hs_shape wanted = call->in[0].shape;
+
+    if (hs_shape_count(&call->in[SCALE].shape) == 1 && hs_shape_count(&call->in[ZERO].shape) == 1)
+        return hs_infer_like_input(call, err);
+    if (block < 0)
+        return hs_fail(err, HS_INVALID, "the block size is %" PRId64 "; it cannot be negative", block);
+    HS_TRY(hs_infer_along_axis(call, err));
+
+    const int axis = hs_call_axis(call);
+
+    if (block == 0)
+        wanted = (hs_shape){1, {wanted.dims[axis]}};
+    else
+        wanted.dims[axis] = (int64_t)hs_divide_up((size_t)wanted.dims[axis], (size_t)block);
+    for (int i = SCALE; i <= ZERO; i++)
+        if (!hs_shape_equal(&call->in[i].shape, &wanted))
+            return hs_fail(err, HS_INVALID, "the %s has shape %s; for axis %d of %s it must be %s",
+                           i == SCALE ? "scale" : "zero point", hs_shape_text(&call->in[i].shape).text, axis,
+                           hs_shape_text(&call->in[0].shape).text, hs_shape_text(&wanted).text);
+    return HS_OK;
+}
+
+hs_scaling hs_call_scaling(const hs_call *call)
+{
+    const size_t block = (size_t)((const hs_quantize_attrs *)call->attrs)->block;
+
+    if (hs_shape_count(&call->in[SCALE].shape) == 1)
+        return (hs_scaling){{1, 1, hs_shape_count(&call->in[0].shape)}, .block = 1};
+
+    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+
+    if (block == 0)
+        return (hs_scaling){lanes, .block = 1, .block_stride = 1};
+    return (hs_scaling){lanes, block, hs_divide_up(lanes.length, block) * lanes.inner, lanes.inner, 1};
+}
+
+/* Reference kernels */
+
+static double rounded_to(hs_dtype dtype, double value)
+{
+    char storage[sizeof(double)] __attribute__((aligned));
+
+    hs_store_real(dtype, storage, 0, value);
+    return hs_load_real(dtype, storage, 0);
+}
+
+static double divide(hs_dtype precision, double x, double scale)
+{
+    if (!precision)
+        return (float)(x / scale);
+    return rounded_to(precision, rounded_to(precision, x) / rounded_to(precision, scale));
+}
+
+static void convert_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_dtype precision = ((const hs_quantize_attrs *)call->attrs)->precision;
+    const hs_scaling scaling = hs_call_scaling(call);
+    const hs_tensor *in = call->in, *y = &call->out[0];
+
+    (void)thread;
+    for (size_t i = begin; i < end; i++) {
+        const size_t at = hs_scale_index(&scaling, i);
+        const float x = (float)hs_load_real(in[0].dtype, in[0].data, i);
+        const float zero = (float)hs_load_real(in[ZERO].dtype, in[ZERO].data, at);
+        const float scale = ((const float *)in[SCALE].data)[at];
+
+        if (hs_quantizes(call->op))
+            hs_store_real(y->dtype, y->data, i, fmax(rint(divide(precision, x, scale)) + zero, -INFINITY));
+        else
+            ((float *)y->data)[i] = (x - zero) * scale;
+    }
+}
+
+static hs_status convert_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    return hs_run_items(call, hs_shape_count(&call->out[0].shape), 2, convert_range);
+}
+
+static const char *dtype_name(int dtype)
+{
+    return hs_dtype_name(dtype);
+}
+
+static const hs_attr quantize_attrs[] = {
+    HS_ATTR(INT, hs_quantize_attrs, axis),
+    HS_ATTR(INT, hs_quantize_attrs, block),
+    {"precision", HS_ATTR_CHOICE, offsetof(hs_quantize_attrs, precision), dtype_name},
+    {0},
+};
+
+#define CONVERSION(op_name, integers, dtypes_rule)                                                           \
+    .name = (op_name), .inputs = {.min = 3, .max = 3, .untyped = (integers)}, .dtypes = HS_BIT(HS_F32),      \
+    .result_dtypes = (dtypes_rule), .attrs_size = sizeof(hs_quantize_attrs), .attrs = quantize_attrs,        \
+    .run = convert_run
+#define QUANTIZE(op_name) CONVERSION(op_name, HS_BIT(ZERO), quantize_dtypes)
+#define DEQUANTIZE(op_name) CONVERSION(op_name, HS_BIT(0) | HS_BIT(ZERO), dequantize_dtypes)
+
+const hs_op hs_op_quantize = {QUANTIZE("Quantize"), .traits = HS_OP_ELEMENTWISE, .infer = scalar_infer};
+const hs_op hs_op_dequantize = {DEQUANTIZE("Dequantize"), .traits = HS_OP_ELEMENTWISE, .infer = scalar_infer};
+const hs_op hs_op_quantize_along = {QUANTIZE("QuantizeAlong"), .infer = along_infer};
+const hs_op hs_op_dequantize_along = {DEQUANTIZE("DequantizeAlong"), .infer = along_infer};
+
+/* Building */
+
+static bool is_one_number(const hs_value *value)
+{
+    return value->constant && hs_shape_count(&value->shape) == 1;
+}
+
+static hs_value *as_scalar(hs_builder *b, hs_value *value)
+{
+    return hs_emit_reshape(b, value, &(hs_shape){0});
+}
+
+static hs_value *emit_conversion(hs_builder *b, bool quantizes, const hs_quantize_attrs *attrs, hs_value *x,
+                                 hs_value *scale, hs_value *zero)
+{
+    const hs_quantize_attrs scalar = {.precision = attrs ? attrs->precision : HS_NO_DTYPE};
+
+    scale = hs_emit_cast(b, scale, HS_F32);
+    if (attrs && !(is_one_number(scale) && is_one_number(zero)))
+        return hs_emit(b, quantizes ? &hs_op_quantize_along : &hs_op_dequantize_along, attrs, x, scale, zero);
+    return hs_emit(b, quantizes ? &hs_op_quantize : &hs_op_dequantize, &scalar, x, as_scalar(b, scale),
+                   as_scalar(b, zero));
+}
+
+hs_value *hs_emit_zero_point(hs_builder *b, hs_dtype dtype, double value, hs_value *scale)
+{
+    return hs_emit(b, &hs_op_expand, NULL, hs_emit_scalar(b, dtype, value),
+                   hs_emit(b, &hs_op_shape, &(hs_shape_attrs){.end = HS_MAX_RANK}, scale));
+}
+
+hs_value *hs_emit_quantize(hs_builder *b, const hs_quantize_attrs *attrs, hs_value *x, hs_value *scale,
+                           hs_value *zero)
+{
+    return emit_conversion(b, true, attrs, hs_emit_cast(b, x, HS_F32), scale, zero);
+}
+
+hs_value *hs_emit_dequantize(hs_builder *b, const hs_quantize_attrs *attrs, hs_quantized x)
+{
+    return emit_conversion(b, false, attrs, x.values, x.scale,
+                           x.zero ? x.zero : hs_emit_zero_point(b, x.values->dtype, 0, x.scale));
+}
+
+/* The least or the greatest of 0 and the elements of `x`. */
+static hs_value *emit_bound(hs_builder *b, hs_reduction kind, hs_value *x)
+{
+    const hs_reduce_listed_attrs all = {.kind = kind};
+
+    return hs_emit_with_number(b, kind == HS_REDUCE_MIN ? HS_MINIMUM : HS_MAXIMUM,
+                               hs_emit(b, &hs_op_reduce_listed, &all, x), 0);
+}
+
+hs_quantized hs_emit_dynamic_quantize(hs_builder *b, hs_value *x)
+{
+    hs_value *real = hs_emit_cast(b, x, HS_F32), *low = emit_bound(b, HS_REDUCE_MIN, real);
+    hs_value *range = hs_emit_binary(b, HS_SUB, emit_bound(b, HS_REDUCE_MAX, real), low);
+    hs_value *is_flat = hs_emit_with_number(b, HS_EQUAL, range, 0);
+    hs_value *step = hs_emit_with_number(b, HS_DIV, range, UINT8_MAX);
+    hs_value *scale = hs_emit(b, &hs_op_where, NULL, is_flat, hs_emit_scalar(b, HS_F32, 1), step);
+    hs_value *depth = hs_emit_unary(b, HS_NEG, low);
+    hs_value *zero = hs_emit_quantize(b, NULL, depth, scale, hs_emit_scalar(b, HS_U8, 0));
+
+    return (hs_quantized){hs_emit_quantize(b, NULL, real, scale, zero), scale, zero};
+}
