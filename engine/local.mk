@@ -10,8 +10,8 @@ engine_libengine_a_SOURCES = \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/dot.c \
 	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
-	engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c engine/compile/variant.c \
-	engine/compile/variant.h engine/compile/widen.c \
+	engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c engine/compile/stages.c \
+	engine/compile/stages.h engine/compile/variant.c engine/compile/variant.h engine/compile/widen.c \
 	engine/import/import.c engine/import/import.h \
 	engine/import/onnx/families.c engine/import/onnx/index_ops.c engine/import/onnx/math_ops.c \
 	engine/import/onnx/model.c engine/import/onnx/network_ops.c engine/import/onnx/node.c \
@@ -22,9 +22,9 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/tensor_ops.c engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
-	engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \
-	engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/print.c engine/ir/verify.c \
-	engine/ir/weights.c engine/ir/weights.h \
+	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \
+	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/print.c \
+	engine/ir/verify.c engine/ir/weights.c engine/ir/weights.h \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
 	engine/kernels/gemm.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
@@ -42,6 +42,17 @@ engine_libengine_a_SOURCES = \
 	engine/ops/strided.h engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/host.c engine/runtime/match.c \
 	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c
+	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/control.c engine/ops/control.h \
+	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c \
+	engine/ops/gather.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/nonzero.c \
+	engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c \
+	engine/ops/overlap.h engine/ops/reduce.c engine/ops/reduce.h engine/ops/reshape.c \
+	engine/ops/reshape.h engine/ops/strided.c engine/ops/strided.h engine/ops/unary.c \
+	engine/ops/window.c engine/ops/window.h \
+	engine/runtime/device.c engine/runtime/device.h engine/runtime/heap.c engine/runtime/heap.h \
+	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/match.c \
+	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c engine/runtime/run.h \
+	engine/runtime/run_late.c engine/runtime/table.c engine/runtime/table.h
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \

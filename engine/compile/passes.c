@@ -4,10 +4,6 @@
 
 #include "engine/ops/strided.h"
 
-/* For all of a variant's passes, and so the most that it can hold beside the model's weights. It is enough
- * for the attention masks of long sequences. */
-static const size_t fold_budget = 32 << 20;
-
 /* The result is a new graph, even for one pass. */
 static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t count, size_t *budget,
                             hs_graph **out, hs_error *err)
@@ -30,47 +26,18 @@ static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t 
     return HS_OK;
 }
 
-static hs_status late_shape(const hs_node *node, hs_error *err)
-{
-    hs_error_set(err, HS_UNSUPPORTED, "its shape depends on the values of an input, which is not supported");
-    return hs_node_blame(node, err);
-}
-
-/* Says at load what would otherwise be found only when a variant is compiled. */
-static hs_status refuse_late_shapes(const hs_graph *graph, hs_error *err)
-{
-    bool *from_data = calloc((size_t)graph->value_count + 1, sizeof *from_data);
-    hs_status status = from_data ? HS_OK : hs_out_of_memory(err);
-
-    for (int i = 0; i < graph->input_count && status == HS_OK; i++)
-        from_data[graph->inputs[i]->id] = true;
-    for (int i = 0; i < graph->node_count && status == HS_OK; i++) {
-        const hs_node *node = graph->nodes[i];
-        bool reads_data = false;
-
-        for (int k = 0; k < node->input_count && !(node->op->traits & HS_OP_READS_NO_DATA); k++) {
-            if (!node->inputs[k] || !from_data[node->inputs[k]->id])
-                continue;
-            reads_data = true;
-            if (hs_is_shaping(node->op, k))
-                status = late_shape(node, err);
-        }
-        for (int k = 0; k < node->output_count; k++)
-            from_data[node->outputs[k]->id] = reads_data;
-    }
-    free(from_data);
-    return status;
-}
-
-hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *err)
+hs_status hs_optimize_model(hs_graph **graph, hs_error *err)
 {
     static const hs_pass passes[] = {{"widen", .output_rule = hs_widen_rule},
                                      {"absorb", .rule = hs_absorb_rule}};
     /* Room to widen every weight, and to scale it twice. */
-    size_t budget = fold_budget + 6 * imported->store->bytes;
+    size_t budget = (32 << 20) + 6 * (*graph)->store->bytes;
+    hs_graph *optimized;
 
-    HS_TRY(refuse_late_shapes(imported, err));
-    return run_passes(imported, passes, HS_COUNT_OF(passes), &budget, out, err);
+    HS_TRY(run_passes(*graph, passes, HS_COUNT_OF(passes), &budget, &optimized, err));
+    hs_graph_free(*graph);
+    *graph = optimized;
+    return HS_OK;
 }
 
 /* A shape can still be unknown if the constants behind it were too large to fold. */
@@ -118,7 +85,8 @@ static hs_status give_outputs_own_memory(hs_graph *graph, hs_error *err)
     return status == HS_OK ? hs_graph_verify(graph, err) : status;
 }
 
-hs_status hs_specialize(const hs_graph *model, const hs_shape *input_shapes, hs_graph **out, hs_error *err)
+hs_status hs_specialize(const hs_graph *model, const hs_givens *givens, size_t fold_budget, hs_graph **out,
+                        hs_error *err)
 {
     static const hs_pass passes[] = {
         {"simplify", .rule = hs_simplify_rule},
@@ -129,7 +97,7 @@ hs_status hs_specialize(const hs_graph *model, const hs_shape *input_shapes, hs_
         {"raise", .rule = hs_raise_rule},
         {"fuse", .rule = hs_fuse_rule},
     };
-    const hs_pass specialise = {"specialise", .input_shapes = input_shapes};
+    const hs_pass specialise = {"specialise", .givens = givens};
     size_t budget = fold_budget;
     hs_graph *specialised, *graph = NULL;
 

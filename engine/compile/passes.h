@@ -6,12 +6,14 @@
 
 #include "engine/compile/rewrite.h"
 
-/* Once for a model, before its shapes are known, so that all variants share the weights that this changes. */
-hs_status hs_optimize_model(const hs_graph *imported, hs_graph **out, hs_error *err);
+/* Once for a model, before its shapes are known, so that all variants share the weights that this changes.
+ * It replaces the graph. */
+hs_status hs_optimize_model(hs_graph **graph, hs_error *err);
 
 /* Once for a variant. In the result every shape is known, and each output is computed by a node into memory
  * of its own. */
-hs_status hs_specialize(const hs_graph *model, const hs_shape *input_shapes, hs_graph **out, hs_error *err);
+hs_status hs_specialize(const hs_graph *model, const hs_givens *givens, size_t fold_budget, hs_graph **out,
+                        hs_error *err);
 
 hs_output_rule hs_widen_rule; /* 16-bit floats are computed in FP32 */
 hs_rule hs_absorb_rule;       /* batch norm, and other scales and shifts, go into weights and biases */

@@ -60,8 +60,8 @@ static hs_status add_step(placer *p, int first, int end, hs_step *step)
     step->places = hs_pool_new(&variant->pool, hs_place, (size_t)count);
     variant->most_operands = HS_MAX(variant->most_operands, count);
     for (int i = first; i < end; i++)
-        p->infos[i].step = variant->info.step_count;
-    variant->steps[variant->info.step_count++] = *step;
+        p->infos[i].step = variant->step_count;
+    variant->steps[variant->step_count++] = *step;
     return step->places ? HS_OK : hs_out_of_memory(p->err);
 }
 

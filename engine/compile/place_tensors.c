@@ -94,7 +94,7 @@ static hs_status place_all(planner *p, hs_pool *temporary, hs_error *err)
 {
     hs_variant *variant = p->variant;
     const size_t values = (size_t)variant->graph->value_count;
-    const int steps = variant->info.step_count;
+    const int steps = variant->step_count;
     storage *records = hs_pool_new(temporary, storage, values);
 
     p->storage_of = hs_pool_new(temporary, storage *, values);

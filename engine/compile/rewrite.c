@@ -63,13 +63,17 @@ static void rewrite_node(rewriter *r, const hs_node *old)
         hs_node_blame(old, r->b.err);
 }
 
-static void rewrite_graph(rewriter *r, const hs_graph *from, const hs_shape *input_shapes)
+static void rewrite_graph(rewriter *r, const hs_graph *from)
 {
+    const hs_givens *givens = r->pass->givens;
+
     for (int i = 0; i < from->input_count; i++) {
         const hs_value *input = from->inputs[i];
+        const hs_tensor given = {input->dtype, givens ? givens->shapes[i] : input->shape,
+                                 givens && givens->values ? (void *)givens->values[i] : NULL};
+        hs_value *declared = hs_builder_input(&r->b, i, given.dtype, &given.shape);
 
-        map(r, input,
-            hs_builder_input(&r->b, i, input->dtype, input_shapes ? &input_shapes[i] : &input->shape));
+        map(r, input, given.data ? hs_emit_tensor(&r->b, &given) : declared);
     }
     for (int i = 0; i < from->node_count && !r->b.failed; i++)
         rewrite_node(r, from->nodes[i]);
@@ -92,7 +96,7 @@ hs_status hs_rewrite(const hs_graph *from, const hs_pass *pass, size_t *fold_bud
         return hs_out_of_memory(err);
     r.operands = r.new_of + from->value_count;
     hs_builder_start(&r.b, from->store, from->input_count, from->output_count, *fold_budget, err);
-    rewrite_graph(&r, from, pass->input_shapes);
+    rewrite_graph(&r, from);
     free(r.new_of);
     *fold_budget = r.b.fold_budget;
     HS_TRY(hs_builder_finish(&r.b, &graph));

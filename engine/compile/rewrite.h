@@ -14,11 +14,17 @@ typedef hs_value *hs_rule(hs_builder *b, const hs_node *node);
 /* The same for a node with any number of outputs, asked once for each. */
 typedef hs_value *hs_output_rule(hs_builder *b, const hs_node *node, int output);
 
+/* What is known of a graph's inputs when it is compiled. */
+typedef struct hs_givens {
+    const hs_shape *shapes;
+    const void *const *values; /* NULL where a value is not given, or if none is */
+} hs_givens;
+
 typedef struct hs_pass {
     const char *name;
-    hs_rule *rule;                /* may be NULL */
-    hs_output_rule *output_rule;  /* may be NULL */
-    const hs_shape *input_shapes; /* NULL keeps the graph's own */
+    hs_rule *rule;               /* may be NULL */
+    hs_output_rule *output_rule; /* may be NULL */
+    const hs_givens *givens;     /* NULL keeps the inputs as they are */
 } hs_pass;
 
 /* What folding makes is taken off *fold_budget. */

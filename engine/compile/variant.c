@@ -5,12 +5,18 @@
 
 #include "engine/compile/passes.h"
 
-static hs_tensor *describe_values(hs_pool *pool, hs_value *const *values, int count)
+static hs_tensor *describe_values(hs_pool *pool, hs_value *const *values, const void *const *data, int count)
 {
     hs_tensor *tensors = hs_pool_new(pool, hs_tensor, (size_t)count);
 
-    for (int i = 0; tensors && i < count; i++)
+    for (int i = 0; tensors && i < count; i++) {
         tensors[i] = (hs_tensor){values[i]->dtype, values[i]->shape, NULL};
+        if (!data || !data[i])
+            continue;
+        tensors[i].data = hs_pool_copy(pool, data[i], hs_tensor_bytes(&tensors[i]));
+        if (!tensors[i].data)
+            return NULL;
+    }
     return tensors;
 }
 
@@ -22,15 +28,16 @@ static hs_status check_memory(size_t bytes, const hs_target *target, hs_error *e
     return HS_OK;
 }
 
-static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_shape *input_shapes,
+static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_givens *givens,
                          const hs_target *target, hs_error *err)
 {
-    HS_TRY(hs_specialize(model, input_shapes, &variant->graph, err));
+    HS_TRY(hs_specialize(model, givens, target->fold_budget, &variant->graph, err));
 
     const hs_graph *graph = variant->graph;
 
-    variant->info.inputs = describe_values(&variant->pool, graph->inputs, graph->input_count);
-    variant->info.outputs = describe_values(&variant->pool, graph->outputs, graph->output_count);
+    variant->info.inputs = describe_values(&variant->pool, graph->inputs, givens->values, graph->input_count);
+    variant->info.outputs = variant->outputs =
+        describe_values(&variant->pool, graph->outputs, NULL, graph->output_count);
     if (!variant->info.name || !variant->info.inputs || !variant->info.outputs)
         return hs_out_of_memory(err);
     /* Before any kernel or delegate is shown a size that could never run. */
@@ -39,6 +46,7 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_sh
             HS_TRY(check_memory(hs_value_bytes(graph->values[i]), target, err));
     HS_TRY(hs_place_nodes(variant, target, err));
     HS_TRY(hs_place_tensors(variant, err));
+    variant->info.step_count = variant->step_count;
 
     size_t bytes = variant->info.arena_bytes;
 
@@ -47,7 +55,7 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_sh
     return check_memory(bytes, target, err);
 }
 
-hs_status hs_variant_compile(const hs_graph *model, const hs_shape *input_shapes, const char *name,
+hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err)
 {
     const uint64_t started = hs_now_ns();
@@ -58,7 +66,7 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_shape *input_shapes
     *variant = (hs_variant){.threads = target->threads, .references = 1, .best_ns = UINT64_MAX};
     variant->info.name = hs_pool_copy(&variant->pool, name, strlen(name));
 
-    const hs_status status = compile(variant, model, input_shapes, target, err);
+    const hs_status status = compile(variant, model, givens, target, err);
 
     /* Folding may have brought back plain data that had been freed. */
     for (int i = 0; i < model->value_count; i++)
@@ -77,7 +85,7 @@ void hs_variant_release(hs_variant *variant)
 {
     if (!variant || --variant->references > 0)
         return;
-    for (int i = 0; i < variant->info.step_count; i++)
+    for (int i = 0; i < variant->step_count; i++)
         if (variant->steps[i].program)
             variant->steps[i].backend->delegate->program_free(variant->steps[i].program);
     hs_graph_free(variant->graph);

@@ -5,7 +5,7 @@
 #ifndef HS_COMPILE_VARIANT_H
 #define HS_COMPILE_VARIANT_H
 
-#include "engine/ir/graph.h"
+#include "engine/compile/rewrite.h"
 #include "engine/kernels/kernel.h"
 #include "hotshape/engine.h"
 
@@ -23,6 +23,7 @@ typedef struct hs_target {
     int backend_count, threads;
     bool only_where_faster;
     size_t max_run_bytes;
+    size_t fold_budget; /* the most that a variant can hold beside the weights */
 } hs_target;
 
 /* Where an operand's data is during a run. */
@@ -54,14 +55,17 @@ struct hs_variant {
     hs_graph *graph;
     hs_pool pool;
     hs_step *steps;
-    int threads;
+    const hs_tensor *outputs;   /* of `graph` */
+    const struct hs_late *late; /* what follows the steps, or NULL; `info` describes the whole */
+    int step_count, threads;
     int most_operands; /* of any step */
     atomic_size_t references;
     _Atomic uint64_t best_ns;
 };
 
-/* The variant has one reference. `target` outlives it, and one thread at a time compiles for a model. */
-hs_status hs_variant_compile(const hs_graph *model, const hs_shape *input_shapes, const char *name,
+/* The variant has one reference. `target` outlives it, and one thread at a time compiles for a model.
+ * Values that are given are kept as the data of its `info.inputs`. */
+hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err);
 
 /* The stages after the graph's own passes. */

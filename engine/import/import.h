@@ -4,11 +4,12 @@
 #define HS_IMPORT_IMPORT_H
 
 #include "engine/base/file.h"
-#include "engine/ir/graph.h"
+#include "engine/ir/body.h"
 #include "hotshape/engine.h"
 
 typedef struct hs_imported {
     hs_graph *graph; /* its inputs have a rank at most: their dims are left for each variant to give */
+    hs_body *bodies; /* the caller frees them, even after a failure */
     const char *platform;
     hs_port *inputs, *outputs;
 } hs_imported;

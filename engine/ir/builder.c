@@ -9,7 +9,8 @@
 
 struct hs_known_value {
     uint64_t hash;
-    hs_value *value; /* a constant, or a node's first output */
+    void *known; /* a constant, or a node */
+    bool is_node;
 };
 
 void hs_builder_start(hs_builder *b, hs_store *store, int input_count, int output_count, size_t fold_budget,
@@ -28,15 +29,13 @@ hs_value *hs_builder_input(hs_builder *b, int index, hs_dtype dtype, const hs_sh
 {
     hs_value *value = b->failed ? NULL : hs_graph_add_value(b->graph, dtype, shape);
 
-    if (!value)
-        return hs_builder_out_of_memory(b);
-    return b->graph->inputs[index] = value;
+    return value && hs_graph_set_input(b->graph, index, value) ? value : hs_builder_out_of_memory(b);
 }
 
 void hs_builder_output(hs_builder *b, int index, hs_value *value)
 {
-    if (!b->failed)
-        b->graph->outputs[index] = value;
+    if (!b->failed && !hs_graph_set_output(b->graph, index, value))
+        hs_builder_out_of_memory(b);
 }
 
 hs_status hs_builder_finish(hs_builder *b, hs_graph **out)
@@ -77,15 +76,17 @@ bool hs_builder_check(hs_builder *b, hs_status status)
 
 /* Duplicates */
 
-typedef bool same_fn(const hs_value *known, const void *wanted);
+static bool same_node(const hs_node *a, const hs_node *b);
+static bool same_constant(const hs_value *known, const hs_value *other);
 
-static hs_value *recall(const hs_builder *b, uint64_t hash, same_fn *same, const void *wanted)
+static void *recall(const hs_builder *b, uint64_t hash, bool is_node, const void *wanted)
 {
     for (size_t at = hash; b->known; at++) {
         const struct hs_known_value *slot = &b->known[at & (b->known_capacity - 1)];
 
-        if (!slot->value || (slot->hash == hash && same(slot->value, wanted)))
-            return slot->value;
+        if (!slot->known || (slot->hash == hash && slot->is_node == is_node &&
+                             (is_node ? same_node(slot->known, wanted) : same_constant(slot->known, wanted))))
+            return slot->known;
     }
     return NULL;
 }
@@ -94,12 +95,12 @@ static void put(struct hs_known_value *table, size_t capacity, struct hs_known_v
 {
     size_t at = entry.hash;
 
-    while (table[at & (capacity - 1)].value)
+    while (table[at & (capacity - 1)].known)
         at++;
     table[at & (capacity - 1)] = entry;
 }
 
-static void remember(hs_builder *b, uint64_t hash, hs_value *value)
+static void remember(hs_builder *b, uint64_t hash, bool is_node, void *known)
 {
     if (b->known_count * 2 >= b->known_capacity) {
         const size_t capacity = HS_MAX(b->known_capacity * 4, 256);
@@ -110,13 +111,13 @@ static void remember(hs_builder *b, uint64_t hash, hs_value *value)
             return;
         }
         for (size_t i = 0; i < b->known_capacity; i++)
-            if (b->known[i].value)
+            if (b->known[i].known)
                 put(table, capacity, b->known[i]);
         free(b->known);
         b->known = table;
         b->known_capacity = capacity;
     }
-    put(b->known, b->known_capacity, (struct hs_known_value){hash, value});
+    put(b->known, b->known_capacity, (struct hs_known_value){hash, known, is_node});
     b->known_count++;
 }
 
@@ -135,11 +136,9 @@ static uint64_t hash_node(const hs_node *node)
     return hash;
 }
 
-static bool same_node(const hs_value *known, const void *wanted)
+static bool same_node(const hs_node *a, const hs_node *b)
 {
-    const hs_node *a = known->producer, *b = wanted;
-
-    if (!a || a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count ||
+    if (a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count ||
         memcmp(a->inputs, b->inputs, (size_t)a->input_count * sizeof *a->inputs) != 0)
         return false;
     for (const hs_attr *attr = a->op->attrs; attr && attr->name; attr++) {
@@ -159,12 +158,11 @@ static const void *comparable_data(const hs_value *value)
     return hs_shape_count(&value->shape) <= 2 * HS_MAX_RANK ? hs_constant_peek(value->constant) : NULL;
 }
 
-static bool same_constant(const hs_value *known, const void *wanted)
+static bool same_constant(const hs_value *known, const hs_value *other)
 {
-    const hs_value *other = wanted;
     const void *data = comparable_data(other);
 
-    if (!known->constant || known->dtype != other->dtype || !hs_shape_equal(&known->shape, &other->shape))
+    if (known->dtype != other->dtype || !hs_shape_equal(&known->shape, &other->shape))
         return false;
     return data ? memcmp(comparable_data(known), data, hs_value_bytes(known)) == 0
                 : known->constant == other->constant;
@@ -181,7 +179,7 @@ hs_value *hs_emit_constant(hs_builder *b, hs_dtype dtype, const hs_shape *shape,
     const void *data = comparable_data(&wanted);
     const uint64_t hash =
         data ? hs_hash_bytes(dtype, data, hs_value_bytes(&wanted)) : hs_hash_word(0, (uintptr_t)constant);
-    hs_value *value = recall(b, hash, same_constant, &wanted);
+    hs_value *value = recall(b, hash, false, &wanted);
 
     if (value)
         return value;
@@ -189,7 +187,7 @@ hs_value *hs_emit_constant(hs_builder *b, hs_dtype dtype, const hs_shape *shape,
     if (!value)
         return hs_builder_out_of_memory(b);
     value->constant = hs_constant_retain(constant);
-    remember(b, hash, value);
+    remember(b, hash, false, value);
     return value;
 }
 
@@ -225,12 +223,14 @@ hs_value *hs_emit_ints(hs_builder *b, const int64_t *values, int count)
 
 /* Nodes */
 
-static hs_status check_shaping_inputs(const hs_call *call, hs_error *err)
+/* Shape rules read their values, however long. */
+static hs_status pin_shaping_inputs(const hs_node *node, hs_error *err)
 {
-    for (int i = 0; i < call->input_count; i++)
-        if (hs_is_shaping(call->op, i) && hs_has_input(call, i) && !call->in[i].data)
-            return hs_fail(err, HS_UNSUPPORTED, "input %d, of shape %s, is too long to describe a shape", i,
-                           hs_shape_text(&call->in[i].shape).text);
+    const void *data;
+
+    for (int i = 0; i < node->input_count; i++)
+        if (hs_is_shaping(node->op, i) && node->inputs[i])
+            HS_TRY(hs_constant_pin(node->inputs[i]->constant, &data, err));
     return HS_OK;
 }
 
@@ -239,10 +239,7 @@ static hs_status infer_results(const hs_call *call, bool is_static, hs_error *er
     for (int i = 0; i < call->output_count; i++)
         call->out[i] = (hs_tensor){.shape.rank = HS_UNKNOWN};
     HS_TRY(hs_check_types(call, err));
-    if (!is_static)
-        return HS_OK;
-    HS_TRY(check_shaping_inputs(call, err));
-    if (!call->op->infer)
+    if (!is_static || !call->op->infer)
         return HS_OK;
     HS_TRY(call->op->infer(call, err));
     for (int i = 0; i < call->output_count; i++) {
@@ -253,31 +250,64 @@ static hs_status infer_results(const hs_call *call, bool is_static, hs_error *er
     return HS_OK;
 }
 
+/* So that folding it again gives the same constants, and the nodes that read them merge. */
+static void remember_folded(hs_builder *b, uint64_t hash, const hs_node *draft, hs_value **outputs)
+{
+    hs_pool *pool = &b->graph->pool;
+    hs_node *node = hs_pool_copy(pool, draft, sizeof *draft);
+
+    if (node) {
+        node->attrs = hs_pool_copy(pool, draft->attrs, draft->op->attrs_size);
+        node->inputs = hs_pool_copy(pool, draft->inputs, (size_t)draft->input_count * sizeof *outputs);
+        node->outputs = hs_pool_copy(pool, outputs, (size_t)draft->output_count * sizeof *outputs);
+    }
+    if (node && node->attrs && node->inputs && node->outputs)
+        remember(b, hash, true, node);
+    else
+        hs_builder_out_of_memory(b);
+}
+
+/* Whether the node has been replaced by others, or by constants. */
+static bool resolve(hs_builder *b, uint64_t hash, const hs_node *draft, const hs_call *call,
+                    hs_value **outputs)
+{
+    const hs_op *op = draft->op;
+
+    if (op->expand_all)
+        op->expand_all(b, draft, outputs);
+    for (int i = 0; op->expand && i < draft->output_count && !b->failed; i++)
+        outputs[i] = op->expand(b, draft, i);
+    if (op->expand || op->expand_all)
+        return true;
+    if (!op->run || !hs_fold(b, draft, call, outputs))
+        return false;
+    if (!b->failed && !comparable_data(outputs[0]))
+        remember_folded(b, hash, draft, outputs);
+    return true;
+}
+
 static void add_node(hs_builder *b, const hs_node *draft, hs_tensor *tensors, hs_value **outputs)
 {
     const uint64_t hash = hash_node(draft);
-    const hs_value *known = draft->op->traits & HS_OP_RANDOM ? NULL : recall(b, hash, same_node, draft);
-    const hs_node *node = known ? known->producer : NULL;
+    hs_node *node = draft->op->traits & HS_OP_RANDOM ? NULL : recall(b, hash, true, draft);
 
     if (!node) {
-        const hs_call call = hs_node_call(draft, tensors);
         const bool is_static = hs_node_is_static(draft);
 
-        if (!hs_builder_check(b, infer_results(&call, is_static, b->err)))
+        if (is_static && !hs_builder_check(b, pin_shaping_inputs(draft, b->err)))
             return;
-        if (is_static && draft->op->expand) {
-            for (int i = 0; i < draft->output_count && !b->failed; i++)
-                outputs[i] = draft->op->expand(b, draft, i);
-            return;
-        }
-        if (is_static && hs_fold(b, draft, &call, outputs))
+
+        const hs_call call = hs_node_call(draft, tensors);
+
+        if (!hs_builder_check(b, infer_results(&call, is_static, b->err)) ||
+            (is_static && resolve(b, hash, draft, &call, outputs)))
             return;
         node = hs_graph_add_node(b->graph, draft, call.out);
         if (!node) {
             hs_builder_out_of_memory(b);
             return;
         }
-        remember(b, hash, node->outputs[0]);
+        remember(b, hash, true, node);
     }
     memcpy(outputs, node->outputs, (size_t)node->output_count * sizeof *outputs);
 }

@@ -24,6 +24,7 @@ struct hs_builder {
 
 void hs_builder_start(hs_builder *b, hs_store *store, int input_count, int output_count, size_t fold_budget,
                       hs_error *err);
+/* An index one past the last adds an input or an output. */
 hs_value *hs_builder_input(hs_builder *b, int index, hs_dtype dtype, const hs_shape *shape);
 void hs_builder_output(hs_builder *b, int index, hs_value *value);
 /* Sweeps the graph and hands it over, or frees it and returns the first error. */

@@ -10,8 +10,10 @@ hs_graph *hs_graph_create(hs_store *store, int input_count, int output_count)
     if (!graph)
         return NULL;
     *graph = (hs_graph){.store = store, .input_count = input_count, .output_count = output_count};
-    graph->inputs = hs_pool_new(&graph->pool, hs_value *, (size_t)input_count);
-    graph->outputs = hs_pool_new(&graph->pool, hs_value *, (size_t)output_count);
+    graph->input_capacity = input_count + 1;
+    graph->output_capacity = output_count + 1;
+    graph->inputs = calloc((size_t)graph->input_capacity, sizeof(hs_value *));
+    graph->outputs = calloc((size_t)graph->output_capacity, sizeof(hs_value *));
     if (graph->inputs && graph->outputs)
         return graph;
     hs_graph_free(graph);
@@ -26,6 +28,8 @@ void hs_graph_free(hs_graph *graph)
         hs_constant_release(graph->values[i]->constant);
     free(graph->values);
     free(graph->nodes);
+    free(graph->inputs);
+    free(graph->outputs);
     hs_pool_free(&graph->pool);
     free(graph);
 }
@@ -54,6 +58,28 @@ hs_value *hs_graph_add_value(hs_graph *graph, hs_dtype dtype, const hs_shape *sh
     graph->values = values;
     values[graph->value_count++] = value;
     return value;
+}
+
+static bool set_port(hs_value ***ports, int *count, int *capacity, int index, hs_value *value)
+{
+    hs_value **room = with_room(*ports, index, capacity);
+
+    if (!room)
+        return false;
+    room[index] = value;
+    *ports = room;
+    *count = HS_MAX(*count, index + 1);
+    return true;
+}
+
+bool hs_graph_set_input(hs_graph *graph, int index, hs_value *value)
+{
+    return set_port(&graph->inputs, &graph->input_count, &graph->input_capacity, index, value);
+}
+
+bool hs_graph_set_output(hs_graph *graph, int index, hs_value *value)
+{
+    return set_port(&graph->outputs, &graph->output_count, &graph->output_capacity, index, value);
 }
 
 hs_node *hs_graph_add_node(hs_graph *graph, const hs_node *draft, const hs_tensor *results)

@@ -39,7 +39,7 @@ typedef struct hs_graph {
     hs_value **values, **inputs, **outputs;
     hs_node **nodes;
     int value_count, input_count, output_count, node_count;
-    int value_capacity, node_capacity;
+    int value_capacity, node_capacity, input_capacity, output_capacity;
 } hs_graph;
 
 /* These return NULL if there is no memory. */
@@ -47,6 +47,9 @@ hs_graph *hs_graph_create(hs_store *store, int input_count, int output_count);
 hs_value *hs_graph_add_value(hs_graph *graph, hs_dtype dtype, const hs_shape *shape);
 /* Copies `draft` as it is, with no check, and gives it new outputs like `results`. */
 hs_node *hs_graph_add_node(hs_graph *graph, const hs_node *draft, const hs_tensor *results);
+/* `index` may be one past the last. False if there is no memory. */
+bool hs_graph_set_input(hs_graph *graph, int index, hs_value *value);
+bool hs_graph_set_output(hs_graph *graph, int index, hs_value *value);
 void hs_graph_free(hs_graph *graph);
 
 /* Drops what no output needs, renumbers the values and counts their uses. */
@@ -70,7 +73,7 @@ static inline hs_node *hs_made_by(const hs_value *value, const hs_op *op)
     return value && value->producer && value->producer->op == op ? value->producer : NULL;
 }
 
-/* With data if it is a small constant. NULL gives an absent tensor. */
+/* With data if it is a constant that stays plain. NULL gives an absent tensor. */
 hs_tensor hs_value_tensor(const hs_value *value);
 size_t hs_value_bytes(const hs_value *value);
 /* Whether the inputs' shapes and the shaping inputs' values are all known. */

@@ -13,10 +13,8 @@ const hs_attr *hs_attr_find(const hs_op *op, const char *name)
 const void *hs_attr_bytes(const hs_attr *attr, const void *attrs, size_t *out_size)
 {
     static const size_t sizes[] = {
-        [HS_ATTR_INT] = sizeof(int64_t),
-        [HS_ATTR_FLAG] = sizeof(bool),
-        [HS_ATTR_FLOAT] = sizeof(float),
-        [HS_ATTR_CHOICE] = sizeof(int),
+        [HS_ATTR_INT] = sizeof(int64_t), [HS_ATTR_FLAG] = sizeof(bool),   [HS_ATTR_FLOAT] = sizeof(float),
+        [HS_ATTR_CHOICE] = sizeof(int),  [HS_ATTR_BODY] = sizeof(void *),
     };
     const void *field = (const char *)attrs + attr->offset;
 
@@ -54,7 +52,7 @@ hs_status hs_check_types(const hs_call *call, hs_error *err)
     if (count > op->inputs.max)
         return hs_fail(err, HS_INVALID, "it has %d inputs, but takes at most %d", count, op->inputs.max);
     for (int i = 0; i < HS_MAX(count, op->inputs.min); i++) {
-        const unsigned bit = i < 32 ? HS_BIT(i) : 0;
+        const unsigned bit = HS_BIT(HS_MIN(i, 31));
         const bool is_data = !((op->inputs.indexes | op->inputs.bools) & bit);
         unsigned allowed = op->inputs.indexes & bit ? HS_INDEXES : HS_BIT(HS_BOOL);
 

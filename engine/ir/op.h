@@ -43,11 +43,12 @@ typedef struct hs_ints {
 } hs_ints;
 
 typedef enum hs_attr_kind {
-    HS_ATTR_INT,   /* int64_t */
-    HS_ATTR_FLAG,  /* bool */
-    HS_ATTR_FLOAT, /* float */
-    HS_ATTR_INTS,  /* hs_ints */
-    HS_ATTR_CHOICE /* an enum */
+    HS_ATTR_INT,    /* int64_t */
+    HS_ATTR_FLAG,   /* bool */
+    HS_ATTR_FLOAT,  /* float */
+    HS_ATTR_INTS,   /* hs_ints */
+    HS_ATTR_CHOICE, /* an enum */
+    HS_ATTR_BODY    /* hs_body * */
 } hs_attr_kind;
 
 /* One field of an op's attribute struct. */
@@ -101,7 +102,8 @@ typedef struct hs_op {
 
     struct {
         int min, max; /* those past `min` may be absent */
-        /* Masks of inputs. The data inputs are the rest: they share one type, from `dtypes`. */
+        /* Masks of inputs, whose top bit stands for all later ones too. The data inputs are the rest: they
+         * share one type, from `dtypes`. */
         unsigned indexes, bools, untyped; /* `result_dtypes` checks the untyped ones */
         unsigned shaping;                 /* those whose values `infer` or `expand` reads */
     } inputs;
@@ -126,6 +128,8 @@ typedef struct hs_op {
     /* Builds one output of `node`, whose inputs' shapes and shaping values are all known. What it
      * returns after failing the builder is ignored. */
     hs_value *(*expand)(hs_builder *b, const hs_node *node, int output);
+    /* In its place, for an op whose outputs cannot be built one by one. */
+    void (*expand_all)(hs_builder *b, const hs_node *node, hs_value **outputs);
 } hs_op;
 
 static inline bool hs_is_shaping(const hs_op *op, int input)

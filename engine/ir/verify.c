@@ -55,7 +55,7 @@ static hs_status check_results(const hs_node *node, hs_tensor *tensors, hs_error
 
 static hs_status check_node(const hs_graph *graph, const hs_node *node, tally *tallies, hs_error *err)
 {
-    if (node->op->expand && hs_node_is_static(node))
+    if ((node->op->expand || node->op->expand_all) && hs_node_is_static(node))
         return hs_fail(err, HS_INTERNAL, "a shorthand is left though its shapes are known");
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i])

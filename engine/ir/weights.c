@@ -86,7 +86,7 @@ void hs_constant_release(hs_constant *constant)
 
 const void *hs_constant_peek(const hs_constant *constant)
 {
-    return constant->bytes <= HS_SMALL_CONSTANT_BYTES ? constant->plain : NULL;
+    return constant->bytes <= HS_SMALL_CONSTANT_BYTES || constant->pinned ? constant->plain : NULL;
 }
 
 static const form *exact_form(const hs_constant *constant)

@@ -29,7 +29,7 @@ enum {
     HS_SMALL_CONSTANT_BYTES = 4096
 };
 
-/* The data of a small constant, which always stays plain; NULL for a larger one. */
+/* The data of a small or pinned constant, which always stays plain; NULL for any other. */
 const void *hs_constant_peek(const hs_constant *constant);
 /* The plain data, until the constant is next packed or trimmed. */
 hs_status hs_constant_read(hs_constant *constant, const void **out, hs_error *err);

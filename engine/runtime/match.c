@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/base/hash.h"
 #include "engine/runtime/model.h"
 
 /* "x=3x5x10,y=3x11", which the caller frees; or NULL. */
@@ -87,80 +86,9 @@ static hs_status check_shared_names(const hs_signature *signature, const hs_shap
     return HS_OK;
 }
 
-/* The table */
-
-static uint64_t hash_shapes(const hs_model *model, const hs_shape *shapes)
-{
-    uint64_t hash = 0;
-
-    for (int i = 0; i < model->signature.input_count; i++)
-        for (int axis = 0; axis < shapes[i].rank; axis++)
-            hash = hs_hash_word(hash, (uint64_t)shapes[i].dims[axis]);
-    return hash;
-}
-
-static bool has_shapes(const hs_variant *variant, const hs_shape *shapes)
-{
-    for (int i = 0; i < variant->graph->input_count; i++)
-        if (!hs_shape_equal(&variant->info.inputs[i].shape, &shapes[i]))
-            return false;
-    return true;
-}
-
-/* A new reference, or NULL. */
 static hs_variant *look_up(hs_model *model, const hs_shape *shapes)
 {
-    const uint64_t hash = hash_shapes(model, shapes);
-    hs_variant *found = NULL;
-
-    pthread_mutex_lock(&model->entries_lock);
-    for (size_t i = 0; i < model->entry_count && !found; i++) {
-        hs_variant_entry *entry = &model->entries[i];
-
-        if (entry->shapes_hash == hash && has_shapes(entry->variant, shapes)) {
-            entry->last_used = ++model->clock;
-            found = entry->variant;
-            found->references++;
-        }
-    }
-    pthread_mutex_unlock(&model->entries_lock);
-    return found;
-}
-
-/* A new entry; or if the cache is full the one least recently used; or NULL if there is no memory. */
-static hs_variant_entry *make_room(hs_model *model)
-{
-    if (model->entry_count - model->listed_count < model->max_cached) {
-        hs_variant_entry *entries = reallocarray(model->entries, model->entry_count + 1, sizeof *entries);
-
-        if (!entries)
-            return NULL;
-        model->entries = entries;
-        entries[model->entry_count].variant = NULL;
-        return &entries[model->entry_count++];
-    }
-
-    hs_variant_entry *oldest = &model->entries[model->listed_count];
-
-    for (hs_variant_entry *entry = oldest; entry < model->entries + model->entry_count; entry++)
-        if (entry->last_used < oldest->last_used)
-            oldest = entry;
-    return oldest;
-}
-
-/* Gives the table the variant's one reference. */
-static hs_status insert(hs_model *model, hs_variant *variant, const hs_shape *shapes, hs_error *err)
-{
-    pthread_mutex_lock(&model->entries_lock);
-
-    hs_variant_entry *entry = make_room(model);
-    hs_variant *dropped = entry ? entry->variant : variant;
-
-    if (entry)
-        *entry = (hs_variant_entry){variant, hash_shapes(model, shapes), ++model->clock};
-    pthread_mutex_unlock(&model->entries_lock);
-    hs_variant_release(dropped);
-    return entry ? HS_OK : hs_out_of_memory(err);
+    return hs_table_find(&model->variants, &(hs_givens){shapes});
 }
 
 static hs_status blame_shapes(const hs_model *model, const hs_shape *shapes, const char *what, hs_error *err)
@@ -176,12 +104,18 @@ static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, hs_
 {
     char *name = name_shapes(&model->signature, shapes);
     hs_variant *variant = NULL;
-    const hs_status status =
-        name ? hs_variant_compile(model->imported.graph, shapes, name, &model->target, &variant, err)
+    const hs_givens givens = {shapes};
+    hs_status status =
+        name ? hs_variant_compile(model->imported.graph, &givens, name, &model->target, &variant, err)
              : hs_out_of_memory(err);
 
     free(name);
-    return status == HS_OK ? insert(model, variant, shapes, err) : status;
+    if (status == HS_OK && model->late)
+        status = hs_late_attach(model->late, variant, err);
+    if (status == HS_OK)
+        return hs_table_insert(&model->variants, variant, &givens, err);
+    hs_variant_release(variant);
+    return status;
 }
 
 /* Listed variants */
@@ -197,13 +131,13 @@ static hs_status list_variant(hs_model *model, const hs_shape *shapes, hs_error 
     if (twin)
         return hs_fail(err, HS_INVALID, "it is listed twice");
     HS_TRY(compile_and_insert(model, shapes, err));
-    model->listed_count++;
+    model->variants.kept++;
     return HS_OK;
 }
 
 hs_status hs_model_list_variant(hs_model *model, const hs_shape *shapes, hs_error *err)
 {
-    assert(model->entry_count == model->listed_count);
+    assert(model->variants.count == model->variants.kept);
     return list_variant(model, shapes, err) == HS_OK ? HS_OK : blame_shapes(model, shapes, "variant", err);
 }
 
@@ -214,17 +148,12 @@ void hs_model_reject_unlisted(hs_model *model)
 
 size_t hs_model_listed_count(const hs_model *model)
 {
-    return model->listed_count;
+    return model->variants.kept;
 }
 
 hs_variant *hs_model_listed(hs_model *model, size_t index)
 {
-    pthread_mutex_lock(&model->entries_lock);
-
-    hs_variant *variant = model->entries[index].variant;
-
-    pthread_mutex_unlock(&model->entries_lock);
-    return variant;
+    return hs_table_kept(&model->variants, index);
 }
 
 /* Matching */
@@ -235,11 +164,11 @@ static hs_status refuse_unlisted(hs_model *model, const hs_shape *shapes, hs_err
     size_t shown = 0;
 
     hs_error_set(err, HS_INVALID, "the listed shapes are");
-    for (; shown < model->listed_count && strlen(err->message) + room_for_the_rest < sizeof err->message;
+    for (; shown < model->variants.kept && strlen(err->message) + room_for_the_rest < sizeof err->message;
          shown++)
         hs_error_append(err, "%s %s", shown > 0 ? ";" : "", hs_model_listed(model, shown)->info.name);
-    if (shown < model->listed_count)
-        hs_error_append(err, "; and %zu more", model->listed_count - shown);
+    if (shown < model->variants.kept)
+        hs_error_append(err, "; and %zu more", model->variants.kept - shown);
     return blame_shapes(model, shapes, "no variant matches", err);
 }
 

@@ -5,13 +5,15 @@
 #include <string.h>
 
 #include "engine/compile/passes.h"
+#include "engine/compile/stages.h"
 #include "engine/runtime/device.h"
 
 static hs_status open_backends(hs_target *target, const hs_model_options *options, hs_error *err)
 {
     *target = (hs_target){.threads = options->threads,
                           .only_where_faster = options->only_where_faster,
-                          .max_run_bytes = options->max_run_bytes};
+                          .max_run_bytes = options->max_run_bytes,
+                          .fold_budget = 32 << 20 /* enough for the attention masks of long sequences */};
     for (int i = 0; i < options->device_count; i++) {
         const hs_device *device = options->devices[i];
         hs_backend *backend = &target->backends[i];
@@ -28,15 +30,24 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
                         const hs_model_options *options, hs_error *err)
 {
     hs_imported *imported = &model->imported;
-    hs_graph *optimized;
+    hs_graph *head, *rest;
 
     HS_TRY(import(source, &model->names, &model->store, imported, err));
-    HS_TRY(hs_optimize_model(imported->graph, &optimized, err));
-    hs_graph_free(imported->graph);
-    imported->graph = optimized;
-    model->signature = (hs_signature){imported->platform, optimized->input_count, optimized->output_count,
-                                      imported->inputs, imported->outputs};
-    return open_backends(&model->target, options, err);
+    HS_TRY(hs_optimize_model(&imported->graph, err));
+    for (hs_body *body = imported->bodies; body; body = body->next)
+        HS_TRY(hs_optimize_model(&body->graph, err));
+    model->signature = (hs_signature){imported->platform, imported->graph->input_count,
+                                      imported->graph->output_count, imported->inputs, imported->outputs};
+    HS_TRY(open_backends(&model->target, options, err));
+    HS_TRY(hs_cut_into_stages(imported->graph, &imported->bodies, &head, &rest, err));
+    if (rest) {
+        hs_graph_free(imported->graph);
+        imported->graph = head;
+        HS_TRY(hs_late_create(rest, imported->bodies, &model->target, options->max_cached_variants,
+                              &model->compile_lock, &model->late, err));
+    }
+    hs_table_init(&model->variants, imported->graph, options->max_cached_variants);
+    return HS_OK;
 }
 
 hs_status hs_model_create(hs_importer *import, const void *source, const hs_model_options *options,
@@ -47,9 +58,7 @@ hs_status hs_model_create(hs_importer *import, const void *source, const hs_mode
     assert(options->threads >= 1 && options->device_count <= HS_MAX_DEVICES);
     if (!model)
         return hs_out_of_memory(err);
-    *model = (hs_model){.max_cached = HS_MAX(options->max_cached_variants, 1),
-                        .entries_lock = PTHREAD_MUTEX_INITIALIZER,
-                        .compile_lock = PTHREAD_MUTEX_INITIALIZER};
+    *model = (hs_model){.compile_lock = PTHREAD_MUTEX_INITIALIZER};
 
     const hs_status status = set_up(model, import, source, options, err);
 
@@ -76,15 +85,14 @@ void hs_model_free(hs_model *model)
 {
     if (!model)
         return;
-    for (size_t i = 0; i < model->entry_count; i++)
-        hs_variant_release(model->entries[i].variant);
+    hs_table_free(&model->variants);
+    hs_late_free(model->late);
+    hs_bodies_free(model->imported.bodies);
     hs_graph_free(model->imported.graph);
     for (int i = 0; i < model->target.backend_count; i++)
         model->target.backends[i].delegate->model_close(model->target.backends[i].model);
-    pthread_mutex_destroy(&model->entries_lock);
     pthread_mutex_destroy(&model->compile_lock);
     hs_pool_free(&model->names);
-    free(model->entries);
     free(model);
 }
 

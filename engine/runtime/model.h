@@ -2,15 +2,8 @@
 #ifndef HS_RUNTIME_MODEL_H
 #define HS_RUNTIME_MODEL_H
 
-#include <pthread.h>
-
-#include "engine/compile/variant.h"
 #include "engine/import/import.h"
-
-typedef struct hs_variant_entry {
-    hs_variant *variant;
-    uint64_t shapes_hash, last_used;
-} hs_variant_entry;
+#include "engine/runtime/late.h"
 
 struct hs_model {
     hs_pool names;
@@ -18,14 +11,11 @@ struct hs_model {
     hs_imported imported;
     hs_signature signature;
     hs_target target;
+    hs_late *late; /* NULL if nothing is; otherwise the imported graph is only the head */
 
-    /* The listed variants, then those compiled on demand. */
-    hs_variant_entry *entries;
-    size_t listed_count, entry_count, max_cached;
+    hs_table variants; /* those that are listed are kept */
     bool rejects_unlisted;
-    uint64_t clock; /* ticks at each use */
     _Atomic uint64_t compile_count;
-    pthread_mutex_t entries_lock; /* never held for long */
     pthread_mutex_t compile_lock; /* guards the weight store too */
 };
 

@@ -1,31 +1,30 @@
-/* run.c - the executor. Once a worker has run a variant, running it again allocates nothing and takes no
- * lock. */
+/* run.c - the executor. Once a worker has run a static variant, running it again allocates nothing and takes
+ * no lock. */
+#include "engine/runtime/run.h"
+
 #include <assert.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/random.h>
 
 #include "engine/base/block.h"
-#include "engine/compile/variant.h"
 
-typedef struct open_context {
-    struct open_context *next;
+typedef struct hs_open_context {
+    struct hs_open_context *next;
     const hs_delegate *delegate;
     const hs_delegate_device *device;
     hs_delegate_context *context;
 } open_context;
 
-struct hs_worker {
-    char *arena;
-    size_t arena_bytes;
-    hs_tensor *operands; /* of the step that is running */
-    int operand_capacity;
-    open_context *contexts;
-};
-
 hs_status hs_worker_create(hs_worker **out, hs_error *err)
 {
-    *out = calloc(1, sizeof **out);
-    return *out ? HS_OK : hs_out_of_memory(err);
+    hs_worker *worker = *out = calloc(1, sizeof *worker);
+
+    if (!worker)
+        return hs_out_of_memory(err);
+    /* Early in a boot there may be no entropy yet, and noise in a model needs none. */
+    if (getrandom(&worker->next_seed, sizeof worker->next_seed, GRND_NONBLOCK) < 0)
+        worker->next_seed = hs_now_ns() * (uintptr_t)worker;
+    return HS_OK;
 }
 
 void hs_worker_free(hs_worker *worker)
@@ -38,6 +37,7 @@ void hs_worker_free(hs_worker *worker)
         free(open);
     }
     hs_block_free(worker->arena, worker->arena_bytes);
+    hs_heap_free(&worker->heap);
     free(worker->operands);
     free(worker);
 }
@@ -85,8 +85,18 @@ static hs_status find_context(hs_worker *worker, const hs_backend *backend, hs_d
     return HS_OK;
 }
 
-static void bind_operands(hs_worker *worker, const hs_step *step, const hs_run_args *args)
+typedef struct progress {
+    hs_execution *run;
+    const hs_tensor *inputs, *outputs;
+    uint64_t *step_ns;
+    const hs_step *first, *next, *end;
+    hs_status status;
+} progress;
+
+static void bind_operands(const progress *p, const hs_step *step)
 {
+    hs_worker *worker = p->run->worker;
+
     for (int i = 0; i < step->call.input_count + step->call.output_count; i++) {
         const hs_place *place = &step->places[i];
         hs_tensor *operand = &worker->operands[i];
@@ -95,21 +105,25 @@ static void bind_operands(hs_worker *worker, const hs_step *step, const hs_run_a
         if (place->kind == HS_IN_ARENA)
             operand->data = worker->arena + place->at;
         else if (place->kind != HS_FIXED)
-            operand->data = (place->kind == HS_IN_INPUT ? args->inputs : args->outputs)[place->at].data;
+            operand->data = (place->kind == HS_IN_INPUT ? p->inputs : p->outputs)[place->at].data;
     }
 }
 
-static hs_status run_step(hs_worker *worker, const hs_step *step, const hs_run_args *args,
-                          const hs_team *team, hs_error *err)
+static hs_status run_step(const progress *p, const hs_step *step, const hs_team *team, hs_error *err)
 {
+    hs_worker *worker = p->run->worker;
     hs_call call = step->call;
     hs_delegate_context *context = NULL;
 
-    bind_operands(worker, step, args);
+    bind_operands(p, step);
     call.in = worker->operands;
     call.out = worker->operands + call.input_count;
     call.scratch = worker->arena + step->scratch_at;
     call.team = *team;
+    if (step->node->op->traits & HS_OP_RANDOM) {
+        call.seed = p->run->seed;
+        call.draw = p->run->draws++;
+    }
     if (step->kernel)
         return step->kernel->run(&call, err);
     if (find_context(worker, step->backend, &context, err) != HS_OK ||
@@ -119,85 +133,83 @@ static hs_status run_step(hs_worker *worker, const hs_step *step, const hs_run_a
     return HS_OK;
 }
 
-typedef struct progress {
-    hs_worker *worker;
-    const hs_run_args *args;
-    const hs_step *first, *next, *end;
-    hs_status status;
-    hs_error *err;
-} progress;
-
-/* A kernel that sees the cancel flag stops early, so nothing may run on what it left. */
-static bool goes_on(const progress *run, const hs_team *team)
+static bool goes_on(const progress *p, const hs_team *team)
 {
-    return run->next < run->end && run->status == HS_OK && !hs_team_cancelled(team);
+    return p->next < p->end && p->status == HS_OK && !hs_team_cancelled(team);
 }
 
-static void advance(progress *run, const hs_team *team)
+static void advance(progress *p, const hs_team *team)
 {
-    uint64_t *step_ns = run->args->step_ns;
-    const uint64_t started = step_ns ? hs_now_ns() : 0;
+    const uint64_t started = p->step_ns ? hs_now_ns() : 0;
 
-    if (run_step(run->worker, run->next, run->args, team, run->err) != HS_OK)
-        run->status = hs_node_blame(run->next->node, run->err);
-    if (step_ns)
-        step_ns[run->next - run->first] += hs_now_ns() - started;
-    run->next++;
+    if (run_step(p, p->next, team, p->run->err) != HS_OK)
+        p->status = hs_node_blame(p->next->node, p->run->err);
+    if (p->step_ns)
+        p->step_ns[p->next - p->first] += hs_now_ns() - started;
+    p->next++;
 }
 
 static void run_kernels(const hs_team *team, void *context)
 {
-    progress *run = context;
+    progress *p = context;
 
-    while (goes_on(run, team) && run->next->kernel)
-        advance(run, team);
+    while (goes_on(p, team) && p->next->kernel)
+        advance(p, team);
+}
+
+hs_status hs_check_cancelled(const hs_execution *run)
+{
+    if (run->args->cancel && *run->args->cancel)
+        return hs_fail(run->err, HS_CANCELLED, "the run was cancelled");
+    return HS_OK;
 }
 
 /* A small model never wakes another thread. Once a step has, they stand by until a delegate needs them. */
-static void run_steps(progress *run, int threads)
+hs_status hs_run_steps(hs_execution *run, const hs_variant *variant, const hs_tensor *inputs,
+                       const hs_tensor *outputs, uint64_t *step_ns)
 {
+    const hs_step *steps = variant->steps;
+    progress p = {run, inputs, outputs, NULL, steps, steps, steps + variant->step_count, HS_OK};
     bool forked = false;
-    const hs_team team = {threads, run->args->cancel, .forked = &forked};
+    const hs_team team = {variant->threads, run->args->cancel, .forked = &forked};
 
-    while (goes_on(run, &team)) {
-        if (forked && run->next->kernel)
-            hs_with_crew(&team, run_kernels, run);
+    p.step_ns = step_ns;
+    HS_TRY(make_room(run->worker, variant, run->err));
+    while (goes_on(&p, &team)) {
+        if (forked && p.next->kernel)
+            hs_with_crew(&team, run_kernels, &p);
         else
-            advance(run, &team);
+            advance(&p, &team);
     }
+    return p.status == HS_OK ? hs_check_cancelled(run) : p.status;
 }
 
-static hs_status place_outputs(const hs_variant *variant, const hs_run_args *args, hs_error *err)
+hs_status hs_place_output(const hs_execution *run, int index, const hs_tensor *like)
 {
-    for (int i = 0; i < variant->graph->output_count; i++) {
-        hs_tensor *output = &args->outputs[i];
+    const hs_run_args *args = run->args;
+    const size_t bytes = hs_tensor_bytes(like);
 
-        *output = variant->info.outputs[i];
-        output->data = args->place_output(args->context, i, hs_tensor_bytes(output));
-        if (!output->data)
-            return hs_fail(err, HS_NO_MEMORY, "out of memory for output %d, of %zu bytes", i,
-                           hs_tensor_bytes(output));
-    }
+    args->outputs[index] = *like;
+    args->outputs[index].data = args->place_output(args->context, index, bytes);
+    if (!args->outputs[index].data)
+        return hs_fail(run->err, HS_NO_MEMORY, "out of memory for output %d, of %zu bytes", index, bytes);
     return HS_OK;
 }
 
 hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args, hs_error *err)
 {
-    progress run = {worker, args, variant->steps, variant->steps, variant->steps + variant->info.step_count,
-                    HS_OK,  err};
+    hs_execution run = {worker, args, args->seed ? args->seed : worker->next_seed++, 0, err};
 
     for (int i = 0; i < variant->graph->input_count; i++)
         assert(args->inputs[i].dtype == variant->info.inputs[i].dtype &&
                hs_shape_equal(&args->inputs[i].shape, &variant->info.inputs[i].shape));
-    HS_TRY(make_room(worker, variant, err));
-    HS_TRY(place_outputs(variant, args, err));
+    for (int i = 0; i < variant->graph->output_count && !variant->late; i++)
+        HS_TRY(hs_place_output(&run, i, &variant->outputs[i]));
 
     const uint64_t started = hs_now_ns();
 
-    run_steps(&run, variant->threads);
-    HS_TRY(run.status);
-    if (args->cancel && *args->cancel)
-        return hs_fail(err, HS_CANCELLED, "the run was cancelled");
+    HS_TRY(variant->late ? hs_run_late(&run, variant)
+                         : hs_run_steps(&run, variant, args->inputs, args->outputs, args->step_ns));
 
     const uint64_t took = hs_now_ns() - started;
 

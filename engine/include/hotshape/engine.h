@@ -38,8 +38,8 @@ typedef struct hs_model_options {
     hs_device *devices[HS_MAX_DEVICES]; /* asked in this order, before the engine's own kernels */
     int device_count;
     bool only_where_faster;     /* a device gets only the nodes on which it is known to beat the engine */
-    size_t max_cached_variants; /* compiled on demand; the least recently used goes first */
-    size_t max_run_bytes;       /* a variant whose arena and outputs need more is refused as HS_TOO_LARGE */
+    size_t max_cached_variants; /* compiled on demand, of the model and of each late stage */
+    size_t max_run_bytes;       /* a variant or a run that needs more is refused as HS_TOO_LARGE */
 } hs_model_options;
 
 /* An input or output as the file declares it. Its rank or dims may be HS_UNKNOWN. */
@@ -95,16 +95,16 @@ typedef struct hs_node_info {
     const char *name;     /* from the file; may be empty */
     const char *fused;    /* "bias+residual+Relu", or NULL */
     const char *delegate; /* "engine" for our own kernels */
-    const char *kernel;   /* the engine's: "reference", "view", "gemm"...; NULL on a delegate */
+    const char *kernel;   /* the engine's: "reference", "view", "late", "gemm"...; NULL on a delegate */
     const char *reason;   /* why delegates declined it, or NULL */
     hs_dtype dtype;       /* of its first output */
     hs_shape shape;
-    int step; /* index into a profile; the nodes of a region share one; -1 where nothing runs */
+    int step; /* index into a profile; a region or a late stage is one; -1 where nothing runs */
 } hs_node_info;
 
 typedef struct hs_variant_info {
     const char *name;                  /* "x=3x5x10,y=3x11" */
-    const hs_tensor *inputs, *outputs; /* types and shapes; no data */
+    const hs_tensor *inputs, *outputs; /* types and shapes; a late output's rank is HS_UNKNOWN */
     const hs_node_info *nodes;
     int node_count, step_count;
     size_t arena_bytes;
@@ -120,7 +120,8 @@ uint64_t hs_variant_best_ns(const hs_variant *variant);
 
 /* Running */
 
-/* A worker holds one arena, which grows to the largest variant it has run, and a context for each device. */
+/* A worker holds one arena, which grows to the largest variant it has run, memory for late tensors, and a
+ * context for each device. */
 hs_status hs_worker_create(hs_worker **out, hs_error *err);
 void hs_worker_free(hs_worker *worker);
 
@@ -133,6 +134,8 @@ typedef struct hs_run_args {
     void *context;
     const atomic_bool *cancel; /* optional; once it is set the run soon ends with HS_CANCELLED */
     uint64_t *step_ns;         /* optional; each step's time is added to its entry */
+    uint64_t deadline_ns; /* optional, by hs_now_ns; a loop that passes it ends the run with HS_CANCELLED */
+    uint64_t seed;        /* optional; runs with the same seed draw the same random numbers */
 } hs_run_args;
 
 /* HS_INVALID means that the data was at fault, as with an index out of range. */

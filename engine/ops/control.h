@@ -1,0 +1,40 @@
+/* control.h - ops that own bodies. They have no kernels: the executor runs them, as late steps. */
+#ifndef HS_OPS_CONTROL_H
+#define HS_OPS_CONTROL_H
+
+#include "engine/ir/body.h"
+
+typedef struct hs_control_attrs {
+    hs_body *body, *otherwise;
+    int64_t carried; /* Loop */
+} hs_control_attrs;
+
+/* A condition, the inputs of `body`, then those of `otherwise`. It is a shorthand for the branch taken. */
+extern const hs_op hs_op_if;
+/* The same, for a choice that is left to the run. */
+extern const hs_op hs_op_late_if;
+
+/* The most trips, a condition, the carried values, then values that never change. The body takes the same,
+ * with the trip's number first. It gives the next condition and carried values, then values to stack along a
+ * new first axis. The node's outputs are the last carried values and the stacks, and its last inputs, one for
+ * each stack, are the results after no trips. */
+extern const hs_op hs_op_loop;
+
+/* A part of a graph, compiled once the shapes that reach it are known. */
+extern const hs_op hs_op_stage;
+
+enum {
+    HS_LOOP_COUNTERS = 2 /* the inputs before the carried values */
+};
+
+static inline const hs_control_attrs *hs_control(const hs_node *node)
+{
+    return node->attrs;
+}
+
+/* One of an If's branches, and the first of the node's inputs that it takes. */
+const hs_body *hs_branch(const hs_control_attrs *attrs, bool condition, int *out_first_input);
+/* The one element of a condition or a trip count. */
+hs_status hs_read_control_value(const hs_tensor *tensor, const char *what, int64_t *out, hs_error *err);
+
+#endif

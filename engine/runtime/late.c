@@ -1,0 +1,202 @@
+#include "engine/runtime/late.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/compile/stages.h"
+
+typedef struct surveyor {
+    hs_late *late;
+    size_t most_cached;
+    const char *reason;
+    int step, capacity;
+    hs_error *err;
+} surveyor;
+
+static hs_status list_node(surveyor *s, const hs_node *node)
+{
+    hs_late *late = s->late;
+
+    if (late->node_count == s->capacity) {
+        hs_node_info *nodes = reallocarray(late->nodes, 2 * (size_t)s->capacity + 16, sizeof *nodes);
+
+        if (!nodes)
+            return hs_out_of_memory(s->err);
+        late->nodes = nodes;
+        s->capacity = 2 * s->capacity + 16;
+    }
+    late->nodes[late->node_count++] = (hs_node_info){node->op->name,
+                                                     node->name,
+                                                     .delegate = "engine",
+                                                     .kernel = "late",
+                                                     .reason = s->reason,
+                                                     .dtype = node->outputs[0]->dtype,
+                                                     .shape = node->outputs[0]->shape,
+                                                     .step = s->step};
+    return HS_OK;
+}
+
+/* Arithmetic on shapes is left out of the list, as it is folded before the stage runs. */
+static hs_status list_stage(surveyor *s, const hs_graph *graph, const hs_stage *stage)
+{
+    bool *from_data = calloc((size_t)graph->value_count + 1, sizeof *from_data);
+    hs_status status = from_data ? HS_OK : hs_out_of_memory(s->err);
+
+    for (int i = 0; i < graph->input_count && status == HS_OK; i++)
+        from_data[graph->inputs[i]->id] = !stage->is_shaping[i];
+    for (int i = 0; i < graph->node_count && status == HS_OK; i++) {
+        const hs_node *node = graph->nodes[i];
+
+        if (!hs_reads_data(node, from_data))
+            continue;
+        for (int k = 0; k < node->output_count; k++)
+            from_data[node->outputs[k]->id] = true;
+        status = list_node(s, node);
+    }
+    free(from_data);
+    return status;
+}
+
+static hs_status add_stage(surveyor *s, const hs_body *body)
+{
+    hs_stage *stage = &s->late->stages[body->id];
+
+    stage->is_shaping = hs_pool_new(&s->late->pool, bool, (size_t)body->graph->input_count);
+    if (!stage->is_shaping)
+        return hs_out_of_memory(s->err);
+    hs_table_init(&stage->compiled, body->graph, s->most_cached);
+    HS_TRY(hs_find_shaping_inputs(body->graph, stage->is_shaping, s->err));
+    return list_stage(s, body->graph, stage);
+}
+
+/* Late steps read their constants as they are, with no lock. */
+static hs_status survey(surveyor *s, const hs_graph *steps)
+{
+    const void *data;
+
+    for (int i = 0; i < steps->value_count; i++)
+        if (steps->values[i]->constant)
+            HS_TRY(hs_constant_pin(steps->values[i]->constant, &data, s->err));
+    for (int i = 0; i < steps->node_count; i++) {
+        const hs_node *node = steps->nodes[i];
+
+        s->step = steps == s->late->rest ? i : s->step;
+        HS_TRY(node->op == &hs_op_stage ? add_stage(s, hs_control(node)->body) : list_node(s, node));
+        if (node->op == &hs_op_loop || node->op == &hs_op_late_if)
+            HS_TRY(survey(s, hs_control(node)->body->graph));
+        if (node->op == &hs_op_late_if)
+            HS_TRY(survey(s, hs_control(node)->otherwise->graph));
+    }
+    return HS_OK;
+}
+
+hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target *target, size_t most_cached,
+                         pthread_mutex_t *compile_lock, hs_late **out, hs_error *err)
+{
+    hs_late *late = malloc(sizeof *late);
+
+    if (!late) {
+        hs_graph_free(rest);
+        return hs_out_of_memory(err);
+    }
+    /* A request waits for what a stage folds, and may be the only one to gain from it. */
+    *late = (hs_late){.rest = rest,
+                      .body_count = bodies->id + 1,
+                      .compile_lock = compile_lock,
+                      .target = {.threads = target->threads,
+                                 .max_run_bytes = target->max_run_bytes,
+                                 .fold_budget = 4 << 20}};
+    late->stages = hs_pool_new(&late->pool, hs_stage, (size_t)late->body_count);
+
+    surveyor s = {late, most_cached, target->backend_count > 0 ? "late steps stay on the engine" : NULL,
+                  .err = err};
+    const hs_status status = late->stages ? survey(&s, rest) : hs_out_of_memory(err);
+
+    if (status == HS_OK)
+        *out = late;
+    else
+        hs_late_free(late);
+    return status;
+}
+
+void hs_late_free(hs_late *late)
+{
+    if (!late)
+        return;
+    for (int i = 0; late->stages && i < late->body_count; i++)
+        hs_table_free(&late->stages[i].compiled);
+    hs_graph_free(late->rest);
+    hs_pool_free(&late->pool);
+    free(late->nodes);
+    free(late);
+}
+
+static hs_tensor describe_output(const hs_graph *rest, const hs_value *output, const hs_variant *head)
+{
+    const int model_inputs = head->graph->input_count;
+
+    for (int i = 0; i < rest->input_count; i++)
+        if (rest->inputs[i] == output)
+            return i < model_inputs ? head->info.inputs[i] : head->outputs[i - model_inputs];
+    return (hs_tensor){output->dtype, output->shape, NULL};
+}
+
+hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err)
+{
+    hs_variant_info *info = &variant->info;
+    hs_tensor *outputs = hs_pool_new(&variant->pool, hs_tensor, (size_t)late->rest->output_count);
+    hs_node_info *nodes =
+        hs_pool_new(&variant->pool, hs_node_info, (size_t)info->node_count + (size_t)late->node_count);
+
+    if (!outputs || !nodes)
+        return hs_out_of_memory(err);
+    for (int i = 0; i < late->rest->output_count; i++)
+        outputs[i] = describe_output(late->rest, late->rest->outputs[i], variant);
+    memcpy(nodes, info->nodes, (size_t)info->node_count * sizeof *nodes);
+    for (int i = 0; i < late->node_count; i++, info->node_count++) {
+        nodes[info->node_count] = late->nodes[i];
+        nodes[info->node_count].step += variant->step_count;
+    }
+    info->outputs = outputs;
+    info->nodes = nodes;
+    info->step_count += late->rest->node_count;
+    info->engine_only = false;
+    variant->late = late;
+    return HS_OK;
+}
+
+static hs_status compile_stage(const hs_late *late, hs_stage *stage, const hs_givens *givens,
+                               hs_variant **out, hs_error *err)
+{
+    const size_t longest_shaping_value = 4 << 20;
+    const hs_graph *graph = stage->compiled.graph;
+    hs_variant *variant;
+
+    for (int i = 0; i < graph->input_count; i++)
+        if (givens->values[i] && hs_shape_count(&givens->shapes[i]) * hs_dtype_size(graph->inputs[i]->dtype) >
+                                     longest_shaping_value)
+            return hs_fail(err, HS_TOO_LARGE, "a tensor of shape %s is too large to describe a shape",
+                           hs_shape_text(&givens->shapes[i]).text);
+    HS_TRY(hs_variant_compile(graph, givens, "", &late->target, &variant, err));
+    HS_TRY(hs_table_insert(&stage->compiled, variant, givens, err));
+    variant->references++; /* only a compile could have evicted it */
+    *out = variant;
+    return HS_OK;
+}
+
+hs_status hs_late_get_stage(const hs_late *late, hs_stage *stage, const hs_givens *givens, hs_variant **out,
+                            hs_error *err)
+{
+    hs_status status = HS_OK;
+
+    *out = hs_table_find(&stage->compiled, givens);
+    if (*out)
+        return HS_OK;
+    pthread_mutex_lock(late->compile_lock);
+    /* Another run may have compiled it while this one waited. */
+    *out = hs_table_find(&stage->compiled, givens);
+    if (!*out)
+        status = compile_stage(late, stage, givens, out, err);
+    pthread_mutex_unlock(late->compile_lock);
+    return status;
+}

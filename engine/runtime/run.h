@@ -1,0 +1,38 @@
+/* run.h - what the executor's two halves share: run.c takes static steps, and run_late.c late ones. */
+#ifndef HS_RUNTIME_RUN_H
+#define HS_RUNTIME_RUN_H
+
+#include "engine/compile/variant.h"
+#include "engine/runtime/heap.h"
+
+struct hs_worker {
+    char *arena;
+    size_t arena_bytes;
+    hs_heap heap;
+    hs_tensor *operands; /* of the step that is running */
+    int operand_capacity;
+    struct hs_open_context *contexts;
+    uint64_t next_seed;
+};
+
+/* One call of hs_run. */
+typedef struct hs_execution {
+    hs_worker *worker;
+    const hs_run_args *args;
+    uint64_t seed, draws;
+    hs_error *err;
+} hs_execution;
+
+/* Takes a variant's own steps. The outputs have their memory already, and `step_ns` may be NULL. */
+hs_status hs_run_steps(hs_execution *run, const hs_variant *variant, const hs_tensor *inputs,
+                       const hs_tensor *outputs, uint64_t *step_ns);
+/* Runs a variant that has late steps, and places its outputs. */
+hs_status hs_run_late(hs_execution *run, const hs_variant *variant);
+
+/* Asks the caller for the memory of an output. */
+hs_status hs_place_output(const hs_execution *run, int index, const hs_tensor *like);
+/* HS_CANCELLED once the flag is set. A kernel that sees it stops early, so nothing may run on what it left.
+ */
+hs_status hs_check_cancelled(const hs_execution *run);
+
+#endif
