@@ -4,6 +4,9 @@
 
 #include "daemon/system/log.h"
 
+/* Made-up inputs may keep a loop going for ever, and readiness must not wait for that. */
+#define LONGEST_LOOP_NS UINT64_C(2000000000)
+
 hs_status hs_trial_init(hs_trial *trial, const hs_model *model, hs_error *err)
 {
     const hs_signature *signature = hs_model_signature(model);
@@ -55,6 +58,7 @@ static hs_status warm_variant(hs_worker *worker, const hs_model *model, hs_varia
         hs_run_args args = hs_run_args_between(&trial.inputs, &trial.outputs);
 
         args.cancel = cancel;
+        args.deadline_ns = hs_now_ns() + LONGEST_LOOP_NS;
         status = hs_run(worker, variant, &args, err);
     }
     hs_trial_free(&trial);
@@ -68,7 +72,8 @@ hs_status hs_warm_up(hs_worker *worker, hs_model *model, const atomic_bool *canc
         const char *name = hs_variant_describe(variant)->name;
         hs_status status = warm_variant(worker, model, variant, cancel, err);
 
-        if (status == HS_INVALID)
+        if (status == HS_INVALID || status == HS_UNSUPPORTED || status == HS_TOO_LARGE ||
+            (status == HS_CANCELLED && !(cancel && *cancel)))
             hs_log(HS_LOG_DEBUG, "variant %s refused the warm-up's inputs: %s", name, err->message);
         else if (status != HS_OK)
             return hs_error_prefix(err, "warming up variant %s", name);

@@ -1,5 +1,9 @@
 #include "engine/ops/control.h"
 
+#include <stdlib.h>
+
+#include "engine/ops/elementwise.h"
+
 const hs_body *hs_branch(const hs_control_attrs *attrs, bool condition, int *out_first_input)
 {
     *out_first_input = 1 + (condition ? 0 : attrs->body->graph->input_count);
@@ -111,3 +115,81 @@ const hs_op hs_op_stage = {
     .inputs = {.max = HS_VARIADIC, .untyped = ~0u},
     .result_dtypes = stage_dtypes,
 };
+
+/* Building them */
+
+hs_value *hs_loop_open(hs_nest *nest, hs_builder *outer, hs_value *most_trips, hs_value *condition,
+                       hs_value **out_condition)
+{
+    most_trips = hs_emit_cast(outer, most_trips, HS_I64);
+    hs_nest_open(nest, outer);
+
+    hs_value *trip = hs_nest_input(nest, most_trips);
+
+    *out_condition = hs_nest_input(nest, condition);
+    return trip;
+}
+
+/* Dims that are not known are 0. */
+static hs_value *empty_stack(hs_builder *b, hs_dtype dtype, const hs_shape *row)
+{
+    hs_tensor empty = {dtype, {1 + HS_MIN(HS_MAX(row->rank, 0), HS_MAX_RANK - 1), {0}}, NULL};
+    size_t bytes;
+
+    for (int axis = 1; axis < empty.shape.rank; axis++)
+        empty.shape.dims[axis] = HS_MAX(row->dims[axis - 1], 0);
+    return hs_builder_check(b, hs_shape_bytes(&empty.shape, dtype, &bytes, b->err))
+               ? hs_emit_tensor(b, &empty)
+               : NULL;
+}
+
+static void emit_control(hs_builder *b, const hs_node *draft, hs_value **outputs)
+{
+    if (draft->inputs)
+        hs_emit_node(b, draft, outputs);
+    for (int i = 0; i < draft->output_count && (!draft->inputs || b->failed); i++)
+        outputs[i] = hs_builder_out_of_memory(b); /* which keeps an earlier error */
+    free((void *)draft->inputs);
+}
+
+void hs_loop_close(hs_nest *nest, hs_body **bodies, int carried, const hs_shape *row_shapes, int stacks,
+                   hs_value **outputs)
+{
+    hs_builder *b = nest->outer;
+    hs_body *body = hs_nest_finish(nest, bodies);
+    hs_value **inputs = body ? calloc((size_t)nest->operand_count + (size_t)stacks, sizeof *inputs) : NULL;
+    int count = 0;
+
+    for (; inputs && count < nest->operand_count; count++)
+        inputs[count] = nest->operands[count];
+    for (int i = 0; inputs && i < stacks && !b->failed; i++)
+        inputs[count++] = empty_stack(b, body->graph->outputs[1 + carried + i]->dtype, &row_shapes[i]);
+    emit_control(b,
+                 &(hs_node){&hs_op_loop, &(hs_control_attrs){body, .carried = carried}, .input_count = count,
+                            .output_count = carried + stacks, .inputs = inputs},
+                 outputs);
+    hs_nest_close(nest);
+}
+
+void hs_if_close(hs_nest branches[2], hs_body **bodies, hs_value *condition, int output_count,
+                 hs_value **outputs)
+{
+    hs_builder *b = branches[0].outer;
+    hs_control_attrs attrs = {hs_nest_finish(&branches[0], bodies)};
+    hs_value **inputs =
+        calloc(1 + (size_t)branches[0].operand_count + (size_t)branches[1].operand_count, sizeof *inputs);
+    int count = 0;
+
+    attrs.otherwise = hs_nest_finish(&branches[1], bodies);
+    if (inputs)
+        inputs[count++] = condition;
+    for (hs_nest *branch = branches; branch < branches + 2; branch++) {
+        for (int i = 0; inputs && i < branch->operand_count; i++)
+            inputs[count++] = branch->operands[i];
+        hs_nest_close(branch);
+    }
+    emit_control(
+        b,
+        &(hs_node){&hs_op_if, &attrs, .input_count = count, .output_count = output_count, .inputs = inputs},
+        outputs);
+}

@@ -32,6 +32,18 @@ static inline const hs_control_attrs *hs_control(const hs_node *node)
     return node->attrs;
 }
 
+/* Opens a loop's body. Its carried values are the next inputs that the nest is given, and its outputs are as
+ * hs_op_loop says. Gives the trip's number, and the condition in *out_condition. */
+hs_value *hs_loop_open(hs_nest *nest, hs_builder *outer, hs_value *most_trips, hs_value *condition,
+                       hs_value **out_condition);
+/* Emits the loop and closes the nest. `row_shapes` has a row's shape for each stack, as far as it is known.
+ */
+void hs_loop_close(hs_nest *nest, hs_body **bodies, int carried, const hs_shape *row_shapes, int stacks,
+                   hs_value **outputs);
+/* Emits an If of two nests, the true branch first, and closes them. */
+void hs_if_close(hs_nest branches[2], hs_body **bodies, hs_value *condition, int output_count,
+                 hs_value **outputs);
+
 /* One of an If's branches, and the first of the node's inputs that it takes. */
 const hs_body *hs_branch(const hs_control_attrs *attrs, bool condition, int *out_first_input);
 /* The one element of a condition or a trip count. */

@@ -312,6 +312,27 @@ const hs_op hs_op_tile = {
     .expand = tile_expand,
 };
 
+static hs_value *move_first_axis_expand(hs_builder *b, const hs_node *node, int output)
+{
+    const int64_t to = ((const hs_axis_attrs *)node->attrs)->axis;
+    hs_ints perm = hs_first_axes(node->inputs[0]->shape.rank);
+
+    (void)output;
+    if (!hs_builder_check(b, hs_check_axis(to, perm.count, b->err)))
+        return NULL;
+    for (int axis = 0, last = hs_axis(to, perm.count); axis <= last; axis++)
+        perm.at[axis] = axis < last ? axis + 1 : 0;
+    return hs_emit_transpose(b, node->inputs[0], &perm);
+}
+
+const hs_op hs_op_move_first_axis = {
+    .name = "MoveFirstAxis",
+    .inputs = {.min = 1, .max = 1},
+    .dtypes = HS_ANY_DTYPE,
+    HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)),
+    .expand = move_first_axis_expand,
+};
+
 static hs_value *depth_to_space_expand(hs_builder *b, const hs_node *node, int output)
 {
     const hs_depth_to_space_attrs *attrs = node->attrs;

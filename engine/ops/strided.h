@@ -19,7 +19,8 @@ extern const hs_op hs_op_expand; /* x, shape; the two broadcast together */
 extern const hs_op hs_op_slice;  /* x, starts, ends, optional axes, optional steps; bounds are clamped */
 
 /* Shorthands */
-extern const hs_op hs_op_tile; /* x, repeats */
+extern const hs_op hs_op_tile;            /* x, repeats */
+extern const hs_op hs_op_move_first_axis; /* to hs_axis_attrs */
 extern const hs_op hs_op_depth_to_space;
 /* Along hs_axis_attrs: x, optional sizes. Without them the outputs are equal, but for a shorter last one. */
 extern const hs_op hs_op_split;

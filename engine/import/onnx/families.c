@@ -9,11 +9,15 @@ extern const hs_onnx_family hs_onnx_norm_ops;
 extern const hs_onnx_family hs_onnx_random_ops;
 extern const hs_onnx_family hs_onnx_quantized_ops;
 extern const hs_onnx_family hs_onnx_tensor_ops;
+extern const hs_onnx_family hs_onnx_control_ops;
+extern const hs_onnx_family hs_onnx_sequence_ops;
 extern const hs_onnx_family hs_onnx_window_ops;
 
 /* clang-format off */
 const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_tensor_ops,
+    &hs_onnx_control_ops,
+    &hs_onnx_sequence_ops,
     &hs_onnx_math_ops,
     &hs_onnx_index_ops,
     &hs_onnx_norm_ops,

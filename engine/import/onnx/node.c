@@ -3,16 +3,34 @@
 #include <string.h>
 
 #include "engine/import/onnx/schema.h"
+#include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
+
+static hs_pb find_attr(hs_pb owner, uint64_t field, hs_pb name)
+{
+    for (hs_pb attr; hs_pb_next_bytes(&owner, field, &attr);)
+        if (hs_pb_equal(hs_pb_bytes(attr, ONNX_ATTRIBUTE_NAME), name))
+            return attr;
+    return (hs_pb){.document = owner.document};
+}
+
+/* In a function, an attribute may refer to one of the call's, for which the function may have a default. */
+static hs_pb resolve_attr(const hs_onnx_node *n, hs_pb name)
+{
+    const hs_pb attr = find_attr(n->proto, ONNX_NODE_ATTRIBUTE, name);
+    const hs_pb reference = hs_pb_bytes(attr, ONNX_ATTRIBUTE_REFERENCE);
+
+    if (reference.size == 0 || !n->scope->call)
+        return attr;
+
+    const hs_pb given = resolve_attr(n->scope->call, reference);
+
+    return given.data ? given : find_attr(n->scope->function->proto, ONNX_FUNCTION_DEFAULT, reference);
+}
 
 hs_pb hs_onnx_attr(const hs_onnx_node *n, const char *name)
 {
-    hs_pb rest = n->proto;
-
-    for (hs_pb attr; hs_pb_next_bytes(&rest, ONNX_NODE_ATTRIBUTE, &attr);)
-        if (hs_pb_is(hs_pb_bytes(attr, ONNX_ATTRIBUTE_NAME), name))
-            return attr;
-    return (hs_pb){.document = rest.document};
+    return resolve_attr(n, (hs_pb){(const uint8_t *)name, strlen(name), NULL});
 }
 
 int64_t hs_onnx_int(const hs_onnx_node *n, const char *name, int64_t otherwise)

@@ -21,6 +21,9 @@ typedef struct hs_onnx_node {
     int input_count, output_count;
     hs_value **in;  /* NULL where absent; it has at least HS_ONNX_INPUT_SLOTS entries */
     hs_value **out; /* those that a translation leaves NULL are an error only if they are used */
+    /* For a sequence, `in` or `out` holds its elements and these its table: see ops/sequence.h. */
+    hs_value **in_tables, **out_tables;
+    struct hs_onnx_scope *scope;
 } hs_onnx_node;
 
 enum {
@@ -34,6 +37,7 @@ typedef struct hs_onnx_op {
     int required_inputs, most_inputs;
     int variant;
     const char *limits; /* for the manual: what is refused, or differs from ONNX Runtime; may be NULL */
+    bool takes_sequences;
 } hs_onnx_op;
 
 typedef struct hs_onnx_family {

@@ -40,11 +40,6 @@ static hs_value *constant_of_shape(hs_onnx_node *n)
     return hs_emit(n->b, &hs_op_expand, NULL, filler, n->in[0]);
 }
 
-static hs_value *identity(hs_onnx_node *n)
-{
-    return n->in[0];
-}
-
 static hs_value *shape(hs_onnx_node *n)
 {
     const hs_shape_attrs attrs = {hs_onnx_int(n, "start", 0), hs_onnx_int(n, "end", HS_MAX_RANK)};
@@ -151,7 +146,6 @@ static const hs_onnx_op ops[] = {
     {"DepthToSpace", depth_to_space, 1, 1, 0},
     {"Expand", expand, 2, 2, 0},
     {"Flatten", flatten, 1, 1, 0},
-    {"Identity", identity, 1, 1, 0},
     {"Pad", pad, 1, 4, 0},
     {"Range", range, 3, 3, 0},
     {"Reshape", reshape, 2, 2, 0},

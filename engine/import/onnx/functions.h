@@ -1,0 +1,35 @@
+/* functions.h - what the nodes of a model may call: the ops that are built in, and the model's own functions.
+ */
+#ifndef HS_IMPORT_ONNX_FUNCTIONS_H
+#define HS_IMPORT_ONNX_FUNCTIONS_H
+
+#include "engine/base/pool.h"
+#include "engine/import/onnx/protobuf.h"
+
+enum {
+    HS_ONNX_DEEPEST = 64 /* graphs and calls within each other */
+};
+
+typedef struct hs_onnx_function {
+    hs_pb key[3]; /* its name, domain and overload */
+    hs_pb proto;
+    bool is_surveyed;
+} hs_onnx_function;
+
+typedef struct hs_onnx_functions {
+    hs_onnx_function *sorted;
+    size_t count;
+} hs_onnx_functions;
+
+hs_status hs_onnx_read_functions(hs_pb model, hs_pool *pool, hs_onnx_functions *out, hs_error *err);
+/* NULL if the node calls none. */
+hs_onnx_function *hs_onnx_find_function(const hs_onnx_functions *functions, hs_pb node);
+
+/* Names, all at once, the ops that `graph` can reach and that are not supported. */
+hs_status hs_onnx_refuse_unsupported(hs_pb graph, const hs_onnx_functions *functions, hs_error *err);
+/* Sets *opset to the default domain's, if the model or function lists one. */
+hs_status hs_onnx_read_opset(hs_pb owner, uint64_t field, int *opset, hs_error *err);
+/* Its name, or else its first output's. */
+hs_pb hs_onnx_node_label(hs_pb node);
+
+#endif

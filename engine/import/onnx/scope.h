@@ -1,0 +1,56 @@
+/* scope.h - one list of nodes and the names that they bind: a model's graph, a body within it, or one call of
+ * a function. Functions are inlined. Errors go to the scope's builder. */
+#ifndef HS_IMPORT_ONNX_SCOPE_H
+#define HS_IMPORT_ONNX_SCOPE_H
+
+#include "engine/import/onnx/functions.h"
+#include "engine/import/onnx/node.h"
+#include "engine/ir/body.h"
+
+/* What all the scopes of a model share. */
+typedef struct hs_onnx_model {
+    hs_onnx_file onnx;
+    hs_onnx_functions functions;
+    hs_pool *names;
+    hs_body **bodies;
+    int depth;
+    size_t inlined; /* nodes of functions */
+} hs_onnx_model;
+
+/* A tensor, or with a table a sequence. Neither is there for an optional that is empty. */
+typedef struct hs_onnx_value {
+    hs_value *tensor, *table;
+} hs_onnx_value;
+
+typedef struct hs_onnx_scope {
+    /* Set by whoever opens it. */
+    hs_onnx_model *model;
+    hs_builder *b;
+    int opset;
+    struct hs_onnx_scope
+        *outer; /* whose names it may use; its builder is this one, or one that `b` is nested in */
+    const hs_onnx_function *function; /* that it is within, and the call; or NULL */
+    const hs_onnx_node *call;
+
+    hs_pool pool;
+    struct hs_file_node *nodes;
+    size_t node_count;
+    struct hs_binding **bindings; /* a hash table */
+    size_t capacity;
+} hs_onnx_scope;
+
+void hs_onnx_open_graph(hs_onnx_scope *scope, hs_pb graph);
+/* Takes the next declaration off `rest`, passing over initializers, which older files list among the inputs.
+ */
+bool hs_onnx_next_input(const hs_onnx_scope *scope, hs_pb *rest, hs_pb *out);
+void hs_onnx_bind(hs_onnx_scope *scope, hs_pb name, hs_onnx_value value);
+void hs_onnx_translate_nodes(hs_onnx_scope *scope);
+hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name);
+void hs_onnx_close_scope(hs_onnx_scope *scope);
+
+/* Translates a graph attribute of `n` with builder `b`: the node's own, or that of a nest within it.
+ * `results` gets at least a placeholder for each output. */
+void hs_onnx_translate_body(hs_onnx_node *n, const char *attr, hs_builder *b, const hs_onnx_value *arguments,
+                            int argument_count, hs_onnx_value *results, int result_count);
+
+#endif

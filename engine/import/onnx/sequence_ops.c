@@ -1,0 +1,97 @@
+/* sequence_ops.c - ONNX's sequences, and its optionals as far as the graph shows whether they are empty. */
+#include "engine/import/onnx/node.h"
+#include "engine/ops/sequence.h"
+
+/* Checks that only the first input is a sequence. */
+static hs_sequence given(hs_onnx_node *n)
+{
+    for (int i = 0; i < n->input_count; i++)
+        if ((n->in_tables[i] != NULL) != (i == 0))
+            hs_builder_fail(n->b, HS_INVALID, "input %d must be a %s", i, i == 0 ? "sequence" : "tensor");
+    return (hs_sequence){n->in[0], n->in_tables[0] ? n->in_tables[0] : n->in[0]};
+}
+
+static hs_value *give(hs_onnx_node *n, hs_sequence result)
+{
+    n->out_tables[0] = result.table;
+    return result.elements;
+}
+
+static hs_value *identity(hs_onnx_node *n)
+{
+    return give(n, (hs_sequence){n->in[0], n->in_tables[0]});
+}
+
+static hs_value *has_element(hs_onnx_node *n)
+{
+    return hs_emit_scalar(n->b, HS_BOOL, n->in[0] != NULL);
+}
+
+static hs_value *empty(hs_onnx_node *n)
+{
+    return give(n, hs_sequence_empty(n->b, hs_onnx_dtype_attr(n, "dtype", HS_F32)));
+}
+
+static hs_value *construct(hs_onnx_node *n)
+{
+    return give(n, hs_sequence_of(n->b, n->in, n->input_count));
+}
+
+static hs_value *length(hs_onnx_node *n)
+{
+    return hs_sequence_length(n->b, given(n));
+}
+
+static hs_value *at(hs_onnx_node *n)
+{
+    return hs_sequence_at(n->b, given(n), n->in[1]);
+}
+
+static hs_value *insert(hs_onnx_node *n)
+{
+    return give(n, hs_sequence_insert(n->b, given(n), n->in[1], n->in[2]));
+}
+
+static hs_value *erase(hs_onnx_node *n)
+{
+    return give(n, hs_sequence_erase(n->b, given(n), n->in[1]));
+}
+
+static hs_value *split(hs_onnx_node *n)
+{
+    const hs_sequence_attrs attrs = {hs_onnx_int(n, "axis", 0), !hs_onnx_int(n, "keepdims", 1)};
+    hs_value *made[2];
+
+    hs_emit_node(
+        n->b,
+        &(hs_node){&hs_op_split_to_sequence, &attrs, .input_count = 2, .output_count = 2, .inputs = n->in},
+        made);
+    return give(n, (hs_sequence){made[0], made[1]});
+}
+
+static hs_value *join(hs_onnx_node *n)
+{
+    const hs_sequence_attrs attrs = {hs_onnx_required_int(n, "axis"), hs_onnx_int(n, "new_axis", 0)};
+    const hs_sequence sequence = given(n);
+
+    return hs_emit(n->b, &hs_op_join_sequence, &attrs, sequence.elements, sequence.table);
+}
+
+static const hs_onnx_op ops[] = {
+    {"ConcatFromSequence", join, 1, 1, .takes_sequences = true},
+    {"Identity", identity, 1, 1, .takes_sequences = true},
+    {"Optional", identity, 0, 1, .limits = "An empty one cannot pass into or out of a body",
+     .takes_sequences = true},
+    {"OptionalGetElement", identity, 1, 1, .takes_sequences = true},
+    {"OptionalHasElement", has_element, 0, 1, .takes_sequences = true},
+    {"SequenceAt", at, 2, 2, .takes_sequences = true},
+    {"SequenceConstruct", construct, 1, HS_VARIADIC, 0},
+    {"SequenceEmpty", empty, 0, 0, 0},
+    {"SequenceErase", erase, 1, 2, .takes_sequences = true},
+    {"SequenceInsert", insert, 2, 3, .takes_sequences = true},
+    {"SequenceLength", length, 1, 1, .takes_sequences = true},
+    {"SplitToSequence", split, 1, 2, .limits = "At most 65,536 pieces"},
+    {0},
+};
+
+const hs_onnx_family hs_onnx_sequence_ops = {"Sequences and optionals", "", ops};
