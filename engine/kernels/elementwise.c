@@ -1,4 +1,6 @@
 /* elementwise.c - drives the elementwise loops, with any broadcast. */
+#include <string.h>
+
 #include "engine/kernels/kernel.h"
 #include "engine/kernels/walk.h"
 #include "engine/ops/axes.h"
@@ -30,6 +32,8 @@ const hs_kernel hs_kernel_unary = {"unary", 0, unary_prepare, unary_run};
 
 typedef struct map_params {
     hs_map_fn *loop;
+    hs_map_fn *widen, *narrow; /* if set, casts that go before the loop, on each input, and after it */
+    bool is_slow;
     hs_walk walk;
     unsigned repeated; /* the inputs that stand still along the last axis */
 } map_params;
@@ -40,13 +44,30 @@ enum {
     SPREAD = 256
 };
 
+/* For at most SPREAD elements. */
+static void map_with_casts(const map_params *params, size_t count, const void *const *in, void *out)
+{
+    alignas(64) uint64_t wide[HS_WALK_INPUTS][SPREAD], result[SPREAD];
+    const void *operands[HS_WALK_INPUTS];
+
+    for (int i = 0; i < params->walk.input_count; i++) {
+        if (params->widen)
+            params->widen(count, &in[i], wide[i]);
+        operands[i] = params->widen ? wide[i] : in[i];
+    }
+    params->loop(count, operands, params->narrow ? result : out);
+    if (params->narrow)
+        params->narrow(count, (const void *[]){result}, out);
+}
+
 static void map_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
     const map_params *params = call->params;
     const hs_walk *walk = &params->walk;
+    const bool casts = params->widen || params->narrow;
     const size_t longest =
-        HS_MIN((size_t)walk->shape.dims[walk->shape.rank - 1], params->repeated ? SPREAD : end);
+        HS_MIN((size_t)walk->shape.dims[walk->shape.rank - 1], params->repeated || casts ? SPREAD : end);
     const size_t out_size = hs_dtype_size(call->out[0].dtype);
     alignas(64) uint64_t spread[HS_WALK_INPUTS][SPREAD];
     const void *in[HS_WALK_INPUTS], *spread_from[HS_WALK_INPUTS] = {0};
@@ -67,27 +88,77 @@ static void map_range(const void *context, size_t begin, size_t end, int thread)
             spread_from[i] = in[i];
             in[i] = spread[i];
         }
-        params->loop(count, in, (char *)call->out[0].data + begin * out_size);
+        if (casts)
+            map_with_casts(params, count, in, (char *)call->out[0].data + begin * out_size);
+        else
+            params->loop(count, in, (char *)call->out[0].data + begin * out_size);
         hs_cursor_advance(walk, &cursor, count);
     }
 }
 
+static bool has_zero(const hs_map_loops *loops, const hs_tensor *x)
+{
+    const size_t size = hs_dtype_size(x->dtype), total = hs_shape_count(&x->shape);
+    uint8_t is_nonzero[4 * SPREAD];
+
+    for (size_t at = 0; at < total; at += sizeof is_nonzero) {
+        const size_t count = HS_MIN(total - at, sizeof is_nonzero);
+
+        loops->cast[x->dtype][HS_BOOL](count, (const void *[]){(const char *)x->data + at * size},
+                                       is_nonzero);
+        if (memchr(is_nonzero, 0, count))
+            return true;
+    }
+    return false;
+}
+
 static hs_status map_run(const hs_call *call, hs_error *err)
 {
-    (void)err;
-    hs_parallel_for(&call->team, hs_shape_count(&call->out[0].shape), 0.15, map_range, call);
+    const map_params *params = call->params;
+
+    if (hs_divides_integers(call) && has_zero(call->isa->map, &call->in[1]))
+        return call->op->run(call, err); /* which says where it is */
+    hs_parallel_for(&call->team, hs_shape_count(&call->out[0].shape), params->is_slow ? 5 : 0.15, map_range,
+                    call);
     return HS_OK;
 }
 
-static hs_map_fn *map_loop(const hs_call *call)
+static bool is_narrow(hs_dtype dtype)
+{
+    return dtype == HS_F16 || dtype == HS_BF16;
+}
+
+/* FP16 and BF16 have only casts to FP32, and from the wider floats. All else goes by way of those. */
+static void choose_cast(const hs_map_loops *loops, hs_dtype from, hs_dtype to, map_params *params)
+{
+    params->loop = loops->cast[from][to];
+    if (!params->loop && is_narrow(from)) {
+        params->widen = loops->cast[from][HS_F32];
+        params->loop = loops->cast[HS_F32][to];
+    } else if (!params->loop) {
+        params->loop = loops->cast[from][HS_F64];
+        params->narrow = loops->cast[HS_F64][to];
+    }
+}
+
+static void choose_loops(const hs_call *call, map_params *params)
 {
     const hs_map_loops *loops = call->isa->map;
+    const hs_dtype to = call->out[0].dtype;
 
-    if (hs_is_binary(call->op))
-        return loops->binary[call->op->code][call->in[0].dtype];
-    if (call->op == &hs_op_cast)
-        return loops->cast[call->in[0].dtype][call->out[0].dtype];
-    return call->op == &hs_op_where ? loops->where[hs_dtype_size(call->out[0].dtype)] : NULL;
+    if (call->op == &hs_op_where) {
+        params->loop = loops->where[hs_dtype_size(to)];
+    } else if (call->op == &hs_op_cast) {
+        choose_cast(loops, call->in[0].dtype, to, params);
+    } else if (hs_is_binary(call->op)) {
+        const hs_dtype from = call->in[0].dtype;
+        const hs_binary kind = call->op->code;
+
+        params->widen = is_narrow(from) ? loops->cast[from][HS_F32] : NULL;
+        params->loop = loops->binary[kind][is_narrow(from) ? HS_F32 : from];
+        params->narrow = is_narrow(to) ? loops->cast[HS_F32][to] : NULL;
+        params->is_slow = kind == HS_POW || kind == HS_MOD || kind == HS_REM || hs_divides_integers(call);
+    }
 }
 
 static bool map_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
@@ -97,7 +168,7 @@ static bool map_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     hs_strides strides[HS_WALK_INPUTS];
 
     (void)constants;
-    params->loop = map_loop(call);
+    choose_loops(call, params);
     if (!params->loop)
         return false;
     for (int i = 0; i < call->input_count; i++)

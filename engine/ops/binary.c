@@ -110,6 +110,10 @@ static uint64_t apply_to_integers(hs_binary kind, bool is_signed, uint64_t x, ui
         return x | y;
     case HS_XOR:
         return x ^ y;
+    case HS_SHIFT_LEFT:
+        return y < 64 ? x << y : 0;
+    case HS_SHIFT_RIGHT:
+        return is_signed ? (uint64_t)((int64_t)x >> HS_MIN(y, 63)) : y < 64 ? x >> y : 0;
     default:
         return compare(kind, less, x == y, !less && x != y);
     }
@@ -147,9 +151,8 @@ static void binary_range(const void *context, size_t begin, size_t end, int thre
 static hs_status binary_run(const hs_call *call, hs_error *err)
 {
     const hs_tensor *y = &call->in[1];
-    const hs_binary kind = call->op->code;
 
-    if ((kind == HS_DIV || kind == HS_MOD || kind == HS_REM) && !hs_dtype_is_float(y->dtype))
+    if (hs_divides_integers(call))
         for (size_t i = 0, count = hs_shape_count(&y->shape); i < count; i++)
             if (hs_load_int(y->dtype, y->data, i) == 0)
                 return hs_fail(err, HS_INVALID, "integer division by zero, at element %zu of the divisor", i);
@@ -183,9 +186,11 @@ const hs_op hs_binary_ops[HS_BINARY_COUNT] = {
     BINARY(HS_REM, "Rem", HS_NUMBERS, NULL),
     BINARY(HS_MAXIMUM, "Max", HS_NUMBERS, NULL),
     BINARY(HS_MINIMUM, "Min", HS_NUMBERS, NULL),
-    BINARY(HS_AND, "And", HS_BIT(HS_BOOL), NULL),
-    BINARY(HS_OR, "Or", HS_BIT(HS_BOOL), NULL),
-    BINARY(HS_XOR, "Xor", HS_BIT(HS_BOOL), NULL),
+    BINARY(HS_AND, "And", HS_BIT(HS_BOOL) | HS_INTEGERS, NULL),
+    BINARY(HS_OR, "Or", HS_BIT(HS_BOOL) | HS_INTEGERS, NULL),
+    BINARY(HS_XOR, "Xor", HS_BIT(HS_BOOL) | HS_INTEGERS, NULL),
+    BINARY(HS_SHIFT_LEFT, "ShiftLeft", HS_INTEGERS, NULL),
+    BINARY(HS_SHIFT_RIGHT, "ShiftRight", HS_INTEGERS, NULL),
     BINARY(HS_EQUAL, "Equal", HS_ANY_DTYPE, gives_bool),
     BINARY(HS_LESS, "Less", HS_NUMBERS, gives_bool),
     BINARY(HS_LESS_OR_EQUAL, "LessOrEqual", HS_NUMBERS, gives_bool),

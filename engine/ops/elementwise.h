@@ -14,9 +14,20 @@ typedef enum hs_unary {
     HS_ROUND,
     HS_SQRT,
     HS_EXP,
+    HS_EXPM1,
     HS_LOG,
+    HS_LOG1P,
     HS_SIN,
     HS_COS,
+    HS_TAN,
+    HS_ASIN,
+    HS_ACOS,
+    HS_ATAN,
+    HS_SINH,
+    HS_COSH,
+    HS_ASINH,
+    HS_ACOSH,
+    HS_ATANH,
     HS_ERF,
     HS_TANH,
     HS_SIGMOID,
@@ -28,6 +39,7 @@ typedef enum hs_unary {
     HS_HARD_SIGMOID, /* alpha * x + beta, within [0, 1] */
     HS_HARD_SWISH,
     HS_SILU,
+    HS_MISH,
     HS_GELU,
     HS_GELU_TANH,
     HS_UNARY_COUNT,
@@ -47,9 +59,11 @@ typedef enum hs_binary {
     HS_REM, /* with the dividend's sign */
     HS_MAXIMUM,
     HS_MINIMUM,
-    HS_AND,
+    HS_AND, /* these three work bit by bit */
     HS_OR,
     HS_XOR,
+    HS_SHIFT_LEFT, /* a distance that is negative, or the width or more, shifts every bit out */
+    HS_SHIFT_RIGHT,
     HS_EQUAL, /* the comparisons come last */
     HS_LESS,
     HS_LESS_OR_EQUAL,
@@ -66,6 +80,7 @@ typedef struct hs_cast_attrs {
 extern const hs_op hs_unary_ops[HS_UNARY_COUNT], hs_binary_ops[HS_BINARY_COUNT];
 extern const hs_op hs_op_where; /* condition, if true, if false */
 extern const hs_op hs_op_cast;
+extern const hs_op hs_op_bit_cast; /* the same bytes as another type, from hs_cast_attrs; never BOOL */
 
 double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x);
 /* One element of a binary op. An integer divisor must not be zero. */
@@ -80,6 +95,15 @@ static inline bool hs_is_unary(const hs_op *op)
 static inline bool hs_is_binary(const hs_op *op)
 {
     return op->code < HS_BINARY_COUNT && op == &hs_binary_ops[op->code];
+}
+
+/* Whether a zero in the second input is an error. */
+static inline bool hs_divides_integers(const hs_call *call)
+{
+    const int kind = call->op->code;
+
+    return hs_is_binary(call->op) && (kind == HS_DIV || kind == HS_MOD || kind == HS_REM) &&
+           !hs_dtype_is_float(call->in[1].dtype);
 }
 
 static inline hs_value *hs_emit_unary(hs_builder *b, hs_unary kind, hs_value *x)
@@ -101,6 +125,28 @@ static inline hs_value *hs_emit_with_number(hs_builder *b, hs_binary kind, hs_va
 static inline hs_value *hs_emit_cast(hs_builder *b, hs_value *x, hs_dtype to)
 {
     return x->dtype == to ? x : hs_emit(b, &hs_op_cast, &(hs_cast_attrs){.to = to}, x);
+}
+
+/* FP16 and BF16 as FP32, for a formula whose constants they would round away. */
+static inline hs_value *hs_emit_widened(hs_builder *b, hs_value *x)
+{
+    return x->dtype == HS_F16 || x->dtype == HS_BF16 ? hs_emit_cast(b, x, HS_F32) : x;
+}
+
+static inline hs_value *hs_emit_where(hs_builder *b, hs_value *condition, hs_value *yes, hs_value *no)
+{
+    return hs_emit(b, &hs_op_where, NULL, condition, yes, no);
+}
+
+/* x where the condition holds, and zero elsewhere. */
+static inline hs_value *hs_emit_masked(hs_builder *b, hs_value *condition, hs_value *x)
+{
+    return hs_emit_where(b, condition, x, hs_emit_scalar(b, x->dtype, 0));
+}
+
+static inline hs_value *hs_emit_not(hs_builder *b, hs_value *condition)
+{
+    return hs_emit_binary(b, HS_XOR, condition, hs_emit_scalar(b, HS_BOOL, true));
 }
 
 #endif

@@ -1,5 +1,6 @@
 /* unary.c - functions of one element, and casts. */
 #include <math.h>
+#include <string.h>
 
 #include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
@@ -9,6 +10,11 @@ static double clip(double x, double low, double high)
 {
     x = x < low ? low : x;
     return x > high ? high : x;
+}
+
+static double softplus(double x)
+{
+    return clip(x, 0, INFINITY) + log1p(exp(-fabs(x)));
 }
 
 double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x)
@@ -30,12 +36,34 @@ double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x)
         return sqrt(x);
     case HS_EXP:
         return exp(x);
+    case HS_EXPM1:
+        return expm1(x);
     case HS_LOG:
         return log(x);
+    case HS_LOG1P:
+        return log1p(x);
     case HS_SIN:
         return sin(x);
     case HS_COS:
         return cos(x);
+    case HS_TAN:
+        return tan(x);
+    case HS_ASIN:
+        return asin(x);
+    case HS_ACOS:
+        return acos(x);
+    case HS_ATAN:
+        return atan(x);
+    case HS_SINH:
+        return sinh(x);
+    case HS_COSH:
+        return cosh(x);
+    case HS_ASINH:
+        return asinh(x);
+    case HS_ACOSH:
+        return acosh(x);
+    case HS_ATANH:
+        return atanh(x);
     case HS_ERF:
         return erf(x);
     case HS_TANH:
@@ -43,7 +71,7 @@ double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x)
     case HS_SIGMOID:
         return 1 / (1 + exp(-x));
     case HS_SOFTPLUS:
-        return clip(x, 0, INFINITY) + log1p(exp(-fabs(x)));
+        return softplus(x);
     case HS_RELU:
         return clip(x, 0, INFINITY);
     case HS_CLIP:
@@ -58,6 +86,8 @@ double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x)
         return x * clip(x / 6 + 0.5, 0, 1);
     case HS_SILU:
         return x / (1 + exp(-x));
+    case HS_MISH:
+        return x * tanh(softplus(x));
     case HS_GELU:
         return x == -INFINITY ? 0 : x * erfc(-x * M_SQRT1_2) / 2;
     case HS_GELU_TANH:
@@ -136,9 +166,20 @@ const hs_op hs_unary_ops[HS_UNARY_COUNT] = {
     UNARY(HS_ROUND, "Round", HS_FLOATS),
     UNARY(HS_SQRT, "Sqrt", HS_FLOATS),
     UNARY(HS_EXP, "Exp", HS_FLOATS),
+    UNARY(HS_EXPM1, "Expm1", HS_FLOATS),
     UNARY(HS_LOG, "Log", HS_FLOATS),
+    UNARY(HS_LOG1P, "Log1p", HS_FLOATS),
     UNARY(HS_SIN, "Sin", HS_FLOATS),
     UNARY(HS_COS, "Cos", HS_FLOATS),
+    UNARY(HS_TAN, "Tan", HS_FLOATS),
+    UNARY(HS_ASIN, "Asin", HS_FLOATS),
+    UNARY(HS_ACOS, "Acos", HS_FLOATS),
+    UNARY(HS_ATAN, "Atan", HS_FLOATS),
+    UNARY(HS_SINH, "Sinh", HS_FLOATS),
+    UNARY(HS_COSH, "Cosh", HS_FLOATS),
+    UNARY(HS_ASINH, "Asinh", HS_FLOATS),
+    UNARY(HS_ACOSH, "Acosh", HS_FLOATS),
+    UNARY(HS_ATANH, "Atanh", HS_FLOATS),
     UNARY(HS_ERF, "Erf", HS_FLOATS),
     UNARY(HS_TANH, "Tanh", HS_FLOATS),
     UNARY(HS_SIGMOID, "Sigmoid", HS_FLOATS),
@@ -150,6 +191,7 @@ const hs_op hs_unary_ops[HS_UNARY_COUNT] = {
     UNARY(HS_HARD_SIGMOID, "HardSigmoid", HS_FLOATS),
     UNARY(HS_HARD_SWISH, "HardSwish", HS_FLOATS),
     UNARY(HS_SILU, "Silu", HS_FLOATS),
+    UNARY(HS_MISH, "Mish", HS_FLOATS),
     UNARY(HS_GELU, "Gelu", HS_FLOATS),
     UNARY(HS_GELU_TANH, "GeluTanh", HS_FLOATS),
 };
@@ -198,4 +240,32 @@ const hs_op hs_op_cast = {
              HS_ATTR(FLAG, hs_cast_attrs, may_be_skipped)),
     .infer = hs_infer_like_input,
     .run = cast_run,
+};
+
+static hs_status bit_cast_dtype(const hs_call *call, hs_error *err)
+{
+    const hs_dtype from = call->in[0].dtype, to = ((const hs_cast_attrs *)call->attrs)->to;
+
+    if (hs_dtype_size(from) != hs_dtype_size(to) || to == HS_BOOL)
+        return hs_fail(err, HS_INVALID, "the bits of %s cannot be read as %s", hs_dtype_name(from),
+                       hs_dtype_name(to));
+    return cast_dtype(call, err);
+}
+
+static hs_status bit_cast_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    memcpy(call->out[0].data, call->in[0].data, hs_tensor_bytes(&call->in[0]));
+    return HS_OK;
+}
+
+const hs_op hs_op_bit_cast = {
+    .name = "BitCast",
+    .traits = HS_OP_EXACT_TYPES,
+    .inputs = {.min = 1, .max = 1},
+    .dtypes = HS_ANY_DTYPE,
+    .result_dtypes = bit_cast_dtype,
+    HS_ATTRS(hs_cast_attrs, {"to", HS_ATTR_CHOICE, offsetof(hs_cast_attrs, to), dtype_name}),
+    .infer = hs_infer_like_input,
+    .run = bit_cast_run,
 };

@@ -2,12 +2,14 @@
 #include "engine/import/onnx/node.h"
 #include "engine/import/onnx/schema.h"
 
+extern const hs_onnx_family hs_onnx_activation_ops;
 extern const hs_onnx_family hs_onnx_index_ops;
 extern const hs_onnx_family hs_onnx_math_ops;
 extern const hs_onnx_family hs_onnx_network_ops;
 extern const hs_onnx_family hs_onnx_norm_ops;
 extern const hs_onnx_family hs_onnx_random_ops;
 extern const hs_onnx_family hs_onnx_quantized_ops;
+extern const hs_onnx_family hs_onnx_reduce_ops;
 extern const hs_onnx_family hs_onnx_tensor_ops;
 extern const hs_onnx_family hs_onnx_control_ops;
 extern const hs_onnx_family hs_onnx_sequence_ops;
@@ -19,6 +21,8 @@ const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_control_ops,
     &hs_onnx_sequence_ops,
     &hs_onnx_math_ops,
+    &hs_onnx_activation_ops,
+    &hs_onnx_reduce_ops,
     &hs_onnx_index_ops,
     &hs_onnx_norm_ops,
     &hs_onnx_random_ops,

@@ -1,29 +1,13 @@
-/* math_ops.c - ONNX's elementwise ops and reductions. */
+/* math_ops.c - ONNX's elementwise ops. */
 #include <math.h>
 
 #include "engine/import/onnx/node.h"
 #include "engine/ops/elementwise.h"
-#include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
 
 static hs_value *unary(hs_onnx_node *n)
 {
-    static const hs_unary_attrs defaults[HS_UNARY_COUNT] = {
-        [HS_LEAKY_RELU] = {0.01f, 0},
-        [HS_ELU] = {1, 0},
-        [HS_HARD_SIGMOID] = {0.2f, 0.5f},
-    };
-    const hs_unary_attrs attrs = {hs_onnx_float(n, "alpha", defaults[n->variant].alpha),
-                                  hs_onnx_float(n, "beta", defaults[n->variant].beta)};
-
-    return hs_emit(n->b, &hs_unary_ops[n->variant], &attrs, n->in[0]);
-}
-
-static hs_value *gelu(hs_onnx_node *n)
-{
-    const bool by_tanh = hs_onnx_choice(n, "approximate", (const char *[]){"none", "tanh", NULL});
-
-    return hs_emit_unary(n->b, by_tanh ? HS_GELU_TANH : HS_GELU, n->in[0]);
+    return hs_emit_unary(n->b, n->variant, n->in[0]);
 }
 
 static hs_value *reciprocal(hs_onnx_node *n)
@@ -33,12 +17,27 @@ static hs_value *reciprocal(hs_onnx_node *n)
 
 static hs_value *logical_not(hs_onnx_node *n)
 {
-    return hs_emit_with_number(n->b, HS_XOR, n->in[0], true);
+    return hs_emit_not(n->b, n->in[0]);
+}
+
+static hs_value *bitwise_not(hs_onnx_node *n)
+{
+    /* Infinity saturates to all ones. */
+    return hs_emit_with_number(n->b, HS_XOR, n->in[0], hs_dtype_is_signed(n->in[0]->dtype) ? -1 : INFINITY);
+}
+
+static hs_value *bit_shift(hs_onnx_node *n)
+{
+    const bool right = hs_onnx_choice(n, "direction", (const char *[]){"LEFT", "RIGHT", NULL});
+
+    if (!hs_onnx_attr(n, "direction").data)
+        return hs_builder_fail(n->b, HS_INVALID, "attribute \"direction\" is missing");
+    return hs_emit_binary(n->b, right ? HS_SHIFT_RIGHT : HS_SHIFT_LEFT, n->in[0], n->in[1]);
 }
 
 static hs_value *is_nan(hs_onnx_node *n)
 {
-    return hs_emit_with_number(n->b, HS_XOR, hs_emit_binary(n->b, HS_EQUAL, n->in[0], n->in[0]), true);
+    return hs_emit_not(n->b, hs_emit_binary(n->b, HS_EQUAL, n->in[0], n->in[0]));
 }
 
 static hs_value *is_inf(hs_onnx_node *n)
@@ -67,13 +66,6 @@ static hs_value *clip(hs_onnx_node *n)
                                hs_emit_reshape(n->b, bound, &(hs_shape){0}));
     }
     return x;
-}
-
-static hs_value *prelu(hs_onnx_node *n)
-{
-    hs_value *x = n->in[0], *is_negative = hs_emit_with_number(n->b, HS_LESS, x, 0);
-
-    return hs_emit(n->b, &hs_op_where, NULL, is_negative, hs_emit_binary(n->b, HS_MUL, x, n->in[1]), x);
 }
 
 /* Also the ops that take any number of inputs. */
@@ -124,82 +116,53 @@ static hs_value *cast_like(hs_onnx_node *n)
     return hs_emit_cast(n->b, n->in[0], n->in[1]->dtype);
 }
 
-static hs_value *emit_reduction(hs_onnx_node *n, hs_reduction kind, hs_value *x)
+static hs_value *bit_cast(hs_onnx_node *n)
 {
-    const hs_reduce_listed_attrs attrs = {kind, hs_onnx_int(n, "noop_with_empty_axes", 0) ? HS_MAX_RANK : 0,
-                                          hs_onnx_int(n, "keepdims", 1)};
+    hs_onnx_required_int(n, "to");
 
-    return hs_emit(n->b, &hs_op_reduce_listed, &attrs, x, hs_onnx_ints_operand(n, "axes", 1));
-}
+    const hs_dtype to = hs_onnx_dtype_attr(n, "to", HS_F32);
+    /* A BOOL holds only 0 or 1. */
+    const hs_cast_attrs attrs = {.to = to == HS_BOOL ? HS_U8 : to};
 
-static hs_value *reduce(hs_onnx_node *n)
-{
-    return emit_reduction(n, n->variant, n->in[0]);
-}
-
-static hs_value *reduce_l1(hs_onnx_node *n)
-{
-    return emit_reduction(n, HS_REDUCE_SUM, hs_emit_unary(n->b, HS_ABS, n->in[0]));
-}
-
-static hs_value *reduce_sum_square(hs_onnx_node *n)
-{
-    return emit_reduction(n, HS_REDUCE_SUM, hs_emit_binary(n->b, HS_MUL, n->in[0], n->in[0]));
-}
-
-static hs_value *reduce_l2(hs_onnx_node *n)
-{
-    /* Squares overflow a narrow type long before their root does. */
-    const hs_dtype dtype = n->in[0]->dtype;
-
-    n->in[0] = hs_emit_cast(n->b, n->in[0], dtype == HS_F32 ? HS_F32 : HS_F64);
-    return hs_emit_cast(n->b, hs_emit_unary(n->b, HS_SQRT, reduce_sum_square(n)), dtype);
-}
-
-static hs_value *arg_extreme(hs_onnx_node *n)
-{
-    const hs_arg_attrs attrs = {hs_onnx_int(n, "axis", 0), hs_onnx_int(n, "keepdims", 1),
-                                hs_onnx_int(n, "select_last_index", 0)};
-
-    return hs_emit(n->b, n->variant == HS_REDUCE_MAX ? &hs_op_arg_max : &hs_op_arg_min, &attrs, n->in[0]);
-}
-
-static hs_value *cumsum(hs_onnx_node *n)
-{
-    const hs_cumsum_attrs attrs = {hs_onnx_int(n, "exclusive", 0), hs_onnx_int(n, "reverse", 0)};
-
-    return hs_emit_list(n->b, &hs_op_cumsum, &attrs, n->in, 2);
+    return hs_emit_cast(n->b, hs_emit(n->b, &hs_op_bit_cast, &attrs, n->in[0]), to);
 }
 
 static const hs_onnx_op ops[] = {
     {"Abs", unary, 1, 1, HS_ABS},
+    {"Acos", unary, 1, 1, HS_ACOS},
+    {"Acosh", unary, 1, 1, HS_ACOSH},
     {"Add", binary, 2, 2, HS_ADD},
     {"And", binary, 2, 2, HS_AND},
-    {"ArgMax", arg_extreme, 1, 1, HS_REDUCE_MAX},
-    {"ArgMin", arg_extreme, 1, 1, HS_REDUCE_MIN},
+    {"Asin", unary, 1, 1, HS_ASIN},
+    {"Asinh", unary, 1, 1, HS_ASINH},
+    {"Atan", unary, 1, 1, HS_ATAN},
+    {"Atanh", unary, 1, 1, HS_ATANH},
+    {"BitCast", bit_cast, 1, 1, 0},
+    {"BitShift", bit_shift, 2, 2, 0},
+    {"BitwiseAnd", binary, 2, 2, HS_AND},
+    {"BitwiseNot", bitwise_not, 1, 1, 0},
+    {"BitwiseOr", binary, 2, 2, HS_OR},
+    {"BitwiseXor", binary, 2, 2, HS_XOR},
     {"Cast", cast, 1, 1, 0},
     {"CastLike", cast_like, 2, 2, 0},
     {"Ceil", unary, 1, 1, HS_CEIL},
     {"Clip", clip, 1, 3, 0},
     {"Cos", unary, 1, 1, HS_COS},
-    {"CumSum", cumsum, 2, 2, 0},
+    {"Cosh", unary, 1, 1, HS_COSH},
     {"Div", binary, 2, 2, HS_DIV},
-    {"Elu", unary, 1, 1, HS_ELU},
     {"Equal", binary, 2, 2, HS_EQUAL},
     {"Erf", unary, 1, 1, HS_ERF},
     {"Exp", unary, 1, 1, HS_EXP},
+    {"Expm1", unary, 1, 1, HS_EXPM1},
     {"Floor", unary, 1, 1, HS_FLOOR},
-    {"Gelu", gelu, 1, 1, 0},
     {"Greater", binary, 2, 2, HS_GREATER},
     {"GreaterOrEqual", binary, 2, 2, HS_GREATER_OR_EQUAL},
-    {"HardSigmoid", unary, 1, 1, HS_HARD_SIGMOID},
-    {"HardSwish", unary, 1, 1, HS_HARD_SWISH},
     {"IsInf", is_inf, 1, 1, 0},
     {"IsNaN", is_nan, 1, 1, 0},
-    {"LeakyRelu", unary, 1, 1, HS_LEAKY_RELU},
     {"Less", binary, 2, 2, HS_LESS},
     {"LessOrEqual", binary, 2, 2, HS_LESS_OR_EQUAL},
     {"Log", unary, 1, 1, HS_LOG},
+    {"Log1p", unary, 1, 1, HS_LOG1P},
     {"Max", binary, 1, HS_VARIADIC, HS_MAXIMUM},
     {"Mean", mean, 1, HS_VARIADIC, HS_ADD},
     {"Min", binary, 1, HS_VARIADIC, HS_MINIMUM},
@@ -208,30 +171,20 @@ static const hs_onnx_op ops[] = {
     {"Neg", unary, 1, 1, HS_NEG},
     {"Not", logical_not, 1, 1, 0},
     {"Or", binary, 2, 2, HS_OR},
-    {"PRelu", prelu, 2, 2, 0},
     {"Pow", power, 2, 2, 0},
     {"Reciprocal", reciprocal, 1, 1, 0},
-    {"ReduceL1", reduce_l1, 1, 2, 0},
-    {"ReduceL2", reduce_l2, 1, 2, 0},
-    {"ReduceMax", reduce, 1, 2, HS_REDUCE_MAX},
-    {"ReduceMean", reduce, 1, 2, HS_REDUCE_MEAN},
-    {"ReduceMin", reduce, 1, 2, HS_REDUCE_MIN},
-    {"ReduceProd", reduce, 1, 2, HS_REDUCE_PROD},
-    {"ReduceSum", reduce, 1, 2, HS_REDUCE_SUM},
-    {"ReduceSumSquare", reduce_sum_square, 1, 2, 0},
-    {"Relu", unary, 1, 1, HS_RELU},
     {"Round", unary, 1, 1, HS_ROUND},
-    {"Sigmoid", unary, 1, 1, HS_SIGMOID},
     {"Sign", unary, 1, 1, HS_SIGN},
     {"Sin", unary, 1, 1, HS_SIN},
-    {"Softplus", unary, 1, 1, HS_SOFTPLUS},
+    {"Sinh", unary, 1, 1, HS_SINH},
     {"Sqrt", unary, 1, 1, HS_SQRT},
     {"Sub", binary, 2, 2, HS_SUB},
     {"Sum", binary, 1, HS_VARIADIC, HS_ADD},
+    {"Tan", unary, 1, 1, HS_TAN},
     {"Tanh", unary, 1, 1, HS_TANH},
     {"Where", where, 3, 3, 0},
     {"Xor", binary, 2, 2, HS_XOR},
     {0},
 };
 
-const hs_onnx_family hs_onnx_math_ops = {"Elementwise ops and reductions", "", ops};
+const hs_onnx_family hs_onnx_math_ops = {"Elementwise ops", "", ops};

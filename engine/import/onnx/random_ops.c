@@ -74,7 +74,7 @@ static hs_value *dropout(hs_onnx_node *n)
 
     attrs.seed = hs_onnx_int(n, "seed", 0);
     /* A ratio of 0 keeps everything as it is. */
-    ratio = hs_emit(b, &hs_op_where, NULL, n->in[2], ratio, hs_emit_scalar(b, wide, 0));
+    ratio = hs_emit_masked(b, n->in[2], ratio);
     ratio = hs_emit_reshape(b, ratio, &(hs_shape){0});
 
     hs_value *drawn = hs_emit(b, &hs_op_random_uniform, &attrs, hs_emit_shape(b, x));
@@ -84,7 +84,7 @@ static hs_value *dropout(hs_onnx_node *n)
 
     if (n->output_count > 1)
         n->out[1] = kept;
-    return hs_emit_cast(b, hs_emit(b, &hs_op_where, NULL, kept, y, hs_emit_scalar(b, wide, 0)), x->dtype);
+    return hs_emit_cast(b, hs_emit_masked(b, kept, y), x->dtype);
 }
 
 static const char own_numbers[] = "A seed gives other numbers than ONNX Runtime's";

@@ -2,6 +2,8 @@
 #ifndef HS_KERNELS_VECTOR_APPROXIMATE_H
 #define HS_KERNELS_VECTOR_APPROXIMATE_H
 
+#include <float.h>
+
 #include "engine/kernels/vector/simd.h"
 
 /* Coefficients from the constant term up. */
@@ -58,12 +60,59 @@ HS_INLINE hs_vf hs_exp(hs_vf x)
     return hs_select(is_high, bounded * (float)M_E, bounded);
 }
 
-/* e^x - 1, for an x that is not positive. Near 0 the difference cancels, and Taylor's series takes over. */
+/* e^x - 1, for an x below 0.3. Near 0 the difference cancels, and Taylor's series takes over. */
 HS_INLINE hs_vf hs_expm1_negative(hs_vf x)
 {
     static const float series[] = {1, 1.0f / 2, 1.0f / 6, 1.0f / 24, 1.0f / 120, 1.0f / 720};
 
     return hs_select(x > -0.3f, x * hs_polynomial(x, series, HS_COUNT_OF(series)), hs_exp_bounded(x) - 1);
+}
+
+HS_INLINE hs_vf hs_expm1(hs_vf x)
+{
+    return hs_select(x < 0.3f, hs_expm1_negative(hs_min(hs_splat(1), x)), hs_exp(x) - 1);
+}
+
+HS_INLINE hs_vf hs_log(hs_vf x)
+{
+    /* ln m = 2 atanh((m - 1) / (m + 1)), which converges quickly for m from sqrt(1/2) to sqrt(2). */
+    static const float series[] = {2, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9};
+    const hs_vi is_subnormal = x < FLT_MIN;
+    const hs_vu bits = (hs_vu)hs_select(is_subnormal, x * 0x1p23f, x);
+    const hs_vi exponent = (hs_vi)(bits - (hs_vu)hs_splat(M_SQRT1_2)) >> 23;
+    const hs_vf m = (hs_vf)(bits - ((hs_vu)exponent << 23)), ratio = (m - 1) / (m + 1);
+    const hs_vf y = hs_fma(__builtin_convertvector(exponent - (is_subnormal & 23), hs_vf), hs_splat(M_LN2),
+                           ratio * hs_polynomial(ratio * ratio, series, HS_COUNT_OF(series)));
+
+    return hs_select(x > 0, hs_select(x < INFINITY, y, x),
+                     hs_select(x == 0, hs_splat(-INFINITY), hs_splat(NAN)));
+}
+
+HS_INLINE hs_vf hs_log1p(hs_vf x)
+{
+    /* The factor makes up for what the sum has rounded away. */
+    const hs_vf sum = 1 + x;
+
+    return hs_select((sum == 1) | (x == INFINITY), x, hs_log(sum) * (x / (sum - 1)));
+}
+
+/* sin(x + quarter_turns * pi / 2), for |x| up to HS_SINE_END. */
+#define HS_SINE_END 0x1p24f
+
+HS_INLINE hs_vf hs_sine(hs_vf x, uint32_t quarter_turns)
+{
+    typedef double doubles __attribute__((vector_size(HS_LANES * 8)));
+    typedef uint64_t words __attribute__((vector_size(HS_LANES * 8)));
+    static const float sine[] = {1, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880};
+    static const float cosine[] = {1, -1.0f / 2, 1.0f / 24, -1.0f / 720, 1.0f / 40320, -1.0f / 3628800};
+    /* Whole quarter turns are taken off in double, so that a phase that has grown large keeps its digits. */
+    const doubles turns = __builtin_convertvector(x, doubles) * M_2_PI, rounded = turns + 0x1.8p52;
+    const hs_vf rest = __builtin_convertvector((turns - (rounded - 0x1.8p52)) * M_PI_2, hs_vf);
+    const hs_vu quadrant = __builtin_convertvector((words)rounded, hs_vu) + quarter_turns;
+    const hs_vf y = hs_select((quadrant & 1) != 0, hs_polynomial(rest * rest, cosine, HS_COUNT_OF(cosine)),
+                              rest * hs_polynomial(rest * rest, sine, HS_COUNT_OF(sine)));
+
+    return (hs_vf)((hs_vu)y ^ (quadrant & 2) << 30);
 }
 
 /* factor / (1 + e^-x) */
@@ -77,6 +126,14 @@ HS_INLINE hs_vf hs_tanh(hs_vf x)
     const hs_vf below = hs_expm1_negative(-2 * hs_abs(x));
 
     return hs_with_sign(hs_abs(below / (2 + below)), x);
+}
+
+HS_INLINE hs_vf hs_mish(hs_vf x)
+{
+    /* tanh(ln(1 + e)) is n / (n + 2). */
+    const hs_vf e = hs_exp_bounded(hs_min(hs_splat(20), x)), n = e * (e + 2);
+
+    return x * (n / (n + 2));
 }
 
 /* The chance that a standard normal variable is above t, for t from 0 to HS_TAIL_END, where it is 1e-9. */
