@@ -10,8 +10,9 @@ engine_libengine_a_SOURCES = \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/dot.c \
 	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
-	engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c engine/compile/stages.c \
-	engine/compile/stages.h engine/compile/variant.c engine/compile/variant.h engine/compile/widen.c \
+	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
+	engine/compile/stages.c engine/compile/stages.h engine/compile/variant.c engine/compile/variant.h \
+	engine/compile/widen.c \
 	engine/import/import.c engine/import/import.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \
 	engine/import/onnx/functions.c engine/import/onnx/functions.h engine/import/onnx/index_ops.c \
@@ -28,10 +29,12 @@ engine_libengine_a_SOURCES = \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \
 	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/print.c \
 	engine/ir/verify.c engine/ir/weights.c engine/ir/weights.h \
-	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
-	engine/kernels/gemm.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
-	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
-	engine/kernels/overlap.c engine/kernels/panels.c engine/kernels/panels.h engine/kernels/stencil.c \
+	engine/kernels/byte_panels.c engine/kernels/byte_panels.h engine/kernels/conv.c \
+	engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c engine/kernels/gemm.h \
+	engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h engine/kernels/integer_isa.h \
+	engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c engine/kernels/kernel.h \
+	engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
+	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/quantize.c engine/kernels/stencil.c \
 	engine/kernels/walk.c engine/kernels/walk.h engine/kernels/winograd.c \
 	engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c engine/ops/attention.h \
 	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/control.c engine/ops/control.h \
@@ -51,9 +54,10 @@ engine_libengine_a_SOURCES = \
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \
-	engine/kernels/vector/approximate.h engine/kernels/vector/gemm.c engine/kernels/vector/lane.c \
-	engine/kernels/vector/map.c engine/kernels/vector/simd.h engine/kernels/vector/stencil.c \
-	engine/kernels/vector/unary.c engine/kernels/vector/winograd.c
+	engine/kernels/vector/approximate.h engine/kernels/vector/bytes.h engine/kernels/vector/gemm.c \
+	engine/kernels/vector/integer.c engine/kernels/vector/lane.c engine/kernels/vector/map.c \
+	engine/kernels/vector/quantize.c engine/kernels/vector/simd.h engine/kernels/vector/stencil.c \
+	engine/kernels/vector/tiles.h engine/kernels/vector/unary.c engine/kernels/vector/winograd.c
 VECTOR_CFLAGS = $(AM_CFLAGS) -fopenmp-simd -fno-math-errno -fno-trapping-math
 
 VECTOR_LIBS = engine/libbaseline.a
@@ -61,9 +65,12 @@ engine_libbaseline_a_SOURCES = $(VECTOR_SOURCES)
 engine_libbaseline_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=baseline
 
 if X86_64
-VECTOR_LIBS += engine/libavx2.a engine/libavx512.a
+VECTOR_LIBS += engine/libavx2.a engine/libavx512.a engine/libavx512vnni.a
 engine_libavx2_a_SOURCES = $(VECTOR_SOURCES)
 engine_libavx2_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx2 -mavx2 -mfma
 engine_libavx512_a_SOURCES = $(VECTOR_SOURCES)
-engine_libavx512_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
+AVX512_CFLAGS = -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
+engine_libavx512_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512 $(AVX512_CFLAGS)
+engine_libavx512vnni_a_SOURCES = engine/kernels/vector/integer.c
+engine_libavx512vnni_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512vnni $(AVX512_CFLAGS) -mavx512vnni
 endif

@@ -95,6 +95,7 @@ hs_status hs_specialize(const hs_graph *model, const hs_givens *givens, size_t f
         {"view", .rule = hs_view_rule},
         /* Again, for a norm over channels that have only now become the last axis. */
         {"raise", .rule = hs_raise_rule},
+        {"rescale", .rule = hs_rescale_rule},
         {"fuse", .rule = hs_fuse_rule},
     };
     const hs_pass specialise = {"specialise", .givens = givens};

@@ -21,6 +21,7 @@ hs_rule hs_simplify_rule;     /* nodes that do nothing go, and others take their
 hs_rule hs_raise_rule;        /* layer norm and activations come back from their spelled-out forms */
 hs_rule hs_layout_rule;       /* transposes move towards the outputs until they cancel */
 hs_rule hs_view_rule;         /* what moves no data becomes a reshape */
+hs_rule hs_rescale_rule;      /* scales join the integer product before them */
 hs_rule hs_fuse_rule;         /* epilogues join the op before them */
 
 #endif

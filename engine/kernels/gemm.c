@@ -4,12 +4,10 @@
 #include "engine/kernels/finish.h"
 #include "engine/ops/axes.h"
 
-/* A unit of work is one block of rows by one panel. The block of A, and a slice of the panel, stay in the
- * second level cache while the unit's tiles go by. */
+/* A unit's block of A, and a slice of its panel, stay in the second level cache while its tiles go by. */
 enum {
     BLOCK_BYTES = 256 << 10, /* of A */
     LEAST_BLOCK_ROWS = 48,   /* so that streaming B from memory is hidden behind the arithmetic */
-    MOST_BLOCK_ROWS = 192,
     SLICE_DEPTH = 512,
     MOST_SEGMENTS = 64, /* in a slice */
 };
@@ -31,7 +29,7 @@ static size_t choose_row_blocks(const hs_gemm *gemm, size_t threads)
     /* Windows overlap, so a row adds less to the block than it reads. */
     const size_t fresh = HS_MIN(depth_of(gemm), 2 * row_step(gemm) + 1);
     const size_t fitting = BLOCK_BYTES / (fresh * sizeof(float));
-    const size_t blocks = hs_divide_up(rows, HS_MIN(HS_MAX(fitting, LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS));
+    const size_t blocks = hs_divide_up(rows, HS_MIN(HS_MAX(fitting, LEAST_BLOCK_ROWS), HS_MOST_BLOCK_ROWS));
     const bool equal_panels = hs_panel_start(b, b->count) / b->lanes % b->count == 0;
     const size_t equal_units = products * blocks * (equal_panels ? b->count : 1);
 
@@ -41,12 +39,17 @@ static size_t choose_row_blocks(const hs_gemm *gemm, size_t threads)
     return rows >= hs_round_up(blocks, threads) * 2 * HS_TILE_ROWS ? hs_round_up(blocks, threads) : blocks;
 }
 
+void hs_gemm_cut(hs_gemm *gemm, const hs_call *call)
+{
+    hs_panels_cut(&gemm->b, call->isa->gemm->lanes, call->isa->gemm->panel_vectors);
+    gemm->row_blocks = choose_row_blocks(gemm, (size_t)call->team.threads);
+}
+
 void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_plan *plan)
 {
     const hs_gemm_loops *loops = call->isa->gemm;
 
-    hs_panels_cut(&gemm->b, loops->lanes, loops->panel_vectors);
-    gemm->row_blocks = choose_row_blocks(gemm, (size_t)call->team.threads);
+    hs_gemm_cut(gemm, call);
     gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
     if (gemm->is_packed) {
         hs_plan_panels(plan, &gemm->b);
@@ -69,15 +72,12 @@ typedef struct job {
 } job;
 
 typedef struct block {
-    size_t rows;
-    const float *a[MOST_BLOCK_ROWS];
-    size_t matrix;        /* of B */
-    size_t y_at, bias_at; /* where it starts in the output, and in the bias */
+    hs_row_block rows;
+    const float *a[HS_MOST_BLOCK_ROWS];
 } block;
 
-static void find_block(const job *work, size_t index, block *out)
+void hs_gemm_find_block(const hs_gemm *gemm, size_t index, hs_row_block *out)
 {
-    const hs_gemm *gemm = work->gemm;
     const size_t rows = hs_shape_count(&gemm->rows.shape), part = index % gemm->row_blocks;
     /* Cut between tiles, so that only the last block has short ones. */
     const size_t tiles = hs_divide_up(rows, HS_TILE_ROWS), each = tiles / gemm->row_blocks;
@@ -87,18 +87,25 @@ static void find_block(const job *work, size_t index, block *out)
     const size_t step = row_step(gemm);
     hs_cursor row = hs_cursor_at(&gemm->rows, first);
 
-    out->rows = HS_MIN((each + (part < longer)) * HS_TILE_ROWS, rows - first);
+    out->count = HS_MIN((each + (part < longer)) * HS_TILE_ROWS, rows - first);
     out->matrix = (size_t)product.offsets[1];
     out->y_at = (size_t)product.offsets[2] + first * gemm->y_stride;
     out->bias_at = out->y_at % gemm->y_stride;
-    for (size_t done = 0; done < out->rows;) {
-        const size_t run = HS_MIN(out->rows - done, hs_cursor_run(&gemm->rows, &row));
-        const float *start = work->a + product.offsets[0] + row.offsets[0];
+    for (size_t done = 0; done < out->count;) {
+        const size_t run = HS_MIN(out->count - done, hs_cursor_run(&gemm->rows, &row));
+        const size_t start = (size_t)(product.offsets[0] + row.offsets[0]);
 
         for (size_t i = 0; i < run; i++)
-            out->a[done++] = start + i * step;
+            out->a_at[done++] = start + i * step;
         hs_cursor_advance(&gemm->rows, &row, run);
     }
+}
+
+static void find_block(const job *work, size_t index, block *out)
+{
+    hs_gemm_find_block(work->gemm, index, &out->rows);
+    for (size_t i = 0; i < out->rows.count; i++)
+        out->a[i] = work->a + out->rows.a_at[i];
 }
 
 /* Sets the tile to the slice of the depth that starts at `done`: some whole segments, or a part of one. */
@@ -140,17 +147,17 @@ void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn
     }
 }
 
-static void multiply_panel(const job *work, const block *rows, size_t panel, const float *b)
+static void multiply_panel(const job *work, const block *left, size_t panel, const float *b)
 {
     const hs_gemm *gemm = work->gemm;
     const size_t start = hs_panel_start(&gemm->b, panel), end = hs_panel_start(&gemm->b, panel + 1);
-    const size_t y_at = rows->y_at + start;
+    const size_t y_at = left->rows.y_at + start;
     hs_tile tile = {.columns = HS_MIN(end, gemm->b.columns) - start, .y_stride = gemm->y_stride};
     size_t offsets[MOST_SEGMENTS];
 
     for (size_t done = 0; done < depth_of(gemm); done += tile.segments * tile.length) {
         next_slice(gemm, done, offsets, &tile);
-        tile.a = rows->a;
+        tile.a = left->a;
         tile.b = b + done * (end - start);
         tile.y = (float *)work->call->out[0].data + y_at;
 
@@ -158,11 +165,11 @@ static void multiply_panel(const job *work, const block *rows, size_t panel, con
          */
         const bool is_last = done + tile.segments * tile.length == depth_of(gemm);
 
-        tile.finish = done == 0 ? hs_finish_from(&work->finish, y_at, rows->bias_at + start)
+        tile.finish = done == 0 ? hs_finish_from(&work->finish, y_at, left->rows.bias_at + start)
                                 : (hs_finish){.addend = tile.y};
         tile.finish.low = is_last ? work->finish.low : -INFINITY;
         tile.finish.high = is_last ? work->finish.high : INFINITY;
-        hs_multiply_rows(work->call->isa, &tile, rows->rows, is_last ? work->activate : NULL,
+        hs_multiply_rows(work->call->isa, &tile, left->rows.count, is_last ? work->activate : NULL,
                          &((const hs_activation *)work->call->attrs)->attrs);
     }
 }
@@ -172,21 +179,21 @@ static void units_range(const void *context, size_t begin, size_t end, int threa
     const job *work = context;
     const hs_gemm *gemm = work->gemm;
     const float *weights = work->call->in[HS_WEIGHTS_INPUT].data;
-    block rows;
+    block left;
 
-    find_block(work, begin / gemm->b.count, &rows);
+    find_block(work, begin / gemm->b.count, &left);
     for (size_t unit = begin; unit < end; unit++) {
         const size_t panel = unit % gemm->b.count;
 
         if (panel == 0 && unit > begin)
-            find_block(work, unit / gemm->b.count, &rows);
+            find_block(work, unit / gemm->b.count, &left);
         if (gemm->is_packed) {
-            multiply_panel(work, &rows, panel, weights + hs_panel_offset(&gemm->b, rows.matrix, panel));
+            multiply_panel(work, &left, panel, weights + hs_panel_offset(&gemm->b, left.rows.matrix, panel));
         } else {
             float *packed = (float *)work->call->scratch + (size_t)thread * gemm->panel_floats;
 
-            hs_panel_pack(&gemm->b, rows.matrix, panel, weights, packed);
-            multiply_panel(work, &rows, panel, packed);
+            hs_panel_pack(&gemm->b, left.rows.matrix, panel, weights, packed);
+            multiply_panel(work, &left, panel, packed);
         }
     }
 }

@@ -28,6 +28,23 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
 /* The weights, the epilogue and the output are the call's. */
 void hs_gemm_run(const hs_gemm *gemm, const hs_call *call, const float *a);
 
+/* A unit of work is one block of rows by one panel. This chooses both, as the first part of planning. */
+void hs_gemm_cut(hs_gemm *gemm, const hs_call *call);
+
+enum {
+    HS_MOST_BLOCK_ROWS = 192
+};
+
+typedef struct hs_row_block {
+    size_t count;
+    size_t a_at[HS_MOST_BLOCK_ROWS];
+    size_t matrix;        /* of B */
+    size_t y_at, bias_at; /* where it starts in the output, and in the bias */
+} hs_row_block;
+
+/* The index counts through all the products. */
+void hs_gemm_find_block(const hs_gemm *gemm, size_t index, hs_row_block *out);
+
 /* Takes `tile` down `rows` rows, and meanwhile fetches what follows its part of B. `activate` may be NULL. */
 void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn *activate,
                       const hs_unary_attrs *attrs);

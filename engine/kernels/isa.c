@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/kernels/integer_isa.h"
 #include "hotshape/engine.h"
 
 #define DECLARE_LOOPS(isa)                                                                                   \
@@ -12,11 +13,14 @@
     extern const hs_stencil_loops hs_stencil_##isa;                                                          \
     extern const hs_winograd_loops hs_winograd_##isa;                                                        \
     extern const hs_unary_loops hs_unary_##isa;                                                              \
+    extern const hs_quantize_loops hs_quantize_##isa;                                                        \
+    extern const hs_integer_loops hs_integer_##isa;                                                          \
     extern const hs_map_loops hs_map_##isa;                                                                  \
     extern const hs_lane_loops hs_lane_##isa
 
 #define LOOPS(isa)                                                                                           \
-    &hs_gemm_##isa, &hs_stencil_##isa, &hs_winograd_##isa, &hs_unary_##isa, &hs_map_##isa, &hs_lane_##isa
+    &hs_gemm_##isa, &hs_stencil_##isa, &hs_winograd_##isa, &hs_unary_##isa, &hs_map_##isa, &hs_lane_##isa,   \
+        &hs_quantize_##isa
 
 DECLARE_LOOPS(baseline);
 
@@ -28,6 +32,7 @@ static bool has_baseline(void)
 #ifdef __x86_64__
 DECLARE_LOOPS(avx2);
 DECLARE_LOOPS(avx512);
+extern const hs_integer_loops hs_integer_avx512vnni;
 
 static bool has_avx2(void)
 {
@@ -39,13 +44,19 @@ static bool has_avx512(void)
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
+
+static bool has_avx512vnni(void)
+{
+    return has_avx512() && __builtin_cpu_supports("avx512vnni");
+}
 #endif
 
 const hs_isa hs_isas[] = {
-    {"baseline", has_baseline, LOOPS(baseline)},
+    {"baseline", has_baseline, LOOPS(baseline), &hs_integer_baseline},
 #ifdef __x86_64__
-    {"avx2", has_avx2, LOOPS(avx2)},
-    {"avx512", has_avx512, LOOPS(avx512)},
+    {"avx2", has_avx2, LOOPS(avx2), &hs_integer_avx2},
+    {"avx512", has_avx512, LOOPS(avx512), &hs_integer_avx512},
+    {"avx512vnni", has_avx512vnni, LOOPS(avx512), &hs_integer_avx512vnni},
 #endif
 };
 const int hs_isa_count = HS_COUNT_OF(hs_isas);

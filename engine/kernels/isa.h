@@ -130,6 +130,8 @@ typedef struct hs_isa {
     const hs_unary_loops *unary;
     const hs_map_loops *map;
     const hs_lane_loops *lane;
+    const struct hs_quantize_loops *quantize; /* these two are in integer_isa.h */
+    const struct hs_integer_loops *integer;
 } hs_isa;
 
 /* Weakest first; the first is always available. */

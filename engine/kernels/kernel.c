@@ -21,6 +21,7 @@ static const hs_kernel *const fast_kernels[] = {
     /* Elementwise */
     &hs_kernel_unary,
     &hs_kernel_map,
+    &hs_kernel_quantize,
     /* Movement */
     &hs_kernel_strided,
     &hs_kernel_gather,

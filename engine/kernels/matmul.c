@@ -1,14 +1,17 @@
-/* matmul.c - MatMul as a GEMM. */
+/* matmul.c - MatMul and IntegerMatMul as a GEMM. */
 #include "engine/ops/matmul.h"
 #include "engine/kernels/finish.h"
-#include "engine/kernels/gemm.h"
+#include "engine/kernels/integer_gemm.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/integer.h"
 
-HS_CHECK_PARAMS(hs_gemm);
+HS_CHECK_PARAMS(hs_integer_gemm);
 
 static bool matmul_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
-    if (call->op != &hs_op_matmul || call->in[0].dtype != HS_F32 || !hs_can_activate(call))
+    const bool is_integer = call->op == &hs_op_integer_matmul;
+
+    if (!(is_integer || (call->op == &hs_op_matmul && call->in[0].dtype == HS_F32)) || !hs_can_activate(call))
         return false;
     /* With a vector for B, the bias runs along the rows. */
     if (call->in[1].shape.rank == 1 && hs_has_input(call, HS_BIAS_INPUT))
@@ -16,7 +19,7 @@ static bool matmul_prepare(const hs_call *call, unsigned constants, hs_plan *pla
 
     const bool transpose_b = ((const hs_matmul_attrs *)call->attrs)->transpose_b;
     hs_product p = hs_matmul_product(call);
-    hs_gemm *gemm = (hs_gemm *)plan->params;
+    hs_integer_gemm *product = (hs_integer_gemm *)plan->params; /* floats use only its `gemm` */
 
     /* Neighbouring matrices of A that meet the same B are one taller matrix. */
     hs_strides strides[] = {p.a_matrix, p.b_matrix, hs_dense_strides(&p.batch)};
@@ -29,7 +32,7 @@ static bool matmul_prepare(const hs_call *call, unsigned constants, hs_plan *pla
         strides[0].at[axis] *= (ptrdiff_t)(p.m * p.k);
         strides[2].at[axis] *= (ptrdiff_t)(p.m * p.n);
     }
-    *gemm = (hs_gemm){
+    product->gemm = (hs_gemm){
         .products = hs_walk_plan(&outer, strides, 3),
         .rows = hs_walk_plan(&(hs_shape){1, {(int64_t)rows}}, &(hs_strides){.at = {(ptrdiff_t)p.k}}, 1),
         .length = p.k,
@@ -41,15 +44,23 @@ static bool matmul_prepare(const hs_call *call, unsigned constants, hs_plan *pla
               .column_stride = transpose_b ? p.k : 1},
         .y_stride = p.n,
     };
-    hs_gemm_plan(gemm, call, constants, plan);
+    if (is_integer)
+        hs_integer_gemm_plan(product, call, constants, plan);
+    else
+        hs_gemm_plan(&product->gemm, call, constants, plan);
     return true;
 }
 
 static hs_status matmul_run(const hs_call *call, hs_error *err)
 {
+    const hs_integer_gemm *product = call->params;
+
     (void)err;
-    hs_gemm_run(call->params, call, call->in[0].data);
+    if (call->op == &hs_op_integer_matmul)
+        hs_integer_gemm_run(product, call, call->in[0].data);
+    else
+        hs_gemm_run(&product->gemm, call, call->in[0].data);
     return HS_OK;
 }
 
-const hs_kernel hs_kernel_matmul = {"gemm", sizeof(hs_gemm), matmul_prepare, matmul_run};
+const hs_kernel hs_kernel_matmul = {"gemm", sizeof(hs_integer_gemm), matmul_prepare, matmul_run};

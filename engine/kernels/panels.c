@@ -11,22 +11,18 @@ void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors)
     layout->count = hs_divide_up(layout->columns, lanes * most_vectors);
 }
 
-typedef struct panel_bounds {
-    size_t plain_offset, width, columns; /* `columns` of the `width` are real */
-} panel_bounds;
-
-static panel_bounds bounds_of(const hs_panels *layout, size_t matrix, size_t panel)
+hs_panel_bounds hs_panel_bounds_of(const hs_panels *layout, size_t matrix, size_t panel)
 {
     const size_t start = hs_panel_start(layout, panel), end = hs_panel_start(layout, panel + 1);
 
-    return (panel_bounds){matrix * layout->taps * layout->depth * layout->columns +
-                              start * layout->column_stride,
-                          end - start, HS_MIN(end, layout->columns) - start};
+    return (hs_panel_bounds){matrix * layout->taps * layout->depth * layout->columns +
+                                 start * layout->column_stride,
+                             start, end - start, HS_MIN(end, layout->columns) - start};
 }
 
 void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const float *plain, float *out)
 {
-    const panel_bounds bounds = bounds_of(layout, matrix, panel);
+    const hs_panel_bounds bounds = hs_panel_bounds_of(layout, matrix, panel);
 
     plain += bounds.plain_offset;
     if (bounds.columns < bounds.width)
@@ -53,7 +49,7 @@ void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const f
 static void unpack_panel(const hs_panels *layout, size_t matrix, size_t panel, const float *packed,
                          float *plain)
 {
-    const panel_bounds bounds = bounds_of(layout, matrix, panel);
+    const hs_panel_bounds bounds = hs_panel_bounds_of(layout, matrix, panel);
 
     plain += bounds.plain_offset;
     for (size_t tap = 0; tap < layout->taps; tap++)

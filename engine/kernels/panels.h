@@ -31,6 +31,13 @@ static inline size_t hs_panel_offset(const hs_panels *layout, size_t matrix, siz
            layout->depth;
 }
 
+typedef struct hs_panel_bounds {
+    size_t plain_offset;
+    size_t start, width, columns; /* `columns` of the `width` are real */
+} hs_panel_bounds;
+
+hs_panel_bounds hs_panel_bounds_of(const hs_panels *layout, size_t matrix, size_t panel);
+
 void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const float *plain, float *out);
 
 /* Asks for the weights in this layout, which must be among the plan's parameters. */

@@ -1,8 +1,5 @@
 /* gemm.c - one tile of a matrix product, summed in registers. */
-#include "engine/kernels/vector/simd.h"
-
-/* The sums, one row of the panel and one element of A must all fit in registers. */
-#define PANEL_VECTORS (HS_REGISTERS / 8)
+#include "engine/kernels/vector/tiles.h"
 
 typedef hs_vf tile_sums[HS_TILE_ROWS][PANEL_VECTORS];
 
@@ -95,14 +92,6 @@ HS_INLINE void multiply(const hs_tile *tile, const int rows, const int vectors)
     {                                                                                                        \
         multiply(tile, rows, vectors);                                                                       \
     }
-#define TILE_NAME(rows, vectors) tile_##rows##x##vectors,
-#define EACH_HEIGHT(X, vectors)                                                                              \
-    X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
-#if PANEL_VECTORS == 4
-#define EACH_SIZE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
-#else
-#define EACH_SIZE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2)
-#endif
 
 EACH_SIZE(TILE)
 
@@ -110,7 +99,7 @@ static void any_tile(const hs_tile *tile)
 {
     static void (*const by_size[])(const hs_tile *) = {EACH_SIZE(TILE_NAME)};
 
-    by_size[(tile->columns - 1) / HS_LANES * HS_TILE_ROWS + tile->rows - 1](tile);
+    by_size[size_index(tile->rows, tile->columns)](tile);
 }
 
 const hs_gemm_loops HS_LOOPS(gemm) = {HS_LANES, PANEL_VECTORS, any_tile};

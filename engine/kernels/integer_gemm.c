@@ -1,0 +1,205 @@
+#include "engine/kernels/integer_gemm.h"
+
+#include <string.h>
+
+#include "engine/kernels/finish.h"
+#include "engine/kernels/integer_isa.h"
+#include "engine/ops/integer.h"
+
+static size_t depth_of(const hs_gemm *gemm)
+{
+    return gemm->b.taps * gemm->b.depth;
+}
+
+/* Groups of one channel and one filter become the columns of a single product. */
+static bool join_groups(hs_gemm *gemm)
+{
+    if (gemm->b.matrices == 1 || gemm->b.depth > 1 || gemm->b.columns > 1)
+        return false;
+    gemm->b.columns = gemm->b.matrices;
+    gemm->b.matrices = 1;
+    gemm->products.shape.dims[0] = 1;
+    return true;
+}
+
+void hs_integer_gemm_plan(hs_integer_gemm *product, const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    hs_gemm *gemm = &product->gemm;
+
+    product->is_depthwise = call->op == &hs_op_integer_conv && join_groups(gemm);
+    hs_gemm_cut(gemm, call);
+    product->b = (hs_byte_panels){gemm->b, product->is_depthwise ? 1 : call->isa->integer->step,
+                                  call->in[HS_WEIGHTS_INPUT].dtype == HS_U8 ? 0x80 : 0};
+
+    const size_t rows = HS_MIN(hs_shape_count(&gemm->rows.shape), HS_MOST_BLOCK_ROWS);
+    const size_t staged = product->is_depthwise ? 0 : rows * hs_byte_panel_steps(&product->b);
+
+    product->offsets_bytes = hs_round_up(hs_shape_count(&gemm->segments) * sizeof(size_t), HS_CACHE_LINE);
+    product->thread_bytes = product->block_bytes = hs_round_up(staged * sizeof(uint32_t), HS_CACHE_LINE);
+    gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
+    if (gemm->is_packed)
+        hs_plan_byte_panels(plan, &product->b);
+    else
+        product->thread_bytes += hs_byte_column_size(&product->b) * HS_STRIP_COLUMNS;
+    plan->scratch_bytes += product->offsets_bytes + product->thread_bytes * (size_t)call->team.threads;
+    plan->may_overwrite = hs_overwritable_residual(call);
+}
+
+typedef struct job {
+    const hs_integer_gemm *product;
+    const hs_call *call;
+    hs_byte_rows a; /* all but where the rows are */
+    hs_strip whole; /* what all strips share, with its pointers at the first column and element */
+    hs_unary_fn *activate;
+    bool needs_row_sums;
+} job;
+
+typedef struct block {
+    hs_row_block rows;
+    uint32_t *staged;
+    uint32_t row_sums[HS_MOST_BLOCK_ROWS];
+} block;
+
+static hs_byte_rows rows_of(const job *work, const block *a, size_t first, size_t count)
+{
+    hs_byte_rows rows = work->a;
+
+    rows.starts = a->rows.a_at + first;
+    rows.count = count;
+    return rows;
+}
+
+static void load_block(const job *work, size_t index, block *out)
+{
+    hs_gemm_find_block(&work->product->gemm, index, &out->rows);
+    if (work->product->is_depthwise)
+        return;
+
+    const hs_byte_rows rows = rows_of(work, out, 0, out->rows.count);
+
+    work->call->isa->integer->stage(&rows, hs_byte_panel_steps(&work->product->b), out->staged,
+                                    work->needs_row_sums ? out->row_sums : NULL);
+}
+
+static void multiply_panel(const job *work, const block *a, size_t panel, const int8_t *b)
+{
+    const hs_integer_loops *loops = work->call->isa->integer;
+    const hs_byte_panels *layout = &work->product->b;
+    const hs_panel_bounds bounds = hs_panel_bounds_of(&layout->cut, 0, panel);
+    const size_t steps = hs_byte_panel_steps(layout), element_size = hs_dtype_size(work->whole.dtype);
+    const size_t column = a->rows.bias_at + bounds.start;
+    alignas(HS_CACHE_LINE) uint32_t sums[HS_STRIP_ROWS][HS_STRIP_COLUMNS];
+    hs_strip strip = work->whole;
+
+    strip.columns = bounds.columns;
+    strip.sums = sums;
+    strip.b = b;
+    strip.column_sums = (const uint32_t *)(b + steps * layout->step * bounds.width);
+    if (strip.b_zero_varies)
+        strip.b_zero += column;
+    if (strip.scale_varies)
+        strip.scale += column;
+    for (size_t row = 0; row < a->rows.count; row += strip.rows) {
+        const size_t y_at = a->rows.y_at + row * strip.y_stride + bounds.start;
+
+        strip.rows = HS_MIN(a->rows.count - row, HS_STRIP_ROWS);
+        strip.row_sums = work->needs_row_sums ? a->row_sums + row : NULL;
+        strip.finish = hs_finish_from(&work->whole.finish, y_at, column);
+        strip.y = (char *)work->whole.y + y_at * element_size;
+        if (work->product->is_depthwise) {
+            const hs_byte_rows windows = rows_of(work, a, row, strip.rows);
+
+            loops->multiply_depthwise(&strip, &windows, column);
+        } else {
+            loops->multiply(&strip, steps, a->staged + row * steps);
+        }
+        loops->finish(&strip);
+        if (work->activate)
+            work->activate(strip.rows, strip.columns, strip.y_stride, strip.y, strip.y,
+                           &((const hs_activation *)work->call->attrs)->attrs);
+    }
+}
+
+static void units_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const job *work = context;
+    const hs_integer_gemm *product = work->product;
+    const size_t panels = product->b.cut.count;
+    const void *weights = work->call->in[HS_WEIGHTS_INPUT].data;
+    int8_t *own =
+        (int8_t *)work->call->scratch + product->offsets_bytes + (size_t)thread * product->thread_bytes;
+    block a;
+
+    a.staged = (uint32_t *)own;
+    load_block(work, begin / panels, &a);
+    for (size_t unit = begin; unit < end; unit++) {
+        const size_t panel = unit % panels;
+
+        if (panel == 0 && unit > begin)
+            load_block(work, unit / panels, &a);
+        if (product->gemm.is_packed) {
+            multiply_panel(work, &a, panel,
+                           (const int8_t *)weights + hs_byte_panel_offset(&product->b, a.rows.matrix, panel));
+        } else {
+            hs_byte_panel_pack(&product->b, a.rows.matrix, panel, weights, own + product->block_bytes);
+            multiply_panel(work, &a, panel, own + product->block_bytes);
+        }
+    }
+}
+
+static size_t count_of(const hs_call *call, int input)
+{
+    return hs_has_input(call, input) ? hs_shape_count(&call->in[input].shape) : 1;
+}
+
+static void describe_strips(job *work)
+{
+    static const uint8_t absent = 0;
+    const hs_call *call = work->call;
+    const uint8_t *b_zero = hs_optional_data(call, HS_WEIGHTS_ZERO_INPUT);
+    const size_t zeros = count_of(call, HS_WEIGHTS_ZERO_INPUT);
+    hs_strip *strip = &work->whole;
+
+    *strip = (hs_strip){
+        .depth = (uint32_t)depth_of(&work->product->gemm),
+        .a_zero = (uint32_t)(hs_integer_parameter(call, HS_ZERO_INPUT, 0) + work->a.flip),
+        .b_zero = b_zero ? b_zero : &absent,
+        .b_flip = (uint8_t)work->product->b.flip,
+        .b_zero_varies = zeros > 1,
+        .scale_varies = count_of(call, HS_SCALE_INPUT) > 1,
+        .dtype = call->out[0].dtype,
+        .scale = hs_optional_data(call, HS_SCALE_INPUT),
+        .y_zero = (int32_t)hs_integer_parameter(call, HS_RESULT_ZERO_INPUT, 0),
+        .y = call->out[0].data,
+        .y_stride = work->product->gemm.y_stride,
+    };
+    work->needs_row_sums =
+        !work->product->is_depthwise &&
+        (strip->b_zero[0] != strip->b_flip || memcmp(strip->b_zero, strip->b_zero + 1, zeros - 1) != 0);
+    work->activate = hs_split_epilogue(call, &strip->finish);
+    if (hs_has_input(call, HS_RESULT_ZERO_INPUT)) {
+        strip->finish.high = (float)hs_dtype_most(strip->dtype) - (float)strip->y_zero;
+        strip->finish.low = strip->finish.high - UINT8_MAX;
+    }
+}
+
+void hs_integer_gemm_run(const hs_integer_gemm *product, const hs_call *call, const uint8_t *a)
+{
+    const hs_gemm *gemm = &product->gemm;
+    const double rows = (double)hs_shape_count(&gemm->rows.shape) / (double)gemm->row_blocks;
+    const double columns = (double)hs_panel_start(&gemm->b, 1), depth = (double)depth_of(gemm);
+    size_t *offsets = call->scratch;
+    job work = {product, call,
+                .a = {.data = a,
+                      .offsets = offsets,
+                      .segments = hs_shape_count(&gemm->segments),
+                      .length = gemm->length,
+                      .flip = call->in[0].dtype == HS_I8 ? 0x80 : 0}};
+
+    for (size_t i = 0; i < work.a.segments; i++)
+        offsets[i] = hs_locate(i, &gemm->segments, &gemm->segment_strides);
+    describe_strips(&work);
+    /* In nanoseconds: 0.03 to read a weight, 0.004 for a multiply-add, and 0.1 to finish an element. */
+    hs_parallel_for(&call->team, hs_shape_count(&gemm->products.shape) * gemm->row_blocks * gemm->b.count,
+                    100 + columns * (0.03 * depth + rows * (0.1 + 0.004 * depth)), units_range, &work);
+}

@@ -1,0 +1,69 @@
+/* quantize.c - drives the loops that quantise and dequantise. */
+#include "engine/ops/quantize.h"
+#include "engine/kernels/integer_isa.h"
+#include "engine/kernels/kernel.h"
+
+typedef struct quantize_params {
+    hs_quantize_fn *loop;
+    hs_scaling scaling;
+    bool varies; /* from each element to the next */
+} quantize_params;
+HS_CHECK_PARAMS(quantize_params);
+
+/* How many elements from this one share a scale, or have scales that lie side by side. */
+static size_t run_length(const quantize_params *params, size_t element)
+{
+    const hs_lanes *lanes = &params->scaling.lanes;
+    const size_t row = element / lanes->inner % lanes->length, block = params->scaling.block;
+
+    if (params->varies)
+        return lanes->inner > 1 ? lanes->inner - element % lanes->inner : lanes->length - row;
+    return HS_MIN(block - row % block, lanes->length - row) * lanes->inner - element % lanes->inner;
+}
+
+static void *element_at(const hs_tensor *tensor, size_t index)
+{
+    return (char *)tensor->data + index * hs_dtype_size(tensor->dtype);
+}
+
+static void quantize_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const quantize_params *params = call->params;
+
+    (void)thread;
+    for (size_t count; begin < end; begin += count) {
+        const size_t at = hs_scale_index(&params->scaling, begin);
+
+        count = HS_MIN(end - begin, run_length(params, begin));
+        params->loop(count, element_at(&call->in[0], begin), element_at(&call->in[1], at),
+                     element_at(&call->in[2], at), params->varies, element_at(&call->out[0], begin));
+    }
+}
+
+static hs_status quantize_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    hs_parallel_for(&call->team, hs_shape_count(&call->out[0].shape), 0.2, quantize_range, call);
+    return HS_OK;
+}
+
+static bool quantize_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    quantize_params *params = (quantize_params *)plan->params;
+    const hs_scaling *scaling = &params->scaling;
+
+    (void)constants;
+    if (hs_quantizes(call->op) && !((const hs_quantize_attrs *)call->attrs)->precision)
+        params->loop = call->isa->quantize->to[call->out[0].dtype];
+    else if (hs_dequantizes(call->op) && call->in[2].dtype == call->in[0].dtype)
+        params->loop = call->isa->quantize->from[call->in[0].dtype];
+    if (!params->loop)
+        return false;
+    params->scaling = hs_call_scaling(call);
+    params->varies = scaling->lanes.inner > 1 ? scaling->inner_stride > 0
+                                              : scaling->block == 1 && scaling->block_stride > 0;
+    return true;
+}
+
+const hs_kernel hs_kernel_quantize = {"quantize", sizeof(quantize_params), quantize_prepare, quantize_run};

@@ -1,0 +1,230 @@
+/* integer.c - products of 8-bit integers, summed exactly in 32 bits. This file alone is also built for VNNI.
+ */
+#include "engine/kernels/integer_isa.h"
+#include "engine/kernels/vector/bytes.h"
+#include "engine/kernels/vector/tiles.h"
+
+_Static_assert(HS_STRIP_COLUMNS >= PANEL_VECTORS * HS_LANES, "a strip holds a panel");
+
+/* VNNI multiplies four bytes in a lane. Without it they are widened, and go two at a time. */
+#ifdef __AVX512VNNI__
+
+typedef uint8_t staged_element;
+
+HS_INLINE hs_vu load_step(const int8_t *b)
+{
+    return hs_load_words(b);
+}
+
+HS_INLINE hs_vu add_step(hs_vu sum, hs_vu a, hs_vu b)
+{
+    return (hs_vu)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+}
+
+HS_INLINE void stage_segment(const uint8_t *from, size_t length, uint8_t flip, staged_element *to)
+{
+    const __m512i flips = _mm512_set1_epi8((char)flip);
+
+    for (; length > 64; length -= 64, from += 64, to += 64)
+        _mm512_storeu_si512(to, _mm512_loadu_si512(from) ^ flips);
+
+    const __mmask64 rest = UINT64_MAX >> (64 - length);
+
+    _mm512_mask_storeu_epi8(to, rest, _mm512_maskz_loadu_epi8(rest, from) ^ flips);
+}
+
+#else
+
+typedef uint16_t staged_element __attribute__((may_alias));
+
+HS_INLINE hs_vu load_step(const int8_t *b)
+{
+    return hs_load_pairs(b);
+}
+
+HS_INLINE hs_vu add_step(hs_vu sum, hs_vu a, hs_vu b)
+{
+    return hs_add_pair_products(sum, a, b);
+}
+
+HS_INLINE void stage_segment(const uint8_t *from, size_t length, uint8_t flip, staged_element *to)
+{
+#pragma omp simd
+    for (size_t i = 0; i < length; i++)
+        to[i] = from[i] ^ flip;
+}
+
+#endif
+
+#define STEP (sizeof(uint32_t) / sizeof(staged_element))
+
+static uint32_t sum_row(const uint32_t *row, size_t steps)
+{
+    const hs_vu ones = hs_splat_word(STEP == 4 ? 0x01010101 : 0x00010001);
+    hs_vu sums = {0};
+    uint32_t sum = 0;
+
+    HS_EACH_VECTOR(steps, sums = add_step(sums, (hs_vu)hs_load_first((const float *)row + at, n), ones));
+    for (int lane = 0; lane < HS_LANES; lane++)
+        sum += sums[lane];
+    return sum;
+}
+
+static void stage(const hs_byte_rows *given, size_t steps, uint32_t *staged, uint32_t *row_sums)
+{
+    const hs_byte_rows a = *given; /* a copy, because a vector store may alias anything */
+
+    for (size_t row = 0; row < a.count; row++) {
+        staged_element *to = (staged_element *)(staged + row * steps);
+
+        staged[row * steps + steps - 1] = 0;
+        for (size_t i = 0; i < a.segments; i++)
+            stage_segment(a.data + a.starts[row] + a.offsets[i], a.length, a.flip, to + i * a.length);
+    }
+    for (size_t row = 0; row_sums && row < a.count; row++)
+        row_sums[row] = sum_row(staged + row * steps, steps);
+}
+
+/* Products */
+
+typedef uint32_t strip_row[HS_STRIP_COLUMNS];
+
+HS_INLINE void multiply_tile(size_t steps, const uint32_t *a, const int8_t *b, strip_row *out, const int rows,
+                             const int vectors)
+{
+    hs_vu sums[HS_TILE_ROWS][PANEL_VECTORS] = {0};
+
+    for (size_t k = 0; k < steps; k++) {
+        hs_vu panel[PANEL_VECTORS];
+
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++, b += HS_LANES * STEP)
+            panel[v] = load_step(b);
+        HS_UNROLL
+        for (int row = 0; row < rows; row++) {
+            const hs_vu word = hs_splat_word(a[(size_t)row * steps + k]);
+
+            HS_UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[row][v] = add_step(sums[row][v], word, panel[v]);
+        }
+    }
+    HS_UNROLL
+    for (int row = 0; row < rows; row++) {
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++)
+            hs_store_words(out[row] + v * HS_LANES, sums[row][v]);
+    }
+}
+
+/* A function for each size, so that each gets its own registers. */
+#define TILE(rows, vectors)                                                                                  \
+    static void tile_##rows##x##vectors(size_t steps, const uint32_t *a, const int8_t *b, strip_row *out)    \
+    {                                                                                                        \
+        multiply_tile(steps, a, b, out, rows, vectors);                                                      \
+    }
+
+EACH_SIZE(TILE)
+
+static void multiply(const hs_strip *strip, size_t steps, const uint32_t *staged)
+{
+    static void (*const by_size[])(size_t, const uint32_t *, const int8_t *,
+                                   strip_row *) = {EACH_SIZE(TILE_NAME)};
+
+    for (size_t row = 0, rows; row < strip->rows; row += rows) {
+        rows = HS_MIN(strip->rows - row, HS_TILE_ROWS);
+        by_size[size_index(rows, strip->columns)](steps, staged + row * steps, strip->b, strip->sums + row);
+    }
+}
+
+HS_INLINE hs_vu load_b_zero(const hs_strip *strip, size_t column, size_t lanes)
+{
+    const hs_vu bytes =
+        strip->b_zero_varies ? hs_load_bytes(strip->b_zero + column, lanes) : hs_splat_word(*strip->b_zero);
+
+    return hs_extend_sign(bytes ^ strip->b_flip);
+}
+
+/* One vector of columns. A's bytes are the low halves of their lanes, so B's high halves do not count. */
+HS_INLINE void depthwise_tile(const hs_strip *strip, const hs_byte_rows *a, size_t first_column, size_t row,
+                              const int rows, size_t column, size_t lanes)
+{
+    const size_t width = (strip->columns + HS_LANES - 1) / HS_LANES * HS_LANES;
+    const hs_vu zero = load_b_zero(strip, column, lanes);
+    hs_vu sums[HS_TILE_ROWS] = {0};
+
+    for (size_t tap = 0; tap < a->segments; tap++) {
+        const hs_vu weights = hs_extend_sign(hs_load_bytes(strip->b + tap * width + column, HS_LANES)) - zero;
+        const uint8_t *x = a->data + a->offsets[tap] + first_column + column;
+
+        HS_UNROLL
+        for (int i = 0; i < rows; i++)
+            sums[i] = hs_add_pair_products(
+                sums[i], hs_load_bytes(x + a->starts[row + (size_t)i], lanes) ^ a->flip, weights);
+    }
+    HS_UNROLL
+    for (int i = 0; i < rows; i++)
+        hs_store_words(strip->sums[row + (size_t)i] + column, sums[i]);
+}
+
+static void multiply_depthwise(const hs_strip *given, const hs_byte_rows *given_a, size_t first_column)
+{
+    const hs_strip strip = *given;
+    const hs_byte_rows a = *given_a;
+    size_t row = 0;
+
+    for (; row + HS_TILE_ROWS <= strip.rows; row += HS_TILE_ROWS)
+        HS_EACH_VECTOR(strip.columns, depthwise_tile(&strip, &a, first_column, row, HS_TILE_ROWS, at, n));
+    for (; row < strip.rows; row++)
+        HS_EACH_VECTOR(strip.columns, depthwise_tile(&strip, &a, first_column, row, 1, at, n));
+}
+
+/* Finishing */
+
+/* The sum of (a - a_zero)(b - b_zero) is that of ab, less b_zero times that of a, less a_zero times that of
+ * (b - b_zero). */
+HS_INLINE void finish_columns(const hs_strip *strip, const hs_dtype dtype, size_t column, size_t lanes)
+{
+    const hs_finish *finish = &strip->finish;
+    const hs_vu b_zero = load_b_zero(strip, column, lanes);
+    const hs_vu excess = (hs_load_words(strip->column_sums + column) - b_zero * strip->depth) * strip->a_zero;
+    const hs_vf bias = finish->bias ? hs_load_first(finish->bias + column, lanes) : hs_splat(0);
+    const hs_vf scale = dtype == HS_I32       ? hs_splat(1)
+                        : strip->scale_varies ? hs_load_first(strip->scale + column, lanes)
+                                              : hs_splat(*strip->scale);
+
+    for (size_t row = 0, at = column; row < strip->rows; row++, at += strip->y_stride) {
+        hs_vu sum = hs_load_words(strip->sums[row] + column) - excess;
+
+        if (strip->row_sums)
+            sum -= b_zero * strip->row_sums[row];
+
+        hs_vf real = hs_fma(__builtin_convertvector((hs_vi)sum, hs_vf), scale, bias);
+
+        if (dtype == HS_I32) {
+            hs_store_first((float *)strip->y + at, lanes, (hs_vf)sum);
+        } else if (dtype == HS_F32) {
+            if (finish->addend)
+                real += hs_load_first(finish->addend + at, lanes);
+            hs_store_first((float *)strip->y + at, lanes, hs_clamp(real, finish->low, finish->high));
+        } else {
+            /* Adding 1.5 * 2^23 leaves the rounded integer in the low bits. */
+            real = hs_min(hs_max(real, hs_splat(finish->low)), hs_splat(finish->high)) + 0x1.8p23f;
+            hs_store_bytes((uint8_t *)strip->y + at, lanes, (hs_vu)real + (uint32_t)strip->y_zero);
+        }
+    }
+}
+
+static void finish(const hs_strip *given)
+{
+    const hs_strip strip = *given;
+
+    if (strip.dtype == HS_I32)
+        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_I32, at, n));
+    else if (strip.dtype == HS_F32)
+        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_F32, at, n));
+    else
+        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_U8, at, n));
+}
+
+const hs_integer_loops HS_LOOPS(integer) = {STEP, stage, multiply, multiply_depthwise, finish};
