@@ -16,13 +16,14 @@ engine_libengine_a_SOURCES = \
 	engine/import/import.c engine/import/import.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \
 	engine/import/onnx/functions.c engine/import/onnx/functions.h engine/import/onnx/index_ops.c \
-	engine/import/onnx/math_ops.c engine/import/onnx/model.c engine/import/onnx/network_ops.c \
-	engine/import/onnx/node.c engine/import/onnx/node.h engine/import/onnx/norm_ops.c \
-	engine/import/onnx/protobuf.c engine/import/onnx/protobuf.h engine/import/onnx/quantized_ops.c \
-	engine/import/onnx/quantized_ops.h engine/import/onnx/random_ops.c engine/import/onnx/reduce_ops.c \
-	engine/import/onnx/schema.h engine/import/onnx/scope.c engine/import/onnx/scope.h \
-	engine/import/onnx/sequence_ops.c engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h \
-	engine/import/onnx/tensor.c engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c \
+	engine/import/onnx/loss_ops.c engine/import/onnx/math_ops.c engine/import/onnx/model.c \
+	engine/import/onnx/network_ops.c engine/import/onnx/node.c engine/import/onnx/node.h \
+	engine/import/onnx/norm_ops.c engine/import/onnx/protobuf.c engine/import/onnx/protobuf.h \
+	engine/import/onnx/quantized_ops.c engine/import/onnx/quantized_ops.h \
+	engine/import/onnx/random_ops.c engine/import/onnx/reduce_ops.c engine/import/onnx/schema.h \
+	engine/import/onnx/scope.c engine/import/onnx/scope.h engine/import/onnx/sequence_ops.c \
+	engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h engine/import/onnx/tensor.c \
+	engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c \
 	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
@@ -38,15 +39,17 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/walk.c engine/kernels/walk.h engine/kernels/winograd.c \
 	engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c engine/ops/attention.h \
 	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/control.c engine/ops/control.h \
+	engine/ops/determinant.c engine/ops/determinant.h engine/ops/einsum.c engine/ops/einsum.h \
 	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c \
-	engine/ops/gather.h engine/ops/gguf.c engine/ops/integer.c engine/ops/integer.h engine/ops/matmul.c \
-	engine/ops/matmul.h engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c \
+	engine/ops/gather.h engine/ops/gguf.c engine/ops/indicator.c engine/ops/indicator.h \
+	engine/ops/integer.c engine/ops/integer.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c \
+	engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c \
 	engine/ops/normalize.h engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c \
 	engine/ops/packed.h engine/ops/quantize.c engine/ops/quantize.h engine/ops/random.c \
-	engine/ops/random.h engine/ops/reduce.c engine/ops/reduce.h engine/ops/reshape.c \
-	engine/ops/reshape.h engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c \
-	engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h engine/ops/strided.c engine/ops/strided.h \
-	engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
+	engine/ops/random.h engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/reduce.c \
+	engine/ops/reduce.h engine/ops/reshape.c engine/ops/reshape.h engine/ops/scatter.c \
+	engine/ops/scatter.h engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h \
+	engine/ops/strided.c engine/ops/strided.h engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/heap.c engine/runtime/heap.h \
 	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/match.c \
 	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c engine/runtime/run.h \

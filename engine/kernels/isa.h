@@ -113,8 +113,8 @@ typedef struct hs_lane_loops {
     /* Softmax, then its logarithm. */
     void (*softmax_row[2])(size_t length, const float *x, float *y);
     void (*softmax_columns[2])(size_t length, size_t width, size_t stride, const float *x, float *y);
-    /* `scale` and `bias` may be NULL. */
-    void (*layer_norm_row)(size_t length, const float *x, const float *scale, const float *bias,
+    /* `scale` and `bias` may be NULL. Without `centres` it is an RMS norm. */
+    void (*layer_norm_row)(bool centres, size_t length, const float *x, const float *scale, const float *bias,
                            float epsilon, float *y);
     /* y[column][row] = x[row][column], for any 4-byte type. */
     void (*transpose)(size_t rows, size_t columns, const void *x, ptrdiff_t x_stride, void *y,

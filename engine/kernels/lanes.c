@@ -102,10 +102,10 @@ static void layer_norm_range(const void *context, size_t begin, size_t end, int 
 
     (void)thread;
     for (size_t at = begin * length; at < end * length; at += length)
-        call->isa->lane->layer_norm_row(length, (const float *)call->in[0].data + at,
-                                        hs_optional_data(call, 1), hs_optional_data(call, 2),
-                                        ((const hs_norm_attrs *)call->attrs)->epsilon,
-                                        (float *)call->out[0].data + at);
+        call->isa->lane->layer_norm_row(
+            call->op == &hs_op_layer_norm, length, (const float *)call->in[0].data + at,
+            hs_optional_data(call, 1), hs_optional_data(call, 2),
+            ((const hs_norm_attrs *)call->attrs)->epsilon, (float *)call->out[0].data + at);
 }
 
 static hs_status layer_norm_run(const hs_call *call, hs_error *err)
@@ -119,7 +119,7 @@ static bool layer_norm_prepare(const hs_call *call, unsigned constants, hs_plan 
     const hs_shape *shape = &call->in[0].shape;
 
     (void)constants;
-    if (call->op != &hs_op_layer_norm || call->in[0].dtype != HS_F32)
+    if ((call->op != &hs_op_layer_norm && call->op != &hs_op_rms_norm) || call->in[0].dtype != HS_F32)
         return false;
     *(hs_lanes *)plan->params =
         (hs_lanes){hs_span(shape, 0, hs_call_axis(call)), hs_span(shape, hs_call_axis(call), shape->rank), 1};

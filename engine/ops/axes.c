@@ -132,6 +132,13 @@ hs_status hs_gives_int64(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
+hs_status hs_gives_bool(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    call->out[call->output_count - 1].dtype = HS_BOOL;
+    return HS_OK;
+}
+
 hs_status hs_infer_like_input(const hs_call *call, hs_error *err)
 {
     (void)err;

@@ -55,8 +55,9 @@ hs_status hs_broadcast(hs_shape *result, const hs_shape *shape, hs_error *err);
 /* The offset of the index-th element of `shape`, in row-major order. */
 size_t hs_locate(size_t index, const hs_shape *shape, const hs_strides *strides);
 
-/* The last output is INT64. */
+/* The last output is INT64, or BOOL. */
 hs_status hs_gives_int64(const hs_call *call, hs_error *err);
+hs_status hs_gives_bool(const hs_call *call, hs_error *err);
 hs_status hs_infer_like_input(const hs_call *call, hs_error *err);
 hs_status hs_infer_along_axis(const hs_call *call, hs_error *err);
 hs_status hs_infer_broadcast(const hs_call *call, hs_error *err);

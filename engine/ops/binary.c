@@ -159,13 +159,6 @@ static hs_status binary_run(const hs_call *call, hs_error *err)
     return hs_run_items(call, hs_shape_count(&call->out[0].shape), 2, binary_range);
 }
 
-static hs_status gives_bool(const hs_call *call, hs_error *err)
-{
-    (void)err;
-    call->out[0].dtype = HS_BOOL;
-    return HS_OK;
-}
-
 #define BINARY(kind, op_name, types, result)                                                                 \
     [kind] = {.name = (op_name),                                                                             \
               .code = (kind),                                                                                \
@@ -191,11 +184,11 @@ const hs_op hs_binary_ops[HS_BINARY_COUNT] = {
     BINARY(HS_XOR, "Xor", HS_BIT(HS_BOOL) | HS_INTEGERS, NULL),
     BINARY(HS_SHIFT_LEFT, "ShiftLeft", HS_INTEGERS, NULL),
     BINARY(HS_SHIFT_RIGHT, "ShiftRight", HS_INTEGERS, NULL),
-    BINARY(HS_EQUAL, "Equal", HS_ANY_DTYPE, gives_bool),
-    BINARY(HS_LESS, "Less", HS_NUMBERS, gives_bool),
-    BINARY(HS_LESS_OR_EQUAL, "LessOrEqual", HS_NUMBERS, gives_bool),
-    BINARY(HS_GREATER, "Greater", HS_NUMBERS, gives_bool),
-    BINARY(HS_GREATER_OR_EQUAL, "GreaterOrEqual", HS_NUMBERS, gives_bool),
+    BINARY(HS_EQUAL, "Equal", HS_ANY_DTYPE, hs_gives_bool),
+    BINARY(HS_LESS, "Less", HS_NUMBERS, hs_gives_bool),
+    BINARY(HS_LESS_OR_EQUAL, "LessOrEqual", HS_NUMBERS, hs_gives_bool),
+    BINARY(HS_GREATER, "Greater", HS_NUMBERS, hs_gives_bool),
+    BINARY(HS_GREATER_OR_EQUAL, "GreaterOrEqual", HS_NUMBERS, hs_gives_bool),
 };
 
 static void where_range(const void *context, size_t begin, size_t end, int thread)

@@ -1,10 +1,13 @@
 #include "engine/ops/normalize.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
+#include "engine/ops/window.h"
 
 static double element(const hs_tensor *tensor, size_t at)
 {
@@ -80,7 +83,7 @@ static void layer_norm_range(const void *context, size_t begin, size_t end, int 
     for (size_t start = begin * length; start < end * length; start += length) {
         double mean = 0, variance = 0;
 
-        for (size_t i = 0; i < length; i++)
+        for (size_t i = 0; i < length && call->op == &hs_op_layer_norm; i++)
             mean += element(x, start + i);
         mean /= (double)length;
         for (size_t i = 0; i < length; i++)
@@ -105,14 +108,17 @@ static hs_status layer_norm_run(const hs_call *call, hs_error *err)
                         3.0 * (double)normalized_length(call), layer_norm_range);
 }
 
-const hs_op hs_op_layer_norm = {
-    .name = "LayerNormalization",
-    .inputs = {.min = 1, .max = 3},
-    .dtypes = HS_FLOATS,
-    HS_ATTRS(hs_norm_attrs, HS_ATTR(INT, hs_norm_attrs, axis), HS_ATTR(FLOAT, hs_norm_attrs, epsilon)),
-    .infer = layer_norm_infer,
-    .run = layer_norm_run,
-};
+static const hs_attr norm_attrs[] = {
+    HS_ATTR(INT, hs_norm_attrs, axis), HS_ATTR(FLOAT, hs_norm_attrs, epsilon), {0}};
+
+#define LAYER_NORM                                                                                           \
+    .inputs = {.min = 1, .max = 3}, .dtypes = HS_FLOATS, .attrs_size = sizeof(hs_norm_attrs),                \
+    .attrs = norm_attrs, .infer = layer_norm_infer, .run = layer_norm_run
+
+const hs_op hs_op_layer_norm = {.name = "LayerNormalization", LAYER_NORM};
+const hs_op hs_op_rms_norm = {.name = "RMSNormalization", LAYER_NORM};
+
+/* Shorthands */
 
 static hs_value *channel_affine_expand(hs_builder *b, const hs_node *node, int output)
 {
@@ -122,8 +128,10 @@ static hs_value *channel_affine_expand(hs_builder *b, const hs_node *node, int o
 
     (void)output;
     if (!hs_shape_equal(&scale->shape, &channels) || !hs_shape_equal(&shift->shape, &channels))
-        return hs_builder_fail(b, HS_INVALID, "the input has shape %s, but the statistics have shape %s",
-                               hs_shape_text(&x->shape).text, hs_shape_text(&shift->shape).text);
+        return hs_builder_fail(b, HS_INVALID,
+                               "the input has shape %s, but its channels' parameters have shapes %s and %s",
+                               hs_shape_text(&x->shape).text, hs_shape_text(&scale->shape).text,
+                               hs_shape_text(&shift->shape).text);
     for (int axis = 1; axis < column.rank; axis++)
         column.dims[axis] = 1;
     x = hs_emit_binary(b, HS_MUL, x, hs_emit_reshape(b, scale, &column));
@@ -135,4 +143,122 @@ const hs_op hs_op_channel_affine = {
     .inputs = {.min = 3, .max = 3},
     .dtypes = HS_FLOATS,
     .expand = channel_affine_expand,
+};
+
+/* As [batch, channels, the rest]. */
+static hs_shape planes_of(hs_builder *b, const hs_value *x)
+{
+    const hs_shape *shape = &x->shape;
+
+    if (shape->rank >= 2)
+        return (hs_shape){3, {shape->dims[0], shape->dims[1], (int64_t)hs_span(shape, 2, shape->rank)}};
+    hs_builder_fail(b, HS_INVALID, "the input has shape %s; it must have a batch and channels",
+                    hs_shape_text(shape).text);
+    return (hs_shape){3, {1, 1, 1}};
+}
+
+static hs_value *channel_mean(hs_builder *b, hs_value *planes)
+{
+    /* In two steps, since the fast kernel reduces only neighbouring axes. */
+    return hs_emit_reduce(b, HS_REDUCE_MEAN, hs_emit_reduce(b, HS_REDUCE_MEAN, planes, HS_BIT(2)), HS_BIT(0));
+}
+
+static hs_value *channel_moments_expand(hs_builder *b, const hs_node *node, int output)
+{
+    hs_value *x = node->inputs[0];
+    const hs_shape planes = x->shape.rank == 1 ? (hs_shape){3, {x->shape.dims[0], 1, 1}} : planes_of(b, x);
+
+    x = hs_emit_reshape(b, x, &planes);
+    if (output == 1) {
+        x = hs_emit_binary(b, HS_SUB, x, channel_mean(b, x));
+        x = hs_emit_binary(b, HS_MUL, x, x);
+    }
+    return hs_emit_reshape(b, channel_mean(b, x), &(hs_shape){1, {planes.dims[1]}});
+}
+
+const hs_op hs_op_channel_moments = {
+    .name = "ChannelMoments",
+    .inputs = {.min = 1, .max = 1},
+    .dtypes = HS_FLOATS,
+    .expand = channel_moments_expand,
+};
+
+static hs_value *group_norm_expand(hs_builder *b, const hs_node *node, int output)
+{
+    const hs_group_norm_attrs *attrs = node->attrs;
+    const hs_shape *shape = &node->inputs[0]->shape;
+    hs_shape grouped = planes_of(b, node->inputs[0]);
+    const int64_t channels = grouped.dims[1];
+
+    (void)output;
+    if (attrs->groups != 0) {
+        if (attrs->groups < 0 || channels % attrs->groups != 0)
+            return hs_builder_fail(b, HS_INVALID,
+                                   "%" PRId64 " channels cannot be split into %" PRId64 " groups", channels,
+                                   attrs->groups);
+        grouped.dims[1] = attrs->groups;
+        grouped.dims[2] *= channels / attrs->groups;
+    }
+
+    hs_value *y = hs_emit(b, &hs_op_layer_norm, &((hs_norm_attrs){2, attrs->epsilon}),
+                          hs_emit_reshape(b, node->inputs[0], &grouped));
+
+    y = hs_emit(b, &hs_op_channel_affine, NULL, attrs->affine_by_group ? y : hs_emit_reshape(b, y, shape),
+                node->inputs[1], node->inputs[2]);
+    return hs_emit_reshape(b, y, shape);
+}
+
+const hs_op hs_op_group_norm = {
+    .name = "GroupNormalization",
+    .inputs = {.min = 3, .max = 3},
+    .dtypes = HS_FLOATS,
+    HS_ATTRS(hs_group_norm_attrs, HS_ATTR(INT, hs_group_norm_attrs, groups),
+             HS_ATTR(FLOAT, hs_group_norm_attrs, epsilon),
+             HS_ATTR(FLAG, hs_group_norm_attrs, affine_by_group)),
+    .expand = group_norm_expand,
+};
+
+static hs_value *local_norm_expand(hs_builder *b, const hs_node *node, int output)
+{
+    const hs_local_norm_attrs *attrs = node->attrs;
+    hs_value *x = node->inputs[0];
+    const hs_shape planes = planes_of(b, x);
+
+    (void)output;
+    if (attrs->size < 1)
+        return hs_builder_fail(b, HS_INVALID, "the size is %" PRId64 "; it must be positive", attrs->size);
+    if (hs_shape_count(&planes) == 0)
+        return x;
+
+    /* To a channels-last pool, the channels here are the one spatial axis. */
+    const int64_t before = HS_MIN((attrs->size - 1) / 2, planes.dims[1] - 1),
+                  after = HS_MIN(attrs->size / 2, planes.dims[1] - 1);
+    const hs_window_attrs window = {.size = {1, {before + 1 + after}},
+                                    .strides = {1, {1}},
+                                    .dilations = {1, {1}},
+                                    .pads_before = {1, {before}},
+                                    .pads_after = {1, {after}},
+                                    .count_pads = true};
+    hs_value *y = hs_emit(b, &hs_op_average_pool, &window,
+                          hs_emit_reshape(b, hs_emit_binary(b, HS_MUL, x, x), &planes));
+
+    y = hs_emit_with_number(b, HS_MUL, y, attrs->alpha * (double)window.size.at[0] / (double)attrs->size);
+    y = hs_emit_with_number(b, HS_ADD, y, attrs->bias);
+    /* For a positive base this is the same power, and has vector loops. */
+    if (attrs->bias > 0 && attrs->alpha >= 0)
+        y = hs_emit_unary(b, HS_EXP,
+                          hs_emit_with_number(b, HS_MUL, hs_emit_unary(b, HS_LOG, y), -attrs->beta));
+    else
+        y = hs_emit_with_number(b, HS_POW, y, -attrs->beta);
+    return hs_emit_binary(b, HS_MUL, x, hs_emit_reshape(b, y, &x->shape));
+}
+
+const hs_op hs_op_local_norm = {
+    .name = "LRN",
+    .inputs = {.min = 1, .max = 1},
+    .dtypes = HS_FLOATS,
+    HS_ATTRS(hs_local_norm_attrs, HS_ATTR(INT, hs_local_norm_attrs, size),
+             HS_ATTR(FLOAT, hs_local_norm_attrs, alpha), HS_ATTR(FLOAT, hs_local_norm_attrs, beta),
+             HS_ATTR(FLOAT, hs_local_norm_attrs, bias)),
+    .expand = local_norm_expand,
 };

@@ -13,8 +13,28 @@ extern const hs_op hs_op_softmax, hs_op_log_softmax; /* along hs_axis_attrs */
 /* Over `axis` and all after it: x, optional scale, optional bias, each with one element per position there.
  */
 extern const hs_op hs_op_layer_norm;
+extern const hs_op hs_op_rms_norm; /* the same, without taking off the mean */
 
-/* Shorthand. x * scale + shift, where both are vectors along axis 1: batch norm at inference. */
+/* Shorthands. Channels are on axis 1. */
+
+/* x * scale + shift, where both have one element for each channel: batch norm at inference. */
 extern const hs_op hs_op_channel_affine;
+/* Two outputs: each channel's mean, and its variance about that. */
+extern const hs_op hs_op_channel_moments;
+
+typedef struct hs_group_norm_attrs {
+    int64_t groups; /* 0 for as many as there are channels: instance norm */
+    float epsilon;
+    bool affine_by_group;
+} hs_group_norm_attrs;
+/* x, scale, bias. Those two have one element for each channel, or for each group. */
+extern const hs_op hs_op_group_norm;
+
+typedef struct hs_local_norm_attrs {
+    int64_t size;
+    float alpha, beta, bias;
+} hs_local_norm_attrs;
+/* x / (bias + alpha * m) ^ beta, where m is the mean square of the `size` channels around each. */
+extern const hs_op hs_op_local_norm;
 
 #endif

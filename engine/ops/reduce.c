@@ -257,59 +257,86 @@ static const hs_attr arg_attrs[] = {
 const hs_op hs_op_arg_max = {.name = "ArgMax", ARG};
 const hs_op hs_op_arg_min = {.name = "ArgMin", ARG};
 
-/* CumSum */
+/* Running totals */
 
-static int64_t cumsum_axis(const hs_call *call)
+static int64_t running_axis(const hs_call *call)
 {
     return hs_load_int(call->in[1].dtype, call->in[1].data, 0);
 }
 
-static hs_status cumsum_infer(const hs_call *call, hs_error *err)
+static hs_lanes running_lanes(const hs_call *call)
+{
+    return hs_lanes_along(&call->in[0].shape, hs_axis(running_axis(call), call->in[0].shape.rank));
+}
+
+static hs_status running_infer(const hs_call *call, hs_error *err)
 {
     if (hs_shape_count(&call->in[1].shape) != 1)
         return hs_fail(err, HS_INVALID, "the axis must be one number");
     return hs_infer_like_input(call, err);
 }
 
-static hs_status cumsum_run(const hs_call *call, hs_error *err)
+static double log_add_exp(double x, double y)
 {
+    /* Equal infinities have no difference. */
+    return x == y ? x + M_LN2 : fmax(x, y) + log1p(exp(-fabs(x - y)));
+}
+
+static void running_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
     const hs_cumsum_attrs *attrs = call->attrs;
     const hs_tensor *x = &call->in[0], *y = &call->out[0];
+    const hs_lanes lanes = running_lanes(call);
+    const bool multiplies = call->op == &hs_op_cumprod, in_logs = call->op == &hs_op_log_cumsum_exp;
 
-    HS_TRY(hs_check_axis(cumsum_axis(call), x->shape.rank, err));
-
-    const hs_lanes lanes = hs_lanes_along(&x->shape, hs_axis(cumsum_axis(call), x->shape.rank));
-
-    for (size_t lane = 0; lane < lanes.outer * lanes.inner; lane++) {
-        double real = 0;
-        uint64_t whole = 0;
+    (void)thread;
+    for (size_t lane = begin; lane < end; lane++) {
+        const size_t start = hs_lane_start(&lanes, lane);
+        double real = in_logs ? -INFINITY : multiplies;
+        uint64_t whole = multiplies;
 
         for (size_t step = 0; step < lanes.length; step++) {
-            const size_t at =
-                hs_lane_start(&lanes, lane) + (attrs->reverse ? lanes.length - 1 - step : step) * lanes.inner;
+            const size_t at = start + (attrs->reverse ? lanes.length - 1 - step : step) * lanes.inner;
 
             if (hs_dtype_is_float(x->dtype)) {
-                const double next = real + hs_load_real(x->dtype, x->data, at);
+                const double term = hs_load_real(x->dtype, x->data, at);
+                const double next = in_logs      ? log_add_exp(real, term)
+                                    : multiplies ? real * term
+                                                 : real + term;
 
                 hs_store_real(y->dtype, y->data, at, attrs->exclusive ? real : next);
                 real = next;
             } else {
-                const uint64_t next = whole + (uint64_t)hs_load_int(x->dtype, x->data, at);
+                const uint64_t term = (uint64_t)hs_load_int(x->dtype, x->data, at);
+                const uint64_t next = multiplies ? whole * term : whole + term;
 
                 hs_store_int(y->dtype, y->data, at, (int64_t)(attrs->exclusive ? whole : next));
                 whole = next;
             }
         }
     }
-    return HS_OK;
 }
 
-const hs_op hs_op_cumsum = {
-    .name = "CumSum",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1)},
-    .dtypes = HS_NUMBERS,
-    HS_ATTRS(hs_cumsum_attrs, HS_ATTR(FLAG, hs_cumsum_attrs, exclusive),
-             HS_ATTR(FLAG, hs_cumsum_attrs, reverse)),
-    .infer = cumsum_infer,
-    .run = cumsum_run,
+static hs_status running_run(const hs_call *call, hs_error *err)
+{
+    HS_TRY(hs_check_axis(running_axis(call), call->in[0].shape.rank, err));
+
+    const hs_lanes lanes = running_lanes(call);
+
+    return hs_run_items(call, lanes.outer * lanes.inner, (double)lanes.length, running_range);
+}
+
+static const hs_attr running_attrs[] = {
+    HS_ATTR(FLAG, hs_cumsum_attrs, exclusive),
+    HS_ATTR(FLAG, hs_cumsum_attrs, reverse),
+    {0},
 };
+
+#define RUNNING                                                                                              \
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1)}, .attrs_size = sizeof(hs_cumsum_attrs),             \
+    .attrs = running_attrs, .infer = running_infer, .run = running_run
+
+const hs_op hs_op_cumsum = {.name = "CumSum", .dtypes = HS_NUMBERS, RUNNING};
+const hs_op hs_op_cumprod = {.name = "CumProd", .dtypes = HS_NUMBERS, RUNNING};
+const hs_op hs_op_log_cumsum_exp = {.name = "LogCumSumExp", .dtypes = HS_FLOATS, RUNNING};

@@ -44,6 +44,6 @@ extern const hs_op hs_op_arg_max, hs_op_arg_min;
 typedef struct hs_cumsum_attrs {
     bool exclusive, reverse;
 } hs_cumsum_attrs;
-extern const hs_op hs_op_cumsum; /* x, axis */
+extern const hs_op hs_op_cumsum, hs_op_cumprod, hs_op_log_cumsum_exp; /* x, axis */
 
 #endif

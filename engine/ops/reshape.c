@@ -71,6 +71,11 @@ hs_value *hs_emit_reshape(hs_builder *b, hs_value *x, const hs_shape *shape)
     return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x, hs_emit_ints(b, shape->dims, shape->rank));
 }
 
+hs_value *hs_emit_flat(hs_builder *b, hs_value *x)
+{
+    return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x, hs_emit_ints(b, &(int64_t){-1}, 1));
+}
+
 static int clamp_to_rank(int64_t axis, int rank)
 {
     return (int)(axis < 0 ? HS_MAX(axis + rank, 0) : HS_MIN(axis, rank));

@@ -23,6 +23,7 @@ extern const hs_op hs_op_squeeze;   /* x, optional axes */
 extern const hs_op hs_op_unsqueeze; /* x, axes */
 
 hs_value *hs_emit_reshape(hs_builder *b, hs_value *x, const hs_shape *shape);
+hs_value *hs_emit_flat(hs_builder *b, hs_value *x); /* as a vector */
 hs_value *hs_emit_shape(hs_builder *b, hs_value *x);
 /* `number` everywhere, in the shape that the vector `dims` holds. */
 hs_value *hs_emit_filled(hs_builder *b, hs_dtype dtype, double number, hs_value *dims);

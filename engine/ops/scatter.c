@@ -1,5 +1,6 @@
 #include "engine/ops/scatter.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "engine/ops/axes.h"
@@ -140,3 +141,78 @@ static hs_status nd_run(const hs_call *call, hs_error *err)
 }
 
 const hs_op hs_op_scatter_nd = {.name = "ScatterND", SCATTER, .infer = nd_infer, .run = nd_run};
+
+/* WriteCache */
+
+static hs_status cache_infer(const hs_call *call, hs_error *err)
+{
+    const hs_shape *cache = &call->in[0].shape, *updates = &call->in[2].shape;
+    hs_shape expected = *cache;
+
+    HS_TRY(hs_infer_along_axis(call, err));
+
+    const int axis = hs_call_axis(call);
+
+    if (axis == 0)
+        return hs_fail(err, HS_INVALID, "the axis is 0, which is the batch's");
+    if (!hs_shape_equal(&call->in[1].shape, &(hs_shape){1, {cache->dims[0]}}))
+        return hs_fail(err, HS_INVALID, "indices of shape %s do not fit a cache of shape %s",
+                       hs_shape_text(&call->in[1].shape).text, hs_shape_text(cache).text);
+    if (updates->rank == cache->rank)
+        expected.dims[axis] = HS_MIN(updates->dims[axis], cache->dims[axis]);
+    if (!hs_shape_equal(updates, &expected))
+        return hs_fail(err, HS_INVALID, "updates of shape %s do not fit a cache of shape %s along axis %d",
+                       hs_shape_text(updates).text, hs_shape_text(cache).text, axis);
+    return HS_OK;
+}
+
+static int64_t cache_start(const hs_call *call, size_t batch)
+{
+    return hs_load_int(call->in[1].dtype, call->in[1].data, batch);
+}
+
+static void cache_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_lanes to = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const size_t steps = (size_t)call->in[2].shape.dims[hs_call_axis(call)];
+    const size_t per_batch = hs_span(&call->in[0].shape, 1, hs_call_axis(call));
+    const size_t bytes = to.inner * hs_dtype_size(call->in[0].dtype);
+
+    (void)thread;
+    for (size_t i = begin; i < end; i++) {
+        const size_t outer = i / steps,
+                     at = ((size_t)cache_start(call, outer / per_batch) + i % steps) % to.length;
+
+        memcpy((char *)call->out[0].data + (outer * to.length + at) * bytes,
+               (const char *)call->in[2].data + i * bytes, bytes);
+    }
+}
+
+static hs_status cache_run(const hs_call *call, hs_error *err)
+{
+    const hs_lanes from = hs_lanes_along(&call->in[2].shape, hs_call_axis(call));
+    const int64_t *dims = call->in[0].shape.dims, length = dims[hs_call_axis(call)];
+    const bool wraps = ((const hs_write_cache_attrs *)call->attrs)->wraps;
+
+    for (size_t batch = 0; batch < (size_t)dims[0]; batch++) {
+        const int64_t start = cache_start(call, batch);
+
+        if (start < 0 || (!wraps && start > length - (int64_t)from.length))
+            return hs_fail(err, HS_INVALID,
+                           "%zu updates from index %" PRId64
+                           ", in batch %zu, are out of range for a cache of length %" PRId64,
+                           from.length, start, batch, length);
+    }
+    return scatter(call, from.outer * from.length, 1 + (double)from.inner / 32, cache_range);
+}
+
+const hs_op hs_op_write_cache = {
+    .name = "WriteCache",
+    .inputs = {.min = 3, .max = 3, .indexes = HS_BIT(1)},
+    .dtypes = HS_ANY_DTYPE,
+    HS_ATTRS(hs_write_cache_attrs, HS_ATTR(INT, hs_write_cache_attrs, axis),
+             HS_ATTR(FLAG, hs_write_cache_attrs, wraps)),
+    .infer = cache_infer,
+    .run = cache_run,
+};

@@ -13,4 +13,12 @@ typedef struct hs_scatter_attrs {
 
 extern const hs_op hs_op_scatter_elements, hs_op_scatter_nd;
 
+typedef struct hs_write_cache_attrs {
+    int64_t axis;
+    bool wraps; /* what would pass the end goes on at the start; otherwise that is HS_INVALID */
+} hs_write_cache_attrs;
+
+/* Has one index for each batch, on axis 0: where its updates start along `axis`. */
+extern const hs_op hs_op_write_cache;
+
 #endif

@@ -3,16 +3,18 @@
 #include "engine/import/onnx/schema.h"
 
 extern const hs_onnx_family hs_onnx_activation_ops;
+extern const hs_onnx_family hs_onnx_control_ops;
 extern const hs_onnx_family hs_onnx_index_ops;
+extern const hs_onnx_family hs_onnx_loss_ops;
 extern const hs_onnx_family hs_onnx_math_ops;
 extern const hs_onnx_family hs_onnx_network_ops;
 extern const hs_onnx_family hs_onnx_norm_ops;
-extern const hs_onnx_family hs_onnx_random_ops;
 extern const hs_onnx_family hs_onnx_quantized_ops;
+extern const hs_onnx_family hs_onnx_random_ops;
 extern const hs_onnx_family hs_onnx_reduce_ops;
-extern const hs_onnx_family hs_onnx_tensor_ops;
-extern const hs_onnx_family hs_onnx_control_ops;
 extern const hs_onnx_family hs_onnx_sequence_ops;
+extern const hs_onnx_family hs_onnx_tensor_ops;
+extern const hs_onnx_family hs_onnx_text_ops;
 extern const hs_onnx_family hs_onnx_window_ops;
 
 /* clang-format off */
@@ -21,6 +23,8 @@ const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_control_ops,
     &hs_onnx_sequence_ops,
     &hs_onnx_math_ops,
+    &hs_onnx_loss_ops,
+    &hs_onnx_text_ops,
     &hs_onnx_activation_ops,
     &hs_onnx_reduce_ops,
     &hs_onnx_index_ops,

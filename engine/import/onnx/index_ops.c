@@ -2,6 +2,7 @@
 #include "engine/import/onnx/node.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/gather.h"
+#include "engine/ops/indicator.h"
 #include "engine/ops/nonzero.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/scatter.h"
@@ -68,6 +69,35 @@ static hs_value *scatter(hs_onnx_node *n)
     return reduction == MEAN ? scatter_mean(n, op, &attrs) : hs_emit_list(n->b, op, &attrs, n->in, 3);
 }
 
+static hs_value *tensor_scatter(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    const hs_write_cache_attrs attrs = {
+        hs_onnx_int(n, "axis", -2), hs_onnx_choice(n, "mode", (const char *[]){"linear", "circular", NULL})};
+    hs_value *starts = n->in[2];
+
+    if (!starts)
+        starts =
+            hs_emit_filled(b, HS_I64, 0, hs_emit(b, &hs_op_shape, &(hs_shape_attrs){.end = 1}, n->in[0]));
+    return hs_emit(b, &hs_op_write_cache, &attrs, n->in[0], starts, n->in[1]);
+}
+
+static hs_value *take(hs_builder *b, hs_value *x, int64_t axis, hs_value *indices)
+{
+    return hs_emit(b, &hs_op_gather, &(hs_axis_attrs){axis}, x, indices);
+}
+
+static hs_value *one_hot(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    hs_value *values = hs_emit_reshape(b, n->in[2], &(hs_shape){1, {2}});
+    hs_value *is_on = hs_emit(b, &hs_op_one_hot, &(hs_axis_attrs){hs_onnx_int(n, "axis", -1)},
+                              hs_emit_cast(b, n->in[0], HS_I64), hs_emit_cast(b, n->in[1], HS_I64));
+    hs_value *off = take(b, values, 0, hs_emit_scalar(b, HS_I64, 0));
+
+    return hs_emit_where(b, is_on, take(b, values, 0, hs_emit_scalar(b, HS_I64, 1)), off);
+}
+
 static hs_value *top_k(hs_onnx_node *n)
 {
     hs_value *k = n->opset < 10 ? hs_emit_ints(n->b, &(int64_t){hs_onnx_required_int(n, "k")}, 1) : n->in[1];
@@ -90,15 +120,63 @@ static hs_value *nonzero(hs_onnx_node *n)
     return hs_emit(n->b, &hs_op_nonzero, NULL, hs_emit_cast(n->b, n->in[0], HS_BOOL));
 }
 
+/* The places in a vector that are not zero. */
+static hs_value *marked_places(hs_builder *b, hs_value *marks)
+{
+    return hs_emit_flat(b, hs_emit(b, &hs_op_nonzero, NULL, hs_emit_cast(b, marks, HS_BOOL)));
+}
+
+/* Without an axis, these two work on the flattened input. */
+static hs_value *input_with_axis(hs_onnx_node *n)
+{
+    return hs_onnx_attr(n, "axis").data ? n->in[0] : hs_emit_flat(n->b, n->in[0]);
+}
+
+static hs_value *compress(hs_onnx_node *n)
+{
+    hs_value *x = input_with_axis(n);
+
+    return take(n->b, x, hs_onnx_int(n, "axis", 0), marked_places(n->b, hs_emit_flat(n->b, n->in[1])));
+}
+
+static hs_value *unique(hs_onnx_node *n)
+{
+    enum {
+        FIRSTS,
+        NUMBERS,
+        COUNTS,
+        RESULTS
+    };
+    hs_builder *b = n->b;
+    const hs_distinct_attrs attrs = {hs_onnx_int(n, "axis", 0), hs_onnx_int(n, "sorted", 1)};
+    hs_value *x = input_with_axis(n), *results[RESULTS];
+    const hs_node draft = {
+        .op = &hs_op_distinct, .attrs = &attrs, .inputs = &x, .input_count = 1, .output_count = RESULTS};
+
+    hs_emit_node(b, &draft, results);
+
+    hs_value *found = marked_places(b, results[COUNTS]);
+
+    results[FIRSTS] = take(b, results[FIRSTS], 0, found);
+    results[COUNTS] = take(b, results[COUNTS], 0, found);
+    for (int i = 0; i < RESULTS && 1 + i < n->output_count; i++)
+        n->out[1 + i] = results[i];
+    return take(b, x, attrs.axis, results[FIRSTS]);
+}
+
 static const hs_onnx_op ops[] = {
+    {"Compress", compress, 2, 2, 0, "A true condition past the end of the axis is an error"},
     {"Gather", gather, 2, 2, 0},
     {"GatherElements", gather_elements, 2, 2, 0},
     {"GatherND", gather_nd, 2, 2, 0},
     {"NonZero", nonzero, 1, 1, 0},
+    {"OneHot", one_hot, 3, 3, 0},
     {"Scatter", scatter, 3, 3, BY_ELEMENT},
     {"ScatterElements", scatter, 3, 3, BY_ELEMENT},
     {"ScatterND", scatter, 3, 3, BY_COORDINATES},
+    {"TensorScatter", tensor_scatter, 2, 3, 0},
     {"TopK", top_k, 1, 2, 0, "Always sorted; NaN counts as the largest value"},
+    {"Unique", unique, 1, 1, 0, "All NaNs count as one value, the largest"},
     {0},
 };
 

@@ -1,6 +1,10 @@
-/* network_ops.c - ONNX's layers: products and normalisation. */
+/* network_ops.c - ONNX's layers: products and softmax. */
 #include "engine/import/onnx/node.h"
+#include "engine/import/onnx/schema.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/determinant.h"
+#include "engine/ops/einsum.h"
+#include "engine/ops/indicator.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reduce.h"
@@ -34,8 +38,29 @@ static hs_value *gemm(hs_onnx_node *n)
     return n->in[2] && beta != 0 ? hs_emit_binary(b, HS_ADD, y, scaled(b, n->in[2], beta)) : y;
 }
 
+static hs_value *einsum(hs_onnx_node *n)
+{
+    const hs_pb equation = hs_pb_bytes(hs_onnx_attr(n, "equation"), ONNX_ATTRIBUTE_STRING);
+
+    if (!equation.data)
+        return hs_builder_fail(n->b, HS_INVALID, "attribute \"equation\" is missing");
+    return hs_emit_einsum(n->b, (const char *)equation.data, equation.size, n->in, n->input_count);
+}
+
+static hs_value *determinant(hs_onnx_node *n)
+{
+    return hs_emit(n->b, &hs_op_determinant, NULL, n->in[0]);
+}
+
+enum {
+    SOFTMAX,
+    LOG_SOFTMAX,
+    HARDMAX
+};
+
 static hs_value *softmax(hs_onnx_node *n)
 {
+    static const hs_op *const kinds[] = {&hs_op_softmax, &hs_op_log_softmax, &hs_op_hardmax};
     hs_builder *b = n->b;
     hs_axis_attrs along = {hs_onnx_int(n, "axis", n->opset < 13 ? 1 : -1)};
     /* Before opset 13 it spans the axis and all after it. */
@@ -43,18 +68,20 @@ static hs_value *softmax(hs_onnx_node *n)
     hs_value *x = flattens ? hs_emit(b, &hs_op_flatten, &along, n->in[0]) : n->in[0];
 
     along.axis = flattens ? 1 : along.axis;
-    x = hs_emit(b, n->variant == HS_LOG ? &hs_op_log_softmax : &hs_op_softmax, &along, x);
+    x = hs_emit_cast(b, hs_emit(b, kinds[n->variant], &along, x), x->dtype);
     if (!flattens)
         return x;
-    return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x,
-                   hs_emit(b, &hs_op_shape, &(hs_shape_attrs){.end = HS_MAX_RANK}, n->in[0]));
+    return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x, hs_emit_shape(b, n->in[0]));
 }
 
 static const hs_onnx_op ops[] = {
+    {"Det", determinant, 1, 1, 0},
+    {"Einsum", einsum, 1, HS_VARIADIC, 0, "Up to 32 operands, and 8 axes in each partial product"},
     {"Gemm", gemm, 2, 3, 0},
-    {"LogSoftmax", softmax, 1, 1, HS_LOG},
+    {"Hardmax", softmax, 1, 1, HARDMAX},
+    {"LogSoftmax", softmax, 1, 1, LOG_SOFTMAX},
     {"MatMul", matmul, 2, 2, 0},
-    {"Softmax", softmax, 1, 1, 0},
+    {"Softmax", softmax, 1, 1, SOFTMAX},
     {0},
 };
 

@@ -1,24 +1,69 @@
 /* norm_ops.c - ONNX's normalisations. */
 #include "engine/import/onnx/node.h"
+#include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reduce.h"
+#include "engine/ops/reshape.h"
+
+static float epsilon_of(const hs_onnx_node *n)
+{
+    return hs_onnx_float(n, "epsilon", 1e-5f);
+}
+
+static hs_value *shaped_like(hs_builder *b, hs_value *x, hs_value *like)
+{
+    return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x, hs_emit_shape(b, like));
+}
+
+/* Gives the batch's own mean and variance, and the updated running ones as outputs 1 and 2. */
+static void emit_training(hs_onnx_node *n, hs_value *x, hs_value **moments)
+{
+    hs_builder *b = n->b;
+    const float momentum = hs_onnx_float(n, "momentum", 0.9f);
+
+    x = hs_emit_widened(b, x);
+    hs_emit_node(b,
+                 &(hs_node){.op = &hs_op_channel_moments, .inputs = &x, .input_count = 1, .output_count = 2},
+                 moments);
+    for (int i = 0; i < 2 && 1 + i < n->output_count; i++) {
+        hs_value *running = n->in[3 + i];
+        hs_value *old = hs_emit_with_number(b, HS_MUL, hs_emit_cast(b, running, x->dtype), momentum);
+        hs_value *new = hs_emit_with_number(b, HS_MUL, shaped_like(b, moments[i], running), 1.0 - momentum);
+
+        n->out[1 + i] = hs_emit_cast(b, hs_emit_binary(b, HS_ADD, old, new), running->dtype);
+    }
+}
 
 static hs_value *batch_norm(hs_onnx_node *n)
 {
+    enum {
+        SCALE,
+        BIAS,
+        MEAN,
+        VARIANCE,
+        PARAMETERS
+    };
     hs_builder *b = n->b;
     const hs_dtype dtype = n->in[0]->dtype, wide = dtype == HS_F64 ? HS_F64 : HS_F32;
-    hs_value *scale = hs_emit_cast(b, n->in[1], wide), *bias = hs_emit_cast(b, n->in[2], wide);
-    hs_value *mean = hs_emit_cast(b, n->in[3], wide), *variance = hs_emit_cast(b, n->in[4], wide);
+    /* Then every position after the batch's axis counts as a channel. */
+    const bool flattens = n->opset < 9 && !hs_onnx_int(n, "spatial", 1);
+    hs_value *x = flattens ? hs_emit(b, &hs_op_flatten, &(hs_axis_attrs){1}, n->in[0]) : n->in[0];
+    hs_value *p[PARAMETERS];
 
-    if (hs_onnx_int(n, "training_mode", 0) || (n->opset < 14 && n->output_count > 1))
-        return hs_builder_fail(b, HS_UNSUPPORTED,
-                               "training mode is not supported: export the model in eval mode");
-    variance = hs_emit_with_number(b, HS_ADD, variance, hs_onnx_float(n, "epsilon", 1e-5f));
-    scale = hs_emit_binary(b, HS_DIV, scale, hs_emit_unary(b, HS_SQRT, variance));
-    bias = hs_emit_binary(b, HS_SUB, bias, hs_emit_binary(b, HS_MUL, mean, scale));
-    return hs_emit(b, &hs_op_channel_affine, NULL, n->in[0], hs_emit_cast(b, scale, dtype),
-                   hs_emit_cast(b, bias, dtype));
+    for (int i = 0; i < PARAMETERS; i++)
+        p[i] = hs_emit_cast(b, flattens ? hs_emit_flat(b, n->in[1 + i]) : n->in[1 + i], wide);
+    if (n->opset < 14 ? n->output_count > 1 : hs_onnx_int(n, "training_mode", 0))
+        emit_training(n, x, &p[MEAN]);
+
+    hs_value *deviation =
+        hs_emit_unary(b, HS_SQRT, hs_emit_with_number(b, HS_ADD, p[VARIANCE], epsilon_of(n)));
+    hs_value *scale = hs_emit_binary(b, HS_DIV, p[SCALE], deviation);
+    hs_value *shift = hs_emit_binary(b, HS_SUB, p[BIAS], hs_emit_binary(b, HS_MUL, p[MEAN], scale));
+
+    x = hs_emit(b, &hs_op_channel_affine, NULL, x, hs_emit_cast(b, scale, dtype),
+                hs_emit_cast(b, shift, dtype));
+    return flattens ? shaped_like(b, x, n->in[0]) : x;
 }
 
 static void emit_statistics(hs_onnx_node *n, const hs_norm_attrs *attrs)
@@ -37,7 +82,7 @@ static void emit_statistics(hs_onnx_node *n, const hs_norm_attrs *attrs)
 
 static hs_value *layer_norm(hs_onnx_node *n)
 {
-    const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), hs_onnx_float(n, "epsilon", 1e-5f)};
+    const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), epsilon_of(n)};
     /* The scale and bias may broadcast in any way. In the usual case, fusion puts them back. */
     hs_value *y = hs_emit_binary(n->b, HS_MUL, hs_emit(n->b, &hs_op_layer_norm, &attrs, n->in[0]), n->in[1]);
 
@@ -46,9 +91,87 @@ static hs_value *layer_norm(hs_onnx_node *n)
     return n->in[2] ? hs_emit_binary(n->b, HS_ADD, y, n->in[2]) : y;
 }
 
+static hs_value *rms_norm(hs_onnx_node *n)
+{
+    const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), epsilon_of(n)};
+    hs_value *y = hs_emit(n->b, &hs_op_rms_norm, &attrs, n->in[0]);
+
+    return hs_emit_binary(n->b, HS_MUL, hs_emit_cast(n->b, y, n->in[1]->dtype), n->in[1]);
+}
+
+static hs_value *instance_norm(hs_onnx_node *n)
+{
+    return hs_emit_list(n->b, &hs_op_group_norm, &(hs_group_norm_attrs){.epsilon = epsilon_of(n)}, n->in, 3);
+}
+
+static hs_value *group_norm(hs_onnx_node *n)
+{
+    const hs_group_norm_attrs attrs = {hs_onnx_required_int(n, "num_groups"), epsilon_of(n), n->opset < 21};
+
+    if (attrs.groups < 1)
+        return hs_builder_fail(n->b, HS_INVALID, "num_groups must be positive");
+    return hs_emit_list(n->b, &hs_op_group_norm, &attrs, n->in, 3);
+}
+
+static hs_value *local_norm(hs_onnx_node *n)
+{
+    const hs_local_norm_attrs attrs = {hs_onnx_required_int(n, "size"), hs_onnx_float(n, "alpha", 1e-4f),
+                                       hs_onnx_float(n, "beta", 0.75f), hs_onnx_float(n, "bias", 1)};
+
+    return hs_emit(n->b, &hs_op_local_norm, &attrs, n->in[0]);
+}
+
+/* With no axes listed, over all. */
+static hs_value *reduced(hs_builder *b, hs_reduction kind, hs_value *x, const hs_ints *axes)
+{
+    const hs_reduce_listed_attrs attrs = {kind, .keep_dims = true};
+
+    return hs_emit(b, &hs_op_reduce_listed, &attrs, x, hs_emit_ints(b, axes->at, axes->count));
+}
+
+static hs_value *lp_norm(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    const int64_t p = hs_onnx_int(n, "p", 2);
+    const hs_ints axis = {1, {hs_onnx_int(n, "axis", -1)}};
+    hs_value *x = hs_emit_widened(b, n->in[0]);
+
+    if (p != 1 && p != 2)
+        return hs_builder_fail(b, HS_INVALID, "attribute \"p\" must be 1 or 2");
+
+    hs_value *norm =
+        p == 1 ? reduced(b, HS_REDUCE_SUM, hs_emit_unary(b, HS_ABS, x), &axis)
+               : hs_emit_unary(b, HS_SQRT, reduced(b, HS_REDUCE_SUM, hs_emit_binary(b, HS_MUL, x, x), &axis));
+
+    /* Zeros stay zeros. */
+    norm = hs_emit_where(b, hs_emit_with_number(b, HS_EQUAL, norm, 0), hs_emit_scalar(b, x->dtype, 1), norm);
+    return hs_emit_cast(b, hs_emit_binary(b, HS_DIV, x, norm), n->in[0]->dtype);
+}
+
+static hs_value *mean_variance_norm(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    const hs_ints axes = hs_onnx_attr(n, "axes").data ? hs_onnx_ints(n, "axes") : (hs_ints){3, {0, 2, 3}};
+    hs_value *x = hs_emit_widened(b, n->in[0]);
+
+    x = hs_emit_binary(b, HS_SUB, x, reduced(b, HS_REDUCE_MEAN, x, &axes));
+
+    hs_value *deviation =
+        hs_emit_unary(b, HS_SQRT, reduced(b, HS_REDUCE_MEAN, hs_emit_binary(b, HS_MUL, x, x), &axes));
+
+    deviation = hs_emit_with_number(b, HS_ADD, deviation, hs_onnx_float(n, "epsilon", 1e-9f));
+    return hs_emit_cast(b, hs_emit_binary(b, HS_DIV, x, deviation), n->in[0]->dtype);
+}
+
 static const hs_onnx_op ops[] = {
-    {"BatchNormalization", batch_norm, 5, 5, 0},
+    {"BatchNormalization", batch_norm, 5, 5, 0, "Not the outputs saved_mean and saved_var of opsets 7 to 13"},
+    {"GroupNormalization", group_norm, 3, 3, 0},
+    {"InstanceNormalization", instance_norm, 3, 3, 0},
+    {"LRN", local_norm, 1, 1, 0},
     {"LayerNormalization", layer_norm, 2, 3, 0},
+    {"LpNormalization", lp_norm, 1, 1, 0},
+    {"MeanVarianceNormalization", mean_variance_norm, 1, 1, 0},
+    {"RMSNormalization", rms_norm, 2, 2, 0},
     {0},
 };
 

@@ -5,6 +5,8 @@
 #include "engine/ops/assemble.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/indicator.h"
+#include "engine/ops/rearrange.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
@@ -105,12 +107,28 @@ static hs_value *split(hs_onnx_node *n)
     return n->out[0];
 }
 
-static hs_value *depth_to_space(hs_onnx_node *n)
+enum {
+    TO_SPACE,
+    TO_DEPTH
+};
+
+static hs_value *move_blocks(hs_onnx_node *n)
 {
     const hs_depth_to_space_attrs attrs = {hs_onnx_required_int(n, "blocksize"),
                                            hs_onnx_choice(n, "mode", (const char *[]){"DCR", "CRD", NULL})};
 
-    return hs_emit(n->b, &hs_op_depth_to_space, &attrs, n->in[0]);
+    return hs_emit(n->b, n->variant == TO_SPACE ? &hs_op_depth_to_space : &hs_op_space_to_depth, &attrs,
+                   n->in[0]);
+}
+
+static hs_value *reverse_sequence(hs_onnx_node *n)
+{
+    const hs_axis_attrs time = {hs_onnx_int(n, "time_axis", 0)};
+
+    if ((time.axis != 0 && time.axis != 1) || hs_onnx_int(n, "batch_axis", 1) != 1 - time.axis)
+        return hs_builder_fail(n->b, HS_INVALID,
+                               "of time_axis and batch_axis, one must be 0 and the other 1");
+    return hs_emit_list(n->b, &hs_op_reverse_sequence, &time, n->in, 2);
 }
 
 static hs_value *concat(hs_onnx_node *n)
@@ -129,6 +147,19 @@ static hs_value *pad(hs_onnx_node *n)
     return hs_emit(n->b, &hs_op_pad, &attrs, n->in[0], hs_onnx_ints_operand(n, "pads", 1), filler, n->in[3]);
 }
 
+static hs_value *center_crop_pad(hs_onnx_node *n)
+{
+    return hs_emit(n->b, &hs_op_center_crop_pad, NULL, n->in[0], n->in[1],
+                   hs_onnx_ints_operand(n, "axes", 2));
+}
+
+static hs_value *eye_like(hs_onnx_node *n)
+{
+    hs_value *eye = hs_emit(n->b, &hs_op_eye_like, &(hs_eye_attrs){hs_onnx_int(n, "k", 0)}, n->in[0]);
+
+    return hs_emit_cast(n->b, eye, hs_onnx_dtype_attr(n, "dtype", n->in[0]->dtype));
+}
+
 static hs_value *trilu(hs_onnx_node *n)
 {
     return hs_emit_list(n->b, &hs_op_trilu, &(hs_trilu_attrs){hs_onnx_int(n, "upper", 1)}, n->in, 2);
@@ -140,18 +171,22 @@ static hs_value *range(hs_onnx_node *n)
 }
 
 static const hs_onnx_op ops[] = {
+    {"CenterCropPad", center_crop_pad, 2, 2, 0},
     {"Concat", concat, 1, HS_VARIADIC, 0},
     {"Constant", constant, 0, 0, 0},
     {"ConstantOfShape", constant_of_shape, 1, 1, 0},
-    {"DepthToSpace", depth_to_space, 1, 1, 0},
+    {"DepthToSpace", move_blocks, 1, 1, TO_SPACE},
     {"Expand", expand, 2, 2, 0},
+    {"EyeLike", eye_like, 1, 1, 0},
     {"Flatten", flatten, 1, 1, 0},
     {"Pad", pad, 1, 4, 0},
     {"Range", range, 3, 3, 0},
     {"Reshape", reshape, 2, 2, 0},
+    {"ReverseSequence", reverse_sequence, 2, 2, 0},
     {"Shape", shape, 1, 1, 0},
     {"Size", size, 1, 1, 0},
     {"Slice", slice, 1, 5, 0},
+    {"SpaceToDepth", move_blocks, 1, 1, TO_DEPTH},
     {"Split", split, 1, 2, 0},
     {"Squeeze", squeeze, 1, 2, 0},
     {"Tile", tile, 2, 2, 0},

@@ -209,11 +209,11 @@ static float sum_of_squares(size_t length, const float *x, float mean)
     return hs_sum_lanes(total);
 }
 
-static void layer_norm_row(size_t length, const float *x, const float *scale, const float *bias,
+static void layer_norm_row(bool centres, size_t length, const float *x, const float *scale, const float *bias,
                            float epsilon, float *y)
 {
     /* Two passes: the mean of squares less the squared mean would cancel when the mean is large. */
-    const float mean = reduce_row(HS_REDUCE_MEAN, length, x);
+    const float mean = centres ? reduce_row(HS_REDUCE_MEAN, length, x) : 0;
     const float factor = 1 / sqrtf(sum_of_squares(length, x, mean) / (float)length + epsilon);
 
     HS_EACH_VECTOR(length, hs_store_first(y + at, n,
