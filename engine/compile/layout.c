@@ -7,6 +7,8 @@
 #include "engine/compile/passes.h"
 #include "engine/ops/assemble.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/blend.h"
+#include "engine/ops/gather.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
@@ -112,6 +114,18 @@ static hs_value *sink_past_listed_axes(hs_builder *b, const hs_node *node, const
                    hs_input(node, 2), hs_emit_ints(b, axes.at, axes.count), hs_input(node, 4));
 }
 
+/* Resizing is a Gather or a Blend along each spatial axis, and both do best on whole pixels. */
+static hs_value *sink_past_resizing(hs_builder *b, const hs_node *node, const hs_ints *perm)
+{
+    const hs_ints channels_first = hs_channels_first_perm(perm->count);
+    const int axis = hs_axis(((const hs_axis_attrs *)node->attrs)->axis, perm->count);
+
+    if (!hs_ints_equal(perm, &channels_first) || axis < 2 || node->outputs[0]->shape.rank != perm->count)
+        return NULL;
+    return hs_emit_changed(b, node, &(hs_axis_attrs){perm->at[axis]}, 0,
+                           node->inputs[0]->producer->inputs[0]);
+}
+
 hs_value *hs_layout_rule(hs_builder *b, const hs_node *node)
 {
     const hs_op *op = node->op;
@@ -130,5 +144,7 @@ hs_value *hs_layout_rule(hs_builder *b, const hs_node *node)
         sunk = sink_past_reduction(b, node, &perm);
     if ((op == &hs_op_slice || op == &hs_op_pad) && find_perm(node->inputs[0], &perm))
         sunk = sink_past_listed_axes(b, node, &perm);
+    if ((op == &hs_op_gather || op == &hs_op_blend) && find_perm(node->inputs[0], &perm))
+        sunk = sink_past_resizing(b, node, &perm);
     return sunk ? hs_emit_transpose(b, sunk, &perm) : NULL;
 }

@@ -57,8 +57,19 @@ typedef struct hs_stencil {
 
 typedef void hs_stencil_fn(const hs_stencil *stencil);
 
+/* Each row of y is a weighted sum of `taps` rows of x. A negative index is skipped. */
+typedef struct hs_blend {
+    const float *x;
+    const int64_t *indices; /* [rows][taps], like the weights */
+    const float *weights;
+    size_t taps, rows, width;
+    float *y;
+    bool adds; /* to what y holds */
+} hs_blend;
+
 typedef struct hs_stencil_loops {
     hs_stencil_fn *weighted_sum, *sum, *average, *maximum;
+    void (*blend)(const hs_blend *blend);
 } hs_stencil_loops;
 
 enum {

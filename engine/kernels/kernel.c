@@ -36,6 +36,9 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_winograd,
     &hs_kernel_conv,
     &hs_kernel_overlap_add,
+    /* Interpolation */
+    &hs_kernel_blend,
+    &hs_kernel_region_average,
 };
 
 static bool has_empty_input(const hs_call *call)

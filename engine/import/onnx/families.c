@@ -15,6 +15,7 @@ extern const hs_onnx_family hs_onnx_reduce_ops;
 extern const hs_onnx_family hs_onnx_sequence_ops;
 extern const hs_onnx_family hs_onnx_tensor_ops;
 extern const hs_onnx_family hs_onnx_text_ops;
+extern const hs_onnx_family hs_onnx_image_ops;
 extern const hs_onnx_family hs_onnx_window_ops;
 
 /* clang-format off */
@@ -33,6 +34,7 @@ const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_network_ops,
     &hs_onnx_window_ops,
     &hs_onnx_quantized_ops,
+    &hs_onnx_image_ops,
     NULL,
 };
 /* clang-format on */

@@ -1,5 +1,5 @@
-/* stencil.c - depthwise convolution and pooling: a window on each channel, with the channels across the
- * lanes. */
+/* stencil.c - depthwise convolution, pooling and interpolation: a few taps on each channel, with the
+ * channels across the lanes. */
 #include "engine/kernels/vector/simd.h"
 
 typedef enum combining {
@@ -99,4 +99,40 @@ static void maximum(const hs_stencil *stencil)
     all_pixels(stencil, MAXIMUM);
 }
 
-const hs_stencil_loops HS_LOOPS(stencil) = {weighted_sum, plain_sum, average, maximum};
+HS_INLINE void blend_block(const hs_blend *s, size_t row, size_t column, const int vectors, size_t lanes)
+{
+    float *y = s->y + row * s->width + column;
+    hs_vf sums[WIDE];
+
+    HS_UNROLL
+    for (int v = 0; v < vectors; v++)
+        sums[v] = s->adds ? hs_load_first(y + v * HS_LANES, lanes) : hs_splat(0);
+    for (size_t tap = row * s->taps; tap < (row + 1) * s->taps; tap++) {
+        if (s->indices[tap] < 0)
+            continue;
+
+        const float *x = s->x + (size_t)s->indices[tap] * s->width + column;
+
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[v] = hs_fma(hs_load_first(x + v * HS_LANES, lanes), hs_splat(s->weights[tap]), sums[v]);
+    }
+    HS_UNROLL
+    for (int v = 0; v < vectors; v++)
+        hs_store_first(y + v * HS_LANES, lanes, sums[v]);
+}
+
+static void blend(const hs_blend *given)
+{
+    const hs_blend s = *given;
+
+    for (size_t row = 0; row < s.rows; row++) {
+        size_t column = 0;
+
+        for (; column + WIDE * HS_LANES <= s.width; column += WIDE * HS_LANES)
+            blend_block(&s, row, column, WIDE, HS_LANES);
+        HS_EACH_VECTOR(s.width - column, blend_block(&s, row, column + at, 1, n));
+    }
+}
+
+const hs_stencil_loops HS_LOOPS(stencil) = {weighted_sum, plain_sum, average, maximum, blend};

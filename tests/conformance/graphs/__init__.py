@@ -2,12 +2,26 @@
 
 from conformance.graph import CASES
 
-from . import convolution, elementwise, matmul, outputs, patterns, pooling, random_graphs, shapes, transposed
+from . import (
+    boxes,
+    convolution,
+    elementwise,
+    images,
+    matmul,
+    outputs,
+    patterns,
+    pooling,
+    random_graphs,
+    shapes,
+    transposed,
+)
 
 __all__ = [
     "CASES",
+    "boxes",
     "convolution",
     "elementwise",
+    "images",
     "matmul",
     "outputs",
     "patterns",

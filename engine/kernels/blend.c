@@ -1,0 +1,104 @@
+/* blend.c - kernels that interpolate: each output row is a weighted sum of input rows. */
+#include "engine/ops/blend.h"
+#include "engine/kernels/kernel.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/regions.h"
+
+static void blend_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_lanes *lanes = call->params;
+    const size_t count = (size_t)call->in[1].shape.dims[0];
+    hs_blend run = {.taps = (size_t)call->in[1].shape.dims[1], .width = lanes->inner};
+
+    (void)thread;
+    for (; begin < end; begin += run.rows) {
+        const size_t row = begin % count;
+
+        run.rows = HS_MIN(count - row, end - begin);
+        run.x = (const float *)call->in[0].data + begin / count * lanes->length * lanes->inner;
+        run.indices = (const int64_t *)call->in[1].data + row * run.taps;
+        run.weights = (const float *)call->in[2].data + row * run.taps;
+        run.y = (float *)call->out[0].data + begin * lanes->inner;
+        call->isa->stencil->blend(&run);
+    }
+}
+
+static hs_status blend_run(const hs_call *call, hs_error *err)
+{
+    const hs_lanes *lanes = call->params;
+    const int64_t *table = call->in[1].shape.dims;
+
+    (void)err;
+    hs_parallel_for(&call->team, lanes->outer * (size_t)table[0],
+                    (double)table[1] * (1 + 0.1 * (double)lanes->inner), blend_range, call);
+    return HS_OK;
+}
+
+static bool blend_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    (void)constants;
+    if (call->op != &hs_op_blend || call->in[0].dtype != HS_F32)
+        return false;
+    *(hs_lanes *)plan->params = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    return true;
+}
+
+const hs_kernel hs_kernel_blend = {"blend", sizeof(hs_lanes), blend_prepare, blend_run};
+
+/* A bin may have any number of samples, so they are blended a few at a time. */
+static void average_bin(const hs_call *call, size_t index)
+{
+    enum {
+        MOST_TAPS = 16 * HS_CORNERS
+    };
+    const hs_bin bin = hs_region_bin(call, index);
+    const size_t channels = (size_t)call->in[0].shape.dims[3];
+    const double share = 1 / HS_MAX(bin.rows.count * bin.columns.count, 1);
+    int64_t pixels[MOST_TAPS];
+    float weights[MOST_TAPS];
+    double corners[HS_CORNERS];
+    hs_blend run = {call->in[0].data,  pixels,
+                    weights,           .rows = 1,
+                    .width = channels, .y = (float *)call->out[0].data + index * channels};
+
+    for (int64_t row = bin.rows.first; row < bin.rows.end && !hs_team_cancelled(&call->team); row++) {
+        for (int64_t column = bin.columns.first; column < bin.columns.end; column++) {
+            if (run.taps == MOST_TAPS) {
+                call->isa->stencil->blend(&run);
+                run.adds = true;
+                run.taps = 0;
+            }
+            if (hs_bin_sample(&bin, row, column, pixels + run.taps, corners))
+                for (int i = 0; i < HS_CORNERS; i++)
+                    weights[run.taps++] = (float)(corners[i] * share);
+        }
+    }
+    call->isa->stencil->blend(&run);
+}
+
+static void region_range(const void *context, size_t begin, size_t end, int thread)
+{
+    (void)thread;
+    for (size_t i = begin; i < end; i++)
+        average_bin(context, i);
+}
+
+static hs_status region_run(const hs_call *call, hs_error *err)
+{
+    const hs_shape *y = &call->out[0].shape;
+
+    HS_TRY(hs_region_check_images(call, err));
+    hs_parallel_for(&call->team, hs_span(y, 0, 3), 100 + (double)y->dims[3], region_range, call);
+    return HS_OK;
+}
+
+static bool region_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    (void)constants;
+    (void)plan;
+    return call->op == &hs_op_region_pool && call->in[0].dtype == HS_F32 &&
+           ((const hs_region_attrs *)call->attrs)->pooling == HS_MEAN_OF_SAMPLES;
+}
+
+const hs_kernel hs_kernel_region_average = {"blend", 0, region_prepare, region_run};
