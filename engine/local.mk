@@ -19,12 +19,12 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/index_ops.c engine/import/onnx/loss_ops.c engine/import/onnx/math_ops.c \
 	engine/import/onnx/model.c engine/import/onnx/network_ops.c engine/import/onnx/node.c \
 	engine/import/onnx/node.h engine/import/onnx/norm_ops.c engine/import/onnx/protobuf.c \
-	engine/import/onnx/protobuf.h engine/import/onnx/quantized_ops.c engine/import/onnx/quantized_ops.h \
-	engine/import/onnx/random_ops.c engine/import/onnx/reduce_ops.c engine/import/onnx/schema.h \
-	engine/import/onnx/scope.c engine/import/onnx/scope.h engine/import/onnx/sequence_ops.c \
-	engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h engine/import/onnx/tensor.c \
-	engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c \
-	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
+	engine/import/onnx/protobuf.h engine/import/onnx/qlinear_ops.c engine/import/onnx/quantized_ops.c \
+	engine/import/onnx/quantized_ops.h engine/import/onnx/random_ops.c engine/import/onnx/reduce_ops.c \
+	engine/import/onnx/schema.h engine/import/onnx/scope.c engine/import/onnx/scope.h \
+	engine/import/onnx/sequence_ops.c engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h \
+	engine/import/onnx/tensor.c engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c \
+	engine/import/onnx/text_ops.c engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \

@@ -2,6 +2,7 @@
 #include "engine/compile/passes.h"
 #include "engine/ops/integer.h"
 #include "engine/ops/reshape.h"
+#include "engine/ops/strided.h"
 #include "engine/ops/window.h"
 
 /* The integer product whose sums only `value` reads, to make floats of them; or NULL. */
@@ -42,10 +43,20 @@ static hs_value *pool_as_floats(hs_builder *b, const hs_node *pool)
     return hs_emit_quantize(b, NULL, pooled, hs_emit_scalar(b, HS_F32, 1), hs_emit_scalar(b, x->dtype, 0));
 }
 
+/* The layout pass leaves an image's first transpose after its Quantize, but floats transpose much faster. */
+static hs_value *transpose_first(hs_builder *b, const hs_node *transpose, const hs_node *quantize)
+{
+    return hs_emit_changed(b, quantize, quantize->attrs, 0,
+                           hs_emit(b, transpose->op, transpose->attrs, quantize->inputs[0]));
+}
+
 hs_value *hs_rescale_rule(hs_builder *b, const hs_node *node)
 {
     if (node->op == &hs_op_max_pool && !hs_dtype_is_float(node->inputs[0]->dtype))
         return pool_as_floats(b, node);
+    if (node->op == &hs_op_transpose && hs_made_by(node->inputs[0], &hs_op_quantize) &&
+        hs_has_one_user(node->inputs[0]))
+        return transpose_first(b, node, node->inputs[0]->producer);
     for (int i = 0; i < 2 && node->op == &hs_binary_ops[HS_MUL]; i++) {
         const hs_node *product = unscaled_product(node->inputs[i]);
 

@@ -9,6 +9,8 @@ extern const hs_onnx_family hs_onnx_loss_ops;
 extern const hs_onnx_family hs_onnx_math_ops;
 extern const hs_onnx_family hs_onnx_network_ops;
 extern const hs_onnx_family hs_onnx_norm_ops;
+extern const hs_onnx_family hs_onnx_random_ops;
+extern const hs_onnx_family hs_onnx_qlinear_ops;
 extern const hs_onnx_family hs_onnx_quantized_ops;
 extern const hs_onnx_family hs_onnx_random_ops;
 extern const hs_onnx_family hs_onnx_reduce_ops;
@@ -35,6 +37,7 @@ const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_window_ops,
     &hs_onnx_quantized_ops,
     &hs_onnx_image_ops,
+    &hs_onnx_qlinear_ops,
     NULL,
 };
 /* clang-format on */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "engine/import/onnx/schema.h"
+#include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/window_ops.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/packed.h"
@@ -29,11 +30,27 @@ static hs_dtype float_dtype(hs_onnx_node *n, const char *name, hs_dtype otherwis
     return dtype;
 }
 
+hs_onnx_narrow hs_onnx_narrow_input(const hs_onnx_node *n, int input)
+{
+    return hs_onnx_narrow_type(hs_pb_number(hs_onnx_input_proto(n, input), ONNX_TENSOR_TYPE, 0));
+}
+
+static hs_value *saturated(hs_builder *b, hs_value *bytes, int bits)
+{
+    const int lowest = bytes->dtype == HS_I8 ? -(1 << (bits - 1)) : 0;
+
+    return hs_emit_with_number(b, HS_MINIMUM, hs_emit_with_number(b, HS_MAXIMUM, bytes, lowest),
+                               lowest + (1 << bits) - 1);
+}
+
 hs_value *hs_onnx_quantize_linear(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
     hs_value *scale = n->in[1], *zero = n->in[2];
-    const hs_dtype to = optional_dtype(n, "output_dtype", zero ? zero->dtype : HS_U8);
+    const hs_onnx_narrow asked = hs_onnx_narrow_type((uint64_t)hs_onnx_int(n, "output_dtype", 0));
+    const int bits = asked.bits ? asked.bits : hs_onnx_narrow_input(n, 2).bits;
+    const hs_dtype to =
+        asked.bits ? asked.held_as : optional_dtype(n, "output_dtype", zero ? zero->dtype : HS_U8);
     const hs_dtype precision = float_dtype(n, "precision", HS_F32);
     hs_quantize_attrs attrs = granularity(n);
 
@@ -41,7 +58,11 @@ hs_value *hs_onnx_quantize_linear(hs_onnx_node *n)
     if (zero && zero->dtype != to)
         return hs_builder_fail(b, HS_INVALID, "its output_dtype is %s, but its zero point is %s",
                                hs_dtype_name(to), hs_dtype_name(zero->dtype));
-    return hs_emit_quantize(b, &attrs, n->in[0], scale, zero ? zero : hs_emit_zero_point(b, to, 0, scale));
+
+    hs_value *y =
+        hs_emit_quantize(b, &attrs, n->in[0], scale, zero ? zero : hs_emit_zero_point(b, to, 0, scale));
+
+    return bits ? saturated(b, y, bits) : y;
 }
 
 hs_value *hs_onnx_dequantize_linear(hs_onnx_node *n)

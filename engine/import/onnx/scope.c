@@ -107,6 +107,30 @@ hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name)
         hs_builder_fail(scope->b, HS_INVALID, "nothing defines \"%.*s\"", HS_PB_TEXT(name))};
 }
 
+hs_pb hs_onnx_input_proto(const hs_onnx_node *n, int input)
+{
+    const binding *meaning = NULL;
+    hs_pb rest = n->proto, name = {0}, parameter;
+
+    for (int i = 0; i <= input; i++)
+        if (!hs_pb_next_bytes(&rest, ONNX_NODE_INPUT, &name))
+            return (hs_pb){.document = rest.document};
+    for (const hs_onnx_scope *owner = n->scope; owner && !meaning; owner = owner->outer)
+        meaning = *slot_for(owner, name);
+    if (meaning && meaning->producer) {
+        const hs_onnx_node producer = {.proto = meaning->producer->proto, .scope = n->scope};
+
+        return hs_pb_bytes(hs_onnx_attr(&producer, "value"), ONNX_ATTRIBUTE_TENSOR);
+    }
+    if (meaning && meaning->initializer.data)
+        return meaning->initializer;
+    rest = n->scope->function ? n->scope->function->proto : (hs_pb){.document = rest.document};
+    for (int i = 0; hs_pb_next_bytes(&rest, ONNX_FUNCTION_INPUT, &parameter); i++)
+        if (hs_pb_equal(parameter, name))
+            return hs_onnx_input_proto(n->scope->call, i);
+    return (hs_pb){.document = rest.document};
+}
+
 /* Binds the nodes' outputs, with room for `other_names` more. */
 static void open_scope(hs_onnx_scope *scope, hs_pb owner, uint64_t node_field, size_t other_names)
 {

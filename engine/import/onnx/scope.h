@@ -46,6 +46,8 @@ bool hs_onnx_next_input(const hs_onnx_scope *scope, hs_pb *rest, hs_pb *out);
 void hs_onnx_bind(hs_onnx_scope *scope, hs_pb name, hs_onnx_value value);
 void hs_onnx_translate_nodes(hs_onnx_scope *scope);
 hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name);
+/* The TensorProto of an input that is an initializer or a Constant; otherwise absent. */
+hs_pb hs_onnx_input_proto(const hs_onnx_node *n, int input);
 void hs_onnx_close_scope(hs_onnx_scope *scope);
 
 /* Translates a graph attribute of `n` with builder `b`: the node's own, or that of a nest within it.

@@ -4,8 +4,12 @@
 #include <limits.h>
 #include <string.h>
 
+#include "engine/base/block.h"
 #include "engine/import/onnx/schema.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/reshape.h"
+#include "engine/ops/scatter.h"
+#include "engine/ops/strided.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "tensor data is copied as it is, and files are little-endian"
@@ -19,9 +23,9 @@ hs_status hs_onnx_dtype(uint64_t code, hs_dtype *out, hs_error *err)
         [12] = HS_U32, [13] = HS_U64, [16] = HS_BF16,
     };
     static const char *const others[] = {
-        [8] = "STRING (BYTES)", [14] = "COMPLEX64", [15] = "COMPLEX128", [17] = "FLOAT8",
-        [18] = "FLOAT8",        [19] = "FLOAT8",    [20] = "FLOAT8",     [21] = "UINT4",
-        [22] = "INT4",          [23] = "FLOAT4",    [24] = "FLOAT8",
+        [8] = "STRING (BYTES)", [14] = "COMPLEX64", [15] = "COMPLEX128", [17] = "FLOAT8", [18] = "FLOAT8",
+        [19] = "FLOAT8",        [20] = "FLOAT8",    [21] = "UINT4",      [22] = "INT4",   [23] = "FLOAT4",
+        [24] = "FLOAT8",        [25] = "UINT2",     [26] = "INT2",       [27] = "FLOAT6", [28] = "FLOAT6",
     };
 
     *out = code < HS_COUNT_OF(dtypes) ? dtypes[code] : HS_NO_DTYPE;
@@ -32,10 +36,19 @@ hs_status hs_onnx_dtype(uint64_t code, hs_dtype *out, hs_error *err)
     return hs_fail(err, HS_UNSUPPORTED, "element type %" PRIu64 " is not supported", code);
 }
 
+hs_onnx_narrow hs_onnx_narrow_type(uint64_t code)
+{
+    static const hs_onnx_narrow types[] = {
+        [21] = {HS_U8, 4}, [22] = {HS_I8, 4}, [25] = {HS_U8, 2}, [26] = {HS_I8, 2}};
+
+    return code < HS_COUNT_OF(types) ? types[code] : (hs_onnx_narrow){0};
+}
+
 /* Where a tensor's elements are: as bytes in the model's file or in an external one, or else as numbers. */
 typedef struct source {
     hs_tensor like;
-    size_t bytes;
+    size_t bytes; /* as they are stored */
+    size_t bits;  /* of an element that is narrower than a byte, or 0 */
     const hs_file *file;
     size_t file_offset;
     hs_file external;
@@ -108,17 +121,31 @@ static hs_status open_external(hs_pb tensor, const char *model_path, source *fro
     return HS_OK;
 }
 
+/* Sets the shape of `like`, which has its type. */
+static hs_status read_dims(hs_pb message, uint64_t field, hs_tensor *like, size_t *out_bytes, hs_error *err)
+{
+    hs_pb_numbers dims = {message, field, .wire = HS_PB_VARINT};
+
+    HS_TRY(hs_check_rank((int64_t)count_numbers(dims), err));
+    for (uint64_t dim; hs_pb_next_number(&dims, &dim);)
+        like->shape.dims[like->shape.rank++] = (int64_t)dim;
+    return hs_shape_bytes(&like->shape, like->dtype, out_bytes, err);
+}
+
 /* Makes sure that the elements are really there, before any memory is taken for them. */
 static hs_status find_source(hs_pb tensor, const hs_onnx_file *onnx, source *out, hs_error *err)
 {
-    hs_pb_numbers dims = {tensor, ONNX_TENSOR_DIMS, .wire = HS_PB_VARINT};
-    hs_shape *shape = &out->like.shape;
+    const uint64_t type = hs_pb_number(tensor, ONNX_TENSOR_TYPE, 0);
+    const hs_onnx_narrow narrow = hs_onnx_narrow_type(type);
+    const hs_shape *shape = &out->like.shape;
 
-    HS_TRY(hs_onnx_dtype(hs_pb_number(tensor, ONNX_TENSOR_TYPE, 0), &out->like.dtype, err));
-    HS_TRY(hs_check_rank((int64_t)count_numbers(dims), err));
-    for (uint64_t dim; hs_pb_next_number(&dims, &dim);)
-        shape->dims[shape->rank++] = (int64_t)dim;
-    HS_TRY(hs_shape_bytes(shape, out->like.dtype, &out->bytes, err));
+    out->like.dtype = narrow.held_as;
+    out->bits = (size_t)narrow.bits;
+    if (!narrow.bits)
+        HS_TRY(hs_onnx_dtype(type, &out->like.dtype, err));
+    HS_TRY(read_dims(tensor, ONNX_TENSOR_DIMS, &out->like, &out->bytes, err));
+    if (narrow.bits)
+        out->bytes = hs_divide_up(out->bytes, 8 / out->bits);
     if (hs_pb_number(tensor, ONNX_TENSOR_IS_EXTERNAL, 0))
         return open_external(tensor, onnx->path, out, err);
 
@@ -138,6 +165,16 @@ static hs_status find_source(hs_pb tensor, const hs_onnx_file *onnx, source *out
     return HS_OK;
 }
 
+/* In place, from the last element, so that each byte is read before it is overwritten. */
+static void widen(const source *from, uint8_t *data)
+{
+    const size_t bits = from->bits;
+    const unsigned mask = (1u << bits) - 1, sign = from->like.dtype == HS_I8 ? 1u << (bits - 1) : 0;
+
+    for (size_t i = hs_shape_count(&from->like.shape); i-- > 0;)
+        data[i] = (uint8_t)(((data[i * bits / 8] >> i * bits % 8 & mask) ^ sign) - sign);
+}
+
 static hs_status read_elements(source *from, uint8_t *to, hs_error *err)
 {
     const size_t size = hs_dtype_size(from->like.dtype);
@@ -150,19 +187,23 @@ static hs_status read_elements(source *from, uint8_t *to, hs_error *err)
             memcpy(to + at, &number, size);
     for (size_t i = 0; from->like.dtype == HS_BOOL && i < from->bytes; i++)
         to[i] = to[i] != 0;
+    if (from->bits)
+        widen(from, to);
     return HS_OK;
 }
 
 static hs_value *emit_source(hs_builder *b, source *from)
 {
+    const size_t bytes = b->failed ? 0 : hs_tensor_bytes(&from->like);
     void *data;
-    hs_constant *constant = b->failed ? NULL : hs_constant_create(b->graph->store, from->bytes, &data);
+    hs_constant *constant = b->failed ? NULL : hs_constant_create(b->graph->store, bytes, &data);
 
     if (!constant)
         return hs_builder_out_of_memory(b);
     hs_builder_check(b, read_elements(from, data, b->err));
-    /* So that weights can be cast or transposed, however large they are. */
-    b->fold_budget += 4 * from->bytes;
+    /* So that weights can be cast or transposed, however large they are. One byte may stand for four floats.
+     */
+    b->fold_budget += (hs_dtype_size(from->like.dtype) == 1 ? 32 : 4) * bytes;
 
     hs_value *value = hs_emit_constant(b, from->like.dtype, &from->like.shape, constant);
 
@@ -182,6 +223,34 @@ hs_value *hs_onnx_tensor(hs_builder *b, hs_pb tensor, const hs_onnx_file *onnx)
     if (from.file == &from.external)
         hs_file_close(&from.external);
     return value;
+}
+
+hs_pb hs_onnx_sparse_name(hs_pb sparse)
+{
+    return hs_pb_bytes(hs_pb_bytes(sparse, ONNX_SPARSE_VALUES), ONNX_TENSOR_NAME);
+}
+
+hs_value *hs_onnx_sparse_tensor(hs_builder *b, hs_pb sparse, const hs_onnx_file *onnx)
+{
+    const size_t sparsest = 100; /* that is sure to be made dense at load, and not in each run */
+    hs_value *values = hs_onnx_tensor(b, hs_pb_bytes(sparse, ONNX_SPARSE_VALUES), onnx);
+    hs_value *indices = hs_onnx_tensor(b, hs_pb_bytes(sparse, ONNX_SPARSE_INDICES), onnx);
+    hs_tensor like = {.dtype = values->dtype};
+    size_t bytes;
+
+    if (b->failed || !hs_builder_check(b, read_dims(sparse, ONNX_SPARSE_DIMS, &like, &bytes, b->err)))
+        return &b->placeholder;
+    b->fold_budget += 2 * HS_MIN(bytes, sparsest * hs_value_bytes(values));
+
+    /* A vector of indices counts through the whole tensor; a matrix has a row of coordinates for each. */
+    const bool is_flat = indices->shape.rank == 1;
+    const hs_shape shape = is_flat ? (hs_shape){1, {(int64_t)hs_shape_count(&like.shape)}} : like.shape;
+    hs_value *dense = hs_emit(b, &hs_op_expand, NULL, hs_emit_scalar(b, like.dtype, 0),
+                              hs_emit_ints(b, shape.dims, shape.rank));
+
+    dense = hs_emit(b, is_flat ? &hs_op_scatter_elements : &hs_op_scatter_nd, &(hs_scatter_attrs){0}, dense,
+                    indices, values);
+    return hs_emit_reshape(b, dense, &like.shape);
 }
 
 hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t field)

@@ -9,8 +9,19 @@
 
 hs_status hs_onnx_dtype(uint64_t code, hs_dtype *out, hs_error *err);
 
+/* An integer type of fewer than eight bits. Constants may have one, and are widened as they are read. */
+typedef struct hs_onnx_narrow {
+    hs_dtype held_as;
+    int bits; /* 0 for any other type */
+} hs_onnx_narrow;
+
+hs_onnx_narrow hs_onnx_narrow_type(uint64_t code);
+
 /* A TensorProto as a constant. */
 hs_value *hs_onnx_tensor(hs_builder *b, hs_pb tensor, const hs_onnx_file *onnx);
+/* A SparseTensorProto as a dense tensor, and the name that it has as an initializer. */
+hs_value *hs_onnx_sparse_tensor(hs_builder *b, hs_pb sparse, const hs_onnx_file *onnx);
+hs_pb hs_onnx_sparse_name(hs_pb sparse);
 /* A repeated field of FP32 or INT64 numbers as a vector. */
 hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t field);
 
