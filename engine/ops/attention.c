@@ -19,7 +19,7 @@ static hs_shape matrices_of(hs_shape batch, int64_t rows, int64_t columns)
     return batch;
 }
 
-static hs_status check_bias(const hs_shape *bias, const hs_shape *scores, hs_error *err)
+hs_status hs_attention_check_bias(const hs_shape *bias, const hs_shape *scores, hs_error *err)
 {
     hs_shape both = *scores;
 
@@ -46,7 +46,7 @@ static hs_status attention_infer(const hs_call *call, hs_error *err)
 
     HS_TRY(broadcast_batch(&batch, v, err));
     call->out[0].shape = matrices_of(batch, q->dims[q->rank - 2], v->dims[v->rank - 1]);
-    return hs_has_input(call, 3) ? check_bias(&call->in[3].shape, &scores, err) : HS_OK;
+    return hs_has_input(call, 3) ? hs_attention_check_bias(&call->in[3].shape, &scores, err) : HS_OK;
 }
 
 static hs_value *attention_expand(hs_builder *b, const hs_node *node, int output)

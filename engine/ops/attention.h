@@ -12,4 +12,6 @@ typedef struct hs_attention_attrs {
  * broadcasts to the scores, [..., queries, keys]. The leading axes broadcast together. */
 extern const hs_op hs_op_attention;
 
+hs_status hs_attention_check_bias(const hs_shape *bias, const hs_shape *scores, hs_error *err);
+
 #endif

@@ -1,9 +1,13 @@
 /* families.c - every ONNX op that can be imported, by family. */
+#include <string.h>
+
 #include "engine/import/onnx/node.h"
 #include "engine/import/onnx/schema.h"
 
 extern const hs_onnx_family hs_onnx_activation_ops;
 extern const hs_onnx_family hs_onnx_control_ops;
+extern const hs_onnx_family hs_onnx_fused_attention_ops;
+extern const hs_onnx_family hs_onnx_fused_ops;
 extern const hs_onnx_family hs_onnx_index_ops;
 extern const hs_onnx_family hs_onnx_loss_ops;
 extern const hs_onnx_family hs_onnx_math_ops;
@@ -18,6 +22,7 @@ extern const hs_onnx_family hs_onnx_sequence_ops;
 extern const hs_onnx_family hs_onnx_tensor_ops;
 extern const hs_onnx_family hs_onnx_text_ops;
 extern const hs_onnx_family hs_onnx_image_ops;
+extern const hs_onnx_family hs_onnx_transformer_ops;
 extern const hs_onnx_family hs_onnx_window_ops;
 
 /* clang-format off */
@@ -38,6 +43,9 @@ const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_quantized_ops,
     &hs_onnx_image_ops,
     &hs_onnx_qlinear_ops,
+    &hs_onnx_transformer_ops,
+    &hs_onnx_fused_ops,
+    &hs_onnx_fused_attention_ops,
     NULL,
 };
 /* clang-format on */
@@ -60,4 +68,17 @@ const hs_onnx_op *hs_onnx_find_op(hs_pb node_proto)
                 return op;
     }
     return NULL;
+}
+
+hs_value *hs_onnx_translate_as(hs_onnx_node *n, const char *name)
+{
+    for (const hs_onnx_family *const *family = hs_onnx_families; *family; family++) {
+        for (const hs_onnx_op *op = (*family)->ops; op->name && !*(*family)->domain; op++) {
+            if (strcmp(op->name, name) == 0) {
+                n->variant = op->variant;
+                return op->translate(n);
+            }
+        }
+    }
+    return hs_builder_fail(n->b, HS_INTERNAL, "there is no op named %s", name);
 }

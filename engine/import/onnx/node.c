@@ -99,3 +99,31 @@ hs_value *hs_onnx_ints_operand(hs_onnx_node *n, const char *name, int input)
 
     return attr.data ? hs_onnx_vector(n->b, HS_I64, attr, ONNX_ATTRIBUTE_INTS) : n->in[input];
 }
+
+void hs_onnx_only_attrs(hs_onnx_node *n, const char *const *names)
+{
+    hs_pb rest = n->proto;
+
+    for (hs_pb attr; hs_pb_next_bytes(&rest, ONNX_NODE_ATTRIBUTE, &attr);) {
+        const hs_pb name = hs_pb_bytes(attr, ONNX_ATTRIBUTE_NAME);
+        const char *const *known = names;
+
+        while (*known && !hs_pb_is(name, *known))
+            known++;
+        if (!*known)
+            hs_builder_fail(n->b, HS_UNSUPPORTED, "attribute \"%.*s\" is not supported", HS_PB_TEXT(name));
+    }
+}
+
+void hs_onnx_refuse_attr(hs_onnx_node *n, const char *name)
+{
+    if (hs_onnx_int(n, name, 0))
+        hs_builder_fail(n->b, HS_UNSUPPORTED, "attribute \"%s\" is not supported", name);
+}
+
+void hs_onnx_refuse_inputs(hs_onnx_node *n, int first, const char *const *names)
+{
+    for (int i = first; i < n->input_count && names[i - first]; i++)
+        if (n->in[i])
+            hs_builder_fail(n->b, HS_UNSUPPORTED, "input \"%s\" is not supported", names[i - first]);
+}

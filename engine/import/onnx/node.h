@@ -65,4 +65,21 @@ int hs_onnx_choice(hs_onnx_node *n, const char *name, const char *const *choices
 /* For a list that older opsets have as an attribute and newer ones as an input. NULL if it is neither. */
 hs_value *hs_onnx_ints_operand(hs_onnx_node *n, const char *name, int input);
 
+/* Does nothing if the node has no such output. */
+static inline void hs_onnx_set_output(hs_onnx_node *n, int index, hs_value *value)
+{
+    if (index < n->output_count)
+        n->out[index] = value;
+}
+
+/* Other domains' ops grow without a new version, so these refuse by name what a translation would overlook.
+ * NULL ends the names. */
+void hs_onnx_only_attrs(hs_onnx_node *n, const char *const *names);
+void hs_onnx_refuse_attr(hs_onnx_node *n, const char *name); /* unless it is 0 */
+void hs_onnx_refuse_inputs(hs_onnx_node *n, int first, const char *const *names);
+#define HS_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Translates the node as if it were this op of the default domain. */
+hs_value *hs_onnx_translate_as(hs_onnx_node *n, const char *name);
+
 #endif

@@ -3,9 +3,11 @@
 from conformance.graph import CASES
 
 from . import (
+    attention,
     boxes,
     convolution,
     elementwise,
+    fused,
     images,
     matmul,
     outputs,
@@ -18,9 +20,11 @@ from . import (
 
 __all__ = [
     "CASES",
+    "attention",
     "boxes",
     "convolution",
     "elementwise",
+    "fused",
     "images",
     "matmul",
     "outputs",

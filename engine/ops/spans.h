@@ -1,0 +1,31 @@
+/* spans.h - lengths, positions and pieces along one axis, for values whose shapes may not be known yet. An
+ * axis may count from the end. */
+#ifndef HS_OPS_SPANS_H
+#define HS_OPS_SPANS_H
+
+#include "engine/ir/builder.h"
+
+/* x, least, most, all INT64. Gives x, or HS_INVALID if an element is outside the bounds. It guards what
+ * would otherwise be clamped, or counted from the end. */
+extern const hs_op hs_op_within;
+
+/* All three give INT64: the axis's size as [1]; 0, 1, ... up to it; and x, which must be among those. */
+hs_value *hs_emit_length(hs_builder *b, hs_value *x, int axis);
+hs_value *hs_emit_positions(hs_builder *b, hs_value *x, int axis);
+hs_value *hs_emit_index_into(hs_builder *b, hs_value *x, hs_value *table, int axis);
+
+/* The rows of `table` at indices that may not be negative. */
+hs_value *hs_emit_lookup(hs_builder *b, hs_value *table, hs_value *indices);
+/* [start, end), clamped. */
+hs_value *hs_emit_span(hs_builder *b, hs_value *x, int axis, int64_t start, int64_t end);
+/* `first` may be NULL. */
+hs_value *hs_emit_join(hs_builder *b, int axis, hs_value *first, hs_value *second);
+/* `sizes` may be NULL, for equal parts. */
+void hs_emit_parts(hs_builder *b, hs_value *x, int axis, hs_value *sizes, int count, hs_value **parts);
+hs_value *hs_emit_zeros(hs_builder *b, hs_dtype dtype, const hs_shape *shape);
+
+/* Whether x, whose shape is known, has the one wanted. If not, it fails the builder. */
+bool hs_expect_shape(hs_builder *b, const char *what, const hs_value *x, const hs_shape *wanted);
+bool hs_expect_rank(hs_builder *b, const char *what, const hs_value *x, int rank);
+
+#endif
