@@ -15,19 +15,13 @@ engine_libengine_a_SOURCES = \
 	engine/compile/widen.c \
 	engine/import/import.c engine/import/import.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \
-	engine/import/onnx/functions.c engine/import/onnx/functions.h engine/import/onnx/image_ops.c \
 	engine/import/onnx/functions.c engine/import/onnx/functions.h \
 	engine/import/onnx/fused_attention_ops.c engine/import/onnx/fused_ops.c \
-	engine/import/onnx/index_ops.c engine/import/onnx/loss_ops.c engine/import/onnx/math_ops.c \
-	engine/import/onnx/model.c engine/import/onnx/network_ops.c engine/import/onnx/node.c \
-	engine/import/onnx/node.h engine/import/onnx/norm_ops.c engine/import/onnx/protobuf.c \
-	engine/import/onnx/protobuf.h engine/import/onnx/qlinear_ops.c engine/import/onnx/quantized_ops.c \
-	engine/import/onnx/quantized_ops.h engine/import/onnx/random_ops.c engine/import/onnx/reduce_ops.c \
-	engine/import/onnx/schema.h engine/import/onnx/scope.c engine/import/onnx/scope.h \
-	engine/import/onnx/sequence_ops.c engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h \
-	engine/import/onnx/tensor.c engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c \
-	engine/import/onnx/text_ops.c engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
-	engine/import/onnx/protobuf.h engine/import/onnx/quantized_ops.c engine/import/onnx/quantized_ops.h \
+	engine/import/onnx/image_ops.c engine/import/onnx/index_ops.c engine/import/onnx/loss_ops.c \
+	engine/import/onnx/math_ops.c engine/import/onnx/model.c engine/import/onnx/network_ops.c \
+	engine/import/onnx/node.c engine/import/onnx/node.h engine/import/onnx/norm_ops.c \
+	engine/import/onnx/protobuf.c engine/import/onnx/protobuf.h engine/import/onnx/qlinear_ops.c \
+	engine/import/onnx/quantized_ops.c engine/import/onnx/quantized_ops.h \
 	engine/import/onnx/random_ops.c engine/import/onnx/reduce_ops.c engine/import/onnx/schema.h \
 	engine/import/onnx/scope.c engine/import/onnx/scope.h engine/import/onnx/sequence_ops.c \
 	engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h engine/import/onnx/tensor.c \
@@ -49,33 +43,20 @@ engine_libengine_a_SOURCES = \
 	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c engine/ops/blend.h \
 	engine/ops/control.c engine/ops/control.h engine/ops/determinant.c engine/ops/determinant.h \
 	engine/ops/einsum.c engine/ops/einsum.h engine/ops/elementwise.h engine/ops/epilogue.c \
-	engine/ops/epilogue.h engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c \
-	engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h \
-	engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c engine/ops/ngram.h engine/ops/nonzero.c \
-	engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c \
-	engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h engine/ops/quantize.c \
-	engine/ops/quantize.h engine/ops/random.c engine/ops/random.h engine/ops/rearrange.c \
-	engine/ops/rearrange.h engine/ops/reduce.c engine/ops/reduce.h engine/ops/regions.c \
-	engine/ops/regions.h engine/ops/reshape.c engine/ops/reshape.h engine/ops/resize.c \
-	engine/ops/resize.h engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c \
-	engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h engine/ops/strided.c engine/ops/strided.h \
-	engine/ops/suppress.c engine/ops/suppress.h engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h \
-	engine/ops/window.c engine/ops/window.h \
-	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/control.c engine/ops/control.h \
-	engine/ops/determinant.c engine/ops/determinant.h engine/ops/einsum.c engine/ops/einsum.h \
-	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/gather.c \
-	engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c engine/ops/heads.h engine/ops/indicator.c \
-	engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h engine/ops/masks.c \
-	engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c engine/ops/ngram.h \
-	engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h \
-	engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h \
-	engine/ops/products.c engine/ops/products.h engine/ops/quantize.c engine/ops/quantize.h \
-	engine/ops/random.c engine/ops/random.h engine/ops/rearrange.c engine/ops/rearrange.h \
-	engine/ops/reduce.c engine/ops/reduce.h engine/ops/reshape.c engine/ops/reshape.h \
-	engine/ops/rotary.c engine/ops/rotary.h engine/ops/scatter.c engine/ops/scatter.h \
-	engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h engine/ops/spans.c \
-	engine/ops/spans.h engine/ops/stateful.c engine/ops/stateful.h engine/ops/strided.c \
-	engine/ops/strided.h engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
+	engine/ops/epilogue.h engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c \
+	engine/ops/heads.h engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c \
+	engine/ops/integer.h engine/ops/masks.c engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h \
+	engine/ops/ngram.c engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h \
+	engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c engine/ops/overlap.h \
+	engine/ops/packed.c engine/ops/packed.h engine/ops/products.c engine/ops/products.h \
+	engine/ops/quantize.c engine/ops/quantize.h engine/ops/random.c engine/ops/random.h \
+	engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/reduce.c engine/ops/reduce.h \
+	engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c engine/ops/reshape.h \
+	engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h engine/ops/scatter.c \
+	engine/ops/scatter.h engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h \
+	engine/ops/spans.c engine/ops/spans.h engine/ops/stateful.c engine/ops/stateful.h \
+	engine/ops/strided.c engine/ops/strided.h engine/ops/suppress.c engine/ops/suppress.h \
+	engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h engine/ops/window.c engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/heap.c engine/runtime/heap.h \
 	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/match.c \
 	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c engine/runtime/run.h \

@@ -1,5 +1,8 @@
 """Which real models there are, where each comes from, and inputs that suit it."""
 
+import os
+import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,7 +18,10 @@ from models.resnet import resnet
 
 Inputs = dict[str, NDArray[Any]]
 
-CACHE = Path(__file__).resolve().parents[2] / "build" / "models"
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / "build" / "models"
+TORCH_PYTHON = ROOT / "build" / "torch" / "bin" / "python"
+EXPORTERS = ["torchscript", "dynamo"]
 MINILM_VOCABULARY = 30522
 
 
@@ -40,6 +46,27 @@ def obtain(name: str) -> Path:
         partial.write_bytes(SOURCES[name]())
         partial.rename(path)
     return path
+
+
+def made_once(name: str, write: Callable[[Path], object]) -> Path:
+    """A model in a folder of its own, since it may have its weights beside it."""
+    folder = CACHE / name
+    if not folder.exists():
+        partial = CACHE / f"{name}.partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        write(partial / "model.onnx")
+        partial.rename(folder)
+    return folder / "model.onnx"
+
+
+def exported(network: str, exporter: str) -> Path:
+    """One of the networks in models/pytorch/."""
+    command: list[Path | str] = [TORCH_PYTHON, "-m", "models.pytorch", network, exporter]
+    env = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    return made_once(
+        f"{network}-{exporter}", lambda path: subprocess.run([*command, path], env=env, check=True)
+    )
 
 
 def image_inputs(batch: int) -> Inputs:
