@@ -7,7 +7,9 @@ TESTS += tests/unit/engine/engine_test tests/unit/engine/allocation_test
 tests_unit_engine_engine_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine/suites.c \
 	tests/unit/engine/arena_test.c tests/unit/engine/base_test.c tests/unit/engine/delegate_test.c \
 	tests/unit/engine/graph_test.c tests/unit/engine/kernel_test.c tests/unit/engine/onnx_test.c \
-	tests/unit/engine/pass_test.c tests/unit/engine/variant_test.c
+	tests/unit/engine/pass_test.c tests/unit/engine/variant_test.c \
+	tests/unit/engine/kernel_check.c tests/unit/engine/kernel_check.h \
+	tests/unit/engine/quantized_kernel_test.c
 tests_unit_engine_engine_test_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS) -DHS_SOURCE_FOLDER='"$(abs_srcdir)"'
 tests_unit_engine_engine_test_LDFLAGS = $(AM_LDFLAGS) $(OPENMP_CFLAGS)
 tests_unit_engine_engine_test_LDADD = $(ENGINE_LIBS) $(CHECK_LIBS)

@@ -1,0 +1,153 @@
+#include "tests/unit/engine/kernel_check.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "engine/base/block.h"
+
+static struct {
+    char *start;
+    size_t size;
+} mappings[32];
+static size_t mapping_count;
+
+void *guarded(size_t bytes)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), size = hs_round_up(bytes, page) + page;
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (start == MAP_FAILED || mapping_count == HS_COUNT_OF(mappings) ||
+        mprotect(start + size - page, page, PROT_NONE))
+        ck_abort_msg("cannot map a guarded buffer");
+    mappings[mapping_count].start = start;
+    mappings[mapping_count++].size = size;
+    return memset(start + size - page - bytes, 0xff, bytes);
+}
+
+static void unmap_down_to(size_t count)
+{
+    for (; mapping_count > count; mapping_count--)
+        munmap(mappings[mapping_count - 1].start, mappings[mapping_count - 1].size);
+}
+
+hs_tensor noise(hs_dtype dtype, hs_shape shape)
+{
+    hs_tensor tensor = {dtype, shape, NULL};
+
+    tensor.data = guarded(hs_tensor_bytes(&tensor));
+    hs_fill_randomly(&tensor);
+    return tensor;
+}
+
+hs_shape random_shape(int rank)
+{
+    hs_shape shape = {.rank = rank};
+
+    for (int axis = 0; axis < rank; axis++)
+        shape.dims[axis] = PICK(1, 2, 3, 4);
+    for (int i = 0; i < 2 && rank > 0; i++)
+        shape.dims[hs_random_below((size_t)rank)] = AWKWARD;
+    return shape;
+}
+
+static void use_packed_form(const hs_plan *plan, hs_tensor *weights)
+{
+    const hs_packer *packer = plan->form.packer;
+    const size_t bytes = hs_tensor_bytes(weights);
+    void *packed = guarded(plan->form.bytes), *restored = guarded(bytes);
+    hs_error err;
+
+    ASSERT_OK(packer->pack(plan->form.layout, weights->data, packed, &err));
+    if (packer->unpack && (packer->unpack(plan->form.layout, packed, restored, &err) != HS_OK ||
+                           memcmp(restored, weights->data, bytes) != 0))
+        ck_abort_msg("packed weights do not unpack to what they were");
+    weights->data = packed;
+}
+
+static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants, double tolerance)
+{
+    const hs_tensor expected = *call.out;
+    const size_t mapped = mapping_count;
+    hs_tensor in[8], actual = {expected.dtype, expected.shape, guarded(hs_tensor_bytes(&expected))};
+    hs_error what, err;
+    hs_plan plan;
+
+    call.in = memcpy(in, call.in, (size_t)call.input_count * sizeof *in);
+    call.out = &actual;
+    hs_error_set(&what, HS_OK, "%s on %s with %d threads:", call.op->name, call.isa->name, call.team.threads);
+    for (int i = 0; i < call.input_count; i++)
+        hs_error_append(&what, " %s", hs_shape_text(&in[i].shape).text);
+    hs_plan_call(&call, constants, &plan);
+    if (plan.kernel != kernel)
+        ck_abort_msg("%s: the kernel is \"%s\"", what.message, plan.kernel->name);
+    if (plan.form.packer)
+        use_packed_form(&plan, &in[plan.form.input]);
+
+    const int overwritten = (int)hs_random_below(HS_EPILOGUE_INPUTS);
+
+    if (plan.may_overwrite & HS_BIT(overwritten))
+        in[overwritten].data = memcpy(actual.data, in[overwritten].data, hs_tensor_bytes(&actual));
+    call.params = plan.params;
+    call.scratch = guarded(hs_round_up(plan.scratch_bytes, HS_CACHE_LINE));
+    if (plan.kernel->run(&call, &err) != HS_OK)
+        ck_abort_msg("%s: %s", what.message, err.message);
+    hs_assert_close(&actual, &expected, tolerance, what.message);
+    unmap_down_to(mapped);
+}
+
+hs_tensor result_of(const hs_op *op, const void *attrs, const hs_tensor *in, int count)
+{
+    hs_tensor out = {0};
+    const hs_call call = {op, attrs, count, 1, in, .out = &out};
+    hs_error err;
+
+    if (hs_check_types(&call, &err) != HS_OK || op->infer(&call, &err) != HS_OK)
+        ck_abort_msg("%s: %s", op->name, err.message);
+    return out;
+}
+
+void check(const hs_kernel *kernel, const hs_op *op, const void *attrs, const hs_tensor *in, int count,
+           unsigned constants, double tolerance)
+{
+    hs_tensor expected = result_of(op, attrs, in, count);
+    hs_call call = {op, attrs, count, 1, in, &expected, .team = {.threads = 1}};
+    hs_error err;
+
+    expected.data = guarded(hs_tensor_bytes(&expected));
+    ASSERT_OK(op->run(&call, &err));
+    for (call.isa = hs_isas; call.isa < hs_isas + hs_isa_count; call.isa++) {
+        call.team.threads = (int)PICK(1, 2, 3);
+        if (call.isa->is_available())
+            check_fast(call, kernel, constants, tolerance);
+    }
+    unmap_down_to(0);
+}
+
+hs_activation random_activation(void)
+{
+    return (hs_activation){PICK(HS_NO_ACTIVATION, HS_NO_ACTIVATION, HS_RELU, HS_CLIP, HS_GELU, HS_LEAKY_RELU),
+                           {-0.5f, 60}};
+}
+
+hs_shape random_window(hs_window_attrs *attrs, int64_t channels)
+{
+    const int count = (int)PICK(1, 2, 2, 2, 3);
+    hs_shape shape = {count + 2, {PICK(1, 1, 2)}};
+
+    attrs->size.count = attrs->strides.count = attrs->dilations.count = count;
+    attrs->pads_before.count = attrs->pads_after.count = count;
+    for (int i = 0; i < count; i++) {
+        attrs->size.at[i] = count == 1 ? PICK(1, 3, 4, 70) : PICK(1, 2, 3, 3, 5 - count / 3 * 4);
+        attrs->strides.at[i] = PICK(1, 1, 2, 3);
+        attrs->dilations.at[i] = PICK(1, 1, 1, 2);
+        attrs->pads_before.at[i] = PICK(0, 0, 1, 3 - count / 3 * 2);
+        attrs->pads_after.at[i] = PICK(0, 1, attrs->pads_before.at[i]);
+
+        const int64_t least = (attrs->size.at[i] - 1) * attrs->dilations.at[i] + 1 -
+                              attrs->pads_before.at[i] - attrs->pads_after.at[i];
+
+        shape.dims[1 + i] = HS_MAX(least, 1) + (int64_t)hs_random_below(count == 3 ? 4 : 14);
+    }
+    shape.dims[count + 1] = channels;
+    return shape;
+}

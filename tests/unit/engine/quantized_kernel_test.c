@@ -1,0 +1,145 @@
+/* quantized_kernel_test.c - the fast kernels for quantised tensors against their references. */
+#include <math.h>
+
+#include "engine/ops/integer.h"
+#include "engine/ops/matmul.h"
+#include "tests/unit/engine/kernel_check.h"
+
+static hs_dtype any_byte(void)
+{
+    return PICK(HS_U8, HS_I8);
+}
+
+static hs_tensor filled(hs_tensor tensor, double value)
+{
+    for (size_t i = 0; i < hs_shape_count(&tensor.shape); i++)
+        hs_store_real(tensor.dtype, tensor.data, i, value);
+    return tensor;
+}
+
+/* Powers of two scale without rounding, so that a fused multiply-add gives what the reference does. */
+static hs_tensor scales(hs_shape shape, int exponent)
+{
+    const hs_tensor tensor = noise(HS_F32, shape);
+
+    for (size_t i = 0; i < hs_shape_count(&shape); i++)
+        ((float *)tensor.data)[i] = ldexpf(1, exponent - (int)hs_random_below(4));
+    return tensor;
+}
+
+/* Ties, and what cannot be quantised. */
+static hs_tensor hard_floats(hs_shape shape)
+{
+    static const float specials[] = {NAN, INFINITY, -INFINITY, 0.5f, -1.5f, 2.5f, 3e9f, -3e9f, 0x1p-7f};
+    const hs_tensor tensor = noise(HS_F32, shape);
+
+    for (size_t i = 0; i < HS_COUNT_OF(specials); i++)
+        ((float *)tensor.data)[hs_random_below(hs_shape_count(&shape))] = specials[i];
+    return tensor;
+}
+
+START_TEST(conversions_at_every_granularity)
+{
+    for (int round = 0; round < 600; round++) {
+        const hs_shape shape = round < 6 ? SHAPE(3, 150, 131) : random_shape((int)PICK(1, 2, 3));
+        const hs_quantize_attrs attrs = {(int64_t)hs_random_below((size_t)shape.rank),
+                                         .block = PICK(0, 0, 1, 2, 16, INT64_MAX)};
+        const bool quantizes = round % 2, is_along = round % 3;
+        const hs_dtype dtype = PICK(HS_U8, HS_I8, HS_U16, HS_I16, quantizes ? HS_U8 : HS_I32);
+        hs_shape each = !is_along ? (hs_shape){0} : attrs.block ? shape : SHAPE(shape.dims[attrs.axis]);
+
+        if (is_along && attrs.block)
+            each.dims[attrs.axis] = (shape.dims[attrs.axis] - 1) / attrs.block + 1;
+
+        const hs_tensor in[] = {quantizes ? hard_floats(shape) : noise(dtype, shape),
+                                round % 5 ? scales(each, (int)PICK(0, -4, -13)) : noise(HS_F32, each),
+                                noise(dtype, each)};
+        const hs_op *ops[2][2] = {{&hs_op_dequantize, &hs_op_dequantize_along},
+                                  {&hs_op_quantize, &hs_op_quantize_along}};
+
+        check(&hs_kernel_quantize, ops[quantizes][is_along], &attrs, in, 3, 0, 0);
+    }
+}
+
+/* Gives the two operands in `in` any zero points, and any of the three kinds of result. */
+static void check_product(const hs_kernel *kernel, const hs_op *op, void *attrs, hs_tensor *in)
+{
+    const hs_shape shape = result_of(op, attrs, in, 2).shape, columns = SHAPE(shape.dims[shape.rank - 1]);
+    const hs_dtype result = PICK(HS_I32, HS_F32, HS_U8, HS_I8);
+
+    if (hs_random_below(4))
+        in[HS_ZERO_INPUT] = noise(in[0].dtype, (hs_shape){0});
+    if (hs_random_below(4))
+        in[HS_WEIGHTS_ZERO_INPUT] = noise(in[1].dtype, hs_random_below(2) ? columns : SHAPE(1));
+    if (in[HS_WEIGHTS_ZERO_INPUT].dtype && hs_random_below(3) == 0)
+        filled(in[HS_WEIGHTS_ZERO_INPUT], in[1].dtype == HS_U8 ? 128 : 0);
+    if (result != HS_I32)
+        in[HS_SCALE_INPUT] = scales(hs_random_below(2) ? columns : SHAPE(1), -8);
+    if (result != HS_I32 && hs_random_below(2))
+        in[HS_BIAS_INPUT] = noise(HS_F32, columns);
+    if (result == HS_F32 && hs_random_below(2))
+        in[HS_RESIDUAL_INPUT] = noise(HS_F32, shape);
+    if (result == HS_F32)
+        *(hs_activation *)attrs = random_activation();
+    if (result == HS_U8 || result == HS_I8)
+        in[HS_RESULT_ZERO_INPUT] = noise(result, (hs_shape){0});
+    check(kernel, op, attrs, in, HS_INTEGER_INPUTS, hs_random_below(3) ? HS_BIT(HS_WEIGHTS_INPUT) : 0, 2e-6);
+}
+
+START_TEST(integer_matrix_products)
+{
+    for (int round = 0; round < 400; round++) {
+        /* Every tile's size, then several blocks of rows, several panels, and long rows. */
+        const int64_t m = round < 36 ? round % 6 + 1 : round % 10 == 0 ? PICK(193, 410) : AWKWARD;
+        const int64_t n = round < 36 ? round / 6 * 12 + 3 : round % 10 == 1 ? PICK(129, 144, 200) : AWKWARD;
+        const int64_t k = round % 10 == 2 ? PICK(128, 129, 513) : AWKWARD;
+        const int64_t batch = round % 10 == 3 ? 3 : 1, b_batch = hs_random_below(2) ? batch : 1;
+        hs_matmul_attrs attrs = {.transpose_b = hs_random_below(2)};
+        hs_tensor in[HS_INTEGER_INPUTS] = {
+            noise(any_byte(), round % 20 == 19 ? SHAPE(k) : SHAPE(batch, m, k)),
+            noise(any_byte(), attrs.transpose_b ? SHAPE(b_batch, n, k) : SHAPE(b_batch, k, n)),
+        };
+
+        check_product(&hs_kernel_matmul, &hs_op_integer_matmul, &attrs, in);
+    }
+}
+
+/* Two such products overflow 16 bits, and this many overflow 32. */
+START_TEST(extreme_products_do_not_saturate_and_long_sums_wrap)
+{
+    for (int round = 0; round < 8; round++) {
+        const int64_t k = round < 4 ? 8 : 70000;
+        const hs_tensor in[] = {
+            filled(noise(round % 2 ? HS_U8 : HS_I8, SHAPE(2, k)), round % 2 ? 255 : -128),
+            filled(noise(round / 2 % 2 ? HS_U8 : HS_I8, SHAPE(k, 3)), round / 2 % 2 ? 255 : -128),
+        };
+
+        check(&hs_kernel_matmul, &hs_op_integer_matmul, &(hs_matmul_attrs){0}, in, 2,
+              HS_BIT(HS_WEIGHTS_INPUT), 0);
+    }
+}
+
+static void check_conv(int64_t groups, int64_t depth, int64_t filters)
+{
+    hs_window_attrs attrs = {.groups = groups};
+    const hs_shape x = random_window(&attrs, groups * depth);
+    hs_shape weights = {x.rank, {groups * filters, depth}};
+
+    memcpy(weights.dims + 2, attrs.size.at, (size_t)attrs.size.count * sizeof *weights.dims);
+    check_product(&hs_kernel_conv, &hs_op_integer_conv, &attrs,
+                  (hs_tensor[HS_INTEGER_INPUTS]){noise(any_byte(), x), noise(any_byte(), weights)});
+}
+
+START_TEST(integer_convolutions)
+{
+    for (int round = 0; round < 120; round++) {
+        check_conv(PICK(1, 1, 2, 3), PICK(1, 3, 4, 17), PICK(1, 2, 5, 16, 33, 70));
+        check_conv(AWKWARD, 1, 1);
+    }
+}
+
+Suite *hs_quantized_kernel_suite(void)
+{
+    return HS_SUITE("quantized kernels", conversions_at_every_granularity, integer_matrix_products,
+                    extreme_products_do_not_saturate_and_long_sums_wrap, integer_convolutions);
+}
