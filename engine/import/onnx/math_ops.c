@@ -88,13 +88,18 @@ static hs_value *mod(hs_onnx_node *n)
     return hs_emit_binary(n->b, hs_onnx_int(n, "fmod", 0) ? HS_REM : HS_MOD, n->in[0], n->in[1]);
 }
 
+static hs_dtype power_dtype(hs_dtype base, hs_dtype exponent)
+{
+    if (base == exponent)
+        return base;
+    if (hs_dtype_is_float(base))
+        return base == HS_F64 ? HS_F64 : HS_F32;
+    return hs_dtype_is_float(exponent) ? HS_F64 : hs_dtype_is_signed(exponent) ? HS_I64 : HS_U64;
+}
+
 static hs_value *power(hs_onnx_node *n)
 {
-    const hs_dtype base = n->in[0]->dtype, exponent = n->in[1]->dtype;
-    const hs_dtype common = hs_dtype_is_float(base)
-                                ? (hs_dtype_size(base) < 4 && exponent != base ? HS_F32 : base)
-                            : hs_dtype_is_float(exponent) ? HS_F64
-                                                          : HS_I64;
+    const hs_dtype base = n->in[0]->dtype, common = power_dtype(base, n->in[1]->dtype);
     hs_value *x = hs_emit_cast(n->b, n->in[0], common), *y = hs_emit_cast(n->b, n->in[1], common);
 
     return hs_emit_cast(n->b, hs_emit_binary(n->b, HS_POW, x, y), base);

@@ -102,3 +102,50 @@ def softmax(g: Graph, opset: int, shape: Shape, axis: int) -> list[Value]:
     g.opset = opset  # before 13, the axis and all after it count as one
     x = g.feed(g.noise(shape) * 3 + 200)  # overflows unless the maximum is taken off first
     return [g.op(op, x, axis=axis) for op in ("Softmax", "LogSoftmax")]
+
+
+@cases(product((0.01, 1.0, 10.0), ([3, 67],)))
+@cases([(1.0, [0, 2]), (1.0, [])])
+def rarer_unary(g: Graph, spread: float, shape: Shape) -> list[Value]:
+    g.opset = 18
+    x = g.feed(g.noise(shape) * np.float32(spread))
+    inside = g.op("Softsign", x)
+    return [
+        *(g.op(op, x) for op in ("Asinh", "Atan", "Celu", "Cosh", "Mish", "Selu", "Shrink", "Sinh")),
+        *(g.op(op, inside) for op in ("Acos", "Asin", "Atanh", "Tan")),
+        g.op("Acosh", g.op("Add", g.op("Abs", x), 1.0)),
+        g.op("Celu", x, alpha=2.5),
+        g.op("Selu", x, alpha=0.5, gamma=3.0),
+        g.op("Shrink", x, bias=0.3, lambd=spread),
+        g.op("ThresholdedRelu", x, alpha=spread / 2),
+    ]
+
+
+@cases([1e3, 1e6, 1e9, 1e30])
+def large_phases(g: Graph, spread: float) -> list[Value]:
+    x = g.feed(g.noise([100]) * spread)
+    return [g.op("Sin", x), g.op("Cos", x)]
+
+
+@cases(["Mish", "Sin", "Softplus", "Round"])
+def activation_after_a_product(g: Graph, op: str) -> Value:
+    g.opset = 18
+    return g.op(op, g.op("MatMul", g.input(7, 4), g.noise([4, 19])))
+
+
+@cases(["int8", "int32", "uint8", "uint64"])
+def integer_unary(g: Graph, dtype: str) -> list[Value]:
+    g.opset = 18
+    x = g.feed(g.noise([50], dtype))
+    return [g.op("BitwiseNot", x), g.op("Shrink", x, bias=1.5, lambd=2.5)]
+
+
+@cases(product((11, 18), ([0], [-1, 1], [0, 1, 2]), (0, 1)))
+def log_sums(g: Graph, opset: int, axes: list[int], keep: int) -> list[Value]:
+    g.opset = opset
+    x = g.feed(g.noise([3, 5, 33]) * 3 + 200)  # overflows unless the maximum is taken off first
+    ops = ("ReduceLogSum", "ReduceLogSumExp")
+    return [
+        g.op(op, x, axes, keepdims=keep) if opset >= 18 else g.op(op, x, axes=axes, keepdims=keep)
+        for op in ops
+    ]

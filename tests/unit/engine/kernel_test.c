@@ -70,30 +70,119 @@ static hs_shape broadcast_from(hs_shape shape)
     return smaller;
 }
 
+/* The C library's FP32 power may be one step off the reference's, which is rounded from double. */
+static double map_tolerance(const hs_op *op, hs_dtype dtype)
+{
+    static const double steps[HS_DTYPE_COUNT] = {[HS_F16] = 0x1p-10, [HS_BF16] = 0x1p-7, [HS_F32] = 0x1p-23};
+
+    return op == &hs_binary_ops[HS_POW] ? steps[dtype] : 0;
+}
+
+static void check_map(const hs_op *op, const void *attrs, const hs_tensor *in, int count)
+{
+    if (hs_divides_integers(&(hs_call){op, .in = in}))
+        for (size_t i = 0; i < hs_shape_count(&in[1].shape); i++)
+            if (hs_load_int(in[1].dtype, in[1].data, i) == 0)
+                hs_store_int(in[1].dtype, in[1].data, i, 3);
+    check(&hs_kernel_map, op, attrs, in, count, 0, map_tolerance(op, in[0].dtype));
+}
+
 static void check_broadcasting(const hs_op *op, const void *attrs, const hs_dtype *dtypes, int count)
 {
     for (int round = 0; round < 12; round++) {
         const hs_shape shape = round == 0 ? SHAPE(61, 601) : random_shape((int)hs_random_below(5));
-        hs_tensor in[3];
+        hs_tensor in[3] = {0};
 
         for (int i = 0; i < count; i++)
             in[i] = with_specials(noise(dtypes[i], broadcast_from(shape)));
-        check(&hs_kernel_map, op, attrs, in, count, 0, 0);
+        check_map(op, attrs, in, count);
     }
 }
 
 START_TEST(binary_ops_casts_and_where_broadcast_in_every_type)
 {
-    const hs_map_loops *loops = hs_isas[0].map;
-
     for (hs_dtype dtype = HS_BOOL; dtype < HS_DTYPE_COUNT; dtype++) {
         for (hs_binary kind = 0; kind < HS_BINARY_COUNT; kind++)
-            if (loops->binary[kind][dtype])
+            if (hs_binary_ops[kind].dtypes & HS_BIT(dtype))
                 check_broadcasting(&hs_binary_ops[kind], NULL, (hs_dtype[]){dtype, dtype}, 2);
         for (hs_dtype to = HS_BOOL; to < HS_DTYPE_COUNT; to++)
-            if (loops->cast[dtype][to])
-                check_broadcasting(&hs_op_cast, &(hs_cast_attrs){.to = to}, &dtype, 1);
+            check_broadcasting(&hs_op_cast, &(hs_cast_attrs){.to = to}, &dtype, 1);
         check_broadcasting(&hs_op_where, NULL, (hs_dtype[]){HS_BOOL, dtype, dtype}, 3);
+    }
+}
+
+START_TEST(one_element_may_be_on_either_side_at_any_rank)
+{
+    const hs_shape lone[] = {{0}, SHAPE(1), SHAPE(1, 1), SHAPE(1, 1, 1, 1, 1, 1, 1, 1)};
+
+    for (hs_dtype dtype = HS_BOOL; dtype < HS_DTYPE_COUNT; dtype++) {
+        for (const hs_op *op = hs_binary_ops; op < hs_binary_ops + HS_BINARY_COUNT; op++) {
+            for (size_t round = 0; op->dtypes & HS_BIT(dtype) && round < 3 * HS_COUNT_OF(lone); round++) {
+                const hs_shape one = lone[round / 3], row = SHAPE(AWKWARD);
+                const hs_tensor in[] = {with_specials(noise(dtype, round % 3 == 0 ? row : one)),
+                                        with_specials(noise(dtype, round % 3 == 1 ? row : one))};
+
+                check_map(op, NULL, in, 2);
+            }
+        }
+    }
+}
+
+/* Values at and beside the limits of each type, and the points where narrow floats round the other way. */
+static hs_tensor edges(hs_dtype dtype, bool as_column)
+{
+    static const double points[] = {0,         0x1p-149, 0x1p-134, 0x1p-25,    0x1p-14,  1,
+                                    0x1.002p0, 0x1.01p0, 7,        15,         31,       63,
+                                    0x1p7,     0x1p8,    0x1p15,   65520,      0x1p16,   0x1p31,
+                                    0x1p32,    0x1p63,   0x1p64,   0x1.ffp127, INFINITY, NAN};
+    const int64_t count = 6 * HS_COUNT_OF(points);
+    const hs_tensor x = noise(dtype, as_column ? SHAPE(count, 1) : SHAPE(count));
+
+    for (size_t i = 0; i < (size_t)count; i++) {
+        const double point = i % 2 ? points[i / 6] : -points[i / 6], side = (double)(i % 3) - 1;
+
+        hs_store_real(dtype, x.data, i,
+                      hs_dtype_is_float(dtype) ? point * (1 + side * (dtype == HS_F64 ? 0x1p-52 : 0x1p-23))
+                                               : point + side);
+    }
+    return x;
+}
+
+START_TEST(binary_ops_and_casts_agree_at_the_edges_of_each_type)
+{
+    for (hs_dtype dtype = HS_BOOL; dtype < HS_DTYPE_COUNT; dtype++) {
+        for (const hs_op *op = hs_binary_ops; op < hs_binary_ops + HS_BINARY_COUNT; op++)
+            if (op->dtypes & HS_BIT(dtype))
+                check_map(op, NULL, (hs_tensor[]){edges(dtype, true), edges(dtype, false)}, 2);
+        for (hs_dtype to = HS_BOOL; to < HS_DTYPE_COUNT; to++)
+            check_map(&hs_op_cast, &(hs_cast_attrs){.to = to}, (hs_tensor[]){edges(dtype, false)}, 1);
+    }
+}
+
+START_TEST(every_narrow_float_survives_a_cast)
+{
+    for (int round = 0; round < 6; round++) {
+        const hs_tensor x = noise(round % 2 ? HS_F16 : HS_BF16, SHAPE(1 << 16));
+
+        for (size_t bits = 0; bits < 1 << 16; bits++)
+            ((uint16_t *)x.data)[bits] = (uint16_t)bits;
+        check_map(&hs_op_cast, &(hs_cast_attrs){.to = HS_F16 + round / 2}, &x, 1);
+    }
+}
+
+/* One element at a time, so that the tolerance is relative to each result, however small. */
+START_TEST(logarithms_and_sines_keep_their_digits_at_any_size)
+{
+    static const hs_unary kinds[] = {HS_LOG,   HS_LOG1P, HS_EXPM1, HS_SIN, HS_COS,
+                                     HS_ROUND, HS_FLOOR, HS_CEIL,  HS_SIGN};
+
+    for (size_t k = 0; k < HS_COUNT_OF(kinds); k++) {
+        for (int exponent = -150; exponent < 128; exponent++) {
+            const hs_tensor x = noise(HS_F32, SHAPE(1));
+
+            *(float *)x.data = ldexpf(*(float *)x.data, exponent);
+            check(&hs_kernel_unary, &hs_unary_ops[kinds[k]], &(hs_unary_attrs){0}, &x, 1, 0, 1e-6);
+        }
     }
 }
 
@@ -221,7 +310,7 @@ START_TEST(layer_norms)
             if (hs_random_below(3))
                 in[i] =
                     noise(HS_F32, SHAPE((int64_t)hs_span(&in[0].shape, (int)attrs.axis, in[0].shape.rank)));
-        check(&hs_kernel_layer_norm, &hs_op_layer_norm, &attrs, in, 3, 0, 2e-5);
+        check(&hs_kernel_layer_norm, round % 3 ? &hs_op_layer_norm : &hs_op_rms_norm, &attrs, in, 3, 0, 2e-5);
     }
 }
 
@@ -327,6 +416,9 @@ START_TEST(what_no_fast_kernel_takes_goes_to_the_reference)
 Suite *hs_kernel_suite(void)
 {
     return HS_SUITE("kernels", unary_ops, binary_ops_casts_and_where_broadcast_in_every_type,
+                    one_element_may_be_on_either_side_at_any_rank,
+                    binary_ops_and_casts_agree_at_the_edges_of_each_type, every_narrow_float_survives_a_cast,
+                    logarithms_and_sines_keep_their_digits_at_any_size,
                     a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers,
                     reductions, softmaxes, layer_norms, matrix_products, convolutions, winograd_convolutions,
                     pools, what_no_fast_kernel_takes_goes_to_the_reference);
