@@ -5,8 +5,9 @@ noinst_LIBRARIES += $(ENGINE_LIBS)
 engine_libengine_a_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 engine_libengine_a_SOURCES = \
 	engine/base/block.c engine/base/block.h engine/base/clock.c engine/base/dtype.c engine/base/error.c \
-	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c \
-	engine/base/parallel.h engine/base/pool.c engine/base/pool.h engine/base/shape.c \
+	engine/base/fft.c engine/base/fft.h engine/base/file.c engine/base/file.h engine/base/hash.h \
+	engine/base/parallel.c engine/base/parallel.h engine/base/pool.c engine/base/pool.h \
+	engine/base/shape.c \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/dot.c \
 	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
@@ -22,11 +23,12 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/node.c engine/import/onnx/node.h engine/import/onnx/norm_ops.c \
 	engine/import/onnx/protobuf.c engine/import/onnx/protobuf.h engine/import/onnx/qlinear_ops.c \
 	engine/import/onnx/quantized_ops.c engine/import/onnx/quantized_ops.h \
-	engine/import/onnx/random_ops.c engine/import/onnx/reduce_ops.c engine/import/onnx/schema.h \
-	engine/import/onnx/scope.c engine/import/onnx/scope.h engine/import/onnx/sequence_ops.c \
-	engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h engine/import/onnx/tensor.c \
-	engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c \
-	engine/import/onnx/transformer_ops.c engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
+	engine/import/onnx/random_ops.c engine/import/onnx/recurrent_ops.c engine/import/onnx/reduce_ops.c \
+	engine/import/onnx/schema.h engine/import/onnx/scope.c engine/import/onnx/scope.h \
+	engine/import/onnx/sequence_ops.c engine/import/onnx/signal_ops.c engine/import/onnx/skeleton.c \
+	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
+	engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c \
+	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \
@@ -38,19 +40,21 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
 	engine/kernels/overlap.c engine/kernels/panels.c engine/kernels/panels.h engine/kernels/quantize.c \
-	engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h engine/kernels/winograd.c \
+	engine/kernels/recurrent.c engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h \
+	engine/kernels/winograd.c \
 	engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c engine/ops/attention.h \
 	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c engine/ops/blend.h \
 	engine/ops/control.c engine/ops/control.h engine/ops/determinant.c engine/ops/determinant.h \
 	engine/ops/einsum.c engine/ops/einsum.h engine/ops/elementwise.h engine/ops/epilogue.c \
-	engine/ops/epilogue.h engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c \
-	engine/ops/heads.h engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c \
-	engine/ops/integer.h engine/ops/masks.c engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h \
-	engine/ops/ngram.c engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h \
-	engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c engine/ops/overlap.h \
-	engine/ops/packed.c engine/ops/packed.h engine/ops/products.c engine/ops/products.h \
-	engine/ops/quantize.c engine/ops/quantize.h engine/ops/random.c engine/ops/random.h \
-	engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/reduce.c engine/ops/reduce.h \
+	engine/ops/epilogue.h engine/ops/fourier.c engine/ops/fourier.h engine/ops/gather.c \
+	engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c engine/ops/heads.h engine/ops/indicator.c \
+	engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h engine/ops/masks.c \
+	engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c engine/ops/ngram.h \
+	engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h \
+	engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h \
+	engine/ops/products.c engine/ops/products.h engine/ops/quantize.c engine/ops/quantize.h \
+	engine/ops/random.c engine/ops/random.h engine/ops/rearrange.c engine/ops/rearrange.h \
+	engine/ops/recurrent.c engine/ops/recurrent.h engine/ops/reduce.c engine/ops/reduce.h \
 	engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c engine/ops/reshape.h \
 	engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h engine/ops/scatter.c \
 	engine/ops/scatter.h engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h \

@@ -31,6 +31,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_layer_norm,
     /* Products */
     &hs_kernel_matmul,
+    &hs_kernel_recurrent,
     /* Windows */
     &hs_kernel_stencil,
     &hs_kernel_winograd,

@@ -5,6 +5,7 @@
 
 #include "engine/ops/axes.h"
 #include "engine/ops/reshape.h"
+#include "engine/ops/scatter.h"
 #include "engine/ops/strided.h"
 
 enum {
@@ -364,4 +365,58 @@ const hs_op hs_op_columns_to_image = {
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_window_attrs, HS_WINDOW_ATTRS),
     .expand = columns_to_image_expand,
+};
+
+/* MaxUnpool */
+
+static hs_status unpooled_shape(const hs_node *node, hs_shape *out, hs_error *err)
+{
+    const hs_shape *x = &node->inputs[0]->shape;
+    const hs_tensor listed = hs_value_tensor(hs_input(node, 2));
+    hs_conv_transpose_attrs attrs = {.window = *(const hs_window_attrs *)node->attrs};
+    hs_ints sizes;
+    size_t bytes;
+
+    if (x->rank < 3)
+        return hs_fail(err, HS_INVALID,
+                       "the input has shape %s; it must have a batch, channels and spatial axes",
+                       hs_shape_text(x).text);
+    HS_TRY(hs_window_fill(&attrs.window, x->rank - 2, err));
+    HS_TRY(hs_read_ints(&listed, "the output's shape", &sizes, err));
+    if (!hs_shape_equal(x, &node->inputs[1]->shape) || (listed.dtype && sizes.count != x->rank))
+        return hs_fail(err, HS_INVALID, "the indices or the output's shape do not fit an input of shape %s",
+                       hs_shape_text(x).text);
+    *out = *x;
+    if (listed.dtype)
+        memcpy(out->dims, sizes.at, sizeof out->dims);
+    else
+        HS_TRY(place_all_blocks(&attrs, x, out->dims + 2, err));
+    return hs_shape_bytes(out, node->inputs[0]->dtype, &bytes, err);
+}
+
+static hs_value *max_unpool_expand(hs_builder *b, const hs_node *node, int output)
+{
+    hs_value *x = node->inputs[0];
+    const hs_shape list = {1, {(int64_t)hs_shape_count(&x->shape)}};
+    hs_shape result;
+
+    (void)output;
+    if (!hs_builder_check(b, unpooled_shape(node, &result, b->err)))
+        return NULL;
+
+    const int64_t count = (int64_t)hs_shape_count(&result);
+    hs_value *zeros =
+        hs_emit(b, &hs_op_expand, NULL, hs_emit_scalar(b, x->dtype, 0), hs_emit_ints(b, &count, 1));
+
+    x = hs_emit(b, &hs_op_scatter_elements, &(hs_scatter_attrs){0}, zeros,
+                hs_emit_reshape(b, node->inputs[1], &list), hs_emit_reshape(b, x, &list));
+    return hs_emit_reshape(b, x, &result);
+}
+
+const hs_op hs_op_max_unpool = {
+    .name = "MaxUnpool",
+    .inputs = {.min = 2, .max = 3, .indexes = ~HS_BIT(0), .shaping = HS_BIT(2)},
+    .dtypes = HS_ANY_DTYPE,
+    HS_ATTRS(hs_window_attrs, HS_WINDOW_ATTRS),
+    .expand = max_unpool_expand,
 };

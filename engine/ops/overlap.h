@@ -37,4 +37,8 @@ hs_value *hs_emit_conv_transpose(hs_builder *b, const hs_conv_transpose_attrs *a
 /* [batch, channels * taps, blocks], the image's spatial sizes, a block's sizes. It has hs_window_attrs. */
 extern const hs_op hs_op_columns_to_image;
 
+/* The reverse of a max pool: x, the indices that ArgMaxPool gave, an optional shape for the result. It has
+ * hs_window_attrs. Of two values for one place, the later stays. */
+extern const hs_op hs_op_max_unpool;
+
 #endif

@@ -57,11 +57,13 @@ static float source_of(const axis_attrs *axis, size_t position, float start, flo
 
 static double round_source(const axis_attrs *axis, double source)
 {
+    const double tie = 1e-6; /* as near to halfway as ONNX Runtime takes for halfway */
+
     switch (axis->resize.rounding) {
     case HS_HALF_DOWN:
-        return ceil(source - 0.5);
+        return ceil(source - 0.5 - tie);
     case HS_HALF_UP:
-        return floor(source + 0.5);
+        return floor(source + 0.5 + tie);
     case HS_ALWAYS_DOWN:
         return floor(source);
     case HS_ALWAYS_UP:

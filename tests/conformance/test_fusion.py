@@ -83,3 +83,8 @@ def test_where_convolutions_run(name, delegates, expected, tmp_path):
 def test_onednn_takes_whole_blocks(name, tmp_path):
     nodes = compiled_nodes(name, "dnnl", tmp_path)
     assert {node["delegate"] for node in nodes if node["op"] in ("Conv", "MatMul")} == {"dnnl"}
+
+
+@cases_of("decoder", "feature_pyramid")
+def test_upsampling_stays_channels_last(ops):
+    assert "Transpose" not in ops[1:-1]

@@ -23,6 +23,8 @@ extern const hs_onnx_family hs_onnx_tensor_ops;
 extern const hs_onnx_family hs_onnx_text_ops;
 extern const hs_onnx_family hs_onnx_image_ops;
 extern const hs_onnx_family hs_onnx_transformer_ops;
+extern const hs_onnx_family hs_onnx_signal_ops;
+extern const hs_onnx_family hs_onnx_recurrent_ops;
 extern const hs_onnx_family hs_onnx_window_ops;
 
 /* clang-format off */
@@ -40,6 +42,8 @@ const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_random_ops,
     &hs_onnx_network_ops,
     &hs_onnx_window_ops,
+    &hs_onnx_recurrent_ops,
+    &hs_onnx_signal_ops,
     &hs_onnx_quantized_ops,
     &hs_onnx_image_ops,
     &hs_onnx_qlinear_ops,

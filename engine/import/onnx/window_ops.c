@@ -50,6 +50,13 @@ static hs_value *col2im(hs_onnx_node *n)
     return hs_emit_list(n->b, &hs_op_columns_to_image, &attrs, n->in, 3);
 }
 
+static hs_value *max_unpool(hs_onnx_node *n)
+{
+    const hs_window_attrs attrs = hs_onnx_window_attrs(n);
+
+    return hs_emit_list(n->b, &hs_op_max_unpool, &attrs, n->in, 3);
+}
+
 static hs_value *emit_pool(hs_onnx_node *n, const hs_op *op, hs_value *x)
 {
     hs_window_attrs attrs = hs_onnx_window_attrs(n);
@@ -90,7 +97,7 @@ static hs_value *lp_pool(hs_onnx_node *n)
     hs_builder *b = n->b;
     const int64_t p = hs_onnx_int(n, "p", 2);
     /* The root's exponent would be too coarse in a narrow type. */
-    hs_value *x = hs_emit_cast(b, n->in[0], n->in[0]->dtype == HS_F64 ? HS_F64 : HS_F32);
+    hs_value *x = hs_emit_widened(b, n->in[0]);
 
     if (p < 1)
         return hs_builder_fail(b, HS_INVALID, "p is %" PRId64 "; it must be at least 1", p);
@@ -111,6 +118,7 @@ static const hs_onnx_op ops[] = {
     {"GlobalMaxPool", global_pool, 1, 1, HS_REDUCE_MAX},
     {"LpPool", lp_pool, 1, 1, false, spatial_axes},
     {"MaxPool", max_pool, 1, 1, 0, spatial_axes},
+    {"MaxUnpool", max_unpool, 2, 3, 0, "a negative index counts from the end"},
     {0},
 };
 

@@ -17,7 +17,9 @@ from . import (
     patterns,
     pooling,
     random_graphs,
+    recurrent,
     shapes,
+    signals,
     transposed,
 )
 
@@ -37,6 +39,8 @@ __all__ = [
     "patterns",
     "pooling",
     "random_graphs",
+    "recurrent",
     "shapes",
+    "signals",
     "transposed",
 ]

@@ -59,3 +59,11 @@ def places_and_norms(g: Graph, image: Shape, window: Shape, attributes: dict[str
         *(g.op("LpPool", x, kernel_shape=window, p=p, **attributes) for p in (1, 2, 3)),
         g.op("GlobalLpPool", x, p=3),
     ]
+
+
+@cases([[2, 3, 11], [2, 3, 7, 8], [1, 2, 4, 5, 6]])
+def unpooling(g: Graph, image: Shape) -> list[Value]:
+    window = {"kernel_shape": [2] * (len(image) - 2), "strides": [2] * (len(image) - 2)}
+    values, places = g.op_with_outputs(2, "MaxPool", g.input(*image), **window)
+    even = g.op_with_outputs(2, "MaxPool", g.input(*[size // 2 * 2 or 1 for size in image]), **window)
+    return [g.op("MaxUnpool", values, places, image, **window), g.op("MaxUnpool", *even, **window)]

@@ -1,0 +1,153 @@
+/* recurrent_ops.c - ONNX's RNN, GRU and LSTM. */
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "engine/import/onnx/node.h"
+#include "engine/import/onnx/schema.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/matmul.h"
+#include "engine/ops/recurrent.h"
+#include "engine/ops/reshape.h"
+#include "engine/ops/strided.h"
+
+/* Takes the next float off a list, if there is one. */
+static void take_float(hs_pb_numbers *list, float *out)
+{
+    uint64_t number;
+
+    if (hs_pb_next_number(list, &number))
+        memcpy(out, &(uint32_t){(uint32_t)number}, sizeof *out);
+}
+
+/* Only the functions that have an alpha or a beta take one from the lists. */
+static hs_gate_function read_function(hs_builder *b, hs_pb name, hs_pb_numbers *alphas, hs_pb_numbers *betas)
+{
+    static const struct {
+        const char *name;
+        int parameters;
+        hs_gate_function function;
+    } known[] = {
+        {"Affine", 2, {HS_AFFINE, {1, 0}}},
+        {"Elu", 1, {HS_ELU, {1, 0}}},
+        {"HardSigmoid", 2, {HS_HARD_SIGMOID, {0.2f, 0.5f}}},
+        {"LeakyRelu", 1, {HS_LEAKY_RELU, {0.01f, 0}}},
+        {"Relu", 0, {.kind = HS_RELU}},
+        {"ScaledTanh", 2, {HS_SCALED_TANH, {1, 1}}},
+        {"Sigmoid", 0, {.kind = HS_SIGMOID}},
+        {"Softplus", 0, {.kind = HS_SOFTPLUS}},
+        {"Softsign", 0, {.kind = HS_SOFTSIGN}},
+        {"Tanh", 0, {.kind = HS_TANH}},
+        {"ThresholdedRelu", 1, {HS_THRESHOLD, {1, 0}}},
+    };
+
+    for (size_t i = 0; i < HS_COUNT_OF(known); i++) {
+        hs_gate_function function = known[i].function;
+
+        if (name.size != strlen(known[i].name) ||
+            strncasecmp((const char *)name.data, known[i].name, name.size) != 0)
+            continue;
+        if (known[i].parameters > 0)
+            take_float(alphas, &function.attrs.alpha);
+        if (known[i].parameters > 1)
+            take_float(betas, &function.attrs.beta);
+        return function;
+    }
+    hs_builder_fail(b, HS_UNSUPPORTED, "the activation \"%.*s\" is unknown", HS_PB_TEXT(name));
+    return (hs_gate_function){0};
+}
+
+static void read_functions(hs_onnx_node *n, hs_recurrent_attrs *attrs)
+{
+    const int each = n->variant == HS_RNN   ? 1
+                     : n->variant == HS_GRU ? 2
+                                            : 3,
+              count = each * (int)attrs->directions;
+    hs_pb_numbers alphas = {hs_onnx_attr(n, "activation_alpha"), ONNX_ATTRIBUTE_FLOATS,
+                            .wire = HS_PB_FIXED32};
+    hs_pb_numbers betas = {hs_onnx_attr(n, "activation_beta"), ONNX_ATTRIBUTE_FLOATS, .wire = HS_PB_FIXED32};
+    hs_pb names = hs_onnx_attr(n, "activations"), name;
+    const size_t given = hs_pb_count(names, ONNX_ATTRIBUTE_STRINGS);
+
+    /* An RNN's default is written as two, even for one direction. */
+    if (given != 0 && given != (size_t)count && !(n->variant == HS_RNN && given == 2))
+        hs_builder_fail(n->b, HS_INVALID, "there are %zu activations; it takes %d", given, count);
+    for (int i = 0; i < count; i++) {
+        hs_gate_function *function = &attrs->functions[i / each][i % each];
+
+        if (hs_pb_next_bytes(&names, ONNX_ATTRIBUTE_STRINGS, &name))
+            *function = read_function(n->b, name, &alphas, &betas);
+        else
+            function->kind = i % each == HS_OF_GATES && n->variant != HS_RNN ? HS_SIGMOID : HS_TANH;
+    }
+}
+
+static hs_recurrent_attrs read_attrs(hs_onnx_node *n)
+{
+    enum {
+        FORWARD,
+        REVERSE,
+        BOTH
+    };
+    const int direction =
+        hs_onnx_choice(n, "direction", (const char *[]){"forward", "reverse", "bidirectional", NULL});
+    hs_recurrent_attrs attrs = {.directions = direction == BOTH ? 2 : 1,
+                                .clip = hs_onnx_float(n, "clip", INFINITY),
+                                .reverse = direction == REVERSE,
+                                .resets_product = hs_onnx_int(n, "linear_before_reset", 0),
+                                .couples_gates = hs_onnx_int(n, "input_forget", 0)};
+
+    if (!(attrs.clip > 0))
+        hs_builder_fail(n->b, HS_INVALID, "attribute \"clip\" is %g; it must be above 0", attrs.clip);
+    read_functions(n, &attrs);
+    return attrs;
+}
+
+/* For a layout with the batch first. `x` may be NULL. */
+static hs_value *swap_first_axes(hs_onnx_node *n, hs_value *x)
+{
+    if (!x || !hs_onnx_int(n, "layout", 0))
+        return x;
+    return hs_emit(n->b, &hs_op_transpose, &((hs_transpose_attrs){{3, {1, 0, 2}}}), x);
+}
+
+static hs_value *recurrent(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    const hs_recurrent_attrs attrs = read_attrs(n);
+    hs_value *weights = hs_emit(b, &hs_op_flatten, &(hs_axis_attrs){2}, n->in[1]);
+    hs_value *projected = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = true},
+                                  swap_first_axes(n, n->in[0]), weights);
+    hs_value *biases[2] = {0}, *results[HS_CELL_OUTPUT + 1];
+
+    if (n->in[3]) { /* the input's, and then the recurrent one */
+        hs_emit_node(b,
+                     &(hs_node){&hs_op_split, &(hs_axis_attrs){1}, .input_count = 1, .output_count = 2,
+                                .inputs = &n->in[3]},
+                     biases);
+        projected = hs_emit_binary(b, HS_ADD, projected, hs_emit_reshape(b, biases[0], &(hs_shape){1, {-1}}));
+    }
+
+    hs_value *inputs[] = {
+        projected, n->in[2], biases[1], n->in[4], swap_first_axes(n, n->in[5]), swap_first_axes(n, n->in[6]),
+        n->in[7]};
+    const hs_node draft = {&hs_recurrent_ops[n->variant], &attrs, .input_count = HS_COUNT_OF(inputs),
+                           .output_count = n->variant == HS_LSTM ? 3 : 2, .inputs = inputs};
+
+    hs_emit_node(b, &draft, results);
+    for (int i = HS_HIDDEN_OUTPUT; i < HS_MIN(n->output_count, draft.output_count); i++)
+        n->out[i] = swap_first_axes(n, results[i]);
+    if (!hs_onnx_int(n, "layout", 0))
+        return results[HS_HISTORY_OUTPUT];
+    return hs_emit(b, &hs_op_transpose, &((hs_transpose_attrs){{4, {2, 0, 1, 3}}}),
+                   results[HS_HISTORY_OUTPUT]);
+}
+
+static const hs_onnx_op ops[] = {
+    {"GRU", recurrent, 3, 6, HS_GRU},
+    {"LSTM", recurrent, 3, 8, HS_LSTM},
+    {"RNN", recurrent, 3, 6, HS_RNN},
+    {0},
+};
+
+const hs_onnx_family hs_onnx_recurrent_ops = {"Recurrent layers", "", ops};

@@ -1,0 +1,314 @@
+#include "engine/ops/recurrent.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "engine/ops/axes.h"
+
+double hs_gate_apply(const hs_gate_function *function, double x)
+{
+    const hs_unary_attrs *attrs = &function->attrs;
+
+    switch (function->kind) {
+    case HS_AFFINE:
+        return attrs->alpha * x + attrs->beta;
+    case HS_SCALED_TANH:
+        return attrs->alpha * tanh(attrs->beta * x);
+    case HS_SOFTSIGN:
+        return x / (1 + fabs(x));
+    case HS_THRESHOLD:
+        return x > attrs->alpha ? x : 0;
+    default:
+        return hs_unary_apply(function->kind, attrs, x);
+    }
+}
+
+/* Shapes */
+
+hs_recurrence hs_call_recurrence(const hs_call *call)
+{
+    static const size_t gates[] = {[HS_RNN] = 1, [HS_GRU] = 3, [HS_LSTM] = 4};
+    const int64_t *projected = call->in[HS_PROJECTED_INPUT].shape.dims;
+
+    return (hs_recurrence){.steps = (size_t)projected[0],
+                           .directions = (size_t)((const hs_recurrent_attrs *)call->attrs)->directions,
+                           .batch = (size_t)projected[1],
+                           .hidden = (size_t)call->in[HS_RECURRENCE_INPUT].shape.dims[2],
+                           .gates = gates[call->op->code]};
+}
+
+static hs_status recurrent_infer(const hs_call *call, hs_error *err)
+{
+    if (call->in[HS_PROJECTED_INPUT].shape.rank != 3 || call->in[HS_RECURRENCE_INPUT].shape.rank != 3)
+        return hs_fail(err, HS_INVALID, "the input and the recurrent weights must have rank 3");
+
+    const hs_recurrence r = hs_call_recurrence(call);
+    const int64_t steps = (int64_t)r.steps, directions = (int64_t)r.directions, batch = (int64_t)r.batch;
+    const int64_t hidden = (int64_t)r.hidden, width = (int64_t)r.gates * hidden;
+    const hs_shape state = {3, {directions, batch, hidden}};
+    const struct {
+        const char *name;
+        hs_shape shape;
+    } wanted[HS_RECURRENT_INPUTS] = {
+        {"the input times its weights", {3, {steps, batch, directions * width}}},
+        {"the recurrent weights", {3, {directions, width, hidden}}},
+        {"the recurrent bias", {2, {directions, width}}},
+        {"the lengths", {1, {batch}}},
+        {"the first hidden state", state},
+        {"the first cell state", state},
+        {"the peepholes", {2, {directions, 3 * hidden}}},
+    };
+
+    for (int i = 0; i < call->input_count; i++)
+        if (hs_has_input(call, i) && !hs_shape_equal(&call->in[i].shape, &wanted[i].shape))
+            return hs_fail(err, HS_INVALID, "the shape of %s is %s; it must be %s", wanted[i].name,
+                           hs_shape_text(&call->in[i].shape).text, hs_shape_text(&wanted[i].shape).text);
+    call->out[HS_HISTORY_OUTPUT].shape = (hs_shape){4, {steps, directions, batch, hidden}};
+    for (int i = HS_HIDDEN_OUTPUT; i < call->output_count; i++)
+        call->out[i].shape = state;
+    return HS_OK;
+}
+
+/* The order of the steps */
+
+static int64_t length_of(const hs_call *call, size_t sequence)
+{
+    if (!hs_has_input(call, HS_LENGTHS_INPUT))
+        return call->in[HS_PROJECTED_INPUT].shape.dims[0];
+    return hs_load_int(call->in[HS_LENGTHS_INPUT].dtype, call->in[HS_LENGTHS_INPUT].data, sequence);
+}
+
+static void *element(const hs_tensor *tensor, size_t index)
+{
+    return (char *)tensor->data + index * hs_dtype_size(tensor->dtype);
+}
+
+hs_status hs_recurrence_start(const hs_call *call, hs_error *err)
+{
+    const hs_recurrence r = hs_call_recurrence(call);
+    const size_t lanes = r.directions * r.batch, bytes = r.hidden * hs_dtype_size(call->out[0].dtype);
+
+    for (size_t lane = 0; lane < lanes; lane++) {
+        const int64_t length = length_of(call, lane % r.batch);
+
+        if (length < 0 || length > (int64_t)r.steps)
+            return hs_fail(err, HS_INVALID,
+                           "sequence %zu has length %" PRId64 ", which is out of range for %zu steps", lane,
+                           length, r.steps);
+        for (int i = HS_HIDDEN_OUTPUT; i < call->output_count; i++) {
+            const int first = HS_FIRST_HIDDEN_INPUT + i - HS_HIDDEN_OUTPUT;
+
+            if (length > 0 && hs_has_input(call, first))
+                memcpy(element(&call->out[i], lane * r.hidden), element(&call->in[first], lane * r.hidden),
+                       bytes);
+            else
+                memset(element(&call->out[i], lane * r.hidden), 0, bytes);
+        }
+        for (size_t time = (size_t)length; time < r.steps; time++)
+            memset(element(&call->out[HS_HISTORY_OUTPUT], (time * lanes + lane) * r.hidden), 0, bytes);
+    }
+    return HS_OK;
+}
+
+bool hs_recurrence_moment(const hs_call *call, size_t step, size_t direction, size_t sequence, hs_moment *out)
+{
+    const hs_recurrence r = hs_call_recurrence(call);
+    const size_t length = (size_t)length_of(call, sequence), each_time = r.directions * r.batch * r.hidden;
+    const bool backwards = direction == 1 || ((const hs_recurrent_attrs *)call->attrs)->reverse;
+
+    if (step >= length)
+        return false;
+
+    const size_t time = backwards ? length - 1 - step : step;
+
+    out->projected = ((time * r.batch + sequence) * r.directions + direction) * r.gates * r.hidden;
+    out->state = (direction * r.batch + sequence) * r.hidden;
+    out->history = time * each_time + out->state;
+    out->before = &call->out[step == 0 ? HS_HIDDEN_OUTPUT : HS_HISTORY_OUTPUT];
+    out->before_at = step == 0 ? out->state : backwards ? out->history + each_time : out->history - each_time;
+    return true;
+}
+
+void hs_recurrence_finish(const hs_call *call)
+{
+    const hs_recurrence r = hs_call_recurrence(call);
+    const hs_tensor *hidden = &call->out[HS_HIDDEN_OUTPUT];
+    hs_moment last;
+
+    for (size_t lane = 0; lane < r.directions * r.batch; lane++) {
+        const size_t length = (size_t)length_of(call, lane % r.batch);
+
+        if (length > 0 && hs_recurrence_moment(call, length - 1, lane / r.batch, lane % r.batch, &last))
+            memcpy(element(hidden, last.state), element(&call->out[HS_HISTORY_OUTPUT], last.history),
+                   r.hidden * hs_dtype_size(hidden->dtype));
+    }
+}
+
+/* The reference kernel */
+
+typedef struct stepper {
+    const hs_call *call;
+    hs_recurrence sizes;
+    size_t direction;
+    hs_moment now;
+    double *before, *reset; /* the hidden state, and for a GRU that times the reset gate */
+} stepper;
+
+static double load(const hs_call *call, int input, size_t index)
+{
+    return hs_has_input(call, input) ? hs_load_real(call->in[input].dtype, call->in[input].data, index) : 0;
+}
+
+static double recurrent_sum(const stepper *s, size_t gate, size_t unit, const double *state)
+{
+    const size_t hidden = s->sizes.hidden, row = (s->direction * s->sizes.gates + gate) * hidden + unit;
+    double sum = load(s->call, HS_RECURRENT_BIAS_INPUT, row);
+
+    for (size_t i = 0; i < hidden; i++)
+        sum += state[i] * load(s->call, HS_RECURRENCE_INPUT, row * hidden + i);
+    return sum;
+}
+
+/* Adds the input's share to `sum`. */
+static double open_gate(const stepper *s, int function, size_t gate, size_t unit, double sum)
+{
+    const hs_recurrent_attrs *attrs = s->call->attrs;
+
+    sum += load(s->call, HS_PROJECTED_INPUT, s->now.projected + gate * s->sizes.hidden + unit);
+    sum = hs_unary_apply(HS_CLIP, &(hs_unary_attrs){-attrs->clip, attrs->clip}, sum);
+    return hs_gate_apply(&attrs->functions[s->direction][function], sum);
+}
+
+static double plain_gate(const stepper *s, int function, size_t gate, size_t unit)
+{
+    return open_gate(s, function, gate, unit, recurrent_sum(s, gate, unit, s->before));
+}
+
+static double gru_unit(const stepper *s, size_t unit)
+{
+    const double update = plain_gate(s, HS_OF_GATES, HS_UPDATE_GATE, unit);
+    const double sum = ((const hs_recurrent_attrs *)s->call->attrs)->resets_product
+                           ? plain_gate(s, HS_OF_GATES, HS_RESET_GATE, unit) *
+                                 recurrent_sum(s, HS_GRU_CANDIDATE, unit, s->before)
+                           : recurrent_sum(s, HS_GRU_CANDIDATE, unit, s->reset);
+
+    return (1 - update) * open_gate(s, HS_OF_CANDIDATE, HS_GRU_CANDIDATE, unit, sum) +
+           update * s->before[unit];
+}
+
+static double peeping_gate(const stepper *s, size_t gate, size_t unit, double cell)
+{
+    const double peephole =
+        load(s->call, HS_PEEPHOLES_INPUT, (s->direction * 3 + gate) * s->sizes.hidden + unit);
+
+    return open_gate(s, HS_OF_GATES, gate, unit,
+                     recurrent_sum(s, gate, unit, s->before) + (peephole != 0 ? peephole * cell : 0));
+}
+
+static double lstm_unit(const stepper *s, size_t unit)
+{
+    const hs_recurrent_attrs *attrs = s->call->attrs;
+    const hs_tensor *cells = &s->call->out[HS_CELL_OUTPUT];
+    const double old = hs_load_real(cells->dtype, cells->data, s->now.state + unit);
+    const double input = peeping_gate(s, HS_INPUT_GATE, unit, old);
+    const double forget = attrs->couples_gates ? 1 - input : peeping_gate(s, HS_FORGET_GATE, unit, old);
+    const double cell = forget * old + input * plain_gate(s, HS_OF_CANDIDATE, HS_LSTM_CANDIDATE, unit);
+
+    hs_store_real(cells->dtype, cells->data, s->now.state + unit, cell);
+    return peeping_gate(s, HS_OUTPUT_GATE, unit, cell) *
+           hs_gate_apply(&attrs->functions[s->direction][HS_OF_CELL], cell);
+}
+
+static void take_step(const stepper *s)
+{
+    const hs_call *call = s->call;
+    const hs_tensor *history = &call->out[HS_HISTORY_OUTPUT];
+    const hs_cell cell = call->op->code;
+    const bool resets_state = cell == HS_GRU && !((const hs_recurrent_attrs *)call->attrs)->resets_product;
+
+    for (size_t unit = 0; unit < s->sizes.hidden; unit++)
+        s->before[unit] = hs_load_real(history->dtype, s->now.before->data, s->now.before_at + unit);
+    for (size_t unit = 0; resets_state && unit < s->sizes.hidden; unit++)
+        s->reset[unit] = s->before[unit] * plain_gate(s, HS_OF_GATES, HS_RESET_GATE, unit);
+    for (size_t unit = 0; unit < s->sizes.hidden; unit++)
+        hs_store_real(history->dtype, history->data, s->now.history + unit,
+                      cell == HS_LSTM  ? lstm_unit(s, unit)
+                      : cell == HS_GRU ? gru_unit(s, unit)
+                                       : plain_gate(s, HS_OF_GATES, 0, unit));
+}
+
+static void lanes_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    stepper s = {call, .sizes = hs_call_recurrence(call)};
+
+    s.before = (double *)call->scratch + 2 * s.sizes.hidden * (size_t)thread;
+    s.reset = s.before + s.sizes.hidden;
+    for (size_t lane = begin; lane < end; lane++) {
+        s.direction = lane / s.sizes.batch;
+        for (size_t step = 0; !hs_team_cancelled(&call->team) &&
+                              hs_recurrence_moment(call, step, s.direction, lane % s.sizes.batch, &s.now);
+             step++)
+            take_step(&s);
+    }
+}
+
+static size_t recurrent_scratch(const hs_call *call)
+{
+    return 2 * hs_call_recurrence(call).hidden * sizeof(double) * (size_t)call->team.threads;
+}
+
+static double recurrent_terms(const hs_call *call)
+{
+    return (double)call->in[HS_RECURRENCE_INPUT].shape.dims[1];
+}
+
+static hs_status recurrent_run(const hs_call *call, hs_error *err)
+{
+    const hs_recurrence r = hs_call_recurrence(call);
+
+    HS_TRY(hs_recurrence_start(call, err));
+    hs_run_items(call, r.directions * r.batch, (double)(r.steps * r.hidden) * recurrent_terms(call),
+                 lanes_range);
+    hs_recurrence_finish(call);
+    return HS_OK;
+}
+
+#define FUNCTION(direction, index)                                                                           \
+    HS_ATTR(INT, hs_recurrent_attrs, functions[direction][index].kind),                                      \
+        HS_ATTR(FLOAT, hs_recurrent_attrs, functions[direction][index].attrs.alpha),                         \
+        HS_ATTR(FLOAT, hs_recurrent_attrs, functions[direction][index].attrs.beta)
+
+static const hs_attr recurrent_attrs[] = {
+    HS_ATTR(INT, hs_recurrent_attrs, directions),
+    HS_ATTR(FLOAT, hs_recurrent_attrs, clip),
+    HS_ATTR(FLAG, hs_recurrent_attrs, reverse),
+    HS_ATTR(FLAG, hs_recurrent_attrs, resets_product),
+    HS_ATTR(FLAG, hs_recurrent_attrs, couples_gates),
+    FUNCTION(0, 0),
+    FUNCTION(0, 1),
+    FUNCTION(0, 2),
+    FUNCTION(1, 0),
+    FUNCTION(1, 1),
+    FUNCTION(1, 2),
+    {0},
+};
+
+#define CELL(cell, op_name, most_inputs)                                                                     \
+    [cell] = {.name = (op_name),                                                                             \
+              .code = (cell),                                                                                \
+              .inputs = {.min = 2, .max = (most_inputs), .indexes = HS_BIT(HS_LENGTHS_INPUT)},               \
+              .dtypes = HS_FLOATS,                                                                           \
+              .attrs_size = sizeof(hs_recurrent_attrs),                                                      \
+              .attrs = recurrent_attrs,                                                                      \
+              .infer = recurrent_infer,                                                                      \
+              .run = recurrent_run,                                                                          \
+              .scratch_bytes = recurrent_scratch,                                                            \
+              .terms_per_element = recurrent_terms}
+
+const hs_op hs_recurrent_ops[HS_CELL_COUNT] = {
+    CELL(HS_RNN, "RNN", HS_FIRST_HIDDEN_INPUT + 1),
+    CELL(HS_GRU, "GRU", HS_FIRST_HIDDEN_INPUT + 1),
+    CELL(HS_LSTM, "LSTM", HS_RECURRENT_INPUTS),
+};
