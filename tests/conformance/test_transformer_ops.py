@@ -67,6 +67,7 @@ REFUSED = [
     ("shared evenly", case("LinearAttention", *QKV, update_rule="linear", v_num_heads=1, **HEADS)),
     ('"do_rotary" is not supported', case(".Attention", *PROJECTION, num_heads=2, do_rotary=1)),
     ('"novelty" is not supported', case(".Attention", *PROJECTION, num_heads=2, novelty=0)),
+    ("must be 0 or 1", case(".Attention", *PROJECTION, num_heads=2, unidirectional=2)),
     ("means nothing", case(".Attention", *PROJECTION, ints(1, 2, 3), num_heads=2)),
     ("do not add up", case(".Attention", *PROJECTION, num_heads=2, qkv_hidden_sizes=[8, 8, 2**62])),
     ("a part of the bias", case(".MultiHeadAttention", *QKV, noise(25), num_heads=2)),
@@ -97,6 +98,15 @@ BY_THE_STANDARD = {
     "many choices": case("GroupedMatMul", noise(2, 4), noise(2, 5, 4), IDS % 2, noise(2, 5), transB=1),
 }
 BY_ONNX_RUNTIME = {
+    "a total length that is sent": case(
+        ".GroupQueryAttention",
+        *[noise(1, 1, 16)] * 3,
+        *[noise(1, 2, 3, 8)] * 2,
+        ints(3),
+        ints(4),
+        outputs=3,
+        **GROUPS,
+    ),
     "scores": case(".MultiHeadAttention", *QKV, None, ints(2, 3), noise(1, 2, 3, 3), outputs=4, num_heads=2),
     "no past": case(
         ".GroupQueryAttention",

@@ -12,7 +12,7 @@ from support import Server, Tensors
 Infer = Callable[[Tensors], Tensors]
 
 
-@pytest.fixture(params=["none", "auto"])
+@pytest.fixture(params=["none", "auto", "dnnl"])
 def serve(request: pytest.FixtureRequest) -> Iterator[Callable[[Path], Infer]]:
     """serve(path) gives a function from inputs to outputs, which lasts for the test."""
     with ExitStack() as servers:

@@ -39,8 +39,9 @@ def test_a_detector_gives_as_many_boxes_as_each_image_has(serve, exporter):
     infer = serve(path)
     counts = []
 
-    for seed, contrast in enumerate([1.5, 0, 2, 1, 3]):
-        inputs = {"image": random_inputs(seed, image=YOLO_IMAGE)["image"] * contrast}
+    # With more contrast some scores all but tie, and rounding would decide which box is kept.
+    for contrast in [1.3, 0, 1.15, 1, 1.25]:
+        inputs = {"image": random_inputs(image=YOLO_IMAGE)["image"] * contrast}
         expected = reference(path, inputs)
         assert_outputs_close(infer(inputs), expected)
         counts.append(len(expected["boxes"]))

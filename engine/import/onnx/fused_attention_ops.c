@@ -48,7 +48,7 @@ static hs_value *score_bias(hs_onnx_node *n, const operands *x, hs_value *q, hs_
     hs_value *bias =
         hs_emit_masked_bias(b, x->score_bias, mask, hs_onnx_float(n, "mask_filter_value", -10000));
 
-    mask = hs_onnx_int(n, "unidirectional", 0) ? causal_mask(b, q, k, x->past[KEY]) : NULL;
+    mask = hs_onnx_flag(n, "unidirectional", false) ? causal_mask(b, q, k, x->past[KEY]) : NULL;
     return hs_emit_masked_bias(b, bias, mask, -FLT_MAX);
 }
 
@@ -219,7 +219,7 @@ static hs_value *rotary_positions(hs_onnx_node *n, hs_value *q, hs_value *places
 static void rotate(hs_onnx_node *n, hs_value *x[PARTS], hs_value *places)
 {
     const hs_rotary_attrs attrs = {.width = HS_UNKNOWN,
-                                   .interleaved = hs_onnx_int(n, "rotary_interleaved", 0)};
+                                   .interleaved = hs_onnx_flag(n, "rotary_interleaved", false)};
     hs_value *positions = rotary_positions(n, x[QUERY], places);
 
     for (int i = QUERY; i <= KEY; i++)
@@ -247,7 +247,7 @@ static hs_value *group_bias(hs_onnx_node *n, hs_value *k, hs_value *lengths, hs_
 
     if (window == 0)
         return hs_builder_fail(b, HS_INVALID, "attribute \"local_window_size\" leaves no key to attend to");
-    if (hs_onnx_int(n, "causal", 1))
+    if (hs_onnx_flag(n, "causal", true))
         mask = hs_emit_mask_window(b, mask, k, places, window > 0 ? window - 1 : -1, 0);
     else if (window > 0)
         return hs_builder_fail(b, HS_INVALID, "attribute \"local_window_size\" needs causal attention");
@@ -290,7 +290,7 @@ static hs_value *group_query_attention(hs_onnx_node *n)
         b, HS_MAXIMUM, hs_emit_binary(b, HS_SUB, lengths, hs_emit_length(b, x[QUERY], TOKENS_AXIS)), 0);
     hs_value *places = hs_emit_query_places(b, x[QUERY], starts);
 
-    if (hs_onnx_int(n, "do_rotary", 0))
+    if (hs_onnx_flag(n, "do_rotary", false))
         rotate(n, x, places);
     for (int i = KEY; i <= VALUE; i++) {
         x[i] = updated_cache(n, n->in[PAST_KEY + i - KEY], x[i], starts);

@@ -47,6 +47,15 @@ int64_t hs_onnx_required_int(hs_onnx_node *n, const char *name)
     return hs_onnx_int(n, name, 0);
 }
 
+bool hs_onnx_flag(hs_onnx_node *n, const char *name, bool otherwise)
+{
+    const int64_t value = hs_onnx_int(n, name, otherwise);
+
+    if (value != 0 && value != 1)
+        hs_builder_fail(n->b, HS_INVALID, "attribute \"%s\" must be 0 or 1", name);
+    return value;
+}
+
 float hs_onnx_float(const hs_onnx_node *n, const char *name, float otherwise)
 {
     const hs_pb attr = hs_onnx_attr(n, name);

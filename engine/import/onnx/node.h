@@ -56,6 +56,8 @@ bool hs_onnx_is_default_domain(hs_pb domain);
 hs_pb hs_onnx_attr(const hs_onnx_node *n, const char *name);
 int64_t hs_onnx_int(const hs_onnx_node *n, const char *name, int64_t otherwise);
 int64_t hs_onnx_required_int(hs_onnx_node *n, const char *name);
+/* Refuses any value but 0 and 1, for a flag whose other values runtimes disagree on. */
+bool hs_onnx_flag(hs_onnx_node *n, const char *name, bool otherwise);
 float hs_onnx_float(const hs_onnx_node *n, const char *name, float otherwise);
 hs_ints hs_onnx_ints(hs_onnx_node *n, const char *name);
 /* An element type, such as Cast's "to". */

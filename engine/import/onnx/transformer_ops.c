@@ -56,7 +56,7 @@ static hs_value *attention_bias(hs_onnx_node *n, hs_value *q, hs_value *k, bool 
     const int64_t before = int_at_least(n, "left_window_size", -1),
                   after = int_at_least(n, "right_window_size", -1);
     hs_value *mask = hs_emit_mask_window(b, NULL, k, hs_emit_query_places(b, q, first_place(n, q)), before,
-                                         hs_onnx_int(n, "is_causal", 0) ? 0 : after);
+                                         hs_onnx_flag(n, "is_causal", false) ? 0 : after);
 
     if (n->in[KEY_LENGTHS])
         mask = hs_emit_mask_lengths(b, mask, k, n->in[KEY_LENGTHS]);
@@ -102,7 +102,7 @@ static hs_value *rotary_embedding(hs_onnx_node *n)
 {
     const hs_rotary_attrs attrs = {int_at_least(n, "num_heads", 0),
                                    int_at_least(n, "rotary_embedding_dim", 0),
-                                   hs_onnx_int(n, "interleaved", 0)};
+                                   hs_onnx_flag(n, "interleaved", false)};
 
     return hs_emit_list(n->b, &hs_op_rotary, &attrs, n->in, 4);
 }
