@@ -1,5 +1,4 @@
 /* qlinear_ops.c - the ops of ONNX Runtime's own domain that its quantisers leave in a model. */
-#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,28 +13,6 @@
 #include "engine/ops/strided.h"
 
 /* Ops that compute in floats */
-
-static const hs_onnx_op *standard_op(const char *name)
-{
-    for (const hs_onnx_family *const *family = hs_onnx_families; *family; family++)
-        for (const hs_onnx_op *op = (*family)->ops; op->name && !*(*family)->domain; op++)
-            if (strcmp(op->name, name) == 0)
-                return op;
-    return NULL;
-}
-
-/* The node as if it were ONNX's op of this name, with other inputs, in as many slots as a node has. */
-static hs_value *translate_as(const hs_onnx_node *n, const char *name, hs_value **inputs, int count)
-{
-    const hs_onnx_op *op = standard_op(name);
-    hs_onnx_node namesake = *n;
-
-    assert(op);
-    namesake.in = inputs;
-    namesake.input_count = count;
-    namesake.variant = op->variant;
-    return n->b->failed ? &n->b->placeholder : op->translate(&namesake);
-}
 
 static hs_value *real_input(hs_onnx_node *n, int first)
 {
@@ -60,12 +37,14 @@ static hs_value *in_floats(hs_onnx_node *n)
 {
     const hs_pb type = hs_pb_bytes(n->proto, ONNX_NODE_OP_TYPE);
     hs_value *inputs[HS_ONNX_INPUT_SLOTS] = {real_input(n, 0), n->variant == 2 ? real_input(n, 3) : NULL};
+    hs_onnx_node namesake = *n;
     char name[32];
 
-    if (hs_onnx_int(n, "channels_last", 0))
-        return hs_builder_fail(n->b, HS_UNSUPPORTED, "channels_last is not supported");
+    hs_onnx_refuse_attr(n, "channels_last");
+    namesake.in = inputs;
+    namesake.input_count = n->variant;
     snprintf(name, sizeof name, "%.*s", HS_PB_TEXT(type));
-    return quantized_result(n, translate_as(n, name + strlen("QLinear"), inputs, n->variant), 3 * n->variant);
+    return quantized_result(n, hs_onnx_translate_as(&namesake, name + strlen("QLinear")), 3 * n->variant);
 }
 
 static hs_value *softmax(hs_onnx_node *n)
@@ -98,6 +77,37 @@ static hs_value *concat(hs_onnx_node *n)
     for (int i = 0; i < count; i++)
         n->in[2 + i] = real_input(n, 2 + 3 * i);
     return quantized_result(n, hs_emit_list(n->b, &hs_op_concat, &along, n->in + 2, count), 0);
+}
+
+/* From [directions, inputs, gates], with a scale for each direction or for each gate of each. */
+static hs_value *lstm_weights(hs_builder *b, hs_quantized weights)
+{
+    hs_quantize_attrs attrs = {.axis = 0};
+
+    if (weights.scale->shape.rank == 2) {
+        const hs_shape one_block = {3, {weights.scale->shape.dims[0], 1, -1}};
+
+        attrs = (hs_quantize_attrs){.axis = 1, .block = INT32_MAX};
+        weights.scale = hs_emit_reshape(b, weights.scale, &one_block);
+        weights.zero = hs_emit_reshape(b, weights.zero, &one_block);
+    }
+    return hs_emit(b, &hs_op_transpose, &((hs_transpose_attrs){{3, {0, 2, 1}}}),
+                   hs_emit_dequantize(b, &attrs, weights));
+}
+
+static hs_value *lstm(hs_onnx_node *n)
+{
+    enum {
+        FIRST_SCALE = 8
+    };
+
+    for (int i = 1, scale = FIRST_SCALE; i <= 2; i++, scale += 2) {
+        if (!n->in[scale] || !n->in[scale + 1])
+            return hs_builder_fail(n->b, HS_INVALID, "input %d or %d is missing", scale, scale + 1);
+        n->in[i] = lstm_weights(n->b, (hs_quantized){n->in[i], n->in[scale], n->in[scale + 1]});
+    }
+    n->input_count = FIRST_SCALE;
+    return hs_onnx_translate_as(n, "LSTM");
 }
 
 /* Integer products */
@@ -183,8 +193,8 @@ static hs_value *matmul_n_bits(hs_onnx_node *n)
     hs_quantized weights = {as_matrix(b, n->in[1], columns, blocks * block * bits / 8),
                             as_matrix(b, n->in[2], columns, blocks)};
 
-    if (hs_onnx_int(n, "weight_prepacked", 0))
-        return hs_builder_fail(b, HS_UNSUPPORTED, "its weights are prepacked for another runtime");
+    hs_onnx_only_attrs(n, HS_NAMES("K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked"));
+    hs_onnx_refuse_attr(n, "weight_prepacked");
     weights.values = unpacked(b, weights.values, bits, depth);
     if (!zero)
         weights.zero = hs_emit_zero_point(b, HS_U8, 1 << (bits - 1), weights.scale);
@@ -215,6 +225,7 @@ static hs_value *gather_block_quantized(hs_onnx_node *n)
                                  .block = size_attr(n, "block_size", 128)};
     hs_quantized table = {n->in[0], n->in[2], n->in[3]};
 
+    hs_onnx_only_attrs(n, HS_NAMES("bits", "block_size", "gather_axis", "quantize_axis"));
     if (!table.values->constant || !table.scale->constant || scales->rank != shape->rank)
         return hs_builder_fail(b, HS_INVALID, "the data and the scales must be constants of one rank");
     if (!hs_builder_check(b, hs_check_axis(along.axis, shape->rank, b->err)) ||
@@ -231,9 +242,10 @@ static hs_value *gather_block_quantized(hs_onnx_node *n)
 
     if (is_packed && shape->dims[last] > INT32_MAX)
         return hs_builder_fail(b, HS_TOO_LARGE, "the rows of the data are too long");
-    table.zero = table.zero
-                     ? unpacked(b, table.zero, bits, scales->dims[last])
-                     : hs_emit_zero_point(b, table.values->dtype, is_packed << (bits - 1), table.scale);
+    if (!table.zero)
+        table.zero = hs_emit_zero_point(b, table.values->dtype, is_packed ? 1 << (bits - 1) : 0, table.scale);
+    else if (bits < 8)
+        table.zero = unpacked(b, table.zero, bits, scales->dims[last]);
     if (gathers_first) {
         table.values = hs_emit(b, &hs_op_gather, &along, table.values, n->in[1]);
         table.scale = hs_emit(b, &hs_op_gather, &along, table.scale, n->in[1]);
@@ -253,6 +265,7 @@ static const char channels_first_only[] = "no `channels_last`";
 
 static const hs_onnx_op ops[] = {
     {"DequantizeLinear", hs_onnx_dequantize_linear, 2, 3, 0},
+    {"DynamicQuantizeLSTM", lstm, 3, 12, .limits = "computed in FP32, without quantising the activations"},
     {"DynamicQuantizeMatMul", dynamic_quantize_matmul, 3, 5, 0},
     {"GatherBlockQuantized", gather_block_quantized, 3, 4, .limits = "no floats of 8 bits or fewer"},
     {"MatMulIntegerToFloat", matmul_integer_to_float, 4, 7, 0},

@@ -77,10 +77,8 @@ static hs_value *dynamic_quantize_linear(hs_onnx_node *n)
 {
     const hs_quantized y = hs_emit_dynamic_quantize(n->b, n->in[0]);
 
-    if (n->output_count > 1)
-        n->out[1] = y.scale;
-    if (n->output_count > 2)
-        n->out[2] = y.zero;
+    hs_onnx_set_output(n, 1, y.scale);
+    hs_onnx_set_output(n, 2, y.zero);
     return y.values;
 }
 
