@@ -9,6 +9,9 @@ engine_libengine_a_SOURCES = \
 	engine/base/parallel.c engine/base/parallel.h engine/base/pool.c engine/base/pool.h \
 	engine/base/shape.c \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/dot.c \
+	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c \
+	engine/base/parallel.h engine/base/pool.c engine/base/pool.h engine/base/shape.c \
+	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \
 	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
 	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
@@ -65,6 +68,11 @@ engine_libengine_a_SOURCES = \
 	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/match.c \
 	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c engine/runtime/run.h \
 	engine/runtime/run_late.c engine/runtime/table.c engine/runtime/table.h
+	engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
+	engine/runtime/device.c engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c \
+	engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h \
+	engine/runtime/match.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
+	engine/runtime/run.h engine/runtime/run_late.c engine/runtime/table.c engine/runtime/table.h
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \

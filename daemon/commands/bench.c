@@ -27,18 +27,16 @@ static int compare_times(const void *a, const void *b)
 static hs_status measure(hs_workbench *bench, hs_variant *variant, struct timing *timing, hs_error *err)
 {
     double seconds = bench->invocation->arguments->seconds;
-    hs_run_args args = hs_run_args_between(&bench->trial.inputs, &bench->trial.outputs);
 
     for (int i = 0; i < WARM_UP_RUNS; i++)
-        HS_TRY(hs_run(bench->worker, variant, &args, err));
-    args.step_ns = timing->step_ns;
+        HS_TRY(hs_workbench_run(bench, variant, NULL, err));
 
     uint64_t now_ns = hs_now_ns(), end_ns = now_ns + (uint64_t)(seconds * 1e9);
 
     while (timing->runs < MIN_RUNS || (now_ns < end_ns && timing->runs < MAX_RUNS)) {
         uint64_t began_ns = now_ns;
 
-        HS_TRY(hs_run(bench->worker, variant, &args, err));
+        HS_TRY(hs_workbench_run(bench, variant, timing->step_ns, err));
         now_ns = hs_now_ns();
         timing->run_ns[timing->runs++] = now_ns - began_ns;
     }

@@ -103,9 +103,8 @@ static hs_status infer(hs_workbench *bench, hs_error *err)
     HS_TRY(hs_workbench_choose(bench, err));
 
     hs_variant *variant = hs_workbench_variant(bench, 0);
-    hs_run_args args = hs_run_args_between(&bench->trial.inputs, &bench->trial.outputs);
 
-    HS_TRY(hs_run(bench->worker, variant, &args, err));
+    HS_TRY(hs_workbench_run(bench, variant, NULL, err));
     if (folder)
         HS_TRY(save_outputs(bench, folder, err));
     return print_outputs(bench, variant, err);

@@ -130,3 +130,17 @@ hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index)
         return index == 0 ? bench->chosen : NULL;
     return index < hs_model_listed_count(bench->model) ? hs_model_listed(bench->model, index) : NULL;
 }
+
+hs_status hs_workbench_run(hs_workbench *bench, hs_variant *variant, uint64_t *step_ns, hs_error *err)
+{
+    const double seconds = bench->invocation->loader.config->request_timeout_seconds;
+    hs_run_args args = hs_run_args_between(&bench->trial.inputs, &bench->trial.outputs);
+
+    args.step_ns = step_ns;
+    args.deadline_ns = hs_now_ns() + (uint64_t)(seconds * 1e9);
+
+    const hs_status status = hs_run(bench->worker, variant, &args, err);
+
+    return status == HS_CANCELLED ? hs_error_append(err, " of %g s (request_timeout_seconds)", seconds)
+                                  : status;
+}

@@ -24,6 +24,8 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
 /* Chooses the variant that --shape and --input describe, else the listed ones. A dynamic dim that is left
  * open takes the size given to its namesake, else 1, with a warning. */
 hs_status hs_workbench_choose(hs_workbench *bench, hs_error *err);
+/* Runs on the trial's tensors, with the time limit that a request would have. `step_ns` may be NULL. */
+hs_status hs_workbench_run(hs_workbench *bench, hs_variant *variant, uint64_t *step_ns, hs_error *err);
 /* The chosen variants in turn, and then NULL. */
 hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index);
 

@@ -4,7 +4,7 @@
 
 #include "engine/ops/strided.h"
 
-/* The result is a new graph, even for one pass. */
+/* The result is a new graph. After the first, a pass with no rule is left out. */
 static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t count, size_t *budget,
                             hs_graph **out, hs_error *err)
 {
@@ -12,6 +12,10 @@ static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t 
 
     for (const hs_pass *pass = passes; pass < passes + count; pass++) {
         hs_graph *next = NULL;
+
+        if (graph && !pass->rule && !pass->output_rule)
+            continue;
+
         const hs_status status = hs_rewrite(graph ? graph : from, pass, budget, &next, err);
 
         hs_graph_free(graph);
@@ -85,36 +89,53 @@ static hs_status give_outputs_own_memory(hs_graph *graph, hs_error *err)
     return status == HS_OK ? hs_graph_verify(graph, err) : status;
 }
 
-hs_status hs_specialize(const hs_graph *model, const hs_givens *givens, size_t fold_budget, hs_graph **out,
-                        hs_error *err)
+/* Frees `from`. */
+static hs_status optimize(hs_graph *from, bool composes, size_t *budget, hs_graph **out, hs_error *err)
 {
-    static const hs_pass passes[] = {
+    const hs_pass passes[] = {
         {"simplify", .rule = hs_simplify_rule},
+        {"compose", .rule = composes ? hs_compose_rule : NULL},
         {"raise", .rule = hs_raise_rule},
         {"layout", .rule = hs_layout_rule},
         {"view", .rule = hs_view_rule},
         /* Again, for a norm over channels that have only now become the last axis. */
         {"raise", .rule = hs_raise_rule},
         {"rescale", .rule = hs_rescale_rule},
-        {"fuse", .rule = hs_fuse_rule},
+{"fuse", .rule = hs_fuse_rule},
     };
-    const hs_pass specialise = {"specialise", .givens = givens};
-    size_t budget = fold_budget;
-    hs_graph *specialised, *graph = NULL;
-
-    HS_TRY(run_passes(model, &specialise, 1, &budget, &specialised, err));
-
-    hs_status status = check_static(specialised, err);
+    hs_graph *graph = NULL;
+    hs_status status = check_static(from, err);
 
     if (status == HS_OK)
-        status = run_passes(specialised, passes, HS_COUNT_OF(passes), &budget, &graph, err);
-    hs_graph_free(specialised);
+        status = run_passes(from, passes, HS_COUNT_OF(passes), budget, &graph, err);
+    hs_graph_free(from);
     if (status == HS_OK)
         status = give_outputs_own_memory(graph, err);
-    if (status != HS_OK) {
+    if (status == HS_OK)
+        *out = graph;
+    else
         hs_graph_free(graph);
-        return status;
-    }
-    *out = graph;
+    return status;
+}
+
+hs_status hs_specialize(const hs_graph *model, const hs_givens *givens, const hs_op *const *kept,
+                        size_t *fold_budget, hs_graph **out, hs_error *err)
+{
+    hs_graph *specialised;
+
+    HS_TRY(run_passes(model, &(hs_pass){"specialise", .givens = givens, .kept = kept}, 1, fold_budget,
+                      &specialised, err));
+    return optimize(specialised, kept && *kept, fold_budget, out, err);
+}
+
+hs_status hs_decompose(hs_graph **graph, const bool *marks, size_t *fold_budget, hs_error *err)
+{
+    hs_graph *decomposed, *optimized;
+
+    HS_TRY(
+        run_passes(*graph, &(hs_pass){"decompose", .decomposed = marks}, 1, fold_budget, &decomposed, err));
+    HS_TRY(optimize(decomposed, false, fold_budget, &optimized, err));
+    hs_graph_free(*graph);
+    *graph = optimized;
     return HS_OK;
 }

@@ -15,8 +15,18 @@ typedef struct placer {
     hs_node_info *infos;
     int *backend_of; /* by node; backend_count means the engine */
     int *inner_uses; /* by value, while a region is being formed; otherwise 0 */
+    bool *leftovers; /* by node: composites that no delegate takes */
+    bool has_leftovers;
     hs_error *err;
 } placer;
+
+bool hs_backend_keeps(const hs_backend *backend, const hs_op *op)
+{
+    for (const char *const *name = backend->delegate->keeps; name && *name; name++)
+        if (strcmp(*name, op->name) == 0)
+            return true;
+    return false;
+}
 
 static hs_status record_reason(placer *p, int index, const char *what, const char *why)
 {
@@ -38,6 +48,8 @@ static hs_status offer(placer *p, int index)
         const hs_delegate *delegate = backend->delegate;
         hs_error why_not;
 
+        if (hs_is_composite(node->op) && !hs_backend_keeps(backend, node->op))
+            continue;
         why_not.message[0] = '\0';
         if (delegate->supports(backend->device, node, &why_not) != HS_OK)
             HS_TRY(record_reason(p, index, "", why_not.message));
@@ -45,8 +57,10 @@ static hs_status offer(placer *p, int index)
                  !(delegate->is_faster && delegate->is_faster(backend->device, node)))
             HS_TRY(record_reason(p, index, "", "the engine is at least as fast"));
         else
-            break;
+            return HS_OK;
     }
+    p->leftovers[index] = hs_is_composite(node->op);
+    p->has_leftovers |= p->leftovers[index];
     return HS_OK;
 }
 
@@ -224,13 +238,16 @@ static hs_status place_on_delegate(placer *p, int first, int *next)
     return add_step(p, first, end, &step);
 }
 
-static hs_status describe_node(placer *p, int index)
+static hs_status describe_node(placer *p, int index, const hs_refusal *refusals)
 {
     const hs_node *node = p->graph->nodes[index];
     hs_node_info *info = &p->infos[index];
 
     *info = (hs_node_info){node->op->name, node->name, .dtype = node->outputs[0]->dtype,
                            .shape = node->outputs[0]->shape, .step = -1};
+    for (; refusals; refusals = refusals->next)
+        if (refusals->name == node->name)
+            info->reason = refusals->reason;
     if (!(node->op->traits & HS_OP_EPILOGUE))
         return HS_OK;
 
@@ -244,7 +261,8 @@ static hs_status describe_node(placer *p, int index)
     return parts ? HS_OK : hs_out_of_memory(p->err);
 }
 
-hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, hs_error *err)
+hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, const hs_refusal *refusals,
+                         bool **out_leftovers, hs_error *err)
 {
     const hs_graph *graph = variant->graph;
     const size_t count = (size_t)graph->node_count;
@@ -254,23 +272,28 @@ hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, hs_error 
                 hs_pool_new(&variant->pool, hs_node_info, count),
                 hs_pool_new(&variant->pool, int, count),
                 hs_pool_new(&variant->pool, int, (size_t)graph->value_count),
-                err};
+                hs_pool_new(&variant->pool, bool, count),
+                .err = err};
 
     variant->steps = hs_pool_new(&variant->pool, hs_step, count);
-    if (!variant->steps || !p.infos || !p.backend_of || !p.inner_uses)
+    if (!variant->steps || !p.infos || !p.backend_of || !p.inner_uses || !p.leftovers)
         return hs_out_of_memory(err);
     variant->info.nodes = p.infos;
     variant->info.node_count = graph->node_count;
     variant->info.engine_only = true;
     for (int i = 0; i < graph->node_count; i++) {
-        HS_TRY(describe_node(&p, i));
+        HS_TRY(describe_node(&p, i, refusals));
         HS_TRY(offer(&p, i));
     }
-    for (int i = 0; i < graph->node_count;) {
-        if (p.backend_of[i] == target->backend_count)
+    /* Nothing is compiled that is already known to be in vain. */
+    for (int i = p.has_leftovers ? graph->node_count : 0; i < graph->node_count;) {
+        if (p.leftovers[i])
+            i++;
+        else if (p.backend_of[i] == target->backend_count)
             HS_TRY(place_on_engine(&p, i++));
         else
             HS_TRY(place_on_delegate(&p, i, &i));
     }
+    *out_leftovers = p.has_leftovers ? p.leftovers : NULL;
     return HS_OK;
 }

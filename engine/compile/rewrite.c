@@ -47,8 +47,9 @@ static hs_value *improve(rewriter *r, hs_value *value)
     return value;
 }
 
-static void rewrite_node(rewriter *r, const hs_node *old)
+static void rewrite_node(rewriter *r, const hs_node *old, bool is_decomposed)
 {
+    const hs_op *const *kept = r->b.graph->kept;
     hs_value **outputs = r->operands + old->input_count;
     hs_node draft = *old;
 
@@ -56,7 +57,9 @@ static void rewrite_node(rewriter *r, const hs_node *old)
         r->operands[i] = mapped(r, old->inputs[i]);
     draft.inputs = r->operands;
     r->b.name = old->name;
+    r->b.graph->kept = is_decomposed ? NULL : kept;
     hs_emit_node(&r->b, &draft, outputs);
+    r->b.graph->kept = kept;
     for (int i = 0; i < old->output_count; i++)
         map(r, old->outputs[i], improve(r, outputs[i]));
     if (r->b.failed)
@@ -67,6 +70,8 @@ static void rewrite_graph(rewriter *r, const hs_graph *from)
 {
     const hs_givens *givens = r->pass->givens;
 
+    if (!r->b.failed)
+        r->b.graph->kept = r->pass->kept ? r->pass->kept : from->kept;
     for (int i = 0; i < from->input_count; i++) {
         const hs_value *input = from->inputs[i];
         const hs_tensor given = {input->dtype, givens ? givens->shapes[i] : input->shape,
@@ -76,7 +81,7 @@ static void rewrite_graph(rewriter *r, const hs_graph *from)
         map(r, input, given.data ? hs_emit_tensor(&r->b, &given) : declared);
     }
     for (int i = 0; i < from->node_count && !r->b.failed; i++)
-        rewrite_node(r, from->nodes[i]);
+        rewrite_node(r, from->nodes[i], r->pass->decomposed && r->pass->decomposed[i]);
     for (int i = 0; i < from->output_count && !r->b.failed; i++)
         hs_builder_output(&r->b, i, mapped(r, from->outputs[i]));
 }

@@ -25,6 +25,8 @@ typedef struct hs_pass {
     hs_rule *rule;               /* may be NULL */
     hs_output_rule *output_rule; /* may be NULL */
     const hs_givens *givens;     /* NULL keeps the inputs as they are */
+    const hs_op *const *kept;    /* NULL hands on the graph's own set */
+    const bool *decomposed;      /* by node: composites that go, though their op is kept; may be NULL */
 } hs_pass;
 
 /* What folding makes is taken off *fold_budget. */

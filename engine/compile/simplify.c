@@ -1,6 +1,7 @@
 /* simplify.c - removes nodes that do nothing, and writes the rest one way, so that later rules have few forms
  * to match. */
 #include <math.h>
+#include <string.h>
 
 #include "engine/compile/passes.h"
 #include "engine/kernels/walk.h"
@@ -50,7 +51,7 @@ static bool changes_nothing(const hs_node *node)
     const hs_value *x = node->inputs[0], *y = node->outputs[0];
 
     return x->dtype == y->dtype && hs_shape_equal(&x->shape, &y->shape) &&
-           (node->op == &hs_op_cast || node->op == &hs_op_concat || hs_is_reduction(node->op) ||
+           (node->op == &hs_op_cast || hs_is_reduction(node->op) ||
             (node->op == &hs_op_pad && pads_nothing(node)));
 }
 
@@ -115,10 +116,8 @@ static hs_value *absorb_transposed_b(hs_builder *b, const hs_node *node)
         return NULL;
 
     const hs_ints perm = hs_transpose_perm(transpose->attrs, rank);
-    hs_ints last_two_swapped = hs_first_axes(rank);
+    const hs_ints last_two_swapped = hs_swap_last_two(rank);
 
-    last_two_swapped.at[rank - 2] = rank - 1;
-    last_two_swapped.at[rank - 1] = rank - 2;
     if (!hs_ints_equal(&perm, &last_two_swapped))
         return NULL;
     attrs.transpose_b = !attrs.transpose_b;
@@ -136,10 +135,43 @@ static hs_value *absorb_negation(hs_builder *b, const hs_node *node)
     return hs_emit(b, &hs_op_where, NULL, condition, node->inputs[2], node->inputs[1]);
 }
 
+/* The input of a Concat that is exactly the part of `shape` at `offset` in its result; or NULL. */
+static hs_value *concat_part(const hs_node *concat, const hs_shape *shape, ptrdiff_t offset)
+{
+    const hs_shape *whole = &concat->outputs[0]->shape;
+    const int axis = hs_axis(((const hs_axis_attrs *)concat->attrs)->axis, whole->rank);
+    const ptrdiff_t stride = hs_dense_strides(whole).at[axis];
+
+    for (int i = 0; i < concat->input_count && offset >= 0;
+         offset -= concat->inputs[i++]->shape.dims[axis] * stride)
+        if (offset == 0 && hs_shape_equal(&concat->inputs[i]->shape, shape))
+            return concat->inputs[i];
+    return NULL;
+}
+
+/* This is what takes the members of a sequence back out of it. */
+static hs_value *undo_concat(const hs_node *slice)
+{
+    const hs_node *concat = hs_made_by(slice->inputs[0], &hs_op_concat);
+    const hs_strides dense = hs_dense_strides(&slice->inputs[0]->shape);
+    hs_tensor tensors[8];
+    const hs_call call = hs_node_call(slice, tensors);
+    hs_strides picked;
+
+    slice->op->source_strides(&call, &picked);
+    if (!concat || memcmp(picked.at, dense.at, sizeof dense.at) != 0)
+        return NULL;
+    return concat_part(concat, &slice->outputs[0]->shape, picked.offset);
+}
+
 hs_value *hs_simplify_rule(hs_builder *b, const hs_node *node)
 {
     if (changes_nothing(node))
         return node->inputs[0];
+    if (node->op == &hs_op_concat)
+        return concat_part(node, &node->outputs[0]->shape, 0);
+    if (node->op == &hs_op_slice && undo_concat(node))
+        return undo_concat(node);
     if (hs_is_binary(node->op))
         return simplify_with_number(b, node);
     if (node->op == &hs_op_where)

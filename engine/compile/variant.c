@@ -28,25 +28,72 @@ static hs_status check_memory(size_t bytes, const hs_target *target, hs_error *e
     return HS_OK;
 }
 
+static void drop_steps(hs_variant *variant)
+{
+    for (int i = 0; i < variant->step_count; i++)
+        if (variant->steps[i].program)
+            variant->steps[i].backend->delegate->program_free(variant->steps[i].program);
+    variant->step_count = 0;
+}
+
+static hs_status note_refusals(hs_variant *variant, const bool *leftovers, const hs_refusal **list,
+                               hs_error *err)
+{
+    for (int i = 0; i < variant->graph->node_count; i++) {
+        hs_node *node = variant->graph->nodes[i];
+
+        if (!leftovers[i])
+            continue;
+
+        const hs_refusal refusal = {
+            *list, hs_pool_printf(&variant->pool, "%s", node->name),
+            hs_pool_printf(&variant->pool, "as one %s, %s", node->op->name, variant->info.nodes[i].reason)};
+
+        *list = hs_pool_copy(&variant->pool, &refusal, sizeof refusal);
+        if (!*list || !refusal.name || !refusal.reason)
+            return hs_out_of_memory(err);
+        node->name = refusal.name;
+    }
+    return HS_OK;
+}
+
+/* Each round leaves fewer composites. */
+static hs_status place_all_nodes(hs_variant *variant, const hs_target *target, size_t fold_budget,
+                                 hs_error *err)
+{
+    for (const hs_refusal *refusals = NULL;;) {
+        bool *leftovers;
+
+        /* Before any kernel or delegate is shown a size that could never run. */
+        for (int i = 0; i < variant->graph->value_count; i++)
+            if (variant->graph->values[i]->producer)
+                HS_TRY(check_memory(hs_value_bytes(variant->graph->values[i]), target, err));
+        HS_TRY(hs_place_nodes(variant, target, refusals, &leftovers, err));
+        if (!leftovers)
+            return HS_OK;
+        drop_steps(variant);
+        HS_TRY(note_refusals(variant, leftovers, &refusals, err));
+        HS_TRY(hs_decompose(&variant->graph, leftovers, &fold_budget, err));
+    }
+}
+
 static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_givens *givens,
                          const hs_target *target, hs_error *err)
 {
-    HS_TRY(hs_specialize(model, givens, target->fold_budget, &variant->graph, err));
+    size_t fold_budget = target->fold_budget;
+
+    HS_TRY(hs_specialize(model, givens, target->kept, &fold_budget, &variant->graph, err));
+    HS_TRY(place_all_nodes(variant, target, fold_budget, err));
+    HS_TRY(hs_place_tensors(variant, err));
 
     const hs_graph *graph = variant->graph;
 
     variant->info.inputs = describe_values(&variant->pool, graph->inputs, givens->values, graph->input_count);
     variant->info.outputs = variant->outputs =
         describe_values(&variant->pool, graph->outputs, NULL, graph->output_count);
+    variant->info.step_count = variant->step_count;
     if (!variant->info.name || !variant->info.inputs || !variant->info.outputs)
         return hs_out_of_memory(err);
-    /* Before any kernel or delegate is shown a size that could never run. */
-    for (int i = 0; i < graph->value_count; i++)
-        if (graph->values[i]->producer)
-            HS_TRY(check_memory(hs_value_bytes(graph->values[i]), target, err));
-    HS_TRY(hs_place_nodes(variant, target, err));
-    HS_TRY(hs_place_tensors(variant, err));
-    variant->info.step_count = variant->step_count;
 
     size_t bytes = variant->info.arena_bytes;
 
@@ -85,9 +132,7 @@ void hs_variant_release(hs_variant *variant)
 {
     if (!variant || --variant->references > 0)
         return;
-    for (int i = 0; i < variant->step_count; i++)
-        if (variant->steps[i].program)
-            variant->steps[i].backend->delegate->program_free(variant->steps[i].program);
+    drop_steps(variant);
     hs_graph_free(variant->graph);
     hs_pool_free(&variant->pool);
     free(variant);

@@ -20,6 +20,7 @@ typedef struct hs_backend {
 /* What a model's variants are compiled for. */
 typedef struct hs_target {
     hs_backend backends[HS_MAX_DEVICES];
+    const hs_op *kept[8]; /* the composites that any of them wants; NULL ends them */
     int backend_count, threads;
     bool only_where_faster;
     size_t max_run_bytes;
@@ -68,8 +69,18 @@ struct hs_variant {
 hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err);
 
-/* The stages after the graph's own passes. */
-hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, hs_error *err);
+bool hs_backend_keeps(const hs_backend *backend, const hs_op *op);
+
+/* Why a composite was decomposed. Its parts have this very `name`, and no other node has. */
+typedef struct hs_refusal {
+    const struct hs_refusal *next;
+    const char *name, *reason;
+} hs_refusal;
+
+/* What follows the graph's own passes. If no delegate takes a composite, *out_leftovers marks such nodes, and
+ * they must be decomposed and all placed again; otherwise it is NULL. */
+hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, const hs_refusal *refusals,
+                         bool **out_leftovers, hs_error *err);
 hs_status hs_place_tensors(hs_variant *variant, hs_error *err);
 
 #endif

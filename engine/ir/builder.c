@@ -273,6 +273,9 @@ static bool resolve(hs_builder *b, uint64_t hash, const hs_node *draft, const hs
 {
     const hs_op *op = draft->op;
 
+    /* A composite that would fold is no work for a delegate. */
+    if (hs_graph_keeps(b->graph, op) && !hs_reads_only_constants(draft) && hs_tensor_bytes(call->out) > 0)
+        return false;
     if (op->expand_all)
         op->expand_all(b, draft, outputs);
     for (int i = 0; op->expand && i < draft->output_count && !b->failed; i++)

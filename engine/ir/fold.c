@@ -4,7 +4,7 @@
 
 #include "engine/kernels/kernel.h"
 
-static bool reads_only_constants(const hs_node *node)
+bool hs_reads_only_constants(const hs_node *node)
 {
     for (int i = 0; i < node->input_count && !(node->op->traits & HS_OP_READS_NO_DATA); i++)
         if (node->inputs[i] && !node->inputs[i]->constant)
@@ -75,7 +75,7 @@ bool hs_fold(hs_builder *b, const hs_node *node, const hs_call *call, hs_value *
     for (int i = 0; i < node->output_count; i++)
         if (__builtin_add_overflow(bytes, hs_tensor_bytes(&results[i]), &bytes))
             return false;
-    if (bytes > 0 && (node->op->traits & HS_OP_RANDOM || !reads_only_constants(node) || is_slow(call)))
+    if (bytes > 0 && (node->op->traits & HS_OP_RANDOM || !hs_reads_only_constants(node) || is_slow(call)))
         return false;
     /* Small results are always folded: shapes are computed from them. */
     if (bytes > HS_SMALL_CONSTANT_BYTES) {

@@ -106,6 +106,14 @@ hs_node *hs_graph_add_node(hs_graph *graph, const hs_node *draft, const hs_tenso
     return node;
 }
 
+bool hs_graph_keeps(const hs_graph *graph, const hs_op *op)
+{
+    for (const hs_op *const *kept = graph->kept; kept && *kept; kept++)
+        if (*kept == op)
+            return true;
+    return false;
+}
+
 static bool is_needed(const hs_node *node)
 {
     for (int i = 0; i < node->output_count; i++)

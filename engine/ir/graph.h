@@ -36,6 +36,7 @@ struct hs_node {
 typedef struct hs_graph {
     hs_pool pool;
     hs_store *store;
+    const hs_op *const *kept; /* the composites that stay whole; NULL ends them, or stands for none */
     hs_value **values, **inputs, **outputs;
     hs_node **nodes;
     int value_count, input_count, output_count, node_count;
@@ -52,11 +53,13 @@ bool hs_graph_set_input(hs_graph *graph, int index, hs_value *value);
 bool hs_graph_set_output(hs_graph *graph, int index, hs_value *value);
 void hs_graph_free(hs_graph *graph);
 
+bool hs_graph_keeps(const hs_graph *graph, const hs_op *op);
+
 /* Drops what no output needs, renumbers the values and counts their uses. */
 void hs_graph_sweep(hs_graph *graph);
 
 /* Checks order, types, use counts and every known shape. No shorthand may be left that could have been
- * expanded. Failure is HS_INTERNAL: a pass is at fault. */
+ * expanded, nor a composite that is not kept. Failure is HS_INTERNAL: a pass is at fault. */
 hs_status hs_graph_verify(const hs_graph *graph, hs_error *err);
 
 /* One line a node: %5 = Transpose(%4) perm=[0,2,1] : FP32[1,8,3] */

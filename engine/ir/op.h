@@ -1,7 +1,8 @@
 /* op.h - the descriptor that defines an op. Importers, passes, the planner and tests read it.
  *
  * A core op has a shape rule and a reference kernel. A shorthand has only `expand`: it says what a file said
- * before shapes were known, and turns into core ops as soon as they are. */
+ * before shapes were known, and turns into core ops as soon as they are. A composite has `infer` and
+ * `expand`: it is a shorthand that a graph may keep whole, for a delegate that wants it so. */
 #ifndef HS_IR_OP_H
 #define HS_IR_OP_H
 
@@ -135,6 +136,11 @@ typedef struct hs_op {
 static inline bool hs_is_shaping(const hs_op *op, int input)
 {
     return input < 32 && op->inputs.shaping & HS_BIT(input);
+}
+
+static inline bool hs_is_composite(const hs_op *op)
+{
+    return op->infer && op->expand;
 }
 
 const hs_attr *hs_attr_find(const hs_op *op, const char *name);

@@ -55,8 +55,11 @@ static hs_status check_results(const hs_node *node, hs_tensor *tensors, hs_error
 
 static hs_status check_node(const hs_graph *graph, const hs_node *node, tally *tallies, hs_error *err)
 {
-    if ((node->op->expand || node->op->expand_all) && hs_node_is_static(node))
-        return hs_fail(err, HS_INTERNAL, "a shorthand is left though its shapes are known");
+    if ((node->op->expand || node->op->expand_all) && hs_node_is_static(node) &&
+        !hs_graph_keeps(graph, node->op))
+        return hs_fail(err, HS_INTERNAL,
+                       hs_is_composite(node->op) ? "a composite is left that the graph does not keep"
+                                                 : "a shorthand is left though its shapes are known");
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i])
             HS_TRY(use(graph, node->inputs[i], tallies, err));

@@ -75,6 +75,15 @@ hs_ints hs_transpose_perm(const hs_transpose_attrs *attrs, int rank)
     return perm;
 }
 
+hs_ints hs_swap_last_two(int rank)
+{
+    hs_ints perm = hs_first_axes(rank);
+
+    perm.at[rank - 2] = rank - 1;
+    perm.at[rank - 1] = rank - 2;
+    return perm;
+}
+
 hs_ints hs_invert_perm(const hs_ints *perm)
 {
     hs_ints inverse = {.count = perm->count};
@@ -333,20 +342,29 @@ const hs_op hs_op_move_first_axis = {
     .expand = move_first_axis_expand,
 };
 
+static hs_status depth_to_space_infer(const hs_call *call, hs_error *err)
+{
+    const hs_shape *x = &call->in[0].shape;
+    const int64_t block = ((const hs_depth_to_space_attrs *)call->attrs)->block;
+    int64_t height, width;
+
+    if (x->rank != 4 || block < 1 || block > INT16_MAX || x->dims[1] % (block * block) != 0 ||
+        __builtin_mul_overflow(x->dims[2], block, &height) ||
+        __builtin_mul_overflow(x->dims[3], block, &width))
+        return hs_fail(err, HS_INVALID, "shape %s cannot be spread in blocks of %" PRId64,
+                       hs_shape_text(x).text, block);
+    call->out[0].shape = (hs_shape){4, {x->dims[0], x->dims[1] / (block * block), height, width}};
+    return HS_OK;
+}
+
 static hs_value *depth_to_space_expand(hs_builder *b, const hs_node *node, int output)
 {
     const hs_depth_to_space_attrs *attrs = node->attrs;
     hs_value *x = node->inputs[0];
-    const int64_t *dims = x->shape.dims, block = attrs->block;
-
-    (void)output;
-    if (x->shape.rank != 4 || block < 1 || block > INT16_MAX || dims[1] % (block * block) != 0)
-        return hs_builder_fail(b, HS_INVALID, "shape %s cannot be spread in blocks of %" PRId64,
-                               hs_shape_text(&x->shape).text, block);
-
-    const int64_t channels = dims[1] / (block * block);
+    const int64_t *dims = x->shape.dims, block = attrs->block, channels = dims[1] / (block * block);
     const hs_shape result = {4, {dims[0], channels, dims[2] * block, dims[3] * block}};
 
+    (void)output;
     if (attrs->channels_first) {
         x = hs_emit_reshape(b, x, &(hs_shape){6, {dims[0], channels, block, block, dims[2], dims[3]}});
         x = hs_emit_transpose(b, x, &(hs_ints){6, {0, 1, 4, 2, 5, 3}});
@@ -363,5 +381,6 @@ const hs_op hs_op_depth_to_space = {
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_depth_to_space_attrs, HS_ATTR(INT, hs_depth_to_space_attrs, block),
              HS_ATTR(FLAG, hs_depth_to_space_attrs, channels_first)),
+    .infer = depth_to_space_infer,
     .expand = depth_to_space_expand,
 };

@@ -8,6 +8,21 @@
 #include "engine/compile/stages.h"
 #include "engine/runtime/device.h"
 
+static void find_kept_ops(hs_target *target)
+{
+    size_t count = 0;
+
+    for (const hs_op *const *op = hs_composites; *op; op++) {
+        bool is_wanted = false;
+
+        for (int i = 0; i < target->backend_count; i++)
+            is_wanted |= hs_backend_keeps(&target->backends[i], *op);
+        assert(count + 1 < HS_COUNT_OF(target->kept));
+        if (is_wanted)
+            target->kept[count++] = *op;
+    }
+}
+
 static hs_status open_backends(hs_target *target, const hs_model_options *options, hs_error *err)
 {
     *target = (hs_target){.threads = options->threads,
@@ -23,6 +38,7 @@ static hs_status open_backends(hs_target *target, const hs_model_options *option
             return hs_error_prefix(err, "delegate \"%s\"", device->name);
         target->backend_count++;
     }
+    find_kept_ops(target);
     return HS_OK;
 }
 

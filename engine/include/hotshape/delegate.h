@@ -15,7 +15,7 @@
 #include "hotshape/types.h"
 
 enum {
-    HS_DELEGATE_ABI = 1
+    HS_DELEGATE_ABI = 2
 };
 
 /* The engine's. They are valid only during the call that hands them over. */
@@ -94,6 +94,10 @@ typedef struct hs_delegate {
     uint32_t abi_version; /* HS_DELEGATE_ABI */
     /* For a back end that works in host memory: every node is a region, so the engine plans all tensors. */
     bool single_node_regions;
+    /* The composites that it wants whole, of "DepthToSpace" and "Attention"; NULL ends them, or stands for
+     * none. It is asked about them however the file spells them, and about their parts if it declines. Layer
+     * norm and the activations are always whole. */
+    const char *const *keeps;
 
     /* `host` outlives the device. */
     hs_status (*open)(const hs_host *host, hs_delegate_device **out, hs_error *err);

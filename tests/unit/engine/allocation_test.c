@@ -98,13 +98,15 @@ START_TEST(a_warmed_variant_allocates_nothing_on_one_or_two_threads)
 {
     for (int threads = 1; threads <= 2; threads++) {
         const hs_model_options options = hs_test_options(threads);
-        hs_model *mixed = hs_make_model(&hs_mixed_model, &options), *demo = NULL;
+        hs_model *mixed = hs_make_model(&hs_mixed_model, &options), *late = hs_make_model(&hs_late_model, &options), *demo = NULL;
         hs_error err;
 
         ASSERT_OK(hs_model_load(HS_DEMO_MODEL, &options, &demo, &err));
         check_warmed_runs(mixed, SHAPE(2, 8, 24, 24));
         check_warmed_runs(demo, demo_shape(demo));
-        hs_model_free(mixed);
+        check_warmed_runs(late, SHAPE(100));
+hs_model_free(late);
+hs_model_free(mixed);
         hs_model_free(demo);
     }
 }
@@ -179,12 +181,33 @@ START_TEST(any_allocation_of_a_compile_may_fail_and_the_next_works)
     ck_assert_int_gt(nth, 100);
 }
 
+START_TEST(any_allocation_for_late_steps_may_fail)
+{
+    const hs_model_options options = hs_test_options(1);
+    long nth = 0;
+
+    for (bool reached = true; reached; nth++) {
+        hs_model *model = NULL;
+        hs_error err;
+
+        until_failure = nth;
+
+        const hs_status status = hs_try_model(&hs_late_model, &options, &model, &err);
+
+        reached = failed_cleanly(status == HS_OK ? compile_and_run(model, SHAPE(9), &err) : status, &err);
+        if (model)
+            ASSERT_OK(compile_and_run(model, SHAPE(9), &err));
+        hs_model_free(model);
+    }
+    ck_assert_int_gt(nth, 300);
+}
+
 static Suite *allocation_suite(void)
 {
     return HS_SUITE("allocation", the_count_sees_calls_inside_libraries,
                     a_warmed_variant_allocates_nothing_on_one_or_two_threads,
                     any_allocation_of_a_load_may_fail,
-                    any_allocation_of_a_compile_may_fail_and_the_next_works);
+                    any_allocation_of_a_compile_may_fail_and_the_next_works, any_allocation_for_late_steps_may_fail);
 }
 
 hs_suite_maker *const hs_test_suites[] = {allocation_suite, NULL};

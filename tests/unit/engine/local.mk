@@ -5,6 +5,8 @@ check_PROGRAMS += tests/unit/engine/engine_test tests/unit/engine/allocation_tes
 TESTS += tests/unit/engine/engine_test tests/unit/engine/allocation_test
 
 tests_unit_engine_engine_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine/suites.c \
+	tests/unit/engine/mock.c tests/unit/engine/mock.h \
+	tests/unit/engine/composite_test.c tests/unit/engine/operators_test.c \
 	tests/unit/engine/arena_test.c tests/unit/engine/base_test.c tests/unit/engine/delegate_test.c \
 	tests/unit/engine/graph_test.c tests/unit/engine/kernel_test.c tests/unit/engine/onnx_test.c \
 	tests/unit/engine/pass_test.c tests/unit/engine/variant_test.c \

@@ -11,7 +11,7 @@
 #endif
 #define HS_DEMO_MODEL HS_SOURCE_FOLDER "/conf/models/digits/model.onnx"
 
-hs_suite_maker hs_arena_suite, hs_base_suite, hs_delegate_suite, hs_graph_suite, hs_kernel_suite,
+hs_suite_maker hs_arena_suite, hs_base_suite, hs_composite_suite, hs_operators_suite, hs_delegate_suite, hs_graph_suite, hs_kernel_suite,
     hs_onnx_suite, hs_pass_suite, hs_quantized_kernel_suite, hs_variant_suite;
 
 /* A suite of the tests in a list that NULL ends. */
@@ -52,9 +52,12 @@ typedef struct hs_test_model {
 hs_model_options hs_test_options(int threads);
 /* Its weights are the same each time. */
 hs_model *hs_make_model(const hs_test_model *recipe, const hs_model_options *options);
+hs_status hs_try_model(const hs_test_model *recipe, const hs_model_options *options, hs_model **out, hs_error *err);
 
 /* Convolutions, pooling, attention and layer norm: nearly every fast kernel. Its input is [n, 8, 24, 24]. */
 extern const hs_test_model hs_mixed_model;
+/* NonZero, then a loop with an If and a stack. Its input is a vector. */
+extern const hs_test_model hs_late_model;
 
 /* A variant with a worker, a seeded input, and buffers for its outputs. */
 typedef struct hs_trial {
