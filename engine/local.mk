@@ -8,9 +8,6 @@ engine_libengine_a_SOURCES = \
 	engine/base/fft.c engine/base/fft.h engine/base/file.c engine/base/file.h engine/base/hash.h \
 	engine/base/parallel.c engine/base/parallel.h engine/base/pool.c engine/base/pool.h \
 	engine/base/shape.c \
-	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/dot.c \
-	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c \
-	engine/base/parallel.h engine/base/pool.c engine/base/pool.h engine/base/shape.c \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \
 	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
@@ -64,11 +61,6 @@ engine_libengine_a_SOURCES = \
 	engine/ops/spans.c engine/ops/spans.h engine/ops/stateful.c engine/ops/stateful.h \
 	engine/ops/strided.c engine/ops/strided.h engine/ops/suppress.c engine/ops/suppress.h \
 	engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h engine/ops/window.c engine/ops/window.h \
-	engine/runtime/device.c engine/runtime/device.h engine/runtime/heap.c engine/runtime/heap.h \
-	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/match.c \
-	engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c engine/runtime/run.h \
-	engine/runtime/run_late.c engine/runtime/table.c engine/runtime/table.h
-	engine/ops/unary.c engine/ops/window.c engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c \
 	engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h \
 	engine/runtime/match.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \

@@ -27,7 +27,8 @@ void hs_bodies_free(hs_body *list)
 void hs_nest_open(hs_nest *nest, hs_builder *outer)
 {
     *nest = (hs_nest){.outer = outer};
-    hs_builder_start(&nest->b, outer->graph->store, 0, 0, outer->fold_budget, outer->err);
+    hs_builder_start(&nest->b, outer->failed ? NULL : outer->graph->store, 0, 0, outer->fold_budget,
+                     outer->err);
     nest->b.name = outer->name;
     nest->b.failed |= outer->failed;
 }

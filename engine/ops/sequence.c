@@ -116,7 +116,7 @@ static hs_value *entry_for(hs_builder *b, hs_value *tensor)
 
 hs_sequence hs_sequence_of(hs_builder *b, hs_value *const *members, int count)
 {
-    hs_value **parts = hs_pool_new(&b->graph->pool, hs_value *, 2 * (size_t)count);
+    hs_value **parts = b->failed ? NULL : hs_pool_new(&b->graph->pool, hs_value *, 2 * (size_t)count);
 
     if (!parts)
         return (hs_sequence){hs_builder_out_of_memory(b), &b->placeholder};
@@ -217,44 +217,41 @@ static hs_status count_pieces(const hs_tensor *sizes, int64_t length, int64_t *o
     return HS_OK;
 }
 
-static void split_expand(hs_builder *b, const hs_node *node, hs_value **outputs)
+static hs_value *split_expand(hs_builder *b, const hs_node *node, int output)
 {
     const hs_sequence_attrs *attrs = node->attrs;
     const hs_tensor sizes = hs_value_tensor(hs_input(node, 1));
     hs_value *x = node->inputs[0];
     int64_t count = 0;
 
+(void)output;
     if (!hs_builder_check(b, hs_check_axis(attrs->axis, x->shape.rank, b->err)))
-        return;
+        return NULL;
 
     const int axis = hs_axis(attrs->axis, x->shape.rank);
     const int64_t length = x->shape.dims[axis];
 
-    if (!hs_builder_check(b, count_pieces(&sizes, length, &count, b->err)))
-        return;
+    if (!hs_builder_check(b, count_pieces(&sizes, length, &count, b->err))) return NULL;
 
     row *rows = hs_pool_new(&b->graph->pool, row, (size_t)count);
     hs_value **pieces = hs_pool_new(&b->graph->pool, hs_value *, (size_t)count);
-    const bool at_once = count == 0 || (count > FEW && !sizes.dtype);
+    const bool is_table = node->op == &hs_op_split_table;
 
-    if (!rows || !pieces) {
-        hs_builder_out_of_memory(b);
-        return;
-    }
+    if (!rows || !pieces) return hs_builder_out_of_memory(b);
+if (!is_table && (count == 0 || (count > FEW && !sizes.dtype)))
+return interleave(b, x, hs_span(&x->shape, 0, axis), (size_t)count);
     for (int64_t i = 0, start = 0; i < count; i++) {
         const int64_t size =
             sizes.dtype ? hs_load_int(sizes.dtype, sizes.data, sizes.shape.rank ? (size_t)i : 0) : 1;
         hs_shape shape = x->shape;
 
         shape.dims[axis] = HS_MIN(size, length - start);
-        pieces[i] = at_once ? NULL : flat(b, cut_along(b, x, axis, start, shape.dims[axis]));
+        pieces[i] = is_table ? NULL : flat(b, cut_along(b, x, axis, start, shape.dims[axis]));
         start += shape.dims[axis];
         shape = hs_shape_without(&shape, attrs->drops_axis && !sizes.dtype ? HS_BIT(axis) : 0);
         rows[i] = row_of(&shape);
     }
-    outputs[0] = at_once ? interleave(b, x, hs_span(&x->shape, 0, axis), (size_t)count)
-                         : hs_emit_list(b, &hs_op_concat, &first_axis, pieces, (int)count);
-    outputs[1] = hs_emit_tensor(b, &(hs_tensor){HS_I64, {2, {count, ROW_LENGTH}}, rows});
+return is_table ? hs_emit_tensor(b, &(hs_tensor){HS_I64, {2, {count, ROW_LENGTH}}, rows}) : hs_emit_list(b, &hs_op_concat, &first_axis, pieces, (int)count);
 }
 
 /* A member's shape, with the axis along which it is joined. */
@@ -314,13 +311,10 @@ static hs_value *join_expand(hs_builder *b, const hs_node *node, int output)
     .dtypes = HS_ANY_DTYPE, HS_ATTRS(hs_sequence_attrs, HS_ATTR(INT, hs_sequence_attrs, axis),               \
                                      HS_ATTR(FLAG, hs_sequence_attrs, drops_axis))
 
-const hs_op hs_op_split_to_sequence = {
-    .name = "SplitToSequence",
-    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
-    SEQUENCE,
-    .result_dtypes = hs_gives_int64,
-    .expand_all = split_expand,
-};
+#define SPLIT .name = "SplitToSequence", .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)}, SEQUENCE, .expand = split_expand
+
+const hs_op hs_op_split_elements = {SPLIT};
+const hs_op hs_op_split_table = {SPLIT, .traits = HS_OP_READS_NO_DATA, .result_dtypes = hs_gives_int64};
 
 const hs_op hs_op_join_sequence = {
     .name = "ConcatFromSequence",

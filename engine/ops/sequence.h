@@ -27,8 +27,9 @@ typedef struct hs_sequence_attrs {
 } hs_sequence_attrs;
 
 /* Shorthands */
-/* x, optional sizes: one for all, or one each; without them, 1. Gives elements and a table. */
-extern const hs_op hs_op_split_to_sequence;
+/* x, optional sizes: one for all, or one each; without them, 1. They are two ops, so that the table is seen
+ * not to come from x's data. */
+extern const hs_op hs_op_split_elements, hs_op_split_table;
 extern const hs_op hs_op_join_sequence; /* elements, table */
 
 #endif

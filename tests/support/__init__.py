@@ -1,6 +1,6 @@
 """What the Python tests share: the program, a server, small models, and the reference they are held to."""
 
-from .models import Port, build_model, node, save_model
+from .models import Port, build_model, node, parse_model, save_model
 from .process import BINARY, ROOT, hotshape
 from .reference import assert_close, assert_outputs_close, random_inputs, reference
 from .server import InferError, Reply, Server
@@ -23,6 +23,7 @@ __all__ = [
     "hotshape",
     "json_request",
     "node",
+    "parse_model",
     "random_inputs",
     "read_outputs",
     "reference",

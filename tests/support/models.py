@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import onnx
+import onnx.parser
 from onnx import helper, numpy_helper
 
 from .wire import Tensors
@@ -41,6 +42,11 @@ def build_model(
     versions = {each.domain: 1 for each in nodes} | {"": opset}
     imports = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
     return helper.make_model(graph, opset_imports=imports, ir_version=8)
+
+
+def parse_model(text: str, opset: int = 18) -> onnx.ModelProto:
+    """A graph, and any functions of the domain "local", in ONNX's text syntax."""
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>{text}')
 
 
 def save_model(model: onnx.ModelProto, path: Path, settings: Mapping[str, Any] | None = None) -> Path:

@@ -98,15 +98,16 @@ START_TEST(a_warmed_variant_allocates_nothing_on_one_or_two_threads)
 {
     for (int threads = 1; threads <= 2; threads++) {
         const hs_model_options options = hs_test_options(threads);
-        hs_model *mixed = hs_make_model(&hs_mixed_model, &options), *late = hs_make_model(&hs_late_model, &options), *demo = NULL;
+        hs_model *mixed = hs_make_model(&hs_mixed_model, &options),
+                 *late = hs_make_model(&hs_late_model, &options), *demo = NULL;
         hs_error err;
 
         ASSERT_OK(hs_model_load(HS_DEMO_MODEL, &options, &demo, &err));
         check_warmed_runs(mixed, SHAPE(2, 8, 24, 24));
         check_warmed_runs(demo, demo_shape(demo));
         check_warmed_runs(late, SHAPE(100));
-hs_model_free(late);
-hs_model_free(mixed);
+        hs_model_free(late);
+        hs_model_free(mixed);
         hs_model_free(demo);
     }
 }
@@ -204,10 +205,10 @@ START_TEST(any_allocation_for_late_steps_may_fail)
 
 static Suite *allocation_suite(void)
 {
-    return HS_SUITE("allocation", the_count_sees_calls_inside_libraries,
-                    a_warmed_variant_allocates_nothing_on_one_or_two_threads,
-                    any_allocation_of_a_load_may_fail,
-                    any_allocation_of_a_compile_may_fail_and_the_next_works, any_allocation_for_late_steps_may_fail);
+    return HS_SUITE(
+        "allocation", the_count_sees_calls_inside_libraries,
+        a_warmed_variant_allocates_nothing_on_one_or_two_threads, any_allocation_of_a_load_may_fail,
+        any_allocation_of_a_compile_may_fail_and_the_next_works, any_allocation_for_late_steps_may_fail);
 }
 
 hs_suite_maker *const hs_test_suites[] = {allocation_suite, NULL};

@@ -1,4 +1,5 @@
-/* composite_test.c - an op that a delegate keeps stays whole through every pass, and otherwise is decomposed. */
+/* composite_test.c - an op that a delegate keeps stays whole through every pass, and otherwise is decomposed.
+ */
 #include "engine/compile/passes.h"
 #include "engine/ops/attention.h"
 #include "engine/ops/axes.h"
@@ -59,7 +60,8 @@ START_TEST(a_kept_op_that_fails_to_compile_is_decomposed_afterwards)
     add_keeper("keeper")->fails_to_compile = true;
     hs_mock_add(&bench, &hs_mock, "other");
     assert_shuffle_placed(2, "Neg@other Transpose Exp");
-    ck_assert_ptr_nonnull(strstr(reason_for("Transpose"), "as one DepthToSpace, keeper: it failed to compile: no compiler"));
+    ck_assert_ptr_nonnull(
+        strstr(reason_for("Transpose"), "as one DepthToSpace, keeper: it failed to compile: no compiler"));
     hs_mock_close(&bench);
 }
 
@@ -100,7 +102,8 @@ static void build_two_shuffles(hs_builder *b, hs_value *x, hs_value **outputs)
 START_TEST(of_two_instances_one_may_be_kept)
 {
     add_keeper("keeper")->longest = 1;
-    hs_mock_check(&bench, &(hs_test_model){{4, {HS_UNKNOWN, 8, 3, 5}}, 2, build_two_shuffles}, SHAPE(1, 8, 3, 5), "DepthToSpace@keeper Exp Transpose");
+    hs_mock_check(&bench, &(hs_test_model){{4, {HS_UNKNOWN, 8, 3, 5}}, 2, build_two_shuffles},
+                  SHAPE(1, 8, 3, 5), "DepthToSpace@keeper Exp Transpose");
     hs_mock_close(&bench);
 }
 
@@ -114,7 +117,8 @@ static void build_spelled_shuffle(hs_builder *b, hs_value *x, hs_value **outputs
 START_TEST(a_shuffle_that_arrives_decomposed_is_fused_back)
 {
     add_keeper("keeper");
-    hs_mock_check(&bench, &(hs_test_model){{4, {HS_UNKNOWN, 8, 3, 5}}, 1, build_spelled_shuffle}, SHAPE(2, 8, 3, 5), "DepthToSpace@keeper");
+    hs_mock_check(&bench, &(hs_test_model){{4, {HS_UNKNOWN, 8, 3, 5}}, 1, build_spelled_shuffle},
+                  SHAPE(2, 8, 3, 5), "DepthToSpace@keeper");
     ck_assert_int_eq(bench.trial.variant->info.node_count, 1);
     hs_mock_close(&bench);
 }
@@ -122,7 +126,8 @@ START_TEST(a_shuffle_that_arrives_decomposed_is_fused_back)
 static hs_value *spelled_attention(hs_builder *b, hs_value *x, hs_value **out_weights)
 {
     hs_value *keys = hs_emit_unary(b, HS_NEG, x), *values = hs_emit_unary(b, HS_ABS, x);
-    hs_value *scores = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, x, hs_emit(b, &hs_op_transpose, &(hs_transpose_attrs){0}, keys));
+    hs_value *scores = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, x,
+                               hs_emit(b, &hs_op_transpose, &(hs_transpose_attrs){0}, keys));
 
     scores = hs_emit_binary(b, HS_ADD, values, hs_emit_with_number(b, HS_DIV, scores, 4));
     *out_weights = hs_emit(b, &hs_op_softmax, &(hs_axis_attrs){-1}, scores);
@@ -142,9 +147,11 @@ static void build_attention_with_weights(hs_builder *b, hs_value *x, hs_value **
 START_TEST(attention_is_fused_back_unless_its_weights_are_needed)
 {
     add_keeper("keeper");
-    hs_mock_check(&bench, &(hs_test_model){{2, {HS_UNKNOWN, 6}}, 1, build_attention}, SHAPE(6, 6), "Neg Abs Attention@keeper");
+    hs_mock_check(&bench, &(hs_test_model){{2, {HS_UNKNOWN, 6}}, 1, build_attention}, SHAPE(6, 6),
+                  "Neg Abs Attention@keeper");
     hs_mock_drop_model(&bench);
-    hs_mock_check(&bench, &(hs_test_model){{2, {HS_UNKNOWN, 6}}, 2, build_attention_with_weights}, SHAPE(6, 6), "Neg Abs MatMul Div Add Softmax MatMul");
+    hs_mock_check(&bench, &(hs_test_model){{2, {HS_UNKNOWN, 6}}, 2, build_attention_with_weights},
+                  SHAPE(6, 6), "Neg Abs MatMul Div Add Softmax MatMul");
     hs_mock_close(&bench);
 }
 
@@ -153,12 +160,14 @@ static hs_value *narrow_rule(hs_builder *b, const hs_node *node)
 {
     if (node->op != &hs_op_depth_to_space || node->inputs[0]->dtype != HS_I64)
         return NULL;
-    return hs_emit_cast(b, hs_emit(b, node->op, node->attrs, hs_emit_cast(b, node->inputs[0], HS_I32)), HS_I64);
+    return hs_emit_cast(b, hs_emit(b, node->op, node->attrs, hs_emit_cast(b, node->inputs[0], HS_I32)),
+                        HS_I64);
 }
 
 START_TEST(the_kept_set_travels_with_the_graph)
 {
-    static const hs_op *const shuffles[] = {&hs_op_depth_to_space, NULL}, *const attention[] = {&hs_op_attention, NULL};
+    static const hs_op *const shuffles[] = {&hs_op_depth_to_space, NULL}, *const attention[] = {
+                                                                              &hs_op_attention, NULL};
     hs_graph *model, *variant, *narrowed;
     hs_store store = {0};
     size_t budget = 0;
@@ -172,7 +181,8 @@ START_TEST(the_kept_set_travels_with_the_graph)
     ck_assert(narrowed->node_count == 3 && narrowed->nodes[1]->op == &hs_op_depth_to_space);
     ck_assert_int_eq(narrowed->nodes[1]->outputs[0]->dtype, HS_I32);
     narrowed->kept = attention;
-    ASSERT_FAILS(hs_graph_verify(narrowed, &err), HS_INTERNAL, "a composite is left that the graph does not keep");
+    ASSERT_FAILS(hs_graph_verify(narrowed, &err), HS_INTERNAL,
+                 "a composite is left that the graph does not keep");
     hs_graph_free(narrowed);
     hs_graph_free(variant);
     hs_graph_free(model);
@@ -180,7 +190,10 @@ START_TEST(the_kept_set_travels_with_the_graph)
 
 Suite *hs_composite_suite(void)
 {
-    return HS_SUITE("composites", a_kept_op_is_one_node_and_a_declined_one_still_runs, a_kept_op_that_fails_to_compile_is_decomposed_afterwards,
-     the_order_of_two_delegates_does_not_matter, another_model_inherits_nothing, of_two_instances_one_may_be_kept, a_shuffle_that_arrives_decomposed_is_fused_back,
-     attention_is_fused_back_unless_its_weights_are_needed, the_kept_set_travels_with_the_graph);
+    return HS_SUITE("composites", a_kept_op_is_one_node_and_a_declined_one_still_runs,
+                    a_kept_op_that_fails_to_compile_is_decomposed_afterwards,
+                    the_order_of_two_delegates_does_not_matter, another_model_inherits_nothing,
+                    of_two_instances_one_may_be_kept, a_shuffle_that_arrives_decomposed_is_fused_back,
+                    attention_is_fused_back_unless_its_weights_are_needed,
+                    the_kept_set_travels_with_the_graph);
 }

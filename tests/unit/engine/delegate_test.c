@@ -151,6 +151,7 @@ Suite *hs_delegate_suite(void)
 {
     return HS_SUITE("delegates", neighbours_form_one_region, each_variant_is_placed_by_its_own_shapes,
                     a_failed_compile_falls_back_with_its_reason,
-                    automatic_placement_takes_only_what_is_faster, a_failed_run_names_the_delegate, outputs_keep_their_places_across_delegates, what_is_late_stays_on_the_engine,
+                    automatic_placement_takes_only_what_is_faster, a_failed_run_names_the_delegate,
+                    outputs_keep_their_places_across_delegates, what_is_late_stays_on_the_engine,
                     only_a_delegate_of_this_interface_and_from_its_folder_loads);
 }

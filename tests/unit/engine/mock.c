@@ -21,7 +21,7 @@ struct hs_delegate_context {
 typedef struct slot {
     size_t at; /* in the scratch, in floats */
     hs_shape shape;
-    char op; /* its first letter */
+    char op;                     /* its first letter */
     int operands[MOST_OPERANDS]; /* -1 where absent */
     int64_t block;
     float scale;
@@ -93,7 +93,8 @@ static hs_status compile(hs_delegate_model *model, const hs_region *region, hs_d
                          hs_memory_needs *out_needs, hs_error *err)
 {
     const hs_host *host = model->device->host;
-    hs_delegate_program p = {model->device, region->input_count, region->input_count, .output_count = region->output_count};
+    hs_delegate_program p = {model->device, region->input_count, region->input_count,
+                             .output_count = region->output_count};
     const hs_value *values[MOST_SLOTS];
 
     if (model->device->fails_to_compile)
@@ -103,9 +104,12 @@ static hs_status compile(hs_delegate_model *model, const hs_region *region, hs_d
         const hs_node *node = region->nodes[i];
         slot *result = &p.slots[p.slot_count];
 
-        *result = (slot){.op = *host->op(node), .block = host->int_attr(node, "block"), .scale = host->float_attr(node, "scale")};
+        *result = (slot){.op = *host->op(node),
+                         .block = host->int_attr(node, "block"),
+                         .scale = host->float_attr(node, "scale")};
         for (int k = 0; k < MOST_OPERANDS; k++)
-            result->operands[k] = host->input(node, k) ? slot_of(values, p.slot_count, host->input(node, k)) : -1;
+            result->operands[k] =
+                host->input(node, k) ? slot_of(values, p.slot_count, host->input(node, k)) : -1;
         values[p.slot_count] = host->output(node, 0);
     }
     /* Backwards, so that nothing here is in the engine's order by chance. */
@@ -170,7 +174,8 @@ static float attended(const slot *result, const float *const *in, int64_t at)
     return (float)(sum / total);
 }
 
-static hs_status run(const hs_delegate_program *p, hs_delegate_context *context, const hs_buffers *buffers, hs_error *err)
+static hs_status run(const hs_delegate_program *p, hs_delegate_context *context, const hs_buffers *buffers,
+                     hs_error *err)
 {
     float *scratch = buffers->scratch;
 
@@ -186,14 +191,21 @@ static hs_status run(const hs_delegate_program *p, hs_delegate_context *context,
             in[k] = result->operands[k] < 0 ? NULL : scratch + p->slots[result->operands[k]].at;
         ck_assert(in[0] && (in[1] || strchr("ND", result->op)) && (in[2] || result->op != 'A'));
         for (int64_t i = 0; i < (int64_t)hs_shape_count(&result->shape); i++)
-            scratch[result->at + i] = result->op == 'N' ? -in[0][i] : result->op == 'S' ? in[0][i] - in[1][i] : result->op == 'D' ? shuffled(result, in[0], i) : attended(result, in, i);
+            scratch[result->at + i] = result->op == 'N'   ? -in[0][i]
+                                      : result->op == 'S' ? in[0][i] - in[1][i]
+                                      : result->op == 'D' ? shuffled(result, in[0], i)
+                                                          : attended(result, in, i);
     }
     for (int i = 0; i < p->output_count; i++)
-        memcpy(buffers->outputs[i].data, scratch + p->slots[p->output_slots[i]].at, hs_tensor_bytes(&buffers->outputs[i]));
+        memcpy(buffers->outputs[i].data, scratch + p->slots[p->output_slots[i]].at,
+               hs_tensor_bytes(&buffers->outputs[i]));
     return HS_OK;
 }
 
-#define MOCK .abi_version = HS_DELEGATE_ABI, .open = open_device, .close = close_device, .supports = supports, .is_faster = is_faster, .model_open = open_model, .model_close = close_model, .compile = compile, .program_free = free_program, .context_open = open_context, .context_close = close_context, .run = run
+#define MOCK                                                                                                 \
+    .abi_version = HS_DELEGATE_ABI, .open = open_device, .close = close_device, .supports = supports,        \
+    .is_faster = is_faster, .model_open = open_model, .model_close = close_model, .compile = compile,        \
+    .program_free = free_program, .context_open = open_context, .context_close = close_context, .run = run
 
 const hs_delegate hs_mock = {MOCK};
 const hs_delegate hs_keeping_mock = {MOCK, .keeps = (const char *const[]){"DepthToSpace", "Attention", NULL}};

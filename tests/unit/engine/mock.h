@@ -1,5 +1,5 @@
-/* mock.h - a delegate for tests, which sees the engine only as a module would, and a model to try it on. It can
- * compute Neg, Sub, DepthToSpace and Attention. */
+/* mock.h - a delegate for tests, which sees the engine only as a module would, and a model to try it on. It
+ * can compute Neg, Sub, DepthToSpace and Attention. */
 #ifndef HS_TESTS_ENGINE_MOCK_H
 #define HS_TESTS_ENGINE_MOCK_H
 

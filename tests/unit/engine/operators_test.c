@@ -1,4 +1,5 @@
-/* operators_test.c - writes docs/operators.md from the importer's tables, and fails if the file has drifted. */
+/* operators_test.c - writes docs/operators.md from the importer's tables, and fails if the file has drifted.
+ */
 #include <stdlib.h>
 
 #include "engine/base/file.h"
@@ -43,17 +44,20 @@ static void print_page(FILE *out)
     row rows[MOST_OPS];
     const size_t count = list_ops(rows);
 
-    fprintf(out,
-            "# Operators\n\n"
-            "<!-- Generated from the importer's tables. To renew it: HOTSHAPE_RENEW=1 make -C build check -->\n\n"
-            "These %zu ONNX ops load, in opsets %d to %d. [Models](models.md#ops) says what is refused.\n",
-            count, HS_ONNX_OLDEST_OPSET, HS_ONNX_NEWEST_OPSET);
+    fprintf(
+        out,
+        "# Operators\n\n"
+        "<!-- Generated from the importer's tables. To renew it: HOTSHAPE_RENEW=1 make -C build check -->\n\n"
+        "These %zu ONNX ops load, in opsets %d to %d. [Models](models.md#ops) says what is refused.\n",
+        count, HS_ONNX_OLDEST_OPSET, HS_ONNX_NEWEST_OPSET);
     for (const row *each = rows; each < rows + count; each++) {
         const char *domain = each->family->domain;
 
         if (each == rows || strcmp(domain, each[-1].family->domain) != 0)
-            fprintf(out, "\n## %s\n\n| Op | Family | Limits |\n|---|---|---|\n", *domain ? domain : "ai.onnx");
-        fprintf(out, "| %s | %s |%s%s |\n", each->op->name, each->family->title, each->op->limits ? " " : "", each->op->limits ? each->op->limits : "");
+            fprintf(out, "\n## %s\n\n| Op | Family | Limits |\n|---|---|---|\n",
+                    *domain ? domain : "ai.onnx");
+        fprintf(out, "| %s | %s |%s%s |\n", each->op->name, each->family->title, each->op->limits ? " " : "",
+                each->op->limits ? each->op->limits : "");
     }
 }
 
@@ -85,7 +89,8 @@ START_TEST(the_manual_lists_what_the_importer_does)
     char *actual = calloc(page.size + 1, 1);
 
     ASSERT_OK(hs_file_read(&page, 0, page.size, actual, &err));
-    ck_assert_msg(strcmp(actual, expected) == 0, "docs/operators.md is out of date: renew it as its third line says");
+    ck_assert_msg(strcmp(actual, expected) == 0,
+                  "docs/operators.md is out of date: renew it as its third line says");
     hs_file_close(&page);
     free(actual);
     free(expected);

@@ -7,8 +7,8 @@
 #include "engine/compile/rewrite.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/gather.h"
-#include "engine/ops/nonzero.h"
 #include "engine/ops/matmul.h"
+#include "engine/ops/nonzero.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
@@ -121,12 +121,14 @@ static hs_status import_recipe(const void *source, hs_pool *names, hs_store *sto
     out->inputs = hs_pool_copy(names, &(hs_port){"x", HS_F32, .shape = recipe->input}, sizeof(hs_port));
     out->outputs = hs_pool_new(names, hs_port, (size_t)recipe->output_count);
     bodies = &out->bodies;
-return out->inputs && out->outputs ? build_graph(recipe, &unknown, store, &out->graph, err) : hs_out_of_memory(err);
+    return out->inputs && out->outputs ? build_graph(recipe, &unknown, store, &out->graph, err)
+                                       : hs_out_of_memory(err);
 }
 
-hs_status hs_try_model(const hs_test_model *recipe, const hs_model_options *options, hs_model **out, hs_error *err)
+hs_status hs_try_model(const hs_test_model *recipe, const hs_model_options *options, hs_model **out,
+                       hs_error *err)
 {
- return hs_model_create(import_recipe, recipe, options, out, err);
+    return hs_model_create(import_recipe, recipe, options, out, err);
 }
 
 hs_model *hs_make_model(const hs_test_model *recipe, const hs_model_options *options)
@@ -173,12 +175,14 @@ static void build_late(hs_builder *b, hs_value *x, hs_value **outputs)
     hs_value *found = hs_emit(b, &hs_op_nonzero, NULL, hs_emit_with_number(b, HS_GREATER_OR_EQUAL, x, 0));
     hs_value *kept = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, x, found), *condition, *chosen;
     hs_nest loop, branches[2];
-    hs_value *trip = hs_loop_open(&loop, b, hs_emit_scalar(b, HS_I64, 5), hs_emit_scalar(b, HS_BOOL, true), &condition);
+    hs_value *trip =
+        hs_loop_open(&loop, b, hs_emit_scalar(b, HS_I64, 5), hs_emit_scalar(b, HS_BOOL, true), &condition);
     hs_value *carried = hs_nest_input(&loop, kept);
 
     for (int i = 0; i < 2; i++) {
         hs_nest_open(&branches[i], &loop.b);
-        hs_nest_output(&branches[i], hs_emit_unary(&branches[i].b, i ? HS_NEG : HS_TANH, hs_nest_capture(&branches[i], carried)));
+        hs_nest_output(&branches[i], hs_emit_unary(&branches[i].b, i ? HS_NEG : HS_TANH,
+                                                   hs_nest_capture(&branches[i], carried)));
     }
     hs_if_close(branches, bodies, hs_emit_with_number(&loop.b, HS_LESS, trip, 2), 1, &chosen);
     hs_nest_output(&loop, condition);
@@ -190,15 +194,16 @@ static void build_late(hs_builder *b, hs_value *x, hs_value **outputs)
 const hs_test_model hs_late_model = {{1, {HS_UNKNOWN}}, 2, build_late};
 
 enum {
-LATE_OUTPUT_ROOM = 1 << 16
+    LATE_OUTPUT_ROOM = 1 << 16
 };
 
 static void *place_output(void *context, int output, size_t bytes)
 {
     const hs_trial *trial = context;
 
-ck_assert(hs_shape_is_known(&trial->variant->info.outputs[output].shape) || bytes <= LATE_OUTPUT_ROOM);
-return trial->buffers[output];
+    return hs_shape_is_known(&trial->variant->info.outputs[output].shape) || bytes <= LATE_OUTPUT_ROOM
+               ? trial->buffers[output]
+               : NULL;
 }
 
 void hs_trial_start(hs_trial *trial, hs_model *model, hs_shape shape)
@@ -212,10 +217,11 @@ void hs_trial_start(hs_trial *trial, hs_model *model, hs_shape shape)
     ASSERT_OK(hs_model_get_variant(model, &shape, &trial->variant, &err));
     ASSERT_OK(hs_worker_create(&trial->worker, &err));
     for (int i = 0; i < model->signature.output_count; i++) {
-const hs_tensor *output = &trial->variant->info.outputs[i];
+        const hs_tensor *output = &trial->variant->info.outputs[i];
 
-trial->buffers[i] = malloc(hs_shape_is_known(&output->shape) ? hs_tensor_bytes(output) + 1 : LATE_OUTPUT_ROOM);
-}
+        trial->buffers[i] =
+            malloc(hs_shape_is_known(&output->shape) ? hs_tensor_bytes(output) + 1 : LATE_OUTPUT_ROOM);
+    }
 }
 
 void hs_trial_run(hs_trial *trial)

@@ -11,8 +11,9 @@
 #endif
 #define HS_DEMO_MODEL HS_SOURCE_FOLDER "/conf/models/digits/model.onnx"
 
-hs_suite_maker hs_arena_suite, hs_base_suite, hs_composite_suite, hs_operators_suite, hs_delegate_suite, hs_graph_suite, hs_kernel_suite,
-    hs_onnx_suite, hs_pass_suite, hs_quantized_kernel_suite, hs_variant_suite;
+hs_suite_maker hs_arena_suite, hs_base_suite, hs_composite_suite, hs_operators_suite, hs_delegate_suite,
+    hs_graph_suite, hs_kernel_suite, hs_onnx_suite, hs_pass_suite, hs_quantized_kernel_suite,
+    hs_variant_suite;
 
 /* A suite of the tests in a list that NULL ends. */
 Suite *hs_suite_of(const char *name, const TTest *const *tests);
@@ -52,7 +53,8 @@ typedef struct hs_test_model {
 hs_model_options hs_test_options(int threads);
 /* Its weights are the same each time. */
 hs_model *hs_make_model(const hs_test_model *recipe, const hs_model_options *options);
-hs_status hs_try_model(const hs_test_model *recipe, const hs_model_options *options, hs_model **out, hs_error *err);
+hs_status hs_try_model(const hs_test_model *recipe, const hs_model_options *options, hs_model **out,
+                       hs_error *err);
 
 /* Convolutions, pooling, attention and layer norm: nearly every fast kernel. Its input is [n, 8, 24, 24]. */
 extern const hs_test_model hs_mixed_model;

@@ -1,0 +1,128 @@
+"""What files may say of themselves: loose annotations load, and what cannot be run is refused by name."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+from conformance.programs import LOCAL, noise
+from support import Server, assert_outputs_close, hotshape, parse_model, reference, save_model
+
+PLAIN = """g (float[N, M] x, float[N, M] k) => (float[N, M] y) <float[3] w = {1, 2, 3}> {
+    t = Mul(x, w) y = Add(t, k) }"""
+
+
+def dims_of(port):
+    return port.type.tensor_type.shape.dim
+
+
+def unnamed_dims(graph):
+    for dim in dims_of(graph.input[0]):
+        dim.Clear()
+
+
+def negative_dims(graph):
+    for dim in dims_of(graph.input[0]):
+        dim.dim_value = -1
+
+
+def no_shapes(graph):
+    for port in (*graph.input, *graph.output):
+        port.type.tensor_type.ClearField("shape")
+
+
+def wrong_annotations(graph):
+    dims_of(graph.output[0]).add().dim_value = 99
+    graph.value_info.append(helper.make_tensor_value_info("t", onnx.TensorProto.INT8, [5]))
+
+
+def an_initializer_among_the_inputs(graph):
+    graph.input.insert(0, helper.make_tensor_value_info("w", onnx.TensorProto.FLOAT, [3]))
+
+
+@pytest.mark.parametrize(
+    "loosen", [unnamed_dims, negative_dims, no_shapes, wrong_annotations, an_initializer_among_the_inputs]
+)
+def test_annotations_change_no_answer(tmp_path, loosen):
+    model = parse_model(PLAIN)
+    loosen(model.graph)
+    # The file calls the dims of both inputs N and M, though they only broadcast together.
+    inputs = {"x": noise(4, 3), "k": noise(1, 1)}
+
+    with Server(save_model(model, tmp_path / "m.onnx")) as server:
+        assert_outputs_close(server.infer("m", inputs), reference(parse_model(PLAIN), inputs))
+
+
+def branching(then):
+    return f"""g (bool c, float[2] x) => (float[] y) {{
+        y = If(c) <then_branch = a () => (float[] r) {{ {then} }}, else_branch = b () => (float[] r) {{ r = Neg(x) }}> }}"""
+
+
+def chain_of_functions(length, calls):
+    body = " ".join(f"v{i + 1} = local.F{{next}}(v{i})" for i in range(calls))
+    functions = [f"{LOCAL} F{n} (v0) => (v{calls}) {{ {body.format(next=n + 1)} }}" for n in range(length)]
+    return "g (float[2] x) => (float[] y) { y = local.F0(x) }" + "\n".join(
+        [*functions, f"{LOCAL} F{length} (p) => (q) {{ q = Identity(p) }}"]
+    )
+
+
+REFUSALS = {
+    "ops in a body and a function": (
+        branching("u = local.F(x) r = Odd(u)") + f"{LOCAL} F (p) => (q) {{ q = other.Odder(p) }}",
+        'unsupported ops: other.Odder (node "q"), Odd (node "r")',
+    ),
+    "classical machine learning": (
+        "g (float[2] x) => (float[] y) { y = ai.onnx.ml.Binarizer(x) }",
+        "unsupported op: ai.onnx.ml.Binarizer",
+    ),
+    "a string op": (
+        "g (string[2] x) => (string[] y) { y = StringConcat(x, x) }",
+        "unsupported op: StringConcat",
+    ),
+    "a string input": ("g (string[2] x) => (string[] y) { y = Identity(x) }", "STRING"),
+    "a sequence as an output": ("g (float[2] x) => (seq(float[]) y) { y = SplitToSequence(x) }", "sequence"),
+    "a sequence for a tensor": (
+        "g (float[2] x) => (float[] y) { s = SplitToSequence(x) y = Neg(s) }",
+        "input 0 is a sequence",
+    ),
+    "a tensor for a sequence": (
+        "g (float[2] x) => (int64 y) { y = SequenceLength(x) }",
+        "input 0 must be a sequence",
+    ),
+    "branches of two types": (branching("r = Cast<to = 7>(x)"), "INT64 in one branch, but FP32 in the other"),
+    "branches of two kinds": (branching("r = SplitToSequence(x)"), "gives a tensor where a sequence is due"),
+    "a name that no scope has": (branching("r = Neg(ghost)"), 'nothing defines "ghost"'),
+    "a body that reads its own result": (branching("r = Neg(y)"), 'a cycle through "y"'),
+    "a body with too few inputs": (
+        'g (int64 n, float[2] x) => (float[] y) { y = Loop(n, "", x) <body = b (int64 i) => (int64 j) { j = Neg(i) }> }',
+        '"body" has 1 inputs and 1 outputs; it must have 3 and 2',
+    ),
+    "a function that calls itself": (
+        f"g (float[2] x) => (float[] y) {{ y = local.F(x) }} {LOCAL} F (p) => (q) {{ q = local.F(p) }}",
+        "nested more than 64 deep",
+    ),
+    "functions that double forty times": (chain_of_functions(40, 2), "functions expand to more than"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_a_refusal_names_its_cause(tmp_path, name):
+    text, words = REFUSALS[name]
+
+    assert words in hotshape("check", save_model(parse_model(text), tmp_path / "m.onnx"), status=1).stderr
+
+
+def test_external_data_may_lie_past_four_gibibytes(tmp_path):
+    model, weights, offset = parse_model(PLAIN), noise(3), (1 << 32) + 8
+    with (tmp_path / "weights").open("wb") as sparse:
+        sparse.seek(offset)
+        sparse.write(weights.tobytes())
+    tensor = model.graph.initializer[0]
+    tensor.ClearField("float_data")
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value="weights")
+    tensor.external_data.add(key="offset", value=str(offset))
+    inputs = {"x": noise(4, 3), "k": np.zeros((4, 3), np.float32)}
+
+    with Server(save_model(model, tmp_path / "m.onnx")) as server:
+        np.testing.assert_array_equal(server.infer("m", inputs)["y"], inputs["x"] * weights)
