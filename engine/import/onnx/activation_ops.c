@@ -80,9 +80,10 @@ static hs_value *softsign(hs_onnx_node *n)
 
 static hs_value *thresholded_relu(hs_onnx_node *n)
 {
-    hs_value *x = n->in[0];
+    hs_value *x = hs_emit_widened(n->b, n->in[0]);
 
-    return hs_emit_masked(n->b, hs_emit_with_number(n->b, HS_GREATER, x, hs_onnx_float(n, "alpha", 1)), x);
+    return hs_emit_masked(n->b, hs_emit_with_number(n->b, HS_GREATER, x, hs_onnx_float(n, "alpha", 1)),
+                          n->in[0]);
 }
 
 static hs_value *shrink(hs_onnx_node *n)

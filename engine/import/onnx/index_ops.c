@@ -164,6 +164,8 @@ static hs_value *unique(hs_onnx_node *n)
     return take(b, x, attrs.axis, results[FIRSTS]);
 }
 
+static const char wrapping_mean[] = "For the mean of 64-bit integers, their sum wraps";
+
 static const hs_onnx_op ops[] = {
     {"Compress", compress, 2, 2, 0, "A true condition past the end of the axis is an error"},
     {"Gather", gather, 2, 2, 0},
@@ -172,8 +174,8 @@ static const hs_onnx_op ops[] = {
     {"NonZero", nonzero, 1, 1, 0},
     {"OneHot", one_hot, 3, 3, 0},
     {"Scatter", scatter, 3, 3, BY_ELEMENT},
-    {"ScatterElements", scatter, 3, 3, BY_ELEMENT},
-    {"ScatterND", scatter, 3, 3, BY_COORDINATES},
+    {"ScatterElements", scatter, 3, 3, BY_ELEMENT, wrapping_mean},
+    {"ScatterND", scatter, 3, 3, BY_COORDINATES, wrapping_mean},
     {"TensorScatter", tensor_scatter, 2, 3, 0},
     {"TopK", top_k, 1, 2, 0, "Always sorted; NaN counts as the largest value"},
     {"Unique", unique, 1, 1, 0, "All NaNs count as one value, the largest"},

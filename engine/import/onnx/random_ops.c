@@ -87,7 +87,7 @@ static hs_value *dropout(hs_onnx_node *n)
     return hs_emit_cast(b, hs_emit_masked(b, kept, y), x->dtype);
 }
 
-static const char own_numbers[] = "A seed gives other numbers than ONNX Runtime's";
+static const char own_numbers[] = "A seed gives the same numbers on every request, and not ONNX Runtime's";
 
 static const hs_onnx_op ops[] = {
     {"Bernoulli", bernoulli, 1, 1, 0, own_numbers},

@@ -97,7 +97,7 @@ HS_INLINE u64 power(u64 base, u64 exponent, bool is_negative)
     DIVISION(u##bits, u##bits, unsigned_through, false)                                                      \
     DIVISION(i##bits, u##bits, signed_through, true)                                                         \
     LOOP(mod_i##bits, 2, i##bits, i##bits, const i##bits b = x[1][i], rest = rest_i##bits(x[0][i], b);       \
-         y = (i##bits)(rest + ((rest != 0) & ((rest ^ b) < 0) ? b : 0)))                                     \
+         y = (i##bits)(rest + (((rest != 0) & ((rest ^ b) < 0)) ? b : 0)))                                   \
     BINARY(pow, u##bits, u##bits, power(a, b, false))                                                        \
     BINARY(pow, i##bits, i##bits, power((u64)a, (u64)b, b < 0))                                              \
     BINARY(and, u##bits, u##bits, (a & b))                                                                   \
