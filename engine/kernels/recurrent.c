@@ -207,7 +207,9 @@ static void units_range(const void *context, size_t begin, size_t end, int threa
     block unit;
 
     unit.sums = (float *)work->call->scratch + (size_t)thread * sums_floats(params);
-    for (size_t index = begin; index < end; index++) {
+    for (size_t done = 0; done < end - begin; done++) {
+        /* Back and forth, so that a step starts on the weights that the last one left in the cache. */
+        const size_t index = work->step % 2 ? end - 1 - done : begin + done;
         const size_t first = index % params->row_blocks * BLOCK_ROWS;
 
         unit.direction = index / params->row_blocks / params->weights.count;

@@ -256,7 +256,7 @@ static hs_value *affine_grid_expand(hs_builder *b, const hs_node *node, int outp
 {
     const bool align_corners = ((const hs_grid_attrs *)node->attrs)->align_corners;
     hs_value *matrices = node->inputs[0];
-    hs_shape image;
+    hs_shape image = {0};
 
     (void)output;
     if (!hs_builder_check(b, read_grid_image(node, &image, b->err)))

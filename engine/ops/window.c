@@ -236,36 +236,60 @@ static int64_t channels_first_index(const hs_call *call, const hs_window *window
     return plane * (int64_t)window->in_pixels + at;
 }
 
+/* What a window holds in one channel. */
+typedef struct tally {
+    double sum, most;
+    size_t best; /* the pixel of the first maximum */
+} tally;
+
+static void store_pooled(const hs_call *call, const hs_window *window, const placement *at,
+                         const tally *found, size_t index)
+{
+    const hs_tensor *y = &call->out[0];
+    const size_t divisor = ((const hs_window_attrs *)call->attrs)->count_pads
+                               ? (size_t)(at->spans[0].padded * at->spans[1].padded * at->spans[2].padded)
+                               : at->inside;
+
+    if (call->op->code == FINDS_MAXIMUM)
+        ((int64_t *)y->data)[index] =
+            at->inside > 0 ? channels_first_index(call, window, found->best, index % window->in_channels)
+                           : -1;
+    else if (call->op->code == AVERAGES)
+        hs_store_real(y->dtype, y->data, index, found->sum / (double)HS_MAX(divisor, 1));
+    else
+        hs_store_real(y->dtype, y->data, index, call->op->code == SUMS ? found->sum : found->most);
+}
+
+/* Several channels at a time, since finding a tap costs more than reading it. */
 static void pool_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_tensor *x = &call->in[0], *y = &call->out[0];
+    const hs_tensor *x = &call->in[0];
     const hs_window window = hs_call_window(call);
-    const bool count_pads = ((const hs_window_attrs *)call->attrs)->count_pads;
+    tally found[32];
 
     (void)thread;
-    for (size_t i = begin; i < end; i++) {
-        const placement at = place_window(&window, i / window.in_channels);
-        const size_t channel = i % window.in_channels;
-        const size_t divisor =
-            count_pads ? (size_t)(at.spans[0].padded * at.spans[1].padded * at.spans[2].padded) : at.inside;
-        double sum = 0, most = -INFINITY;
-        size_t best = 0;
+    for (size_t count; begin < end; begin += count) {
+        const placement at = place_window(&window, begin / window.in_channels);
+        const size_t channel = begin % window.in_channels;
 
+        count = HS_MIN(HS_MIN(end - begin, window.in_channels - channel), HS_COUNT_OF(found));
+        for (size_t i = 0; i < count; i++)
+            found[i] = (tally){.most = -INFINITY};
         for (size_t k = 0, tap; k < at.inside; k++) {
             const size_t pixel = locate_tap(&window, &at, k, &tap);
-            const double value = hs_load_real(x->dtype, x->data, pixel * window.in_channels + channel);
 
-            sum += value;
-            best = k == 0 || value > most ? pixel : best;
-            most = fmax(most, value);
+            for (size_t i = 0; i < count; i++) {
+                const double value =
+                    hs_load_real(x->dtype, x->data, pixel * window.in_channels + channel + i);
+
+                found[i].sum += value;
+                found[i].best = k == 0 || value > found[i].most ? pixel : found[i].best;
+                found[i].most = fmax(found[i].most, value);
+            }
         }
-        if (call->op->code == FINDS_MAXIMUM)
-            ((int64_t *)y->data)[i] = at.inside > 0 ? channels_first_index(call, &window, best, channel) : -1;
-        else if (call->op->code == AVERAGES)
-            hs_store_real(y->dtype, y->data, i, sum / (double)HS_MAX(divisor, 1));
-        else
-            hs_store_real(y->dtype, y->data, i, call->op->code == SUMS ? sum : most);
+        for (size_t i = 0; i < count; i++)
+            store_pooled(call, &window, &at, &found[i], begin + i);
     }
 }
 

@@ -122,10 +122,29 @@ HS_INLINE void blend_block(const hs_blend *s, size_t row, size_t column, const i
         hs_store_first(y + v * HS_LANES, lanes, sums[v]);
 }
 
+/* Rows of one element, as along the last axis. */
+static void blend_elements(const hs_blend *given)
+{
+    const hs_blend s = *given;
+
+    for (size_t row = 0, tap = 0; row < s.rows; row++) {
+        float sum = s.adds ? s.y[row] : 0;
+
+        for (const size_t end = tap + s.taps; tap < end; tap++)
+            if (s.indices[tap] >= 0)
+                sum += s.x[s.indices[tap]] * s.weights[tap];
+        s.y[row] = sum;
+    }
+}
+
 static void blend(const hs_blend *given)
 {
     const hs_blend s = *given;
 
+    if (s.width == 1) {
+        blend_elements(given);
+        return;
+    }
     for (size_t row = 0; row < s.rows; row++) {
         size_t column = 0;
 

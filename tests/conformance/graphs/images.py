@@ -152,3 +152,14 @@ def deform_conv(g: Graph, image: Shape, window: Shape, out: Shape, attributes: d
         g.op("DeformConv", x, weights, offsets, **attributes),
         g.op("DeformConv", x, weights, offsets, g.noise([6]), scales, **attributes),
     ]
+
+
+@cases()
+def upsampling_in_fp16(g: Graph) -> list[Value]:
+    """Every product and sum here is exact in FP16."""
+    x = g.feed(g.noise([1, 2, 4, 5], np.int8).astype(np.float16))
+    return [
+        g.op("Resize", x, None, [1.0, 1, 2, 2], mode="linear"),
+        g.op("ConvTranspose", x, g.noise([2, 3, 3, 3], np.int8).astype(np.float16), strides=[2, 2]),
+        g.op("GridSample", x, g.feed((g.noise([1, 3, 3, 2], np.int8) / 8).astype(np.float16))),
+    ]
