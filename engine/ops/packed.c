@@ -124,7 +124,8 @@ static void lanes_range(const void *context, size_t begin, size_t end, int threa
     packing format;
 
     (void)thread;
-    read_packing(call, &format, &already_checked);
+    if (read_packing(call, &format, &already_checked) != HS_OK)
+        return;
     for (size_t i = begin; i < end; i++) {
         const lane row = {(uint8_t *)codes->data + hs_lane_start(&of_codes, i),
                           (uint8_t *)words->data + hs_lane_start(&of_words, i) * word_size, word_size,

@@ -109,13 +109,15 @@ hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name)
 
 hs_pb hs_onnx_input_proto(const hs_onnx_node *n, int input)
 {
-    const binding *meaning = NULL;
     hs_pb rest = n->proto, name = {0}, parameter;
 
     for (int i = 0; i <= input; i++)
         if (!hs_pb_next_bytes(&rest, ONNX_NODE_INPUT, &name))
             return (hs_pb){.document = rest.document};
-    for (const hs_onnx_scope *owner = n->scope; owner && !meaning; owner = owner->outer)
+
+    const binding *meaning = *slot_for(n->scope, name);
+
+    for (const hs_onnx_scope *owner = n->scope->outer; owner && !meaning; owner = owner->outer)
         meaning = *slot_for(owner, name);
     if (meaning && meaning->producer) {
         const hs_onnx_node producer = {.proto = meaning->producer->proto, .scope = n->scope};

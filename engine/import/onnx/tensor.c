@@ -236,7 +236,7 @@ hs_value *hs_onnx_sparse_tensor(hs_builder *b, hs_pb sparse, const hs_onnx_file 
     hs_value *values = hs_onnx_tensor(b, hs_pb_bytes(sparse, ONNX_SPARSE_VALUES), onnx);
     hs_value *indices = hs_onnx_tensor(b, hs_pb_bytes(sparse, ONNX_SPARSE_INDICES), onnx);
     hs_tensor like = {.dtype = values->dtype};
-    size_t bytes;
+    size_t bytes = 0;
 
     if (b->failed || !hs_builder_check(b, read_dims(sparse, ONNX_SPARSE_DIMS, &like, &bytes, b->err)))
         return &b->placeholder;
