@@ -105,7 +105,7 @@ HS_INLINE u64 power(u64 base, u64 exponent, bool is_negative)
     BINARY(xor, u##bits, u##bits, (a ^ b))                                                                   \
     BINARY(shift_left, u##bits, u##bits, (b < (bits) ? 1u * a << b % (bits) : 0))                            \
     BINARY(shift_right, u##bits, u##bits, (b < (bits) ? a >> b % (bits) : 0))                                \
-    BINARY(shift_right, i##bits, i##bits, (a >> ((u##bits)b < (bits) ? b : (bits)-1)))                       \
+    BINARY(shift_right, i##bits, i##bits, (a >> ((u##bits)b < (bits) ? b : (int)sizeof a * 8 - 1)))          \
     LOOP(where_u##bits, 3, u##bits, u##bits, const u##bits a = x[1][i], b = x[2][i];                         \
          y = ((const u8 *)x[0])[i] ? a : b)                                                                  \
     static void fill_u##bits(size_t count, const void *const *in, void *out)                                 \
