@@ -19,7 +19,7 @@ typedef struct hs_config {
     bool strict_readiness, strict_json;
     hs_log_level log_level;
     size_t max_body_bytes, max_bytes_in_flight, max_connections, max_queue;
-    size_t max_cached_variants, max_run_bytes;
+    size_t max_cached_variants, max_cached_bytes, max_run_bytes;
     double request_timeout_seconds, stop_timeout_seconds;
     size_t idle_timeout_seconds;
 

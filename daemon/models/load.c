@@ -47,6 +47,7 @@ static hs_status read_model(struct load *load, hs_error *err)
     hs_model_options options = {
         .threads = (int)config->threads,
         .max_cached_variants = config->max_cached_variants,
+        .max_cached_bytes = config->max_cached_bytes,
         .max_run_bytes = config->max_run_bytes,
     };
     hs_path file;

@@ -8,7 +8,8 @@
 
 typedef struct hs_pool {
     struct hs_pool_chunk *chunks;
-    size_t left; /* in the newest chunk */
+    size_t left;  /* in the newest chunk */
+    size_t bytes; /* in all */
 } hs_pool;
 
 /* Zeroed. NULL only if there is no memory: a count of 0 is fine. */

@@ -102,10 +102,22 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_gi
     return check_memory(bytes, target, err);
 }
 
+/* Its records, and the constants that were folded for it alone. */
+static size_t count_own_bytes(const hs_variant *variant, uint64_t first_own_constant)
+{
+    const hs_graph *graph = variant->graph;
+    size_t bytes = sizeof *variant + variant->pool.bytes + graph->pool.bytes;
+
+    for (int i = 0; i < graph->value_count; i++)
+        if (graph->values[i]->constant)
+            bytes += hs_constant_bytes_if_since(graph->values[i]->constant, first_own_constant);
+    return bytes;
+}
+
 hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err)
 {
-    const uint64_t started = hs_now_ns();
+    const uint64_t started = hs_now_ns(), first_own_constant = model->store->constants_made;
     hs_variant *variant = malloc(sizeof *variant);
 
     if (!variant)
@@ -123,6 +135,7 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, con
         hs_variant_release(variant);
         return status;
     }
+    variant->own_bytes = count_own_bytes(variant, first_own_constant);
     variant->info.compile_ns = hs_now_ns() - started;
     *out = variant;
     return HS_OK;

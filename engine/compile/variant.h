@@ -60,6 +60,7 @@ struct hs_variant {
     const struct hs_late *late; /* what follows the steps, or NULL; `info` describes the whole */
     int step_count, threads;
     int most_operands; /* of any step */
+    size_t own_bytes;  /* about what freeing it would give back */
     atomic_size_t references;
     _Atomic uint64_t best_ns;
 };

@@ -17,6 +17,7 @@ typedef struct form {
 struct hs_constant {
     atomic_size_t references;
     hs_store *store;
+    uint64_t serial;
     size_t bytes;
     void *plain; /* NULL while only forms hold the data */
     bool pinned;
@@ -57,7 +58,11 @@ hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data)
 
     if (!constant)
         return NULL;
-    *constant = (hs_constant){.references = 1, .store = store, .bytes = bytes, .plain = take(store, bytes)};
+    *constant = (hs_constant){.references = 1,
+                              .store = store,
+                              .serial = store->constants_made++,
+                              .bytes = bytes,
+                              .plain = take(store, bytes)};
     if (!constant->plain) {
         free(constant);
         return NULL;
@@ -123,6 +128,15 @@ hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err
     HS_TRY(hs_constant_read(constant, out, err));
     constant->pinned = true;
     return HS_OK;
+}
+
+size_t hs_constant_bytes_if_since(const hs_constant *constant, uint64_t constants_made)
+{
+    size_t bytes = sizeof *constant + (constant->plain ? constant->bytes : 0);
+
+    for (const form *held = constant->forms; held; held = held->next)
+        bytes += held->bytes;
+    return constant->serial >= constants_made ? bytes : 0;
 }
 
 void hs_constant_trim(hs_constant *constant)

@@ -16,6 +16,7 @@
 
 typedef struct hs_store {
     atomic_size_t bytes;
+    uint64_t constants_made;
 } hs_store;
 
 typedef struct hs_constant hs_constant;
@@ -39,6 +40,8 @@ hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err
 hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
                            const void **out, hs_error *err);
 const void *hs_constant_held_layout(const hs_constant *constant, const hs_packer *packer);
+/* The memory that it holds in all forms, if it was made once the store had made so many; otherwise 0. */
+size_t hs_constant_bytes_if_since(const hs_constant *constant, uint64_t constants_made);
 /* Frees the plain data if it is not pinned and can be had back. */
 void hs_constant_trim(hs_constant *constant);
 

@@ -7,7 +7,7 @@
 
 typedef struct surveyor {
     hs_late *late;
-    size_t most_cached;
+    hs_cache *cache;
     const char *reason;
     int step, capacity;
     hs_error *err;
@@ -64,7 +64,7 @@ static hs_status add_stage(surveyor *s, const hs_body *body)
     stage->is_shaping = hs_pool_new(&s->late->pool, bool, (size_t)body->graph->input_count);
     if (!stage->is_shaping)
         return hs_out_of_memory(s->err);
-    hs_table_init(&stage->compiled, body->graph, s->most_cached);
+    hs_table_init(&stage->compiled, body->graph, s->cache);
     HS_TRY(hs_find_shaping_inputs(body->graph, stage->is_shaping, s->err));
     return list_stage(s, body->graph, stage);
 }
@@ -90,7 +90,7 @@ static hs_status survey(surveyor *s, const hs_graph *steps)
     return HS_OK;
 }
 
-hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target *target, size_t most_cached,
+hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target *target, hs_cache *cache,
                          pthread_mutex_t *compile_lock, hs_late **out, hs_error *err)
 {
     hs_late *late = malloc(sizeof *late);
@@ -108,7 +108,7 @@ hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target 
                                  .fold_budget = 4 << 20}};
     late->stages = hs_pool_new(&late->pool, hs_stage, (size_t)late->body_count);
 
-    surveyor s = {late, most_cached, target->backend_count > 0 ? "late steps stay on the engine" : NULL,
+    surveyor s = {late, cache, target->backend_count > 0 ? "late steps stay on the engine" : NULL,
                   .err = err};
     const hs_status status = late->stages ? survey(&s, rest) : hs_out_of_memory(err);
 
@@ -162,6 +162,7 @@ hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err
     info->step_count += late->rest->node_count;
     info->engine_only = false;
     variant->late = late;
+    variant->own_bytes += (size_t)info->node_count * sizeof *nodes;
     return HS_OK;
 }
 
@@ -178,7 +179,7 @@ static hs_status compile_stage(const hs_late *late, hs_stage *stage, const hs_gi
             return hs_fail(err, HS_TOO_LARGE, "a tensor of shape %s is too large to describe a shape",
                            hs_shape_text(&givens->shapes[i]).text);
     HS_TRY(hs_variant_compile(graph, givens, "", &late->target, &variant, err));
-    HS_TRY(hs_table_insert(&stage->compiled, variant, givens, err));
+    HS_TRY(hs_table_insert(&stage->compiled, variant, givens, false, err));
     variant->references++; /* only a compile could have evicted it */
     *out = variant;
     return HS_OK;

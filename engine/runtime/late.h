@@ -24,8 +24,8 @@ typedef struct hs_late {
     hs_pool pool;
 } hs_late;
 
-/* Takes `rest`, even if it fails. The bodies and the lock outlive the result. */
-hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target *target, size_t most_cached,
+/* Takes `rest`, even if it fails. The bodies, the cache and the lock outlive the result. */
+hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target *target, hs_cache *cache,
                          pthread_mutex_t *compile_lock, hs_late **out, hs_error *err);
 void hs_late_free(hs_late *late);
 

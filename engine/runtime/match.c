@@ -100,7 +100,7 @@ static hs_status blame_shapes(const hs_model *model, const hs_shape *shapes, con
     return err->status;
 }
 
-static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, hs_error *err)
+static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, bool is_listed, hs_error *err)
 {
     char *name = name_shapes(&model->signature, shapes);
     hs_variant *variant = NULL;
@@ -113,7 +113,7 @@ static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, hs_
     if (status == HS_OK && model->late)
         status = hs_late_attach(model->late, variant, err);
     if (status == HS_OK)
-        return hs_table_insert(&model->variants, variant, &givens, err);
+        return hs_table_insert(&model->variants, variant, &givens, is_listed, err);
     hs_variant_release(variant);
     return status;
 }
@@ -130,9 +130,7 @@ static hs_status list_variant(hs_model *model, const hs_shape *shapes, hs_error 
     hs_variant_release(twin);
     if (twin)
         return hs_fail(err, HS_INVALID, "it is listed twice");
-    HS_TRY(compile_and_insert(model, shapes, err));
-    model->variants.kept++;
-    return HS_OK;
+    return compile_and_insert(model, shapes, true, err);
 }
 
 hs_status hs_model_list_variant(hs_model *model, const hs_shape *shapes, hs_error *err)
@@ -192,7 +190,7 @@ hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_varia
     pthread_mutex_lock(&model->compile_lock);
     /* Another caller may have compiled it while this one waited. */
     *out = look_up(model, shapes);
-    status = *out ? HS_OK : compile_and_insert(model, shapes, err);
+    status = *out ? HS_OK : compile_and_insert(model, shapes, false, err);
     if (!*out && status == HS_OK) {
         *out = look_up(model, shapes);
         model->compile_count++;

@@ -59,10 +59,10 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
     if (rest) {
         hs_graph_free(imported->graph);
         imported->graph = head;
-        HS_TRY(hs_late_create(rest, imported->bodies, &model->target, options->max_cached_variants,
-                              &model->compile_lock, &model->late, err));
+        HS_TRY(hs_late_create(rest, imported->bodies, &model->target, &model->cache, &model->compile_lock,
+                              &model->late, err));
     }
-    hs_table_init(&model->variants, imported->graph, options->max_cached_variants);
+    hs_table_init(&model->variants, imported->graph, &model->cache);
     return HS_OK;
 }
 
@@ -74,7 +74,8 @@ hs_status hs_model_create(hs_importer *import, const void *source, const hs_mode
     assert(options->threads >= 1 && options->device_count <= HS_MAX_DEVICES);
     if (!model)
         return hs_out_of_memory(err);
-    *model = (hs_model){.compile_lock = PTHREAD_MUTEX_INITIALIZER};
+    *model = (hs_model){.cache = {options->max_cached_variants, options->max_cached_bytes},
+                        .compile_lock = PTHREAD_MUTEX_INITIALIZER};
 
     const hs_status status = set_up(model, import, source, options, err);
 

@@ -13,6 +13,7 @@ struct hs_model {
     hs_target target;
     hs_late *late; /* NULL if nothing is; otherwise the imported graph is only the head */
 
+    hs_cache cache;
     hs_table variants; /* those that are listed are kept */
     bool rejects_unlisted;
     _Atomic uint64_t compile_count;

@@ -10,10 +10,10 @@ typedef struct hs_table_entry {
     uint64_t hash, last_used;
 } entry;
 
-void hs_table_init(hs_table *table, const hs_graph *graph, size_t most_cached)
+void hs_table_init(hs_table *table, const hs_graph *graph, hs_cache *cache)
 {
-    *table =
-        (hs_table){.graph = graph, .most_cached = HS_MAX(most_cached, 1), .lock = PTHREAD_MUTEX_INITIALIZER};
+    *table = (hs_table){graph, cache, cache->tables, .lock = PTHREAD_MUTEX_INITIALIZER};
+    cache->tables = table;
 }
 
 void hs_table_free(hs_table *table)
@@ -59,7 +59,7 @@ hs_variant *hs_table_find(hs_table *table, const hs_givens *givens)
         entry *each = &table->entries[i];
 
         if (each->hash == hash && matches(each->variant, givens)) {
-            each->last_used = ++table->clock;
+            each->last_used = ++table->cache->clock;
             found = each->variant;
             found->references++;
         }
@@ -68,39 +68,75 @@ hs_variant *hs_table_find(hs_table *table, const hs_givens *givens)
     return found;
 }
 
-/* A new entry; or if the cache is full the one least recently used; or NULL if there is no memory. */
-static entry *make_room(hs_table *table)
+/* The cached entry that was used least recently, and when; or UINT64_MAX if there is none. */
+static uint64_t find_oldest(hs_table *table, size_t *out_index)
 {
-    if (table->count - table->kept < table->most_cached) {
-        entry *entries = reallocarray(table->entries, table->count + 1, sizeof *entries);
+    uint64_t oldest = UINT64_MAX;
 
-        if (!entries)
-            return NULL;
-        table->entries = entries;
-        entries[table->count].variant = NULL;
-        return &entries[table->count++];
+    pthread_mutex_lock(&table->lock);
+    for (size_t i = table->kept; i < table->count; i++) {
+        if (table->entries[i].last_used < oldest) {
+            oldest = table->entries[i].last_used;
+            *out_index = i;
+        }
     }
-
-    entry *oldest = &table->entries[table->kept];
-
-    for (entry *each = oldest; each < table->entries + table->count; each++)
-        if (each->last_used < oldest->last_used)
-            oldest = each;
+    pthread_mutex_unlock(&table->lock);
     return oldest;
 }
 
-hs_status hs_table_insert(hs_table *table, hs_variant *variant, const hs_givens *givens, hs_error *err)
+static void evict(hs_table *table, size_t index)
 {
     pthread_mutex_lock(&table->lock);
 
-    entry *room = make_room(table);
-    hs_variant *dropped = room ? room->variant : variant;
+    hs_variant *variant = table->entries[index].variant;
 
-    if (room)
-        *room = (entry){variant, hash_shapes(table, givens->shapes), ++table->clock};
+    table->entries[index] = table->entries[--table->count];
     pthread_mutex_unlock(&table->lock);
-    hs_variant_release(dropped);
-    return room ? HS_OK : hs_out_of_memory(err);
+    table->cache->bytes -= variant->own_bytes;
+    hs_variant_release(variant);
+}
+
+/* A variant that is over the limit by itself is left alone in the cache. */
+static void make_room(hs_table *table, size_t bytes)
+{
+    hs_cache *cache = table->cache;
+    size_t index = 0;
+
+    if (table->count - table->kept >= cache->most_variants && find_oldest(table, &index) != UINT64_MAX)
+        evict(table, index);
+    while (cache->bytes > 0 && cache->bytes + bytes > cache->most_bytes) {
+        uint64_t oldest = UINT64_MAX;
+
+        for (hs_table *each = cache->tables; each; each = each->next) {
+            size_t at = 0;
+            const uint64_t last_used = find_oldest(each, &at);
+
+            if (last_used < oldest)
+                oldest = last_used, table = each, index = at;
+        }
+        evict(table, index);
+    }
+}
+
+hs_status hs_table_insert(hs_table *table, hs_variant *variant, const hs_givens *givens, bool is_kept,
+                          hs_error *err)
+{
+    if (!is_kept)
+        make_room(table, variant->own_bytes);
+    pthread_mutex_lock(&table->lock);
+
+    entry *entries = reallocarray(table->entries, table->count + 1, sizeof *entries);
+
+    if (entries) {
+        entries[table->count++] = (entry){variant, hash_shapes(table, givens->shapes), ++table->cache->clock};
+        table->entries = entries;
+        table->kept += is_kept;
+        table->cache->bytes += is_kept ? 0 : variant->own_bytes;
+    }
+    pthread_mutex_unlock(&table->lock);
+    if (!entries)
+        hs_variant_release(variant);
+    return entries ? HS_OK : hs_out_of_memory(err);
 }
 
 hs_variant *hs_table_kept(hs_table *table, size_t index)

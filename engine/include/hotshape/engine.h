@@ -39,6 +39,7 @@ typedef struct hs_model_options {
     int device_count;
     bool only_where_faster;     /* a device gets only the nodes on which it is known to beat the engine */
     size_t max_cached_variants; /* compiled on demand, of the model and of each late stage */
+    size_t max_cached_bytes;    /* that all of those hold beside the weights */
     size_t max_run_bytes;       /* a variant or a run that needs more is refused as HS_TOO_LARGE */
 } hs_model_options;
 

@@ -91,7 +91,8 @@ void hs_assert_close(const hs_tensor *actual, const hs_tensor *expected, double 
 
 hs_model_options hs_test_options(int threads)
 {
-    return (hs_model_options){.threads = threads, .max_cached_variants = 64, .max_run_bytes = 1 << 30};
+    return (hs_model_options){
+        .threads = threads, .max_cached_variants = 64, .max_cached_bytes = 1 << 30, .max_run_bytes = 1 << 30};
 }
 
 static hs_status build_graph(const hs_test_model *recipe, const hs_shape *input, hs_store *store,

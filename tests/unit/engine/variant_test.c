@@ -1,4 +1,5 @@
 /* variant_test.c - listing, matching, caching and running variants. */
+#include "engine/runtime/run.h"
 #include "tests/unit/engine/support.h"
 
 static hs_error err;
@@ -175,11 +176,37 @@ START_TEST(a_cancelled_run_stops_and_the_next_is_right)
     hs_model_free(model);
 }
 
+START_TEST(variants_and_stages_share_one_limit_on_memory)
+{
+    hs_model_options few_bytes = hs_test_options(1);
+    size_t most_cached = 0;
+
+    few_bytes.max_cached_variants = 1000;
+    few_bytes.max_cached_bytes = 1 << 20;
+
+    hs_model *late = hs_make_model(&hs_late_model, &few_bytes);
+
+    for (int64_t length = 1; length <= 1000; length++) {
+        hs_trial each;
+
+        hs_trial_start(&each, late, SHAPE(length));
+        hs_trial_run(&each);
+        ck_assert_uint_eq(each.worker->heap.used, 0);
+        hs_trial_end(&each);
+        ck_assert_uint_le(late->cache.bytes, few_bytes.max_cached_bytes);
+        most_cached = HS_MAX(most_cached, late->variants.count);
+    }
+    ck_assert_uint_gt(late->cache.bytes, few_bytes.max_cached_bytes / 2);
+    ck_assert(most_cached > 1 && most_cached < 500);
+    hs_model_free(late);
+}
+
 Suite *hs_variant_suite(void)
 {
     return HS_SUITE("variants", variants_share_one_copy_of_the_weights, the_number_of_threads_changes_no_bit,
                     only_listed_shapes_match_when_the_rest_are_rejected,
                     the_cache_drops_the_least_recently_used_but_not_from_under_a_run,
                     callers_that_race_share_one_compile, shapes_that_need_too_much_memory_are_refused,
-                    a_cancelled_run_stops_and_the_next_is_right);
+                    a_cancelled_run_stops_and_the_next_is_right,
+                    variants_and_stages_share_one_limit_on_memory);
 }
