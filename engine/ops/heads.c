@@ -201,8 +201,8 @@ static hs_value *head_attention_expand(hs_builder *b, const hs_node *node, int o
 
     hs_value *best = hs_emit_reduce(b, HS_REDUCE_MAX, x.bias, HS_BIT(SIZE));
 
-    return hs_emit(b, &hs_op_where, NULL, hs_emit_with_number(b, HS_EQUAL, best, -INFINITY),
-                   hs_emit_scalar(b, y->dtype, 0), y);
+    return hs_emit_where(b, hs_emit_with_number(b, HS_EQUAL, best, -INFINITY), hs_emit_scalar(b, y->dtype, 0),
+                         y);
 }
 
 const hs_op hs_op_head_attention = {
@@ -232,7 +232,7 @@ static hs_value *cache_sources(hs_builder *b, hs_value *starts, int64_t past, in
 
     later = hs_emit_binary(b, HS_MINIMUM, later, hs_emit_ints(b, &fresh, 1));
     later = hs_emit_binary(b, HS_ADD, later, hs_emit_ints(b, &past, 1));
-    return hs_emit(b, &hs_op_where, NULL, hs_emit_binary(b, HS_LESS, places, starts), places, later);
+    return hs_emit_where(b, hs_emit_binary(b, HS_LESS, places, starts), places, later);
 }
 
 static hs_value *update_cache_expand(hs_builder *b, const hs_node *node, int output)

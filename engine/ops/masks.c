@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "engine/ops/assemble.h"
+#include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/spans.h"
@@ -61,8 +62,7 @@ hs_value *hs_emit_masked_bias(hs_builder *b, hs_value *bias, hs_value *mask, flo
 
     /* FP16 would turn a large `hidden` into infinity. */
     const hs_dtype dtype = bias && bias->dtype == HS_F64 ? HS_F64 : HS_F32;
-    hs_value *more =
-        hs_emit(b, &hs_op_where, NULL, mask, hs_emit_scalar(b, dtype, 0), hs_emit_scalar(b, dtype, hidden));
+    hs_value *more = hs_emit_where(b, mask, hs_emit_scalar(b, dtype, 0), hs_emit_scalar(b, dtype, hidden));
 
     return bias ? hs_emit_binary(b, HS_ADD, hs_emit_cast(b, bias, dtype), more) : more;
 }
@@ -119,17 +119,10 @@ static hs_value *key_mask_expand(hs_builder *b, const hs_node *node, int output)
                                   hs_shape_text(&x->shape).text, hs_shape_text(&k->shape).text);
 }
 
-static hs_status gives_bool(const hs_call *call, hs_error *err)
-{
-    (void)err;
-    call->out[0].dtype = HS_BOOL;
-    return HS_OK;
-}
-
 const hs_op hs_op_key_mask = {
     .name = "KeyMask",
     .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(0)},
     .dtypes = HS_FLOATS,
-    .result_dtypes = gives_bool,
+    .result_dtypes = hs_gives_bool,
     .expand = key_mask_expand,
 };

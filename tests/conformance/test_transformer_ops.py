@@ -17,7 +17,7 @@ def ints(*values, dtype=np.int32):
 
 
 def case(op, *operands, outputs=1, **attributes):
-    """A model of one node, and its inputs. An op that starts with a dot is ONNX Runtime's; a scalar is a constant."""
+    """A model of one node, and its inputs. A leading dot means com.microsoft. Scalars become constants."""
     names = ["" if x is None else f"x{i}" for i, x in enumerate(operands)]
     given = {name: x for name, x in zip(names, operands, strict=True) if name}
     inputs = {name: x for name, x in given.items() if x.ndim > 0}
@@ -75,6 +75,13 @@ REFUSED = [
     ('"key" and "value"', case(".MultiHeadAttention", noise(2, 3, 2, 3, 4), num_heads=2)),
     ("out of range", group_query([5, 6], 7)),
     ("-1 is out of range", group_query([5, -1], 6)),
+    ("bytes of memory", group_query([5, 5], 2**31 - 1)),
+    (
+        "from 3 to 3",
+        case(
+            ".GroupQueryAttention", PACKED, *[noise(2, 0, 8)] * 2, SPLIT, SPLIT, ints(2, 2), ints(3), **GROUPS
+        ),
+    ),
     ("list of lengths", group_query([5], 6)),
     ('"k_scale"', group_query([5, 5], 6, *[None] * 5, noise(1))),
     ('"sliding_window_cache"', group_query([5, 5], 6, sliding_window_cache=1)),

@@ -16,7 +16,6 @@ extern const hs_onnx_family hs_onnx_norm_ops;
 extern const hs_onnx_family hs_onnx_random_ops;
 extern const hs_onnx_family hs_onnx_qlinear_ops;
 extern const hs_onnx_family hs_onnx_quantized_ops;
-extern const hs_onnx_family hs_onnx_random_ops;
 extern const hs_onnx_family hs_onnx_reduce_ops;
 extern const hs_onnx_family hs_onnx_sequence_ops;
 extern const hs_onnx_family hs_onnx_tensor_ops;

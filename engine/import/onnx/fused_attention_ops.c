@@ -35,8 +35,8 @@ static hs_value *causal_mask(hs_builder *b, hs_value *q, hs_value *k, hs_value *
     hs_value *places = hs_emit_query_places(b, q, start);
     hs_value *last = hs_emit_span(b, places, TOKENS_AXIS, -1, INT64_MAX);
 
-    places = hs_emit(b, &hs_op_where, NULL, hs_emit_binary(b, HS_EQUAL, places, last),
-                     hs_emit_length(b, k, TOKENS_AXIS), places);
+    places = hs_emit_where(b, hs_emit_binary(b, HS_EQUAL, places, last), hs_emit_length(b, k, TOKENS_AXIS),
+                           places);
     return hs_emit_mask_window(b, NULL, k, places, -1, 0);
 }
 
@@ -212,8 +212,8 @@ static hs_value *rotary_positions(hs_onnx_node *n, hs_value *q, hs_value *places
     hs_value *is_prompt = hs_emit_binary(b, HS_EQUAL, hs_emit_cast(b, n->in[TOTAL_LENGTH], HS_I64),
                                          hs_emit_length(b, q, TOKENS_AXIS));
 
-    return hs_emit(b, &hs_op_where, NULL, is_prompt,
-                   hs_emit_binary(b, HS_ADD, first, hs_emit_positions(b, q, TOKENS_AXIS)), given);
+    return hs_emit_where(b, is_prompt, hs_emit_binary(b, HS_ADD, first, hs_emit_positions(b, q, TOKENS_AXIS)),
+                         given);
 }
 
 static void rotate(hs_onnx_node *n, hs_value *x[PARTS], hs_value *places)
@@ -224,6 +224,16 @@ static void rotate(hs_onnx_node *n, hs_value *x[PARTS], hs_value *places)
 
     for (int i = QUERY; i <= KEY; i++)
         x[i] = hs_emit(n->b, &hs_op_rotary, &attrs, x[i], n->in[COSINES], n->in[SINES], positions);
+}
+
+/* How many tokens are new: the keys and values must have as many as the queries. */
+static hs_value *new_tokens(hs_builder *b, hs_value *const x[PARTS])
+{
+    hs_value *count = hs_emit_length(b, x[QUERY], TOKENS_AXIS);
+
+    for (int i = KEY; i <= VALUE; i++)
+        count = hs_emit(b, &hs_op_within, NULL, hs_emit_length(b, x[i], TOKENS_AXIS), count, count);
+    return count;
 }
 
 static hs_value *updated_cache(hs_onnx_node *n, hs_value *past, hs_value *fresh, hs_value *starts)
@@ -281,13 +291,11 @@ static hs_value *group_query_attention(hs_onnx_node *n)
                                "inputs \"seqlens_k\" and \"total_sequence_length\" are needed");
     split_group_heads(n, x);
 
-    hs_value *last =
-        hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, hs_emit_cast(b, n->in[LAST_PLACES], HS_I64),
-                hs_emit_ints(b, (int64_t[]){-1}, 1));
+    hs_value *last = hs_emit_flat(b, hs_emit_cast(b, n->in[LAST_PLACES], HS_I64));
     hs_value *lengths = hs_emit_with_number(b, HS_ADD, last, 1);
     /* A prompt that is padded at its end is shorter than the queries. */
-    hs_value *starts = hs_emit_with_number(
-        b, HS_MAXIMUM, hs_emit_binary(b, HS_SUB, lengths, hs_emit_length(b, x[QUERY], TOKENS_AXIS)), 0);
+    hs_value *starts =
+        hs_emit_with_number(b, HS_MAXIMUM, hs_emit_binary(b, HS_SUB, lengths, new_tokens(b, x)), 0);
     hs_value *places = hs_emit_query_places(b, x[QUERY], starts);
 
     if (hs_onnx_flag(n, "do_rotary", false))
@@ -309,7 +317,7 @@ static hs_value *group_query_attention(hs_onnx_node *n)
 static const hs_onnx_op ops[] = {
     {"Attention", attention, 2, 7, .limits = "No `do_rotary`, `past_present_share_buffer` or 4-D mask"},
     {"GroupQueryAttention", group_query_attention, 1, 17,
-     .limits = "No quantised or windowed cache, `qk_output`, `query_seqlens` or norm weights"},
+     .limits = "No quantised, windowed or shared cache, `qk_output`, `query_seqlens` or norm weights"},
     {"MultiHeadAttention", multi_head_attention, 1, 10,
      .limits = "No packed inputs, `past_sequence_length` or `cache_indirection`"},
     {"QAttention", quantized_attention, 5, 9,

@@ -55,7 +55,7 @@ MILD = {"mask_filter_value": -100.0}
 
 @cases(product(MASKS, [None, 0, 3], [False, True]))
 def fused_attention(g: Graph, mask: str, past: int | None, unidirectional: bool) -> list[Value]:
-    operands = [g.input(BATCH, TOKENS, 24), g.weights(3 * WIDTH, 24).T, g.noise([3 * WIDTH])]
+    operands: list[Operand] = [g.input(BATCH, TOKENS, 24), g.weights(3 * WIDTH, 24).T, g.noise([3 * WIDTH])]
     masked = key_mask(g, mask, TOKENS + (past or 0))
     cache = [] if past is None else [g.input(2, BATCH, HEADS, past, SIZE)]
     attributes = {"num_heads": HEADS, "unidirectional": unidirectional, **MILD}
@@ -65,7 +65,7 @@ def fused_attention(g: Graph, mask: str, past: int | None, unidirectional: bool)
 @cases([[1, HEADS], [BATCH, 1], [BATCH, HEADS]])
 def fused_attention_with_a_bias(g: Graph, leading: list[int]) -> list[Value]:
     sizes = [WIDTH, WIDTH, 8]
-    operands = [g.input(BATCH, TOKENS, 24), g.weights(sum(sizes), 24).T, g.noise([sum(sizes)])]
+    operands: list[Operand] = [g.input(BATCH, TOKENS, 24), g.weights(sum(sizes), 24).T, g.noise([sum(sizes)])]
     masked, bias = key_mask(g, "lengths", TOKENS), g.input(*leading, TOKENS, TOKENS)
     attributes = {"num_heads": HEADS, "qkv_hidden_sizes": sizes, "scale": 0.3}
     return contrib(g, 1, "Attention", *operands, masked, None, bias, **attributes)
@@ -74,11 +74,11 @@ def fused_attention_with_a_bias(g: Graph, leading: list[int]) -> list[Value]:
 @cases(product(["uint8", "int8"], [[], [3 * WIDTH]], [False, True]))
 def quantized_attention(g: Graph, dtype: str, scales: list[int], has_past: bool) -> list[Value]:
     x, weights = g.feed(g.noise([BATCH, TOKENS, 24], np.uint8)), g.noise([24, 3 * WIDTH], dtype)
-    scaling = [0.2, np.asarray(g.random.uniform(0.01, 0.03, scales), np.float32)]
-    zeros = [np.uint8(5), g.noise(scales, dtype)]
+    scaling: list[Operand] = [0.2, np.asarray(g.random.uniform(0.01, 0.03, scales), np.float32)]
+    zeros: list[Operand] = [np.uint8(5), g.noise(scales, dtype)]
     cache = [g.input(2, BATCH, HEADS, 3, SIZE)] if has_past else []
     masked = key_mask(g, "right_padded", TOKENS + 3 * has_past)
-    operands = [x, weights, g.noise([3 * WIDTH]), *scaling, masked, *zeros, *cache]
+    operands: list[Operand] = [x, weights, g.noise([3 * WIDTH]), *scaling, masked, *zeros, *cache]
     return contrib(g, 1 + has_past, "QAttention", *operands, num_heads=HEADS, unidirectional=has_past)
 
 
@@ -96,7 +96,7 @@ def multi_head_attention(g: Graph, mask: str, past: int, unidirectional: bool) -
 @cases(product([False, True], [1, TOKENS], [False, True]))
 def cross_attention(g: Graph, is_split: bool, queries: int, unidirectional: bool) -> list[Value]:
     k, v = (g.input(BATCH, HEADS, 7, SIZE) if is_split else g.input(BATCH, 7, WIDTH) for _ in "kv")
-    operands = [g.input(BATCH, queries, WIDTH), k, v, g.noise([3 * WIDTH])]
+    operands: list[Operand] = [g.input(BATCH, queries, WIDTH), k, v, g.noise([3 * WIDTH])]
     return contrib(g, 1, "MultiHeadAttention", *operands, num_heads=HEADS, unidirectional=unidirectional)
 
 
@@ -141,8 +141,8 @@ def group_query_attention(g: Graph, step: str, options: dict[str, Any]) -> list[
 def packed_group_query_attention(g: Graph, step: str) -> list[Value]:
     tokens, _, lengths = STEPS[step]
     positions = g.feed(g.noise([len(lengths), tokens], np.uint8).astype(np.int64))
-    extras = [positions, g.input(len(lengths), 1, tokens, max(lengths)), g.noise([HEADS])]
-    operands = [*group_operands(g, step, packed=True), *angles(g, 20, SIZE // 2), *extras]
+    extras: list[Operand] = [positions, g.input(len(lengths), 1, tokens, max(lengths)), g.noise([HEADS])]
+    operands: list[Operand] = [*group_operands(g, step, packed=True), *angles(g, 20, SIZE // 2), *extras]
     return contrib(g, 3, "GroupQueryAttention", *operands, num_heads=HEADS, kv_num_heads=2, do_rotary=1)
 
 

@@ -42,7 +42,7 @@ ACTIVATIONS = [("Relu", []), ("Tanh", []), ("Sigmoid", []), ("LeakyRelu", [0.2])
 @cases([*ACTIVATIONS, ("Elu", [0.7]), ("Softplus", [])])
 def fused_gemm(g: Graph, activation: str, parameters: list[float]) -> list[Value]:
     named = dict(zip(["activation_alpha", "activation_beta"], parameters, strict=False))
-    operands = [g.input(3, 7), g.weights(5, 7), g.noise([5])]
+    operands: list[Operand] = [g.input(3, 7), g.weights(5, 7), g.noise([5])]
     return contrib(
         g, 1, "FusedGemm", *operands, transB=1, alpha=0.5, beta=2.0, activation=activation, **named
     )
@@ -51,7 +51,12 @@ def fused_gemm(g: Graph, activation: str, parameters: list[float]) -> list[Value
 @cases((*row, has_sum) for row in [*ACTIVATIONS, ("Clip", [-0.2, 0.6])] for has_sum in (False, True))
 def fused_conv(g: Graph, activation: str, parameters: list[float], has_sum: bool) -> list[Value]:
     listed = {"activation_params": parameters} if parameters else {}
-    operands = [g.input(2, 4, 6, 6), g.weights(6, 2, 3, 3), g.noise([6]), *[g.input(2, 6, 6, 6)] * has_sum]
+    operands: list[Operand] = [
+        g.input(2, 4, 6, 6),
+        g.weights(6, 2, 3, 3),
+        g.noise([6]),
+        *[g.input(2, 6, 6, 6)] * has_sum,
+    ]
     return contrib(g, 1, "FusedConv", *operands, group=2, pads=[1] * 4, activation=activation, **listed)
 
 
