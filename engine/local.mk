@@ -29,6 +29,8 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
 	engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c \
 	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
+	engine/import/pte/call.h engine/import/pte/extent.h engine/import/pte/families.c \
+	engine/import/pte/flatbuffer.c engine/import/pte/flatbuffer.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \

@@ -12,6 +12,8 @@ typedef struct hs_imported {
     hs_body *bodies; /* the caller frees them, even after a failure */
     const char *platform;
     hs_port *inputs, *outputs;
+    const hs_tree *input_tree, *output_tree; /* these four are as in hs_signature */
+    const char *note, *unlisted_note;
 } hs_imported;
 
 /* Ports and names go in `names`, and constants in `store`. */

@@ -52,8 +52,10 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
     HS_TRY(hs_optimize_model(&imported->graph, err));
     for (hs_body *body = imported->bodies; body; body = body->next)
         HS_TRY(hs_optimize_model(&body->graph, err));
-    model->signature = (hs_signature){imported->platform, imported->graph->input_count,
-                                      imported->graph->output_count, imported->inputs, imported->outputs};
+    model->signature = (hs_signature){
+        imported->platform,     imported->graph->input_count, imported->graph->output_count, imported->inputs,
+        imported->outputs,      imported->input_tree,         imported->output_tree,         imported->note,
+        imported->unlisted_note};
     HS_TRY(open_backends(&model->target, options, err));
     HS_TRY(hs_cut_into_stages(imported->graph, &imported->bodies, &head, &rest, err));
     if (rest) {

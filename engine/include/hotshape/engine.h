@@ -41,6 +41,7 @@ typedef struct hs_model_options {
     size_t max_cached_variants; /* compiled on demand, of the model and of each late stage */
     size_t max_cached_bytes;    /* that all of those hold beside the weights */
     size_t max_run_bytes;       /* a variant or a run that needs more is refused as HS_TOO_LARGE */
+    const char *method;         /* of an ExecuTorch program; NULL for "forward" */
 } hs_model_options;
 
 /* An input or output as the file declares it. Its rank or dims may be HS_UNKNOWN. */
@@ -49,12 +50,46 @@ typedef struct hs_port {
     hs_dtype dtype;
     hs_shape shape;
     const char *dim_names[HS_MAX_RANK]; /* NULL where an axis has none */
+    /* The rest is for an ExecuTorch program's inputs. */
+    bool is_bounded;
+    hs_shape bounds; /* if so, the greatest size of each axis; larger shapes get no variant */
+    /* The one element of an argument that export fixed, or NULL. The model computes with this whatever it is
+     * given, so the caller must refuse any other. */
+    const void *baked;
 } hs_port;
 
+typedef enum hs_tree_kind {
+    HS_TREE_PORT,
+    HS_TREE_NONE,
+    HS_TREE_TEXT, /* a string that export fixed */
+    HS_TREE_LIST, /* or a tuple, named or not */
+    HS_TREE_DICT, /* or an object with named fields */
+} hs_tree_kind;
+
+enum {
+    HS_MAX_TREE_DEPTH = 32
+};
+
+/* How Python nested the inputs or the outputs. Each port stands at one leaf, and they come in order. */
+typedef struct hs_tree {
+    hs_tree_kind kind;
+    const char *key;  /* under a dict; otherwise NULL */
+    int port;         /* of HS_TREE_PORT */
+    const char *text; /* of HS_TREE_TEXT */
+    int child_count;
+    const struct hs_tree *children;
+} hs_tree;
+
 typedef struct hs_signature {
-    const char *platform; /* "onnx_onnxv1" */
+    const char *platform; /* "onnx_onnxv1" or "executorch_pte" */
     int input_count, output_count;
     const hs_port *inputs, *outputs;
+    /* NULL for a format that has only flat lists. The input tree is a list of two: the list of positional
+     * arguments, and the dict of keyword ones. */
+    const hs_tree *input_tree, *output_tree;
+    /* For the log, or NULL: one that always holds, and one for a model that is served with no listed shapes.
+     */
+    const char *note, *unlisted_note;
 } hs_signature;
 
 /* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. */

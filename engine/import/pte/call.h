@@ -1,0 +1,145 @@
+/* call.h - one instruction of a program, as the function that translates it sees it.
+ *
+ * Arguments are numbered as in the op's schema. Every tensor is in logical order here, whatever its order in
+ * ExecuTorch's memory. An accessor that meets a missing argument, or one of another kind, fails the builder
+ * and gives something harmless: zero, an empty list, or the placeholder with rank 0. */
+#ifndef HS_IMPORT_PTE_CALL_H
+#define HS_IMPORT_PTE_CALL_H
+
+#include "engine/import/pte/extent.h"
+
+/* As the file tags its values. */
+typedef enum hs_pte_kind {
+    HS_PTE_NONE = 1,
+    HS_PTE_INT,
+    HS_PTE_BOOL,
+    HS_PTE_DOUBLE,
+    HS_PTE_TENSOR,
+    HS_PTE_STRING,
+    HS_PTE_INT_LIST,
+    HS_PTE_DOUBLE_LIST,
+    HS_PTE_BOOL_LIST,
+    HS_PTE_TENSOR_LIST,
+    HS_PTE_OPTIONAL_TENSOR_LIST,
+} hs_pte_kind;
+
+/* A tensor, with what the file declares of it. */
+typedef struct hs_pte_tensor {
+    hs_value *value; /* of type `dtype`; NULL for None, and where only the declaration was asked for */
+    hs_dtype dtype;
+    int rank;
+    hs_shape sizes; /* only upper bounds unless `is_static` */
+    bool is_static;
+    hs_ints dim_order; /* the axes from outermost to innermost in ExecuTorch's memory: a permutation */
+} hs_pte_tensor;
+
+typedef struct hs_pte_tensors {
+    int count;
+    hs_pte_tensor *at;
+    hs_value **values; /* of each, as hs_emit_list takes them */
+} hs_pte_tensors;
+
+typedef struct hs_pte_call {
+    hs_builder *b;
+    hs_pool *pool; /* freed after the call; it holds the lists that accessors give */
+    int variant;   /* from the op's row in its table */
+    int arg_count; /* a kernel's include its `out` arguments, then one entry for what it returns */
+
+    /* What a kernel returns, with a list spread out. A delegate has none: it uses hs_pte_write. */
+    int output_count;
+    const hs_pte_tensor *declared; /* at least one entry; a prim op's number is declared with rank 0 */
+    /* Each is then cast to its declared type. One that is left NULL is an error only if it is read. */
+    hs_value **out;
+
+    struct hs_pte_lifter *lifter;
+    hs_fb_vector args;
+    hs_value **written; /* by argument */
+} hs_pte_call;
+
+/* Arguments */
+
+hs_pte_kind hs_pte_arg_kind(hs_pte_call *c, int arg);
+static inline bool hs_pte_is_none(hs_pte_call *c, int arg)
+{
+    return hs_pte_arg_kind(c, arg) == HS_PTE_NONE;
+}
+
+hs_pte_tensor hs_pte_tensor_arg(hs_pte_call *c, int arg);
+hs_pte_tensor hs_pte_optional_tensor(hs_pte_call *c, int arg);
+/* Does not read it, so it serves for an output too. */
+hs_pte_tensor hs_pte_declaration(hs_pte_call *c, int arg);
+/* `Tensor[]`, which refuses None among its items, and `Tensor?[]`. */
+hs_pte_tensors hs_pte_tensor_list(hs_pte_call *c, int arg);
+hs_pte_tensors hs_pte_optional_tensor_list(hs_pte_call *c, int arg);
+
+/* Whether a number, or each item of a list of ints, is known at import. The rest are computed from sizes or
+ * data, and only hs_pte_scalar and hs_pte_int_vector accept them. */
+bool hs_pte_is_literal(hs_pte_call *c, int arg);
+int64_t hs_pte_int(hs_pte_call *c, int arg);    /* an int or a bool */
+double hs_pte_real(hs_pte_call *c, int arg);    /* any number */
+bool hs_pte_bool(hs_pte_call *c, int arg);      /* an int or a bool */
+hs_dtype hs_pte_dtype(hs_pte_call *c, int arg); /* a ScalarType; HS_NO_DTYPE for None */
+int64_t hs_pte_int_or(hs_pte_call *c, int arg, int64_t if_none);
+double hs_pte_real_or(hs_pte_call *c, int arg, double if_none);
+/* The index of a string among `choices`, which NULL ends; -1 for None. 0 after a failure. */
+int hs_pte_choice(hs_pte_call *c, int arg, const char *const *choices);
+/* A Scalar or a SymInt, with rank 0 and type INT64, FP64 or BOOL. */
+hs_value *hs_pte_scalar(hs_pte_call *c, int arg);
+
+/* The length of any list; 0 for None. */
+int hs_pte_list_length(hs_pte_call *c, int arg);
+/* At most HS_MAX_RANK literal ints. None gives none. */
+hs_ints hs_pte_ints(hs_pte_call *c, int arg);
+/* A list of ints of any length, as an INT64 vector: a constant if they are all literal. */
+hs_value *hs_pte_int_vector(hs_pte_call *c, int arg);
+/* One item of a list of ints, as hs_pte_scalar would give it. */
+hs_value *hs_pte_int_item(hs_pte_call *c, int arg, int index);
+/* One item of a list of doubles or of bools. */
+double hs_pte_real_item(hs_pte_call *c, int arg, int index);
+
+/* Named data, from the program or a .ptd file beside it. False if it has failed the builder. */
+bool hs_pte_named_data(hs_pte_call *c, hs_fb_text key, hs_pte_extent *out);
+
+/* Results */
+
+/* Does nothing if the call has no such output. */
+static inline void hs_pte_set_output(hs_pte_call *c, int index, hs_value *value)
+{
+    if (index < c->output_count)
+        c->out[index] = value;
+}
+
+/* Gives a tensor argument a new value once the call is over, cast to its declared type: for a delegate's
+ * output, or an input that a kernel changes besides what it returns. */
+void hs_pte_write(hs_pte_call *c, int arg, hs_value *value);
+
+/* Tables */
+
+typedef struct hs_pte_op {
+    const char *name; /* "aten::add.out", or "aten::copy_" where the overload is empty */
+    /* Returns the first output, and puts any others in `out`. Errors go to the builder. */
+    hs_value *(*translate)(hs_pte_call *c);
+    int variant;
+    const char *limits; /* for the manual: what is refused, or differs from PyTorch; may be NULL */
+} hs_pte_op;
+
+typedef struct hs_pte_family {
+    const char *title;
+    const hs_pte_op *ops; /* a NULL name ends them */
+} hs_pte_family;
+
+/* A back end whose blobs can be read. */
+typedef struct hs_pte_backend {
+    const char *id; /* "XnnpackBackend" */
+    void (*translate)(hs_pte_call *c, const hs_pte_extent *blob);
+} hs_pte_backend;
+
+/* NULL ends each list. */
+extern const hs_pte_family *const hs_pte_families[];
+extern const hs_pte_backend *const hs_pte_backends[];
+
+/* NULL if it is not supported. */
+const hs_pte_op *hs_pte_find_op(hs_fb_text name, hs_fb_text overload);
+const hs_pte_backend *hs_pte_find_backend(hs_fb_text id);
+
+#endif

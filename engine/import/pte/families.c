@@ -1,0 +1,40 @@
+/* families.c - every op of a program that can be imported, by family, and every back end that can be read. */
+#include <string.h>
+
+#include "engine/import/pte/call.h"
+
+/* clang-format off */
+const hs_pte_family *const hs_pte_families[] = {
+    NULL,
+};
+
+const hs_pte_backend *const hs_pte_backends[] = {
+    NULL,
+};
+/* clang-format on */
+
+static bool is_named(const hs_pte_op *op, hs_fb_text name, hs_fb_text overload)
+{
+    const size_t length = strcspn(op->name, ".");
+
+    return hs_fb_text_equal(name, (hs_fb_text){op->name, length}) &&
+           hs_fb_text_is(overload, op->name[length] ? op->name + length + 1 : "");
+}
+
+const hs_pte_op *hs_pte_find_op(hs_fb_text name, hs_fb_text overload)
+{
+    for (const hs_pte_family *const *family = hs_pte_families; *family; family++)
+        for (const hs_pte_op *op = (*family)->ops; op->name; op++)
+            if (is_named(op, name, overload))
+                return op;
+    return NULL;
+}
+
+const hs_pte_backend *hs_pte_find_backend(hs_fb_text id)
+{
+    const hs_pte_backend *const *backend = hs_pte_backends;
+
+    while (*backend && !hs_fb_text_is(id, (*backend)->id))
+        backend++;
+    return *backend;
+}
