@@ -156,10 +156,12 @@ static void open_scope(hs_onnx_scope *scope, hs_pb owner, uint64_t node_field, s
 
 void hs_onnx_open_graph(hs_onnx_scope *scope, hs_pb graph)
 {
-    if (hs_pb_count(graph, ONNX_GRAPH_SPARSE_INITIALIZER) > 0)
-        hs_builder_fail(scope->b, HS_UNSUPPORTED, "sparse initializers are not supported");
     open_scope(scope, graph, ONNX_GRAPH_NODE,
-               hs_pb_count(graph, ONNX_GRAPH_INITIALIZER) + hs_pb_count(graph, ONNX_GRAPH_INPUT));
+               hs_pb_count(graph, ONNX_GRAPH_INITIALIZER) + hs_pb_count(graph, ONNX_GRAPH_INPUT) +
+                   hs_pb_count(graph, ONNX_GRAPH_SPARSE_INITIALIZER));
+    for (hs_pb rest = graph, sparse; hs_pb_next_bytes(&rest, ONNX_GRAPH_SPARSE_INITIALIZER, &sparse);)
+        bind(scope, (binding){hs_onnx_sparse_name(sparse), sparse,
+                              .value = {hs_onnx_sparse_tensor(scope->b, sparse, &scope->model->onnx)}});
     for (hs_pb tensor; hs_pb_next_bytes(&graph, ONNX_GRAPH_INITIALIZER, &tensor);)
         bind(scope, (binding){hs_pb_bytes(tensor, ONNX_TENSOR_NAME), .initializer = tensor});
 }

@@ -22,6 +22,9 @@ static hs_value *constant(hs_onnx_node *n)
 {
     if (hs_onnx_attr(n, "value").data)
         return tensor_attr(n, "value");
+    if (hs_onnx_attr(n, "sparse_value").data)
+        return hs_onnx_sparse_tensor(
+            n->b, hs_pb_bytes(hs_onnx_attr(n, "sparse_value"), ONNX_ATTRIBUTE_SPARSE_TENSOR), n->onnx);
     if (hs_onnx_attr(n, "value_float").data)
         return hs_emit_scalar(n->b, HS_F32, hs_onnx_float(n, "value_float", 0));
     if (hs_onnx_attr(n, "value_int").data)
@@ -30,8 +33,7 @@ static hs_value *constant(hs_onnx_node *n)
         return hs_onnx_vector(n->b, HS_F32, hs_onnx_attr(n, "value_floats"), ONNX_ATTRIBUTE_FLOATS);
     if (hs_onnx_attr(n, "value_ints").data)
         return hs_onnx_vector(n->b, HS_I64, hs_onnx_attr(n, "value_ints"), ONNX_ATTRIBUTE_INTS);
-    return hs_builder_fail(n->b, HS_UNSUPPORTED,
-                           "its value is missing, a string or sparse, which is not supported");
+    return hs_builder_fail(n->b, HS_UNSUPPORTED, "its value is missing or a string, which is not supported");
 }
 
 static hs_value *constant_of_shape(hs_onnx_node *n)
