@@ -1,5 +1,5 @@
 /* fuse.c - gives a bias, a residual and an activation to the Conv or MatMul before them, and a scale and a
- * bias to the layer norm before them, so that the result is written to memory once. */
+ * bias to the layer or RMS norm before them, so that the result is written to memory once. */
 #include <string.h>
 
 #include "engine/compile/passes.h"
@@ -88,7 +88,8 @@ static hs_value *fuse_into(hs_builder *b, const hs_node *earlier, const hs_node 
         return fuse_activation(b, earlier, node);
     if (has_open_epilogue(earlier) && adds)
         return fuse_addend(b, earlier, other);
-    if (earlier->op == &hs_op_layer_norm && (adds || node->op == &hs_binary_ops[HS_MUL]))
+    if ((earlier->op == &hs_op_layer_norm || earlier->op == &hs_op_rms_norm) &&
+        (adds || node->op == &hs_binary_ops[HS_MUL]))
         return fuse_affine(b, earlier, adds ? 2 : 1, other);
     return NULL;
 }

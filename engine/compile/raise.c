@@ -1,4 +1,5 @@
-/* raise.c - recognises layer norm and the gated activations in the forms that exporters spell them out in. */
+/* raise.c - recognises layer and RMS norm and the gated activations in the forms that exporters spell them
+ * out in. */
 #include <math.h>
 
 #include "engine/compile/passes.h"
@@ -173,24 +174,32 @@ static hs_value *trailing_mean_of(const hs_value *value, int64_t *out_axis)
     return axes->at[0] + axes->count == value->shape.rank ? mean->inputs[0] : NULL;
 }
 
-/* centred = x - mean(x), and deviation = sqrt(mean(centred * centred) + epsilon) */
-static hs_value *raise_layer_norm(hs_builder *b, const hs_value *centred, const hs_value *deviation)
+/* x, if `value` is x * x. */
+static hs_value *root_of(const hs_value *value)
 {
-    const hs_node *difference = binary(centred, HS_SUB);
-    int64_t mean_axis = 0, variance_axis = 0;
+    const hs_node *product = binary(value, HS_MUL);
+
+    return product && product->inputs[0] == product->inputs[1] ? product->inputs[0] : NULL;
+}
+
+/* x / deviation, where deviation = sqrt(mean(x * x) + epsilon), is RMS norm. It is layer norm if x is some
+ * other value less its mean. */
+static hs_value *raise_norm(hs_builder *b, hs_value *x, const hs_value *deviation)
+{
+    const hs_node *difference = binary(x, HS_SUB);
+    int64_t axis = 0, mean_axis = 0;
     double epsilon;
-
-    if (!difference || trailing_mean_of(difference->inputs[1], &mean_axis) != difference->inputs[0])
-        return NULL;
-
     const hs_value *variance = hs_beside_number(binary(argument_of(deviation, HS_SQRT), HS_ADD), &epsilon);
-    const hs_node *square = binary(trailing_mean_of(variance, &variance_axis), HS_MUL);
 
-    if (!square || square->inputs[0] != centred || square->inputs[1] != centred ||
-        variance_axis != mean_axis || deviation->shape.rank != centred->shape.rank)
+    if (root_of(trailing_mean_of(variance, &axis)) != x || deviation->shape.rank != x->shape.rank)
         return NULL;
-    return hs_emit(b, &hs_op_layer_norm, &((hs_norm_attrs){mean_axis, (float)epsilon}),
-                   difference->inputs[0]);
+
+    const hs_norm_attrs attrs = {axis, (float)epsilon};
+
+    if (difference && trailing_mean_of(difference->inputs[1], &mean_axis) == difference->inputs[0] &&
+        mean_axis == axis)
+        return hs_emit(b, &hs_op_layer_norm, &attrs, difference->inputs[0]);
+    return hs_emit(b, &hs_op_rms_norm, &attrs, x);
 }
 
 hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
@@ -201,14 +210,14 @@ hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
     if (result->dtype != HS_F32)
         return NULL;
     if (binary(result, HS_DIV))
-        raised = raise_layer_norm(b, node->inputs[0], node->inputs[1]);
+        raised = raise_norm(b, node->inputs[0], node->inputs[1]);
     for (int i = 0; i < 2 && !raised && binary(result, HS_MUL); i++) {
         const hs_node *inverse = binary(node->inputs[i], HS_DIV);
         double one;
 
         if (inverse && hs_value_number(inverse->inputs[0], &one) && one == 1 &&
             node->inputs[i]->shape.rank == inverse->inputs[1]->shape.rank)
-            raised = raise_layer_norm(b, node->inputs[1 - i], inverse->inputs[1]);
+            raised = raise_norm(b, node->inputs[1 - i], inverse->inputs[1]);
     }
     return raised ? raised : raise_activation(b, result, result, 0);
 }

@@ -74,6 +74,8 @@ static hs_value *simplify_power(hs_builder *b, hs_value *x, double exponent)
 {
     if (exponent == 0.5)
         return hs_emit_unary(b, HS_SQRT, x);
+    if (exponent == -0.5)
+        return hs_emit_binary(b, HS_DIV, hs_emit_scalar(b, x->dtype, 1), hs_emit_unary(b, HS_SQRT, x));
     if (exponent == 2 || exponent == 3)
         return hs_emit_binary(b, HS_MUL, x, exponent == 2 ? x : hs_emit_binary(b, HS_MUL, x, x));
     return exponent == 1 ? x : NULL;

@@ -28,11 +28,6 @@ static hs_value *one_int(hs_builder *b, int64_t value)
     return hs_emit_ints(b, &value, 1);
 }
 
-static hs_value *flat(hs_builder *b, hs_value *x)
-{
-    return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x, one_int(b, -1));
-}
-
 static hs_value *as_position(hs_builder *b, hs_value *position)
 {
     return hs_emit_reshape(b, hs_emit_cast(b, position, HS_I64), &(hs_shape){1, {1}});
@@ -94,7 +89,7 @@ hs_value *hs_sequence_length(hs_builder *b, hs_sequence sequence)
 hs_value *hs_sequence_at(hs_builder *b, hs_sequence sequence, hs_value *position)
 {
     hs_value *at = as_position(b, position), *sizes = sizes_of(b, sequence.table);
-    hs_value *entry = flat(b, hs_emit(b, &hs_op_gather, &first_axis, sequence.table, at));
+    hs_value *entry = hs_emit_flat(b, hs_emit(b, &hs_op_gather, &first_axis, sequence.table, at));
     hs_value *rank = between(b, entry, one_int(b, 0), one_int(b, 1));
     hs_value *shape = between(b, entry, one_int(b, 1), hs_emit_with_number(b, HS_ADD, rank, 1));
     hs_value *member =
@@ -106,7 +101,7 @@ hs_value *hs_sequence_at(hs_builder *b, hs_sequence sequence, hs_value *position
 /* A table of one row. */
 static hs_value *entry_for(hs_builder *b, hs_value *tensor)
 {
-    hs_value *shape = dims_of(b, tensor, HS_MAX_RANK);
+    hs_value *shape = hs_emit_shape(b, tensor);
     hs_value *ones = hs_emit(b, &hs_op_expand, NULL, one_int(b, 1), one_int(b, HS_MAX_RANK));
     hs_value *entry = hs_emit(b, &hs_op_concat, &first_axis, dims_of(b, shape, 1), shape, ones);
 
@@ -121,7 +116,7 @@ hs_sequence hs_sequence_of(hs_builder *b, hs_value *const *members, int count)
     if (!parts)
         return (hs_sequence){hs_builder_out_of_memory(b), &b->placeholder};
     for (int i = 0; i < count; i++) {
-        parts[i] = flat(b, members[i]);
+        parts[i] = hs_emit_flat(b, members[i]);
         parts[count + i] = entry_for(b, members[i]);
     }
     return (hs_sequence){hs_emit_list(b, &hs_op_concat, &first_axis, parts, count),
@@ -133,8 +128,9 @@ hs_sequence hs_sequence_insert(hs_builder *b, hs_sequence sequence, hs_value *te
     hs_value *entry = entry_for(b, tensor);
 
     if (!position)
-        return (hs_sequence){hs_emit(b, &hs_op_concat, &first_axis, sequence.elements, flat(b, tensor)),
-                             hs_emit(b, &hs_op_concat, &first_axis, sequence.table, entry)};
+        return (hs_sequence){
+            hs_emit(b, &hs_op_concat, &first_axis, sequence.elements, hs_emit_flat(b, tensor)),
+            hs_emit(b, &hs_op_concat, &first_axis, sequence.table, entry)};
 
     /* One more size stands for the end. A position before the start is kept out of the longer range too. */
     hs_value *sizes = hs_emit(b, &hs_op_concat, &first_axis, sizes_of(b, sequence.table), one_int(b, 0));
@@ -143,7 +139,7 @@ hs_sequence hs_sequence_insert(hs_builder *b, hs_sequence sequence, hs_value *te
                                 hs_emit_with_number(b, HS_SUB, given, 1), at);
     hs_value *offset = offset_at(b, sizes, checked, true);
 
-    return (hs_sequence){splice(b, sequence.elements, offset, offset, flat(b, tensor)),
+    return (hs_sequence){splice(b, sequence.elements, offset, offset, hs_emit_flat(b, tensor)),
                          splice(b, sequence.table, at, at, entry)};
 }
 
@@ -224,34 +220,37 @@ static hs_value *split_expand(hs_builder *b, const hs_node *node, int output)
     hs_value *x = node->inputs[0];
     int64_t count = 0;
 
-(void)output;
+    (void)output;
     if (!hs_builder_check(b, hs_check_axis(attrs->axis, x->shape.rank, b->err)))
         return NULL;
 
     const int axis = hs_axis(attrs->axis, x->shape.rank);
     const int64_t length = x->shape.dims[axis];
 
-    if (!hs_builder_check(b, count_pieces(&sizes, length, &count, b->err))) return NULL;
+    if (!hs_builder_check(b, count_pieces(&sizes, length, &count, b->err)))
+        return NULL;
 
     row *rows = hs_pool_new(&b->graph->pool, row, (size_t)count);
     hs_value **pieces = hs_pool_new(&b->graph->pool, hs_value *, (size_t)count);
     const bool is_table = node->op == &hs_op_split_table;
 
-    if (!rows || !pieces) return hs_builder_out_of_memory(b);
-if (!is_table && (count == 0 || (count > FEW && !sizes.dtype)))
-return interleave(b, x, hs_span(&x->shape, 0, axis), (size_t)count);
+    if (!rows || !pieces)
+        return hs_builder_out_of_memory(b);
+    if (!is_table && (count == 0 || (count > FEW && !sizes.dtype)))
+        return interleave(b, x, hs_span(&x->shape, 0, axis), (size_t)count);
     for (int64_t i = 0, start = 0; i < count; i++) {
         const int64_t size =
             sizes.dtype ? hs_load_int(sizes.dtype, sizes.data, sizes.shape.rank ? (size_t)i : 0) : 1;
         hs_shape shape = x->shape;
 
         shape.dims[axis] = HS_MIN(size, length - start);
-        pieces[i] = is_table ? NULL : flat(b, cut_along(b, x, axis, start, shape.dims[axis]));
+        pieces[i] = is_table ? NULL : hs_emit_flat(b, cut_along(b, x, axis, start, shape.dims[axis]));
         start += shape.dims[axis];
         shape = hs_shape_without(&shape, attrs->drops_axis && !sizes.dtype ? HS_BIT(axis) : 0);
         rows[i] = row_of(&shape);
     }
-return is_table ? hs_emit_tensor(b, &(hs_tensor){HS_I64, {2, {count, ROW_LENGTH}}, rows}) : hs_emit_list(b, &hs_op_concat, &first_axis, pieces, (int)count);
+    return is_table ? hs_emit_tensor(b, &(hs_tensor){HS_I64, {2, {count, ROW_LENGTH}}, rows})
+                    : hs_emit_list(b, &hs_op_concat, &first_axis, pieces, (int)count);
 }
 
 /* A member's shape, with the axis along which it is joined. */
@@ -311,7 +310,9 @@ static hs_value *join_expand(hs_builder *b, const hs_node *node, int output)
     .dtypes = HS_ANY_DTYPE, HS_ATTRS(hs_sequence_attrs, HS_ATTR(INT, hs_sequence_attrs, axis),               \
                                      HS_ATTR(FLAG, hs_sequence_attrs, drops_axis))
 
-#define SPLIT .name = "SplitToSequence", .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)}, SEQUENCE, .expand = split_expand
+#define SPLIT                                                                                                \
+    .name = "SplitToSequence", .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},   \
+    SEQUENCE, .expand = split_expand
 
 const hs_op hs_op_split_elements = {SPLIT};
 const hs_op hs_op_split_table = {SPLIT, .traits = HS_OP_READS_NO_DATA, .result_dtypes = hs_gives_int64};

@@ -75,14 +75,14 @@ def in_own_process(
         return pool.apply(function, args, kwargs)
 
 
-def _peer_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
+def peer_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def peer_latency_ms(model: Path, inputs: Inputs, threads: int, seconds: float) -> float:
-    session = _peer_session(model, threads)
+    session = peer_session(model, threads)
 
     def run() -> float:
         start = time.perf_counter()
@@ -101,7 +101,7 @@ def peer_latency_ms(model: Path, inputs: Inputs, threads: int, seconds: float) -
 def peer_start_up(model: Path, requests: Sequence[Inputs], threads: int) -> StartUp:
     """Leaves out the time and memory that Python and its imports take."""
     before, start = resident_bytes(), time.perf_counter()
-    session = _peer_session(model, threads)
+    session = peer_session(model, threads)
     seconds = time.perf_counter() - start
     for inputs in requests:
         session.run(None, inputs)

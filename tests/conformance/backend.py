@@ -1,4 +1,4 @@
-"""ONNX's node tests, as the installed onnx package generates them.
+"""ONNX's backend tests, of nodes and of simple models, from the installed onnx package.
 
 When more of them pass, renew the list of those that must:
 
@@ -16,10 +16,12 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx.backend.test.loader import load_model_tests
 
-from support import DATATYPES, Server, save_model
+from support import DATATYPES, Server, reference, save_model
 from support.wire import Array
 
 PASSING = Path(__file__).with_name("backend_passing.txt")
@@ -30,7 +32,13 @@ DISPUTED = re.compile(
     r"logsoftmax_small_log_probability_.*_expanded(_ver18)?"
     # It counts what ceil_mode lets a window overhang as padding, and ONNX Runtime does not.
     r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    # Where the answer is 0 it expects its own rounding error, to within less than that. ONNX Runtime fails it too.
+    r"|dft_inverse(_opset19)?"
 )
+
+# These expect the very numbers that NumPy's generator draws. They never count as passes, and are held to
+# their types and shapes; test_tensor_ops.py checks the distributions.
+RANDOM = re.compile(r"bernoulli.*|training_dropout(_default)?(_mask)?(-constant)?")
 
 # The positions of inputs whose values decide a shape or an axis. Real models hold constants there.
 SHAPING_INPUTS = {
@@ -90,7 +98,26 @@ def _with_constant_shapes(case: NodeCase) -> NodeCase | None:
     return replace(case, model=model, inputs={k: v for k, v in case.inputs.items() if k not in shaping})
 
 
+def _simple_models() -> Iterator[tuple[str, NodeCase]]:
+    for test in load_model_tests(kind="simple"):
+        assert test.model_dir
+        model = onnx.load(Path(test.model_dir, "model.onnx"))
+        inputs, outputs = (
+            [
+                _unwrap(onnx.load_tensor(path))
+                for path in sorted(Path(test.model_dir).glob(f"*_0/{kind}_*.pb"))
+            ]
+            for kind in ("input", "output")
+        )
+        ports = {port.name: values for port, values in zip(model.graph.input, inputs, strict=True)}
+        yield (
+            f"simple_{test.name.removeprefix('test_')}",
+            NodeCase(model, ports, outputs, test.rtol, test.atol),
+        )
+
+
 def _generate() -> Iterator[tuple[str, NodeCase]]:
+    yield from _simple_models()
     for test in collect_testcases(None):
         assert test.model and test.data_sets
         ((inputs, outputs),) = test.data_sets
@@ -109,7 +136,7 @@ def node_cases() -> dict[str, NodeCase]:
 
 
 def undisputed() -> list[str]:
-    return [name for name in node_cases() if not DISPUTED.fullmatch(name)]
+    return [name for name in node_cases() if not DISPUTED.fullmatch(name) and not RANDOM.fullmatch(name)]
 
 
 def save_all(folder: Path) -> Path:
@@ -145,6 +172,22 @@ def refusal(server: Server, name: str) -> str | None:
     return None
 
 
+def _onnx_runtime_passes(case: NodeCase) -> bool:
+    try:
+        for actual, expected in zip(reference(case.model, case.inputs).values(), case.outputs, strict=True):
+            _assert_matches(actual, expected, case)
+    except Exception:  # it has no common class for its refusals
+        return False
+    return True
+
+
+def passed_by_onnx_runtime() -> set[str]:
+    """Of ONNX's own cases whose inputs and outputs are all tensors of the protocol's types."""
+    onnxruntime.set_default_logger_severity(4)
+    cases = {name: case for name, case in node_cases().items() if not name.endswith("-constant")}
+    return {name for name, case in cases.items() if case.fits_the_wire and _onnx_runtime_passes(case)}
+
+
 def survey(server: Server, names: Iterable[str]) -> tuple[list[str], list[str]]:
     """The cases that pass, and those that are neither passed nor refused."""
     passing, wrong = [], []
@@ -162,6 +205,8 @@ def main() -> None:
         passing, wrong = survey(server, undisputed())
     PASSING.write_text("".join(f"{name}\n" for name in passing))
     print(*wrong, f"Of {len(node_cases())} cases, {len(passing)} pass and {len(wrong)} are wrong.", sep="\n")
+    peers = passed_by_onnx_runtime()
+    print(f"ONNX Runtime passes {len(peers)}. Of those, these are not passed:", *sorted(peers - set(passing)))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,21 @@
 """Each of ONNX's node tests is answered rightly or refused with a reason, and no pass is ever lost."""
 
+import onnx
 import pytest
 
-from conformance.backend import DISPUTED, PASSING, node_cases, refusal, save_all, survey, undisputed
+from conformance.backend import (
+    DISPUTED,
+    PASSING,
+    RANDOM,
+    node_cases,
+    passed_by_onnx_runtime,
+    refusal,
+    save_all,
+    survey,
+    undisputed,
+)
 from support import Server, assert_outputs_close, reference
+from support.process import ROOT
 
 MUST_PASS = set(PASSING.read_text().split())
 
@@ -37,3 +49,26 @@ def test_a_disputed_case_gets_onnx_runtimes_answer(server):
     for name in names:
         case = node_cases()[name]
         assert_outputs_close(server.infer(name, case.inputs), reference(case.model, case.inputs))
+
+
+def test_a_random_case_gets_the_right_types_and_shapes(server):
+    names = list(filter(RANDOM.fullmatch, node_cases()))
+    assert names
+    for name in names:
+        case = node_cases()[name]
+        for actual, expected in zip(server.infer(name, case.inputs).values(), case.outputs, strict=True):
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+
+
+def test_nearly_all_that_onnx_runtime_passes_is_listed():
+    peers = passed_by_onnx_runtime()
+
+    assert len(peers) > 1500
+    assert len(peers & MUST_PASS) >= 0.97 * len(peers), sorted(peers - MUST_PASS)
+
+
+def test_the_manual_accounts_for_every_op_of_the_default_domain():
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("operators.md", "models.md"))
+    names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+
+    assert {name for name in names if f"| {name} |" not in manual and f"`{name}`" not in manual} == set()

@@ -36,6 +36,11 @@ def test_what_only_resembles_layer_norm_is_not(ops):
     assert "LayerNormalization" not in ops
 
 
+@cases_of("spelled_rms_norm")
+def test_rms_norm_is_raised_with_its_scale(ops):
+    assert ops == ["RMSNormalization"]
+
+
 @cases_of("spelled_gelu")
 def test_gelu_is_raised(ops):
     assert ops == ["Gelu"]

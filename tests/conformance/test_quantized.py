@@ -181,7 +181,8 @@ def test_narrow_activations_saturate_at_their_own_width(run, dtype):
         node("Constant", "", "made", value=zero),
         node("QuantizeLinear", "x scale", "typed", output_dtype=zero.data_type),
         node("DequantizeLinear", "typed scale", "y0"),
-        node("QuantizeLinear", "x scale made", "shifted"),
+        node("Identity", "made", "passed"),
+        node("QuantizeLinear", "x scale passed", "shifted"),
         node("DequantizeLinear", "shifted scale made", "y1"),
         node("RoundTrip", "x scale zero", "y2", domain="local"),
     ]

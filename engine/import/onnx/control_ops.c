@@ -174,7 +174,7 @@ static hs_value *longest(hs_onnx_node *n, hs_builder *b, hs_value *const *inputs
     hs_value *most = NULL;
 
     for (int i = 0; i < count; i++) {
-        hs_value *shape = hs_emit(b, &hs_op_shape, &(hs_shape_attrs){.end = HS_MAX_RANK}, inputs[i]);
+        hs_value *shape = hs_emit_shape(b, inputs[i]);
         hs_value *length = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, shape,
                                    hs_emit_scalar(b, HS_I64, (double)entry_of(n, axes, i)));
 

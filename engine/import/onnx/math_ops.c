@@ -1,7 +1,7 @@
 /* math_ops.c - ONNX's elementwise ops. */
 #include <math.h>
 
-#include "engine/import/onnx/node.h"
+#include "engine/import/onnx/quantized_ops.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/reshape.h"
 
@@ -118,6 +118,8 @@ static hs_value *cast(hs_onnx_node *n)
 
 static hs_value *cast_like(hs_onnx_node *n)
 {
+    if (hs_onnx_narrow_input(n, 1).bits)
+        return hs_builder_fail(n->b, HS_UNSUPPORTED, "a cast to fewer than 8 bits is not supported");
     return hs_emit_cast(n->b, n->in[0], n->in[1]->dtype);
 }
 

@@ -7,6 +7,7 @@
 #include "engine/ops/indicator.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
+#include "engine/ops/products.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
@@ -24,12 +25,13 @@ static hs_value *scaled(hs_builder *b, hs_value *x, float factor)
 static hs_value *gemm(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
-    hs_value *left = hs_emit(b, &hs_op_matrix, NULL, n->in[0]),
-             *right = hs_emit(b, &hs_op_matrix, NULL, n->in[1]);
+    hs_value *left = n->in[0], *right = hs_emit(b, &hs_op_matrix, NULL, n->in[1]);
     const float beta = hs_onnx_float(n, "beta", 1);
 
     if (hs_onnx_int(n, "transA", 0))
-        left = hs_emit(b, &hs_op_matrix, NULL, hs_emit(b, &hs_op_transpose, &(hs_transpose_attrs){0}, left));
+        left = hs_emit(b, &hs_op_matrix_axes, &(hs_matrix_axes_attrs){.transposed = true}, left);
+    if (n->opset < 29)
+        left = hs_emit(b, &hs_op_matrix, NULL, left);
 
     hs_value *y = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = hs_onnx_int(n, "transB", 0)},
                           left, right);

@@ -77,7 +77,11 @@ enum {
     ONNX_VALUE_TYPE = 2
 };
 enum {
-    ONNX_TYPE_TENSOR = 1
+    ONNX_TYPE_TENSOR = 1,
+    ONNX_TYPE_OPTIONAL = 9
+};
+enum {
+    ONNX_OPTIONAL_TYPE = 1
 };
 enum {
     ONNX_TENSOR_TYPE_ELEMENT = 1,

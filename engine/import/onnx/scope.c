@@ -76,7 +76,7 @@ static hs_onnx_value value_of(hs_onnx_scope *scope, binding *meaning)
         hs_builder_fail(b, HS_INVALID, "the graph has a cycle through \"%.*s\"", HS_PB_TEXT(name));
     else if (meaning->producer)
         translate_with_producers(scope, meaning->producer);
-    if (meaning->is_unsupported) {
+    if (meaning->producer && meaning->is_unsupported) {
         const hs_pb type = hs_pb_bytes(meaning->producer->proto, ONNX_NODE_OP_TYPE);
 
         hs_builder_fail(b, HS_UNSUPPORTED, "\"%.*s\" is an optional output of %.*s, which is not supported",
@@ -107,18 +107,40 @@ hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name)
         hs_builder_fail(scope->b, HS_INVALID, "nothing defines \"%.*s\"", HS_PB_TEXT(name))};
 }
 
+/* The ops that ONNX lets a narrow tensor pass through. */
+static bool only_moves(hs_pb node)
+{
+    static const char *const movers[] = {"Flatten", "Identity",  "Pad",      "Reshape",
+                                         "Squeeze", "Transpose", "Unsqueeze"};
+
+    for (size_t i = 0; i < HS_COUNT_OF(movers); i++)
+        if (hs_pb_is(hs_pb_bytes(node, ONNX_NODE_OP_TYPE), movers[i]))
+            return true;
+    return false;
+}
+
+static const binding *find_binding(const hs_onnx_scope **scope, hs_pb name)
+{
+    while (!*slot_for(*scope, name) && (*scope)->outer)
+        *scope = (*scope)->outer;
+    return *slot_for(*scope, name);
+}
+
 hs_pb hs_onnx_input_proto(const hs_onnx_node *n, int input)
 {
+    const hs_onnx_scope *owner = n->scope;
     hs_pb rest = n->proto, name = {0}, parameter;
 
     for (int i = 0; i <= input; i++)
         if (!hs_pb_next_bytes(&rest, ONNX_NODE_INPUT, &name))
             return (hs_pb){.document = rest.document};
 
-    const binding *meaning = *slot_for(n->scope, name);
+    const binding *meaning = find_binding(&owner, name);
 
-    for (const hs_onnx_scope *owner = n->scope->outer; owner && !meaning; owner = owner->outer)
-        meaning = *slot_for(owner, name);
+    while (meaning && meaning->producer && only_moves(meaning->producer->proto)) {
+        rest = meaning->producer->proto;
+        meaning = hs_pb_next_bytes(&rest, ONNX_NODE_INPUT, &name) ? find_binding(&owner, name) : NULL;
+    }
     if (meaning && meaning->producer) {
         const hs_onnx_node producer = {.proto = meaning->producer->proto, .scope = n->scope};
 
@@ -146,8 +168,10 @@ static void open_scope(hs_onnx_scope *scope, hs_pb owner, uint64_t node_field, s
     }
     scope->capacity = 2 * name_count + 1;
     scope->bindings = hs_pool_new(&scope->pool, binding *, scope->capacity);
-    if (!scope->nodes || !scope->bindings)
+    if (!scope->nodes || !scope->bindings) {
         hs_builder_out_of_memory(scope->b);
+        return;
+    }
     for (size_t i = 0; i < scope->node_count; i++)
         for (hs_pb rest = scope->nodes[i].proto, name; hs_pb_next_bytes(&rest, ONNX_NODE_OUTPUT, &name);)
             if (name.size > 0)

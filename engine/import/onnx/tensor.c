@@ -285,7 +285,9 @@ hs_status hs_onnx_port(hs_pb declaration, hs_pool *names, hs_port *out, hs_error
 {
     const hs_pb name = hs_pb_bytes(declaration, ONNX_VALUE_NAME),
                 type = hs_pb_bytes(declaration, ONNX_VALUE_TYPE);
-    const hs_pb tensor = hs_pb_bytes(type, ONNX_TYPE_TENSOR);
+    /* The protocol cannot leave a tensor out, so an optional one is taken as required. */
+    const hs_pb optional = hs_pb_bytes(hs_pb_bytes(type, ONNX_TYPE_OPTIONAL), ONNX_OPTIONAL_TYPE);
+    const hs_pb tensor = hs_pb_bytes(optional.data ? optional : type, ONNX_TYPE_TENSOR);
     const uint64_t element = hs_pb_number(tensor, ONNX_TENSOR_TYPE_ELEMENT, 0);
 
     *out = (hs_port){.name = hs_pool_copy(names, name.data, name.size)};
@@ -294,8 +296,7 @@ hs_status hs_onnx_port(hs_pb declaration, hs_pool *names, hs_port *out, hs_error
     if (name.size == 0 || strlen(out->name) != name.size)
         return hs_fail(err, HS_INVALID, "its name is empty or holds a zero byte");
     if (type.size > 0 && !tensor.data)
-        return hs_fail(err, HS_UNSUPPORTED,
-                       "it is a sequence, a map or an optional, and only tensors are supported");
+        return hs_fail(err, HS_UNSUPPORTED, "it is a sequence or a map, and only tensors are supported");
     if (element)
         HS_TRY(hs_onnx_dtype(element, &out->dtype, err));
     return read_shape(hs_pb_bytes(tensor, ONNX_TENSOR_TYPE_SHAPE), names, out, err);

@@ -1,4 +1,4 @@
-"""Layer norm and GELU as exporters spell them out, and graphs that differ from them in one detail."""
+"""Layer norm, RMS norm and GELU as exporters spell them out, and graphs that differ from them in one detail."""
 
 import math
 from typing import Any
@@ -62,6 +62,18 @@ def spelled_layer_norm(g: Graph, spelling: dict[str, Any]) -> Value:
 )
 def nearly_layer_norm(g: Graph, detail: dict[str, Any]) -> Value:
     return scale_and_shift(g, normalise(g, g.input(4, 4), **detail)[-1], [4])
+
+
+@cases(["Div", "Reciprocal", "Pow"])
+def spelled_rms_norm(g: Graph, spelling: str) -> Value:
+    x = g.input(2, 5, 37)
+    square = g.op("Add", g.op("ReduceMean", g.op("Pow", x, 2.0), axes=[-1]), 1e-6)
+    if spelling == "Div":
+        normed = g.op("Div", x, g.op("Sqrt", square))
+    else:
+        inverse = g.op("Pow", square, -0.5) if spelling == "Pow" else g.op("Reciprocal", g.op("Sqrt", square))
+        normed = g.op("Mul", x, inverse)
+    return g.op("Mul", g.noise([37]), normed)
 
 
 @cases([{"mean_axis": 1, "variance_axis": 1}, {"swap": "Sub"}])
