@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/cursor.h"
 #include "api/text.h"
 
 enum {
@@ -18,6 +19,7 @@ enum {
 
 /* The scan only follows strings and brackets. Judging the syntax is left to jansson. */
 struct scan {
+    hs_protocol protocol;
     const char *text;
     size_t length, at;
     size_t copied; /* the text before this is in `rest` or in a span */
@@ -35,12 +37,9 @@ static size_t span_count(const hs_envelope *envelope)
     return envelope->spans.length / sizeof(hs_data_span);
 }
 
-/* From just after an opening quote to just after the closing one. */
 static size_t string_end(const struct scan *scan, size_t at)
 {
-    while (at < scan->length && scan->text[at] != '"')
-        at += scan->text[at] == '\\' ? 2 : 1;
-    return HS_MIN(at + 1, scan->length);
+    return (size_t)(hs_string_end(scan->text + at, scan->text + scan->length) - scan->text);
 }
 
 static size_t value_end(const struct scan *scan, size_t at)
@@ -109,6 +108,19 @@ static void cut_data(struct scan *scan, size_t input)
     scan->copied = scan->at = span.offset + span.length;
 }
 
+static bool holds_v1_tensors(const char *quoted, size_t length)
+{
+    return key_is(quoted, length, "inputs") || key_is(quoted, length, "instances");
+}
+
+static hs_status too_long(const struct scan *scan, hs_error *err)
+{
+    return hs_fail(err, HS_INVALID, "the request has more than %d bytes outside %s", MAX_ENVELOPE_BYTES,
+                   scan->protocol == HS_V1 ? "\"inputs\" and \"instances\""
+                                           : "its inputs' \"data\"; if binary tensors follow the JSON, give "
+                                             "its length in Inference-Header-Content-Length");
+}
+
 static hs_status separate(struct scan *scan, hs_error *err)
 {
     bool under_inputs = false;
@@ -125,7 +137,10 @@ static hs_status separate(struct scan *scan, hs_error *err)
             size_t length = scan->at - start;
             bool is_key = take_colon(scan);
 
-            if (is_key && depth == IN_REQUEST)
+            if (is_key && depth == IN_REQUEST && scan->protocol == HS_V1 &&
+                holds_v1_tensors(scan->text + start, length))
+                cut_data(scan, 0);
+            else if (is_key && depth == IN_REQUEST)
                 under_inputs = key_is(scan->text + start, length, "inputs");
             else if (is_key && depth == IN_INPUT && under_inputs &&
                      key_is(scan->text + start, length, "data"))
@@ -139,10 +154,7 @@ static hs_status separate(struct scan *scan, hs_error *err)
             return hs_error_locate(err, scan->text, start);
         }
         if (scan->rest.length + (scan->at - scan->copied) > MAX_ENVELOPE_BYTES)
-            return hs_fail(err, HS_INVALID,
-                           "the request has more than %d bytes outside its inputs' \"data\"; if binary "
-                           "tensors follow the JSON, give its length in Inference-Header-Content-Length",
-                           MAX_ENVELOPE_BYTES);
+            return too_long(scan, err);
     }
     hs_buffer_append(&scan->rest, scan->text + scan->copied, scan->length - scan->copied);
     return scan->rest.failed || scan->spans->failed ? hs_out_of_memory(err) : HS_OK;
@@ -170,12 +182,14 @@ static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_err
     return hs_error_prefix(err, "the request is not valid JSON");
 }
 
-hs_status hs_envelope_parse(hs_envelope *envelope, const char *text, size_t length, hs_error *err)
+hs_status hs_envelope_parse(hs_envelope *envelope, hs_protocol protocol, const char *text, size_t length,
+                            hs_error *err)
 {
     *envelope = (hs_envelope){.text = text};
     HS_TRY(hs_text_skip_mark(&envelope->text, &length, err));
 
-    struct scan scan = {.text = envelope->text, .length = length, .spans = &envelope->spans};
+    struct scan scan = {
+        .protocol = protocol, .text = envelope->text, .length = length, .spans = &envelope->spans};
     hs_status status = separate(&scan, err);
 
     if (status == HS_OK)

@@ -1,7 +1,8 @@
 /* envelope.h - parses a request's JSON without its tensors.
  *
- * One pass finds each inputs[i].data and leaves a 0 in its place. jansson reads the little that remains, and
- * the tensors are later read straight from the text.
+ * One pass finds the tensors and leaves a 0 in the place of each: in v2 every inputs[i].data, and in v1 the
+ * whole of "inputs" or "instances". jansson reads the little that remains, and the tensors are later read
+ * straight from the text.
  *
  * Ownership: an envelope borrows the text.
  * Threads:   one at a time. */
@@ -10,7 +11,12 @@
 
 #include "api/json.h"
 
-/* Where inputs[input].data is in the text. */
+typedef enum hs_protocol {
+    HS_V2,
+    HS_V1,
+} hs_protocol;
+
+/* Where inputs[input].data is in the text. In v1 `input` is 0. */
 typedef struct hs_data_span {
     size_t input, offset, length;
 } hs_data_span;
@@ -22,7 +28,8 @@ typedef struct hs_envelope {
 } hs_envelope;
 
 /* Messages give the line and column in `text`. The envelope needs hs_envelope_free even if this fails. */
-hs_status hs_envelope_parse(hs_envelope *envelope, const char *text, size_t length, hs_error *err);
+hs_status hs_envelope_parse(hs_envelope *envelope, hs_protocol protocol, const char *text, size_t length,
+                            hs_error *err);
 /* NULL if that input has no "data". */
 const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input);
 void hs_envelope_free(hs_envelope *envelope);

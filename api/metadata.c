@@ -30,6 +30,17 @@ hs_reply hs_reply_model_ready(hs_model_id id, const hs_error *why_not)
     return readiness(json_pack("{ss}", "name", id.name), why_not);
 }
 
+hs_reply hs_reply_model_status(hs_model_id id, bool loading, const hs_error *why_not)
+{
+    const char *state = loading ? "LOADING" : why_not ? "END" : "AVAILABLE";
+    json_t *status = json_pack("{ss so}", "error_code", why_not ? "UNAVAILABLE" : "OK", "error_message",
+                               hs_json_text(why_not ? why_not->message : ""));
+
+    return readiness(json_pack("{ss s[{ss ss so}]}", "name", id.name, "model_version_status", "version",
+                               id.version, "state", state, "status", status),
+                     why_not);
+}
+
 hs_reply hs_reply_model_metadata(hs_model_id id, const hs_signature *signature)
 {
     json_t *document =

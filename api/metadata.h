@@ -14,6 +14,8 @@ hs_reply hs_reply_server_live(void);
 /* `why_not` is NULL when the answer is yes. */
 hs_reply hs_reply_server_ready(const hs_error *why_not);
 hs_reply hs_reply_model_ready(hs_model_id id, const hs_error *why_not);
+/* For /v1/models/NAME, with what both KServe's and TensorFlow Serving's clients read. */
+hs_reply hs_reply_model_status(hs_model_id id, bool loading, const hs_error *why_not);
 hs_reply hs_reply_model_metadata(hs_model_id id, const hs_signature *signature);
 /* Takes the reference to `names`, an array. */
 hs_reply hs_reply_model_list(json_t *names);

@@ -65,14 +65,21 @@ static void describe_miss(hs_names names, const char *wanted, hs_error *err)
         hs_error_append(err, "%s%s", i ? ", " : "", name_at(names, i));
 }
 
-hs_status hs_names_find(hs_names names, const char *wanted, int *out_index, hs_error *err)
+bool hs_names_have(hs_names names, const char *wanted, int *out_index)
 {
     for (size_t i = 0; i < names.count; i++) {
         if (strcmp(name_at(names, i), wanted) == 0) {
             *out_index = (int)i;
-            return HS_OK;
+            return true;
         }
     }
+    return false;
+}
+
+hs_status hs_names_find(hs_names names, const char *wanted, int *out_index, hs_error *err)
+{
+    if (hs_names_have(names, wanted, out_index))
+        return HS_OK;
     describe_miss(names, wanted, err);
     return HS_INVALID;
 }

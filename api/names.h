@@ -15,7 +15,9 @@ typedef struct hs_names {
 #define HS_INPUT_NAMES(signature) HS_NAMES("input", (signature)->inputs, (signature)->input_count)
 #define HS_OUTPUT_NAMES(signature) HS_NAMES("output", (signature)->outputs, (signature)->output_count)
 
-/* The first row with this name. HS_INVALID suggests the nearest name and lists the rest. */
+/* The first row with this name. */
+bool hs_names_have(hs_names names, const char *wanted, int *out_index);
+/* The same, but HS_INVALID suggests the nearest name and lists the rest. */
 hs_status hs_names_find(hs_names names, const char *wanted, int *out_index, hs_error *err);
 
 #endif

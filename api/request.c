@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/envelope.h"
+#include "api/baked.h"
 #include "api/names.h"
 #include "api/reply.h"
 #include "api/tensor_text.h"
@@ -191,15 +191,18 @@ static hs_status read_input(struct decoder *decoder, int index, const json_t *it
     return size ? read_binary(decoder, index, size) : read_text(decoder, index, data);
 }
 
+hs_status hs_refuse_missing(const hs_port *input, hs_error *err)
+{
+    return hs_fail(err, HS_INVALID, "input \"%s\" is missing; the model takes it as %s %s", input->name,
+                   hs_dtype_name(input->dtype), hs_shape_text(&input->shape).text);
+}
+
 static hs_status check_complete(const struct decoder *decoder)
 {
-    for (int i = 0; i < decoder->signature->input_count; i++) {
-        const hs_port *port = &decoder->signature->inputs[i];
-
+    HS_TRY(hs_baked_settle(&decoder->request->inputs, decoder->signature, decoder->err));
+    for (int i = 0; i < decoder->signature->input_count; i++)
         if (decoder->request->inputs.tensors[i].dtype == HS_NO_DTYPE)
-            return hs_fail(decoder->err, HS_INVALID, "input \"%s\" is missing; the model takes it as %s %s",
-                           port->name, hs_dtype_name(port->dtype), hs_shape_text(&port->shape).text);
-    }
+            return hs_refuse_missing(&decoder->signature->inputs[i], decoder->err);
     if (decoder->binary_length > 0)
         return hs_fail(decoder->err, HS_INVALID,
                        "%zu bytes are left over after the JSON and the inputs that have a binary_data_size",
@@ -293,7 +296,7 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
                        "version; put JSON that describes the inputs before their bytes");
     decoder->binary = body.bytes + json_length;
     decoder->binary_length = body.length - json_length;
-    HS_TRY(hs_envelope_parse(&decoder->envelope, body.bytes, json_length, decoder->err));
+    HS_TRY(hs_envelope_parse(&decoder->envelope, HS_V2, body.bytes, json_length, decoder->err));
     if (!json_is_object(decoder->envelope.root))
         return hs_json_mismatch(decoder->err, "an object with \"inputs\"", decoder->envelope.root);
     HS_TRY(read_id(decoder));

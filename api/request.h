@@ -7,7 +7,7 @@
 #ifndef HS_API_REQUEST_H
 #define HS_API_REQUEST_H
 
-#include "api/json.h"
+#include "api/envelope.h"
 #include "api/tensor_list.h"
 
 #define HS_ALL_JSON SIZE_MAX
@@ -29,11 +29,14 @@ typedef struct hs_request {
     hs_wanted_output *wanted;
     int wanted_count; /* 0 means every output, in the model's order */
     bool binary;      /* for the outputs that do not say */
+    bool in_rows;     /* it came as v1's "instances" */
 } hs_request;
 
 /* The request needs hs_request_free even if this fails. */
 hs_status hs_request_decode(hs_request *request, const hs_signature *signature, hs_request_body body,
                             hs_error *err);
 void hs_request_free(hs_request *request);
+/* Says what a request lacks, and gives HS_INVALID. */
+hs_status hs_refuse_missing(const hs_port *input, hs_error *err);
 
 #endif

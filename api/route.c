@@ -18,16 +18,23 @@ static const struct route_row {
     {"GET", "/v2/health/live", HS_SERVER_LIVE},
     {"GET", "/v2/health/ready", HS_SERVER_READY},
     {"GET", "/v2", HS_SERVER_METADATA},
+    {"POST", "/v1/models/{model}:predict", HS_MODEL_PREDICT},
+    {"POST", "/v1/models/{model}/versions/{version}:predict", HS_MODEL_PREDICT},
+    {"GET", "/v1/models/{model}", HS_MODEL_STATUS},
+    {"GET", "/v1/models/{model}/versions/{version}", HS_MODEL_STATUS},
+    {"GET", "/v1/models", HS_MODEL_LIST},
     {"GET", "/metrics", HS_METRICS},
 };
 
-/* Decodes one segment and steps over it. Fails on what no name can be: empty, too long, or with a NUL. */
-static bool take_segment(const char **cursor, char out[HS_MAX_NAME + 1])
+/* Decodes one segment, up to its last colon if a verb follows, and steps over it. Fails on what no name can
+ * be: empty, too long, or with a NUL. */
+static bool take_segment(const char **cursor, bool has_verb, char out[HS_MAX_NAME + 1])
 {
     const char *at = *cursor;
+    const char *end = has_verb ? memrchr(at, ':', strcspn(at, "/")) : strchrnul(at, '/');
     size_t length = 0;
 
-    while (*at && *at != '/') {
+    while (end && at < end) {
         char byte = *at++;
 
         if (byte == '%' && isxdigit((unsigned char)at[0]) && isxdigit((unsigned char)at[1])) {
@@ -50,9 +57,9 @@ static bool matches(const char *pattern, const char *path, hs_route *route)
         if (*pattern == '{') {
             bool is_model = strncmp(pattern, "{model}", strlen("{model}")) == 0;
 
-            if (!take_segment(&path, is_model ? route->model : route->version))
-                return false;
             pattern = strchr(pattern, '}');
+            if (!take_segment(&path, pattern[1] == ':', is_model ? route->model : route->version))
+                return false;
         } else if (*pattern != *path++) {
             return false;
         }
@@ -91,6 +98,9 @@ bool hs_route_find(const char *method, const char *path, hs_route *out, hs_reply
     for (size_t i = 0; i < HS_COUNT_OF(routes); i++) {
         if (!matches(routes[i].pattern, path, out))
             continue;
+        /* What passed for a name either lacks the verb or ends in another, such as :classify. */
+        if (routes[i].action == HS_MODEL_STATUS && strcmp(wanted, "POST") == 0)
+            break;
         out->action = routes[i].action;
         if (strcmp(routes[i].method, wanted) == 0)
             return true;

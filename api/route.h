@@ -15,7 +15,9 @@ typedef enum hs_action {
     HS_MODEL_LIST,
     HS_MODEL_METADATA,
     HS_MODEL_READY,
+    HS_MODEL_STATUS,
     HS_MODEL_INFER,
+    HS_MODEL_PREDICT,
     HS_METRICS,
 } hs_action;
 

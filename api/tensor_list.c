@@ -1,6 +1,7 @@
 #include "api/tensor_list.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     CACHE_LINE = 64,
@@ -70,4 +71,13 @@ hs_run_args hs_run_args_between(const hs_tensor_list *inputs, hs_tensor_list *ou
         .place_output = place,
         .context = outputs,
     };
+}
+
+hs_tensor hs_tensor_row(const hs_tensor *tensor, size_t index)
+{
+    hs_tensor row = {.dtype = tensor->dtype, .shape.rank = tensor->shape.rank - 1};
+
+    memcpy(row.shape.dims, tensor->shape.dims + 1, (size_t)row.shape.rank * sizeof *row.shape.dims);
+    row.data = (char *)tensor->data + index * hs_tensor_bytes(&row);
+    return row;
 }

@@ -24,4 +24,7 @@ hs_shape *hs_tensor_list_shapes(const hs_tensor_list *list);
 /* For a run from one list into another. A second run reuses the outputs' storage. */
 hs_run_args hs_run_args_between(const hs_tensor_list *inputs, hs_tensor_list *outputs);
 
+/* tensor[index], in the same storage. The rank must be at least 1. */
+hs_tensor hs_tensor_row(const hs_tensor *tensor, size_t index);
+
 #endif

@@ -16,11 +16,21 @@
 hs_status hs_tensor_text_read(const char *text, size_t length, const hs_tensor *tensor, size_t *error_at,
                               hs_error *err);
 
+/* The shape of the value that the text starts with, going by the first array on each axis. Only
+ * hs_tensor_text_read_nested shows whether the rest agrees. */
+hs_status hs_tensor_text_measure(const char *text, size_t length, hs_shape *out, hs_error *err);
+/* Reads the value that the text starts with, which must be nested as the shape is. *stopped_at is the offset
+ * of its end, or of the fault. */
+hs_status hs_tensor_text_read_nested(const char *text, size_t length, const hs_tensor *tensor,
+                                     size_t *stopped_at, hs_error *err);
+
 /* The room that hs_tensor_text_write needs. */
 size_t hs_tensor_text_bound(const hs_tensor *tensor);
 
 /* Writes a flat array and returns its end, with no terminator. `strict` writes null for NaN and the
  * infinities. */
 char *hs_tensor_text_write(const hs_tensor *tensor, bool strict, char *out);
+/* The same for a tensor of one element, without the brackets. */
+char *hs_tensor_text_write_bare(const hs_tensor *tensor, bool strict, char *out);
 
 #endif

@@ -22,6 +22,7 @@ typedef struct reader {
 
     hs_shape nesting; /* of the text: the tensor's shape, or one flat axis */
     hs_shape index;   /* of the current element or array in that nesting */
+    bool nested_only;
     size_t stored;
 } reader;
 
@@ -34,7 +35,7 @@ static bool is_space(char c)
 
 static inline bool ends_token(const reader *r, const char *at)
 {
-    return at == r->end || *at == ',' || *at == ']' || is_space(*at);
+    return at == r->end || *at == ',' || *at == ']' || *at == '}' || is_space(*at);
 }
 
 /* Skips white space. Gives NUL at the end. */
@@ -79,6 +80,8 @@ static quotation quote_token(const reader *r)
         return out;
     if (*r->at == '[')
         return (quotation){"an array"};
+    if (*r->at == '{')
+        return (quotation){"an object"};
     if (*r->at == '"')
         return (quotation){"a string"};
     while (length < MAX_QUOTED && !ends_token(r, r->at) && !ends_token(r, r->at + length))
@@ -107,6 +110,9 @@ static hs_status expected(reader *r, int depth, const char *what)
 static hs_status bad_nesting(reader *r, int depth, const char *what)
 {
     expected(r, depth, what);
+    if (r->nested_only)
+        return hs_error_append(r->err, "; it is ragged, for its first elements are nested as shape %s",
+                               hs_shape_text(&r->nesting).text);
     return hs_error_append(r->err, "; data must be one flat array, or nested exactly as shape %s",
                            hs_shape_text(&r->tensor->shape).text);
 }
@@ -117,6 +123,8 @@ static hs_status bad_length(reader *r, int axis, int64_t length)
                  length == 1 ? "" : "s", hs_shape_text(&r->tensor->shape).text, r->nesting.dims[axis]);
     if (r->nesting.rank > 1)
         hs_error_append(r->err, " on axis %d", axis);
+    if (r->nested_only)
+        hs_error_append(r->err, "; it is ragged, and the first elements set the shape");
     return locate(r, axis);
 }
 
@@ -260,8 +268,7 @@ static hs_status read_all(reader *r)
     return r->at == r->end ? HS_OK : expected(r, 0, "nothing more");
 }
 
-hs_status hs_tensor_text_read(const char *text, size_t length, const hs_tensor *tensor, size_t *error_at,
-                              hs_error *err)
+static reader begin(const char *text, size_t length, const hs_tensor *tensor, hs_error *err)
 {
     const hs_dtype dtype = tensor->dtype;
     reader r = {.at = text, .end = text + length, .tensor = tensor, .err = err};
@@ -274,10 +281,55 @@ hs_status hs_tensor_text_read(const char *text, size_t length, const hs_tensor *
         r.most_positive = hs_dtype_most(dtype);
         r.most_negative = hs_dtype_is_signed(dtype) ? r.most_positive + 1 : 0;
     }
+    return r;
+}
 
+hs_status hs_tensor_text_read(const char *text, size_t length, const hs_tensor *tensor, size_t *error_at,
+                              hs_error *err)
+{
+    reader r = begin(text, length, tensor, err);
     const hs_status status = read_all(&r);
 
     if (status != HS_OK)
         *error_at = (size_t)(r.at - text);
+    return status;
+}
+
+/* Text that has no shape beside it */
+
+hs_status hs_tensor_text_measure(const char *text, size_t length, hs_shape *out, hs_error *err)
+{
+    reader r = {.at = text, .end = text + length};
+
+    for (*out = (hs_shape){0}; take(&r, '['); out->dims[out->rank++] = peek(&r) != ']')
+        if (out->rank == HS_MAX_RANK)
+            return hs_fail(err, HS_INVALID, "its arrays are nested more than %d deep, the limit on rank",
+                           HS_MAX_RANK);
+
+    /* Of each axis's first array, those up to `open` have not ended yet. */
+    size_t open = (size_t)out->rank, depth = open;
+
+    for (; open > 0 && r.at < r.end; r.at++) {
+        if (*r.at == ',')
+            out->dims[open - 1] += depth == open;
+        else if (*r.at == '[')
+            depth++;
+        else if (*r.at == ']' && depth-- == open)
+            open--;
+    }
+    return HS_OK;
+}
+
+hs_status hs_tensor_text_read_nested(const char *text, size_t length, const hs_tensor *tensor,
+                                     size_t *stopped_at, hs_error *err)
+{
+    reader r = begin(text, length, tensor, err);
+
+    r.nesting = tensor->shape;
+    r.nested_only = true;
+
+    const hs_status status = r.nesting.rank ? read_array(&r, 0) : read_element(&r);
+
+    *stopped_at = (size_t)(r.at - text);
     return status;
 }

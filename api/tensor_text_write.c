@@ -69,12 +69,22 @@ static char *write_integers(const hs_tensor *tensor, size_t count, char *out)
     return out;
 }
 
+/* With a comma after each. */
+static char *write_elements(const hs_tensor *tensor, size_t count, bool strict, char *out)
+{
+    return hs_dtype_is_float(tensor->dtype) ? write_floats(tensor, count, strict, out)
+                                            : write_integers(tensor, count, out);
+}
+
 char *hs_tensor_text_write(const hs_tensor *tensor, bool strict, char *out)
 {
     const size_t count = hs_shape_count(&tensor->shape);
 
-    *out++ = '[';
-    out = hs_dtype_is_float(tensor->dtype) ? write_floats(tensor, count, strict, out)
-                                           : write_integers(tensor, count, out);
+    out = write_elements(tensor, count, strict, put("[", out));
     return put("]", count ? out - 1 : out); /* over the last comma */
+}
+
+char *hs_tensor_text_write_bare(const hs_tensor *tensor, bool strict, char *out)
+{
+    return write_elements(tensor, 1, strict, out) - strlen(",");
 }

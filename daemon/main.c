@@ -23,12 +23,13 @@ struct program {
 
 static void print_overview(FILE *out)
 {
-    fputs("Hotshape serves ONNX models over HTTP, compiling each once for every input shape.\n\n"
+    fputs("Hotshape serves ONNX and ExecuTorch models over HTTP, compiling each once for every input\n"
+          "shape.\n\n"
           "Usage: hotshape COMMAND [ARGUMENT...]\n\nCommands:\n",
           out);
     for (size_t i = 0; i < HS_COUNT_OF(commands); i++)
         fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nStart with: hotshape serve model.onnx\n"
+    fputs("\nStart with: hotshape serve model.onnx (or model.pte)\n"
           "See also:   hotshape COMMAND --help, hotshape --version\n"
           "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
           out);

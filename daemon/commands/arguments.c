@@ -203,11 +203,11 @@ void hs_print_usage(const char *command, const hs_usage *usage)
     printf("Usage: hotshape %s %s [OPTION...]\n\n%s\n", command,
            usage->takes_one_model ? "MODEL" : "[PATH...]", usage->description);
     if (usage->takes_one_model)
-        puts("MODEL is a file such as model.onnx, or one model's folder.");
+        puts("MODEL is a file such as model.onnx or model.pte, or one model's folder.");
     else
-        puts("PATH is a file such as model.onnx, one model's folder, or a folder of models.\n"
+        puts("PATH is a file such as model.onnx or model.pte, one model's folder, or a folder of models.\n"
              "A model is named after its file or folder; NAME=PATH gives it another name.");
-    puts("A model's settings, if any, are in NAME.json beside NAME.onnx, or model.json in its folder.\n\n"
+    puts("A model's settings, if any, are in NAME.json beside its file, or model.json in its folder.\n\n"
          "Options:");
     for (hs_option option = 0; option < HS_OPTION_COUNT; option++) {
         const struct option_row *row = &options[option];

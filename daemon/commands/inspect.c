@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "api/baked.h"
 #include "daemon/commands/report.h"
 #include "daemon/commands/workbench.h"
 
@@ -19,6 +20,9 @@ static void print_dims(const hs_port *port)
         printf("%s", axis ? ", " : "");
         if (port->shape.dims[axis] != HS_UNKNOWN)
             printf("%" PRId64, port->shape.dims[axis]);
+        else if (port->is_bounded)
+            printf("%s<=%" PRId64, port->dim_names[axis] ? port->dim_names[axis] : "",
+                   port->bounds.dims[axis]);
         else
             printf("%s", port->dim_names[axis] ? port->dim_names[axis] : "?");
     }
@@ -30,8 +34,44 @@ static void print_ports(const char *heading, const hs_port *ports, int count)
     for (int i = 0; i < count; i++) {
         printf("  %-24s %-6s [", ports[i].name, hs_dtype_name(ports[i].dtype));
         print_dims(&ports[i]);
-        puts("]");
+        if (ports[i].baked)
+            printf("], optional: export fixed it at %s\n", hs_baked_text(&ports[i]).text);
+        else
+            puts("]");
     }
+}
+
+/* As :predict would answer, with each output's name in its place. */
+static json_t *tree_json(const hs_tree *tree, const hs_port *ports)
+{
+    if (tree->kind == HS_TREE_NONE)
+        return json_null();
+    if (tree->kind == HS_TREE_PORT || tree->kind == HS_TREE_TEXT)
+        return hs_json_text(tree->kind == HS_TREE_PORT ? ports[tree->port].name : tree->text);
+
+    json_t *container = tree->kind == HS_TREE_DICT ? json_object() : json_array();
+
+    for (int i = 0; i < tree->child_count; i++) {
+        const hs_tree *child = &tree->children[i];
+        json_t *key = child->key ? hs_json_text(child->key) : NULL;
+
+        if (child->key)
+            hs_json_put(&container, json_string_value(key), tree_json(child, ports));
+        else
+            hs_json_push(&container, tree_json(child, ports));
+        json_decref(key);
+    }
+    return container;
+}
+
+static void print_output_tree(const hs_signature *signature)
+{
+    json_t *tree = tree_json(signature->output_tree, signature->outputs);
+
+    printf("\nreturned as ");
+    json_dumpf(tree, stdout, JSON_ENCODE_ANY);
+    putchar('\n');
+    json_decref(tree);
 }
 
 static void print_variant(const hs_variant_info *info)
@@ -59,6 +99,8 @@ static void print_text(const hs_workbench *bench)
     putchar('\n');
     print_ports("inputs", signature->inputs, signature->input_count);
     print_ports("outputs", signature->outputs, signature->output_count);
+    if (signature->output_tree && signature->output_tree->kind != HS_TREE_PORT)
+        print_output_tree(signature);
     for (size_t i = 0; (variant = hs_workbench_variant(bench, i)); i++)
         print_variant(hs_variant_describe(variant));
 }
@@ -73,6 +115,10 @@ static json_t *ports_json(const hs_port *ports, int count)
         for (int axis = 0; axis < port->shape.rank; axis++)
             hs_json_push(&axes, port->dim_names[axis] ? hs_json_text(port->dim_names[axis]) : json_null());
         hs_json_put(&object, "axes", axes);
+        if (port->is_bounded)
+            hs_json_put(&object, "bounds", hs_json_shape(&port->bounds));
+        if (port->baked)
+            hs_json_put(&object, "optional", json_true());
         hs_json_push(&list, object);
     }
     return list;
@@ -106,6 +152,8 @@ static json_t *model_json(const hs_workbench *bench)
         hs_json_push(&variants, variant_json(signature, hs_variant_describe(variant)));
     hs_json_put(&model, "inputs", ports_json(signature->inputs, signature->input_count));
     hs_json_put(&model, "outputs", ports_json(signature->outputs, signature->output_count));
+    if (signature->output_tree)
+        hs_json_put(&model, "output_tree", tree_json(signature->output_tree, signature->outputs));
     hs_json_put(&model, "variants", variants);
     return model;
 }
@@ -141,7 +189,8 @@ const hs_command hs_command_inspect = {
     .usage.takes = {[HS_OPTION_SHAPE] = true, [HS_OPTION_JSON] = true, [HS_OPTION_DOT] = true},
     .usage.description =
         "Shows a model's inputs and outputs, and for each variant its memory, where each node runs,\n"
-        "and why a delegate declined it. With no listed shapes, dynamic dims are taken as 1.\n",
+        "and why a delegate declined it. With no listed shapes, dynamic dims are taken as 1, or in a\n"
+        ".pte as their bounds.\n",
     .usage.examples = "  hotshape inspect model.onnx\n"
                       "  hotshape inspect model.onnx --shape input_ids=1x128 --delegates dnnl\n"
                       "  hotshape inspect model.onnx --dot | dot -Tsvg > model.svg\n",

@@ -122,7 +122,8 @@ const hs_command hs_command_run = {
     .usage.takes = {[HS_OPTION_INPUT] = true, [HS_OPTION_SAVE] = true, [HS_OPTION_JSON] = true},
     .usage.description =
         "Runs the model once and prints its outputs; with --json, as the server would answer.\n"
-        "Every input needs an --input. \"hotshape inspect MODEL\" shows their names and types.\n",
+        "Every input needs an --input, unless export fixed its value. \"hotshape inspect MODEL\" shows\n"
+        "their names and types.\n",
     .usage.examples =
         "  python -c 'import numpy; numpy.save(\"x.npy\", numpy.ones((1, 3, 224, 224), \"float32\"))'\n"
         "  hotshape run resnet18.onnx --input image=x.npy --save outputs\n",

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/baked.h"
 #include "api/names.h"
 #include "daemon/commands/npy.h"
 
@@ -21,11 +22,11 @@ static hs_status read_input(hs_workbench *bench, int index, const char *path, hs
 
 static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *err)
 {
-    int index = 0;
+    int index = hs_lone_input(bench->signature);
 
     if (binding->input)
         HS_TRY(hs_names_find(HS_INPUT_NAMES(bench->signature), binding->input, &index, err));
-    else if (bench->signature->input_count != 1)
+    else if (index < 0)
         return hs_fail(err, HS_INVALID, "the model has %d inputs, so say which is meant, as in NAME=%s",
                        bench->signature->input_count, binding->file ? binding->file : "1x16");
 
@@ -52,6 +53,7 @@ static hs_status set_up(hs_workbench *bench, hs_error *err)
     HS_TRY(hs_trial_init(&bench->trial, bench->model, err));
     for (int i = 0; i < invocation->arguments->binding_count; i++)
         HS_TRY(bind(bench, &invocation->arguments->bindings[i], err));
+    HS_TRY(hs_baked_settle(&bench->trial.inputs, bench->signature, err));
     return hs_worker_create(&bench->worker, err);
 }
 
@@ -70,16 +72,25 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
     return status;
 }
 
-/* What a flag gave to a dim of this name, or HS_UNKNOWN. */
-static int64_t size_given_to(const hs_workbench *bench, const char *name)
+/* An ExecuTorch program names no dims, but those that were one at export are left with the same bound. */
+static bool is_same_dim(const hs_port *a, int a_axis, const hs_port *b, int b_axis)
 {
-    for (int i = 0; name && i < bench->signature->input_count; i++) {
-        const hs_port *port = &bench->signature->inputs[i];
+    if (a->dim_names[a_axis] && b->dim_names[b_axis])
+        return strcmp(a->dim_names[a_axis], b->dim_names[b_axis]) == 0;
+    return a->is_bounded && b->is_bounded && a_axis == b_axis &&
+           a->bounds.dims[a_axis] == b->bounds.dims[b_axis];
+}
+
+/* What a flag gave to the same dim of another input, or HS_UNKNOWN. */
+static int64_t size_given_to(const hs_workbench *bench, const hs_port *port, int axis)
+{
+    for (int i = 0; i < bench->signature->input_count; i++) {
+        const hs_port *other = &bench->signature->inputs[i];
         const hs_shape *given = &bench->trial.inputs.tensors[i].shape;
 
-        for (int axis = 0; axis < HS_MIN(given->rank, port->shape.rank); axis++)
-            if (port->dim_names[axis] && strcmp(port->dim_names[axis], name) == 0)
-                return given->dims[axis];
+        for (int other_axis = 0; other_axis < HS_MIN(given->rank, other->shape.rank); other_axis++)
+            if (is_same_dim(port, axis, other, other_axis))
+                return given->dims[other_axis];
     }
     return HS_UNKNOWN;
 }
@@ -94,16 +105,17 @@ static hs_status guess_shape(const hs_workbench *bench, const hs_port *port, hs_
     *out = port->shape;
     for (int axis = 0; axis < out->rank; axis++) {
         if (out->dims[axis] == HS_UNKNOWN)
-            out->dims[axis] = size_given_to(bench, port->dim_names[axis]);
+            out->dims[axis] = size_given_to(bench, port, axis);
         if (out->dims[axis] == HS_UNKNOWN) {
-            out->dims[axis] = 1;
+            /* The file does not say which axes may be smaller than their bounds. */
+            out->dims[axis] = port->is_bounded ? port->bounds.dims[axis] : 1;
             guessed = true;
         }
     }
     if (guessed)
         hs_log(HS_LOG_WARNING,
-               "input \"%s\" is taken to be %s, with 1 for its dynamic dims; --shape sets them", port->name,
-               hs_shape_text(out).text);
+               "input \"%s\" is taken to be %s, with %s for its dynamic dims; --shape sets them", port->name,
+               hs_shape_text(out).text, port->is_bounded ? "the bounds" : "1");
     return HS_OK;
 }
 

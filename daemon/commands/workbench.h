@@ -22,7 +22,7 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
                             hs_error *err);
 
 /* Chooses the variant that --shape and --input describe, else the listed ones. A dynamic dim that is left
- * open takes the size given to its namesake, else 1, with a warning. */
+ * open takes the size given to its like, else its bound or 1, with a warning. */
 hs_status hs_workbench_choose(hs_workbench *bench, hs_error *err);
 /* Runs on the trial's tensors, with the time limit that a request would have. `step_ns` may be NULL. */
 hs_status hs_workbench_run(hs_workbench *bench, hs_variant *variant, uint64_t *step_ns, hs_error *err);

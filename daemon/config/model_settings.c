@@ -53,13 +53,13 @@ static const hs_setting table[] = {
     {SETTING(unlisted, read_unlisted)},
     {SETTING(delegates, hs_read_placement)},
     {SETTING(file, read_file)},
+    {SETTING(method, hs_read_text)},
     {SETTING(inputs, hs_read_texts)},
     {SETTING(outputs, hs_read_texts)},
     {.key = "pad", .read = hs_read_nothing},
     {.key = "batching", .read = hs_read_nothing},
     {.key = "probe", .read = hs_read_nothing},
     {.key = "defaults", .read = hs_read_nothing},
-    {.key = "method", .read = hs_read_nothing},
 };
 
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err)

@@ -17,7 +17,7 @@ typedef struct hs_model_settings {
     json_t *shapes, *dims, *axes;
     hs_unlisted unlisted;
     hs_placement delegates;
-    const char *file;
+    const char *file, *method;
     json_t *inputs, *outputs;
 } hs_model_settings;
 

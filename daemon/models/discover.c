@@ -44,7 +44,7 @@ static hs_status add_entry(hs_sources *sources, const hs_config *config, const c
         return HS_OK;
     if (is_folder && !is_model_folder(config, entry, path.text)) {
         hs_log(HS_LOG_WARNING, "%s is skipped: it %s", path.text,
-               access(path.text, R_OK | X_OK) == 0 ? "has no model.onnx" : "cannot be read");
+               access(path.text, R_OK | X_OK) == 0 ? "has no model.onnx or model.pte" : "cannot be read");
         return HS_OK;
     }
     if (hs_source_init(&source, NULL, path.text, err) != HS_OK) {
@@ -78,8 +78,8 @@ static hs_status add_repository(hs_sources *sources, const hs_config *config, co
     free(entries);
     if (status == HS_OK && sources->count == known)
         return hs_fail(err, HS_NOT_FOUND,
-                       "%s holds no model; a model is NAME.onnx, NAME/model.onnx, NAME/onnx/model.onnx or "
-                       "NAME/VERSION/model.onnx",
+                       "%s holds no model; a model is NAME.onnx, NAME.pte, NAME/model.EXT, "
+                       "NAME/VERSION/model.EXT or NAME/onnx/model.onnx",
                        folder);
     return status;
 }

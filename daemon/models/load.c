@@ -49,6 +49,7 @@ static hs_status read_model(struct load *load, hs_error *err)
         .max_cached_variants = config->max_cached_variants,
         .max_cached_bytes = config->max_cached_bytes,
         .max_run_bytes = config->max_run_bytes,
+        .method = load->settings.method,
     };
     hs_path file;
 
@@ -59,6 +60,17 @@ static hs_status read_model(struct load *load, hs_error *err)
     return HS_OK;
 }
 
+static void log_notes(const struct load *load)
+{
+    const hs_signature *signature = hs_model_signature(load->model);
+    const bool lists_shapes = load->settings.shapes || load->settings.dims;
+
+    if (signature->note)
+        hs_log(HS_LOG_WARNING, "model \"%s\": %s", load->source->name, signature->note);
+    if (signature->unlisted_note && !lists_shapes)
+        hs_log(HS_LOG_WARNING, "model \"%s\": %s", load->source->name, signature->unlisted_note);
+}
+
 static hs_status build(struct load *load, hs_error *err)
 {
     HS_TRY(read_settings(load, err));
@@ -66,6 +78,7 @@ static hs_status build(struct load *load, hs_error *err)
     if (hs_apply_names(load->model, &load->settings, err) != HS_OK ||
         hs_list_variants(load->model, &load->settings, load->loader->cancel, err) != HS_OK)
         return blame_settings(load, err);
+    log_notes(load);
     return HS_OK;
 }
 

@@ -122,8 +122,8 @@ static hs_status file_in_folder(const char *folder, const char *chosen, hs_path 
 
     if (!file)
         return hs_fail(err, HS_NOT_FOUND,
-                       "the folder has no model.onnx, onnx/model.onnx or VERSION/model.onnx; name the "
-                       "model's file with the \"file\" setting");
+                       "the folder has no model.onnx, model.pte, onnx/model.onnx or VERSION/model.EXT; "
+                       "name the model's file with the \"file\" setting");
     if (!holds(folder, file))
         return hs_fail(err, HS_NOT_FOUND, "\"file\" is \"%s\", but the model's folder has no such file",
                        file);

@@ -2,13 +2,14 @@
 
 #include <stdlib.h>
 
-#include "api/response.h"
+#include "api/predict.h"
 
 hs_status hs_inference_prepare(hs_inference *inference, hs_error *err)
 {
     hs_model *model = inference->entry->model;
 
-    HS_TRY(hs_request_decode(&inference->request, hs_model_signature(model), inference->body, err));
+    HS_TRY((inference->protocol == HS_V1 ? hs_predict_decode : hs_request_decode)(
+        &inference->request, hs_model_signature(model), inference->body, err));
     inference->shapes = hs_tensor_list_shapes(&inference->request.inputs);
     if (!inference->shapes)
         return hs_out_of_memory(err);
@@ -44,14 +45,16 @@ static hs_status run(hs_inference *inference, hs_worker *worker, hs_tensor_list 
 
 static hs_reply encode(const hs_inference *inference, const hs_tensor_list *outputs)
 {
-    return hs_response_encode(&(hs_response){
+    const hs_response response = {
         .model = inference->entry->id,
         .signature = hs_model_signature(inference->entry->model),
         .request = &inference->request,
         .variant = hs_variant_describe(inference->variant)->name,
         .outputs = outputs->tensors,
         .strict_json = inference->strict_json,
-    });
+    };
+
+    return inference->protocol == HS_V1 ? hs_predict_encode(&response) : hs_response_encode(&response);
 }
 
 hs_reply hs_inference_finish(hs_inference *inference, hs_worker *worker)

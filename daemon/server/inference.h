@@ -8,9 +8,10 @@
 #include "api/request.h"
 #include "daemon/server/repository.h"
 
-/* Starts as {0}, but for the first three fields. */
+/* Starts as {0}, but for the first four fields. */
 typedef struct hs_inference {
     const hs_entry *entry;
+    hs_protocol protocol;
     hs_request_body body;
     bool strict_json;
 

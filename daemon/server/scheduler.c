@@ -141,7 +141,8 @@ static hs_status start(struct hs_job *job, hs_error *err)
     return HS_OK;
 }
 
-void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_exchange *exchange)
+void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_protocol protocol,
+                         hs_exchange *exchange)
 {
     struct hs_job *job = malloc(sizeof *job);
     hs_error err;
@@ -157,6 +158,7 @@ void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_exchange *
         .exchange = exchange,
         .body = exchange->body,
         .inference = {.entry = entry,
+                      .protocol = protocol,
                       .body = hs_body_view(&exchange->body),
                       .strict_json = scheduler->config->strict_json},
     };

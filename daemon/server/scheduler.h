@@ -23,7 +23,8 @@ typedef struct hs_scheduler {
 } hs_scheduler;
 
 /* The entry must be ready. */
-void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_exchange *exchange);
+void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_protocol protocol,
+                         hs_exchange *exchange);
 /* Answers every waiting client with 503 and cancels the runs. The jobs end as the pool hands them back. */
 void hs_scheduler_stop(hs_scheduler *scheduler);
 

@@ -41,6 +41,8 @@ static hs_reply about_model(const hs_service *service, const hs_route *route, co
 
     bool ready = check_serving(entry, exchange, &err) == HS_OK;
 
+    if (route->action == HS_MODEL_STATUS)
+        return hs_reply_model_status(entry->id, !ready && entry->state == HS_LOADING, ready ? NULL : &err);
     if (route->action == HS_MODEL_READY)
         return hs_reply_model_ready(entry->id, ready ? NULL : &err);
     return ready ? hs_reply_model_metadata(entry->id, hs_model_signature(entry->model))
@@ -59,7 +61,8 @@ static void infer(hs_service *service, const hs_route *route, hs_exchange *excha
     else if (check_serving(entry, exchange, &err) != HS_OK)
         hs_answer_counted(&entry->stats, exchange, hs_reply_error(&err));
     else
-        hs_scheduler_submit(&service->scheduler, entry, exchange);
+        hs_scheduler_submit(&service->scheduler, entry, route->action == HS_MODEL_PREDICT ? HS_V1 : HS_V2,
+                            exchange);
 }
 
 static hs_reply query(const hs_service *service, const hs_route *route, const hs_exchange *exchange)
@@ -90,7 +93,7 @@ void hs_service_handle(void *context, hs_exchange *exchange)
 
     if (!hs_route_find(exchange->method, exchange->path, &route, &refusal))
         hs_http_answer(exchange, refusal);
-    else if (route.action == HS_MODEL_INFER)
+    else if (route.action == HS_MODEL_INFER || route.action == HS_MODEL_PREDICT)
         infer(service, &route, exchange);
     else
         hs_http_answer(exchange, query(service, &route, exchange));

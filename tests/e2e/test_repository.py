@@ -81,7 +81,7 @@ def test_paths_that_lead_nowhere(tmp_path):
         return hotshape("serve", path, "--listen", "127.0.0.1:0", status=1).stderr
 
     assert_mentions(refusal(tmp_path / "absent.onnx"), "absent.onnx", "No such file")
-    assert_mentions(refusal(tmp_path), "holds no model", "NAME/VERSION/model.onnx")
+    assert_mentions(refusal(tmp_path), "holds no model", "NAME/VERSION/model.EXT")
     save_model(zoo.dense(), tmp_path / "m.onnx")
     save_model(zoo.dense(), tmp_path / "m" / "model.onnx")
     assert_mentions(refusal(tmp_path), 'two models are named "m"', "m.onnx")

@@ -14,6 +14,9 @@ static const struct {
     {"GET", "/v2/models/a%2Fb%20c+/ready", HS_MODEL_READY, "a/b c+", ""},
     {"GET", "/v2/models/100%", HS_MODEL_METADATA, "100%", ""},
     {"POST", "/v2/models/infer/versions/10/infer/", HS_MODEL_INFER, "infer", "10"},
+    {"POST", "/v1/models/a:b%20c:predict", HS_MODEL_PREDICT, "a:b c", ""},
+    {"POST", "/v1/models/m/versions/2:predict/", HS_MODEL_PREDICT, "m", "2"},
+    {"GET", "/v1/models/a:b", HS_MODEL_STATUS, "a:b", ""},
 };
 
 static const struct {
@@ -25,6 +28,9 @@ static const struct {
     {"GET", "/v2/models//ready", HS_HTTP_NOT_FOUND},
     {"GET", "/v2/models/m/versions", HS_HTTP_NOT_FOUND},
     {"GET", "/v2/models/m%00/ready", HS_HTTP_NOT_FOUND},
+    {"POST", "/v1/models/:predict", HS_HTTP_NOT_FOUND},
+    {"POST", "/v1/models/m:explain", HS_HTTP_NOT_FOUND},
+    {"GET", "/v1/models/m:predict", HS_HTTP_WRONG_METHOD},
     {"HEAD", "/v2/models/m/infer", HS_HTTP_WRONG_METHOD},
     {"DELETE", "/v2/models/m", HS_HTTP_WRONG_METHOD},
 };

@@ -1,0 +1,58 @@
+#include "api/baked.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "api/tensor_text.h"
+
+static hs_tensor value_of(const hs_port *port)
+{
+    return (hs_tensor){port->dtype, port->shape, (void *)port->baked};
+}
+
+hs_baked_string hs_baked_text(const hs_port *port)
+{
+    const hs_tensor value = value_of(port);
+    hs_baked_string out;
+
+    assert(hs_tensor_text_bound(&value) <= sizeof out.text);
+    *hs_tensor_text_write_bare(&value, false, out.text) = '\0';
+    return out;
+}
+
+hs_status hs_baked_check(const hs_port *port, const hs_tensor *given, hs_error *err)
+{
+    if (hs_shape_count(&given->shape) == 1 &&
+        memcmp(given->data, port->baked, hs_dtype_size(port->dtype)) == 0)
+        return HS_OK;
+    return hs_fail(err, HS_INVALID, "export fixed it at %s, so give that or leave it out",
+                   hs_baked_text(port).text);
+}
+
+hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_signature *signature, hs_error *err)
+{
+    for (int i = 0; i < signature->input_count; i++) {
+        const hs_port *port = &signature->inputs[i];
+
+        if (!port->baked)
+            continue;
+        if (!inputs->tensors[i].data)
+            inputs->tensors[i] = value_of(port);
+        else if (hs_baked_check(port, &inputs->tensors[i], err) != HS_OK)
+            return hs_error_prefix(err, "input \"%s\"", port->name);
+    }
+    return HS_OK;
+}
+
+int hs_lone_input(const hs_signature *signature)
+{
+    int lone = -1, count = 0;
+
+    for (int i = 0; i < signature->input_count; i++) {
+        if (!signature->inputs[i].baked) {
+            lone = i;
+            count++;
+        }
+    }
+    return count == 1 ? lone : -1;
+}

@@ -1,0 +1,22 @@
+/* baked.h - inputs whose value export fixed: each may be left out, and may have no other value.
+ *
+ * Threads: any. */
+#ifndef HS_API_BAKED_H
+#define HS_API_BAKED_H
+
+#include "api/tensor_list.h"
+
+/* These two are for a port that is baked. */
+typedef struct hs_baked_string {
+    char text[96];
+} hs_baked_string;
+hs_baked_string hs_baked_text(const hs_port *port);
+/* `given` has the port's type. */
+hs_status hs_baked_check(const hs_port *port, const hs_tensor *given, hs_error *err);
+
+/* Checks each baked input that has data, and lends the model's own value to each that has none. */
+hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_signature *signature, hs_error *err);
+/* The only input that must be given, or -1. */
+int hs_lone_input(const hs_signature *signature);
+
+#endif
