@@ -109,7 +109,8 @@ def _simple_models() -> Iterator[tuple[str, NodeCase]]:
             ]
             for kind in ("input", "output")
         )
-        ports = {port.name: values for port, values in zip(model.graph.input, inputs, strict=True)}
+        # Initializers follow the real inputs.
+        ports = {port.name: values for port, values in zip(model.graph.input, inputs, strict=False)}
         yield (
             f"simple_{test.name.removeprefix('test_')}",
             NodeCase(model, ports, outputs, test.rtol, test.atol),
