@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "engine/ops/assemble.h"
+
 /* Which values come from data. The others come from shapes and constants, and a compile folds them. */
 
 typedef struct origins {
@@ -277,6 +279,21 @@ static hs_status build_rest(cutter *c, hs_graph **out_head, hs_graph **out_rest,
     return HS_OK;
 }
 
+/* A body that appends to what it is given, and reads no more of it, should not be compiled for each length.
+ */
+static void set_appends_apart(const hs_graph *body, bool *is_late)
+{
+    for (int i = 0; i < body->node_count; i++) {
+        const hs_node *node = body->nodes[i];
+
+        if (node->op != &hs_op_concat || node->inputs[0]->producer || node->inputs[0]->constant ||
+            node->outputs[0]->uses > 1)
+            continue;
+        for (int k = 0; k < body->output_count; k++)
+            is_late[i] |= body->outputs[k] == node->outputs[0];
+    }
+}
+
 static hs_status plan_and_cut(cutter *c, hs_graph **out_head, hs_graph **out_rest, hs_error *err)
 {
     const size_t values = (size_t)c->graph->value_count;
@@ -292,6 +309,8 @@ static hs_status plan_and_cut(cutter *c, hs_graph **out_head, hs_graph **out_res
     c->in_stage = hs_pool_new(&c->pool, hs_value *, values);
     if (!c->made_at || !c->last_read_at || !c->seen_at || !c->order || !c->in_rest || !c->in_stage)
         return hs_out_of_memory(err);
+    if (!out_head)
+        set_appends_apart(c->graph, c->origins.is_late);
     /* A body's inputs are at hand before its first stage is compiled, as if a late step had made them. */
     assign_turns(c, out_head ? 0 : 1);
     return build_rest(c, out_head, out_rest, err);

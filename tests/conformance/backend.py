@@ -29,7 +29,7 @@ PASSING = Path(__file__).with_name("backend_passing.txt")
 # Cases whose expected values are in dispute. They never count as passes, and are held to ONNX Runtime.
 DISPUTED = re.compile(
     # Spelled out, it takes the log of a sum that has rounded to 1. ONNX's own evaluator fails these too.
-    r"logsoftmax_small_log_probability_.*_expanded(_ver18)?"
+    r"logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?"
     # It counts what ceil_mode lets a window overhang as padding, and ONNX Runtime does not.
     r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
     # Where the answer is 0 it expects its own rounding error, to within less than that. ONNX Runtime fails it too.

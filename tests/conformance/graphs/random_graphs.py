@@ -130,7 +130,8 @@ class Grower:
             case "transposed":
                 weights = g.weights(channels, self.pick([3, 8]), *[self.pick([2, 3])] * rank)
                 return g.op("ConvTranspose", x, weights, strides=[self.pick([1, 2])] * rank)
-            case "instance":
+            # Over one pixel the answer is the bias, which ONNX Runtime misses by more than the tolerance.
+            case "instance" if x.sample[0, 0].size > 1:
                 return g.op("InstanceNormalization", x, g.noise([channels]), g.noise([channels]))
             case "shuffle":
                 return g.op(self.pick(["DepthToSpace", "SpaceToDepth"]), x, blocksize=2)
