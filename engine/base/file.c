@@ -16,6 +16,11 @@ static hs_status cannot_open(hs_error *err)
     return hs_fail(err, cause == ENOENT ? HS_NOT_FOUND : HS_IO, "cannot open the file: %s", strerror(cause));
 }
 
+static uint64_t in_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
 static hs_status open_regular(const char *path, int flags, hs_file *out, hs_error *err)
 {
     /* Without O_NONBLOCK a named pipe would hold the load for ever. */
@@ -28,7 +33,10 @@ static hs_status open_regular(const char *path, int flags, hs_file *out, hs_erro
         close(fd);
         return hs_fail(err, HS_INVALID, "it is not a regular file");
     }
-    *out = (hs_file){fd, (size_t)about.st_size};
+    *out = (hs_file){
+        fd,
+        (size_t)about.st_size,
+        {about.st_dev, about.st_ino, (uint64_t)about.st_size, in_ns(about.st_mtim), in_ns(about.st_ctim)}};
     return HS_OK;
 }
 

@@ -4,9 +4,15 @@
 
 #include "hotshape/base.h"
 
+/* Differs between two files, and once a file has been written to. It has no padding. */
+typedef struct hs_file_identity {
+    uint64_t device, inode, size, modified_ns, changed_ns;
+} hs_file_identity;
+
 typedef struct hs_file {
     int fd;
     size_t size;
+    hs_file_identity identity;
 } hs_file;
 
 /* Only a regular file opens. Messages do not repeat the path. */

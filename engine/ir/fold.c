@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/ir/origin.h"
 #include "engine/kernels/kernel.h"
 
 bool hs_reads_only_constants(const hs_node *node)
@@ -32,6 +33,14 @@ static hs_status compute(const hs_node *node, hs_call call, hs_error *err)
     return status;
 }
 
+/* A small result needs none, being known by its content. */
+static hs_origin *origin_of(hs_builder *b, const hs_node *node, const hs_call *call, int output)
+{
+    const bool is_large = hs_tensor_bytes(&call->out[output]) > HS_SMALL_CONSTANT_BYTES;
+
+    return is_large ? hs_origin_of_fold(b->graph->store, node, output) : NULL;
+}
+
 static void fold(hs_builder *b, const hs_node *node, const hs_call *call, bool is_empty, hs_value **outputs)
 {
     hs_tensor *results = call->out;
@@ -41,14 +50,22 @@ static void fold(hs_builder *b, const hs_node *node, const hs_call *call, bool i
         hs_builder_out_of_memory(b);
         return;
     }
-    for (int i = 0; i < node->output_count; i++) {
+    /* Another model of this store may have folded the same. */
+    if (node->output_count == 1)
+        constants[0] = hs_constant_from(origin_of(b, node, call, 0));
+
+    const bool is_new = !constants[0];
+
+    for (int i = 0; is_new && i < node->output_count; i++) {
         constants[i] = hs_constant_create(b->graph->store, hs_tensor_bytes(&results[i]), &results[i].data);
         if (!constants[i])
             hs_builder_out_of_memory(b);
     }
-    if (!b->failed && !is_empty)
+    if (is_new && !b->failed && !is_empty)
         hs_builder_check(b, compute(node, *call, b->err));
     for (int i = 0; i < node->output_count; i++) {
+        if (is_new && !b->failed)
+            hs_constant_set_origin(constants[i], origin_of(b, node, call, i));
         outputs[i] = hs_emit_constant(b, results[i].dtype, &results[i].shape, constants[i]);
         hs_constant_release(constants[i]);
     }

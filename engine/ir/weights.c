@@ -1,10 +1,12 @@
 #include "engine/ir/weights.h"
 
+#include <pthread.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/block.h"
+#include "engine/ir/origin.h"
 
 typedef struct form {
     struct form *next;
@@ -22,7 +24,11 @@ struct hs_constant {
     void *plain; /* NULL while only forms hold the data */
     bool pinned;
     form *forms;
+    hs_origin *origin; /* or NULL */
 };
+
+/* Guards each origin's link to its constant, whose last reference may go on any thread. */
+static pthread_mutex_t origin_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void *take(hs_store *store, size_t bytes)
 {
@@ -81,12 +87,50 @@ void hs_constant_release(hs_constant *constant)
 {
     if (!constant || --constant->references > 0)
         return;
+    if (constant->origin) {
+        pthread_mutex_lock(&origin_lock);
+        if (constant->origin->constant == constant)
+            constant->origin->constant = NULL;
+        pthread_mutex_unlock(&origin_lock);
+    }
     for (form *held = constant->forms, *next; held; held = next) {
         next = held->next;
         free_form(constant->store, held);
     }
     drop_plain(constant);
     free(constant);
+}
+
+hs_constant *hs_constant_from(hs_origin *origin)
+{
+    if (!origin)
+        return NULL;
+    pthread_mutex_lock(&origin_lock);
+
+    hs_constant *constant = origin->constant;
+    size_t references = constant ? constant->references : 0;
+
+    /* One that has no references left is about to be freed. */
+    while (references > 0 &&
+           !atomic_compare_exchange_weak(&constant->references, &references, references + 1))
+        continue;
+    pthread_mutex_unlock(&origin_lock);
+    return references > 0 ? constant : NULL;
+}
+
+void hs_constant_set_origin(hs_constant *constant, hs_origin *origin)
+{
+    if (!origin)
+        return;
+    constant->origin = origin;
+    pthread_mutex_lock(&origin_lock);
+    origin->constant = constant;
+    pthread_mutex_unlock(&origin_lock);
+}
+
+const hs_origin *hs_constant_origin(const hs_constant *constant)
+{
+    return constant->origin;
 }
 
 const void *hs_constant_peek(const hs_constant *constant)

@@ -14,9 +14,15 @@
 #include "hotshape/base.h"
 #include "hotshape/delegate.h"
 
+typedef struct hs_origin hs_origin;
+
 typedef struct hs_store {
     atomic_size_t bytes;
     uint64_t constants_made;
+    /* See origin.h. Tracing is on only while a model is read, so that requests cannot make the table grow. */
+    bool is_tracing;
+    hs_origin **buckets;
+    size_t bucket_count, origin_count;
 } hs_store;
 
 typedef struct hs_constant hs_constant;
@@ -25,6 +31,13 @@ typedef struct hs_constant hs_constant;
 hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data);
 hs_constant *hs_constant_retain(hs_constant *constant);
 void hs_constant_release(hs_constant *constant);
+
+/* A new reference to the constant that has this origin, if it still lives. Both calls accept a NULL origin.
+ */
+hs_constant *hs_constant_from(hs_origin *origin);
+/* For a constant that has just been filled. */
+void hs_constant_set_origin(hs_constant *constant, hs_origin *origin);
+const hs_origin *hs_constant_origin(const hs_constant *constant);
 
 enum {
     HS_SMALL_CONSTANT_BYTES = 4096
