@@ -29,13 +29,20 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
 	engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c \
 	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
-	engine/import/pte/call.h engine/import/pte/extent.h engine/import/pte/families.c \
-	engine/import/pte/flatbuffer.c engine/import/pte/flatbuffer.h \
+	engine/import/pte/call.c engine/import/pte/call.h engine/import/pte/cells.c \
+	engine/import/pte/extent.c engine/import/pte/extent.h engine/import/pte/families.c \
+	engine/import/pte/flatbuffer.c engine/import/pte/flatbuffer.h engine/import/pte/flow.c \
+	engine/import/pte/instructions.c engine/import/pte/json.c engine/import/pte/json.h \
+	engine/import/pte/lifter.h engine/import/pte/method.c engine/import/pte/ports.c \
+	engine/import/pte/ports.h engine/import/pte/prim_ops.c engine/import/pte/program.c \
+	engine/import/pte/program.h engine/import/pte/schema.h engine/import/pte/tree.c \
+	engine/import/pte/tree.h engine/import/pte/values.c engine/import/pte/values.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \
-	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/print.c \
-	engine/ir/verify.c engine/ir/weights.c engine/ir/weights.h \
+	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h \
+	engine/ir/origin.c engine/ir/origin.h engine/ir/print.c engine/ir/verify.c engine/ir/weights.c \
+	engine/ir/weights.h \
 	engine/kernels/blend.c engine/kernels/byte_panels.c engine/kernels/byte_panels.h \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
 	engine/kernels/gemm.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
@@ -66,7 +73,8 @@ engine_libengine_a_SOURCES = \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c \
 	engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h \
 	engine/runtime/match.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
-	engine/runtime/run.h engine/runtime/run_late.c engine/runtime/table.c engine/runtime/table.h
+	engine/runtime/run.h engine/runtime/run_late.c engine/runtime/shelf.c engine/runtime/shelf.h \
+	engine/runtime/table.c engine/runtime/table.h
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \

@@ -44,6 +44,13 @@ static hs_status check_input(const hs_port *port, const hs_shape *shape, hs_erro
         return hs_fail(err, HS_INVALID, "input \"%s\" has shape %s, but the model takes %s%s", port->name,
                        hs_shape_text(shape).text, hs_shape_text(declared).text,
                        hs_shape_is_known(declared) ? "" : ", where -1 is any size");
+    for (int axis = 0; port->is_bounded && axis < declared->rank; axis++)
+        if (shape->dims[axis] > port->bounds.dims[axis])
+            return hs_fail(err, HS_INVALID,
+                           "input \"%s\" has size %" PRId64 " on axis %d, above the bound of %" PRId64
+                           " that it was exported with; its largest shape is %s",
+                           port->name, shape->dims[axis], axis, port->bounds.dims[axis],
+                           hs_shape_text(&port->bounds).text);
     return HS_OK;
 }
 
@@ -100,6 +107,20 @@ static hs_status blame_shapes(const hs_model *model, const hs_shape *shapes, con
     return err->status;
 }
 
+/* A shape rule that disagreed with the exporter's would otherwise go unnoticed. */
+static hs_status check_outputs(const hs_signature *signature, const hs_variant *variant, hs_error *err)
+{
+    for (int i = 0; i < signature->output_count; i++) {
+        const hs_shape *declared = &signature->outputs[i].shape, *shape = &variant->info.outputs[i].shape;
+
+        if (hs_shape_is_known(declared) && hs_shape_is_known(shape) && !hs_shape_equal(declared, shape))
+            return hs_fail(err, HS_INVALID, "output \"%s\" comes out as %s, but the model declares %s",
+                           signature->outputs[i].name, hs_shape_text(shape).text,
+                           hs_shape_text(declared).text);
+    }
+    return HS_OK;
+}
+
 static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, bool is_listed, hs_error *err)
 {
     char *name = name_shapes(&model->signature, shapes);
@@ -112,6 +133,8 @@ static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, boo
     free(name);
     if (status == HS_OK && model->late)
         status = hs_late_attach(model->late, variant, err);
+    if (status == HS_OK && model->imported.has_exact_outputs)
+        status = check_outputs(&model->signature, variant, err);
     if (status == HS_OK)
         return hs_table_insert(&model->variants, variant, &givens, is_listed, err);
     hs_variant_release(variant);
@@ -130,7 +153,12 @@ static hs_status list_variant(hs_model *model, const hs_shape *shapes, hs_error 
     hs_variant_release(twin);
     if (twin)
         return hs_fail(err, HS_INVALID, "it is listed twice");
-    return compile_and_insert(model, shapes, true, err);
+    pthread_mutex_lock(&model->shelf->compile_lock);
+
+    const hs_status status = compile_and_insert(model, shapes, true, err);
+
+    pthread_mutex_unlock(&model->shelf->compile_lock);
+    return status;
 }
 
 hs_status hs_model_list_variant(hs_model *model, const hs_shape *shapes, hs_error *err)
@@ -187,7 +215,7 @@ hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_varia
 
     if (status != HS_NOT_FOUND)
         return status;
-    pthread_mutex_lock(&model->compile_lock);
+    pthread_mutex_lock(&model->shelf->compile_lock);
     /* Another caller may have compiled it while this one waited. */
     *out = look_up(model, shapes);
     status = *out ? HS_OK : compile_and_insert(model, shapes, false, err);
@@ -195,7 +223,7 @@ hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_varia
         *out = look_up(model, shapes);
         model->compile_count++;
     }
-    pthread_mutex_unlock(&model->compile_lock);
+    pthread_mutex_unlock(&model->shelf->compile_lock);
     if (status == HS_OK)
         return HS_OK;
     /* Files name their dims loosely, so a clash is no fault in itself. But it is the best explanation of one.

@@ -23,7 +23,8 @@ static void find_kept_ops(hs_target *target)
     }
 }
 
-static hs_status open_backends(hs_target *target, const hs_model_options *options, hs_error *err)
+static hs_status open_backends(hs_target *target, hs_shelf *shelf, const hs_model_options *options,
+                               hs_error *err)
 {
     *target = (hs_target){.threads = options->threads,
                           .only_where_faster = options->only_where_faster,
@@ -31,12 +32,14 @@ static hs_status open_backends(hs_target *target, const hs_model_options *option
                           .fold_budget = 32 << 20 /* enough for the attention masks of long sequences */};
     for (int i = 0; i < options->device_count; i++) {
         const hs_device *device = options->devices[i];
-        hs_backend *backend = &target->backends[i];
 
-        *backend = (hs_backend){device->name, device->delegate, device->state, NULL};
-        if (device->delegate->model_open(device->state, &backend->model, err) != HS_OK)
-            return hs_error_prefix(err, "delegate \"%s\"", device->name);
-        target->backend_count++;
+        if (i == shelf->model_count) {
+            if (device->delegate->model_open(device->state, &shelf->models[i], err) != HS_OK)
+                return hs_error_prefix(err, "delegate \"%s\"", device->name);
+            shelf->model_count++;
+        }
+        target->backends[target->backend_count++] =
+            (hs_backend){device->name, device->delegate, device->state, shelf->models[i]};
     }
     find_kept_ops(target);
     return HS_OK;
@@ -48,7 +51,7 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
     hs_imported *imported = &model->imported;
     hs_graph *head, *rest;
 
-    HS_TRY(import(source, &model->names, &model->store, imported, err));
+    HS_TRY(import(source, &model->names, &model->shelf->store, imported, err));
     HS_TRY(hs_optimize_model(&imported->graph, err));
     for (hs_body *body = imported->bodies; body; body = body->next)
         HS_TRY(hs_optimize_model(&body->graph, err));
@@ -56,31 +59,39 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         imported->platform,     imported->graph->input_count, imported->graph->output_count, imported->inputs,
         imported->outputs,      imported->input_tree,         imported->output_tree,         imported->note,
         imported->unlisted_note};
-    HS_TRY(open_backends(&model->target, options, err));
+    HS_TRY(open_backends(&model->target, model->shelf, options, err));
     HS_TRY(hs_cut_into_stages(imported->graph, &imported->bodies, &head, &rest, err));
     if (rest) {
         hs_graph_free(imported->graph);
         imported->graph = head;
-        HS_TRY(hs_late_create(rest, imported->bodies, &model->target, &model->cache, &model->compile_lock,
-                              &model->late, err));
+        HS_TRY(hs_late_create(rest, imported->bodies, &model->target, &model->cache,
+                              &model->shelf->compile_lock, &model->late, err));
     }
     hs_table_init(&model->variants, imported->graph, &model->cache);
     return HS_OK;
 }
 
-hs_status hs_model_create(hs_importer *import, const void *source, const hs_model_options *options,
-                          hs_model **out, hs_error *err)
+/* Models that give the same `file` share their weights. */
+static hs_status create(hs_importer *import, const void *source, const hs_file_identity *file,
+                        const hs_model_options *options, hs_model **out, hs_error *err)
 {
-    hs_model *model = malloc(sizeof *model);
-
     assert(options->threads >= 1 && options->device_count <= HS_MAX_DEVICES);
-    if (!model)
+
+    hs_model *model = malloc(sizeof *model);
+    hs_shelf *shelf = model ? hs_shelf_open(file, options) : NULL;
+
+    if (!shelf) {
+        free(model);
         return hs_out_of_memory(err);
-    *model = (hs_model){.cache = {options->max_cached_variants, options->max_cached_bytes},
-                        .compile_lock = PTHREAD_MUTEX_INITIALIZER};
+    }
+    *model = (hs_model){.cache = {options->max_cached_variants, options->max_cached_bytes}, .shelf = shelf};
+    pthread_mutex_lock(&shelf->compile_lock);
+    shelf->store.is_tracing = shelf->is_shared;
 
     const hs_status status = set_up(model, import, source, options, err);
 
+    shelf->store.is_tracing = false;
+    pthread_mutex_unlock(&shelf->compile_lock);
     if (status != HS_OK) {
         hs_model_free(model);
         return status;
@@ -89,15 +100,29 @@ hs_status hs_model_create(hs_importer *import, const void *source, const hs_mode
     return HS_OK;
 }
 
-static hs_status import_file(const void *path, hs_pool *names, hs_store *store, hs_imported *out,
+hs_status hs_model_create(hs_importer *import, const void *source, const hs_model_options *options,
+                          hs_model **out, hs_error *err)
+{
+    return create(import, source, NULL, options, out, err);
+}
+
+static hs_status import_file(const void *source, hs_pool *names, hs_store *store, hs_imported *out,
                              hs_error *err)
 {
-    return hs_import(path, names, store, out, err);
+    return hs_import(source, names, store, out, err);
 }
 
 hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err)
 {
-    return hs_model_create(import_file, path, options, out, err);
+    hs_source source;
+
+    HS_TRY(hs_source_open(path, options->method, &source, err));
+
+    const hs_status status =
+        create(import_file, &source, source.is_program ? &source.file.identity : NULL, options, out, err);
+
+    hs_file_close(&source.file);
+    return status;
 }
 
 void hs_model_free(hs_model *model)
@@ -108,9 +133,7 @@ void hs_model_free(hs_model *model)
     hs_late_free(model->late);
     hs_bodies_free(model->imported.bodies);
     hs_graph_free(model->imported.graph);
-    for (int i = 0; i < model->target.backend_count; i++)
-        model->target.backends[i].delegate->model_close(model->target.backends[i].model);
-    pthread_mutex_destroy(&model->compile_lock);
+    hs_shelf_close(model->shelf);
     hs_pool_free(&model->names);
     free(model);
 }
@@ -122,7 +145,7 @@ const hs_signature *hs_model_signature(const hs_model *model)
 
 size_t hs_model_weight_bytes(const hs_model *model)
 {
-    return model->store.bytes;
+    return model->shelf->store.bytes / model->shelf->users;
 }
 
 static hs_status set_name(hs_model *model, const char **slot, const char *name, hs_error *err)

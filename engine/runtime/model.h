@@ -4,10 +4,11 @@
 
 #include "engine/import/import.h"
 #include "engine/runtime/late.h"
+#include "engine/runtime/shelf.h"
 
 struct hs_model {
     hs_pool names;
-    hs_store store;
+    hs_shelf *shelf;
     hs_imported imported;
     hs_signature signature;
     hs_target target;
@@ -17,7 +18,6 @@ struct hs_model {
     hs_table variants; /* those that are listed are kept */
     bool rejects_unlisted;
     _Atomic uint64_t compile_count;
-    pthread_mutex_t compile_lock; /* guards the weight store too */
 };
 
 /* Makes the graph in `source`, with its names in `names` and its constants in `store`. */

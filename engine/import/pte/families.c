@@ -3,8 +3,11 @@
 
 #include "engine/import/pte/call.h"
 
+extern const hs_pte_family hs_pte_prim_ops;
+
 /* clang-format off */
 const hs_pte_family *const hs_pte_families[] = {
+    &hs_pte_prim_ops,
     NULL,
 };
 

@@ -92,11 +92,12 @@ typedef struct hs_signature {
     const char *note, *unlisted_note;
 } hs_signature;
 
-/* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. */
+/* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. Models that
+ * are loaded from one unchanged ExecuTorch program, for the same devices, share their weights. */
 hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err);
 void hs_model_free(hs_model *model);
 const hs_signature *hs_model_signature(const hs_model *model);
-/* What the weight store holds now, in all layouts. */
+/* What the weight store holds now, in all layouts. Models that share one each count an equal part. */
 size_t hs_model_weight_bytes(const hs_model *model);
 
 /* Set-up, before any variant exists. Names are copied. An axis must be below the input's declared rank. */

@@ -1,0 +1,333 @@
+#include "engine/import/pte/call.h"
+
+#include "engine/import/pte/lifter.h"
+#include "engine/import/pte/schema.h"
+#include "engine/ops/assemble.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/reshape.h"
+
+enum {
+    NUMBERS = HS_BIT(HS_PTE_INT) | HS_BIT(HS_PTE_BOOL) | HS_BIT(HS_PTE_DOUBLE),
+    TENSOR_LISTS = HS_BIT(HS_PTE_TENSOR_LIST) | HS_BIT(HS_PTE_OPTIONAL_TENSOR_LIST),
+    REAL_LISTS = HS_BIT(HS_PTE_DOUBLE_LIST) | HS_BIT(HS_PTE_BOOL_LIST),
+};
+
+static int64_t index_of(hs_pte_call *c, int arg)
+{
+    if (arg >= 0 && arg < c->arg_count)
+        return hs_fb_int_at(c->args, (size_t)arg);
+    hs_builder_fail(c->b, HS_INVALID, "it has no argument %d", arg);
+    return -1;
+}
+
+/* A value that is an argument or an item of one, which must be of a kind in the mask. */
+static bool expect(hs_pte_call *c, int arg, int64_t index, unsigned kinds, const char *due,
+                   hs_pte_declared *out)
+{
+    if (hs_pte_look_up(c->lifter, index, out) && !(kinds & HS_BIT(out->kind)))
+        hs_builder_fail(c->b, HS_INVALID, "argument %d has %s where %s is due", arg,
+                        hs_pte_kind_name(out->kind), due);
+    return !c->b->failed;
+}
+
+hs_pte_kind hs_pte_arg_kind(hs_pte_call *c, int arg)
+{
+    const int64_t index = index_of(c, arg);
+    hs_pte_declared declared;
+
+    if (!hs_pte_look_up(c->lifter, index, &declared))
+        return HS_PTE_NONE;
+    if (!hs_pte_is_number(declared.kind) || !hs_pte_is_bound(c->lifter, index))
+        return declared.kind;
+
+    const hs_dtype dtype = c->lifter->cells[index].value->dtype;
+
+    return dtype == HS_BOOL ? HS_PTE_BOOL : hs_dtype_is_float(dtype) ? HS_PTE_DOUBLE : HS_PTE_INT;
+}
+
+/* Tensors */
+
+static hs_pte_tensor declaration_at(hs_pte_call *c, int arg, int64_t index)
+{
+    hs_pte_declared declared;
+
+    if (expect(c, arg, index, HS_BIT(HS_PTE_TENSOR), "a tensor", &declared))
+        return declared.tensor;
+    return (hs_pte_tensor){.dtype = c->b->placeholder.dtype};
+}
+
+static hs_pte_tensor tensor_at(hs_pte_call *c, int arg, int64_t index)
+{
+    hs_pte_tensor tensor = declaration_at(c, arg, index);
+
+    tensor.value = hs_pte_load(c->lifter, index);
+    return c->b->failed ? (hs_pte_tensor){&c->b->placeholder, c->b->placeholder.dtype} : tensor;
+}
+
+hs_pte_tensor hs_pte_tensor_arg(hs_pte_call *c, int arg)
+{
+    return tensor_at(c, arg, index_of(c, arg));
+}
+
+hs_pte_tensor hs_pte_optional_tensor(hs_pte_call *c, int arg)
+{
+    return hs_pte_is_none(c, arg) ? (hs_pte_tensor){0} : hs_pte_tensor_arg(c, arg);
+}
+
+hs_pte_tensor hs_pte_declaration(hs_pte_call *c, int arg)
+{
+    return declaration_at(c, arg, index_of(c, arg));
+}
+
+/* None has none. */
+static hs_fb_vector items_of(hs_pte_call *c, int arg, unsigned kinds, const char *due)
+{
+    hs_pte_declared list;
+
+    if (!expect(c, arg, index_of(c, arg), kinds | HS_BIT(HS_PTE_NONE), due, &list) ||
+        list.kind == HS_PTE_NONE)
+        return (hs_fb_vector){0};
+
+    const size_t item_size = HS_BIT(list.kind) & TENSOR_LISTS ? 4 : list.kind == HS_PTE_BOOL_LIST ? 1 : 8;
+    const hs_fb_vector items = hs_fb_numbers(list.table, PTE_PAYLOAD, item_size);
+
+    if (items.count <= HS_VARIADIC)
+        return items;
+    hs_builder_fail(c->b, HS_UNSUPPORTED, "argument %d has more than %d items", arg, HS_VARIADIC);
+    return (hs_fb_vector){0};
+}
+
+static hs_pte_tensors tensor_list(hs_pte_call *c, int arg, bool allows_none)
+{
+    const hs_fb_vector items = items_of(c, arg, TENSOR_LISTS, "a list of tensors");
+    hs_pte_tensors list = {(int)items.count, hs_pool_new(c->pool, hs_pte_tensor, items.count),
+                           hs_pool_new(c->pool, hs_value *, items.count)};
+
+    if (!list.at || !list.values) {
+        hs_builder_out_of_memory(c->b);
+        return (hs_pte_tensors){0};
+    }
+    for (size_t i = 0; i < items.count; i++) {
+        const int64_t index = hs_fb_int_at(items, i);
+
+        if (!allows_none || (index != -1 && hs_pte_kind_at(c->lifter->values, index) != HS_PTE_NONE))
+            list.at[i] = tensor_at(c, arg, index);
+        list.values[i] = list.at[i].value;
+    }
+    list.count = c->b->failed ? 0 : list.count;
+    return list;
+}
+
+hs_pte_tensors hs_pte_tensor_list(hs_pte_call *c, int arg)
+{
+    return tensor_list(c, arg, false);
+}
+
+hs_pte_tensors hs_pte_optional_tensor_list(hs_pte_call *c, int arg)
+{
+    return tensor_list(c, arg, true);
+}
+
+/* Numbers */
+
+static hs_value *scalar_at(hs_pte_call *c, int arg, int64_t index)
+{
+    hs_pte_declared declared;
+
+    expect(c, arg, index, NUMBERS, "a number", &declared);
+    return hs_pte_load(c->lifter, index);
+}
+
+/* With no data unless it is known at import. */
+static hs_tensor peek(const hs_builder *b, const hs_value *number)
+{
+    const hs_tensor tensor = hs_value_tensor(number);
+
+    return !b->failed && tensor.data && tensor.shape.rank == 0 ? tensor : (hs_tensor){0};
+}
+
+static hs_tensor literal_at(hs_pte_call *c, int arg, int64_t index)
+{
+    const hs_tensor known = peek(c->b, scalar_at(c, arg, index));
+
+    if (!known.data)
+        hs_builder_fail(c->b, HS_UNSUPPORTED,
+                        "argument %d is computed as the program runs, and only a fixed number is supported",
+                        arg);
+    return known;
+}
+
+static int64_t int_at(hs_pte_call *c, int arg, int64_t index)
+{
+    const hs_tensor known = literal_at(c, arg, index);
+
+    if (!known.data)
+        return 0;
+    if (!hs_dtype_is_float(known.dtype))
+        return hs_load_int(known.dtype, known.data, 0);
+    hs_builder_fail(c->b, HS_INVALID, "argument %d has a float where an int is due", arg);
+    return 0;
+}
+
+static hs_fb_vector int_items(hs_pte_call *c, int arg)
+{
+    return items_of(c, arg, HS_BIT(HS_PTE_INT_LIST), "a list of ints");
+}
+
+bool hs_pte_is_literal(hs_pte_call *c, int arg)
+{
+    const hs_pte_kind kind = hs_pte_arg_kind(c, arg);
+
+    if (hs_pte_is_number(kind))
+        return peek(c->b, hs_pte_scalar(c, arg)).data != NULL;
+    if (kind != HS_PTE_INT_LIST)
+        return kind != HS_PTE_TENSOR;
+
+    const hs_fb_vector items = int_items(c, arg);
+
+    for (size_t i = 0; i < items.count; i++)
+        if (!peek(c->b, scalar_at(c, arg, hs_fb_int_at(items, i))).data)
+            return false;
+    return true;
+}
+
+int64_t hs_pte_int(hs_pte_call *c, int arg)
+{
+    return int_at(c, arg, index_of(c, arg));
+}
+
+double hs_pte_real(hs_pte_call *c, int arg)
+{
+    const hs_tensor known = literal_at(c, arg, index_of(c, arg));
+
+    return known.data ? hs_load_real(known.dtype, known.data, 0) : 0;
+}
+
+bool hs_pte_bool(hs_pte_call *c, int arg)
+{
+    return hs_pte_int(c, arg) != 0;
+}
+
+hs_dtype hs_pte_dtype(hs_pte_call *c, int arg)
+{
+    hs_dtype dtype = HS_F32;
+
+    if (hs_pte_is_none(c, arg))
+        return HS_NO_DTYPE;
+
+    const int64_t code = hs_pte_int(c, arg);
+
+    if (!c->b->failed)
+        hs_builder_check(c->b, hs_pte_scalar_type(code, &dtype, c->b->err));
+    return dtype;
+}
+
+int64_t hs_pte_int_or(hs_pte_call *c, int arg, int64_t if_none)
+{
+    return hs_pte_is_none(c, arg) ? if_none : hs_pte_int(c, arg);
+}
+
+double hs_pte_real_or(hs_pte_call *c, int arg, double if_none)
+{
+    return hs_pte_is_none(c, arg) ? if_none : hs_pte_real(c, arg);
+}
+
+int hs_pte_choice(hs_pte_call *c, int arg, const char *const *choices)
+{
+    hs_pte_declared declared;
+
+    if (!expect(c, arg, index_of(c, arg), HS_BIT(HS_PTE_STRING) | HS_BIT(HS_PTE_NONE), "a string", &declared))
+        return 0;
+    if (declared.kind == HS_PTE_NONE)
+        return -1;
+
+    const hs_fb_text text = hs_fb_string(declared.table, PTE_PAYLOAD);
+
+    for (int i = 0; choices[i]; i++)
+        if (hs_fb_text_is(text, choices[i]))
+            return i;
+    hs_builder_fail(c->b, HS_UNSUPPORTED, "argument %d is \"%.*s\", which is not supported", arg,
+                    HS_FB_TEXT(text));
+    return 0;
+}
+
+hs_value *hs_pte_scalar(hs_pte_call *c, int arg)
+{
+    return scalar_at(c, arg, index_of(c, arg));
+}
+
+/* Lists of numbers. The items of a list of ints are the indices of values. */
+
+int hs_pte_list_length(hs_pte_call *c, int arg)
+{
+    return (int)items_of(c, arg, HS_BIT(HS_PTE_INT_LIST) | REAL_LISTS | TENSOR_LISTS, "a list").count;
+}
+
+hs_ints hs_pte_ints(hs_pte_call *c, int arg)
+{
+    const hs_fb_vector items = int_items(c, arg);
+    hs_ints ints = {0};
+
+    if (items.count > HS_MAX_RANK)
+        hs_builder_fail(c->b, HS_UNSUPPORTED, "argument %d has %zu items, and at most %d are supported", arg,
+                        items.count, HS_MAX_RANK);
+    for (size_t i = 0; i < items.count && !c->b->failed; i++)
+        ints.at[ints.count++] = int_at(c, arg, hs_fb_int_at(items, i));
+    return c->b->failed ? (hs_ints){0} : ints;
+}
+
+hs_value *hs_pte_int_vector(hs_pte_call *c, int arg)
+{
+    const int count = (int)int_items(c, arg).count;
+    hs_value **items = hs_pool_new(c->pool, hs_value *, (size_t)count);
+
+    if (!items)
+        return hs_builder_out_of_memory(c->b);
+    if (count == 0)
+        return hs_emit_ints(c->b, NULL, 0);
+    for (int i = 0; i < count; i++)
+        items[i] = hs_emit_flat(c->b, hs_pte_int_item(c, arg, i));
+    return count == 1 ? items[0] : hs_emit_list(c->b, &hs_op_concat, &(hs_axis_attrs){0}, items, count);
+}
+
+static bool has_item(hs_pte_call *c, int arg, hs_fb_vector items, int index)
+{
+    if (index < 0 || (size_t)index >= items.count)
+        hs_builder_fail(c->b, HS_INVALID, "argument %d has %zu items, which is too few", arg, items.count);
+    return !c->b->failed;
+}
+
+hs_value *hs_pte_int_item(hs_pte_call *c, int arg, int index)
+{
+    const hs_fb_vector items = int_items(c, arg);
+
+    if (!has_item(c, arg, items, index))
+        return &c->b->placeholder;
+    return hs_emit_cast(c->b, scalar_at(c, arg, hs_fb_int_at(items, (size_t)index)), HS_I64);
+}
+
+double hs_pte_real_item(hs_pte_call *c, int arg, int index)
+{
+    const hs_fb_vector items = items_of(c, arg, REAL_LISTS, "a list of floats or of bools");
+
+    if (!has_item(c, arg, items, index))
+        return 0;
+    return items.item_size == 1 ? hs_fb_uint_at(items, (size_t)index) != 0
+                                : hs_fb_real_at(items, (size_t)index);
+}
+
+bool hs_pte_named_data(hs_pte_call *c, hs_fb_text key, hs_pte_extent *out)
+{
+    hs_fb layout;
+
+    return !c->b->failed &&
+           hs_builder_check(c->b, hs_pte_find_named(c->lifter->program, key, out, &layout, c->b->err));
+}
+
+void hs_pte_write(hs_pte_call *c, int arg, hs_value *value)
+{
+    hs_pte_declaration(c, arg);
+    if (!c->b->failed)
+        c->written[arg] = value;
+}

@@ -1,0 +1,284 @@
+/* cells.c - what each value and each address holds, as the instructions go by. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "engine/import/pte/lifter.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/reshape.h"
+
+/* An address at which tensors start. */
+typedef struct hs_pte_place {
+    hs_pte_address address;
+    uint64_t end;  /* of the longest */
+    int with_data; /* one of them that has an initial value, or -1 */
+    bool overlaps; /* another place */
+} place;
+
+static int by_address(const void *a, const void *b)
+{
+    const hs_pte_address *x = a, *y = b;
+
+    if (x->arena != y->arena)
+        return x->arena < y->arena ? -1 : 1;
+    return (x->offset > y->offset) - (x->offset < y->offset);
+}
+
+/* For sorted places. Returns how many are left. */
+static size_t merge_places(place *places, size_t count)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || by_address(&places[kept - 1], &places[i]) != 0) {
+            places[kept++] = places[i];
+            continue;
+        }
+        places[kept - 1].end = HS_MAX(places[kept - 1].end, places[i].end);
+        places[kept - 1].with_data = HS_MAX(places[kept - 1].with_data, places[i].with_data);
+    }
+    return kept;
+}
+
+static void mark_overlaps(place *places, size_t count)
+{
+    for (place *each = places, *furthest = NULL; each < places + count; each++) {
+        const bool has_neighbour = furthest && furthest->address.arena == each->address.arena;
+
+        if (has_neighbour && furthest->end > each->address.offset)
+            furthest->overlaps = each->overlaps = true;
+        if (!has_neighbour || each->end > furthest->end)
+            furthest = each;
+    }
+}
+
+hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err)
+{
+    size_t count = 0;
+
+    l->places = hs_pool_new(&l->program->pool, place, l->values.count);
+    if (!l->places)
+        return hs_out_of_memory(err);
+    for (int i = 0; i < (int)l->values.count; i++) {
+        hs_pte_declared each;
+
+        /* One that is at fault is reported if it is used, with the instruction that uses it. */
+        if (hs_pte_declare(l->values, i, &each, err) == HS_OK && each.is_planned)
+            l->places[count++] =
+                (place){each.address, each.address.offset + each.bytes, each.has_data ? i : -1};
+    }
+    qsort(l->places, count, sizeof *l->places, by_address);
+    l->place_count = merge_places(l->places, count);
+    mark_overlaps(l->places, l->place_count);
+    l->cells = hs_pool_new(&l->program->pool, hs_pte_cell, l->values.count + l->place_count);
+    return l->cells ? HS_OK : hs_out_of_memory(err);
+}
+
+/* For a planned tensor. */
+static const place *place_of(const hs_pte_lifter *l, const hs_pte_declared *declared)
+{
+    return bsearch(&declared->address, l->places, l->place_count, sizeof *l->places, by_address);
+}
+
+static hs_pte_cell *cell_at(const hs_pte_lifter *l, const place *where)
+{
+    return &l->cells[l->values.count + (size_t)(where - l->places)];
+}
+
+bool hs_pte_look_up(hs_pte_lifter *l, int64_t index, hs_pte_declared *out)
+{
+    if (!l->b->failed && hs_builder_check(l->b, hs_pte_declare(l->values, index, out, l->b->err)))
+        return true;
+    *out = (hs_pte_declared){0};
+    return false;
+}
+
+bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index)
+{
+    return (uint64_t)index < l->values.count && l->cells[index].value;
+}
+
+/* Nests */
+
+bool hs_pte_enter(hs_pte_lifter *l, hs_nest *nest)
+{
+    if (l->depth == HS_PTE_MAX_NESTING)
+        hs_builder_fail(l->b, HS_UNSUPPORTED, "branches and loops are nested more than %d deep",
+                        HS_PTE_MAX_NESTING);
+    if (l->b->failed)
+        return false;
+    l->changes[l->depth] = NULL;
+    l->nests[l->depth++] = nest;
+    l->b = &nest->b;
+    return true;
+}
+
+hs_pte_change *hs_pte_leave(hs_pte_lifter *l)
+{
+    const hs_nest *nest = l->nests[--l->depth];
+
+    l->b = nest->outer;
+    l->b->failed |= nest->b.failed;
+    for (hs_pte_change *change = l->changes[l->depth]; change; change = change->next) {
+        const hs_pte_cell left = *change->cell;
+
+        *change->cell = change->other;
+        change->other = left;
+    }
+    return l->changes[l->depth];
+}
+
+void hs_pte_set_cell(hs_pte_lifter *l, hs_pte_cell *cell, hs_pte_cell content)
+{
+    if (cell->depth < l->depth) {
+        hs_pte_change *change = hs_pool_new(&l->program->pool, hs_pte_change, 1);
+
+        if (!change) {
+            hs_builder_out_of_memory(l->b);
+            return;
+        }
+        *change = (hs_pte_change){l->changes[l->depth - 1], cell, *cell};
+        l->changes[l->depth - 1] = change;
+    }
+    content.depth = l->depth;
+    content.is_lost = !content.value;
+    content.is_state = cell->is_state;
+    *cell = content;
+}
+
+hs_value *hs_pte_cell_value(hs_pte_lifter *l, const hs_pte_cell *cell)
+{
+    hs_value *value = cell->value;
+
+    for (int depth = cell->depth; depth < l->depth; depth++)
+        value = hs_nest_capture(l->nests[depth], value);
+    return l->b->failed ? &l->b->placeholder : value;
+}
+
+/* Reading */
+
+static hs_value *emit_zeros(hs_builder *b, const hs_pte_tensor *like)
+{
+    return hs_emit_filled(b, like->dtype, 0, hs_emit_ints(b, like->sizes.dims, like->rank));
+}
+
+/* Fills an untouched cell with what it holds before the first instruction. That belongs to the method's own
+ * graph, wherever it is first read. */
+static void start_cell(hs_pte_lifter *l, hs_pte_cell *cell, int index, const hs_pte_declared *declared)
+{
+    const bool is_blank = !declared->has_data && declared->bytes > 0;
+
+    *cell = (hs_pte_cell){declared->has_data ? hs_pte_emit_data(l->root, l->program, declared)
+                                             : emit_zeros(l->root, &declared->tensor),
+                          .holder = index, .is_state = declared->is_planned};
+    if (is_blank && l->blank_state_count++ == 0)
+        l->blank_state_name = declared->name;
+    if (l->root->failed)
+        hs_error_prefix(l->root->err, "value %d", index);
+    l->b->failed |= l->root->failed;
+}
+
+static hs_value *refuse_unwritten(hs_pte_lifter *l, int64_t index)
+{
+    return hs_builder_fail(l->b, HS_INVALID, "it reads value %" PRId64 ", which nothing has given", index);
+}
+
+static hs_value *load_by_address(hs_pte_lifter *l, int index, const hs_pte_declared *wanted)
+{
+    const place *where = place_of(l, wanted);
+    hs_pte_cell *cell = cell_at(l, where);
+    hs_pte_declared held;
+
+    if (!cell->value) {
+        const int first = where->with_data >= 0 ? where->with_data : index;
+
+        /* State lasts from call to call, so it shares its memory with nothing. */
+        if (cell->is_lost || (where->with_data < 0 && (where->overlaps || !wanted->tensor.is_static)))
+            return refuse_unwritten(l, index);
+        if (hs_pte_look_up(l, first, &held))
+            start_cell(l, cell, first, &held);
+    }
+    if (!hs_pte_look_up(l, cell->holder, &held))
+        return &l->b->placeholder;
+    if (cell->holder == index)
+        return hs_pte_cell_value(l, cell);
+    if (held.tensor.dtype != wanted->tensor.dtype || held.bytes != wanted->bytes)
+        return hs_builder_fail(
+            l->b, HS_INVALID,
+            "it reads value %d as a view of %s%s, but that address holds value %d, which is "
+            "%s%s: the program is damaged or was miscompiled, as run_reinplace_pass can do",
+            index, hs_dtype_name(wanted->tensor.dtype), hs_shape_text(&wanted->tensor.sizes).text,
+            cell->holder, hs_dtype_name(held.tensor.dtype), hs_shape_text(&held.tensor.sizes).text);
+    return hs_emit_reshape(l->b, hs_pte_cell_value(l, cell), &wanted->tensor.sizes);
+}
+
+hs_value *hs_pte_load(hs_pte_lifter *l, int64_t index)
+{
+    hs_pte_declared declared;
+
+    if (!hs_pte_look_up(l, index, &declared))
+        return &l->b->placeholder;
+
+    hs_pte_cell *cell = &l->cells[index];
+
+    if (cell->value)
+        return hs_pte_cell_value(l, cell);
+    if (cell->is_lost)
+        return refuse_unwritten(l, index);
+    if (hs_pte_is_number(declared.kind))
+        return hs_pte_emit_literal(l->b, &declared);
+    if (declared.kind != HS_PTE_TENSOR)
+        return hs_builder_fail(l->b, HS_INVALID, "value %" PRId64 " is %s, where a tensor or a number is due",
+                               index, hs_pte_kind_name(declared.kind));
+    if (declared.is_planned)
+        return load_by_address(l, (int)index, &declared);
+    /* State that the caller is to supply has a name in place of an address. */
+    if (!declared.has_data && declared.bytes > 0 && declared.name.size == 0)
+        return refuse_unwritten(l, index);
+    start_cell(l, cell, (int)index, &declared);
+    return hs_pte_cell_value(l, cell);
+}
+
+/* Writing */
+
+/* As the file declares it. A number's declared kind means nothing. */
+static hs_value *conform(hs_builder *b, int64_t index, const hs_pte_declared *declared, hs_value *value)
+{
+    const hs_pte_tensor *tensor = &declared->tensor;
+
+    if (!value || hs_pte_is_number(declared->kind))
+        return value;
+    if (declared->kind != HS_PTE_TENSOR)
+        return hs_builder_fail(b, HS_INVALID, "it writes to value %" PRId64 ", which is %s", index,
+                               hs_pte_kind_name(declared->kind));
+    if (tensor->is_static && hs_shape_is_known(&value->shape) &&
+        !hs_shape_equal(&value->shape, &tensor->sizes))
+        return hs_builder_fail(b, HS_INVALID,
+                               "value %" PRId64 " comes out as %s, but the program declares %s", index,
+                               hs_shape_text(&value->shape).text, hs_shape_text(&tensor->sizes).text);
+    return hs_emit_cast(b, value, tensor->dtype);
+}
+
+void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value)
+{
+    hs_pte_declared declared;
+
+    if (!hs_pte_look_up(l, index, &declared))
+        return;
+
+    const hs_pte_cell content = {conform(l->b, index, &declared, value), .holder = (int)index};
+    hs_pte_cell *address = declared.is_planned ? cell_at(l, place_of(l, &declared)) : NULL;
+
+    if (address)
+        hs_pte_set_cell(l, address, content);
+    /* State is known by its address alone, so that a write through one view shows in the others. */
+    if (!address || !address->is_state || l->cells[index].value)
+        hs_pte_set_cell(l, &l->cells[index], content);
+}
+
+void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value)
+{
+    hs_pte_declared declared;
+
+    if (hs_pte_look_up(l, index, &declared))
+        hs_pte_set_cell(l, &l->cells[index], (hs_pte_cell){conform(l->b, index, &declared, value)});
+}

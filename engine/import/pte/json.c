@@ -1,0 +1,187 @@
+#include "engine/import/pte/json.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "hotshape/engine.h"
+
+typedef struct parser {
+    const char *at, *end;
+    hs_pool *pool;
+    bool is_out_of_memory;
+} parser;
+
+/* 0 at the end. */
+static char peek(const parser *p)
+{
+    return (char)(p->at < p->end ? *p->at : 0);
+}
+
+static bool take(parser *p, char wanted)
+{
+    while (isspace((unsigned char)peek(p)))
+        p->at++;
+    if (peek(p) != wanted)
+        return false;
+    p->at++;
+    return true;
+}
+
+static void *allocate(parser *p, size_t size)
+{
+    void *memory = hs_pool_array(p->pool, 1, size);
+
+    p->is_out_of_memory |= !memory;
+    return memory;
+}
+
+/* The four digits after "\u", or 0. */
+static uint32_t read_code_unit(parser *p)
+{
+    uint32_t unit = 0;
+
+    for (int i = 0; i < 4; i++, p->at++) {
+        const int digit = tolower((unsigned char)peek(p));
+
+        if (!isxdigit(digit))
+            return 0;
+        unit = unit * 16 + (uint32_t)(isdigit(digit) ? digit - '0' : digit - 'a' + 10);
+    }
+    return unit;
+}
+
+/* What follows a backslash, or 0 if that is not valid. */
+static uint32_t read_escape(parser *p)
+{
+    static const char written[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
+    const char letter = *p->at++, *simple = strchr(written, letter);
+
+    if (letter != 'u')
+        return simple ? (uint32_t)meant[simple - written] : 0;
+
+    const uint32_t high = read_code_unit(p);
+
+    if (high < 0xd800 || high > 0xdfff)
+        return high;
+
+    const uint32_t low = high < 0xdc00 && take(p, '\\') && take(p, 'u') ? read_code_unit(p) : 0;
+
+    return low >= 0xdc00 && low <= 0xdfff ? 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00) : 0;
+}
+
+static char *put_utf8(char *to, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    *to++ = (char)(leads[more] | code >> 6 * more);
+    for (int i = more - 1; i >= 0; i--)
+        *to++ = (char)(0x80 | (code >> 6 * i & 0x3f));
+    return to;
+}
+
+/* After the opening quote. NULL if it is not valid. */
+static const char *read_string(parser *p)
+{
+    const size_t left = (size_t)(p->end - p->at);
+    size_t length = 0;
+
+    while (length < left && p->at[length] != '"')
+        length += p->at[length] == '\\' ? 2 : 1;
+
+    /* No escape is shorter than what it stands for. */
+    char *text = length < left ? allocate(p, length + 1) : NULL;
+
+    if (!text)
+        return NULL;
+
+    const char *quote = p->at + length;
+
+    for (char *to = text; p->at < quote;) {
+        const char next = *p->at++;
+        const uint32_t code = next == '\\' ? read_escape(p) : (uint8_t)next;
+
+        if (code == 0)
+            return NULL;
+        if (next == '\\')
+            to = put_utf8(to, code);
+        else
+            *to++ = next;
+    }
+    p->at = quote + 1;
+    return text;
+}
+
+static const char *read_word(parser *p)
+{
+    const char *start = p->at;
+
+    while (isalnum((unsigned char)peek(p)) || peek(p) == '-' || peek(p) == '+' || peek(p) == '.')
+        p->at++;
+
+    char *text = p->at > start ? allocate(p, (size_t)(p->at - start) + 1) : NULL;
+
+    return text ? memcpy(text, start, (size_t)(p->at - start)) : NULL;
+}
+
+static bool read_value(parser *p, int depth, hs_spec_json *out);
+
+static bool read_items(parser *p, int depth, char closer, hs_spec_json *out)
+{
+    out->text = "";
+    if (take(p, closer))
+        return true;
+    for (hs_spec_json **link = &out->first; out->count == 0 || take(p, ','); link = &(*link)->next) {
+        hs_spec_json *item = *link = allocate(p, sizeof *item);
+
+        if (!item)
+            return false;
+        if (out->kind == HS_SPEC_OBJECT) {
+            item->key = take(p, '"') ? read_string(p) : NULL;
+            if (!item->key || !take(p, ':'))
+                return false;
+        }
+        if (!read_value(p, depth + 1, item))
+            return false;
+        out->count++;
+    }
+    return take(p, closer);
+}
+
+static bool read_value(parser *p, int depth, hs_spec_json *out)
+{
+    /* A level of a tree is an object and an array. */
+    if (depth > 2 * HS_MAX_TREE_DEPTH)
+        return false;
+    out->kind = take(p, '[')   ? HS_SPEC_ARRAY
+                : take(p, '{') ? HS_SPEC_OBJECT
+                : take(p, '"') ? HS_SPEC_STRING
+                               : HS_SPEC_WORD;
+    if (out->kind == HS_SPEC_ARRAY || out->kind == HS_SPEC_OBJECT)
+        return read_items(p, depth, out->kind == HS_SPEC_ARRAY ? ']' : '}', out);
+    out->text = out->kind == HS_SPEC_STRING ? read_string(p) : read_word(p);
+    return out->text != NULL;
+}
+
+hs_status hs_spec_parse_json(hs_fb_text text, hs_pool *pool, const hs_spec_json **out, hs_error *err)
+{
+    parser p = {text.data, text.data + text.size, pool};
+    hs_spec_json *root = allocate(&p, sizeof *root);
+
+    *out = root;
+    if (root && read_value(&p, 0, root) && p.at == p.end)
+        return HS_OK;
+    if (p.is_out_of_memory)
+        return hs_out_of_memory(err);
+    return hs_fail(err, HS_INVALID, "it is damaged, or nested more than %d deep, at character %td",
+                   HS_MAX_TREE_DEPTH, p.at - text.data);
+}
+
+const hs_spec_json *hs_spec_member(const hs_spec_json *object, const char *key)
+{
+    const hs_spec_json *member = object && object->kind == HS_SPEC_OBJECT ? object->first : NULL;
+
+    while (member && strcmp(member->key, key) != 0)
+        member = member->next;
+    return member;
+}

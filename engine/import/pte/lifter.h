@@ -1,0 +1,98 @@
+/* lifter.h - turns a method's instructions, which read and write memory, into a graph of values.
+ *
+ * A static view has no instruction: it is only another tensor at the same address. So the lifter keeps a cell
+ * for each of the method's values and one for each address, holding what was last written there. A tensor
+ * that nothing has written takes what its address holds; and if nothing has written that either, it is state.
+ *
+ * A branch or a loop's body is built in a nest. Its writes are logged, and undone when it ends. */
+#ifndef HS_IMPORT_PTE_LIFTER_H
+#define HS_IMPORT_PTE_LIFTER_H
+
+#include "engine/import/pte/values.h"
+#include "engine/ir/body.h"
+
+enum {
+    HS_PTE_MAX_NESTING = 16
+};
+
+typedef struct hs_pte_cell {
+    hs_value *value; /* or NULL */
+    int depth;       /* of the nest in whose graph it is; 0 for the method's own */
+    int holder;      /* of an address: the tensor that is there */
+    bool is_lost;    /* it was written, but by a call that gave nothing, or in a body that has ended */
+    bool is_state;
+} hs_pte_cell;
+
+typedef struct hs_pte_change {
+    struct hs_pte_change *next;
+    hs_pte_cell *cell;
+    hs_pte_cell other; /* what it held before, while the body is open; afterwards, what the body left there */
+} hs_pte_change;
+
+typedef struct hs_pte_lifter {
+    hs_pte_program *program;
+    hs_fb_vector values, instructions, operators, delegates;
+    hs_pool *names;
+    hs_body **bodies;
+
+    hs_builder *root, *b; /* the method's, and the innermost */
+    hs_nest *nests[HS_PTE_MAX_NESTING];
+    hs_pte_change *changes[HS_PTE_MAX_NESTING]; /* each cell is listed once for a nest */
+    int depth;
+    struct hs_pte_loop *loop; /* the innermost, or NULL */
+    int *loop_ends;           /* by instruction: the jump that comes back to it, or 0 */
+
+    hs_pte_cell *cells; /* the values', then the addresses' */
+    struct hs_pte_place *places;
+    size_t place_count;
+
+    int blank_state_count; /* buffers that have no initial value */
+    hs_fb_text blank_state_name;
+} hs_pte_lifter;
+
+/* cells.c */
+
+hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err);
+/* False if it has failed the builder. */
+bool hs_pte_look_up(hs_pte_lifter *l, int64_t index, hs_pte_declared *out);
+/* Whether an instruction, or the caller, has given the value. */
+bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index);
+/* A tensor or a number, in the innermost graph. */
+hs_value *hs_pte_load(hs_pte_lifter *l, int64_t index);
+/* Writes the value and its address. NULL makes it an error to read them. */
+void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value);
+/* Writes the value alone, which has come to point at another's memory. */
+void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value);
+
+/* For an open nest. False if it has failed the builder, and then the nest has not been entered. */
+bool hs_pte_enter(hs_pte_lifter *l, hs_nest *nest);
+/* Undoes the body's writes, and lists them. */
+hs_pte_change *hs_pte_leave(hs_pte_lifter *l);
+void hs_pte_set_cell(hs_pte_lifter *l, hs_pte_cell *cell, hs_pte_cell content);
+/* What a cell holds, in the innermost graph. */
+hs_value *hs_pte_cell_value(hs_pte_lifter *l, const hs_pte_cell *cell);
+
+/* instructions.c */
+
+typedef struct hs_pte_instruction {
+    int tag;
+    hs_fb table;
+    hs_fb_vector args;   /* of a call */
+    const hs_pte_op *op; /* of a kernel call; otherwise NULL */
+} hs_pte_instruction;
+
+hs_pte_instruction hs_pte_instruction_at(const hs_pte_lifter *l, int at);
+/* Whether it writes to its first argument, as aten::copy_ does. */
+bool hs_pte_is_in_place(const hs_pte_instruction *instruction);
+/* Names all the back ends, or else all the ops, that are not supported. */
+hs_status hs_pte_refuse_unsupported(const hs_pte_lifter *l, hs_error *err);
+/* Any but a jump. */
+void hs_pte_lift_instruction(hs_pte_lifter *l, int at);
+
+/* flow.c */
+
+void hs_pte_lift_all(hs_pte_lifter *l);
+/* The translation of et_copy_index, which adds a row to a loop's result. */
+hs_value *hs_pte_stack_row(hs_pte_call *c);
+
+#endif

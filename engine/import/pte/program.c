@@ -1,0 +1,364 @@
+#include "engine/import/pte/program.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/import/pte/schema.h"
+
+/* The start of either file. The header proper is spliced into the flatbuffer, after its identifier. */
+typedef struct header {
+    uint32_t root;
+    char identifier[4], magic[4];
+    uint32_t length;
+    uint64_t fields[3];
+} header;
+
+typedef struct hs_pte_data_file {
+    const char *name;
+    hs_file file;
+    hs_pte_container container;
+    bool is_namesake;  /* of the program */
+    const char *fault; /* why it cannot be read, or NULL */
+} data_file;
+
+static hs_status read_header(const hs_file *file, header *out, hs_error *err)
+{
+    *out = (header){0};
+    return hs_file_read(file, 0, HS_MIN(file->size, sizeof *out), out, err);
+}
+
+static hs_status open_container(const hs_file *file, uint64_t flatbuffer_end, uint64_t segment_base,
+                                hs_pool *pool, hs_pte_container *out, hs_error *err)
+{
+    hs_pte_extent flatbuffer;
+
+    out->whole = (hs_pte_extent){file, 0, file->size};
+    if (hs_pte_part(&out->whole, 0, flatbuffer_end, &flatbuffer, err) != HS_OK)
+        return hs_error_prefix(err, "its header");
+    /* Padding before an empty segment may not have been written. */
+    segment_base = HS_MIN(segment_base, file->size);
+    out->segment_bytes = (hs_pte_extent){file, segment_base, file->size - segment_base};
+    HS_TRY(hs_pte_read(&flatbuffer, pool, &out->buffer, err));
+    out->root = hs_fb_root(&out->buffer);
+    HS_TRY(hs_fb_check(&out->buffer, err));
+
+    const uint64_t version = hs_fb_uint(out->root, PTE_PROGRAM_VERSION, 4);
+
+    if (version != 0)
+        return hs_fail(err, HS_UNSUPPORTED, "its schema has version %" PRIu64 ", and only 0 is supported",
+                       version);
+    return HS_OK;
+}
+
+static hs_status find_segment(const hs_pte_container *in, uint64_t index, hs_pte_extent *out, hs_error *err)
+{
+    const hs_fb segment = hs_fb_table_at(in->segments, index);
+    const uint64_t size = hs_fb_uint(segment, PTE_SEGMENT_SIZE, 8);
+    const uint64_t offset = size > 0 ? hs_fb_uint(segment, PTE_SEGMENT_OFFSET, 8) : 0;
+
+    HS_TRY(hs_fb_check(&in->buffer, err));
+    if (!hs_fb_is_present(segment))
+        return hs_fail(err, HS_INVALID, "there is no segment %" PRIu64, index);
+    if (hs_pte_part(&in->segment_bytes, offset, size, out, err) != HS_OK)
+        return hs_error_prefix(err, "segment %" PRIu64, index);
+    return HS_OK;
+}
+
+/* So that a file that is still being copied is refused, whichever method is asked for. */
+static hs_status list_segments(hs_pte_container *in, int segments_slot, int named_slot, hs_error *err)
+{
+    hs_pte_extent unused;
+
+    in->segments = hs_fb_tables(in->root, segments_slot);
+    in->named_data = hs_fb_tables(in->root, named_slot);
+    for (size_t i = 0; i < in->segments.count; i++)
+        HS_TRY(find_segment(in, i, &unused, err));
+    return hs_fb_check(&in->buffer, err);
+}
+
+hs_status hs_pte_program_open(const char *path, const hs_file *file, hs_pte_program *out, hs_error *err)
+{
+    header head;
+
+    *out = (hs_pte_program){.path = path};
+    HS_TRY(read_header(file, &head, err));
+
+    /* Without a header it is all flatbuffer. */
+    const bool has_header = memcmp(head.magic, "eh00", sizeof head.magic) == 0;
+
+    HS_TRY(open_container(file, has_header ? head.fields[0] : file->size,
+                          has_header && head.fields[1] > 0 ? head.fields[1] : file->size, &out->pool,
+                          &out->own, err));
+    return list_segments(&out->own, PTE_PROGRAM_SEGMENTS, PTE_PROGRAM_NAMED_DATA, err);
+}
+
+void hs_pte_program_close(hs_pte_program *program)
+{
+    for (int i = 0; i < program->data_file_count; i++)
+        if (program->data_files[i].file.fd >= 0)
+            hs_file_close(&program->data_files[i].file);
+    hs_pool_free(&program->pool);
+}
+
+/* Data that is found by number */
+
+static hs_status find_part(const hs_pte_container *in, hs_fb parts, size_t index, hs_pte_extent *out,
+                           hs_error *err)
+{
+    const hs_fb_vector offsets = hs_fb_numbers(parts, PTE_PARTS_OFFSETS, 8);
+    const uint64_t offset = hs_fb_uint_at(offsets, index);
+
+    if (index >= offsets.count)
+        return hs_fail(err, HS_INVALID, "its data is entry %zu of a list of %zu", index, offsets.count);
+    HS_TRY(find_segment(in, hs_fb_uint(parts, PTE_PARTS_SEGMENT, 4), out, err));
+    return hs_pte_part(out, offset, out->size - HS_MIN(offset, out->size), out, err);
+}
+
+static hs_status find_inline(const hs_pte_container *in, int slot, size_t index, hs_pte_extent *out,
+                             hs_error *err)
+{
+    const hs_fb_vector buffers = hs_fb_tables(in->root, slot);
+
+    if (index >= buffers.count)
+        return hs_fail(err, HS_INVALID, "its data is entry %zu of a list of %zu", index, buffers.count);
+    *out = hs_pte_vector_extent(&in->whole, hs_fb_numbers(hs_fb_table_at(buffers, index), PTE_PAYLOAD, 1));
+    return HS_OK;
+}
+
+hs_status hs_pte_find_constant(const hs_pte_program *program, size_t index, hs_pte_extent *out, hs_error *err)
+{
+    const hs_fb parts = hs_fb_table(program->own.root, PTE_PROGRAM_CONSTANTS);
+
+    if (hs_fb_numbers(parts, PTE_PARTS_OFFSETS, 8).count > 0)
+        return find_part(&program->own, parts, index, out, err);
+    return find_inline(&program->own, PTE_PROGRAM_CONSTANT_BUFFERS, index, out, err);
+}
+
+hs_status hs_pte_find_initial_state(const hs_pte_program *program, uint64_t segment, size_t index,
+                                    hs_pte_extent *out, hs_error *err)
+{
+    const hs_fb_vector lists = hs_fb_tables(program->own.root, PTE_PROGRAM_INITIAL_STATES);
+
+    return find_part(&program->own, hs_fb_table_at(lists, segment), index, out, err);
+}
+
+hs_status hs_pte_find_blob(const hs_pte_program *program, hs_fb delegate, hs_pte_extent *out, hs_error *err)
+{
+    const hs_fb reference = hs_fb_table(delegate, PTE_DELEGATE_BLOB);
+    const size_t index = hs_fb_uint(reference, PTE_BLOB_INDEX, 4);
+
+    if (hs_fb_uint(reference, PTE_BLOB_IS_SEGMENT, 1))
+        return find_segment(&program->own, index, out, err);
+    return find_inline(&program->own, PTE_PROGRAM_BLOBS, index, out, err);
+}
+
+/* The files beside it */
+
+static hs_status open_data_file(hs_pte_program *program, data_file *data, hs_error *err)
+{
+    header head;
+
+    HS_TRY(hs_file_open_beside(program->path, data->name, &data->file, err));
+    HS_TRY(read_header(&data->file, &head, err));
+    if (memcmp(head.identifier, "FT01", sizeof head.identifier) != 0 ||
+        memcmp(head.magic, "FH01", sizeof head.magic) != 0)
+        return hs_fail(err, HS_INVALID, "it is not an ExecuTorch data file");
+
+    const uint64_t end = head.fields[0] + HS_MIN(head.fields[1], UINT64_MAX - head.fields[0]);
+
+    HS_TRY(open_container(&data->file, end, head.fields[2], &program->pool, &data->container, err));
+    return list_segments(&data->container, PTD_SEGMENTS, PTD_NAMED_DATA, err);
+}
+
+static size_t stem_length(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot ? (size_t)(dot - name) : strlen(name);
+}
+
+static int is_data_file(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && strcmp(entry->d_name + stem_length(entry->d_name), ".ptd") == 0;
+}
+
+/* A file that cannot be read may be another program's, so that is not yet an error. */
+static bool add_data_file(hs_pte_program *program, const char *own_name, const char *name)
+{
+    data_file *data = &program->data_files[program->data_file_count++];
+    const size_t stem = stem_length(name);
+    hs_error fault;
+
+    *data = (data_file){hs_pool_copy(&program->pool, name, strlen(name)), .file.fd = -1,
+                        .is_namesake = stem == stem_length(own_name) && memcmp(name, own_name, stem) == 0};
+    if (!data->name || open_data_file(program, data, &fault) == HS_OK)
+        return data->name != NULL;
+    data->fault = hs_pool_printf(&program->pool, "%s: %s", name, fault.message);
+    return data->fault != NULL;
+}
+
+static hs_status look_beside(hs_pte_program *program, hs_error *err)
+{
+    const char *slash = strrchr(program->path, '/'), *own_name = slash ? slash + 1 : program->path;
+    const char *folder =
+        hs_pool_printf(&program->pool, "%.*s.", (int)(own_name - program->path), program->path);
+    struct dirent **entries;
+    const int count = folder ? scandir(folder, &entries, is_data_file, alphasort) : -1;
+
+    program->has_looked_beside = true;
+    if (count < 0)
+        return hs_fail(err, HS_IO, "cannot list the model's folder to find its .ptd files");
+    program->data_files = hs_pool_new(&program->pool, data_file, (size_t)count);
+
+    bool has_memory = program->data_files != NULL;
+
+    for (int i = 0; i < count; i++) {
+        has_memory = has_memory && add_data_file(program, own_name, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return has_memory ? HS_OK : hs_out_of_memory(err);
+}
+
+/* Data that is found by key */
+
+static hs_fb find_entry(const hs_pte_container *in, hs_fb_text key)
+{
+    for (size_t i = 0; i < in->named_data.count; i++) {
+        const hs_fb entry = hs_fb_table_at(in->named_data, i);
+
+        if (hs_fb_text_equal(hs_fb_string(entry, PTE_NAMED_KEY), key))
+            return entry;
+    }
+    return (hs_fb){0};
+}
+
+static bool holds(const data_file *data, hs_fb_text key)
+{
+    return !data->fault && hs_fb_is_present(find_entry(&data->container, key));
+}
+
+static hs_status read_entry(const data_file *data, hs_fb_text key, hs_pte_extent *out, hs_fb *out_layout,
+                            hs_error *err)
+{
+    const hs_fb entry = find_entry(&data->container, key);
+
+    *out_layout = hs_fb_table(entry, PTE_NAMED_LAYOUT);
+    if (find_segment(&data->container, hs_fb_uint(entry, PTE_NAMED_SEGMENT, 4), out, err) != HS_OK)
+        return hs_error_prefix(err, "%s", data->name);
+    return HS_OK;
+}
+
+static hs_status check_agreement(const data_file *first, const data_file *second, hs_fb_text key,
+                                 hs_error *err)
+{
+    char ours[1 << 13], theirs[sizeof ours];
+    hs_pte_extent a, b;
+    hs_fb layout;
+
+    HS_TRY(read_entry(first, key, &a, &layout, err));
+    HS_TRY(read_entry(second, key, &b, &layout, err));
+
+    bool is_same = a.size == b.size;
+
+    for (size_t done = 0; is_same && done < a.size; done += sizeof ours) {
+        const size_t bytes = HS_MIN(a.size - done, sizeof ours);
+
+        HS_TRY(hs_file_read(a.file, a.offset + done, bytes, ours, err));
+        HS_TRY(hs_file_read(b.file, b.offset + done, bytes, theirs, err));
+        is_same = memcmp(ours, theirs, bytes) == 0;
+    }
+    if (is_same)
+        return HS_OK;
+    return hs_fail(err, HS_INVALID,
+                   "%s and %s differ on it: give the right one the program's name, or remove the other",
+                   first->name, second->name);
+}
+
+static hs_status refuse_missing(const hs_pte_program *program, hs_error *err)
+{
+    hs_error_set(
+        err, HS_INVALID, "%s",
+        program->data_file_count > 0
+            ? "no .ptd file beside the program holds it"
+            : "it is kept outside the program: put the .ptd file that was exported with it beside it");
+    for (int i = 0; i < program->data_file_count; i++) {
+        const data_file *data = &program->data_files[i];
+
+        if (data->fault)
+            hs_error_append(err, "; %s", data->fault);
+    }
+    return HS_INVALID;
+}
+
+/* Keys such as "linear.weight" recur among the programs of a folder. So the program's namesake decides, and
+ * failing that all the files that hold the key must agree. */
+static hs_status choose_data_file(const hs_pte_program *program, hs_fb_text key, const data_file **out,
+                                  hs_error *err)
+{
+    const data_file *files = program->data_files, *end = files + program->data_file_count;
+
+    *out = NULL;
+    for (const data_file *data = files; data < end; data++) {
+        if (!data->is_namesake)
+            continue;
+        if (data->fault)
+            return hs_fail(err, HS_INVALID, "%s", data->fault);
+        if (holds(data, key) || data->container.buffer.is_damaged) {
+            *out = data;
+            return HS_OK;
+        }
+    }
+    for (const data_file *data = files; data < end; data++) {
+        if (!holds(data, key))
+            continue;
+        if (*out)
+            HS_TRY(check_agreement(*out, data, key, err));
+        else
+            *out = data;
+    }
+    return *out ? HS_OK : refuse_missing(program, err);
+}
+
+static void note_if_borrowed(hs_pte_program *program, const data_file *data)
+{
+    if (data->is_namesake || program->borrowed_from)
+        return;
+
+    const char *owner = hs_pool_printf(&program->pool, "%.*s.pte", (int)stem_length(data->name), data->name);
+    hs_error no_matter;
+    hs_file file;
+
+    if (owner && hs_file_open_beside(program->path, owner, &file, &no_matter) == HS_OK) {
+        program->borrowed_from = data->name;
+        hs_file_close(&file);
+    }
+}
+
+static hs_status find_named(hs_pte_program *program, hs_fb_text key, hs_pte_extent *out, hs_fb *out_layout,
+                            hs_error *err)
+{
+    const hs_fb entry = find_entry(&program->own, key);
+    const data_file *data;
+
+    *out_layout = (hs_fb){0};
+    if (hs_fb_is_present(entry))
+        return find_segment(&program->own, hs_fb_uint(entry, PTE_NAMED_SEGMENT, 4), out, err);
+    if (!program->has_looked_beside)
+        HS_TRY(look_beside(program, err));
+    HS_TRY(choose_data_file(program, key, &data, err));
+    note_if_borrowed(program, data);
+    return read_entry(data, key, out, out_layout, err);
+}
+
+hs_status hs_pte_find_named(hs_pte_program *program, hs_fb_text key, hs_pte_extent *out, hs_fb *out_layout,
+                            hs_error *err)
+{
+    const hs_status status = find_named(program, key, out, out_layout, err);
+
+    if (status != HS_OK)
+        hs_error_prefix(err, "weight \"%.*s\"", HS_FB_TEXT(key));
+    return status;
+}

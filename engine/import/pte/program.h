@@ -1,0 +1,43 @@
+/* program.h - the files of an ExecuTorch program, and where their data lies.
+ *
+ * A .pte and a .ptd are laid out alike: a flatbuffer, which is read into memory, and then segments, which are
+ * read only as they are needed. */
+#ifndef HS_IMPORT_PTE_PROGRAM_H
+#define HS_IMPORT_PTE_PROGRAM_H
+
+#include "engine/import/pte/extent.h"
+
+typedef struct hs_pte_container {
+    hs_pte_extent whole, segment_bytes;
+    hs_fb_buffer buffer;
+    hs_fb root;
+    hs_fb_vector segments, named_data;
+} hs_pte_container;
+
+typedef struct hs_pte_program {
+    const char *path;
+    hs_pool pool; /* freed when the import ends */
+    hs_pte_container own;
+
+    /* The .ptd files beside it, which are opened when a key is first missed. */
+    struct hs_pte_data_file *data_files;
+    int data_file_count;
+    bool has_looked_beside;
+    const char *borrowed_from; /* one that gave data, though it has the name of another program */
+} hs_pte_program;
+
+/* It borrows the path and the file. Close it even after a failure. */
+hs_status hs_pte_program_open(const char *path, const hs_file *file, hs_pte_program *out, hs_error *err);
+void hs_pte_program_close(hs_pte_program *program);
+
+/* These two give the rest of the segment, since no length is stored. */
+hs_status hs_pte_find_constant(const hs_pte_program *program, size_t index, hs_pte_extent *out,
+                               hs_error *err);
+hs_status hs_pte_find_initial_state(const hs_pte_program *program, uint64_t segment, size_t index,
+                                    hs_pte_extent *out, hs_error *err);
+hs_status hs_pte_find_blob(const hs_pte_program *program, hs_fb delegate, hs_pte_extent *out, hs_error *err);
+/* `out_layout` is absent unless a .ptd describes the data as a tensor. */
+hs_status hs_pte_find_named(hs_pte_program *program, hs_fb_text key, hs_pte_extent *out, hs_fb *out_layout,
+                            hs_error *err);
+
+#endif

@@ -1,0 +1,88 @@
+/* schema.h - the slots and tags of program.fbs and flat_tensor.fbs that the reader uses. */
+#ifndef HS_IMPORT_PTE_SCHEMA_H
+#define HS_IMPORT_PTE_SCHEMA_H
+
+enum {
+    PTE_PROGRAM_VERSION = 0,
+    PTE_PROGRAM_PLANS = 1,
+    PTE_PROGRAM_CONSTANT_BUFFERS = 2,
+    PTE_PROGRAM_BLOBS = 3,
+    PTE_PROGRAM_SEGMENTS = 4,
+    PTE_PROGRAM_CONSTANTS = 5,
+    PTE_PROGRAM_INITIAL_STATES = 6,
+    PTE_PROGRAM_NAMED_DATA = 7,
+
+    PTD_SEGMENTS = 1,
+    PTD_NAMED_DATA = 2,
+
+    PTE_SEGMENT_OFFSET = 0,
+    PTE_SEGMENT_SIZE = 1,
+    PTE_PARTS_SEGMENT = 0,
+    PTE_PARTS_OFFSETS = 1,
+    PTE_NAMED_KEY = 0,
+    PTE_NAMED_SEGMENT = 1,
+    PTE_NAMED_LAYOUT = 2,
+    PTE_LAYOUT_TYPE = 0,
+
+    PTE_PLAN_NAME = 0,
+    PTE_PLAN_TREES = 1,
+    PTE_PLAN_VALUES = 2,
+    PTE_PLAN_INPUTS = 3,
+    PTE_PLAN_OUTPUTS = 4,
+    PTE_PLAN_CHAINS = 5,
+    PTE_PLAN_OPERATORS = 6,
+    PTE_PLAN_DELEGATES = 7,
+
+    PTE_TREES_INPUT = 0,
+    PTE_TREES_OUTPUT = 1,
+    PTE_CHAIN_INSTRUCTIONS = 2,
+    PTE_OPERATOR_NAME = 0,
+    PTE_OPERATOR_OVERLOAD = 1,
+    PTE_DELEGATE_ID = 0,
+    PTE_DELEGATE_BLOB = 1,
+    PTE_BLOB_IS_SEGMENT = 0,
+    PTE_BLOB_INDEX = 1,
+
+    /* A value and an instruction are each one union. */
+    PTE_UNION_TAG = 0,
+    PTE_UNION_TABLE = 1,
+    PTE_PAYLOAD = 0, /* the one field of a number, a string, a list or a buffer */
+
+    PTE_TENSOR_TYPE = 0,
+    PTE_TENSOR_STORAGE_OFFSET = 1,
+    PTE_TENSOR_SIZES = 2,
+    PTE_TENSOR_DIM_ORDER = 3,
+    PTE_TENSOR_DATA = 5,
+    PTE_TENSOR_ALLOCATION = 6,
+    PTE_TENSOR_LAYOUT = 7,
+    PTE_TENSOR_DYNAMISM = 8,
+    PTE_TENSOR_EXTRA = 9,
+    PTE_ALLOCATION_ARENA = 0,
+    PTE_ALLOCATION_LOW = 1,
+    PTE_ALLOCATION_HIGH = 2,
+    PTE_EXTRA_STATE_SEGMENT = 0,
+    PTE_EXTRA_NAME = 1,
+    PTE_EXTRA_IS_EXTERNAL = 2,
+
+    PTE_CALL_TARGET = 0,
+    PTE_CALL_ARGS = 1,
+    PTE_MOVE_FROM = 0,
+    PTE_MOVE_TO = 1,
+    PTE_JUMP_CONDITION = 0,
+    PTE_JUMP_DESTINATION = 1,
+};
+
+enum {
+    PTE_STATIC,
+    PTE_BOUNDED,
+};
+
+enum {
+    PTE_KERNEL_CALL = 1,
+    PTE_DELEGATE_CALL,
+    PTE_MOVE,
+    PTE_JUMP_IF_FALSE,
+    PTE_FREE,
+};
+
+#endif

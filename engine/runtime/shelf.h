@@ -1,0 +1,34 @@
+/* shelf.h - a weight store with the lock that guards it. The methods of one program share theirs.
+ *
+ * Ownership: each model holds a reference.
+ * Threads:   any may open or close one. */
+#ifndef HS_RUNTIME_SHELF_H
+#define HS_RUNTIME_SHELF_H
+
+#include <pthread.h>
+
+#include "engine/base/file.h"
+#include "engine/ir/weights.h"
+#include "hotshape/engine.h"
+
+typedef struct hs_shelf {
+    hs_store store;
+    pthread_mutex_t compile_lock;
+    atomic_size_t users;
+
+    bool is_shared;
+    hs_file_identity file;
+    /* A packed form leads back into the delegate's model, so that is shared too. It is opened under the lock,
+     * by the first user, and closed with the shelf. */
+    hs_device *devices[HS_MAX_DEVICES];
+    hs_delegate_model *models[HS_MAX_DEVICES];
+    int model_count;
+    struct hs_shelf *next;
+} hs_shelf;
+
+/* The one that is open for this file and these devices, or a new one; always a new one if `file` is NULL.
+ * NULL if there is no memory. */
+hs_shelf *hs_shelf_open(const hs_file_identity *file, const hs_model_options *options);
+void hs_shelf_close(hs_shelf *shelf);
+
+#endif
