@@ -29,14 +29,17 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
 	engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c \
 	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
-	engine/import/pte/call.c engine/import/pte/call.h engine/import/pte/cells.c \
-	engine/import/pte/extent.c engine/import/pte/extent.h engine/import/pte/families.c \
-	engine/import/pte/flatbuffer.c engine/import/pte/flatbuffer.h engine/import/pte/flow.c \
+	engine/import/pte/aten.c engine/import/pte/aten.h engine/import/pte/call.c engine/import/pte/call.h \
+	engine/import/pte/cells.c engine/import/pte/extent.c engine/import/pte/extent.h \
+	engine/import/pte/families.c engine/import/pte/flatbuffer.c engine/import/pte/flatbuffer.h \
+	engine/import/pte/flow.c engine/import/pte/image_ops.c engine/import/pte/index_ops.c \
 	engine/import/pte/instructions.c engine/import/pte/json.c engine/import/pte/json.h \
-	engine/import/pte/lifter.h engine/import/pte/method.c engine/import/pte/ports.c \
+	engine/import/pte/lifter.h engine/import/pte/math_ops.c engine/import/pte/method.c \
+	engine/import/pte/move_ops.c engine/import/pte/network_ops.c engine/import/pte/ports.c \
 	engine/import/pte/ports.h engine/import/pte/prim_ops.c engine/import/pte/program.c \
-	engine/import/pte/program.h engine/import/pte/schema.h engine/import/pte/tree.c \
-	engine/import/pte/tree.h engine/import/pte/values.c engine/import/pte/values.h \
+	engine/import/pte/program.h engine/import/pte/reduce_ops.c engine/import/pte/schema.h \
+	engine/import/pte/tensor_ops.c engine/import/pte/tree.c engine/import/pte/tree.h \
+	engine/import/pte/values.c engine/import/pte/values.h engine/import/pte/window_ops.c \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \
@@ -51,25 +54,26 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/overlap.c engine/kernels/panels.c engine/kernels/panels.h engine/kernels/quantize.c \
 	engine/kernels/recurrent.c engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h \
 	engine/kernels/winograd.c \
-	engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c engine/ops/attention.h \
-	engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c engine/ops/blend.h \
-	engine/ops/control.c engine/ops/control.h engine/ops/determinant.c engine/ops/determinant.h \
-	engine/ops/einsum.c engine/ops/einsum.h engine/ops/elementwise.h engine/ops/epilogue.c \
-	engine/ops/epilogue.h engine/ops/fourier.c engine/ops/fourier.h engine/ops/gather.c \
-	engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c engine/ops/heads.h engine/ops/indicator.c \
-	engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h engine/ops/masks.c \
-	engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c engine/ops/ngram.h \
-	engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h \
-	engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h \
-	engine/ops/products.c engine/ops/products.h engine/ops/quantize.c engine/ops/quantize.h \
-	engine/ops/random.c engine/ops/random.h engine/ops/rearrange.c engine/ops/rearrange.h \
-	engine/ops/recurrent.c engine/ops/recurrent.h engine/ops/reduce.c engine/ops/reduce.h \
-	engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c engine/ops/reshape.h \
-	engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h engine/ops/scatter.c \
-	engine/ops/scatter.h engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h \
-	engine/ops/spans.c engine/ops/spans.h engine/ops/stateful.c engine/ops/stateful.h \
-	engine/ops/strided.c engine/ops/strided.h engine/ops/suppress.c engine/ops/suppress.h \
-	engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h engine/ops/window.c engine/ops/window.h \
+	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
+	engine/ops/attention.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c \
+	engine/ops/blend.h engine/ops/control.c engine/ops/control.h engine/ops/determinant.c \
+	engine/ops/determinant.h engine/ops/einsum.c engine/ops/einsum.h engine/ops/elementwise.h \
+	engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/fourier.c engine/ops/fourier.h \
+	engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c engine/ops/heads.h \
+	engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h \
+	engine/ops/masks.c engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c \
+	engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c \
+	engine/ops/normalize.h engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c \
+	engine/ops/packed.h engine/ops/products.c engine/ops/products.h engine/ops/quantize.c \
+	engine/ops/quantize.h engine/ops/random.c engine/ops/random.h engine/ops/rearrange.c \
+	engine/ops/rearrange.h engine/ops/recurrent.c engine/ops/recurrent.h engine/ops/reduce.c \
+	engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c \
+	engine/ops/reshape.h engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h \
+	engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c engine/ops/sequence.h \
+	engine/ops/sort.c engine/ops/sort.h engine/ops/spans.c engine/ops/spans.h engine/ops/stateful.c \
+	engine/ops/stateful.h engine/ops/strided.c engine/ops/strided.h engine/ops/suppress.c \
+	engine/ops/suppress.h engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h engine/ops/window.c \
+	engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c \
 	engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h \
 	engine/runtime/match.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \

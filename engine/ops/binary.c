@@ -51,6 +51,8 @@ static double apply_to_reals(hs_binary kind, double x, double y)
         return x > y || isnan(x) ? x : y;
     case HS_MINIMUM:
         return x < y || isnan(x) ? x : y;
+    case HS_ATAN2:
+        return atan2(x, y);
     default:
         return compare(kind, isless(x, y), x == y, isgreater(x, y));
     }
@@ -179,6 +181,7 @@ const hs_op hs_binary_ops[HS_BINARY_COUNT] = {
     BINARY(HS_REM, "Rem", HS_NUMBERS, NULL),
     BINARY(HS_MAXIMUM, "Max", HS_NUMBERS, NULL),
     BINARY(HS_MINIMUM, "Min", HS_NUMBERS, NULL),
+    BINARY(HS_ATAN2, "Atan2", HS_FLOATS, NULL),
     BINARY(HS_AND, "And", HS_BIT(HS_BOOL) | HS_INTEGERS, NULL),
     BINARY(HS_OR, "Or", HS_BIT(HS_BOOL) | HS_INTEGERS, NULL),
     BINARY(HS_XOR, "Xor", HS_BIT(HS_BOOL) | HS_INTEGERS, NULL),

@@ -17,6 +17,8 @@ typedef enum hs_unary {
     HS_EXPM1,
     HS_LOG,
     HS_LOG1P,
+    HS_LOG2,
+    HS_LOG10,
     HS_SIN,
     HS_COS,
     HS_TAN,
@@ -59,6 +61,7 @@ typedef enum hs_binary {
     HS_REM, /* with the dividend's sign */
     HS_MAXIMUM,
     HS_MINIMUM,
+    HS_ATAN2,
     HS_AND, /* these three work bit by bit */
     HS_OR,
     HS_XOR,

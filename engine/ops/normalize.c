@@ -145,6 +145,18 @@ const hs_op hs_op_channel_affine = {
     .expand = channel_affine_expand,
 };
 
+hs_value *hs_emit_batch_norm(hs_builder *b, hs_value *x, hs_value *const *parameters, double epsilon)
+{
+    hs_value *deviation =
+        hs_emit_unary(b, HS_SQRT, hs_emit_with_number(b, HS_ADD, parameters[HS_NORM_VARIANCE], epsilon));
+    hs_value *scale = hs_emit_binary(b, HS_DIV, parameters[HS_NORM_SCALE], deviation);
+    hs_value *shift = hs_emit_binary(b, HS_SUB, parameters[HS_NORM_BIAS],
+                                     hs_emit_binary(b, HS_MUL, parameters[HS_NORM_MEAN], scale));
+
+    return hs_emit(b, &hs_op_channel_affine, NULL, x, hs_emit_cast(b, scale, x->dtype),
+                   hs_emit_cast(b, shift, x->dtype));
+}
+
 /* As [batch, channels, the rest]. */
 static hs_shape planes_of(hs_builder *b, const hs_value *x)
 {

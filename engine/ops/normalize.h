@@ -19,6 +19,16 @@ extern const hs_op hs_op_rms_norm; /* the same, without taking off the mean */
 
 /* x * scale + shift, where both have one element for each channel: batch norm at inference. */
 extern const hs_op hs_op_channel_affine;
+/* Batch norm as that op. The parameters are in this order, and share a type that is FP32 or wider. */
+enum {
+    HS_NORM_SCALE,
+    HS_NORM_BIAS,
+    HS_NORM_MEAN,
+    HS_NORM_VARIANCE,
+    HS_NORM_PARAMETERS
+};
+hs_value *hs_emit_batch_norm(hs_builder *b, hs_value *x, hs_value *const *parameters, double epsilon);
+
 /* Two outputs: each channel's mean, and its variance about that. */
 extern const hs_op hs_op_channel_moments;
 

@@ -16,6 +16,11 @@ static bool is_above(const hs_tensor *x, size_t i, size_t j)
     return x->dtype == HS_U64 ? (uint64_t)a > (uint64_t)b : a > b;
 }
 
+static bool is_nan(const hs_tensor *x, size_t i)
+{
+    return isnan(hs_load_real(x->dtype, x->data, i));
+}
+
 /* Reductions */
 
 static unsigned reduced_axes(const hs_reduce_attrs *attrs)
@@ -55,8 +60,7 @@ static void store_extreme(hs_reduction kind, const group *g, const hs_tensor *y,
     for (size_t i = 1; i < g->count; i++) {
         const size_t at = hs_locate(i, &g->shape, &g->strides);
 
-        if ((kind == HS_REDUCE_MAX ? is_above(g->x, at, best) : is_above(g->x, best, at)) ||
-            isnan(hs_load_real(dtype, g->x->data, at)))
+        if ((kind == HS_REDUCE_MAX ? is_above(g->x, at, best) : is_above(g->x, best, at)) || is_nan(g->x, at))
             best = at;
     }
     if (g->count == 0 && dtype == HS_BOOL)
@@ -219,6 +223,7 @@ static void arg_range(const void *context, size_t begin, size_t end, int thread)
     const hs_tensor *x = &call->in[0];
     const hs_lanes lanes = hs_lanes_along(&x->shape, hs_call_axis(call));
     const bool last_of_ties = ((const hs_arg_attrs *)call->attrs)->last_of_ties;
+    const bool nan_wins = ((const hs_arg_attrs *)call->attrs)->nan_wins && hs_dtype_is_float(x->dtype);
 
     (void)thread;
     for (size_t lane = begin; lane < end; lane++) {
@@ -229,7 +234,8 @@ static void arg_range(const void *context, size_t begin, size_t end, int thread)
             const size_t i = last_of_ties ? lanes.length - 1 - step : step;
             const size_t at = start + i * lanes.inner, best_at = start + best * lanes.inner;
 
-            if (call->op == &hs_op_arg_max ? is_above(x, at, best_at) : is_above(x, best_at, at))
+            if ((call->op == &hs_op_arg_max ? is_above(x, at, best_at) : is_above(x, best_at, at)) ||
+                (nan_wins && is_nan(x, at) && !is_nan(x, best_at)))
                 best = i;
         }
         ((int64_t *)call->out[0].data)[lane] = (int64_t)best;
@@ -247,6 +253,7 @@ static const hs_attr arg_attrs[] = {
     HS_ATTR(INT, hs_arg_attrs, axis),
     HS_ATTR(FLAG, hs_arg_attrs, keep_dims),
     HS_ATTR(FLAG, hs_arg_attrs, last_of_ties),
+    HS_ATTR(FLAG, hs_arg_attrs, nan_wins),
     {0},
 };
 
@@ -340,3 +347,41 @@ static const hs_attr running_attrs[] = {
 const hs_op hs_op_cumsum = {.name = "CumSum", .dtypes = HS_NUMBERS, RUNNING};
 const hs_op hs_op_cumprod = {.name = "CumProd", .dtypes = HS_NUMBERS, RUNNING};
 const hs_op hs_op_log_cumsum_exp = {.name = "LogCumSumExp", .dtypes = HS_FLOATS, RUNNING};
+
+static void running_arg_min_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_tensor *x = &call->in[0];
+    const hs_lanes lanes = hs_lanes_along(&x->shape, hs_call_axis(call));
+
+    (void)thread;
+    for (size_t lane = begin; lane < end; lane++) {
+        const size_t start = hs_lane_start(&lanes, lane);
+
+        for (size_t i = 0, best = 0; i < lanes.length; i++) {
+            const size_t at = start + i * lanes.inner, best_at = start + best * lanes.inner;
+
+            if (is_nan(x, at) || (!is_nan(x, best_at) && !is_above(x, at, best_at)))
+                best = i;
+            ((int64_t *)call->out[0].data)[at] = (int64_t)best;
+        }
+    }
+}
+
+static hs_status running_arg_min_run(const hs_call *call, hs_error *err)
+{
+    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+
+    (void)err;
+    return hs_run_items(call, lanes.outer * lanes.inner, (double)lanes.length, running_arg_min_range);
+}
+
+const hs_op hs_op_running_arg_min = {
+    .name = "RunningArgMin",
+    .inputs = {.min = 1, .max = 1},
+    .dtypes = HS_ANY_DTYPE,
+    .result_dtypes = hs_gives_int64,
+    HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)),
+    .infer = hs_infer_along_axis,
+    .run = running_arg_min_run,
+};

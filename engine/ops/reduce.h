@@ -38,6 +38,7 @@ extern const hs_op hs_op_reduce_listed;
 typedef struct hs_arg_attrs {
     int64_t axis;
     bool keep_dims, last_of_ties;
+    bool nan_wins; /* otherwise it does only if it is met first */
 } hs_arg_attrs;
 extern const hs_op hs_op_arg_max, hs_op_arg_min;
 
@@ -45,5 +46,7 @@ typedef struct hs_cumsum_attrs {
     bool exclusive, reverse;
 } hs_cumsum_attrs;
 extern const hs_op hs_op_cumsum, hs_op_cumprod, hs_op_log_cumsum_exp; /* x, axis */
+/* Along hs_axis_attrs: where the least element so far is. NaN is the least, and the last of equals wins. */
+extern const hs_op hs_op_running_arg_min;
 
 #endif

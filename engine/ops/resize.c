@@ -231,6 +231,27 @@ static hs_status apply_sizes(const hs_tensor *sizes, hs_resize_fit fit, resize_p
     return HS_OK;
 }
 
+static hs_status apply_both(const hs_node *node, resize_plan *plan, hs_error *err)
+{
+    const hs_tensor scales = hs_value_tensor(hs_input(node, SCALES_INPUT)),
+                    sizes = hs_value_tensor(hs_input(node, SIZES_INPUT));
+    const size_t count = (size_t)plan->axes.count;
+    size_t bytes;
+
+    if (entries(hs_input(node, SCALES_INPUT)) != count || entries(hs_input(node, SIZES_INPUT)) != count)
+        return hs_fail(err, HS_INVALID, "each of %zu axes needs a scale and a size", count);
+    HS_TRY(apply_sizes(&sizes, HS_STRETCH, plan, err));
+    for (size_t i = 0; i < count; i++) {
+        const int64_t axis = plan->axes.at[i];
+
+        if (plan->result.dims[axis] != node->inputs[0]->shape.dims[axis])
+            plan->scales[i] = (float)hs_load_real(scales.dtype, scales.data, i);
+        if (!(plan->scales[i] > 0))
+            return hs_fail(err, HS_INVALID, "scale %zu is %g; it must be above 0", i, plan->scales[i]);
+    }
+    return hs_shape_bytes(&plan->result, node->inputs[0]->dtype, &bytes, err);
+}
+
 static hs_status plan_resize(const hs_node *node, resize_plan *plan, hs_error *err)
 {
     const hs_resize_attrs *attrs = node->attrs;
@@ -244,6 +265,8 @@ static hs_status plan_resize(const hs_node *node, resize_plan *plan, hs_error *e
     *plan =
         (resize_plan){attrs->axes.count > 0 ? attrs->axes : hs_first_axes(x->shape.rank), .result = x->shape};
     HS_TRY(hs_resolve_axes(&plan->axes, x->shape.rank, &mask, err));
+    if (attrs->fit == HS_AS_SCALED)
+        return apply_both(node, plan, err);
     if ((entries(scales) > 0) == (entries(sizes) > 0))
         return hs_fail(err, HS_INVALID, "it takes either scales or sizes, and not both");
     if (given != (size_t)plan->axes.count)

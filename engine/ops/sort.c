@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/ops/axes.h"
+#include "engine/ops/elementwise.h"
 
 /* An integer that sorts as the element does. */
 static inline uint64_t key_at(const hs_tensor *x, size_t at)
@@ -161,6 +162,56 @@ const hs_op hs_op_top_k = {
     .infer = top_k_infer,
     .run = top_k_run,
     .scratch_bytes = top_k_scratch,
+};
+
+/* Search */
+
+static hs_status search_infer(const hs_call *call, hs_error *err)
+{
+    if (call->in[1].shape.rank != 1)
+        return hs_fail(err, HS_INVALID, "the boundaries have shape %s; they must be a vector",
+                       hs_shape_text(&call->in[1].shape).text);
+    return hs_infer_like_input(call, err);
+}
+
+static void search_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_binary stop = ((const hs_search_attrs *)call->attrs)->counts_equals ? HS_LESS : HS_LESS_OR_EQUAL;
+    uint8_t is_past = 0;
+    const hs_tensor verdict = {HS_BOOL, .data = &is_past};
+
+    (void)thread;
+    for (size_t i = begin; i < end; i++) {
+        size_t low = 0, high = (size_t)call->in[1].shape.dims[0];
+
+        while (low < high) {
+            const size_t middle = low + (high - low) / 2;
+
+            hs_binary_store(stop, &call->in[0], i, &call->in[1], middle, &verdict, 0);
+            if (is_past)
+                high = middle;
+            else
+                low = middle + 1;
+        }
+        ((int64_t *)call->out[0].data)[i] = (int64_t)low;
+    }
+}
+
+static hs_status search_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    return hs_run_items(call, hs_shape_count(&call->out[0].shape), 8, search_range);
+}
+
+const hs_op hs_op_search = {
+    .name = "SearchSorted",
+    .inputs = {.min = 2, .max = 2},
+    .dtypes = HS_ANY_DTYPE,
+    .result_dtypes = hs_gives_int64,
+    HS_ATTRS(hs_search_attrs, HS_ATTR(FLAG, hs_search_attrs, counts_equals)),
+    .infer = search_infer,
+    .run = search_run,
 };
 
 /* Distinct */

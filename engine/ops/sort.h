@@ -13,6 +13,13 @@ typedef struct hs_top_k_attrs {
 /* x and k, to the k values, best first, and their indices. */
 extern const hs_op hs_op_top_k;
 
+typedef struct hs_search_attrs {
+    bool counts_equals;
+} hs_search_attrs;
+
+/* x and an ascending vector. Gives, as INT64, how many of the vector's elements are below each of x's. */
+extern const hs_op hs_op_search;
+
 typedef struct hs_distinct_attrs {
     int64_t axis;
     bool sorted; /* otherwise they are numbered as they first appear */

@@ -42,6 +42,10 @@ double hs_unary_apply(hs_unary kind, const hs_unary_attrs *attrs, double x)
         return log(x);
     case HS_LOG1P:
         return log1p(x);
+    case HS_LOG2:
+        return log2(x);
+    case HS_LOG10:
+        return log10(x);
     case HS_SIN:
         return sin(x);
     case HS_COS:
@@ -169,6 +173,8 @@ const hs_op hs_unary_ops[HS_UNARY_COUNT] = {
     UNARY(HS_EXPM1, "Expm1", HS_FLOATS),
     UNARY(HS_LOG, "Log", HS_FLOATS),
     UNARY(HS_LOG1P, "Log1p", HS_FLOATS),
+    UNARY(HS_LOG2, "Log2", HS_FLOATS),
+    UNARY(HS_LOG10, "Log10", HS_FLOATS),
     UNARY(HS_SIN, "Sin", HS_FLOATS),
     UNARY(HS_COS, "Cos", HS_FLOATS),
     UNARY(HS_TAN, "Tan", HS_FLOATS),

@@ -37,32 +37,18 @@ static void emit_training(hs_onnx_node *n, hs_value *x, hs_value **moments)
 
 static hs_value *batch_norm(hs_onnx_node *n)
 {
-    enum {
-        SCALE,
-        BIAS,
-        MEAN,
-        VARIANCE,
-        PARAMETERS
-    };
     hs_builder *b = n->b;
-    const hs_dtype dtype = n->in[0]->dtype, wide = dtype == HS_F64 ? HS_F64 : HS_F32;
+    const hs_dtype wide = n->in[0]->dtype == HS_F64 ? HS_F64 : HS_F32;
     /* Then every position after the batch's axis counts as a channel. */
     const bool flattens = n->opset < 9 && !hs_onnx_int(n, "spatial", 1);
     hs_value *x = flattens ? hs_emit(b, &hs_op_flatten, &(hs_axis_attrs){1}, n->in[0]) : n->in[0];
-    hs_value *p[PARAMETERS];
+    hs_value *p[HS_NORM_PARAMETERS];
 
-    for (int i = 0; i < PARAMETERS; i++)
+    for (int i = 0; i < HS_NORM_PARAMETERS; i++)
         p[i] = hs_emit_cast(b, flattens ? hs_emit_flat(b, n->in[1 + i]) : n->in[1 + i], wide);
     if (n->opset < 14 ? n->output_count > 1 : hs_onnx_int(n, "training_mode", 0))
-        emit_training(n, x, &p[MEAN]);
-
-    hs_value *deviation =
-        hs_emit_unary(b, HS_SQRT, hs_emit_with_number(b, HS_ADD, p[VARIANCE], epsilon_of(n)));
-    hs_value *scale = hs_emit_binary(b, HS_DIV, p[SCALE], deviation);
-    hs_value *shift = hs_emit_binary(b, HS_SUB, p[BIAS], hs_emit_binary(b, HS_MUL, p[MEAN], scale));
-
-    x = hs_emit(b, &hs_op_channel_affine, NULL, x, hs_emit_cast(b, scale, dtype),
-                hs_emit_cast(b, shift, dtype));
+        emit_training(n, x, &p[HS_NORM_MEAN]);
+    x = hs_emit_batch_norm(b, x, p, epsilon_of(n));
     return flattens ? shaped_like(b, x, n->in[0]) : x;
 }
 

@@ -74,7 +74,7 @@ static hs_value *reduce_log_sum_exp(hs_onnx_node *n)
 static hs_value *arg_extreme(hs_onnx_node *n)
 {
     const hs_arg_attrs attrs = {hs_onnx_int(n, "axis", 0), hs_onnx_int(n, "keepdims", 1),
-                                hs_onnx_int(n, "select_last_index", 0)};
+                                .last_of_ties = hs_onnx_int(n, "select_last_index", 0)};
 
     return hs_emit(n->b, n->variant == HS_REDUCE_MAX ? &hs_op_arg_max : &hs_op_arg_min, &attrs, n->in[0]);
 }

@@ -3,10 +3,26 @@
 
 #include "engine/import/pte/call.h"
 
+extern const hs_pte_family hs_pte_tensor_ops;
+extern const hs_pte_family hs_pte_move_ops;
+extern const hs_pte_family hs_pte_math_ops;
+extern const hs_pte_family hs_pte_reduce_ops;
+extern const hs_pte_family hs_pte_index_ops;
+extern const hs_pte_family hs_pte_network_ops;
+extern const hs_pte_family hs_pte_window_ops;
+extern const hs_pte_family hs_pte_image_ops;
 extern const hs_pte_family hs_pte_prim_ops;
 
 /* clang-format off */
 const hs_pte_family *const hs_pte_families[] = {
+    &hs_pte_tensor_ops,
+    &hs_pte_move_ops,
+    &hs_pte_math_ops,
+    &hs_pte_reduce_ops,
+    &hs_pte_index_ops,
+    &hs_pte_network_ops,
+    &hs_pte_window_ops,
+    &hs_pte_image_ops,
     &hs_pte_prim_ops,
     NULL,
 };
