@@ -131,7 +131,7 @@ hs_value *hs_beside_number(const hs_node *node, double *out_number)
 
 hs_value *hs_emit_changed(hs_builder *b, const hs_node *node, const void *attrs, int index, hs_value *input)
 {
-    hs_value *inputs[8];
+    hs_value *inputs[16];
     const int count = HS_MAX(node->input_count, index + 1);
 
     assert(count <= (int)HS_COUNT_OF(inputs));

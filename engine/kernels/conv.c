@@ -22,7 +22,7 @@ typedef struct padding {
     const void *x;
     void *padded;
     size_t element_size;
-    int zero; /* each byte of it */
+    const hs_call *call;
 } padding;
 
 static size_t padded_size(const hs_window_axis *axis)
@@ -42,18 +42,19 @@ static void pad_rows(const void *context, size_t begin, size_t end, int thread)
         const int64_t y = (int64_t)(row % padded_size(height)) - height->before;
         const int64_t z = (int64_t)(plane % padded_size(depth)) - depth->before;
         const int64_t image = (int64_t)(plane / padded_size(depth));
+        const int zero = (int)hs_integer_parameter(job->call, HS_ZERO_INPUT, (size_t)image); /* each byte */
         char *to = (char *)job->padded + row * padded_size(width) * pixel;
 
         if (y < 0 || y >= height->in || z < 0 || z >= depth->in) {
-            memset(to, job->zero, padded_size(width) * pixel);
+            memset(to, zero, padded_size(width) * pixel);
             continue;
         }
-        memset(to, job->zero, (size_t)width->before * pixel);
+        memset(to, zero, (size_t)width->before * pixel);
         to = mempcpy(to + (size_t)width->before * pixel,
                      (const char *)job->x +
                          (size_t)(((image * depth->in + z) * height->in + y) * width->in) * pixel,
                      (size_t)width->in * pixel);
-        memset(to, job->zero, (size_t)width->after * pixel);
+        memset(to, zero, (size_t)width->after * pixel);
     }
 }
 
@@ -66,8 +67,7 @@ static hs_status conv_run(const hs_call *call, hs_error *err)
     (void)err;
     if (params->has_pads) {
         const padding job = {hs_call_window(call), x, (char *)call->scratch + params->padded_at,
-                             hs_dtype_size(call->in[0].dtype),
-                             (int)hs_integer_parameter(call, HS_ZERO_INPUT, 0)};
+                             hs_dtype_size(call->in[0].dtype), call};
         const hs_window_axis *axes = job.window.axes;
 
         hs_parallel_for(&call->team, job.window.batch * padded_size(&axes[0]) * padded_size(&axes[1]),

@@ -31,7 +31,8 @@ void hs_integer_gemm_plan(hs_integer_gemm *product, const hs_call *call, unsigne
     product->b = (hs_byte_panels){gemm->b, product->is_depthwise ? 1 : call->isa->integer->step,
                                   call->in[HS_WEIGHTS_INPUT].dtype == HS_U8 ? 0x80 : 0};
 
-    const size_t rows = HS_MIN(hs_shape_count(&gemm->rows.shape), HS_MOST_BLOCK_ROWS);
+    const size_t rows =
+        HS_MIN(hs_shape_count(&gemm->rows.shape), HS_MOST_BLOCK_ROWS) + hs_scales_groups(call);
     const size_t staged = product->is_depthwise ? 0 : rows * hs_byte_panel_steps(&product->b);
 
     product->offsets_bytes = hs_round_up(hs_shape_count(&gemm->segments) * sizeof(size_t), HS_CACHE_LINE);
@@ -51,13 +52,14 @@ typedef struct job {
     hs_byte_rows a; /* all but where the rows are */
     hs_strip whole; /* what all strips share, with its pointers at the first column and element */
     hs_unary_fn *activate;
-    bool needs_row_sums;
+    bool needs_row_sums, scales_rows;
 } job;
 
 typedef struct block {
     hs_row_block rows;
-    uint32_t *staged;
-    uint32_t row_sums[HS_MOST_BLOCK_ROWS];
+    uint32_t *staged; /* with groups, a row of ones follows */
+    uint32_t row_sums[HS_MOST_BLOCK_ROWS], row_zeros[HS_MOST_BLOCK_ROWS];
+    float row_scales[HS_MOST_BLOCK_ROWS];
 } block;
 
 static hs_byte_rows rows_of(const job *work, const block *a, size_t first, size_t count)
@@ -69,16 +71,34 @@ static hs_byte_rows rows_of(const job *work, const block *a, size_t first, size_
     return rows;
 }
 
+static void load_row_parameters(const job *work, block *a)
+{
+    const size_t apart = hs_rows_apart(work->call);
+
+    for (size_t i = 0; i < a->rows.count; i++) {
+        const size_t row = (a->rows.y_at + i * work->whole.y_stride) / apart;
+
+        a->row_zeros[i] = (uint32_t)(hs_integer_parameter(work->call, HS_ZERO_INPUT, row) + work->a.flip);
+        a->row_scales[i] = (float)hs_integer_parameter(work->call, HS_ROW_SCALE_INPUT, row);
+    }
+}
+
 static void load_block(const job *work, size_t index, block *out)
 {
+    const hs_integer_loops *loops = work->call->isa->integer;
+    const size_t steps = hs_byte_panel_steps(&work->product->b);
+
     hs_gemm_find_block(&work->product->gemm, index, &out->rows);
+    if (work->scales_rows)
+        load_row_parameters(work, out);
     if (work->product->is_depthwise)
         return;
 
     const hs_byte_rows rows = rows_of(work, out, 0, out->rows.count);
 
-    work->call->isa->integer->stage(&rows, hs_byte_panel_steps(&work->product->b), out->staged,
-                                    work->needs_row_sums ? out->row_sums : NULL);
+    loops->stage(&rows, steps, out->staged, work->needs_row_sums ? out->row_sums : NULL);
+    if (work->whole.groups)
+        loops->stage_ones(steps, out->staged + rows.count * steps);
 }
 
 static void multiply_panel(const job *work, const block *a, size_t panel, const int8_t *b)
@@ -88,22 +108,31 @@ static void multiply_panel(const job *work, const block *a, size_t panel, const 
     const hs_panel_bounds bounds = hs_panel_bounds_of(&layout->cut, 0, panel);
     const size_t steps = hs_byte_panel_steps(layout), element_size = hs_dtype_size(work->whole.dtype);
     const size_t column = a->rows.bias_at + bounds.start;
-    alignas(HS_CACHE_LINE) uint32_t sums[HS_STRIP_ROWS][HS_STRIP_COLUMNS];
+    alignas(HS_CACHE_LINE) uint32_t sums[HS_STRIP_ROWS][HS_STRIP_COLUMNS], scaled_sums[HS_STRIP_COLUMNS];
     hs_strip strip = work->whole;
 
     strip.columns = bounds.columns;
-    strip.sums = sums;
     strip.b = b;
     strip.column_sums = (const uint32_t *)(b + steps * layout->step * bounds.width);
     if (strip.b_zero_varies)
         strip.b_zero += column;
     if (strip.scale_varies)
         strip.scale += column;
+    /* The panel's own sums know nothing of the scales. Those that do are its product with ones. */
+    if (strip.groups) {
+        strip.rows = 1;
+        strip.sums = &scaled_sums;
+        strip.column_sums = scaled_sums;
+        loops->multiply(&strip, steps, a->staged + a->rows.count * steps);
+    }
+    strip.sums = sums;
     for (size_t row = 0; row < a->rows.count; row += strip.rows) {
         const size_t y_at = a->rows.y_at + row * strip.y_stride + bounds.start;
 
         strip.rows = HS_MIN(a->rows.count - row, HS_STRIP_ROWS);
         strip.row_sums = work->needs_row_sums ? a->row_sums + row : NULL;
+        strip.row_scales = work->scales_rows ? a->row_scales + row : NULL;
+        strip.row_zeros = a->row_zeros + row;
         strip.finish = hs_finish_from(&work->whole.finish, y_at, column);
         strip.y = (char *)work->whole.y + y_at * element_size;
         if (work->product->is_depthwise) {
@@ -167,6 +196,8 @@ static void describe_strips(job *work)
         .b_flip = (uint8_t)work->product->b.flip,
         .b_zero_varies = zeros > 1,
         .scale_varies = count_of(call, HS_SCALE_INPUT) > 1,
+        .groups = hs_scales_groups(call) ? (size_t)call->in[HS_SCALE_INPUT].shape.dims[0] : 0,
+        .scale_stride = work->product->gemm.y_stride,
         .dtype = call->out[0].dtype,
         .scale = hs_optional_data(call, HS_SCALE_INPUT),
         .y_zero = (int32_t)hs_integer_parameter(call, HS_RESULT_ZERO_INPUT, 0),
@@ -176,6 +207,7 @@ static void describe_strips(job *work)
     work->needs_row_sums =
         !work->product->is_depthwise &&
         (strip->b_zero[0] != strip->b_flip || memcmp(strip->b_zero, strip->b_zero + 1, zeros - 1) != 0);
+    work->scales_rows = hs_has_input(call, HS_ROW_SCALE_INPUT);
     work->activate = hs_split_epilogue(call, &strip->finish);
     if (hs_has_input(call, HS_RESULT_ZERO_INPUT)) {
         strip->finish.high = (float)hs_dtype_most(strip->dtype) - (float)strip->y_zero;

@@ -44,6 +44,12 @@ typedef struct hs_strip {
     uint8_t b_flip;
     bool b_zero_varies, scale_varies; /* from column to column */
 
+    /* If `row_scales` is set, y is FP32 and `row_zeros` takes the place of `a_zero`. */
+    const float *row_scales;
+    const uint32_t *row_zeros;
+    /* If there are groups, `scale` has a row for each, and `sums` and `column_sums` hold scaled floats. */
+    size_t groups, scale_stride;
+
     hs_dtype dtype; /* of y: INT32 takes the sums as they are */
     const float *scale;
     hs_finish finish; /* for 8 bits, its bounds are those before `y_zero` is added */
@@ -57,6 +63,8 @@ typedef struct hs_integer_loops {
     /* Copies the rows into `steps` words each, as `multiply` reads them. `row_sums` may be NULL. */
     void (*stage)(const hs_byte_rows *a, size_t steps, uint32_t *staged, uint32_t *row_sums);
     void (*multiply)(const hs_strip *strip, size_t steps, const uint32_t *staged);
+    /* Writes a staged row of ones. */
+    void (*stage_ones)(size_t steps, uint32_t *staged);
     /* Column n sums byte `first_column + n` of each segment, times B less its zero point. B's step is 1. */
     void (*multiply_depthwise)(const hs_strip *strip, const hs_byte_rows *a, size_t first_column);
     void (*finish)(const hs_strip *strip);

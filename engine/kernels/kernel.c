@@ -29,6 +29,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_reduce,
     &hs_kernel_softmax,
     &hs_kernel_layer_norm,
+    &hs_kernel_quantize_rows,
     /* Products */
     &hs_kernel_matmul,
     &hs_kernel_recurrent,

@@ -2,6 +2,7 @@
 #include "engine/ops/matmul.h"
 #include "engine/kernels/finish.h"
 #include "engine/kernels/integer_gemm.h"
+#include "engine/kernels/integer_isa.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/integer.h"
 
@@ -20,6 +21,10 @@ static bool matmul_prepare(const hs_call *call, unsigned constants, hs_plan *pla
     const bool transpose_b = ((const hs_matmul_attrs *)call->attrs)->transpose_b;
     hs_product p = hs_matmul_product(call);
     hs_integer_gemm *product = (hs_integer_gemm *)plan->params; /* floats use only its `gemm` */
+
+    if (is_integer && hs_scales_groups(call) &&
+        p.k / (size_t)call->in[HS_SCALE_INPUT].shape.dims[0] % call->isa->integer->step != 0)
+        return false;
 
     /* Neighbouring matrices of A that meet the same B are one taller matrix. */
     hs_strides strides[] = {p.a_matrix, p.b_matrix, hs_dense_strides(&p.batch)};

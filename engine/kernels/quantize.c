@@ -67,3 +67,44 @@ static bool quantize_prepare(const hs_call *call, unsigned constants, hs_plan *p
 }
 
 const hs_kernel hs_kernel_quantize = {"quantize", sizeof(quantize_params), quantize_prepare, quantize_run};
+
+/* Rows. The parameter is their length. */
+
+static void rows_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const size_t length = *(const size_t *)call->params;
+
+    (void)thread;
+    for (size_t row = begin; row < end; row++) {
+        const float *x = element_at(&call->in[0], row * length);
+        float *scale = element_at(&call->out[1], row);
+        int8_t *zero = element_at(&call->out[2], row);
+
+        *scale = hs_fit_int8(call->isa->lane->reduce_row(HS_REDUCE_MIN, length, x),
+                             call->isa->lane->reduce_row(HS_REDUCE_MAX, length, x), zero);
+        call->isa->quantize->to[HS_I8](length, x, scale, zero, false,
+                                       element_at(&call->out[0], row * length));
+    }
+}
+
+static hs_status rows_run(const hs_call *call, hs_error *err)
+{
+    const size_t length = *(const size_t *)call->params;
+
+    (void)err;
+    hs_parallel_for(&call->team, hs_shape_count(&call->out[1].shape), 30 + 0.4 * (double)length, rows_range,
+                    call);
+    return HS_OK;
+}
+
+static bool rows_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    (void)constants;
+    if (call->op != &hs_op_quantize_rows)
+        return false;
+    *(size_t *)plan->params = hs_span(&call->in[0].shape, hs_call_axis(call), call->in[0].shape.rank);
+    return true;
+}
+
+const hs_kernel hs_kernel_quantize_rows = {"quantize", sizeof(size_t), rows_prepare, rows_run};

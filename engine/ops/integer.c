@@ -57,6 +57,32 @@ static size_t channel_count(const hs_call *call)
                                            : hs_matmul_product(call).n;
 }
 
+static hs_status check_groups(const hs_call *call, hs_error *err)
+{
+    const hs_shape *x = &call->in[0].shape, *scale = &call->in[HS_SCALE_INPUT].shape;
+
+    if (call->op == &hs_op_integer_conv || call->in[HS_WEIGHTS_INPUT].dtype != HS_I8 ||
+        hs_has_input(call, HS_WEIGHTS_ZERO_INPUT))
+        return hs_fail(err, HS_INVALID, "only a matrix of INT8 with no zero point can be scaled in groups");
+    if (scale->dims[0] < 1 || x->dims[x->rank - 1] % scale->dims[0] != 0 ||
+        (size_t)scale->dims[1] != channel_count(call))
+        return hs_fail(err, HS_INVALID, "scales of shape %s do not cut weights of shape %s into equal groups",
+                       hs_shape_text(scale).text, hs_shape_text(&call->in[HS_WEIGHTS_INPUT].shape).text);
+    return HS_OK;
+}
+
+static hs_status check_rows(const hs_call *call, hs_error *err)
+{
+    const hs_shape *x = &call->in[0].shape;
+    const bool convolves = call->op == &hs_op_integer_conv;
+    const size_t rows = hs_span(x, 0, convolves ? 1 : x->rank - 1);
+
+    if (call->out[0].dtype != HS_F32 || (!convolves && call->in[HS_WEIGHTS_INPUT].shape.rank != 2))
+        return hs_fail(err, HS_INVALID, "a row scale needs an FP32 result, and one matrix of weights");
+    HS_TRY(check_count(call, HS_ZERO_INPUT, rows, "input's zero point", err));
+    return check_count(call, HS_ROW_SCALE_INPUT, rows, "row scale", err);
+}
+
 static hs_status core_infer(const hs_call *call, hs_error *err)
 {
     hs_tensor in[HS_EPILOGUE_INPUTS];
@@ -68,9 +94,12 @@ static hs_status core_infer(const hs_call *call, hs_error *err)
     for (int i = 0; i < namesake.input_count; i++)
         in[i] = (hs_tensor){hs_has_input(call, i) ? HS_F32 : HS_NO_DTYPE, call->in[i].shape, NULL};
     HS_TRY(namesake.op->infer(&namesake, err));
-    HS_TRY(check_count(call, HS_ZERO_INPUT, 1, "input's zero point", err));
+    HS_TRY(hs_has_input(call, HS_ROW_SCALE_INPUT)
+               ? check_rows(call, err)
+               : check_count(call, HS_ZERO_INPUT, 1, "input's zero point", err));
     HS_TRY(check_count(call, HS_WEIGHTS_ZERO_INPUT, channel_count(call), "weights' zero point", err));
-    HS_TRY(check_count(call, HS_SCALE_INPUT, channel_count(call), "scale", err));
+    HS_TRY(hs_scales_groups(call) ? check_groups(call, err)
+                                  : check_count(call, HS_SCALE_INPUT, channel_count(call), "scale", err));
     return check_count(call, HS_RESULT_ZERO_INPUT, 1, "result's zero point", err);
 }
 
@@ -80,10 +109,24 @@ typedef struct run_of {
     size_t first, step;
 } run_of;
 
-static uint32_t dot(const hs_call *call, size_t channel, size_t length, run_of x, run_of weights)
+/* The row or image of an element of the result, where each has its own parameters. */
+static size_t row_of(const hs_call *call, size_t index)
+{
+    return hs_has_input(call, HS_ROW_SCALE_INPUT) ? index / hs_rows_apart(call) : 0;
+}
+
+static float row_scale(const hs_call *call, size_t index)
+{
+    if (!hs_has_input(call, HS_ROW_SCALE_INPUT))
+        return 1;
+    return (float)hs_integer_parameter(call, HS_ROW_SCALE_INPUT, row_of(call, index));
+}
+
+static uint32_t dot(const hs_call *call, size_t index, size_t channel, size_t length, run_of x,
+                    run_of weights)
 {
     const hs_tensor *left = &call->in[0], *right = &call->in[HS_WEIGHTS_INPUT];
-    const int64_t left_zero = (int64_t)hs_integer_parameter(call, HS_ZERO_INPUT, 0);
+    const int64_t left_zero = (int64_t)hs_integer_parameter(call, HS_ZERO_INPUT, row_of(call, index));
     const int64_t right_zero = (int64_t)hs_integer_parameter(call, HS_WEIGHTS_ZERO_INPUT, channel);
     uint32_t sum = 0;
 
@@ -97,7 +140,8 @@ static uint32_t dot(const hs_call *call, size_t channel, size_t length, run_of x
 static void store_sum(const hs_call *call, size_t index, size_t channel, uint32_t sum)
 {
     const hs_tensor *y = &call->out[0];
-    const float scaled = (float)(int32_t)sum * (float)hs_integer_parameter(call, HS_SCALE_INPUT, channel);
+    const float scale = (float)hs_integer_parameter(call, HS_SCALE_INPUT, channel) * row_scale(call, index);
+    const float scaled = (float)(int32_t)sum * scale;
 
     if (y->dtype == HS_I32) {
         ((uint32_t *)y->data)[index] = sum;
@@ -109,6 +153,22 @@ static void store_sum(const hs_call *call, size_t index, size_t channel, uint32_
         hs_store_real(y->dtype, y->data, index,
                       fmax(steps + hs_integer_parameter(call, HS_RESULT_ZERO_INPUT, 0), -INFINITY));
     }
+}
+
+static void store_groups(const hs_call *call, size_t index, size_t depth, run_of x, run_of weights)
+{
+    const hs_tensor *scales = &call->in[HS_SCALE_INPUT];
+    const size_t groups = (size_t)scales->shape.dims[0], columns = (size_t)scales->shape.dims[1];
+    const size_t length = depth / groups, column = index % columns;
+    double sum = 0;
+
+    for (size_t group = 0; group < groups; group++) {
+        sum += (double)(int32_t)dot(call, index, column, length, x, weights) *
+               ((const float *)scales->data)[group * columns + column];
+        x.first += length * x.step;
+        weights.first += length * weights.step;
+    }
+    hs_epilogue_store(call, index, sum * row_scale(call, index));
 }
 
 static void matmul_range(const void *context, size_t begin, size_t end, int thread)
@@ -124,7 +184,10 @@ static void matmul_range(const void *context, size_t begin, size_t end, int thre
         const run_of a = {(hs_locate(matrix, &p.batch, &p.a_matrix) * p.m + row) * p.k, 1};
         const run_of b = transpose_b ? (run_of){b_start + column * p.k, 1} : (run_of){b_start + column, p.n};
 
-        store_sum(call, i, column, dot(call, column, p.k, a, b));
+        if (hs_scales_groups(call))
+            store_groups(call, i, p.k, a, b);
+        else
+            store_sum(call, i, column, dot(call, i, column, p.k, a, b));
     }
 }
 
@@ -163,7 +226,7 @@ static void conv_range(const void *context, size_t begin, size_t end, int thread
 
         for (size_t tap = 0, pixel; tap < window.taps && depth > 0; tap++)
             if (find_pixel(&window, i / window.out_channels, tap, &pixel))
-                sum += dot(call, filter, depth, (run_of){pixel * window.in_channels + group * depth, 1},
+                sum += dot(call, i, filter, depth, (run_of){pixel * window.in_channels + group * depth, 1},
                            (run_of){filter * depth * window.taps + tap, window.taps});
         store_sum(call, i, filter, sum);
     }
@@ -192,7 +255,8 @@ static hs_status core_run(const hs_call *call, hs_error *err)
     .traits = HS_OP_EPILOGUE,                                                                                \
     .inputs = {.min = 2,                                                                                     \
                .max = HS_INTEGER_INPUTS,                                                                     \
-               .untyped = ~(HS_BIT(HS_BIAS_INPUT) | HS_BIT(HS_RESIDUAL_INPUT) | HS_BIT(HS_SCALE_INPUT))},    \
+               .untyped = ~(HS_BIT(HS_BIAS_INPUT) | HS_BIT(HS_RESIDUAL_INPUT) | HS_BIT(HS_SCALE_INPUT) |     \
+                            HS_BIT(HS_ROW_SCALE_INPUT))},                                                    \
     .dtypes = HS_BIT(HS_F32), .result_dtypes = core_dtypes, .infer = core_infer, .run = core_run,            \
     .terms_per_element = core_terms
 

@@ -5,7 +5,11 @@
  *
  *     INT32   sum
  *     FP32    activation(sum * scale + bias + residual)       with a scale
- *     8 bits  saturate(round(sum * scale + bias) + zero)      with a zero point for the result too */
+ *     8 bits  saturate(round(sum * scale + bias) + zero)      with a zero point for the result too
+ *
+ * An FP32 result can also have a row scale: one more factor, for each row of A or each image. The input's
+ * zero point may then vary likewise. With a row scale, and INT8 weights that have no zero point, MatMul's
+ * scale may be [groups, columns]: the sum is cut into equal groups of terms, and each is scaled by itself. */
 #ifndef HS_OPS_INTEGER_H
 #define HS_OPS_INTEGER_H
 
@@ -13,12 +17,13 @@
 #include "engine/ops/quantize.h"
 
 /* Each is optional. The weights' zero point and the scale may have an element for each column or filter; the
- * others have one. */
+ * other zero points have one. */
 enum {
     HS_ZERO_INPUT = HS_EPILOGUE_INPUTS,
     HS_WEIGHTS_ZERO_INPUT,
     HS_SCALE_INPUT,
     HS_RESULT_ZERO_INPUT,
+    HS_ROW_SCALE_INPUT,
     HS_INTEGER_INPUTS
 };
 
@@ -40,7 +45,21 @@ hs_value *hs_emit_quantized_product(hs_builder *b, const hs_op *op, const void *
 /* The FP32 product of the real matrices that the two stand for. */
 hs_value *hs_emit_quantized_matmul(hs_builder *b, hs_quantized x, hs_quantized weights);
 
-/* For kernels: one of the inputs above, at a column or filter. An absent one is 0. */
+/* For a call that has passed the shape rule. */
+static inline bool hs_scales_groups(const hs_call *call)
+{
+    return hs_has_input(call, HS_ROW_SCALE_INPUT) && call->in[HS_SCALE_INPUT].shape.rank == 2;
+}
+
+/* The elements of the result from one row of A, or one image, to the next. */
+static inline size_t hs_rows_apart(const hs_call *call)
+{
+    const hs_shape *y = &call->out[0].shape;
+
+    return hs_span(y, call->op == &hs_op_integer_conv ? 1 : y->rank - 1, y->rank);
+}
+
+/* For kernels: one of the inputs above, at a row, column or filter. An absent one is 0. */
 static inline double hs_integer_parameter(const hs_call *call, int input, size_t channel)
 {
     if (!hs_has_input(call, input))

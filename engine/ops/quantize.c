@@ -155,6 +155,83 @@ const hs_op hs_op_dequantize = {DEQUANTIZE("Dequantize"), .traits = HS_OP_ELEMEN
 const hs_op hs_op_quantize_along = {QUANTIZE("QuantizeAlong"), .infer = along_infer};
 const hs_op hs_op_dequantize_along = {DEQUANTIZE("DequantizeAlong"), .infer = along_infer};
 
+/* Rows */
+
+/* The arithmetic is XNNPACK's, so that the two round alike. */
+float hs_fit_int8(float least, float greatest, int8_t *out_zero)
+{
+    const float low = least > 0 ? 0 : least, high = greatest < 0 ? 0 : greatest;
+    const float steps_per_unit = low == high ? 1 : UINT8_MAX / (high - low);
+    const float below = low * steps_per_unit, above = high * steps_per_unit;
+    const float zero = (INT8_MIN + below) + (INT8_MAX + above) > 0 ? INT8_MIN - below : INT8_MAX - above;
+
+    *out_zero = (int8_t)rintf(fminf(fmaxf(zero, INT8_MIN), INT8_MAX));
+    return 1 / steps_per_unit;
+}
+
+static hs_status rows_dtypes(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    call->out[0].dtype = call->out[ZERO].dtype = HS_I8;
+    return HS_OK;
+}
+
+static hs_status rows_infer(const hs_call *call, hs_error *err)
+{
+    hs_shape each = call->in[0].shape;
+
+    HS_TRY(hs_infer_along_axis(call, err));
+    for (int axis = hs_call_axis(call); axis < each.rank; axis++)
+        each.dims[axis] = 1;
+    call->out[SCALE].shape = call->out[ZERO].shape = each;
+    return HS_OK;
+}
+
+static size_t row_length(const hs_call *call)
+{
+    return hs_span(&call->in[0].shape, hs_call_axis(call), call->in[0].shape.rank);
+}
+
+static void rows_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const size_t length = row_length(call);
+    const float *x = call->in[0].data;
+    float *scales = call->out[SCALE].data;
+    int8_t *zeros = call->out[ZERO].data;
+
+    (void)thread;
+    for (size_t row = begin; row < end; row++) {
+        float least = 0, greatest = 0;
+
+        for (size_t i = row * length; i < (row + 1) * length; i++) {
+            least = x[i] < least || isnan(x[i]) ? x[i] : least;
+            greatest = x[i] > greatest || isnan(x[i]) ? x[i] : greatest;
+        }
+        scales[row] = hs_fit_int8(least, greatest, &zeros[row]);
+        for (size_t i = row * length; i < (row + 1) * length; i++)
+            hs_store_real(HS_I8, call->out[0].data, i,
+                          fmaxf(rintf(x[i] / scales[row]) + (float)zeros[row], -INFINITY));
+    }
+}
+
+static hs_status rows_run(const hs_call *call, hs_error *err)
+{
+    (void)err;
+    return hs_run_items(call, hs_shape_count(&call->out[SCALE].shape), 1 + 2 * (double)row_length(call),
+                        rows_range);
+}
+
+const hs_op hs_op_quantize_rows = {
+    .name = "QuantizeRows",
+    .inputs = {.min = 1, .max = 1},
+    .dtypes = HS_BIT(HS_F32),
+    .result_dtypes = rows_dtypes,
+    HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)),
+    .infer = rows_infer,
+    .run = rows_run,
+};
+
 /* Building */
 
 static bool is_one_number(const hs_value *value)
@@ -195,6 +272,25 @@ hs_value *hs_emit_dequantize(hs_builder *b, const hs_quantize_attrs *attrs, hs_q
 {
     return emit_conversion(b, false, attrs, x.values, x.scale,
                            x.zero ? x.zero : hs_emit_zero_point(b, x.values->dtype, 0, x.scale));
+}
+
+hs_quantized hs_emit_quantize_rows(hs_builder *b, hs_value *x, int64_t axis)
+{
+    const hs_node draft = {&hs_op_quantize_rows, &(hs_axis_attrs){axis}, .input_count = 1, .output_count = 3,
+                           .inputs = (hs_value *[]){hs_emit_cast(b, x, HS_F32)}};
+    hs_value *results[3];
+
+    hs_emit_node(b, &draft, results);
+    return (hs_quantized){results[0], results[SCALE], results[ZERO]};
+}
+
+hs_value *hs_emit_dequantize_broadcast(hs_builder *b, hs_quantized x)
+{
+    hs_value *steps = hs_emit_cast(b, x.values, HS_F32);
+
+    if (x.zero)
+        steps = hs_emit_binary(b, HS_SUB, steps, hs_emit_cast(b, x.zero, HS_F32));
+    return hs_emit_binary(b, HS_MUL, steps, hs_emit_cast(b, x.scale, HS_F32));
 }
 
 /* The least or the greatest of 0 and the elements of `x`. */

@@ -18,6 +18,13 @@ typedef struct hs_quantize_attrs {
 extern const hs_op hs_op_quantize, hs_op_dequantize; /* with scalars, so layout need not mind them */
 extern const hs_op hs_op_quantize_along, hs_op_dequantize_along;
 
+/* Takes FP32 alone, and gives INT8 with a scale and a zero point for each row. A row is the axes from
+ * hs_axis_attrs on, which those two keep with size 1. */
+extern const hs_op hs_op_quantize_rows;
+
+/* Spreads INT8 over [least, greatest] and 0. Returns the scale. */
+float hs_fit_int8(float least, float greatest, int8_t *out_zero);
+
 typedef struct hs_quantized {
     hs_value *values;
     hs_value *scale; /* of any float type */
@@ -31,6 +38,9 @@ hs_value *hs_emit_quantize(hs_builder *b, const hs_quantize_attrs *attrs, hs_val
 hs_value *hs_emit_dequantize(hs_builder *b, const hs_quantize_attrs *attrs, hs_quantized x);
 /* To UINT8, over the range of `x` and 0. */
 hs_quantized hs_emit_dynamic_quantize(hs_builder *b, hs_value *x);
+hs_quantized hs_emit_quantize_rows(hs_builder *b, hs_value *x, int64_t axis);
+/* Gives FP32. The scale and the zero point may have any types, and broadcast to the values. */
+hs_value *hs_emit_dequantize_broadcast(hs_builder *b, hs_quantized x);
 /* The zero point that goes with `scale` if all of its elements are `value`. */
 hs_value *hs_emit_zero_point(hs_builder *b, hs_dtype dtype, double value, hs_value *scale);
 

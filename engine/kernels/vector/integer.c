@@ -57,10 +57,11 @@ HS_INLINE void stage_segment(const uint8_t *from, size_t length, uint8_t flip, s
 #endif
 
 #define STEP (sizeof(uint32_t) / sizeof(staged_element))
+#define ONES (STEP == 4 ? 0x01010101 : 0x00010001)
 
 static uint32_t sum_row(const uint32_t *row, size_t steps)
 {
-    const hs_vu ones = hs_splat_word(STEP == 4 ? 0x01010101 : 0x00010001);
+    const hs_vu ones = hs_splat_word(ONES);
     hs_vu sums = {0};
     uint32_t sum = 0;
 
@@ -85,15 +86,21 @@ static void stage(const hs_byte_rows *given, size_t steps, uint32_t *staged, uin
         row_sums[row] = sum_row(staged + row * steps, steps);
 }
 
+static void stage_ones(size_t steps, uint32_t *staged)
+{
+    for (size_t k = 0; k < steps; k++)
+        staged[k] = ONES;
+}
+
 /* Products */
 
 typedef uint32_t strip_row[HS_STRIP_COLUMNS];
 
-HS_INLINE void multiply_tile(size_t steps, const uint32_t *a, const int8_t *b, strip_row *out, const int rows,
-                             const int vectors)
-{
-    hs_vu sums[HS_TILE_ROWS][PANEL_VECTORS] = {0};
+typedef hs_vu tile_row[PANEL_VECTORS];
 
+HS_INLINE void add_steps(size_t steps, const uint32_t *a, size_t a_stride, const int8_t *b, tile_row *sums,
+                         const int rows, const int vectors)
+{
     for (size_t k = 0; k < steps; k++) {
         hs_vu panel[PANEL_VECTORS];
 
@@ -102,13 +109,21 @@ HS_INLINE void multiply_tile(size_t steps, const uint32_t *a, const int8_t *b, s
             panel[v] = load_step(b);
         HS_UNROLL
         for (int row = 0; row < rows; row++) {
-            const hs_vu word = hs_splat_word(a[(size_t)row * steps + k]);
+            const hs_vu word = hs_splat_word(a[(size_t)row * a_stride + k]);
 
             HS_UNROLL
             for (int v = 0; v < vectors; v++)
                 sums[row][v] = add_step(sums[row][v], word, panel[v]);
         }
     }
+}
+
+HS_INLINE void multiply_tile(size_t steps, const uint32_t *a, const int8_t *b, strip_row *out, const int rows,
+                             const int vectors)
+{
+    tile_row sums[HS_TILE_ROWS] = {0};
+
+    add_steps(steps, a, steps, b, sums, rows, vectors);
     HS_UNROLL
     for (int row = 0; row < rows; row++) {
         HS_UNROLL
@@ -117,23 +132,58 @@ HS_INLINE void multiply_tile(size_t steps, const uint32_t *a, const int8_t *b, s
     }
 }
 
+/* The integer sums fill the registers, so the floats are summed in memory. */
+HS_INLINE void multiply_groups(const hs_strip *strip, size_t steps, const uint32_t *a, strip_row *out,
+                               const int rows, const int vectors)
+{
+    const size_t groups = strip->groups, length = steps / groups, scale_stride = strip->scale_stride;
+    const size_t last_lanes = strip->columns - (size_t)(vectors - 1) * HS_LANES;
+    const float *scales = strip->scale;
+    const int8_t *b = strip->b;
+
+    memset(out, 0, (size_t)rows * sizeof *out);
+    for (size_t group = 0; group < groups; group++) {
+        tile_row sums[HS_TILE_ROWS] = {0};
+
+        add_steps(length, a + group * length, steps, b + group * length * (size_t)vectors * HS_LANES * STEP,
+                  sums, rows, vectors);
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            const hs_vf scale = hs_load_first(scales + group * scale_stride + v * HS_LANES,
+                                              v == vectors - 1 ? last_lanes : HS_LANES);
+
+            HS_UNROLL
+            for (int row = 0; row < rows; row++) {
+                uint32_t *total = out[row] + v * HS_LANES;
+
+                hs_store_words(total, (hs_vu)hs_fma(__builtin_convertvector((hs_vi)sums[row][v], hs_vf),
+                                                    scale, (hs_vf)hs_load_words(total)));
+            }
+        }
+    }
+}
+
 /* A function for each size, so that each gets its own registers. */
 #define TILE(rows, vectors)                                                                                  \
-    static void tile_##rows##x##vectors(size_t steps, const uint32_t *a, const int8_t *b, strip_row *out)    \
+    static void tile_##rows##x##vectors(const hs_strip *strip, size_t steps, const uint32_t *a,              \
+                                        strip_row *out)                                                      \
     {                                                                                                        \
-        multiply_tile(steps, a, b, out, rows, vectors);                                                      \
+        if (strip->groups)                                                                                   \
+            multiply_groups(strip, steps, a, out, rows, vectors);                                            \
+        else                                                                                                 \
+            multiply_tile(steps, a, strip->b, out, rows, vectors);                                           \
     }
 
 EACH_SIZE(TILE)
 
 static void multiply(const hs_strip *strip, size_t steps, const uint32_t *staged)
 {
-    static void (*const by_size[])(size_t, const uint32_t *, const int8_t *,
+    static void (*const by_size[])(const hs_strip *, size_t, const uint32_t *,
                                    strip_row *) = {EACH_SIZE(TILE_NAME)};
 
     for (size_t row = 0, rows; row < strip->rows; row += rows) {
         rows = HS_MIN(strip->rows - row, HS_TILE_ROWS);
-        by_size[size_index(rows, strip->columns)](steps, staged + row * steps, strip->b, strip->sums + row);
+        by_size[size_index(rows, strip->columns)](strip, steps, staged + row * steps, strip->sums + row);
     }
 }
 
@@ -183,30 +233,53 @@ static void multiply_depthwise(const hs_strip *given, const hs_byte_rows *given_
 
 /* The sum of (a - a_zero)(b - b_zero) is that of ab, less b_zero times that of a, less a_zero times that of
  * (b - b_zero). */
-HS_INLINE void finish_columns(const hs_strip *strip, const hs_dtype dtype, size_t column, size_t lanes)
+HS_INLINE void store_floats(const hs_strip *strip, size_t at, size_t lanes, hs_vf real)
+{
+    const hs_finish *finish = &strip->finish;
+
+    if (finish->addend)
+        real += hs_load_first(finish->addend + at, lanes);
+    hs_store_first((float *)strip->y + at, lanes, hs_clamp(real, finish->low, finish->high));
+}
+
+HS_INLINE void finish_groups(const hs_strip *strip, size_t column, size_t lanes)
+{
+    const hs_vf bias = strip->finish.bias ? hs_load_first(strip->finish.bias + column, lanes) : hs_splat(0);
+    const hs_vf weights = (hs_vf)hs_load_words(strip->column_sums + column);
+
+    for (size_t row = 0, at = column; row < strip->rows; row++, at += strip->y_stride) {
+        const hs_vf sum = hs_fma(weights, hs_splat(-(float)strip->row_zeros[row]),
+                                 (hs_vf)hs_load_words(strip->sums[row] + column));
+
+        store_floats(strip, at, lanes, hs_fma(sum, hs_splat(strip->row_scales[row]), bias));
+    }
+}
+
+HS_INLINE void finish_columns(const hs_strip *strip, const hs_dtype dtype, const bool by_row, size_t column,
+                              size_t lanes)
 {
     const hs_finish *finish = &strip->finish;
     const hs_vu b_zero = load_b_zero(strip, column, lanes);
-    const hs_vu excess = (hs_load_words(strip->column_sums + column) - b_zero * strip->depth) * strip->a_zero;
+    const hs_vu weights = hs_load_words(strip->column_sums + column) - b_zero * strip->depth;
     const hs_vf bias = finish->bias ? hs_load_first(finish->bias + column, lanes) : hs_splat(0);
     const hs_vf scale = dtype == HS_I32       ? hs_splat(1)
                         : strip->scale_varies ? hs_load_first(strip->scale + column, lanes)
                                               : hs_splat(*strip->scale);
 
     for (size_t row = 0, at = column; row < strip->rows; row++, at += strip->y_stride) {
-        hs_vu sum = hs_load_words(strip->sums[row] + column) - excess;
+        hs_vu sum = hs_load_words(strip->sums[row] + column) -
+                    weights * (by_row ? strip->row_zeros[row] : strip->a_zero);
 
         if (strip->row_sums)
             sum -= b_zero * strip->row_sums[row];
 
-        hs_vf real = hs_fma(__builtin_convertvector((hs_vi)sum, hs_vf), scale, bias);
+        hs_vf real = hs_fma(__builtin_convertvector((hs_vi)sum, hs_vf),
+                            by_row ? scale * strip->row_scales[row] : scale, bias);
 
         if (dtype == HS_I32) {
             hs_store_first((float *)strip->y + at, lanes, (hs_vf)sum);
         } else if (dtype == HS_F32) {
-            if (finish->addend)
-                real += hs_load_first(finish->addend + at, lanes);
-            hs_store_first((float *)strip->y + at, lanes, hs_clamp(real, finish->low, finish->high));
+            store_floats(strip, at, lanes, real);
         } else {
             /* Adding 1.5 * 2^23 leaves the rounded integer in the low bits. */
             real = hs_min(hs_max(real, hs_splat(finish->low)), hs_splat(finish->high)) + 0x1.8p23f;
@@ -219,12 +292,16 @@ static void finish(const hs_strip *given)
 {
     const hs_strip strip = *given;
 
-    if (strip.dtype == HS_I32)
-        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_I32, at, n));
+    if (strip.groups)
+        HS_EACH_VECTOR(strip.columns, finish_groups(&strip, at, n));
+    else if (strip.row_scales)
+        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_F32, true, at, n));
+    else if (strip.dtype == HS_I32)
+        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_I32, false, at, n));
     else if (strip.dtype == HS_F32)
-        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_F32, at, n));
+        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_F32, false, at, n));
     else
-        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_U8, at, n));
+        HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_U8, false, at, n));
 }
 
-const hs_integer_loops HS_LOOPS(integer) = {STEP, stage, multiply, multiply_depthwise, finish};
+const hs_integer_loops HS_LOOPS(integer) = {STEP, stage, multiply, stage_ones, multiply_depthwise, finish};

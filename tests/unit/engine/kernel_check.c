@@ -30,6 +30,11 @@ static void unmap_down_to(size_t count)
         munmap(mappings[mapping_count - 1].start, mappings[mapping_count - 1].size);
 }
 
+void release_guarded(void)
+{
+    unmap_down_to(0);
+}
+
 hs_tensor noise(hs_dtype dtype, hs_shape shape)
 {
     hs_tensor tensor = {dtype, shape, NULL};
@@ -68,7 +73,7 @@ static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants
 {
     const hs_tensor expected = *call.out;
     const size_t mapped = mapping_count;
-    hs_tensor in[8], actual = {expected.dtype, expected.shape, guarded(hs_tensor_bytes(&expected))};
+    hs_tensor in[16], actual = {expected.dtype, expected.shape, guarded(hs_tensor_bytes(&expected))};
     hs_error what, err;
     hs_plan plan;
 

@@ -12,6 +12,7 @@
 /* Filled with NaNs, so that what is read before it is written shows. */
 void *guarded(size_t bytes);
 hs_tensor noise(hs_dtype dtype, hs_shape shape);
+void release_guarded(void);
 
 hs_shape random_shape(int rank);
 hs_activation random_activation(void);

@@ -3,6 +3,7 @@
 
 #include "engine/ops/integer.h"
 #include "engine/ops/matmul.h"
+#include "engine/ops/reshape.h"
 #include "tests/unit/engine/kernel_check.h"
 
 static hs_dtype any_byte(void)
@@ -61,13 +62,59 @@ START_TEST(conversions_at_every_granularity)
     }
 }
 
+/* With no `isa`, by the reference. */
+static void quantize_rows(const hs_isa *isa, const hs_axis_attrs *attrs, const hs_tensor *x, hs_tensor *out)
+{
+    const hs_call call = {&hs_op_quantize_rows, attrs, 1, 3, x, out, .team = {.threads = 2}, .isa = isa};
+    hs_error err;
+
+    ASSERT_OK(hs_check_types(&call, &err));
+    ASSERT_OK(call.op->infer(&call, &err));
+    for (int i = 0; i < call.output_count; i++)
+        out[i].data = guarded(hs_tensor_bytes(&out[i]));
+    ASSERT_OK(isa ? hs_evaluate(&call, &err) : call.op->run(&call, &err));
+}
+
+START_TEST(rows_choose_their_own_scales)
+{
+    for (int round = 0; round < 200; round++) {
+        const hs_shape shape = round < 2 ? SHAPE(3, 150, 131) : random_shape((int)PICK(1, 2, 3));
+        const hs_axis_attrs attrs = {(int64_t)hs_random_below((size_t)shape.rank)};
+        const hs_tensor x = round % 4 ? noise(HS_F32, shape) : hard_floats(shape);
+        hs_tensor expected[3], actual[3];
+
+        if (round % 10 == 9)
+            filled(x, (double)PICK(0, 3, -3));
+        quantize_rows(NULL, &attrs, &x, expected);
+        for (const hs_isa *isa = hs_isas; isa < hs_isas + hs_isa_count; isa++) {
+            if (!isa->is_available())
+                continue;
+            quantize_rows(isa, &attrs, &x, actual);
+            for (int i = 0; i < 3; i++)
+                hs_assert_close(&actual[i], &expected[i], 0, isa->name);
+        }
+        release_guarded();
+    }
+}
+
+static void scale_rows(const hs_op *op, hs_tensor *in)
+{
+    const hs_shape *x = &in[0].shape;
+    const hs_shape rows = SHAPE((int64_t)hs_span(x, 0, op == &hs_op_integer_conv ? 1 : x->rank - 1));
+
+    in[HS_ZERO_INPUT] = noise(in[0].dtype, rows);
+    in[HS_ROW_SCALE_INPUT] = scales(rows, 0);
+}
+
 /* Gives the two operands in `in` any zero points, and any of the three kinds of result. */
 static void check_product(const hs_kernel *kernel, const hs_op *op, void *attrs, hs_tensor *in)
 {
     const hs_shape shape = result_of(op, attrs, in, 2).shape, columns = SHAPE(shape.dims[shape.rank - 1]);
     const hs_dtype result = PICK(HS_I32, HS_F32, HS_U8, HS_I8);
 
-    if (hs_random_below(4))
+    if (result == HS_F32 && (op == &hs_op_integer_conv || in[1].shape.rank == 2) && hs_random_below(3))
+        scale_rows(op, in);
+    else if (hs_random_below(4))
         in[HS_ZERO_INPUT] = noise(in[0].dtype, (hs_shape){0});
     if (hs_random_below(4))
         in[HS_WEIGHTS_ZERO_INPUT] = noise(in[1].dtype, hs_random_below(2) ? columns : SHAPE(1));
@@ -100,7 +147,32 @@ START_TEST(integer_matrix_products)
             noise(any_byte(), attrs.transpose_b ? SHAPE(b_batch, n, k) : SHAPE(b_batch, k, n)),
         };
 
+        if (b_batch == 1 && round % 3)
+            in[1].shape = hs_shape_without(&in[1].shape, HS_BIT(0));
         check_product(&hs_kernel_matmul, &hs_op_integer_matmul, &attrs, in);
+    }
+}
+
+START_TEST(weights_scaled_in_groups)
+{
+    for (int round = 0; round < 150; round++) {
+        const int64_t m = round < 36 ? round % 6 + 1 : round % 20 == 0 ? 200 : AWKWARD;
+        const int64_t n = round < 36 ? round / 6 * 12 + 3 : round % 10 == 1 ? 144 : AWKWARD;
+        const int64_t groups = PICK(1, 2, 5), k = groups * PICK(4, 32);
+        const hs_matmul_attrs attrs = {random_activation(), .transpose_b = hs_random_below(2)};
+        hs_tensor in[HS_INTEGER_INPUTS] = {
+            noise(any_byte(), SHAPE(m, k)),
+            noise(HS_I8, attrs.transpose_b ? SHAPE(n, k) : SHAPE(k, n)),
+            [HS_SCALE_INPUT] = scales(SHAPE(groups, n), -14),
+        };
+
+        scale_rows(&hs_op_integer_matmul, in);
+        if (hs_random_below(2))
+            in[HS_BIAS_INPUT] = noise(HS_F32, SHAPE(n));
+        if (hs_random_below(2))
+            in[HS_RESIDUAL_INPUT] = noise(HS_F32, SHAPE(m, n));
+        check(&hs_kernel_matmul, &hs_op_integer_matmul, &attrs, in, HS_INTEGER_INPUTS,
+              round % 3 ? HS_BIT(HS_WEIGHTS_INPUT) : 0, 2e-6);
     }
 }
 
@@ -140,6 +212,7 @@ START_TEST(integer_convolutions)
 
 Suite *hs_quantized_kernel_suite(void)
 {
-    return HS_SUITE("quantized kernels", conversions_at_every_granularity, integer_matrix_products,
+    return HS_SUITE("quantized kernels", conversions_at_every_granularity, rows_choose_their_own_scales,
+                    integer_matrix_products, weights_scaled_in_groups,
                     extreme_products_do_not_saturate_and_long_sums_wrap, integer_convolutions);
 }
