@@ -34,12 +34,15 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/families.c engine/import/pte/flatbuffer.c engine/import/pte/flatbuffer.h \
 	engine/import/pte/flow.c engine/import/pte/image_ops.c engine/import/pte/index_ops.c \
 	engine/import/pte/instructions.c engine/import/pte/json.c engine/import/pte/json.h \
-	engine/import/pte/lifter.h engine/import/pte/math_ops.c engine/import/pte/method.c \
-	engine/import/pte/move_ops.c engine/import/pte/network_ops.c engine/import/pte/ports.c \
-	engine/import/pte/ports.h engine/import/pte/prim_ops.c engine/import/pte/program.c \
-	engine/import/pte/program.h engine/import/pte/reduce_ops.c engine/import/pte/schema.h \
-	engine/import/pte/tensor_ops.c engine/import/pte/tree.c engine/import/pte/tree.h \
-	engine/import/pte/values.c engine/import/pte/values.h engine/import/pte/window_ops.c \
+	engine/import/pte/lifter.h engine/import/pte/llama_ops.c engine/import/pte/math_ops.c \
+	engine/import/pte/method.c engine/import/pte/move_ops.c engine/import/pte/network_ops.c \
+	engine/import/pte/ports.c engine/import/pte/ports.h engine/import/pte/prim_ops.c \
+	engine/import/pte/program.c engine/import/pte/program.h engine/import/pte/quantized_ops.c \
+	engine/import/pte/reduce_ops.c engine/import/pte/schema.h engine/import/pte/tensor_ops.c \
+	engine/import/pte/tree.c engine/import/pte/tree.h engine/import/pte/values.c \
+	engine/import/pte/values.h engine/import/pte/window_ops.c engine/import/pte/xnnpack.c \
+	engine/import/pte/xnnpack.h engine/import/pte/xnnpack_nodes.c engine/import/pte/xnnpack_products.c \
+	engine/import/pte/xnnpack_values.c \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \

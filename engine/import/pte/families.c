@@ -12,6 +12,9 @@ extern const hs_pte_family hs_pte_network_ops;
 extern const hs_pte_family hs_pte_window_ops;
 extern const hs_pte_family hs_pte_image_ops;
 extern const hs_pte_family hs_pte_prim_ops;
+extern const hs_pte_family hs_pte_quantized_ops;
+extern const hs_pte_family hs_pte_llama_ops;
+extern const hs_pte_backend hs_pte_xnnpack;
 
 /* clang-format off */
 const hs_pte_family *const hs_pte_families[] = {
@@ -24,10 +27,13 @@ const hs_pte_family *const hs_pte_families[] = {
     &hs_pte_window_ops,
     &hs_pte_image_ops,
     &hs_pte_prim_ops,
+    &hs_pte_quantized_ops,
+    &hs_pte_llama_ops,
     NULL,
 };
 
 const hs_pte_backend *const hs_pte_backends[] = {
+    &hs_pte_xnnpack,
     NULL,
 };
 /* clang-format on */
