@@ -31,12 +31,12 @@ static hs_value *compose_depth_to_space(hs_builder *b, const hs_node *transpose)
 /* The node that made `value`, if it is `op` and nothing else needs its result. */
 static const hs_node *private_result(const hs_value *value, const hs_op *op)
 {
-    return hs_has_one_user(value) ? hs_made_by(value, op) : NULL;
+    return value && hs_has_one_user(value) ? hs_made_by(value, op) : NULL;
 }
 
 static bool is_plain_product(const hs_node *node)
 {
-    return node && node->input_count == 2 && node->inputs[0]->shape.rank >= 2 &&
+    return node && node->input_count == 2 && node->inputs[0] && node->inputs[0]->shape.rank >= 2 &&
            node->inputs[1]->shape.rank >= 2 &&
            ((const hs_matmul_attrs *)node->attrs)->activation.kind == HS_NO_ACTIVATION;
 }

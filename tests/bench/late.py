@@ -61,6 +61,6 @@ def report(thread_counts: list[int], rounds: int) -> str:
     return (
         "piper speaking one sentence: over HTTP for Hotshape, and in process for ONNX Runtime.\n\n"
         f"{latency}\n\n"
-        f"The same over every length from 1 to {LENGTHS} phonemes, shuffled, with up to {SPOKEN} of them spoken.\n\n"
+        f"The same over every length from 1 to {LENGTHS} phonemes, shuffled, with up to {SPOKEN} spoken.\n\n"
         + table(["Requests", "Most resident, MB"], memory_rows())
     )

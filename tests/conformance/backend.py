@@ -32,7 +32,7 @@ DISPUTED = re.compile(
     r"logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?"
     # It counts what ceil_mode lets a window overhang as padding, and ONNX Runtime does not.
     r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-    # Where the answer is 0 it expects its own rounding error, to within less than that. ONNX Runtime fails it too.
+    # Where the answer is 0 it expects its own rounding error. ONNX Runtime fails it too.
     r"|dft_inverse(_opset19)?"
 )
 

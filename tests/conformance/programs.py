@@ -100,7 +100,8 @@ LOOPS = {
     ),
     "a_while_loop_whose_value_grows": Program(
         """g (float[N] x, int64 most) => (float[] y, int64[] sizes) <bool go = {1}> {
-            y, sizes = Loop("", go, x) <body = b (int64 i, bool c, float[] v) => (bool d, float[] u, int64 n) {
+            y, sizes = Loop("", go, x) <
+                body = b (int64 i, bool c, float[] v) => (bool d, float[] u, int64 n) {
                 m = ReduceMean(v)
                 u = Concat<axis = 0>(v, m)
                 n = Size(u)
@@ -133,7 +134,8 @@ LOOPS = {
     ),
     "a_scan_along_other_axes_in_both_directions": Program(
         """g (float[2] h, float[2, T] x, float[T, 2] y, float[2] k) => (float[] s, float[] a, float[] b) {
-            s, a, b = Scan(h, x, y) <num_scan_inputs = 2, scan_input_axes = [-1, 0], scan_input_directions = [0, 1],
+            s, a, b = Scan(h, x, y) <num_scan_inputs = 2, scan_input_axes = [-1, 0],
+                                     scan_input_directions = [0, 1],
                                      scan_output_axes = [1, 0], scan_output_directions = [0, 1],
                 body = f (float[2] p, float[2] u, float[2] v) => (float[2] q, float[2] m, float[2] n) {
                     m = Mul(u, v) t = Add(p, m) q = Mul(t, k) n = Neg(q) }> }""",
@@ -142,7 +144,8 @@ LOOPS = {
     "a_batched_scan": Program(
         """g (float[B, 2] h, float[B, T, 2] x) => (float[] s, float[] a) {
             s, a = Scan("", h, x) <num_scan_inputs = 1, directions = [1],
-                body = f (float[2] p, float[2] u) => (float[2] q, float[2] m) { q = Sub(u, p) m = Abs(q) }> }""",
+                body = f (float[2] p, float[2] u) => (float[2] q, float[2] m) {
+                    q = Sub(u, p) m = Abs(q) }> }""",
         [{"h": noise(3, 2), "x": noise(3, 4, 2)}],
         opset=8,
     ),
@@ -164,7 +167,8 @@ FUNCTIONS = {
             b, d = local.Limit(x, c, top) }}
         {LOCAL} Limit <gain: float = 3.0> (x, c, top) => (y, z) {{
             y = Clip(x, "", top)
-            z = If(c) <then_branch = a () => (float[] r) {{ k = Constant<value_float: float = @gain>() r = Mul(y, k) }},
+            z = If(c) <then_branch = a () => (float[] r) {{
+                           k = Constant<value_float: float = @gain>() r = Mul(y, k) }},
                        else_branch = b () => (float[] r) {{ r = Neg(x) }}> }}""",
         [{"x": noise(8), "c": np.array(c)} for c in (True, False)],
     ),
@@ -193,7 +197,8 @@ SEQUENCES = {
         ],
     ),
     "splits_and_joins": Program(
-        """g (float[N, M] x) => (float[] a, float[] b, float[] c, float[] d) <int64 three = {3}, int64 last = {-1}> {
+        """g (float[N, M] x) => (float[] a, float[] b, float[] c, float[] d)
+            <int64 three = {3}, int64 last = {-1}> {
             columns = SplitToSequence<axis = 1, keepdims = 0>(x)
             a = ConcatFromSequence<axis = 0, new_axis = 1>(columns)
             b = ConcatFromSequence<axis = -1, new_axis = 1>(columns)
@@ -241,7 +246,8 @@ SEQUENCES = {
 
 LATE_SHAPES = {
     "a_mask_picks_and_puts_back": Program(
-        """g (float[N, M] x) => (float[] y, float[] picked, float[] x_again, float[] early) <float zero = {0}> {
+        """g (float[N, M] x) => (float[] y, float[] picked, float[] x_again, float[] early)
+            <float zero = {0}> {
             above = Greater(x, zero)
             found = NonZero(above)
             at = Transpose(found)
@@ -277,8 +283,8 @@ LATE_SHAPES = {
             v = Transpose(w)
             z = MatMul(v, column) }""",
         [
-            {"x": np.float32([1, -1, 2, 3, -1, 4][:n] + [-1] * extra), "w": noise(4, 3)}
-            for n, extra in [(6, 0), (6, 3)]
+            {"x": np.array([1, -1, 2, 3, -1, 4] + [-1] * extra, np.float32), "w": noise(4, 3)}
+            for extra in (0, 3)
         ],
     ),
     "shapes_and_axes_are_inputs": Program(

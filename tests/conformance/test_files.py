@@ -55,7 +55,8 @@ def test_annotations_change_no_answer(tmp_path, loosen):
 
 def branching(then):
     return f"""g (bool c, float[2] x) => (float[] y) {{
-        y = If(c) <then_branch = a () => (float[] r) {{ {then} }}, else_branch = b () => (float[] r) {{ r = Neg(x) }}> }}"""
+        y = If(c) <then_branch = a () => (float[] r) {{ {then} }},
+                   else_branch = b () => (float[] r) {{ r = Neg(x) }}> }}"""
 
 
 def chain_of_functions(length, calls):
@@ -94,7 +95,8 @@ REFUSALS = {
     "a name that no scope has": (branching("r = Neg(ghost)"), 'nothing defines "ghost"'),
     "a body that reads its own result": (branching("r = Neg(y)"), 'a cycle through "y"'),
     "a body with too few inputs": (
-        'g (int64 n, float[2] x) => (float[] y) { y = Loop(n, "", x) <body = b (int64 i) => (int64 j) { j = Neg(i) }> }',
+        """g (int64 n, float[2] x) => (float[] y) {
+            y = Loop(n, "", x) <body = b (int64 i) => (int64 j) { j = Neg(i) }> }""",
         '"body" has 1 inputs and 1 outputs; it must have 3 and 2',
     ),
     "a function that calls itself": (

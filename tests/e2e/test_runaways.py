@@ -30,11 +30,13 @@ MODELS = {
     "reading": """g (int64 n) => (int64[] y) {
         s = SequenceConstruct(n, n) y = SequenceAt(s, n) }""",
     "inserting": """g (int64 n) => (int64[] y) {
-        s = SequenceConstruct(n, n) t = SequenceInsert(s, n, n) y = ConcatFromSequence<axis = 0, new_axis = 1>(t) }""",
+        s = SequenceConstruct(n, n) t = SequenceInsert(s, n, n)
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(t) }""",
     "undecided": """g (int64 n) => (int64[] y) <int64[1] one = {1}> {
         s = Reshape(n, one)
         c = ConstantOfShape<value = bool[1] {1}>(s)
-        y = If(c) <then_branch = a () => (int64 r) { r = Neg(n) }, else_branch = b () => (int64 r) { r = Abs(n) }> }""",
+        y = If(c) <then_branch = a () => (int64 r) { r = Neg(n) },
+                   else_branch = b () => (int64 r) { r = Abs(n) }> }""",
 }
 FOR_EVER = 2**63 - 1
 
@@ -109,7 +111,8 @@ def test_the_run_command_has_the_same_limit(folder, tmp_path):
 
 def test_made_up_inputs_cannot_keep_a_model_from_loading(tmp_path):
     text = """g (bool go) => (bool y) {
-        y = Loop("", go, go) <body = b (int64 i, bool c, bool v) => (bool d, bool u) { d = Identity(c) u = Not(v) }> }"""
+        y = Loop("", go, go) <body = b (int64 i, bool c, bool v) => (bool d, bool u) {
+            d = Identity(c) u = Not(v) }> }"""
 
     with Server(save_model(parse_model(text), tmp_path / "spinning.onnx")) as server:
         assert not server.infer("spinning", {"go": np.array(False)})["y"]

@@ -1,5 +1,7 @@
 """The piper voice en_US-ljspeech-medium, sentences for it, and the same network in FP64."""
 
+# ruff: noqa: RUF001
+
 import json
 from functools import cache
 from pathlib import Path
@@ -52,7 +54,7 @@ def speech(*sentences: str, noise: float = 0, pace: float = 1) -> Inputs:
     }
 
 
-# ONNX's evaluator takes minutes over these two. Here they are 1-D, with stride or groups only as the voice has them.
+# ONNX's evaluator takes minutes over these two. Here they do no more than the voice needs.
 
 
 class Conv(OpRun):

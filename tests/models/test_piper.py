@@ -1,7 +1,7 @@
 """The piper voice, whose output's length depends on the data.
 
-The network amplifies rounding: ONNX Runtime's own samples are up to 5e-4 of the peak from those computed in FP64.
-So, as for other such models, our error is held to 1.5 times ONNX Runtime's.
+The network amplifies rounding: ONNX Runtime's own samples are up to 5e-4 of the peak from those computed in
+FP64. So, as for other such models, our error is held to 1.5 times ONNX Runtime's.
 """
 
 from functools import cache

@@ -1,4 +1,4 @@
-"""Layer norm, RMS norm and GELU as exporters spell them out, and graphs that differ from them in one detail."""
+"""Norms and GELU as exporters spell them out, and graphs that differ from them in one detail."""
 
 import math
 from typing import Any
