@@ -6,6 +6,8 @@
 #include "engine/ops/elementwise.h"
 #include "engine/ops/reshape.h"
 
+#define MISCOMPILED "the program is damaged or was miscompiled, as run_reinplace_pass can do"
+
 /* An address at which tensors start. */
 typedef struct hs_pte_place {
     hs_pte_address address;
@@ -70,7 +72,8 @@ hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err)
     l->place_count = merge_places(l->places, count);
     mark_overlaps(l->places, l->place_count);
     l->cells = hs_pool_new(&l->program->pool, hs_pte_cell, l->values.count + l->place_count);
-    return l->cells ? HS_OK : hs_out_of_memory(err);
+    l->is_varying_int = hs_pool_new(&l->program->pool, bool, l->values.count);
+    return l->cells && l->is_varying_int ? HS_OK : hs_out_of_memory(err);
 }
 
 /* For a planned tensor. */
@@ -86,10 +89,13 @@ static hs_pte_cell *cell_at(const hs_pte_lifter *l, const place *where)
 
 bool hs_pte_look_up(hs_pte_lifter *l, int64_t index, hs_pte_declared *out)
 {
-    if (!l->b->failed && hs_builder_check(l->b, hs_pte_declare(l->values, index, out, l->b->err)))
-        return true;
-    *out = (hs_pte_declared){0};
-    return false;
+    if (l->b->failed || !hs_builder_check(l->b, hs_pte_declare(l->values, index, out, l->b->err))) {
+        *out = (hs_pte_declared){0};
+        return false;
+    }
+    if (out->kind == HS_PTE_NONE && l->is_varying_int[index])
+        out->kind = HS_PTE_INT;
+    return true;
 }
 
 bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index)
@@ -179,7 +185,8 @@ static void start_cell(hs_pte_lifter *l, hs_pte_cell *cell, int index, const hs_
 
 static hs_value *refuse_unwritten(hs_pte_lifter *l, int64_t index)
 {
-    return hs_builder_fail(l->b, HS_INVALID, "it reads value %" PRId64 ", which nothing has given", index);
+    return hs_builder_fail(l->b, HS_INVALID,
+                           "it reads value %" PRId64 ", which nothing has written: " MISCOMPILED, index);
 }
 
 static hs_value *load_by_address(hs_pte_lifter *l, int index, const hs_pte_declared *wanted)
@@ -205,7 +212,7 @@ static hs_value *load_by_address(hs_pte_lifter *l, int index, const hs_pte_decla
         return hs_builder_fail(
             l->b, HS_INVALID,
             "it reads value %d as a view of %s%s, but that address holds value %d, which is "
-            "%s%s: the program is damaged or was miscompiled, as run_reinplace_pass can do",
+            "%s%s: " MISCOMPILED,
             index, hs_dtype_name(wanted->tensor.dtype), hs_shape_text(&wanted->tensor.sizes).text,
             cell->holder, hs_dtype_name(held.tensor.dtype), hs_shape_text(&held.tensor.sizes).text);
     return hs_emit_reshape(l->b, hs_pte_cell_value(l, cell), &wanted->tensor.sizes);
@@ -279,6 +286,10 @@ void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value)
 {
     hs_pte_declared declared;
 
-    if (hs_pte_look_up(l, index, &declared))
-        hs_pte_set_cell(l, &l->cells[index], (hs_pte_cell){conform(l->b, index, &declared, value)});
+    if (!hs_pte_look_up(l, index, &declared))
+        return;
+    hs_pte_set_cell(l, &l->cells[index], (hs_pte_cell){conform(l->b, index, &declared, value)});
+    /* A view of it at its own address would otherwise read whatever was there before. */
+    if (declared.is_planned)
+        hs_pte_set_cell(l, cell_at(l, place_of(l, &declared)), (hs_pte_cell){0});
 }

@@ -42,7 +42,8 @@ typedef struct hs_pte_lifter {
     struct hs_pte_loop *loop; /* the innermost, or NULL */
     int *loop_ends;           /* by instruction: the jump that comes back to it, or 0 */
 
-    hs_pte_cell *cells; /* the values', then the addresses' */
+    hs_pte_cell *cells;   /* the values', then the addresses' */
+    bool *is_varying_int; /* by value: an input that the file declares as None */
     struct hs_pte_place *places;
     size_t place_count;
 
@@ -61,7 +62,7 @@ bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index);
 hs_value *hs_pte_load(hs_pte_lifter *l, int64_t index);
 /* Writes the value and its address. NULL makes it an error to read them. */
 void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value);
-/* Writes the value alone, which has come to point at another's memory. */
+/* For a value that has come to point at another's memory. Its own address then holds nothing. */
 void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value);
 
 /* For an open nest. False if it has failed the builder, and then the nest has not been entered. */

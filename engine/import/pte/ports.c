@@ -43,7 +43,9 @@ static void add_input(walk *w, int64_t index, const hs_pte_declared *declared, h
     port->dtype = declared->tensor.dtype;
     port->is_bounded = declared->is_bounded;
     port->bounds = declared->tensor.sizes;
-    if (hs_pte_is_number(declared->kind)) {
+    if (w->l->is_varying_int[index]) {
+        port->dtype = HS_I64;
+    } else if (hs_pte_is_number(declared->kind)) {
         const hs_tensor traced = hs_value_tensor(hs_pte_emit_literal(b, declared));
 
         port->dtype = traced.dtype;
@@ -207,6 +209,37 @@ static bool make_call(hs_tree *tree, hs_pool *names)
     return true;
 }
 
+static void mark(bool *marks, size_t count, hs_fb_vector indices)
+{
+    for (size_t i = 0; i < indices.count; i++)
+        if (hs_fb_uint_at(indices, i) < count)
+            marks[hs_fb_uint_at(indices, i)] = true;
+}
+
+/* An int that export left dynamic is written as None. A true None differs in that nothing reads it. */
+static hs_status find_varying_ints(hs_pte_lifter *l, hs_fb plan, hs_fb_vector inputs, hs_error *err)
+{
+    const size_t count = l->values.count;
+    bool *is_read = hs_pool_new(&l->program->pool, bool, count);
+
+    if (!is_read)
+        return hs_out_of_memory(err);
+    mark(is_read, count, hs_fb_numbers(plan, PTE_PLAN_OUTPUTS, 4));
+    for (int at = 0; at < (int)l->instructions.count; at++)
+        mark(is_read, count, hs_pte_instruction_at(l, at).args);
+    for (size_t i = 0; i < count; i++)
+        if (hs_pte_kind_at(l->values, (int64_t)i) == HS_PTE_INT_LIST)
+            mark(is_read, count,
+                 hs_fb_numbers(hs_fb_table(hs_fb_table_at(l->values, i), PTE_UNION_TABLE), PTE_PAYLOAD, 8));
+    for (size_t i = 0; i < inputs.count; i++) {
+        const int64_t index = hs_fb_int_at(inputs, i);
+
+        if (hs_pte_kind_at(l->values, index) == HS_PTE_NONE)
+            l->is_varying_int[index] = is_read[index];
+    }
+    return HS_OK;
+}
+
 hs_status hs_pte_add_inputs(hs_pte_lifter *l, hs_fb plan, hs_imported *out)
 {
     hs_error *err = l->b->err;
@@ -215,6 +248,7 @@ hs_status hs_pte_add_inputs(hs_pte_lifter *l, hs_fb plan, hs_imported *out)
     hs_tree *tree;
 
     HS_TRY(start_walk(&w, plan, &tree, err));
+    HS_TRY(find_varying_ints(l, plan, w.indices, err));
     if (!is_call(tree) && !make_call(tree, l->names))
         return hs_out_of_memory(err);
 
