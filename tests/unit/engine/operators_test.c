@@ -1,72 +1,100 @@
-/* operators_test.c - writes docs/operators.md from the importer's tables, and fails if the file has drifted.
+/* operators_test.c - writes docs/operators.md from the importers' tables, and fails if the file has drifted.
  */
 #include <stdlib.h>
 
 #include "engine/base/file.h"
 #include "engine/import/onnx/node.h"
+#include "engine/import/pte/call.h"
 #include "tests/unit/engine/support.h"
 
 #define MANUAL_PAGE HS_SOURCE_FOLDER "/docs/operators.md"
 
 enum {
-    MOST_OPS = 512
+    MOST_OPS = 1024
 };
 
 typedef struct row {
-    const hs_onnx_family *family;
-    const hs_onnx_op *op;
+    const char *domain, *name, *family, *limits;
 } row;
 
 static int by_domain_and_name(const void *a, const void *b)
 {
     const row *first = a, *second = b;
-    const int order = strcmp(first->family->domain, second->family->domain);
+    const int order = strcmp(first->domain, second->domain);
 
-    return order ? order : strcmp(first->op->name, second->op->name);
+    return order ? order : strcmp(first->name, second->name);
 }
 
-static size_t list_ops(row rows[MOST_OPS])
+static size_t list_onnx_ops(row rows[MOST_OPS])
 {
     size_t count = 0;
 
     for (const hs_onnx_family *const *family = hs_onnx_families; *family; family++) {
         for (const hs_onnx_op *op = (*family)->ops; op->name; op++) {
             ck_assert_uint_lt(count, MOST_OPS);
-            rows[count++] = (row){*family, op};
+            rows[count++] = (row){*(*family)->domain ? (*family)->domain : "ai.onnx", op->name,
+                                  (*family)->title, op->limits};
         }
     }
     qsort(rows, count, sizeof *rows, by_domain_and_name);
     return count;
 }
 
+static size_t list_program_ops(row rows[MOST_OPS])
+{
+    size_t count = 0;
+
+    for (const hs_pte_family *const *family = hs_pte_families; *family; family++) {
+        for (const hs_pte_op *op = (*family)->ops; op->name; op++) {
+            ck_assert_uint_lt(count, MOST_OPS);
+            rows[count++] = (row){"ExecuTorch", op->name, (*family)->title, op->limits};
+        }
+    }
+    qsort(rows, count, sizeof *rows, by_domain_and_name);
+    return count;
+}
+
+static void print_tables(FILE *out, const row *rows, size_t count)
+{
+    for (const row *each = rows; each < rows + count; each++) {
+        /* Markdown would take the underscores in ATen's names for emphasis. */
+        const char *quote = strstr(each->name, "::") ? "`" : "";
+
+        if (each == rows || strcmp(each->domain, each[-1].domain) != 0)
+            fprintf(out, "\n## %s\n\n| Op | Family | Limits |\n|---|---|---|\n", each->domain);
+        fprintf(out, "| %s%s%s | %s |%s%s |\n", quote, each->name, quote, each->family,
+                each->limits ? " " : "", each->limits ? each->limits : "");
+    }
+}
+
 static void print_page(FILE *out)
 {
-    row rows[MOST_OPS];
-    const size_t count = list_ops(rows);
+    row onnx[MOST_OPS], program[MOST_OPS];
+    const size_t onnx_count = list_onnx_ops(onnx), program_count = list_program_ops(program);
 
     fprintf(
         out,
         "# Operators\n\n"
-        "<!-- Generated from the importer's tables. To renew it: HOTSHAPE_RENEW=1 make -C build check -->\n\n"
-        "These %zu ONNX ops load, in opsets %d to %d. [Models](models.md#ops) says what is refused.\n",
-        count, HS_ONNX_OLDEST_OPSET, HS_ONNX_NEWEST_OPSET);
-    for (const row *each = rows; each < rows + count; each++) {
-        const char *domain = each->family->domain;
+        "<!-- Generated from the importers' tables. To renew it: HOTSHAPE_RENEW=1 make -C build check -->\n\n"
+        "These %zu ONNX ops load, in opsets %d to %d, and %zu ops of [ExecuTorch](#executorch) programs.\n"
+        "[Models](models.md#ops) says what is refused.\n",
+        onnx_count, HS_ONNX_OLDEST_OPSET, HS_ONNX_NEWEST_OPSET, program_count);
+    print_tables(out, onnx, onnx_count);
+    print_tables(out, program, program_count);
+}
 
-        if (each == rows || strcmp(domain, each[-1].family->domain) != 0)
-            fprintf(out, "\n## %s\n\n| Op | Family | Limits |\n|---|---|---|\n",
-                    *domain ? domain : "ai.onnx");
-        fprintf(out, "| %s | %s |%s%s |\n", each->op->name, each->family->title, each->op->limits ? " " : "",
-                each->op->limits ? each->op->limits : "");
-    }
+static void assert_distinct(const row *rows, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        ck_assert_msg(by_domain_and_name(&rows[i - 1], &rows[i]) != 0, "%s", rows[i].name);
 }
 
 START_TEST(no_op_is_listed_twice)
 {
     row rows[MOST_OPS];
 
-    for (size_t i = list_ops(rows) - 1; i > 0; i--)
-        ck_assert_msg(by_domain_and_name(&rows[i - 1], &rows[i]) != 0, "%s", rows[i].op->name);
+    assert_distinct(rows, list_onnx_ops(rows));
+    assert_distinct(rows, list_program_ops(rows));
 }
 
 START_TEST(the_manual_lists_what_the_importer_does)
