@@ -62,6 +62,7 @@ static hs_value *compose_attention(hs_builder *b, const hs_node *weighting)
 {
     const hs_node *softmax = private_result(weighting->inputs[0], &hs_op_softmax);
 
+    softmax = softmax ? softmax : private_result(weighting->inputs[0], &hs_op_safe_softmax);
     if (!softmax || !is_plain_product(weighting) || ((const hs_matmul_attrs *)weighting->attrs)->transpose_b)
         return NULL;
 
@@ -85,8 +86,10 @@ static hs_value *compose_attention(hs_builder *b, const hs_node *weighting)
 
     if (!((const hs_matmul_attrs *)product->attrs)->transpose_b)
         keys = hs_emit_transpose(b, keys, &swap);
-    return hs_emit(b, &hs_op_attention, &(hs_attention_attrs){(float)scale}, product->inputs[0], keys,
-                   weighting->inputs[1], bias);
+
+    const hs_attention_attrs attrs = {(float)scale, hs_softmax_guard_of(softmax->op, softmax->attrs)};
+
+    return hs_emit(b, &hs_op_attention, &attrs, product->inputs[0], keys, weighting->inputs[1], bias);
 }
 
 hs_value *hs_compose_rule(hs_builder *b, const hs_node *node)

@@ -94,14 +94,14 @@ static hs_status optimize(hs_graph *from, bool composes, size_t *budget, hs_grap
 {
     const hs_pass passes[] = {
         {"simplify", .rule = hs_simplify_rule},
-        {"compose", .rule = composes ? hs_compose_rule : NULL},
         {"raise", .rule = hs_raise_rule},
+        {"compose", .rule = composes ? hs_compose_rule : NULL},
         {"layout", .rule = hs_layout_rule},
         {"view", .rule = hs_view_rule},
         /* Again, for a norm over channels that have only now become the last axis. */
         {"raise", .rule = hs_raise_rule},
         {"rescale", .rule = hs_rescale_rule},
-{"fuse", .rule = hs_fuse_rule},
+        {"fuse", .rule = hs_fuse_rule},
     };
     hs_graph *graph = NULL;
     hs_status status = check_static(from, err);

@@ -23,11 +23,11 @@ extern const hs_op *const hs_composites[];
 hs_output_rule hs_widen_rule; /* 16-bit floats are computed in FP32 */
 hs_rule hs_absorb_rule;       /* batch norm, and other scales and shifts, go into weights and biases */
 hs_rule hs_simplify_rule;     /* nodes that do nothing go, and others take their plainest form */
-hs_rule hs_raise_rule;        /* norms and activations come back from their spelled-out forms */
-hs_rule hs_compose_rule;      /* so do the composites that are kept */
-hs_rule hs_layout_rule;       /* transposes move towards the outputs until they cancel */
-hs_rule hs_view_rule;         /* what moves no data becomes a reshape */
-hs_rule hs_rescale_rule;      /* scales join the integer product before them */
-hs_rule hs_fuse_rule;         /* epilogues join the op before them */
+hs_rule hs_raise_rule;   /* linear layers, norms and activations come back from their spelled-out forms */
+hs_rule hs_compose_rule; /* so do the composites that are kept */
+hs_rule hs_layout_rule;  /* transposes move towards the outputs until they cancel */
+hs_rule hs_view_rule;    /* what moves no data becomes a reshape */
+hs_rule hs_rescale_rule; /* scales join the integer product before them */
+hs_rule hs_fuse_rule;    /* epilogues join the op before them */
 
 #endif

@@ -1,11 +1,15 @@
-/* raise.c - recognises layer and RMS norm and the gated activations in the forms that exporters spell them
- * out in. */
+/* raise.c - recognises linear layers, norms, guarded softmax and the gated activations in the forms that
+ * exporters spell them out in. */
 #include <math.h>
+#include <string.h>
 
 #include "engine/compile/passes.h"
-#include "engine/ops/elementwise.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reduce.h"
+#include "engine/ops/reshape.h"
+#include "engine/ops/strided.h"
 
 static const hs_node *binary(const hs_value *value, hs_binary kind)
 {
@@ -202,6 +206,92 @@ static hs_value *raise_norm(hs_builder *b, hs_value *x, const hs_value *deviatio
     return hs_emit(b, &hs_op_rms_norm, &attrs, x);
 }
 
+static bool is_number(const hs_value *value, double expected)
+{
+    double number;
+
+    return hs_value_number(value, &number) && number == expected;
+}
+
+static bool is_all_zero(hs_builder *b, const hs_value *value)
+{
+    const char *bytes = NULL;
+
+    if (hs_made_by(value, &hs_op_expand))
+        value = value->producer->inputs[0];
+    return value->constant &&
+           hs_builder_check(b, hs_constant_read(value->constant, (const void **)&bytes, b->err)) &&
+           bytes[0] == 0 && memcmp(bytes, bytes + 1, hs_value_bytes(value) - 1) == 0;
+}
+
+/* What `keeps` tells of the rows of a softmax: that they are not NaN, or that any score is not minus
+ * infinity. */
+static hs_softmax_guard guard_of(const hs_value *keeps, const hs_node *softmax)
+{
+    const hs_node *equal = binary(keeps, HS_EQUAL), *any = hs_made_by(keeps, &hs_reduce_ops[HS_REDUCE_MAX]);
+    const hs_ints last_axis = {1, {softmax->inputs[0]->shape.rank - 1}};
+
+    if (equal && equal->inputs[0] == softmax->outputs[0] && equal->inputs[1] == softmax->outputs[0])
+        return HS_ZERO_IF_NAN;
+
+    const hs_node *negation = any ? binary(any->inputs[0], HS_XOR) : NULL;
+
+    equal = negation && is_number(negation->inputs[1], true) ? binary(negation->inputs[0], HS_EQUAL) : NULL;
+    if (equal && equal->inputs[0] == softmax->inputs[0] && is_number(equal->inputs[1], -INFINITY) &&
+        hs_ints_equal(&((const hs_reduce_attrs *)any->attrs)->axes, &last_axis))
+        return HS_ZERO_IF_MASKED;
+    return HS_UNGUARDED;
+}
+
+static hs_value *raise_safe_softmax(hs_builder *b, const hs_node *where)
+{
+    const hs_node *softmax = hs_made_by(where->inputs[1], &hs_op_softmax);
+    const hs_shape *shape = &where->outputs[0]->shape;
+
+    if (!softmax || !hs_shape_equal(&softmax->inputs[0]->shape, shape) ||
+        hs_axis(((const hs_axis_attrs *)softmax->attrs)->axis, shape->rank) != shape->rank - 1)
+        return NULL;
+
+    const hs_safe_softmax_attrs attrs = {-1, guard_of(where->inputs[0], softmax)};
+
+    return attrs.guard && is_all_zero(b, where->inputs[2])
+               ? hs_emit(b, &hs_op_safe_softmax, &attrs, softmax->inputs[0])
+               : NULL;
+}
+
+/* `operand` with the leading axes of `result`, but for the last `own_axes`. */
+static hs_value *regroup(hs_builder *b, hs_value *operand, hs_shape result, int own_axes)
+{
+    for (int back = 1; back <= own_axes; back++)
+        result.dims[result.rank - back] = operand->shape.dims[operand->shape.rank - back];
+    return hs_emit_reshape(b, operand, &result);
+}
+
+/* PyTorch flattens the leading axes around a product. With them back, what follows it can be fused. */
+static hs_value *raise_product(hs_builder *b, const hs_node *reshape)
+{
+    const hs_node *product = hs_made_by(reshape->inputs[0], &hs_op_matmul);
+    const hs_shape *from = &reshape->inputs[0]->shape, *to = &reshape->outputs[0]->shape;
+
+    if (!product || !hs_has_one_user(reshape->inputs[0]) || hs_input(product, HS_RESIDUAL_INPUT) ||
+        to->rank < 2 || product->inputs[0]->shape.rank != from->rank || product->inputs[1]->shape.rank < 2 ||
+        from->rank < 2 || to->dims[to->rank - 1] != from->dims[from->rank - 1])
+        return NULL;
+
+    hs_value *left = product->inputs[0], *right = product->inputs[1];
+    const size_t batch = hs_span(from, 0, from->rank - 2);
+
+    if (right->shape.rank == 2)
+        return hs_emit_changed(b, product, product->attrs, 0, regroup(b, left, *to, 1));
+    if (to->dims[to->rank - 2] != from->dims[from->rank - 2] ||
+        hs_span(&left->shape, 0, from->rank - 2) != batch ||
+        hs_span(&right->shape, 0, right->shape.rank - 2) != batch)
+        return NULL;
+    b->name = product->name;
+    return hs_emit(b, product->op, product->attrs, regroup(b, left, *to, 2), regroup(b, right, *to, 2),
+                   hs_input(product, HS_BIAS_INPUT));
+}
+
 hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
 {
     const hs_value *result = node->outputs[0];
@@ -209,6 +299,10 @@ hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
 
     if (result->dtype != HS_F32)
         return NULL;
+    if (node->op == &hs_op_where)
+        return raise_safe_softmax(b, node);
+    if (node->op == &hs_op_reshape)
+        return raise_product(b, node);
     if (binary(result, HS_DIV))
         raised = raise_norm(b, node->inputs[0], node->inputs[1]);
     for (int i = 0; i < 2 && !raised && binary(result, HS_MUL); i++) {

@@ -1,5 +1,8 @@
 /* lanes.c - drives the loops that work along one axis: reductions, softmax and layer norm. The parameters of
  * each are an hs_lanes. */
+#include <math.h>
+#include <string.h>
+
 #include "engine/kernels/kernel.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/normalize.h"
@@ -59,6 +62,25 @@ static bool reduce_prepare(const hs_call *call, unsigned constants, hs_plan *pla
 
 const hs_kernel hs_kernel_reduce = {"reduce", sizeof(hs_lanes), reduce_prepare, reduce_run};
 
+static bool is_masked(size_t length, const float *x)
+{
+    while (length > 0 && x[length - 1] == -INFINITY)
+        length--;
+    return length == 0;
+}
+
+/* `y` may be `x`. One NaN makes the whole row NaN. */
+static void softmax_row(const hs_call *call, size_t length, const float *x, float *y)
+{
+    const hs_softmax_guard guard = hs_softmax_guard_of(call->op, call->attrs);
+    const bool is_skipped = guard != HS_UNGUARDED && x[0] == -INFINITY && is_masked(length, x);
+
+    if (!is_skipped)
+        call->isa->lane->softmax_row[call->op == &hs_op_log_softmax](length, x, y);
+    if (is_skipped || (guard == HS_ZERO_IF_NAN && isnan(y[0])))
+        memset(y, 0, length * sizeof *y);
+}
+
 static void softmax_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
@@ -69,8 +91,7 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
 
     (void)thread;
     for (size_t lane = begin; lanes->inner == 1 && lane < end; lane++)
-        call->isa->lane->softmax_row[is_log](lanes->length, x + lane * lanes->length,
-                                             y + lane * lanes->length);
+        softmax_row(call, lanes->length, x + lane * lanes->length, y + lane * lanes->length);
     for (size_t lane = begin; lanes->inner > 1 && lane < end; lane += adjacent_lanes(lanes, lane, end))
         call->isa->lane->softmax_columns[is_log](lanes->length, adjacent_lanes(lanes, lane, end),
                                                  lanes->inner, x + hs_lane_start(lanes, lane),
@@ -86,7 +107,8 @@ static hs_status softmax_run(const hs_call *call, hs_error *err)
 static bool softmax_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
     (void)constants;
-    if ((call->op != &hs_op_softmax && call->op != &hs_op_log_softmax) || call->in[0].dtype != HS_F32)
+    if ((call->op != &hs_op_softmax && call->op != &hs_op_log_softmax && call->op != &hs_op_safe_softmax) ||
+        call->in[0].dtype != HS_F32)
         return false;
     *(hs_lanes *)plan->params = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
     plan->may_overwrite = HS_BIT(0);

@@ -51,15 +51,16 @@ static hs_status attention_infer(const hs_call *call, hs_error *err)
 
 static hs_value *attention_expand(hs_builder *b, const hs_node *node, int output)
 {
-    const float scale = ((const hs_attention_attrs *)node->attrs)->scale;
+    const hs_attention_attrs *attrs = node->attrs;
     hs_value *x = hs_emit_list(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = true}, node->inputs, 2);
 
     (void)output;
-    if (scale != 1)
-        x = hs_emit_with_number(b, HS_MUL, x, scale);
+    if (attrs->scale != 1)
+        x = hs_emit_with_number(b, HS_MUL, x, attrs->scale);
     if (hs_input(node, 3))
         x = hs_emit_binary(b, HS_ADD, x, node->inputs[3]);
-    x = hs_emit(b, &hs_op_softmax, &(hs_axis_attrs){-1}, x);
+    x = hs_emit(b, attrs->guard ? &hs_op_safe_softmax : &hs_op_softmax,
+                &((hs_safe_softmax_attrs){-1, attrs->guard}), x);
     return hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, x, node->inputs[2]);
 }
 
@@ -67,7 +68,8 @@ const hs_op hs_op_attention = {
     .name = "Attention",
     .inputs = {.min = 3, .max = 4},
     .dtypes = HS_FLOATS,
-    HS_ATTRS(hs_attention_attrs, HS_ATTR(FLOAT, hs_attention_attrs, scale)),
+    HS_ATTRS(hs_attention_attrs, HS_ATTR(FLOAT, hs_attention_attrs, scale),
+             HS_ATTR(INT, hs_attention_attrs, guard)),
     .infer = attention_infer,
     .expand = attention_expand,
 };

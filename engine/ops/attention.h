@@ -6,6 +6,7 @@
 
 typedef struct hs_attention_attrs {
     float scale;
+    int64_t guard; /* an hs_softmax_guard */
 } hs_attention_attrs;
 
 /* q [..., queries, size], k [..., keys, size], v [..., keys, value size], and an optional bias that

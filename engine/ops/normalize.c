@@ -14,11 +14,18 @@ static double element(const hs_tensor *tensor, size_t at)
     return hs_load_real(tensor->dtype, tensor->data, at);
 }
 
+hs_softmax_guard hs_softmax_guard_of(const hs_op *op, const void *attrs)
+{
+    return op == &hs_op_safe_softmax ? (hs_softmax_guard)((const hs_safe_softmax_attrs *)attrs)->guard
+                                     : HS_UNGUARDED;
+}
+
 static void softmax_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
     const hs_tensor *x = &call->in[0], *y = &call->out[0];
     const hs_lanes lanes = hs_lanes_along(&x->shape, hs_call_axis(call));
+    const hs_softmax_guard guard = hs_softmax_guard_of(call->op, call->attrs);
 
     (void)thread;
     for (size_t lane = begin; lane < end; lane++) {
@@ -30,14 +37,23 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
             top = element(x, at) > element(x, top) ? at : top;
 
         const double most = element(x, top);
+        bool is_masked = true;
 
-        for (size_t at = start; at < stop; at += lanes.inner)
+        for (size_t at = start; at < stop; at += lanes.inner) {
             rest += exp(element(x, at) - most) - (at == top);
+            is_masked &= element(x, at) == -INFINITY;
+        }
+
+        const bool is_zeroed =
+            guard == HS_ZERO_IF_NAN ? isnan(rest) : guard == HS_ZERO_IF_MASKED && is_masked;
+
         for (size_t at = start; at < stop; at += lanes.inner) {
             const double below = element(x, at) - most;
 
             hs_store_real(y->dtype, y->data, at,
-                          call->op == &hs_op_softmax ? exp(below) / (1 + rest) : below - log1p(rest));
+                          call->op == &hs_op_log_softmax ? below - log1p(rest)
+                          : is_zeroed                    ? 0
+                                                         : exp(below) / (1 + rest));
         }
     }
 }
@@ -51,12 +67,17 @@ static hs_status softmax_run(const hs_call *call, hs_error *err)
 }
 
 #define SOFTMAX                                                                                              \
-    .inputs = {.min = 1, .max = 1}, .dtypes = HS_FLOATS,                                                     \
-    HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)), .infer = hs_infer_along_axis,                \
-    .run = softmax_run
+    .inputs = {.min = 1, .max = 1}, .dtypes = HS_FLOATS, .infer = hs_infer_along_axis, .run = softmax_run
+#define ALONG_AXIS HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis))
 
-const hs_op hs_op_softmax = {.name = "Softmax", SOFTMAX};
-const hs_op hs_op_log_softmax = {.name = "LogSoftmax", SOFTMAX};
+const hs_op hs_op_softmax = {.name = "Softmax", SOFTMAX, ALONG_AXIS};
+const hs_op hs_op_log_softmax = {.name = "LogSoftmax", SOFTMAX, ALONG_AXIS};
+const hs_op hs_op_safe_softmax = {
+    .name = "SafeSoftmax",
+    SOFTMAX,
+    HS_ATTRS(hs_safe_softmax_attrs, HS_ATTR(INT, hs_safe_softmax_attrs, axis),
+             HS_ATTR(INT, hs_safe_softmax_attrs, guard)),
+};
 
 static size_t normalized_length(const hs_call *call)
 {

@@ -10,6 +10,21 @@ typedef struct hs_norm_attrs {
 } hs_norm_attrs;
 
 extern const hs_op hs_op_softmax, hs_op_log_softmax; /* along hs_axis_attrs */
+
+/* A row that is all minus infinity has no softmax, and attention wants zeros for it. */
+typedef enum hs_softmax_guard {
+    HS_UNGUARDED,
+    HS_ZERO_IF_MASKED, /* for such a row alone, as in PyTorch */
+    HS_ZERO_IF_NAN,    /* for any row whose result would be NaN, as PyTorch's ONNX exporters have it */
+} hs_softmax_guard;
+
+typedef struct hs_safe_softmax_attrs {
+    int64_t axis;  /* the last */
+    int64_t guard; /* an hs_softmax_guard */
+} hs_safe_softmax_attrs;
+extern const hs_op hs_op_safe_softmax;
+hs_softmax_guard hs_softmax_guard_of(const hs_op *op, const void *attrs);
+
 /* Over `axis` and all after it: x, optional scale, optional bias, each with one element per position there.
  */
 extern const hs_op hs_op_layer_norm;

@@ -41,6 +41,11 @@ def test_rms_norm_is_raised_with_its_scale(ops):
     assert ops == ["RMSNormalization"]
 
 
+@cases_of("spelled_safe_softmax")
+def test_a_guard_joins_its_softmax(ops):
+    assert ops == ["SafeSoftmax"]
+
+
 @cases_of("spelled_gelu")
 def test_gelu_is_raised(ops):
     assert ops == ["Gelu"]
@@ -58,7 +63,7 @@ def test_a_residual_block_is_convolutions_alone(ops):
     assert not {"BatchNormalization", "Relu", "Clip", "Add"} & set(ops)
 
 
-@cases_of("feed_forward_block")
+@cases_of("feed_forward_block", "flattened_feed_forward_block")
 def test_a_feed_forward_block_is_two_products(ops):
     assert ops == ["MatMul", "MatMul"]
 

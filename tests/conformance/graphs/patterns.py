@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from conformance.graph import Graph, Shape, Value, cases
 from conformance.graphs.layers import gelu
 
@@ -62,6 +64,45 @@ def spelled_layer_norm(g: Graph, spelling: dict[str, Any]) -> Value:
 )
 def nearly_layer_norm(g: Graph, detail: dict[str, Any]) -> Value:
     return scale_and_shift(g, normalise(g, g.input(4, 4), **detail)[-1], [4])
+
+
+def guarded_softmax(g: Graph, guard: str, filler: float = 0.0, axis: int = -1) -> Value:
+    scores = g.noise([2, 21, 21])
+    scores[0, 0] = scores[0, 1, :-1] = scores[0, 2, 1:] = -np.inf
+    x = g.feed(scores)
+    y = g.op("Softmax", x, axis=-1)
+    if guard == "IsNaN":
+        return g.op("Where", g.op("IsNaN", y), filler, y)
+    g.opset = 20
+    any_seen = g.op("ReduceMax", g.op("Not", g.op("Equal", x, -np.inf)), [axis])
+    return g.op("Where", g.op("Not", any_seen), np.full(x.shape, filler, np.float32), y)
+
+
+@cases(["IsNaN", "masked"])
+def spelled_safe_softmax(g: Graph, guard: str) -> Value:
+    return guarded_softmax(g, guard)
+
+
+@cases([("IsNaN", {"filler": 0.5}), ("masked", {"filler": 0.5}), ("masked", {"axis": 1})])
+def nearly_safe_softmax(g: Graph, guard: str, detail: dict[str, Any]) -> Value:
+    return guarded_softmax(g, guard, **detail)
+
+
+@cases()
+def flattened_feed_forward_block(g: Graph) -> Value:
+    x = y = g.input(2, 5, 8)
+    for width in (24, 8):
+        rows = g.op("Reshape", y, [10, -1])
+        y = g.op("Gemm", rows, g.weights(width, rows.shape[1]), g.noise([width]), transB=1)
+        y = g.op("Reshape", y, [2, 5, width])
+        y = g.op("Add", y, x) if y.shape == x.shape else g.op("Tanh", y)
+    return y
+
+
+@cases([([6, 4, 3], [6, 3, 5]), ([6, 4, 3], [1, 3, 5]), ([1, 4, 3], [6, 3, 5]), ([2, 1, 4, 3], [3, 3, 5])])
+def regrouped_product(g: Graph, left: Shape, right: Shape) -> list[Value]:
+    shapes = [[3, 2, 4, 5], [3, 8, 5], [6, 20]]
+    return [g.op("Reshape", g.op("MatMul", g.input(*left), g.input(*right)), shape) for shape in shapes]
 
 
 @cases(["Div", "Reciprocal", "Pow"])

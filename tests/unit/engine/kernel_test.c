@@ -300,6 +300,20 @@ START_TEST(softmaxes)
     }
 }
 
+START_TEST(safe_softmaxes)
+{
+    for (int round = 0; round < 200; round++) {
+        hs_tensor x = noise(HS_F32, lane_shape(round));
+        const size_t masked = hs_random_below(hs_shape_count(&x.shape) + 1);
+
+        for (size_t i = 0; i < masked; i++)
+            ((float *)x.data)[i] = -INFINITY;
+        x = round % 3 == 0 ? with_specials(x) : x;
+        check(&hs_kernel_softmax, &hs_op_safe_softmax,
+              &(hs_safe_softmax_attrs){-1, PICK(HS_ZERO_IF_MASKED, HS_ZERO_IF_NAN)}, &x, 1, 0, 2e-6);
+    }
+}
+
 START_TEST(layer_norms)
 {
     for (int round = 0; round < 200; round++) {
@@ -420,6 +434,6 @@ Suite *hs_kernel_suite(void)
                     binary_ops_and_casts_agree_at_the_edges_of_each_type, every_narrow_float_survives_a_cast,
                     logarithms_and_sines_keep_their_digits_at_any_size,
                     a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers,
-                    reductions, softmaxes, layer_norms, matrix_products, convolutions, winograd_convolutions,
-                    pools, what_no_fast_kernel_takes_goes_to_the_reference);
+                    reductions, softmaxes, safe_softmaxes, layer_norms, matrix_products, convolutions,
+                    winograd_convolutions, pools, what_no_fast_kernel_takes_goes_to_the_reference);
 }
