@@ -135,7 +135,8 @@ static const hs_pte_op ops[] = {
     {"aten::pixel_shuffle.out", shuffle, true},
     {"aten::pixel_unshuffle.out", shuffle, false},
     {"aten::upsample_bilinear2d.vec_out", bilinear, 0, bytes_in_floats},
-    {"aten::upsample_nearest2d.vec_out", nearest, 0},
+    {"aten::upsample_nearest2d.vec_out", nearest, 0,
+     "A scale factor is always used, though PyTorch may ignore one on a small image"},
     {0},
 };
 

@@ -132,7 +132,7 @@ WIDTH(64, u64, i64)
     SATURATE(from, u##bits, 0, UINT##bits##_MAX)                                                             \
     SATURATE(from, i##bits, INT##bits##_MIN, INT##bits##_MAX)
 
-/* Powers and remainders call the C library, one element at a time. */
+/* Powers, angles and remainders call the C library, one element at a time. */
 #define REAL(type, suffix)                                                                                   \
     SIGNLESS(type)                                                                                           \
     ORDERED(type, isunordered(a, a))                                                                         \
@@ -143,6 +143,7 @@ WIDTH(64, u64, i64)
     SATURATE_TO_WIDTH(type, 64)                                                                              \
     BINARY(div, type, type, (a / b))                                                                         \
     BINARY(pow, type, type, pow##suffix(a, b))                                                               \
+    BINARY(atan2, type, type, atan2##suffix(a, b))                                                           \
     BINARY(rem, type, type, fmod##suffix(a, b))                                                              \
     LOOP(mod_##type, 2, type, type, const type b = x[1][i], rest = fmod##suffix(x[0][i], b);                 \
          y = rest == 0               ? copysign##suffix(0, b)                                                \
@@ -234,45 +235,48 @@ LOOP(f64_to_bf16, 1, f64, u16, y = to_bf16(to_odd_f32(x[0][i])))
     [HS_BOOL] = type##_to_bool, BY_SIGN(type##_to),                                                          \
     REALS(type##_to), [HS_F16] = type##_to_f16, [HS_BF16] = type##_to_bf16
 
-const hs_map_loops HS_LOOPS(map) = {
-    .binary =
+const hs_map_loops
+    HS_LOOPS(map) =
         {
-            [HS_ADD] = {BY_WIDTH(add), REALS(add)},
-            [HS_SUB] = {BY_WIDTH(sub), REALS(sub)},
-            [HS_MUL] = {BY_WIDTH(mul), REALS(mul)},
-            [HS_DIV] = {BY_SIGN(div), REALS(div)},
-            [HS_POW] = {BY_SIGN(pow), REALS(pow)},
-            [HS_MOD] = {UNSIGNED(rem_u), SIGNED(mod_i), REALS(mod)},
-            [HS_REM] = {BY_SIGN(rem), REALS(rem)},
-            [HS_MAXIMUM] = {BY_SIGN(max), REALS(max)},
-            [HS_MINIMUM] = {BY_SIGN(min), REALS(min)},
-            [HS_AND] = {BY_WIDTH(and), [HS_BOOL] = and_u8},
-            [HS_OR] = {BY_WIDTH(or), [HS_BOOL] = or_u8},
-            [HS_XOR] = {BY_WIDTH(xor), [HS_BOOL] = xor_u8},
-            [HS_SHIFT_LEFT] = {BY_WIDTH(shift_left)},
-            [HS_SHIFT_RIGHT] = {BY_SIGN(shift_right)},
-            [HS_EQUAL] = {BY_WIDTH(equal), REALS(equal), [HS_BOOL] = equal_u8},
-            [HS_LESS] = {BY_SIGN(less), REALS(less)},
-            [HS_LESS_OR_EQUAL] = {BY_SIGN(less_or_equal), REALS(less_or_equal)},
-            [HS_GREATER] = {BY_SIGN(greater), REALS(greater)},
-            [HS_GREATER_OR_EQUAL] = {BY_SIGN(greater_or_equal), REALS(greater_or_equal)},
-        },
-    .cast =
-        {
-            [HS_BOOL] = {FROM_INTEGER(u8)},
-            [HS_U8] = {FROM_INTEGER(u8)},
-            [HS_U16] = {FROM_INTEGER(u16)},
-            [HS_U32] = {FROM_INTEGER(u32)},
-            [HS_U64] = {FROM_INTEGER(u64)},
-            [HS_I8] = {FROM_INTEGER(i8)},
-            [HS_I16] = {FROM_INTEGER(i16)},
-            [HS_I32] = {FROM_INTEGER(i32)},
-            [HS_I64] = {FROM_INTEGER(i64)},
-            [HS_F16] = {[HS_F32] = f16_to_f32},
-            [HS_BF16] = {[HS_F32] = bf16_to_f32},
-            [HS_F32] = {FROM_REAL(f32)},
-            [HS_F64] = {FROM_REAL(f64)},
-        },
-    .where = {[1] = where_u8, [2] = where_u16, [4] = where_u32, [8] = where_u64},
-    .fill = {[1] = fill_u8, [2] = fill_u16, [4] = fill_u32, [8] = fill_u64},
+            .binary =
+                {
+                    [HS_ADD] = {BY_WIDTH(add), REALS(add)},
+                    [HS_SUB] = {BY_WIDTH(sub), REALS(sub)},
+                    [HS_MUL] = {BY_WIDTH(mul), REALS(mul)},
+                    [HS_DIV] = {BY_SIGN(div), REALS(div)},
+                    [HS_POW] = {BY_SIGN(pow), REALS(pow)},
+                    [HS_MOD] = {UNSIGNED(rem_u), SIGNED(mod_i), REALS(mod)},
+                    [HS_REM] = {BY_SIGN(rem), REALS(rem)},
+                    [HS_MAXIMUM] = {BY_SIGN(max), REALS(max)},
+                    [HS_MINIMUM] = {BY_SIGN(min), REALS(min)},
+                    [HS_ATAN2] = {REALS(atan2)},
+                    [HS_AND] = {BY_WIDTH(and), [HS_BOOL] = and_u8},
+                    [HS_OR] = {BY_WIDTH(or), [HS_BOOL] = or_u8},
+                    [HS_XOR] = {BY_WIDTH(xor), [HS_BOOL] = xor_u8},
+                    [HS_SHIFT_LEFT] = {BY_WIDTH(shift_left)},
+                    [HS_SHIFT_RIGHT] = {BY_SIGN(shift_right)},
+                    [HS_EQUAL] = {BY_WIDTH(equal), REALS(equal), [HS_BOOL] = equal_u8},
+                    [HS_LESS] = {BY_SIGN(less), REALS(less)},
+                    [HS_LESS_OR_EQUAL] = {BY_SIGN(less_or_equal), REALS(less_or_equal)},
+                    [HS_GREATER] = {BY_SIGN(greater), REALS(greater)},
+                    [HS_GREATER_OR_EQUAL] = {BY_SIGN(greater_or_equal), REALS(greater_or_equal)},
+                },
+            .cast =
+                {
+                    [HS_BOOL] = {FROM_INTEGER(u8)},
+                    [HS_U8] = {FROM_INTEGER(u8)},
+                    [HS_U16] = {FROM_INTEGER(u16)},
+                    [HS_U32] = {FROM_INTEGER(u32)},
+                    [HS_U64] = {FROM_INTEGER(u64)},
+                    [HS_I8] = {FROM_INTEGER(i8)},
+                    [HS_I16] = {FROM_INTEGER(i16)},
+                    [HS_I32] = {FROM_INTEGER(i32)},
+                    [HS_I64] = {FROM_INTEGER(i64)},
+                    [HS_F16] = {[HS_F32] = f16_to_f32},
+                    [HS_BF16] = {[HS_F32] = bf16_to_f32},
+                    [HS_F32] = {FROM_REAL(f32)},
+                    [HS_F64] = {FROM_REAL(f64)},
+                },
+            .where = {[1] = where_u8, [2] = where_u16, [4] = where_u32, [8] = where_u64},
+            .fill = {[1] = fill_u8, [2] = fill_u16, [4] = fill_u32, [8] = fill_u64},
 };

@@ -67,6 +67,17 @@ static void print_tables(FILE *out, const row *rows, size_t count)
     }
 }
 
+/* tests/conformance/test_aten.py holds this to the library's list and to the recordings. */
+static const char refused_portable_ops[] =
+    "\n## Portable ops that are refused\n\n"
+    "Of the 214 ops in the portable library of ExecuTorch 1.6, all but these are tested against eager "
+    "PyTorch.\n\n"
+    "| Op | Why |\n|---|---|\n"
+    "| aten::_fft_r2c.out | Complex tensors are not supported |\n"
+    "| aten::view_as_real_copy.out | Complex tensors are not supported |\n"
+    "| et_copy::_d2h_copy.out | It copies from a device's memory, for a back end that is refused |\n"
+    "| et_copy::_h2d_copy.out | It copies to a device's memory, for a back end that is refused |\n";
+
 static void print_page(FILE *out)
 {
     row onnx[MOST_OPS], program[MOST_OPS];
@@ -81,6 +92,7 @@ static void print_page(FILE *out)
         onnx_count, HS_ONNX_OLDEST_OPSET, HS_ONNX_NEWEST_OPSET, program_count);
     print_tables(out, onnx, onnx_count);
     print_tables(out, program, program_count);
+    fputs(refused_portable_ops, out);
 }
 
 static void assert_distinct(const row *rows, size_t count)
