@@ -165,20 +165,45 @@ static hs_names keys_of(const hs_tree *dict)
                       sizeof *dict};
 }
 
-/* At the root a key may also be an input's name, as in v2, wherever that input is in the tree. */
-static hs_status read_member(struct reader *r, const hs_tree *dict, bool is_root, const char *key)
+static const hs_tree *find_member(const hs_tree *tree, const char *key)
+{
+    int index;
+
+    return tree->kind == HS_TREE_DICT && hs_names_have(keys_of(tree), key, &index) ? &tree->children[index]
+                                                                                   : NULL;
+}
+
+/* An input's name as in v2, wherever it is in the tree; a key of a lone dict argument; or a keyword. */
+static hs_status read_root_member(struct reader *r, const char *key)
 {
     const hs_names inputs = HS_INPUT_NAMES(r->signature);
     int index;
 
-    if (is_root && hs_names_have(inputs, key, &index))
-        return read_port(r, index);
-    if (dict && hs_names_have(keys_of(dict), key, &index))
-        return read_tree(r, &dict->children[index]);
-    return hs_names_find(dict && !is_root ? keys_of(dict) : inputs, key, &index, r->err);
+    if (r->root && !hs_names_have(inputs, key, &index)) {
+        const hs_tree *member = find_member(r->root, key);
+
+        member = member ? member : find_member(&r->signature->input_tree->children[1], key);
+        if (member)
+            return read_tree(r, member);
+    }
+    HS_TRY(hs_names_find(inputs, key, &index, r->err));
+    return read_port(r, index);
 }
 
-static hs_status read_object(struct reader *r, const hs_tree *dict, bool is_root)
+static hs_status read_member(struct reader *r, const hs_tree *dict, const char *key)
+{
+    int index;
+
+    if (!hs_cursor_take(&r->cursor, ":"))
+        return hs_cursor_mismatch(&r->cursor, "':'", r->err);
+    if (!dict)
+        return read_root_member(r, key);
+    HS_TRY(hs_names_find(keys_of(dict), key, &index, r->err));
+    return read_tree(r, &dict->children[index]);
+}
+
+/* `dict` is NULL for the outermost object. */
+static hs_status read_object(struct reader *r, const hs_tree *dict)
 {
     if (!hs_cursor_take(&r->cursor, "{"))
         return hs_cursor_mismatch(&r->cursor, "an object, for a dict", r->err);
@@ -189,9 +214,7 @@ static hs_status read_object(struct reader *r, const hs_tree *dict, bool is_root
 
         HS_TRY(hs_cursor_take_string(&r->cursor, "a key in double quotes", &key, r->err));
 
-        const hs_status status = hs_cursor_take(&r->cursor, ":")
-                                     ? read_member(r, dict, is_root, json_string_value(key))
-                                     : hs_cursor_mismatch(&r->cursor, "':'", r->err);
+        const hs_status status = read_member(r, dict, json_string_value(key));
 
         json_decref(key);
         HS_TRY(status);
@@ -209,7 +232,7 @@ static hs_status read_tree(struct reader *r, const hs_tree *tree)
     case HS_TREE_LIST:
         return read_list(r, tree);
     case HS_TREE_DICT:
-        return read_object(r, tree, false);
+        return read_object(r, tree);
     case HS_TREE_NONE:
         break;
     }
@@ -231,14 +254,6 @@ static const hs_tree *find_root(const hs_signature *signature)
     if (positional->child_count == 0)
         return &signature->input_tree->children[1];
     return positional->child_count == 1 ? positional->children : positional;
-}
-
-/* The dict whose keys the outermost object may have, or NULL. */
-static const hs_tree *root_dict(const struct reader *r)
-{
-    if (!r->root)
-        return NULL;
-    return r->root->kind == HS_TREE_DICT ? r->root : &r->signature->input_tree->children[1];
 }
 
 /* Tuples and tensors are both arrays, so only the depth tells a lone tensor from a tuple that holds it. */
@@ -279,7 +294,7 @@ static hs_status read_root(struct reader *r)
                        "tensors with a \"name\" and \"data\" go to /v2/models/NAME/infer");
     memset(r->given, 0, (size_t)r->signature->input_count * sizeof *r->given);
     if (hs_cursor_peek(&r->cursor) == '{')
-        HS_TRY(read_object(r, root_dict(r), true));
+        HS_TRY(read_object(r, NULL));
     else if (is_tuple(r))
         HS_TRY(read_list(r, r->root));
     else

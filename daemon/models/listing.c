@@ -100,6 +100,14 @@ static hs_status check_sizes(const json_t *sizes, hs_error *err)
     return HS_OK;
 }
 
+static bool has_named_axis(const hs_port *input)
+{
+    for (int axis = 0; axis < input->shape.rank; axis++)
+        if (input->dim_names[axis])
+            return true;
+    return false;
+}
+
 static hs_status check_fixed_by_dims(const json_t *dims, const hs_port *input, hs_error *err)
 {
     if (input->shape.rank == HS_UNKNOWN)
@@ -108,7 +116,9 @@ static hs_status check_fixed_by_dims(const json_t *dims, const hs_port *input, h
     for (int axis = 0; axis < input->shape.rank; axis++) {
         const char *name = input->dim_names[axis];
 
-        if (input->shape.dims[axis] != HS_UNKNOWN)
+        /* A program does not say which of its axes vary, so those that are given no name keep their bounds.
+         */
+        if (input->shape.dims[axis] != HS_UNKNOWN || (input->is_bounded && !name && has_named_axis(input)))
             continue;
         if (!name)
             return hs_fail(err, HS_INVALID,
@@ -147,6 +157,8 @@ static hs_status fill_from_dims(json_t *dims, size_t row, const hs_port *input, 
     json_t *sizes;
 
     (void)err;
+    if (input->is_bounded)
+        *shape = input->bounds;
     json_object_foreach (dims, name, sizes) {
         stride *= json_array_size(sizes);
     }
