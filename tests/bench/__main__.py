@@ -1,26 +1,31 @@
 import argparse
 
-from bench import latency, variants
+from bench import latency, programs, variants
 from bench.report import describe_machine
 from models.catalog import SOURCES
+from models.programs import NETWORKS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
-        description="Measures real models beside ONNX Runtime and prints Markdown. Use an idle machine.",
+        description="Measures real models beside their usual runtimes and prints Markdown. Use an idle machine.",
     )
-    names = list(SOURCES)
+    names = list(dict.fromkeys([*SOURCES, *NETWORKS]))
+    parser.add_argument("--peer", choices=["onnxruntime", "executorch"], help="default: both")
     parser.add_argument("--models", nargs="+", choices=names, default=names, help="default: all")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
     parser.add_argument("--rounds", type=int, default=8, help="turns for each contender; default: 8")
     parser.add_argument("--seconds", type=float, default=0.5, help="length of a turn; default: 0.5")
     args = parser.parse_args()
 
-    print(describe_machine(), end="\n\n", flush=True)
-    print(latency.report(args.models, args.threads, args.rounds, args.seconds), flush=True)
-    if "minilm" in args.models:
-        print("\n" + variants.report(args.threads, args.rounds))
+    print(describe_machine(), flush=True)
+    if args.peer != "executorch" and set(args.models) & set(SOURCES):
+        print("\n" + latency.report(args.models, args.threads, args.rounds, args.seconds), flush=True)
+        if "minilm" in args.models:
+            print("\n" + variants.report(args.threads, args.rounds), flush=True)
+    if args.peer != "onnxruntime" and set(args.models) & set(NETWORKS):
+        print("\n" + programs.report(args.models, args.threads, args.rounds, args.seconds))
 
 
 if __name__ == "__main__":

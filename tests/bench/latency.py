@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import product
 from pathlib import Path
-from statistics import median
 
 from bench.measure import DELEGATES, hotshape_latency_ms, in_own_process, peer_latency_ms, serve
 from bench.report import progress, table
+from bench.timing import take_turns
 from models.catalog import Inputs, image_inputs, obtain, token_inputs
 from support import assert_outputs_close, reference
 
@@ -28,7 +27,6 @@ def check_answers(model: Path, inputs: Inputs, threads: int) -> None:
 
 
 def compare(model: Path, inputs: Inputs, threads: int, rounds: int, seconds: float) -> list[str]:
-    """Contenders take turns, in an order that rotates, so that a slow spell of the machine falls on all."""
     contenders = [
         partial(in_own_process, peer_latency_ms, model, inputs, threads, seconds),
         *(
@@ -36,12 +34,7 @@ def compare(model: Path, inputs: Inputs, threads: int, rounds: int, seconds: flo
             for delegates in DELEGATES
         ),
     ]
-    turns: list[list[float]] = [[] for _ in contenders]
-    for first, offset in product(range(rounds), range(len(contenders))):
-        index = (first + offset) % len(contenders)
-        turns[index].append(contenders[index]())
-    peer, *ours = map(median, turns)
-    spread = max(median(abs(time / median(times) - 1) for time in times) for times in turns)
+    (peer, *ours), spread = take_turns(contenders, rounds)
     return [f"{peer:.2f}", *(f"{time:.2f} ({time / peer:.2f}x)" for time in ours), f"{spread:.0%}"]
 
 

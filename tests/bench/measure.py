@@ -4,22 +4,22 @@ runtimes leave threads spinning after a run, and those would slow the other."""
 import json
 import multiprocessing
 import re
-import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import onnxruntime
 
+from bench.timing import median_ms
 from models.catalog import Inputs
 from support import Server, hotshape
 
 DELEGATES = ("auto", "none", "dnnl")
-WARM_UP_RUNS = 3
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -82,20 +82,7 @@ def peer_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
 
 
 def peer_latency_ms(model: Path, inputs: Inputs, threads: int, seconds: float) -> float:
-    session = peer_session(model, threads)
-
-    def run() -> float:
-        start = time.perf_counter()
-        session.run(None, inputs)
-        return time.perf_counter() - start
-
-    for _ in range(WARM_UP_RUNS):
-        run()
-    end = time.perf_counter() + seconds
-    times = [run()]
-    while time.perf_counter() < end:
-        times.append(run())
-    return 1000 * statistics.median(times)
+    return median_ms(partial(peer_session(model, threads).run, None, inputs), seconds)
 
 
 def peer_start_up(model: Path, requests: Sequence[Inputs], threads: int) -> StartUp:

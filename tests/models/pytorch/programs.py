@@ -1,0 +1,118 @@
+"""Usage: python -m models.pytorch.programs NETWORK FOLDER
+
+Writes one network as portable.pte, xnnpack.pte and model.onnx, with eager PyTorch's answers in eager.npz.
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torchvision
+import transformers
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+from executorch.exir import to_edge_transform_and_lower
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from torch import Tensor
+
+Request = dict[str, Tensor]
+
+IMAGE_SHAPE = (3, 224, 224)
+MOST_TOKENS = 256
+
+
+@dataclass(frozen=True)
+class Subject:
+    module: torch.nn.Module
+    requests: list[Request]  # keyword arguments; the first is also the sample for export
+    dynamic_shapes: dict[str, Any] | None = None
+
+
+def classifier(module: torch.nn.Module) -> Subject:
+    return Subject(module, [{"x": torch.randn(1, *IMAGE_SHAPE)} for _ in range(2)])
+
+
+def mobilenet_v2() -> Subject:
+    """Its weights are seeded. Batch norm gets real statistics, or the signal would die out on the way."""
+    module = torchvision.models.mobilenet_v2()
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = None
+            layer.weight.uniform_(0.5, 1.5)
+            layer.bias.uniform_(0, 2)
+    module(torch.randn(4, *IMAGE_SHAPE))
+    return classifier(module)
+
+
+def resnet18() -> Subject:
+    module = torchvision.models.resnet18()
+    module.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
+    return classifier(module)
+
+
+def text_model(module: Any) -> Subject:
+    def request(length: int, padding: int = 0) -> Request:
+        mask = (torch.arange(length) < length - padding).long()[None]
+        return {"input_ids": torch.randint(module.config.vocab_size, mask.shape), "attention_mask": mask}
+
+    requests = [request(16), request(128), request(1), request(37, padding=9), request(MOST_TOKENS)]
+    tokens = torch.export.Dim("tokens", max=MOST_TOKENS)
+    return Subject(module, requests, {name: {1: tokens} for name in requests[0]})
+
+
+def minilm() -> Subject:
+    return text_model(transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2"))
+
+
+def smollm2() -> Subject:
+    repository = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    return text_model(
+        transformers.AutoModelForCausalLM.from_pretrained(repository, use_cache=False, dtype=torch.float32)
+    )
+
+
+SUBJECTS: dict[str, Callable[[], Subject]] = {
+    "mobilenetv2": mobilenet_v2,
+    "resnet18": resnet18,
+    "minilm": minilm,
+    "smollm2": smollm2,
+}
+
+
+def answer(subject: Subject, request: Request) -> dict[str, Tensor]:
+    """Under the names that Hotshape gives the outputs."""
+    result = subject.module(**request)
+    return {"output_0": result} if isinstance(result, Tensor) else dict(result)
+
+
+def main(name: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    subject = SUBJECTS[name]()
+    subject.module.eval()
+    sample = subject.requests[0]
+
+    recording = {
+        f"{run}/{side}/{key}": tensor.numpy()
+        for run, request in enumerate(subject.requests)
+        for side, tensors in (("in", request), ("out", answer(subject, request)))
+        for key, tensor in tensors.items()
+    }
+    np.savez(folder / "eager.npz", **recording)
+
+    def export() -> Any:
+        return torch.export.export(subject.module, (), sample, dynamic_shapes=subject.dynamic_shapes)
+
+    for flavour, partitioners in (("xnnpack", [XnnpackPartitioner()]), ("portable", [])):
+        program = to_edge_transform_and_lower(export(), partitioner=partitioners).to_executorch()
+        (folder / f"{flavour}.pte").write_bytes(program.buffer)
+    names = list(answer(subject, sample))
+    torch.onnx.export(export(), f=folder / "model.onnx", output_names=names, verbose=False)
+
+
+if __name__ == "__main__":
+    with torch.no_grad():
+        main(sys.argv[1], Path(sys.argv[2]))
