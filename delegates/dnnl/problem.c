@@ -76,6 +76,7 @@ static hs_status read_activation(const hs_host *host, const hs_node *node, hs_dn
         {"Sigmoid", {{dnnl_eltwise_logistic, 0, 0}}},
         {"Tanh", {{dnnl_eltwise_tanh, 0, 0}}},
         {"Silu", {{dnnl_eltwise_swish, 1, 0}}},
+        {"Mish", {{dnnl_eltwise_mish, 0, 0}}},
         {"Gelu", {{dnnl_eltwise_gelu_erf, 0, 0}}},
         {"GeluTanh", {{dnnl_eltwise_gelu_tanh, 0, 0}}},
         {"HardSwish", {{dnnl_eltwise_hardswish, 1.0f / 6, 0.5f}}},

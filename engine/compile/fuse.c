@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "engine/compile/passes.h"
-#include "engine/kernels/isa.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
@@ -43,8 +42,8 @@ static hs_value *fuse_activation(hs_builder *b, const hs_node *linear, const hs_
         hs_window_attrs window;
     } attrs;
 
-    /* The rest have no vector loop, and would drag the product down to its reference kernel. */
-    if (!hs_isa_current()->unary->of[activation.kind])
+    /* With a rarer function, delegates would have to decline the whole product. */
+    if (activation.kind < HS_TANH)
         return NULL;
     memcpy(&attrs, linear->attrs, linear->op->attrs_size);
     memcpy(&attrs, &activation, sizeof activation);

@@ -31,9 +31,9 @@ typedef enum hs_unary {
     HS_ACOSH,
     HS_ATANH,
     HS_ERF,
-    HS_TANH,
-    HS_SIGMOID,
     HS_SOFTPLUS,
+    HS_TANH, /* the usual activations come last */
+    HS_SIGMOID,
     HS_RELU,
     HS_CLIP,         /* to [alpha, beta] */
     HS_LEAKY_RELU,   /* slope alpha */
