@@ -9,7 +9,7 @@ from models.programs import NETWORKS
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
-        description="Measures real models beside their usual runtimes and prints Markdown. Use an idle machine.",
+        description="Measures real models beside other runtimes and prints Markdown. Use an idle machine.",
     )
     names = list(dict.fromkeys([*SOURCES, *NETWORKS]))
     parser.add_argument("--peer", choices=["onnxruntime", "executorch"], help="default: both")
