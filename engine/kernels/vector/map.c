@@ -143,7 +143,7 @@ WIDTH(64, u64, i64)
     SATURATE_TO_WIDTH(type, 64)                                                                              \
     BINARY(div, type, type, (a / b))                                                                         \
     BINARY(pow, type, type, pow##suffix(a, b))                                                               \
-    BINARY(atan2, type, type, atan2##suffix(a, b))                                                           \
+    BINARY(atan2, type, type, atan2(a, b))                                                                   \
     BINARY(rem, type, type, fmod##suffix(a, b))                                                              \
     LOOP(mod_##type, 2, type, type, const type b = x[1][i], rest = fmod##suffix(x[0][i], b);                 \
          y = rest == 0               ? copysign##suffix(0, b)                                                \
