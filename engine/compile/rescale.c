@@ -1,9 +1,18 @@
 /* rescale.c - puts quantised tensors on the fast kernels' path. */
+#include <math.h>
+#include <string.h>
+
 #include "engine/compile/passes.h"
 #include "engine/ops/integer.h"
+#include "engine/ops/matmul.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
 #include "engine/ops/window.h"
+
+static bool is_product(const hs_value *value)
+{
+    return hs_made_by(value, &hs_op_integer_matmul) || hs_made_by(value, &hs_op_integer_conv);
+}
 
 /* The integer product whose sums only `value` reads, to make floats of them; or NULL. */
 static const hs_node *unscaled_product(const hs_value *value)
@@ -14,9 +23,8 @@ static const hs_node *unscaled_product(const hs_value *value)
         return NULL;
 
     const hs_value *sums = cast->inputs[0];
-    const bool is_product = hs_made_by(sums, &hs_op_integer_matmul) || hs_made_by(sums, &hs_op_integer_conv);
 
-    return is_product && sums->dtype == HS_I32 && hs_has_one_user(sums) ? sums->producer : NULL;
+    return is_product(sums) && sums->dtype == HS_I32 && hs_has_one_user(sums) ? sums->producer : NULL;
 }
 
 /* A dynamically quantised model casts the sums and multiplies them. With the scale inside the product, the
@@ -32,6 +40,33 @@ static hs_value *absorb_scale(hs_builder *b, const hs_node *product, hs_value *s
     if (vector.dims[0] != 1 && !is_per_column)
         return NULL;
     return hs_emit_changed(b, product, product->attrs, HS_SCALE_INPUT, hs_emit_reshape(b, scale, &vector));
+}
+
+/* A product can clamp its 8 bits as it makes them. `bound` is a Max or a Min. */
+static hs_value *absorb_bound(hs_builder *b, const hs_node *bound)
+{
+    double number, zero;
+    const hs_value *x = hs_beside_number(bound, &number);
+    const hs_node *product = x ? x->producer : NULL;
+    union {
+        hs_activation clip;
+        hs_matmul_attrs matmul;
+        hs_window_attrs window;
+    } attrs;
+
+    if (!is_product(x) || !hs_has_one_user(x) || !hs_shape_equal(&x->shape, &bound->outputs[0]->shape) ||
+        !hs_input(product, HS_RESULT_ZERO_INPUT) ||
+        !hs_value_number(product->inputs[HS_RESULT_ZERO_INPUT], &zero))
+        return NULL;
+    memcpy(&attrs, product->attrs, product->op->attrs_size);
+    if (attrs.clip.kind != HS_CLIP)
+        attrs.clip = (hs_activation){HS_CLIP, {-INFINITY, INFINITY}};
+
+    float (*limit)(float, float) = bound->op->code == HS_MAXIMUM ? fmaxf : fminf;
+
+    attrs.clip.attrs.alpha = limit(attrs.clip.attrs.alpha, (float)(number - zero));
+    attrs.clip.attrs.beta = limit(attrs.clip.attrs.beta, (float)(number - zero));
+    return hs_emit_changed(b, product, &attrs, 0, product->inputs[0]);
 }
 
 /* Only floats have a fast pool, and they hold bytes exactly. */
@@ -57,6 +92,8 @@ hs_value *hs_rescale_rule(hs_builder *b, const hs_node *node)
     if (node->op == &hs_op_transpose && hs_made_by(node->inputs[0], &hs_op_quantize) &&
         hs_has_one_user(node->inputs[0]))
         return transpose_first(b, node, node->inputs[0]->producer);
+    if (node->op == &hs_binary_ops[HS_MAXIMUM] || node->op == &hs_binary_ops[HS_MINIMUM])
+        return absorb_bound(b, node);
     for (int i = 0; i < 2 && node->op == &hs_binary_ops[HS_MUL]; i++) {
         const hs_node *product = unscaled_product(node->inputs[i]);
 

@@ -210,8 +210,11 @@ static void describe_strips(job *work)
     work->scales_rows = hs_has_input(call, HS_ROW_SCALE_INPUT);
     work->activate = hs_split_epilogue(call, &strip->finish);
     if (hs_has_input(call, HS_RESULT_ZERO_INPUT)) {
-        strip->finish.high = (float)hs_dtype_most(strip->dtype) - (float)strip->y_zero;
-        strip->finish.low = strip->finish.high - UINT8_MAX;
+        const float most = (float)hs_dtype_most(strip->dtype) - (float)strip->y_zero,
+                    least = most - UINT8_MAX;
+
+        strip->finish.low = fminf(fmaxf(strip->finish.low, least), most);
+        strip->finish.high = fmaxf(fminf(strip->finish.high, most), least);
     }
 }
 

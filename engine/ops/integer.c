@@ -36,6 +36,10 @@ static hs_status set_result_dtype(const hs_call *call, int scale, int zero, hs_e
 
 static hs_status core_dtypes(const hs_call *call, hs_error *err)
 {
+    const hs_unary activation = ((const hs_activation *)call->attrs)->kind;
+
+    if (hs_has_input(call, HS_RESULT_ZERO_INPUT) && activation != HS_NO_ACTIVATION && activation != HS_CLIP)
+        return hs_fail(err, HS_INVALID, "a result of 8 bits takes no activation but a clip");
     HS_TRY(check_operand(call, 0, HS_ZERO_INPUT, "first operand", err));
     HS_TRY(check_operand(call, HS_WEIGHTS_INPUT, HS_WEIGHTS_ZERO_INPUT, "second operand", err));
     return set_result_dtype(call, HS_SCALE_INPUT, HS_RESULT_ZERO_INPUT, err);
@@ -148,7 +152,9 @@ static void store_sum(const hs_call *call, size_t index, size_t channel, uint32_
     } else if (y->dtype == HS_F32) {
         hs_epilogue_store(call, index, scaled);
     } else {
-        const double steps = rintf(scaled + (float)hs_integer_parameter(call, HS_BIAS_INPUT, channel));
+        const hs_activation *clip = call->attrs;
+        const float real = scaled + (float)hs_integer_parameter(call, HS_BIAS_INPUT, channel);
+        const double steps = rint(hs_unary_apply(clip->kind, &clip->attrs, real));
 
         hs_store_real(y->dtype, y->data, index,
                       fmax(steps + hs_integer_parameter(call, HS_RESULT_ZERO_INPUT, 0), -INFINITY));

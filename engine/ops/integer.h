@@ -4,8 +4,10 @@
  * on which other inputs they have:
  *
  *     INT32   sum
- *     FP32    activation(sum * scale + bias + residual)       with a scale
- *     8 bits  saturate(round(sum * scale + bias) + zero)      with a zero point for the result too
+ *     FP32    activation(sum * scale + bias + residual)                with a scale
+ *     8 bits  saturate(round(activation(sum * scale + bias)) + zero)   with a zero point for the result too
+ *
+ * For 8 bits, the activation can only be a clip.
  *
  * An FP32 result can also have a row scale: one more factor, for each row of A or each image. The input's
  * zero point may then vary likewise. With a row scale, and INT8 weights that have no zero point, MatMul's

@@ -130,6 +130,8 @@ static void check_product(const hs_kernel *kernel, const hs_op *op, void *attrs,
         *(hs_activation *)attrs = random_activation();
     if (result == HS_U8 || result == HS_I8)
         in[HS_RESULT_ZERO_INPUT] = noise(result, (hs_shape){0});
+    if (in[HS_RESULT_ZERO_INPUT].dtype && hs_random_below(2))
+        *(hs_activation *)attrs = (hs_activation){HS_CLIP, {(float)PICK(-300, 0, 7), (float)PICK(20, 300)}};
     check(kernel, op, attrs, in, HS_INTEGER_INPUTS, hs_random_below(3) ? HS_BIT(HS_WEIGHTS_INPUT) : 0, 2e-6);
 }
 
