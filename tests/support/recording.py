@@ -74,41 +74,49 @@ class Recording:
 
     def operators(self) -> set[str]:
         """Those that the method calls, such as aten::add.out, read from the program itself."""
-        program = _Table.at((self.folder / "model.pte").read_bytes(), 0)
+        program = Table.at((self.folder / "model.pte").read_bytes(), 0)
         plan = next(plan for plan in program.tables(1) if plan.text(0) == self.method)
         return {f"{op.text(0)}.{op.text(1)}".removesuffix(".") for op in plan.tables(6)}
 
 
 @dataclass
-class _Table:
-    """Enough of FlatBuffers to list a method's operators."""
+class Table:
+    """Enough of FlatBuffers to list what a program calls."""
 
     data: bytes
     start: int
 
     @classmethod
-    def at(cls, data: bytes, offset: int) -> "_Table":
+    def at(cls, data: bytes, offset: int) -> "Table":
         return cls(data, offset + struct.unpack_from("<I", data, offset)[0])
 
     def _read(self, kind: str, offset: int) -> int:
         return int(struct.unpack_from("<" + kind, self.data, offset)[0])
 
-    def _vector(self, slot: int) -> tuple[int, int]:
-        """Where its elements start, and how many there are."""
+    def place(self, slot: int) -> int:
+        """Where a field is in the data, or 0 if it is absent."""
         vtable = self.start - self._read("i", self.start)
         field = self._read("H", vtable + 4 + 2 * slot) if 4 + 2 * slot < self._read("H", vtable) else 0
+        return field and self.start + field
+
+    def table(self, slot: int) -> "Table":
+        return Table.at(self.data, self.place(slot))
+
+    def _vector(self, slot: int) -> tuple[int, int]:
+        """Where its elements start, and how many there are."""
+        field = self.place(slot)
         if not field:
             return 0, 0
-        vector = self.start + field + self._read("I", self.start + field)
+        vector = field + self._read("I", field)
         return vector + 4, self._read("I", vector)
 
     def text(self, slot: int) -> str:
         first, count = self._vector(slot)
         return self.data[first : first + count].decode()
 
-    def tables(self, slot: int) -> list["_Table"]:
+    def tables(self, slot: int) -> list["Table"]:
         first, count = self._vector(slot)
-        return [_Table.at(self.data, first + 4 * index) for index in range(count)]
+        return [Table.at(self.data, first + 4 * index) for index in range(count)]
 
 
 def recordings(pattern: str = "*") -> list[Recording]:

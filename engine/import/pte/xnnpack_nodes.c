@@ -12,7 +12,6 @@
 
 /* Flags */
 enum {
-    ASYMMETRIC = 0x4,
     ALIGN_CORNERS = 0x8,
     KEEP_DIMS = 0x40
 };
@@ -182,11 +181,27 @@ hs_window_attrs hs_xnn_window(const hs_xnn_node *n)
 
 static const hs_ints undilated = {2, {1, 1}};
 
+/* The maximum along an axis is written as a window as long as that axis's bound, so a shorter axis would not
+ * hold it. */
+static bool spans_axis(const hs_window_attrs *attrs, const hs_shape *bounds, int axis)
+{
+    const hs_ints none = {2, {0, 0}};
+
+    return bounds->rank == 4 && attrs->size.at[axis] == bounds->dims[1 + axis] &&
+           attrs->size.at[1 - axis] == 1 && hs_ints_equal(&attrs->strides, &attrs->size) &&
+           hs_ints_equal(&attrs->dilations, &undilated) && hs_ints_equal(&attrs->pads_before, &none) &&
+           hs_ints_equal(&attrs->pads_after, &none);
+}
+
 static hs_value *max_pool(hs_xnn_node *n)
 {
     const hs_window_attrs attrs = hs_xnn_window(n);
+    hs_value *x = hs_xnn_like_output(n, 10);
 
-    return hs_emit(n->b, &hs_op_max_pool, &attrs, hs_xnn_like_output(n, 10));
+    for (int axis = 0; axis < 2; axis++)
+        if (spans_axis(&attrs, &hs_xnn_declared(n, 10)->dims, axis))
+            return hs_emit_reduce(n->b, HS_REDUCE_MAX, x, HS_BIT(1 + axis));
+    return hs_emit(n->b, &hs_op_max_pool, &attrs, x);
 }
 
 static hs_value *average_pool(hs_xnn_node *n)
@@ -237,10 +252,7 @@ static hs_value *arg_max_pool(hs_xnn_node *n)
 static hs_value *resize(hs_xnn_node *n)
 {
     const hs_ints sizes = hs_xnn_pair(n, 0, 1);
-    const hs_resize_attrs attrs = {HS_LINEAR,
-                                   n->flags & ALIGN_CORNERS ? HS_ALIGN_CORNERS
-                                   : n->flags & ASYMMETRIC  ? HS_ASYMMETRIC
-                                                            : HS_HALF_PIXEL,
+    const hs_resize_attrs attrs = {HS_LINEAR, n->flags & ALIGN_CORNERS ? HS_ALIGN_CORNERS : HS_HALF_PIXEL,
                                    .axes = {2, {1, 2}}};
     hs_value *x = hs_xnn_real(n, 2);
 
@@ -257,7 +269,7 @@ static const hs_xnn_kind kinds[] = {
     [6] = {"Clamp", copy, .output_slot = 1},
     [7] = {"Conv2d", hs_xnn_conv, .output_slot = 18},
     [8] = {"Div", binary, 2, .variant = HS_DIV},
-    [9] = {"StaticResizeBilinear2D", resize, 3, .flags = ALIGN_CORNERS | ASYMMETRIC},
+    [9] = {"StaticResizeBilinear2D", resize, 3, .flags = ALIGN_CORNERS},
     [10] = {"StaticConstantPad", pad, .output_slot = 4},
     [11] = {"AvgPooling2d", average_pool, 11, .flags = KEEP_DIMS},
     [12] = {"Minimum", binary, 2, .variant = HS_MINIMUM},
