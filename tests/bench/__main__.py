@@ -1,6 +1,6 @@
 import argparse
 
-from bench import latency, programs, variants
+from bench import late, latency, programs, variants
 from bench.report import describe_machine
 from models.catalog import SOURCES
 from models.programs import NETWORKS
@@ -11,7 +11,7 @@ def main() -> None:
         prog="./dev bench",
         description="Measures real models beside other runtimes and prints Markdown. Use an idle machine.",
     )
-    names = list(dict.fromkeys([*SOURCES, *NETWORKS]))
+    names = list(dict.fromkeys([*SOURCES, "piper", *NETWORKS]))
     parser.add_argument("--peer", choices=["onnxruntime", "executorch"], help="default: both")
     parser.add_argument("--models", nargs="+", choices=names, default=names, help="default: all")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
@@ -24,6 +24,8 @@ def main() -> None:
         print("\n" + latency.report(args.models, args.threads, args.rounds, args.seconds), flush=True)
         if "minilm" in args.models:
             print("\n" + variants.report(args.threads, args.rounds), flush=True)
+    if args.peer != "executorch" and "piper" in args.models:
+        print("\n" + late.report(args.threads, args.rounds), flush=True)
     if args.peer != "onnxruntime" and set(args.models) & set(NETWORKS):
         print("\n" + programs.report(args.models, args.threads, args.rounds, args.seconds))
 
