@@ -54,6 +54,13 @@ def test_ports_are_named_by_their_paths(programs, method):
     recorded.replay(programs)
 
 
+def test_a_getter_is_a_method_with_no_inputs(tmp_path):
+    folder = recording("_getter").install(tmp_path, {"method": "limits"})
+    with Server(folder) as server:
+        outputs = server.infer(folder.name, {})
+    assert {name: value.item() for name, value in outputs.items()} == {"output_0": 4, "output_1": 0.5}
+
+
 def test_a_size_above_the_bound_is_refused(programs, tmp_path):
     assert programs.get("/v2/models/sizes-view").json()["inputs"][0]["shape"] == [-1, -1]
     reply = programs.post_tensors("sizes-view", {"input_0": np.zeros((9, 3), np.float32)})
@@ -79,7 +86,7 @@ def test_the_format_is_told_by_the_files_bytes(tmp_path):
 
 
 def test_an_unknown_method_is_told_those_that_exist():
-    assert_mentions(refusal(FOLDER / "state" / "model.pte"), 'no method "forward"', "cache, count")
+    assert_mentions(refusal(FOLDER / "state" / "model.pte"), 'no method "forward"', "branch, cache, count")
 
 
 def test_all_unsupported_ops_are_listed(tmp_path):

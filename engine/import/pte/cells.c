@@ -273,12 +273,16 @@ void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value)
         return;
 
     const hs_pte_cell content = {conform(l->b, index, &declared, value), .holder = (int)index};
-    hs_pte_cell *address = declared.is_planned ? cell_at(l, place_of(l, &declared)) : NULL;
+    bool is_state = false;
 
-    if (address)
+    if (declared.is_planned) {
+        hs_pte_cell *address = cell_at(l, place_of(l, &declared));
+
         hs_pte_set_cell(l, address, content);
+        is_state = address->is_state;
+    }
     /* State is known by its address alone, so that a write through one view shows in the others. */
-    if (!address || !address->is_state || l->cells[index].value)
+    if (!is_state || l->cells[index].value)
         hs_pte_set_cell(l, &l->cells[index], content);
 }
 

@@ -130,8 +130,10 @@ static void join_branches(hs_pte_lifter *l, hs_nest branches[2], hs_pte_change *
     const merge *merges = list_merges(l, changes, &count);
     hs_value **outputs = hs_pool_new(&l->program->pool, hs_value *, (size_t)count + 1);
 
-    if (!merges || !outputs)
+    if (!merges || !outputs) {
         hs_builder_out_of_memory(l->b);
+        count = 0;
+    }
     for (int side = 0; side < 2; side++)
         give_merged(l, &branches[side], side, merges, count);
     hs_if_close(branches, l->bodies, condition, outputs ? HS_MAX(count, 1) : 0, outputs);

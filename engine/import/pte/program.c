@@ -294,7 +294,7 @@ static hs_status refuse_missing(const hs_pte_program *program, hs_error *err)
 }
 
 /* Keys such as "linear.weight" recur among the programs of a folder. So the program's namesake decides, and
- * failing that all the files that hold the key must agree. */
+ * failing that all the files that hold the key must agree. Gives NULL if none does. */
 static hs_status choose_data_file(const hs_pte_program *program, hs_fb_text key, const data_file **out,
                                   hs_error *err)
 {
@@ -319,7 +319,7 @@ static hs_status choose_data_file(const hs_pte_program *program, hs_fb_text key,
         else
             *out = data;
     }
-    return *out ? HS_OK : refuse_missing(program, err);
+    return HS_OK;
 }
 
 static void note_if_borrowed(hs_pte_program *program, const data_file *data)
@@ -349,6 +349,8 @@ static hs_status find_named(hs_pte_program *program, hs_fb_text key, hs_pte_exte
     if (!program->has_looked_beside)
         HS_TRY(look_beside(program, err));
     HS_TRY(choose_data_file(program, key, &data, err));
+    if (!data)
+        return refuse_missing(program, err);
     note_if_borrowed(program, data);
     return read_entry(data, key, out, out_layout, err);
 }
