@@ -88,3 +88,12 @@ def test_layers_compile_to_fused_steps(tmp_path, method, steps):
     report = json.loads(hotshape("inspect", folder, "--json", "--delegates", "none").stdout)
 
     assert Counter(node["op"] for node in report["variants"][0]["nodes"] if node["op"] != "Reshape") == steps
+
+
+def test_a_linear_layer_reads_its_weights_as_they_are_stored(tmp_path):
+    folder = recording("aten_usual", "text").install(tmp_path)
+
+    trace = hotshape("inspect", folder, env={"HOTSHAPE_TRACE": "1"}).stderr
+
+    assert re.search(r"MatMul\(%\d+, FP32\[64,20\].*transpose_b", trace)
+    assert "FP32[20,64]" not in trace
