@@ -65,6 +65,11 @@ def executorch(program: Path, run: Run, threads: int, seconds: float) -> Iterato
                 peer.kill()
 
 
+def peer_version() -> str:
+    script = "from importlib.metadata import version; print(version('executorch'))"
+    return subprocess.check_output([TORCH_PYTHON, "-c", script], text=True).strip()
+
+
 def compare(network: str, run: Run, threads: int, rounds: int, seconds: float) -> list[str]:
     models = [folder(network) / "xnnpack.pte", folder(network) / "model.onnx"]
     for model in models:
@@ -102,5 +107,6 @@ def report(networks: Sequence[str], thread_counts: Sequence[int], rounds: int, s
     return (
         "Programs lowered to XNNPACK. Latency in ms at batch 1, and as a multiple of ExecuTorch's: the\n"
         f"median of {rounds} interleaved turns of {seconds} s each.\n"
-        "All answers agreed with eager PyTorch's.\n\n" + table(header, rows)
+        f"ExecuTorch is {peer_version()} from PyPI. All answers agreed with eager PyTorch's.\n\n"
+        + table(header, rows)
     )
