@@ -108,24 +108,27 @@ static void multiply_panel(const job *work, const block *a, size_t panel, const 
     const hs_panel_bounds bounds = hs_panel_bounds_of(&layout->cut, 0, panel);
     const size_t steps = hs_byte_panel_steps(layout), element_size = hs_dtype_size(work->whole.dtype);
     const size_t column = a->rows.bias_at + bounds.start;
+    const bool is_one_pass = work->whole.groups && a->rows.count < HS_TILE_ROWS;
     alignas(HS_CACHE_LINE) uint32_t sums[HS_STRIP_ROWS][HS_STRIP_COLUMNS], scaled_sums[HS_STRIP_COLUMNS];
     hs_strip strip = work->whole;
 
     strip.columns = bounds.columns;
+    strip.sums = sums;
     strip.b = b;
     strip.column_sums = (const uint32_t *)(b + steps * layout->step * bounds.width);
     if (strip.b_zero_varies)
         strip.b_zero += column;
     if (strip.scale_varies)
         strip.scale += column;
-    /* The panel's own sums know nothing of the scales. Those that do are its product with ones. */
+    /* The panel's own sums know nothing of the scales. Those that do are its product with the row of ones,
+     * which joins the others if a tile has room, so that a few tokens read the weights only once. */
     if (strip.groups) {
-        strip.rows = 1;
-        strip.sums = &scaled_sums;
-        strip.column_sums = scaled_sums;
-        loops->multiply(&strip, steps, a->staged + a->rows.count * steps);
+        const size_t first = is_one_pass ? 0 : a->rows.count;
+
+        strip.rows = a->rows.count + 1 - first;
+        loops->multiply(&strip, steps, a->staged + first * steps);
+        strip.column_sums = memcpy(scaled_sums, sums[strip.rows - 1], sizeof scaled_sums);
     }
-    strip.sums = sums;
     for (size_t row = 0; row < a->rows.count; row += strip.rows) {
         const size_t y_at = a->rows.y_at + row * strip.y_stride + bounds.start;
 
@@ -139,7 +142,7 @@ static void multiply_panel(const job *work, const block *a, size_t panel, const 
             const hs_byte_rows windows = rows_of(work, a, row, strip.rows);
 
             loops->multiply_depthwise(&strip, &windows, column);
-        } else {
+        } else if (!is_one_pass) {
             loops->multiply(&strip, steps, a->staged + row * steps);
         }
         loops->finish(&strip);

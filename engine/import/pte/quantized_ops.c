@@ -34,11 +34,10 @@ static bool is_narrow_integer(hs_dtype dtype)
     return HS_BIT(dtype) & HS_INTEGERS && hs_dtype_size(dtype) <= 2;
 }
 
-/* `parameter` may be NULL. */
 static hs_value *shaped(hs_builder *b, granularity by, hs_value *parameter, hs_value *x)
 {
-    if (!parameter || by == BY_NUMBERS || by == PER_TENSOR)
-        return parameter ? hs_emit_reshape(b, parameter, &(hs_shape){0}) : NULL;
+    if (by == PER_TENSOR)
+        return hs_emit_reshape(b, parameter, &(hs_shape){0});
     if (by == PER_CHANNEL)
         return hs_emit_flat(b, parameter);
 
@@ -65,7 +64,8 @@ static conversion read_conversion(hs_pte_call *c, const hs_pte_tensor *x)
     conversion how = {by, .rank = x->rank, .bounds_arg = by == PER_CHANNEL ? 4 : 3};
 
     how.scale = shaped(c->b, by, hs_pte_tensor_arg(c, 1).value, x->value);
-    how.zero = shaped(c->b, by, hs_pte_optional_tensor(c, 2).value, x->value);
+    if (!hs_pte_is_none(c, 2))
+        how.zero = shaped(c->b, by, hs_pte_tensor_arg(c, 2).value, x->value);
     if (by == PER_TOKEN)
         how.attrs = (hs_quantize_attrs){.axis = -1, .block = INT32_MAX};
     if (by == PER_CHANNEL)

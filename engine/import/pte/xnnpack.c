@@ -106,7 +106,7 @@ static void translate(hs_pte_call *c, const hs_pte_extent *whole)
 {
     hs_builder *b = c->b;
     hs_xnn_blob blob = {c, b, .placeholder = {.dtype = HS_F32, .held.values = &b->placeholder}};
-    hs_fb_buffer buffer;
+    hs_fb_buffer buffer = {0};
 
     if (!hs_builder_check(b, read_graph(&blob, whole, &buffer, b->err)))
         return;

@@ -145,6 +145,7 @@ HS_INLINE void multiply_groups(const hs_strip *strip, size_t steps, const uint32
     for (size_t group = 0; group < groups; group++) {
         tile_row sums[HS_TILE_ROWS] = {0};
 
+        __asm__ volatile("" ::: "memory"); /* or GCC gives the floats registers, and spills the integers */
         add_steps(length, a + group * length, steps, b + group * length * (size_t)vectors * HS_LANES * STEP,
                   sums, rows, vectors);
         HS_UNROLL
@@ -152,6 +153,9 @@ HS_INLINE void multiply_groups(const hs_strip *strip, size_t steps, const uint32
             const hs_vf scale = hs_load_first(scales + group * scale_stride + v * HS_LANES,
                                               v == vectors - 1 ? last_lanes : HS_LANES);
 
+            /* The groups' scales are too far apart for the CPU to foresee, and a short tile would wait. */
+            if (rows <= 2)
+                __builtin_prefetch(scales + HS_MIN(group + 4, groups - 1) * scale_stride + v * HS_LANES);
             HS_UNROLL
             for (int row = 0; row < rows; row++) {
                 uint32_t *total = out[row] + v * HS_LANES;
