@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+const char *hs_dtype_choice_name(int dtype)
+{
+    return hs_dtype_name(dtype);
+}
+
 const hs_attr *hs_attr_find(const hs_op *op, const char *name)
 {
     for (const hs_attr *attr = op->attrs; attr && attr->name; attr++)

@@ -143,6 +143,8 @@ static inline bool hs_is_composite(const hs_op *op)
     return op->infer && op->expand;
 }
 
+/* For an attribute that is an hs_dtype. */
+const char *hs_dtype_choice_name(int dtype);
 const hs_attr *hs_attr_find(const hs_op *op, const char *name);
 /* The bytes of an attribute that carry its value. */
 const void *hs_attr_bytes(const hs_attr *attr, const void *attrs, size_t *out_size);

@@ -131,15 +131,10 @@ static hs_status convert_run(const hs_call *call, hs_error *err)
     return hs_run_items(call, hs_shape_count(&call->out[0].shape), 2, convert_range);
 }
 
-static const char *dtype_name(int dtype)
-{
-    return hs_dtype_name(dtype);
-}
-
 static const hs_attr quantize_attrs[] = {
     HS_ATTR(INT, hs_quantize_attrs, axis),
     HS_ATTR(INT, hs_quantize_attrs, block),
-    {"precision", HS_ATTR_CHOICE, offsetof(hs_quantize_attrs, precision), dtype_name},
+    {"precision", HS_ATTR_CHOICE, offsetof(hs_quantize_attrs, precision), hs_dtype_choice_name},
     {0},
 };
 

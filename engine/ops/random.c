@@ -44,13 +44,8 @@ static hs_status random_dtype(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-static const char *dtype_name(int dtype)
-{
-    return hs_dtype_name(dtype);
-}
-
 static const hs_attr random_attrs[] = {
-    {"dtype", HS_ATTR_CHOICE, offsetof(hs_random_attrs, dtype), dtype_name},
+    {"dtype", HS_ATTR_CHOICE, offsetof(hs_random_attrs, dtype), hs_dtype_choice_name},
     HS_ATTR(FLAG, hs_random_attrs, has_seed),
     HS_ATTR(INT, hs_random_attrs, seed),
     HS_ATTR(FLOAT, hs_random_attrs, alpha),

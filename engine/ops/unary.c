@@ -231,18 +231,13 @@ static hs_status cast_dtype(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-static const char *dtype_name(int dtype)
-{
-    return hs_dtype_name(dtype);
-}
-
 const hs_op hs_op_cast = {
     .name = "Cast",
     .traits = HS_OP_ELEMENTWISE,
     .inputs = {.min = 1, .max = 1},
     .dtypes = HS_ANY_DTYPE,
     .result_dtypes = cast_dtype,
-    HS_ATTRS(hs_cast_attrs, {"to", HS_ATTR_CHOICE, offsetof(hs_cast_attrs, to), dtype_name},
+    HS_ATTRS(hs_cast_attrs, {"to", HS_ATTR_CHOICE, offsetof(hs_cast_attrs, to), hs_dtype_choice_name},
              HS_ATTR(FLAG, hs_cast_attrs, may_be_skipped)),
     .infer = hs_infer_like_input,
     .run = cast_run,
@@ -271,7 +266,7 @@ const hs_op hs_op_bit_cast = {
     .inputs = {.min = 1, .max = 1},
     .dtypes = HS_ANY_DTYPE,
     .result_dtypes = bit_cast_dtype,
-    HS_ATTRS(hs_cast_attrs, {"to", HS_ATTR_CHOICE, offsetof(hs_cast_attrs, to), dtype_name}),
+    HS_ATTRS(hs_cast_attrs, {"to", HS_ATTR_CHOICE, offsetof(hs_cast_attrs, to), hs_dtype_choice_name}),
     .infer = hs_infer_like_input,
     .run = bit_cast_run,
 };
