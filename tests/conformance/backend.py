@@ -159,6 +159,8 @@ def _assert_matches(actual: Array, expected: Array, case: NodeCase) -> None:
 def refusal(server: Server, name: str) -> str | None:
     """Why the case was refused, or None if it was answered rightly. Anything else fails an assertion."""
     case = node_cases()[name]
+    # An empty optional is an input that is left out.
+    case = replace(case, inputs={port: values for port, values in case.inputs.items() if values is not None})
     reply = (
         server.post_tensors(name, case.inputs)
         if case.fits_the_wire
