@@ -183,7 +183,7 @@ static hs_value *interleave(hs_builder *b, hs_value *x, size_t first, size_t sec
     const size_t count = hs_shape_count(&x->shape);
 
     if (count > 0 && first > 0 && second > 0)
-x = hs_emit_transpose(
+        x = hs_emit_transpose(
             b,
             hs_emit_reshape(
                 b, x, &(hs_shape){3, {(int64_t)first, (int64_t)second, (int64_t)(count / first / second)}}),

@@ -25,9 +25,9 @@ static bool make_ports(hs_onnx_node *n, ports *out)
     *out = (ports){hs_pool_new(pool, hs_onnx_value, most), hs_pool_new(pool, hs_onnx_value, most),
                    hs_pool_new(pool, hs_value *, 2 * most), hs_pool_new(pool, hs_shape, most)};
     if (out->arguments && out->results && out->flat && out->row_shapes)
- return !n->b->failed;
-hs_builder_out_of_memory(n->b);
-return false;
+        return !n->b->failed;
+    hs_builder_out_of_memory(n->b);
+    return false;
 }
 
 static hs_onnx_value carry(hs_nest *nest, hs_value *tensor, hs_value *table)

@@ -61,7 +61,8 @@ static hs_value *split(hs_onnx_node *n)
 {
     const hs_sequence_attrs attrs = {hs_onnx_int(n, "axis", 0), !hs_onnx_int(n, "keepdims", 1)};
 
-return give(n, (hs_sequence){hs_emit_list(n->b, &hs_op_split_elements, &attrs, n->in, 2), hs_emit_list(n->b, &hs_op_split_table, &attrs, n->in, 2)});
+    return give(n, (hs_sequence){hs_emit_list(n->b, &hs_op_split_elements, &attrs, n->in, 2),
+                                 hs_emit_list(n->b, &hs_op_split_table, &attrs, n->in, 2)});
 }
 
 static hs_value *join(hs_onnx_node *n)
