@@ -59,8 +59,39 @@ AC_SUBST([DNNL_CFLAGS])
 AC_SUBST([DNNL_LIBS])
 AM_CONDITIONAL([HAVE_DNNL], [test "$have_dnnl" = yes])
 
+AC_ARG_WITH([vulkan], [AS_HELP_STRING([--with-vulkan], [build the Vulkan delegate (default: if it is found)])])
+AC_ARG_VAR([GLSLANG], [the GLSL compiler, glslangValidator])
+have_vulkan=no
+AS_IF([test "$with_vulkan" != no], [
+    AC_PATH_PROGS([GLSLANG], [glslangValidator glslang])
+    PKG_CHECK_MODULES([VULKAN], [vulkan >= 1.1], [test -n "$GLSLANG" && have_vulkan=yes], [:])
+    AS_IF([test "$have_vulkan" = no && test -n "$with_vulkan"],
+          [AC_MSG_ERROR([the Vulkan loader, its headers or glslangValidator was not found])])])
+AM_CONDITIONAL([HAVE_VULKAN], [test "$have_vulkan" = yes])
+
+# Only the header is needed to build. The library is the user's, and is opened when the delegate starts.
+AC_ARG_WITH([onnxruntime],
+    [AS_HELP_STRING([--with-onnxruntime@<:@=PREFIX@:>@],
+                    [build the ONNX Runtime delegate (default: if onnxruntime_c_api.h is found)])])
+have_onnxruntime=no
+AS_IF([test "$with_onnxruntime" != no], [
+    AS_CASE([$with_onnxruntime], [/*], [prefixes=$with_onnxruntime], [prefixes="/usr/local /usr"])
+    AC_MSG_CHECKING([for onnxruntime_c_api.h])
+    for each in $prefixes; do
+        for folder in "$each/include/onnxruntime/core/session" "$each/include/onnxruntime" "$each/include"; do
+            AS_IF([test "$have_onnxruntime" = no && test -f "$folder/onnxruntime_c_api.h"],
+                  [have_onnxruntime=yes ONNXRUNTIME_CFLAGS="-isystem $folder"])
+        done
+    done
+    AC_MSG_RESULT([$have_onnxruntime])
+    AS_IF([test "$have_onnxruntime" = no && test -n "$with_onnxruntime"],
+          [AC_MSG_ERROR([onnxruntime_c_api.h was not found])])])
+AC_SUBST([ONNXRUNTIME_CFLAGS])
+AM_CONDITIONAL([HAVE_ONNXRUNTIME], [test "$have_onnxruntime" = yes])
+
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
-AC_MSG_NOTICE([oneDNN delegate: $have_dnnl; systemd: $have_systemd; unit tests: $have_check])
+AC_MSG_NOTICE([delegates: oneDNN: $have_dnnl; Vulkan: $have_vulkan; ONNX Runtime: $have_onnxruntime])
+AC_MSG_NOTICE([systemd: $have_systemd; unit tests: $have_check])

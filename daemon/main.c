@@ -91,7 +91,8 @@ static hs_status invoke(struct program *program, hs_error *err)
     HS_TRY(find_models(program, err));
     /* One that cannot start should stop the command, rather than fail each model in turn. */
     if (program->config.delegates.kind == HS_PLACEMENT_LISTED)
-        HS_TRY(hs_devices_choose(&program->devices, &program->config.delegates, &(hs_model_options){0}, err));
+        HS_TRY(hs_devices_choose(&program->devices, &program->config, &(hs_model_settings){0},
+                                 &(hs_model_options){0}, err));
     return program->command->run(&invocation, err);
 }
 

@@ -9,3 +9,5 @@ delegates_dnnl_so_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) $(DNNL_CFLAGS) -fPIC -f
 delegates_dnnl_so_LDFLAGS = $(AM_LDFLAGS) -shared
 delegates_dnnl_so_LDADD = $(DNNL_LIBS)
 endif
+
+include delegates/vulkan/local.mk

@@ -81,7 +81,7 @@ engine_libengine_a_SOURCES = \
 	engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h \
 	engine/runtime/match.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
 	engine/runtime/run.h engine/runtime/run_late.c engine/runtime/shelf.c engine/runtime/shelf.h \
-	engine/runtime/table.c engine/runtime/table.h
+	engine/runtime/table.c engine/runtime/table.h engine/runtime/target.c engine/runtime/target.h
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \

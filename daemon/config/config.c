@@ -40,6 +40,10 @@ static const hs_setting table[] = {
     {SETTING(workers, hs_read_count), .min = 1, .max = MAX_THREADS},
     {SETTING(threads, hs_read_count), .min = 1, .max = MAX_THREADS},
     {SETTING(delegates, hs_read_placement)},
+    {SETTING(profiles, hs_read_profiles)},
+    {SETTING(strict_placement, hs_read_flag)},
+    {SETTING(delegate_small_regions, hs_read_flag)},
+    {SETTING(cache_folder, hs_read_text)},
     {SETTING(strict_readiness, hs_read_flag)},
     {SETTING(strict_json, hs_read_flag)},
     {SETTING(log_level, read_log_level)},
@@ -60,6 +64,7 @@ void hs_config_init(hs_config *config)
     *config = (hs_config){
         .listen = {.text = "127.0.0.1:8000", .host = "127.0.0.1", .port = "8000"},
         .delegates = {.kind = HS_PLACEMENT_AUTO},
+        .delegate_small_regions = true,
         .strict_readiness = true,
         .log_level = HS_LOG_INFO,
         .max_body_bytes = 256 * (size_t)MIB,

@@ -16,6 +16,9 @@ typedef struct hs_config {
     hs_address listen;
     size_t workers, threads;
     hs_placement delegates;
+    json_t *profiles;
+    bool strict_placement, delegate_small_regions;
+    const char *cache_folder;
     bool strict_readiness, strict_json;
     hs_log_level log_level;
     size_t max_body_bytes, max_bytes_in_flight, max_connections, max_queue;

@@ -52,6 +52,8 @@ static const hs_setting table[] = {
     {SETTING(axes, hs_read_object)},
     {SETTING(unlisted, read_unlisted)},
     {SETTING(delegates, hs_read_placement)},
+    {SETTING(strict_placement, hs_read_switch)},
+    {SETTING(delegate_small_regions, hs_read_switch)},
     {SETTING(file, read_file)},
     {SETTING(method, hs_read_text)},
     {SETTING(inputs, hs_read_texts)},

@@ -17,6 +17,7 @@ typedef struct hs_model_settings {
     json_t *shapes, *dims, *axes;
     hs_unlisted unlisted;
     hs_placement delegates;
+    hs_switch strict_placement, delegate_small_regions;
     const char *file, *method;
     json_t *inputs, *outputs;
 } hs_model_settings;

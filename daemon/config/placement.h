@@ -23,4 +23,24 @@ typedef struct hs_placement {
 /* hs_placement, from "auto", "none", "vulkan,dnnl" or ["vulkan", "dnnl"]. */
 hs_setting_reader hs_read_placement;
 
+/* A flag that a model may set over the server's. */
+typedef enum hs_switch {
+    HS_SWITCH_UNSET,
+    HS_SWITCH_OFF,
+    HS_SWITCH_ON,
+} hs_switch;
+
+hs_setting_reader hs_read_switch;
+
+/* A delegate with its options. The fields borrow from the settings. */
+typedef struct hs_profile {
+    const char *delegate;
+    json_t *options; /* or NULL; each is a string, a number, true or false, or an object of those */
+} hs_profile;
+
+/* json_t *: an object of profiles, each of which has been checked. */
+hs_setting_reader hs_read_profiles;
+/* A name that is no profile's stands for that delegate with no options. `profiles` may be NULL. */
+hs_profile hs_profile_find(json_t *profiles, const char *name);
+
 #endif

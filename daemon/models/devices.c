@@ -35,10 +35,89 @@ static hs_status find_folder(hs_path *out, hs_error *err)
     return HS_OK;
 }
 
-static hs_status start(hs_devices *devices, const char *name, hs_device **out, hs_error *err)
+/* Empty if there is none. systemd sets the first of these for a unit that has CacheDirectory. */
+static hs_path find_cache_folder(const hs_config *config)
 {
-    struct hs_started *started;
+    static const char *const places[][2] = {
+        {"CACHE_DIRECTORY", ""}, {"XDG_CACHE_HOME", "/hotshape"}, {"HOME", "/.cache/hotshape"}};
+
+    if (config->cache_folder && config->cache_folder[0] == '/')
+        return hs_path_of("%s", config->cache_folder);
+    if (config->cache_folder)
+        return hs_path_of("%s/%s", hs_path_folder(config->file).text, config->cache_folder);
+    for (size_t i = 0; i < HS_COUNT_OF(places); i++) {
+        const char *base = getenv(places[i][0]);
+
+        if (base && base[0] == '/')
+            return hs_path_of("%.*s%s", (int)strcspn(base, ":"), base, places[i][1]);
+    }
+    return (hs_path){""};
+}
+
+HS_PRINTF(2, 3) static void log_for_delegate(bool is_warning, const char *format, ...)
+{
+    hs_error line;
+    va_list args;
+
+    va_start(args, format);
+    hs_error_vset(&line, HS_OK, format, args);
+    va_end(args);
+    hs_log(is_warning ? HS_LOG_WARNING : HS_LOG_INFO, "%s", line.message);
+}
+
+/* Adds each option to *flat as a string. Those within an object get its key and a dot before theirs. */
+static void flatten(json_t **flat, const char *outer, json_t *options)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (options, key, value) {
+        const hs_path name = hs_path_of("%s%s%s", outer, *outer ? "." : "", key);
+
+        if (json_is_object(value))
+            flatten(flat, key, value);
+        else if (json_is_number(value))
+            hs_json_put(flat, name.text, json_sprintf("%.16g", json_number_value(value)));
+        else if (json_is_boolean(value))
+            hs_json_put(flat, name.text, json_string(json_is_true(value) ? "true" : "false"));
+        else
+            hs_json_put(flat, name.text, json_incref(value));
+    }
+}
+
+static hs_status open_profile(const hs_config *config, hs_profile profile, hs_device **out, hs_error *err)
+{
+    const hs_path cache = find_cache_folder(config);
+    hs_device_setup setup = {.cache_folder = *cache.text ? cache.text : NULL, .log = log_for_delegate};
     hs_path folder;
+
+    HS_TRY(find_folder(&folder, err));
+
+    json_t *flat = json_object(), *value;
+    const char *key;
+
+    flatten(&flat, "", profile.options);
+
+    hs_device_option *options = flat ? calloc(json_object_size(flat) + 1, sizeof *options) : NULL;
+
+    json_object_foreach (options ? flat : NULL, key, value) {
+        options[setup.option_count++] = (hs_device_option){key, json_string_value(value)};
+    }
+    setup.options = options;
+
+    const hs_status status =
+        options ? hs_device_open(folder.text, profile.delegate, &setup, out, err) : hs_out_of_memory(err);
+
+    free(options);
+    json_decref(flat);
+    return status;
+}
+
+static hs_status start(hs_devices *devices, const hs_config *config, const char *name, hs_device **out,
+                       hs_error *err)
+{
+    const hs_profile profile = hs_profile_find(config->profiles, name);
+    struct hs_started *started;
 
     for (started = devices->first; started; started = started->next) {
         if (strcmp(started->name, name) == 0) {
@@ -46,8 +125,9 @@ static hs_status start(hs_devices *devices, const char *name, hs_device **out, h
             return HS_OK;
         }
     }
-    HS_TRY(find_folder(&folder, err));
-    HS_TRY(hs_device_open(folder.text, name, out, err));
+    if (open_profile(config, profile, out, err) != HS_OK)
+        return json_object_get(config->profiles, name) ? hs_error_prefix(err, "profile \"%s\"", name)
+                                                       : err->status;
     started = malloc(sizeof *started);
     if (!started) {
         hs_device_close(*out);
@@ -59,12 +139,12 @@ static hs_status start(hs_devices *devices, const char *name, hs_device **out, h
     return HS_OK;
 }
 
-static void choose_automatically(hs_devices *devices, hs_model_options *options)
+static void choose_automatically(hs_devices *devices, const hs_config *config, hs_model_options *options)
 {
     hs_error err;
 
     for (const char *const *name = automatic_delegates; *name; name++) {
-        if (start(devices, *name, &options->devices[options->device_count], &err) == HS_OK)
+        if (start(devices, config, *name, &options->devices[options->device_count], &err) == HS_OK)
             options->device_count++;
         else
             hs_log(err.status == HS_NOT_FOUND ? HS_LOG_DEBUG : HS_LOG_WARNING, "going on without %s: %s",
@@ -72,15 +152,26 @@ static void choose_automatically(hs_devices *devices, hs_model_options *options)
     }
 }
 
-hs_status hs_devices_choose(hs_devices *devices, const hs_placement *placement, hs_model_options *options,
-                            hs_error *err)
+static bool is_on(hs_switch own, bool otherwise)
 {
+    return own == HS_SWITCH_UNSET ? otherwise : own == HS_SWITCH_ON;
+}
+
+hs_status hs_devices_choose(hs_devices *devices, const hs_config *config, const hs_model_settings *model,
+                            hs_model_options *options, hs_error *err)
+{
+    const bool own_applies = model->delegates.kind != HS_PLACEMENT_UNSET && !config->delegates_forced;
+    const hs_placement *placement = own_applies ? &model->delegates : &config->delegates;
+
+    options->returns_small_regions = !is_on(model->delegate_small_regions, config->delegate_small_regions);
+    options->forbids_fallback =
+        placement->count > 0 && is_on(model->strict_placement, config->strict_placement);
     options->only_where_faster = placement->kind == HS_PLACEMENT_AUTO;
     options->device_count = placement->count;
     if (placement->kind == HS_PLACEMENT_AUTO)
-        choose_automatically(devices, options);
+        choose_automatically(devices, config, options);
     for (int i = 0; i < placement->count; i++)
-        HS_TRY(start(devices, placement->names[i], &options->devices[i], err));
+        HS_TRY(start(devices, config, placement->names[i], &options->devices[i], err));
     return HS_OK;
 }
 

@@ -42,8 +42,6 @@ static hs_status read_settings(struct load *load, hs_error *err)
 static hs_status read_model(struct load *load, hs_error *err)
 {
     const hs_config *config = load->loader->config;
-    const hs_placement *own = &load->settings.delegates;
-    bool own_applies = own->kind != HS_PLACEMENT_UNSET && !config->delegates_forced;
     hs_model_options options = {
         .threads = (int)config->threads,
         .max_cached_variants = config->max_cached_variants,
@@ -54,7 +52,7 @@ static hs_status read_model(struct load *load, hs_error *err)
     hs_path file;
 
     HS_TRY(hs_source_model_file(load->source, load->settings.file, &file, err));
-    HS_TRY(hs_devices_choose(load->loader->devices, own_applies ? own : &config->delegates, &options, err));
+    HS_TRY(hs_devices_choose(load->loader->devices, config, &load->settings, &options, err));
     if (hs_model_load(file.text, &options, &load->model, err) != HS_OK)
         return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
     return HS_OK;

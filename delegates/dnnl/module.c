@@ -4,8 +4,11 @@
 
 #include "delegates/dnnl/program.h"
 
-static hs_status open_device(const hs_host *host, hs_delegate_device **out, hs_error *err)
+static hs_status open_device(const hs_host *host, const hs_device_setup *setup, hs_delegate_device **out,
+                             hs_error *err)
 {
+    (void)setup;
+
     hs_delegate_device *device = malloc(sizeof *device);
     const dnnl_status_t status =
         device ? dnnl_engine_create(&device->engine, dnnl_cpu, 0) : dnnl_out_of_memory;

@@ -5,12 +5,7 @@
 #define HS_COMPILE_ARENA_H
 
 #include "hotshape/base.h"
-
-typedef struct hs_extent {
-    size_t bytes;
-    int first, last; /* steps, both included */
-    size_t offset;   /* the result: a multiple of a cache line */
-} hs_extent;
+#include "hotshape/delegate.h"
 
 hs_status hs_plan_arena(hs_extent *buffers, size_t count, size_t *out_bytes, hs_error *err);
 

@@ -189,8 +189,14 @@ static hs_status describe_region(placer *p, int first, int end, hs_region *out)
         for (int k = 0; k < nodes[i]->output_count; k++)
             p->inner_uses[nodes[i]->outputs[k]->id] = 1;
     }
-    *out =
-        (hs_region){(const hs_node *const *)nodes, edge, edge + found, count, found, 0, p->target->threads};
+    *out = (hs_region){(const hs_node *const *)nodes,
+                       edge,
+                       edge + found,
+                       count,
+                       found,
+                       0,
+                       p->graph->value_count,
+                       p->target->threads};
     for (int i = 0; i < out->input_count; i++)
         p->inner_uses[edge[i]->id] = 0;
     for (int i = 0; i < count; i++) {

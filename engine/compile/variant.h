@@ -5,6 +5,8 @@
 #ifndef HS_COMPILE_VARIANT_H
 #define HS_COMPILE_VARIANT_H
 
+#include <pthread.h>
+
 #include "engine/compile/rewrite.h"
 #include "engine/kernels/kernel.h"
 #include "hotshape/engine.h"
@@ -22,9 +24,11 @@ typedef struct hs_target {
     hs_backend backends[HS_MAX_DEVICES];
     const hs_op *kept[8]; /* the composites that any of them wants; NULL ends them */
     int backend_count, threads;
-    bool only_where_faster;
+    bool only_where_faster, returns_small_regions, forbids_fallback;
     size_t max_run_bytes;
     size_t fold_budget; /* the most that a variant can hold beside the weights */
+    pthread_mutex_t *compile_lock;
+    _Atomic uint64_t *fallback_counts; /* by kind */
 } hs_target;
 
 /* Where an operand's data is during a run. */

@@ -133,6 +133,11 @@ const hs_origin *hs_constant_origin(const hs_constant *constant)
     return constant->origin;
 }
 
+uint64_t hs_constant_serial(const hs_constant *constant)
+{
+    return constant->serial;
+}
+
 const void *hs_constant_peek(const hs_constant *constant)
 {
     return constant->bytes <= HS_SMALL_CONSTANT_BYTES || constant->pinned ? constant->plain : NULL;

@@ -38,6 +38,8 @@ hs_constant *hs_constant_from(hs_origin *origin);
 /* For a constant that has just been filled. */
 void hs_constant_set_origin(hs_constant *constant, hs_origin *origin);
 const hs_origin *hs_constant_origin(const hs_constant *constant);
+/* How many constants its store had made before it. */
+uint64_t hs_constant_serial(const hs_constant *constant);
 
 enum {
     HS_SMALL_CONSTANT_BYTES = 4096

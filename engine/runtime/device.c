@@ -1,17 +1,71 @@
 #include "engine/runtime/device.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-hs_status hs_device_start(const hs_delegate *delegate, const char *name, hs_device **out, hs_error *err)
+static hs_status check_module(const hs_delegate *d, const char *name, hs_error *err)
 {
-    if (delegate->abi_version != HS_DELEGATE_ABI)
+    if (d->abi_version != HS_DELEGATE_ABI)
         return hs_fail(err, HS_UNSUPPORTED,
                        "delegate \"%s\" was built for interface %u, and this is interface %d", name,
-                       delegate->abi_version, HS_DELEGATE_ABI);
+                       d->abi_version, HS_DELEGATE_ABI);
+    if (!d->open || !d->close || !d->supports || !d->model_open || !d->model_close || !d->compile ||
+        !d->program_free || !d->context_open || !d->context_close || !d->run)
+        return hs_fail(err, HS_INVALID,
+                       "delegate \"%s\" lacks a function; only is_faster and overhead may be NULL", name);
+    return HS_OK;
+}
+
+static hs_status check_option(const char *const *keys, const char *given, hs_error *err)
+{
+    for (const char *const *key = keys; key && *key; key++) {
+        const size_t length = strlen(*key);
+
+        if (strncmp(given, *key, length) == 0 && (given[length] == '\0') != ((*key)[length - 1] == '.'))
+            return HS_OK;
+    }
+    hs_error_set(err, HS_INVALID, "it has no option \"%s\"; it has%s", given, keys && *keys ? "" : " none");
+    for (const char *const *key = keys; key && *key; key++)
+        hs_error_append(err, "%s %s%s", key == keys ? "" : ",", *key, strrchr(*key, 0)[-1] == '.' ? "*" : "");
+    return HS_INVALID;
+}
+
+/* With those above it. */
+static bool make_folder(const char *folder)
+{
+    char path[PATH_MAX];
+
+    if (snprintf(path, sizeof path, "%s/", folder) >= (int)sizeof path)
+        return false;
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path, 0700) != 0 && errno != EEXIST)
+            return false;
+        *slash = '/';
+    }
+    return access(path, R_OK | X_OK) == 0;
+}
+
+static hs_status open_state(hs_device *device, hs_device_setup setup, hs_error *err)
+{
+    const hs_delegate *delegate = device->delegate;
+
+    for (int i = 0; i < setup.option_count; i++)
+        HS_TRY(check_option(delegate->option_keys, setup.options[i].key, err));
+    if (!delegate->uses_cache || !setup.cache_folder || !make_folder(setup.cache_folder))
+        setup.cache_folder = NULL;
+    return delegate->open(&hs_engine_host, &setup, &device->state, err);
+}
+
+hs_status hs_device_start(const hs_delegate *delegate, const char *name, const hs_device_setup *setup,
+                          hs_device **out, hs_error *err)
+{
+    HS_TRY(check_module(delegate, name, err));
 
     hs_device *device = malloc(sizeof *device + strlen(name) + 1);
 
@@ -19,7 +73,7 @@ hs_status hs_device_start(const hs_delegate *delegate, const char *name, hs_devi
         return hs_out_of_memory(err);
     device->delegate = delegate;
     memcpy(device->name, name, strlen(name) + 1);
-    if (delegate->open(&hs_engine_host, &device->state, err) != HS_OK) {
+    if (open_state(device, *setup, err) != HS_OK) {
         free(device);
         return hs_error_prefix(err, "delegate \"%s\" cannot start", name);
     }
@@ -27,7 +81,8 @@ hs_status hs_device_start(const hs_delegate *delegate, const char *name, hs_devi
     return HS_OK;
 }
 
-hs_status hs_device_open(const char *folder, const char *name, hs_device **out, hs_error *err)
+hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup, hs_device **out,
+                         hs_error *err)
 {
     char path[PATH_MAX];
 
@@ -48,7 +103,7 @@ hs_status hs_device_open(const char *folder, const char *name, hs_device **out, 
     dlclose(module);
     if (!delegate)
         return hs_fail(err, HS_INVALID, "%s is not a delegate: it has no hs_delegate_module", path);
-    return hs_device_start(delegate, name, out, err);
+    return hs_device_start(delegate, name, setup, out, err);
 }
 
 void hs_device_close(hs_device *device)

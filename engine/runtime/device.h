@@ -12,7 +12,8 @@ struct hs_device {
 };
 
 /* Starts a delegate that is already in memory. */
-hs_status hs_device_start(const hs_delegate *delegate, const char *name, hs_device **out, hs_error *err);
+hs_status hs_device_start(const hs_delegate *delegate, const char *name, const hs_device_setup *setup,
+                          hs_device **out, hs_error *err);
 
 /* The engine, as delegates see it. */
 extern const hs_host hs_engine_host;

@@ -1,7 +1,9 @@
 /* host.c - the accessors through which delegates read the graph and reach the weight store. */
+#include <assert.h>
 #include <stdarg.h>
 #include <string.h>
 
+#include "engine/compile/arena.h"
 #include "engine/ir/graph.h"
 #include "engine/runtime/device.h"
 
@@ -13,6 +15,14 @@ HS_PRINTF(3, 4) static hs_status report(hs_error *err, hs_status status, const c
     hs_error_vset(err, status, format, args);
     va_end(args);
     return status;
+}
+
+static const char *option(const hs_device_setup *setup, const char *key)
+{
+    for (int i = 0; i < setup->option_count; i++)
+        if (strcmp(setup->options[i].key, key) == 0)
+            return setup->options[i].value;
+    return NULL;
 }
 
 static const char *op(const hs_node *node)
@@ -68,6 +78,24 @@ static const char *text_attr(const hs_node *node, const char *name)
     return choice ? hs_attr_find(node->op, name)->choice_name(*choice) : NULL;
 }
 
+static bool source_strides(const hs_node *node, int64_t *out_offset, int64_t out_strides[HS_MAX_RANK])
+{
+    hs_tensor operands[8];
+    hs_strides strides = {0};
+
+    if (!node->op->source_strides)
+        return false;
+    assert(node->input_count + node->output_count <= (int)HS_COUNT_OF(operands));
+
+    const hs_call call = hs_node_call(node, operands);
+
+    node->op->source_strides(&call, &strides);
+    *out_offset = strides.offset;
+    for (int axis = 0; axis < HS_MAX_RANK; axis++)
+        out_strides[axis] = strides.at[axis];
+    return true;
+}
+
 static const hs_shape *shape(const hs_value *value)
 {
     return &value->shape;
@@ -78,9 +106,24 @@ static hs_dtype dtype(const hs_value *value)
     return value->dtype;
 }
 
+static int id(const hs_value *value)
+{
+    return value->id;
+}
+
 static bool is_constant(const hs_value *value)
 {
     return value->constant;
+}
+
+static uint64_t constant_id(const hs_value *constant)
+{
+    return hs_constant_serial(constant->constant);
+}
+
+static hs_status read_data(const hs_value *constant, const void **out, hs_error *err)
+{
+    return hs_constant_read(constant->constant, out, err);
 }
 
 static hs_status plain_data(const hs_value *constant, const void **out, hs_error *err)
@@ -101,6 +144,7 @@ static const void *held_layout(const hs_value *constant, const hs_packer *packer
 
 const hs_host hs_engine_host = {
     .report = report,
+    .option = option,
     .op = op,
     .input = input,
     .output = output,
@@ -108,10 +152,16 @@ const hs_host hs_engine_host = {
     .float_attr = float_attr,
     .ints_attr = ints_attr,
     .text_attr = text_attr,
+    .source_strides = source_strides,
     .shape = shape,
     .dtype = dtype,
+    .bytes = hs_value_bytes,
+    .id = id,
     .is_constant = is_constant,
+    .constant_id = constant_id,
+    .read_data = read_data,
     .plain_data = plain_data,
     .packed_data = packed_data,
     .held_layout = held_layout,
+    .plan_memory = hs_plan_arena,
 };

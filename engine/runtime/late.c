@@ -91,7 +91,7 @@ static hs_status survey(surveyor *s, const hs_graph *steps)
 }
 
 hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target *target, hs_cache *cache,
-                         pthread_mutex_t *compile_lock, hs_late **out, hs_error *err)
+                         hs_late **out, hs_error *err)
 {
     hs_late *late = malloc(sizeof *late);
 
@@ -102,10 +102,10 @@ hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target 
     /* A request waits for what a stage folds, and may be the only one to gain from it. */
     *late = (hs_late){.rest = rest,
                       .body_count = bodies->id + 1,
-                      .compile_lock = compile_lock,
                       .target = {.threads = target->threads,
                                  .max_run_bytes = target->max_run_bytes,
-                                 .fold_budget = 4 << 20}};
+                                 .fold_budget = 4 << 20,
+                                 .compile_lock = target->compile_lock}};
     late->stages = hs_pool_new(&late->pool, hs_stage, (size_t)late->body_count);
 
     surveyor s = {late, cache, target->backend_count > 0 ? "late steps stay on the engine" : NULL,
@@ -193,11 +193,11 @@ hs_status hs_late_get_stage(const hs_late *late, hs_stage *stage, const hs_given
     *out = hs_table_find(&stage->compiled, givens);
     if (*out)
         return HS_OK;
-    pthread_mutex_lock(late->compile_lock);
+    pthread_mutex_lock(late->target.compile_lock);
     /* Another run may have compiled it while this one waited. */
     *out = hs_table_find(&stage->compiled, givens);
     if (!*out)
         status = compile_stage(late, stage, givens, out, err);
-    pthread_mutex_unlock(late->compile_lock);
+    pthread_mutex_unlock(late->target.compile_lock);
     return status;
 }

@@ -17,16 +17,15 @@ typedef struct hs_late {
     hs_graph *rest;
     hs_stage *stages; /* by the id of a body */
     int body_count;
-    hs_target target; /* with no delegates */
-    pthread_mutex_t *compile_lock;
+    hs_target target;    /* with no delegates */
     hs_node_info *nodes; /* of all late steps, numbered from 0 */
     int node_count;
     hs_pool pool;
 } hs_late;
 
-/* Takes `rest`, even if it fails. The bodies, the cache and the lock outlive the result. */
+/* Takes `rest`, even if it fails. The bodies and the cache outlive the result. */
 hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target *target, hs_cache *cache,
-                         pthread_mutex_t *compile_lock, hs_late **out, hs_error *err);
+                         hs_late **out, hs_error *err);
 void hs_late_free(hs_late *late);
 
 /* Makes a variant of the head into one of the whole model. */

@@ -6,44 +6,7 @@
 
 #include "engine/compile/passes.h"
 #include "engine/compile/stages.h"
-#include "engine/runtime/device.h"
-
-static void find_kept_ops(hs_target *target)
-{
-    size_t count = 0;
-
-    for (const hs_op *const *op = hs_composites; *op; op++) {
-        bool is_wanted = false;
-
-        for (int i = 0; i < target->backend_count; i++)
-            is_wanted |= hs_backend_keeps(&target->backends[i], *op);
-        assert(count + 1 < HS_COUNT_OF(target->kept));
-        if (is_wanted)
-            target->kept[count++] = *op;
-    }
-}
-
-static hs_status open_backends(hs_target *target, hs_shelf *shelf, const hs_model_options *options,
-                               hs_error *err)
-{
-    *target = (hs_target){.threads = options->threads,
-                          .only_where_faster = options->only_where_faster,
-                          .max_run_bytes = options->max_run_bytes,
-                          .fold_budget = 32 << 20 /* enough for the attention masks of long sequences */};
-    for (int i = 0; i < options->device_count; i++) {
-        const hs_device *device = options->devices[i];
-
-        if (i == shelf->model_count) {
-            if (device->delegate->model_open(device->state, &shelf->models[i], err) != HS_OK)
-                return hs_error_prefix(err, "delegate \"%s\"", device->name);
-            shelf->model_count++;
-        }
-        target->backends[target->backend_count++] =
-            (hs_backend){device->name, device->delegate, device->state, shelf->models[i]};
-    }
-    find_kept_ops(target);
-    return HS_OK;
-}
+#include "engine/runtime/target.h"
 
 static hs_status set_up(hs_model *model, hs_importer *import, const void *source,
                         const hs_model_options *options, hs_error *err)
@@ -59,13 +22,12 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         imported->platform,     imported->graph->input_count, imported->graph->output_count, imported->inputs,
         imported->outputs,      imported->input_tree,         imported->output_tree,         imported->note,
         imported->unlisted_note};
-    HS_TRY(open_backends(&model->target, model->shelf, options, err));
+    HS_TRY(hs_target_open(&model->target, model->shelf, options, model->fallback_counts, err));
     HS_TRY(hs_cut_into_stages(imported->graph, &imported->bodies, &head, &rest, err));
     if (rest) {
         hs_graph_free(imported->graph);
         imported->graph = head;
-        HS_TRY(hs_late_create(rest, imported->bodies, &model->target, &model->cache,
-                              &model->shelf->compile_lock, &model->late, err));
+        HS_TRY(hs_late_create(rest, imported->bodies, &model->target, &model->cache, &model->late, err));
     }
     hs_table_init(&model->variants, imported->graph, &model->cache);
     return HS_OK;
@@ -146,6 +108,11 @@ const hs_signature *hs_model_signature(const hs_model *model)
 size_t hs_model_weight_bytes(const hs_model *model)
 {
     return model->shelf->store.bytes / model->shelf->users;
+}
+
+uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind)
+{
+    return model->fallback_counts[kind];
 }
 
 static hs_status set_name(hs_model *model, const char **slot, const char *name, hs_error *err)

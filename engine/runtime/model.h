@@ -12,6 +12,7 @@ struct hs_model {
     hs_imported imported;
     hs_signature signature;
     hs_target target;
+    _Atomic uint64_t fallback_counts[HS_FALLBACK_KINDS];
     hs_late *late; /* NULL if nothing is; otherwise the imported graph is only the head */
 
     hs_cache cache;

@@ -8,14 +8,20 @@
  *   context  what one worker needs to run programs: streams, command buffers, fences
  *
  * Threads: `supports` and `compile` are called by one thread at a time for a model, but for several models at
- *          once, and must not open parallel regions. A context is used by one thread. */
+ *          once, and must not open parallel regions. A context is used by one thread. A program may be freed
+ *          on any thread, during a compile or a run of another. */
 #ifndef HOTSHAPE_DELEGATE_H
 #define HOTSHAPE_DELEGATE_H
 
 #include "hotshape/types.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* It rises with every change to this file or to types.h, and only a module of the same number loads. */
 enum {
-    HS_DELEGATE_ABI = 2
+    HS_DELEGATE_ABI = 3
 };
 
 /* The engine's. They are valid only during the call that hands them over. */
@@ -28,13 +34,27 @@ typedef struct hs_delegate_model hs_delegate_model;
 typedef struct hs_delegate_program hs_delegate_program;
 typedef struct hs_delegate_context hs_delegate_context;
 
+typedef struct hs_device_option {
+    const char *key, *value;
+} hs_device_option;
+
+/* What the server's settings say about a device. It is valid only during `open`, but for `log`. */
+typedef struct hs_device_setup {
+    const hs_device_option *options; /* of its profile; no key comes twice */
+    int option_count;
+    const char *cache_folder; /* one that exists, for a delegate that `uses_cache`; or NULL */
+    /* Writes a line of the server's log, from any thread. */
+    void (*log)(bool is_warning, const char *format, ...) __attribute__((format(printf, 2, 3)));
+} hs_device_setup;
+
 /* Nodes in running order. `inputs` are the values that come from outside, constants apart; `outputs` are
  * those that are needed outside. Both are bound by position. */
 typedef struct hs_region {
     const hs_node *const *nodes;
     const hs_value *const *inputs, *const *outputs;
     int node_count, input_count, output_count;
-    int threads; /* that each run may use */
+    int id_limit; /* above every value's `id` */
+    int threads;  /* that each run may use */
 } hs_region;
 
 /* One way to rearrange a constant. A layout is `layout_size` bytes of the packer's own, compared by memcmp.
@@ -42,14 +62,24 @@ typedef struct hs_region {
 typedef struct hs_packer {
     size_t layout_size;
     hs_status (*pack)(const void *layout, const void *plain, void *packed, hs_error *err);
-    /* NULL unless it gives the plain data back exactly. With it, the store frees the plain data. */
+    /* NULL unless it gives the plain data back exactly, even from a device that has been lost. With it, the
+     * store frees the plain data. */
     hs_status (*unpack)(const void *layout, const void *packed, void *plain, hs_error *err);
 } hs_packer;
+
+typedef struct hs_extent {
+    size_t bytes;
+    int first, last; /* steps, both included */
+    size_t offset;   /* the result: a multiple of 64 */
+} hs_extent;
 
 typedef struct hs_host {
     /* Fills `err` and returns `status`. */
     hs_status (*report)(hs_error *err, hs_status status, const char *format, ...)
         __attribute__((format(printf, 3, 4)));
+
+    /* The value of one of the setup's options, or NULL. */
+    const char *(*option)(const hs_device_setup *setup, const char *key);
 
     const char *(*op)(const hs_node *node);
     /* NULL for an optional input that is absent, and past the last. */
@@ -60,11 +90,20 @@ typedef struct hs_host {
     float (*float_attr)(const hs_node *node, const char *name);
     int (*ints_attr)(const hs_node *node, const char *name, int64_t out[HS_MAX_RANK]);
     const char *(*text_attr)(const hs_node *node, const char *name);
+    /* Whether it only picks elements of its first input, as Copy, Expand, Slice and Transpose do. If so, each
+     * comes from offset + sum(coordinate * stride), counted in elements. */
+    bool (*source_strides)(const hs_node *node, int64_t *out_offset, int64_t out_strides[HS_MAX_RANK]);
 
     /* Every tensor is dense and row-major in this shape. Convolution and pooling are channels-last. */
     const hs_shape *(*shape)(const hs_value *value);
     hs_dtype (*dtype)(const hs_value *value);
+    size_t (*bytes)(const hs_value *value);
+    int (*id)(const hs_value *value); /* from 0, and different for each value of a variant */
     bool (*is_constant)(const hs_value *value);
+    /* The same in every variant of the model, and never given to another constant. */
+    uint64_t (*constant_id)(const hs_value *constant);
+    /* A constant's data, until `supports` or `compile` returns, or the constant is packed. */
+    hs_status (*read_data)(const hs_value *constant, const void **out, hs_error *err);
 
     /* The weight store, for `compile`. What it returns is shared by all variants, and outlives the program.
      */
@@ -73,6 +112,9 @@ typedef struct hs_host {
                              size_t bytes, const void **out, hs_error *err);
     /* A layout that the store already holds for this packer, or NULL. Using it again costs no memory. */
     const void *(*held_layout)(const hs_value *constant, const hs_packer *packer);
+
+    /* Lays buffers out in one block, where two share bytes only if no step needs both. */
+    hs_status (*plan_memory)(hs_extent *buffers, size_t count, size_t *out_bytes, hs_error *err);
 } hs_host;
 
 /* What a program asks of the engine's memory plan. It starts zeroed. */
@@ -83,7 +125,14 @@ typedef struct hs_memory_needs {
     unsigned may_overwrite;
 } hs_memory_needs;
 
-/* Host memory, in the region's order. Outputs overlap nothing but what the program has allowed. */
+/* What a run costs before the device has done any work. */
+typedef struct hs_overhead {
+    double ns_per_run;
+    double ns_per_byte; /* of a region's inputs and outputs */
+} hs_overhead;
+
+/* Host memory, in the region's order. Outputs overlap nothing but what the program has allowed. An input may
+ * be empty. */
 typedef struct hs_buffers {
     const hs_tensor *inputs, *outputs;
     void *scratch; /* aligned to 64 bytes; its contents do not last from one run to the next */
@@ -94,19 +143,31 @@ typedef struct hs_delegate {
     uint32_t abi_version; /* HS_DELEGATE_ABI */
     /* For a back end that works in host memory: every node is a region, so the engine plans all tensors. */
     bool single_node_regions;
+    /* For one that has no 64-bit integers. `supports` is asked about INT64 nodes as they are, but in a region
+     * they are INT32, between Casts at its edges; shapes, bounds, Blend's table and ArgMax's result stay
+     * INT64. `run` must give HS_UNSUPPORTED where an INT32 result, a Cast's included, would wrap or saturate.
+     */
+    bool narrows_int64;
+    bool uses_cache;
+    /* The keys that a profile may give it; NULL ends them, or stands for none. One that ends in a dot stands
+     * for all that begin with it. */
+    const char *const *option_keys;
     /* The composites that it wants whole, of "DepthToSpace" and "Attention"; NULL ends them, or stands for
      * none. It is asked about them however the file spells them, and about their parts if it declines. Layer
      * norm and the activations are always whole. */
     const char *const *keeps;
 
     /* `host` outlives the device. */
-    hs_status (*open)(const hs_host *host, hs_delegate_device **out, hs_error *err);
+    hs_status (*open)(const hs_host *host, const hs_device_setup *setup, hs_delegate_device **out,
+                      hs_error *err);
     void (*close)(hs_delegate_device *device);
 
     /* Asked with a variant's real shapes. HS_OK accepts; otherwise `why_not` is shown to the user. */
     hs_status (*supports)(const hs_delegate_device *device, const hs_node *node, hs_error *why_not);
     /* Whether a supported node is known to run faster here than on the engine. NULL means never. */
     bool (*is_faster)(const hs_delegate_device *device, const hs_node *node);
+    /* By this the engine judges whether a region can repay its transfers. NULL means that they are free. */
+    hs_overhead (*overhead)(const hs_delegate_device *device);
 
     hs_status (*model_open)(hs_delegate_device *device, hs_delegate_model **out, hs_error *err);
     void (*model_close)(hs_delegate_model *model);
@@ -119,11 +180,19 @@ typedef struct hs_delegate {
     hs_status (*context_open)(hs_delegate_device *device, hs_delegate_context **out, hs_error *err);
     void (*context_close)(hs_delegate_context *context);
 
-    /* The outputs are complete on return. */
+    /* The outputs are complete on return. A failure means:
+     *   HS_INVALID                    the data is at fault, as with an index out of range; the request fails
+     *   HS_UNSUPPORTED, HS_NO_MEMORY  these values do not fit the device; this run is done again on the
+     * engine any other                     the device is lost; this run and all later ones go to the engine
+     */
     hs_status (*run)(const hs_delegate_program *program, hs_delegate_context *context,
                      const hs_buffers *buffers, hs_error *err);
 } hs_delegate;
 
 extern __attribute__((visibility("default"))) const hs_delegate hs_delegate_module;
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

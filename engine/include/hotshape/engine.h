@@ -12,6 +12,7 @@
 #include <stdio.h>
 
 #include "hotshape/base.h"
+#include "hotshape/delegate.h"
 
 typedef struct hs_device hs_device;
 typedef struct hs_model hs_model;
@@ -23,8 +24,10 @@ hs_status hs_isa_choose(const char **out_name, hs_error *err);
 
 /* Devices */
 
-/* Loads the delegate FOLDER/NAME.so and starts it. HS_NOT_FOUND if there is no such file. */
-hs_status hs_device_open(const char *folder, const char *name, hs_device **out, hs_error *err);
+/* Loads the delegate FOLDER/NAME.so and starts it. HS_NOT_FOUND if there is no such file. The setup's cache
+ * folder is made if the delegate wants one. Several devices may be started from one delegate. */
+hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup, hs_device **out,
+                         hs_error *err);
 void hs_device_close(hs_device *device);
 
 /* Models */
@@ -38,6 +41,8 @@ typedef struct hs_model_options {
     hs_device *devices[HS_MAX_DEVICES]; /* asked in this order, before the engine's own kernels */
     int device_count;
     bool only_where_faster;     /* a device gets only the nodes on which it is known to beat the engine */
+    bool returns_small_regions; /* and no region that is too small to repay its transfers */
+    bool forbids_fallback;      /* a model or a variant that leaves work to the engine is HS_UNSUPPORTED */
     size_t max_cached_variants; /* compiled on demand, of the model and of each late stage */
     size_t max_cached_bytes;    /* that all of those hold beside the weights */
     size_t max_run_bytes;       /* a variant or a run that needs more is refused as HS_TOO_LARGE */
@@ -100,6 +105,23 @@ const hs_signature *hs_model_signature(const hs_model *model);
 /* What the weight store holds now, in all layouts. Models that share one each count an equal part. */
 size_t hs_model_weight_bytes(const hs_model *model);
 
+/* Why work did not go to, or stay on, the first device of a model. */
+typedef enum hs_fallback {
+    HS_NO_FALLBACK,
+    HS_FALLBACK_DECLINED, /* with `only_where_faster`, this is no fallback */
+    HS_FALLBACK_SMALL_REGION,
+    HS_FALLBACK_FAILED_COMPILE,
+    HS_FALLBACK_LATE_SHAPE,
+    HS_FALLBACK_FAILED_RUN,
+    HS_FALLBACK_KINDS,
+} hs_fallback;
+
+/* "declined", "small_region", "failed_compile", "late_shape" or "failed_run". */
+const char *hs_fallback_name(hs_fallback kind);
+/* The nodes of all variants compiled so far; but for HS_FALLBACK_FAILED_RUN, the runs that the engine has
+ * done in a device's place. Any thread may ask. */
+uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind);
+
 /* Set-up, before any variant exists. Names are copied. An axis must be below the input's declared rank. */
 hs_status hs_model_name_input(hs_model *model, int input, const char *name, hs_error *err);
 hs_status hs_model_name_output(hs_model *model, int output, const char *name, hs_error *err);
@@ -134,6 +156,7 @@ typedef struct hs_node_info {
     const char *delegate; /* "engine" for our own kernels */
     const char *kernel;   /* the engine's: "reference", "view", "late", "gemm"...; NULL on a delegate */
     const char *reason;   /* why delegates declined it, or NULL */
+    hs_fallback fallback; /* the first that befell it */
     hs_dtype dtype;       /* of its first output */
     hs_shape shape;
     int step; /* index into a profile; a region or a late stage is one; -1 where nothing runs */

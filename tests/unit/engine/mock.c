@@ -35,9 +35,10 @@ struct hs_delegate_program {
     int output_slots[MOST_SLOTS];
 };
 
-static hs_status open_device(const hs_host *host, hs_delegate_device **out, hs_error *err)
+static hs_status open_device(const hs_host *host, const hs_device_setup *setup, hs_delegate_device **out,
+                             hs_error *err)
 {
-    (void)err;
+    (void)setup, (void)err;
     *out = malloc(sizeof **out);
     **out = (hs_delegate_device){.host = host, .ops = "Neg Sub", .longest = INT64_MAX};
     return HS_OK;
@@ -217,7 +218,8 @@ hs_delegate_device *hs_mock_add(hs_mock_bench *bench, const hs_delegate *delegat
 
     if (options->device_count == 0)
         *options = hs_test_options(1);
-    ASSERT_OK(hs_device_start(delegate, name, &options->devices[options->device_count], &err));
+    ASSERT_OK(hs_device_start(delegate, name, &(hs_device_setup){0}, &options->devices[options->device_count],
+                              &err));
     return options->devices[options->device_count++]->state;
 }
 

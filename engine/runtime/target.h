@@ -1,0 +1,12 @@
+/* target.h - turns a model's options into what its variants are compiled for. */
+#ifndef HS_RUNTIME_TARGET_H
+#define HS_RUNTIME_TARGET_H
+
+#include "engine/compile/variant.h"
+#include "engine/runtime/shelf.h"
+
+/* Call it with the shelf's lock held. The shelf and the counts, one for each hs_fallback, outlive it. */
+hs_status hs_target_open(hs_target *target, hs_shelf *shelf, const hs_model_options *options,
+                         _Atomic uint64_t *fallback_counts, hs_error *err);
+
+#endif
