@@ -13,6 +13,8 @@ engine_libengine_a_SOURCES = \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
 	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
 	engine/compile/stages.c engine/compile/stages.h engine/compile/variant.c engine/compile/variant.h \
+	engine/compile/fallback.c engine/compile/fallback.h engine/compile/partition.c engine/compile/partition.h \
+	engine/compile/region.c engine/compile/region.h engine/compile/steps.c engine/compile/steps.h \
 	engine/compile/widen.c \
 	engine/import/import.c engine/import/import.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \

@@ -85,10 +85,12 @@ static void flatten(json_t **flat, const char *outer, json_t *options)
     }
 }
 
-static hs_status open_profile(const hs_config *config, hs_profile profile, hs_device **out, hs_error *err)
+static hs_status open_profile(const hs_config *config, const char *name, hs_device **out, hs_error *err)
 {
+    const hs_profile profile = hs_profile_find(config->profiles, name);
     const hs_path cache = find_cache_folder(config);
-    hs_device_setup setup = {.cache_folder = *cache.text ? cache.text : NULL, .log = log_for_delegate};
+    hs_device_setup setup = {
+        .cache_folder = *cache.text ? cache.text : NULL, .log = log_for_delegate, .name = name};
     hs_path folder;
 
     HS_TRY(find_folder(&folder, err));
@@ -116,7 +118,6 @@ static hs_status open_profile(const hs_config *config, hs_profile profile, hs_de
 static hs_status start(hs_devices *devices, const hs_config *config, const char *name, hs_device **out,
                        hs_error *err)
 {
-    const hs_profile profile = hs_profile_find(config->profiles, name);
     struct hs_started *started;
 
     for (started = devices->first; started; started = started->next) {
@@ -125,7 +126,7 @@ static hs_status start(hs_devices *devices, const hs_config *config, const char 
             return HS_OK;
         }
     }
-    if (open_profile(config, profile, out, err) != HS_OK)
+    if (open_profile(config, name, out, err) != HS_OK)
         return json_object_get(config->profiles, name) ? hs_error_prefix(err, "profile \"%s\"", name)
                                                        : err->status;
     started = malloc(sizeof *started);

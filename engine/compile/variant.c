@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/compile/fallback.h"
 #include "engine/compile/passes.h"
+#include "engine/compile/steps.h"
 
 static hs_tensor *describe_values(hs_pool *pool, hs_value *const *values, const void *const *data, int count)
 {
@@ -26,14 +28,6 @@ static hs_status check_memory(size_t bytes, const hs_target *target, hs_error *e
         return hs_fail(err, HS_TOO_LARGE, "a run needs at least %zu bytes of memory, and the limit is %zu",
                        bytes, target->max_run_bytes);
     return HS_OK;
-}
-
-static void drop_steps(hs_variant *variant)
-{
-    for (int i = 0; i < variant->step_count; i++)
-        if (variant->steps[i].program)
-            variant->steps[i].backend->delegate->program_free(variant->steps[i].program);
-    variant->step_count = 0;
 }
 
 static hs_status note_refusals(hs_variant *variant, const bool *leftovers, const hs_refusal **list,
@@ -71,7 +65,7 @@ static hs_status place_all_nodes(hs_variant *variant, const hs_target *target, s
         HS_TRY(hs_place_nodes(variant, target, refusals, &leftovers, err));
         if (!leftovers)
             return HS_OK;
-        drop_steps(variant);
+        hs_drop_steps(variant);
         HS_TRY(note_refusals(variant, leftovers, &refusals, err));
         HS_TRY(hs_decompose(&variant->graph, leftovers, &fold_budget, err));
     }
@@ -84,6 +78,7 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_gi
 
     HS_TRY(hs_specialize(model, givens, target->kept, &fold_budget, &variant->graph, err));
     HS_TRY(place_all_nodes(variant, target, fold_budget, err));
+    HS_TRY(hs_check_fallbacks(target, variant->info.nodes, variant->info.node_count, err));
     HS_TRY(hs_place_tensors(variant, err));
 
     const hs_graph *graph = variant->graph;
@@ -135,6 +130,11 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, con
         hs_variant_release(variant);
         return status;
     }
+    if (variant->backends_used) {
+        variant->source = model;
+        variant->target = target;
+    }
+    hs_count_fallbacks(target, variant->info.nodes, variant->info.node_count);
     variant->own_bytes = count_own_bytes(variant, first_own_constant);
     variant->info.compile_ns = hs_now_ns() - started;
     *out = variant;
@@ -145,7 +145,8 @@ void hs_variant_release(hs_variant *variant)
 {
     if (!variant || --variant->references > 0)
         return;
-    drop_steps(variant);
+    hs_drop_steps(variant);
+    hs_variant_release(variant->twin);
     hs_graph_free(variant->graph);
     hs_pool_free(&variant->pool);
     free(variant);

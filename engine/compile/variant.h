@@ -17,6 +17,8 @@ typedef struct hs_backend {
     const hs_delegate *delegate;
     hs_delegate_device *device;
     hs_delegate_model *model;
+    atomic_bool *is_lost; /* for every model, and for good */
+    hs_device_log *log;
 } hs_backend;
 
 /* What a model's variants are compiled for. */
@@ -62,6 +64,11 @@ struct hs_variant {
     hs_step *steps;
     const hs_tensor *outputs;   /* of `graph` */
     const struct hs_late *late; /* what follows the steps, or NULL; `info` describes the whole */
+    unsigned backends_used;     /* a mask */
+    /* If there are any: what it was compiled from and for, and its twin once one has been needed. */
+    const hs_graph *source;
+    const hs_target *target;
+    hs_variant *_Atomic twin;
     int step_count, threads;
     int most_operands; /* of any step */
     size_t own_bytes;  /* about what freeing it would give back */
@@ -69,8 +76,8 @@ struct hs_variant {
     _Atomic uint64_t best_ns;
 };
 
-/* The variant has one reference. `target` outlives it, and one thread at a time compiles for a model.
- * Values that are given are kept as the data of its `info.inputs`. */
+/* The variant has one reference. `model` and `target` outlive it, and one thread at a time compiles for a
+ * model. Values that are given are kept as the data of its `info.inputs`. */
 hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err);
 
@@ -82,8 +89,8 @@ typedef struct hs_refusal {
     const char *name, *reason;
 } hs_refusal;
 
-/* What follows the graph's own passes. If no delegate takes a composite, *out_leftovers marks such nodes, and
- * they must be decomposed and all placed again; otherwise it is NULL. */
+/* What follows the graph's own passes. It may reorder the nodes. If no delegate takes a composite,
+ * *out_leftovers marks such nodes, and they must be decomposed and all placed again; otherwise it is NULL. */
 hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, const hs_refusal *refusals,
                          bool **out_leftovers, hs_error *err);
 hs_status hs_place_tensors(hs_variant *variant, hs_error *err);

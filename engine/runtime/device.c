@@ -51,6 +51,11 @@ static bool make_folder(const char *folder)
     return access(path, R_OK | X_OK) == 0;
 }
 
+static void log_nothing(bool is_warning, const char *format, ...)
+{
+    (void)is_warning, (void)format;
+}
+
 static hs_status open_state(hs_device *device, hs_device_setup setup, hs_error *err)
 {
     const hs_delegate *delegate = device->delegate;
@@ -59,6 +64,8 @@ static hs_status open_state(hs_device *device, hs_device_setup setup, hs_error *
         HS_TRY(check_option(delegate->option_keys, setup.options[i].key, err));
     if (!delegate->uses_cache || !setup.cache_folder || !make_folder(setup.cache_folder))
         setup.cache_folder = NULL;
+    setup.name = device->name;
+    setup.log = device->log;
     return delegate->open(&hs_engine_host, &setup, &device->state, err);
 }
 
@@ -67,12 +74,13 @@ hs_status hs_device_start(const hs_delegate *delegate, const char *name, const h
 {
     HS_TRY(check_module(delegate, name, err));
 
-    hs_device *device = malloc(sizeof *device + strlen(name) + 1);
+    const char *known_as = setup->name ? setup->name : name;
+    hs_device *device = malloc(sizeof *device + strlen(known_as) + 1);
 
     if (!device)
         return hs_out_of_memory(err);
-    device->delegate = delegate;
-    memcpy(device->name, name, strlen(name) + 1);
+    *device = (hs_device){delegate, .log = setup->log ? setup->log : log_nothing};
+    memcpy(device->name, known_as, strlen(known_as) + 1);
     if (open_state(device, *setup, err) != HS_OK) {
         free(device);
         return hs_error_prefix(err, "delegate \"%s\" cannot start", name);

@@ -8,10 +8,12 @@
 struct hs_device {
     const hs_delegate *delegate;
     hs_delegate_device *state;
+    atomic_bool is_lost;
+    hs_device_log *log;
     char name[];
 };
 
-/* Starts a delegate that is already in memory. */
+/* Starts a delegate that is already in memory. The setup may lack a name and a log. */
 hs_status hs_device_start(const hs_delegate *delegate, const char *name, const hs_device_setup *setup,
                           hs_device **out, hs_error *err);
 

@@ -3,12 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/compile/fallback.h"
 #include "engine/compile/stages.h"
 
 typedef struct surveyor {
     hs_late *late;
     hs_cache *cache;
-    const char *reason;
+    bool has_delegates;
+    const char *reason; /* of the step that is being listed */
     int step, capacity;
     hs_error *err;
 } surveyor;
@@ -25,14 +27,16 @@ static hs_status list_node(surveyor *s, const hs_node *node)
         late->nodes = nodes;
         s->capacity = 2 * s->capacity + 16;
     }
-    late->nodes[late->node_count++] = (hs_node_info){node->op->name,
-                                                     node->name,
-                                                     .delegate = "engine",
-                                                     .kernel = "late",
-                                                     .reason = s->reason,
-                                                     .dtype = node->outputs[0]->dtype,
-                                                     .shape = node->outputs[0]->shape,
-                                                     .step = s->step};
+    late->nodes[late->node_count++] =
+        (hs_node_info){node->op->name,
+                       node->name,
+                       .delegate = "engine",
+                       .kernel = "late",
+                       .reason = s->reason,
+                       .fallback = s->reason ? HS_FALLBACK_LATE_SHAPE : HS_NO_FALLBACK,
+                       .dtype = node->outputs[0]->dtype,
+                       .shape = node->outputs[0]->shape,
+                       .step = s->step};
     return HS_OK;
 }
 
@@ -69,6 +73,30 @@ static hs_status add_stage(surveyor *s, const hs_body *body)
     return list_stage(s, body->graph, stage);
 }
 
+/* The op behind a late step: itself; or for a stage, the first that it comes from, if there is one. */
+static const hs_node *find_cause(const hs_node *step)
+{
+    while (step && step->op == &hs_op_stage) {
+        const hs_node *source = NULL;
+
+        for (int i = 0; i < step->input_count && (!source || source->op == &hs_op_stage); i++)
+            source = step->inputs[i]->producer ? step->inputs[i]->producer : source;
+        step = source;
+    }
+    return step;
+}
+
+static hs_status explain(surveyor *s, const hs_node *step)
+{
+    const hs_node *cause = find_cause(step);
+
+    s->reason = cause ? hs_pool_printf(&s->late->pool,
+                                       "late shape: it depends on the data, through node \"%.200s\" (%s)",
+                                       cause->name, cause->op->name)
+                      : "late shape: it depends on the data, through a tensor that is read as a shape";
+    return s->reason ? HS_OK : hs_out_of_memory(s->err);
+}
+
 /* Late steps read their constants as they are, with no lock. */
 static hs_status survey(surveyor *s, const hs_graph *steps)
 {
@@ -81,6 +109,8 @@ static hs_status survey(surveyor *s, const hs_graph *steps)
         const hs_node *node = steps->nodes[i];
 
         s->step = steps == s->late->rest ? i : s->step;
+        if (steps == s->late->rest && s->has_delegates)
+            HS_TRY(explain(s, node));
         HS_TRY(node->op == &hs_op_stage ? add_stage(s, hs_control(node)->body) : list_node(s, node));
         if (node->op == &hs_op_loop || node->op == &hs_op_late_if)
             HS_TRY(survey(s, hs_control(node)->body->graph));
@@ -105,13 +135,15 @@ hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target 
                       .target = {.threads = target->threads,
                                  .max_run_bytes = target->max_run_bytes,
                                  .fold_budget = 4 << 20,
-                                 .compile_lock = target->compile_lock}};
+                                 .compile_lock = target->compile_lock,
+                                 .fallback_counts = target->fallback_counts}};
     late->stages = hs_pool_new(&late->pool, hs_stage, (size_t)late->body_count);
 
-    surveyor s = {late, cache, target->backend_count > 0 ? "late steps stay on the engine" : NULL,
-                  .err = err};
-    const hs_status status = late->stages ? survey(&s, rest) : hs_out_of_memory(err);
+    surveyor s = {late, cache, target->backend_count > 0 && !target->only_where_faster, .err = err};
+    hs_status status = late->stages ? survey(&s, rest) : hs_out_of_memory(err);
 
+    if (status == HS_OK)
+        status = hs_check_fallbacks(target, late->nodes, late->node_count, err);
     if (status == HS_OK)
         *out = late;
     else
@@ -162,6 +194,7 @@ hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err
     info->step_count += late->rest->node_count;
     info->engine_only = false;
     variant->late = late;
+    hs_count_fallbacks(&late->target, late->nodes, late->node_count);
     variant->own_bytes += (size_t)info->node_count * sizeof *nodes;
     return HS_OK;
 }

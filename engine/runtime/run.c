@@ -4,9 +4,11 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 
 #include "engine/base/block.h"
+#include "engine/compile/fallback.h"
 
 typedef struct hs_open_context {
     struct hs_open_context *next;
@@ -75,9 +77,12 @@ static hs_status find_context(hs_worker *worker, const hs_backend *backend, hs_d
         if (!open)
             return hs_out_of_memory(err);
         *open = (open_context){worker->contexts, backend->delegate, backend->device, NULL};
-        if (backend->delegate->context_open(backend->device, &open->context, err) != HS_OK) {
+
+        const hs_status status = backend->delegate->context_open(backend->device, &open->context, err);
+
+        if (status != HS_OK) {
             free(open);
-            return err->status;
+            return status;
         }
         worker->contexts = open;
     }
@@ -91,6 +96,7 @@ typedef struct progress {
     uint64_t *step_ns;
     const hs_step *first, *next, *end;
     hs_status status;
+    bool needs_twin;
 } progress;
 
 static void bind_operands(const progress *p, const hs_step *step)
@@ -109,11 +115,25 @@ static void bind_operands(const progress *p, const hs_step *step)
     }
 }
 
-static hs_status run_step(const progress *p, const hs_step *step, const hs_team *team, hs_error *err)
+static hs_status run_program(progress *p, const hs_step *step, const hs_buffers *buffers, hs_error *err)
+{
+    const hs_backend *backend = step->backend;
+    hs_delegate_context *context = NULL;
+
+    strcpy(err->message, "it gave no reason");
+    err->status = find_context(p->run->worker, backend, &context, err);
+    if (err->status == HS_OK)
+        err->status = backend->delegate->run(step->program, context, buffers, err);
+    if (err->status == HS_OK)
+        return HS_OK;
+    p->needs_twin = hs_judge_failed_run(backend, err);
+    return hs_error_prefix(err, "delegate \"%s\"", backend->name);
+}
+
+static hs_status run_step(progress *p, const hs_step *step, const hs_team *team, hs_error *err)
 {
     hs_worker *worker = p->run->worker;
     hs_call call = step->call;
-    hs_delegate_context *context = NULL;
 
     bind_operands(p, step);
     call.in = worker->operands;
@@ -126,11 +146,7 @@ static hs_status run_step(const progress *p, const hs_step *step, const hs_team 
     }
     if (step->kernel)
         return step->kernel->run(&call, err);
-    if (find_context(worker, step->backend, &context, err) != HS_OK ||
-        step->backend->delegate->run(step->program, context, &(hs_buffers){call.in, call.out, call.scratch},
-                                     err) != HS_OK)
-        return hs_error_prefix(err, "delegate \"%s\"", step->backend->name);
-    return HS_OK;
+    return run_program(p, step, &(hs_buffers){call.in, call.out, call.scratch}, err);
 }
 
 static bool goes_on(const progress *p, const hs_team *team)
@@ -142,7 +158,9 @@ static void advance(progress *p, const hs_team *team)
 {
     const uint64_t started = p->step_ns ? hs_now_ns() : 0;
 
-    if (run_step(p, p->next, team, p->run->err) != HS_OK)
+    p->status = run_step(p, p->next, team, p->run->err);
+    /* Which node of a region was at fault is not known here. */
+    if (p->status != HS_OK && p->next->kernel)
         p->status = hs_node_blame(p->next->node, p->run->err);
     if (p->step_ns)
         p->step_ns[p->next - p->first] += hs_now_ns() - started;
@@ -164,8 +182,18 @@ hs_status hs_check_cancelled(const hs_execution *run)
     return HS_OK;
 }
 
+static hs_status run_twin(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
+                          const hs_tensor *outputs)
+{
+    hs_variant *twin;
+
+    variant->target->fallback_counts[HS_FALLBACK_FAILED_RUN]++;
+    HS_TRY(hs_variant_twin(variant, &twin, run->err));
+    return hs_run_steps(run, twin, inputs, outputs, NULL);
+}
+
 /* A small model never wakes another thread. Once a step has, they stand by until a delegate needs them. */
-hs_status hs_run_steps(hs_execution *run, const hs_variant *variant, const hs_tensor *inputs,
+hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
                        const hs_tensor *outputs, uint64_t *step_ns)
 {
     const hs_step *steps = variant->steps;
@@ -173,6 +201,8 @@ hs_status hs_run_steps(hs_execution *run, const hs_variant *variant, const hs_te
     bool forked = false;
     const hs_team team = {variant->threads, run->args->cancel, .forked = &forked};
 
+    if (variant->backends_used && variant->backends_used & hs_lost_backends(variant->target))
+        return run_twin(run, variant, inputs, outputs);
     p.step_ns = step_ns;
     HS_TRY(make_room(run->worker, variant, run->err));
     while (goes_on(&p, &team)) {
@@ -181,6 +211,8 @@ hs_status hs_run_steps(hs_execution *run, const hs_variant *variant, const hs_te
         else
             advance(&p, &team);
     }
+    if (p.needs_twin)
+        return run_twin(run, variant, inputs, outputs);
     return p.status == HS_OK ? hs_check_cancelled(run) : p.status;
 }
 

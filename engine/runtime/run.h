@@ -23,11 +23,12 @@ typedef struct hs_execution {
     hs_error *err;
 } hs_execution;
 
-/* Takes a variant's own steps. The outputs have their memory already, and `step_ns` may be NULL. */
-hs_status hs_run_steps(hs_execution *run, const hs_variant *variant, const hs_tensor *inputs,
+/* Takes a variant's own steps, or its twin's if a delegate fails. The outputs have their memory already, and
+ * `step_ns` may be NULL. */
+hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
                        const hs_tensor *outputs, uint64_t *step_ns);
 /* Runs a variant that has late steps, and places its outputs. */
-hs_status hs_run_late(hs_execution *run, const hs_variant *variant);
+hs_status hs_run_late(hs_execution *run, hs_variant *variant);
 
 /* Asks the caller for the memory of an output. */
 hs_status hs_place_output(const hs_execution *run, int index, const hs_tensor *like);

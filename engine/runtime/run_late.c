@@ -121,8 +121,8 @@ static hs_status run_op(runner *r, const hs_node *node, const tensors *in, const
 /* Stages */
 
 /* The variant's outputs go in `out`, from `first` on. */
-static hs_status run_compiled(runner *r, const hs_variant *variant, const hs_tensor *inputs,
-                              const tensors *out, int first, uint64_t *step_ns)
+static hs_status run_compiled(runner *r, hs_variant *variant, const hs_tensor *inputs, const tensors *out,
+                              int first, uint64_t *step_ns)
 {
     r->arena_bytes = HS_MAX(r->arena_bytes, variant->info.arena_bytes);
     for (int i = 0; i < variant->graph->output_count; i++)
@@ -314,7 +314,7 @@ static hs_status run_graph(runner *r, const hs_graph *graph, const tensors *in, 
     return HS_OK;
 }
 
-static hs_status run_model(runner *r, const hs_variant *head)
+static hs_status run_model(runner *r, hs_variant *head)
 {
     const hs_run_args *args = r->run->args;
     const hs_graph *rest = r->late->rest;
@@ -333,7 +333,7 @@ static hs_status run_model(runner *r, const hs_variant *head)
     return HS_OK;
 }
 
-hs_status hs_run_late(hs_execution *run, const hs_variant *variant)
+hs_status hs_run_late(hs_execution *run, hs_variant *variant)
 {
     runner r = {run, variant->late, &run->worker->heap, 0, run->err};
     const hs_status status = run_model(&r, variant);

@@ -32,24 +32,19 @@ hs_status hs_target_open(hs_target *target, hs_shelf *shelf, const hs_model_opti
                           .compile_lock = &shelf->compile_lock};
     target->fallback_counts = fallback_counts;
     for (int i = 0; i < options->device_count; i++) {
-        const hs_device *device = options->devices[i];
+        hs_device *device = options->devices[i];
 
+        if (device->is_lost && options->forbids_fallback)
+            return hs_fail(err, HS_UNAVAILABLE, "strict_placement is set, but delegate \"%s\" has been lost",
+                           device->name);
         if (i == shelf->model_count) {
             if (device->delegate->model_open(device->state, &shelf->models[i], err) != HS_OK)
                 return hs_error_prefix(err, "delegate \"%s\"", device->name);
             shelf->model_count++;
         }
-        target->backends[target->backend_count++] =
-            (hs_backend){device->name, device->delegate, device->state, shelf->models[i]};
+        target->backends[target->backend_count++] = (hs_backend){
+            device->name, device->delegate, device->state, shelf->models[i], &device->is_lost, device->log};
     }
     find_kept_ops(target);
     return HS_OK;
-}
-
-const char *hs_fallback_name(hs_fallback kind)
-{
-    static const char *const names[HS_FALLBACK_KINDS] = {"none",           "declined",   "small_region",
-                                                         "failed_compile", "late_shape", "failed_run"};
-
-    return names[kind];
 }

@@ -38,13 +38,16 @@ typedef struct hs_device_option {
     const char *key, *value;
 } hs_device_option;
 
+/* Writes a line of the server's log, from any thread. */
+typedef void hs_device_log(bool is_warning, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 /* What the server's settings say about a device. It is valid only during `open`, but for `log`. */
 typedef struct hs_device_setup {
     const hs_device_option *options; /* of its profile; no key comes twice */
     int option_count;
     const char *cache_folder; /* one that exists, for a delegate that `uses_cache`; or NULL */
-    /* Writes a line of the server's log, from any thread. */
-    void (*log)(bool is_warning, const char *format, ...) __attribute__((format(printf, 2, 3)));
+    hs_device_log *log;
+    const char *name; /* that the user knows it by: its profile's, or else its own */
 } hs_device_setup;
 
 /* Nodes in running order. `inputs` are the values that come from outside, constants apart; `outputs` are

@@ -103,7 +103,7 @@ START_TEST(of_two_instances_one_may_be_kept)
 {
     add_keeper("keeper")->longest = 1;
     hs_mock_check(&bench, &(hs_test_model){{4, {HS_UNKNOWN, 8, 3, 5}}, 2, build_two_shuffles},
-                  SHAPE(1, 8, 3, 5), "DepthToSpace@keeper Exp Transpose");
+                  SHAPE(1, 8, 3, 5), "Exp Transpose DepthToSpace@keeper");
     hs_mock_close(&bench);
 }
 

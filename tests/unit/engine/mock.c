@@ -6,7 +6,7 @@
 #include "engine/runtime/device.h"
 
 enum {
-    MOST_SLOTS = 16,
+    MOST_SLOTS = 64,
     MOST_OPERANDS = 4
 };
 
@@ -66,6 +66,11 @@ static bool is_faster(const hs_delegate_device *device, const hs_node *node)
     return strcmp(device->host->op(node), "Sub") == 0;
 }
 
+static hs_overhead overhead(const hs_delegate_device *device)
+{
+    return device->overhead;
+}
+
 static hs_status open_model(hs_delegate_device *device, hs_delegate_model **out, hs_error *err)
 {
     (void)err;
@@ -109,8 +114,9 @@ static hs_status compile(hs_delegate_model *model, const hs_region *region, hs_d
                          .block = host->int_attr(node, "block"),
                          .scale = host->float_attr(node, "scale")};
         for (int k = 0; k < MOST_OPERANDS; k++)
-            result->operands[k] =
-                host->input(node, k) ? slot_of(values, p.slot_count, host->input(node, k)) : -1;
+            result->operands[k] = host->input(node, k) && (k == 0 || result->op != 'R')
+                                      ? slot_of(values, p.slot_count, host->input(node, k))
+                                      : -1;
         values[p.slot_count] = host->output(node, 0);
     }
     /* Backwards, so that nothing here is in the engine's order by chance. */
@@ -181,8 +187,11 @@ static hs_status run(const hs_delegate_program *p, hs_delegate_context *context,
     float *scratch = buffers->scratch;
 
     ck_assert_ptr_eq(context->device, p->device);
-    if (p->device->fails_to_run)
-        return p->device->host->report(err, HS_IO, "unplugged");
+    p->device->runs++;
+    if (p->device->run_status != HS_OK) {
+        memset(buffers->outputs[0].data, 0xff, hs_tensor_bytes(&buffers->outputs[0]));
+        return p->device->host->report(err, p->device->run_status, "it went wrong");
+    }
     for (int i = 0; i < p->input_count; i++)
         memcpy(scratch + p->slots[i].at, buffers->inputs[i].data, hs_tensor_bytes(&buffers->inputs[i]));
     for (const slot *result = p->slots + p->input_count; result < p->slots + p->slot_count; result++) {
@@ -190,9 +199,10 @@ static hs_status run(const hs_delegate_program *p, hs_delegate_context *context,
 
         for (int k = 0; k < MOST_OPERANDS; k++)
             in[k] = result->operands[k] < 0 ? NULL : scratch + p->slots[result->operands[k]].at;
-        ck_assert(in[0] && (in[1] || strchr("ND", result->op)) && (in[2] || result->op != 'A'));
+        ck_assert(in[0] && (in[1] || strchr("NRD", result->op)) && (in[2] || result->op != 'A'));
         for (int64_t i = 0; i < (int64_t)hs_shape_count(&result->shape); i++)
             scratch[result->at + i] = result->op == 'N'   ? -in[0][i]
+                                      : result->op == 'R' ? in[0][i]
                                       : result->op == 'S' ? in[0][i] - in[1][i]
                                       : result->op == 'D' ? shuffled(result, in[0], i)
                                                           : attended(result, in, i);
@@ -205,8 +215,9 @@ static hs_status run(const hs_delegate_program *p, hs_delegate_context *context,
 
 #define MOCK                                                                                                 \
     .abi_version = HS_DELEGATE_ABI, .open = open_device, .close = close_device, .supports = supports,        \
-    .is_faster = is_faster, .model_open = open_model, .model_close = close_model, .compile = compile,        \
-    .program_free = free_program, .context_open = open_context, .context_close = close_context, .run = run
+    .is_faster = is_faster, .overhead = overhead, .model_open = open_model, .model_close = close_model,      \
+    .compile = compile, .program_free = free_program, .context_open = open_context,                          \
+    .context_close = close_context, .run = run
 
 const hs_delegate hs_mock = {MOCK};
 const hs_delegate hs_keeping_mock = {MOCK, .keeps = (const char *const[]){"DepthToSpace", "Attention", NULL}};

@@ -1,5 +1,5 @@
 /* mock.h - a delegate for tests, which sees the engine only as a module would, and a model to try it on. It
- * can compute Neg, Sub, DepthToSpace and Attention. */
+ * can compute Neg, Sub, Reshape, DepthToSpace and Attention. */
 #ifndef HS_TESTS_ENGINE_MOCK_H
 #define HS_TESTS_ENGINE_MOCK_H
 
@@ -9,8 +9,10 @@ struct hs_delegate_device {
     const hs_host *host;
     const char *ops; /* those that it takes: "Neg Sub" at first */
     int64_t longest; /* first dim of a result */
-    bool fails_to_compile, fails_to_run;
-    int models, programs, contexts;
+    bool fails_to_compile;
+    hs_status run_status;
+    hs_overhead overhead;
+    int models, programs, contexts, runs;
 };
 
 /* The second keeps DepthToSpace and Attention. */

@@ -1,0 +1,94 @@
+#include "engine/compile/fallback.h"
+
+#include <stdlib.h>
+
+const char *hs_fallback_name(hs_fallback kind)
+{
+    static const char *const names[HS_FALLBACK_KINDS] = {"none",           "declined",   "small_region",
+                                                         "failed_compile", "late_shape", "failed_run"};
+
+    return names[kind];
+}
+
+unsigned hs_lost_backends(const hs_target *target)
+{
+    unsigned lost = 0;
+
+    for (int i = 0; i < target->backend_count; i++)
+        lost |= *target->backends[i].is_lost ? HS_BIT(i) : 0;
+    return lost;
+}
+
+hs_status hs_check_fallbacks(const hs_target *target, const hs_node_info *nodes, int count, hs_error *err)
+{
+    const hs_node_info *first = NULL;
+    int found = 0;
+
+    if (!target->forbids_fallback || hs_lost_backends(target))
+        return HS_OK;
+    for (const hs_node_info *node = nodes; node < nodes + count; node++)
+        if (node->fallback && node->kernel && found++ == 0)
+            first = node;
+    if (!first)
+        return HS_OK;
+    return hs_fail(err, HS_UNSUPPORTED,
+                   "strict_placement is set, but %d %s to the engine; the first is \"%.200s\" (%s): %s",
+                   found, found == 1 ? "node falls back" : "nodes fall back", first->name, first->op,
+                   first->reason);
+}
+
+void hs_count_fallbacks(const hs_target *target, const hs_node_info *nodes, int count)
+{
+    for (const hs_node_info *node = nodes; node < nodes + count; node++)
+        if (node->fallback)
+            target->fallback_counts[node->fallback]++;
+}
+
+bool hs_judge_failed_run(const hs_backend *backend, const hs_error *failure)
+{
+    if (failure->status == HS_INVALID)
+        return false;
+    if (failure->status != HS_UNSUPPORTED && failure->status != HS_NO_MEMORY &&
+        !atomic_exchange(backend->is_lost, true))
+        backend->log(true, "delegate \"%s\" is lost, and the engine does its work until a restart: %s",
+                     backend->name, failure->message);
+    return true;
+}
+
+static hs_status compile_twin(hs_variant *variant, hs_error *err)
+{
+    const hs_graph *graph = variant->graph;
+    hs_shape *shapes = calloc((size_t)graph->input_count + 1, sizeof *shapes);
+    hs_variant *twin;
+
+    if (!shapes)
+        return hs_out_of_memory(err);
+    for (int i = 0; i < graph->input_count; i++)
+        shapes[i] = graph->inputs[i]->shape;
+
+    const hs_target *target = variant->target;
+    const hs_target bare = {.threads = target->threads,
+                            .max_run_bytes = target->max_run_bytes,
+                            .fold_budget = target->fold_budget};
+    const hs_status status =
+        hs_variant_compile(variant->source, &(hs_givens){shapes}, variant->info.name, &bare, &twin, err);
+
+    free(shapes);
+    if (status == HS_OK)
+        variant->twin = twin;
+    return status;
+}
+
+hs_status hs_variant_twin(hs_variant *variant, hs_variant **out, hs_error *err)
+{
+    hs_status status = HS_OK;
+
+    if (!variant->twin) {
+        pthread_mutex_lock(variant->target->compile_lock);
+        /* Another run may have compiled it while this one waited. */
+        status = variant->twin ? HS_OK : compile_twin(variant, err);
+        pthread_mutex_unlock(variant->target->compile_lock);
+    }
+    *out = variant->twin;
+    return status;
+}

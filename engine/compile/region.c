@@ -1,0 +1,77 @@
+#include "engine/compile/region.h"
+
+hs_status hs_region_describe(const hs_candidate *candidates, int count, int *marks, hs_pool *pool,
+                             hs_region *out, hs_error *err)
+{
+    const hs_node **nodes = hs_pool_new(pool, const hs_node *, (size_t)count);
+    size_t most = 0;
+    int found = 0;
+
+    for (int i = 0; i < count; i++)
+        most += (size_t)candidates[i].node->input_count + (size_t)candidates[i].node->output_count;
+
+    const hs_value **edge = hs_pool_new(pool, const hs_value *, most);
+
+    if (!nodes || !edge)
+        return hs_out_of_memory(err);
+    /* Marks count reads. What the region makes starts at 1, so one that is still 0 is from outside. */
+    for (int i = 0; i < count; i++) {
+        const hs_node *node = nodes[i] = candidates[i].node;
+
+        for (int k = 0; k < node->input_count; k++)
+            if (node->inputs[k] && !node->inputs[k]->constant && marks[node->inputs[k]->id]++ == 0)
+                edge[found++] = node->inputs[k];
+        for (int k = 0; k < node->output_count; k++)
+            marks[node->outputs[k]->id] = 1;
+    }
+    *out = (hs_region){nodes, edge, edge + found, count, found};
+    for (int i = 0; i < count; i++)
+        for (int k = 0; k < nodes[i]->output_count; k++)
+            if (nodes[i]->outputs[k]->uses >= marks[nodes[i]->outputs[k]->id])
+                edge[found + out->output_count++] = nodes[i]->outputs[k];
+    hs_clear_marks(candidates, count, marks);
+    return HS_OK;
+}
+
+/* Rough figures for one core. They only have to tell microseconds from milliseconds. */
+static double estimate_ns(const hs_node *node, hs_tensor *operands)
+{
+    const double ns_per_step = 100, ns_per_byte = 0.1, ns_per_term = 0.025;
+    const hs_call call = hs_node_call(node, operands);
+    const double terms = node->op->terms_per_element ? node->op->terms_per_element(&call) : 1;
+    double bytes = 0;
+
+    if (node->op->traits & HS_OP_VIEW)
+        return 0;
+    for (int i = 0; i < node->input_count + node->output_count; i++)
+        bytes += operands[i].dtype == HS_NO_DTYPE ? 0 : (double)hs_tensor_bytes(&operands[i]);
+    return ns_per_step + ns_per_byte * bytes + ns_per_term * terms * (double)hs_shape_count(&call.out->shape);
+}
+
+hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backend, hs_pool *pool,
+                                hs_error *why_not)
+{
+    if (!backend->delegate->overhead)
+        return HS_OK;
+
+    const hs_overhead overhead = backend->delegate->overhead(backend->device);
+    double moving_ns = overhead.ns_per_run, working_ns = 0;
+    int most = 0;
+
+    for (int i = 0; i < region->node_count; i++)
+        most = HS_MAX(most, region->nodes[i]->input_count + region->nodes[i]->output_count);
+
+    hs_tensor *operands = hs_pool_new(pool, hs_tensor, (size_t)most);
+
+    if (!operands)
+        return hs_out_of_memory(why_not);
+    for (int i = 0; i < region->input_count + region->output_count; i++)
+        moving_ns += overhead.ns_per_byte * (double)hs_value_bytes(region->inputs[i]);
+    for (int i = 0; i < region->node_count; i++)
+        working_ns += estimate_ns(region->nodes[i], operands) / region->threads;
+    if (working_ns < moving_ns)
+        return hs_fail(why_not, HS_UNSUPPORTED,
+                       "its region is too small: about %.1f us of work, against %.1f us of transfers",
+                       working_ns / 1e3, moving_ns / 1e3);
+    return HS_OK;
+}

@@ -1,0 +1,16 @@
+/* region.h - what is known of a run of candidates that is to be one region. */
+#ifndef HS_COMPILE_REGION_H
+#define HS_COMPILE_REGION_H
+
+#include "engine/compile/partition.h"
+
+/* Its nodes and its edges, in `pool`. The outputs follow the inputs in one array. `marks` is as for
+ * hs_partition. */
+hs_status hs_region_describe(const hs_candidate *candidates, int count, int *marks, hs_pool *pool,
+                             hs_region *out, hs_error *err);
+
+/* Fails if the engine would be done before the backend had even moved the region's data. */
+hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backend, hs_pool *pool,
+                                hs_error *why_not);
+
+#endif

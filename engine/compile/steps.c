@@ -1,0 +1,102 @@
+#include "engine/compile/steps.h"
+
+#include <string.h>
+
+/* The builder folds empty results away, but the copies made for outputs do not pass through it. */
+bool hs_computes_nothing(const hs_node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (hs_value_bytes(node->outputs[i]) > 0)
+            return node->op->traits & HS_OP_VIEW;
+    return true;
+}
+
+static hs_status start_step(hs_variant *variant, const hs_node *first, const hs_value **operands,
+                            int input_count, int output_count, hs_step *out, hs_error *err)
+{
+    const int count = input_count + output_count;
+    hs_tensor *tensors = hs_pool_new(&variant->pool, hs_tensor, (size_t)count);
+    hs_place *places = hs_pool_new(&variant->pool, hs_place, (size_t)count);
+
+    if (!tensors || !places)
+        return hs_out_of_memory(err);
+    for (int i = 0; i < count; i++)
+        tensors[i] = hs_value_tensor(operands[i]);
+    variant->most_operands = HS_MAX(variant->most_operands, count);
+    *out = (hs_step){.node = first,
+                     .operands = operands,
+                     .places = places,
+                     .call = {.input_count = input_count,
+                              .output_count = output_count,
+                              .in = tensors,
+                              .out = tensors + input_count,
+                              .team.threads = variant->threads,
+                              .isa = hs_isa_current()}};
+    return HS_OK;
+}
+
+static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_tensor *tensors, hs_error *err)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        hs_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
+        const void *data = NULL;
+
+        if (constant && plan->form.packer && plan->form.input == i)
+            HS_TRY(hs_constant_pack(constant, plan->form.packer, plan->form.layout, plan->form.bytes, &data,
+                                    err));
+        else if (constant)
+            HS_TRY(hs_constant_pin(constant, &data, err));
+        tensors[i].data = (void *)data;
+    }
+    return HS_OK;
+}
+
+hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error *err)
+{
+    const hs_value **operands =
+        hs_pool_new(&variant->pool, const hs_value *, (size_t)(node->input_count + node->output_count));
+    hs_step *step = &variant->steps[variant->step_count];
+    unsigned constants = 0;
+    hs_plan plan;
+
+    if (!operands)
+        return hs_out_of_memory(err);
+    memcpy(operands, node->inputs, (size_t)node->input_count * sizeof *operands);
+    memcpy(operands + node->input_count, node->outputs, (size_t)node->output_count * sizeof *operands);
+    HS_TRY(start_step(variant, node, operands, node->input_count, node->output_count, step, err));
+    step->call.op = node->op;
+    step->call.attrs = node->attrs;
+    for (int i = 0; i < HS_MIN(node->input_count, 32); i++)
+        constants |= node->inputs[i] && node->inputs[i]->constant ? HS_BIT(i) : 0;
+    hs_plan_call(&step->call, constants, &plan);
+    HS_TRY(bind_constants(node, &plan, (hs_tensor *)step->call.in, err));
+    step->kernel = plan.kernel;
+    step->needs = (hs_memory_needs){plan.scratch_bytes, plan.may_overwrite};
+    step->call.params = hs_pool_copy(&variant->pool, plan.params, plan.kernel->params_size);
+    if (!step->call.params)
+        return hs_out_of_memory(err);
+    variant->step_count++;
+    return HS_OK;
+}
+
+hs_status hs_add_program_step(hs_variant *variant, const hs_backend *backend, const hs_region *region,
+                              hs_error *err)
+{
+    hs_step *step = &variant->steps[variant->step_count];
+
+    HS_TRY(start_step(variant, region->nodes[0], (const hs_value **)region->inputs, region->input_count,
+                      region->output_count, step, err));
+    step->backend = backend;
+    HS_TRY(backend->delegate->compile(backend->model, region, &step->program, &step->needs, err));
+    variant->step_count++;
+    return HS_OK;
+}
+
+void hs_drop_steps(hs_variant *variant)
+{
+    for (int i = 0; i < variant->step_count; i++)
+        if (variant->steps[i].backend)
+            variant->steps[i].backend->delegate->program_free(variant->steps[i].program);
+    variant->backends_used = 0;
+    variant->step_count = 0;
+}
