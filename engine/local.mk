@@ -4,7 +4,8 @@ noinst_LIBRARIES += $(ENGINE_LIBS)
 
 engine_libengine_a_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 engine_libengine_a_SOURCES = \
-	engine/base/block.c engine/base/block.h engine/base/clock.c engine/base/dtype.c engine/base/error.c \
+	engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/clock.c engine/base/dtype.c \
+	engine/base/error.c \
 	engine/base/fft.c engine/base/fft.h engine/base/file.c engine/base/file.h engine/base/hash.h \
 	engine/base/parallel.c engine/base/parallel.h engine/base/pool.c engine/base/pool.h \
 	engine/base/shape.c \
@@ -37,6 +38,7 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/flow.c engine/import/pte/image_ops.c engine/import/pte/index_ops.c \
 	engine/import/pte/instructions.c engine/import/pte/json.c engine/import/pte/json.h \
 	engine/import/pte/lifter.h engine/import/pte/llama_ops.c engine/import/pte/math_ops.c \
+	engine/import/pte/getters.c engine/import/pte/getters.h \
 	engine/import/pte/method.c engine/import/pte/move_ops.c engine/import/pte/network_ops.c \
 	engine/import/pte/ports.c engine/import/pte/ports.h engine/import/pte/prim_ops.c \
 	engine/import/pte/program.c engine/import/pte/program.h engine/import/pte/quantized_ops.c \

@@ -39,22 +39,35 @@ static char *map_huge(size_t bytes)
     return start + skipped;
 }
 
-void *hs_block_alloc(size_t bytes)
+static void *allocate(size_t bytes)
 {
     void *block;
 
-    if (bytes > SIZE_MAX / 2)
-        return NULL;
     if (!is_mapped(bytes))
         return posix_memalign(&block, HS_CACHE_LINE, HS_MAX(bytes, 1)) == 0 ? block : NULL;
     bytes = hs_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
     return bytes >= HUGE_PAGE ? map_huge(bytes) : map(bytes);
 }
 
+void *hs_block_alloc(size_t bytes)
+{
+    if (bytes > SIZE_MAX / 2 || !hs_memory_take(bytes))
+        return NULL;
+
+    void *block = allocate(bytes);
+
+    if (!block)
+        hs_memory_give(bytes);
+    return block;
+}
+
 void hs_block_free(void *block, size_t bytes)
 {
-    if (!is_mapped(bytes))
-        free(block);
-    else if (block)
+    if (!block)
+        return;
+    if (is_mapped(bytes))
         munmap(block, bytes);
+    else
+        free(block);
+    hs_memory_give(bytes);
 }

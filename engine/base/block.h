@@ -29,7 +29,7 @@ static inline size_t hs_round_up(size_t value, size_t multiple)
     return hs_divide_up(value, multiple) * multiple;
 }
 
-/* Not cleared. NULL only if there is no memory: 0 bytes is fine. */
+/* Not cleared. NULL only if there is no memory, or none in the budget: 0 bytes is fine. */
 void *hs_block_alloc(size_t bytes);
 /* `bytes` is what was asked for. */
 void hs_block_free(void *block, size_t bytes);

@@ -42,7 +42,9 @@ static hs_status open_regular(const char *path, int flags, hs_file *out, hs_erro
 
 hs_status hs_file_open(const char *path, hs_file *out, hs_error *err)
 {
-    return open_regular(path, 0, out, err);
+    HS_TRY(open_regular(path, 0, out, err));
+    out->path = path;
+    return HS_OK;
 }
 
 /* Up to and including the last slash. */
@@ -53,14 +55,10 @@ static int folder_length(const char *path)
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
-static bool resolve_beside(const char *model_path, const char *name, char real[PATH_MAX])
+static bool join(const char *model_path, const char *name, char out[PATH_MAX])
 {
-    char joined[PATH_MAX];
-
     errno = ENAMETOOLONG;
-    return snprintf(joined, sizeof joined, "%.*s%s", folder_length(model_path), model_path, name) <
-               PATH_MAX &&
-           realpath(joined, real);
+    return snprintf(out, PATH_MAX, "%.*s%s", folder_length(model_path), model_path, name) < PATH_MAX;
 }
 
 static bool is_beneath(const char *path, const char *folder, size_t length)
@@ -68,14 +66,18 @@ static bool is_beneath(const char *path, const char *folder, size_t length)
     return strncmp(path, folder, length) == 0 && (folder[length - 1] == '/' || path[length] == '/');
 }
 
-hs_status hs_file_open_beside(const char *model_path, const char *name, hs_file *out, hs_error *err)
+hs_status hs_file_open_beside(const hs_file *model, const char *name, hs_file *out, hs_error *err)
 {
-    char real[PATH_MAX], given_folder[PATH_MAX], real_model[PATH_MAX];
+    char joined[PATH_MAX], real[PATH_MAX], given_folder[PATH_MAX], real_model[PATH_MAX];
 
     if (name[0] == '/')
         return hs_fail(err, HS_INVALID, "the path must be relative to the model's folder");
-    if (!resolve_beside(model_path, name, real) || !resolve_beside(model_path, ".", given_folder) ||
-        !realpath(model_path, real_model))
+    if (!join(model->path, name, joined))
+        return cannot_open(err);
+    if (model->observer.will_read)
+        model->observer.will_read(model->observer.context, joined);
+    if (!realpath(joined, real) || !join(model->path, ".", joined) || !realpath(joined, given_folder) ||
+        !realpath(model->path, real_model))
         return cannot_open(err);
     if (!is_beneath(real, given_folder, strlen(given_folder)) &&
         !is_beneath(real, real_model, (size_t)folder_length(real_model)))

@@ -35,16 +35,17 @@ static hs_status check_format(hs_source *source, hs_error *err)
         return hs_fail(
             err, HS_INVALID,
             "it is a zip archive, such as a PyTorch checkpoint: export the model to ONNX or ExecuTorch");
-    if (is_named_as_program(source->path))
+    if (is_named_as_program(file->path))
         return hs_fail(err, HS_INVALID,
                        "it is not an ExecuTorch program, or is damaged: bytes 4 to 7 are not \"ET12\"");
     return HS_OK;
 }
 
-hs_status hs_source_open(const char *path, const char *method, hs_source *out, hs_error *err)
+hs_status hs_source_open(const char *path, const hs_model_options *options, hs_source *out, hs_error *err)
 {
-    *out = (hs_source){path, method};
+    *out = (hs_source){options->method};
     HS_TRY(hs_file_open(path, &out->file, err));
+    out->file.observer = options->observer;
 
     const hs_status status = check_format(out, err);
 
@@ -53,11 +54,27 @@ hs_status hs_source_open(const char *path, const char *method, hs_source *out, h
     return status;
 }
 
+hs_status hs_add_property(hs_imported *imported, hs_pool *names, const void *key, size_t key_size,
+                          const void *value, size_t value_size, hs_error *err)
+{
+    if (imported->property_count == HS_MAX_PROPERTIES)
+        return HS_OK;
+    if (!imported->properties)
+        imported->properties = hs_pool_new(names, hs_property, HS_MAX_PROPERTIES);
+
+    const hs_property added = {hs_pool_copy(names, key, key_size), hs_pool_copy(names, value, value_size)};
+
+    if (!imported->properties || !added.key || !added.value)
+        return hs_out_of_memory(err);
+    imported->properties[imported->property_count++] = added;
+    return HS_OK;
+}
+
 hs_status hs_import(const hs_source *source, hs_pool *names, hs_store *store, hs_imported *out, hs_error *err)
 {
     if (source->is_program)
         return hs_import_pte(source, names, store, out, err);
     if (source->method)
         return hs_fail(err, HS_INVALID, "a method is named, but only an ExecuTorch program has methods");
-    return hs_import_onnx(source->path, &source->file, names, store, out, err);
+    return hs_import_onnx(&source->file, names, store, out, err);
 }

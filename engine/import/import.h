@@ -7,6 +7,10 @@
 #include "engine/ir/body.h"
 #include "hotshape/engine.h"
 
+enum {
+    HS_MAX_PROPERTIES = 256
+};
+
 typedef struct hs_imported {
     hs_graph *graph; /* its inputs have a rank at most: their dims are left for each variant to give */
     hs_body *bodies; /* the caller frees them, even after a failure */
@@ -14,24 +18,30 @@ typedef struct hs_imported {
     hs_port *inputs, *outputs;
     const hs_tree *input_tree, *output_tree; /* these four are as in hs_signature */
     const char *note, *unlisted_note;
+    hs_property *properties;
+    int property_count;
     bool has_exact_outputs; /* the shapes that they declare are more than hints */
 } hs_imported;
 
 /* An open model file. */
 typedef struct hs_source {
-    const char *path, *method;
+    const char *method;
     hs_file file;
     bool is_program; /* ExecuTorch's, and not ONNX */
 } hs_source;
 
 /* Tells the format by the file's first bytes. The caller closes the file, unless this fails. */
-hs_status hs_source_open(const char *path, const char *method, hs_source *out, hs_error *err);
+hs_status hs_source_open(const char *path, const hs_model_options *options, hs_source *out, hs_error *err);
 /* Ports and names go in `names`, and constants in `store`. */
 hs_status hs_import(const hs_source *source, hs_pool *names, hs_store *store, hs_imported *out,
                     hs_error *err);
 
-hs_status hs_import_onnx(const char *path, const hs_file *file, hs_pool *names, hs_store *store,
-                         hs_imported *out, hs_error *err);
+/* For the importers. Those past HS_MAX_PROPERTIES are passed over. */
+hs_status hs_add_property(hs_imported *imported, hs_pool *names, const void *key, size_t key_size,
+                          const void *value, size_t value_size, hs_error *err);
+
+hs_status hs_import_onnx(const hs_file *file, hs_pool *names, hs_store *store, hs_imported *out,
+                         hs_error *err);
 hs_status hs_import_pte(const hs_source *source, hs_pool *names, hs_store *store, hs_imported *out,
                         hs_error *err);
 

@@ -139,6 +139,13 @@ static void count_uses(hs_graph *graph)
     }
 }
 
+void hs_graph_trim_constants(const hs_graph *graph)
+{
+    for (int i = 0; i < graph->value_count; i++)
+        if (graph->values[i]->constant)
+            hs_constant_trim(graph->values[i]->constant);
+}
+
 void hs_graph_sweep(hs_graph *graph)
 {
     int nodes = 0, values = 0;

@@ -121,14 +121,13 @@ static hs_status check_outputs(const hs_signature *signature, const hs_variant *
     return HS_OK;
 }
 
-static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, bool is_listed, hs_error *err)
+static hs_status compile(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
 {
     char *name = name_shapes(&model->signature, shapes);
     hs_variant *variant = NULL;
-    const hs_givens givens = {shapes};
-    hs_status status =
-        name ? hs_variant_compile(model->imported.graph, &givens, name, &model->target, &variant, err)
-             : hs_out_of_memory(err);
+    hs_status status = name ? hs_variant_compile(model->imported.graph, &(hs_givens){shapes}, name,
+                                                 &model->target, &variant, err)
+                            : hs_out_of_memory(err);
 
     free(name);
     if (status == HS_OK && model->late)
@@ -136,9 +135,26 @@ static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, boo
     if (status == HS_OK && model->imported.has_exact_outputs)
         status = check_outputs(&model->signature, variant, err);
     if (status == HS_OK)
-        return hs_table_insert(&model->variants, variant, &givens, is_listed, err);
-    hs_variant_release(variant);
+        *out = variant;
+    else
+        hs_variant_release(variant);
     return status;
+}
+
+static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, bool is_listed, hs_error *err)
+{
+    hs_variant *variant;
+
+    HS_TRY(compile(model, shapes, &variant, err));
+    return hs_table_insert(&model->variants, variant, &(hs_givens){shapes}, is_listed, err);
+}
+
+/* Files name their dims loosely, so a clash is no fault in itself. But it is the best explanation of one. */
+static hs_status explain_failure(hs_model *model, const hs_shape *shapes, hs_error *err)
+{
+    if (err->status == HS_INVALID)
+        check_shared_names(&model->signature, shapes, err);
+    return blame_shapes(model, shapes, "the model cannot run on", err);
 }
 
 /* Listed variants */
@@ -224,13 +240,62 @@ hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_varia
         model->compile_count++;
     }
     pthread_mutex_unlock(&model->shelf->compile_lock);
-    if (status == HS_OK)
-        return HS_OK;
-    /* Files name their dims loosely, so a clash is no fault in itself. But it is the best explanation of one.
-     */
-    if (status == HS_INVALID)
-        check_shared_names(&model->signature, shapes, err);
-    return blame_shapes(model, shapes, "the model cannot run on", err);
+    return status == HS_OK ? HS_OK : explain_failure(model, shapes, err);
+}
+
+hs_status hs_model_compile_apart(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
+{
+    HS_TRY(check_inputs(&model->signature, shapes, err));
+    pthread_mutex_lock(&model->shelf->compile_lock);
+
+    const hs_status status = compile(model, shapes, out, err);
+
+    pthread_mutex_unlock(&model->shelf->compile_lock);
+    return status == HS_OK ? HS_OK : explain_failure(model, shapes, err);
+}
+
+/* With late steps the graph is only the head, and it takes a variant to tell which outputs are its. */
+static hs_status infer_by_compiling(hs_model *model, const hs_shape *shapes, hs_shape *out, hs_error *err)
+{
+    hs_variant *variant;
+
+    HS_TRY(compile(model, shapes, &variant, err));
+    for (int i = 0; i < model->signature.output_count; i++)
+        out[i] = variant->info.outputs[i].shape;
+    hs_variant_release(variant);
+    return HS_OK;
+}
+
+static hs_status infer_by_specialising(hs_model *model, const hs_shape *shapes, hs_shape *out, hs_error *err)
+{
+    const hs_graph *general = model->imported.graph;
+    const hs_pass pass = {"specialise", .givens = &(hs_givens){shapes}};
+    size_t fold_budget = model->target.fold_budget;
+    hs_graph *graph = NULL;
+    const hs_status status = hs_rewrite(general, &pass, &fold_budget, &graph, err);
+
+    for (int i = 0; status == HS_OK && i < graph->output_count; i++)
+        out[i] = graph->outputs[i]->shape;
+    hs_graph_free(graph);
+    hs_graph_trim_constants(general);
+    return status;
+}
+
+hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err)
+{
+    HS_TRY(check_inputs(&model->signature, shapes, err));
+    pthread_mutex_lock(&model->shelf->compile_lock);
+
+    const hs_status status =
+        (model->late ? infer_by_compiling : infer_by_specialising)(model, shapes, out_shapes, err);
+
+    pthread_mutex_unlock(&model->shelf->compile_lock);
+    return status == HS_OK ? HS_OK : explain_failure(model, shapes, err);
+}
+
+hs_variant **hs_model_variants(hs_model *model)
+{
+    return hs_table_variants(&model->variants);
 }
 
 uint64_t hs_model_compile_count(const hs_model *model)

@@ -18,10 +18,17 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
     HS_TRY(hs_optimize_model(&imported->graph, err));
     for (hs_body *body = imported->bodies; body; body = body->next)
         HS_TRY(hs_optimize_model(&body->graph, err));
-    model->signature = (hs_signature){
-        imported->platform,     imported->graph->input_count, imported->graph->output_count, imported->inputs,
-        imported->outputs,      imported->input_tree,         imported->output_tree,         imported->note,
-        imported->unlisted_note};
+    model->signature = (hs_signature){imported->platform,
+                                      imported->graph->input_count,
+                                      imported->graph->output_count,
+                                      imported->inputs,
+                                      imported->outputs,
+                                      imported->input_tree,
+                                      imported->output_tree,
+                                      imported->note,
+                                      imported->unlisted_note,
+                                      imported->properties,
+                                      imported->property_count};
     HS_TRY(hs_target_open(&model->target, model->shelf, options, model->fallback_counts, err));
     HS_TRY(hs_cut_into_stages(imported->graph, &imported->bodies, &head, &rest, err));
     if (rest) {
@@ -78,7 +85,7 @@ hs_status hs_model_load(const char *path, const hs_model_options *options, hs_mo
 {
     hs_source source;
 
-    HS_TRY(hs_source_open(path, options->method, &source, err));
+    HS_TRY(hs_source_open(path, options, &source, err));
 
     const hs_status status =
         create(import_file, &source, source.is_program ? &source.file.identity : NULL, options, out, err);
@@ -133,6 +140,11 @@ hs_status hs_model_name_input(hs_model *model, int input, const char *name, hs_e
 hs_status hs_model_name_output(hs_model *model, int output, const char *name, hs_error *err)
 {
     return set_name(model, &model->imported.outputs[output].name, name, err);
+}
+
+void hs_model_mark_default(hs_model *model, int input)
+{
+    model->imported.inputs[input].has_default = true;
 }
 
 hs_status hs_model_name_axis(hs_model *model, int input, int axis, const char *name, hs_error *err)

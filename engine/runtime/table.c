@@ -7,7 +7,7 @@
 
 typedef struct hs_table_entry {
     hs_variant *variant;
-    uint64_t hash, last_used;
+    uint64_t hash, last_used, uses;
 } entry;
 
 void hs_table_init(hs_table *table, const hs_graph *graph, hs_cache *cache)
@@ -60,6 +60,7 @@ hs_variant *hs_table_find(hs_table *table, const hs_givens *givens)
 
         if (each->hash == hash && matches(each->variant, givens)) {
             each->last_used = ++table->cache->clock;
+            each->uses++;
             found = each->variant;
             found->references++;
         }
@@ -68,14 +69,20 @@ hs_variant *hs_table_find(hs_table *table, const hs_givens *givens)
     return found;
 }
 
-/* The cached entry that was used least recently, and when; or UINT64_MAX if there is none. */
+/* The cached entry that should go first, and when it was last used; or UINT64_MAX if there is none. */
 static uint64_t find_oldest(hs_table *table, size_t *out_index)
 {
     uint64_t oldest = UINT64_MAX;
+    size_t used_once = 0;
 
     pthread_mutex_lock(&table->lock);
+    for (size_t i = table->kept; i < table->count; i++)
+        used_once += table->entries[i].uses <= 1;
+
+    const uint64_t most_uses = 2 * used_once >= table->count - table->kept ? 1 : UINT64_MAX;
+
     for (size_t i = table->kept; i < table->count; i++) {
-        if (table->entries[i].last_used < oldest) {
+        if (table->entries[i].uses <= most_uses && table->entries[i].last_used < oldest) {
             oldest = table->entries[i].last_used;
             *out_index = i;
         }
@@ -121,6 +128,7 @@ static void make_room(hs_table *table, size_t bytes)
 hs_status hs_table_insert(hs_table *table, hs_variant *variant, const hs_givens *givens, bool is_kept,
                           hs_error *err)
 {
+    variant->info.is_listed = is_kept;
     if (!is_kept)
         make_room(table, variant->own_bytes);
     pthread_mutex_lock(&table->lock);
@@ -137,6 +145,20 @@ hs_status hs_table_insert(hs_table *table, hs_variant *variant, const hs_givens 
     if (!entries)
         hs_variant_release(variant);
     return entries ? HS_OK : hs_out_of_memory(err);
+}
+
+hs_variant **hs_table_variants(hs_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+
+    hs_variant **variants = calloc(table->count + 1, sizeof *variants);
+
+    for (size_t i = 0; variants && i < table->count; i++) {
+        variants[i] = table->entries[i].variant;
+        variants[i]->references++;
+    }
+    pthread_mutex_unlock(&table->lock);
+    return variants;
 }
 
 hs_variant *hs_table_kept(hs_table *table, size_t index)

@@ -1,5 +1,6 @@
 /* table.h - the variants of one graph. The first `kept` stay for good. The others are cached: the one least
  * recently used makes way when its table has too many, or when all of a model's tables hold too much memory.
+ * While half of a table were used only once, one of those goes, so a flood of new shapes spares the regulars.
  *
  * Threads: any may look up, and the lock is never held for long. One at a time inserts in a model's tables.
  */
@@ -36,6 +37,8 @@ hs_variant *hs_table_find(hs_table *table, const hs_givens *givens);
 /* Takes the variant's one reference, even if it fails. Those that are kept must come first. */
 hs_status hs_table_insert(hs_table *table, hs_variant *variant, const hs_givens *givens, bool is_kept,
                           hs_error *err);
+/* As hs_model_variants. */
+hs_variant **hs_table_variants(hs_table *table);
 /* Borrowed. */
 hs_variant *hs_table_kept(hs_table *table, size_t index);
 

@@ -90,6 +90,18 @@ static hs_status build_graph(hs_onnx_model *model, hs_pb graph, int opset, hs_st
     return hs_builder_finish(&b, &out->graph);
 }
 
+static hs_status read_metadata(hs_pb proto, hs_pool *names, hs_imported *out, hs_error *err)
+{
+    for (hs_pb entry; hs_pb_next_bytes(&proto, ONNX_MODEL_METADATA, &entry);) {
+        const hs_pb key = hs_pb_bytes(entry, ONNX_ENTRY_KEY), value = hs_pb_bytes(entry, ONNX_ENTRY_VALUE);
+
+        if (key.data)
+            HS_TRY(hs_add_property(out, names, key.data, key.size, value.data ? value.data : key.data,
+                                   value.size, err));
+    }
+    return HS_OK;
+}
+
 static hs_status read_model(hs_onnx_model *model, hs_pb proto, hs_pool *temporary, hs_store *store,
                             hs_imported *out, hs_error *err)
 {
@@ -102,14 +114,15 @@ static hs_status read_model(hs_onnx_model *model, hs_pb proto, hs_pool *temporar
     HS_TRY(hs_onnx_read_functions(proto, temporary, &model->functions, err));
     HS_TRY(hs_onnx_refuse_unsupported(graph, &model->functions, err));
     HS_TRY(hs_onnx_read_opset(proto, ONNX_MODEL_OPSET, &opset, err));
+    HS_TRY(read_metadata(proto, model->names, out, err));
     return build_graph(model, graph, opset, store, out, err);
 }
 
-hs_status hs_import_onnx(const char *path, const hs_file *file, hs_pool *names, hs_store *store,
-                         hs_imported *out, hs_error *err)
+hs_status hs_import_onnx(const hs_file *file, hs_pool *names, hs_store *store, hs_imported *out,
+                         hs_error *err)
 {
     hs_pb_document document = {0};
-    hs_onnx_model model = {{path, file, NULL}, .names = names, .bodies = &out->bodies};
+    hs_onnx_model model = {{file, NULL}, .names = names, .bodies = &out->bodies};
     hs_pool temporary = {0};
     hs_status status = hs_onnx_read_skeleton(&model.onnx, err);
 

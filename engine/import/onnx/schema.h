@@ -5,6 +5,7 @@
 enum {
     ONNX_MODEL_GRAPH = 7,
     ONNX_MODEL_OPSET = 8,
+    ONNX_MODEL_METADATA = 14,
     ONNX_MODEL_FUNCTION = 25,
 };
 enum {

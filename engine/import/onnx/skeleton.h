@@ -8,7 +8,6 @@
 #include "engine/base/file.h"
 
 typedef struct hs_onnx_file {
-    const char *path;
     const hs_file *file;
     uint8_t *bytes; /* as long as the file; pages that were never read take no memory */
 } hs_onnx_file;

@@ -91,7 +91,7 @@ static bool parse_size(hs_pb text, size_t *out)
     return text.size > 0;
 }
 
-static hs_status open_external(hs_pb tensor, const char *model_path, source *from, hs_error *err)
+static hs_status open_external(hs_pb tensor, const hs_file *model, source *from, hs_error *err)
 {
     char name[PATH_MAX] = "";
     size_t length = from->bytes;
@@ -111,7 +111,7 @@ static hs_status open_external(hs_pb tensor, const char *model_path, source *fro
     if (length != from->bytes)
         return hs_fail(err, HS_INVALID, "its external data has %zu bytes, but its shape needs %zu", length,
                        from->bytes);
-    if (hs_file_open_beside(model_path, name, &from->external, err) != HS_OK)
+    if (hs_file_open_beside(model, name, &from->external, err) != HS_OK)
         return hs_error_prefix(err, "external data \"%.300s\"", name);
     from->file = &from->external;
     if (from->file_offset > from->file->size || length > from->file->size - from->file_offset)
@@ -147,7 +147,7 @@ static hs_status find_source(hs_pb tensor, const hs_onnx_file *onnx, source *out
     if (narrow.bits)
         out->bytes = hs_divide_up(out->bytes, 8 / out->bits);
     if (hs_pb_number(tensor, ONNX_TENSOR_IS_EXTERNAL, 0))
-        return open_external(tensor, onnx->path, out, err);
+        return open_external(tensor, onnx->file, out, err);
 
     const hs_pb raw = hs_pb_bytes(tensor, ONNX_TENSOR_RAW);
 

@@ -1,6 +1,7 @@
 /* method.c - reads one method of an ExecuTorch program. */
 #include <limits.h>
 
+#include "engine/import/pte/getters.h"
 #include "engine/import/pte/ports.h"
 #include "engine/import/pte/schema.h"
 
@@ -110,10 +111,12 @@ hs_status hs_import_pte(const hs_source *source, hs_pool *names, hs_store *store
                         hs_error *err)
 {
     hs_pte_program program;
-    hs_status status = hs_pte_program_open(source->path, &source->file, &program, err);
+    hs_status status = hs_pte_program_open(&source->file, &program, err);
 
     if (status == HS_OK)
         status = read_method(&program, source->method ? source->method : "forward", names, store, out, err);
+    if (status == HS_OK)
+        status = hs_pte_read_getters(&program, names, out, err);
     /* Whatever else went wrong followed from this. */
     if (hs_fb_check(&program.own.buffer, err) != HS_OK)
         status = HS_INVALID;

@@ -78,11 +78,11 @@ static hs_status list_segments(hs_pte_container *in, int segments_slot, int name
     return hs_fb_check(&in->buffer, err);
 }
 
-hs_status hs_pte_program_open(const char *path, const hs_file *file, hs_pte_program *out, hs_error *err)
+hs_status hs_pte_program_open(const hs_file *file, hs_pte_program *out, hs_error *err)
 {
     header head;
 
-    *out = (hs_pte_program){.path = path};
+    *out = (hs_pte_program){.file = file};
     HS_TRY(read_header(file, &head, err));
 
     /* Without a header it is all flatbuffer. */
@@ -160,7 +160,7 @@ static hs_status open_data_file(hs_pte_program *program, data_file *data, hs_err
 {
     header head;
 
-    HS_TRY(hs_file_open_beside(program->path, data->name, &data->file, err));
+    HS_TRY(hs_file_open_beside(program->file, data->name, &data->file, err));
     HS_TRY(read_header(&data->file, &head, err));
     if (memcmp(head.identifier, "FT01", sizeof head.identifier) != 0 ||
         memcmp(head.magic, "FH01", sizeof head.magic) != 0)
@@ -201,9 +201,8 @@ static bool add_data_file(hs_pte_program *program, const char *own_name, const c
 
 static hs_status look_beside(hs_pte_program *program, hs_error *err)
 {
-    const char *slash = strrchr(program->path, '/'), *own_name = slash ? slash + 1 : program->path;
-    const char *folder =
-        hs_pool_printf(&program->pool, "%.*s.", (int)(own_name - program->path), program->path);
+    const char *path = program->file->path, *slash = strrchr(path, '/'), *own_name = slash ? slash + 1 : path;
+    const char *folder = hs_pool_printf(&program->pool, "%.*s.", (int)(own_name - path), path);
     struct dirent **entries;
     const int count = folder ? scandir(folder, &entries, is_data_file, alphasort) : -1;
 
@@ -331,7 +330,7 @@ static void note_if_borrowed(hs_pte_program *program, const data_file *data)
     hs_error no_matter;
     hs_file file;
 
-    if (owner && hs_file_open_beside(program->path, owner, &file, &no_matter) == HS_OK) {
+    if (owner && hs_file_open_beside(program->file, owner, &file, &no_matter) == HS_OK) {
         program->borrowed_from = data->name;
         hs_file_close(&file);
     }

@@ -15,7 +15,7 @@ typedef struct hs_pte_container {
 } hs_pte_container;
 
 typedef struct hs_pte_program {
-    const char *path;
+    const hs_file *file;
     hs_pool pool; /* freed when the import ends */
     hs_pte_container own;
 
@@ -26,8 +26,8 @@ typedef struct hs_pte_program {
     const char *borrowed_from; /* one that gave data, though it has the name of another program */
 } hs_pte_program;
 
-/* It borrows the path and the file. Close it even after a failure. */
-hs_status hs_pte_program_open(const char *path, const hs_file *file, hs_pte_program *out, hs_error *err);
+/* It borrows the file. Close it even after a failure. */
+hs_status hs_pte_program_open(const hs_file *file, hs_pte_program *out, hs_error *err);
 void hs_pte_program_close(hs_pte_program *program);
 
 /* These two give the rest of the segment, since no length is stored. */

@@ -132,7 +132,7 @@ static hs_status find_external(hs_pte_program *program, const hs_pte_declared *d
                    hs_shape_text(&declared->tensor.sizes).text);
 }
 
-static hs_status find_data(hs_pte_program *program, const hs_pte_declared *declared, hs_pte_extent *out,
+hs_status hs_pte_find_data(hs_pte_program *program, const hs_pte_declared *declared, hs_pte_extent *out,
                            hs_error *err)
 {
     const hs_fb extra = hs_fb_table(declared->table, PTE_TENSOR_EXTRA);
@@ -170,7 +170,7 @@ hs_value *hs_pte_emit_data(hs_builder *b, hs_pte_program *program, const hs_pte_
     hs_shape stored = tensor->sizes;
     hs_pte_extent extent;
 
-    if (b->failed || !hs_builder_check(b, find_data(program, declared, &extent, b->err)))
+    if (b->failed || !hs_builder_check(b, hs_pte_find_data(program, declared, &extent, b->err)))
         return &b->placeholder;
     if (is_in_logical_order(tensor))
         return hs_pte_constant(b, &extent, tensor->dtype, &stored);

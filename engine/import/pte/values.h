@@ -30,6 +30,10 @@ const char *hs_pte_kind_name(hs_pte_kind kind);
 hs_pte_kind hs_pte_kind_at(hs_fb_vector values, int64_t index);
 hs_status hs_pte_declare(hs_fb_vector values, int64_t index, hs_pte_declared *out, hs_error *err);
 
+/* Where the data of a tensor that has some begins. */
+hs_status hs_pte_find_data(hs_pte_program *program, const hs_pte_declared *declared, hs_pte_extent *out,
+                           hs_error *err);
+
 /* A number as it is written, or the data of a tensor that has some, in logical order. */
 hs_value *hs_pte_emit_literal(hs_builder *b, const hs_pte_declared *number);
 hs_value *hs_pte_emit_data(hs_builder *b, hs_pte_program *program, const hs_pte_declared *declared);

@@ -67,6 +67,16 @@ typedef struct hs_shape_string {
 } hs_shape_string;
 hs_shape_string hs_shape_text(const hs_shape *shape);
 
+/* The process's one memory budget. Weights, arenas and late tensors are taken from it, and the caller adds
+ * what it holds itself. There is no limit until one is set. */
+void hs_memory_set_limit(size_t bytes);
+/* From now on this thread leaves so much of the budget to the others. */
+void hs_memory_leave_headroom(size_t bytes);
+/* These only count. Taking fails, and counts nothing, if it would pass the limit. */
+bool hs_memory_take(size_t bytes);
+void hs_memory_give(size_t bytes);
+size_t hs_memory_used(void);
+
 /* A monotonic clock. */
 uint64_t hs_now_ns(void);
 

@@ -36,6 +36,12 @@ enum {
     HS_MAX_DEVICES = 8,
 };
 
+/* Is told of each file beside a model's own, before that is opened. */
+typedef struct hs_file_observer {
+    void (*will_read)(void *context, const char *path); /* or NULL */
+    void *context;
+} hs_file_observer;
+
 typedef struct hs_model_options {
     int threads;                        /* per run; at least 1 */
     hs_device *devices[HS_MAX_DEVICES]; /* asked in this order, before the engine's own kernels */
@@ -47,6 +53,7 @@ typedef struct hs_model_options {
     size_t max_cached_bytes;    /* that all of those hold beside the weights */
     size_t max_run_bytes;       /* a variant or a run that needs more is refused as HS_TOO_LARGE */
     const char *method;         /* of an ExecuTorch program; NULL for "forward" */
+    hs_file_observer observer;
 } hs_model_options;
 
 /* An input or output as the file declares it. Its rank or dims may be HS_UNKNOWN. */
@@ -55,6 +62,7 @@ typedef struct hs_port {
     hs_dtype dtype;
     hs_shape shape;
     const char *dim_names[HS_MAX_RANK]; /* NULL where an axis has none */
+    bool has_default;                   /* the caller has a value for requests that leave it out */
     /* The rest is for an ExecuTorch program's inputs. */
     bool is_bounded;
     hs_shape bounds; /* if so, the greatest size of each axis; larger shapes get no variant */
@@ -85,6 +93,12 @@ typedef struct hs_tree {
     const struct hs_tree *children;
 } hs_tree;
 
+/* ONNX's metadata_props, or a getter of an ExecuTorch program. The text is the file's, and may not be UTF-8.
+ */
+typedef struct hs_property {
+    const char *key, *value;
+} hs_property;
+
 typedef struct hs_signature {
     const char *platform; /* "onnx_onnxv1" or "executorch_pte" */
     int input_count, output_count;
@@ -95,6 +109,8 @@ typedef struct hs_signature {
     /* For the log, or NULL: one that always holds, and one for a model that is served with no listed shapes.
      */
     const char *note, *unlisted_note;
+    const hs_property *properties;
+    int property_count;
 } hs_signature;
 
 /* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. Models that
@@ -126,6 +142,7 @@ uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind);
 hs_status hs_model_name_input(hs_model *model, int input, const char *name, hs_error *err);
 hs_status hs_model_name_output(hs_model *model, int output, const char *name, hs_error *err);
 hs_status hs_model_name_axis(hs_model *model, int input, int axis, const char *name, hs_error *err);
+void hs_model_mark_default(hs_model *model, int input);
 
 /* Variants. `shapes` always holds one shape for each input, in the signature's order. */
 
@@ -144,6 +161,15 @@ hs_variant *hs_model_listed(hs_model *model, size_t index);
 hs_status hs_model_find_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
 /* The same, but compiles what is missing. Callers that race share one compile. */
 hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
+/* A variant that is not kept, and so matches nothing. Its shapes need not be listed. */
+hs_status hs_model_compile_apart(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
+/* What the shape rules give for each output, whether or not the shapes are listed. It costs part of a
+ * compile, and waits for one. A late output's rank or dims are HS_UNKNOWN. */
+hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes,
+                                 hs_error *err);
+/* New references to the variants that it holds now, the listed ones first. The caller frees the array, which
+ * NULL ends. NULL if there is no memory. */
+hs_variant **hs_model_variants(hs_model *model);
 /* How many variants have been compiled on demand, evicted ones included. */
 uint64_t hs_model_compile_count(const hs_model *model);
 void hs_variant_release(hs_variant *variant);
@@ -168,6 +194,7 @@ typedef struct hs_variant_info {
     const hs_node_info *nodes;
     int node_count, step_count;
     size_t arena_bytes;
+    bool is_listed;
     bool engine_only; /* static, and no step leaves the engine's own kernels */
     uint64_t compile_ns;
 } hs_variant_info;
