@@ -10,7 +10,8 @@ engine_libengine_a_SOURCES = \
 	engine/base/parallel.c engine/base/parallel.h engine/base/pool.c engine/base/pool.h \
 	engine/base/shape.c \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \
-	engine/compile/fuse.c engine/compile/layout.c engine/compile/passes.c engine/compile/passes.h \
+	engine/compile/fuse.c engine/compile/layout.c engine/compile/narrow.c engine/compile/narrow.h \
+	engine/compile/passes.c engine/compile/passes.h \
 	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
 	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
 	engine/compile/stages.c engine/compile/stages.h engine/compile/variant.c engine/compile/variant.h \
