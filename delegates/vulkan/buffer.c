@@ -1,0 +1,93 @@
+#include "delegates/vulkan/buffer.h"
+
+enum {
+    LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+    MAPPED = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+    CACHED = MAPPED | VK_MEMORY_PROPERTY_HOST_CACHED_BIT /* the host reads any other kind very slowly */
+};
+
+/* A driver lists its plainest and fastest types first. */
+static int find_type(const hs_delegate_device *device, const VkMemoryRequirements *needs,
+                     VkMemoryPropertyFlags flags)
+{
+    for (uint32_t i = 0; i < device->memory.memoryTypeCount; i++) {
+        const VkMemoryType *type = &device->memory.memoryTypes[i];
+
+        if (needs->memoryTypeBits >> i & 1 && (type->propertyFlags & flags) == flags &&
+            needs->size <= device->memory.memoryHeaps[type->heapIndex].size)
+            return (int)i;
+    }
+    return -1;
+}
+
+static hs_status allocate(hs_delegate_device *device, const VkMemoryAllocateInfo *info, hs_vk_buffer *buffer,
+                          hs_error *err)
+{
+    const uint32_t most = device->properties.limits.maxMemoryAllocationCount;
+    VkDeviceMemory memory = VK_NULL_HANDLE;
+    const VkResult result = device->allocations++ < most
+                                ? vkAllocateMemory(device->handle, info, NULL, &memory)
+                                : VK_ERROR_TOO_MANY_OBJECTS;
+
+    if (result == VK_SUCCESS)
+        buffer->memory = memory;
+    else
+        device->allocations--;
+    return hs_vk_check(device, result, "vkAllocateMemory", err);
+}
+
+static hs_status create(hs_delegate_device *device, hs_vk_buffer *buffer, hs_vk_home home, hs_error *err)
+{
+    const VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = buffer->bytes,
+                                     .usage =
+                                         VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                                         (home == HS_VK_ON_DEVICE ? VK_BUFFER_USAGE_STORAGE_BUFFER_BIT : 0)};
+    VkMemoryPropertyFlags flags = home == HS_VK_ON_HOST   ? CACHED
+                                  : device->shares_memory ? LOCAL | CACHED
+                                                          : LOCAL;
+    VkMemoryRequirements needs;
+    VkBuffer handle;
+
+    HS_VK_TRY(vkCreateBuffer, device->handle, &info, NULL, &handle);
+    buffer->handle = handle;
+    vkGetBufferMemoryRequirements(device->handle, handle, &needs);
+    if (find_type(device, &needs, flags) < 0)
+        flags = home == HS_VK_ON_HOST ? MAPPED : LOCAL;
+
+    const int type = find_type(device, &needs, flags);
+
+    if (type < 0)
+        return hs_vk_fail(device, err, HS_NO_MEMORY, "the device has no heap for %zu bytes", buffer->bytes);
+    HS_TRY(allocate(
+        device,
+        &(VkMemoryAllocateInfo){VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size, (uint32_t)type},
+        buffer, err));
+    HS_VK_TRY(vkBindBufferMemory, device->handle, handle, buffer->memory, 0);
+    if (flags & MAPPED)
+        HS_VK_TRY(vkMapMemory, device->handle, buffer->memory, 0, VK_WHOLE_SIZE, 0, (void **)&buffer->mapped);
+    return HS_OK;
+}
+
+hs_status hs_vk_buffer_reserve(hs_delegate_device *device, hs_vk_buffer *buffer, hs_vk_home home,
+                               size_t bytes, hs_error *err)
+{
+    if (buffer->bytes >= bytes)
+        return HS_OK;
+    hs_vk_buffer_free(device, buffer);
+    buffer->bytes = bytes;
+
+    const hs_status status = create(device, buffer, home, err);
+
+    if (status != HS_OK)
+        hs_vk_buffer_free(device, buffer);
+    return status;
+}
+
+void hs_vk_buffer_free(hs_delegate_device *device, hs_vk_buffer *buffer)
+{
+    vkDestroyBuffer(device->handle, buffer->handle, NULL);
+    vkFreeMemory(device->handle, buffer->memory, NULL);
+    if (buffer->memory)
+        device->allocations--;
+    *buffer = (hs_vk_buffer){0};
+}

@@ -1,0 +1,25 @@
+/* buffer.h - a buffer with an allocation of its own. There are few: tensors are ranges within them. */
+#ifndef HS_VULKAN_BUFFER_H
+#define HS_VULKAN_BUFFER_H
+
+#include "delegates/vulkan/device.h"
+
+typedef enum hs_vk_home {
+    HS_VK_ON_DEVICE, /* mapped only where the device shares the host's memory */
+    HS_VK_ON_HOST    /* always mapped */
+} hs_vk_home;
+
+typedef struct hs_vk_buffer {
+    VkBuffer handle;
+    VkDeviceMemory memory;
+    size_t bytes;
+    char *mapped; /* coherent, or NULL */
+} hs_vk_buffer;
+
+/* Replaces a buffer that is smaller, or zeroed, and does not keep its contents. A failure leaves it zeroed.
+ */
+hs_status hs_vk_buffer_reserve(hs_delegate_device *device, hs_vk_buffer *buffer, hs_vk_home home,
+                               size_t bytes, hs_error *err);
+void hs_vk_buffer_free(hs_delegate_device *device, hs_vk_buffer *buffer);
+
+#endif

@@ -1,0 +1,26 @@
+/* cache.h - the driver's pipeline cache, and its file.
+ *
+ * Threads: any may call these at once, between opening and closing. */
+#ifndef HS_VULKAN_CACHE_H
+#define HS_VULKAN_CACHE_H
+
+#include "delegates/vulkan/device.h"
+
+typedef struct hs_vk_cache {
+    VkPipelineCache handle;
+    char *path; /* or NULL */
+    pthread_mutex_t lock;
+    size_t saved_bytes;
+    atomic_bool is_full;
+} hs_vk_cache;
+
+/* `folder` may be NULL. A file that is missing, damaged or cannot be written is no error. The cache must be
+ * closed even if this fails. */
+hs_status hs_vk_cache_open(hs_delegate_device *device, const char *folder, hs_vk_cache *cache, hs_error *err);
+/* For making a pipeline. None once it is full, since requests can bring new shapes without end. */
+VkPipelineCache hs_vk_cache_handle(const hs_vk_cache *cache);
+/* Writes the file if the cache has grown by much. */
+void hs_vk_cache_update(hs_delegate_device *device, hs_vk_cache *cache);
+void hs_vk_cache_close(hs_delegate_device *device, hs_vk_cache *cache);
+
+#endif

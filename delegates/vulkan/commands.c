@@ -1,0 +1,74 @@
+#include "delegates/vulkan/commands.h"
+
+static hs_status create(hs_delegate_device *device, hs_vk_commands *commands, hs_error *err)
+{
+    const VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                          .queueFamilyIndex = device->family};
+    const VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    VkCommandBufferAllocateInfo buffer = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                          .commandBufferCount = 1};
+
+    hs_vk_commands_free(device, commands);
+    HS_VK_TRY(vkCreateCommandPool, device->handle, &pool, NULL, &commands->pool);
+    HS_VK_TRY(vkCreateFence, device->handle, &fence, NULL, &commands->fence);
+    buffer.commandPool = commands->pool;
+    HS_VK_TRY(vkAllocateCommandBuffers, device->handle, &buffer, &commands->buffer);
+    return HS_OK;
+}
+
+hs_status hs_vk_commands_begin(hs_delegate_device *device, hs_vk_commands *commands, hs_error *err)
+{
+    const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+
+    if (commands->buffer)
+        HS_VK_TRY(vkResetCommandPool, device->handle, commands->pool, 0);
+    else
+        HS_TRY(create(device, commands, err));
+    HS_VK_TRY(vkBeginCommandBuffer, commands->buffer, &info);
+    return HS_OK;
+}
+
+static VkAccessFlags accesses_of(VkPipelineStageFlags stages)
+{
+    return (stages & HS_VK_COPIES ? VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT : 0) |
+           (stages & HS_VK_SHADERS ? VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT : 0) |
+           (stages & HS_VK_HOST ? VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT : 0);
+}
+
+void hs_vk_record_barrier(const hs_vk_commands *commands, VkPipelineStageFlags earlier,
+                          VkPipelineStageFlags later)
+{
+    const VkAccessFlags writes = VK_ACCESS_TRANSFER_WRITE_BIT | VK_ACCESS_SHADER_WRITE_BIT;
+    const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, accesses_of(earlier) & writes,
+                                     accesses_of(later)};
+
+    vkCmdPipelineBarrier(commands->buffer, earlier, later, 0, 1, &barrier, 0, NULL, 0, NULL);
+}
+
+hs_status hs_vk_commands_run(hs_delegate_device *device, const hs_vk_commands *commands, hs_vk_queue *queue,
+                             hs_error *err)
+{
+    const VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                               .pCommandBuffers = &commands->buffer};
+
+    HS_VK_TRY(vkResetFences, device->handle, 1, &commands->fence);
+    pthread_mutex_lock(&queue->lock);
+
+    const VkResult submitted = vkQueueSubmit(queue->handle, 1, &info, commands->fence);
+
+    pthread_mutex_unlock(&queue->lock);
+    HS_TRY(hs_vk_check(device, submitted, "vkQueueSubmit", err));
+
+    /* A device that hangs is declared lost by its driver, which ends the wait. After any failure here the
+     * commands may still be running, so it must not pass for one that can be tried again. */
+    const VkResult waited = vkWaitForFences(device->handle, 1, &commands->fence, VK_TRUE, UINT64_MAX);
+
+    return hs_vk_check(device, waited == VK_SUCCESS ? waited : VK_ERROR_DEVICE_LOST, "vkWaitForFences", err);
+}
+
+void hs_vk_commands_free(hs_delegate_device *device, hs_vk_commands *commands)
+{
+    vkDestroyCommandPool(device->handle, commands->pool, NULL);
+    vkDestroyFence(device->handle, commands->fence, NULL);
+    *commands = (hs_vk_commands){0};
+}

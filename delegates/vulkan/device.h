@@ -1,0 +1,78 @@
+/* device.h - one Vulkan device: its choice, its limits and its queues.
+ *
+ * Threads: it does not change once open, but for its counters, and parts that have locks of their own. */
+#ifndef HS_VULKAN_DEVICE_H
+#define HS_VULKAN_DEVICE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <vulkan/vulkan.h>
+
+#include "hotshape/base.h" /* for its macros */
+#include "hotshape/delegate.h"
+
+enum {
+    HS_VK_MOST_QUEUES = 4,
+    HS_VK_WIDTH = 128, /* of a workgroup, unless a shader asks for more; Vulkan guarantees so many */
+    HS_VK_WORD = 4     /* bytes; every element on the device is one word */
+};
+
+/* Every shader's bindings. */
+enum {
+    HS_VK_INPUTS = 4,
+    HS_VK_OUTPUT = HS_VK_INPUTS,
+    HS_VK_FAULT,
+    HS_VK_BINDINGS
+};
+
+typedef struct hs_vk_queue {
+    VkQueue handle;
+    pthread_mutex_t lock;
+} hs_vk_queue;
+
+struct hs_delegate_device {
+    const hs_host *host;
+    void (*log)(bool is_warning, const char *format, ...) HS_PRINTF(2, 3); /* or NULL */
+    VkInstance instance;
+    VkPhysicalDevice physical;
+    VkDevice handle;
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceMemoryProperties memory;
+    size_t largest_buffer, largest_tensor; /* in bytes */
+    size_t alignment;                      /* of a tensor in a buffer */
+    bool shares_memory;                    /* with the host, so that nothing need be staged */
+    uint32_t family, queue_count;
+    hs_vk_queue queues[HS_VK_MOST_QUEUES];
+    atomic_uint allocations;
+    _Atomic uint64_t contexts_made;
+    struct hs_vk_pipelines *pipelines;
+};
+
+/* For a zeroed device with its host and log. It must be stopped even if this fails. */
+hs_status hs_vk_device_start(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err);
+void hs_vk_device_stop(hs_delegate_device *device);
+
+/* A macro, so that static analysis sees that the result is not HS_OK. */
+#define hs_vk_fail(device, err, status, ...)                                                                 \
+    ((device)->host->report(err, status, __VA_ARGS__), (hs_status)(status))
+#define hs_vk_out_of_memory(device, err) hs_vk_fail(device, err, HS_NO_MEMORY, "out of memory")
+#define hs_vk_log(device, is_warning, ...)                                                                   \
+    ((device)->log ? (device)->log(is_warning, "vulkan: " __VA_ARGS__) : (void)0)
+
+/* HS_NO_MEMORY for a want of memory, and HS_UNAVAILABLE for any other failure. */
+hs_status hs_vk_check(const hs_delegate_device *device, VkResult result, const char *function, hs_error *err);
+/* Calls a Vulkan function, and returns from the caller if it fails. It uses the variables `device` and `err`.
+ */
+#define HS_VK_TRY(function, ...) HS_TRY(hs_vk_check(device, function(__VA_ARGS__), #function, err))
+
+static inline size_t hs_vk_divide_up(size_t value, size_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+static inline size_t hs_vk_aligned(const hs_delegate_device *device, size_t bytes)
+{
+    return hs_vk_divide_up(bytes, device->alignment) * device->alignment;
+}
+
+#endif

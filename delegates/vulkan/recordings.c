@@ -1,0 +1,149 @@
+#include "delegates/vulkan/recordings.h"
+
+#include <stdlib.h>
+
+typedef struct recording {
+    struct recording *next;
+    uint64_t context, generation; /* a generation of 0 is no context's */
+    hs_vk_commands commands;
+    VkDescriptorPool sets;
+} recording;
+
+struct hs_vk_recordings {
+    pthread_mutex_t lock;
+    recording *first;
+};
+
+hs_vk_recordings *hs_vk_recordings_create(void)
+{
+    hs_vk_recordings *recordings = calloc(1, sizeof *recordings);
+
+    if (recordings)
+        pthread_mutex_init(&recordings->lock, NULL);
+    return recordings;
+}
+
+static void clear(hs_delegate_device *device, recording *r)
+{
+    hs_vk_commands_free(device, &r->commands);
+    vkDestroyDescriptorPool(device->handle, r->sets, NULL);
+    r->sets = VK_NULL_HANDLE;
+}
+
+void hs_vk_recordings_free(hs_delegate_device *device, hs_vk_recordings *recordings)
+{
+    if (!recordings)
+        return;
+    for (recording *r = recordings->first, *next; r; r = next) {
+        next = r->next;
+        clear(device, r);
+        free(r);
+    }
+    pthread_mutex_destroy(&recordings->lock);
+    free(recordings);
+}
+
+static VkDescriptorBufferInfo range_of(const hs_vk_tensor *tensor, const hs_delegate_context *context)
+{
+    if (tensor->weight)
+        return hs_vk_weight_range(tensor->weight);
+    return (VkDescriptorBufferInfo){context->arena.handle, tensor->extent.offset, tensor->extent.bytes};
+}
+
+static hs_status record_dispatch(const hs_delegate_program *program, const hs_vk_dispatch *dispatch,
+                                 const hs_delegate_context *context, const recording *r, hs_error *err)
+{
+    const hs_delegate_device *device = context->device;
+    const VkDescriptorSetAllocateInfo one = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL, r->sets, 1,
+                                             &device->pipelines->bindings};
+    VkDescriptorBufferInfo ranges[HS_VK_BINDINGS];
+    VkWriteDescriptorSet writes[HS_VK_BINDINGS];
+    VkDescriptorSet set;
+
+    HS_VK_TRY(vkAllocateDescriptorSets, device->handle, &one, &set);
+    for (uint32_t i = 0; i < HS_VK_BINDINGS; i++) {
+        /* A binding that the constants have switched off must still be valid. */
+        const int tensor = dispatch->tensors[dispatch->tensors[i] == HS_VK_NO_TENSOR ? 0 : i];
+
+        ranges[i] = range_of(&program->tensors[tensor], context);
+        writes[i] = (VkWriteDescriptorSet){VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                           .dstSet = set,
+                                           .dstBinding = i,
+                                           .descriptorCount = 1,
+                                           .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                           .pBufferInfo = &ranges[i]};
+    }
+    vkUpdateDescriptorSets(device->handle, HS_VK_BINDINGS, writes, 0, NULL);
+    if (dispatch->waits)
+        hs_vk_record_barrier(&r->commands, HS_VK_SHADERS, HS_VK_SHADERS);
+    vkCmdBindPipeline(r->commands.buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
+    vkCmdBindDescriptorSets(r->commands.buffer, VK_PIPELINE_BIND_POINT_COMPUTE, device->pipelines->layout, 0,
+                            1, &set, 0, NULL);
+    vkCmdDispatch(r->commands.buffer, dispatch->columns, dispatch->rows, 1);
+    return HS_OK;
+}
+
+static void record_copy(const recording *r, const hs_vk_buffer *from, const hs_vk_buffer *to, size_t start,
+                        size_t end)
+{
+    if (start < end)
+        vkCmdCopyBuffer(r->commands.buffer, from->handle, to->handle, 1,
+                        &(VkBufferCopy){start, start, end - start});
+}
+
+static hs_status record(const hs_delegate_program *program, const hs_delegate_context *context, recording *r,
+                        hs_error *err)
+{
+    hs_delegate_device *device = context->device;
+    const uint32_t set_count = (uint32_t)HS_MAX(program->dispatch_count, 1);
+    const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, set_count * HS_VK_BINDINGS};
+    const VkDescriptorPoolCreateInfo pool = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                             .maxSets = set_count, .poolSizeCount = 1, .pPoolSizes = &size};
+    const bool is_staged = !context->arena.mapped;
+
+    clear(device, r);
+    HS_VK_TRY(vkCreateDescriptorPool, device->handle, &pool, NULL, &r->sets);
+    HS_TRY(hs_vk_commands_begin(device, &r->commands, err));
+    if (is_staged) {
+        record_copy(r, &context->staging, &context->arena, 0, program->faults_end);
+        hs_vk_record_barrier(&r->commands, HS_VK_COPIES, HS_VK_SHADERS | HS_VK_COPIES);
+    }
+    for (int i = 0; i < program->dispatch_count; i++)
+        HS_TRY(record_dispatch(program, &program->dispatches[i], context, r, err));
+    if (is_staged) {
+        hs_vk_record_barrier(&r->commands, HS_VK_SHADERS, HS_VK_COPIES);
+        record_copy(r, &context->arena, &context->staging, program->faults_start, program->outputs_end);
+    }
+    hs_vk_record_barrier(&r->commands, is_staged ? HS_VK_COPIES : HS_VK_SHADERS, HS_VK_HOST);
+    HS_VK_TRY(vkEndCommandBuffer, r->commands.buffer);
+    r->generation = context->generation;
+    return HS_OK;
+}
+
+static recording *find_or_add(hs_vk_recordings *recordings, uint64_t context)
+{
+    pthread_mutex_lock(&recordings->lock);
+
+    recording **link = &recordings->first;
+
+    while (*link && (*link)->context != context)
+        link = &(*link)->next;
+    if (!*link && (*link = malloc(sizeof **link)))
+        **link = (recording){.context = context};
+
+    recording *found = *link;
+
+    pthread_mutex_unlock(&recordings->lock);
+    return found;
+}
+
+hs_status hs_vk_recorded(const hs_delegate_program *program, const hs_delegate_context *context,
+                         const hs_vk_commands **out, hs_error *err)
+{
+    recording *r = find_or_add(program->recordings, context->id);
+
+    if (!r)
+        return hs_vk_out_of_memory(context->device, err);
+    *out = &r->commands;
+    return r->generation == context->generation ? HS_OK : record(program, context, r, err);
+}

@@ -1,0 +1,91 @@
+#include "delegates/vulkan/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "delegates/vulkan/recordings.h"
+#include "delegates/vulkan/words.h"
+
+hs_status hs_vk_context_open(hs_delegate_device *device, hs_delegate_context **out, hs_error *err)
+{
+    *out = malloc(sizeof **out);
+    if (!*out)
+        return hs_vk_out_of_memory(device, err);
+    **out = (hs_delegate_context){device, .id = device->contexts_made++};
+    return HS_OK;
+}
+
+void hs_vk_context_close(hs_delegate_context *context)
+{
+    hs_vk_buffer_free(context->device, &context->arena);
+    hs_vk_buffer_free(context->device, &context->staging);
+    free(context);
+}
+
+static hs_status grow(hs_delegate_context *context, hs_vk_buffer *buffer, hs_vk_home home, size_t bytes,
+                      hs_error *err)
+{
+    context->generation += buffer->bytes < bytes;
+    return hs_vk_buffer_reserve(context->device, buffer, home, bytes, err);
+}
+
+/* Gives the start of the arena, as the host sees it. */
+static hs_status make_room(const hs_delegate_program *program, hs_delegate_context *context, char **out,
+                           hs_error *err)
+{
+    HS_TRY(grow(context, &context->arena, HS_VK_ON_DEVICE, program->arena_bytes, err));
+    if (!context->arena.mapped)
+        HS_TRY(grow(context, &context->staging, HS_VK_ON_HOST, program->outputs_end, err));
+    *out = context->arena.mapped ? context->arena.mapped : context->staging.mapped;
+    return HS_OK;
+}
+
+/* The first fault counts: what followed it was computed from nonsense. */
+static hs_status check_faults(const hs_delegate_program *program, const hs_delegate_device *device,
+                              const char *edges, hs_error *err)
+{
+    for (int i = 0; i < program->dispatch_count; i++) {
+        const hs_vk_dispatch *dispatch = &program->dispatches[i];
+        hs_vk_fault fault = {0};
+
+        if (dispatch->tensors[HS_VK_FAULT] != HS_VK_NO_TENSOR)
+            memcpy(&fault, edges + program->tensors[dispatch->tensors[HS_VK_FAULT]].extent.offset,
+                   sizeof fault);
+        if (fault.kind == HS_VK_BAD_INDEX)
+            return hs_vk_fail(device, err, HS_INVALID, "%s: index %d is out of range for an axis of size %d",
+                              dispatch->op, fault.value, fault.limit);
+        if (fault.kind == HS_VK_ZERO_DIVISOR)
+            return hs_vk_fail(device, err, HS_INVALID, "%s: integer division by zero", dispatch->op);
+        if (fault.kind != 0)
+            return hs_vk_fail(device, err, HS_UNSUPPORTED, "a result of %s does not fit INT32", dispatch->op);
+    }
+    return HS_OK;
+}
+
+hs_status hs_vk_run(const hs_delegate_program *program, hs_delegate_context *context,
+                    const hs_buffers *buffers, hs_error *err)
+{
+    hs_delegate_device *device = context->device;
+    const hs_vk_commands *commands;
+    char *edges;
+
+    HS_TRY(make_room(program, context, &edges, err));
+    HS_TRY(hs_vk_recorded(program, context, &commands, err));
+    for (int i = 0; i < program->input_count; i++) {
+        const hs_extent *place = &program->tensors[program->ports[i]].extent;
+
+        if (!hs_vk_to_words(buffers->inputs[i].dtype, buffers->inputs[i].data, 0, 1,
+                            place->bytes / HS_VK_WORD, (int32_t *)(edges + place->offset)))
+            return hs_vk_fail(device, err, HS_UNSUPPORTED, "an input does not fit INT32");
+    }
+    memset(edges + program->faults_start, 0, program->faults_end - program->faults_start);
+    HS_TRY(hs_vk_commands_run(device, commands, &device->queues[context->id % device->queue_count], err));
+    HS_TRY(check_faults(program, device, edges, err));
+    for (int i = 0; i < program->output_count; i++) {
+        const hs_extent *place = &program->tensors[program->ports[program->input_count + i]].extent;
+
+        hs_vk_from_words(buffers->outputs[i].dtype, (const int32_t *)(edges + place->offset),
+                         place->bytes / HS_VK_WORD, buffers->outputs[i].data);
+    }
+    return HS_OK;
+}

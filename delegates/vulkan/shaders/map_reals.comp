@@ -1,0 +1,86 @@
+// Elementwise ops on floats, and Where.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "common.glsl"
+#include "functions.glsl"
+
+HS_VK_MAP_FIELDS
+INPUT(0, int, xs)
+INPUT(1, int, ys)
+INPUT(2, int, zs)
+OUTPUT(int, results)
+
+float power(float x, float y)
+{
+    const bool is_whole = floor(y) == y, is_odd = is_whole && abs(y) < 16777216 && (int(y) & 1) != 0;
+    const float size = abs(x) == 1 ? 1 : exponential(y * logarithm(abs(x)));
+
+    if (ordinal(y) == 0 || ordinal(x) == ordinal(1))
+        return 1;
+    if (is_nan(x) || is_nan(y) || ordinal(x) < 0 && !is_whole && !is_infinite(x))
+        return NAN;
+    return is_odd ? with_sign_of(size, x) : size;
+}
+
+float apply(float x, float y)
+{
+    switch (function) {
+    case HS_VK_ABS: return abs(x);
+    case HS_VK_NEG: return -x;
+    case HS_VK_SIGN: return is_nan(x) ? x : float(sign(ordinal(x)));
+    case HS_VK_FLOOR: return floor(x);
+    case HS_VK_CEIL: return ceil(x);
+    case HS_VK_ROUND: return roundEven(x);
+    case HS_VK_SQRT: return ordinal(x) < 0 ? NAN : sqrt(x);
+    case HS_VK_EXP: return exponential(x);
+    case HS_VK_EXPM1: return exp_minus_one(x);
+    case HS_VK_LOG: return logarithm(x);
+    case HS_VK_LOG1P: return log_one_plus(x);
+    case HS_VK_LOG2: return logarithm(x) * 1.44269504;
+    case HS_VK_LOG10: return logarithm(x) * 0.434294482;
+    case HS_VK_SIN: return has_sign(x) ? -sine(x, 0) : sine(x, 0);
+    case HS_VK_COS: return sine(x, 1);
+    case HS_VK_ERF: return error_function(x);
+    case HS_VK_SOFTPLUS: return softplus(x);
+    case HS_VK_ADD: return x + y;
+    case HS_VK_SUB: return x - y;
+    case HS_VK_MUL: return x * y;
+    case HS_VK_DIV: return x / y;
+    case HS_VK_POW: return power(x, y);
+    case HS_VK_MAX: return is_nan(x) || !is_nan(y) && ordinal(x) > ordinal(y) ? x : y;
+    case HS_VK_MIN: return is_nan(x) || !is_nan(y) && ordinal(x) < ordinal(y) ? x : y;
+    default: return activate(function, x, alpha, beta);
+    }
+}
+
+int word_for(float x, float y)
+{
+    const bool is_ordered = !is_nan(x) && !is_nan(y);
+
+    switch (function) {
+    case HS_VK_TO_BOOL: return int(ordinal(x) != 0);
+    case HS_VK_TO_SMALL: return is_nan(x) ? 0 : int(clamp(x, alpha, beta));
+    case HS_VK_EQUAL: return int(is_ordered && ordinal(x) == ordinal(y));
+    case HS_VK_LESS: return int(is_ordered && ordinal(x) < ordinal(y));
+    case HS_VK_LESS_OR_EQUAL: return int(is_ordered && ordinal(x) <= ordinal(y));
+    case HS_VK_GREATER: return int(is_ordered && ordinal(x) > ordinal(y));
+    case HS_VK_GREATER_OR_EQUAL: return int(is_ordered && ordinal(x) >= ordinal(y));
+    default: return floatBitsToInt(apply(x, y));
+    }
+}
+
+void main()
+{
+    const int i = thread();
+
+    if (i >= count)
+        return;
+
+    const int x = xs[locate(i, dims, x_strides)];
+    const int y = function >= HS_VK_ADD ? ys[locate(i, dims, y_strides)] : 0;
+
+    if (function == HS_VK_WHERE)
+        results[i] = x != 0 ? y : zs[locate(i, dims, z_strides)];
+    else
+        results[i] = function == HS_VK_TO_REAL ? floatBitsToInt(float(x)) : word_for(intBitsToFloat(x), intBitsToFloat(y));
+}

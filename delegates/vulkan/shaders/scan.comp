@@ -1,0 +1,41 @@
+// CumSum, and ReduceSum of integers, with one thread to a lane. A total that does not fit is reported.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "common.glsl"
+#include "faults.glsl"
+
+HS_VK_LANES_FIELDS
+#include "lanes.glsl"
+
+INPUT(0, int, xs)
+OUTPUT(int, results)
+
+int add(int a, int b)
+{
+    if (has(HS_VK_ON_REALS))
+        return floatBitsToInt(intBitsToFloat(a) + intBitsToFloat(b));
+    if (sum_overflows(a, b))
+        report(HS_VK_OVERFLOW, 0, 0);
+    return a + b;
+}
+
+void main()
+{
+    int total = 0, earlier = 0, recent = 0;
+
+    for (int turn = 0; turn < length_here(); turn++) {
+        const int place = place_of(has(HS_VK_BACKWARDS) ? lane_length - 1 - turn : turn), before = total;
+
+        // In two levels, so that a long sum does not swamp its terms.
+        if (remainder(turn, 128) == 0) {
+            earlier = total;
+            recent = 0;
+        }
+        recent = add(recent, xs[place]);
+        total = add(earlier, recent);
+        if (has(HS_VK_GIVES_ALL))
+            results[place] = has(HS_VK_EXCLUSIVE) ? before : total;
+    }
+    if (!has(HS_VK_GIVES_ALL) && lane() < lanes)
+        results[lane()] = total;
+}
