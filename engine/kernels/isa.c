@@ -63,15 +63,17 @@ const int hs_isa_count = HS_COUNT_OF(hs_isas);
 
 static const hs_isa *current;
 static const char *unknown_cap;
+static bool is_reference;
 
 static void choose(void)
 {
     const char *cap = getenv("HOTSHAPE_ISA");
 
+    is_reference = cap && strcasecmp(cap, "reference") == 0;
     for (int i = 0; i < hs_isa_count; i++) {
         if (hs_isas[i].is_available())
             current = &hs_isas[i];
-        if (cap && strcasecmp(cap, hs_isas[i].name) == 0)
+        if (is_reference || (cap && strcasecmp(cap, hs_isas[i].name) == 0))
             return;
     }
     unknown_cap = cap && *cap ? cap : NULL;
@@ -85,13 +87,19 @@ const hs_isa *hs_isa_current(void)
     return current;
 }
 
+bool hs_isa_is_reference(void)
+{
+    hs_isa_current();
+    return is_reference;
+}
+
 hs_status hs_isa_choose(const char **out_name, hs_error *err)
 {
-    *out_name = hs_isa_current()->name;
+    *out_name = hs_isa_is_reference() ? "reference" : current->name;
     if (!unknown_cap)
         return HS_OK;
-    hs_error_set(err, HS_INVALID, "HOTSHAPE_ISA is \"%s\"; it must be one of", unknown_cap);
+    hs_error_set(err, HS_INVALID, "HOTSHAPE_ISA is \"%s\"; it must be one of reference", unknown_cap);
     for (int i = 0; i < hs_isa_count; i++)
-        hs_error_append(err, "%s %s", i > 0 ? "," : "", hs_isas[i].name);
+        hs_error_append(err, ", %s", hs_isas[i].name);
     return HS_INVALID;
 }

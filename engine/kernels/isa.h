@@ -151,5 +151,7 @@ extern const int hs_isa_count;
 
 /* The best that is available and that HOTSHAPE_ISA allows. */
 const hs_isa *hs_isa_current(void);
+/* Whether HOTSHAPE_ISA asks for the reference kernels alone. */
+bool hs_isa_is_reference(void);
 
 #endif

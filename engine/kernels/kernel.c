@@ -53,9 +53,9 @@ static bool has_empty_input(const hs_call *call)
 
 void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out)
 {
-    const bool is_degenerate = has_empty_input(call);
+    const bool is_plain = has_empty_input(call) || hs_isa_is_reference();
 
-    for (size_t i = 0; i < HS_COUNT_OF(fast_kernels) && !is_degenerate; i++) {
+    for (size_t i = 0; i < HS_COUNT_OF(fast_kernels) && !is_plain; i++) {
         *out = (hs_plan){.kernel = fast_kernels[i]};
         if (out->kernel->prepare(call, constants, out))
             return;
