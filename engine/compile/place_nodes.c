@@ -4,6 +4,7 @@
  * not worth its transfers, or that fails to compile, are offered to those that follow. */
 #include <string.h>
 
+#include "engine/compile/narrow.h"
 #include "engine/compile/region.h"
 #include "engine/compile/steps.h"
 #include "engine/ops/epilogue.h"
@@ -47,6 +48,8 @@ static hs_status ask(const hs_target *target, const hs_backend *backend, const h
 
     if (*backend->is_lost)
         return hs_fail(why_not, HS_UNAVAILABLE, "the device has been lost");
+    if (delegate->narrows_int64)
+        HS_TRY(hs_check_narrowable(node, why_not));
     strcpy(why_not->message, "it gave no reason");
     HS_TRY(delegate->supports(backend->device, node, why_not));
     if (target->only_where_faster && !(delegate->is_faster && delegate->is_faster(backend->device, node)))

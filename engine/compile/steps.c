@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/compile/narrow.h"
+
 /* The builder folds empty results away, but the copies made for outputs do not pass through it. */
 bool hs_computes_nothing(const hs_node *node)
 {
@@ -83,20 +85,33 @@ hs_status hs_add_program_step(hs_variant *variant, const hs_backend *backend, co
                               hs_error *err)
 {
     hs_step *step = &variant->steps[variant->step_count];
+    hs_region shown = *region;
 
     HS_TRY(start_step(variant, region->nodes[0], (const hs_value **)region->inputs, region->input_count,
                       region->output_count, step, err));
     step->backend = backend;
-    HS_TRY(backend->delegate->compile(backend->model, region, &step->program, &step->needs, err));
-    variant->step_count++;
-    return HS_OK;
+    if (backend->delegate->narrows_int64)
+        HS_TRY(hs_narrow_region(variant->graph, &shown, &step->narrowed, err));
+
+    const hs_status status =
+        backend->delegate->compile(backend->model, &shown, &step->program, &step->needs, err);
+
+    if (status == HS_OK)
+        variant->step_count++;
+    else
+        hs_graph_free(step->narrowed);
+    return status;
 }
 
 void hs_drop_steps(hs_variant *variant)
 {
-    for (int i = 0; i < variant->step_count; i++)
-        if (variant->steps[i].backend)
-            variant->steps[i].backend->delegate->program_free(variant->steps[i].program);
+    for (int i = 0; i < variant->step_count; i++) {
+        const hs_step *step = &variant->steps[i];
+
+        if (step->backend)
+            step->backend->delegate->program_free(step->program);
+        hs_graph_free(step->narrowed);
+    }
     variant->backends_used = 0;
     variant->step_count = 0;
 }

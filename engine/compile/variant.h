@@ -51,6 +51,7 @@ typedef struct hs_step {
     const hs_kernel *kernel;
     const hs_backend *backend;
     hs_delegate_program *program;
+    hs_graph *narrowed;        /* what the program was made from, if not from the variant's own nodes */
     const hs_value **operands; /* the inputs, then the outputs */
     hs_place *places;          /* likewise */
     hs_memory_needs needs;
