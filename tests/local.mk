@@ -6,7 +6,7 @@ endif
 
 EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .mypy.ini .ruff.toml \
 	tests/conftest.py tests/pytest.ini \
-	tests/bench tests/conformance tests/e2e tests/fixtures tests/models tests/requirements tests/support
+	tests/bench tests/conformance tests/delegates tests/e2e tests/fixtures tests/models tests/requirements tests/support
 
 # Folders are copied whole, with whatever Python has cached in them.
 dist-hook:
