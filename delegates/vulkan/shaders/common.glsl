@@ -1,8 +1,6 @@
 // common.glsl - what every shader starts with.
 //
 // Every element is a 32-bit word. Bindings 0 to 3 are the inputs, 4 is the output, and 5 the fault record.
-#extension GL_EXT_control_flow_attributes : require
-
 #include "parameters.h"
 
 #define INT(id, name) layout(constant_id = id) const int name = 1;
@@ -15,6 +13,13 @@
 
 #define INPUT(at, type, name) layout(binding = at) readonly buffer name##_block { type name[]; };
 #define OUTPUT(type, name) layout(binding = 4) writeonly buffer name##_block { type name[]; };
+
+// Loops that are written out, since not every driver unrolls them, and an array stays in registers only if they do.
+#define FOUR_FROM(first, i, body) \
+    { const int i = first; body } { const int i = first + 1; body } \
+    { const int i = first + 2; body } { const int i = first + 3; body }
+#define FOUR(i, body) FOUR_FROM(0, i, body)
+#define EIGHT(i, body) FOUR_FROM(0, i, body) FOUR_FROM(4, i, body)
 
 layout(local_size_x_id = 0) in;
 
@@ -45,11 +50,11 @@ int locate(int index, int dims[8], int strides[8])
 {
     int place = 0;
 
-    [[unroll]] for (int axis = 7; axis > 0; axis--) {
-        place += remainder(index, dims[axis]) * strides[axis];
-        index = quotient(index, dims[axis]);
-    }
-    return place + index * strides[0];
+    EIGHT(back, {
+        place += (back < 7 ? remainder(index, dims[7 - back]) : index) * strides[7 - back];
+        index = quotient(index, dims[7 - back]);
+    })
+    return place;
 }
 
 // A driver may assume that no float is NaN or infinite, so these look at the bits.

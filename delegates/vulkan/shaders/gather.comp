@@ -9,6 +9,14 @@ INPUT(0, int, data)
 INPUT(1, int, indices)
 OUTPUT(int, results)
 
+int step_along(int index, int size, int stride)
+{
+    if (index >= -size && index < size)
+        return (index < 0 ? index + size : index) * stride;
+    report(HS_VK_BAD_INDEX, index, size);
+    return 0;
+}
+
 void main()
 {
     const int i = thread(), first = locate(i, dims, index_strides);
@@ -16,15 +24,6 @@ void main()
 
     if (i >= count)
         return;
-    [[unroll]] for (int axis = 0; axis < 8; axis++) {
-        if (axis < depth) {
-            const int index = indices[first + axis];
-
-            if (index < -sizes[axis] || index >= sizes[axis])
-                report(HS_VK_BAD_INDEX, index, sizes[axis]);
-            else
-                place += (index < 0 ? index + sizes[axis] : index) * steps[axis];
-        }
-    }
+    EIGHT(axis, if (axis < depth) place += step_along(indices[first + axis], sizes[axis], steps[axis]);)
     results[i] = data[place];
 }

@@ -29,12 +29,13 @@ void main()
 
     if (i >= count)
         return;
-    [[unroll]] for (int axis = 7; axis >= 0; axis--) {
+    EIGHT(back, {
+        const int axis = 7 - back;
         const int at = source_of(remainder(rest, dims[axis]) - before[axis], kept[axis]);
 
         is_inside = is_inside && at >= 0 && at < kept[axis];
         place += at * strides[axis];
         rest = quotient(rest, dims[axis]);
-    }
+    })
     results[i] = is_inside ? xs[place] : has_filler != 0 ? filler[0] : 0;
 }

@@ -13,7 +13,7 @@ INPUT(0, vec4, x_quads)
 INPUT(1, vec4, w_quads)
 
 const int WIDTH = int(gl_WorkGroupSize.x), DOWN = WIDTH / across, QUADS = HS_VK_TILE_DEPTH / 4;
-const int TILE_ROWS = DOWN * rows, MOST_ROWS = 8;
+const int TILE_ROWS = DOWN * rows;
 
 // A row of the left tile has one quad to spare, so that neighbours lie in different banks.
 shared vec4 left[TILE_ROWS * (QUADS + 1)], right[HS_VK_TILE_DEPTH * across];
@@ -40,12 +40,12 @@ vec4 read_left(int start, int pixel, int term)
 
         return place < 0 ? quad : x_quads[place >> 2];
     }
-    [[unroll]] for (int i = 0; i < 4; i++) {
+    FOUR(i, {
         const int place = find_term(start, pixel, term + i);
 
         if (place >= 0)
             quad[i] = xs[place];
-    }
+    })
     return quad;
 }
 
@@ -58,10 +58,14 @@ vec4 read_right(int start, int term, int column)
         return quad;
     if (remainder(filters, 4) == 0)
         return w_quads[place >> 2];
-    [[unroll]] for (int i = 0; i < 4; i++)
-        if (column + i < filters)
-            quad[i] = ws[place + i];
+    FOUR(i, if (column + i < filters) quad[i] = ws[place + i];)
     return quad;
+}
+
+vec4 add_terms(vec4 sums, vec4 x, mat4 w)
+{
+    FOUR(k, sums = fma(w[k], vec4(x[k]), sums);)
+    return sums;
 }
 
 void main()
@@ -72,12 +76,11 @@ void main()
     const int top = quotient(tile, tiles_across) * TILE_ROWS, edge = remainder(tile, tiles_across) * 4 * across;
     const int x_start = locate(matrix, batch_dims, x_steps), w_start = locate(matrix, batch_dims, w_steps);
     const int member = int(gl_LocalInvocationID.x), row = quotient(member, across), column = remainder(member, across);
-    vec4 sums[MOST_ROWS];
+    vec4 sums[8];
 
     if (matrix >= batch)
         return;
-    [[unroll]] for (int i = 0; i < MOST_ROWS; i++)
-        sums[i] = vec4(0);
+    EIGHT(i, sums[i] = vec4(0);)
     for (int term = 0; term < term_count(); term += HS_VK_TILE_DEPTH) {
         for (int i = member; i < TILE_ROWS * QUADS; i += WIDTH)
             left[i + quotient(i, QUADS)] = read_left(x_start, top + quotient(i, QUADS), term + 4 * remainder(i, QUADS));
@@ -88,23 +91,16 @@ void main()
             const int first = 4 * quad * across + column;
             const mat4 block = mat4(right[first], right[first + across], right[first + 2 * across], right[first + 3 * across]);
 
-            [[unroll]] for (int i = 0; i < MOST_ROWS; i++) {
-                if (i < rows) {
-                    const vec4 x = left[(row + i * DOWN) * (QUADS + 1) + quad];
-
-                    [[unroll]] for (int k = 0; k < 4; k++)
-                        sums[i] = fma(block[k], vec4(x[k]), sums[i]);
-                }
-            }
+            EIGHT(i, if (i < rows) sums[i] = add_terms(sums[i], left[(row + i * DOWN) * (QUADS + 1) + quad], block);)
         }
         barrier();
     }
-    [[unroll]] for (int i = 0; i < MOST_ROWS; i++) {
+    // One copy of the epilogue, which may be long, serves every row.
+    for (int i = 0; i < rows; i++) {
         const int pixel = top + row + i * DOWN, first = edge + 4 * column;
+        vec4 sum;
 
-        if (i < rows && pixel < pixels)
-            [[unroll]] for (int k = 0; k < 4; k++)
-                if (first + k < filters)
-                    finish(matrix * y_step + pixel * out_channels + first + k, sums[i][k]);
+        EIGHT(each, if (each == i) sum = sums[each];)
+        FOUR(k, if (pixel < pixels && first + k < filters) finish(matrix * y_step + pixel * out_channels + first + k, sum[k]);)
     }
 }
