@@ -1,6 +1,7 @@
 #include "delegates/vulkan/buffer.h"
 
 enum {
+    FOR_SHADERS = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT,
     LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
     MAPPED = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
     CACHED = MAPPED | VK_MEMORY_PROPERTY_HOST_CACHED_BIT /* the host reads any other kind very slowly */
@@ -39,9 +40,9 @@ static hs_status allocate(hs_delegate_device *device, const VkMemoryAllocateInfo
 static hs_status create(hs_delegate_device *device, hs_vk_buffer *buffer, hs_vk_home home, hs_error *err)
 {
     const VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = buffer->bytes,
-                                     .usage =
-                                         VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-                                         (home == HS_VK_ON_DEVICE ? VK_BUFFER_USAGE_STORAGE_BUFFER_BIT : 0)};
+                                     .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                              VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                                              (home == HS_VK_ON_DEVICE ? FOR_SHADERS : 0)};
     VkMemoryPropertyFlags flags = home == HS_VK_ON_HOST   ? CACHED
                                   : device->shares_memory ? LOCAL | CACHED
                                                           : LOCAL;

@@ -121,7 +121,8 @@ static void read_limits(hs_delegate_device *device)
     device->largest_buffer = HS_MIN(HS_MIN(more.maxMemoryAllocationSize, heap), SIZE_MAX / 2);
     /* The range has 32 bits, so a shader's int can count any tensor's words, with room to spare. */
     device->largest_tensor = HS_MIN(limits->maxStorageBufferRange, device->largest_buffer);
-    device->alignment = HS_MAX(limits->minStorageBufferOffsetAlignment, 64);
+    device->alignment =
+        HS_MAX(HS_MAX(limits->minStorageBufferOffsetAlignment, limits->minTexelBufferOffsetAlignment), 64);
 }
 
 /* A family without graphics does not hold up a display. */
@@ -166,25 +167,36 @@ static hs_status create_device(hs_delegate_device *device, hs_error *err)
     return HS_OK;
 }
 
+/* Leaves *choice as it is if the option is not given. */
+static hs_status read_choice(const hs_delegate_device *device, const hs_device_setup *setup, const char *key,
+                             const char *no, const char *yes, bool *choice, hs_error *err)
+{
+    const char *given = device->host->option(setup, key);
+
+    if (given && strcmp(given, no) != 0 && strcmp(given, yes) != 0)
+        return hs_vk_fail(device, err, HS_INVALID, "\"%s\" is \"%s\"; it must be \"%s\" or \"%s\"", key,
+                          given, no, yes);
+    if (given)
+        *choice = strcmp(given, yes) == 0;
+    return HS_OK;
+}
+
 hs_status hs_vk_device_start(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err)
 {
     const VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "hotshape",
                                            .apiVersion = VK_API_VERSION_1_1};
     const VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                                        .pApplicationInfo = &application};
-    const char *staging = device->host->option(setup, "staging");
-    const bool always_stages = staging && strcmp(staging, "always") == 0;
     VkInstance instance;
 
-    if (staging && !always_stages && strcmp(staging, "auto") != 0)
-        return hs_vk_fail(device, err, HS_INVALID, "\"staging\" is \"%s\"; it must be \"auto\" or \"always\"",
-                          staging);
     HS_VK_TRY(vkCreateInstance, &info, NULL, &instance);
     device->instance = instance;
     HS_TRY(choose(device, device->host->option(setup, "device"), err));
     read_limits(device);
-    device->shares_memory =
-        !always_stages && device->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    device->shares_memory = device->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    device->prefers_texels = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    HS_TRY(read_choice(device, setup, "memory", "staged", "mapped", &device->shares_memory, err));
+    HS_TRY(read_choice(device, setup, "operands", "shared", "texels", &device->prefers_texels, err));
     return create_device(device, err);
 }
 

@@ -17,12 +17,13 @@ enum {
     HS_VK_WORD = 4     /* bytes; every element on the device is one word */
 };
 
-/* Every shader's bindings. */
+/* Every shader's bindings: storage buffers, and after those the first inputs again, as texels. */
 enum {
     HS_VK_INPUTS = 4,
     HS_VK_OUTPUT = HS_VK_INPUTS,
     HS_VK_FAULT,
-    HS_VK_BINDINGS
+    HS_VK_BINDINGS,
+    HS_VK_TEXEL_INPUTS = 2
 };
 
 typedef struct hs_vk_queue {
@@ -41,6 +42,7 @@ struct hs_delegate_device {
     size_t largest_buffer, largest_tensor; /* in bytes */
     size_t alignment;                      /* of a tensor in a buffer */
     bool shares_memory;                    /* with the host, so that nothing need be staged */
+    bool prefers_texels;                   /* to shared memory, for the operands of products */
     uint32_t family, queue_count;
     hs_vk_queue queues[HS_VK_MOST_QUEUES];
     atomic_uint allocations;

@@ -3,14 +3,15 @@ VULKAN_SHADERS = \
 	delegates/vulkan/shaders/extreme.comp delegates/vulkan/shaders/gather.comp \
 	delegates/vulkan/shaders/map_integers.comp delegates/vulkan/shaders/map_reals.comp \
 	delegates/vulkan/shaders/norm.comp delegates/vulkan/shaders/pad.comp \
-	delegates/vulkan/shaders/product.comp delegates/vulkan/shaders/scan.comp \
+	delegates/vulkan/shaders/product_shared.comp \
+	delegates/vulkan/shaders/product_texels.comp delegates/vulkan/shaders/scan.comp \
 	delegates/vulkan/shaders/softmax.comp delegates/vulkan/shaders/stencil.comp \
 	delegates/vulkan/shaders/total.comp
 VULKAN_SHADER_PARTS = \
 	delegates/vulkan/shaders/common.glsl delegates/vulkan/shaders/faults.glsl \
 	delegates/vulkan/shaders/fold.glsl delegates/vulkan/shaders/functions.glsl \
 	delegates/vulkan/shaders/lanes.glsl delegates/vulkan/shaders/parameters.h \
-	delegates/vulkan/shaders/window.glsl
+	delegates/vulkan/shaders/product.glsl delegates/vulkan/shaders/window.glsl
 EXTRA_DIST += $(VULKAN_SHADERS) $(VULKAN_SHADER_PARTS)
 
 if HAVE_VULKAN

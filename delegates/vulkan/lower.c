@@ -178,6 +178,7 @@ static hs_status add_dispatch(hs_vk_lowering *l, const hs_vk_job *job, hs_vk_dis
     for (int i = 0; i < HS_VK_BINDINGS; i++)
         if (draft->tensors[i] != HS_VK_NO_TENSOR)
             program->tensors[draft->tensors[i]].extent.last = program->dispatch_count;
+    memcpy(draft->texels, job->texels, sizeof draft->texels);
     snprintf(draft->op, sizeof draft->op, "%s", l->host->op(l->node));
     HS_TRY(hs_vk_pipeline_acquire(l->device, job->shader, constants, &draft->pipeline, l->err));
     dispatches[program->dispatch_count++] = *draft;

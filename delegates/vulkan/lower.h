@@ -46,7 +46,8 @@ typedef struct hs_vk_job {
     int64_t threads;
     int64_t trips; /* the most that one thread makes, through all its loops */
     const hs_value *inputs[HS_VK_INPUTS];
-    const hs_vk_walk *order; /* in which the shader wants input 1; NULL for as it is */
+    const hs_vk_walk *order;             /* in which the shader wants input 1; NULL for as it is */
+    VkFormat texels[HS_VK_TEXEL_INPUTS]; /* for a shader that reads them */
 } hs_vk_job;
 
 hs_status hs_vk_emit(hs_vk_lowering *l, const hs_vk_job *job);

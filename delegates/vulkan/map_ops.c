@@ -54,6 +54,15 @@ static hs_status lower_where(hs_vk_lowering *l, int function)
     return emit_map(l, &hs_vk_map_reals_shader, (hs_vk_map){.function = function});
 }
 
+static hs_status lower_within(hs_vk_lowering *l, int function)
+{
+    int32_t bound;
+
+    for (int i = 1; i <= 2; i++)
+        HS_TRY(hs_vk_read_integer(l, i, 0, &bound));
+    return lower_map(l, function);
+}
+
 static hs_status lower_cast(hs_vk_lowering *l, int unused)
 {
     static const struct {
@@ -129,6 +138,7 @@ const hs_vk_op hs_vk_map_ops[] = {
     {"Greater", lower_map, HS_VK_GREATER},
     {"GreaterOrEqual", lower_map, HS_VK_GREATER_OR_EQUAL},
     {"Where", lower_where, HS_VK_WHERE},
+    {"Within", lower_within, HS_VK_WITHIN},
     {"Cast", lower_cast},
     {0},
 };

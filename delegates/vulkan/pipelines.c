@@ -5,15 +5,18 @@
 
 static hs_status create_layouts(hs_delegate_device *device, hs_vk_pipelines *all, hs_error *err)
 {
-    VkDescriptorSetLayoutBinding bindings[HS_VK_BINDINGS];
+    VkDescriptorSetLayoutBinding bindings[HS_VK_BINDINGS + HS_VK_TEXEL_INPUTS];
     const VkDescriptorSetLayoutCreateInfo set = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                                 .bindingCount = HS_VK_BINDINGS, .pBindings = bindings};
+                                                 .bindingCount = HS_COUNT_OF(bindings),
+                                                 .pBindings = bindings};
     const VkPipelineLayoutCreateInfo layout = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                                .setLayoutCount = 1, .pSetLayouts = &all->bindings};
 
-    for (uint32_t i = 0; i < HS_VK_BINDINGS; i++)
-        bindings[i] = (VkDescriptorSetLayoutBinding){i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
-                                                     VK_SHADER_STAGE_COMPUTE_BIT};
+    for (uint32_t i = 0; i < set.bindingCount; i++)
+        bindings[i] = (VkDescriptorSetLayoutBinding){
+            i,
+            i < HS_VK_BINDINGS ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER,
+            1, VK_SHADER_STAGE_COMPUTE_BIT};
     HS_VK_TRY(vkCreateDescriptorSetLayout, device->handle, &set, NULL, &all->bindings);
     HS_VK_TRY(vkCreatePipelineLayout, device->handle, &layout, NULL, &all->layout);
     return HS_OK;

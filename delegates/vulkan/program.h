@@ -22,8 +22,9 @@ typedef struct hs_vk_tensor {
 typedef struct hs_vk_dispatch {
     hs_vk_pipeline *pipeline;
     int tensors[HS_VK_BINDINGS];
-    uint32_t columns, rows; /* of workgroups */
-    bool waits;             /* for those before it */
+    VkFormat texels[HS_VK_TEXEL_INPUTS]; /* or undefined */
+    uint32_t columns, rows;              /* of workgroups */
+    bool waits;                          /* for those before it */
     char op[24];
 } hs_vk_dispatch;
 

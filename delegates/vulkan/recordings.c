@@ -7,6 +7,8 @@ typedef struct recording {
     uint64_t context, generation; /* a generation of 0 is no context's */
     hs_vk_commands commands;
     VkDescriptorPool sets;
+    int view_count;
+    VkBufferView views[]; /* room for all that the dispatches may have */
 } recording;
 
 struct hs_vk_recordings {
@@ -28,6 +30,8 @@ static void clear(hs_delegate_device *device, recording *r)
     hs_vk_commands_free(device, &r->commands);
     vkDestroyDescriptorPool(device->handle, r->sets, NULL);
     r->sets = VK_NULL_HANDLE;
+    while (r->view_count > 0)
+        vkDestroyBufferView(device->handle, r->views[--r->view_count], NULL);
 }
 
 void hs_vk_recordings_free(hs_delegate_device *device, hs_vk_recordings *recordings)
@@ -50,8 +54,22 @@ static VkDescriptorBufferInfo range_of(const hs_vk_tensor *tensor, const hs_dele
     return (VkDescriptorBufferInfo){context->arena.handle, tensor->extent.offset, tensor->extent.bytes};
 }
 
+static hs_status bind_texels(const hs_delegate_device *device, const VkDescriptorBufferInfo *range,
+                             VkFormat format, VkWriteDescriptorSet write, recording *r, hs_error *err)
+{
+    const VkBufferViewCreateInfo view = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO, .buffer = range->buffer,
+                                         .format = format, .offset = range->offset, .range = range->range};
+
+    HS_VK_TRY(vkCreateBufferView, device->handle, &view, NULL, &r->views[r->view_count]);
+    write.dstBinding += HS_VK_BINDINGS;
+    write.descriptorType = VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;
+    write.pTexelBufferView = &r->views[r->view_count++];
+    vkUpdateDescriptorSets(device->handle, 1, &write, 0, NULL);
+    return HS_OK;
+}
+
 static hs_status record_dispatch(const hs_delegate_program *program, const hs_vk_dispatch *dispatch,
-                                 const hs_delegate_context *context, const recording *r, hs_error *err)
+                                 const hs_delegate_context *context, recording *r, hs_error *err)
 {
     const hs_delegate_device *device = context->device;
     const VkDescriptorSetAllocateInfo one = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL, r->sets, 1,
@@ -74,6 +92,8 @@ static hs_status record_dispatch(const hs_delegate_program *program, const hs_vk
                                            .pBufferInfo = &ranges[i]};
     }
     vkUpdateDescriptorSets(device->handle, HS_VK_BINDINGS, writes, 0, NULL);
+    for (int i = 0; i < HS_VK_TEXEL_INPUTS && dispatch->texels[i]; i++)
+        HS_TRY(bind_texels(device, &ranges[i], dispatch->texels[i], writes[i], r, err));
     if (dispatch->waits)
         hs_vk_record_barrier(&r->commands, HS_VK_SHADERS, HS_VK_SHADERS);
     vkCmdBindPipeline(r->commands.buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
@@ -96,9 +116,12 @@ static hs_status record(const hs_delegate_program *program, const hs_delegate_co
 {
     hs_delegate_device *device = context->device;
     const uint32_t set_count = (uint32_t)HS_MAX(program->dispatch_count, 1);
-    const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, set_count * HS_VK_BINDINGS};
+    const VkDescriptorPoolSize sizes[] = {
+        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, set_count * HS_VK_BINDINGS},
+        {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, set_count * HS_VK_TEXEL_INPUTS}};
     const VkDescriptorPoolCreateInfo pool = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                             .maxSets = set_count, .poolSizeCount = 1, .pPoolSizes = &size};
+                                             .maxSets = set_count, .poolSizeCount = HS_COUNT_OF(sizes),
+                                             .pPoolSizes = sizes};
     const bool is_staged = !context->arena.mapped;
 
     clear(device, r);
@@ -120,15 +143,18 @@ static hs_status record(const hs_delegate_program *program, const hs_delegate_co
     return HS_OK;
 }
 
-static recording *find_or_add(hs_vk_recordings *recordings, uint64_t context)
+static recording *find_or_add(const hs_delegate_program *program, uint64_t context)
 {
+    const size_t most_views = (size_t)program->dispatch_count * HS_VK_TEXEL_INPUTS;
+    hs_vk_recordings *recordings = program->recordings;
+
     pthread_mutex_lock(&recordings->lock);
 
     recording **link = &recordings->first;
 
     while (*link && (*link)->context != context)
         link = &(*link)->next;
-    if (!*link && (*link = malloc(sizeof **link)))
+    if (!*link && (*link = malloc(sizeof **link + most_views * sizeof(VkBufferView))))
         **link = (recording){.context = context};
 
     recording *found = *link;
@@ -140,7 +166,7 @@ static recording *find_or_add(hs_vk_recordings *recordings, uint64_t context)
 hs_status hs_vk_recorded(const hs_delegate_program *program, const hs_delegate_context *context,
                          const hs_vk_commands **out, hs_error *err)
 {
-    recording *r = find_or_add(program->recordings, context->id);
+    recording *r = find_or_add(program, context->id);
 
     if (!r)
         return hs_vk_out_of_memory(context->device, err);

@@ -52,8 +52,9 @@ static hs_status check_faults(const hs_delegate_program *program, const hs_deleg
             memcpy(&fault, edges + program->tensors[dispatch->tensors[HS_VK_FAULT]].extent.offset,
                    sizeof fault);
         if (fault.kind == HS_VK_BAD_INDEX)
-            return hs_vk_fail(device, err, HS_INVALID, "%s: index %d is out of range for an axis of size %d",
-                              dispatch->op, fault.value, fault.limit);
+            return hs_vk_fail(device, err, HS_INVALID,
+                              "%s: index %d is out of range: it must be from %d to %d", dispatch->op,
+                              fault.value, fault.least, fault.most);
         if (fault.kind == HS_VK_ZERO_DIVISOR)
             return hs_vk_fail(device, err, HS_INVALID, "%s: integer division by zero", dispatch->op);
         if (fault.kind != 0)

@@ -9,7 +9,8 @@
 #include "delegates/vulkan/shaders/map_reals.spv.h"
 #include "delegates/vulkan/shaders/norm.spv.h"
 #include "delegates/vulkan/shaders/pad.spv.h"
-#include "delegates/vulkan/shaders/product.spv.h"
+#include "delegates/vulkan/shaders/product_shared.spv.h"
+#include "delegates/vulkan/shaders/product_texels.spv.h"
 #include "delegates/vulkan/shaders/scan.spv.h"
 #include "delegates/vulkan/shaders/softmax.spv.h"
 #include "delegates/vulkan/shaders/stencil.spv.h"
@@ -27,7 +28,8 @@ SHADER(map_integers, hs_vk_map, true);
 SHADER(map_reals, hs_vk_map, false);
 SHADER(norm, hs_vk_lanes, false);
 SHADER(pad, hs_vk_pad, false);
-SHADER(product, hs_vk_window, false);
+SHADER(product_shared, hs_vk_window, false);
+SHADER(product_texels, hs_vk_window, false);
 SHADER(scan, hs_vk_lanes, true);
 SHADER(softmax, hs_vk_lanes, false);
 SHADER(stencil, hs_vk_window, false);

@@ -33,11 +33,12 @@ typedef struct hs_vk_shader {
 
 extern const hs_vk_shader hs_vk_blend_shader, hs_vk_copy_shader, hs_vk_extreme_shader, hs_vk_gather_shader,
     hs_vk_map_integers_shader, hs_vk_map_reals_shader, hs_vk_norm_shader, hs_vk_pad_shader,
-    hs_vk_product_shader, hs_vk_scan_shader, hs_vk_softmax_shader, hs_vk_stencil_shader, hs_vk_total_shader;
+    hs_vk_product_shared_shader, hs_vk_product_texels_shader, hs_vk_scan_shader, hs_vk_softmax_shader,
+    hs_vk_stencil_shader, hs_vk_total_shader;
 
 /* What a shader that finds faults writes. It starts zeroed. */
 typedef struct hs_vk_fault {
-    int32_t kind, value, limit;
+    int32_t kind, value, least, most;
 } hs_vk_fault;
 
 #endif

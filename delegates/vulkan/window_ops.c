@@ -129,6 +129,19 @@ static void choose_tile(const hs_delegate_device *device, hs_vk_window *product)
         product->rows /= 2;
 }
 
+static void choose_shader(const hs_vk_lowering *l, const hs_vk_window *product, hs_vk_job *job)
+{
+    const int32_t rows[HS_VK_TEXEL_INPUTS] = {product->depth, product->filters};
+    bool uses_texels = l->device->prefers_texels;
+
+    for (int i = 0; i < HS_VK_TEXEL_INPUTS; i++)
+        uses_texels &= hs_vk_count(l->host->shape(job->inputs[i])) / (rows[i] % 4 ? 1 : 4) <=
+                       l->device->properties.limits.maxTexelBufferElements;
+    for (int i = 0; uses_texels && i < HS_VK_TEXEL_INPUTS; i++)
+        job->texels[i] = rows[i] % 4 ? VK_FORMAT_R32_SFLOAT : VK_FORMAT_R32G32B32A32_SFLOAT;
+    job->shader = uses_texels ? &hs_vk_product_texels_shader : &hs_vk_product_shared_shader;
+}
+
 /* `steps` are between the left matrices of `batch`, and between the right ones. */
 static hs_status emit_product(hs_vk_lowering *l, hs_vk_window *product, const hs_shape *batch,
                               const hs_vk_strides steps[2], const hs_vk_walk *weights_order)
@@ -142,7 +155,7 @@ static hs_status emit_product(hs_vk_lowering *l, hs_vk_window *product, const hs
     product->x_steps = walk.strides[0];
     product->w_steps = walk.strides[1];
     choose_tile(l->device, product);
-    job.shader = &hs_vk_product_shader;
+    choose_shader(l, product, &job);
     job.threads = count_tiles(product) * HS_VK_WIDTH;
     job.trips = (int64_t)rounds * 16;
     return hs_vk_emit(l, &job);

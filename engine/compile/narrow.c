@@ -6,10 +6,12 @@
 #include "engine/ops/blend.h"
 #include "engine/ops/elementwise.h"
 
-/* Shapes and bounds are read when compiling, and are often INT64_MAX. Blend is defined on INT64 alone. */
+/* Shapes and bounds are read when compiling, and are often INT64_MAX. Blend's table and Within are defined on
+ * INT64 alone. */
 static bool stays_wide(const hs_node *node, int input)
 {
-    return hs_is_shaping(node->op, input) || (node->op == &hs_op_blend && input == 1);
+    return hs_is_shaping(node->op, input) || (node->op == &hs_op_blend && input == 1) ||
+           node->op->dtypes == HS_BIT(HS_I64);
 }
 
 static bool is_wide(const hs_value *value)

@@ -1,6 +1,7 @@
 // common.glsl - what every shader starts with.
 //
 // Every element is a 32-bit word. Bindings 0 to 3 are the inputs, 4 is the output, and 5 the fault record.
+
 #include "parameters.h"
 
 #define INT(id, name) layout(constant_id = id) const int name = 1;

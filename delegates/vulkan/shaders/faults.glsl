@@ -1,15 +1,25 @@
 // faults.glsl - how a shader says that its data is wrong. The first thread to do so is heard.
 
 layout(binding = 5) buffer fault_block {
-    int kind, value, limit;
+    int kind, value, least, most;
 } fault;
 
-void report(int kind, int value, int limit)
+void report(int kind)
 {
-    if (atomicCompSwap(fault.kind, 0, kind) == 0) {
-        fault.value = value;
-        fault.limit = limit;
+    atomicCompSwap(fault.kind, 0, kind);
+}
+
+// The index if it is within the bounds. Otherwise it is reported, and the least is used in its place.
+int checked_index(int index, int least, int most)
+{
+    if (index >= least && index <= most)
+        return index;
+    if (atomicCompSwap(fault.kind, 0, HS_VK_BAD_INDEX) == 0) {
+        fault.value = index;
+        fault.least = least;
+        fault.most = most;
     }
+    return least;
 }
 
 bool sum_overflows(int a, int b)

@@ -11,10 +11,8 @@ OUTPUT(int, results)
 
 int step_along(int index, int size, int stride)
 {
-    if (index >= -size && index < size)
-        return (index < 0 ? index + size : index) * stride;
-    report(HS_VK_BAD_INDEX, index, size);
-    return 0;
+    index = checked_index(index, -size, size - 1);
+    return (index < 0 ? index + size : index) * stride;
 }
 
 void main()

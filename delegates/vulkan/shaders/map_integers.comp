@@ -7,6 +7,7 @@
 HS_VK_MAP_FIELDS
 INPUT(0, int, xs)
 INPUT(1, int, ys)
+INPUT(2, int, zs)
 OUTPUT(int, results)
 
 const int LEAST = -0x7fffffff - 1;
@@ -14,7 +15,7 @@ const int LEAST = -0x7fffffff - 1;
 int checked(int result, bool overflows)
 {
     if (overflows)
-        report(HS_VK_OVERFLOW, 0, 0);
+        report(HS_VK_OVERFLOW);
     return result;
 }
 
@@ -30,7 +31,7 @@ int multiply(int x, int y)
 int divide(int x, int y)
 {
     if (y == 0) {
-        report(HS_VK_ZERO_DIVISOR, 0, 0);
+        report(HS_VK_ZERO_DIVISOR);
         return 0;
     }
 
@@ -70,6 +71,7 @@ int apply(int x, int y)
     case HS_VK_LESS_OR_EQUAL: return int(x <= y);
     case HS_VK_GREATER: return int(x > y);
     case HS_VK_GREATER_OR_EQUAL: return int(x >= y);
+    case HS_VK_WITHIN: return checked_index(x, y, zs[0]);
     default: return divide(x, y);
     }
 }

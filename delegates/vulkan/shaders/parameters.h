@@ -109,6 +109,7 @@
 #define HS_VK_GREATER 55
 #define HS_VK_GREATER_OR_EQUAL 56
 #define HS_VK_WHERE 57
+#define HS_VK_WITHIN 58
 
 /* Of windows and lanes, beside ADD, MUL, MAX and MIN */
 #define HS_VK_MEAN 60

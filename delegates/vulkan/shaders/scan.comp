@@ -15,7 +15,7 @@ int add(int a, int b)
     if (has(HS_VK_ON_REALS))
         return floatBitsToInt(intBitsToFloat(a) + intBitsToFloat(b));
     if (sum_overflows(a, b))
-        report(HS_VK_OVERFLOW, 0, 0);
+        report(HS_VK_OVERFLOW);
     return a + b;
 }
 
