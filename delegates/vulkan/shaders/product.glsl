@@ -37,19 +37,16 @@ int find_term(int pixel, int term)
 // Four terms of one of the tile's rows.
 vec4 read_left(int tile_row, int term)
 {
+    const int first = find_term(top + tile_row, term);
     vec4 quad = vec4(0);
 
-    if (remainder(depth, 4) == 0) {
-        const int place = find_term(top + tile_row, term);
-
-        return place < 0 ? quad : x_quad_at(place);
-    }
-    FOUR(i, {
+    if (remainder(depth, 4) == 0)
+        return first < 0 ? quad : x_quad_at(first);
+    for (int i = 0; i < 4; i++) {
         const int place = find_term(top + tile_row, term + i);
 
-        if (place >= 0)
-            quad[i] = x_at(place);
-    })
+        quad = vec4(quad.yzw, place < 0 ? 0 : x_at(place));
+    }
     return quad;
 }
 
@@ -89,13 +86,14 @@ void main()
     column = remainder(int(gl_LocalInvocationID.x), across);
     EIGHT(i, sums[i] = vec4(0);)
     multiply();
-    // One copy of the epilogue, which may be long, serves every row.
+    // One copy of the epilogue, which may be long, serves every result.
     for (int i = 0; i < rows; i++) {
         const int pixel = top + row + i * DOWN, first = edge + 4 * column;
-        const int place = matrix * y_step + pixel * out_channels + first;
         vec4 sum;
 
         EIGHT(each, if (each == i) sum = sums[each];)
-        FOUR(k, if (pixel < pixels && first + k < filters) finish(place + k, sum[k]);)
+        for (int k = first; k < first + 4; k++, sum = sum.yzwx)
+            if (pixel < pixels && k < filters)
+                finish(matrix * y_step + pixel * out_channels + k, sum.x);
     }
 }
