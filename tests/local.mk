@@ -2,6 +2,7 @@ if HAVE_CHECK
 include tests/unit/engine/local.mk
 include tests/unit/api/local.mk
 include tests/unit/daemon/local.mk
+include tests/unit/vulkan/local.mk
 endif
 
 EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .mypy.ini .ruff.toml \

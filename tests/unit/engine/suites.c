@@ -12,6 +12,7 @@ hs_suite_maker *const hs_test_suites[] = {
     hs_variant_suite,
     hs_delegate_suite,
     hs_composite_suite,
+    hs_narrow_suite,
     hs_operators_suite,
     NULL,
 };

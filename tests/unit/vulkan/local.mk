@@ -1,0 +1,19 @@
+# The delegate's own objects, with their calls of the driver sent through the spy.
+if HAVE_VULKAN
+check_PROGRAMS += tests/unit/vulkan/vulkan_test
+TESTS += tests/unit/vulkan/vulkan_test
+
+SPIED_ON = vkAllocateMemory vkFreeMemory vkCreateComputePipelines vkDestroyPipeline \
+	vkCreateBuffer vkDestroyBuffer \
+	vkCreateCommandPool vkDestroyCommandPool vkCreateDescriptorPool vkDestroyDescriptorPool \
+	vkCreateFence vkDestroyFence vkCreateShaderModule vkDestroyShaderModule \
+	vkGetPhysicalDeviceProperties vkQueueSubmit vkCmdDispatch vkCmdPipelineBarrier
+
+tests_unit_vulkan_vulkan_test_SOURCES = $(ENGINE_TEST_SUPPORT) \
+	tests/unit/engine/mock.c tests/unit/engine/mock.h \
+	tests/unit/vulkan/spy.c tests/unit/vulkan/spy.h tests/unit/vulkan/vulkan_test.c
+tests_unit_vulkan_vulkan_test_CFLAGS = $(tests_unit_engine_engine_test_CFLAGS) $(VULKAN_CFLAGS)
+tests_unit_vulkan_vulkan_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFLAGS) $(SPIED_ON:%=-Wl,--wrap=%)
+tests_unit_vulkan_vulkan_test_LDADD = $(delegates_vulkan_so_OBJECTS) $(tests_unit_engine_engine_test_LDADD) \
+	$(VULKAN_LIBS)
+endif

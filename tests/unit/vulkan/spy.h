@@ -1,0 +1,20 @@
+/* spy.h - stands between the delegate and the real driver. It counts objects, makes calls fail, and passes
+ * the device off as a discrete GPU with limits of the test's choosing. */
+#ifndef HS_TESTS_VULKAN_SPY_H
+#define HS_TESTS_VULKAN_SPY_H
+
+#include <vulkan/vulkan.h>
+
+typedef struct hs_spy {
+    /* Each is the driver's own where it is 0. */
+    uint32_t most_workgroups, largest_range, most_allocations;
+    int creations_until_failure; /* 0 for never */
+    VkResult submission_result;
+
+    int live_objects, live_allocations, creations, submissions, dispatches;
+    int barriers; /* between dispatches */
+} hs_spy;
+
+extern hs_spy hs_vulkan_spy;
+
+#endif

@@ -1,0 +1,159 @@
+/* vulkan_test.c - what the Vulkan delegate asks of its driver, and how it takes a refusal. */
+#include "engine/ops/elementwise.h"
+#include "engine/ops/matmul.h"
+#include "tests/unit/engine/mock.h"
+#include "tests/unit/vulkan/spy.h"
+
+static hs_spy *const spy = &hs_vulkan_spy;
+static hs_mock_bench bench;
+
+static void build_layer(hs_builder *b, hs_value *x, hs_value **outputs)
+{
+    x = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, x, hs_random_weights(b, SHAPE(32, 128)));
+    outputs[0] = hs_emit_unary(b, HS_NEG, x);
+    outputs[1] = hs_emit_unary(b, HS_ABS, x);
+}
+
+static const hs_test_model layer = {{2, {HS_UNKNOWN, 32}}, 2, build_layer};
+static const char on_device[] = "MatMul@vulkan Neg@vulkan Abs@vulkan", on_engine[] = "MatMul Neg Abs";
+
+static void start(hs_spy settings)
+{
+    *spy = settings;
+    hs_mock_add(&bench, &hs_delegate_module, "vulkan");
+}
+
+static void check_layer(int64_t rows, const char *placement)
+{
+    hs_mock_check(&bench, &layer, SHAPE(rows, 32), placement);
+}
+
+static uint64_t failed_runs(void)
+{
+    return hs_model_fallback_count(bench.model, HS_FALLBACK_FAILED_RUN);
+}
+
+static void assert_nothing_is_held(void)
+{
+    hs_mock_drop_model(&bench);
+    ck_assert_int_eq(spy->live_objects, 0);
+    ck_assert_int_eq(spy->live_allocations, 0);
+}
+
+static void finish(void)
+{
+    assert_nothing_is_held();
+    hs_mock_close(&bench);
+}
+
+START_TEST(a_warmed_run_is_one_submission_and_nothing_else)
+{
+    start((hs_spy){0});
+    check_layer(3, on_device);
+    ck_assert_int_eq(spy->dispatches, 3);
+    ck_assert_int_eq(spy->barriers, 1);
+
+    const hs_spy before = *spy;
+
+    hs_trial_run(&bench.trial);
+    ck_assert_int_eq(spy->submissions, before.submissions + 1);
+    ck_assert_int_eq(spy->creations, before.creations);
+    ck_assert_int_eq(spy->dispatches, before.dispatches);
+    ck_assert_uint_eq(failed_runs(), 0);
+    finish();
+}
+
+START_TEST(weights_are_uploaded_once_and_an_evicted_variant_holds_nothing)
+{
+    start((hs_spy){0});
+    bench.options.max_cached_variants = 1;
+    check_layer(3, on_device);
+    ck_assert_int_eq(spy->submissions, 2);
+
+    const hs_spy first = *spy;
+
+    for (int i = 1; i <= 3; i++) {
+        check_layer(3 + i % 2, on_device);
+        ck_assert_int_eq(spy->submissions, first.submissions + i);
+        ck_assert_int_eq(spy->live_objects, first.live_objects);
+        ck_assert_int_eq(spy->live_allocations, first.live_allocations);
+    }
+    finish();
+}
+
+START_TEST(workgroups_are_laid_out_within_the_limit)
+{
+    start((hs_spy){.most_workgroups = 3});
+    check_layer(7, on_device);
+    check_layer(10, "MatMul@vulkan Neg Abs");
+    ck_assert_str_eq(bench.trial.variant->info.nodes[1].reason,
+                     "vulkan: 10 workgroups pass the device's limit");
+    ck_assert_uint_eq(failed_runs(), 0);
+    finish();
+}
+
+START_TEST(a_tensor_past_the_range_of_a_binding_is_declined)
+{
+    start((hs_spy){.largest_range = 32 * 128 * sizeof(float)});
+    check_layer(32, on_device);
+    check_layer(33, on_engine);
+    ck_assert_str_eq(bench.trial.variant->info.nodes[0].reason,
+                     "vulkan: a tensor of 4224 elements passes the device's limit of 16384 bytes");
+    finish();
+}
+
+START_TEST(the_count_of_allocations_is_respected)
+{
+    start((hs_spy){.most_allocations = 2});
+    check_layer(3, on_device);
+    ck_assert_int_le(spy->live_allocations, 2);
+    ck_assert_uint_eq(failed_runs(), 1);
+    finish();
+}
+
+START_TEST(any_creation_may_fail)
+{
+    int failures = 0;
+
+    start((hs_spy){0});
+    do {
+        assert_nothing_is_held();
+        *spy = (hs_spy){.creations_until_failure = ++failures};
+        bench.model = hs_make_model(&layer, &bench.options);
+        hs_trial_start(&bench.trial, bench.model, SHAPE(3, 32));
+        for (int run = 0; run < 2; run++) {
+            hs_trial_run(&bench.trial);
+            hs_trial_check(&bench.trial, &layer);
+        }
+        /* A run that was short of memory does not spoil the next. */
+        ck_assert_uint_eq(failed_runs() +
+                              hs_model_fallback_count(bench.model, HS_FALLBACK_FAILED_COMPILE) / 3,
+                          spy->creations >= failures);
+    } while (spy->creations >= failures);
+    ck_assert_int_gt(failures, 15);
+    finish();
+}
+
+START_TEST(a_lost_device_fails_no_run)
+{
+    start((hs_spy){0});
+    check_layer(3, on_device);
+    spy->submission_result = VK_ERROR_DEVICE_LOST;
+    spy->submissions = 0;
+    check_layer(3, on_device);
+    check_layer(3, on_device);
+    check_layer(4, on_engine);
+    ck_assert_int_eq(spy->submissions, 1);
+    finish();
+}
+
+static Suite *vulkan_suite(void)
+{
+    return HS_SUITE("vulkan", a_warmed_run_is_one_submission_and_nothing_else,
+                    weights_are_uploaded_once_and_an_evicted_variant_holds_nothing,
+                    workgroups_are_laid_out_within_the_limit,
+                    a_tensor_past_the_range_of_a_binding_is_declined, the_count_of_allocations_is_respected,
+                    any_creation_may_fail, a_lost_device_fails_no_run);
+}
+
+hs_suite_maker *const hs_test_suites[] = {vulkan_suite, NULL};
