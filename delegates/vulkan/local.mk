@@ -32,6 +32,8 @@ delegates_vulkan_so_LDADD = $(VULKAN_LIBS)
 
 # Each shader becomes a header that holds its SPIR-V.
 VULKAN_SPIRV = $(VULKAN_SHADERS:.comp=.spv.h)
+.PHONY: spirv
+spirv: $(VULKAN_SPIRV)
 CLEANFILES += $(VULKAN_SPIRV)
 BUILT_SOURCES = $(VULKAN_SPIRV)
 

@@ -15,7 +15,7 @@
 #define INPUT(at, type, name) layout(binding = at) readonly buffer name##_block { type name[]; };
 #define OUTPUT(type, name) layout(binding = 4) writeonly buffer name##_block { type name[]; };
 
-// Loops that are written out, since not every driver unrolls them, and an array stays in registers only if they do.
+// Loops that are written out. Not every driver unrolls them, which keeps arrays out of memory.
 #define FOUR_FROM(first, i, body) \
     { const int i = first; body } { const int i = first + 1; body } \
     { const int i = first + 2; body } { const int i = first + 3; body }

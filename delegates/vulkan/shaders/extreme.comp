@@ -26,7 +26,8 @@ int position_at(int turn)
 
 int score_at(int turn)
 {
-    const int word = xs[place_of(position_at(turn))], key = has(HS_VK_ON_REALS) ? ordinal(intBitsToFloat(word)) : word;
+    const int word = xs[place_of(position_at(turn))];
+    const int key = has(HS_VK_ON_REALS) ? ordinal(intBitsToFloat(word)) : word;
 
     if (has(HS_VK_ON_REALS) && is_nan(intBitsToFloat(word)))
         return has(HS_VK_NAN_WINS) || turn == 0 ? MOST : ~MOST;

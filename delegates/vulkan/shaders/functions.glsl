@@ -1,7 +1,7 @@
 // functions.glsl - functions of one float.
 //
-// Vulkan promises little of its own: sin is good to 2^-11, log only to an absolute error, and most are undefined
-// outside their domains. Only exp and sqrt are taken as they come.
+// Vulkan promises little of its own: sin is good to 2^-11, log only to an absolute error, and most are
+// undefined outside their domains. Only exp and sqrt are taken as they come.
 
 const float LN_2 = 0.693147181, SQRT_HALF = 0.707106781;
 
@@ -54,7 +54,7 @@ float log_one_plus(float x)
 // |x| / 2 pi, less its whole part, in units of 2^-32. Only these bits of 1 / 2 pi have a say in that.
 uint turns_of(float x)
 {
-    const uint inverse[8] = {0, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0};
+    const uint inverse[7] = {0, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u};
     const uint mantissa = magnitude_bits(x) & 0x7fffffu | 0x800000u;
     const int first = max(int(magnitude_bits(x) >> 23) - 150 + 32, 0), word = first >> 5, shift = first & 31;
     const uint high = inverse[word] << shift | inverse[word + 1] >> 1 >> (31 - shift);
@@ -83,17 +83,18 @@ float sine(float x, uint quarters)
 float error_tail(float x)
 {
     const float t = 1 / (1 + min(abs(x), 11) / 2);
-    const float high = -0.0452392811 + t * (0.308104678 + t * (-0.516148719 + t * (0.299871954 - t * 0.0624753536)));
+    const float high = 0.308104678 + t * (-0.516148719 + t * (0.299871954 - t * 0.0624753536));
+    const float middle = 0.24153341 + t * (0.209711308 + t * (-0.0452392811 + t * high));
 
-    return exponential(-x * x) * t * (0.282076981 + t * (0.282564838 + t * (0.24153341 + t * (0.209711308 + t * high))));
+    return exponential(-x * x) * t * (0.282076981 + t * (0.282564838 + t * middle));
 }
 
 float error_function(float x)
 {
     const float q = x * x;
-    const float series = 1.12837917 * x * (1 - q * (1. / 3 - q * (1. / 10 - q * (1. / 42 - q * (1. / 216 - q / 1320)))));
+    const float series = 1 - q * (1. / 3 - q * (1. / 10 - q * (1. / 42 - q * (1. / 216 - q / 1320))));
 
-    return abs(x) < 0.5 ? series : with_sign_of(1 - error_tail(x), x);
+    return abs(x) < 0.5 ? 1.12837917 * x * series : with_sign_of(1 - error_tail(x), x);
 }
 
 float sigmoid(float x)

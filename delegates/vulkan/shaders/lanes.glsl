@@ -6,7 +6,9 @@ const int TEAMS = int(gl_WorkGroupSize.x) / team;
 
 int member()
 {
-    return is_interleaved != 0 ? quotient(int(gl_LocalInvocationID.x), TEAMS) : remainder(int(gl_LocalInvocationID.x), team);
+    const int local = int(gl_LocalInvocationID.x);
+
+    return is_interleaved != 0 ? quotient(local, TEAMS) : remainder(local, team);
 }
 
 int lane()

@@ -81,5 +81,6 @@ void main()
     const int i = thread();
 
     if (i < count)
-        results[i] = apply(xs[locate(i, dims, x_strides)], function >= HS_VK_ADD ? ys[locate(i, dims, y_strides)] : 0);
+        results[i] = apply(xs[locate(i, dims, x_strides)],
+                           function >= HS_VK_ADD ? ys[locate(i, dims, y_strides)] : 0);
 }

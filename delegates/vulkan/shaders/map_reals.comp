@@ -81,6 +81,8 @@ void main()
 
     if (function == HS_VK_WHERE)
         results[i] = x != 0 ? y : zs[locate(i, dims, z_strides)];
+    else if (function == HS_VK_TO_REAL)
+        results[i] = floatBitsToInt(float(x));
     else
-        results[i] = function == HS_VK_TO_REAL ? floatBitsToInt(float(x)) : word_for(intBitsToFloat(x), intBitsToFloat(y));
+        results[i] = word_for(intBitsToFloat(x), intBitsToFloat(y));
 }

@@ -1,8 +1,8 @@
 // product.glsl - Conv and MatMul, as tiled matrix products. A MatMul is a window of one tap.
 //
-// The left matrix has a row for each output pixel and a term for each tap and input channel. It is never written
-// out, but gathered as it is needed. The right matrix is [term, filter]. A workgroup computes one tile of the
-// result, and each of its threads up to 8 by 4 elements of that, in registers.
+// The left matrix has a row for each output pixel and a term for each tap and input channel. It is never
+// written out, but gathered as it is needed. The right matrix is [term, filter]. A workgroup computes one
+// tile of the result, and each of its threads up to 8 by 4 elements of that, in registers.
 
 HS_VK_PRODUCT_FIELDS
 #include "window.glsl"

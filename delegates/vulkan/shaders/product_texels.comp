@@ -1,4 +1,4 @@
-// A product whose threads read their operands as texels, for a device whose shared memory is no faster than that.
+// A product whose threads read their operands as texels, for a device whose shared memory is no faster.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"

@@ -20,8 +20,10 @@ float term(float x, int stage, float most)
 void main()
 {
     const float most = fold(HS_VK_MAX, ITSELF, 0), sum = fold(HS_VK_ADD, BELOW_TOP, most);
-    const float log_sum = function == HS_VK_LOG_SOFTMAX ? log_one_plus(sum + (fold(HS_VK_ADD, AT_TOP, most) - 1)) : 0;
-    const bool is_undefined = is_nan(most) || is_infinite(most), is_masked = is_infinite(most) && has_sign(most);
+    const float ties = function == HS_VK_LOG_SOFTMAX ? fold(HS_VK_ADD, AT_TOP, most) - 1 : 0;
+    const float log_sum = log_one_plus(sum + ties);
+    const bool is_undefined = is_nan(most) || is_infinite(most);
+    const bool is_masked = is_infinite(most) && has_sign(most);
 
     for (int i = member(); i < length_here(); i += team) {
         const float below = xs[place_of(i)] - most;

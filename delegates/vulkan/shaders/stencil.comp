@@ -1,5 +1,5 @@
-// One thread for each result: pools, OverlapAdd, and convolutions whose groups are too thin for tiles. Their weights
-// are [tap, depth, out channel].
+// One thread for each result: pools, OverlapAdd, and convolutions whose groups are too thin for tiles.
+// Their weights are [tap, depth, out channel].
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
@@ -41,14 +41,14 @@ float overlap(int pixel, int channel)
 
 float pool(int pixel, int channel)
 {
-    const ivec3 origin = origin_of(pixel);
+    const ivec3 origin = origin_of(pixel), padded_end = SPATIAL(in_sizes) + SPATIAL(after);
     float total = function == HS_VK_MAX ? -INFINITY : 0;
     int counted = 0;
 
     for (int tap = 0; tap < volume(SPATIAL(taps)); tap++) {
         const ivec3 at = origin + reach_of(tap);
 
-        if (function == HS_VK_PADDED_MEAN ? all(lessThan(at, SPATIAL(in_sizes) + SPATIAL(after))) : is_inside(at))
+        if (function == HS_VK_PADDED_MEAN ? all(lessThan(at, padded_end)) : is_inside(at))
             counted++;
         if (is_inside(at)) {
             const float x = xs[place_of(pixel, at) + channel];

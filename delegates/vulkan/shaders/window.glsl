@@ -16,8 +16,9 @@ int volume(ivec3 sizes)
 
 ivec3 coordinates(int index, ivec3 sizes)
 {
-    return ivec3(remainder(quotient(index, sizes.y * sizes.z), sizes.x), remainder(quotient(index, sizes.z), sizes.y),
-                 remainder(index, sizes.z));
+    const int row = quotient(index, sizes.z), plane = quotient(row, sizes.y);
+
+    return ivec3(remainder(plane, sizes.x), remainder(row, sizes.y), remainder(index, sizes.z));
 }
 
 // Where the first tap of an output pixel's window falls.
