@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "api/face.h"
 #include "api/tensor_text.h"
 
 static hs_tensor value_of(const hs_port *port)
@@ -49,10 +50,10 @@ int hs_lone_input(const hs_signature *signature)
     int lone = -1, count = 0;
 
     for (int i = 0; i < signature->input_count; i++) {
-        if (!signature->inputs[i].baked) {
+        if (!hs_is_optional(&signature->inputs[i])) {
             lone = i;
             count++;
         }
     }
-    return count == 1 ? lone : -1;
+    return count == 1 ? lone : signature->input_count == 1 && !signature->inputs->baked ? 0 : -1;
 }

@@ -16,7 +16,7 @@ hs_status hs_baked_check(const hs_port *port, const hs_tensor *given, hs_error *
 
 /* Checks each baked input that has data, and lends the model's own value to each that has none. */
 hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_signature *signature, hs_error *err);
-/* The only input that must be given, or -1. */
+/* The only input that must be given, or the only one that there is; or -1. */
 int hs_lone_input(const hs_signature *signature);
 
 #endif

@@ -6,7 +6,6 @@
 #include "api/text.h"
 
 enum {
-    MAX_DEPTH = 64,
     MAX_ENVELOPE_BYTES = 1 << 20, /* jansson needs up to twenty times its text */
 };
 
@@ -20,6 +19,7 @@ enum {
 /* The scan only follows strings and brackets. Judging the syntax is left to jansson. */
 struct scan {
     hs_protocol protocol;
+    int max_depth;
     const char *text;
     size_t length, at;
     size_t copied; /* the text before this is in `rest` or in a span */
@@ -149,8 +149,10 @@ static hs_status separate(struct scan *scan, hs_error *err)
             input += under_inputs && depth == IN_INPUT_LIST;
         } else if (byte == ']' || byte == '}') {
             depth--;
-        } else if ((byte == '[' || byte == '{') && ++depth > MAX_DEPTH) {
-            hs_error_set(err, HS_INVALID, "the JSON is nested more than %d deep", MAX_DEPTH);
+        } else if ((byte == '[' || byte == '{') && ++depth > scan->max_depth) {
+            hs_error_set(err, HS_INVALID,
+                         "the JSON is nested more than %d deep (the server's max_json_depth)",
+                         scan->max_depth);
             return hs_error_locate(err, scan->text, start);
         }
         if (scan->rest.length + (scan->at - scan->copied) > MAX_ENVELOPE_BYTES)
@@ -183,13 +185,16 @@ static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_err
 }
 
 hs_status hs_envelope_parse(hs_envelope *envelope, hs_protocol protocol, const char *text, size_t length,
-                            hs_error *err)
+                            int max_depth, hs_error *err)
 {
     *envelope = (hs_envelope){.text = text};
     HS_TRY(hs_text_skip_mark(&envelope->text, &length, err));
 
-    struct scan scan = {
-        .protocol = protocol, .text = envelope->text, .length = length, .spans = &envelope->spans};
+    struct scan scan = {.protocol = protocol,
+                        .max_depth = max_depth,
+                        .text = envelope->text,
+                        .length = length,
+                        .spans = &envelope->spans};
     hs_status status = separate(&scan, err);
 
     if (status == HS_OK)

@@ -16,6 +16,10 @@ typedef enum hs_protocol {
     HS_V1,
 } hs_protocol;
 
+enum {
+    HS_USUAL_JSON_DEPTH = 64,
+};
+
 /* Where inputs[input].data is in the text. In v1 `input` is 0. */
 typedef struct hs_data_span {
     size_t input, offset, length;
@@ -29,7 +33,7 @@ typedef struct hs_envelope {
 
 /* Messages give the line and column in `text`. The envelope needs hs_envelope_free even if this fails. */
 hs_status hs_envelope_parse(hs_envelope *envelope, hs_protocol protocol, const char *text, size_t length,
-                            hs_error *err);
+                            int max_depth, hs_error *err);
 /* NULL if that input has no "data". */
 const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input);
 void hs_envelope_free(hs_envelope *envelope);

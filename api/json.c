@@ -69,6 +69,14 @@ void hs_json_put(json_t **object, const char *key, json_t *value)
     }
 }
 
+void hs_json_put_text(json_t **object, const char *key, json_t *value)
+{
+    json_t *mended = hs_json_text(key);
+
+    hs_json_put(object, json_string_value(mended), value);
+    json_decref(mended);
+}
+
 static int append_dumped(const char *text, size_t length, void *out)
 {
     hs_buffer_append(out, text, length);

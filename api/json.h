@@ -20,6 +20,8 @@ json_t *hs_json_ports(const hs_port *ports, int count);
 /* Each takes `value`'s reference. On failure the container is released and becomes NULL. */
 void hs_json_push(json_t **array, json_t *value);
 void hs_json_put(json_t **object, const char *key, json_t *value);
+/* The same, for a key of any bytes. */
+void hs_json_put_text(json_t **object, const char *key, json_t *value);
 /* Takes `value`'s reference, and appends it as compact text. `flags` are jansson's. */
 void hs_json_write(hs_buffer *out, json_t *value, size_t flags);
 

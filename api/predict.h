@@ -11,8 +11,7 @@
 #include "api/response.h"
 
 /* The request needs hs_request_free even if this fails. */
-hs_status hs_predict_decode(hs_request *request, const hs_signature *signature, hs_request_body body,
-                            hs_error *err);
+hs_status hs_predict_decode(hs_request *request, const hs_face *model, hs_request_body body, hs_error *err);
 hs_reply hs_predict_encode(const hs_response *response);
 
 #endif

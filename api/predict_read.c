@@ -112,6 +112,8 @@ static hs_status read_tensor(struct reader *r, int index)
         return hs_cursor_mismatch(&r->cursor, "a number or nested arrays of them", r->err);
     if (r->row == 0)
         HS_TRY(allocate(r, index));
+    else if (tensor->dtype == HS_NO_DTYPE)
+        return hs_fail(r->err, HS_INVALID, "the first instance left it to its default, so all must");
 
     const hs_tensor part = r->rows ? hs_tensor_row(tensor, r->row) : *tensor;
 
@@ -300,7 +302,7 @@ static hs_status read_root(struct reader *r)
     else
         HS_TRY(r->lone >= 0 ? read_port(r, r->lone) : refuse_unnamed(r));
     for (int i = 0; i < r->signature->input_count; i++)
-        if (!r->given[i] && !r->signature->inputs[i].baked)
+        if (!r->given[i] && (!hs_is_optional(&r->signature->inputs[i]) || r->inputs->tensors[i].data))
             return hs_refuse_missing(&r->signature->inputs[i], r->err);
     return HS_OK;
 }
@@ -363,7 +365,7 @@ static hs_status decode(hs_request *request, const hs_signature *signature, hs_r
     if (body.json_length != HS_ALL_JSON && body.json_length != body.length)
         return hs_fail(err, HS_INVALID,
                        ":predict takes only JSON; binary tensors go to /v2/models/NAME/infer");
-    HS_TRY(hs_envelope_parse(envelope, HS_V1, body.bytes, body.length, err));
+    HS_TRY(hs_envelope_parse(envelope, HS_V1, body.bytes, body.length, body.max_depth, err));
     request->in_rows = json_object_get(envelope->root, "instances") != NULL;
     if (request->in_rows == (json_object_get(envelope->root, "inputs") != NULL))
         return hs_fail(err, HS_INVALID,
@@ -374,14 +376,13 @@ static hs_status decode(hs_request *request, const hs_signature *signature, hs_r
     return hs_baked_settle(&request->inputs, signature, err);
 }
 
-hs_status hs_predict_decode(hs_request *request, const hs_signature *signature, hs_request_body body,
-                            hs_error *err)
+hs_status hs_predict_decode(hs_request *request, const hs_face *model, hs_request_body body, hs_error *err)
 {
     hs_envelope envelope = {0};
 
     *request = (hs_request){0};
 
-    const hs_status status = decode(request, signature, body, &envelope, err);
+    const hs_status status = decode(request, model->signature, body, &envelope, err);
 
     hs_envelope_free(&envelope);
     return status;

@@ -75,7 +75,7 @@ static void write_tree(const struct writer *w, const hs_tree *tree)
 
 static void write_root(const struct writer *w)
 {
-    const hs_signature *signature = w->response->signature;
+    const hs_signature *signature = w->response->model->signature;
 
     if (signature->output_tree) {
         write_tree(w, signature->output_tree);
@@ -94,7 +94,7 @@ static void write_root(const struct writer *w)
 static void write_predictions(struct writer *w)
 {
     const size_t rows =
-        w->response->signature->output_count ? (size_t)w->response->outputs->shape.dims[0] : 0;
+        w->response->model->signature->output_count ? (size_t)w->response->outputs->shape.dims[0] : 0;
 
     hs_buffer_append_text(w->out, "[");
     for (; w->row < rows; w->row++) {
@@ -118,7 +118,7 @@ static size_t empty_array_count(hs_shape shape)
 static hs_status check_writable(const hs_response *response, int index, hs_error *err)
 {
     const hs_shape *shape = &response->outputs[index].shape, *first = &response->outputs->shape;
-    const hs_port *ports = response->signature->outputs;
+    const hs_port *ports = response->model->signature->outputs;
 
     if (empty_array_count(*shape) > MAX_EMPTY_ARRAYS)
         return hs_fail(err, HS_TOO_LARGE, "output \"%s\" has shape %s, which is over %d empty arrays; use v2",
@@ -138,7 +138,7 @@ hs_reply hs_predict_encode(const hs_response *response)
     struct writer w = {&reply.body, response};
     hs_error err;
 
-    for (int i = 0; i < response->signature->output_count; i++)
+    for (int i = 0; i < response->model->signature->output_count; i++)
         if (check_writable(response, i, &err) != HS_OK)
             return hs_reply_error(&err);
     if (response->request->in_rows) {

@@ -1,6 +1,6 @@
 #include "api/reply.h"
 
-static hs_http_status http_status(hs_status status)
+hs_http_status hs_http_status_of(hs_status status)
 {
     switch (status) {
     case HS_INVALID:
@@ -31,7 +31,12 @@ hs_reply hs_reply_json(hs_http_status status, json_t *document)
     return reply;
 }
 
+hs_reply hs_reply_refusal(hs_http_status status, const char *message)
+{
+    return hs_reply_json(status, json_pack("{so}", "error", hs_json_text(message)));
+}
+
 hs_reply hs_reply_error(const hs_error *err)
 {
-    return hs_reply_json(http_status(err->status), json_pack("{so}", "error", hs_json_text(err->message)));
+    return hs_reply_refusal(hs_http_status_of(err->status), err->message);
 }

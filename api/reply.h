@@ -14,9 +14,13 @@
 typedef enum hs_http_status {
     HS_HTTP_OK = 200,
     HS_HTTP_BAD_REQUEST = 400,
+    HS_HTTP_NO_CREDENTIALS = 401,
+    HS_HTTP_FORBIDDEN = 403,
     HS_HTTP_NOT_FOUND = 404,
     HS_HTTP_WRONG_METHOD = 405,
+    HS_HTTP_SLOW_SENDER = 408,
     HS_HTTP_TOO_LARGE = 413,
+    HS_HTTP_CLIENT_LEFT = 499, /* as nginx has it, for metrics and logs */
     HS_HTTP_INTERNAL = 500,
     HS_HTTP_UNAVAILABLE = 503,
     HS_HTTP_DEADLINE = 504,
@@ -25,14 +29,18 @@ typedef enum hs_http_status {
 typedef struct hs_reply {
     hs_http_status status;
     const char *content_type;
+    const char *coding; /* NULL unless the body is compressed */
     const char *allow;  /* for a 405 */
     size_t json_length; /* 0 unless binary tensors follow */
     hs_buffer body;
 } hs_reply;
 
+hs_http_status hs_http_status_of(hs_status status);
+
 /* Takes `document`'s reference. */
 hs_reply hs_reply_json(hs_http_status status, json_t *document);
-/* {"error": "..."} */
+/* Both give {"error": "..."}. */
 hs_reply hs_reply_error(const hs_error *err);
+hs_reply hs_reply_refusal(hs_http_status status, const char *message);
 
 #endif

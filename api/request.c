@@ -1,6 +1,7 @@
 #include "api/request.h"
 
 #include <inttypes.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -15,6 +16,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "binary tensors are us
 
 struct decoder {
     hs_request *request;
+    const hs_face *model;
     const hs_signature *signature;
     hs_envelope envelope;
     const char *binary; /* what no input has taken yet */
@@ -40,15 +42,12 @@ static hs_status bad_field(hs_error *err, const char *key, const char *wanted, c
 /* Unknown parameters are ignored, but not those that would have changed the answer. */
 static hs_status read_parameters(const json_t *owner, const json_t **out, hs_error *err)
 {
-    static const char *const unsupported[] = {"classification", "shared_memory_region"};
-
     *out = optional(owner, "parameters");
     if (*out && !json_is_object(*out))
         return bad_field(err, "parameters", "an object", *out);
-    for (size_t i = 0; i < HS_COUNT_OF(unsupported); i++)
-        if (optional(*out, unsupported[i]))
-            return hs_fail(err, HS_UNSUPPORTED, "the parameter \"%s\" is not supported by this version",
-                           unsupported[i]);
+    if (optional(*out, "shared_memory_region"))
+        return hs_fail(err, HS_UNSUPPORTED,
+                       "the parameter \"shared_memory_region\" is not supported; send binary tensors");
     return HS_OK;
 }
 
@@ -66,6 +65,16 @@ static hs_status read_flag(const json_t *owner, const char *key, bool *flag, hs_
     if (value)
         *flag = json_is_true(value);
     return HS_OK;
+}
+
+/* Gives 0 if the parameter is absent. */
+static hs_status read_count(const json_t *owner, const char *key, const char *wanted, int64_t *out,
+                            hs_error *err)
+{
+    const json_t *value = optional(optional(owner, "parameters"), key);
+
+    *out = 0;
+    return !value || hs_json_read_size(value, out) ? HS_OK : bad_field(err, key, wanted, value);
 }
 
 static hs_status find_port(const json_t *item, hs_names ports, int *out_index, hs_error *err)
@@ -135,11 +144,30 @@ static hs_status check_bools(const unsigned char *bytes, size_t count, hs_error 
     return HS_OK;
 }
 
-static hs_status read_binary(struct decoder *decoder, int index, const json_t *size)
+/* The body has enough bytes left. */
+static hs_status take_binary(struct decoder *decoder, int index)
 {
     hs_tensor_list *inputs = &decoder->request->inputs;
     hs_tensor *tensor = &inputs->tensors[index];
     const char *source = decoder->binary;
+    size_t bytes = hs_tensor_bytes(tensor);
+
+    decoder->binary += bytes;
+    decoder->binary_length -= bytes;
+    if (tensor->dtype == HS_BOOL)
+        HS_TRY(check_bools((const unsigned char *)source, bytes, decoder->err));
+    if ((uintptr_t)source % hs_dtype_size(tensor->dtype) == 0) {
+        tensor->data = (void *)source;
+        return HS_OK;
+    }
+    HS_TRY(hs_tensor_list_allocate(inputs, index, decoder->err));
+    memcpy(tensor->data, source, bytes);
+    return HS_OK;
+}
+
+static hs_status read_binary(struct decoder *decoder, int index, const json_t *size)
+{
+    const hs_tensor *tensor = &decoder->request->inputs.tensors[index];
     size_t bytes = hs_tensor_bytes(tensor);
     int64_t declared;
 
@@ -153,17 +181,7 @@ static hs_status read_binary(struct decoder *decoder, int index, const json_t *s
                        "binary_data_size is %zu, but only %zu bytes are left after the JSON, whose length "
                        "is given by " HS_JSON_LENGTH_HEADER,
                        bytes, decoder->binary_length);
-    decoder->binary += bytes;
-    decoder->binary_length -= bytes;
-    if (tensor->dtype == HS_BOOL)
-        HS_TRY(check_bools((const unsigned char *)source, bytes, decoder->err));
-    if ((uintptr_t)source % hs_dtype_size(tensor->dtype) == 0) {
-        tensor->data = (void *)source;
-        return HS_OK;
-    }
-    HS_TRY(hs_tensor_list_allocate(inputs, index, decoder->err));
-    memcpy(tensor->data, source, bytes);
-    return HS_OK;
+    return take_binary(decoder, index);
 }
 
 static bool is_null(const hs_envelope *envelope, const hs_data_span *span)
@@ -201,7 +219,8 @@ static hs_status check_complete(const struct decoder *decoder)
 {
     HS_TRY(hs_baked_settle(&decoder->request->inputs, decoder->signature, decoder->err));
     for (int i = 0; i < decoder->signature->input_count; i++)
-        if (decoder->request->inputs.tensors[i].dtype == HS_NO_DTYPE)
+        if (decoder->request->inputs.tensors[i].dtype == HS_NO_DTYPE &&
+            !decoder->signature->inputs[i].has_default)
             return hs_refuse_missing(&decoder->signature->inputs[i], decoder->err);
     if (decoder->binary_length > 0)
         return hs_fail(decoder->err, HS_INVALID,
@@ -218,7 +237,6 @@ static hs_status read_inputs(struct decoder *decoder)
     if (!json_is_array(list))
         return bad_field(decoder->err, "inputs",
                          "a list of objects with \"name\", \"datatype\", \"shape\" and \"data\"", list);
-    HS_TRY(hs_tensor_list_init(&decoder->request->inputs, signature->input_count, decoder->err));
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
         int index;
@@ -237,15 +255,17 @@ static hs_status want_output(struct decoder *decoder, const json_t *item)
 {
     hs_request *request = decoder->request;
     bool binary = request->binary;
+    int64_t classes;
     int index;
 
     HS_TRY(find_port(item, HS_OUTPUT_NAMES(decoder->signature), &index, decoder->err));
     HS_TRY(read_flag(item, "binary_data", &binary, decoder->err));
+    HS_TRY(read_count(item, "classification", "a number of classes", &classes, decoder->err));
     for (int i = 0; i < request->wanted_count; i++)
         if (request->wanted[i].index == index)
             return hs_fail(decoder->err, HS_INVALID, "output \"%s\" is asked for twice",
                            decoder->signature->outputs[index].name);
-    request->wanted[request->wanted_count++] = (hs_wanted_output){index, binary};
+    request->wanted[request->wanted_count++] = (hs_wanted_output){index, binary, (size_t)classes};
     return HS_OK;
 }
 
@@ -268,7 +288,83 @@ static hs_status read_outputs(struct decoder *decoder)
     return HS_OK;
 }
 
+/* Raw requests: the body is one tensor's bytes, and nothing else */
+
+/* The one axis whose size is left to the body's length, or -1. */
+static hs_status find_open_axis(const hs_port *port, const hs_shape *shape, int *out, hs_error *err)
+{
+    *out = -1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->dims[axis] != HS_UNKNOWN)
+            continue;
+        if (*out >= 0)
+            return hs_fail(err, HS_INVALID, "input \"%s\" has shape %s, and a length can tell only one dim",
+                           port->name, hs_shape_text(&port->shape).text);
+        *out = axis;
+    }
+    return HS_OK;
+}
+
+static hs_status shape_from_length(const struct decoder *decoder, const hs_port *port, hs_shape *shape)
+{
+    const size_t length = decoder->binary_length;
+    size_t unit;
+    int open;
+
+    *shape = port->shape.rank == HS_UNKNOWN ? (hs_shape){1, {HS_UNKNOWN}} : port->shape;
+    if (decoder->model->max_batch_size > 0)
+        shape->dims[0] = 1;
+    /* A program does not say which of its axes vary, so all but the first keep their bounds. */
+    for (int axis = 1; port->is_bounded && axis < shape->rank; axis++)
+        shape->dims[axis] = port->bounds.dims[axis];
+    HS_TRY(find_open_axis(port, shape, &open, decoder->err));
+    if (open >= 0)
+        shape->dims[open] = 1;
+    HS_TRY(hs_shape_bytes(shape, port->dtype, &unit, decoder->err));
+    if (open >= 0 ? unit == 0 || length % unit != 0 : length != unit)
+        return hs_fail(decoder->err, HS_INVALID,
+                       "the body has %zu bytes, but input \"%s\", %s %s, takes %s%zu", length, port->name,
+                       hs_dtype_name(port->dtype), hs_shape_text(&port->shape).text,
+                       open >= 0 ? "a multiple of " : "", unit);
+    if (open >= 0)
+        shape->dims[open] = (int64_t)(length / unit);
+    return HS_OK;
+}
+
+static hs_status read_raw(struct decoder *decoder)
+{
+    const int index = hs_lone_input(decoder->signature);
+
+    if (index < 0)
+        return hs_fail(decoder->err, HS_INVALID, "it holds one tensor, but the model has %d inputs",
+                       decoder->signature->input_count);
+
+    const hs_port *port = &decoder->signature->inputs[index];
+    hs_tensor *tensor = &decoder->request->inputs.tensors[index];
+
+    decoder->request->binary = true;
+    tensor->dtype = port->dtype;
+    HS_TRY(shape_from_length(decoder, port, &tensor->shape));
+    HS_TRY(take_binary(decoder, index));
+    return check_complete(decoder);
+}
+
 /* The whole */
+
+size_t hs_body_padding(size_t json_length)
+{
+    return json_length == HS_ALL_JSON ? 0 : -json_length % alignof(max_align_t);
+}
+
+static hs_status read_timeout(struct decoder *decoder)
+{
+    int64_t microseconds;
+
+    HS_TRY(read_count(decoder->envelope.root, "timeout", "a whole number of microseconds", &microseconds,
+                      decoder->err));
+    decoder->request->timeout_us = (uint64_t)microseconds;
+    return HS_OK;
+}
 
 static hs_status read_id(struct decoder *decoder)
 {
@@ -290,24 +386,26 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
     if (json_length > body.length)
         return hs_fail(decoder->err, HS_INVALID, HS_JSON_LENGTH_HEADER " is %zu, but the body has %zu bytes",
                        json_length, body.length);
-    if (json_length == 0)
-        return hs_fail(decoder->err, HS_UNSUPPORTED,
-                       "raw binary requests (" HS_JSON_LENGTH_HEADER ": 0) are not supported by this "
-                       "version; put JSON that describes the inputs before their bytes");
     decoder->binary = body.bytes + json_length;
     decoder->binary_length = body.length - json_length;
-    HS_TRY(hs_envelope_parse(&decoder->envelope, HS_V2, body.bytes, json_length, decoder->err));
+    HS_TRY(hs_tensor_list_init(&decoder->request->inputs, decoder->signature->input_count, decoder->err));
+    if (json_length == 0)
+        return read_raw(decoder) == HS_OK
+                   ? HS_OK
+                   : hs_error_prefix(decoder->err, "a raw request (" HS_JSON_LENGTH_HEADER ": 0)");
+    HS_TRY(
+        hs_envelope_parse(&decoder->envelope, HS_V2, body.bytes, json_length, body.max_depth, decoder->err));
     if (!json_is_object(decoder->envelope.root))
         return hs_json_mismatch(decoder->err, "an object with \"inputs\"", decoder->envelope.root);
     HS_TRY(read_id(decoder));
+    HS_TRY(read_timeout(decoder));
     HS_TRY(read_outputs(decoder));
     return read_inputs(decoder);
 }
 
-hs_status hs_request_decode(hs_request *request, const hs_signature *signature, hs_request_body body,
-                            hs_error *err)
+hs_status hs_request_decode(hs_request *request, const hs_face *model, hs_request_body body, hs_error *err)
 {
-    struct decoder decoder = {.request = request, .signature = signature, .err = err};
+    struct decoder decoder = {.request = request, .model = model, .signature = model->signature, .err = err};
 
     *request = (hs_request){0};
 

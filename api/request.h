@@ -7,7 +7,9 @@
 #ifndef HS_API_REQUEST_H
 #define HS_API_REQUEST_H
 
+#include "api/coding.h"
 #include "api/envelope.h"
+#include "api/face.h"
 #include "api/tensor_list.h"
 
 #define HS_ALL_JSON SIZE_MAX
@@ -16,25 +18,31 @@ typedef struct hs_request_body {
     const char *bytes;
     size_t length;
     size_t json_length; /* as the client declared it, or HS_ALL_JSON */
+    hs_coding coding;   /* the decoders take only HS_IDENTITY */
+    int max_depth;      /* of the JSON around its tensors */
 } hs_request_body;
 
 typedef struct hs_wanted_output {
     int index; /* in the signature */
     bool binary;
+    size_t classes; /* how many of its greatest elements are wanted in its place, or 0 */
 } hs_wanted_output;
 
 typedef struct hs_request {
     json_t *id;            /* NULL if there is none */
-    hs_tensor_list inputs; /* in the signature's order */
+    hs_tensor_list inputs; /* in the signature's order; one that is left to its default has no type */
+    uint64_t timeout_us;   /* 0 if there is none */
     hs_wanted_output *wanted;
     int wanted_count; /* 0 means every output, in the model's order */
     bool binary;      /* for the outputs that do not say */
     bool in_rows;     /* it came as v1's "instances" */
 } hs_request;
 
+/* What must come before a body's bytes, for the binary tensors after its JSON to be aligned. */
+size_t hs_body_padding(size_t json_length);
+
 /* The request needs hs_request_free even if this fails. */
-hs_status hs_request_decode(hs_request *request, const hs_signature *signature, hs_request_body body,
-                            hs_error *err);
+hs_status hs_request_decode(hs_request *request, const hs_face *model, hs_request_body body, hs_error *err);
 void hs_request_free(hs_request *request);
 /* Says what a request lacks, and gives HS_INVALID. */
 hs_status hs_refuse_missing(const hs_port *input, hs_error *err);

@@ -2,13 +2,11 @@
 #ifndef HS_API_RESPONSE_H
 #define HS_API_RESPONSE_H
 
-#include "api/metadata.h"
 #include "api/request.h"
 
 /* Everything is borrowed for the call. */
 typedef struct hs_response {
-    hs_model_id model;
-    const hs_signature *signature;
+    const hs_face *model;
     const hs_request *request;
     const char *variant;
     const hs_tensor *outputs; /* all of them, in the signature's order */

@@ -4,26 +4,33 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* "[/versions/{version}]" may be left out. */
 static const struct route_row {
     const char *method, *pattern;
     hs_action action;
+    hs_role role;
 } routes[] = {
-    {"POST", "/v2/models/{model}/infer", HS_MODEL_INFER},
-    {"POST", "/v2/models/{model}/versions/{version}/infer", HS_MODEL_INFER},
-    {"GET", "/v2/models/{model}/ready", HS_MODEL_READY},
-    {"GET", "/v2/models/{model}/versions/{version}/ready", HS_MODEL_READY},
-    {"GET", "/v2/models/{model}", HS_MODEL_METADATA},
-    {"GET", "/v2/models/{model}/versions/{version}", HS_MODEL_METADATA},
-    {"GET", "/v2/models", HS_MODEL_LIST},
-    {"GET", "/v2/health/live", HS_SERVER_LIVE},
-    {"GET", "/v2/health/ready", HS_SERVER_READY},
-    {"GET", "/v2", HS_SERVER_METADATA},
-    {"POST", "/v1/models/{model}:predict", HS_MODEL_PREDICT},
-    {"POST", "/v1/models/{model}/versions/{version}:predict", HS_MODEL_PREDICT},
-    {"GET", "/v1/models/{model}", HS_MODEL_STATUS},
-    {"GET", "/v1/models/{model}/versions/{version}", HS_MODEL_STATUS},
-    {"GET", "/v1/models", HS_MODEL_LIST},
-    {"GET", "/metrics", HS_METRICS},
+    {"POST", "/v2/models/{model}[/versions/{version}]/infer", HS_MODEL_INFER, HS_CLIENT},
+    {"GET", "/v2/health/live", HS_SERVER_LIVE, HS_ANYONE},
+    {"GET", "/v2/health/ready", HS_SERVER_READY, HS_ANYONE},
+    {"GET", "/v2", HS_SERVER_METADATA, HS_CLIENT},
+    {"GET", "/v2/models", HS_MODEL_LIST, HS_CLIENT},
+    {"GET", "/v2/models/stats", HS_SERVER_STATISTICS, HS_CLIENT},
+    {"GET", "/v2/models/{model}[/versions/{version}]", HS_MODEL_METADATA, HS_CLIENT},
+    {"GET", "/v2/models/{model}[/versions/{version}]/ready", HS_MODEL_READY, HS_ANYONE},
+    {"GET", "/v2/models/{model}[/versions/{version}]/config", HS_MODEL_CONFIG, HS_CLIENT},
+    {"GET", "/v2/models/{model}[/versions/{version}]/stats", HS_MODEL_STATISTICS, HS_CLIENT},
+    {"GET", "/v2/models/{model}[/versions/{version}]/variants", HS_MODEL_VARIANTS, HS_CLIENT},
+    {"POST", "/v2/repository/index", HS_REPOSITORY_INDEX, HS_CLIENT},
+    {"POST", "/v2/repository/models/{model}/load", HS_REPOSITORY_LOAD, HS_ADMIN},
+    {"POST", "/v2/repository/models/{model}/unload", HS_REPOSITORY_UNLOAD, HS_ADMIN},
+    {"POST", "/v1/models/{model}[/versions/{version}]:predict", HS_MODEL_PREDICT, HS_CLIENT},
+    {"GET", "/v1/models", HS_MODEL_LIST, HS_CLIENT},
+    {"GET", "/v1/models/{model}[/versions/{version}]", HS_MODEL_STATUS, HS_CLIENT},
+    {"GET", "/v1/models/{model}[/versions/{version}]/metadata", HS_MODEL_SIGNATURE, HS_CLIENT},
+    {"GET", "/metrics", HS_METRICS, HS_MONITOR},
+    {"GET", "/openapi.json", HS_OPENAPI, HS_CLIENT},
+    {"GET", "/", HS_SERVER_ALIVE, HS_ANYONE},
 };
 
 /* Decodes one segment, up to its last colon if a verb follows, and steps over it. Fails on what no name can
@@ -50,21 +57,34 @@ static bool take_segment(const char **cursor, bool has_verb, char out[HS_MAX_NAM
     return length > 0;
 }
 
-static bool matches(const char *pattern, const char *path, hs_route *route)
+/* Steps over the bracket of an optional part, or over all of it. */
+static const char *past_brackets(const char *pattern, bool takes_optional)
+{
+    if (*pattern == '[' && !takes_optional)
+        pattern = strchr(pattern, ']');
+    return pattern + (*pattern == '[' || *pattern == ']');
+}
+
+static bool matches_as(const char *pattern, bool takes_optional, const char *path, hs_route *route)
 {
     route->model[0] = route->version[0] = '\0';
-    for (; *pattern; pattern++) {
+    while (*pattern) {
         if (*pattern == '{') {
             bool is_model = strncmp(pattern, "{model}", strlen("{model}")) == 0;
 
-            pattern = strchr(pattern, '}');
-            if (!take_segment(&path, pattern[1] == ':', is_model ? route->model : route->version))
+            pattern = past_brackets(strchr(pattern, '}') + 1, takes_optional);
+            if (!take_segment(&path, *pattern == ':', is_model ? route->model : route->version))
                 return false;
-        } else if (*pattern != *path++) {
+        } else if (*pattern++ != *path++) {
             return false;
         }
     }
     return *path == '\0' || strcmp(path, "/") == 0;
+}
+
+static bool matches(const char *pattern, const char *path, hs_route *route)
+{
+    return matches_as(pattern, false, path, route) || matches_as(pattern, true, path, route);
 }
 
 static hs_reply wrong_method(const struct route_row *row, const char *method, const char *path)
@@ -85,9 +105,12 @@ static hs_reply no_route(const char *path)
     hs_error err;
 
     hs_error_set(&err, HS_NOT_FOUND, "there is no route %.200s; the routes are ", path);
-    for (size_t i = 0; i < HS_COUNT_OF(routes); i++)
-        if (!strstr(routes[i].pattern, "{version}"))
-            hs_error_append(&err, "%s%s %s", i ? ", " : "", routes[i].method, routes[i].pattern);
+    for (size_t i = 0; i < HS_COUNT_OF(routes); i++) {
+        const char *pattern = routes[i].pattern, *optional = strchrnul(pattern, '[');
+
+        hs_error_append(&err, "%s%s %.*s%s", i ? ", " : "", routes[i].method, (int)(optional - pattern),
+                        pattern, past_brackets(optional, false));
+    }
     return hs_reply_error(&err);
 }
 
@@ -102,6 +125,7 @@ bool hs_route_find(const char *method, const char *path, hs_route *out, hs_reply
         if (routes[i].action == HS_MODEL_STATUS && strcmp(wanted, "POST") == 0)
             break;
         out->action = routes[i].action;
+        out->role = routes[i].role;
         if (strcmp(routes[i].method, wanted) == 0)
             return true;
         *out_refusal = wrong_method(&routes[i], method, path);

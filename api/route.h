@@ -11,19 +11,38 @@ enum {
 typedef enum hs_action {
     HS_SERVER_METADATA,
     HS_SERVER_LIVE,
+    HS_SERVER_ALIVE,
     HS_SERVER_READY,
+    HS_SERVER_STATISTICS,
+    HS_OPENAPI,
+    HS_METRICS,
     HS_MODEL_LIST,
     HS_MODEL_METADATA,
+    HS_MODEL_SIGNATURE,
+    HS_MODEL_CONFIG,
     HS_MODEL_READY,
     HS_MODEL_STATUS,
+    HS_MODEL_STATISTICS,
+    HS_MODEL_VARIANTS,
     HS_MODEL_INFER,
     HS_MODEL_PREDICT,
-    HS_METRICS,
+    HS_REPOSITORY_INDEX,
+    HS_REPOSITORY_LOAD,
+    HS_REPOSITORY_UNLOAD,
 } hs_action;
+
+/* Who may use a route. Each may do all that those before it may. */
+typedef enum hs_role {
+    HS_ANYONE,
+    HS_MONITOR,
+    HS_CLIENT,
+    HS_ADMIN,
+} hs_role;
 
 /* The names are decoded, and empty where the path has none. */
 typedef struct hs_route {
     hs_action action;
+    hs_role role;
     char model[HS_MAX_NAME + 1], version[HS_MAX_NAME + 1];
 } hs_route;
 

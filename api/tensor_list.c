@@ -24,24 +24,43 @@ hs_status hs_tensor_list_init(hs_tensor_list *list, int count, hs_error *err)
     return HS_OK;
 }
 
+static void free_block(struct hs_block *block)
+{
+    if (block->data)
+        hs_memory_give(block->bytes);
+    free(block->data);
+    block->data = NULL;
+}
+
 void hs_tensor_list_free(hs_tensor_list *list)
 {
     for (int i = 0; i < list->count; i++)
-        free(list->blocks[i].data);
+        free_block(&list->blocks[i]);
     free(list->blocks);
     free(list->tensors);
     *list = (hs_tensor_list){0};
+}
+
+size_t hs_tensor_list_bytes(const hs_tensor_list *list)
+{
+    size_t bytes = 0;
+
+    for (int i = 0; i < list->count; i++)
+        bytes += list->blocks[i].data ? list->blocks[i].bytes : 0;
+    return bytes;
 }
 
 static void *place(void *list, int index, size_t bytes)
 {
     struct hs_block *block = &((hs_tensor_list *)list)->blocks[index];
 
-    if (!block->data || block->bytes < bytes) {
-        free(block->data);
-        block->bytes = HS_MAX(bytes, 1);
-        if (posix_memalign(&block->data, CACHE_LINE, block->bytes) != 0)
-            block->data = NULL;
+    if (block->data && block->bytes >= bytes)
+        return block->data;
+    free_block(block);
+    block->bytes = HS_MAX(bytes, 1);
+    if (hs_memory_take(block->bytes) && posix_memalign(&block->data, CACHE_LINE, block->bytes) != 0) {
+        hs_memory_give(block->bytes);
+        block->data = NULL;
     }
     return block->data;
 }
@@ -54,12 +73,16 @@ hs_status hs_tensor_list_allocate(hs_tensor_list *list, int index, hs_error *err
     return tensor->data ? HS_OK : hs_out_of_memory(err);
 }
 
-hs_shape *hs_tensor_list_shapes(const hs_tensor_list *list)
+hs_shape *hs_shapes_of(const hs_tensor *tensors, int count)
 {
-    hs_shape *shapes = calloc(HS_MAX(list->count, 1), sizeof *shapes);
+    hs_shape *shapes = calloc(HS_MAX(count, 1), sizeof *shapes);
 
-    for (int i = 0; shapes && i < list->count; i++)
-        shapes[i] = list->tensors[i].shape;
+    for (int i = 0; shapes && i < count; i++) {
+        const hs_shape *shape = &tensors[i].shape;
+
+        shapes[i].rank = shape->rank;
+        memcpy(shapes[i].dims, shape->dims, (size_t)shape->rank * sizeof *shape->dims);
+    }
     return shapes;
 }
 

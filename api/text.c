@@ -43,7 +43,7 @@ size_t hs_printable_length(const char *text)
 hs_status hs_text_skip_mark(const char **text, size_t *length, hs_error *err)
 {
     if (*length >= 2 && (memcmp(*text, "\xff\xfe", 2) == 0 || memcmp(*text, "\xfe\xff", 2) == 0))
-        return hs_fail(err, HS_INVALID, "the text is UTF-16; JSON must be UTF-8");
+        return hs_fail(err, HS_INVALID, "the text is UTF-16; it must be UTF-8");
     if (*length >= 3 && memcmp(*text, "\xef\xbb\xbf", 3) == 0) {
         *text += 3;
         *length -= 3;

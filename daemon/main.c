@@ -60,39 +60,56 @@ static hs_status find_command(const char *name, const hs_command **out, hs_error
     return HS_OK;
 }
 
-static hs_status find_models(struct program *program, hs_error *err)
+static hs_status find_models(struct program *program, const hs_search *search, hs_error *err)
 {
-    const hs_arguments *arguments = &program->arguments;
     hs_sources *sources = &program->sources;
 
-    HS_TRY(hs_discover(sources, &program->config, arguments->paths, arguments->path_count, err));
+    HS_TRY(hs_discover(sources, search, err));
     if (program->command->usage.takes_one_model) {
-        if (sources->count > 1)
+        if (strcmp(sources->items[0].name, sources->items[sources->count - 1].name) != 0)
             return hs_fail(err, HS_INVALID, "%s holds %zu models; give one of them, such as %s",
-                           arguments->paths[0], sources->count, sources->items[0].location.text);
+                           search->paths[0], sources->count, sources->items[0].location.text);
         return HS_OK;
     }
-    /* Paths that replace the file's own may well leave out some of its models. */
-    if (arguments->path_count > 0 && program->config.paths)
+    /* Paths that replace the file's own may well leave out some of its models, and others may come later. */
+    if ((search->path_count > 0 && program->config.paths) || search->may_be_empty)
         return HS_OK;
     return hs_check_configured_names(sources, &program->config, err);
 }
 
+static hs_status start_log(const hs_config *config, hs_error *err)
+{
+    const char *file = config->access_log.file;
+    const hs_path path = file ? hs_config_path(config, file) : (hs_path){""};
+
+    return hs_log_start(&(hs_log_options){config->log_level, config->log_format, file ? path.text : NULL},
+                        err);
+}
+
 static hs_status invoke(struct program *program, hs_error *err)
 {
+    const hs_arguments *arguments = &program->arguments;
+    hs_config *config = &program->config;
+    const bool loads_later =
+        !program->command->usage.takes_one_model && (config->poll_seconds > 0 || config->admin_keys_file);
     hs_invocation invocation = {
-        .arguments = &program->arguments,
+        .arguments = arguments,
+        .config = config,
+        .search = {config, arguments->paths, arguments->path_count, .may_be_empty = loads_later},
         .sources = &program->sources,
-        .loader = {.config = &program->config, .devices = &program->devices},
+        .devices = &program->devices,
     };
 
-    hs_config_complete(&program->config, hs_resources_available());
+    hs_config_complete(config, hs_resources_available());
+    hs_memory_set_limit(config->max_memory_bytes);
+    if (program->command->is_daemon)
+        HS_TRY(start_log(config, err));
     HS_TRY(hs_isa_choose(&invocation.isa, err));
-    HS_TRY(find_models(program, err));
+    HS_TRY(find_models(program, &invocation.search, err));
     /* One that cannot start should stop the command, rather than fail each model in turn. */
-    if (program->config.delegates.kind == HS_PLACEMENT_LISTED)
-        HS_TRY(hs_devices_choose(&program->devices, &program->config, &(hs_model_settings){0},
-                                 &(hs_model_options){0}, err));
+    if (config->delegates.kind == HS_PLACEMENT_LISTED)
+        HS_TRY(hs_devices_choose(&program->devices, config, &(hs_model_settings){0}, &(hs_model_options){0},
+                                 err));
     return program->command->run(&invocation, err);
 }
 
@@ -144,6 +161,7 @@ static int dispatch(int argc, char **argv)
     int exit_status = run_command(&program, argc - 1, argv + 1);
 
     hs_devices_close(&program.devices);
+    hs_log_stop();
     hs_sources_free(&program.sources);
     hs_config_free(&program.config);
     hs_arguments_free(&program.arguments);

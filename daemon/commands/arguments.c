@@ -18,7 +18,8 @@ static const struct option_row {
     [HS_OPTION_PROFILE] = {"--profile", NULL, "also show the time of each step"},
     [HS_OPTION_JSON] = {"--json", NULL, "print JSON"},
     [HS_OPTION_DOT] = {"--dot", NULL, "print the first variant's graph for Graphviz"},
-    [HS_OPTION_LISTEN] = {"--listen", "ADDRESS", "HOST:PORT or unix:PATH (default 127.0.0.1:8000)"},
+    [HS_OPTION_LISTEN] = {"--listen", "ADDRESS",
+                          "HOST:PORT or unix:PATH (default 127.0.0.1:8000); repeatable"},
     [HS_OPTION_WORKERS] = {"--workers", "N", "requests that run at once (default: one per 8 CPUs)"},
     [HS_OPTION_THREADS] = {"--threads", "N", "threads for one run (default: a worker's share of the CPUs)"},
     [HS_OPTION_DELEGATES] = {"--delegates", "LIST", "auto (the default), none, or back ends such as dnnl"},
@@ -77,9 +78,16 @@ static hs_status parse_seconds(const char *text, double *out, hs_error *err)
 static hs_status override(hs_arguments *arguments, hs_option option, const char *text, hs_error *err)
 {
     int64_t number;
+    json_t *value = hs_parse_decimal(text, &number) ? json_integer(number) : hs_json_text(text);
 
-    hs_json_put(&arguments->settings, key_of(option),
-                hs_parse_decimal(text, &number) ? json_integer(number) : hs_json_text(text));
+    if (option == HS_OPTION_LISTEN) {
+        json_t *earlier = json_object_get(arguments->settings, key_of(option));
+        json_t *list = earlier ? json_incref(earlier) : json_array();
+
+        hs_json_push(&list, value);
+        value = list;
+    }
+    hs_json_put(&arguments->settings, key_of(option), value);
     return arguments->settings ? HS_OK : hs_out_of_memory(err);
 }
 

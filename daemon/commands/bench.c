@@ -24,19 +24,29 @@ static int compare_times(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+static hs_status run_once(hs_workbench *bench, hs_variant *variant, uint64_t *step_ns, hs_error *err)
+{
+    hs_runner runner = hs_workbench_runner(bench);
+
+    runner.step_ns = step_ns;
+    if (hs_runner_run(&runner, variant, &bench->trial.inputs, &bench->trial.outputs, err) != HS_OK)
+        return hs_workbench_explain(bench, err);
+    return HS_OK;
+}
+
 static hs_status measure(hs_workbench *bench, hs_variant *variant, struct timing *timing, hs_error *err)
 {
     double seconds = bench->invocation->arguments->seconds;
 
     for (int i = 0; i < WARM_UP_RUNS; i++)
-        HS_TRY(hs_workbench_run(bench, variant, NULL, err));
+        HS_TRY(run_once(bench, variant, NULL, err));
 
     uint64_t now_ns = hs_now_ns(), end_ns = now_ns + (uint64_t)(seconds * 1e9);
 
     while (timing->runs < MIN_RUNS || (now_ns < end_ns && timing->runs < MAX_RUNS)) {
         uint64_t began_ns = now_ns;
 
-        HS_TRY(hs_workbench_run(bench, variant, timing->step_ns, err));
+        HS_TRY(run_once(bench, variant, timing->step_ns, err));
         now_ns = hs_now_ns();
         timing->run_ns[timing->runs++] = now_ns - began_ns;
     }
@@ -127,6 +137,12 @@ static hs_status time_variant(hs_workbench *bench, hs_variant *variant, json_t *
     const hs_arguments *arguments = bench->invocation->arguments;
     const hs_variant_info *info = hs_variant_describe(variant);
 
+    if (bench->chosen.kind == HS_MATCH_PADDED) {
+        hs_log(HS_LOG_WARNING, "those shapes are padded to %s, which is timed on made-up inputs",
+               hs_variant_describe(variant)->name);
+        hs_trial_free(&bench->trial);
+        HS_TRY(hs_trial_init(&bench->trial, bench->served.model, err));
+    }
     HS_TRY(hs_trial_make_up(&bench->trial, variant, err));
 
     uint64_t *times = calloc(MAX_RUNS + (size_t)info->step_count, sizeof *times);
@@ -158,7 +174,7 @@ static hs_status time_variants(hs_workbench *bench, json_t **results, hs_error *
             return hs_error_prefix(err, "variant %s", hs_variant_describe(variant)->name);
         /* The next variant needs inputs of its own shapes. */
         hs_trial_free(&bench->trial);
-        HS_TRY(hs_trial_init(&bench->trial, bench->model, err));
+        HS_TRY(hs_trial_init(&bench->trial, bench->served.model, err));
     }
     return HS_OK;
 }

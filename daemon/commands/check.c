@@ -1,40 +1,62 @@
-#include "daemon/commands/command.h"
-#include "daemon/models/trial.h"
+#include <string.h>
 
-static hs_status check_model(const hs_loader *loader, const hs_source *source, hs_worker *worker,
+#include "daemon/commands/command.h"
+#include "daemon/http/credentials.h"
+
+static hs_status check_model(const hs_loader *loader, const hs_source *source, bool shows_version,
                              hs_error *err)
 {
-    hs_model *model;
+    hs_served served = {0};
+    const hs_status status = hs_load(loader, source, &served, NULL, err);
 
-    HS_TRY(hs_load(loader, source, &model, err));
+    if (status == HS_OK) {
+        const size_t listed = hs_model_listed_count(served.model);
 
-    hs_status status = hs_warm_up(worker, model, NULL, err);
-    size_t listed = hs_model_listed_count(model);
+        printf("%s%s%s: ok; ", source->name, shows_version ? " version " : "",
+               shows_version ? source->version : "");
+        if (listed == 0)
+            puts("no shapes are listed, so variants will be compiled on demand");
+        else
+            printf("%zu variant%s compiled and run\n", listed, listed == 1 ? "" : "s");
+    }
+    hs_served_free(&served);
+    return status;
+}
 
-    if (status == HS_OK && listed == 0)
-        printf("%s: ok; no shapes are listed, so variants will be compiled on demand\n", source->name);
-    else if (status == HS_OK)
-        printf("%s: ok; %zu variant%s compiled and run\n", source->name, listed, listed == 1 ? "" : "s");
-    hs_model_free(model);
+static bool has_other_versions(const hs_sources *sources, size_t index)
+{
+    const hs_source *source = &sources->items[index];
+
+    return (index > 0 && strcmp(source[-1].name, source->name) == 0) ||
+           (index + 1 < sources->count && strcmp(source[1].name, source->name) == 0);
+}
+
+static hs_status check_credentials(const hs_config *config, hs_error *err)
+{
+    hs_credentials credentials = {config};
+    const hs_status status = hs_credentials_read(&credentials, err);
+
+    hs_credentials_free(&credentials);
     return status;
 }
 
 static hs_status check(const hs_invocation *invocation, hs_error *err)
 {
     const hs_sources *sources = invocation->sources;
+    hs_loader loader = {invocation->config, invocation->devices, .warms_up = true};
     size_t failures = 0;
-    hs_worker *worker;
 
-    HS_TRY(hs_worker_create(&worker, err));
-    for (const hs_source *source = sources->items; source < sources->items + sources->count; source++) {
-        if (check_model(&invocation->loader, source, worker, err) != HS_OK) {
-            hs_blame_source(source, err);
+    HS_TRY(check_credentials(invocation->config, err));
+    HS_TRY(hs_worker_create(&loader.runner.worker, err));
+    for (size_t i = 0; i < sources->count; i++) {
+        if (check_model(&loader, &sources->items[i], has_other_versions(sources, i), err) != HS_OK) {
+            hs_blame_source(&sources->items[i], err);
             hs_log(HS_LOG_ERROR, "%s", err->message);
             failures++;
         }
         fflush(stdout);
     }
-    hs_worker_free(worker);
+    hs_worker_free(loader.runner.worker);
     if (failures > 0)
         return hs_fail(err, HS_INVALID, "%zu of %zu models failed", failures, sources->count);
     return HS_OK;

@@ -11,14 +11,17 @@
 
 typedef struct hs_invocation {
     const hs_arguments *arguments;
-    const hs_sources *sources; /* at least one; exactly one for a command that takes MODEL */
-    hs_loader loader;
+    const hs_config *config;
+    hs_search search;
+    hs_sources *sources; /* what that found; for a command that takes MODEL, the first is meant */
+    hs_devices *devices;
     const char *isa;
 } hs_invocation;
 
 typedef struct hs_command {
     const char *name;
     const char *summary;
+    bool is_daemon;
     hs_usage usage;
     hs_status (*run)(const hs_invocation *invocation, hs_error *err);
 } hs_command;

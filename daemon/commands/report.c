@@ -18,28 +18,6 @@ void hs_print_node(const hs_node_info *node)
     printf(ROW, op, output, place, node->name);
 }
 
-json_t *hs_json_node(const hs_node_info *node)
-{
-    const struct {
-        const char *key, *text;
-    } fields[] = {
-        {"op", node->op},
-        {"name", node->name},
-        {"fused", node->fused},
-        {"delegate", node->delegate},
-        {"kernel", node->kernel},
-        {"reason", node->reason},
-        {"datatype", hs_dtype_name(node->dtype)},
-    };
-    json_t *object = json_object();
-
-    for (size_t i = 0; i < HS_COUNT_OF(fields); i++)
-        if (fields[i].text)
-            hs_json_put(&object, fields[i].key, hs_json_text(fields[i].text));
-    hs_json_put(&object, "shape", hs_json_shape(&node->shape));
-    return object;
-}
-
 hs_status hs_print_json(json_t *document, hs_error *err)
 {
     if (!document)

@@ -1,10 +1,13 @@
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "api/response.h"
-#include "daemon/commands/npy.h"
 #include "daemon/commands/workbench.h"
+#include "daemon/models/defaults.h"
+#include "daemon/models/join.h"
+#include "daemon/models/npy.h"
 
 enum {
     MAX_SHOWN = 1000, /* elements of one output, without --json */
@@ -15,7 +18,7 @@ static hs_status check_all_given(const hs_workbench *bench, hs_error *err)
     for (int i = 0; i < bench->signature->input_count; i++) {
         const hs_port *port = &bench->signature->inputs[i];
 
-        if (!bench->trial.inputs.tensors[i].data)
+        if (!bench->trial.inputs.tensors[i].data && !port->has_default)
             return hs_fail(err, HS_INVALID, "input \"%s\" is missing; add --input %s=FILE.npy, holding %s %s",
                            port->name, port->name, hs_dtype_name(port->dtype),
                            hs_shape_text(&port->shape).text);
@@ -64,14 +67,12 @@ static void write_text(hs_buffer *out, const hs_workbench *bench)
 
 static void write_json(hs_buffer *out, const hs_workbench *bench, const hs_variant *variant)
 {
-    const hs_source *source = &bench->invocation->sources->items[0];
     const hs_response response = {
-        .model = {source->name, source->version},
-        .signature = bench->signature,
+        .model = &bench->served.face,
         .request = &(hs_request){0},
         .variant = hs_variant_describe(variant)->name,
         .outputs = bench->trial.outputs.tensors,
-        .strict_json = bench->invocation->loader.config->strict_json,
+        .strict_json = bench->invocation->config->strict_json,
     };
 
     *out = hs_response_encode(&response).body;
@@ -95,19 +96,39 @@ static hs_status print_outputs(const hs_workbench *bench, const hs_variant *vari
     return status;
 }
 
+/* As the server would: with defaults, and padded if need be. */
+static hs_status match_and_run(hs_workbench *bench, hs_error *err)
+{
+    hs_served *served = &bench->served;
+    hs_tensor_list *inputs = &bench->trial.inputs;
+
+    HS_TRY(hs_defaults_shape(&served->defaults, bench->signature, inputs, err));
+    HS_TRY(hs_defaults_fill(&served->defaults, inputs, err));
+
+    const hs_runner runner = hs_workbench_runner(bench);
+    hs_part part = {inputs, &bench->chosen};
+    hs_shape *shapes = hs_shapes_of(inputs->tensors, inputs->count);
+    hs_status status = shapes ? hs_match_request(&served->fitting, shapes, true, &bench->chosen, err)
+                              : hs_out_of_memory(err);
+
+    if (status == HS_OK)
+        status = hs_run_parts(&served->fitting, bench->chosen.variant, &(hs_part *){&part}, 1, &runner, err);
+    hs_tensor_list_free(&bench->trial.outputs);
+    bench->trial.outputs = part.outputs;
+    free(shapes);
+    return status;
+}
+
 static hs_status infer(hs_workbench *bench, hs_error *err)
 {
     const char *folder = bench->invocation->arguments->save;
 
     HS_TRY(check_all_given(bench, err));
-    HS_TRY(hs_workbench_choose(bench, err));
-
-    hs_variant *variant = hs_workbench_variant(bench, 0);
-
-    HS_TRY(hs_workbench_run(bench, variant, NULL, err));
+    if (match_and_run(bench, err) != HS_OK)
+        return hs_workbench_explain(bench, err);
     if (folder)
         HS_TRY(save_outputs(bench, folder, err));
-    return print_outputs(bench, variant, err);
+    return print_outputs(bench, bench->chosen.variant, err);
 }
 
 static hs_status run(const hs_invocation *invocation, hs_error *err)
@@ -122,7 +143,7 @@ const hs_command hs_command_run = {
     .usage.takes = {[HS_OPTION_INPUT] = true, [HS_OPTION_SAVE] = true, [HS_OPTION_JSON] = true},
     .usage.description =
         "Runs the model once and prints its outputs; with --json, as the server would answer.\n"
-        "Every input needs an --input, unless export fixed its value. \"hotshape inspect MODEL\" shows\n"
+        "Every input needs an --input, unless it is optional. \"hotshape inspect MODEL\" shows\n"
         "their names and types.\n",
     .usage.examples =
         "  python -c 'import numpy; numpy.save(\"x.npy\", numpy.ones((1, 3, 224, 224), \"float32\"))'\n"

@@ -5,20 +5,7 @@
 
 #include "api/baked.h"
 #include "api/names.h"
-#include "daemon/commands/npy.h"
-
-static hs_status read_input(hs_workbench *bench, int index, const char *path, hs_error *err)
-{
-    const hs_port *port = &bench->signature->inputs[index];
-    const hs_tensor *tensor = &bench->trial.inputs.tensors[index];
-
-    HS_TRY(hs_npy_read(path, &bench->trial.inputs, index, err));
-    if (tensor->dtype != port->dtype)
-        return hs_fail(err, HS_INVALID,
-                       "it holds %s, but input \"%s\" takes %s; convert it with numpy's astype",
-                       hs_dtype_name(tensor->dtype), port->name, hs_dtype_name(port->dtype));
-    return HS_OK;
-}
+#include "daemon/models/npy.h"
 
 static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *err)
 {
@@ -37,7 +24,7 @@ static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *
         return hs_fail(err, HS_INVALID, "input \"%s\" is given twice", port->name);
     if (!binding->file)
         *tensor = (hs_tensor){.dtype = port->dtype, .shape = binding->shape};
-    else if (read_input(bench, index, binding->file, err) != HS_OK)
+    else if (hs_npy_read_input(binding->file, port, &bench->trial.inputs, index, err) != HS_OK)
         return hs_error_prefix(err, "%s", binding->file);
     return HS_OK;
 }
@@ -47,14 +34,15 @@ static hs_status set_up(hs_workbench *bench, hs_error *err)
     const hs_invocation *invocation = bench->invocation;
     const hs_source *source = &invocation->sources->items[0];
 
-    if (hs_load(&invocation->loader, source, &bench->model, err) != HS_OK)
+    HS_TRY(hs_worker_create(&bench->worker, err));
+    if (hs_load(&(hs_loader){invocation->config, invocation->devices, {bench->worker}}, source,
+                &bench->served, NULL, err) != HS_OK)
         return hs_blame_source(source, err);
-    bench->signature = hs_model_signature(bench->model);
-    HS_TRY(hs_trial_init(&bench->trial, bench->model, err));
+    bench->signature = bench->served.face.signature;
+    HS_TRY(hs_trial_init(&bench->trial, bench->served.model, err));
     for (int i = 0; i < invocation->arguments->binding_count; i++)
         HS_TRY(bind(bench, &invocation->arguments->bindings[i], err));
-    HS_TRY(hs_baked_settle(&bench->trial.inputs, bench->signature, err));
-    return hs_worker_create(&bench->worker, err);
+    return hs_baked_settle(&bench->trial.inputs, bench->signature, err);
 }
 
 hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs_workbench *, hs_error *),
@@ -67,8 +55,8 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
         status = use(&bench, err);
     hs_trial_free(&bench.trial);
     hs_worker_free(bench.worker);
-    hs_variant_release(bench.chosen);
-    hs_model_free(bench.model);
+    hs_match_free(&bench.chosen);
+    hs_served_free(&bench.served);
     return status;
 }
 
@@ -121,38 +109,42 @@ static hs_status guess_shape(const hs_workbench *bench, const hs_port *port, hs_
 
 hs_status hs_workbench_choose(hs_workbench *bench, hs_error *err)
 {
-    if (bench->invocation->arguments->binding_count == 0 && hs_model_listed_count(bench->model) > 0)
+    if (bench->invocation->arguments->binding_count == 0 && hs_model_listed_count(bench->served.model) > 0)
         return HS_OK;
 
-    hs_shape *shapes = hs_tensor_list_shapes(&bench->trial.inputs);
+    hs_shape *shapes = hs_shapes_of(bench->trial.inputs.tensors, bench->trial.inputs.count);
     hs_status status = shapes ? HS_OK : hs_out_of_memory(err);
 
     for (int i = 0; status == HS_OK && i < bench->signature->input_count; i++)
         if (bench->trial.inputs.tensors[i].dtype == HS_NO_DTYPE)
             status = guess_shape(bench, &bench->signature->inputs[i], &shapes[i], err);
     if (status == HS_OK)
-        status = hs_model_get_variant(bench->model, shapes, &bench->chosen, err);
+        status = hs_match_request(&bench->served.fitting, shapes, true, &bench->chosen, err);
     free(shapes);
     return status;
 }
 
 hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index)
 {
-    if (bench->chosen)
-        return index == 0 ? bench->chosen : NULL;
-    return index < hs_model_listed_count(bench->model) ? hs_model_listed(bench->model, index) : NULL;
+    hs_model *model = bench->served.model;
+
+    if (bench->chosen.variant)
+        return index == 0 ? bench->chosen.variant : NULL;
+    return index < hs_model_listed_count(model) ? hs_model_listed(model, index) : NULL;
 }
 
-hs_status hs_workbench_run(hs_workbench *bench, hs_variant *variant, uint64_t *step_ns, hs_error *err)
+hs_runner hs_workbench_runner(const hs_workbench *bench)
 {
-    const double seconds = bench->invocation->loader.config->request_timeout_seconds;
-    hs_run_args args = hs_run_args_between(&bench->trial.inputs, &bench->trial.outputs);
+    return (hs_runner){bench->worker,
+                       .longest_loop_ns =
+                           (uint64_t)(bench->invocation->config->request_timeout_seconds * 1e9)};
+}
 
-    args.step_ns = step_ns;
-    args.deadline_ns = hs_now_ns() + (uint64_t)(seconds * 1e9);
+hs_status hs_workbench_explain(const hs_workbench *bench, hs_error *err)
+{
+    const hs_config *config = bench->invocation->config;
 
-    const hs_status status = hs_run(bench->worker, variant, &args, err);
-
-    return status == HS_CANCELLED ? hs_error_append(err, " of %g s (request_timeout_seconds)", seconds)
-                                  : status;
+    if (err->status == HS_CANCELLED)
+        hs_error_append(err, " of %g s (request_timeout_seconds)", config->request_timeout_seconds);
+    return hs_explain_memory(config, err);
 }

@@ -10,11 +10,11 @@
 
 typedef struct hs_workbench {
     const hs_invocation *invocation;
-    hs_model *model;
+    hs_served served;
     const hs_signature *signature;
     hs_worker *worker;
-    hs_trial trial;     /* an input has a type if a flag gave its shape, and data if a flag gave a file */
-    hs_variant *chosen; /* by hs_workbench_choose, unless it chose the listed ones */
+    hs_trial trial;  /* an input has a type if a flag gave its shape, and data if a flag gave a file */
+    hs_match chosen; /* by hs_workbench_choose, unless it chose the listed ones */
 } hs_workbench;
 
 /* Loads the invocation's model and its --input files, and calls `use`. */
@@ -24,8 +24,10 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
 /* Chooses the variant that --shape and --input describe, else the listed ones. A dynamic dim that is left
  * open takes the size given to its like, else its bound or 1, with a warning. */
 hs_status hs_workbench_choose(hs_workbench *bench, hs_error *err);
-/* Runs on the trial's tensors, with the time limit that a request would have. `step_ns` may be NULL. */
-hs_status hs_workbench_run(hs_workbench *bench, hs_variant *variant, uint64_t *step_ns, hs_error *err);
+/* With the time limit that a request would have. */
+hs_runner hs_workbench_runner(const hs_workbench *bench);
+/* Adds to a run's failure the setting behind it, if there is one. Returns the error's status. */
+hs_status hs_workbench_explain(const hs_workbench *bench, hs_error *err);
 /* The chosen variants in turn, and then NULL. */
 hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index);
 

@@ -1,6 +1,7 @@
 #include "daemon/config/config.h"
 
-#include "api/names.h"
+#include "api/envelope.h"
+#include "daemon/config/settings_file.h"
 
 enum {
     MIB = 1 << 20,
@@ -12,22 +13,51 @@ enum {
 
 #define MAX_BYTES 0x1p48
 
-static hs_status read_address(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+static hs_status read_addresses(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {
-    (void)setting;
-    if (!json_is_string(value))
-        return hs_json_mismatch(err, "a string such as \"127.0.0.1:8000\"", value);
-    return hs_address_parse(json_string_value(value), field, err);
+    const size_t count = json_is_array(value) ? json_array_size(value) : 1;
+    hs_addresses *addresses = field;
+
+    if (count < (size_t)setting->min || count > HS_MAX_ADDRESSES)
+        return hs_fail(err, HS_INVALID, "give from %g to %d addresses", setting->min, HS_MAX_ADDRESSES);
+    addresses->count = (int)count;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *each = json_is_array(value) ? json_array_get(value, i) : value;
+
+        if (!json_is_string(each))
+            return hs_json_mismatch(err, "a string such as \"127.0.0.1:8000\"", each);
+        HS_TRY(hs_address_parse(json_string_value(each), &addresses->at[i], err));
+    }
+    return HS_OK;
 }
 
 static hs_status read_log_level(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {
-    const char *name;
     int level;
 
-    HS_TRY(hs_read_text(setting, value, &name, err));
-    HS_TRY(hs_names_find(HS_NAMES("level", hs_log_level_names, HS_LOG_LEVEL_COUNT), name, &level, err));
+    (void)setting;
+    HS_TRY(hs_read_choice(value, "level", hs_log_level_names, HS_LOG_LEVEL_COUNT, &level, err));
     *(hs_log_level *)field = (hs_log_level)level;
+    return HS_OK;
+}
+
+static hs_status read_log_format(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const char *const formats[] = {"text", "json"};
+    int format;
+
+    (void)setting;
+    HS_TRY(hs_read_choice(value, "format", formats, HS_COUNT_OF(formats), &format, err));
+    *(bool *)field = format == 1;
+    return HS_OK;
+}
+
+static hs_status read_access_log(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    (void)setting;
+    if (!json_is_boolean(value) && json_string_length(value) == 0)
+        return hs_json_mismatch(err, "true, false or a file's path", value);
+    *(hs_access_log *)field = (hs_access_log){!json_is_false(value), json_string_value(value)};
     return HS_OK;
 }
 
@@ -36,7 +66,16 @@ static hs_status read_log_level(const hs_setting *setting, json_t *value, void *
 static const hs_setting table[] = {
     {SETTING(paths, hs_read_texts)},
     {SETTING(models, hs_read_object)},
-    {SETTING(listen, read_address)},
+    {SETTING(poll_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
+    {SETTING(strict_readiness, hs_read_flag)},
+    {SETTING(listen, read_addresses), .min = 1},
+    {SETTING(monitor_listen, read_addresses)},
+    {SETTING(tls_certificate, hs_read_text)},
+    {SETTING(tls_key, hs_read_text)},
+    {SETTING(keys_file, hs_read_text)},
+    {SETTING(admin_keys_file, hs_read_text)},
+    {SETTING(strict_json, hs_read_flag)},
+    {SETTING(compress_answers, hs_read_flag)},
     {SETTING(workers, hs_read_count), .min = 1, .max = MAX_THREADS},
     {SETTING(threads, hs_read_count), .min = 1, .max = MAX_THREADS},
     {SETTING(delegates, hs_read_placement)},
@@ -44,47 +83,68 @@ static const hs_setting table[] = {
     {SETTING(strict_placement, hs_read_flag)},
     {SETTING(delegate_small_regions, hs_read_flag)},
     {SETTING(cache_folder, hs_read_text)},
-    {SETTING(strict_readiness, hs_read_flag)},
-    {SETTING(strict_json, hs_read_flag)},
     {SETTING(log_level, read_log_level)},
+    {SETTING(log_format, read_log_format)},
+    {SETTING(access_log, read_access_log)},
+    {SETTING(max_memory_bytes, hs_read_count), .min = MIB, .max = MAX_BYTES},
     {SETTING(max_body_bytes, hs_read_count), .min = 1, .max = MAX_BYTES},
+    {SETTING(max_inflated_bytes, hs_read_count), .min = 1, .max = MAX_BYTES},
     {SETTING(max_bytes_in_flight, hs_read_count), .min = 1, .max = MAX_BYTES},
+    {SETTING(max_run_bytes, hs_read_count), .min = 1, .max = MAX_BYTES},
     {SETTING(max_connections, hs_read_count), .min = 1, .max = 1e6},
     {SETTING(max_queue, hs_read_count), .min = 0, .max = 1e6},
     {SETTING(max_cached_variants, hs_read_count), .min = 1, .max = 1e6},
     {SETTING(max_cached_bytes, hs_read_count), .min = 1, .max = MAX_BYTES},
-    {SETTING(max_run_bytes, hs_read_count), .min = 1, .max = MAX_BYTES},
-    {SETTING(request_timeout_seconds, hs_read_seconds), .min = 0.001, .max = DAY_SECONDS},
-    {SETTING(stop_timeout_seconds, hs_read_seconds), .min = 0, .max = DAY_SECONDS},
+    {SETTING(max_rank, hs_read_count), .min = 1, .max = HS_MAX_RANK},
+    {SETTING(max_json_depth, hs_read_count), .min = 4, .max = 1024},
+    {SETTING(request_timeout_seconds, hs_read_number), .min = 0.001, .max = DAY_SECONDS},
+    {SETTING(transfer_timeout_seconds, hs_read_number), .min = 0.001, .max = DAY_SECONDS},
+    {SETTING(stop_timeout_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
     {SETTING(idle_timeout_seconds, hs_read_count), .min = 1, .max = DAY_SECONDS},
 };
 
 void hs_config_init(hs_config *config)
 {
     *config = (hs_config){
-        .listen = {.text = "127.0.0.1:8000", .host = "127.0.0.1", .port = "8000"},
+        .strict_readiness = true,
+        .listen = {1, {{.text = "127.0.0.1:8000", .host = "127.0.0.1", .port = "8000"}}},
+        .compress_answers = true,
         .delegates = {.kind = HS_PLACEMENT_AUTO},
         .delegate_small_regions = true,
-        .strict_readiness = true,
         .log_level = HS_LOG_INFO,
         .max_body_bytes = 256 * (size_t)MIB,
         .max_connections = 16384,
         .max_queue = 1024,
         .max_cached_variants = 256,
         .max_cached_bytes = 128 * (size_t)MIB,
+        .max_rank = HS_MAX_RANK,
+        .max_json_depth = HS_USUAL_JSON_DEPTH,
         .request_timeout_seconds = 60,
+        .transfer_timeout_seconds = 300,
         .stop_timeout_seconds = 60,
         .idle_timeout_seconds = 75,
     };
 }
 
+static hs_status read_document(hs_config *config, hs_error *err)
+{
+    HS_TRY(hs_settings_read(table, HS_COUNT_OF(table), config->document, config, err));
+    if (!config->tls_certificate != !config->tls_key)
+        return hs_fail(err, HS_INVALID, "\"%s\" needs \"%s\" too",
+                       config->tls_key ? "tls_key" : "tls_certificate",
+                       config->tls_key ? "tls_certificate" : "tls_key");
+    return HS_OK;
+}
+
 hs_status hs_config_read_file(hs_config *config, const char *path, hs_error *err)
 {
     config->file = path;
-    if (hs_settings_parse_file(path, &config->document, err) != HS_OK ||
-        hs_settings_read(table, HS_COUNT_OF(table), config->document, config, err) != HS_OK)
-        return hs_error_prefix(err, "%s", path);
-    return HS_OK;
+    if (hs_settings_parse_file(path, &config->document, err) == HS_OK) {
+        if (read_document(config, err) == HS_OK)
+            return HS_OK;
+        hs_settings_locate(path, (const char *[]){NULL}, err);
+    }
+    return hs_error_prefix(err, "%s", path);
 }
 
 hs_status hs_config_read_flags(hs_config *config, json_t *flags, hs_error *err)
@@ -95,21 +155,42 @@ hs_status hs_config_read_flags(hs_config *config, json_t *flags, hs_error *err)
 
 void hs_config_complete(hs_config *config, hs_resources resources)
 {
-    size_t cpus = resources.cpus;
+    const size_t cpus = resources.cpus;
+    const size_t memory = config->max_memory_bytes ? config->max_memory_bytes : resources.memory_bytes;
 
     if (config->workers == 0)
         config->workers =
             config->threads ? HS_MAX(cpus / config->threads, 1) : (cpus + FULL_TEAM - 1) / FULL_TEAM;
     if (config->threads == 0)
         config->threads = HS_MAX(cpus / config->workers, 1);
-    /* Half of the memory is for runs and an eighth for bodies, which leaves the rest to the weights. */
+    /* The rest is for what the budget does not count: code, stacks, graphs, and sockets in the kernel. */
+    if (config->max_memory_bytes == 0)
+        config->max_memory_bytes = memory / 10 * 9;
+    /* Runs may have half of the memory and bodies an eighth, so that neither crowds out the weights. */
     if (config->max_run_bytes == 0)
-        config->max_run_bytes = resources.memory_bytes / 2 / config->workers;
+        config->max_run_bytes = memory / 2 / config->workers;
     if (config->max_bytes_in_flight == 0)
-        config->max_bytes_in_flight = HS_MAX(resources.memory_bytes / 8, config->max_body_bytes);
+        config->max_bytes_in_flight = HS_MAX(memory / 8, config->max_body_bytes);
+    if (config->max_inflated_bytes == 0)
+        config->max_inflated_bytes = config->max_body_bytes;
 }
 
 void hs_config_free(hs_config *config)
 {
     json_decref(config->document);
+}
+
+hs_path hs_config_path(const hs_config *config, const char *path)
+{
+    const int base_length = path[0] == '/' ? 0 : (int)(hs_path_leaf(config->file) - config->file);
+
+    return hs_path_of("%.*s%s", base_length, config->file, path);
+}
+
+hs_status hs_explain_memory(const hs_config *config, hs_error *err)
+{
+    if (err->status == HS_NO_MEMORY)
+        hs_error_append(err, " (the server's max_memory_bytes is %zu, and %zu are in use)",
+                        config->max_memory_bytes, hs_memory_used());
+    return err->status;
 }

@@ -7,23 +7,48 @@
 
 #include "daemon/config/address.h"
 #include "daemon/config/placement.h"
+#include "daemon/system/files.h"
 #include "daemon/system/log.h"
 #include "daemon/system/resources.h"
+
+enum {
+    HS_MAX_ADDRESSES = 8,
+};
+
+typedef struct hs_addresses {
+    int count;
+    hs_address at[HS_MAX_ADDRESSES];
+} hs_addresses;
+
+typedef struct hs_access_log {
+    bool is_on;
+    const char *file; /* NULL for standard error */
+} hs_access_log;
 
 /* docs/settings.md describes the fields under these names. */
 typedef struct hs_config {
     json_t *paths, *models;
-    hs_address listen;
+    double poll_seconds;
+    bool strict_readiness;
+
+    hs_addresses listen, monitor_listen;
+    const char *tls_certificate, *tls_key, *keys_file, *admin_keys_file;
+    bool strict_json, compress_answers;
+
     size_t workers, threads;
     hs_placement delegates;
     json_t *profiles;
     bool strict_placement, delegate_small_regions;
     const char *cache_folder;
-    bool strict_readiness, strict_json;
+
     hs_log_level log_level;
-    size_t max_body_bytes, max_bytes_in_flight, max_connections, max_queue;
-    size_t max_cached_variants, max_cached_bytes, max_run_bytes;
-    double request_timeout_seconds, stop_timeout_seconds;
+    bool log_format; /* set for JSON */
+    hs_access_log access_log;
+
+    size_t max_memory_bytes, max_body_bytes, max_inflated_bytes, max_bytes_in_flight, max_run_bytes;
+    size_t max_connections, max_queue, max_cached_variants, max_cached_bytes;
+    size_t max_rank, max_json_depth;
+    double request_timeout_seconds, transfer_timeout_seconds, stop_timeout_seconds;
     size_t idle_timeout_seconds;
 
     bool delegates_forced; /* by the flag, over each model's own setting */
@@ -39,5 +64,10 @@ hs_status hs_config_read_flags(hs_config *config, json_t *flags, hs_error *err);
 /* Fills in what was left to depend on the machine. */
 void hs_config_complete(hs_config *config, hs_resources resources);
 void hs_config_free(hs_config *config);
+
+/* A path from the file. A relative one starts from the file's folder. */
+hs_path hs_config_path(const hs_config *config, const char *path);
+/* Adds to a message of HS_NO_MEMORY how the budget stands. Returns the error's status. */
+hs_status hs_explain_memory(const hs_config *config, hs_error *err);
 
 #endif

@@ -2,7 +2,11 @@
 
 #include <string.h>
 
-#include "api/names.h"
+enum {
+    MAX_BATCH = 1 << 16,
+    USUAL_BATCH = 8,
+    MAX_DELAY_US = 60 * 1000 * 1000,
+};
 
 static hs_status read_unlisted(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {
@@ -10,10 +14,7 @@ static hs_status read_unlisted(const hs_setting *setting, json_t *value, void *f
     int index;
 
     (void)setting;
-    if (!json_is_string(value))
-        return hs_json_mismatch(err, "\"reject\" or \"compile\"", value);
-    HS_TRY(
-        hs_names_find(HS_NAMES("value", names, HS_COUNT_OF(names)), json_string_value(value), &index, err));
+    HS_TRY(hs_read_choice(value, "value", names, HS_COUNT_OF(names), &index, err));
     *(hs_unlisted *)field = (hs_unlisted)index;
     return HS_OK;
 }
@@ -44,6 +45,101 @@ static hs_status read_file(const hs_setting *setting, json_t *value, void *field
     return HS_OK;
 }
 
+/* An object of files. */
+static hs_status read_files(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    const char *key, *path;
+    json_t *file;
+
+    HS_TRY(hs_read_object(setting, value, field, err));
+    json_object_foreach (value, key, file) {
+        if (read_file(setting, file, &path, err) != HS_OK)
+            return hs_error_prefix(err, "\"%s\"", key);
+    }
+    return HS_OK;
+}
+
+static hs_status read_labels(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    const char *path;
+
+    if (json_is_object(value))
+        return read_files(setting, value, field, err);
+    *(json_t **)field = value;
+    return read_file(setting, value, &path, err);
+}
+
+static hs_status read_pad(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const hs_setting table[] = {
+        {HS_SETTING(hs_pad_settings, dims, hs_read_texts)},
+        {HS_SETTING(hs_pad_settings, values, hs_read_object)},
+    };
+
+    (void)setting;
+    HS_TRY(hs_settings_read(table, HS_COUNT_OF(table), value, field, err));
+    if (json_array_size(((hs_pad_settings *)field)->dims) == 0)
+        return hs_fail(err, HS_INVALID, "\"dims\" must name the dims to pad, as in [\"sequence\"]");
+    return HS_OK;
+}
+
+static hs_status read_batching(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const hs_setting table[] = {
+        {HS_SETTING(hs_batching_settings, dim, hs_read_text)},
+        {HS_SETTING(hs_batching_settings, max_size, hs_read_count), .min = 1, .max = MAX_BATCH},
+        {HS_SETTING(hs_batching_settings, max_delay_us, hs_read_count), .min = 0, .max = MAX_DELAY_US},
+    };
+    hs_batching_settings *batching = field;
+
+    (void)setting;
+    batching->max_size = USUAL_BATCH;
+    HS_TRY(hs_settings_read(table, HS_COUNT_OF(table), value, batching, err));
+    return batching->dim
+               ? HS_OK
+               : hs_fail(err, HS_INVALID, "\"dim\" must name the dim to join along, as in \"batch\"");
+}
+
+static hs_status read_probe(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const hs_setting table[] = {
+        {HS_SETTING(hs_probe_settings, tolerance, hs_read_number), .min = 0, .max = 1e6},
+        {HS_SETTING(hs_probe_settings, inputs, read_files)},
+    };
+
+    (void)setting;
+    ((hs_probe_settings *)field)->is_off = json_is_false(value);
+    return json_is_boolean(value) ? HS_OK : hs_settings_read(table, HS_COUNT_OF(table), value, field, err);
+}
+
+static hs_status check_versions(const json_t *list, hs_error *err)
+{
+    int64_t version;
+
+    for (size_t i = 0; i < HS_MAX(json_array_size(list), 1); i++)
+        if (!hs_json_read_size(json_array_get(list, i), &version) || version == 0)
+            return hs_json_mismatch(err, "a version: a whole number from 1 up", json_array_get(list, i));
+    return HS_OK;
+}
+
+static hs_status read_version_policy(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const hs_setting table[] = {
+        {HS_SETTING(hs_version_policy, latest, hs_read_count), .min = 1, .max = 1e6}};
+    static const char *const words[] = {"latest", "all"};
+    hs_version_policy *policy = field;
+    int word;
+
+    (void)setting;
+    if (json_is_object(value))
+        return hs_settings_read(table, HS_COUNT_OF(table), value, policy, err);
+    if (json_is_array(value))
+        return check_versions(policy->specific = value, err);
+    HS_TRY(hs_read_choice(value, "value", words, HS_COUNT_OF(words), &word, err));
+    policy->latest = word == 0 ? 1 : SIZE_MAX;
+    return HS_OK;
+}
+
 #define SETTING(field, reader) HS_SETTING(hs_model_settings, field, reader)
 
 static const hs_setting table[] = {
@@ -58,20 +154,27 @@ static const hs_setting table[] = {
     {SETTING(method, hs_read_text)},
     {SETTING(inputs, hs_read_texts)},
     {SETTING(outputs, hs_read_texts)},
-    {.key = "pad", .read = hs_read_nothing},
-    {.key = "batching", .read = hs_read_nothing},
-    {.key = "probe", .read = hs_read_nothing},
-    {.key = "defaults", .read = hs_read_nothing},
+    {SETTING(pad, read_pad)},
+    {SETTING(batching, read_batching)},
+    {SETTING(probe, read_probe)},
+    {SETTING(defaults, hs_read_object)},
+    {SETTING(labels, read_labels)},
+    {SETTING(version_policy, read_version_policy)},
 };
 
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err)
 {
     bool lists = json_object_get(object, "shapes") || json_object_get(object, "dims");
 
-    *out = (hs_model_settings){.unlisted = lists ? HS_UNLISTED_REJECT : HS_UNLISTED_COMPILE};
+    *out = (hs_model_settings){.unlisted = lists ? HS_UNLISTED_REJECT : HS_UNLISTED_COMPILE,
+                               .probe.tolerance = 1e-4,
+                               .version_policy.latest = 1};
     if (object)
         HS_TRY(hs_settings_read(table, HS_COUNT_OF(table), object, out, err));
     if (out->shapes && out->dims)
         return hs_fail(err, HS_INVALID, "give either \"shapes\" or \"dims\", not both");
+    if (out->pad.dims && !lists)
+        return hs_fail(err, HS_INVALID,
+                       "\"pad\" needs sizes to pad up to; list them with \"shapes\" or \"dims\"");
     return HS_OK;
 }

@@ -7,17 +7,47 @@
 
 #include "daemon/config/placement.h"
 
+enum {
+    HS_MAX_LISTED = 4096, /* a few dims multiply quickly, and every variant is compiled and run at load */
+};
+
 typedef enum hs_unlisted {
     HS_UNLISTED_COMPILE,
     HS_UNLISTED_REJECT,
 } hs_unlisted;
 
+typedef struct hs_pad_settings {
+    json_t *dims, *values;
+} hs_pad_settings;
+
+typedef struct hs_batching_settings {
+    const char *dim;
+    size_t max_size, max_delay_us;
+} hs_batching_settings;
+
+typedef struct hs_probe_settings {
+    bool is_off;
+    double tolerance;
+    json_t *inputs; /* files, by input */
+} hs_probe_settings;
+
+typedef struct hs_version_policy {
+    size_t latest;    /* how many of the highest versions */
+    json_t *specific; /* or else these */
+} hs_version_policy;
+
 /* A pointer is NULL where the key is absent. */
 typedef struct hs_model_settings {
     json_t *shapes, *dims, *axes;
     hs_unlisted unlisted;
+    hs_pad_settings pad;
+    hs_batching_settings batching;
+    hs_probe_settings probe;
+    json_t *defaults;
+    json_t *labels; /* a file for every output, or files by output */
     hs_placement delegates;
     hs_switch strict_placement, delegate_small_regions;
+    hs_version_policy version_policy;
     const char *file, *method;
     json_t *inputs, *outputs;
 } hs_model_settings;

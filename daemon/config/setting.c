@@ -1,12 +1,8 @@
 #include "daemon/config/setting.h"
 
-#include "api/names.h"
-#include "api/text.h"
-#include "daemon/system/files.h"
+#include <string.h>
 
-enum {
-    MAX_FILE_BYTES = 16 << 20,
-};
+#include "api/names.h"
 
 hs_status hs_read_flag(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {
@@ -37,10 +33,10 @@ hs_status hs_read_count(const hs_setting *setting, json_t *value, void *field, h
     return HS_OK;
 }
 
-hs_status hs_read_seconds(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+hs_status hs_read_number(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {
     if (!json_is_number(value))
-        return hs_json_mismatch(err, "a number of seconds", value);
+        return hs_json_mismatch(err, "a number", value);
     HS_TRY(check_range(setting, json_number_value(value), err));
     *(double *)field = json_number_value(value);
     return HS_OK;
@@ -76,10 +72,15 @@ hs_status hs_read_object(const hs_setting *setting, json_t *value, void *field, 
     return HS_OK;
 }
 
-hs_status hs_read_nothing(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+hs_status hs_read_choice(json_t *value, const char *kind, const char *const *words, size_t count, int *out,
+                         hs_error *err)
 {
-    (void)setting, (void)value, (void)field;
-    return hs_fail(err, HS_UNSUPPORTED, "this setting is not supported by this version");
+    if (json_is_string(value))
+        return hs_names_find(HS_NAMES(kind, words, count), json_string_value(value), out, err);
+    hs_json_describe_mismatch(err, "a string", value);
+    for (size_t i = 0; i < count; i++)
+        hs_error_append(err, "%s\"%s\"", i == 0 ? "; give " : i + 1 < count ? ", " : " or ", words[i]);
+    return HS_INVALID;
 }
 
 hs_status hs_settings_read(const hs_setting *table, size_t count, json_t *object, void *target, hs_error *err)
@@ -92,32 +93,11 @@ hs_status hs_settings_read(const hs_setting *table, size_t count, json_t *object
     json_object_foreach (object, key, value) {
         int row;
 
+        if (strcmp(key, "$schema") == 0)
+            continue;
         HS_TRY(hs_names_find(HS_NAMES("key", table, count), key, &row, err));
         if (table[row].read(&table[row], value, (char *)target + table[row].offset, err) != HS_OK)
             return hs_error_prefix(err, "\"%s\"", key);
     }
     return HS_OK;
-}
-
-static hs_status parse(const char *text, size_t length, json_t **out, hs_error *err)
-{
-    json_error_t fault;
-
-    HS_TRY(hs_text_skip_mark(&text, &length, err));
-    *out = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
-    if (!*out)
-        return hs_fail(err, HS_INVALID, "line %d, column %d: not valid JSON: %s", fault.line,
-                       HS_MAX(fault.column, 1), fault.text);
-    return HS_OK;
-}
-
-hs_status hs_settings_parse_file(const char *path, json_t **out, hs_error *err)
-{
-    hs_buffer text = {0};
-    hs_status status = hs_read_whole_file(path, MAX_FILE_BYTES, &text, err);
-
-    if (status == HS_OK)
-        status = parse(text.data, text.length, out, err);
-    hs_buffer_free(&text);
-    return status;
 }

@@ -20,18 +20,19 @@ struct hs_setting {
 /* The start of a row, for a field that has the key's name. */
 #define HS_SETTING(type, field, reader) .key = #field, .read = (reader), .offset = offsetof(type, field)
 
-hs_setting_reader hs_read_flag;    /* bool */
-hs_setting_reader hs_read_count;   /* size_t */
-hs_setting_reader hs_read_seconds; /* double */
-hs_setting_reader hs_read_text;    /* const char * */
-hs_setting_reader hs_read_texts;   /* json_t *: a list of strings */
-hs_setting_reader hs_read_object;  /* json_t * */
-hs_setting_reader hs_read_nothing; /* refuses a key that is reserved for a later version */
+hs_setting_reader hs_read_flag;   /* bool */
+hs_setting_reader hs_read_count;  /* size_t */
+hs_setting_reader hs_read_number; /* double */
+hs_setting_reader hs_read_text;   /* const char * */
+hs_setting_reader hs_read_texts;  /* json_t *: a list of strings */
+hs_setting_reader hs_read_object; /* json_t * */
 
-/* Fields whose keys are absent keep their values. */
+/* For a value that is one of a few words. `kind` is as in hs_names. */
+hs_status hs_read_choice(json_t *value, const char *kind, const char *const *words, size_t count, int *out,
+                         hs_error *err);
+
+/* Fields whose keys are absent keep their values. "$schema", which editors read, is passed over. */
 hs_status hs_settings_read(const hs_setting *table, size_t count, json_t *object, void *target,
                            hs_error *err);
-/* Gives a new reference. Messages have the line and column, and do not repeat `path`. */
-hs_status hs_settings_parse_file(const char *path, json_t **out, hs_error *err);
 
 #endif

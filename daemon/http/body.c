@@ -1,7 +1,5 @@
 #include "daemon/http/body.h"
 
-#include <stdalign.h>
-
 static hs_status check_room(const hs_body *body, size_t extra, hs_error *err)
 {
     const hs_budget *budget = body->budget;
@@ -18,11 +16,11 @@ static hs_status check_room(const hs_body *body, size_t extra, hs_error *err)
     return HS_OK;
 }
 
-hs_status hs_body_begin(hs_body *body, hs_budget *budget, size_t expected, size_t json_length, hs_error *err)
+hs_status hs_body_begin(hs_body *body, hs_budget *budget, const hs_framing *framing, hs_error *err)
 {
-    size_t padding = json_length == HS_ALL_JSON ? 0 : -json_length % alignof(max_align_t);
+    const size_t padding = hs_body_padding(framing->json_length), expected = framing->content_length;
 
-    *body = (hs_body){.budget = budget, .json_length = json_length};
+    *body = (hs_body){.budget = budget, .json_length = framing->json_length, .coding = framing->coding};
     if (expected == 0)
         return HS_OK;
     HS_TRY(check_room(body, expected, err));
@@ -35,9 +33,9 @@ hs_status hs_body_begin(hs_body *body, hs_budget *budget, size_t expected, size_
 hs_status hs_body_append(hs_body *body, const char *bytes, size_t length, hs_error *err)
 {
     HS_TRY(check_room(body, length, err));
-    hs_buffer_append(&body->buffer, bytes, length);
-    if (body->buffer.failed)
+    if (!hs_buffer_reserve(&body->buffer, length) || !hs_memory_take(length))
         return hs_out_of_memory(err);
+    hs_buffer_append(&body->buffer, bytes, length);
     body->length += length;
     body->budget->bytes_in_flight += length;
     return HS_OK;
@@ -49,6 +47,7 @@ hs_request_body hs_body_view(const hs_body *body)
         .bytes = body->length > 0 ? body->buffer.data + body->padding : "",
         .length = body->length,
         .json_length = body->json_length,
+        .coding = body->coding,
     };
 }
 
@@ -56,6 +55,7 @@ void hs_body_free(hs_body *body)
 {
     if (body->budget)
         body->budget->bytes_in_flight -= body->length;
+    hs_memory_give(body->length);
     hs_buffer_free(&body->buffer);
     *body = (hs_body){0};
 }

@@ -13,16 +13,24 @@ typedef struct hs_budget {
     size_t bytes_in_flight;
 } hs_budget;
 
+/* What the headers say of a body. */
+typedef struct hs_framing {
+    bool has_body;
+    size_t content_length; /* 0 if the body is chunked or absent */
+    size_t json_length;    /* or HS_ALL_JSON */
+    hs_coding coding;
+} hs_framing;
+
 typedef struct hs_body {
     hs_budget *budget;
     hs_buffer buffer;
     size_t padding; /* before the JSON, so that the binary tensors after it are aligned */
     size_t length, json_length;
+    hs_coding coding;
 } hs_body;
 
-/* `expected` is the declared length, or 0 if there is none. Only bytes that arrive count against the budget,
- * so a client cannot hold it with a promise. */
-hs_status hs_body_begin(hs_body *body, hs_budget *budget, size_t expected, size_t json_length, hs_error *err);
+/* Only bytes that arrive count against the budgets, so a client cannot hold those with a promise. */
+hs_status hs_body_begin(hs_body *body, hs_budget *budget, const hs_framing *framing, hs_error *err);
 hs_status hs_body_append(hs_body *body, const char *bytes, size_t length, hs_error *err);
 hs_request_body hs_body_view(const hs_body *body);
 void hs_body_free(hs_body *body);

@@ -1,7 +1,6 @@
 #include "daemon/http/hangups.h"
 
 #include <sys/epoll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
@@ -21,9 +20,10 @@ void hs_hangups_close(hs_hangups *hangups)
 }
 
 /* If this fails, the socket is left to the idle timeout. */
-void hs_hangups_watch(hs_hangups *hangups, int fd)
+void hs_hangups_watch(hs_hangups *hangups, int fd, void *owner)
 {
-    epoll_ctl(hangups->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLRDHUP, .data.fd = fd});
+    epoll_ctl(hangups->epoll, EPOLL_CTL_ADD, fd,
+              &(struct epoll_event){.events = EPOLLRDHUP, .data.ptr = owner});
 }
 
 void hs_hangups_forget(hs_hangups *hangups, int fd)
@@ -31,12 +31,11 @@ void hs_hangups_forget(hs_hangups *hangups, int fd)
     epoll_ctl(hangups->epoll, EPOLL_CTL_DEL, fd, NULL);
 }
 
-void hs_hangups_remind(hs_hangups *hangups)
+void hs_hangups_report(hs_hangups *hangups, hs_hangup_callback *callback)
 {
     struct epoll_event closed[MOST_AT_ONCE];
     int count = epoll_wait(hangups->epoll, closed, MOST_AT_ONCE, 0);
 
-    /* Reading is already over, so all that this does is wake whoever polls the socket. */
     for (int i = 0; i < count; i++)
-        shutdown(closed[i].data.fd, SHUT_RD);
+        callback(closed[i].data.ptr, closed[i].events & (EPOLLHUP | EPOLLERR));
 }

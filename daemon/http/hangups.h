@@ -1,8 +1,8 @@
-/* hangups.h - reminds libmicrohttpd of clients that have closed their connections.
+/* hangups.h - finds the sockets whose clients have closed their side.
  *
- * Its polling is edge-triggered, and it takes a short read to mean that nothing more has happened. So it
- * misses a close that arrives together with the last bytes, and would keep the connection, and any part of a
- * body, until the idle timeout.
+ * libmicrohttpd does not watch a connection that waits for its answer. And its polling is edge-triggered, so
+ * it misses a close that arrives together with the last bytes, and would keep the connection, and any part of
+ * a body, until the idle timeout.
  *
  * Ownership: the sockets are borrowed. Each must be forgotten before it is closed.
  * Threads:   the loop's. */
@@ -15,13 +15,16 @@ typedef struct hs_hangups {
     int epoll;
 } hs_hangups;
 
+/* Unless `is_gone`, the client may still be reading. It must not forget any socket. */
+typedef void hs_hangup_callback(void *owner, bool is_gone);
+
 /* It needs hs_hangups_close even if this fails. */
 bool hs_hangups_open(hs_hangups *hangups);
 void hs_hangups_close(hs_hangups *hangups);
 
-void hs_hangups_watch(hs_hangups *hangups, int fd);
+void hs_hangups_watch(hs_hangups *hangups, int fd, void *owner);
 void hs_hangups_forget(hs_hangups *hangups, int fd);
-/* Raises a new event on each socket that its client has closed. No byte is lost in either direction. */
-void hs_hangups_remind(hs_hangups *hangups);
+/* A socket is reported every time, until it is forgotten. */
+void hs_hangups_report(hs_hangups *hangups, hs_hangup_callback *callback);
 
 #endif

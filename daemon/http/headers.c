@@ -3,8 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/request.h"
 #include "api/text.h"
+
+#define REQUEST_ID_HEADER "X-Request-Id"
 
 struct search {
     const char *name, *value;
@@ -55,7 +56,7 @@ static hs_status find_length(struct MHD_Connection *connection, const char *name
     return HS_OK;
 }
 
-static hs_status check_encodings(struct MHD_Connection *connection, hs_error *err)
+static hs_status read_encodings(struct MHD_Connection *connection, hs_framing *out, hs_error *err)
 {
     const char *transfer, *content;
 
@@ -66,23 +67,50 @@ static hs_status check_encodings(struct MHD_Connection *connection, hs_error *er
                        transfer);
     if (transfer && MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH))
         return hs_fail(err, HS_INVALID, "send either Content-Length or Transfer-Encoding, not both");
-    if (content && *content && strcasecmp(content, "identity") != 0)
-        return hs_fail(
-            err, HS_UNSUPPORTED,
-            "Content-Encoding \"%.40s\" is not supported by this version; send the body uncompressed",
-            content);
-    return HS_OK;
+    out->has_body = transfer != NULL;
+    return hs_coding_read(content, &out->coding, err);
 }
 
-hs_status hs_headers_read(struct MHD_Connection *connection, hs_framing *out, hs_error *err)
+static const char *first_header(struct MHD_Connection *connection, const char *name)
 {
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+static const char *bearer_key(struct MHD_Connection *connection)
+{
+    const char *value = first_header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
+    const size_t length = strlen("Bearer ");
+
+    return value && strncasecmp(value, "Bearer ", length) == 0 ? value + length + strspn(value + length, " ")
+                                                               : NULL;
+}
+
+hs_status hs_headers_read(struct MHD_Connection *connection, hs_exchange *exchange, hs_framing *out,
+                          hs_error *err)
+{
+    exchange->key = bearer_key(connection);
+    exchange->accepted_coding =
+        hs_coding_preferred(first_header(connection, MHD_HTTP_HEADER_ACCEPT_ENCODING));
     *out = (hs_framing){.json_length = HS_ALL_JSON};
-    HS_TRY(check_encodings(connection, err));
+    HS_TRY(read_encodings(connection, out, err));
     HS_TRY(find_length(connection, MHD_HTTP_HEADER_CONTENT_LENGTH, &out->content_length, err));
+    out->has_body |= out->content_length > 0;
     return find_length(connection, HS_JSON_LENGTH_HEADER, &out->json_length, err);
 }
 
-bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, bool last_on_connection)
+bool hs_headers_read_request_id(struct MHD_Connection *connection, char out[HS_MAX_REQUEST_ID + 1])
+{
+    const char *given = first_header(connection, REQUEST_ID_HEADER);
+    const size_t length = given ? strnlen(given, HS_MAX_REQUEST_ID) : 0;
+
+    for (size_t i = 0; i < length; i++)
+        out[i] = given[i] >= ' ' && given[i] < 0x7f ? given[i] : '?';
+    out[length] = '\0';
+    return length > 0;
+}
+
+bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, const char *request_id,
+                      bool last_on_connection)
 {
     char json_length[sizeof "18446744073709551615"];
     const struct {
@@ -90,6 +118,9 @@ bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, bool
     } headers[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type},
         {HS_JSON_LENGTH_HEADER, reply->json_length > 0 ? json_length : NULL},
+        {MHD_HTTP_HEADER_CONTENT_ENCODING, reply->coding},
+        {REQUEST_ID_HEADER, request_id},
+        {MHD_HTTP_HEADER_WWW_AUTHENTICATE, reply->status == HS_HTTP_NO_CREDENTIALS ? "Bearer" : NULL},
         {MHD_HTTP_HEADER_ALLOW, reply->allow},
         {MHD_HTTP_HEADER_RETRY_AFTER, reply->status == HS_HTTP_UNAVAILABLE ? "1" : NULL},
         {MHD_HTTP_HEADER_CONNECTION, last_on_connection ? "close" : NULL},

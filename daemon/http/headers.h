@@ -1,4 +1,4 @@
-/* headers.h - the headers that say how to read a request's body, and those that describe a reply.
+/* headers.h - the headers of a request that we act on, and those that describe a reply.
  *
  * Threads: the loop's. */
 #ifndef HS_DAEMON_HEADERS_H
@@ -6,16 +6,16 @@
 
 #include <microhttpd.h>
 
-#include "api/reply.h"
+#include "daemon/http/http.h"
 
-typedef struct hs_framing {
-    size_t content_length; /* 0 if the body is chunked or absent */
-    size_t json_length;    /* or HS_ALL_JSON */
-} hs_framing;
-
-/* Refuses what a proxy might frame differently than we would, and encodings that we cannot undo. */
-hs_status hs_headers_read(struct MHD_Connection *connection, hs_framing *out, hs_error *err);
+/* Sets the exchange's key and accepted coding. Refuses what a proxy might frame differently than we would,
+ * and encodings that we cannot undo. */
+hs_status hs_headers_read(struct MHD_Connection *connection, hs_exchange *exchange, hs_framing *out,
+                          hs_error *err);
+/* False if the request has none. It is cut to fit, and what is not printable becomes "?". */
+bool hs_headers_read_request_id(struct MHD_Connection *connection, char out[HS_MAX_REQUEST_ID + 1]);
 /* Returns false if there is no memory. */
-bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, bool last_on_connection);
+bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, const char *request_id,
+                      bool last_on_connection);
 
 #endif

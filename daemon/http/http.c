@@ -1,90 +1,46 @@
-#include "daemon/http/http.h"
-
-#include <fcntl.h>
+/* http.c - starts libmicrohttpd, runs it from the loop, and stops it. */
+#include <gnutls/abstract.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/random.h>
 
-#include "daemon/http/hangups.h"
-#include "daemon/http/headers.h"
-#include "daemon/http/linger.h"
+#include "daemon/http/state.h"
 
 enum {
-    CONNECTION_MEMORY = 64 << 10,  /* for headers and the read buffer */
-    MAX_DISCARDED_BYTES = 1 << 30, /* of a refused body, in the hope of delivering the refusal */
-    SPARE_DESCRIPTORS = HS_MAX_LINGERING + 64,
+    SPARE_DESCRIPTORS = HS_MAX_LINGERING + HS_MONITOR_CONNECTIONS + 64,
     SWEEP_MS = 500,
+    LOOKOUT_MS = 20,
     RUNS_TO_ANSWER = 3, /* to resume a connection, and write short headers and a short body */
 };
 
-struct hs_http {
-    uv_loop_t *loop;
-    struct MHD_Daemon *daemon;
-    hs_http_handler *handler;
-    void *context;
-
-    /* libmicrohttpd runs when its sockets are ready, when it left work undone, and at each sweep. */
-    uv_poll_t poll;
-    uv_idle_t soon;
-    uv_timer_t sweep;
-    int open_handles;
-
-    size_t transactions, connections, max_connections;
-    hs_budget budget;
-    hs_hangups hangups;
-    hs_lingering lingering;
-    bool draining, stopped;
-};
-
-/* An exchange, with what only this file needs of it. */
-struct transaction {
-    hs_exchange exchange;
-    hs_http *http;
-    struct MHD_Connection *connection;
-    enum {
-        RECEIVING,
-        RECEIVED,
-        HANDLING,
-        SUSPENDED,
-        ANSWERED,
-    } phase;
-    bool refused_unread; /* the client may still be sending its body */
-    size_t discarded_bytes, reply_bytes;
-    hs_reply reply;
-    hs_error fault;
-};
-
-static int socket_of(struct MHD_Connection *connection)
-{
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
-/* Driving libmicrohttpd */
-
-static void run(hs_http *http);
-
-static void on_soon(uv_idle_t *soon)
-{
-    run(soon->data);
-}
-
-/* It must not run from inside its own callbacks, and it does not notice by itself that it should. */
-static void run_soon(hs_http *http)
-{
-    uv_idle_start(&http->soon, on_soon);
-}
+/* Running */
 
 static void run(hs_http *http)
 {
     MHD_UNSIGNED_LONG_LONG timeout_ms;
 
     uv_idle_stop(&http->soon);
-    MHD_run(http->daemon);
-    /* Any other timeout is an idle connection's, counted in seconds, for which the sweep is soon enough. */
-    if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)
-        run_soon(http);
+    for (const hs_front *front = http->fronts; front < http->fronts + HS_FRONT_COUNT; front++) {
+        if (!front->daemon)
+            continue;
+        MHD_run(front->daemon);
+        /* Any other timeout is an idle connection's, counted in seconds, for which the sweep is soon enough.
+         */
+        if (MHD_get_timeout(front->daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)
+            hs_http_run_soon(http);
+    }
     if (http->draining && http->transactions == 0)
         uv_stop(http->loop);
+}
+
+static void on_soon(uv_idle_t *soon)
+{
+    run(soon->data);
+}
+
+void hs_http_run_soon(hs_http *http)
+{
+    uv_idle_start(&http->soon, on_soon);
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events)
@@ -98,200 +54,37 @@ static void on_sweep(uv_timer_t *sweep)
     hs_http *http = sweep->data;
 
     run(http);
-    hs_hangups_remind(&http->hangups);
+    hs_connections_expire(http);
+    hs_hangups_report(&http->hangups, hs_connection_on_hangup);
     hs_linger_expire(&http->lingering, uv_now(http->loop));
 }
 
-/* One request */
-
-void hs_http_answer(hs_exchange *exchange, hs_reply reply)
+static void on_lookout(uv_timer_t *lookout)
 {
-    struct transaction *transaction = (struct transaction *)exchange;
+    hs_http *http = lookout->data;
 
-    if (transaction->phase == SUSPENDED) {
-        MHD_resume_connection(transaction->connection);
-        run_soon(transaction->http);
-    }
-    transaction->phase = ANSWERED;
-    transaction->reply = reply;
-    /* A client that is slow to read holds memory just as one that is slow to send does. */
-    transaction->reply_bytes = reply.body.length;
-    transaction->http->budget.bytes_in_flight += reply.body.length;
+    hs_hangups_report(&http->hangups, hs_connection_on_hangup);
+    if (http->transactions == 0)
+        uv_timer_stop(lookout);
 }
 
-static enum MHD_Result send_reply(struct transaction *transaction)
+void hs_http_look_out(hs_http *http)
 {
-    static char no_memory[] = "{\"error\":\"out of memory\"}";
-    hs_reply reply = transaction->reply;
-
-    if (reply.body.failed)
-        reply = (hs_reply){.status = HS_HTTP_UNAVAILABLE,
-                           .content_type = HS_JSON_TYPE,
-                           .body = {.data = no_memory, .length = strlen(no_memory)}};
-
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(reply.body.length, reply.body.data, MHD_RESPMEM_PERSISTENT);
-    enum MHD_Result queued = MHD_NO;
-
-    if (!response)
-        return MHD_NO;
-    if (hs_headers_write(response, &reply, transaction->http->draining))
-        queued = MHD_queue_response(transaction->connection, reply.status, response);
-    MHD_destroy_response(response);
-    return queued;
+    if (!uv_is_active((uv_handle_t *)&http->lookout))
+        uv_timer_start(&http->lookout, on_lookout, LOOKOUT_MS, LOOKOUT_MS);
 }
 
-static enum MHD_Result dispatch(struct transaction *transaction)
+hs_http_load hs_http_measure(const hs_http *http)
 {
-    if (transaction->phase < HANDLING) {
-        if (transaction->http->stopped)
-            return MHD_NO;
-        transaction->phase = HANDLING;
-        transaction->http->handler(transaction->http->context, &transaction->exchange);
-    }
-    if (transaction->phase == ANSWERED)
-        return send_reply(transaction);
-    transaction->phase = SUSPENDED;
-    MHD_suspend_connection(transaction->connection);
-    return MHD_YES;
+    hs_http_load load = {0, http->budget.bytes_in_flight, http->refused_connections,
+                         http->timed_out_connections};
+
+    for (int i = 0; i < HS_FRONT_COUNT; i++)
+        load.connections += http->fronts[i].connections;
+    return load;
 }
 
-/* An answer at this point closes the connection, so only a body that we will not take gets one. */
-static enum MHD_Result receive_headers(struct transaction *transaction)
-{
-    hs_exchange *exchange = &transaction->exchange;
-    hs_framing framing;
-
-    if (hs_headers_read(transaction->connection, &framing, &transaction->fault) == HS_OK &&
-        hs_body_begin(&exchange->body, &transaction->http->budget, framing.content_length,
-                      framing.json_length, &transaction->fault) == HS_OK)
-        return MHD_YES;
-    exchange->fault = &transaction->fault;
-    transaction->refused_unread = true;
-    return dispatch(transaction);
-}
-
-/* No answer can be given in mid-body, so the rest of a refused one is thrown away first. */
-static enum MHD_Result receive_piece(struct transaction *transaction, const char *bytes, size_t length)
-{
-    hs_exchange *exchange = &transaction->exchange;
-
-    if (exchange->fault) {
-        transaction->discarded_bytes += length;
-    } else if (hs_body_append(&exchange->body, bytes, length, &transaction->fault) != HS_OK) {
-        exchange->fault = &transaction->fault;
-        hs_body_free(&exchange->body);
-    }
-    return transaction->discarded_bytes > MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
-}
-
-static enum MHD_Result receive_end(struct transaction *transaction)
-{
-    /* Suspended in this first call, libmicrohttpd may resume by reading, and so drop a client that has
-     * closed only its sending side. Left alone, it stops reading and calls again on its next run. */
-    if (transaction->phase == RECEIVING && transaction->exchange.body.length > 0) {
-        transaction->phase = RECEIVED;
-        return MHD_YES;
-    }
-    return dispatch(transaction);
-}
-
-static struct transaction *begin(hs_http *http, struct MHD_Connection *connection, const char *method,
-                                 const char *path)
-{
-    struct transaction *transaction = malloc(sizeof *transaction);
-
-    if (!transaction)
-        return NULL;
-    *transaction = (struct transaction){
-        .exchange = {.method = method, .path = path, .during_drain = http->draining, .began_ns = hs_now_ns()},
-        .http = http,
-        .connection = connection,
-    };
-    http->transactions++;
-    return transaction;
-}
-
-/* Called for the headers, for each piece of the body, at its end, and again after a suspension. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *bytes, size_t *length,
-                                  void **state)
-{
-    size_t piece_length = *length;
-
-    (void)version;
-    if (!*state) {
-        *state = begin(context, connection, method, path);
-        return *state ? receive_headers(*state) : MHD_NO;
-    }
-    *length = 0;
-    return piece_length > 0 ? receive_piece(*state, bytes, piece_length) : receive_end(*state);
-}
-
-static void on_completed(void *context, struct MHD_Connection *connection, void **state,
-                         enum MHD_RequestTerminationCode reason)
-{
-    hs_http *http = context;
-    struct transaction *transaction = *state;
-
-    if (!transaction)
-        return;
-    if (transaction->refused_unread && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK) {
-        int copy = fcntl(socket_of(connection), F_DUPFD_CLOEXEC, 0);
-
-        if (copy >= 0)
-            hs_linger(&http->lingering, http->loop, copy);
-    }
-    http->transactions--;
-    http->budget.bytes_in_flight -= transaction->reply_bytes;
-    hs_buffer_free(&transaction->reply.body);
-    hs_body_free(&transaction->exchange.body);
-    free(transaction);
-    *state = NULL;
-}
-
-/* Connections */
-
-static void on_connection(void *context, struct MHD_Connection *connection, void **state,
-                          enum MHD_ConnectionNotificationCode event)
-{
-    hs_http *http = context;
-
-    (void)state;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        http->connections++;
-        hs_hangups_watch(&http->hangups, socket_of(connection));
-    } else {
-        http->connections--;
-        hs_hangups_forget(&http->hangups, socket_of(connection));
-    }
-}
-
-/* At its own limit libmicrohttpd would close the connection without a word. */
-static void turn_away(hs_http *http, int fd)
-{
-    static const char body[] =
-        "{\"error\":\"the server has too many connections (max_connections); try again shortly\"}";
-
-    dprintf(fd,
-            "HTTP/1.1 503 Service Unavailable\r\nContent-Type: " HS_JSON_TYPE "\r\nContent-Length: %zu\r\n"
-            "Retry-After: 1\r\nConnection: close\r\n\r\n%s",
-            strlen(body), body);
-    hs_linger(&http->lingering, http->loop, fd);
-}
-
-void hs_http_accept(void *context, int fd, const struct sockaddr *peer, socklen_t peer_length)
-{
-    hs_http *http = context;
-
-    if (http->connections >= http->max_connections)
-        turn_away(http, fd);
-    else
-        MHD_add_connection(http->daemon, fd, peer, peer_length);
-    run_soon(http);
-}
-
-/* Starting and stopping */
+/* Starting */
 
 /* Decoded here, "%2F" would become a separator and "%00" would cut the path short. */
 static size_t keep_encoded(void *context, struct MHD_Connection *connection, char *text)
@@ -310,6 +103,86 @@ HS_PRINTF(2, 0) static void on_log(void *context, const char *format, va_list ar
     hs_log(HS_LOG_DEBUG, "libmicrohttpd: %.*s", (int)strcspn(message, "\n"), message);
 }
 
+/* libmicrohttpd wants a certificate or a way to one, and cannot change it. So it gets a way that leads
+ * nowhere, and each connection is given the current certificate as it opens. */
+static int find_no_certificate(gnutls_session_t session, const gnutls_datum_t *issuers, int issuer_count,
+                               const gnutls_pk_algorithm_t *algorithms, int algorithm_count,
+                               gnutls_pcert_st **out_chain, unsigned *out_length, gnutls_privkey_t *out_key)
+{
+    (void)session, (void)issuers, (void)issuer_count, (void)algorithms, (void)algorithm_count;
+    *out_chain = NULL;
+    *out_length = 0;
+    *out_key = NULL;
+    return -1;
+}
+
+static struct MHD_Daemon *start_daemon(hs_front *front)
+{
+    const bool is_tls = front->kind == HS_TLS_FRONT;
+
+    /* clang-format off */
+    return MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
+            (is_tls ? MHD_USE_TLS : 0),
+        0, NULL, NULL, hs_transaction_advance, front,
+        MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, hs_transaction_end, front,
+        MHD_OPTION_NOTIFY_CONNECTION, hs_connection_notify, front,
+        MHD_OPTION_URI_LOG_CALLBACK, hs_connection_on_request_line, front,
+        MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)HS_MAX(front->http->max_connections, HS_MONITOR_CONNECTIONS),
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)front->http->config->idle_timeout_seconds,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HS_CONNECTION_MEMORY,
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        is_tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, find_no_certificate,
+        MHD_OPTION_HTTPS_PRIORITIES, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1",
+        MHD_OPTION_END);
+    /* clang-format on */
+}
+
+static hs_status start_front(hs_front *front, hs_error *err)
+{
+    struct MHD_Daemon *daemon = start_daemon(front);
+
+    if (!daemon || uv_poll_init(front->http->loop, &front->poll,
+                                MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
+        MHD_stop_daemon(daemon);
+        return hs_fail(err, HS_IO, "libmicrohttpd did not start; log_level \"debug\" shows why");
+    }
+    front->daemon = daemon;
+    front->poll.data = front->http;
+    uv_poll_start(&front->poll, UV_READABLE, on_ready);
+    return HS_OK;
+}
+
+static hs_status listen_on(hs_http *http, const hs_address *address, hs_front_kind kind, hs_error *err)
+{
+    static const char *const remarks[HS_FRONT_COUNT] = {"", " with TLS", " for health and metrics"};
+    hs_listener *listener = &http->listeners[http->listener_count];
+    hs_front *front = &http->fronts[kind];
+
+    if (!front->daemon)
+        HS_TRY(start_front(front, err));
+    *listener = (hs_listener){address, remarks[kind], hs_connection_accept, front};
+    HS_TRY(hs_listener_open(listener, http->loop, err));
+    http->listener_count++;
+    return HS_OK;
+}
+
+static hs_status listen_on_all(hs_http *http, hs_error *err)
+{
+    const hs_config *config = http->config;
+
+    if (!hs_hangups_open(&http->hangups))
+        return hs_fail(err, HS_IO, "cannot watch connections: %m");
+    for (const hs_address *each = config->listen.at; each < config->listen.at + config->listen.count; each++)
+        HS_TRY(listen_on(http, each,
+                         config->tls_certificate && !each->unix_path ? HS_TLS_FRONT : HS_PLAIN_FRONT, err));
+    for (int i = 0; i < config->monitor_listen.count; i++)
+        HS_TRY(listen_on(http, &config->monitor_listen.at[i], HS_MONITOR_FRONT, err));
+    return HS_OK;
+}
+
 static size_t connection_limit(const hs_config *config)
 {
     size_t descriptors = hs_raise_descriptor_limit();
@@ -320,62 +193,48 @@ static size_t connection_limit(const hs_config *config)
     return HS_MIN(possible, config->max_connections);
 }
 
-static struct MHD_Daemon *start_daemon(hs_http *http, const hs_config *config)
-{
-    /* clang-format off */
-    return MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG,
-        0, NULL, NULL, on_request, http,
-        MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
-        MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)http->max_connections,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)config->idle_timeout_seconds,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
-        MHD_OPTION_END);
-    /* clang-format on */
-}
-
-static bool attach(hs_http *http)
-{
-    int epoll = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-
-    if (uv_poll_init(http->loop, &http->poll, epoll) != 0)
-        return false;
-    uv_idle_init(http->loop, &http->soon);
-    uv_timer_init(http->loop, &http->sweep);
-    http->poll.data = http->soon.data = http->sweep.data = http;
-    uv_poll_start(&http->poll, UV_READABLE, on_ready);
-    uv_timer_start(&http->sweep, on_sweep, SWEEP_MS, SWEEP_MS);
-    return true;
-}
-
-hs_status hs_http_start(uv_loop_t *loop, const hs_config *config, hs_http_handler *handler, void *context,
+hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_http_handler handler,
                         hs_http **out, hs_error *err)
 {
+    const hs_config *config = credentials->config;
     hs_http *http = malloc(sizeof *http);
 
     if (!http)
         return hs_out_of_memory(err);
     *http = (hs_http){
         .loop = loop,
+        .config = config,
+        .credentials = credentials,
         .handler = handler,
-        .context = context,
         .max_connections = connection_limit(config),
         .budget = {config->max_body_bytes, config->max_bytes_in_flight, 0},
     };
-    if (hs_hangups_open(&http->hangups))
-        http->daemon = start_daemon(http, config);
-    if (http->daemon && attach(http)) {
-        *out = http;
-        return HS_OK;
-    }
-    MHD_stop_daemon(http->daemon);
-    hs_hangups_close(&http->hangups);
-    free(http);
-    return hs_fail(err, HS_IO, "libmicrohttpd did not start; log_level \"debug\" shows why");
+    /* So that replicas do not make up the same ids. */
+    if (getrandom(&http->next_request_id, sizeof http->next_request_id, GRND_NONBLOCK) < 0)
+        http->next_request_id = hs_now_ns() << 20;
+    for (hs_front_kind kind = 0; kind < HS_FRONT_COUNT; kind++)
+        http->fronts[kind] = (hs_front){http, kind};
+    uv_idle_init(loop, &http->soon);
+    uv_timer_init(loop, &http->sweep);
+    uv_timer_init(loop, &http->lookout);
+    http->soon.data = http->sweep.data = http->lookout.data = http;
+    uv_timer_start(&http->sweep, on_sweep, SWEEP_MS, SWEEP_MS);
+    *out = http;
+    return listen_on_all(http, err);
+}
+
+/* Stopping */
+
+/* Those for monitoring come last in the list. */
+static void close_listeners(hs_http *http, int count)
+{
+    for (int i = 0; i < HS_MIN(count, http->listener_count); i++)
+        hs_listener_close(&http->listeners[i]);
+}
+
+void hs_http_stop_listening(hs_http *http)
+{
+    close_listeners(http, http->config->listen.count);
 }
 
 void hs_http_drain(hs_http *http)
@@ -383,31 +242,36 @@ void hs_http_drain(hs_http *http)
     /* Requests that have arrived but have not been read still count as accepted. */
     run(http);
     http->draining = true;
-    run_soon(http);
+    hs_http_run_soon(http);
     uv_run(http->loop, UV_RUN_DEFAULT);
-}
-
-static void on_handle_closed(uv_handle_t *handle)
-{
-    hs_http *http = handle->data;
-
-    if (--http->open_handles == 0)
-        free(http);
 }
 
 void hs_http_stop(hs_http *http)
 {
-    uv_handle_t *handles[] = {(uv_handle_t *)&http->poll, (uv_handle_t *)&http->soon,
-                              (uv_handle_t *)&http->sweep};
-
-    /* Sends the last answers. Stopping with a connection still suspended would abort the process. */
+    close_listeners(http, http->listener_count);
     http->stopped = true;
-    for (int turn = 0; turn < RUNS_TO_ANSWER; turn++)
-        MHD_run(http->daemon);
-    http->open_handles = HS_COUNT_OF(handles);
-    for (size_t i = 0; i < HS_COUNT_OF(handles); i++)
-        uv_close(handles[i], on_handle_closed);
-    MHD_stop_daemon(http->daemon);
+    for (const hs_connection *each = LIST_FIRST(&http->connections); each; each = LIST_NEXT(each, link))
+        if (hs_transaction_is_waiting(each->transaction))
+            hs_transaction_give_up(
+                each->transaction,
+                hs_reply_refusal(HS_HTTP_UNAVAILABLE, "the server stopped before the request had finished"));
+    for (hs_front *front = http->fronts; front < http->fronts + HS_FRONT_COUNT; front++) {
+        if (!front->daemon)
+            continue;
+        /* Sends the last answers. Stopping with a connection still suspended would abort the process. */
+        for (int turn = 0; turn < RUNS_TO_ANSWER; turn++)
+            MHD_run(front->daemon);
+        uv_close((uv_handle_t *)&front->poll, NULL);
+        MHD_stop_daemon(front->daemon);
+    }
+    uv_close((uv_handle_t *)&http->soon, NULL);
+    uv_close((uv_handle_t *)&http->sweep, NULL);
+    uv_close((uv_handle_t *)&http->lookout, NULL);
     hs_hangups_close(&http->hangups);
     hs_linger_expire(&http->lingering, UINT64_MAX);
+}
+
+void hs_http_free(hs_http *http)
+{
+    free(http);
 }

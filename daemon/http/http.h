@@ -1,41 +1,68 @@
 /* http.h - HTTP/1.1 by libmicrohttpd, driven from the libuv loop. It knows nothing of routes or models.
  *
- * Ownership: the handler is given each exchange once, and must answer it once, at once or later. Until then
- *            the exchange stays valid, even if the client has gone. The configuration is borrowed.
- * Threads:   the loop's. */
+ * Ownership: the handler is given each exchange once, and must answer it or keep it for later. The
+ * credentials are borrowed. Threads:   the loop's. */
 #ifndef HS_DAEMON_HTTP_H
 #define HS_DAEMON_HTTP_H
 
-#include "api/reply.h"
-#include "daemon/config/config.h"
+#include <uv.h>
+
 #include "daemon/http/body.h"
-#include "daemon/http/listener.h"
+#include "daemon/http/credentials.h"
+
+enum {
+    HS_MAX_REQUEST_ID = 200,
+};
 
 typedef struct hs_http hs_http;
 
 /* One request, waiting for its reply. */
 typedef struct hs_exchange {
     const char *method, *path; /* the path is still percent-encoded */
-    hs_body body;              /* the handler may move it out */
-    const hs_error *fault;     /* why the body was refused, or NULL */
-    bool during_drain;         /* it began after the server was told to stop */
+    const char *key;           /* the bearer's, or NULL */
+    char request_id[HS_MAX_REQUEST_ID + 1];
+    hs_body body;          /* the handler may move it out */
+    const hs_error *fault; /* why the body was refused, or NULL */
+    hs_coding accepted_coding;
+    bool is_for_monitoring; /* it came to such a listener */
+    bool during_drain;      /* it began after the server was told to stop */
     uint64_t began_ns;
 } hs_exchange;
 
-typedef void hs_http_handler(void *context, hs_exchange *exchange);
+typedef struct hs_http_handler {
+    /* Asked before a body is read. If it says no, `handle` is called at once, with no body. */
+    bool (*wants_body)(void *context, const hs_exchange *exchange);
+    void (*handle)(void *context, hs_exchange *exchange);
+    void *context;
+} hs_http_handler;
 
-hs_status hs_http_start(uv_loop_t *loop, const hs_config *config, hs_http_handler *handler, void *context,
+/* Listens on every address of the credentials' configuration. Even if it fails, *out may need stopping. */
+hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_http_handler handler,
                         hs_http **out, hs_error *err);
-/* For a listener, with the hs_http as its context. */
-hs_accept_callback hs_http_accept;
 /* Takes the reply's body. */
 void hs_http_answer(hs_exchange *exchange, hs_reply reply);
 
+typedef void hs_loss_callback(hs_exchange **holder, hs_http_status status);
+
+/* Puts the exchange in *holder, to be answered later. If the client leaves or the server stops before that,
+ * it is answered here: *holder becomes NULL, and `on_loss`, if there is one, hears with what status. */
+void hs_http_keep(hs_exchange *exchange, hs_exchange **holder, hs_loss_callback *on_loss);
+
+typedef struct hs_http_load {
+    size_t connections, bytes_in_flight;
+    uint64_t refused_connections, timed_out_connections;
+} hs_http_load;
+
+hs_http_load hs_http_measure(const hs_http *http);
+
+/* Closes all listeners but those for monitoring. */
+void hs_http_stop_listening(hs_http *http);
 /* Runs the loop until every request that has begun is answered and sent, or something calls uv_stop. Idle
  * connections are not waited for. */
 void hs_http_drain(hs_http *http);
-/* Every exchange must have been answered. The memory, with the bodies' budget, goes when the loop next runs.
- */
+/* Exchanges that are still kept get 503. */
 void hs_http_stop(hs_http *http);
+/* Once the loop has run since the stop, and every body is freed. It accepts NULL. */
+void hs_http_free(hs_http *http);
 
 #endif

@@ -94,10 +94,10 @@ static void announce(const hs_listener *listener)
     if (listener->address->unix_path || getsockname(listener->fd, (struct sockaddr *)&bound, &length) != 0 ||
         getnameinfo((struct sockaddr *)&bound, length, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
-        hs_log(HS_LOG_INFO, "listening on %s", listener->address->text);
+        hs_log(HS_LOG_INFO, "listening on %s%s", listener->address->text, listener->remark);
     else
-        hs_log(HS_LOG_INFO, bound.ss_family == AF_INET6 ? "listening on [%s]:%s" : "listening on %s:%s", host,
-               port);
+        hs_log(HS_LOG_INFO, bound.ss_family == AF_INET6 ? "listening on [%s]:%s%s" : "listening on %s:%s%s",
+               host, port, listener->remark);
 }
 
 /* Returns 0, or the errno that stopped it. */
@@ -170,6 +170,8 @@ hs_status hs_listener_open(hs_listener *listener, uv_loop_t *loop, hs_error *err
 
 void hs_listener_close(hs_listener *listener)
 {
+    if (uv_is_closing((uv_handle_t *)&listener->poll))
+        return;
     accept_waiting(listener, SOMAXCONN);
     uv_close((uv_handle_t *)&listener->poll, NULL);
     uv_close((uv_handle_t *)&listener->retry, NULL);

@@ -15,6 +15,7 @@ typedef void hs_accept_callback(void *context, int fd, const struct sockaddr *pe
 
 typedef struct hs_listener {
     const hs_address *address;
+    const char *remark; /* follows the address in the log */
     hs_accept_callback *on_accept;
     void *context;
 
@@ -23,9 +24,10 @@ typedef struct hs_listener {
     uv_timer_t retry;
 } hs_listener;
 
-/* The first three fields must be set. Logs the address, with the port that the system chose for port 0. */
+/* The first four fields must be set. Logs the address, with the port that the system chose for port 0. */
 hs_status hs_listener_open(hs_listener *listener, uv_loop_t *loop, hs_error *err);
-/* Hands on the connections that are already waiting, since their clients believe they were accepted. */
+/* Hands on the connections that are already waiting, since their clients believe they were accepted. A
+ * second call does nothing. */
 void hs_listener_close(hs_listener *listener);
 
 #endif

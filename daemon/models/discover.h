@@ -1,24 +1,39 @@
 /* discover.h - finds the models that the user's paths stand for. Nothing is loaded.
  *
  * Ownership: a list starts as {0}, and needs hs_sources_free whatever happens.
- * Threads:   one at a time. */
+ * Threads:   one at a time for each list. */
 #ifndef HS_DAEMON_DISCOVER_H
 #define HS_DAEMON_DISCOVER_H
 
 #include "daemon/config/config.h"
 #include "daemon/models/source.h"
 
+/* Each path is a model file, a model's folder, a repository, or NAME=PATH. If there are none, the
+ * configuration's are used. */
+typedef struct hs_search {
+    const hs_config *config;
+    char *const *paths;
+    int path_count;
+    bool may_be_empty; /* a repository with no model is no error */
+} hs_search;
+
+/* A model's versions come together, highest first. */
 typedef struct hs_sources {
     hs_source *items;
     size_t count, capacity;
+    json_t *settings; /* the server's, from which the items borrow */
 } hs_sources;
 
-/* Each of `paths` is a model file, a model's folder, a repository, or NAME=PATH. If there are none, the
- * configuration's are used. A path that holds no model is an error, as are two models with one name. */
-hs_status hs_discover(hs_sources *sources, const hs_config *config, char *const *paths, int path_count,
-                      hs_error *err);
+/* Two models with one name are an error. */
+hs_status hs_discover(hs_sources *sources, const hs_search *search, hs_error *err);
+/* The same for a server that is running, with "paths" and "models" read again from its settings. A failure
+ * leaves what the other paths gave. */
+hs_status hs_rediscover(hs_sources *sources, const hs_search *search, bool is_quiet, hs_error *err);
+void hs_sources_free(hs_sources *sources);
+
+/* HS_INVALID suggests the nearest name. */
+hs_status hs_sources_find(const hs_sources *sources, const char *name, hs_error *err);
 /* Refuses settings under "models" for a name that no model has. */
 hs_status hs_check_configured_names(const hs_sources *sources, const hs_config *config, hs_error *err);
-void hs_sources_free(hs_sources *sources);
 
 #endif

@@ -4,10 +4,7 @@
 #include <string.h>
 
 #include "api/names.h"
-
-enum {
-    MAX_ROWS = 4096, /* a few dims multiply quickly, and every row is compiled and run at load */
-};
+#include "daemon/models/dims.h"
 
 /* One way of spelling the rows. `count` also checks everything that does not depend on the row. `fill`
  * changes one input's shape, which starts as the model declares it. */
@@ -59,35 +56,6 @@ static hs_status fill_from_shapes(json_t *shapes, size_t row, const hs_port *inp
 
 /* "dims": every combination, with the last dim changing fastest. */
 
-static bool contains(const char *const *names, size_t count, const char *name)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(names[i], name) == 0)
-            return true;
-    return false;
-}
-
-static hs_status check_dim_name(const char *name, const hs_signature *signature, hs_error *err)
-{
-    const char **names = calloc(HS_MAX(signature->input_count, 1), HS_MAX_RANK * sizeof *names);
-    size_t count = 0;
-    int index;
-
-    if (!names)
-        return hs_out_of_memory(err);
-    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++)
-        for (int axis = 0; axis < port->shape.rank; axis++)
-            if (port->dim_names[axis] && !contains(names, count, port->dim_names[axis]))
-                names[count++] = port->dim_names[axis];
-
-    hs_status status = hs_names_find(HS_NAMES("dim", names, count), name, &index, err);
-
-    if (count == 0)
-        hs_error_append(err, " until \"axes\" names them");
-    free(names);
-    return status;
-}
-
 static hs_status check_sizes(const json_t *sizes, hs_error *err)
 {
     int64_t size;
@@ -138,7 +106,7 @@ static hs_status count_dims(json_t *dims, const hs_signature *signature, size_t 
 
     *out = 1;
     json_object_foreach (dims, name, sizes) {
-        HS_TRY(check_dim_name(name, signature, err));
+        HS_TRY(hs_dim_check(signature, name, err));
         if (check_sizes(sizes, err) != HS_OK)
             return hs_error_prefix(err, "dim \"%s\"", name);
         if (__builtin_mul_overflow(*out, json_array_size(sizes), out))
@@ -200,8 +168,8 @@ static hs_status list_rows(hs_model *model, const struct spelling *spelling, jso
     size_t count;
 
     HS_TRY(spelling->count(setting, hs_model_signature(model), &count, err));
-    if (count > MAX_ROWS)
-        return hs_fail(err, HS_INVALID, "that makes more than %d variants; list fewer", MAX_ROWS);
+    if (count > HS_MAX_LISTED)
+        return hs_fail(err, HS_INVALID, "that makes more than %d variants; list fewer", HS_MAX_LISTED);
     for (size_t row = 0; row < count; row++) {
         if (cancel && *cancel)
             return hs_fail(err, HS_CANCELLED, "the load was cancelled");

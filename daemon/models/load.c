@@ -1,104 +1,196 @@
 #include "daemon/models/load.h"
 
+#include "api/names.h"
+#include "daemon/config/settings_file.h"
+#include "daemon/models/defaults.h"
+#include "daemon/models/labels.h"
 #include "daemon/models/listing.h"
 #include "daemon/models/naming.h"
+#include "daemon/models/npy.h"
+#include "daemon/models/probe.h"
+#include "daemon/models/trial.h"
 
 struct load {
     const hs_loader *loader;
     const hs_source *source;
-    json_t *document; /* NULL if the model has no settings */
-    hs_path origin;   /* of the settings, for messages */
-    hs_model_settings settings;
-    hs_model *model;
+    hs_served *served;
+    hs_watch *watch;
+    hs_runner runner;
 };
 
 static hs_status blame_settings(const struct load *load, hs_error *err)
 {
-    return load->document ? hs_error_prefix(err, "%s", load->origin.text) : err->status;
-}
+    const hs_source *source = load->source;
+    const char *server_file = load->loader->config->file;
+    const hs_path own_file = hs_source_settings_file(source);
 
-static hs_status read_settings(struct load *load, hs_error *err)
-{
-    const hs_config *config = load->loader->config;
-    const char *name = load->source->name;
-    hs_path file = hs_source_settings_file(load->source);
-
-    load->document = json_incref(json_object_get(config->models, name));
-    if (load->document) {
-        load->origin = hs_path_of("%s: models.%s", hs_path_leaf(config->file), name);
-        if (hs_is_file(file.text))
-            hs_log(HS_LOG_WARNING, "%s is not read, because %s takes its place", file.text,
-                   load->origin.text);
-    } else if (hs_is_file(file.text)) {
-        load->origin = hs_path_of("%s", hs_path_leaf(file.text));
-        if (hs_settings_parse_file(file.text, &load->document, err) != HS_OK)
-            return hs_error_prefix(err, "%s", load->origin.text);
+    if (source->configured) {
+        hs_settings_locate(server_file, (const char *[]){"models", source->name, NULL}, err);
+        return hs_error_prefix(err, "%s: models.%s", hs_path_leaf(server_file), source->name);
     }
-    if (hs_model_settings_read(load->document, &load->settings, err) != HS_OK)
-        return blame_settings(load, err);
-    return HS_OK;
+    if (load->served->document)
+        hs_settings_locate(own_file.text, (const char *[]){NULL}, err);
+    return hs_is_file(own_file.text) ? hs_error_prefix(err, "%s", hs_path_leaf(own_file.text)) : err->status;
 }
 
-static hs_status read_model(struct load *load, hs_error *err)
+static hs_status read_settings(const struct load *load, hs_error *err)
+{
+    const hs_source *source = load->source;
+    const hs_path own_file = hs_source_settings_file(source),
+                  triton_file = hs_path_of("%s/config.pbtxt", source->location.text);
+
+    if (hs_is_file(triton_file.text))
+        hs_log(HS_LOG_WARNING, "%s is not read; a model's settings go in model.json", triton_file.text);
+    if (!source->configured)
+        hs_watch_add(load->watch, own_file.text);
+    else if (hs_is_file(own_file.text))
+        hs_log(HS_LOG_WARNING, "%s is not read, because %s: models.%s takes its place", own_file.text,
+               hs_path_leaf(load->loader->config->file), source->name);
+    return hs_source_read_settings(source, &load->served->document, &load->served->settings, err);
+}
+
+static void will_read(void *watch, const char *path)
+{
+    hs_watch_add(watch, path);
+}
+
+static hs_status read_model(const struct load *load, hs_error *err)
 {
     const hs_config *config = load->loader->config;
+    hs_served *served = load->served;
     hs_model_options options = {
         .threads = (int)config->threads,
         .max_cached_variants = config->max_cached_variants,
         .max_cached_bytes = config->max_cached_bytes,
         .max_run_bytes = config->max_run_bytes,
-        .method = load->settings.method,
+        .method = served->settings.method,
+        .observer = {will_read, load->watch},
     };
     hs_path file;
 
-    HS_TRY(hs_source_model_file(load->source, load->settings.file, &file, err));
-    HS_TRY(hs_devices_choose(load->loader->devices, config, &load->settings, &options, err));
-    if (hs_model_load(file.text, &options, &load->model, err) != HS_OK)
+    HS_TRY(hs_source_model_file(load->source, served->settings.file, &file, err));
+    hs_watch_add(load->watch, file.text);
+    HS_TRY(hs_devices_choose(load->loader->devices, config, &served->settings, &options, err));
+    if (hs_model_load(file.text, &options, &served->model, err) != HS_OK)
         return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
+    served->face = (hs_face){{load->source->name, load->source->version}, hs_model_signature(served->model)};
     return HS_OK;
 }
 
-static void log_notes(const struct load *load)
+static hs_status read_probe_inputs(const struct load *load, hs_tensor_list *out, hs_error *err)
 {
-    const hs_signature *signature = hs_model_signature(load->model);
-    const bool lists_shapes = load->settings.shapes || load->settings.dims;
+    const hs_signature *signature = load->served->face.signature;
+    const char *name;
+    json_t *file;
+    int index;
+
+    HS_TRY(hs_tensor_list_init(out, signature->input_count, err));
+    json_object_foreach (load->served->settings.probe.inputs, name, file) {
+        const hs_path path = hs_source_file(load->source, json_string_value(file));
+
+        HS_TRY(hs_names_find(HS_INPUT_NAMES(signature), name, &index, err));
+        hs_watch_add(load->watch, path.text);
+
+        const hs_port *port = &signature->inputs[index];
+        const hs_shape *shape = &out->tensors[index].shape;
+
+        if (hs_check_regular_file(path.text, err) != HS_OK ||
+            hs_npy_read_input(path.text, port, out, index, err) != HS_OK)
+            return hs_error_prefix(err, "\"%s\": %s", name, json_string_value(file));
+        if (hs_shape_count(shape) == 0 || shape->rank != port->shape.rank)
+            return hs_fail(err, HS_INVALID, "\"%s\": it has shape %s, but must be like %s and not empty",
+                           name, hs_shape_text(shape).text, hs_shape_text(&port->shape).text);
+    }
+    return HS_OK;
+}
+
+static hs_status probe(const struct load *load, hs_error *err)
+{
+    hs_tensor_list given;
+    const hs_status status = read_probe_inputs(load, &given, err) == HS_OK
+                                 ? hs_probe(load->served, &given, &load->runner, err)
+                                 : hs_error_prefix(err, "\"probe\": \"inputs\"");
+
+    hs_tensor_list_free(&given);
+    return status;
+}
+
+static bool batches_first_axes(const hs_fitting *fitting)
+{
+    bool all = fitting->max_rows > 0;
+
+    for (int i = 0; all && i < fitting->signature->input_count; i++)
+        all = fitting->inputs[i].batch_axis == 0;
+    for (int i = 0; all && i < fitting->signature->output_count; i++)
+        all = fitting->output_batch_axes[i] == 0;
+    return all;
+}
+
+static hs_status apply_settings(const struct load *load, hs_error *err)
+{
+    hs_served *served = load->served;
+    const hs_model_settings *settings = &served->settings;
+
+    HS_TRY(hs_apply_names(served->model, settings, err));
+    if (hs_defaults_read(served->model, settings->defaults, &served->defaults, err) != HS_OK)
+        return hs_error_prefix(err, "\"defaults\"");
+    if (hs_labels_read(load->source, served->face.signature, settings->labels, load->watch, &served->labels,
+                       err) != HS_OK)
+        return hs_error_prefix(err, "\"labels\"");
+    HS_TRY(hs_list_variants(served->model, settings, load->runner.cancel, err));
+    HS_TRY(hs_fitting_start(&served->fitting, served->model, settings, err));
+    HS_TRY(probe(load, err));
+    served->face.labels = served->labels;
+    served->face.max_batch_size = batches_first_axes(&served->fitting) ? served->fitting.max_rows : 0;
+    served->face.max_delay_us = settings->batching.max_delay_us;
+    return HS_OK;
+}
+
+static void log_notes(const hs_served *served)
+{
+    const hs_signature *signature = served->face.signature;
 
     if (signature->note)
-        hs_log(HS_LOG_WARNING, "model \"%s\": %s", load->source->name, signature->note);
-    if (signature->unlisted_note && !lists_shapes)
-        hs_log(HS_LOG_WARNING, "model \"%s\": %s", load->source->name, signature->unlisted_note);
+        hs_log(HS_LOG_WARNING, "model \"%s\": %s", served->face.id.name, signature->note);
+    if (signature->unlisted_note && !served->settings.shapes && !served->settings.dims)
+        hs_log(HS_LOG_WARNING, "model \"%s\": %s", served->face.id.name, signature->unlisted_note);
 }
 
-static hs_status build(struct load *load, hs_error *err)
+static hs_status build(const struct load *load, hs_error *err)
 {
-    HS_TRY(read_settings(load, err));
-    HS_TRY(read_model(load, err));
-    if (hs_apply_names(load->model, &load->settings, err) != HS_OK ||
-        hs_list_variants(load->model, &load->settings, load->loader->cancel, err) != HS_OK)
+    if (read_settings(load, err) != HS_OK)
         return blame_settings(load, err);
-    log_notes(load);
-    return HS_OK;
+    HS_TRY(read_model(load, err));
+    if (apply_settings(load, err) != HS_OK)
+        return blame_settings(load, err);
+    log_notes(load->served);
+    return load->loader->warms_up ? hs_warm_up(&load->runner, load->served->model, err) : HS_OK;
 }
 
-hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_model **out, hs_error *err)
+hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_served *out, hs_watch *watch,
+                  hs_error *err)
 {
-    struct load load = {.loader = loader, .source = source};
-    hs_path triton_settings = hs_path_of("%s/config.pbtxt", source->location.text);
+    /* Made-up inputs may keep a loop going for ever, and readiness must not wait for that. */
+    const uint64_t longest_loop_ns = UINT64_C(2000000000);
+    struct load load = {loader, source, out, watch, loader->runner};
 
-    if (hs_is_file(triton_settings.text))
-        hs_log(HS_LOG_WARNING, "%s is not read; a model's settings go in model.json", triton_settings.text);
+    load.runner.longest_loop_ns = longest_loop_ns;
+    return build(&load, err) == HS_OK ? HS_OK : hs_explain_memory(loader->config, err);
+}
 
-    hs_status status = build(&load, err);
-
-    if (status == HS_OK)
-        *out = load.model;
-    else
-        hs_model_free(load.model);
-    json_decref(load.document);
-    return status;
+void hs_served_free(hs_served *served)
+{
+    if (served->model)
+        hs_labels_free(served->labels, served->face.signature->output_count);
+    hs_tensor_list_free(&served->defaults);
+    hs_fitting_free(&served->fitting);
+    hs_model_free(served->model);
+    json_decref(served->document);
+    *served = (hs_served){0};
 }
 
 hs_status hs_blame_source(const hs_source *source, hs_error *err)
 {
-    return hs_error_prefix(err, "model \"%s\" (%s) failed to load", source->name, source->location.text);
+    return hs_error_prefix(err, "model \"%s\" (%s) failed to load", source->name,
+                           (source->has_version_folder ? hs_source_folder(source) : source->location).text);
 }

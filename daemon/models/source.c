@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "api/text.h"
+#include "daemon/config/settings_file.h"
 
 static const char *const extensions[] = {".onnx", ".pte"};
 /* The last is how Triton keeps a model that has external data. */
@@ -35,41 +36,77 @@ static const char *usual_file(const char *folder)
     return NULL;
 }
 
-static bool has_usual_file(const char *folder)
+/* `chosen` is the "file" setting, or NULL. */
+static bool holds_model(const char *folder, const char *chosen)
 {
-    return usual_file(folder) != NULL;
+    return chosen ? holds(folder, chosen) : usual_file(folder) != NULL;
 }
 
-/* The highest-numbered subfolder that `counts`, or 0. */
-static int64_t latest_version(const char *folder, bool (*counts)(const char *subfolder))
+/* Appends the number of each subfolder that holds a model. */
+static void find_versions(const char *folder, const char *chosen, hs_buffer *out)
 {
     DIR *listing = opendir(folder);
-    int64_t latest = 0, version;
+    int64_t version;
 
     if (!listing)
-        return 0;
+        return;
     for (const struct dirent *entry; (entry = readdir(listing));)
-        if (entry->d_name[0] != '0' && hs_parse_decimal(entry->d_name, &version) && version > latest &&
-            counts(hs_path_of("%s/%s", folder, entry->d_name).text))
-            latest = version;
+        if (entry->d_name[0] != '0' && hs_parse_decimal(entry->d_name, &version) &&
+            holds_model(hs_path_of("%s/%s", folder, entry->d_name).text, chosen))
+            hs_buffer_append(out, &version, sizeof version);
     closedir(listing);
-    return latest;
 }
 
 bool hs_is_model_folder(const char *folder)
 {
-    return has_usual_file(folder) || holds(folder, "model.json") ||
-           latest_version(folder, has_usual_file) > 0;
+    hs_buffer versions = {0};
+
+    if (holds_model(folder, NULL) || holds(folder, "model.json"))
+        return true;
+    find_versions(folder, NULL, &versions);
+
+    const bool has_version = versions.length > 0 || versions.failed;
+
+    hs_buffer_free(&versions);
+    return has_version;
 }
 
-static int64_t served_version(const char *folder)
+static int highest_first(const void *a, const void *b)
 {
-    int64_t version = latest_version(folder, has_usual_file);
+    return (*(const int64_t *)a < *(const int64_t *)b) - (*(const int64_t *)a > *(const int64_t *)b);
+}
 
-    /* With no usual file anywhere, the "file" setting will have to say what a version holds. */
-    if (version == 0 && !has_usual_file(folder))
-        version = latest_version(folder, hs_is_folder);
-    return HS_MAX(version, 1);
+void hs_source_list_versions(const hs_source *source, const hs_model_settings *settings, hs_buffer *out)
+{
+    const json_t *specific = settings->version_policy.specific;
+    int64_t version = 1;
+    size_t kept = 0;
+
+    for (size_t i = 0; hs_json_read_size(json_array_get(specific, i), &version); i++)
+        hs_buffer_append(out, &version, sizeof version);
+    if (!specific && source->is_folder)
+        find_versions(source->location.text, settings->file, out);
+    if (out->length == 0)
+        hs_buffer_append(out, &(int64_t){1}, sizeof version);
+    if (out->failed)
+        return;
+
+    int64_t *versions = (int64_t *)(void *)out->data;
+    const size_t count = out->length / sizeof version;
+
+    qsort(versions, count, sizeof version, highest_first);
+    for (size_t i = 0; i < count && (specific || kept < settings->version_policy.latest); i++)
+        if (kept == 0 || versions[i] != versions[kept - 1])
+            versions[kept++] = versions[i];
+    out->length = kept * sizeof version;
+}
+
+void hs_source_set_version(hs_source *source, const hs_model_settings *settings, int64_t version)
+{
+    snprintf(source->version, sizeof source->version, "%" PRId64, version);
+    source->has_version_folder =
+        version > 1 ||
+        (source->is_folder && holds_model(hs_path_of("%s/1", source->location.text).text, settings->file));
 }
 
 static hs_path own_name(const hs_source *source)
@@ -102,8 +139,6 @@ static hs_status set_name(hs_source *source, const char *name, hs_error *err)
 hs_status hs_source_init(hs_source *source, const char *name, const char *location, hs_error *err)
 {
     *source = (hs_source){.location = hs_path_of("%s", location), .is_folder = hs_is_folder(location)};
-    snprintf(source->version, sizeof source->version, "%" PRId64,
-             source->is_folder ? served_version(location) : 1);
     return set_name(source, name ? name : own_name(source).text, err);
 }
 
@@ -114,6 +149,20 @@ hs_path hs_source_settings_file(const hs_source *source)
     if (source->is_folder)
         return hs_path_of("%s/model.json", location);
     return hs_path_of("%.*s.json", (int)hs_model_stem_length(location), location);
+}
+
+hs_path hs_source_file(const hs_source *source, const char *relative)
+{
+    return hs_path_of("%s/%s",
+                      (source->is_folder ? source->location : hs_path_folder(source->location.text)).text,
+                      relative);
+}
+
+hs_path hs_source_folder(const hs_source *source)
+{
+    if (source->has_version_folder)
+        return hs_path_of("%s/%s", source->location.text, source->version);
+    return source->is_folder ? source->location : hs_path_folder(source->location.text);
 }
 
 static hs_status file_in_folder(const char *folder, const char *chosen, hs_path *out, hs_error *err)
@@ -136,17 +185,25 @@ static hs_status file_in_folder(const char *folder, const char *chosen, hs_path 
 
 hs_status hs_source_model_file(const hs_source *source, const char *chosen, hs_path *out, hs_error *err)
 {
-    const char *location = source->location.text;
+    const hs_path folder = hs_source_folder(source);
 
-    if (!source->is_folder && !chosen) {
-        *out = source->location;
-        return HS_OK;
+    if (source->has_version_folder && !hs_is_folder(folder.text))
+        return hs_fail(err, HS_NOT_FOUND, "there is no folder for version %s", source->version);
+    if (source->is_folder || chosen)
+        return file_in_folder(folder.text, chosen, out, err);
+    *out = source->location;
+    return HS_OK;
+}
+
+hs_status hs_source_read_settings(const hs_source *source, json_t **out_document, hs_model_settings *out,
+                                  hs_error *err)
+{
+    const hs_path file = hs_source_settings_file(source);
+
+    *out_document = json_incref(source->configured);
+    if (!*out_document && hs_is_file(file.text)) {
+        HS_TRY(hs_check_regular_file(file.text, err));
+        HS_TRY(hs_settings_parse_file(file.text, out_document, err));
     }
-    if (!source->is_folder)
-        return file_in_folder(hs_path_folder(location).text, chosen, out, err);
-
-    hs_path version = hs_path_of("%s/%s", location, source->version);
-    bool versioned = chosen ? holds(version.text, chosen) : has_usual_file(version.text);
-
-    return file_in_folder(versioned ? version.text : location, chosen, out, err);
+    return hs_model_settings_read(*out_document, out, err);
 }

@@ -3,80 +3,215 @@
 #include <stdlib.h>
 
 #include "api/predict.h"
+#include "daemon/models/defaults.h"
+#include "daemon/server/pool.h"
 
-hs_status hs_inference_prepare(hs_inference *inference, hs_error *err)
+/* Here rather than on the loop, since the tensors may be large. */
+static void free_tensors(hs_inference *inference)
 {
-    hs_model *model = inference->entry->model;
-
-    HS_TRY((inference->protocol == HS_V1 ? hs_predict_decode : hs_request_decode)(
-        &inference->request, hs_model_signature(model), inference->body, err));
-    inference->shapes = hs_tensor_list_shapes(&inference->request.inputs);
-    if (!inference->shapes)
-        return hs_out_of_memory(err);
-
-    hs_status status = hs_model_find_variant(model, inference->shapes, &inference->variant, err);
-
-    return status == HS_NOT_FOUND ? HS_OK : status;
+    hs_tensor_list_free(&inference->part.outputs);
+    hs_request_free(&inference->request);
+    hs_inflated_free(&inference->inflated);
 }
 
-static hs_status run(hs_inference *inference, hs_worker *worker, hs_tensor_list *outputs, hs_error *err)
+static void conclude(hs_inference *inference, hs_reply reply)
 {
-    hs_model *model = inference->entry->model;
-
-    if (inference->cancel)
-        return hs_fail(err, HS_CANCELLED, "the request was cancelled");
-    if (!inference->shapes)
-        HS_TRY(hs_inference_prepare(inference, err));
-    if (!inference->variant)
-        HS_TRY(hs_model_get_variant(model, inference->shapes, &inference->variant, err));
-    HS_TRY(hs_tensor_list_init(outputs, hs_model_signature(model)->output_count, err));
-
-    hs_run_args args = hs_run_args_between(&inference->request.inputs, outputs);
-    uint64_t began_ns = hs_now_ns();
-
-    args.cancel = &inference->cancel;
-
-    hs_status status = hs_run(worker, inference->variant, &args, err);
-
-    inference->compute_ns = hs_now_ns() - began_ns;
-    inference->ran = true;
-    return status;
+    inference->reply = reply;
+    inference->stage = HS_REPLIED;
+    free_tensors(inference);
 }
 
-static hs_reply encode(const hs_inference *inference, const hs_tensor_list *outputs)
+void hs_inference_fail(hs_inference *inference, hs_error *err)
 {
-    const hs_response response = {
-        .model = inference->entry->id,
-        .signature = hs_model_signature(inference->entry->model),
-        .request = &inference->request,
-        .variant = hs_variant_describe(inference->variant)->name,
-        .outputs = outputs->tensors,
-        .strict_json = inference->strict_json,
-    };
-
-    return inference->protocol == HS_V1 ? hs_predict_encode(&response) : hs_response_encode(&response);
-}
-
-hs_reply hs_inference_finish(hs_inference *inference, hs_worker *worker)
-{
-    hs_tensor_list outputs = {0};
-    hs_error err;
-    hs_status status = run(inference, worker, &outputs, &err);
-    hs_reply reply = status == HS_OK ? encode(inference, &outputs) : hs_reply_error(&err);
-
-    if (reply.status == HS_HTTP_INTERNAL)
-        hs_log(HS_LOG_ERROR, "model \"%s\": %s", inference->entry->id.name, err.message);
-    hs_tensor_list_free(&outputs);
-    /* Here rather than on the loop: the tensors may be large, and the variant may have been evicted. */
-    hs_inference_free(inference);
-    return reply;
+    inference->lacked_memory = hs_explain_memory(inference->config, err) == HS_NO_MEMORY;
+    conclude(inference, hs_reply_error(err));
 }
 
 void hs_inference_free(hs_inference *inference)
 {
-    hs_request_free(&inference->request);
+    free_tensors(inference);
+    hs_match_free(&inference->match);
+    hs_variant_release(inference->ran_on);
     free(inference->shapes);
-    hs_variant_release(inference->variant);
-    inference->shapes = NULL;
-    inference->variant = NULL;
+}
+
+bool hs_inference_needs_body(const hs_inference *inference)
+{
+    return inference->body.coding == HS_IDENTITY && inference->body.json_length < inference->body.length;
+}
+
+size_t hs_inference_bytes(const hs_inference *inference)
+{
+    return inference->inflated.buffer.length + hs_tensor_list_bytes(&inference->request.inputs);
+}
+
+/* Decoding and matching */
+
+static hs_status inflate_body(hs_inference *inference, hs_request_body *body, hs_error *err)
+{
+    const size_t padding = hs_body_padding(body->json_length);
+    const hs_status status = hs_inflate(body->bytes, body->length, body->coding, padding,
+                                        inference->config->max_inflated_bytes, &inference->inflated, err);
+
+    if (status != HS_OK)
+        return status == HS_TOO_LARGE ? hs_error_append(err, " (the server's max_inflated_bytes)") : status;
+    body->bytes = inference->inflated.buffer.data + padding;
+    body->length = inference->inflated.buffer.length - padding;
+    body->coding = HS_IDENTITY;
+    return HS_OK;
+}
+
+static hs_status decode(hs_inference *inference, hs_error *err)
+{
+    const hs_served *served = inference->served;
+    const hs_signature *signature = served->face.signature;
+    hs_tensor_list *inputs = &inference->request.inputs;
+    hs_request_body body = inference->body;
+
+    body.max_depth = (int)inference->config->max_json_depth;
+    if (body.coding != HS_IDENTITY && body.length > 0)
+        HS_TRY(inflate_body(inference, &body, err));
+    HS_TRY((inference->protocol == HS_V1 ? hs_predict_decode : hs_request_decode)(&inference->request,
+                                                                                  &served->face, body, err));
+    if (body.json_length >= body.length)
+        hs_inflated_free(&inference->inflated);
+    for (int i = 0; i < inputs->count; i++)
+        if ((size_t)inputs->tensors[i].shape.rank > inference->config->max_rank)
+            return hs_fail(
+                err, HS_INVALID, "input \"%s\" has rank %d, over the limit of %zu (the server's max_rank)",
+                signature->inputs[i].name, inputs->tensors[i].shape.rank, inference->config->max_rank);
+    HS_TRY(hs_defaults_shape(&served->defaults, signature, inputs, err));
+    inference->shapes = hs_shapes_of(inputs->tensors, inputs->count);
+    return inference->shapes ? HS_OK : hs_out_of_memory(err);
+}
+
+static void match(hs_inference *inference, bool may_compile)
+{
+    hs_fitting *fitting = &inference->served->fitting;
+    hs_error err;
+    const hs_status status =
+        hs_match_request(fitting, inference->shapes, may_compile, &inference->match, &err);
+
+    if (status == HS_OK) {
+        inference->stage = HS_MATCHED;
+        inference->part = (hs_part){&inference->request.inputs, &inference->match};
+        inference->rows =
+            fitting->max_rows > 0 ? hs_batch_rows(fitting, inference->request.inputs.tensors) : 1;
+    } else if (status == HS_NOT_FOUND && !may_compile) {
+        inference->stage = HS_UNCOMPILED;
+    } else {
+        inference->was_rejected = status != HS_NO_MEMORY;
+        hs_inference_fail(inference, &err);
+    }
+}
+
+void hs_inference_decode(hs_inference *inference)
+{
+    const uint64_t began_ns = hs_now_ns();
+    hs_error err;
+
+    if (decode(inference, &err) == HS_OK)
+        match(inference, false);
+    else
+        hs_inference_fail(inference, &err);
+    inference->decode_ns = hs_now_ns() - began_ns;
+}
+
+void hs_inference_compile(hs_inference *inference)
+{
+    const uint64_t began_ns = hs_now_ns();
+
+    match(inference, true);
+    inference->compile_ns = hs_now_ns() - began_ns;
+}
+
+/* Running and encoding */
+
+static hs_inference *owner_of(hs_part *part)
+{
+    return HS_CONTAINER_OF(part, hs_inference, part);
+}
+
+static void encode(hs_inference *inference)
+{
+    const uint64_t began_ns = hs_now_ns();
+    const hs_response response = {
+        .model = &inference->served->face,
+        .request = &inference->request,
+        .variant = hs_variant_describe(inference->ran_on)->name,
+        .outputs = inference->part.outputs.tensors,
+        .strict_json = inference->config->strict_json,
+    };
+    hs_reply reply =
+        inference->protocol == HS_V1 ? hs_predict_encode(&response) : hs_response_encode(&response);
+
+    /* Clients inflate only what they take for a result. */
+    if (reply.status == HS_HTTP_OK)
+        hs_reply_compress(&reply, inference->answer_coding);
+    conclude(inference, reply);
+    inference->encode_ns = hs_now_ns() - began_ns;
+}
+
+static hs_run_record record_run(hs_part *const *parts, size_t count, const hs_variant *variant)
+{
+    const hs_fitting *fitting = &owner_of(parts[0])->served->fitting;
+    hs_run_record record = {.is_first = true};
+
+    for (size_t p = 0; p < count; p++)
+        record.rows += owner_of(parts[p])->rows;
+    for (int i = 0; i < fitting->signature->input_count; i++) {
+        const size_t sharers = fitting->inputs && fitting->inputs[i].batch_axis >= 0 ? count : 1;
+        size_t real = 0;
+
+        for (size_t p = 0; p < sharers; p++)
+            real += hs_shape_count(&parts[p]->inputs->tensors[i].shape);
+        record.real_elements += real;
+        record.padding_elements += hs_shape_count(&hs_variant_describe(variant)->inputs[i].shape) - real;
+    }
+    return record;
+}
+
+static hs_status run(hs_part *const *parts, size_t count, hs_variant *variant, const hs_runner *runner,
+                     hs_error *err)
+{
+    const hs_served *served = owner_of(parts[0])->served;
+    const uint64_t began_ns = hs_now_ns();
+
+    if (*runner->cancel)
+        return hs_fail(err, HS_CANCELLED, "the request was cancelled");
+    for (size_t i = 0; i < count; i++)
+        HS_TRY(hs_defaults_fill(&served->defaults, &owner_of(parts[i])->request.inputs, err));
+
+    const hs_status status = hs_run_parts(&served->fitting, variant, parts, count, runner, err);
+    const uint64_t compute_ns = hs_now_ns() - began_ns;
+
+    if (status != HS_OK && count > 1)
+        return status;
+    owner_of(parts[0])->run = record_run(parts, count, variant);
+    for (size_t i = 0; i < count; i++) {
+        hs_inference *inference = owner_of(parts[i]);
+
+        hs_variant_retain(inference->ran_on = variant);
+        inference->run_began_ns = began_ns;
+        inference->compute_ns = compute_ns;
+    }
+    return status;
+}
+
+void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, const atomic_bool *cancel,
+                       hs_worker *worker)
+{
+    hs_error err;
+    const bool have_run =
+        variant && run(parts, count, variant, &(hs_runner){worker, .cancel = cancel}, &err) == HS_OK;
+
+    for (size_t i = 0; i < count; i++) {
+        hs_inference *inference = owner_of(parts[i]);
+        const hs_runner alone = {worker, .cancel = &inference->cancel};
+
+        if (have_run || run(&parts[i], 1, inference->match.variant, &alone, &err) == HS_OK)
+            encode(inference);
+        else
+            hs_inference_fail(inference, &err);
+    }
 }

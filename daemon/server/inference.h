@@ -1,32 +1,68 @@
 /* inference.h - one request on its way from bytes to a reply: decode, match, run, encode.
  *
- * Ownership: an inference owns all that its stages make. It borrows the entry and the body's bytes.
+ * Each step moves it to a later stage. One that fails makes the reply.
+ *
+ * Ownership: an inference owns all that its steps make. It borrows the model and the body's bytes.
  * Threads:   one at a time, except that any may set `cancel`. */
 #ifndef HS_DAEMON_INFERENCE_H
 #define HS_DAEMON_INFERENCE_H
 
 #include "api/request.h"
-#include "daemon/server/repository.h"
+#include "daemon/config/config.h"
+#include "daemon/models/join.h"
+#include "daemon/models/served.h"
 
-/* Starts as {0}, but for the first four fields. */
+typedef enum hs_stage {
+    HS_UNDECODED,
+    HS_UNCOMPILED,
+    HS_MATCHED,
+    HS_REPLIED,
+} hs_stage;
+
+/* Only the first request of a run has it. */
+typedef struct hs_run_record {
+    bool is_first;
+    size_t rows;
+    size_t real_elements, padding_elements; /* of its inputs */
+} hs_run_record;
+
+/* Starts as {0}, but for the first five fields. */
 typedef struct hs_inference {
-    const hs_entry *entry;
+    const hs_config *config;
+    hs_served *served;
     hs_protocol protocol;
     hs_request_body body;
-    bool strict_json;
+    hs_coding answer_coding;
 
     atomic_bool cancel;
+    hs_stage stage;
+    hs_inflated inflated;
     hs_request request;
-    hs_shape *shapes;    /* once decoded */
-    hs_variant *variant; /* once matched */
-    bool ran;
-    uint64_t compute_ns;
+    hs_shape *shapes; /* once decoded */
+    hs_match match;
+    hs_part part;
+    hs_reply reply; /* the caller takes it */
+
+    /* What happened, for the statistics. */
+    bool was_rejected, lacked_memory;
+    hs_variant *ran_on;
+    size_t rows; /* 1 for a model with no batching */
+    hs_run_record run;
+    uint64_t decode_ns, compile_ns, run_began_ns, compute_ns, encode_ns;
 } hs_inference;
 
-/* Decodes the request, and matches it to a variant if one exists. It never compiles. */
-hs_status hs_inference_prepare(hs_inference *inference, hs_error *err);
-/* Does whatever is left. */
-hs_reply hs_inference_finish(hs_inference *inference, hs_worker *worker);
+/* It also matches the request, if that takes no compile. */
+void hs_inference_decode(hs_inference *inference);
+void hs_inference_compile(hs_inference *inference);
+/* Runs and encodes the inferences whose parts these are, together on `variant`. If that fails, or it is NULL,
+ * each runs alone, so that a bad request spoils no other. `cancel` is for the joint run. */
+void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, const atomic_bool *cancel,
+                       hs_worker *worker);
+void hs_inference_fail(hs_inference *inference, hs_error *err);
 void hs_inference_free(hs_inference *inference);
+
+/* Once it is decoded: whether tensors point into the body, and the memory that it holds beside that. */
+bool hs_inference_needs_body(const hs_inference *inference);
+size_t hs_inference_bytes(const hs_inference *inference);
 
 #endif

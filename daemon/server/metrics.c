@@ -1,91 +1,191 @@
 #include "daemon/server/metrics.h"
 
-#include <inttypes.h>
+#include <string.h>
 
-/* Where one family's samples for one model go. */
+#include "api/number/print.h"
+#include "api/text.h"
+#include "daemon/system/process.h"
+#include "daemon/system/spool.h"
+
+enum {
+    NUMBER_BYTES = sizeof "18446744073709551615" + HS_PRINT_OVERRUN,
+};
+
+/* Where one family's samples for one model go. With hundreds of models, printf would hold the loop up. */
 struct series {
     hs_buffer *out;
     const char *family;
-    hs_model_id model;
+    hs_buffer *labels; /* {model="m",version="1" */
 };
 
-/* Leaves the labels open. A model's name has no line break, so only two characters need escaping. */
-static void begin_sample(const struct series *series, const char *suffix)
+static void append_label(hs_buffer *out, const char *opening, const char *value)
 {
-    hs_buffer_printf(series->out, "%s%s{model=\"", series->family, suffix);
-    for (const char *at = series->model.name; *at; at++) {
-        hs_buffer_append_text(series->out, *at == '"' || *at == '\\' ? "\\" : "");
-        hs_buffer_append(series->out, at, 1);
+    hs_buffer_append_text(out, opening);
+    hs_buffer_append_text(out, "=\"");
+    for (size_t length; *value; value += HS_MAX(length, 1)) {
+        length = hs_printable_length(value);
+        if (*value == '"' || *value == '\\')
+            hs_buffer_append_text(out, "\\");
+        hs_buffer_append(out, length > 0 ? value : "?", HS_MAX(length, 1));
     }
-    hs_buffer_printf(series->out, "\",version=\"%s\"", series->model.version);
+    hs_buffer_append_text(out, "\"");
 }
 
-static void write_count(const struct series *series, const char *suffix, uint64_t count)
+/* `label` is an extra one, with its comma, or NULL. */
+static void begin_sample(const struct series *series, const char *suffix, const char *label,
+                         const char *value)
 {
-    begin_sample(series, suffix);
-    hs_buffer_printf(series->out, "} %" PRIu64 "\n", count);
+    hs_buffer_append_text(series->out, series->family);
+    hs_buffer_append_text(series->out, suffix);
+    hs_buffer_append(series->out, series->labels->data, series->labels->length);
+    if (label)
+        append_label(series->out, label, value);
+    hs_buffer_append_text(series->out, "} ");
 }
 
-static void write_histogram(const struct series *series, const hs_histogram *histogram)
+static void write_count(const struct series *series, const char *suffix, const char *label, const char *value,
+                        uint64_t count)
+{
+    char text[NUMBER_BYTES], *end = hs_print_integer(false, count, text);
+
+    *end++ = '\n';
+    begin_sample(series, suffix, label, value);
+    hs_buffer_append(series->out, text, (size_t)(end - text));
+}
+
+static void write_plain(const struct series *series, uint64_t count)
+{
+    write_count(series, "", NULL, NULL, count);
+}
+
+static void write_real(const struct series *series, const char *suffix, double real)
+{
+    begin_sample(series, suffix, NULL, NULL);
+    hs_buffer_printf(series->out, "%.15g\n", real);
+}
+
+static void write_histogram(const struct series *series, const hs_histogram *histogram,
+                            const hs_bucket *buckets)
 {
     uint64_t so_far = 0;
 
-    for (int i = 0; i < HS_BUCKET_COUNT; i++) {
-        so_far += histogram->buckets[i];
-        begin_sample(series, "_bucket");
-        hs_buffer_printf(series->out, ",le=\"%g\"} %" PRIu64 "\n", hs_bucket_seconds[i], so_far);
-    }
-    begin_sample(series, "_bucket");
-    hs_buffer_printf(series->out, ",le=\"+Inf\"} %" PRIu64 "\n", histogram->count);
-    begin_sample(series, "_sum");
-    hs_buffer_printf(series->out, "} %.9f\n", (double)histogram->total_ns / 1e9);
-    write_count(series, "_count", histogram->count);
+    for (int i = 0; buckets[i].label; i++)
+        write_count(series, "_bucket", ",le", buckets[i].label, so_far += histogram->buckets[i]);
+    write_count(series, "_bucket", ",le", "+Inf", histogram->count);
+    write_real(series, "_sum", (double)histogram->total / (buckets == hs_time_buckets ? 1e9 : 1));
+    write_count(series, "_count", NULL, NULL, histogram->count);
 }
 
-static void write_outcomes(const struct series *series, const hs_stats *stats)
+static void write_outcomes(const struct series *series, const hs_stats *stats, bool is_model)
 {
+    char code[NUMBER_BYTES];
+
     for (int i = 0; i < HS_OUTCOME_COUNT; i++) {
+        *hs_print_integer(false, hs_outcomes[i], code) = '\0';
         /* A model's successes start at 0, so that a rate sees the first of them. */
-        if (stats->requests[i] == 0 && !(hs_outcomes[i] == HS_HTTP_OK && *series->model.name))
-            continue;
-        begin_sample(series, "");
-        hs_buffer_printf(series->out, ",code=\"%d\"} %" PRIu64 "\n", (int)hs_outcomes[i], stats->requests[i]);
+        if (stats->requests[i] > 0 || (hs_outcomes[i] == HS_HTTP_OK && is_model))
+            write_count(series, "", ",code", code, stats->requests[i]);
     }
+}
+
+/* Families by model */
+
+static const hs_model *model_of(const hs_entry *entry)
+{
+    return entry->edition ? entry->edition->served.model : NULL;
 }
 
 static void requests(const struct series *series, const hs_entry *entry)
 {
-    write_outcomes(series, &entry->stats);
+    write_outcomes(series, &entry->stats, true);
+}
+
+static void variant_requests(const struct series *series, const hs_entry *entry)
+{
+    const hs_tally *uses = &entry->stats.labelled_uses;
+
+    for (size_t i = 0; i < uses->count; i++)
+        write_count(series, "", ",variant", uses->rows[i].key, uses->rows[i].count);
+    if (entry->stats.unlabelled_requests > 0)
+        write_count(series, "", ",variant", "other", entry->stats.unlabelled_requests);
 }
 
 static void request_time(const struct series *series, const hs_entry *entry)
 {
-    write_histogram(series, &entry->stats.request_time);
+    write_histogram(series, &entry->stats.request_ns, hs_time_buckets);
 }
 
 static void queue_time(const struct series *series, const hs_entry *entry)
 {
-    write_histogram(series, &entry->stats.queue_time);
+    write_histogram(series, &entry->stats.queue_ns, hs_time_buckets);
 }
 
 static void compute_time(const struct series *series, const hs_entry *entry)
 {
-    write_histogram(series, &entry->stats.compute_time);
+    write_histogram(series, &entry->stats.compute_ns, hs_time_buckets);
 }
 
-static void ready(const struct series *series, const hs_entry *entry)
+static void batch_size(const struct series *series, const hs_entry *entry)
 {
-    write_count(series, "", entry->state == HS_READY);
+    write_histogram(series, &entry->stats.batch_rows, hs_row_buckets);
+}
+
+static void pending(const struct series *series, const hs_entry *entry)
+{
+    write_plain(series, entry->backlog.jobs);
+}
+
+static void matches(const struct series *series, const hs_entry *entry)
+{
+    static const char *const names[HS_MATCH_KINDS] = {"exact", "padded", "compiled", "rejected"};
+
+    for (int kind = 0; kind < HS_MATCH_KINDS; kind++)
+        write_count(series, "", ",match", names[kind], entry->stats.matches[kind]);
+}
+
+static void input_elements(const struct series *series, const hs_entry *entry)
+{
+    write_plain(series, entry->stats.real_elements);
+}
+
+static void padding_elements(const struct series *series, const hs_entry *entry)
+{
+    write_plain(series, entry->stats.padding_elements);
 }
 
 static void compiles(const struct series *series, const hs_entry *entry)
 {
-    write_count(series, "", entry->state == HS_READY ? hs_model_compile_count(entry->model) : 0);
+    write_plain(series,
+                entry->stats.past_compiles + (model_of(entry) ? hs_model_compile_count(model_of(entry)) : 0));
+}
+
+static void fallbacks(const struct series *series, const hs_entry *entry)
+{
+    for (hs_fallback kind = HS_NO_FALLBACK + 1; kind < HS_FALLBACK_KINDS; kind++)
+        write_count(series, "", ",kind", hs_fallback_name(kind),
+                    entry->stats.past_fallbacks[kind] +
+                        (model_of(entry) ? hs_model_fallback_count(model_of(entry), kind) : 0));
+}
+
+static void ready(const struct series *series, const hs_entry *entry)
+{
+    write_plain(series, entry->state == HS_READY);
+}
+
+static void loads(const struct series *series, const hs_entry *entry)
+{
+    write_count(series, "", ",outcome", "loaded", entry->stats.loads);
+    write_count(series, "", ",outcome", "failed", entry->stats.failed_loads);
+}
+
+static void load_time(const struct series *series, const hs_entry *entry)
+{
+    write_real(series, "", (double)entry->stats.last_load_ns / 1e9);
 }
 
 static void weight_bytes(const struct series *series, const hs_entry *entry)
 {
-    write_count(series, "", entry->state == HS_READY ? hs_model_weight_bytes(entry->model) : 0);
+    write_plain(series, model_of(entry) ? hs_model_weight_bytes(model_of(entry)) : 0);
 }
 
 static const struct family {
@@ -93,26 +193,96 @@ static const struct family {
     void (*write)(const struct series *series, const hs_entry *entry);
 } families[] = {
     {"hotshape_requests_total", "counter", "Inference requests answered, by HTTP status.", requests},
+    {"hotshape_variant_requests_total", "counter", "Requests that ran, by variant.", variant_requests},
     {"hotshape_request_seconds", "histogram", "From a request's headers to its answer.", request_time},
-    {"hotshape_queue_seconds", "histogram", "Time spent waiting for a worker.", queue_time},
+    {"hotshape_queue_seconds", "histogram", "Time spent waiting for a thread or a batch.", queue_time},
     {"hotshape_compute_seconds", "histogram", "Time spent running the model.", compute_time},
-    {"hotshape_model_ready", "gauge", "1 if the model is loaded and warm, else 0.", ready},
+    {"hotshape_batch_size", "histogram", "Real rows in each run.", batch_size},
+    {"hotshape_pending_requests", "gauge", "Requests that are waiting or running.", pending},
+    {"hotshape_shape_matches_total", "counter", "Requests, by how their shapes met a variant.", matches},
+    {"hotshape_input_elements_total", "counter", "Real elements in the inputs of runs.", input_elements},
+    {"hotshape_padding_elements_total", "counter", "Padding and filler in the inputs of runs.",
+     padding_elements},
     {"hotshape_compiles_total", "counter", "Variants compiled on demand.", compiles},
+    {"hotshape_fallbacks_total", "counter", "Nodes or runs that left their first delegate, by reason.",
+     fallbacks},
+    {"hotshape_model_ready", "gauge", "1 if the model is loaded and warm, else 0.", ready},
+    {"hotshape_loads_total", "counter", "Loads and reloads, by outcome.", loads},
+    {"hotshape_load_seconds", "gauge", "How long the last good load took.", load_time},
     {"hotshape_weight_bytes", "gauge", "Memory that the model's weights take, in all layouts.", weight_bytes},
 };
 
-hs_reply hs_reply_metrics(const hs_repository *repository, const hs_stats *strays)
+static void write_heading(hs_buffer *out, const char *name, const char *type, const char *help)
+{
+    hs_buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static const struct series *aim(const struct series *series, hs_model_id model)
+{
+    series->labels->length = 0;
+    append_label(series->labels, "{model", model.name);
+    append_label(series->labels, ",version", model.version);
+    series->out->failed |= series->labels->failed;
+    return series;
+}
+
+static void write_by_model(hs_buffer *out, const hs_repository *repository, const hs_stats *strays)
+{
+    hs_buffer labels = {0};
+
+    for (const struct family *family = families; family < families + HS_COUNT_OF(families); family++) {
+        const struct series series = {out, family->name, &labels};
+
+        write_heading(out, family->name, family->type, family->help);
+        for (size_t i = 0; i < repository->count; i++)
+            family->write(aim(&series, hs_entry_id(repository->rows[i].entry)), repository->rows[i].entry);
+        if (family->write == requests)
+            write_outcomes(aim(&series, (hs_model_id){"", ""}), strays, false);
+    }
+    hs_buffer_free(&labels);
+}
+
+/* The server's own */
+
+static void write_server(hs_buffer *out, const hs_config *config, hs_http_load http, double start_seconds)
+{
+    const hs_process_use use = hs_process_measure();
+    const struct {
+        const char *name, *help;
+        double value;
+    } samples[] = {
+        {"hotshape_memory_used_bytes", "Weights, arenas, bodies and connections.", (double)hs_memory_used()},
+        {"hotshape_memory_limit_bytes", "The budget for those.", (double)config->max_memory_bytes},
+        {"hotshape_in_flight_bytes", "Bodies and unsent answers.", (double)http.bytes_in_flight},
+        {"hotshape_connections", "Open connections.", (double)http.connections},
+        {"hotshape_refused_connections_total", "Connections turned away at a limit.",
+         (double)http.refused_connections},
+        {"hotshape_slow_connections_total", "Connections closed for being too slow.",
+         (double)http.timed_out_connections},
+        {"hotshape_dropped_log_lines_total", "Lines that a log could not take.",
+         (double)hs_spool_dropped_lines()},
+        {"process_cpu_seconds_total", "CPU time of all threads.", use.cpu_seconds},
+        {"process_resident_memory_bytes", "Resident memory.", (double)use.resident_bytes},
+        {"process_virtual_memory_bytes", "Virtual memory.", (double)use.virtual_bytes},
+        {"process_threads", "Threads.", (double)use.threads},
+        {"process_open_fds", "Open descriptors.", (double)use.open_descriptors},
+        {"process_max_fds", "The limit on open descriptors.", (double)use.most_descriptors},
+        {"process_start_time_seconds", "When the server started, since 1970.", start_seconds},
+    };
+
+    for (size_t i = 0; i < HS_COUNT_OF(samples); i++) {
+        write_heading(out, samples[i].name, strstr(samples[i].name, "_total") ? "counter" : "gauge",
+                      samples[i].help);
+        hs_buffer_printf(out, "%s %.15g\n", samples[i].name, samples[i].value);
+    }
+}
+
+hs_reply hs_reply_metrics(const hs_repository *repository, const hs_stats *strays, hs_http_load http,
+                          double start_seconds)
 {
     hs_reply reply = {.status = HS_HTTP_OK, .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 
-    for (const struct family *family = families; family < families + HS_COUNT_OF(families); family++) {
-        hs_buffer_printf(&reply.body, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help,
-                         family->name, family->type);
-        for (const hs_entry *entry = repository->entries; entry < repository->entries + repository->count;
-             entry++)
-            family->write(&(struct series){&reply.body, family->name, entry->id}, entry);
-        if (family->write == requests)
-            write_outcomes(&(struct series){&reply.body, family->name, {"", ""}}, strays);
-    }
+    write_by_model(&reply.body, repository, strays);
+    write_server(&reply.body, repository->config, http, start_seconds);
     return reply;
 }

@@ -3,19 +3,22 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-STAILQ_HEAD(task_list, hs_task);
-
 struct member {
-    hs_worker_pool *pool;
+    hs_thread_pool *pool;
     hs_worker *worker;
     pthread_t thread;
+    bool should_shed; /* under the lock */
 };
 
-struct hs_worker_pool {
+struct hs_thread_pool {
+    const char *name;
     uv_async_t wake_loop;
+    size_t submitted; /* and not yet done */
 
-    pthread_mutex_t lock; /* guards the next three */
-    struct task_list waiting, finished;
+    pthread_mutex_t lock; /* guards the next four, and the lanes */
+    TAILQ_HEAD(, hs_lane) busy_lanes;
+    TAILQ_HEAD(, hs_task) finished;
+    uint64_t clock_ns; /* the time that a lane had had when its task last started */
     bool stopping;
     pthread_cond_t changed;
 
@@ -23,70 +26,165 @@ struct hs_worker_pool {
     struct member members[];
 };
 
-/* NULL once the pool is stopping and nothing is left. */
-static hs_task *take(hs_worker_pool *pool)
+/* Lanes */
+
+static void enqueue(hs_thread_pool *pool, hs_lane *lane, hs_task *task)
 {
     pthread_mutex_lock(&pool->lock);
-    while (STAILQ_EMPTY(&pool->waiting) && !pool->stopping)
-        pthread_cond_wait(&pool->changed, &pool->lock);
-
-    hs_task *task = STAILQ_FIRST(&pool->waiting);
-
-    if (task)
-        STAILQ_REMOVE_HEAD(&pool->waiting, link);
+    if (TAILQ_EMPTY(&lane->tasks)) {
+        /* It earns no credit by having been idle. */
+        lane->served_ns = HS_MAX(lane->served_ns, pool->clock_ns);
+        TAILQ_INIT(&lane->tasks);
+        TAILQ_INSERT_TAIL(&pool->busy_lanes, lane, link);
+    }
+    TAILQ_INSERT_TAIL(&lane->tasks, task, link);
+    task->lane = lane;
     pthread_mutex_unlock(&pool->lock);
-    return task;
+    pthread_cond_signal(&pool->changed);
 }
 
-static void hand_back(hs_worker_pool *pool, hs_task *task)
+static void dequeue(hs_thread_pool *pool, hs_task *task)
+{
+    TAILQ_REMOVE(&task->lane->tasks, task, link);
+    if (TAILQ_EMPTY(&task->lane->tasks))
+        TAILQ_REMOVE(&pool->busy_lanes, task->lane, link);
+    task->lane = NULL;
+}
+
+static hs_lane *least_served(const hs_thread_pool *pool)
+{
+    hs_lane *least = TAILQ_FIRST(&pool->busy_lanes);
+
+    for (hs_lane *lane = least; lane; lane = TAILQ_NEXT(lane, link))
+        if (lane->served_ns < least->served_ns)
+            least = lane;
+    return least;
+}
+
+void hs_thread_pool_submit(hs_thread_pool *pool, hs_lane *lane, hs_task *task)
+{
+    pool->submitted++;
+    enqueue(pool, lane, task);
+}
+
+bool hs_thread_pool_withdraw(hs_thread_pool *pool, hs_task *task)
 {
     pthread_mutex_lock(&pool->lock);
-    STAILQ_INSERT_TAIL(&pool->finished, task, link);
+
+    const bool was_waiting = task->lane != NULL;
+
+    if (was_waiting)
+        dequeue(pool, task);
     pthread_mutex_unlock(&pool->lock);
-    uv_async_send(&pool->wake_loop);
+    pool->submitted -= was_waiting;
+    return was_waiting;
+}
+
+void hs_thread_pool_run(hs_thread_pool *pool, hs_lane *lane, hs_task *task)
+{
+    sem_t finished;
+
+    sem_init(&finished, 0, 0);
+    task->finished = &finished;
+    enqueue(pool, lane, task);
+    while (sem_wait(&finished) != 0)
+        continue;
+    task->finished = NULL;
+    sem_destroy(&finished);
+}
+
+/* Threads. The next two are entered and left with the lock held. */
+
+static void run_next(struct member *member, hs_lane *lane)
+{
+    hs_thread_pool *pool = member->pool;
+    hs_task *task = TAILQ_FIRST(&lane->tasks);
+    sem_t *waiter = task->finished;
+
+    pool->clock_ns = HS_MAX(pool->clock_ns, lane->served_ns);
+    dequeue(pool, task);
+    pthread_mutex_unlock(&pool->lock);
+
+    const uint64_t began_ns = hs_now_ns();
+
+    task->run(task, member->worker);
+    pthread_mutex_lock(&pool->lock);
+    lane->served_ns += hs_now_ns() - began_ns;
+    if (!waiter)
+        TAILQ_INSERT_TAIL(&pool->finished, task, link);
+    pthread_mutex_unlock(&pool->lock);
+    if (waiter)
+        sem_post(waiter);
+    else
+        uv_async_send(&pool->wake_loop);
+    pthread_mutex_lock(&pool->lock);
+}
+
+static void shed_memory(struct member *member)
+{
+    hs_worker *fresh;
+    hs_error no_matter;
+
+    member->should_shed = false;
+    pthread_mutex_unlock(&member->pool->lock);
+    if (hs_worker_create(&fresh, &no_matter) == HS_OK) {
+        hs_worker_free(member->worker);
+        member->worker = fresh;
+    }
+    pthread_mutex_lock(&member->pool->lock);
 }
 
 static void *work(void *context)
 {
     struct member *member = context;
+    hs_thread_pool *pool = member->pool;
 
-    pthread_setname_np(pthread_self(), "hs-worker");
-    for (hs_task *task; (task = take(member->pool));) {
-        bool returns_to_loop = task->done != NULL;
+    pthread_setname_np(pthread_self(), pool->name);
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping) {
+        hs_lane *lane = least_served(pool);
 
-        task->run(task, member->worker);
-        if (returns_to_loop)
-            hand_back(member->pool, task);
+        if (member->should_shed)
+            shed_memory(member);
+        else if (lane)
+            run_next(member, lane);
+        else
+            pthread_cond_wait(&pool->changed, &pool->lock);
     }
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
 /* Wake-ups coalesce, so one of them may stand for many tasks. */
 static void collect(uv_async_t *wake_loop)
 {
-    hs_worker_pool *pool = wake_loop->data;
+    hs_thread_pool *pool = wake_loop->data;
 
     pthread_mutex_lock(&pool->lock);
 
-    hs_task *task = STAILQ_FIRST(&pool->finished);
+    hs_task *task = TAILQ_FIRST(&pool->finished);
 
-    STAILQ_INIT(&pool->finished);
+    TAILQ_INIT(&pool->finished);
     pthread_mutex_unlock(&pool->lock);
     for (hs_task *next; task; task = next) {
-        next = STAILQ_NEXT(task, link);
+        next = TAILQ_NEXT(task, link);
+        pool->submitted--;
         task->done(task);
     }
 }
 
-void hs_worker_pool_submit(hs_worker_pool *pool, hs_task *task)
+void hs_thread_pool_shed_memory(hs_thread_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
-    STAILQ_INSERT_TAIL(&pool->waiting, task, link);
+    for (size_t i = 0; i < pool->member_count; i++)
+        pool->members[i].should_shed = true;
     pthread_mutex_unlock(&pool->lock);
-    pthread_cond_signal(&pool->changed);
+    pthread_cond_broadcast(&pool->changed);
 }
 
-static hs_status add_member(hs_worker_pool *pool, hs_error *err)
+/* Starting and stopping */
+
+static hs_status add_member(hs_thread_pool *pool, hs_error *err)
 {
     struct member *member = &pool->members[pool->member_count];
 
@@ -97,28 +195,30 @@ static hs_status add_member(hs_worker_pool *pool, hs_error *err)
 
     if (fault != 0) {
         hs_worker_free(member->worker);
-        return hs_fail(err, HS_NO_MEMORY, "cannot start a worker's thread: %s", uv_strerror(-fault));
+        return hs_fail(err, HS_NO_MEMORY, "cannot start a thread: %s", uv_strerror(-fault));
     }
     pool->member_count++;
     return HS_OK;
 }
 
-hs_status hs_worker_pool_start(uv_loop_t *loop, size_t workers, hs_worker_pool **out, hs_error *err)
+hs_status hs_thread_pool_start(uv_loop_t *loop, const char *name, size_t threads, hs_thread_pool **out,
+                               hs_error *err)
 {
-    hs_worker_pool *pool = calloc(1, sizeof *pool + workers * sizeof *pool->members);
+    hs_thread_pool *pool = calloc(1, sizeof *pool + threads * sizeof *pool->members);
 
     if (!pool || uv_async_init(loop, &pool->wake_loop, collect) != 0) {
         free(pool);
         return hs_out_of_memory(err);
     }
+    pool->name = name;
     pool->wake_loop.data = pool;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
-    STAILQ_INIT(&pool->waiting);
-    STAILQ_INIT(&pool->finished);
-    while (pool->member_count < workers) {
+    TAILQ_INIT(&pool->busy_lanes);
+    TAILQ_INIT(&pool->finished);
+    while (pool->member_count < threads) {
         if (add_member(pool, err) != HS_OK) {
-            hs_worker_pool_stop(pool);
+            hs_thread_pool_stop(pool);
             return err->status;
         }
     }
@@ -126,17 +226,24 @@ hs_status hs_worker_pool_start(uv_loop_t *loop, size_t workers, hs_worker_pool *
     return HS_OK;
 }
 
+bool hs_thread_pool_is_idle(const hs_thread_pool *pool)
+{
+    return !pool || pool->submitted == 0;
+}
+
 static void on_closed(uv_handle_t *wake_loop)
 {
-    hs_worker_pool *pool = wake_loop->data;
+    hs_thread_pool *pool = wake_loop->data;
 
     pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
 
-void hs_worker_pool_stop(hs_worker_pool *pool)
+void hs_thread_pool_stop(hs_thread_pool *pool)
 {
+    if (!pool)
+        return;
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
     pthread_mutex_unlock(&pool->lock);
@@ -145,6 +252,5 @@ void hs_worker_pool_stop(hs_worker_pool *pool)
         pthread_join(pool->members[i].thread, NULL);
         hs_worker_free(pool->members[i].worker);
     }
-    collect(&pool->wake_loop);
     uv_close((uv_handle_t *)&pool->wake_loop, on_closed);
 }

@@ -1,27 +1,59 @@
-/* pool.h - the inference workers: threads that each hold an hs_worker, fed from one queue in arrival order.
+/* pool.h - threads that take tasks from lanes. Each thread holds an hs_worker.
  *
- * Ownership: a task belongs to the pool from its submission until its `done` is called.
- * Threads:   hs_worker_pool_submit is for any thread, and the rest for the loop's. */
+ * A lane's tasks start in order. The next task comes from the lane that has had the least time, so a busy
+ * lane cannot starve another.
+ *
+ * Ownership: a task belongs to the pool from its submission until its `done` is called, and its lane must
+ * last that long. A lane starts as {0}, and is used with one pool. Threads:   the loop's, but for
+ * hs_thread_pool_run. */
 #ifndef HS_DAEMON_POOL_H
 #define HS_DAEMON_POOL_H
 
+#include <semaphore.h>
 #include <sys/queue.h>
 #include <uv.h>
 
 #include "hotshape/engine.h"
 
-typedef struct hs_worker_pool hs_worker_pool;
+#define HS_CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+typedef struct hs_thread_pool hs_thread_pool;
 typedef struct hs_task hs_task;
 
+typedef struct hs_lane {
+    TAILQ_HEAD(, hs_task) tasks;
+    TAILQ_ENTRY(hs_lane) link;
+    uint64_t served_ns;
+} hs_lane;
+
 struct hs_task {
-    void (*run)(hs_task *task, hs_worker *worker); /* on a worker's thread */
-    void (*done)(hs_task *task);                   /* then on the loop's; if NULL, `run` ends the task */
-    STAILQ_ENTRY(hs_task) link;
+    void (*run)(hs_task *task, hs_worker *worker); /* on one of the pool's threads */
+    void (*done)(hs_task *task);                   /* then on the loop's */
+
+    TAILQ_ENTRY(hs_task) link;
+    hs_lane *lane; /* while it waits */
+    sem_t *finished;
 };
 
-hs_status hs_worker_pool_start(uv_loop_t *loop, size_t workers, hs_worker_pool **out, hs_error *err);
-void hs_worker_pool_submit(hs_worker_pool *pool, hs_task *task);
-/* Waits for every task, and calls their `done`. The memory goes when the loop next runs. */
-void hs_worker_pool_stop(hs_worker_pool *pool);
+/* `name` is what each thread is called. */
+hs_status hs_thread_pool_start(uv_loop_t *loop, const char *name, size_t threads, hs_thread_pool **out,
+                               hs_error *err);
+void hs_thread_pool_submit(hs_thread_pool *pool, hs_lane *lane, hs_task *task);
+/* Takes the task back, unless it has started. Its `done` is then not called. */
+bool hs_thread_pool_withdraw(hs_thread_pool *pool, hs_task *task);
+/* For any thread but the loop's and the pool's own. It waits, and `done` is not used. */
+void hs_thread_pool_run(hs_thread_pool *pool, hs_lane *lane, hs_task *task);
+
+/* Each thread gives up its arena, and its contexts on devices, before its next task. */
+void hs_thread_pool_shed_memory(hs_thread_pool *pool);
+
+/* These two accept NULL. A pool must be idle to be stopped, and its memory goes when the loop next runs. */
+bool hs_thread_pool_is_idle(const hs_thread_pool *pool);
+void hs_thread_pool_stop(hs_thread_pool *pool);
+
+/* The daemon's pools. Only workers open parallel regions. */
+typedef struct hs_pools {
+    hs_thread_pool *workers, *decoders, *compilers, *loader;
+} hs_pools;
 
 #endif

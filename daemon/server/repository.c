@@ -1,197 +1,209 @@
 #include "daemon/server/repository.h"
 
-#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 #include "api/names.h"
-#include "daemon/models/trial.h"
+#include "daemon/system/process.h"
 
-struct warm_up {
-    hs_task task;
-    hs_model *model;
-    const atomic_bool *cancel;
-    hs_status status;
-    hs_error *err;
-    sem_t finished;
-};
+/* Looking up */
 
-static void run_warm_up(hs_task *task, hs_worker *worker)
+hs_repository_row *hs_repository_versions(const hs_repository *repository, const char *name,
+                                          size_t *out_count)
 {
-    struct warm_up *warm_up = (struct warm_up *)task;
+    int first;
 
-    warm_up->status = hs_warm_up(worker, warm_up->model, warm_up->cancel, warm_up->err);
-    sem_post(&warm_up->finished);
+    *out_count = 0;
+    if (!hs_names_have(HS_NAMES("model", repository->rows, repository->count), name, &first))
+        return NULL;
+    for (size_t i = (size_t)first; i < repository->count && strcmp(repository->rows[i].name, name) == 0; i++)
+        ++*out_count;
+    return &repository->rows[first];
 }
 
-/* Running here would give this thread an OpenMP team, and even an idle team slows the workers' down. */
-static hs_status warm_up_on_worker(hs_repository *repository, hs_model *model, hs_error *err)
+hs_entry *hs_repository_entry(const hs_repository *repository, const char *name, const char *version)
 {
-    struct warm_up warm_up = {
-        .task.run = run_warm_up, .model = model, .cancel = &repository->cancel, .err = err};
+    size_t count;
+    const hs_repository_row *rows = hs_repository_versions(repository, name, &count);
 
-    sem_init(&warm_up.finished, 0, 0);
-    hs_worker_pool_submit(repository->pool, &warm_up.task);
-    while (sem_wait(&warm_up.finished) != 0)
-        continue;
-    sem_destroy(&warm_up.finished);
-    return warm_up.status;
-}
-
-static void log_ready(const hs_entry *entry, uint64_t ns)
-{
-    size_t listed = hs_model_listed_count(entry->model);
-
-    hs_log(HS_LOG_INFO, "model \"%s\" version %s is ready after %.0f ms, with %zu listed variant%s",
-           entry->id.name, entry->id.version, (double)ns / 1e6, listed, listed == 1 ? "" : "s");
-}
-
-static void log_failure(const hs_entry *entry)
-{
-    hs_error err = entry->failure;
-
-    hs_blame_source(entry->source, &err);
-    hs_log(HS_LOG_ERROR, "%s", err.message);
-}
-
-static void load_entry(hs_repository *repository, hs_entry *entry)
-{
-    uint64_t began_ns = hs_now_ns();
-    hs_status status = hs_load(&repository->loader, entry->source, &entry->model, &entry->failure);
-
-    if (status == HS_OK)
-        status = warm_up_on_worker(repository, entry->model, &entry->failure);
-#ifdef __GLIBC__
-    /* A load frees about as much as it keeps, and glibc would hold on to it. */
-    malloc_trim(0);
-#endif
-    entry->state = status == HS_OK ? HS_READY : HS_FAILED;
-    if (status == HS_OK)
-        log_ready(entry, hs_now_ns() - began_ns);
-    else if (status != HS_CANCELLED)
-        log_failure(entry);
-}
-
-static bool is_fatal(const hs_entry *entry)
-{
-    return entry->state == HS_FAILED && !entry->source->in_repository;
-}
-
-static void *load_all(void *context)
-{
-    hs_repository *repository = context;
-
-    pthread_setname_np(pthread_self(), "hs-loader");
-    for (size_t i = 0; i < repository->count && !repository->cancel; i++) {
-        load_entry(repository, &repository->entries[i]);
-        if (is_fatal(&repository->entries[i]))
-            break;
-    }
-    uv_async_send(&repository->loads_ended);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(rows[i].entry->version, version) == 0)
+            return rows[i].entry;
     return NULL;
 }
 
-static void on_loads_ended(uv_async_t *loads_ended)
+static hs_status refuse_version(const hs_repository_row *rows, size_t count, const char *version,
+                                hs_error *err)
 {
-    hs_repository *repository = loads_ended->data;
-    bool viable = true;
-
-    if (repository->cancel)
-        return;
-    for (size_t i = 0; i < repository->count; i++)
-        viable = viable && !is_fatal(&repository->entries[i]);
-    repository->on_loaded(repository->context, viable);
-}
-
-hs_status hs_repository_start(hs_repository *repository, uv_loop_t *loop, const hs_sources *sources,
-                              hs_error *err)
-{
-    repository->entries = calloc(sources->count, sizeof *repository->entries);
-    if (!repository->entries || uv_async_init(loop, &repository->loads_ended, on_loads_ended) != 0)
-        return hs_out_of_memory(err);
-    repository->loads_ended.data = repository;
-    repository->loader.cancel = &repository->cancel;
-    repository->count = sources->count;
-    for (size_t i = 0; i < sources->count; i++) {
-        const hs_source *source = &sources->items[i];
-
-        repository->entries[i].id = (hs_model_id){source->name, source->version};
-        repository->entries[i].source = source;
-    }
-
-    int fault = pthread_create(&repository->thread, NULL, load_all, repository);
-
-    if (fault != 0) {
-        uv_close((uv_handle_t *)&repository->loads_ended, NULL);
-        return hs_fail(err, HS_NO_MEMORY, "cannot start the loading thread: %s", uv_strerror(-fault));
-    }
-    repository->has_thread = true;
-    return HS_OK;
-}
-
-void hs_repository_cancel(hs_repository *repository)
-{
-    repository->cancel = true;
-}
-
-void hs_repository_stop(hs_repository *repository)
-{
-    if (!repository->has_thread)
-        return;
-    hs_repository_cancel(repository);
-    pthread_join(repository->thread, NULL);
-    uv_close((uv_handle_t *)&repository->loads_ended, NULL);
-}
-
-void hs_repository_free(hs_repository *repository)
-{
-    for (size_t i = 0; i < repository->count; i++)
-        hs_model_free(repository->entries[i].model);
-    free(repository->entries);
+    hs_error_set(err, HS_NOT_FOUND, "model \"%s\" is served at version", rows->name);
+    for (size_t i = 0; i < count; i++)
+        hs_error_append(err, " %s,", rows[i].entry->version);
+    hs_error_append(err, " not \"%s\"", version);
+    return HS_NOT_FOUND;
 }
 
 hs_status hs_repository_find(const hs_repository *repository, const char *name, const char *version,
                              hs_entry **out, hs_error *err)
 {
-    int index;
+    size_t count;
+    const hs_repository_row *rows = hs_repository_versions(repository, name, &count);
+    hs_entry *found = NULL;
 
-    if (hs_names_find(HS_NAMES("model", repository->entries, repository->count), name, &index, err) !=
-        HS_OK) {
-        err->status = HS_NOT_FOUND;
-        return HS_NOT_FOUND;
+    if (count == 0) {
+        hs_names_find(HS_NAMES("model", repository->rows, repository->count), name, &(int){0}, err);
+        return err->status = HS_NOT_FOUND;
     }
-
-    hs_entry *entry = &repository->entries[index];
-
-    if (*version && strcmp(version, entry->id.version) != 0)
-        return hs_fail(err, HS_NOT_FOUND, "model \"%s\" is served at version %s, not \"%s\"", name,
-                       entry->id.version, version);
-    *out = entry;
+    for (size_t i = 0; i < count && !found; i++)
+        if (*version ? strcmp(rows[i].entry->version, version) == 0 : rows[i].entry->state == HS_READY)
+            found = rows[i].entry;
+    if (!found && *version)
+        return refuse_version(rows, count, version, err);
+    *out = found ? found : rows->entry;
+    if ((*out)->state == HS_UNLOADED)
+        return hs_fail(err, HS_NOT_FOUND, "model \"%s\" has been unloaded", name);
     return HS_OK;
 }
 
 hs_status hs_entry_check_ready(const hs_entry *entry, hs_error *err)
 {
-    hs_entry_state state = entry->state;
-
-    if (state == HS_LOADING)
-        return hs_fail(err, HS_UNAVAILABLE, "model \"%s\" is still loading", entry->id.name);
-    if (state == HS_FAILED)
-        return hs_fail(err, HS_UNAVAILABLE, "model \"%s\" failed to load: %s", entry->id.name,
+    if (entry->state == HS_READY)
+        return HS_OK;
+    if (entry->state == HS_FAILED)
+        return hs_fail(err, HS_UNAVAILABLE, "model \"%s\" failed to load: %s", entry->name,
                        entry->failure.message);
-    return HS_OK;
+    return hs_fail(err, HS_UNAVAILABLE, "model \"%s\" %s", entry->name,
+                   entry->state == HS_LOADING ? "is still loading" : "has been unloaded");
 }
 
 hs_status hs_repository_check_ready(const hs_repository *repository, hs_error *err)
 {
     for (size_t i = 0; i < repository->count; i++) {
-        const hs_entry *entry = &repository->entries[i];
+        const hs_entry *entry = repository->rows[i].entry;
+        const bool is_excused = entry->failure.status != HS_OK && entry->source.in_repository &&
+                                !repository->config->strict_readiness;
 
-        if (entry->state != HS_FAILED || is_fatal(entry) || repository->loader.config->strict_readiness)
+        if (entry->is_from_start_up && !is_excused)
             HS_TRY(hs_entry_check_ready(entry, err));
     }
     return HS_OK;
+}
+
+/* Entries */
+
+static void release_entry(hs_entry *entry)
+{
+    if (--entry->references > 0)
+        return;
+    json_decref(entry->source.configured);
+    hs_watch_free(&entry->watch);
+    hs_stats_free(&entry->stats);
+    free(entry);
+}
+
+void hs_entry_set_source(hs_entry *entry, const hs_source *source)
+{
+    json_incref(source->configured);
+    json_decref(entry->source.configured);
+    entry->source = *source;
+}
+
+hs_entry *hs_repository_add(hs_repository *repository, const hs_source *source)
+{
+    hs_repository_row *rows = reallocarray(repository->rows, repository->count + 1, sizeof *rows);
+    hs_entry *entry = rows ? calloc(1, sizeof *entry) : NULL;
+    size_t count;
+
+    repository->rows = rows ? rows : repository->rows;
+    if (!entry)
+        return NULL;
+    memcpy(entry->name, source->name, sizeof entry->name);
+    memcpy(entry->version, source->version, sizeof entry->version);
+    entry->repository = repository;
+    entry->references = 1;
+    hs_entry_set_source(entry, source);
+    hs_stats_init(&entry->stats);
+
+    const hs_repository_row *versions = hs_repository_versions(repository, entry->name, &count);
+    size_t at = count > 0 ? (size_t)(versions - rows) : repository->count;
+
+    for (; count > 0 && strverscmp(rows[at].entry->version, entry->version) > 0; count--)
+        at++;
+    memmove(rows + at + 1, rows + at, (repository->count++ - at) * sizeof *rows);
+    rows[at] = (hs_repository_row){entry->name, entry};
+    return entry;
+}
+
+void hs_repository_remove(hs_repository *repository, hs_entry *entry)
+{
+    size_t at = 0;
+
+    while (repository->rows[at].entry != entry)
+        at++;
+    memmove(repository->rows + at, repository->rows + at + 1,
+            (--repository->count - at) * sizeof *repository->rows);
+    hs_entry_set_edition(entry, NULL);
+    release_entry(entry);
+}
+
+void hs_repository_clear(hs_repository *repository)
+{
+    while (repository->count > 0)
+        hs_repository_remove(repository, repository->rows[repository->count - 1].entry);
+    free(repository->rows);
+    repository->rows = NULL;
+}
+
+/* Editions */
+
+void hs_entry_set_edition(hs_entry *entry, hs_edition *edition)
+{
+    hs_edition *old = entry->edition;
+
+    entry->edition = edition;
+    entry->state = edition ? HS_READY : HS_UNLOADED;
+    entry->is_from_start_up = false;
+    if (old) {
+        hs_stats_add_replaced(&entry->stats, old->served.model);
+        hs_edition_release(old);
+    }
+}
+
+static void free_model(hs_task *disposal, hs_worker *worker)
+{
+    (void)worker;
+    hs_served_free(&HS_CONTAINER_OF(disposal, hs_edition, disposal)->served);
+    hs_process_trim();
+}
+
+static void free_edition(hs_task *disposal)
+{
+    hs_edition *edition = HS_CONTAINER_OF(disposal, hs_edition, disposal);
+    hs_entry *entry = edition->entry;
+    size_t count;
+    const hs_repository_row *versions = hs_repository_versions(entry->repository, entry->name, &count);
+
+    /* The arenas may be as large as they are for this model alone. A successor will need them as they are. */
+    if (count == 0 || versions->entry->state == HS_UNLOADED)
+        hs_thread_pool_shed_memory(entry->repository->pools->workers);
+    release_entry(entry);
+    free(edition);
+}
+
+hs_edition *hs_edition_create(hs_entry *entry)
+{
+    hs_edition *edition = malloc(sizeof *edition);
+
+    if (edition) {
+        *edition = (hs_edition){.entry = entry, .references = 1, .disposal = {free_model, free_edition}};
+        entry->references++;
+    }
+    return edition;
+}
+
+void hs_edition_release(hs_edition *edition)
+{
+    hs_repository *repository = edition->entry->repository;
+
+    if (--edition->references == 0)
+        hs_thread_pool_submit(repository->pools->loader, &repository->loading, &edition->disposal);
 }

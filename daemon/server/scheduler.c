@@ -1,182 +1,211 @@
 #include "daemon/server/scheduler.h"
 
-#include <math.h>
-#include <stdlib.h>
-
-#include "daemon/server/inference.h"
-
 /* What the loop may do itself without keeping other clients waiting. */
 enum {
-    SMALL_BYTES = 16 << 10,
+    SMALL_TEXT_BYTES = 16 << 10,
+    SMALL_BINARY_BYTES = 1 << 20, /* at worst they are copied */
+    SMALL_OUTPUT_BYTES = 16 << 10,
+    SMALL_COMPRESSED_BYTES = 256,
     SHORT_RUN_NS = 50 * 1000,
 };
 
-struct hs_job {
-    hs_task task;
-    LIST_ENTRY(hs_job) link;
-    hs_scheduler *scheduler;
-    hs_entry *entry;
-    hs_exchange *exchange; /* NULL once it is answered */
-    uv_timer_t deadline;
-
-    hs_body body;
-    hs_inference inference;
-    hs_reply reply;
-    uint64_t submitted_ns, queue_ns;
-};
-
-void hs_answer_counted(hs_stats *stats, hs_exchange *exchange, hs_reply reply)
+hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, uv_loop_t *loop,
+                             const hs_pools *pools, hs_error *err)
 {
-    hs_stats_add_request(stats, reply.body.failed ? HS_HTTP_UNAVAILABLE : reply.status,
-                         hs_now_ns() - exchange->began_ns);
-    hs_http_answer(exchange, reply);
+    *scheduler = (hs_scheduler){config, loop};
+    HS_TRY(hs_worker_create(&scheduler->own_worker, err));
+    return hs_batcher_start(&scheduler->batcher, loop, pools, err);
 }
 
-static void answer(struct hs_job *job, hs_reply reply)
+void hs_scheduler_stop(hs_scheduler *scheduler)
 {
-    if (job->exchange)
-        hs_answer_counted(&job->entry->stats, job->exchange, reply);
-    else
-        hs_buffer_free(&reply.body);
-    job->exchange = NULL;
+    hs_batcher_stop(&scheduler->batcher);
+    hs_worker_free(scheduler->own_worker);
 }
 
-static void free_job(uv_handle_t *deadline)
-{
-    free(deadline->data);
-}
+/* Giving up */
 
-/* Every job ends here. */
-static void finish(struct hs_job *job, hs_reply reply)
+/* For a job that has been answered. If a thread has it, that hands it back as soon as it sees the flag. */
+static void abandon(hs_job *job)
 {
-    if (job->inference.ran) {
-        hs_histogram_add(&job->entry->stats.queue_time, job->queue_ns);
-        hs_histogram_add(&job->entry->stats.compute_time, job->inference.compute_ns);
-    }
-    answer(job, reply);
-    hs_inference_free(&job->inference);
-    hs_body_free(&job->body);
-    LIST_REMOVE(job, link);
-    uv_close((uv_handle_t *)&job->deadline, free_job);
-}
-
-/* The pool still has the job, and will hand it back as soon as it sees the flag. */
-static void abandon(struct hs_job *job, const hs_error *reason)
-{
+    uv_timer_stop(&job->deadline);
     job->inference.cancel = true;
-    answer(job, hs_reply_error(reason));
+    if (job->batch)
+        hs_batcher_drop(job);
+    else if (hs_thread_pool_withdraw(job->pool, &job->task))
+        hs_job_finish(job);
+}
+
+static void on_exchange_lost(hs_exchange **holder, hs_http_status status)
+{
+    hs_job *job = HS_CONTAINER_OF(holder, hs_job, exchange);
+
+    hs_stats_add_answer(&job->edition->entry->stats, status, hs_now_ns() - job->began_ns);
+    abandon(job);
+}
+
+static uint64_t time_limit_ns(const hs_job *job)
+{
+    const uint64_t servers = (uint64_t)(job->scheduler->config->request_timeout_seconds * 1e9);
+
+    return job->client_limit_ns > 0 ? HS_MIN(job->client_limit_ns, servers) : servers;
+}
+
+static hs_status refuse_late(const hs_job *job, hs_error *err)
+{
+    return hs_fail(err, HS_CANCELLED, "the request took more than %g s (%s)",
+                   (double)time_limit_ns(job) / 1e9,
+                   time_limit_ns(job) == job->client_limit_ns ? "its \"timeout\" parameter"
+                                                              : "the server's request_timeout_seconds");
 }
 
 static void on_deadline(uv_timer_t *deadline)
 {
-    struct hs_job *job = deadline->data;
+    hs_job *job = HS_CONTAINER_OF(deadline, hs_job, deadline);
     hs_error err;
 
-    hs_error_set(&err, HS_CANCELLED, "the request took more than %g s (the server's request_timeout_seconds)",
-                 job->scheduler->config->request_timeout_seconds);
-    abandon(job, &err);
+    refuse_late(job, &err);
+    hs_job_answer_early(job, &err);
+    abandon(job);
 }
 
-static void run_on_worker(hs_task *task, hs_worker *worker)
+/* libuv's clock drops the part of a millisecond, so one more keeps the timer from being early. */
+static void watch_deadline(hs_job *job)
 {
-    struct hs_job *job = (struct hs_job *)task;
+    const uint64_t due_ms = (job->arrived_ns + time_limit_ns(job)) / 1000000 + 1,
+                   now_ms = uv_now(job->scheduler->loop);
 
-    job->queue_ns = hs_now_ns() - job->submitted_ns;
-    job->reply = hs_inference_finish(&job->inference, worker);
+    uv_timer_start(&job->deadline, on_deadline, due_ms - HS_MIN(now_ms, due_ms), 0);
 }
 
-static void back_on_loop(hs_task *task)
+/* Limits. The job is already counted in its backlog. */
+
+static hs_status check_queue(const hs_job *job, hs_error *err)
 {
-    struct hs_job *job = (struct hs_job *)task;
+    const hs_config *config = job->scheduler->config;
 
-    job->scheduler->pooled_count--;
-    finish(job, job->reply);
-}
-
-static hs_status enqueue(struct hs_job *job, hs_error *err)
-{
-    hs_scheduler *scheduler = job->scheduler;
-    const hs_config *config = scheduler->config;
-
-    if (scheduler->pooled_count >= config->workers + config->max_queue)
+    if (job->edition->entry->backlog.jobs > config->workers + config->max_queue)
         return hs_fail(err, HS_UNAVAILABLE,
-                       "the queue is full (the server's max_queue is %zu); try again shortly",
+                       "the model's queue is full (the server's max_queue is %zu); try again shortly",
                        config->max_queue);
-    scheduler->pooled_count++;
-    job->submitted_ns = hs_now_ns();
-    uv_timer_start(&job->deadline, on_deadline, (uint64_t)ceil(config->request_timeout_seconds * 1000), 0);
-    hs_worker_pool_submit(scheduler->pool, &job->task);
     return HS_OK;
 }
 
-static bool is_trivial(const struct hs_job *job)
+static hs_status check_limits(const hs_job *job, bool has_grown, hs_error *err)
 {
-    const hs_variant *variant = job->inference.variant;
+    const hs_config *config = job->scheduler->config;
+    const hs_backlog *backlog = &job->edition->entry->backlog;
+
+    if (hs_now_ns() - job->arrived_ns > time_limit_ns(job))
+        return refuse_late(job, err);
+    if (has_grown && backlog->jobs > 1 && backlog->bytes > config->max_bytes_in_flight / 2)
+        return hs_fail(err, HS_UNAVAILABLE,
+                       "the model's queue is full: it holds half of the server's max_bytes_in_flight, which "
+                       "is %zu; try again shortly",
+                       config->max_bytes_in_flight);
+    if (job->inference.stage == HS_UNCOMPILED &&
+        backlog->new_jobs > config->workers + (config->max_queue + 1) / 2)
+        return hs_fail(err, HS_UNAVAILABLE,
+                       "the model's queue is full for shapes that need compiling, which may take half of the "
+                       "server's max_queue of %zu; try again shortly",
+                       config->max_queue);
+    return HS_OK;
+}
+
+/* Stages */
+
+static bool is_quick_to_decode(hs_request_body body)
+{
+    return body.coding == HS_IDENTITY && HS_MIN(body.length, body.json_length) <= SMALL_TEXT_BYTES &&
+           body.length <= SMALL_BINARY_BYTES;
+}
+
+static bool is_quick_to_run(const hs_job *job)
+{
+    const hs_inference *inference = &job->inference;
+    const hs_variant_info *info = hs_variant_describe(inference->match.variant);
     size_t output_bytes = 0;
 
     /* With more threads a run may open a parallel region, which only workers may do. */
-    if (!variant || job->scheduler->config->threads > 1 || hs_variant_best_ns(variant) > SHORT_RUN_NS)
+    if (inference->config->threads > 1 || inference->served->fitting.max_rows > 0 || !info->engine_only ||
+        hs_variant_best_ns(inference->match.variant) > SHORT_RUN_NS)
         return false;
-
-    const hs_variant_info *info = hs_variant_describe(variant);
-
-    if (!info->engine_only)
-        return false;
-    for (int i = 0; i < hs_model_signature(job->entry->model)->output_count; i++)
+    for (int i = 0; i < inference->served->face.signature->output_count; i++)
         output_bytes += hs_tensor_bytes(&info->outputs[i]);
-    return output_bytes <= SMALL_BYTES;
+    return output_bytes <=
+           (inference->answer_coding == HS_IDENTITY ? SMALL_OUTPUT_BYTES : SMALL_COMPRESSED_BYTES);
 }
 
-static hs_status start(struct hs_job *job, hs_error *err)
-{
-    hs_scheduler *scheduler = job->scheduler;
+static void advance(hs_job *job);
 
-    if (job->body.length <= SMALL_BYTES)
-        HS_TRY(hs_inference_prepare(&job->inference, err));
-    if (!is_trivial(job))
-        return enqueue(job, err);
-    if (!scheduler->own_worker)
-        HS_TRY(hs_worker_create(&scheduler->own_worker, err));
-    finish(job, hs_inference_finish(&job->inference, scheduler->own_worker));
-    return HS_OK;
+static void take_step(hs_task *task, hs_worker *worker)
+{
+    hs_inference *inference = &HS_CONTAINER_OF(task, hs_job, task)->inference;
+
+    (void)worker;
+    if (!inference->cancel)
+        (inference->stage == HS_UNDECODED ? hs_inference_decode : hs_inference_compile)(inference);
+}
+
+static void on_step_taken(hs_task *task)
+{
+    advance(HS_CONTAINER_OF(task, hs_job, task));
+}
+
+static void hand_on(hs_job *job)
+{
+    const hs_pools *pools = job->scheduler->batcher.pools;
+    hs_backlog *backlog = &job->edition->entry->backlog;
+    const bool decodes = job->inference.stage == HS_UNDECODED;
+
+    hs_http_keep(job->exchange, &job->exchange, on_exchange_lost);
+    watch_deadline(job);
+    if (job->inference.stage == HS_MATCHED) {
+        hs_batcher_add(&job->scheduler->batcher, job);
+        return;
+    }
+    job->pool = decodes ? pools->decoders : pools->compilers;
+    job->task = (hs_task){take_step, on_step_taken};
+    hs_thread_pool_submit(job->pool, decodes ? &backlog->decoding : &backlog->compiling, &job->task);
+}
+
+/* Whenever the loop has the job. */
+static void advance(hs_job *job)
+{
+    hs_inference *inference = &job->inference;
+    const size_t bytes_before = job->bytes;
+    hs_error err;
+
+    if (inference->stage == HS_UNDECODED && job->exchange && is_quick_to_decode(inference->body))
+        hs_inference_decode(inference);
+    if (inference->stage == HS_UNCOMPILED && !job->is_new) {
+        job->is_new = true;
+        job->edition->entry->backlog.new_jobs++;
+    }
+    job->client_limit_ns = 1000 * HS_MIN(inference->request.timeout_us, UINT64_MAX / 1000);
+    hs_job_weigh(job);
+    if (inference->stage != HS_REPLIED && check_limits(job, job->bytes > bytes_before, &err) != HS_OK)
+        hs_inference_fail(inference, &err);
+    if (inference->stage == HS_MATCHED && job->exchange && is_quick_to_run(job))
+        hs_inferences_run(&(hs_part *){&inference->part}, 1, NULL, NULL, job->scheduler->own_worker);
+    if (inference->stage == HS_REPLIED || !job->exchange)
+        hs_job_finish(job);
+    else
+        hand_on(job);
 }
 
 void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_protocol protocol,
                          hs_exchange *exchange)
 {
-    struct hs_job *job = malloc(sizeof *job);
+    hs_job *job = hs_job_create(scheduler->loop, entry->edition, protocol, exchange);
     hs_error err;
 
     if (!job) {
         hs_answer_counted(&entry->stats, exchange, (hs_reply){.body.failed = true});
         return;
     }
-    *job = (struct hs_job){
-        .task = {.run = run_on_worker, .done = back_on_loop},
-        .scheduler = scheduler,
-        .entry = entry,
-        .exchange = exchange,
-        .body = exchange->body,
-        .inference = {.entry = entry,
-                      .protocol = protocol,
-                      .body = hs_body_view(&exchange->body),
-                      .strict_json = scheduler->config->strict_json},
-    };
-    exchange->body = (hs_body){0};
-    uv_timer_init(scheduler->loop, &job->deadline);
-    job->deadline.data = job;
-    LIST_INSERT_HEAD(&scheduler->jobs, job, link);
-    if (start(job, &err) != HS_OK)
-        finish(job, hs_reply_error(&err));
-}
-
-void hs_scheduler_stop(hs_scheduler *scheduler)
-{
-    hs_error err;
-
-    hs_error_set(&err, HS_UNAVAILABLE, "the server stopped before the request had finished");
-    for (struct hs_job *job = LIST_FIRST(&scheduler->jobs); job; job = LIST_NEXT(job, link))
-        abandon(job, &err);
-    hs_worker_free(scheduler->own_worker);
-    scheduler->own_worker = NULL;
+    job->scheduler = scheduler;
+    if (check_queue(job, &err) != HS_OK)
+        hs_inference_fail(&job->inference, &err);
+    advance(job);
 }

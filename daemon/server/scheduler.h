@@ -1,34 +1,29 @@
-/* scheduler.h - decides where an inference request runs, and sees that it is answered exactly once.
+/* scheduler.h - admits an inference request, takes it from one stage to the next, and holds it to its
+ * deadline.
  *
- * Each request becomes a job. The loop owns a job except while the pool has it. A job owns its body, so it
- * can outlive its exchange: at the deadline the client gets 504 and the run is cancelled.
+ * The loop does what is quick. Decoders take large bodies, compilers take new shapes, and workers run. Each
+ * version of a model has its own lanes in those pools, and its own limits.
  *
- * Ownership: the scheduler borrows the configuration and the pool; entries must outlive their jobs.
- * Threads:   the loop's. */
+ * Threads: the loop's. */
 #ifndef HS_DAEMON_SCHEDULER_H
 #define HS_DAEMON_SCHEDULER_H
 
-#include "daemon/http/http.h"
-#include "daemon/server/repository.h"
+#include "daemon/server/batcher.h"
 
-/* Starts as {0}, but for the first three fields. */
 typedef struct hs_scheduler {
     const hs_config *config;
     uv_loop_t *loop;
-    hs_worker_pool *pool;
-
+    hs_batcher batcher;
     hs_worker *own_worker; /* for runs too short to be worth another thread */
-    LIST_HEAD(, hs_job) jobs;
-    size_t pooled_count;
 } hs_scheduler;
 
+/* It needs hs_scheduler_stop even if this fails. */
+hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, uv_loop_t *loop,
+                             const hs_pools *pools, hs_error *err);
 /* The entry must be ready. */
 void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_protocol protocol,
                          hs_exchange *exchange);
-/* Answers every waiting client with 503 and cancels the runs. The jobs end as the pool hands them back. */
+/* Once no job is left. It accepts a scheduler that is {0}. */
 void hs_scheduler_stop(hs_scheduler *scheduler);
-
-/* Answers an inference request, and counts it. */
-void hs_answer_counted(hs_stats *stats, hs_exchange *exchange, hs_reply reply);
 
 #endif

@@ -5,6 +5,10 @@
 #include "daemon/server/service.h"
 #include "daemon/system/notify.h"
 
+enum {
+    MOST_COMPILERS = 4, /* one model's compiles take turns anyway */
+};
+
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 /* Each stage is one run of the loop, and uv_stop moves on to the next. */
@@ -21,28 +25,37 @@ struct server {
     size_t signal_count;
     uv_timer_t patience;
 
-    hs_worker_pool *pool;
-    hs_http *http;
-    hs_listener listener;
+    hs_pools pools;
     hs_service service;
     enum stage stage;
     bool load_failed;
 };
+
+static void reload(struct server *server)
+{
+    hs_error err;
+
+    hs_log(HS_LOG_INFO, "SIGHUP: reloading");
+    if (hs_log_reopen(&err) != HS_OK)
+        hs_log(HS_LOG_ERROR, "%s; the old file stays in use", err.message);
+    if (hs_credentials_read(&server->service.credentials, &err) != HS_OK)
+        hs_log(HS_LOG_ERROR, "%s; what it held before stays in force", err.message);
+    hs_updater_order(&server->service.updater, HS_RELOAD_ALL, "", NULL);
+}
 
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct server *server = handle->data;
 
     /* Supervisors may repeat SIGTERM, and mean nothing by it. A second Ctrl-C means "now". */
-    if (number == SIGHUP)
-        hs_log(HS_LOG_WARNING, "SIGHUP is ignored: this version loads models only when it starts");
+    if (number == SIGHUP && server->stage == SERVING)
+        reload(server);
     else if (server->stage == SERVING || (server->stage == DRAINING && number == SIGINT))
         uv_stop(&server->loop);
 }
 
 static hs_status watch_signals(struct server *server, hs_error *err)
 {
-    signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < HS_COUNT_OF(handled_signals); i++) {
         uv_signal_t *handle = &server->signals[i];
         int fault = uv_signal_init(&server->loop, handle);
@@ -69,7 +82,7 @@ static void unwatch_signals(struct server *server)
         uv_close((uv_handle_t *)&server->signals[i], NULL);
 }
 
-static void on_loaded(void *context, bool viable)
+static void on_started(void *context, bool viable)
 {
     struct server *server = context;
     const hs_repository *repository = &server->service.repository;
@@ -81,7 +94,7 @@ static void on_loaded(void *context, bool viable)
         return;
     }
     for (size_t i = 0; i < repository->count; i++)
-        ready += repository->entries[i].state == HS_READY;
+        ready += repository->rows[i].entry->state == HS_READY;
     hs_log(HS_LOG_INFO, "start-up is complete: %zu of %zu models ready", ready, repository->count);
     hs_notify("READY=1");
 }
@@ -97,66 +110,95 @@ static void drain(struct server *server)
     hs_log(HS_LOG_INFO, "stopping");
     hs_notify("STOPPING=1");
     server->stage = DRAINING;
-    hs_repository_cancel(&server->service.repository);
+    hs_updater_stop(&server->service.updater);
     uv_timer_init(&server->loop, &server->patience);
     uv_timer_start(&server->patience, on_out_of_patience,
                    (uint64_t)(server->config->stop_timeout_seconds * 1000), 0);
-    hs_http_drain(server->http);
+    hs_http_drain(server->service.http);
     uv_close((uv_handle_t *)&server->patience, NULL);
 }
 
-static hs_status run(struct server *server, const hs_loader *loader, const hs_sources *sources, hs_error *err)
+static hs_status start_pools(struct server *server, hs_error *err)
 {
-    const hs_config *config = server->config;
+    const size_t workers = server->config->workers;
+    hs_pools *pools = &server->pools;
+
+    HS_TRY(hs_thread_pool_start(&server->loop, "hs-worker", workers, &pools->workers, err));
+    HS_TRY(hs_thread_pool_start(&server->loop, "hs-decoder", workers, &pools->decoders, err));
+    HS_TRY(hs_thread_pool_start(&server->loop, "hs-compiler", HS_MIN(workers, MOST_COMPILERS),
+                                &pools->compilers, err));
+    return hs_thread_pool_start(&server->loop, "hs-loader", 1, &pools->loader, err);
+}
+
+static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
+{
     hs_service *service = &server->service;
 
+    HS_TRY(hs_credentials_read(&service->credentials, err));
     HS_TRY(watch_signals(server, err));
-    HS_TRY(hs_worker_pool_start(&server->loop, config->workers, &server->pool, err));
-    HS_TRY(hs_http_start(&server->loop, config, hs_service_handle, service, &server->http, err));
-    *service = (hs_service){
-        .repository = {.loader = *loader, .pool = server->pool, .on_loaded = on_loaded, .context = server},
-        .scheduler = {.config = config, .loop = &server->loop, .pool = server->pool},
-    };
-    server->listener =
-        (hs_listener){.address = &config->listen, .on_accept = hs_http_accept, .context = server->http};
-    HS_TRY(hs_listener_open(&server->listener, &server->loop, err));
-
-    hs_status status = hs_repository_start(&service->repository, &server->loop, sources, err);
-
-    if (status == HS_OK)
-        uv_run(&server->loop, UV_RUN_DEFAULT);
-    hs_listener_close(&server->listener);
-    HS_TRY(status);
+    HS_TRY(start_pools(server, err));
+    HS_TRY(hs_scheduler_start(&service->scheduler, server->config, &server->loop, &server->pools, err));
+    HS_TRY(hs_http_start(&server->loop, &service->credentials, hs_service_handler(service), &service->http,
+                         err));
+    HS_TRY(hs_updater_start(&service->updater, &server->loop, sources, err));
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    hs_http_stop_listening(service->http);
     drain(server);
     if (server->load_failed)
         return hs_fail(err, HS_INVALID, "not serving, because a model that was asked for failed to load");
     return HS_OK;
 }
 
+/* What one pool hands back may go on to another. */
+static void wait_for_pools(struct server *server)
+{
+    const hs_pools *pools = &server->pools;
+
+    while (!hs_thread_pool_is_idle(pools->workers) || !hs_thread_pool_is_idle(pools->decoders) ||
+           !hs_thread_pool_is_idle(pools->compilers) || !hs_thread_pool_is_idle(pools->loader))
+        uv_run(&server->loop, UV_RUN_ONCE);
+}
+
 /* Undoes as much as `run` did. Clients are answered before anything that may take long is waited for. */
 static void shut_down(struct server *server)
 {
+    hs_service *service = &server->service;
+
     server->stage = CLOSING;
-    hs_scheduler_stop(&server->service.scheduler);
-    if (server->http)
-        hs_http_stop(server->http);
-    hs_repository_stop(&server->service.repository);
-    if (server->pool)
-        hs_worker_pool_stop(server->pool);
+    hs_updater_stop(&service->updater);
+    if (service->http)
+        hs_http_stop(service->http);
+    wait_for_pools(server);
+    hs_repository_clear(&service->repository);
+    wait_for_pools(server);
+    hs_thread_pool_stop(server->pools.loader);
+    hs_thread_pool_stop(server->pools.compilers);
+    hs_thread_pool_stop(server->pools.decoders);
+    hs_thread_pool_stop(server->pools.workers);
+    hs_scheduler_stop(&service->scheduler);
     unwatch_signals(server);
     uv_run(&server->loop, UV_RUN_DEFAULT);
-    hs_repository_free(&server->service.repository);
+    hs_http_free(service->http);
+    hs_credentials_free(&service->credentials);
 }
 
-hs_status hs_serve(const hs_loader *loader, const hs_sources *sources, hs_error *err)
+hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *devices, hs_error *err)
 {
-    struct server server = {.config = loader->config};
+    struct server server = {.config = search->config};
+    hs_repository *repository = &server.service.repository;
     int fault = uv_loop_init(&server.loop);
 
     if (fault != 0)
         return hs_fail(err, HS_IO, "cannot start the event loop: %s", uv_strerror(fault));
+    server.service = (hs_service){
+        .credentials = {search->config},
+        .repository = {search->config, &server.pools},
+        .updater = {{repository, devices}, search, on_started, &server},
+        .reporter = {repository, search},
+        .start_seconds = (double)time(NULL),
+    };
 
-    hs_status status = run(&server, loader, sources, err);
+    hs_status status = run(&server, sources, err);
 
     shut_down(&server);
     uv_loop_close(&server.loop);

@@ -4,10 +4,11 @@
 #ifndef HS_DAEMON_SERVER_H
 #define HS_DAEMON_SERVER_H
 
+#include "daemon/models/devices.h"
 #include "daemon/models/discover.h"
-#include "daemon/models/load.h"
 
-/* Returns once everything that it started has ended. A stop by SIGTERM or SIGINT is a success. */
-hs_status hs_serve(const hs_loader *loader, const hs_sources *sources, hs_error *err);
+/* `sources` are what the search has found, and it takes them. It returns once everything that it started has
+ * ended. A stop by SIGTERM or SIGINT is a success. */
+hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *devices, hs_error *err);
 
 #endif

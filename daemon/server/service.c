@@ -1,100 +1,230 @@
 #include "daemon/server/service.h"
 
-#include "daemon/server/metrics.h"
+#include <string.h>
 
-static hs_status check_running(const hs_exchange *exchange, hs_error *err)
+#include "api/control.h"
+#include "daemon/server/metrics.h"
+#include "daemon/server/queries.h"
+
+/* One request, once it is routed. */
+struct call {
+    hs_service *service;
+    hs_exchange *exchange;
+    hs_route route;
+    hs_role role;
+};
+
+/* Access */
+
+static hs_role role_of(const hs_service *service, const hs_exchange *exchange)
 {
-    return exchange->during_drain ? hs_fail(err, HS_UNAVAILABLE, "the server is stopping") : HS_OK;
+    return exchange->is_for_monitoring ? HS_MONITOR
+                                       : hs_credentials_role(&service->credentials, exchange->key);
 }
 
-static hs_status check_serving(const hs_entry *entry, const hs_exchange *exchange, hs_error *err)
+static hs_reply refuse_role(const struct call *call)
 {
-    HS_TRY(check_running(exchange, err));
+    const hs_credentials *credentials = &call->service->credentials;
+    const char *key = call->exchange->key;
+
+    if (call->exchange->is_for_monitoring)
+        return hs_reply_refusal(HS_HTTP_NOT_FOUND, "this address serves only health and metrics");
+    if (call->role == HS_CLIENT && !credentials->config->admin_keys_file)
+        return hs_reply_refusal(HS_HTTP_FORBIDDEN,
+                                "loading and unloading are off; the server's admin_keys_file turns them on");
+    if (hs_keys_have(&credentials->client_keys, key))
+        return hs_reply_refusal(HS_HTTP_FORBIDDEN,
+                                "this route needs an admin key, and that key is a client's");
+    return hs_reply_refusal(HS_HTTP_NO_CREDENTIALS,
+                            key ? "the bearer key is not one that the server knows"
+                                : "this route needs a key; send the header \"Authorization: Bearer KEY\"");
+}
+
+/* A stranger must not be able to make the server hold a body. */
+static bool wants_body(void *service, const hs_exchange *exchange)
+{
+    return role_of(service, exchange) >= HS_CLIENT;
+}
+
+/* Health */
+
+static hs_status check_running(const struct call *call, hs_error *err)
+{
+    return call->exchange->during_drain ? hs_fail(err, HS_UNAVAILABLE, "the server is stopping") : HS_OK;
+}
+
+/* Gives the entry even if it is not ready. */
+static hs_status find_ready(const struct call *call, hs_entry **out, hs_error *err)
+{
+    hs_entry *entry;
+
+    *out = NULL;
+    HS_TRY(
+        hs_repository_find(&call->service->repository, call->route.model, call->route.version, &entry, err));
+    *out = entry;
+    HS_TRY(check_running(call, err));
     return hs_entry_check_ready(entry, err);
 }
 
-static hs_reply server_ready(const hs_service *service, const hs_exchange *exchange)
+/* The reason names models and files. */
+static const hs_error *fit_to_show(const struct call *call, hs_error *why_not)
+{
+    if (call->role == HS_ANYONE)
+        hs_error_set(why_not, why_not->status, "not ready; the reason is shown to a client that has a key");
+    return why_not;
+}
+
+static hs_reply server_ready(const struct call *call)
 {
     hs_error err;
-    bool ready = check_running(exchange, &err) == HS_OK &&
-                 hs_repository_check_ready(&service->repository, &err) == HS_OK;
+    const bool is_ready = check_running(call, &err) == HS_OK &&
+                          hs_repository_check_ready(&call->service->repository, &err) == HS_OK;
 
-    return hs_reply_server_ready(ready ? NULL : &err);
+    return hs_reply_server_ready(is_ready ? NULL : fit_to_show(call, &err));
 }
 
-static hs_reply model_list(const hs_repository *repository)
-{
-    json_t *names = json_array();
-
-    for (size_t i = 0; i < repository->count; i++)
-        hs_json_push(&names, json_string(repository->entries[i].id.name));
-    return hs_reply_model_list(names);
-}
-
-static hs_reply about_model(const hs_service *service, const hs_route *route, const hs_exchange *exchange)
+static hs_reply model_ready(const struct call *call)
 {
     hs_entry *entry;
     hs_error err;
 
-    if (hs_repository_find(&service->repository, route->model, route->version, &entry, &err) != HS_OK)
+    return hs_reply_model_ready(call->route.model,
+                                find_ready(call, &entry, &err) == HS_OK ? NULL : fit_to_show(call, &err));
+}
+
+/* Routes that are answered at once */
+
+static hs_reply about_model(const struct call *call)
+{
+    const hs_repository *repository = &call->service->repository;
+    hs_entry *entry;
+    hs_error err;
+    const bool is_ready = find_ready(call, &entry, &err) == HS_OK;
+
+    if (entry && call->route.action == HS_MODEL_STATUS)
+        return hs_query_status(repository, &call->route, is_ready ? NULL : &err);
+    if (!is_ready)
         return hs_reply_error(&err);
-
-    bool ready = check_serving(entry, exchange, &err) == HS_OK;
-
-    if (route->action == HS_MODEL_STATUS)
-        return hs_reply_model_status(entry->id, !ready && entry->state == HS_LOADING, ready ? NULL : &err);
-    if (route->action == HS_MODEL_READY)
-        return hs_reply_model_ready(entry->id, ready ? NULL : &err);
-    return ready ? hs_reply_model_metadata(entry->id, hs_model_signature(entry->model))
-                 : hs_reply_error(&err);
+    switch (call->route.action) {
+    case HS_MODEL_CONFIG:
+        return hs_reply_model_config(&entry->edition->served.face);
+    case HS_MODEL_SIGNATURE:
+        return hs_reply_model_signature(&entry->edition->served.face);
+    case HS_MODEL_STATISTICS:
+        return hs_query_statistics(repository, &call->route);
+    default:
+        return hs_query_metadata(entry, &call->route);
+    }
 }
 
-static void infer(hs_service *service, const hs_route *route, hs_exchange *exchange)
+/* A model that is named "stats" keeps its route. */
+static hs_reply server_statistics(struct call *call)
 {
-    hs_entry *entry;
-    hs_error err;
+    size_t versions;
 
-    if (hs_repository_find(&service->repository, route->model, route->version, &entry, &err) != HS_OK)
-        hs_answer_counted(&service->strays, exchange, hs_reply_error(&err));
-    else if (exchange->fault)
-        hs_answer_counted(&entry->stats, exchange, hs_reply_error(exchange->fault));
-    else if (check_serving(entry, exchange, &err) != HS_OK)
-        hs_answer_counted(&entry->stats, exchange, hs_reply_error(&err));
-    else
-        hs_scheduler_submit(&service->scheduler, entry, route->action == HS_MODEL_PREDICT ? HS_V1 : HS_V2,
-                            exchange);
+    hs_repository_versions(&call->service->repository, "stats", &versions);
+    if (versions == 0)
+        return hs_query_statistics(&call->service->repository, &call->route);
+    call->route = (hs_route){HS_MODEL_METADATA, .model = "stats"};
+    return about_model(call);
 }
 
-static hs_reply query(const hs_service *service, const hs_route *route, const hs_exchange *exchange)
+static hs_reply query(struct call *call)
 {
-    if (exchange->fault)
-        return hs_reply_error(exchange->fault);
-    switch (route->action) {
+    const hs_service *service = call->service;
+
+    switch (call->route.action) {
     case HS_SERVER_METADATA:
         return hs_reply_server_metadata();
     case HS_SERVER_LIVE:
         return hs_reply_server_live();
+    case HS_SERVER_ALIVE:
+        return hs_reply_server_alive();
     case HS_SERVER_READY:
-        return server_ready(service, exchange);
-    case HS_MODEL_LIST:
-        return model_list(&service->repository);
+        return server_ready(call);
+    case HS_SERVER_STATISTICS:
+        return server_statistics(call);
+    case HS_OPENAPI:
+        return hs_reply_openapi();
     case HS_METRICS:
-        return hs_reply_metrics(&service->repository, &service->strays);
+        return hs_reply_metrics(&service->repository, &service->strays, hs_http_measure(service->http),
+                                service->start_seconds);
+    case HS_MODEL_LIST:
+        return hs_query_model_list(&service->repository);
+    case HS_MODEL_READY:
+        return model_ready(call);
     default:
-        return about_model(service, route, exchange);
+        return about_model(call);
     }
 }
 
-void hs_service_handle(void *context, hs_exchange *exchange)
+/* Routes that may be answered later */
+
+static void infer(const struct call *call)
 {
-    hs_service *service = context;
-    hs_route route;
+    hs_service *service = call->service;
+    hs_exchange *exchange = call->exchange;
+    hs_entry *entry;
+    hs_error err;
+    const bool is_ready = find_ready(call, &entry, &err) == HS_OK;
+
+    if (call->role < call->route.role)
+        hs_answer_counted(&service->strays, exchange, refuse_role(call));
+    else if (!entry)
+        hs_answer_counted(&service->strays, exchange, hs_reply_error(&err));
+    else if (exchange->fault || !is_ready)
+        hs_answer_counted(&entry->stats, exchange, hs_reply_error(exchange->fault ? exchange->fault : &err));
+    else
+        hs_scheduler_submit(&service->scheduler, entry,
+                            call->route.action == HS_MODEL_PREDICT ? HS_V1 : HS_V2, exchange);
+}
+
+static void report_variants(const struct call *call)
+{
+    hs_entry *entry;
+    hs_error err;
+
+    if (find_ready(call, &entry, &err) == HS_OK)
+        hs_report_variants(&call->service->reporter, entry, call->exchange);
+    else
+        hs_http_answer(call->exchange, hs_reply_error(&err));
+}
+
+static void order(const struct call *call, hs_order_kind kind)
+{
+    hs_error err;
+
+    if (hs_load_request_check(hs_body_view(&call->exchange->body), &err) == HS_OK)
+        hs_updater_order(&call->service->updater, kind, call->route.model, call->exchange);
+    else
+        hs_http_answer(call->exchange, hs_reply_error(&err));
+}
+
+static void handle(void *service, hs_exchange *exchange)
+{
+    struct call call = {service, exchange, .role = role_of(service, exchange)};
+    const hs_action *action = &call.route.action;
     hs_reply refusal;
 
-    if (!hs_route_find(exchange->method, exchange->path, &route, &refusal))
+    if (!hs_route_find(exchange->method, exchange->path, &call.route, &refusal))
         hs_http_answer(exchange, refusal);
-    else if (route.action == HS_MODEL_INFER || route.action == HS_MODEL_PREDICT)
-        infer(service, &route, exchange);
+    else if (*action == HS_MODEL_INFER || *action == HS_MODEL_PREDICT)
+        infer(&call);
+    else if (call.role < call.route.role)
+        hs_http_answer(exchange, refuse_role(&call));
+    else if (exchange->fault)
+        hs_http_answer(exchange, hs_reply_error(exchange->fault));
+    else if (*action == HS_MODEL_VARIANTS)
+        report_variants(&call);
+    else if (*action == HS_REPOSITORY_INDEX)
+        hs_report_index(&call.service->reporter, exchange);
+    else if (*action == HS_REPOSITORY_LOAD || *action == HS_REPOSITORY_UNLOAD)
+        order(&call, *action == HS_REPOSITORY_LOAD ? HS_LOAD_ONE : HS_UNLOAD_ONE);
     else
-        hs_http_answer(exchange, query(service, &route, exchange));
+        hs_http_answer(exchange, query(&call));
+}
+
+hs_http_handler hs_service_handler(hs_service *service)
+{
+    return (hs_http_handler){wants_body, handle, service};
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "api/text.h"
+
 hs_path hs_path_of(const char *format, ...)
 {
     hs_path path;
@@ -45,6 +47,15 @@ bool hs_is_file(const char *path)
     return lstat(path, &status) == 0 && !hs_is_folder(path);
 }
 
+hs_status hs_check_regular_file(const char *path, hs_error *err)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return hs_fail_errno(err);
+    return S_ISREG(status.st_mode) ? HS_OK : hs_fail(err, HS_INVALID, "it is not a regular file");
+}
+
 static hs_status read_stream(FILE *file, size_t max_bytes, hs_buffer *out, hs_error *err)
 {
     enum {
@@ -77,4 +88,27 @@ hs_status hs_read_whole_file(const char *path, size_t max_bytes, hs_buffer *out,
 
     fclose(file);
     return status;
+}
+
+hs_status hs_lines_begin(hs_buffer *file, char **out_rest, hs_error *err)
+{
+    const char *text = file->data;
+    size_t length = file->length;
+
+    HS_TRY(hs_text_skip_mark(&text, &length, err));
+    if (memchr(text, '\0', length))
+        return hs_fail(err, HS_INVALID, "it has a zero byte, so it is not UTF-8 text");
+    *out_rest = file->data + (file->length - length);
+    return HS_OK;
+}
+
+char *hs_lines_next(char **rest)
+{
+    char *line = *rest, *end = line + strcspn(line, "\r\n");
+
+    if (*line == '\0')
+        return NULL;
+    *rest = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+    *end = '\0';
+    return line;
 }

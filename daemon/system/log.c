@@ -1,72 +1,184 @@
 #include "daemon/system/log.h"
 
-#include <limits.h>
-#include <stdarg.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "api/text.h"
+#include "daemon/system/files.h"
+#include "daemon/system/spool.h"
 
 enum {
-    LINE_BYTES = PIPE_BUF, /* so that a pipe takes a line whole */
+    LINE_BYTES = PIPE_BUF,
+    SPARE_BYTES = 256, /* that text leaves for keys, numbers and the end of the line */
 };
 
 const char *const hs_log_level_names[HS_LOG_LEVEL_COUNT] = {"error", "warning", "info", "debug"};
 
-static hs_log_level most_detailed = HS_LOG_WARNING;
-static bool with_time;
+static struct {
+    hs_log_level level;
+    bool as_json;
+    hs_spool *events, *accesses; /* the second only for a file of its own */
+    hs_path access_file;
+    int access_fd;
+} the_log = {.level = HS_LOG_WARNING, .access_fd = -1};
 
-void hs_log_as_daemon(hs_log_level level)
+/* Lines */
+
+struct line {
+    size_t length;
+    char text[LINE_BYTES];
+};
+
+HS_PRINTF(2, 3) static void add(struct line *line, const char *format, ...)
 {
-    most_detailed = level;
-    with_time = true;
+    va_list args;
+
+    va_start(args, format);
+    line->length += (size_t)vsnprintf(line->text + line->length, LINE_BYTES - line->length, format, args);
+    va_end(args);
 }
 
-static size_t write_prefix(char line[LINE_BYTES], hs_log_level level)
+static void add_escaped(struct line *line, const char *text, bool is_quoted)
 {
-    const char *name = hs_log_level_names[level];
-    struct timespec now;
-    struct tm utc;
-
-    if (!with_time)
-        return (size_t)snprintf(line, LINE_BYTES, PACKAGE_NAME ": %s: ", name);
-    clock_gettime(CLOCK_REALTIME, &now);
-
-    size_t at = strftime(line, LINE_BYTES, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
-
-    return at + (size_t)snprintf(line + at, LINE_BYTES - at, ".%03ldZ %s: ", now.tv_nsec / 1000000, name);
-}
-
-static size_t write_escaped(char line[LINE_BYTES], size_t at, const char *text)
-{
-    while (*text && at < LINE_BYTES - sizeof "\\xff") {
-        size_t length = hs_printable_length(text);
+    while (*text && line->length < LINE_BYTES - SPARE_BYTES) {
+        const size_t length = hs_printable_length(text);
 
         if (length == 0) {
-            at += (size_t)snprintf(line + at, LINE_BYTES - at, "\\x%02x", (unsigned char)*text++);
-        } else {
-            memcpy(line + at, text, length);
-            at += length;
-            text += length;
+            add(line, "%s\\x%02x", the_log.as_json ? "\\" : "", (unsigned char)*text++);
+            continue;
         }
+        if (is_quoted && (*text == '"' || *text == '\\'))
+            line->text[line->length++] = '\\';
+        memcpy(line->text + line->length, text, length);
+        line->length += length;
+        text += length;
     }
-    return at;
+}
+
+static void add_key(struct line *line, const char *key)
+{
+    add(line, the_log.as_json ? ",\"%s\":" : " %s=", key);
+}
+
+static void add_text_field(struct line *line, const char *key, const char *text)
+{
+    add_key(line, key);
+    add(line, "\"");
+    add_escaped(line, text, true);
+    add(line, "\"");
+}
+
+static void begin(struct line *line, const char *level)
+{
+    struct timespec now;
+    struct tm utc;
+    char seconds[32];
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
+    line->length = 0;
+    if (!the_log.events)
+        add(line, PACKAGE_NAME ": %s:", level);
+    else
+        add(line, the_log.as_json ? "{\"time\":\"%s.%03ldZ\",\"level\":\"%s\"" : "%s.%03ldZ %s:", seconds,
+            now.tv_nsec / 1000000, level);
+}
+
+static void end(struct line *line, hs_spool *spool)
+{
+    add(line, "%s\n", the_log.as_json ? "}" : "");
+    if (spool)
+        hs_spool_write(spool, line->text, line->length);
+    else
+        fwrite(line->text, 1, line->length, stderr);
 }
 
 void hs_log(hs_log_level level, const char *format, ...)
 {
-    char message[LINE_BYTES], line[LINE_BYTES];
+    char message[LINE_BYTES];
+    struct line line;
     va_list args;
 
-    if (level > most_detailed)
+    if (level > the_log.level)
         return;
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    begin(&line, hs_log_level_names[level]);
+    if (the_log.as_json) {
+        add_text_field(&line, "message", message);
+    } else {
+        add(&line, " ");
+        add_escaped(&line, message, false);
+    }
+    end(&line, the_log.events);
+}
 
-    size_t length = write_escaped(line, write_prefix(line, level), message);
+void hs_log_access(const hs_access *access)
+{
+    struct line line;
 
-    line[length++] = '\n';
-    fwrite(line, 1, length, stderr);
+    begin(&line, "access");
+    add_text_field(&line, "request_id", access->request_id);
+    add_text_field(&line, "peer", access->peer);
+    add_text_field(&line, "method", access->method);
+    add_text_field(&line, "path", access->path);
+    add_key(&line, "status");
+    add(&line, "%d", access->status);
+    add_key(&line, "received");
+    add(&line, "%zu", access->received_bytes);
+    add_key(&line, "sent");
+    add(&line, "%zu", access->sent_bytes);
+    add_key(&line, "ms");
+    add(&line, "%.3f", (double)access->ns / 1e6);
+    end(&line, the_log.accesses ? the_log.accesses : the_log.events);
+}
+
+/* Starting and stopping */
+
+static hs_status open_access_file(int *out, hs_error *err)
+{
+    /* Without O_NONBLOCK, opening a pipe would wait for its reader. */
+    *out = open(the_log.access_file.text, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0640);
+    if (*out < 0)
+        return hs_fail(err, HS_IO, "\"access_log\": %s: %m", the_log.access_file.text);
+    return HS_OK;
+}
+
+hs_status hs_log_start(const hs_log_options *options, hs_error *err)
+{
+    /* A write that fails must only lose its line. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    HS_TRY(hs_spool_open(STDERR_FILENO, &the_log.events, err));
+    the_log.level = options->level;
+    the_log.as_json = options->as_json;
+    if (!options->access_file)
+        return HS_OK;
+    the_log.access_file = hs_path_of("%s", options->access_file);
+    HS_TRY(open_access_file(&the_log.access_fd, err));
+    return hs_spool_open(the_log.access_fd, &the_log.accesses, err);
+}
+
+hs_status hs_log_reopen(hs_error *err)
+{
+    int fd;
+
+    if (!the_log.accesses)
+        return HS_OK;
+    HS_TRY(open_access_file(&fd, err));
+    dup3(fd, the_log.access_fd, O_CLOEXEC);
+    close(fd);
+    return HS_OK;
+}
+
+void hs_log_stop(void)
+{
+    hs_spool_close(the_log.accesses);
+    hs_spool_close(the_log.events);
+    the_log.accesses = the_log.events = NULL;
 }

@@ -1,8 +1,8 @@
-/* log.h - one line on standard error for each event.
+/* log.h - one line for each event, as text or as JSON, and optionally one for each request.
  *
  * Control characters and broken UTF-8 are escaped, so text from a client or a file cannot forge a line.
  *
- * Threads: any may log. Configure it before starting others. */
+ * Threads: any may log. Starting, reopening and stopping are for the main one, and stopping comes last. */
 #ifndef HS_DAEMON_LOG_H
 #define HS_DAEMON_LOG_H
 
@@ -18,8 +18,28 @@ typedef enum hs_log_level {
 
 extern const char *const hs_log_level_names[HS_LOG_LEVEL_COUNT];
 
-/* Until this is called the log is a command's: warnings and errors, with no time. */
-void hs_log_as_daemon(hs_log_level level);
+typedef struct hs_log_options {
+    hs_log_level level;
+    bool as_json;
+    const char *access_file; /* NULL for standard error, where events go */
+} hs_log_options;
+
+/* Until this is called the log is a command's: warnings and errors, with no time, written at once. After it,
+ * logging never waits. */
+hs_status hs_log_start(const hs_log_options *options, hs_error *err);
+/* Opens the access log's file again, as log rotation needs. */
+hs_status hs_log_reopen(hs_error *err);
+void hs_log_stop(void);
+
 void hs_log(hs_log_level level, const char *format, ...) HS_PRINTF(2, 3);
+
+typedef struct hs_access {
+    const char *request_id, *peer, *method, *path;
+    int status;
+    size_t received_bytes, sent_bytes;
+    uint64_t ns;
+} hs_access;
+
+void hs_log_access(const hs_access *access);
 
 #endif

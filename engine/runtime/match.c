@@ -298,6 +298,18 @@ hs_variant **hs_model_variants(hs_model *model)
     return hs_table_variants(&model->variants);
 }
 
+void hs_variants_release(hs_variant **variants)
+{
+    for (hs_variant **each = variants; each && *each; each++)
+        hs_variant_release(*each);
+    free(variants);
+}
+
+void hs_variant_retain(hs_variant *variant)
+{
+    variant->references++;
+}
+
 uint64_t hs_model_compile_count(const hs_model *model)
 {
     return model->compile_count;

@@ -55,7 +55,8 @@ def test_bad_input(server, change, words):
         ({"parameters": {"binary_data_output": "yes"}}, ["binary_data_output", "true or false"]),
         ({"outputs": [{"name": "logit"}]}, ["outputs[0]", 'did you mean "logits"']),
         ({"outputs": [{"name": "logits"}] * 2}, ["outputs[1]", "twice"]),
-        ({"outputs": [{"name": "logits", "parameters": {"classification": 2}}]}, ["classification"]),
+        ({"outputs": [{"name": "logits", "parameters": {"classification": -2}}]}, ["classification"]),
+        ({"parameters": {"timeout": "soon"}}, ["timeout", "microseconds"]),
         ({"junk": "x" * 2_000_000}, ["outside"]),
     ],
 )

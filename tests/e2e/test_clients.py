@@ -27,7 +27,13 @@ def test_triton_health_and_metadata(client):
     assert client.is_server_ready()
     assert client.is_model_ready("dense", "1")
     assert not client.is_model_ready("absent")
-    assert client.get_server_metadata()["extensions"] == ["binary_tensor_data"]
+    assert client.get_server_metadata()["extensions"] == [
+        "binary_tensor_data",
+        "classification",
+        "model_configuration",
+        "model_repository",
+        "statistics",
+    ]
     assert client.get_model_metadata("dense") == {
         "name": "dense",
         "versions": ["1"],
@@ -73,12 +79,6 @@ def test_triton_sees_the_reason(client):
     sent = [triton_input("x", np.zeros((1, 4), np.float32))]
     with pytest.raises(InferenceServerException, match='did you mean "dense"'):
         client.infer("dence", sent)
-    with pytest.raises(InferenceServerException, match='Content-Encoding "gzip" is not supported'):
-        client.infer("dense", sent, request_compression_algorithm="gzip")
-    assert client.infer("dense", sent, response_compression_algorithm="gzip").as_numpy("logits").shape == (
-        1,
-        3,
-    )
 
 
 @pytest.mark.parametrize("header", ["Accept: */*", "Transfer-Encoding: chunked", "Expect: 100-continue"])

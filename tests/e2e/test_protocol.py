@@ -86,7 +86,7 @@ def test_routes(server, path, body):
 @pytest.mark.parametrize(
     ("path", "hint"),
     [
-        ("/", "POST /v2/models/{model}/infer"),
+        ("/v3", "POST /v2/models/{model}/infer"),
         ("/v2/models/dense/versions/2", "version 1"),
         ("/v2/models/Dense", 'did you mean "dense"'),
         ("/v2/models/dense%2Fready", "unknown model"),

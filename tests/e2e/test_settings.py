@@ -8,6 +8,8 @@ from e2e import zoo
 from e2e.helpers import assert_mentions, config
 from support import Server, assert_close, hotshape, random_inputs, reference, save_model
 
+LISTED = {"dims": {"batch": [1], "sequence": [4]}}
+
 
 def inspect(*args):
     return json.loads(hotshape("inspect", "--json", *args).stdout)
@@ -35,7 +37,26 @@ def inspect(*args):
         ({"delegates": ["../dnnl"]}, ["not a delegate's name"]),
         ({"file": "../m.onnx"}, ["inside the model's folder"]),
         ({"file": "/m.onnx"}, ["inside the model's folder"]),
-        ({"pad": {"dims": ["sequence"]}}, ['"pad"', "not supported by this version"]),
+        ({"pad": {"dims": ["sequence"]}}, ['"pad"', "needs sizes"]),
+        ({**LISTED, "pad": {}}, ['"dims" must name']),
+        ({**LISTED, "pad": {"dims": ["sequenc"]}}, ['did you mean "sequence"']),
+        ({**LISTED, "pad": {"dims": ["sequence"], "values": {"id": 0}}}, ['did you mean "ids"']),
+        ({**LISTED, "pad": {"dims": ["sequence"], "values": {"ids": 0.5}}}, ['input "ids"', "0.5"]),
+        ({**LISTED, "pad": {"dims": ["sequence"], "values": {"ids": [0]}}}, ["one value"]),
+        ({**LISTED, "batching": {"dim": "batch"}}, ["room for two"]),
+        ({"batching": {"max_size": 4}}, ['"dim" must name']),
+        ({"batching": {"dim": "batch", "max_size": 0}}, ['"max_size"', "from 1"]),
+        ({"batching": {"dim": "batch", "delay": 1}}, ['unknown key "delay"']),
+        ({"probe": {"inputs": {"ids": "absent.npy"}}}, ['"probe"', "absent.npy", "No such file"]),
+        ({"probe": {"inputs": {"ids": "../x.npy"}}}, ["inside the model's folder"]),
+        ({"defaults": {"masks": 1}}, ['did you mean "mask"']),
+        ({"defaults": {"mask": "1"}}, ['"defaults"', 'input "mask"']),
+        ({"defaults": {"mask": [[[1]]]}}, ["shape [1,1,1]"]),
+        ({"defaults": {"mask": 1}, "axes": {"mask": ["batch", "own"]}}, ["nothing gives the size of axis 1"]),
+        ({"labels": {"embeded": "l.txt"}}, ['did you mean "embedded"']),
+        ({"labels": "absent.txt"}, ["absent.txt", "No such file"]),
+        ({"version_policy": "newest"}, ['did you mean "latest"']),
+        ({"version_policy": [0]}, ["from 1 up"]),
         ([], ["an object"]),
     ],
 )
@@ -47,6 +68,26 @@ def test_bad_model_settings(tmp_path, settings, words):
 def test_a_syntax_error_has_its_line_and_column(dense_file):
     dense_file.with_suffix(".json").write_bytes(b'{\r\n  "dims": {"batch": [1,]}\r\n}')
     assert_mentions(hotshape("check", dense_file, status=1).stderr, "dense.json", "line 2, column 24")
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ('{\n  "unlisted": "compile",\n  "dim": {}\n}', "line 3, column 3"),
+        ('{"axes": {"x": ["batch", null]},\r\n "dims": {\r\n\t"batch": [-1]}}', "line 3, column 2"),
+        ('{"batching": {"dim": "batch",\n  "max_size": "8"}}', "line 2, column 3"),
+        ('{"dims": {"batch": [1]},\n "dims": {"batch": [2]}}', "line 2, column 7"),
+    ],
+)
+def test_a_wrong_setting_has_its_line_and_column(dense_file, text, place):
+    dense_file.with_suffix(".json").write_text(text, newline="")
+    assert_mentions(hotshape("check", dense_file, status=1).stderr, "dense.json", place)
+
+
+def test_a_wrong_setting_is_found_within_the_servers(dense_file, tmp_path):
+    path = tmp_path / "hotshape.json"
+    path.write_text('{"models": {"dense": {\n  "dims": {"bach": [1]}}}}')
+    assert "line 2, column 12" in hotshape("check", dense_file, "--config", path, status=1).stderr
 
 
 def test_a_file_from_windows(dense_file):
@@ -96,6 +137,9 @@ def test_the_delegates_flag_beats_the_model_which_beats_the_server(tmp_path):
         ({"listen": "8000"}, ["HOST:PORT"]),
         ({"strict_readiness": "no"}, ["true or false"]),
         ({"log_level": "warn"}, ['did you mean "warning"']),
+        ({"log_format": "xml"}, ["text, json"]),
+        ({"listen": []}, ["from 1 to 8"]),
+        ({"tls_key": "key.pem"}, ['needs "tls_certificate"']),
         ({"models": {"dence": {}}}, ['did you mean "dense"']),
         ({"models": {"dense": {"dim": {}}}}, ["models.dense", 'did you mean "dims"']),
     ],

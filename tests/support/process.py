@@ -24,11 +24,11 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 
 
 def hotshape(
-    *args: object, status: int | None = 0, env: Mapping[str, str] | None = None
+    *args: object, status: int | None = 0, env: Mapping[str, str] | None = None, program: Path = BINARY
 ) -> subprocess.CompletedProcess[str]:
     """Runs one command and asserts its exit status. With None, done and failed both pass."""
     result = subprocess.run(
-        [str(BINARY), *map(str, args)],
+        [str(program), *map(str, args)],
         capture_output=True,
         text=True,
         errors="replace",

@@ -65,8 +65,9 @@ class Server:
         listen: str = "127.0.0.1:0",
         ready: bool = True,
         env: Mapping[str, str] | None = None,
+        program: Path = BINARY,
     ) -> None:
-        self._command = [str(BINARY), "serve", *map(str, args), "--listen", listen]
+        self._command = [str(program), "serve", *map(str, args), "--listen", listen]
         self._ready = ready
         self._env = environment(env)
 

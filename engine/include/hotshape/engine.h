@@ -167,11 +167,13 @@ hs_status hs_model_compile_apart(hs_model *model, const hs_shape *shapes, hs_var
  * compile, and waits for one. A late output's rank or dims are HS_UNKNOWN. */
 hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes,
                                  hs_error *err);
-/* New references to the variants that it holds now, the listed ones first. The caller frees the array, which
- * NULL ends. NULL if there is no memory. */
+/* New references to the variants that it holds now, the listed ones first. NULL ends them. NULL if there is
+ * no memory. */
 hs_variant **hs_model_variants(hs_model *model);
+void hs_variants_release(hs_variant **variants);
 /* How many variants have been compiled on demand, evicted ones included. */
 uint64_t hs_model_compile_count(const hs_model *model);
+void hs_variant_retain(hs_variant *variant);
 void hs_variant_release(hs_variant *variant);
 
 /* A node of the compiled graph. */

@@ -73,10 +73,11 @@ static hs_status echo(const hs_signature *signature, const char *text, size_t le
         return HS_NO_MEMORY;
     memcpy(bytes, text, length);
 
-    const hs_status status =
-        hs_predict_decode(&request, signature, (hs_request_body){bytes, length, HS_ALL_JSON}, &err);
-    const hs_response response = {
-        .signature = signature, .request = &request, .outputs = request.inputs.tensors};
+    const hs_face model = {.signature = signature};
+    const hs_status status = hs_predict_decode(
+        &request, &model, (hs_request_body){bytes, length, HS_ALL_JSON, .max_depth = HS_USUAL_JSON_DEPTH},
+        &err);
+    const hs_response response = {.model = &model, .request = &request, .outputs = request.inputs.tensors};
 
     *out = (hs_buffer){0};
     if (status == HS_OK)

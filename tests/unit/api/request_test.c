@@ -11,6 +11,7 @@ static const hs_port ports[] = {
 };
 static const hs_signature signature = {
     .input_count = 2, .output_count = 2, .inputs = ports, .outputs = ports};
+static const hs_face model = {.signature = &signature};
 
 #define JSON(...) #__VA_ARGS__
 
@@ -26,13 +27,14 @@ START_TEST(a_binary_tensor_is_copied_only_if_misaligned)
     alignas(float) char memory[sizeof mixed + 2 * sizeof(float)];
     const float value = 1.5F;
     char *bytes = memory + _i, *binary = bytes + sizeof mixed - 1;
-    hs_request_body body = {bytes, sizeof mixed - 1 + sizeof value, sizeof mixed - 1};
+    hs_request_body body = {bytes, sizeof mixed - 1 + sizeof value, sizeof mixed - 1,
+                            .max_depth = HS_USUAL_JSON_DEPTH};
     hs_request request;
     hs_error err;
 
     memcpy(bytes, mixed, sizeof mixed);
     memcpy(binary, &value, sizeof value);
-    ck_assert_int_eq(hs_request_decode(&request, &signature, body, &err), HS_OK);
+    ck_assert_int_eq(hs_request_decode(&request, &model, body, &err), HS_OK);
 
     const hs_tensor *inputs = request.inputs.tensors;
 
@@ -55,8 +57,9 @@ static hs_status decode_exactly(const char *text, size_t json_length, size_t len
     memset(bytes, 0, length);
     memcpy(bytes, text, json_length);
 
-    hs_status status =
-        hs_request_decode(&request, &signature, (hs_request_body){bytes, length, json_length}, &err);
+    hs_status status = hs_request_decode(
+        &request, &model, (hs_request_body){bytes, length, json_length, .max_depth = HS_USUAL_JSON_DEPTH},
+        &err);
 
     hs_request_free(&request);
     free(bytes);

@@ -9,7 +9,7 @@ START_TEST(binary_tensors_start_aligned)
     hs_body body;
     hs_error err;
 
-    ck_assert_int_eq(hs_body_begin(&body, &budget, 100, _i, &err), HS_OK);
+    ck_assert_int_eq(hs_body_begin(&body, &budget, &(hs_framing){true, 100, _i}, &err), HS_OK);
     ck_assert_int_eq(hs_body_append(&body, bytes, 100, &err), HS_OK);
     ck_assert_uint_eq((uintptr_t)(hs_body_view(&body).bytes + _i) % sizeof(double), 0);
     hs_body_free(&body);
@@ -22,8 +22,8 @@ START_TEST(bodies_share_a_budget)
     hs_body first, second;
     hs_error err;
 
-    ck_assert_int_eq(hs_body_begin(&first, &budget, 80, HS_ALL_JSON, &err), HS_OK);
-    ck_assert_int_eq(hs_body_begin(&second, &budget, 0, HS_ALL_JSON, &err), HS_OK);
+    ck_assert_int_eq(hs_body_begin(&first, &budget, &(hs_framing){true, 80, HS_ALL_JSON}, &err), HS_OK);
+    ck_assert_int_eq(hs_body_begin(&second, &budget, &(hs_framing){true, 0, HS_ALL_JSON}, &err), HS_OK);
     ck_assert_int_eq(hs_body_append(&first, bytes, 60, &err), HS_OK);
     ck_assert_int_eq(hs_body_append(&second, bytes, 40, &err), HS_OK);
     ck_assert_int_eq(hs_body_append(&second, bytes, 1, &err), HS_UNAVAILABLE);

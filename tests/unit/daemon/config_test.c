@@ -50,8 +50,8 @@ START_TEST(the_default_address_is_loopback)
     hs_config config;
 
     hs_config_init(&config);
-    ck_assert_str_eq(config.listen.host, "127.0.0.1");
-    ck_assert_str_eq(config.listen.port, "8000");
+    ck_assert_str_eq(config.listen.at[0].host, "127.0.0.1");
+    ck_assert_str_eq(config.listen.at[0].port, "8000");
 }
 END_TEST
 

@@ -1,4 +1,4 @@
-#include "daemon/commands/npy.h"
+#include "daemon/models/npy.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -164,6 +164,17 @@ static void write_header(FILE *file, const hs_tensor *tensor)
     for (int axis = 0; axis < tensor->shape.rank; axis++)
         written += fprintf(file, "%" PRId64 ",", tensor->shape.dims[axis]);
     fprintf(file, "%-*s\n", length - written - 1, ")}");
+}
+
+hs_status hs_npy_read_input(const char *path, const hs_port *input, hs_tensor_list *list, int index,
+                            hs_error *err)
+{
+    HS_TRY(hs_npy_read(path, list, index, err));
+    if (list->tensors[index].dtype != input->dtype)
+        return hs_fail(err, HS_INVALID,
+                       "it holds %s, but input \"%s\" takes %s; convert it with numpy's astype",
+                       hs_dtype_name(list->tensors[index].dtype), input->name, hs_dtype_name(input->dtype));
+    return HS_OK;
 }
 
 hs_status hs_npy_write(const char *path, const hs_tensor *tensor, hs_error *err)

@@ -1,0 +1,20 @@
+/* classes.h - Triton's classification extension: an output's greatest elements, as "value:index:label".
+ *
+ * Threads: any. */
+#ifndef HS_API_CLASSES_H
+#define HS_API_CLASSES_H
+
+#include "api/json.h"
+
+typedef struct hs_labels {
+    const char *file;
+    json_t *names; /* a list of strings; NULL if the output has none */
+} hs_labels;
+
+/* [rows, k] if the first axis is a batch; otherwise [k], of the whole tensor. */
+hs_shape hs_classes_shape(const hs_tensor *scores, size_t wanted, bool is_batched);
+/* Appends as many as `shape` says: as a JSON array, or each after its length, as binary BYTES are. */
+void hs_classes_write(hs_buffer *out, const hs_tensor *scores, const hs_shape *shape, const hs_labels *labels,
+                      bool as_binary);
+
+#endif

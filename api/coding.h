@@ -1,0 +1,31 @@
+/* coding.h - gzip and deflate, for the bodies of requests and of answers. Any thread may call these. */
+#ifndef HS_API_CODING_H
+#define HS_API_CODING_H
+
+#include "api/reply.h"
+
+typedef enum hs_coding {
+    HS_IDENTITY,
+    HS_DEFLATE,
+    HS_GZIP,
+} hs_coding;
+
+/* Each takes a header's value, or NULL. The first is for Content-Encoding, and the other for Accept-Encoding.
+ */
+hs_status hs_coding_read(const char *header, hs_coding *out, hs_error *err);
+hs_coding hs_coding_preferred(const char *header);
+
+/* Starts as {0}. Its bytes count against the memory budget until it is freed. */
+typedef struct hs_inflated {
+    hs_buffer buffer;
+} hs_inflated;
+
+/* Gives the inflated bytes, after `padding` that is left unset. More than `most` of them is HS_TOO_LARGE. */
+hs_status hs_inflate(const char *bytes, size_t length, hs_coding coding, size_t padding, size_t most,
+                     hs_inflated *out, hs_error *err);
+void hs_inflated_free(hs_inflated *inflated);
+
+/* If there is no memory for it, the reply stays as it is. */
+void hs_reply_compress(hs_reply *reply, hs_coding coding);
+
+#endif

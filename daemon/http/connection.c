@@ -1,0 +1,171 @@
+/* connection.c - takes sockets in or turns them away, and notices clients that are too slow or have left. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/http/state.h"
+
+/* For answers that libmicrohttpd cannot give. It is one short write, to a socket that is about to close. */
+static void send_refusal(int fd, gnutls_session_t session, const char *status, const char *message)
+{
+    char text[512];
+    const int length = snprintf(text, sizeof text,
+                                "HTTP/1.1 %s\r\nContent-Type: " HS_JSON_TYPE "\r\nContent-Length: %zu\r\n"
+                                "Retry-After: 1\r\nConnection: close\r\n\r\n{\"error\":\"%s\"}",
+                                status, strlen("{\"error\":\"\"}") + strlen(message), message);
+
+    if (session)
+        gnutls_record_send(session, text, (size_t)length);
+    else
+        send(fd, text, (size_t)length, MSG_NOSIGNAL);
+}
+
+static gnutls_session_t session_of(const hs_connection *connection)
+{
+    return connection->front->kind == HS_TLS_FRONT
+               ? MHD_get_connection_info(connection->handle, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session
+               : NULL;
+}
+
+/* Accepting */
+
+/* NULL if there is room. */
+static const char *why_full(const hs_front *front)
+{
+    const hs_http *http = front->http;
+    const bool is_monitor = front->kind == HS_MONITOR_FRONT;
+
+    if (is_monitor ? front->connections >= HS_MONITOR_CONNECTIONS
+                   : http->fronts[HS_PLAIN_FRONT].connections + http->fronts[HS_TLS_FRONT].connections >=
+                         http->max_connections)
+        return "the server has too many connections (max_connections); try again shortly";
+    if (!is_monitor && hs_memory_used() + HS_CONNECTION_MEMORY > http->config->max_memory_bytes)
+        return "the server has no memory for another connection (max_memory_bytes); try again shortly";
+    return NULL;
+}
+
+void hs_connection_accept(void *context, int fd, const struct sockaddr *peer, socklen_t peer_length)
+{
+    hs_front *front = context;
+    hs_http *http = front->http;
+    const char *refusal = why_full(front);
+
+    hs_http_run_soon(http);
+    if (!refusal) {
+        MHD_add_connection(front->daemon, fd, peer, peer_length);
+        return;
+    }
+    /* At its own limit libmicrohttpd would close the connection without a word. A handshake is too dear. */
+    http->refused_connections++;
+    if (front->kind != HS_TLS_FRONT)
+        send_refusal(fd, NULL, "503 Service Unavailable", refusal);
+    hs_linger(&http->lingering, http->loop, fd);
+}
+
+static hs_connection *open_connection(hs_front *front, struct MHD_Connection *handle)
+{
+    hs_http *http = front->http;
+    hs_connection *connection = malloc(sizeof *connection);
+
+    if (!connection)
+        return NULL;
+    *connection = (hs_connection){
+        .front = front,
+        .handle = handle,
+        .fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .is_budgeted = hs_memory_take(HS_CONNECTION_MEMORY),
+    };
+    if (front->kind == HS_TLS_FRONT) {
+        connection->certificate = http->credentials->certificate;
+        connection->certificate->references++;
+        gnutls_credentials_set(session_of(connection), GNUTLS_CRD_CERTIFICATE,
+                               connection->certificate->credentials);
+    }
+    front->connections++;
+    LIST_INSERT_HEAD(&http->connections, connection, link);
+    hs_hangups_watch(&http->hangups, connection->fd, connection);
+    hs_connection_allow_time(connection, 0);
+    return connection;
+}
+
+static void close_connection(hs_connection *connection)
+{
+    connection->front->connections--;
+    LIST_REMOVE(connection, link);
+    hs_hangups_forget(&connection->front->http->hangups, connection->fd);
+    hs_certificate_release(connection->certificate);
+    hs_memory_give(connection->is_budgeted ? HS_CONNECTION_MEMORY : 0);
+    free(connection);
+}
+
+void hs_connection_notify(void *front, struct MHD_Connection *handle, void **state,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *state = open_connection(front, handle);
+    else if (*state)
+        close_connection(*state);
+}
+
+hs_connection *hs_connection_of(struct MHD_Connection *handle)
+{
+    return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+/* Slow clients. libmicrohttpd's own timeout starts again with every byte. */
+
+void hs_connection_allow_time(hs_connection *connection, size_t idle_seconds)
+{
+    const hs_http *http = connection->front->http;
+
+    connection->deadline_ms =
+        uv_now(http->loop) +
+        (uint64_t)(((double)idle_seconds + http->config->transfer_timeout_seconds) * 1000);
+}
+
+void *hs_connection_on_request_line(void *front, const char *target, struct MHD_Connection *handle)
+{
+    hs_connection *connection = hs_connection_of(handle);
+
+    (void)front, (void)target;
+    if (connection) {
+        connection->is_receiving = true;
+        hs_connection_allow_time(connection, 0);
+    }
+    return NULL;
+}
+
+void hs_connections_expire(hs_http *http)
+{
+    const uint64_t now_ms = uv_now(http->loop);
+
+    for (hs_connection *each = LIST_FIRST(&http->connections); each; each = LIST_NEXT(each, link)) {
+        if (each->deadline_ms > now_ms || each->has_timed_out)
+            continue;
+        if (each->is_receiving)
+            send_refusal(each->fd, session_of(each), "408 Request Timeout",
+                         "the request was sent too slowly (the server's transfer_timeout_seconds)");
+        each->has_timed_out = true;
+        http->timed_out_connections++;
+        shutdown(each->fd, SHUT_RDWR);
+    }
+}
+
+/* Clients that leave */
+
+void hs_connection_on_hangup(void *owner, bool is_gone)
+{
+    hs_connection *connection = owner;
+
+    if (!hs_transaction_is_waiting(connection->transaction)) {
+        /* Reading is already over, so all that this does is wake libmicrohttpd. */
+        shutdown(connection->fd, SHUT_RD);
+    } else if (is_gone) {
+        hs_transaction_give_up(connection->transaction, (hs_reply){.status = HS_HTTP_CLIENT_LEFT});
+    } else if (!connection->was_probed) {
+        /* Only a write tells a client that has left from one that has finished sending and still listens. The
+         * first resets the connection, and the second never sees an urgent byte in its stream. */
+        connection->was_probed = true;
+        send(connection->fd, "\n", 1, MSG_OOB | MSG_NOSIGNAL);
+    }
+}

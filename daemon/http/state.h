@@ -1,0 +1,103 @@
+/* state.h - what the parts of the HTTP server share. http.c drives libmicrohttpd, connection.c follows each
+ * socket, and transaction.c each request.
+ *
+ * Threads: the loop's. */
+#ifndef HS_DAEMON_HTTP_STATE_H
+#define HS_DAEMON_HTTP_STATE_H
+
+#include <microhttpd.h>
+
+#include "daemon/http/hangups.h"
+#include "daemon/http/http.h"
+#include "daemon/http/linger.h"
+#include "daemon/http/listener.h"
+
+enum {
+    HS_CONNECTION_MEMORY = 64 << 10, /* for headers and the read buffer */
+    HS_MONITOR_CONNECTIONS = 64,     /* beside max_connections, so that a full server can still be watched */
+};
+
+typedef enum hs_front_kind {
+    HS_PLAIN_FRONT,
+    HS_TLS_FRONT,
+    HS_MONITOR_FRONT,
+    HS_FRONT_COUNT,
+} hs_front_kind;
+
+/* One instance of libmicrohttpd, which serves every listener of its kind. */
+typedef struct hs_front {
+    hs_http *http;
+    hs_front_kind kind;
+    struct MHD_Daemon *daemon; /* NULL if it has no listener */
+    uv_poll_t poll;
+    size_t connections;
+} hs_front;
+
+typedef struct hs_connection {
+    LIST_ENTRY(hs_connection) link;
+    hs_front *front;
+    struct MHD_Connection *handle;
+    int fd;
+    hs_certificate *certificate;
+    struct hs_transaction *transaction; /* NULL until a request's headers are whole */
+    uint64_t deadline_ms;               /* for the client's next move, on the loop's clock */
+    bool is_budgeted, is_receiving, was_probed, has_timed_out;
+} hs_connection;
+
+struct hs_http {
+    uv_loop_t *loop;
+    const hs_config *config;
+    const hs_credentials *credentials;
+    hs_http_handler handler;
+
+    hs_front fronts[HS_FRONT_COUNT];
+    hs_listener listeners[2 * HS_MAX_ADDRESSES];
+    int listener_count;
+
+    /* libmicrohttpd runs when its sockets are ready, when it left work undone, and at each sweep. */
+    uv_idle_t soon;
+    uv_timer_t sweep, lookout;
+
+    LIST_HEAD(, hs_connection) connections;
+    size_t transactions, max_connections;
+    uint64_t refused_connections, timed_out_connections;
+    uint64_t next_request_id;
+    hs_budget budget;
+    hs_hangups hangups;
+    hs_lingering lingering;
+    bool draining, stopped;
+};
+
+/* http.c */
+
+/* libmicrohttpd must not run from inside its own callbacks, and does not notice by itself that it should. */
+void hs_http_run_soon(hs_http *http);
+/* Looks often for clients that have left, until no request is open. */
+void hs_http_look_out(hs_http *http);
+
+/* connection.c. The callbacks have a front as their context. */
+
+hs_accept_callback hs_connection_accept;
+void hs_connection_notify(void *front, struct MHD_Connection *handle, void **state,
+                          enum MHD_ConnectionNotificationCode event);
+void *hs_connection_on_request_line(void *front, const char *target, struct MHD_Connection *handle);
+/* NULL if there was no memory for it. */
+hs_connection *hs_connection_of(struct MHD_Connection *handle);
+/* Gives the client transfer_timeout_seconds, after `idle_seconds`. */
+void hs_connection_allow_time(hs_connection *connection, size_t idle_seconds);
+void hs_connections_expire(hs_http *http);
+hs_hangup_callback hs_connection_on_hangup;
+
+/* transaction.c. These are libmicrohttpd's callbacks too. */
+
+enum MHD_Result hs_transaction_advance(void *front, struct MHD_Connection *handle, const char *path,
+                                       const char *method, const char *version, const char *bytes,
+                                       size_t *length, void **state);
+void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state,
+                        enum MHD_RequestTerminationCode reason);
+/* It accepts NULL. */
+bool hs_transaction_is_waiting(const struct hs_transaction *transaction);
+/* Answers one that is waiting, and tells its holder. */
+void hs_transaction_give_up(struct hs_transaction *transaction, hs_reply reply);
+
+#endif

@@ -1,0 +1,258 @@
+/* transaction.c - one request, from its headers to the last byte of its answer. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/http/headers.h"
+#include "daemon/http/state.h"
+
+enum {
+    MAX_DISCARDED_BYTES = 1 << 30, /* of a refused body, in the hope of delivering the refusal */
+};
+
+/* An exchange, with what only this file needs of it. */
+typedef struct hs_transaction {
+    hs_exchange exchange;
+    hs_http *http;
+    hs_connection *connection;
+    enum {
+        RECEIVING,
+        RECEIVED,
+        HANDLING,
+        SUSPENDED,
+        ANSWERED,
+    } phase;
+    hs_exchange **holder;
+    hs_loss_callback *on_loss;
+    bool refused_unread; /* the client may still be sending its body */
+    size_t received_bytes, discarded_bytes, reply_bytes;
+    hs_reply reply;
+    hs_error fault;
+    /* For the access log, since libmicrohttpd may have reused its own copies by the end. */
+    char logged_method[16], logged_path[512];
+} transaction;
+
+/* Answering */
+
+void hs_http_answer(hs_exchange *exchange, hs_reply reply)
+{
+    transaction *t = (transaction *)exchange;
+
+    if (t->phase == SUSPENDED) {
+        MHD_resume_connection(t->connection->handle);
+        hs_http_run_soon(t->http);
+    }
+    t->phase = ANSWERED;
+    t->reply = reply;
+    /* A client that is slow to read holds memory just as one that is slow to send does. */
+    t->reply_bytes = reply.body.length;
+    t->http->budget.bytes_in_flight += reply.body.length;
+    hs_connection_allow_time(t->connection, 0);
+}
+
+static enum MHD_Result send_reply(transaction *t)
+{
+    static char no_memory[] = "{\"error\":\"out of memory\"}";
+    hs_reply reply = t->reply;
+
+    if (reply.status == HS_HTTP_CLIENT_LEFT)
+        return MHD_NO;
+    if (reply.body.failed)
+        reply = (hs_reply){.status = t->reply.status = HS_HTTP_UNAVAILABLE,
+                           .content_type = HS_JSON_TYPE,
+                           .body = {.data = no_memory, .length = strlen(no_memory)}};
+
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(reply.body.length, reply.body.data, MHD_RESPMEM_PERSISTENT);
+    enum MHD_Result queued = MHD_NO;
+
+    if (!response)
+        return MHD_NO;
+    if (hs_headers_write(response, &reply, t->exchange.request_id, t->http->draining))
+        queued = MHD_queue_response(t->connection->handle, reply.status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+static enum MHD_Result dispatch(transaction *t)
+{
+    if (t->phase < HANDLING) {
+        if (t->http->stopped || t->connection->has_timed_out)
+            return MHD_NO;
+        t->phase = HANDLING;
+        t->connection->is_receiving = false;
+        t->connection->deadline_ms = UINT64_MAX;
+        t->http->handler.handle(t->http->handler.context, &t->exchange);
+    }
+    if (t->phase == ANSWERED)
+        return send_reply(t);
+    t->phase = SUSPENDED;
+    MHD_suspend_connection(t->connection->handle);
+    hs_http_look_out(t->http);
+    return MHD_YES;
+}
+
+bool hs_transaction_is_waiting(const transaction *t)
+{
+    return t && t->phase == SUSPENDED;
+}
+
+void hs_http_keep(hs_exchange *exchange, hs_exchange **holder, hs_loss_callback *on_loss)
+{
+    transaction *t = (transaction *)exchange;
+
+    *holder = exchange;
+    t->holder = holder;
+    t->on_loss = on_loss;
+}
+
+void hs_transaction_give_up(transaction *t, hs_reply reply)
+{
+    hs_http_answer(&t->exchange, reply);
+    *t->holder = NULL;
+    if (t->on_loss)
+        t->on_loss(t->holder, reply.status);
+}
+
+/* Receiving */
+
+/* An answer at this point closes the connection, so only a body that we will not take gets one. */
+static enum MHD_Result receive_headers(transaction *t)
+{
+    const hs_http_handler *handler = &t->http->handler;
+    hs_exchange *exchange = &t->exchange;
+    hs_framing framing;
+
+    if (hs_headers_read(t->connection->handle, exchange, &framing, &t->fault) != HS_OK) {
+        exchange->fault = &t->fault;
+    } else if (!framing.has_body || handler->wants_body(handler->context, exchange)) {
+        if (hs_body_begin(&exchange->body, &t->http->budget, &framing, &t->fault) == HS_OK)
+            return MHD_YES;
+        exchange->fault = &t->fault;
+    }
+    t->refused_unread = true;
+    return dispatch(t);
+}
+
+/* No answer can be given in mid-body, so the rest of a refused one is thrown away first. */
+static enum MHD_Result receive_piece(transaction *t, const char *bytes, size_t length)
+{
+    hs_exchange *exchange = &t->exchange;
+
+    t->received_bytes += length;
+    if (exchange->fault) {
+        t->discarded_bytes += length;
+    } else if (hs_body_append(&exchange->body, bytes, length, &t->fault) != HS_OK) {
+        hs_explain_memory(t->http->config, &t->fault);
+        exchange->fault = &t->fault;
+        hs_body_free(&exchange->body);
+    }
+    return t->discarded_bytes > MAX_DISCARDED_BYTES || t->connection->has_timed_out ? MHD_NO : MHD_YES;
+}
+
+static enum MHD_Result receive_end(transaction *t)
+{
+    /* Suspended in this first call, libmicrohttpd may resume by reading, and so drop a client that has
+     * closed only its sending side. Left alone, it stops reading and calls again on its next run. */
+    if (t->phase == RECEIVING && t->exchange.body.length > 0) {
+        t->phase = RECEIVED;
+        return MHD_YES;
+    }
+    return dispatch(t);
+}
+
+static transaction *begin(hs_connection *connection, const char *method, const char *path)
+{
+    transaction *t = connection ? malloc(sizeof *t) : NULL;
+
+    if (!t)
+        return NULL;
+
+    hs_http *http = connection->front->http;
+
+    *t = (transaction){
+        .exchange = {.method = method,
+                     .path = path,
+                     .is_for_monitoring = connection->front->kind == HS_MONITOR_FRONT,
+                     .during_drain = http->draining,
+                     .began_ns = hs_now_ns()},
+        .http = http,
+        .connection = connection,
+    };
+    if (!hs_headers_read_request_id(connection->handle, t->exchange.request_id))
+        snprintf(t->exchange.request_id, sizeof t->exchange.request_id, "%016" PRIx64,
+                 http->next_request_id++);
+    if (http->config->access_log.is_on) {
+        snprintf(t->logged_method, sizeof t->logged_method, "%s", method);
+        snprintf(t->logged_path, sizeof t->logged_path, "%s", path);
+    }
+    http->transactions++;
+    return connection->transaction = t;
+}
+
+/* Called for the headers, for each piece of the body, at its end, and again after a suspension. */
+enum MHD_Result hs_transaction_advance(void *front, struct MHD_Connection *handle, const char *path,
+                                       const char *method, const char *version, const char *bytes,
+                                       size_t *length, void **state)
+{
+    size_t piece_length = *length;
+
+    (void)front, (void)version;
+    if (!*state) {
+        *state = begin(hs_connection_of(handle), method, path);
+        return *state ? receive_headers(*state) : MHD_NO;
+    }
+    *length = 0;
+    return piece_length > 0 ? receive_piece(*state, bytes, piece_length) : receive_end(*state);
+}
+
+/* Ending */
+
+static void log_access(const transaction *t)
+{
+    const struct sockaddr *address =
+        MHD_get_connection_info(t->connection->handle, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const hs_http_status unanswered =
+        t->connection->has_timed_out ? HS_HTTP_SLOW_SENDER : HS_HTTP_CLIENT_LEFT;
+    char peer[NI_MAXHOST] = "unix";
+
+    if (address && address->sa_family != AF_UNIX)
+        getnameinfo(address,
+                    address->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6),
+                    peer, sizeof peer, NULL, 0, NI_NUMERICHOST);
+    hs_log_access(&(hs_access){t->exchange.request_id, peer, t->logged_method, t->logged_path,
+                               (int)(t->phase == ANSWERED ? t->reply.status : unanswered), t->received_bytes,
+                               t->reply_bytes, hs_now_ns() - t->exchange.began_ns});
+}
+
+void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state,
+                        enum MHD_RequestTerminationCode reason)
+{
+    transaction *t = *state;
+
+    (void)front, (void)handle;
+    if (!t)
+        return;
+
+    hs_http *http = t->http;
+    hs_connection *connection = t->connection;
+
+    if (t->refused_unread && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK) {
+        int copy = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
+
+        if (copy >= 0)
+            hs_linger(&http->lingering, http->loop, copy);
+    }
+    if (http->config->access_log.is_on)
+        log_access(t);
+    connection->transaction = NULL;
+    hs_connection_allow_time(connection, http->config->idle_timeout_seconds);
+    http->transactions--;
+    http->budget.bytes_in_flight -= t->reply_bytes;
+    hs_buffer_free(&t->reply.body);
+    hs_body_free(&t->exchange.body);
+    free(t);
+    *state = NULL;
+}

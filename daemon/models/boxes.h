@@ -1,0 +1,23 @@
+/* boxes.h - copies between tensors of one type whose shapes differ. Any thread may call these. */
+#ifndef HS_DAEMON_BOXES_H
+#define HS_DAEMON_BOXES_H
+
+#include "hotshape/base.h"
+
+/* A corner of a tensor: the leading one, or one that is some way along an axis. */
+typedef struct hs_corner {
+    const hs_tensor *tensor;
+    int axis;
+    int64_t offset;
+} hs_corner;
+
+/* Whether a box of this shape fits in the tensor from there. */
+bool hs_box_fits(hs_corner corner, const hs_shape *box);
+/* The box must fit at both corners, and may not overlap itself. */
+void hs_box_copy(hs_corner to, hs_corner from, const hs_shape *box);
+
+/* Fills `to` with `pattern`, which is repeated or cut on each axis. Their last axes are aligned. The pattern
+ * has no more axes than `to`, and is not empty unless `to` is. */
+void hs_tile(const hs_tensor *to, const hs_tensor *pattern);
+
+#endif

@@ -1,0 +1,24 @@
+/* defaults.h - values from the settings for inputs: those of "defaults", and those that padding uses.
+ *
+ * A default is broadcast to the shape that the request's other inputs imply.
+ *
+ * Threads: any, once the model is set up. */
+#ifndef HS_DAEMON_DEFAULTS_H
+#define HS_DAEMON_DEFAULTS_H
+
+#include "api/json.h"
+#include "api/tensor_list.h"
+
+/* Reads an object of values by input name, each a number or nested arrays. `object` may be NULL. An input
+ * that it leaves out has no type in `out`, which needs freeing even if this fails. */
+hs_status hs_input_values_read(const hs_signature *signature, json_t *object, hs_tensor_list *out,
+                               hs_error *err);
+
+/* The same, and it marks the model's inputs. */
+hs_status hs_defaults_read(hs_model *model, json_t *setting, hs_tensor_list *out, hs_error *err);
+/* Gives a type and a shape to each input that was left out. That is quick, and filling them in may not be. */
+hs_status hs_defaults_shape(const hs_tensor_list *defaults, const hs_signature *signature,
+                            hs_tensor_list *inputs, hs_error *err);
+hs_status hs_defaults_fill(const hs_tensor_list *defaults, hs_tensor_list *inputs, hs_error *err);
+
+#endif

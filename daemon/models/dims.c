@@ -1,0 +1,79 @@
+#include "daemon/models/dims.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/names.h"
+
+hs_status hs_dim_check(const hs_signature *signature, const char *name, hs_error *err)
+{
+    const char **names = calloc(HS_MAX(signature->input_count, 1), HS_MAX_RANK * sizeof *names);
+    size_t count = 0;
+    int index;
+
+    if (!names)
+        return hs_out_of_memory(err);
+    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++)
+        for (int axis = 0; axis < port->shape.rank; axis++)
+            if (port->dim_names[axis] &&
+                !hs_names_have(HS_NAMES("dim", names, count), port->dim_names[axis], &index))
+                names[count++] = port->dim_names[axis];
+
+    hs_status status = hs_names_find(HS_NAMES("dim", names, count), name, &index, err);
+
+    if (count == 0)
+        hs_error_append(err, " until \"axes\" names them");
+    free(names);
+    return status;
+}
+
+unsigned hs_dim_axes(const hs_port *input, const char *name)
+{
+    unsigned axes = 0;
+
+    for (int axis = 0; name && axis < input->shape.rank; axis++)
+        if (input->shape.dims[axis] == HS_UNKNOWN && input->dim_names[axis] &&
+            strcmp(input->dim_names[axis], name) == 0)
+            axes |= 1U << axis;
+    return axes;
+}
+
+int64_t hs_dim_size(const hs_signature *signature, const hs_tensor *inputs, const char *name)
+{
+    for (int i = 0; i < signature->input_count; i++) {
+        const unsigned axes = hs_dim_axes(&signature->inputs[i], name);
+
+        if (axes && inputs[i].dtype != HS_NO_DTYPE && inputs[i].shape.rank == signature->inputs[i].shape.rank)
+            return inputs[i].shape.dims[__builtin_ctz(axes)];
+    }
+    return HS_UNKNOWN;
+}
+
+hs_status hs_dim_check_agreement(const hs_signature *signature, const hs_shape *shapes, int input, int axis,
+                                 hs_error *err)
+{
+    const hs_port *ports = signature->inputs;
+    const char *name = ports[input].dim_names[axis];
+    int first = 0;
+
+    if (ports[input].shape.dims[axis] != HS_UNKNOWN || !name)
+        return HS_OK;
+    while (!hs_dim_axes(&ports[first], name))
+        first++;
+
+    const int64_t size = shapes[first].dims[__builtin_ctz(hs_dim_axes(&ports[first], name))];
+
+    if (shapes[input].dims[axis] == size)
+        return HS_OK;
+    return hs_fail(err, HS_INVALID,
+                   "dim \"%s\" is %" PRId64 " in input \"%s\", but %" PRId64 " on axis %d of \"%s\"", name,
+                   size, ports[first].name, shapes[input].dims[axis], axis, ports[input].name);
+}
+
+void hs_dim_resize(const hs_signature *signature, hs_shape *shapes, const char *name, int64_t size)
+{
+    for (int i = 0; i < signature->input_count; i++)
+        for (unsigned axes = hs_dim_axes(&signature->inputs[i], name); axes; axes &= axes - 1)
+            shapes[i].dims[__builtin_ctz(axes)] = size;
+}

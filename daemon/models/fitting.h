@@ -1,0 +1,72 @@
+/* fitting.h - matches a request's shapes to a variant: exactly, by padding, or by compiling one.
+ *
+ * Ownership: a fitting borrows its model and settings. It starts as {0}, and needs hs_fitting_free even if it
+ *            fails to start.
+ * Threads:   any, once it is set up. */
+#ifndef HS_DAEMON_FITTING_H
+#define HS_DAEMON_FITTING_H
+
+#include <pthread.h>
+
+#include "api/tensor_list.h"
+#include "daemon/config/model_settings.h"
+#include "daemon/system/tally.h"
+
+typedef struct hs_input_fit {
+    unsigned growing_axes; /* a mask of those that are padded or batched */
+    int batch_axis;        /* or -1 */
+} hs_input_fit;
+
+typedef struct hs_fitting {
+    hs_model *model;
+    const hs_signature *signature;
+    const hs_model_settings *settings;
+
+    hs_input_fit *inputs; /* NULL if there is neither padding nor batching */
+    hs_tensor_list pad_values;
+    int *output_batch_axes; /* each is -1 for an output that has none */
+    size_t max_rows;        /* 0 if there is no batching */
+
+    hs_variant **listed; /* NULL ends them */
+    pthread_mutex_t lock;
+    hs_tally output_shapes; /* as notes on the inputs' shapes; under the lock */
+} hs_fitting;
+
+typedef enum hs_match_kind {
+    HS_MATCH_EXACT,
+    HS_MATCH_PADDED,
+    HS_MATCH_COMPILED,
+    HS_MATCH_REJECTED,
+    HS_MATCH_KINDS,
+} hs_match_kind;
+
+/* Starts as {0}. */
+typedef struct hs_match {
+    hs_match_kind kind;
+    hs_variant *variant;
+    hs_shape *output_shapes; /* what a padded answer is cut to; otherwise NULL */
+} hs_match;
+
+/* Once the model's variants are listed. It leaves `output_batch_axes` at -1, since finding them takes shapes.
+ */
+hs_status hs_fitting_start(hs_fitting *fitting, hs_model *model, const hs_model_settings *settings,
+                           hs_error *err);
+void hs_fitting_free(hs_fitting *fitting);
+
+/* Unless `may_compile`, these never wait, and HS_NOT_FOUND means that the match takes a compile. The first
+ * leaves out the output shapes. */
+hs_status hs_match_variant(hs_fitting *fitting, const hs_shape *shapes, bool may_compile, hs_match *out,
+                           hs_error *err);
+hs_status hs_match_request(hs_fitting *fitting, const hs_shape *shapes, bool may_compile, hs_match *out,
+                           hs_error *err);
+void hs_match_free(hs_match *match);
+
+/* These are for a model with batching, and tensors that have been matched. */
+
+size_t hs_batch_rows(const hs_fitting *fitting, const hs_tensor *inputs);
+/* Whether the two agree on every dim but the batch's. */
+bool hs_batch_agrees(const hs_fitting *fitting, const hs_variant *a, const hs_variant *b);
+/* The most rows that may be joined at this variant's other dims. */
+size_t hs_batch_capacity(const hs_fitting *fitting, const hs_variant *variant);
+
+#endif

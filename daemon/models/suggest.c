@@ -1,0 +1,205 @@
+#include "daemon/models/suggest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/models/dims.h"
+
+enum {
+    MOST_ADDED = 32,
+    FEW_VARIANTS = 16, /* that "dims" may make, however few of them have been seen */
+};
+
+struct suggestion {
+    const hs_served *served;
+    const hs_signature *signature;
+    hs_tally rows;              /* with shapes as its keys */
+    hs_shape *shapes, *outputs; /* scratch */
+    bool failed;
+};
+
+static size_t row_bytes(const struct suggestion *s)
+{
+    return (size_t)s->signature->input_count * sizeof(hs_shape);
+}
+
+static bool can_be_listed(const struct suggestion *s)
+{
+    hs_error no_matter;
+
+    if (hs_model_infer_outputs(s->served->model, s->shapes, s->outputs, &no_matter) != HS_OK)
+        return false;
+    for (int i = 0; i < s->signature->input_count; i++)
+        for (int axis = 0; axis < s->signature->inputs[i].shape.rank; axis++)
+            if (hs_dim_check_agreement(s->signature, s->shapes, i, axis, &no_matter) != HS_OK)
+                return false;
+    return true;
+}
+
+/* Rows */
+
+static void add_listed(struct suggestion *s)
+{
+    for (size_t i = 0; i < hs_model_listed_count(s->served->model); i++) {
+        hs_shape *shapes = hs_shapes_of(hs_variant_describe(hs_model_listed(s->served->model, i))->inputs,
+                                        s->signature->input_count);
+
+        s->failed |= !shapes || !hs_tally_add(&s->rows, shapes, row_bytes(s), 0);
+        free(shapes);
+    }
+}
+
+/* Where padding or batching makes up the difference, a power of two serves many sizes. */
+static void round_up(const struct suggestion *s)
+{
+    const hs_input_fit *fits = s->served->fitting.inputs;
+
+    for (int i = 0; fits && i < s->signature->input_count; i++) {
+        for (int axis = 0; axis < s->shapes[i].rank; axis++) {
+            int64_t *size = &s->shapes[i].dims[axis];
+
+            if (fits[i].growing_axes >> axis & 1 && *size > 1 && *size < INT32_MAX)
+                *size = INT64_C(1) << (64 - __builtin_clzll((uint64_t)*size - 1));
+        }
+    }
+}
+
+static bool add_if_it_runs(struct suggestion *s)
+{
+    if (!hs_tally_find(&s->rows, s->shapes, row_bytes(s)) && !can_be_listed(s))
+        return false;
+    s->failed |= !hs_tally_add(&s->rows, s->shapes, row_bytes(s), 0);
+    return true;
+}
+
+static void add_seen(struct suggestion *s, const hs_shape *seen)
+{
+    memcpy(s->shapes, seen, row_bytes(s));
+    round_up(s);
+    if (!add_if_it_runs(s) && memcmp(s->shapes, seen, row_bytes(s)) != 0) {
+        memcpy(s->shapes, seen, row_bytes(s));
+        add_if_it_runs(s);
+    }
+}
+
+static const hs_shape *row_at(const struct suggestion *s, size_t index)
+{
+    return s->rows.rows[index].key;
+}
+
+/* Spelling them */
+
+static json_t *as_shapes(const struct suggestion *s)
+{
+    json_t *by_input = json_object();
+
+    for (int i = 0; i < s->signature->input_count; i++) {
+        if (hs_shape_is_known(&s->signature->inputs[i].shape))
+            continue;
+
+        json_t *list = json_array();
+
+        for (size_t row = 0; row < s->rows.count; row++)
+            hs_json_push(&list, hs_json_shape(&row_at(s, row)[i]));
+        hs_json_put_text(&by_input, s->signature->inputs[i].name, list);
+    }
+    return json_pack("{so}", "shapes", by_input);
+}
+
+/* Rising, and each once. */
+static json_t *sizes_on(const struct suggestion *s, int input, int axis)
+{
+    json_t *sizes = json_array();
+
+    for (int64_t last = -1, next = INT64_MAX;; last = next, next = INT64_MAX) {
+        for (size_t row = 0; row < s->rows.count; row++)
+            if (row_at(s, row)[input].dims[axis] > last)
+                next = HS_MIN(next, row_at(s, row)[input].dims[axis]);
+        if (next == INT64_MAX)
+            return sizes;
+        hs_json_push(&sizes, json_integer(next));
+    }
+}
+
+/* NULL unless every dynamic axis has a name. */
+static json_t *sizes_by_dim(const struct suggestion *s)
+{
+    json_t *dims = json_object();
+
+    for (int i = 0; i < s->signature->input_count; i++) {
+        const hs_port *port = &s->signature->inputs[i];
+
+        if (port->shape.rank == HS_UNKNOWN)
+            hs_json_put(&dims, NULL, NULL);
+        for (int axis = 0; axis < port->shape.rank; axis++)
+            if (port->shape.dims[axis] == HS_UNKNOWN)
+                hs_json_put(&dims, port->dim_names[axis], sizes_on(s, i, axis));
+    }
+    return dims;
+}
+
+/* Whether the combinations are not many more than the rows, and the model can run on each. */
+static bool is_good_grid(const struct suggestion *s, json_t *dims)
+{
+    const size_t most = HS_MIN(HS_MAX(2 * s->rows.count, FEW_VARIANTS), HS_MAX_LISTED);
+    size_t count = 1;
+    const char *name;
+    json_t *sizes;
+
+    json_object_foreach (dims, name, sizes) {
+        count = HS_MIN(count * json_array_size(sizes), most + 1);
+    }
+    memcpy(s->shapes, row_at(s, 0), row_bytes(s));
+    for (size_t combination = 0; combination < count && count <= most; combination++) {
+        size_t rest = combination;
+
+        json_object_foreach (dims, name, sizes) {
+            hs_dim_resize(s->signature, s->shapes, name,
+                          json_integer_value(json_array_get(sizes, rest % json_array_size(sizes))));
+            rest /= json_array_size(sizes);
+        }
+        if (!hs_tally_find(&s->rows, s->shapes, row_bytes(s)) && !can_be_listed(s))
+            return false;
+    }
+    return count <= most;
+}
+
+static json_t *suggest(struct suggestion *s, const hs_tally *unmatched)
+{
+    add_listed(s);
+
+    const size_t listed = s->rows.count;
+
+    for (size_t i = 0; i < unmatched->count && s->rows.count < HS_MIN(listed + MOST_ADDED, HS_MAX_LISTED);
+         i++)
+        add_seen(s, unmatched->rows[i].key);
+    if (s->failed || s->rows.count == listed)
+        return s->failed ? NULL : json_null();
+
+    json_t *dims = sizes_by_dim(s);
+    json_t *setting = dims && is_good_grid(s, dims) ? json_pack("{sO}", "dims", dims) : as_shapes(s);
+
+    json_decref(dims);
+    /* A list would otherwise start to refuse the rest. */
+    if (s->served->settings.unlisted == HS_UNLISTED_COMPILE)
+        hs_json_put(&setting, "unlisted", json_string("compile"));
+    return setting;
+}
+
+json_t *hs_suggest_listing(const hs_served *served, const hs_tally *unmatched)
+{
+    const hs_signature *signature = served->face.signature;
+    struct suggestion s = {
+        served,
+        signature,
+        {.most = SIZE_MAX},
+        .shapes = calloc((size_t)signature->input_count + 1, sizeof(hs_shape)),
+        .outputs = calloc((size_t)signature->output_count + 1, sizeof(hs_shape)),
+    };
+    json_t *setting = s.shapes && s.outputs ? suggest(&s, unmatched) : NULL;
+
+    hs_tally_free(&s.rows);
+    free(s.shapes);
+    free(s.outputs);
+    return setting;
+}

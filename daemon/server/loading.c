@@ -1,0 +1,123 @@
+#include "daemon/server/loading.h"
+
+#include "daemon/system/process.h"
+
+/* On the loader's thread */
+
+struct handed_run {
+    hs_task task;
+    hs_variant *variant;
+    const hs_run_args *args;
+    hs_error *err;
+    hs_status status;
+};
+
+static void run_on_worker(hs_task *task, hs_worker *worker)
+{
+    struct handed_run *run = HS_CONTAINER_OF(task, struct handed_run, task);
+
+    run->status = hs_run(worker, run->variant, run->args, run->err);
+}
+
+/* Running here would give this thread an OpenMP team, and even an idle team slows the workers' down. Each run
+ * takes its turn among the requests. */
+static hs_status hand_over(void *context, hs_variant *variant, const hs_run_args *args, hs_error *err)
+{
+    hs_loading *loading = context;
+    struct handed_run run = {{run_on_worker}, variant, args, err};
+
+    hs_thread_pool_run(loading->repository->pools->workers, &loading->warming, &run.task);
+    return run.status;
+}
+
+static void load(hs_task *task, hs_worker *worker)
+{
+    hs_loading *loading = HS_CONTAINER_OF(task, hs_loading, task);
+    const hs_config *config = loading->repository->config;
+    const hs_source *source = &loading->edition->entry->source;
+    const hs_loader loader = {
+        config, loading->devices, {NULL, hand_over, loading, &loading->cancel}, .warms_up = true};
+    const uint64_t began_ns = hs_now_ns();
+    hs_error *err = &loading->err;
+
+    (void)worker;
+    /* So that a load that will not fit runs out before the requests beside it do. */
+    hs_memory_leave_headroom(config->max_memory_bytes / 16);
+    if (hs_load(&loader, source, &loading->edition->served, &loading->watch, err) == HS_OK)
+        err->status = HS_OK;
+    if (err->status == HS_OK && hs_watch_has_changed(&loading->watch, 0))
+        hs_error_set(err, HS_INVALID, "its files changed while they were being read");
+    /* What it lacks may be a file that has yet to come. */
+    if (err->status != HS_OK)
+        hs_watch_add(&loading->watch, hs_source_folder(source).text);
+    /* A load frees about as much as it keeps. */
+    hs_process_trim();
+    loading->ns = hs_now_ns() - began_ns;
+}
+
+/* On the loop */
+
+static void take_over(hs_entry *entry, hs_edition *edition, uint64_t ns)
+{
+    const size_t listed = hs_model_listed_count(edition->served.model);
+
+    edition->served.face.id = hs_entry_id(entry);
+    /* The new model may have other inputs, and what was unmatched may now be listed. */
+    hs_tally_free(&entry->stats.unmatched);
+    hs_entry_set_edition(entry, edition);
+    entry->failure.status = HS_OK;
+    entry->stats.loads++;
+    entry->stats.last_load_ns = ns;
+    hs_log(HS_LOG_INFO, "model \"%s\" version %s is ready after %.0f ms, with %zu listed variant%s",
+           entry->name, entry->version, (double)ns / 1e6, listed, listed == 1 ? "" : "s");
+}
+
+static void record_failure(const hs_loading *loading, hs_entry *entry, hs_error *err)
+{
+    hs_entry *serving;
+
+    entry->failure = *err;
+    entry->state = entry->edition ? HS_READY : HS_FAILED;
+    entry->stats.failed_loads++;
+    if (loading->cancel)
+        return;
+    hs_blame_source(&entry->source, err);
+    if (hs_repository_find(loading->repository, entry->name, "", &serving, &(hs_error){0}) == HS_OK &&
+        serving->edition)
+        hs_error_append(err, "; version %s goes on serving as it was",
+                        (entry->edition ? entry : serving)->version);
+    hs_log(HS_LOG_ERROR, "%s", err->message);
+}
+
+static void end(hs_task *task)
+{
+    hs_loading *loading = HS_CONTAINER_OF(task, hs_loading, task);
+    hs_entry *entry = loading->edition->entry;
+
+    hs_watch_free(&entry->watch);
+    entry->watch = loading->watch;
+    if (loading->err.status == HS_OK) {
+        take_over(entry, loading->edition, loading->ns);
+    } else {
+        if (loading->err.status == HS_NO_MEMORY)
+            hs_thread_pool_shed_memory(loading->repository->pools->workers);
+        record_failure(loading, entry, &loading->err);
+        hs_edition_release(loading->edition);
+    }
+    loading->on_end(loading, entry);
+}
+
+bool hs_loading_begin(hs_loading *loading, hs_entry *entry)
+{
+    loading->edition = hs_edition_create(entry);
+    if (!loading->edition) {
+        hs_error_set(&loading->err, HS_NO_MEMORY, "out of memory");
+        record_failure(loading, entry, &loading->err);
+        return false;
+    }
+    entry->state = entry->edition ? HS_READY : HS_LOADING;
+    loading->task = (hs_task){load, end};
+    loading->watch = (hs_watch){0};
+    hs_thread_pool_submit(loading->repository->pools->loader, &loading->repository->loading, &loading->task);
+    return true;
+}

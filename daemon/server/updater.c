@@ -1,0 +1,387 @@
+#include "daemon/server/updater.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LONGEST_QUIET_SECONDS 2.0
+
+typedef struct hs_order {
+    STAILQ_ENTRY(hs_order) link;
+    hs_order_kind kind;
+    char name[HS_MAX_NAME + 1];
+    hs_exchange *exchange; /* or NULL */
+} order;
+
+static hs_repository *repository_of(const hs_updater *updater)
+{
+    return updater->loading.repository;
+}
+
+static const order *current(const hs_updater *updater)
+{
+    return STAILQ_FIRST(&updater->orders);
+}
+
+static void begin_order(hs_updater *updater);
+
+/* What the order concerns */
+
+static bool is_unloaded(const hs_updater *updater, const char *name)
+{
+    size_t count;
+    const hs_repository_row *versions = hs_repository_versions(repository_of(updater), name, &count);
+
+    return count > 0 && versions->entry->state == HS_UNLOADED;
+}
+
+/* A model that was unloaded stays so until it is asked for by name. */
+static bool concerns(const hs_updater *updater, const char *name)
+{
+    return *current(updater)->name ? strcmp(name, current(updater)->name) == 0 : !is_unloaded(updater, name);
+}
+
+static bool is_due(const hs_updater *updater, const hs_source *source)
+{
+    const hs_order_kind kind = current(updater)->kind;
+    const hs_entry *entry = hs_repository_entry(repository_of(updater), source->name, source->version);
+
+    if (!entry || kind == HS_LOAD_ONE || (kind == HS_RELOAD_ALL && entry->failure.status != HS_OK))
+        return true;
+
+    const hs_source *known = &entry->source;
+    /* A poll may come upon a file that is still being written. A signal says that it is whole. */
+    const double quiet_seconds =
+        kind == HS_POLL ? fmin(repository_of(updater)->config->poll_seconds, LONGEST_QUIET_SECONDS) : 0;
+
+    return strcmp(known->location.text, source->location.text) != 0 ||
+           known->has_version_folder != source->has_version_folder ||
+           ((known->configured || source->configured) &&
+            !json_equal(known->configured, source->configured)) ||
+           hs_watch_has_changed(&entry->watch, quiet_seconds);
+}
+
+static const hs_source *find_source(const hs_sources *sources, const char *name, const char *version)
+{
+    for (const hs_source *source = sources->items; source < sources->items + sources->count; source++)
+        if (strcmp(source->name, name) == 0 && (!version || strcmp(source->version, version) == 0))
+            return source;
+    return NULL;
+}
+
+/* Ending an order */
+
+static hs_reply reply_to_order(hs_error *failure)
+{
+    if (failure->status == HS_OK)
+        return (hs_reply){.status = HS_HTTP_OK};
+    if (failure->status == HS_IO || failure->status == HS_CANCELLED || failure->status == HS_TOO_LARGE)
+        failure->status = HS_INVALID;
+    return hs_reply_error(failure);
+}
+
+static void on_order_done(hs_task *task)
+{
+    hs_updater *updater = HS_CONTAINER_OF(task, hs_updater, task);
+    order *done = STAILQ_FIRST(&updater->orders);
+
+    if (updater->loading.cancel)
+        hs_error_set(&updater->failure, HS_UNAVAILABLE, "the server is stopping");
+    else if (done->kind == HS_START_UP)
+        updater->on_started(updater->context, updater->failure.status == HS_OK);
+    else if (done->kind == HS_RELOAD_ALL)
+        hs_log(HS_LOG_INFO, "the reload is complete");
+    if (done->exchange)
+        hs_http_answer(done->exchange, reply_to_order(&updater->failure));
+    hs_sources_free(&updater->sources);
+    free(updater->is_due);
+    updater->is_due = NULL;
+    STAILQ_REMOVE_HEAD(&updater->orders, link);
+    free(done);
+    if (current(updater))
+        begin_order(updater);
+}
+
+static void do_nothing(hs_task *task, hs_worker *worker)
+{
+    (void)task, (void)worker;
+}
+
+static void submit(hs_updater *updater, hs_task task)
+{
+    updater->task = task;
+    hs_thread_pool_submit(repository_of(updater)->pools->loader, &repository_of(updater)->loading,
+                          &updater->task);
+}
+
+/* By way of the loader, so that the models that were let go have been freed. */
+static void end_order(hs_updater *updater)
+{
+    submit(updater, (hs_task){do_nothing, on_order_done});
+}
+
+/* Dropping */
+
+static void drop(hs_updater *updater, hs_entry *entry)
+{
+    if (entry->edition)
+        hs_log(HS_LOG_INFO, "model \"%s\" version %s is no longer served", entry->name, entry->version);
+    hs_repository_remove(repository_of(updater), entry);
+}
+
+static void drop_other_versions(hs_updater *updater, const char *name)
+{
+    size_t count;
+    const hs_repository_row *versions = hs_repository_versions(repository_of(updater), name, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (versions[i].entry->failure.status != HS_OK &&
+            find_source(&updater->sources, name, versions[i].entry->version))
+            return;
+    while (count-- > 0)
+        if (!find_source(&updater->sources, name, versions[count].entry->version))
+            drop(updater, versions[count].entry);
+}
+
+/* A poll looks twice, since a folder may be gone for a moment while it is replaced. */
+static void drop_absent_models(hs_updater *updater)
+{
+    hs_repository *repository = repository_of(updater);
+
+    for (size_t i = repository->count; i-- > 0;) {
+        hs_entry *entry = repository->rows[i].entry;
+        const bool is_absent = !find_source(&updater->sources, entry->name, NULL);
+
+        if (is_absent && (entry->was_absent || current(updater)->kind == HS_RELOAD_ALL))
+            drop(updater, entry);
+        else
+            entry->was_absent = is_absent;
+    }
+}
+
+static void unload(hs_updater *updater, const char *name)
+{
+    size_t count;
+    const hs_repository_row *versions = hs_repository_versions(repository_of(updater), name, &count);
+
+    if (count == 0)
+        hs_repository_find(repository_of(updater), name, "", &(hs_entry *){NULL}, &updater->failure);
+    else
+        hs_log(HS_LOG_INFO, "model \"%s\" is unloaded", name);
+    for (size_t i = 0; i < count; i++) {
+        hs_entry_set_edition(versions[i].entry, NULL);
+        versions[i].entry->failure.status = HS_OK;
+    }
+}
+
+/* Loading */
+
+static void note_outcome(hs_updater *updater, const hs_entry *entry)
+{
+    const bool is_fatal = current(updater)->kind == HS_START_UP && !entry->source.in_repository;
+
+    if (entry->failure.status == HS_OK || updater->failure.status != HS_OK ||
+        !(is_fatal || current(updater)->kind == HS_LOAD_ONE))
+        return;
+    updater->failure = entry->failure;
+    if (updater->failure.status == HS_NOT_FOUND)
+        updater->failure.status = HS_INVALID;
+    hs_error_prefix(&updater->failure, "model \"%s\" version %s failed to load", entry->name, entry->version);
+}
+
+static bool should_go_on(const hs_updater *updater)
+{
+    return !updater->loading.cancel &&
+           !(current(updater)->kind == HS_START_UP && updater->failure.status != HS_OK);
+}
+
+/* Goes on through the sources until a load has begun, or the order ends. */
+static void advance(hs_updater *updater)
+{
+    const hs_sources *sources = &updater->sources;
+
+    for (; updater->next < sources->count && should_go_on(updater); updater->next++) {
+        const hs_source *source = &sources->items[updater->next];
+        const bool is_last_version =
+            updater->next + 1 == sources->count || strcmp(source[1].name, source->name) != 0;
+
+        if (updater->is_due[updater->next]) {
+            hs_entry *entry = hs_repository_entry(repository_of(updater), source->name, source->version);
+
+            updater->is_due[updater->next] = false;
+            hs_entry_set_source(entry, source);
+            if (hs_loading_begin(&updater->loading, entry))
+                return;
+            note_outcome(updater, entry);
+        }
+        if (is_last_version && concerns(updater, source->name))
+            drop_other_versions(updater, source->name);
+    }
+    /* After a scan that failed in part, what is absent may only have been missed. */
+    if (should_go_on(updater) && current(updater)->kind != HS_LOAD_ONE &&
+        updater->scan_failure.status == HS_OK)
+        drop_absent_models(updater);
+    end_order(updater);
+}
+
+static void on_load_ended(hs_loading *loading, hs_entry *entry)
+{
+    hs_updater *updater = HS_CONTAINER_OF(loading, hs_updater, loading);
+
+    note_outcome(updater, entry);
+    advance(updater);
+}
+
+/* All at once, so that the index and readiness know what is to come. */
+static hs_status add_entries(hs_updater *updater, hs_error *err)
+{
+    hs_repository *repository = repository_of(updater);
+
+    for (size_t i = 0; i < updater->sources.count; i++) {
+        const hs_source *source = &updater->sources.items[i];
+        hs_entry *entry =
+            updater->is_due[i] ? hs_repository_entry(repository, source->name, source->version) : NULL;
+
+        if (entry && entry->state == HS_UNLOADED)
+            entry->state = HS_LOADING;
+        if (entry || !updater->is_due[i])
+            continue;
+        entry = hs_repository_add(repository, source);
+        if (!entry)
+            return hs_out_of_memory(err);
+        entry->is_from_start_up = current(updater)->kind == HS_START_UP;
+    }
+    return HS_OK;
+}
+
+/* Scanning */
+
+static hs_status mark_due(hs_updater *updater, hs_error *err)
+{
+    const hs_sources *sources = &updater->sources;
+
+    updater->next = 0;
+    updater->is_due = calloc(sources->count + 1, sizeof *updater->is_due);
+    if (!updater->is_due)
+        return hs_out_of_memory(err);
+    for (size_t i = 0; i < sources->count; i++)
+        updater->is_due[i] = concerns(updater, sources->items[i].name) && is_due(updater, &sources->items[i]);
+    return HS_OK;
+}
+
+static void scan(hs_task *task, hs_worker *worker)
+{
+    hs_updater *updater = HS_CONTAINER_OF(task, hs_updater, task);
+    const order *asked = current(updater);
+
+    (void)worker;
+    if (hs_rediscover(&updater->sources, updater->search, asked->kind != HS_RELOAD_ALL,
+                      &updater->scan_failure) == HS_OK)
+        updater->scan_failure.status = HS_OK;
+    if (asked->kind == HS_LOAD_ONE &&
+        hs_sources_find(&updater->sources, asked->name, &updater->failure) != HS_OK) {
+        updater->failure.status = HS_NOT_FOUND;
+        if (updater->scan_failure.status != HS_OK)
+            hs_error_set(&updater->failure, HS_INVALID, "the repository could not be read: %s",
+                         updater->scan_failure.message);
+        return;
+    }
+    mark_due(updater, &updater->failure);
+}
+
+static void on_scanned(hs_task *task)
+{
+    hs_updater *updater = HS_CONTAINER_OF(task, hs_updater, task);
+    const hs_error *fault = &updater->scan_failure;
+    const bool is_old_news = current(updater)->kind == HS_POLL && updater->last_logged.status != HS_OK &&
+                             strcmp(fault->message, updater->last_logged.message) == 0;
+
+    if (fault->status != HS_OK && !is_old_news)
+        hs_log(HS_LOG_ERROR, "the models that this concerns stay as they are: %s", fault->message);
+    updater->last_logged = *fault;
+    if (updater->failure.status == HS_OK && add_entries(updater, &updater->failure) == HS_OK)
+        advance(updater);
+    else
+        end_order(updater);
+}
+
+static void begin_order(hs_updater *updater)
+{
+    updater->failure.status = HS_OK;
+    if (!updater->loading.cancel && current(updater)->kind != HS_UNLOAD_ONE) {
+        submit(updater, (hs_task){scan, on_scanned});
+        return;
+    }
+    if (!updater->loading.cancel)
+        unload(updater, current(updater)->name);
+    end_order(updater);
+}
+
+/* Orders */
+
+static order *add_order(hs_updater *updater, hs_order_kind kind, const char *name)
+{
+    order *added = malloc(sizeof *added);
+
+    if (added) {
+        *added = (order){.kind = kind};
+        snprintf(added->name, sizeof added->name, "%s", name);
+        STAILQ_INSERT_TAIL(&updater->orders, added, link);
+    }
+    return added;
+}
+
+/* A poll gives way to any order, and a reload to one that has not begun. */
+static bool is_redundant(const hs_updater *updater, hs_order_kind kind)
+{
+    for (const order *each = current(updater); each; each = STAILQ_NEXT(each, link))
+        if (kind == HS_POLL || (kind == HS_RELOAD_ALL && each->kind == kind && each != current(updater)))
+            return true;
+    return false;
+}
+
+void hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name, hs_exchange *exchange)
+{
+    order *added = is_redundant(updater, kind) ? NULL : add_order(updater, kind, name);
+
+    if (exchange && added)
+        hs_http_keep(exchange, &added->exchange, NULL);
+    else if (exchange)
+        hs_http_answer(exchange, (hs_reply){.body.failed = true});
+    if (added && added == current(updater))
+        begin_order(updater);
+}
+
+static void on_poll(uv_timer_t *poll)
+{
+    hs_updater_order(HS_CONTAINER_OF(poll, hs_updater, poll), HS_POLL, "", NULL);
+}
+
+hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sources, hs_error *err)
+{
+    const uint64_t poll_ms = (uint64_t)ceil(repository_of(updater)->config->poll_seconds * 1000);
+
+    STAILQ_INIT(&updater->orders);
+    if (!add_order(updater, HS_START_UP, ""))
+        return hs_out_of_memory(err);
+    updater->loading.on_end = on_load_ended;
+    updater->sources = *sources;
+    *sources = (hs_sources){0};
+    updater->has_started = true;
+    uv_timer_init(loop, &updater->poll);
+    if (poll_ms > 0)
+        uv_timer_start(&updater->poll, on_poll, poll_ms, poll_ms);
+    if (mark_due(updater, err) != HS_OK || add_entries(updater, err) != HS_OK) {
+        hs_updater_stop(updater);
+        end_order(updater);
+        return err->status;
+    }
+    advance(updater);
+    return HS_OK;
+}
+
+void hs_updater_stop(hs_updater *updater)
+{
+    if (updater->has_started && !atomic_exchange(&updater->loading.cancel, true))
+        uv_close((uv_handle_t *)&updater->poll, NULL);
+}

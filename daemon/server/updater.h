@@ -1,0 +1,54 @@
+/* updater.h - brings the repository into line with the disk: at start-up, on SIGHUP, by polling, or for one
+ * model on request.
+ *
+ * Orders are carried out one at a time: scan, load what is new or changed, and then drop what is no longer
+ * wanted. A model keeps its old versions until all those that are wanted have loaded.
+ *
+ * Ownership: the updater borrows all that it is given, but for the sources of the start-up.
+ * Threads:   the loop's. A scan reads the entries from the loader's thread, while no order changes them. */
+#ifndef HS_DAEMON_UPDATER_H
+#define HS_DAEMON_UPDATER_H
+
+#include "daemon/http/http.h"
+#include "daemon/models/discover.h"
+#include "daemon/server/loading.h"
+
+typedef enum hs_order_kind {
+    HS_START_UP,
+    HS_RELOAD_ALL,
+    HS_POLL,
+    HS_LOAD_ONE,
+    HS_UNLOAD_ONE,
+} hs_order_kind;
+
+typedef struct hs_updater hs_updater;
+
+/* Starts as {0}, but for the first four fields. Of `loading`, the caller sets the repository and the devices.
+ */
+struct hs_updater {
+    hs_loading loading;
+    const hs_search *search;
+    /* `viable` is false if a model that the user named has failed. */
+    void (*on_started)(void *context, bool viable);
+    void *context;
+
+    STAILQ_HEAD(, hs_order) orders; /* the first is being carried out */
+    uv_timer_t poll;
+    bool has_started;
+
+    /* Of the first order. */
+    hs_task task;
+    hs_sources sources;
+    bool *is_due; /* for each source: it must be loaded */
+    size_t next;
+    hs_error scan_failure, failure, last_logged;
+};
+
+/* Takes the sources, and leaves an empty list. */
+hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sources, hs_error *err);
+/* `name` and `exchange` are for a load or an unload, which is answered when it is complete. */
+void hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name, hs_exchange *exchange);
+/* Every order ends soon, as the loop runs. Any models that are ready go on serving. */
+void hs_updater_stop(hs_updater *updater);
+
+#endif

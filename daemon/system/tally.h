@@ -1,0 +1,35 @@
+/* tally.h - counts how often each key is seen, in bounded memory.
+ *
+ * Once it is full, a new key takes the place of the least counted. It inherits that rank, though not the
+ * count, so that a key that has become common can overtake those that once were.
+ *
+ * Ownership: a tally starts as {0}, but for `most`. A row is valid until the next key is added.
+ * Threads:   one at a time. */
+#ifndef HS_DAEMON_TALLY_H
+#define HS_DAEMON_TALLY_H
+
+#include "hotshape/base.h"
+
+typedef struct hs_tally_row {
+    uint64_t hash, count, rank;
+    size_t key_bytes;
+    void *key; /* followed by the caller's note */
+} hs_tally_row;
+
+typedef struct hs_tally {
+    size_t most;
+    size_t count;
+    hs_tally_row *rows;
+} hs_tally;
+
+/* NULL if the key is not there. */
+hs_tally_row *hs_tally_find(const hs_tally *tally, const void *key, size_t key_bytes);
+/* Counts the key once. A new row has `note_bytes` after its key, for the caller to fill. NULL if there is no
+ * memory. */
+hs_tally_row *hs_tally_add(hs_tally *tally, const void *key, size_t key_bytes, size_t note_bytes);
+/* Without the notes, and with the most counted first. `out` needs hs_tally_free even if this fails. */
+hs_status hs_tally_copy_sorted(const hs_tally *tally, hs_tally *out, hs_error *err);
+/* Leaves it empty and usable. */
+void hs_tally_free(hs_tally *tally);
+
+#endif
