@@ -38,10 +38,10 @@ static const char *shortcoming(const VkPhysicalDeviceProperties *properties)
 
     if (properties->apiVersion < VK_API_VERSION_1_1)
         return "Vulkan 1.1";
-    if (HS_MIN(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers) <
+    if (MIN(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers) <
         HS_VK_BINDINGS)
         return "six storage buffers to a shader";
-    if (HS_MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]) < HS_VK_WIDTH)
+    if (MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]) < HS_VK_WIDTH)
         return "128 threads to a workgroup";
     return NULL;
 }
@@ -117,12 +117,12 @@ static void read_limits(hs_delegate_device *device)
     vkGetPhysicalDeviceMemoryProperties(device->physical, &device->memory);
     for (uint32_t i = 0; i < device->memory.memoryHeapCount; i++)
         if (device->memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
-            heap = HS_MAX(heap, device->memory.memoryHeaps[i].size);
-    device->largest_buffer = HS_MIN(HS_MIN(more.maxMemoryAllocationSize, heap), SIZE_MAX / 2);
+            heap = MAX(heap, device->memory.memoryHeaps[i].size);
+    device->largest_buffer = MIN(MIN(more.maxMemoryAllocationSize, heap), SIZE_MAX / 2);
     /* The range has 32 bits, so a shader's int can count any tensor's words, with room to spare. */
-    device->largest_tensor = HS_MIN(limits->maxStorageBufferRange, device->largest_buffer);
+    device->largest_tensor = MIN(limits->maxStorageBufferRange, device->largest_buffer);
     device->alignment =
-        HS_MAX(HS_MAX(limits->minStorageBufferOffsetAlignment, limits->minTexelBufferOffsetAlignment), 64);
+        MAX(MAX(limits->minStorageBufferOffsetAlignment, limits->minTexelBufferOffsetAlignment), 64);
 }
 
 /* A family without graphics does not hold up a display. */
@@ -138,7 +138,7 @@ static hs_status find_family(hs_delegate_device *device, uint32_t *out_queues, h
 
         if (flags & VK_QUEUE_COMPUTE_BIT && (*out_queues == 0 || !(flags & VK_QUEUE_GRAPHICS_BIT))) {
             device->family = i;
-            *out_queues = HS_MIN(families[i].queueCount, HS_VK_MOST_QUEUES);
+            *out_queues = MIN(families[i].queueCount, HS_VK_MOST_QUEUES);
         }
     }
     if (*out_queues == 0)

@@ -6,10 +6,18 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 #include <vulkan/vulkan.h>
 
-#include "hotshape/base.h" /* for its macros */
 #include "hotshape/delegate.h"
+
+#define HS_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define HS_TRY(call)                                                                                         \
+    do {                                                                                                     \
+        const hs_status tried_ = (call);                                                                     \
+        if (tried_ != HS_OK)                                                                                 \
+            return tried_;                                                                                   \
+    } while (0)
 
 enum {
     HS_VK_MOST_QUEUES = 4,
@@ -33,7 +41,7 @@ typedef struct hs_vk_queue {
 
 struct hs_delegate_device {
     const hs_host *host;
-    void (*log)(bool is_warning, const char *format, ...) HS_PRINTF(2, 3); /* or NULL */
+    void (*log)(bool is_warning, const char *format, ...) __attribute__((format(printf, 2, 3))); /* or NULL */
     VkInstance instance;
     VkPhysicalDevice physical;
     VkDevice handle;

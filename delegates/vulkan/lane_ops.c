@@ -33,15 +33,15 @@ static void form_teams(const hs_delegate_device *device, hs_vk_lanes *lanes)
 {
     const VkPhysicalDeviceLimits *limits = &device->properties.limits;
     const int64_t widest =
-        HS_MIN(HS_MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
-               limits->maxComputeSharedMemorySize / (2 * HS_VK_WORD));
+        MIN(MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
+            limits->maxComputeSharedMemorySize / (2 * HS_VK_WORD));
     /* Interleaved lanes are read best by several teams side by side. */
     const int32_t usual_team = lanes->is_interleaved ? HS_VK_WIDTH / 16 : HS_VK_WIDTH;
 
     while (2 * (int64_t)lanes->team <= widest &&
            lanes->lane_length > lanes->team * (lanes->team < usual_team ? 8 : 256))
         lanes->team *= 2;
-    lanes->width = HS_MAX(lanes->team, HS_VK_WIDTH);
+    lanes->width = MAX(lanes->team, HS_VK_WIDTH);
 }
 
 /* The shader goes through each lane so many times. */

@@ -110,12 +110,12 @@ static hs_status lower_pad(hs_vk_lowering *l, int unused)
         pad.mode++;
     HS_TRY(read_pads(l, &before, &after));
     for (int axis = 0; axis < l->x->rank; axis++) {
-        const int64_t cropped = HS_MAX(-before.at[axis], 0),
-                      kept = l->x->dims[axis] - cropped + HS_MIN(after.at[axis], 0);
+        const int64_t cropped = MAX(-before.at[axis], 0),
+                      kept = l->x->dims[axis] - cropped + MIN(after.at[axis], 0);
 
         pad.dims.at[axis] = (int32_t)l->y->dims[axis];
         pad.strides.at[axis] = (int32_t)dense.at[axis];
-        pad.before.at[axis] = HS_MAX(before.at[axis], 0);
+        pad.before.at[axis] = MAX(before.at[axis], 0);
         pad.kept.at[axis] = (int32_t)kept;
         pad.offset += kept > 0 ? (int32_t)(cropped * dense.at[axis]) : 0;
     }

@@ -115,7 +115,7 @@ static hs_status record(const hs_delegate_program *program, const hs_delegate_co
                         hs_error *err)
 {
     hs_delegate_device *device = context->device;
-    const uint32_t set_count = (uint32_t)HS_MAX(program->dispatch_count, 1);
+    const uint32_t set_count = (uint32_t)MAX(program->dispatch_count, 1);
     const VkDescriptorPoolSize sizes[] = {
         {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, set_count * HS_VK_BINDINGS},
         {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, set_count * HS_VK_TEXEL_INPUTS}};

@@ -94,10 +94,10 @@ static hs_status find_room(hs_delegate_model *model, hs_vk_weight *weight, hs_er
             return HS_OK;
 
     /* Chunks double, so that a small model holds little and a large one makes few allocations. */
-    const size_t usual = HS_MIN(HS_MAX(model->held_bytes, LEAST_CHUNK_BYTES), USUAL_CHUNK_BYTES);
+    const size_t usual = MIN(MAX(model->held_bytes, LEAST_CHUNK_BYTES), USUAL_CHUNK_BYTES);
     hs_vk_buffer buffer = {0};
 
-    HS_TRY(hs_vk_buffer_reserve(device, &buffer, HS_VK_ON_DEVICE, HS_MAX(weight->bytes, usual), err));
+    HS_TRY(hs_vk_buffer_reserve(device, &buffer, HS_VK_ON_DEVICE, MAX(weight->bytes, usual), err));
 
     chunk *made = malloc(sizeof *made);
 
@@ -148,7 +148,7 @@ static hs_status arrange(const hs_delegate_device *device, const form *how, cons
 
         for (int axis = last; axis >= 0; rest /= (size_t)how->dims.at[axis--])
             source += rest % (size_t)how->dims.at[axis] * (size_t)how->strides.at[axis];
-        count = HS_MIN(row - at % row, end - at);
+        count = MIN(row - at % row, end - at);
         if (!hs_vk_to_words(how->dtype, plain, source, (size_t)how->strides.at[last], count,
                             (int32_t *)to + (at - begin)))
             return hs_vk_fail(device, err, HS_UNSUPPORTED, "a constant does not fit INT32");
@@ -160,10 +160,10 @@ static hs_status stage(hs_delegate_model *model, const hs_vk_weight *weight, con
 {
     hs_delegate_device *device = model->device;
 
-    HS_TRY(hs_vk_buffer_reserve(device, &model->staging, HS_VK_ON_HOST, HS_MIN(weight->bytes, STAGING_BYTES),
-                                err));
+    HS_TRY(
+        hs_vk_buffer_reserve(device, &model->staging, HS_VK_ON_HOST, MIN(weight->bytes, STAGING_BYTES), err));
     for (size_t done = 0; done < weight->bytes; done += STAGING_BYTES) {
-        const VkBufferCopy piece = {0, weight->offset + done, HS_MIN(weight->bytes - done, STAGING_BYTES)};
+        const VkBufferCopy piece = {0, weight->offset + done, MIN(weight->bytes - done, STAGING_BYTES)};
 
         HS_TRY(arrange(device, &weight->form, plain, done / HS_VK_WORD, (done + piece.size) / HS_VK_WORD,
                        model->staging.mapped, err));

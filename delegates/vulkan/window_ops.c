@@ -35,7 +35,7 @@ static int64_t count_taps(const hs_vk_window *window)
 static hs_status describe(hs_vk_lowering *l, const hs_shape *x, const hs_shape *y, int function,
                           hs_vk_window *out)
 {
-    const int32_t groups = (int32_t)HS_MAX(hs_vk_attr(l, "groups"), 1);
+    const int32_t groups = (int32_t)MAX(hs_vk_attr(l, "groups"), 1);
     const int last = x->rank - 1;
 
     *out = (hs_vk_window){.pixels = (int32_t)hs_vk_span(y, 0, last),
@@ -125,7 +125,7 @@ static void choose_tile(const hs_delegate_device *device, hs_vk_window *product)
     product->rows = 8;
     while (product->rows > 1 &&
            (tile_rows(product) >= 2 * (int64_t)product->pixels || count_tiles(product) < enough_tiles ||
-            shared_bytes(product) > HS_MIN(device->properties.limits.maxComputeSharedMemorySize, 16384)))
+            shared_bytes(product) > MIN(device->properties.limits.maxComputeSharedMemorySize, 16384)))
         product->rows /= 2;
 }
 
@@ -202,7 +202,7 @@ static hs_status lower_matmul(hs_vk_lowering *l, int function)
     hs_shape batch = *l->y;
     hs_vk_window product;
 
-    batch.rank = HS_MAX(HS_MAX(a->rank, b->rank) - 2, 0);
+    batch.rank = MAX(MAX(a->rank, b->rank) - 2, 0);
 
     const hs_vk_strides steps[2] = {matrix_steps(a, batch.rank), matrix_steps(b, batch.rank)};
 
