@@ -10,4 +10,25 @@ delegates_dnnl_so_LDFLAGS = $(AM_LDFLAGS) -shared
 delegates_dnnl_so_LDADD = $(DNNL_LIBS)
 endif
 
+include delegates/onnxruntime/local.mk
 include delegates/vulkan/local.mk
+
+# What a delegate that is built elsewhere needs.
+pkginclude_HEADERS = engine/include/hotshape/delegate.h engine/include/hotshape/types.h
+exampledir = $(docdir)/examples
+dist_example_DATA = delegates/example/example.c
+pkgconfigdir = $(libdir)/pkgconfig
+nodist_pkgconfig_DATA = delegates/hotshape-delegate.pc
+
+EXTRA_DIST += delegates/hotshape-delegate.pc.in
+CLEANFILES += delegates/hotshape-delegate.pc
+
+delegates/hotshape-delegate.pc: delegates/hotshape-delegate.pc.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) delegates && \
+	$(SED) -e 's|@prefix[@]|$(prefix)|; s|@includedir[@]|$(includedir)|' \
+		-e 's|@delegatedir[@]|$(delegatedir)|; s|@VERSION[@]|$(VERSION)|' \
+		$(srcdir)/delegates/hotshape-delegate.pc.in >$@
+
+# Even with no delegate of our own.
+installdirs-local install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(delegatedir)"

@@ -97,12 +97,14 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_gi
     return check_memory(bytes, target, err);
 }
 
-/* Its records, and the constants that were folded for it alone. */
+/* Its records, its programs, and the constants that were folded for it alone. */
 static size_t count_own_bytes(const hs_variant *variant, uint64_t first_own_constant)
 {
     const hs_graph *graph = variant->graph;
     size_t bytes = sizeof *variant + variant->pool.bytes + graph->pool.bytes;
 
+    for (int i = 0; i < variant->step_count; i++)
+        bytes += variant->steps[i].needs.held_bytes;
     for (int i = 0; i < graph->value_count; i++)
         if (graph->values[i]->constant)
             bytes += hs_constant_bytes_if_since(graph->values[i]->constant, first_own_constant);
@@ -123,9 +125,7 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, con
     const hs_status status = compile(variant, model, givens, target, err);
 
     /* Folding may have brought back plain data that had been freed. */
-    for (int i = 0; i < model->value_count; i++)
-        if (model->values[i]->constant)
-            hs_constant_trim(model->values[i]->constant);
+    hs_graph_trim_constants(model);
     if (status != HS_OK) {
         hs_variant_release(variant);
         return status;

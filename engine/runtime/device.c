@@ -15,9 +15,11 @@ static hs_status check_module(const hs_delegate *d, const char *name, hs_error *
                        "delegate \"%s\" was built for interface %u, and this is interface %d", name,
                        d->abi_version, HS_DELEGATE_ABI);
     if (!d->open || !d->close || !d->supports || !d->model_open || !d->model_close || !d->compile ||
-        !d->program_free || !d->context_open || !d->context_close || !d->run)
+        !d->program_free || !d->context_open != !d->context_close || !d->run)
         return hs_fail(err, HS_INVALID,
-                       "delegate \"%s\" lacks a function; only is_faster and overhead may be NULL", name);
+                       "delegate \"%s\" lacks a function; only is_faster, overhead and the pair for contexts "
+                       "may be NULL",
+                       name);
     return HS_OK;
 }
 

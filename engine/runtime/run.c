@@ -121,7 +121,8 @@ static hs_status run_program(progress *p, const hs_step *step, const hs_buffers 
     hs_delegate_context *context = NULL;
 
     strcpy(err->message, "it gave no reason");
-    err->status = find_context(p->run->worker, backend, &context, err);
+    err->status =
+        backend->delegate->context_open ? find_context(p->run->worker, backend, &context, err) : HS_OK;
     if (err->status == HS_OK)
         err->status = backend->delegate->run(step->program, context, buffers, err);
     if (err->status == HS_OK)

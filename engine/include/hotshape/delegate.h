@@ -126,6 +126,7 @@ typedef struct hs_memory_needs {
     /* A mask of the region's inputs. One of them, of output 0's size and needed by nothing later, may be
      * given the same memory as that output. */
     unsigned may_overwrite;
+    size_t held_bytes; /* by the program itself; it counts towards the limit on cached variants */
 } hs_memory_needs;
 
 /* What a run costs before the device has done any work. */
@@ -180,6 +181,7 @@ typedef struct hs_delegate {
                          hs_memory_needs *out_needs, hs_error *err);
     void (*program_free)(hs_delegate_program *program);
 
+    /* Both may be NULL, and then so is the context of every run. */
     hs_status (*context_open)(hs_delegate_device *device, hs_delegate_context **out, hs_error *err);
     void (*context_close)(hs_delegate_context *context);
 
