@@ -1,13 +1,11 @@
 """Every delegate gives the reference kernels' answer op by op, and really runs the ops that it claims."""
 
-import json
-from functools import cache
-
 import pytest
 
 from delegates.claims import CLAIMS, claims
 from delegates.ops import CASES, FAMILIES, build_family
-from support import Server, assert_close, hotshape, save_model
+from delegates.rig import failed_runs
+from support import assert_close, save_model
 
 
 @pytest.fixture(scope="module")
@@ -23,44 +21,37 @@ def answer_all(server):
 
 
 @pytest.fixture(scope="module")
-def expected(repository):
-    with Server(repository, "--delegates", "none", env={"HOTSHAPE_ISA": "reference"}) as server:
+def expected(rig, repository):
+    with rig.serve(repository, "--delegates", "none", env={"HOTSHAPE_ISA": "reference"}) as server:
         return answer_all(server)
 
 
 @pytest.fixture(scope="module")
-def answers(repository, delegate):
-    with Server(repository, "--delegates", delegate) as server:
-        answers = answer_all(server)
-        assert server.metric("hotshape_fallbacks_total", kind="failed_run") == 0, server.log
-    return answers
+def answers(rig, repository, delegate):
+    with rig.serve(repository, "--delegates", delegate) as server:
+        yield answer_all(server)
+        assert failed_runs(server) == 0, server.log
 
 
-@cache
-def placed_nodes(path, delegate):
-    return json.loads(hotshape("inspect", path, "--json", "--delegates", delegate).stdout)["variants"][0][
-        "nodes"
-    ]
+@pytest.fixture(scope="module")
+def placed(rig, repository, delegate):
+    return {name: rig.variants(repository / f"{name}.onnx", "--delegates", delegate)[0] for name in FAMILIES}
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_an_op_runs_where_it_is_claimed_and_is_right(repository, delegate, answers, expected, name):
+def test_an_op_runs_where_it_is_claimed_and_is_right(delegate, answers, expected, placed, name):
     case = CASES[name]
     family = build_family(case.family)
     position = family.output_of[name]
-    nodes = [
-        node
-        for node in placed_nodes(repository / f"{case.family}.onnx", delegate)
-        if node["name"] in family.nodes_of[name]
-    ]
+    _, answer = answers[case.family][position]
+    nodes = [node for node in placed[case.family] if node["name"] in family.nodes_of[name]]
 
-    assert_close(answers[case.family][position][1], expected[case.family][position][1])
-    assert_close(answers[case.family][position][1], family.graph.outputs[position].sample)
+    assert_close(answer, expected[case.family][position][1])
+    assert_close(answer, family.graph.outputs[position].sample)
     assert not any("failed to compile" in node.get("reason", "") for node in nodes), nodes
+    assert all(node["delegate"] == delegate or f"{delegate}: " in node["reason"] for node in nodes), nodes
     if claims(delegate, case.op, case.datatype):
         assert {node["delegate"] for node in nodes if node["op"] == case.op} == {delegate}, nodes
-    for node in nodes:
-        assert node["delegate"] == delegate or node["kernel"] == "view" or f"{delegate}: " in node["reason"]
 
 
 def test_every_claim_has_a_case():
