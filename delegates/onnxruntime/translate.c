@@ -82,7 +82,7 @@ hs_status hs_ort_check_node(const hs_host *host, const hs_node *node, hs_error *
     hs_ort_writer trial = {host, why_not, .is_trial = true};
 
     if (!op)
-        return host->report(why_not, HS_UNSUPPORTED, "it has no spelling of %s in ONNX", name);
+        return host->report(why_not, HS_UNSUPPORTED, "it does not take %s", name);
     if (!(op->dtypes >> host->dtype(host->input(node, 0)) & op->dtypes >> host->dtype(host->output(node, 0)) &
           1))
         return host->report(why_not, HS_UNSUPPORTED, "it does not take %s of this type", name);
