@@ -102,13 +102,16 @@ static hs_status open_profile(const hs_config *config, const char *name, hs_devi
 
     hs_device_option *options = flat ? calloc(json_object_size(flat) + 1, sizeof *options) : NULL;
 
-    json_object_foreach (options ? flat : NULL, key, value) {
+    if (!options) {
+        json_decref(flat);
+        return hs_out_of_memory(err);
+    }
+    json_object_foreach (flat, key, value) {
         options[setup.option_count++] = (hs_device_option){key, json_string_value(value)};
     }
     setup.options = options;
 
-    const hs_status status =
-        options ? hs_device_open(folder.text, profile.delegate, &setup, out, err) : hs_out_of_memory(err);
+    const hs_status status = hs_device_open(folder.text, profile.delegate, &setup, out, err);
 
     free(options);
     json_decref(flat);

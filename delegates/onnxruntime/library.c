@@ -71,7 +71,7 @@ hs_status hs_ort_library_open(hs_delegate_device *device, const hs_device_setup 
     HS_TRY(HS_ORT(DisableCpuMemArena, device->options));
     /* The engine has found every real norm already, and this fusion mistakes some other formulas for one. */
     HS_TRY(HS_ORT(AddSessionConfigEntry, device->options, "optimization.disable_specified_optimizers",
-                  "LayerNormFusionL1,LayerNormFusionL2,SimplifiedLayerNormFusion"));
+                  "LayerNormFusionL1;LayerNormFusionL2;SimplifiedLayerNormFusion"));
     HS_TRY(hs_ort_provider_add(device, setup, err));
     for (const hs_device_option *option = setup->options; option < setup->options + setup->option_count;
          option++)

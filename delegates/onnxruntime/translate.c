@@ -90,6 +90,9 @@ hs_status hs_ort_check_node(const hs_host *host, const hs_node *node, hs_error *
     for (int i = 0; host->input(node, i); i++)
         if (host->bytes(host->input(node, i)) == 0 && (i == 0 || strcmp(name, "Reshape") != 0))
             return host->report(why_not, HS_UNSUPPORTED, "input %d is empty", i);
+    /* ONNX Runtime would fold it, and OpenVINO takes no model whose output is a constant. */
+    if (strcmp(name, "Copy") == 0 && host->is_constant(host->input(node, 0)))
+        return host->report(why_not, HS_UNSUPPORTED, "it only copies a constant");
     op->spell(&(hs_ort_translator){&trial, host, .node = node}, name);
     return trial.status;
 }

@@ -69,10 +69,10 @@ static void wait_for_readers(const hs_target *target, hs_candidate *candidates, 
             each->turn = may_take(target, each->backend, turn) ? turn : each->turn;
         }
         for (int i = 0; i < node->input_count; i++) {
-            int *first = node->inputs[i] ? &read_at[node->inputs[i]->id] : NULL;
+            const hs_value *input = node->inputs[i];
 
-            if (first && (*first == 0 || *first > each->turn))
-                *first = each->turn + 1;
+            if (input && (read_at[input->id] == 0 || read_at[input->id] > each->turn))
+                read_at[input->id] = each->turn + 1;
         }
     }
 }

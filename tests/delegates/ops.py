@@ -318,7 +318,7 @@ def transposed_convolution(
     return g.op("ConvTranspose", data(g, dtype, *image), g.weights(*kernel), bias, **window)
 
 
-POOLS = [
+POOLS: list[dict[str, Any]] = [
     {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]},
     {"kernel_shape": [2, 3], "strides": [2, 3], "ceil_mode": 1},
 ]

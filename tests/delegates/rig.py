@@ -6,7 +6,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -103,12 +103,11 @@ class Rig:
 
     @contextmanager
     def serve(self, *args: object, env: Mapping[str, str] | None = None) -> Iterator[Server]:
-        uses_vulkan = any(str(each).startswith("vulkan") for each in args)
-        with (
-            vulkan_validated() if uses_vulkan else nullcontext({}) as layers,
-            Server(*args, env={**self.env, **layers, **(env or {})}, program=self.program) as server,
-        ):
-            yield server
+        with ExitStack() as stack:
+            env = {**self.env, **(env or {})}
+            if any(str(each).startswith("vulkan") for each in args):
+                env |= stack.enter_context(vulkan_validated())
+            yield stack.enter_context(Server(*args, env=env, program=self.program))
 
 
 def failed_runs(server: Server) -> float:

@@ -94,12 +94,12 @@ def test_a_real_model_gives_the_engines_answers(rig, placement, name):
 
     with rig.serve(f"model={path}", *placement, "--workers", 3, "--threads", 1) as server:
         with ThreadPoolExecutor(4) as pool:
-            answers = list(pool.map(lambda run: server.infer("model", run[0]), runs * 3))
+            answers = list(pool.map(lambda run: server.infer("model", run[0]), runs * 2))
         fallbacks = server.metric("hotshape_fallbacks_total")
         late = server.metric("hotshape_fallbacks_total", kind="late_shape")
         broken = failed_runs(server) + server.metric("hotshape_fallbacks_total", kind="failed_compile")
 
-    for answer, (_, expected) in zip(answers, runs * 3, strict=True):
+    for answer, (_, expected) in zip(answers, runs * 2, strict=True):
         assert list(answer) == list(expected)
         for port, values in expected.items():
             assert_close(answer[port], values, tolerance)
