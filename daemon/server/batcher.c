@@ -13,7 +13,8 @@ typedef struct hs_batch {
     hs_task task;
     hs_batcher *batcher;
     hs_edition *edition;
-    LIST_ENTRY(hs_batch) open_link, held_link;
+    TAILQ_ENTRY(hs_batch) open_link;
+    LIST_ENTRY(hs_batch) held_link;
     bool is_open, is_held;
     uint64_t due_ns;
     size_t wanted; /* jobs that have not been answered */
@@ -73,7 +74,7 @@ static void run(hs_task *task, hs_worker *worker)
 static void stop_joining(batch *b)
 {
     if (b->is_open)
-        LIST_REMOVE(b, open_link);
+        TAILQ_REMOVE(&b->edition->open_batches, b, open_link);
     b->is_open = false;
 }
 
@@ -249,7 +250,7 @@ static void begin_batch(hs_batcher *batcher, hs_job *job, size_t most_rows)
     b->is_open = !is_full(b);
     b->is_held = b->is_open && delay_ns > 0;
     if (b->is_open)
-        LIST_INSERT_HEAD(&b->edition->open_batches, b, open_link);
+        TAILQ_INSERT_TAIL(&b->edition->open_batches, b, open_link);
     if (!b->is_held) {
         submit(b);
         return;
@@ -263,7 +264,7 @@ void hs_batcher_add(hs_batcher *batcher, hs_job *job)
     const hs_fitting *fitting = &job->edition->served.fitting;
     const bool may_join = fitting->max_rows > 0 && job->inference.rows > 0;
 
-    for (batch *b = LIST_FIRST(&job->edition->open_batches); may_join && b; b = LIST_NEXT(b, open_link))
+    for (batch *b = TAILQ_FIRST(&job->edition->open_batches); may_join && b; b = TAILQ_NEXT(b, open_link))
         if (try_to_join(b, job))
             return;
     begin_batch(batcher, job, may_join ? hs_batch_capacity(fitting, job->inference.match.variant) : 0);

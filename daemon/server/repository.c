@@ -195,6 +195,7 @@ hs_edition *hs_edition_create(hs_entry *entry)
 
     if (edition) {
         *edition = (hs_edition){.entry = entry, .references = 1, .disposal = {free_model, free_edition}};
+        TAILQ_INIT(&edition->open_batches);
         entry->references++;
     }
     return edition;

@@ -19,7 +19,7 @@ typedef struct hs_edition {
     hs_served served;
     hs_entry *entry;
     size_t references;
-    LIST_HEAD(, hs_batch) open_batches;
+    TAILQ_HEAD(, hs_batch) open_batches; /* oldest first */
     hs_task disposal;
 } hs_edition;
 

@@ -9,8 +9,13 @@ from http.client import HTTPResponse
 from pathlib import Path
 from typing import Any
 
-from support import Reply, Server
+import numpy as np
+
+from support import Reply, Server, Tensors, binary_request
 from support.process import PATIENCE_SECONDS
+
+ADMIN = {"Authorization": "Bearer admin-key"}
+FOR_EVER = {"n": np.array(2**63 - 1)}  # for zoo.endless
 
 
 def config(folder: Path, **settings: Any) -> list[object]:
@@ -18,6 +23,17 @@ def config(folder: Path, **settings: Any) -> list[object]:
     path = folder / "hotshape.json"
     path.write_text(json.dumps(settings))
     return ["--config", path]
+
+
+def admin_settings(folder: Path, **settings: Any) -> list[object]:
+    (folder / "admins").write_text("admin-key\n")
+    return config(folder, admin_keys_file="admins", **settings)
+
+
+def reload(server: Server) -> None:
+    before = server.log.count("the reload is complete")
+    server.process.send_signal(signal.SIGHUP)
+    server.wait_until(lambda: server.log.count("the reload is complete") > before)
 
 
 def assert_mentions(text: str, *words: str) -> None:
@@ -58,3 +74,35 @@ def begin_post(server: Server, model: str, length: int) -> socket.socket:
     connection.sendall(f"POST /v2/models/{model}/infer HTTP/1.1\r\n{headers}".encode())
     assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
     return connection
+
+
+def send_tensors(
+    server: Server, model: str, inputs: Tensors, over: socket.socket | None = None, **fields: Any
+) -> socket.socket:
+    """Sends a whole request, and leaves its answer to be read."""
+    connection = over or open_socket(server)
+    body, headers = binary_request(inputs, **fields)
+    lines = "".join(
+        f"{name}: {value}\r\n" for name, value in {**headers, "Content-Length": len(body)}.items()
+    )
+    connection.sendall(f"POST /v2/models/{model}/infer HTTP/1.1\r\nHost: test\r\n{lines}\r\n".encode() + body)
+    return connection
+
+
+def waiting(server: Server, model: str) -> float:
+    return server.metric("hotshape_pending_requests", model=model)
+
+
+def worker_ticks(server: Server) -> int:
+    threads = (path.read_text().split() for path in Path(f"/proc/{server.process.pid}/task").glob("*/stat"))
+    return sum(int(fields[13]) for fields in threads if fields[1] == "(hs-worker)")
+
+
+@contextmanager
+def occupied(server: Server) -> Iterator[None]:
+    """Keeps a worker on the model "endless", until its client leaves at the end of the block."""
+    server.wait_until(lambda: waiting(server, "endless") == 0)
+    before = worker_ticks(server)
+    with send_tensors(server, "endless", FOR_EVER):
+        server.wait_until(lambda: waiting(server, "endless") and worker_ticks(server) > before + 2)
+        yield

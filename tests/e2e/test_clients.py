@@ -1,15 +1,34 @@
 """Real clients, unmodified."""
 
+import asyncio
+import csv
 import json
+import os
+import platform
 import subprocess
 
+import kserve
 import numpy as np
 import pytest
 import tritonclient.http as triton
+import tritonclient.http.aio as triton_aio
 from tritonclient.utils import InferenceServerException
 
 from e2e import zoo
-from support import assert_close, assert_outputs_close, json_request, random_inputs, read_outputs, reference
+from e2e.helpers import ADMIN, admin_settings
+from support import (
+    ROOT,
+    Server,
+    assert_close,
+    assert_outputs_close,
+    json_request,
+    random_inputs,
+    read_outputs,
+    reference,
+    save_model,
+)
+
+PERF_ANALYZER = ROOT / "build/tools/perf_analyzer"
 
 
 @pytest.fixture
@@ -79,6 +98,140 @@ def test_triton_sees_the_reason(client):
     sent = [triton_input("x", np.zeros((1, 4), np.float32))]
     with pytest.raises(InferenceServerException, match='did you mean "dense"'):
         client.infer("dence", sent)
+
+
+@pytest.mark.parametrize("coding", ["gzip", "deflate"])
+def test_triton_compresses_both_ways(client, coding):
+    inputs = random_inputs(x=[5, 4])
+    result = client.infer(
+        "dense",
+        [triton_input("x", inputs["x"])],
+        request_compression_algorithm=coding,
+        response_compression_algorithm=coding,
+        timeout=60_000_000,
+        priority=1,
+    )
+    assert_close(result.as_numpy("logits"), reference(zoo.dense(), inputs)["logits"])
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_triton_classification(client, binary):
+    inputs = random_inputs(x=[1, 4])
+    scores = reference(zoo.dense(), inputs)["logits"][0]
+    result = client.infer(
+        "dense",
+        [triton_input("x", inputs["x"])],
+        outputs=[triton.InferRequestedOutput("logits", binary, class_count=2)],
+    )
+    classes = [(each.decode() if binary else each).split(":") for each in result.as_numpy("logits")]
+    assert [int(index) for _, index in classes] == list(np.argsort(-scores)[:2])
+    assert [float(value) for value, _ in classes] == pytest.approx(np.sort(scores)[:0:-1], abs=1e-5)
+
+
+def test_triton_controls_the_repository(dense_file, tmp_path):
+    with (
+        Server(dense_file, *admin_settings(tmp_path)) as server,
+        triton.InferenceServerClient(server.address) as client,
+    ):
+        assert client.get_model_config("dense", "1")["input"][0]["dims"] == [-1, 4]
+        assert client.get_inference_statistics()["model_stats"][0]["name"] == "dense"
+        client.unload_model("dense", ADMIN)
+        assert not client.is_model_ready("dense")
+        client.load_model("dense", ADMIN)
+        assert client.get_model_repository_index() == [{"name": "dense", "version": "1", "state": "READY"}]
+        with pytest.raises(InferenceServerException, match="needs a key"):
+            client.load_model("dense")
+
+
+def test_triton_asyncio(server):
+    async def talk():
+        async with triton_aio.InferenceServerClient(server.address) as client:
+            assert await client.is_server_ready()
+            assert (await client.get_model_config("dense"))["name"] == "dense"
+            assert {
+                "name": "dense",
+                "version": "1",
+                "state": "READY",
+            } in await client.get_model_repository_index()
+            with pytest.raises(InferenceServerException, match="did you mean"):
+                await client.infer("dence", [triton_input("x", requests[0]["x"])])
+            return await asyncio.gather(
+                *(client.infer("dense", [triton_input("x", each["x"])]) for each in requests)
+            )
+
+    requests = [random_inputs(rows, x=[rows, 4]) for rows in range(1, 9)]
+    for inputs, result in zip(requests, asyncio.run(talk()), strict=True):
+        assert_close(result.as_numpy("logits"), reference(zoo.dense(), inputs)["logits"])
+
+
+def with_kserve(server, protocol, request):
+    async def talk():
+        url = f"http://{server.address}"
+        async with kserve.InferenceRESTClient(kserve.RESTConfig(protocol=protocol)) as client:
+            assert await client.is_server_live(url)
+            assert protocol == "v1" or await client.is_server_ready(url)
+            assert await client.is_model_ready(url, "dense")
+            with pytest.raises(Exception, match='did you mean "dense"'):
+                await client.infer(url, request, "dence")
+            return await client.infer(url, request, "dense")
+
+    return asyncio.run(talk())
+
+
+def test_kserve_v1(server):
+    inputs = random_inputs(x=[2, 4])
+    rows = with_kserve(server, "v1", {"instances": inputs["x"].tolist()})["predictions"]
+    assert_close(
+        np.array([row["logits"] for row in rows], np.float32), reference(zoo.dense(), inputs)["logits"]
+    )
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_kserve_v2(server, binary):
+    inputs = random_inputs(x=[2, 4])
+    sent = kserve.InferInput("x", [2, 4], "FP32")
+    sent.set_data_from_numpy(inputs["x"], binary_data=binary)
+    answer = with_kserve(
+        server, "v2", kserve.InferRequest("dense", [sent], parameters={"binary_data_output": binary})
+    )
+    assert_outputs_close(
+        {each.name: each.as_numpy() for each in answer.outputs}, reference(zoo.dense(), inputs)
+    )
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="perf_analyzer is installed only for x86-64")
+@pytest.mark.parametrize(
+    ("settings", "flags"),
+    [
+        ({}, ["--shape", "x:2,4"]),
+        ({"batching": {"dim": "batch"}}, ["-b", "2", "--input-tensor-format", "json", "--async"]),
+    ],
+)
+def test_perf_analyzer(tmp_path, settings, flags):
+    with Server(save_model(zoo.dense(), tmp_path / "m.onnx", settings)) as server:
+        command = [
+            PERF_ANALYZER / "bin/perf_analyzer",
+            "-m",
+            "m",
+            "-u",
+            server.address,
+            "-f",
+            tmp_path / "r.csv",
+        ]
+        env = os.environ | {
+            "LD_LIBRARY_PATH": str(PERF_ANALYZER / "nvidia/cuda_runtime/lib"),
+            "no_proxy": "*",
+        }
+        options = ["--concurrency-range", "4", "--request-count", "200", *flags]
+        said = subprocess.check_output([*command, *options], env=env, text=True, timeout=120)
+        assert (
+            server.metric("hotshape_requests_total")
+            == server.metric("hotshape_requests_total", code="200")
+            >= 200
+        )
+    assert "Successful request count" in said
+    (row,) = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
+    assert float(row["Inferences/Second"]) > 0
 
 
 @pytest.mark.parametrize("header", ["Accept: */*", "Transfer-Encoding: chunked", "Expect: 100-continue"])

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from support import DATATYPES, build_model, node, random_inputs
+from support import DATATYPES, build_model, node, parse_model, random_inputs
 
 F32 = np.float32
 
@@ -57,6 +57,29 @@ def lookup(width: int = 8) -> onnx.ModelProto:
         {"ids": ids, "mask": ids},
         {"embedded": (F32, ["batch", "sequence", width])},
         {**random_inputs(table=[10, width]), "last": np.array([2])},
+    )
+
+
+def attention() -> onnx.ModelProto:
+    """Masked self-attention over what `lookup` embeds, and a masked sum, so that padding changes nothing."""
+    model = parse_model(
+        """g (int64[batch, sequence] ids, int64[batch, sequence] mask) => (float[] mixed, float[] pooled)
+            <int64[1] rows = {1}, float one = {1}, float far = {10000}> {
+            x = Gather(table, ids) m = Cast<to = 1>(mask) row = Unsqueeze(m, rows)
+            hidden = Sub(row, one) bias = Mul(hidden, far)
+            keys = Transpose<perm = [0, 2, 1]>(x) scores = MatMul(x, keys) biased = Add(scores, bias)
+            weights = Softmax(biased) mixed = MatMul(weights, x) pooled = MatMul(row, mixed) }"""
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(random_inputs(t=[10, 8])["t"], "table"))
+    return model
+
+
+def endless() -> onnx.ModelProto:
+    """Loops `n` times."""
+    return parse_model(
+        """g (int64 n) => (float[] y) <float[1] x = {1}, bool go = {1}> {
+            y = Loop(n, go, x) <body = b (int64 i, bool c, float[] v) => (bool d, float[] u) {
+                d = Identity(c) u = Neg(v) }> }"""
     )
 
 

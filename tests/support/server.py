@@ -1,5 +1,6 @@
 """A `hotshape serve` process on loopback, and a plain HTTP client for it."""
 
+import copy
 import http.client
 import json
 import re
@@ -77,7 +78,7 @@ class Server:
         with self._log_path.open("wb") as log:
             self.process = subprocess.Popen(self._command, stdout=log, stderr=log, env=self._env)
         try:
-            self.address = self.wait_for_log(r"listening on (\S+)")[1]
+            self.address = self.wait_for_log(r"listening on ([^\s\"]+)")[1]
             if self._ready:
                 self.wait_for_log("start-up is complete")
         except BaseException:
@@ -115,6 +116,12 @@ class Server:
         match = re.search(pattern, self.log)
         assert match
         return match
+
+    def at(self, address: str) -> Self:
+        """A client for another address."""
+        other = copy.copy(self)
+        other.address = address
+        return other
 
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection(self.address, timeout=PATIENCE_SECONDS)

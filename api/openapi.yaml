@@ -1,0 +1,402 @@
+# The routes of api/route.c. The daemon serves openapi.json, which a test holds to this file and renews.
+openapi: 3.1.0
+info:
+  title: Hotshape
+  version: 0.1.0
+  summary: The Open Inference Protocol (v2) with Triton's extensions, and the v1 API of TensorFlow Serving and KServe.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+security:
+  - {}
+  - key: []
+
+paths:
+  /:
+    get:
+      summary: Whether the server is alive, in KServe's form
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Alive"}
+  /v2:
+    get:
+      summary: The server's name, version and extensions
+      responses:
+        "200": {$ref: "#/components/responses/Server"}
+        default: &error {$ref: "#/components/responses/Error"}
+  /v2/health/live:
+    get:
+      summary: Whether the server is alive
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Live"}
+  /v2/health/ready:
+    get:
+      summary: Whether the models of the start-up are ready, and the server is not stopping
+      security: []
+      responses: &readiness
+        "200": {$ref: "#/components/responses/Ready"}
+        default: *error
+  /v2/models:
+    get: &list
+      summary: The names of the models, ready or not
+      responses:
+        "200": {$ref: "#/components/responses/Names"}
+        default: *error
+  /v2/models/stats:
+    get: &statistics
+      summary: Triton's statistics
+      responses:
+        "200": {$ref: "#/components/responses/Statistics"}
+        default: *error
+
+  /v2/models/{model}:
+    parameters: &model
+      - {$ref: "#/components/parameters/model"}
+    get: &metadata
+      summary: A model's versions, inputs and outputs
+      responses:
+        "200": {$ref: "#/components/responses/Metadata"}
+        default: *error
+  /v2/models/{model}/versions/{version}:
+    parameters: &version
+      - {$ref: "#/components/parameters/model"}
+      - {$ref: "#/components/parameters/version"}
+    get: *metadata
+  /v2/models/{model}/ready:
+    parameters: *model
+    get: &ready
+      summary: Whether a model is ready
+      security: []
+      responses: *readiness
+  /v2/models/{model}/versions/{version}/ready: {parameters: *version, get: *ready}
+  /v2/models/{model}/config:
+    parameters: *model
+    get: &config
+      summary: A model's configuration, in Triton's form
+      responses:
+        "200": {$ref: "#/components/responses/Config"}
+        default: *error
+  /v2/models/{model}/versions/{version}/config: {parameters: *version, get: *config}
+  /v2/models/{model}/stats: {parameters: *model, get: *statistics}
+  /v2/models/{model}/versions/{version}/stats: {parameters: *version, get: *statistics}
+  /v2/models/{model}/variants:
+    parameters: *model
+    get: &variants
+      summary: A model's variants and their use, the shapes that were not listed, and a setting that would list them
+      responses:
+        "200": {$ref: "#/components/responses/Variants"}
+        default: *error
+  /v2/models/{model}/versions/{version}/variants: {parameters: *version, get: *variants}
+  /v2/models/{model}/infer:
+    parameters: *model
+    post: &infer
+      summary: Runs a model
+      parameters:
+        - name: Inference-Header-Content-Length
+          in: header
+          description: The length of the JSON, if binary tensors follow it. With 0, the body is one tensor's bytes.
+          schema: {type: integer, minimum: 0}
+      requestBody: {$ref: "#/components/requestBodies/Inference"}
+      responses:
+        "200": {$ref: "#/components/responses/Inference"}
+        default: *error
+  /v2/models/{model}/versions/{version}/infer: {parameters: *version, post: *infer}
+
+  /v2/repository/index:
+    post:
+      summary: Every version that is served or should be, with its state
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                ready: {type: boolean, description: Only those that are ready.}
+      responses:
+        "200": {$ref: "#/components/responses/Index"}
+        default: *error
+  /v2/repository/models/{model}/load:
+    parameters: *model
+    post:
+      summary: Loads or reloads a model from the repository, and answers once it serves
+      security: &admin [{admin_key: []}]
+      responses: &done
+        "200": {description: It is done.}
+        default: *error
+  /v2/repository/models/{model}/unload:
+    parameters: *model
+    post:
+      summary: Unloads a model
+      security: *admin
+      responses: *done
+
+  /v1/models: {get: *list}
+  /v1/models/{model}:
+    parameters: *model
+    get: &status
+      summary: A model's status, in the forms of both KServe and TensorFlow Serving
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: *error
+  /v1/models/{model}/versions/{version}: {parameters: *version, get: *status}
+  /v1/models/{model}/metadata:
+    parameters: *model
+    get: &signature
+      summary: A model's signature, in TensorFlow Serving's form
+      responses:
+        "200": {$ref: "#/components/responses/Signature"}
+        default: *error
+  /v1/models/{model}/versions/{version}/metadata: {parameters: *version, get: *signature}
+  /v1/models/{model}:predict:
+    parameters: *model
+    post: &predict
+      summary: Runs a model on plain nested arrays
+      requestBody: {$ref: "#/components/requestBodies/Prediction"}
+      responses:
+        "200": {$ref: "#/components/responses/Prediction"}
+        default: *error
+  /v1/models/{model}/versions/{version}:predict: {parameters: *version, post: *predict}
+
+  /metrics:
+    get:
+      summary: Metrics for Prometheus
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            text/plain: {schema: {type: string}}
+        default: *error
+  /openapi.json:
+    get:
+      summary: This document
+      responses:
+        "200":
+          description: OpenAPI 3.1.
+          content:
+            application/json: {schema: {type: object, required: [openapi]}}
+        default: *error
+
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer, description: Needed if the server has a keys_file.}
+    admin_key: {type: http, scheme: bearer, description: From the server's admin_keys_file.}
+
+  parameters:
+    model: {name: model, in: path, required: true, schema: &text {type: string}}
+    version: {name: version, in: path, required: true, schema: {type: string, pattern: "^[1-9][0-9]*$"}}
+
+  schemas:
+    Tensor:
+      type: object
+      required: [name, datatype, shape]
+      properties:
+        name: *text
+        datatype:
+          description: BYTES is only for the answer to a classification.
+          enum: [BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, FP16, BF16, FP32, FP64, BYTES]
+        shape: &shape {type: array, maxItems: 8, items: {type: integer, minimum: -1}}
+        data: {description: "The elements, flat or nested. An answer's are flat."}
+        parameters:
+          type: object
+          properties:
+            binary_data_size: &count {type: integer, minimum: 0}
+
+  requestBodies:
+    Inference:
+      required: true
+      content:
+        application/octet-stream: {}
+        application/json:
+          schema:
+            type: object
+            required: [inputs]
+            properties:
+              id: *text
+              parameters:
+                type: object
+                properties:
+                  binary_data_output: &flag {type: boolean}
+                  timeout: {type: integer, minimum: 0, description: "In microseconds, for waiting and running."}
+              inputs: &tensors {type: array, items: {$ref: "#/components/schemas/Tensor"}}
+              outputs:
+                type: array
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    name: *text
+                    parameters:
+                      type: object
+                      properties: {binary_data: *flag, classification: *count}
+    Prediction:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            oneOf: [{required: [instances]}, {required: [inputs]}]
+            properties:
+              instances: {type: array, minItems: 1, description: "Rows, which are stacked along a new first axis."}
+              inputs: {description: "Whole tensors: bare, by name, or in the model's own structure."}
+
+  responses:
+    Error:
+      description: >-
+        400 the request, 401 its key, 403 switched off, 404 the model or route, 405 the method, 408 sent too slowly,
+        413 too large, 503 not ready, full or stopping, 504 the deadline.
+      content:
+        application/json:
+          schema: {type: object, required: [error], properties: {error: *text}}
+    Alive:
+      description: It is.
+      content:
+        application/json:
+          schema: {type: object, required: [status], properties: {status: {const: alive}}}
+    Live:
+      description: It is.
+      content:
+        application/json:
+          schema: {type: object, required: [live], properties: {live: {const: true}}}
+    Ready:
+      description: It is.
+      content:
+        application/json:
+          schema: {type: object, required: [ready], properties: {ready: {const: true}}}
+    Server:
+      description: The server.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [name, version, extensions]
+            properties: {name: *text, version: *text, extensions: &texts {type: array, items: *text}}
+    Names:
+      description: The models.
+      content:
+        application/json:
+          schema: {type: object, required: [models], properties: {models: *texts}}
+    Metadata:
+      description: The model. A dim of -1 is dynamic.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [name, versions, platform, inputs, outputs]
+            properties: {name: *text, versions: *texts, platform: *text, inputs: *tensors, outputs: *tensors}
+    Config:
+      description: The dims leave the batch out if max_batch_size is not 0.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [name, platform, backend, max_batch_size, input, output, parameters]
+            properties:
+              max_batch_size: *count
+              input: &ports
+                type: array
+                items:
+                  type: object
+                  required: [name, data_type, dims]
+                  properties: {name: *text, data_type: {type: string, pattern: ^TYPE_}, dims: *shape}
+              output: *ports
+              parameters:
+                description: The metadata in the model's file.
+                type: object
+                additionalProperties: {type: object, required: [string_value], properties: {string_value: *text}}
+    Statistics:
+      description: Counts and times since each version was first loaded.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [model_stats]
+            properties:
+              model_stats:
+                type: array
+                items:
+                  type: object
+                  required: [name, version, last_inference, inference_count, execution_count, inference_stats,
+                             batch_stats, memory_usage]
+                  properties:
+                    inference_stats:
+                      type: object
+                      required: [success, fail, queue, compute_input, compute_infer, compute_output]
+                      additionalProperties: {type: object, required: [count, ns], additionalProperties: *count}
+    Variants:
+      description: What "hotshape inspect --json" shows, and what traffic has shown.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [name, version, inputs, outputs, variants, unmatched, suggestion]
+            properties:
+              inputs: *tensors
+              outputs: *tensors
+              variants:
+                type: array
+                items:
+                  type: object
+                  required: [name, listed, uses, nodes]
+                  properties:
+                    name: *text
+                    listed: *flag
+                    uses: *count
+                    nodes: {type: array, items: {type: object, required: [op, delegate]}}
+              unmatched:
+                type: array
+                items:
+                  type: object
+                  required: [shapes, count]
+                  properties: {shapes: {type: object, additionalProperties: *shape}, count: *count}
+              suggestion: {type: [object, "null"], description: Keys for the model's settings.}
+    Inference:
+      description: The outputs, in the order requested or else the model's.
+      content:
+        application/octet-stream: {}
+        application/json:
+          schema:
+            type: object
+            required: [model_name, model_version, parameters, outputs]
+            properties:
+              model_name: *text
+              model_version: *text
+              id: *text
+              parameters: {type: object, required: [variant], properties: {variant: *text}}
+              outputs: *tensors
+    Index:
+      description: The versions.
+      content:
+        application/json:
+          schema:
+            type: array
+            items:
+              type: object
+              required: [name, version, state]
+              properties: {name: *text, version: *text, state: {enum: [LOADING, READY, UNAVAILABLE]}, reason: *text}
+    Status:
+      description: The model is ready.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [name, ready, model_version_status]
+            properties:
+              model_version_status:
+                type: array
+                items:
+                  type: object
+                  required: [version, state, status]
+                  properties: {version: *text, state: {enum: [LOADING, AVAILABLE, END]}}
+    Signature:
+      description: One signature, named serving_default.
+      content:
+        application/json:
+          schema: {type: object, required: [model_spec, metadata]}
+    Prediction:
+      description: Predictions for instances, and outputs for inputs.
+      content:
+        application/json:
+          schema:
+            type: object
+            oneOf: [{required: [predictions]}, {required: [outputs]}]
+            properties:
+              predictions: {type: array}

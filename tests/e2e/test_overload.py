@@ -1,0 +1,218 @@
+"""Deadlines, clients that leave or dawdle, and fairness. A request that never ends holds the only worker."""
+
+import gzip
+import json
+import resource
+import socket
+from contextlib import ExitStack, suppress
+
+import numpy as np
+import pytest
+
+from e2e import zoo
+from e2e.helpers import (
+    FOR_EVER,
+    assert_refused,
+    begin_post,
+    config,
+    occupied,
+    open_socket,
+    read_reply,
+    send_tensors,
+    waiting,
+)
+from support import Server, json_request, random_inputs, save_model
+
+DENSE = "/v2/models/dense/infer"
+SMALL = random_inputs(x=[1, 4])
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """With two threads, the loop runs nothing itself."""
+    save_model(zoo.endless(), tmp_path / "models" / "endless.onnx")
+    for name in ("dense", "other"):
+        save_model(
+            zoo.dense(), tmp_path / "models" / f"{name}.onnx", {"dims": {"batch": [1]}, "unlisted": "compile"}
+        )
+    return lambda **settings: Server(tmp_path / "models", *config(tmp_path, workers=1, threads=2, **settings))
+
+
+# Deadlines
+
+
+def test_a_requests_own_timeout_ends_its_run(serve):
+    with serve() as server:
+        reply = server.post_tensors("endless", FOR_EVER, parameters={"timeout": 50_000})
+        assert_refused(reply, 504, "0.05 s", '"timeout" parameter')
+        assert server.metric("hotshape_request_seconds_sum", model="endless") >= 0.05
+        assert server.post_tensors("dense", SMALL, parameters={"timeout": 0}).status == 200
+
+
+@pytest.mark.parametrize("rows", [1, 20000])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_timeout_fires_while_a_request_waits(serve, rows, compressed):
+    body = json.dumps(json_request(random_inputs(x=[rows, 4]), parameters={"timeout": 50_000})).encode()
+    with serve(request_timeout_seconds=3600) as server, occupied(server):
+        reply = server.post(
+            DENSE, *((gzip.compress(body, 1), {"Content-Encoding": "gzip"}) if compressed else (body,))
+        )
+        assert_refused(reply, 504, '"timeout" parameter')
+        assert waiting(server, "dense") == 0
+
+
+def test_a_timeout_cannot_pass_the_servers(serve):
+    with serve(request_timeout_seconds=0.05) as server:
+        reply = server.post_tensors("endless", FOR_EVER, parameters={"timeout": 2**63 - 1})
+        assert_refused(reply, 504, "request_timeout_seconds")
+
+
+# Clients that leave
+
+
+def test_work_for_a_client_that_has_left_is_dropped(serve):
+    with serve(request_timeout_seconds=3600) as server:
+        with occupied(server):
+            with send_tensors(server, "dense", SMALL):
+                server.wait_until(lambda: waiting(server, "dense") == 1)
+            server.wait_until(lambda: waiting(server, "dense") == 0)
+        assert server.post_tensors("other", SMALL).status == 200
+        assert server.metric("hotshape_compute_seconds_count", model="dense") == 0
+        assert server.metric("hotshape_requests_total", code="499") == 2
+
+
+def test_a_client_that_only_stops_sending_is_answered(serve):
+    with serve() as server:
+        with occupied(server):
+            connection = send_tensors(server, "dense", SMALL)
+            connection.shutdown(socket.SHUT_WR)
+            # The server has looked at it by the time that it has seen a later client leave.
+            with send_tensors(server, "other", SMALL):
+                server.wait_until(lambda: waiting(server, "other") == 1)
+            server.wait_until(lambda: waiting(server, "other") == 0)
+        with connection:
+            assert connection.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 200"
+
+
+@pytest.mark.parametrize("start", ["X-Slow: ", "Content-Length: 99999\r\n\r\n"], ids=["headers", "body"])
+def test_a_slow_sender_is_timed_out(serve, start):
+    def trickle():
+        with suppress(OSError):
+            connection.sendall(b" ")
+        return server.metric("hotshape_slow_connections_total")
+
+    with (
+        serve(transfer_timeout_seconds=0.3, idle_timeout_seconds=3600) as server,
+        open_socket(server) as connection,
+    ):
+        connection.sendall(f"POST {DENSE} HTTP/1.1\r\nHost: t\r\n{start}".encode())
+        server.wait_until(trickle)
+        assert_refused(read_reply(connection), 408, "transfer_timeout_seconds")
+        server.wait_until(lambda: server.metric("hotshape_in_flight_bytes") == 0)
+
+
+def test_a_slow_reader_is_timed_out_and_a_slow_run_is_not(serve):
+    with serve(transfer_timeout_seconds=2, idle_timeout_seconds=3600) as server:
+        with send_tensors(server, "dense", random_inputs(x=[1 << 20, 4])):
+            server.wait_until(lambda: server.metric("hotshape_requests_total", code="200"))
+            with occupied(server):
+                server.wait_until(lambda: server.metric("hotshape_in_flight_bytes") < 1000)
+                with open_socket(server) as silent:
+                    assert silent.recv(1) == b""
+                assert waiting(server, "endless") == 1
+
+
+# Fairness
+
+
+def test_a_full_queue_is_one_models_own(serve):
+    with serve(max_queue=2) as server, ExitStack() as connections:
+        with occupied(server):
+            for _ in range(2):
+                connections.enter_context(send_tensors(server, "endless", FOR_EVER))
+            server.wait_until(lambda: waiting(server, "endless") == 3)
+            assert_refused(server.post_tensors("endless", FOR_EVER), 503, "queue is full")
+            last = connections.enter_context(send_tensors(server, "dense", SMALL))
+            server.wait_until(lambda: waiting(server, "dense") == 1)
+        # It came last, and would never run if it did not go first.
+        assert read_reply(last).status == 200
+
+
+def test_one_model_cannot_hold_all_the_bytes_in_flight(serve):
+    large = random_inputs(x=[2000, 4])
+    with serve(max_bytes_in_flight=100_000) as server, occupied(server), send_tensors(server, "dense", large):
+        server.wait_until(lambda: waiting(server, "dense") == 1)
+        assert_refused(server.post_tensors("dense", large), 503, "half", "max_bytes_in_flight")
+        with send_tensors(server, "other", large):
+            server.wait_until(lambda: waiting(server, "other") == 1)
+
+
+def test_new_shapes_leave_room_in_the_queue_for_known_ones(serve):
+    with serve(max_queue=4) as server, ExitStack() as connections:
+        with occupied(server):
+            for rows in (2, 3, 4):
+                connections.enter_context(send_tensors(server, "dense", random_inputs(x=[rows, 4])))
+            server.wait_until(lambda: waiting(server, "dense") == 3)
+            assert_refused(server.post_tensors("dense", random_inputs(x=[5, 4])), 503, "need compiling")
+            known = connections.enter_context(send_tensors(server, "dense", SMALL))
+            server.wait_until(lambda: waiting(server, "dense") == 4)
+        assert read_reply(known).status == 200
+
+
+def test_new_shapes_do_not_evict_those_in_regular_use(serve):
+    with serve(max_cached_variants=4) as server:
+        for rows in (2, 2, *range(3, 30), 2):
+            server.infer("dense", random_inputs(x=[rows, 4]))
+        assert server.metric("hotshape_compiles_total", model="dense") == 28
+
+
+# Limits
+
+
+def test_inflated_size(serve):
+    body = json.dumps(json_request(SMALL)).encode().ljust(1000)
+    zipped = {"Content-Encoding": "gzip"}
+    with serve(max_inflated_bytes=1000) as server:
+        assert server.post(DENSE, gzip.compress(body), zipped).status == 200
+        assert_refused(
+            server.post(DENSE, gzip.compress(body + b" "), zipped), 413, "1000", "max_inflated_bytes"
+        )
+        assert_refused(server.post(DENSE, gzip.compress(bytes(1 << 20)) * 2000, zipped), 413)
+
+
+def test_rank_and_nesting(serve):
+    with serve(max_rank=1, max_json_depth=5) as server:
+        assert_refused(server.post_tensors("dense", SMALL), 400, "rank 2", "max_rank")
+        one = {"n": np.array(1)}
+        assert server.post_tensors("endless", one, extra=[[[[0]]]]).status == 200
+        assert_refused(server.post_tensors("endless", one, extra=[[[[[0]]]]]), 400, "max_json_depth")
+
+
+def test_the_memory_budget_covers_bodies_and_runs(serve):
+    with serve(max_memory_bytes=8 << 20, max_run_bytes=1 << 30) as server:
+        for rows in (1 << 20, 1 << 18):
+            assert_refused(server.post_tensors("dense", random_inputs(x=[rows, 4])), 503, "max_memory_bytes")
+        assert server.post_tensors("dense", random_inputs(x=[1 << 14, 4])).status == 200
+        server.wait_until(lambda: server.metric("hotshape_memory_used_bytes") < 1 << 20)
+
+
+def test_a_full_server_can_still_be_watched(serve):
+    with serve(max_connections=1, monitor_listen="127.0.0.1:0") as server, begin_post(server, "dense", 1):
+        assert_refused(server.get("/v2"), 503, "max_connections")
+        assert (
+            server.at(server.wait_for_log(r"listening on (\S+) for health")[1]).metric(
+                "hotshape_refused_connections_total"
+            )
+            == 1
+        )
+
+
+def test_10000_open_connections(serve):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with serve() as server, ExitStack() as stack:
+        connections = [stack.enter_context(open_socket(server)) for _ in range(10_000)]
+        for first in range(0, len(connections), 500):
+            for each in connections[first : first + 500]:
+                send_tensors(server, "dense", SMALL, over=each)
+            assert all(read_reply(each).status == 200 for each in connections[first : first + 500])
+        assert server.metric("hotshape_connections") > 10_000
