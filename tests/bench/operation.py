@@ -15,9 +15,9 @@ from statistics import quantiles
 
 from bench.measure import resident_bytes
 from bench.report import progress, table
-from bench.traffic import Flood, probe_liveness, raw_request
+from bench.traffic import Flood, probe_liveness
 from models.catalog import SOURCES, Inputs, image_inputs, obtain, token_inputs
-from support import Server
+from support import Server, raw_request
 
 ADMIN = {"Authorization": "Bearer admin"}
 RELOADS = 200
@@ -39,7 +39,9 @@ def serve_later(model: str) -> Iterator[Server]:
         folder = Path(name)
         shapes = {key: [list(values.shape)] for key, values in inputs_for(model).items()}
         (folder / "admins").write_text("admin")
-        (folder / "settings").write_text(json.dumps({"admin_keys_file": "admins", "models": {"m": {"shapes": shapes}}}))
+        (folder / "settings").write_text(
+            json.dumps({"admin_keys_file": "admins", "models": {"m": {"shapes": shapes}}})
+        )
         with Server(folder, "--config", folder / "settings") as server:
             (folder / "m.onnx").symlink_to(obtain(model))
             # The first load also starts the delegates and the workers' threads.
@@ -65,7 +67,12 @@ def load_row(model: str) -> list[str]:
         control(server, "unload")
         time.sleep(0.1)
         after = resident_bytes(server.process.pid)
-    return [model, f"{size / 1e6:.0f}", *(f"{(each - idle) / size:.2f}x" for each in (peak, loaded)), f"{idle / 1e6:.0f}, {after / 1e6:.0f}"]
+    return [
+        model,
+        f"{size / 1e6:.0f}",
+        *(f"{(each - idle) / size:.2f}x" for each in (peak, loaded)),
+        f"{idle / 1e6:.0f}, {after / 1e6:.0f}",
+    ]
 
 
 def reload_rows(model: str) -> list[list[str]]:
@@ -83,10 +90,20 @@ def reload_rows(model: str) -> list[list[str]]:
                 samples = []
                 for _ in range(50):
                     control(server, "load")
-                    samples.append([server.metric(f"process_{name}") for name in ("resident_memory_bytes", "threads", "open_fds")])
+                    samples.append(
+                        [
+                            server.metric(f"process_{name}")
+                            for name in ("resident_memory_bytes", "threads", "open_fds")
+                        ]
+                    )
                 resident, threads, descriptors = (max(column) for column in zip(*samples, strict=True))
                 answered = server.metric("hotshape_requests_total", code="200")
-                rows.append([f"{first + 1} to {first + 50}", *(f"{each:.0f}" for each in (answered, resident / 1e6, threads, descriptors))])
+                rows.append(
+                    [
+                        f"{first + 1} to {first + 50}",
+                        *(f"{each:.0f}" for each in (answered, resident / 1e6, threads, descriptors)),
+                    ]
+                )
         finally:
             done.set()
         for each in clients:
@@ -104,7 +121,9 @@ def overload_row(model: str) -> list[str]:
         capacity = 100 / (time.perf_counter() - started)
 
         receiver, sender = multiprocessing.Pipe(duplex=False)
-        prober = multiprocessing.get_context("spawn").Process(target=probe_liveness, args=(server.address, OVERLOAD_SECONDS, sender))
+        prober = multiprocessing.get_context("spawn").Process(
+            target=probe_liveness, args=(server.address, OVERLOAD_SECONDS, sender)
+        )
         prober.start()
         sender.close()
         flood = Flood(server, raw_request("m", inputs))
@@ -112,12 +131,25 @@ def overload_row(model: str) -> list[str]:
         percentiles = quantiles(receiver.recv(), n=100)
         prober.join()
         outcomes = ", ".join(f"{status}: {count}" for status, count in sorted(flood.statuses.items()))
-        return [model, f"{capacity:.0f}", f"{reached:.0f}", outcomes, f"{peak_bytes(server) / 1e6:.0f}", f"{percentiles[49]:.1f}, {percentiles[98]:.1f}"]
+        return [
+            model,
+            f"{capacity:.0f}",
+            f"{reached:.0f}",
+            outcomes,
+            f"{peak_bytes(server) / 1e6:.0f}",
+            f"{percentiles[49]:.1f}, {percentiles[98]:.1f}",
+        ]
 
 
 def report(models: Sequence[str]) -> str:
-    loads = table(["Model", "File, MB", "Peak", "Loaded", "Idle before and after, MB"], [load_row(model) for model in SOURCES if model in models])
-    reloads = table(["Reloads", "Answered so far", "Most resident, MB", "Threads", "Descriptors"], reload_rows("mobilenetv2"))
+    loads = table(
+        ["Model", "File, MB", "Peak", "Loaded", "Idle before and after, MB"],
+        [load_row(model) for model in SOURCES if model in models],
+    )
+    reloads = table(
+        ["Reloads", "Answered so far", "Most resident, MB", "Threads", "Descriptors"],
+        reload_rows("mobilenetv2"),
+    )
     overloads = table(
         ["Model", "Carries, /s", "Sent, /s", "Outcomes", "Most resident, MB", "Liveness p50, p99, ms"],
         [overload_row(model) for model in ("resnet18", "minilm") if model in models],

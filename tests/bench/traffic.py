@@ -7,13 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
-from support import Server, Tensors, binary_request
-
-
-def raw_request(model: str, inputs: Tensors) -> bytes:
-    body, headers = binary_request(inputs)
-    lines = "".join(f"{name}: {value}\r\n" for name, value in {**headers, "Content-Length": len(body)}.items())
-    return f"POST /v2/models/{model}/infer HTTP/1.1\r\nHost: bench\r\n{lines}\r\n".encode() + body
+from support import Server
 
 
 @dataclass

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from support import Reply, Server, Tensors, binary_request
+from support import Reply, Server, Tensors, raw_request
 from support.process import PATIENCE_SECONDS
 
 ADMIN = {"Authorization": "Bearer admin-key"}
@@ -81,11 +81,7 @@ def send_tensors(
 ) -> socket.socket:
     """Sends a whole request, and leaves its answer to be read."""
     connection = over or open_socket(server)
-    body, headers = binary_request(inputs, **fields)
-    lines = "".join(
-        f"{name}: {value}\r\n" for name, value in {**headers, "Content-Length": len(body)}.items()
-    )
-    connection.sendall(f"POST /v2/models/{model}/infer HTTP/1.1\r\nHost: test\r\n{lines}\r\n".encode() + body)
+    connection.sendall(raw_request(model, inputs, **fields))
     return connection
 
 

@@ -61,10 +61,8 @@ def test_the_access_log_has_a_file_of_its_own_that_can_be_rotated(dense_file, tm
         reload(server)
         sent = len(server.post("/v1/models/dense:predict", b'{"inputs": [[1, 2, 3, 4]]}').body)
         assert "access:" not in server.log
-    assert (
-        r' access: request_id="q\" \\ ?[0m?" peer="127.0.0.1" method="GET" path="/v2/models/a\"\\%0a\x1b\xff" status=404 '
-        in rotated.read_text()
-    )
+    assert r' access: request_id="q\" \\ ?[0m?" peer="127.0.0.1" method="GET" ' in rotated.read_text()
+    assert r' path="/v2/models/a\"\\%0a\x1b\xff" status=404 ' in rotated.read_text()
     assert re.fullmatch(rf"\S+ access: .* status=200 received=26 sent={sent} ms=[\d.]+\n", path.read_text())
 
 

@@ -112,14 +112,16 @@ def test_a_slow_sender_is_timed_out(serve, start):
 
 
 def test_a_slow_reader_is_timed_out_and_a_slow_run_is_not(serve):
-    with serve(transfer_timeout_seconds=2, idle_timeout_seconds=3600) as server:
-        with send_tensors(server, "dense", random_inputs(x=[1 << 20, 4])):
-            server.wait_until(lambda: server.metric("hotshape_requests_total", code="200"))
-            with occupied(server):
-                server.wait_until(lambda: server.metric("hotshape_in_flight_bytes") < 1000)
-                with open_socket(server) as silent:
-                    assert silent.recv(1) == b""
-                assert waiting(server, "endless") == 1
+    large = random_inputs(x=[1 << 20, 4])
+    with (
+        serve(transfer_timeout_seconds=2, idle_timeout_seconds=3600) as server,
+        send_tensors(server, "dense", large),
+    ):
+        server.wait_until(lambda: server.metric("hotshape_requests_total", code="200"))
+        with occupied(server), open_socket(server) as silent:
+            assert silent.recv(1) == b""
+            server.wait_until(lambda: server.metric("hotshape_in_flight_bytes") < 1000)
+            assert waiting(server, "endless") == 1
 
 
 # Fairness

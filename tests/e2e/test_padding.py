@@ -221,7 +221,8 @@ def test_instances_all_take_a_default_or_none_does(server, order):
 
 def test_arrays_as_defaults(tmp_path):
     model = parse_model(
-        """g (float[n, 2] x, float[n, 2] shift, float[2, 2] mix, bool flip, float[k] extra) => (float[] y, float[] z) {
+        """g (float[n, 2] x, float[n, 2] shift, float[2, 2] mix, bool flip, float[k] extra)
+            => (float[] y, float[] z) {
             a = Add(x, shift) b = MatMul(a, mix) c = Neg(b) y = Where(flip, c, b) z = Neg(extra) }"""
     )
     defaults = {"shift": [0.5, -1], "mix": [1, 2, 3, 4], "flip": True, "extra": [1, 2, 3]}

@@ -4,7 +4,7 @@ from .models import Port, build_model, node, parse_model, save_model
 from .process import BINARY, ROOT, hotshape
 from .reference import assert_close, assert_outputs_close, random_inputs, reference
 from .server import InferError, Reply, Server
-from .wire import DATATYPES, Tensors, binary_request, datatype_of, json_request, read_outputs
+from .wire import DATATYPES, Tensors, binary_request, datatype_of, json_request, raw_request, read_outputs
 
 __all__ = [
     "BINARY",
@@ -25,6 +25,7 @@ __all__ = [
     "node",
     "parse_model",
     "random_inputs",
+    "raw_request",
     "read_outputs",
     "reference",
     "save_model",

@@ -52,6 +52,14 @@ def binary_request(inputs: Tensors, **fields: Any) -> tuple[bytes, dict[str, str
     return header + b"".join(a.tobytes() for a in inputs.values()), {HEADER_LENGTH: str(len(header))}
 
 
+def raw_request(model: str, inputs: Tensors, **fields: Any) -> bytes:
+    """The same as it goes over a socket."""
+    body, headers = binary_request(inputs, **fields)
+    headers |= {"Host": "test", "Content-Length": str(len(body))}
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"POST /v2/models/{model}/infer HTTP/1.1\r\n{lines}\r\n".encode() + body
+
+
 def read_outputs(answer: Mapping[str, Any], binary: bytes) -> list[tuple[str, Array]]:
     """Names and values, in the answer's order."""
     outputs = []
