@@ -73,9 +73,9 @@ def rig(tmp_path_factory):
 def placement(request, rig, tmp_path_factory):
     rig.need(request.param.replace("openvino", "onnxruntime"))
     config = tmp_path_factory.mktemp("settings") / "hotshape.json"
-    config.write_text(
-        json.dumps({"profiles": {"openvino": {"delegate": "onnxruntime", "options": openvino()}}})
-    )
+    profiles = {"openvino": {"delegate": "onnxruntime", "options": openvino()}}
+    # A software Vulkan driver takes seconds over each request, and they wait for each other.
+    config.write_text(json.dumps({"profiles": profiles, "request_timeout_seconds": 600}))
     return "--config", config, "--delegates", request.param
 
 
