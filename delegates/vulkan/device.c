@@ -29,6 +29,22 @@ hs_status hs_vk_check(const hs_delegate_device *device, VkResult result, const c
     }
 }
 
+/* All devices share it, and it is never destroyed: that would unload the drivers, which leave state behind.
+ */
+static VkInstance instance;
+static VkResult instance_result;
+static pthread_once_t instance_once = PTHREAD_ONCE_INIT;
+
+static void create_instance(void)
+{
+    const VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "hotshape",
+                                           .apiVersion = VK_API_VERSION_1_1};
+    const VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                       .pApplicationInfo = &application};
+
+    instance_result = vkCreateInstance(&info, NULL, &instance);
+}
+
 /* Choosing */
 
 /* What the shaders need beyond Vulkan 1.0's guarantees, if the device lacks it. */
@@ -78,7 +94,7 @@ static hs_status choose(hs_delegate_device *device, const char *wanted, hs_error
     uint32_t count = MOST_DEVICES;
     char listing[1024] = "";
 
-    HS_VK_TRY(vkEnumeratePhysicalDevices, device->instance, &count, all);
+    HS_VK_TRY(vkEnumeratePhysicalDevices, instance, &count, all);
     for (uint32_t i = 0; i < count; i++) {
         const size_t used = strlen(listing);
         VkPhysicalDeviceProperties properties;
@@ -183,14 +199,8 @@ static hs_status read_choice(const hs_delegate_device *device, const hs_device_s
 
 hs_status hs_vk_device_start(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err)
 {
-    const VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "hotshape",
-                                           .apiVersion = VK_API_VERSION_1_1};
-    const VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                       .pApplicationInfo = &application};
-    VkInstance instance;
-
-    HS_VK_TRY(vkCreateInstance, &info, NULL, &instance);
-    device->instance = instance;
+    pthread_once(&instance_once, create_instance);
+    HS_TRY(hs_vk_check(device, instance_result, "vkCreateInstance", err));
     HS_TRY(choose(device, device->host->option(setup, "device"), err));
     read_limits(device);
     device->shares_memory = device->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
@@ -206,6 +216,4 @@ void hs_vk_device_stop(hs_delegate_device *device)
         pthread_mutex_destroy(&device->queues[i].lock);
     if (device->handle)
         vkDestroyDevice(device->handle, NULL);
-    if (device->instance)
-        vkDestroyInstance(device->instance, NULL);
 }

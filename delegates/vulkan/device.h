@@ -42,7 +42,6 @@ typedef struct hs_vk_queue {
 struct hs_delegate_device {
     const hs_host *host;
     void (*log)(bool is_warning, const char *format, ...) __attribute__((format(printf, 2, 3))); /* or NULL */
-    VkInstance instance;
     VkPhysicalDevice physical;
     VkDevice handle;
     VkPhysicalDeviceProperties properties;
