@@ -143,7 +143,6 @@ hs_status hs_vk_compile(hs_delegate_model *model, const hs_region *region, hs_de
 {
     hs_delegate_program *program = malloc(sizeof *program);
 
-    (void)out_needs;
     if (!program)
         return hs_vk_out_of_memory(hs_vk_model_device(model), err);
     *program = (hs_delegate_program){model, .input_count = region->input_count,
@@ -151,6 +150,9 @@ hs_status hs_vk_compile(hs_delegate_model *model, const hs_region *region, hs_de
 
     const hs_status status = build(program, region, err);
 
+    /* What the driver holds for it cannot be known. */
+    out_needs->held_bytes = (size_t)program->tensor_count * sizeof *program->tensors +
+                            (size_t)program->dispatch_count * sizeof *program->dispatches;
     if (status == HS_OK)
         *out = program;
     else

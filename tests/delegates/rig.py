@@ -42,7 +42,13 @@ def vulkan_validated() -> Iterator[dict[str, str]]:
     with TemporaryDirectory() as folder:
         log = Path(folder, "layers.log")
         Path(folder, "vk_layer_settings.txt").write_text(LAYER_SETTINGS.format(log=log))
-        yield {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation", "VK_LAYER_SETTINGS_PATH": folder}
+        # The layers leak some records of their own. They report any Vulkan object that the server leaks.
+        Path(folder, "leaks").write_text("leak:libVkLayer_khronos_validation.so\n")
+        yield {
+            "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+            "VK_LAYER_SETTINGS_PATH": folder,
+            "LSAN_OPTIONS": f"suppressions={folder}/leaks:print_suppressions=0",
+        }
         text = log.read_text()
     assert re.search(r"Layer Active.*Current Enables:[^\n]*SYNCHRONIZATION_VALIDATION", text, re.DOTALL), text
     assert not re.search("Validation (Error|Warning|Performance)", text), text

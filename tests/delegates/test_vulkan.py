@@ -13,7 +13,9 @@ import pytest
 
 from conformance.graph import Graph
 from conformance.graphs.layers import conv, linear
+from delegates.rig import failed_runs, vulkan_validated
 from support import (
+    BINARY,
     InferError,
     Server,
     assert_close,
@@ -24,13 +26,10 @@ from support import (
     save_model,
 )
 
-LAYER_SETTINGS = """
-khronos_validation.enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
-khronos_validation.syncval_shader_accesses_heuristic = true
-khronos_validation.report_flags = error,warn,perf,info
-khronos_validation.debug_action = VK_DBG_LAYER_ACTION_LOG_MSG
-khronos_validation.log_filename = {log}
-"""
+pytestmark = pytest.mark.skipif(
+    not (BINARY.parent / "delegates" / "vulkan.so").exists(), reason="this build has no vulkan delegate"
+)
+
 # Between them, these take every path on any one device.
 PROFILES = {
     "mapped": {"delegate": "vulkan", "options": {"memory": "mapped", "operands": "texels"}},
@@ -47,20 +46,13 @@ def write_config(folder, **settings):
 
 @contextmanager
 def validated(folder, profile, **settings):
-    """Serves FOLDER/models. The log is read after the exit, when the layers report what has leaked."""
-    log = folder / "layers.log"
-    (folder / "vk_layer_settings.txt").write_text(LAYER_SETTINGS.format(log=log))
-    env = {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation", "VK_LAYER_SETTINGS_PATH": str(folder)}
+    """Serves FOLDER/models."""
     config = write_config(folder, **settings)
-    with Server(folder / "models", "--config", config, "--delegates", profile, env=env) as server:
+    with (
+        vulkan_validated() as env,
+        Server(folder / "models", "--config", config, "--delegates", profile, env=env) as server,
+    ):
         yield server
-    text = log.read_text()
-    assert re.search(r"Layer Active.*Current Enables:[^\n]*SYNCHRONIZATION_VALIDATION", text, re.DOTALL), text
-    assert not re.search("Validation (Error|Warning|Performance)", text), text
-
-
-def failed_runs(server):
-    return server.metric("hotshape_fallbacks_total", kind="failed_run")
 
 
 def answers_on_device(folder, graph, profile="staged"):
