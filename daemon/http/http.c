@@ -155,6 +155,14 @@ static hs_status start_front(hs_front *front, hs_error *err)
     return HS_OK;
 }
 
+static bool shares_port(const hs_addresses *all, const hs_address *address)
+{
+    for (const hs_address *other = all->at; other < all->at + all->count; other++)
+        if (other != address && other->port && address->port && strcmp(other->port, address->port) == 0)
+            return true;
+    return false;
+}
+
 static hs_status listen_on(hs_http *http, const hs_address *address, hs_front_kind kind, hs_error *err)
 {
     static const char *const remarks[HS_FRONT_COUNT] = {"", " with TLS", " for health and metrics"};
@@ -163,7 +171,10 @@ static hs_status listen_on(hs_http *http, const hs_address *address, hs_front_ki
 
     if (!front->daemon)
         HS_TRY(start_front(front, err));
-    *listener = (hs_listener){address, remarks[kind], hs_connection_accept, front};
+    *listener = (hs_listener){
+        address, remarks[kind], hs_connection_accept, front,
+        shares_port(kind == HS_MONITOR_FRONT ? &http->config->monitor_listen : &http->config->listen,
+                    address)};
     HS_TRY(hs_listener_open(listener, http->loop, err));
     http->listener_count++;
     return HS_OK;

@@ -16,7 +16,8 @@ enum {
     SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
 };
 
-static hs_status listen_at(const struct sockaddr *address, socklen_t length, int *out, hs_error *err)
+static hs_status listen_at(const struct sockaddr *address, socklen_t length, bool is_only_ipv6, int *out,
+                           hs_error *err)
 {
     int fd = socket(address->sa_family, SOCKET_TYPE, 0);
 
@@ -24,6 +25,8 @@ static hs_status listen_at(const struct sockaddr *address, socklen_t length, int
         return hs_fail_errno(err);
     /* A restart must not have to wait for the old connections to time out. */
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (is_only_ipv6 && address->sa_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
     if (bind(fd, address, length) != 0 || listen(fd, SOMAXCONN) != 0) {
         hs_status status = hs_fail_errno(err);
 
@@ -34,7 +37,7 @@ static hs_status listen_at(const struct sockaddr *address, socklen_t length, int
     return HS_OK;
 }
 
-static hs_status listen_tcp(const hs_address *address, int *out, hs_error *err)
+static hs_status listen_tcp(const hs_address *address, bool shares_port, int *out, hs_error *err)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found;
@@ -49,7 +52,7 @@ static hs_status listen_tcp(const hs_address *address, int *out, hs_error *err)
     while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
 
-    hs_status status = listen_at(chosen->ai_addr, chosen->ai_addrlen, out, err);
+    hs_status status = listen_at(chosen->ai_addr, chosen->ai_addrlen, shares_port, out, err);
 
     freeaddrinfo(found);
     return status;
@@ -82,7 +85,7 @@ static hs_status listen_unix(const char *path, int *out, hs_error *err)
     snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
     if (is_stale(&address))
         unlink(path);
-    return listen_at((const struct sockaddr *)&address, sizeof address, out, err);
+    return listen_at((const struct sockaddr *)&address, sizeof address, false, out, err);
 }
 
 static void announce(const hs_listener *listener)
@@ -150,7 +153,7 @@ hs_status hs_listener_open(hs_listener *listener, uv_loop_t *loop, hs_error *err
 {
     const hs_address *address = listener->address;
     hs_status status = address->unix_path ? listen_unix(address->unix_path, &listener->fd, err)
-                                          : listen_tcp(address, &listener->fd, err);
+                                          : listen_tcp(address, listener->shares_port, &listener->fd, err);
 
     if (status != HS_OK)
         return hs_error_prefix(err, "cannot listen on %s", address->text);

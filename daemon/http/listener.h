@@ -18,13 +18,14 @@ typedef struct hs_listener {
     const char *remark; /* follows the address in the log */
     hs_accept_callback *on_accept;
     void *context;
+    bool shares_port; /* with another, so that [::] must leave IPv4 alone */
 
     int fd;
     uv_poll_t poll;
     uv_timer_t retry;
 } hs_listener;
 
-/* The first four fields must be set. Logs the address, with the port that the system chose for port 0. */
+/* The first five fields must be set. Logs the address, with the port that the system chose for port 0. */
 hs_status hs_listener_open(hs_listener *listener, uv_loop_t *loop, hs_error *err);
 /* Hands on the connections that are already waiting, since their clients believe they were accepted. A
  * second call does nothing. */

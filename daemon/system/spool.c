@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,6 +96,20 @@ static void *drain(void *context)
     return NULL;
 }
 
+/* It outlives the handlers of signals, so it must take none. */
+static int start_thread(hs_spool *spool)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    const int fault = pthread_create(&spool->thread, NULL, drain, spool);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return fault;
+}
+
 hs_status hs_spool_open(int fd, hs_spool **out, hs_error *err)
 {
     hs_spool *spool = calloc(1, sizeof *spool);
@@ -104,7 +119,7 @@ hs_status hs_spool_open(int fd, hs_spool **out, hs_error *err)
     spool->fd = fd;
     pthread_mutex_init(&spool->lock, NULL);
     pthread_cond_init(&spool->changed, NULL);
-    errno = pthread_create(&spool->thread, NULL, drain, spool);
+    errno = start_thread(spool);
     if (errno != 0) {
         hs_error_set(err, HS_NO_MEMORY, "cannot start the log's thread: %m");
         free_spool(spool);

@@ -127,3 +127,9 @@ def test_defaults_follow_the_affinity(dense_file):
             assert "workers 1, threads per worker 1" in server.log
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_repeated_signals_do_not_spoil_the_exit_status(dense_file):
+    with Server(dense_file) as server:
+        while server.process.poll() is None:
+            server.process.send_signal(signal.SIGTERM)
