@@ -59,23 +59,28 @@ static hs_status infer(const struct probe *probe, hs_shape *outputs)
 
 /* Comparing */
 
-/* The greatest difference, as a part of the greatest magnitude that is expected. */
+/* The root mean square, as a part of the greatest magnitude that is expected. The peaks of rounding noise are
+ * a few times that. A higher peak counts instead, so that a few wrong elements cannot hide among many right
+ * ones. */
 static double difference(const hs_tensor *expected, const hs_tensor *found)
 {
-    double greatest = 0, magnitude = 0;
+    const size_t count = hs_shape_count(&expected->shape);
+    const double highest_crest = 5;
+    double peak = 0, squares = 0, magnitude = 0;
 
-    for (size_t i = 0, count = hs_shape_count(&expected->shape); i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const double a = hs_load_real(expected->dtype, expected->data, i),
                      b = hs_load_real(found->dtype, found->data, i);
 
         if (isfinite(a) && isfinite(b)) {
-            greatest = fmax(greatest, fabs(a - b));
+            peak = fmax(peak, fabs(a - b));
+            squares += (a - b) * (a - b);
             magnitude = fmax(magnitude, fabs(a));
         } else if (a != b && !(isnan(a) && isnan(b))) {
             return INFINITY;
         }
     }
-    return greatest > 0 ? greatest / magnitude : 0;
+    return peak > 0 ? fmax(sqrt(squares / (double)count), peak / highest_crest) / magnitude : 0;
 }
 
 static hs_status compare(const struct probe *probe, const struct sample *sample, const hs_variant *variant)

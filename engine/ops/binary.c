@@ -126,15 +126,18 @@ void hs_binary_store(hs_binary kind, const hs_tensor *x, size_t x_at, const hs_t
 {
     const hs_dtype dtype = x->dtype;
 
-    if (hs_dtype_is_float(dtype))
-        hs_store_real(
-            out->dtype, out->data, at,
-            apply_to_reals(kind, hs_load_real(dtype, x->data, x_at), hs_load_real(dtype, y->data, y_at)));
-    else
+    if (hs_dtype_is_float(dtype)) {
+        const double result =
+            apply_to_reals(kind, hs_load_real(dtype, x->data, x_at), hs_load_real(dtype, y->data, y_at));
+
+        /* A 16-bit float is computed in FP32, as PyTorch does it, and so is rounded twice. */
+        hs_store_real(out->dtype, out->data, at, dtype == HS_F64 ? result : (float)result);
+    } else {
         hs_store_int(out->dtype, out->data, at,
                      (int64_t)apply_to_integers(kind, hs_dtype_is_signed(dtype),
                                                 (uint64_t)hs_load_int(dtype, x->data, x_at),
                                                 (uint64_t)hs_load_int(dtype, y->data, y_at)));
+    }
 }
 
 static void binary_range(const void *context, size_t begin, size_t end, int thread)

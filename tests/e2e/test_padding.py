@@ -143,6 +143,16 @@ def test_the_difference_is_the_one_measured(tmp_path):
     assert "of 0.25 " in refusal(tmp_path, model, PAD_T)
 
 
+def test_one_wrong_element_does_not_hide_among_many(tmp_path):
+    """The size, 3 or 4, follows 40,000 ones. Their root mean square difference is within the tolerance."""
+    model = parse_model(
+        """g (float[t] x) => (float[] y) <int64[1] many = {40000}> {
+            ones = ConstantOfShape<value = float[1] {1}>(many) s = Shape(x) size = Cast<to = 1>(s)
+            y = Concat<axis = 0>(ones, size) }"""
+    )
+    assert "of 0.0667 " in refusal(tmp_path, model, PAD_T | {"probe": {"tolerance": 0.02}})
+
+
 def test_the_right_padding_value_passes(tmp_path):
     model, inputs = over_t("y = ReduceProd<axes = [0]>(x)"), random_inputs(x=[5, 4])
     settings = PAD_T | {"pad": {"dims": ["t"], "values": {"x": 1}}}

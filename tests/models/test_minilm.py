@@ -9,7 +9,7 @@ import pytest
 
 from models.catalog import token_inputs
 from models.minilm import EXACT, ROUNDED, published
-from support import Server, assert_close, assert_outputs_close, reference
+from support import Server, assert_close, assert_outputs_close, hotshape, reference
 
 REQUESTS = [token_inputs(batch, tokens) for batch, tokens in [(1, 1), (1, 16), (1, 128), (3, 37)]]
 
@@ -37,6 +37,17 @@ def test_rounding_costs_little_more_than_in_onnx_runtime(serve, form):
 
     assert ours.dtype == theirs.dtype
     assert np.linalg.norm(ours - exact) <= 1.5 * np.linalg.norm(theirs - exact)
+
+
+def test_the_quantised_form_is_padded_only_with_a_wider_tolerance(tmp_path):
+    settings = {
+        "dims": {"batch_size": [1, 4], "sequence_length": [16, 128]},
+        "pad": {"dims": ["sequence_length"]},
+    }
+    (tmp_path / "m.onnx").symlink_to(published("model_quantized"))
+    for probe, status in [({}, 1), ({"tolerance": 0.02}, 0)]:
+        (tmp_path / "m.json").write_text(json.dumps(settings | {"probe": probe}))
+        hotshape("check", tmp_path, status=status)
 
 
 def test_a_few_listed_lengths_serve_every_length(tmp_path):
