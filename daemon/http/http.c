@@ -243,16 +243,16 @@ static void close_listeners(hs_http *http, int count)
         hs_listener_close(&http->listeners[i]);
 }
 
-void hs_http_stop_listening(hs_http *http)
+void hs_http_begin_drain(hs_http *http)
 {
     close_listeners(http, http->config->listen.count);
-}
-
-void hs_http_drain(hs_http *http)
-{
     /* Requests that have arrived but have not been read still count as accepted. */
     run(http);
     http->draining = true;
+}
+
+void hs_http_finish_drain(hs_http *http)
+{
     hs_http_run_soon(http);
     uv_run(http->loop, UV_RUN_DEFAULT);
 }

@@ -55,11 +55,11 @@ typedef struct hs_http_load {
 
 hs_http_load hs_http_measure(const hs_http *http);
 
-/* Closes all listeners but those for monitoring. */
-void hs_http_stop_listening(hs_http *http);
+/* Closes all listeners but those for monitoring. Every later request is `during_drain`. */
+void hs_http_begin_drain(hs_http *http);
 /* Runs the loop until every request that has begun is answered and sent, or something calls uv_stop. Idle
  * connections are not waited for. */
-void hs_http_drain(hs_http *http);
+void hs_http_finish_drain(hs_http *http);
 /* Exchanges that are still kept get 503. */
 void hs_http_stop(hs_http *http);
 /* Once the loop has run since the stop, and every body is freed. It accepts NULL. */

@@ -109,6 +109,7 @@ static void on_out_of_patience(uv_timer_t *patience)
 
 static void drain(struct server *server)
 {
+    hs_http_begin_drain(server->service.http);
     hs_log(HS_LOG_INFO, "stopping");
     hs_notify("STOPPING=1");
     server->stage = DRAINING;
@@ -116,7 +117,7 @@ static void drain(struct server *server)
     uv_timer_init(&server->loop, &server->patience);
     uv_timer_start(&server->patience, on_out_of_patience,
                    (uint64_t)(server->config->stop_timeout_seconds * 1000), 0);
-    hs_http_drain(server->service.http);
+    hs_http_finish_drain(server->service.http);
     uv_close((uv_handle_t *)&server->patience, NULL);
 }
 
@@ -144,7 +145,6 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
                          err));
     HS_TRY(hs_updater_start(&service->updater, &server->loop, sources, err));
     uv_run(&server->loop, UV_RUN_DEFAULT);
-    hs_http_stop_listening(service->http);
     drain(server);
     if (server->load_failed)
         return hs_fail(err, HS_INVALID, "not serving, because a model that was asked for failed to load");
