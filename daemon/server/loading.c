@@ -7,8 +7,9 @@
 struct handed_run {
     hs_task task;
     hs_variant *variant;
-    const hs_run_args *args;
+    hs_run_args args;
     hs_error *err;
+    uint64_t handed_ns;
     hs_status status;
 };
 
@@ -16,7 +17,10 @@ static void run_on_worker(hs_task *task, hs_worker *worker)
 {
     struct handed_run *run = HS_CONTAINER_OF(task, struct handed_run, task);
 
-    run->status = hs_run(worker, run->variant, run->args, run->err);
+    /* The wait for a worker is no fault of the model's. */
+    if (run->args.deadline_ns)
+        run->args.deadline_ns += hs_now_ns() - run->handed_ns;
+    run->status = hs_run(worker, run->variant, &run->args, run->err);
 }
 
 /* Running here would give this thread an OpenMP team, and even an idle team slows the workers' down. Each run
@@ -24,7 +28,7 @@ static void run_on_worker(hs_task *task, hs_worker *worker)
 static hs_status hand_over(void *context, hs_variant *variant, const hs_run_args *args, hs_error *err)
 {
     hs_loading *loading = context;
-    struct handed_run run = {{run_on_worker}, variant, args, err};
+    struct handed_run run = {{run_on_worker}, variant, *args, err, hs_now_ns()};
 
     hs_thread_pool_run(loading->repository->pools->workers, &loading->warming, &run.task);
     return run.status;

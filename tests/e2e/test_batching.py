@@ -7,6 +7,7 @@ import pytest
 
 from e2e import zoo
 from e2e.helpers import assert_mentions, assert_refused, config, occupied, read_reply, send_tensors, waiting
+from e2e.zoo import tokens
 from support import (
     Server,
     assert_close,
@@ -62,18 +63,13 @@ def variants(replies):
     return [reply.json()["parameters"]["variant"].split(",")[0] for reply in replies]
 
 
-def tokens(seed, batch, length):
-    ids = np.random.default_rng(seed).integers(1, 10, (batch, length))
-    return {"ids": ids, "mask": np.ones_like(ids)}
-
-
 def assert_all_right(model, requests, replies):
     for inputs, reply in zip(requests, replies, strict=True):
         assert_outputs_close(dict(reply.outputs), reference(model, inputs))
 
 
 def test_each_caller_gets_its_own_rows_id_and_outputs(server):
-    requests = [tokens(1, 1, 3), tokens(2, 2, 4), tokens(3, 1, 1), tokens(4, 1, 2)]
+    requests = [tokens(1, 3, seed=1), tokens(2, 4, seed=2), tokens(1, 1, seed=3), tokens(1, 2, seed=4)]
     wanted = [["pooled"], ["mixed", "pooled"], ["pooled", "mixed"], ["mixed"]]
     fields = [
         {"id": f"r{i}", "outputs": [{"name": name} for name in names]} for i, names in enumerate(wanted)
@@ -89,7 +85,7 @@ def test_each_caller_gets_its_own_rows_id_and_outputs(server):
 
 
 def test_only_those_that_agree_after_padding_are_joined(server):
-    requests = [tokens(1, 1, 3), tokens(2, 1, 7), tokens(3, 1, 4), tokens(4, 1, 5)]
+    requests = [tokens(1, 3, seed=1), tokens(1, 7, seed=2), tokens(1, 4, seed=3), tokens(1, 5, seed=4)]
     replies = together(server, "text", requests)
     assert variants(replies) == ["ids=4x4", "ids=4x8"] * 2
     assert_all_right(zoo.attention(), requests, replies)
@@ -103,7 +99,11 @@ def test_a_batch_stops_at_its_size_and_compiles_what_is_not_listed(server):
 
 
 def test_one_bad_request_fails_alone(server):
-    requests = [tokens(1, 1, 3), tokens(2, 1, 3) | {"ids": np.array([[1, 99, 1]])}, tokens(3, 2, 4)]
+    requests = [
+        tokens(1, 3, seed=1),
+        tokens(1, 3, seed=2) | {"ids": np.array([[1, 99, 1]])},
+        tokens(2, 4, seed=3),
+    ]
     first, bad, last = together(server, "text", requests)
     assert_refused(bad, 400, "99")
     assert_all_right(zoo.attention(), requests[::2], [first, last])
@@ -147,7 +147,7 @@ def test_a_client_that_leaves_is_taken_out_of_its_batch(server):
 
 
 def test_many_clients_at_once(server):
-    requests = [tokens(i, 1 + i % 3, 1 + i % 8) for i in range(24)]
+    requests = [tokens(1 + i % 3, 1 + i % 8, seed=i) for i in range(24)]
     expected = [reference(zoo.attention(), inputs) for inputs in requests]
     with ThreadPoolExecutor(12) as pool:
         for i, answer in enumerate(pool.map(lambda i: server.infer("text", requests[i % 24]), range(240))):

@@ -198,8 +198,14 @@ def test_a_files_own_metadata_is_in_the_parameters(extras):
         "empty": {"string_value": ""},
     }
     getters = extras.get("/v2/models/getter/config").json()["parameters"]
+    assert getters.pop("get_name") == {"string_value": 'a "b"'}
     assert {key: json.loads(each["string_value"]) for key, each in getters.items()} == {
-        "limits": [4, 0.5, "text"]
+        "limits": [4, 0.5, "text"],
+        "get_names": ['a "b"', "c"],
+        "use_cache": True,
+        "get_scale": 1 / 3,
+        "get_means": [0.1, -2],
+        "get_table": "INT64[300]",
     }
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from e2e import zoo
 from e2e.helpers import assert_mentions, assert_refused
+from e2e.zoo import tokens
 from support import (
     Server,
     assert_close,
@@ -28,11 +29,6 @@ def over_t(body, output="float[] y"):
 
 
 MEAN = over_t("y = ReduceMean<axes = [0]>(x)")
-
-
-def tokens(batch, length):
-    ids = np.random.default_rng(length).integers(1, 10, (batch, length))
-    return {"ids": ids, "mask": np.ones_like(ids)}
 
 
 @pytest.fixture(scope="module")

@@ -2,20 +2,16 @@
 
 import json
 
-import numpy as np
 import pytest
 
 from e2e import zoo
 from e2e.helpers import reload
+from e2e.zoo import tokens
 from support import Server, hotshape, parse_model, random_inputs, save_model
 
 
 def report(server):
     return server.get("/v2/models/m/variants").json()
-
-
-def tokens(batch, length):
-    return dict.fromkeys(["ids", "mask"], np.ones((batch, length), np.int64))
 
 
 def test_it_shows_what_inspect_does_and_the_uses(tmp_path):

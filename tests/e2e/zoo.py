@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from support import DATATYPES, build_model, node, parse_model, random_inputs
+from support import DATATYPES, Tensors, build_model, node, parse_model, random_inputs
 
 F32 = np.float32
 
@@ -58,6 +58,12 @@ def lookup(width: int = 8) -> onnx.ModelProto:
         {"embedded": (F32, ["batch", "sequence", width])},
         {**random_inputs(table=[10, width]), "last": np.array([2])},
     )
+
+
+def tokens(batch: int, length: int, seed: int = 0) -> Tensors:
+    """For `lookup` and `attention`."""
+    ids = np.random.default_rng(seed).integers(1, 10, (batch, length))
+    return {"ids": ids, "mask": np.ones_like(ids)}
 
 
 def attention() -> onnx.ModelProto:

@@ -187,6 +187,7 @@ START_TEST(a_damaged_program_gives_an_error_or_runs)
         {"inline_constants/model.pte", "forward"},
         {"_trees/model.pte", "keywords"},
         {"_compact_trees/model.pte", "forward"},
+        {"_getter/model.pte", "forward"},
         {"external/model.pte", "forward", "external/_default_external_constant.ptd"},
     };
     const int rounds = 200;
