@@ -1,4 +1,4 @@
-"""Real models give the engine's answers on accelerators, in several variants and under concurrent requests."""
+"""Real models give the engine's answers on accelerators, in several variants and with requests at once."""
 
 import json
 import re

@@ -49,14 +49,14 @@ START_TEST(damage_is_located)
 static hs_status import_open_file(const void *file, hs_pool *names, hs_store *store, hs_imported *out,
                                   hs_error *err)
 {
-    return hs_import_onnx(HS_DEMO_MODEL, file, names, store, out, err);
+    return hs_import_onnx(file, names, store, out, err);
 }
 
 /* Whether it loaded and ran. */
 static bool survives(const uint8_t *data, size_t size)
 {
     const hs_model_options options = hs_test_options(1);
-    hs_file file = {memfd_create("model", 0), size};
+    hs_file file = {memfd_create("model", 0), size, .path = HS_DEMO_MODEL};
     hs_model *model = NULL;
     hs_variant *variant = NULL;
     hs_error err;
