@@ -85,5 +85,8 @@ void hs_tile(const hs_tensor *to, const hs_tensor *pattern)
 
         hs_tile(&row, &part);
     }
-    repeat(to->data, bytes / rows * period, bytes);
+
+    const hs_tensor first = hs_tensor_row(to, 0);
+
+    repeat(to->data, period * hs_tensor_bytes(&first), bytes);
 }

@@ -189,17 +189,16 @@ static json_t *suggest(struct suggestion *s, const hs_tally *unmatched)
 json_t *hs_suggest_listing(const hs_served *served, const hs_tally *unmatched)
 {
     const hs_signature *signature = served->face.signature;
-    struct suggestion s = {
-        served,
-        signature,
-        {.most = SIZE_MAX},
-        .shapes = calloc((size_t)signature->input_count + 1, sizeof(hs_shape)),
-        .outputs = calloc((size_t)signature->output_count + 1, sizeof(hs_shape)),
-    };
-    json_t *setting = s.shapes && s.outputs ? suggest(&s, unmatched) : NULL;
+    hs_shape *scratch =
+        calloc((size_t)signature->input_count + (size_t)signature->output_count + 1, sizeof *scratch);
+
+    if (!scratch)
+        return NULL;
+
+    struct suggestion s = {served, signature, {.most = SIZE_MAX}, scratch, scratch + signature->input_count};
+    json_t *setting = suggest(&s, unmatched);
 
     hs_tally_free(&s.rows);
-    free(s.shapes);
-    free(s.outputs);
+    free(scratch);
     return setting;
 }

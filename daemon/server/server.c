@@ -78,8 +78,9 @@ static void unwatch_signals(struct server *server)
     for (size_t i = 0; i < HS_COUNT_OF(handled_signals); i++)
         sigaddset(&held, handled_signals[i]);
     pthread_sigmask(SIG_BLOCK, &held, NULL);
-    for (size_t i = 0; i < server->signal_count; i++) {
-        uv_close((uv_handle_t *)&server->signals[i], NULL);
+    for (size_t i = 0; i < HS_COUNT_OF(handled_signals); i++) {
+        if (i < server->signal_count)
+            uv_close((uv_handle_t *)&server->signals[i], NULL);
         signal(handled_signals[i], SIG_IGN); /* a delegate's threads may not have blocked it */
     }
 }

@@ -101,7 +101,9 @@ static hs_reply about_model(const struct call *call)
     hs_error err;
     const bool is_ready = find_ready(call, &entry, &err) == HS_OK;
 
-    if (entry && call->route.action == HS_MODEL_STATUS)
+    if (!entry)
+        return hs_reply_error(&err);
+    if (call->route.action == HS_MODEL_STATUS)
         return hs_query_status(repository, &call->route, is_ready ? NULL : &err);
     if (!is_ready)
         return hs_reply_error(&err);

@@ -48,6 +48,7 @@ static hs_tally_row *make_room(hs_tally *tally)
     for (size_t i = 1; i < tally->count; i++)
         if (tally->rows[i].rank < least->rank)
             least = &tally->rows[i];
+    free(least->key);
     return least;
 }
 
@@ -60,7 +61,6 @@ static hs_tally_row *insert(hs_tally *tally, const void *key, size_t key_bytes, 
         free(copy);
         return NULL;
     }
-    free(row->key);
     *row = (hs_tally_row){hash_key(key, key_bytes), 0, row->rank, key_bytes, memcpy(copy, key, key_bytes)};
     return row;
 }
@@ -87,16 +87,19 @@ static int by_falling_count(const void *a, const void *b)
 
 hs_status hs_tally_copy_sorted(const hs_tally *tally, hs_tally *out, hs_error *err)
 {
-    *out = (hs_tally){.most = tally->most};
-    for (size_t i = 0; i < tally->count; i++) {
-        hs_tally_row *row = insert(out, tally->rows[i].key, tally->rows[i].key_bytes, 0);
+    *out = (hs_tally){tally->most, 0, calloc(tally->count + 1, sizeof *out->rows)};
+    for (size_t i = 0; out->rows && i < tally->count; i++) {
+        hs_tally_row row = tally->rows[i];
 
-        if (!row)
+        row.key = malloc(row.key_bytes + 1);
+        if (!row.key)
             return hs_out_of_memory(err);
-        row->count = tally->rows[i].count;
+        memcpy(row.key, tally->rows[i].key, row.key_bytes);
+        out->rows[out->count++] = row;
     }
-    if (out->count > 0)
-        qsort(out->rows, out->count, sizeof *out->rows, by_falling_count);
+    if (!out->rows)
+        return hs_out_of_memory(err);
+    qsort(out->rows, out->count, sizeof *out->rows, by_falling_count);
     return HS_OK;
 }
 
