@@ -25,7 +25,7 @@ class Flood:
             reader, writer = self.idle.pop() if self.idle else await asyncio.open_connection(host, int(port))
             writer.write(self.request)
             head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
-            await reader.readexactly(int(head.split("content-length:")[1].split()[0]))
+            await reader.readexactly(int(head.split("\ncontent-length:")[1].split()[0]))
         except (OSError, asyncio.IncompleteReadError):
             self.statuses["lost"] += 1
             return
