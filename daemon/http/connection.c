@@ -5,6 +5,11 @@
 
 #include "daemon/http/state.h"
 
+enum {
+    READERS_PER_TURN = 8,
+    SHORT_REST_BYTES = 64 << 10, /* of a body, which is never made to wait */
+};
+
 /* For answers that libmicrohttpd cannot give. It is one short write, to a socket that is about to close. */
 static void send_refusal(int fd, gnutls_session_t session, const char *status, const char *message)
 {
@@ -110,6 +115,37 @@ void hs_connection_notify(void *front, struct MHD_Connection *handle, void **sta
 hs_connection *hs_connection_of(struct MHD_Connection *handle)
 {
     return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+/* Taking turns. One run of libmicrohttpd reads from every connection that is ready. With hundreds of large
+ * bodies arriving that would take long, and a health check needs several runs. So a few are read at a time,
+ * and the others wait in line. One that has nothing to read holds no place. */
+
+void hs_connection_take_turn(hs_connection *connection, size_t bytes_to_come)
+{
+    hs_http *http = connection->front->http;
+    const bool is_next = connection->has_waited || STAILQ_EMPTY(&http->paused);
+
+    connection->has_waited &= bytes_to_come > SHORT_REST_BYTES;
+    if (bytes_to_come <= SHORT_REST_BYTES || http->stopped ||
+        (is_next && ++http->readers <= READERS_PER_TURN))
+        return;
+    MHD_suspend_connection(connection->handle);
+    STAILQ_INSERT_TAIL(&http->paused, connection, paused_link);
+    connection->has_waited = true;
+    hs_http_run_soon(http);
+}
+
+void hs_connections_begin_turn(hs_http *http)
+{
+    for (; !STAILQ_EMPTY(&http->paused) && (http->readers < READERS_PER_TURN || http->stopped);
+         http->readers++) {
+        MHD_resume_connection(STAILQ_FIRST(&http->paused)->handle);
+        STAILQ_REMOVE_HEAD(&http->paused, paused_link);
+    }
+    http->readers = 0;
+    if (!STAILQ_EMPTY(&http->paused))
+        hs_http_run_soon(http);
 }
 
 /* Slow clients. libmicrohttpd's own timeout starts again with every byte. */

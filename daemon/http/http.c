@@ -20,6 +20,7 @@ static void run(hs_http *http)
     MHD_UNSIGNED_LONG_LONG timeout_ms;
 
     uv_idle_stop(&http->soon);
+    hs_connections_begin_turn(http);
     for (const hs_front *front = http->fronts; front < http->fronts + HS_FRONT_COUNT; front++) {
         if (!front->daemon)
             continue;
@@ -225,6 +226,7 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_h
         http->next_request_id = hs_now_ns() << 20;
     for (hs_front_kind kind = 0; kind < HS_FRONT_COUNT; kind++)
         http->fronts[kind] = (hs_front){http, kind};
+    STAILQ_INIT(&http->paused);
     uv_idle_init(loop, &http->soon);
     uv_timer_init(loop, &http->sweep);
     uv_timer_init(loop, &http->lookout);
@@ -261,6 +263,7 @@ void hs_http_stop(hs_http *http)
 {
     close_listeners(http, http->listener_count);
     http->stopped = true;
+    hs_connections_begin_turn(http);
     for (const hs_connection *each = LIST_FIRST(&http->connections); each; each = LIST_NEXT(each, link))
         if (hs_transaction_is_waiting(each->transaction))
             hs_transaction_give_up(

@@ -29,9 +29,15 @@ typedef struct hs_exchange {
     uint64_t began_ns;
 } hs_exchange;
 
+typedef enum hs_body_verdict {
+    HS_READ_BODY,
+    HS_DISCARD_BODY, /* the exchange then has the fault */
+    HS_REFUSE_BODY,  /* it is handled at once with no body, and the connection closes */
+} hs_body_verdict;
+
 typedef struct hs_http_handler {
-    /* Asked before a body is read. If it says no, `handle` is called at once, with no body. */
-    bool (*wants_body)(void *context, const hs_exchange *exchange);
+    /* Asked before a body is read. `length` is 0 if it is chunked. */
+    hs_body_verdict (*screen)(void *context, const hs_exchange *exchange, size_t length, hs_error *fault);
     void (*handle)(void *context, hs_exchange *exchange);
     void *context;
 } hs_http_handler;

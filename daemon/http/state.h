@@ -35,13 +35,14 @@ typedef struct hs_front {
 
 typedef struct hs_connection {
     LIST_ENTRY(hs_connection) link;
+    STAILQ_ENTRY(hs_connection) paused_link;
     hs_front *front;
     struct MHD_Connection *handle;
     int fd;
     hs_certificate *certificate;
     struct hs_transaction *transaction; /* NULL until a request's headers are whole */
     uint64_t deadline_ms;               /* for the client's next move, on the loop's clock */
-    bool is_budgeted, is_receiving, was_probed, has_timed_out;
+    bool is_budgeted, is_receiving, has_waited, was_probed, has_timed_out;
 } hs_connection;
 
 struct hs_http {
@@ -59,6 +60,8 @@ struct hs_http {
     uv_timer_t sweep, lookout;
 
     LIST_HEAD(, hs_connection) connections;
+    STAILQ_HEAD(, hs_connection) paused;
+    size_t readers; /* of large bodies, in this run of libmicrohttpd */
     size_t transactions, max_connections;
     uint64_t refused_connections, timed_out_connections;
     uint64_t next_request_id;
@@ -86,6 +89,10 @@ hs_connection *hs_connection_of(struct MHD_Connection *handle);
 /* Gives the client transfer_timeout_seconds, after `idle_seconds`. */
 void hs_connection_allow_time(hs_connection *connection, size_t idle_seconds);
 void hs_connections_expire(hs_http *http);
+/* After each piece of a body. It may pause the connection. */
+void hs_connection_take_turn(hs_connection *connection, size_t bytes_to_come);
+/* Resumes a few of those that are paused; or all, once the server has stopped. */
+void hs_connections_begin_turn(hs_http *http);
 hs_hangup_callback hs_connection_on_hangup;
 
 /* transaction.c. These are libmicrohttpd's callbacks too. */

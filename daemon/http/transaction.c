@@ -27,7 +27,7 @@ typedef struct hs_transaction {
     hs_exchange **holder;
     hs_loss_callback *on_loss;
     bool refused_unread; /* the client may still be sending its body */
-    size_t received_bytes, discarded_bytes, reply_bytes;
+    size_t expected_bytes, received_bytes, discarded_bytes, reply_bytes;
     hs_reply reply;
     hs_error fault;
     /* For the access log, since libmicrohttpd may have reused its own copies by the end. */
@@ -118,22 +118,34 @@ void hs_transaction_give_up(transaction *t, hs_reply reply)
 
 /* Receiving */
 
-/* An answer at this point closes the connection, so only a body that we will not take gets one. */
-static enum MHD_Result receive_headers(transaction *t)
+/* Whether the request goes on to its body, even if that is only thrown away. */
+static bool begin_body(transaction *t)
 {
     const hs_http_handler *handler = &t->http->handler;
     hs_exchange *exchange = &t->exchange;
     hs_framing framing;
 
-    if (hs_headers_read(t->connection->handle, exchange, &framing, &t->fault) != HS_OK) {
-        exchange->fault = &t->fault;
-    } else if (!framing.has_body || handler->wants_body(handler->context, exchange)) {
-        if (hs_body_begin(&exchange->body, &t->http->budget, &framing, &t->fault) == HS_OK)
-            return MHD_YES;
-        exchange->fault = &t->fault;
-    }
-    t->refused_unread = true;
-    return dispatch(t);
+    exchange->fault = &t->fault;
+    if (hs_headers_read(t->connection->handle, exchange, &framing, &t->fault) != HS_OK)
+        return false;
+
+    const hs_body_verdict verdict =
+        framing.has_body ? handler->screen(handler->context, exchange, framing.content_length, &t->fault)
+                         : HS_READ_BODY;
+
+    if (verdict == HS_READ_BODY &&
+        hs_body_begin(&exchange->body, &t->http->budget, &framing, &t->fault) != HS_OK)
+        return false;
+    t->expected_bytes = framing.content_length;
+    exchange->fault = verdict == HS_DISCARD_BODY ? &t->fault : NULL;
+    return verdict != HS_REFUSE_BODY;
+}
+
+/* An answer at this point closes the connection, so only a body that we will not take gets one. */
+static enum MHD_Result receive_headers(transaction *t)
+{
+    t->refused_unread = !begin_body(t);
+    return t->refused_unread ? dispatch(t) : MHD_YES;
 }
 
 /* No answer can be given in mid-body, so the rest of a refused one is thrown away first. */
@@ -149,7 +161,10 @@ static enum MHD_Result receive_piece(transaction *t, const char *bytes, size_t l
         exchange->fault = &t->fault;
         hs_body_free(&exchange->body);
     }
-    return t->discarded_bytes > MAX_DISCARDED_BYTES || t->connection->has_timed_out ? MHD_NO : MHD_YES;
+    if (t->discarded_bytes > MAX_DISCARDED_BYTES || t->connection->has_timed_out)
+        return MHD_NO;
+    hs_connection_take_turn(t->connection, t->expected_bytes - HS_MIN(t->received_bytes, t->expected_bytes));
+    return MHD_YES;
 }
 
 static enum MHD_Result receive_end(transaction *t)

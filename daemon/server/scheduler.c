@@ -78,19 +78,20 @@ static void watch_deadline(hs_job *job)
     uv_timer_start(&job->deadline, on_deadline, due_ms - HS_MIN(now_ms, due_ms), 0);
 }
 
-/* Limits. The job is already counted in its backlog. */
+/* Limits */
 
-static hs_status check_queue(const hs_job *job, hs_error *err)
+hs_status hs_scheduler_check_room(const hs_scheduler *scheduler, const hs_entry *entry, hs_error *err)
 {
-    const hs_config *config = job->scheduler->config;
+    const hs_config *config = scheduler->config;
 
-    if (job->edition->entry->backlog.jobs > config->workers + config->max_queue)
+    if (entry->backlog.jobs >= config->workers + config->max_queue)
         return hs_fail(err, HS_UNAVAILABLE,
                        "the model's queue is full (the server's max_queue is %zu); try again shortly",
                        config->max_queue);
     return HS_OK;
 }
 
+/* The job is already counted in its backlog. */
 static hs_status check_limits(const hs_job *job, bool has_grown, hs_error *err)
 {
     const hs_config *config = job->scheduler->config;
@@ -197,15 +198,19 @@ static void advance(hs_job *job)
 void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_protocol protocol,
                          hs_exchange *exchange)
 {
-    hs_job *job = hs_job_create(scheduler->loop, entry->edition, protocol, exchange);
     hs_error err;
+
+    if (hs_scheduler_check_room(scheduler, entry, &err) != HS_OK) {
+        hs_answer_counted(&entry->stats, exchange, hs_reply_error(&err));
+        return;
+    }
+
+    hs_job *job = hs_job_create(scheduler->loop, entry->edition, protocol, exchange);
 
     if (!job) {
         hs_answer_counted(&entry->stats, exchange, (hs_reply){.body.failed = true});
         return;
     }
     job->scheduler = scheduler;
-    if (check_queue(job, &err) != HS_OK)
-        hs_inference_fail(&job->inference, &err);
     advance(job);
 }

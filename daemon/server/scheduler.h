@@ -20,6 +20,8 @@ typedef struct hs_scheduler {
 /* It needs hs_scheduler_stop even if this fails. */
 hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, uv_loop_t *loop,
                              const hs_pools *pools, hs_error *err);
+/* HS_UNAVAILABLE if the entry's queue is full. */
+hs_status hs_scheduler_check_room(const hs_scheduler *scheduler, const hs_entry *entry, hs_error *err);
 /* The entry must be ready. */
 void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_protocol protocol,
                          hs_exchange *exchange);

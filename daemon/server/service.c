@@ -40,10 +40,31 @@ static hs_reply refuse_role(const struct call *call)
                                 : "this route needs a key; send the header \"Authorization: Bearer KEY\"");
 }
 
-/* A stranger must not be able to make the server hold a body. */
-static bool wants_body(void *service, const hs_exchange *exchange)
+static bool is_inference(const hs_route *route)
 {
-    return role_of(service, exchange) >= HS_CLIENT;
+    return route->action == HS_MODEL_INFER || route->action == HS_MODEL_PREDICT;
+}
+
+/* The server holds no body for a stranger, and no large one for a queue that is full. */
+static hs_body_verdict screen(void *context, const hs_exchange *exchange, size_t length, hs_error *fault)
+{
+    const size_t least_screened = 64 << 10;
+    const hs_service *service = context;
+    hs_reply refusal = {0};
+    hs_route route;
+    hs_entry *entry;
+
+    if (role_of(service, exchange) < HS_CLIENT)
+        return HS_REFUSE_BODY;
+
+    const bool is_needless =
+        length >= least_screened && length <= service->repository.config->max_body_bytes &&
+        hs_route_find(exchange->method, exchange->path, &route, &refusal) && is_inference(&route) &&
+        hs_repository_find(&service->repository, route.model, route.version, &entry, fault) == HS_OK &&
+        hs_scheduler_check_room(&service->scheduler, entry, fault) != HS_OK;
+
+    hs_buffer_free(&refusal.body);
+    return is_needless ? HS_DISCARD_BODY : HS_READ_BODY;
 }
 
 /* Health */
@@ -210,7 +231,7 @@ static void handle(void *service, hs_exchange *exchange)
 
     if (!hs_route_find(exchange->method, exchange->path, &call.route, &refusal))
         hs_http_answer(exchange, refusal);
-    else if (*action == HS_MODEL_INFER || *action == HS_MODEL_PREDICT)
+    else if (is_inference(&call.route))
         infer(&call);
     else if (call.role < call.route.role)
         hs_http_answer(exchange, refuse_role(&call));
@@ -228,5 +249,5 @@ static void handle(void *service, hs_exchange *exchange)
 
 hs_http_handler hs_service_handler(hs_service *service)
 {
-    return (hs_http_handler){wants_body, handle, service};
+    return (hs_http_handler){screen, handle, service};
 }

@@ -17,11 +17,20 @@ from e2e.helpers import (
     config,
     occupied,
     open_socket,
+    paused,
     read_reply,
     send_tensors,
     waiting,
 )
-from support import Server, json_request, random_inputs, save_model
+from support import (
+    Server,
+    assert_outputs_close,
+    json_request,
+    random_inputs,
+    raw_request,
+    reference,
+    save_model,
+)
 
 DENSE = "/v2/models/dense/infer"
 SMALL = random_inputs(x=[1, 4])
@@ -138,6 +147,34 @@ def test_a_full_queue_is_one_models_own(serve):
             server.wait_until(lambda: waiting(server, "dense") == 1)
         # It came last, and would never run if it did not go first.
         assert read_reply(last).status == 200
+
+
+def test_a_large_body_for_a_full_queue_is_not_held(serve):
+    request = raw_request("endless", {"n": np.zeros(1 << 20, np.int64)})
+    with serve(max_queue=0) as server, occupied(server), open_socket(server) as connection:
+        for _ in range(2):
+            connection.sendall(request[:-1])
+            assert server.metric("hotshape_in_flight_bytes") < 1 << 16
+            connection.sendall(request[-1:])
+            assert_refused(read_reply(connection), 503, "queue is full")
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_many_large_bodies_at_once_all_arrive(serve, stops):
+    """Each has some of its body waiting when the server wakes, which is more than it reads in one turn."""
+    inputs = random_inputs(x=[20000, 4])
+    request, expected = raw_request("dense", inputs), reference(zoo.dense(), inputs)
+    with serve(stop_timeout_seconds=0) as server, ExitStack() as stack:
+        with paused(server):
+            connections = [stack.enter_context(open_socket(server)) for _ in range(200)]
+            for each in connections:
+                each.sendall(request[:60000])
+            if stops:
+                server.process.terminate()
+        for each in [] if stops else connections:
+            each.sendall(request[60000:])
+            each.shutdown(socket.SHUT_WR)
+            assert_outputs_close(dict(read_reply(each).outputs), expected)
 
 
 def test_one_model_cannot_hold_all_the_bytes_in_flight(serve):
