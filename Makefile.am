@@ -16,8 +16,10 @@ TESTS =
 
 include engine/local.mk
 include delegates/local.mk
+if WITH_DAEMON
 include api/local.mk
 include daemon/local.mk
 include conf/local.mk
 include packaging/local.mk
+endif
 include tests/local.mk

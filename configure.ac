@@ -15,14 +15,21 @@ PKG_PROG_PKG_CONFIG
 
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([erf], [m])
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
-PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.75])
-PKG_CHECK_MODULES([GNUTLS], [gnutls >= 3.6])
-PKG_CHECK_MODULES([ZLIB], [zlib])
-PKG_CHECK_MODULES([UV], [libuv >= 1.43])
+
+AC_ARG_ENABLE([daemon],
+    [AS_HELP_STRING([--disable-daemon], [build only the engine, the delegates and their unit tests])])
+AS_IF([test "$enable_daemon" != no], [
+    PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
+    PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.75])
+    PKG_CHECK_MODULES([GNUTLS], [gnutls >= 3.6])
+    PKG_CHECK_MODULES([ZLIB], [zlib])
+    PKG_CHECK_MODULES([UV], [libuv >= 1.43])])
+AM_CONDITIONAL([WITH_DAEMON], [test "$enable_daemon" != no])
+
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR_CFLAGS=-Werror])

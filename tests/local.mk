@@ -1,13 +1,16 @@
 if HAVE_CHECK
 include tests/unit/engine/local.mk
+include tests/unit/vulkan/local.mk
+if WITH_DAEMON
 include tests/unit/api/local.mk
 include tests/unit/daemon/local.mk
-include tests/unit/vulkan/local.mk
+endif
 endif
 
 EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .mypy.ini .ruff.toml \
 	tests/conftest.py tests/pytest.ini \
-	tests/bench tests/conformance tests/delegates tests/e2e tests/fixtures tests/models tests/requirements tests/support
+	tests/bench tests/conformance tests/delegates tests/deploy tests/e2e tests/fixtures tests/models \
+	tests/requirements tests/support
 
 # Folders are copied whole, with whatever Python has cached in them.
 dist-hook:

@@ -1,0 +1,1 @@
+"""Tests that need heavy tools or root. `./dev test --deploy` runs them."""
