@@ -26,12 +26,18 @@ typedef enum hs_http_status {
     HS_HTTP_DEADLINE = 504,
 } hs_http_status;
 
+typedef struct hs_header {
+    const char *name, *value;
+} hs_header;
+
 typedef struct hs_reply {
     hs_http_status status;
     const char *content_type;
     const char *coding; /* NULL unless the body is compressed */
     const char *allow;  /* for a 405 */
     size_t json_length; /* 0 unless binary tensors follow */
+    /* Further ones, which are static and end with a NULL name; or NULL. */
+    const hs_header *headers;
     hs_buffer body;
 } hs_reply;
 

@@ -1,0 +1,1 @@
+# The status page. It is included after daemon/local.mk, whose library it joins.
