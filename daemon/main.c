@@ -90,8 +90,8 @@ static hs_status invoke(struct program *program, hs_error *err)
 {
     const hs_arguments *arguments = &program->arguments;
     hs_config *config = &program->config;
-    const bool loads_later =
-        !program->command->usage.takes_one_model && (config->poll_seconds > 0 || config->admin_keys_file);
+    const bool loads_later = !program->command->usage.takes_one_model &&
+                             (!config->require_models || config->poll_seconds > 0 || config->admin_keys_file);
     hs_invocation invocation = {
         .arguments = arguments,
         .config = config,

@@ -20,6 +20,8 @@ static const struct option_row {
     [HS_OPTION_DOT] = {"--dot", NULL, "print the first variant's graph for Graphviz"},
     [HS_OPTION_LISTEN] = {"--listen", "ADDRESS",
                           "HOST:PORT or unix:PATH (default 127.0.0.1:8000); repeatable"},
+    [HS_OPTION_DRAIN_DELAY] = {"--drain-delay", "SECONDS",
+                               "go on serving, unready, for this long after SIGTERM"},
     [HS_OPTION_WORKERS] = {"--workers", "N", "requests that run at once (default: one per 8 CPUs)"},
     [HS_OPTION_THREADS] = {"--threads", "N", "threads for one run (default: a worker's share of the CPUs)"},
     [HS_OPTION_DELEGATES] = {"--delegates", "LIST", "auto (the default), none, or back ends such as dnnl"},
@@ -95,6 +97,7 @@ static hs_status apply(hs_arguments *arguments, hs_option option, char *value, h
 {
     hs_binding *binding;
     const char *bound;
+    double seconds;
 
     switch (option) {
     case HS_OPTION_INPUT:
@@ -106,6 +109,10 @@ static hs_status apply(hs_arguments *arguments, hs_option option, char *value, h
         return parse_shape(bound, &binding->shape, err);
     case HS_OPTION_SECONDS:
         return parse_seconds(value, &arguments->seconds, err);
+    case HS_OPTION_DRAIN_DELAY:
+        HS_TRY(parse_seconds(value, &seconds, err));
+        hs_json_put(&arguments->settings, "drain_delay_seconds", json_real(seconds));
+        return arguments->settings ? HS_OK : hs_out_of_memory(err);
     case HS_OPTION_SAVE:
         arguments->save = value;
         break;

@@ -14,7 +14,7 @@ const hs_command hs_command_serve = {
     .name = "serve",
     .is_daemon = true,
     .summary = "serve models over HTTP",
-    .usage.takes = {[HS_OPTION_LISTEN] = true, [HS_OPTION_WORKERS] = true},
+    .usage.takes = {[HS_OPTION_LISTEN] = true, [HS_OPTION_DRAIN_DELAY] = true, [HS_OPTION_WORKERS] = true},
     .usage.description =
         "Serves models by the Open Inference Protocol, as Triton does, until SIGTERM or Ctrl-C.\n"
         "It listens at once; /v2/health/ready answers 200 when the models have loaded.\n"

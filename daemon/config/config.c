@@ -67,6 +67,7 @@ static const hs_setting table[] = {
     {SETTING(paths, hs_read_texts)},
     {SETTING(models, hs_read_object)},
     {SETTING(poll_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
+    {SETTING(require_models, hs_read_flag)},
     {SETTING(strict_readiness, hs_read_flag)},
     {SETTING(listen, read_addresses), .min = 1},
     {SETTING(monitor_listen, read_addresses)},
@@ -99,6 +100,7 @@ static const hs_setting table[] = {
     {SETTING(max_json_depth, hs_read_count), .min = 4, .max = 1024},
     {SETTING(request_timeout_seconds, hs_read_number), .min = 0.001, .max = DAY_SECONDS},
     {SETTING(transfer_timeout_seconds, hs_read_number), .min = 0.001, .max = DAY_SECONDS},
+    {SETTING(drain_delay_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
     {SETTING(stop_timeout_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
     {SETTING(idle_timeout_seconds, hs_read_count), .min = 1, .max = DAY_SECONDS},
 };
@@ -106,6 +108,7 @@ static const hs_setting table[] = {
 void hs_config_init(hs_config *config)
 {
     *config = (hs_config){
+        .require_models = true,
         .strict_readiness = true,
         .listen = {1, {{.text = "127.0.0.1:8000", .host = "127.0.0.1", .port = "8000"}}},
         .compress_answers = true,

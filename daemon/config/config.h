@@ -29,7 +29,7 @@ typedef struct hs_access_log {
 typedef struct hs_config {
     json_t *paths, *models;
     double poll_seconds;
-    bool strict_readiness;
+    bool require_models, strict_readiness;
 
     hs_addresses listen, monitor_listen;
     const char *tls_certificate, *tls_key, *keys_file, *admin_keys_file;
@@ -48,7 +48,8 @@ typedef struct hs_config {
     size_t max_memory_bytes, max_body_bytes, max_inflated_bytes, max_bytes_in_flight, max_run_bytes;
     size_t max_connections, max_queue, max_cached_variants, max_cached_bytes;
     size_t max_rank, max_json_depth;
-    double request_timeout_seconds, transfer_timeout_seconds, stop_timeout_seconds;
+    double request_timeout_seconds, transfer_timeout_seconds;
+    double drain_delay_seconds, stop_timeout_seconds;
     size_t idle_timeout_seconds;
 
     bool delegates_forced; /* by the flag, over each model's own setting */

@@ -245,12 +245,22 @@ static void close_listeners(hs_http *http, int count)
         hs_listener_close(&http->listeners[i]);
 }
 
+void hs_http_begin_leaving(hs_http *http)
+{
+    http->is_leaving = true;
+}
+
+bool hs_http_is_leaving(const hs_http *http)
+{
+    return http->is_leaving;
+}
+
 void hs_http_begin_drain(hs_http *http)
 {
     close_listeners(http, http->config->listen.count);
     /* Requests that have arrived but have not been read still count as accepted. */
     run(http);
-    http->draining = true;
+    http->is_leaving = http->draining = true;
 }
 
 void hs_http_finish_drain(hs_http *http)

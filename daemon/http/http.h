@@ -61,6 +61,9 @@ typedef struct hs_http_load {
 
 hs_http_load hs_http_measure(const hs_http *http);
 
+/* It goes on serving, but each answer closes its connection, so that the client moves to another server. */
+void hs_http_begin_leaving(hs_http *http);
+bool hs_http_is_leaving(const hs_http *http);
 /* Closes all listeners but those for monitoring. Every later request is `during_drain`. */
 void hs_http_begin_drain(hs_http *http);
 /* Runs the loop until every request that has begun is answered and sent, or something calls uv_stop. Idle

@@ -68,7 +68,7 @@ struct hs_http {
     hs_budget budget;
     hs_hangups hangups;
     hs_lingering lingering;
-    bool draining, stopped;
+    bool is_leaving, draining, stopped;
 };
 
 /* http.c */

@@ -14,6 +14,7 @@ static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 /* Each stage is one run of the loop, and uv_stop moves on to the next. */
 enum stage {
     SERVING,
+    LEAVING, /* unready, but serving until the load balancer has noticed */
     DRAINING,
     CLOSING,
 };
@@ -50,7 +51,7 @@ static void on_signal(uv_signal_t *handle, int number)
     /* Supervisors may repeat SIGTERM, and mean nothing by it. A second Ctrl-C means "now". */
     if (number == SIGHUP && server->stage == SERVING)
         reload(server);
-    else if (server->stage == SERVING || (server->stage == DRAINING && number == SIGINT))
+    else if (server->stage == SERVING || (server->stage != CLOSING && number == SIGINT))
         uv_stop(&server->loop);
 }
 
@@ -108,6 +109,24 @@ static void on_out_of_patience(uv_timer_t *patience)
     uv_stop(patience->loop);
 }
 
+static void on_delay_passed(uv_timer_t *patience)
+{
+    uv_stop(patience->loop);
+}
+
+static void leave(struct server *server)
+{
+    const double seconds = server->config->drain_delay_seconds;
+
+    if (seconds <= 0 || server->load_failed)
+        return;
+    server->stage = LEAVING;
+    hs_http_begin_leaving(server->service.http);
+    hs_log(HS_LOG_INFO, "no longer ready, but serving for %g s more", seconds);
+    uv_timer_start(&server->patience, on_delay_passed, (uint64_t)(seconds * 1000), 0);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+}
+
 static void drain(struct server *server)
 {
     hs_http_begin_drain(server->service.http);
@@ -115,7 +134,6 @@ static void drain(struct server *server)
     hs_notify("STOPPING=1");
     server->stage = DRAINING;
     hs_updater_stop(&server->service.updater);
-    uv_timer_init(&server->loop, &server->patience);
     uv_timer_start(&server->patience, on_out_of_patience,
                    (uint64_t)(server->config->stop_timeout_seconds * 1000), 0);
     hs_http_finish_drain(server->service.http);
@@ -146,6 +164,8 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
                          err));
     HS_TRY(hs_updater_start(&service->updater, &server->loop, sources, err));
     uv_run(&server->loop, UV_RUN_DEFAULT);
+    uv_timer_init(&server->loop, &server->patience);
+    leave(server);
     drain(server);
     if (server->load_failed)
         return hs_fail(err, HS_INVALID, "not serving, because a model that was asked for failed to load");
