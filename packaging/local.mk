@@ -1,1 +1,5 @@
+include packaging/manual/local.mk
+include packaging/monitoring/local.mk
 include packaging/systemd/local.mk
+
+EXTRA_DIST += packaging/debian
