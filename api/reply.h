@@ -39,6 +39,7 @@ typedef struct hs_reply {
     /* Further ones, which are static and end with a NULL name; or NULL. */
     const hs_header *headers;
     hs_buffer body;
+    struct hs_attachments *attachments; /* tensors to send after the body, from where they lie; or NULL */
 } hs_reply;
 
 hs_http_status hs_http_status_of(hs_status status);
