@@ -74,6 +74,13 @@ static hs_status check_running(const struct call *call, hs_error *err)
     return call->exchange->during_drain ? hs_fail(err, HS_UNAVAILABLE, "the server is stopping") : HS_OK;
 }
 
+/* A server that is leaving still answers, but wants no more. */
+static hs_status check_staying(const struct call *call, hs_error *err)
+{
+    return hs_http_is_leaving(call->service->http) ? hs_fail(err, HS_UNAVAILABLE, "the server is stopping")
+                                                   : HS_OK;
+}
+
 /* Gives the entry even if it is not ready. */
 static hs_status find_ready(const struct call *call, hs_entry **out, hs_error *err)
 {
@@ -98,7 +105,7 @@ static const hs_error *fit_to_show(const struct call *call, hs_error *why_not)
 static hs_reply server_ready(const struct call *call)
 {
     hs_error err;
-    const bool is_ready = check_running(call, &err) == HS_OK &&
+    const bool is_ready = check_staying(call, &err) == HS_OK &&
                           hs_repository_check_ready(&call->service->repository, &err) == HS_OK;
 
     return hs_reply_server_ready(is_ready ? NULL : fit_to_show(call, &err));
@@ -108,9 +115,9 @@ static hs_reply model_ready(const struct call *call)
 {
     hs_entry *entry;
     hs_error err;
+    const bool is_ready = find_ready(call, &entry, &err) == HS_OK && check_staying(call, &err) == HS_OK;
 
-    return hs_reply_model_ready(call->route.model,
-                                find_ready(call, &entry, &err) == HS_OK ? NULL : fit_to_show(call, &err));
+    return hs_reply_model_ready(call->route.model, is_ready ? NULL : fit_to_show(call, &err));
 }
 
 /* Routes that are answered at once */
