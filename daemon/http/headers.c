@@ -131,5 +131,8 @@ bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, cons
         if (headers[i].value &&
             MHD_add_response_header(response, headers[i].name, headers[i].value) != MHD_YES)
             return false;
+    for (const hs_header *own = reply->headers; own && own->name; own++)
+        if (MHD_add_response_header(response, own->name, own->value) != MHD_YES)
+            return false;
     return true;
 }

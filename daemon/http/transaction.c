@@ -70,7 +70,7 @@ static enum MHD_Result send_reply(transaction *t)
 
     if (!response)
         return MHD_NO;
-    if (hs_headers_write(response, &reply, t->exchange.request_id, t->http->draining))
+    if (hs_headers_write(response, &reply, t->exchange.request_id, t->http->is_leaving))
         queued = MHD_queue_response(t->connection->handle, reply.status, response);
     MHD_destroy_response(response);
     return queued;
