@@ -10,7 +10,8 @@ enum {
 };
 
 static const hs_command *const commands[] = {
-    &hs_command_serve, &hs_command_inspect, &hs_command_run, &hs_command_bench, &hs_command_check,
+    &hs_command_serve, &hs_command_inspect, &hs_command_run,
+    &hs_command_bench, &hs_command_check,   &hs_command_reload,
 };
 
 struct program {
@@ -125,7 +126,10 @@ static int run_command(struct program *program, int argc, char **argv)
         hs_print_usage(command->name, &command->usage);
         return EXIT_SUCCESS;
     }
-    if (arguments->config && hs_config_read_file(&program->config, arguments->config, &err) != HS_OK)
+    if (command->usage.takes_socket)
+        return command->run(&(hs_invocation){arguments}, &err) == HS_OK ? EXIT_SUCCESS : failed(&err);
+    if ((arguments->config ? hs_config_read_file(&program->config, arguments->config, &err)
+                           : hs_config_read_no_file(&program->config, &err)) != HS_OK)
         return failed(&err);
     if (hs_config_read_flags(&program->config, arguments->settings, &err) != HS_OK)
         return misused(command, &err);

@@ -35,6 +35,8 @@ enum {
 
 static bool takes(const hs_usage *usage, hs_option option)
 {
+    if (usage->takes_socket)
+        return option == HS_OPTION_HELP;
     return option >= HS_COUNT_OF(usage->takes) || usage->takes[option];
 }
 
@@ -198,6 +200,9 @@ hs_status hs_arguments_parse(hs_arguments *arguments, const hs_usage *usage, int
     if (usage->takes_one_model && arguments->path_count != 1)
         return hs_fail(err, HS_INVALID, "%s takes one MODEL, but was given %d", argv[0],
                        arguments->path_count);
+    if (usage->takes_socket && arguments->path_count > 1)
+        return hs_fail(err, HS_INVALID, "%s takes one SOCKET, but was given %d", argv[0],
+                       arguments->path_count);
     if (arguments->json && arguments->dot)
         return hs_fail(err, HS_INVALID, "give either --json or --dot, not both");
     return HS_OK;
@@ -209,21 +214,32 @@ void hs_arguments_free(hs_arguments *arguments)
     free(arguments->bindings);
 }
 
-void hs_print_usage(const char *command, const hs_usage *usage)
+static void explain_operands(const hs_usage *usage)
 {
-    enum {
-        HELP_COLUMN = 22,
-    };
-
-    printf("Usage: hotshape %s %s [OPTION...]\n\n%s\n", command,
-           usage->takes_one_model ? "MODEL" : "[PATH...]", usage->description);
+    if (usage->takes_socket) {
+        puts(
+            "SOCKET is the path that the server has in HOTSHAPE_CONTROL. The default is that variable here.");
+        return;
+    }
     if (usage->takes_one_model)
         puts("MODEL is a file such as model.onnx or model.pte, or one model's folder.");
     else
         puts("PATH is a file such as model.onnx or model.pte, one model's folder, or a folder of models.\n"
              "A model is named after its file or folder; NAME=PATH gives it another name.");
-    puts("A model's settings, if any, are in NAME.json beside its file, or model.json in its folder.\n\n"
-         "Options:");
+    puts("A model's settings, if any, are in NAME.json beside its file, or model.json in its folder.");
+}
+
+void hs_print_usage(const char *command, const hs_usage *usage)
+{
+    enum {
+        HELP_COLUMN = 22,
+    };
+    const char *models = usage->takes_one_model ? "MODEL" : "[PATH...]";
+
+    printf("Usage: hotshape %s %s [OPTION...]\n\n%s\n", command, usage->takes_socket ? "[SOCKET]" : models,
+           usage->description);
+    explain_operands(usage);
+    puts("\nOptions:");
     for (hs_option option = 0; option < HS_OPTION_COUNT; option++) {
         const struct option_row *row = &options[option];
 

@@ -27,7 +27,8 @@ typedef enum hs_option {
 
 typedef struct hs_usage {
     bool takes_one_model;
-    bool takes[HS_OPTION_THREADS]; /* every command takes the options from there on */
+    bool takes_socket;             /* in place of models, and then no option but --help */
+    bool takes[HS_OPTION_THREADS]; /* every other command takes the options from there on */
     const char *description, *examples;
 } hs_usage;
 

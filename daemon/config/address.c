@@ -5,7 +5,7 @@
 
 #include "api/text.h"
 
-static hs_status parse_unix(const char *path, hs_address *out, hs_error *err)
+hs_status hs_address_parse_unix(const char *path, hs_address *out, hs_error *err)
 {
     const size_t max_length = sizeof((struct sockaddr_un){0}).sun_path - 1;
 
@@ -38,7 +38,7 @@ hs_status hs_address_parse(const char *text, hs_address *out, hs_error *err)
 {
     *out = (hs_address){.text = text};
     if (strncmp(text, "unix:", strlen("unix:")) == 0)
-        return parse_unix(text + strlen("unix:"), out, err);
+        return hs_address_parse_unix(text + strlen("unix:"), out, err);
     if (!parse_tcp(text, out))
         return hs_fail(err, HS_INVALID,
                        "\"%s\" is not an address; give HOST:PORT or unix:PATH, as in 127.0.0.1:8000, "

@@ -13,5 +13,7 @@ typedef struct hs_address {
 
 /* Checks the form only; a host name is looked up when the socket is opened. */
 hs_status hs_address_parse(const char *text, hs_address *out, hs_error *err);
+/* For a path with no "unix:" before it. Of `out` it sets only unix_path. */
+hs_status hs_address_parse_unix(const char *path, hs_address *out, hs_error *err);
 
 #endif

@@ -1,7 +1,10 @@
 #include "daemon/config/config.h"
 
+#include <stdlib.h>
+
 #include "api/envelope.h"
 #include "daemon/config/settings_file.h"
+#include "daemon/config/systemd_credentials.h"
 
 enum {
     MIB = 1 << 20,
@@ -21,6 +24,7 @@ static hs_status read_addresses(const hs_setting *setting, json_t *value, void *
     if (count < (size_t)setting->min || count > HS_MAX_ADDRESSES)
         return hs_fail(err, HS_INVALID, "give from %g to %d addresses", setting->min, HS_MAX_ADDRESSES);
     addresses->count = (int)count;
+    addresses->is_default = false;
     for (size_t i = 0; i < count; i++) {
         const json_t *each = json_is_array(value) ? json_array_get(value, i) : value;
 
@@ -110,7 +114,7 @@ void hs_config_init(hs_config *config)
     *config = (hs_config){
         .require_models = true,
         .strict_readiness = true,
-        .listen = {1, {{.text = "127.0.0.1:8000", .host = "127.0.0.1", .port = "8000"}}},
+        .listen = {1, {{.text = "127.0.0.1:8000", .host = "127.0.0.1", .port = "8000"}}, .is_default = true},
         .compress_answers = true,
         .delegates = {.kind = HS_PLACEMENT_AUTO},
         .delegate_small_regions = true,
@@ -129,9 +133,9 @@ void hs_config_init(hs_config *config)
     };
 }
 
-static hs_status read_document(hs_config *config, hs_error *err)
+static hs_status complete_secrets(hs_config *config, hs_error *err)
 {
-    HS_TRY(hs_settings_read(table, HS_COUNT_OF(table), config->document, config, err));
+    HS_TRY(hs_config_take_credentials(config, err));
     if (!config->tls_certificate != !config->tls_key)
         return hs_fail(err, HS_INVALID, "\"%s\" needs \"%s\" too",
                        config->tls_key ? "tls_key" : "tls_certificate",
@@ -143,11 +147,17 @@ hs_status hs_config_read_file(hs_config *config, const char *path, hs_error *err
 {
     config->file = path;
     if (hs_settings_parse_file(path, &config->document, err) == HS_OK) {
-        if (read_document(config, err) == HS_OK)
+        if (hs_settings_read(table, HS_COUNT_OF(table), config->document, config, err) == HS_OK &&
+            complete_secrets(config, err) == HS_OK)
             return HS_OK;
         hs_settings_locate(path, (const char *[]){NULL}, err);
     }
     return hs_error_prefix(err, "%s", path);
+}
+
+hs_status hs_config_read_no_file(hs_config *config, hs_error *err)
+{
+    return complete_secrets(config, err) == HS_OK ? HS_OK : hs_error_prefix(err, "systemd's credentials");
 }
 
 hs_status hs_config_read_flags(hs_config *config, json_t *flags, hs_error *err)
@@ -181,13 +191,15 @@ void hs_config_complete(hs_config *config, hs_resources resources)
 void hs_config_free(hs_config *config)
 {
     json_decref(config->document);
+    for (int i = 0; i < HS_CREDENTIAL_COUNT; i++)
+        free(config->credential_paths[i]);
 }
 
 hs_path hs_config_path(const hs_config *config, const char *path)
 {
-    const int base_length = path[0] == '/' ? 0 : (int)(hs_path_leaf(config->file) - config->file);
-
-    return hs_path_of("%.*s%s", base_length, config->file, path);
+    if (path[0] == '/')
+        return hs_path_of("%s", path);
+    return hs_path_of("%.*s%s", (int)(hs_path_leaf(config->file) - config->file), config->file, path);
 }
 
 hs_status hs_explain_memory(const hs_config *config, hs_error *err)

@@ -1,7 +1,7 @@
 /* config.h - the server's settings: defaults, then hotshape.json, then flags.
  *
- * Ownership: a configuration owns `document`. It borrows the file's path and the flags' object.
- * Threads:   once it is complete it never changes, and any thread may read it. */
+ * Ownership: a configuration owns `document` and `credential_paths`. It borrows the file's path and the
+ * flags' object. Threads:   once it is complete it never changes, and any thread may read it. */
 #ifndef HS_DAEMON_CONFIG_H
 #define HS_DAEMON_CONFIG_H
 
@@ -13,11 +13,13 @@
 
 enum {
     HS_MAX_ADDRESSES = 8,
+    HS_CREDENTIAL_COUNT = 4,
 };
 
 typedef struct hs_addresses {
     int count;
     hs_address at[HS_MAX_ADDRESSES];
+    bool is_default;
 } hs_addresses;
 
 typedef struct hs_access_log {
@@ -55,11 +57,14 @@ typedef struct hs_config {
     bool delegates_forced; /* by the flag, over each model's own setting */
     const char *file;      /* NULL if there is none */
     json_t *document;
+    char *credential_paths[HS_CREDENTIAL_COUNT]; /* for the settings that systemd's credentials gave */
 } hs_config;
 
 /* Call these in order. The first cannot fail, and the configuration then needs hs_config_free. */
 void hs_config_init(hs_config *config);
 hs_status hs_config_read_file(hs_config *config, const char *path, hs_error *err);
+/* In its place, if there is no file. */
+hs_status hs_config_read_no_file(hs_config *config, hs_error *err);
 /* `flags` is an object with the file's keys. */
 hs_status hs_config_read_flags(hs_config *config, json_t *flags, hs_error *err);
 /* Fills in what was left to depend on the machine. */

@@ -10,10 +10,18 @@ enum {
     SPARE_DESCRIPTORS = HS_MAX_LINGERING + HS_MONITOR_CONNECTIONS + 64,
     SWEEP_MS = 500,
     LOOKOUT_MS = 20,
-    RUNS_TO_ANSWER = 3, /* to resume a connection, and write short headers and a short body */
+    LAST_CALL_MS = 1000, /* for a client that has connected, and may be about to send */
+    RUNS_TO_ANSWER = 3,  /* to resume a connection, and write short headers and a short body */
 };
 
 /* Running */
+
+static bool has_finished(const hs_http *http)
+{
+    return http->is_finishing && http->transactions == 0 &&
+           (uv_now(http->loop) >= http->finish_ms ||
+            http->fronts[HS_PLAIN_FRONT].connections + http->fronts[HS_TLS_FRONT].connections == 0);
+}
 
 static void run(hs_http *http)
 {
@@ -30,7 +38,7 @@ static void run(hs_http *http)
         if (MHD_get_timeout(front->daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)
             hs_http_run_soon(http);
     }
-    if (http->draining && http->transactions == 0)
+    if (has_finished(http))
         uv_stop(http->loop);
 }
 
@@ -164,35 +172,98 @@ static bool shares_port(const hs_addresses *all, const hs_address *address)
     return false;
 }
 
-static hs_status listen_on(hs_http *http, const hs_address *address, hs_front_kind kind, hs_error *err)
+/* With no address, it adopts `passed_fd`. */
+static hs_status listen_on(hs_http *http, const hs_address *address, int passed_fd, hs_front_kind kind,
+                           hs_error *err)
 {
     static const char *const remarks[HS_FRONT_COUNT] = {"", " with TLS", " for health and metrics"};
+    const hs_addresses *siblings =
+        kind == HS_MONITOR_FRONT ? &http->config->monitor_listen : &http->config->listen;
     hs_listener *listener = &http->listeners[http->listener_count];
     hs_front *front = &http->fronts[kind];
 
     if (!front->daemon)
         HS_TRY(start_front(front, err));
-    *listener = (hs_listener){
-        address, remarks[kind], hs_connection_accept, front,
-        shares_port(kind == HS_MONITOR_FRONT ? &http->config->monitor_listen : &http->config->listen,
-                    address)};
-    HS_TRY(hs_listener_open(listener, http->loop, err));
+    *listener = (hs_listener){address, remarks[kind], hs_connection_accept, front,
+                              address && shares_port(siblings, address)};
+    HS_TRY(address ? hs_listener_open(listener, http->loop, err)
+                   : hs_listener_adopt(listener, passed_fd, http->loop, err));
     http->listener_count++;
+    if (kind == HS_MONITOR_FRONT)
+        hs_listener_accept(listener);
+    return HS_OK;
+}
+
+static hs_front_kind front_for(const hs_config *config, bool is_for_monitoring, bool is_unix)
+{
+    if (is_for_monitoring)
+        return HS_MONITOR_FRONT;
+    return config->tls_certificate && !is_unix ? HS_TLS_FRONT : HS_PLAIN_FRONT;
+}
+
+static hs_status listen_on_passed(hs_http *http, const hs_passed_sockets *passed, hs_error *err)
+{
+    const hs_addresses *monitors = &http->config->monitor_listen;
+
+    for (int i = 0; i < passed->count; i++) {
+        const hs_socket_name name = hs_socket_name_of(passed->at[i].fd);
+        bool is_for_monitoring = passed->at[i].is_for_monitoring;
+
+        for (int j = 0; j < monitors->count; j++)
+            is_for_monitoring |= strcmp(monitors->at[j].text, name.text) == 0;
+        http->is_activated |= !is_for_monitoring;
+        HS_TRY(listen_on(http, NULL, passed->at[i].fd,
+                         front_for(http->config, is_for_monitoring, name.is_unix), err));
+    }
+    return HS_OK;
+}
+
+static bool was_passed(const hs_passed_sockets *passed, const hs_address *address)
+{
+    for (int i = 0; i < passed->count; i++)
+        if (strcmp(hs_socket_name_of(passed->at[i].fd).text, address->text) == 0)
+            return true;
+    return false;
+}
+
+static hs_status listen_on_each(hs_http *http, const hs_addresses *addresses, const hs_passed_sockets *passed,
+                                hs_error *err)
+{
+    const bool is_for_monitoring = addresses == &http->config->monitor_listen;
+
+    for (const hs_address *each = addresses->at; each < addresses->at + addresses->count; each++) {
+        const hs_front_kind kind = front_for(http->config, is_for_monitoring, each->unix_path != NULL);
+
+        if (was_passed(passed, each) || listen_on(http, each, -1, kind, err) == HS_OK)
+            continue;
+        if (passed->count > 0)
+            hs_error_append(err,
+                            "; systemd already listens on %s for this server, so give the address to it "
+                            "instead: systemctl edit hotshape.socket",
+                            hs_socket_name_of(passed->at[0].fd).text);
+        return err->status;
+    }
     return HS_OK;
 }
 
 static hs_status listen_on_all(hs_http *http, hs_error *err)
 {
     const hs_config *config = http->config;
+    hs_passed_sockets passed;
 
     if (!hs_hangups_open(&http->hangups))
         return hs_fail(err, HS_IO, "cannot watch connections: %m");
-    for (const hs_address *each = config->listen.at; each < config->listen.at + config->listen.count; each++)
-        HS_TRY(listen_on(http, each,
-                         config->tls_certificate && !each->unix_path ? HS_TLS_FRONT : HS_PLAIN_FRONT, err));
-    for (int i = 0; i < config->monitor_listen.count; i++)
-        HS_TRY(listen_on(http, &config->monitor_listen.at[i], HS_MONITOR_FRONT, err));
-    return HS_OK;
+    HS_TRY(hs_passed_sockets_find(&passed, err));
+    HS_TRY(listen_on_passed(http, &passed, err));
+    if (!http->is_activated || !config->listen.is_default)
+        HS_TRY(listen_on_each(http, &config->listen, &passed, err));
+    return listen_on_each(http, &config->monitor_listen, &passed, err);
+}
+
+void hs_http_admit(hs_http *http)
+{
+    for (int i = 0; i < http->listener_count; i++)
+        hs_listener_accept(&http->listeners[i]);
 }
 
 static size_t connection_limit(const hs_config *config)
@@ -238,11 +309,11 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_h
 
 /* Stopping */
 
-/* Those for monitoring come last in the list. */
-static void close_listeners(hs_http *http, int count)
+static void close_listeners(hs_http *http, const hs_front *spared)
 {
-    for (int i = 0; i < HS_MIN(count, http->listener_count); i++)
-        hs_listener_close(&http->listeners[i]);
+    for (int i = 0; i < http->listener_count; i++)
+        if (http->listeners[i].context != spared)
+            hs_listener_close(&http->listeners[i]);
 }
 
 void hs_http_begin_leaving(hs_http *http)
@@ -257,10 +328,12 @@ bool hs_http_is_leaving(const hs_http *http)
 
 void hs_http_begin_drain(hs_http *http)
 {
-    close_listeners(http, http->config->listen.count);
+    close_listeners(http, &http->fronts[HS_MONITOR_FRONT]);
     /* Requests that have arrived but have not been read still count as accepted. */
     run(http);
-    http->is_leaving = http->draining = true;
+    http->is_leaving = http->is_finishing = true;
+    http->draining = !http->is_activated;
+    http->finish_ms = http->is_activated ? uv_now(http->loop) + LAST_CALL_MS : 0;
 }
 
 void hs_http_finish_drain(hs_http *http)
@@ -271,7 +344,7 @@ void hs_http_finish_drain(hs_http *http)
 
 void hs_http_stop(hs_http *http)
 {
-    close_listeners(http, http->listener_count);
+    close_listeners(http, NULL);
     http->stopped = true;
     hs_connections_begin_turn(http);
     for (const hs_connection *each = LIST_FIRST(&http->connections); each; each = LIST_NEXT(each, link))

@@ -42,9 +42,12 @@ typedef struct hs_http_handler {
     void *context;
 } hs_http_handler;
 
-/* Listens on every address of the credentials' configuration. Even if it fails, *out may need stopping. */
+/* Listens on every address of the credentials' configuration, and on the sockets that systemd passed, which
+ * replace the default address. Even if it fails, *out may need stopping. */
 hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_http_handler handler,
                         hs_http **out, hs_error *err);
+/* Until this, clients of systemd's sockets wait there, which spares them a refusal while the models load. */
+void hs_http_admit(hs_http *http);
 /* Takes the reply's body. */
 void hs_http_answer(hs_exchange *exchange, hs_reply reply);
 
@@ -64,10 +67,11 @@ hs_http_load hs_http_measure(const hs_http *http);
 /* It goes on serving, but each answer closes its connection, so that the client moves to another server. */
 void hs_http_begin_leaving(hs_http *http);
 bool hs_http_is_leaving(const hs_http *http);
-/* Closes all listeners but those for monitoring. Every later request is `during_drain`. */
+/* Closes all listeners but those for monitoring. Every later request is `during_drain`, unless systemd
+ * holds the sockets: its clients have no other server to turn to. */
 void hs_http_begin_drain(hs_http *http);
 /* Runs the loop until every request that has begun is answered and sent, or something calls uv_stop. Idle
- * connections are not waited for. */
+ * connections are not waited for, but for a moment if systemd holds the sockets. */
 void hs_http_finish_drain(hs_http *http);
 /* Exchanges that are still kept get 503. */
 void hs_http_stop(hs_http *http);

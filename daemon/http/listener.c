@@ -1,6 +1,7 @@
 #include "daemon/http/listener.h"
 
 #include <errno.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -88,19 +89,28 @@ static hs_status listen_unix(const char *path, int *out, hs_error *err)
     return listen_at((const struct sockaddr *)&address, sizeof address, false, out, err);
 }
 
-static void announce(const hs_listener *listener)
+hs_socket_name hs_socket_name_of(int fd)
 {
-    struct sockaddr_storage bound = {0};
+    union {
+        struct sockaddr any;
+        struct sockaddr_un local;
+        struct sockaddr_storage room;
+    } bound = {.room = {0}};
     socklen_t length = sizeof bound;
-    char host[NI_MAXHOST], port[NI_MAXSERV];
+    char host[INET6_ADDRSTRLEN + IF_NAMESIZE], port[sizeof "65535"];
+    hs_socket_name name = {.is_unix =
+                               getsockname(fd, &bound.any, &length) == 0 && bound.any.sa_family == AF_UNIX};
+    const char *path = bound.local.sun_path;
 
-    if (listener->address->unix_path || getsockname(listener->fd, (struct sockaddr *)&bound, &length) != 0 ||
-        getnameinfo((struct sockaddr *)&bound, length, host, sizeof host, port, sizeof port,
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
-        hs_log(HS_LOG_INFO, "listening on %s%s", listener->address->text, listener->remark);
+    if (name.is_unix)
+        snprintf(name.text, sizeof name.text, "unix:%s%.107s", *path ? "" : "@", *path ? path : path + 1);
+    else if (getnameinfo(&bound.any, length, host, sizeof host, port, sizeof port,
+                         NI_NUMERICHOST | NI_NUMERICSERV) == 0)
+        snprintf(name.text, sizeof name.text, bound.any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host,
+                 port);
     else
-        hs_log(HS_LOG_INFO, bound.ss_family == AF_INET6 ? "listening on [%s]:%s%s" : "listening on %s:%s%s",
-               host, port, listener->remark);
+        snprintf(name.text, sizeof name.text, "descriptor %d", fd);
+    return name;
 }
 
 /* Returns 0, or the errno that stopped it. */
@@ -119,13 +129,9 @@ static int accept_waiting(hs_listener *listener, int most)
     return 0;
 }
 
-static void on_readable(uv_poll_t *poll, int status, int events);
-
 static void resume(uv_timer_t *retry)
 {
-    hs_listener *listener = retry->data;
-
-    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
+    hs_listener_accept(retry->data);
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
@@ -145,37 +151,53 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 static void close_socket(hs_listener *listener)
 {
     close(listener->fd);
-    if (listener->address->unix_path)
+    if (listener->address && listener->address->unix_path)
         unlink(listener->address->unix_path);
+}
+
+hs_status hs_listener_adopt(hs_listener *listener, int fd, uv_loop_t *loop, hs_error *err)
+{
+    const hs_socket_name name = hs_socket_name_of(fd);
+    const int fault = uv_poll_init(loop, &listener->poll, fd); /* which makes it non-blocking */
+
+    listener->fd = fd;
+    if (fault != 0) {
+        close_socket(listener);
+        return hs_fail(err, HS_IO, "cannot watch %s: %s", name.text, uv_strerror(fault));
+    }
+    uv_timer_init(loop, &listener->retry);
+    listener->poll.data = listener->retry.data = listener;
+    hs_log(HS_LOG_INFO, "listening on %s%s%s", name.text, listener->remark,
+           listener->address ? "" : " (from systemd)");
+    return HS_OK;
 }
 
 hs_status hs_listener_open(hs_listener *listener, uv_loop_t *loop, hs_error *err)
 {
     const hs_address *address = listener->address;
-    hs_status status = address->unix_path ? listen_unix(address->unix_path, &listener->fd, err)
-                                          : listen_tcp(address, listener->shares_port, &listener->fd, err);
+    int fd = -1;
+    hs_status status = address->unix_path ? listen_unix(address->unix_path, &fd, err)
+                                          : listen_tcp(address, listener->shares_port, &fd, err);
 
     if (status != HS_OK)
         return hs_error_prefix(err, "cannot listen on %s", address->text);
-
-    int fault = uv_poll_init(loop, &listener->poll, listener->fd);
-
-    if (fault != 0) {
-        close_socket(listener);
-        return hs_fail(err, HS_IO, "cannot watch %s: %s", address->text, uv_strerror(fault));
-    }
-    uv_timer_init(loop, &listener->retry);
-    listener->poll.data = listener->retry.data = listener;
-    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
-    announce(listener);
+    HS_TRY(hs_listener_adopt(listener, fd, loop, err));
+    hs_listener_accept(listener);
     return HS_OK;
+}
+
+void hs_listener_accept(hs_listener *listener)
+{
+    if (!uv_is_closing((uv_handle_t *)&listener->poll))
+        uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
 
 void hs_listener_close(hs_listener *listener)
 {
     if (uv_is_closing((uv_handle_t *)&listener->poll))
         return;
-    accept_waiting(listener, SOMAXCONN);
+    if (listener->address)
+        accept_waiting(listener, SOMAXCONN);
     uv_close((uv_handle_t *)&listener->poll, NULL);
     uv_close((uv_handle_t *)&listener->retry, NULL);
     close_socket(listener);

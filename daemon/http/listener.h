@@ -13,9 +13,17 @@
 
 typedef void hs_accept_callback(void *context, int fd, const struct sockaddr *peer, socklen_t peer_length);
 
+/* An address as the settings write it. */
+typedef struct hs_socket_name {
+    char text[128];
+    bool is_unix;
+} hs_socket_name;
+
+hs_socket_name hs_socket_name_of(int fd);
+
 typedef struct hs_listener {
-    const hs_address *address;
-    const char *remark; /* follows the address in the log */
+    const hs_address *address; /* NULL for a socket that systemd passed */
+    const char *remark;        /* follows the address in the log */
     hs_accept_callback *on_accept;
     void *context;
     bool shares_port; /* with another, so that [::] must leave IPv4 alone */
@@ -27,8 +35,11 @@ typedef struct hs_listener {
 
 /* The first five fields must be set. Logs the address, with the port that the system chose for port 0. */
 hs_status hs_listener_open(hs_listener *listener, uv_loop_t *loop, hs_error *err);
-/* Hands on the connections that are already waiting, since their clients believe they were accepted. A
- * second call does nothing. */
+/* The same for a socket that is listening already. Its connections wait until hs_listener_accept. */
+hs_status hs_listener_adopt(hs_listener *listener, int fd, uv_loop_t *loop, hs_error *err);
+void hs_listener_accept(hs_listener *listener);
+/* Hands on the connections that are already waiting, since their clients believe they were accepted; those of
+ * an adopted socket stay there for the next server. A second call does nothing. */
 void hs_listener_close(hs_listener *listener);
 
 #endif

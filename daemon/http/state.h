@@ -11,6 +11,7 @@
 #include "daemon/http/http.h"
 #include "daemon/http/linger.h"
 #include "daemon/http/listener.h"
+#include "daemon/system/activation.h"
 
 enum {
     HS_CONNECTION_MEMORY = 64 << 10, /* for headers and the read buffer */
@@ -52,8 +53,9 @@ struct hs_http {
     hs_http_handler handler;
 
     hs_front fronts[HS_FRONT_COUNT];
-    hs_listener listeners[2 * HS_MAX_ADDRESSES];
+    hs_listener listeners[2 * HS_MAX_ADDRESSES + HS_MAX_PASSED_SOCKETS];
     int listener_count;
+    bool is_activated; /* systemd passed a socket for clients, which will outlast this process */
 
     /* libmicrohttpd runs when its sockets are ready, when it left work undone, and at each sweep. */
     uv_idle_t soon;
@@ -68,7 +70,11 @@ struct hs_http {
     hs_budget budget;
     hs_hangups hangups;
     hs_lingering lingering;
-    bool is_leaving, draining, stopped;
+    bool is_leaving;    /* each answer closes its connection */
+    bool draining;      /* new requests are refused */
+    bool is_finishing;  /* the loop stops with the last request, */
+    uint64_t finish_ms; /* but not before this while a client is connected */
+    bool stopped;
 };
 
 /* http.c */

@@ -7,7 +7,10 @@ struct member {
     hs_thread_pool *pool;
     hs_worker *worker;
     pthread_t thread;
-    bool should_shed; /* under the lock */
+
+    /* Under the lock. */
+    uint64_t began_ns; /* its task; 0 if it has none */
+    bool is_awaited, should_shed;
 };
 
 struct hs_thread_pool {
@@ -103,13 +106,13 @@ static void run_next(struct member *member, hs_lane *lane)
 
     pool->clock_ns = HS_MAX(pool->clock_ns, lane->served_ns);
     dequeue(pool, task);
+    member->began_ns = hs_now_ns();
+    member->is_awaited = waiter != NULL;
     pthread_mutex_unlock(&pool->lock);
-
-    const uint64_t began_ns = hs_now_ns();
-
     task->run(task, member->worker);
     pthread_mutex_lock(&pool->lock);
-    lane->served_ns += hs_now_ns() - began_ns;
+    lane->served_ns += hs_now_ns() - member->began_ns;
+    member->began_ns = 0;
     if (!waiter)
         TAILQ_INSERT_TAIL(&pool->finished, task, link);
     pthread_mutex_unlock(&pool->lock);
@@ -171,6 +174,36 @@ static void collect(uv_async_t *wake_loop)
         pool->submitted--;
         task->done(task);
     }
+}
+
+static uint64_t cpu_ns_of(pthread_t thread)
+{
+    struct timespec used = {0};
+    clockid_t clock;
+
+    if (pthread_getcpuclockid(thread, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
+
+hs_pool_pulse hs_thread_pool_pulse(hs_thread_pool *pool)
+{
+    const struct member *end = pool->members + pool->member_count;
+    hs_pool_pulse pulse = {0};
+
+    for (const struct member *member = pool->members; member < end; member++)
+        pulse.cpu_ns += cpu_ns_of(member->thread);
+    pthread_mutex_lock(&pool->lock);
+    for (const struct member *member = pool->members; member < end; member++) {
+        if (member->began_ns == 0)
+            continue;
+        pulse.is_busy = true;
+        pulse.is_awaited |= member->is_awaited;
+        if (!member->is_awaited)
+            pulse.longest_task_ns = HS_MAX(pulse.longest_task_ns, hs_now_ns() - member->began_ns);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return pulse;
 }
 
 void hs_thread_pool_shed_memory(hs_thread_pool *pool)

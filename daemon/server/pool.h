@@ -44,6 +44,15 @@ bool hs_thread_pool_withdraw(hs_thread_pool *pool, hs_task *task);
 /* For any thread but the loop's and the pool's own. It waits, and `done` is not used. */
 void hs_thread_pool_run(hs_thread_pool *pool, hs_lane *lane, hs_task *task);
 
+typedef struct hs_pool_pulse {
+    uint64_t cpu_ns;          /* that its threads have used */
+    uint64_t longest_task_ns; /* so far, of the running tasks that the loop submitted */
+    bool is_busy;
+    bool is_awaited; /* it is running a task for hs_thread_pool_run */
+} hs_pool_pulse;
+
+hs_pool_pulse hs_thread_pool_pulse(hs_thread_pool *pool);
+
 /* Each thread gives up its arena, and its contexts on devices, before its next task. */
 void hs_thread_pool_shed_memory(hs_thread_pool *pool);
 

@@ -88,6 +88,24 @@ hs_status hs_repository_check_ready(const hs_repository *repository, hs_error *e
     return HS_OK;
 }
 
+void hs_repository_summarise(const hs_repository *repository, hs_error *out)
+{
+    enum {
+        MOST_NAMED = 3,
+    };
+    size_t ready = 0, failed = 0;
+
+    for (size_t i = 0; i < repository->count; i++)
+        ready += repository->rows[i].entry->state == HS_READY;
+    hs_error_set(out, HS_OK, "%zu of %zu models ready", ready, repository->count);
+    for (size_t i = 0; i < repository->count; i++)
+        if (repository->rows[i].entry->failure.status != HS_OK && ++failed <= MOST_NAMED)
+            hs_error_append(out, "%s \"%s\"", failed == 1 ? "; failed to load:" : ",",
+                            repository->rows[i].name);
+    if (failed > MOST_NAMED)
+        hs_error_append(out, " and %zu more", failed - MOST_NAMED);
+}
+
 /* Entries */
 
 static void release_entry(hs_entry *entry)

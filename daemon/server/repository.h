@@ -82,6 +82,8 @@ hs_status hs_repository_find(const hs_repository *repository, const char *name, 
 /* These give HS_UNAVAILABLE, with the reason. Only the models of the start-up count towards the second. */
 hs_status hs_entry_check_ready(const hs_entry *entry, hs_error *err);
 hs_status hs_repository_check_ready(const hs_repository *repository, hs_error *err);
+/* For an operator, as in: 2 of 3 models ready; failed to load: "bert". The status is HS_OK. */
+void hs_repository_summarise(const hs_repository *repository, hs_error *out);
 
 /* Changing */
 

@@ -2,8 +2,9 @@
 
 #include <signal.h>
 
+#include "daemon/server/control.h"
 #include "daemon/server/service.h"
-#include "daemon/system/notify.h"
+#include "daemon/server/supervision.h"
 
 enum {
     MOST_COMPILERS = 4, /* one model's compiles take turns anyway */
@@ -28,21 +29,80 @@ struct server {
 
     hs_pools pools;
     hs_service service;
+    hs_supervision supervision;
+    hs_control control;
     enum stage stage;
-    bool load_failed;
+    bool has_started, load_failed, is_reloading;
+    hs_error reload_failure; /* of the log or the credentials */
 };
 
-static void reload(struct server *server)
+/* Reloading */
+
+static void note_failure(struct server *server, const hs_error *err, const char *consequence)
+{
+    hs_log(HS_LOG_ERROR, "%s; %s", err->message, consequence);
+    server->reload_failure = *err;
+}
+
+static void reload(struct server *server, const char *cause)
 {
     hs_error err;
 
-    hs_log(HS_LOG_INFO, "SIGHUP: reloading");
+    hs_log(HS_LOG_INFO, "%s: reloading", cause);
+    if (server->has_started)
+        hs_supervision_enter(&server->supervision, HS_RELOADING);
+    server->is_reloading = true;
+    server->reload_failure.status = HS_OK;
     if (hs_log_reopen(&err) != HS_OK)
-        hs_log(HS_LOG_ERROR, "%s; the old file stays in use", err.message);
+        note_failure(server, &err, "the old file stays in use");
     if (hs_credentials_read(&server->service.credentials, &err) != HS_OK)
-        hs_log(HS_LOG_ERROR, "%s; what it held before stays in force", err.message);
+        note_failure(server, &err, "what it held before stays in force");
     hs_updater_order(&server->service.updater, HS_RELOAD_ALL, "", NULL);
 }
+
+static void on_reload_asked(void *server)
+{
+    reload(server, "hotshape reload");
+}
+
+/* NULL if all went well. */
+static const hs_error *find_reload_failure(const struct server *server)
+{
+    const hs_service *service = &server->service;
+
+    for (size_t i = 0; i < service->repository.count; i++)
+        if (service->repository.rows[i].entry->failure.status != HS_OK)
+            return &service->repository.rows[i].entry->failure;
+    if (service->updater.scan_failure.status != HS_OK)
+        return &service->updater.scan_failure;
+    return server->reload_failure.status != HS_OK ? &server->reload_failure : NULL;
+}
+
+static void end_reload(struct server *server)
+{
+    const hs_error *failure = find_reload_failure(server);
+    hs_error outcome;
+
+    server->is_reloading = false;
+    hs_supervision_enter(&server->supervision, HS_RUNNING);
+    hs_repository_summarise(&server->service.repository, &outcome);
+    if (failure) {
+        hs_error_append(&outcome, ": %s", failure->message);
+        outcome.status = failure->status;
+    }
+    hs_control_answer(&server->control, &outcome);
+}
+
+static void on_progress(void *context)
+{
+    struct server *server = context;
+
+    if (server->is_reloading && !hs_updater_has_order(&server->service.updater, HS_RELOAD_ALL))
+        end_reload(server);
+    hs_supervision_update(&server->supervision);
+}
+
+/* Signals */
 
 static void on_signal(uv_signal_t *handle, int number)
 {
@@ -50,7 +110,7 @@ static void on_signal(uv_signal_t *handle, int number)
 
     /* Supervisors may repeat SIGTERM, and mean nothing by it. A second Ctrl-C means "now". */
     if (number == SIGHUP && server->stage == SERVING)
-        reload(server);
+        reload(server, "SIGHUP");
     else if (server->stage == SERVING || (server->stage != CLOSING && number == SIGINT))
         uv_stop(&server->loop);
 }
@@ -86,21 +146,23 @@ static void unwatch_signals(struct server *server)
     }
 }
 
+/* Starting and stopping */
+
 static void on_started(void *context, bool viable)
 {
     struct server *server = context;
-    const hs_repository *repository = &server->service.repository;
-    size_t ready = 0;
+    hs_error summary;
 
     if (!viable) {
         server->load_failed = true;
         uv_stop(&server->loop);
         return;
     }
-    for (size_t i = 0; i < repository->count; i++)
-        ready += repository->rows[i].entry->state == HS_READY;
-    hs_log(HS_LOG_INFO, "start-up is complete: %zu of %zu models ready", ready, repository->count);
-    hs_notify("READY=1");
+    server->has_started = true;
+    hs_http_admit(server->service.http);
+    hs_repository_summarise(&server->service.repository, &summary);
+    hs_log(HS_LOG_INFO, "start-up is complete: %s", summary.message);
+    hs_supervision_enter(&server->supervision, HS_RUNNING);
 }
 
 static void on_out_of_patience(uv_timer_t *patience)
@@ -118,7 +180,10 @@ static void leave(struct server *server)
 {
     const double seconds = server->config->drain_delay_seconds;
 
-    if (seconds <= 0 || server->load_failed)
+    hs_supervision_enter(&server->supervision, HS_STOPPING);
+    hs_control_close(&server->control);
+    /* No load balancer has chosen a server that was never ready. */
+    if (seconds <= 0 || !server->has_started)
         return;
     server->stage = LEAVING;
     hs_http_begin_leaving(server->service.http);
@@ -131,7 +196,6 @@ static void drain(struct server *server)
 {
     hs_http_begin_drain(server->service.http);
     hs_log(HS_LOG_INFO, "stopping");
-    hs_notify("STOPPING=1");
     server->stage = DRAINING;
     hs_updater_stop(&server->service.updater);
     uv_timer_start(&server->patience, on_out_of_patience,
@@ -162,6 +226,8 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
     HS_TRY(hs_scheduler_start(&service->scheduler, server->config, &server->loop, &server->pools, err));
     HS_TRY(hs_http_start(&server->loop, &service->credentials, hs_service_handler(service), &service->http,
                          err));
+    HS_TRY(hs_control_open(&server->control, &server->loop, err));
+    hs_supervision_start(&server->supervision, &server->loop);
     HS_TRY(hs_updater_start(&service->updater, &server->loop, sources, err));
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_timer_init(&server->loop, &server->patience);
@@ -188,6 +254,8 @@ static void shut_down(struct server *server)
     hs_service *service = &server->service;
 
     server->stage = CLOSING;
+    hs_control_close(&server->control);
+    hs_supervision_stop(&server->supervision);
     hs_updater_stop(&service->updater);
     if (service->http)
         hs_http_stop(service->http);
@@ -207,7 +275,9 @@ static void shut_down(struct server *server)
 
 hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *devices, hs_error *err)
 {
-    struct server server = {.config = search->config};
+    struct server server = {.config = search->config,
+                            .supervision = {&server.service.updater},
+                            .control = {on_reload_asked, &server}};
     hs_repository *repository = &server.service.repository;
     int fault = uv_loop_init(&server.loop);
 
@@ -216,7 +286,7 @@ hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *dev
     server.service = (hs_service){
         .credentials = {search->config},
         .repository = {search->config, &server.pools},
-        .updater = {{repository, devices}, search, on_started, &server},
+        .updater = {{repository, devices}, search, on_started, on_progress, &server},
         .reporter = {repository, search},
         .start_seconds = (double)time(NULL),
     };

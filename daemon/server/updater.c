@@ -98,6 +98,7 @@ static void on_order_done(hs_task *task)
     updater->is_due = NULL;
     STAILQ_REMOVE_HEAD(&updater->orders, link);
     free(done);
+    updater->on_progress(updater->context);
     if (current(updater))
         begin_order(updater);
 }
@@ -210,8 +211,11 @@ static void advance(hs_updater *updater)
 
             updater->is_due[updater->next] = false;
             hs_entry_set_source(entry, source);
-            if (hs_loading_begin(&updater->loading, entry))
+            if (hs_loading_begin(&updater->loading, entry)) {
+                updater->being_loaded = entry;
+                updater->on_progress(updater->context);
                 return;
+            }
             note_outcome(updater, entry);
         }
         if (is_last_version && concerns(updater, source->name))
@@ -228,6 +232,7 @@ static void on_load_ended(hs_loading *loading, hs_entry *entry)
 {
     hs_updater *updater = HS_CONTAINER_OF(loading, hs_updater, loading);
 
+    updater->being_loaded = NULL;
     note_outcome(updater, entry);
     advance(updater);
 }
@@ -350,6 +355,14 @@ void hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name,
         hs_http_answer(exchange, (hs_reply){.body.failed = true});
     if (added && added == current(updater))
         begin_order(updater);
+}
+
+bool hs_updater_has_order(const hs_updater *updater, hs_order_kind kind)
+{
+    for (const order *each = current(updater); each; each = STAILQ_NEXT(each, link))
+        if (each->kind == kind)
+            return true;
+    return false;
 }
 
 static void on_poll(uv_timer_t *poll)

@@ -23,13 +23,15 @@ typedef enum hs_order_kind {
 
 typedef struct hs_updater hs_updater;
 
-/* Starts as {0}, but for the first four fields. Of `loading`, the caller sets the repository and the devices.
+/* Starts as {0}, but for the first five fields. Of `loading`, the caller sets the repository and the devices.
  */
 struct hs_updater {
     hs_loading loading;
     const hs_search *search;
     /* `viable` is false if a model that the user named has failed. */
     void (*on_started)(void *context, bool viable);
+    /* A load has begun, or an order has ended and the next has yet to begin. */
+    void (*on_progress)(void *context);
     void *context;
 
     STAILQ_HEAD(, hs_order) orders; /* the first is being carried out */
@@ -41,6 +43,7 @@ struct hs_updater {
     hs_sources sources;
     bool *is_due; /* for each source: it must be loaded */
     size_t next;
+    const hs_entry *being_loaded;
     hs_error scan_failure, failure, last_logged;
 };
 
@@ -48,6 +51,8 @@ struct hs_updater {
 hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sources, hs_error *err);
 /* `name` and `exchange` are for a load or an unload, which is answered when it is complete. */
 void hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name, hs_exchange *exchange);
+/* Whether an order of this kind is being carried out, or waiting. */
+bool hs_updater_has_order(const hs_updater *updater, hs_order_kind kind);
 /* Every order ends soon, as the loop runs. Any models that are ready go on serving. */
 void hs_updater_stop(hs_updater *updater);
 

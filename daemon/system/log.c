@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <syslog.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,7 +23,7 @@ const char *const hs_log_level_names[HS_LOG_LEVEL_COUNT] = {"error", "warning", 
 
 static struct {
     hs_log_level level;
-    bool as_json;
+    bool as_json, is_journal;
     hs_spool *events, *accesses; /* the second only for a file of its own */
     hs_path access_file;
     int access_fd;
@@ -72,8 +75,23 @@ static void add_text_field(struct line *line, const char *key, const char *text)
     add(line, "\"");
 }
 
-static void begin(struct line *line, const char *level)
+/* A child inherits the variable, but its standard error may have been sent elsewhere. */
+static bool is_writing_to_journal(void)
 {
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat about;
+    char own[48];
+
+    if (!stream || fstat(STDERR_FILENO, &about) != 0)
+        return false;
+    snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)about.st_dev, (uintmax_t)about.st_ino);
+    return strcmp(stream, own) == 0;
+}
+
+/* The journal takes the priority from the line's start, and keeps the time itself. */
+static void begin(struct line *line, const hs_spool *spool, const char *level, int priority)
+{
+    const bool is_journal = spool ? spool == the_log.events && the_log.is_journal : is_writing_to_journal();
     struct timespec now;
     struct tm utc;
     char seconds[32];
@@ -81,7 +99,11 @@ static void begin(struct line *line, const char *level)
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
     line->length = 0;
-    if (!the_log.events)
+    if (is_journal)
+        add(line, "<%d>", priority);
+    if (is_journal && !the_log.as_json)
+        add(line, "%s:", level);
+    else if (!spool)
         add(line, PACKAGE_NAME ": %s:", level);
     else
         add(line, the_log.as_json ? "{\"time\":\"%s.%03ldZ\",\"level\":\"%s\"" : "%s.%03ldZ %s:", seconds,
@@ -99,6 +121,7 @@ static void end(struct line *line, hs_spool *spool)
 
 void hs_log(hs_log_level level, const char *format, ...)
 {
+    static const int priorities[HS_LOG_LEVEL_COUNT] = {LOG_ERR, LOG_WARNING, LOG_INFO, LOG_DEBUG};
     char message[LINE_BYTES];
     struct line line;
     va_list args;
@@ -108,7 +131,7 @@ void hs_log(hs_log_level level, const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    begin(&line, hs_log_level_names[level]);
+    begin(&line, the_log.events, hs_log_level_names[level], priorities[level]);
     if (the_log.as_json) {
         add_text_field(&line, "message", message);
     } else {
@@ -120,9 +143,10 @@ void hs_log(hs_log_level level, const char *format, ...)
 
 void hs_log_access(const hs_access *access)
 {
+    hs_spool *spool = the_log.accesses ? the_log.accesses : the_log.events;
     struct line line;
 
-    begin(&line, "access");
+    begin(&line, spool, "access", LOG_INFO);
     add_text_field(&line, "request_id", access->request_id);
     add_text_field(&line, "peer", access->peer);
     add_text_field(&line, "method", access->method);
@@ -135,7 +159,7 @@ void hs_log_access(const hs_access *access)
     add(&line, "%zu", access->sent_bytes);
     add_key(&line, "ms");
     add(&line, "%.3f", (double)access->ns / 1e6);
-    end(&line, the_log.accesses ? the_log.accesses : the_log.events);
+    end(&line, spool);
 }
 
 /* Starting and stopping */
@@ -157,6 +181,7 @@ hs_status hs_log_start(const hs_log_options *options, hs_error *err)
     HS_TRY(hs_spool_open(STDERR_FILENO, &the_log.events, err));
     the_log.level = options->level;
     the_log.as_json = options->as_json;
+    the_log.is_journal = is_writing_to_journal();
     if (!options->access_file)
         return HS_OK;
     the_log.access_file = hs_path_of("%s", options->access_file);

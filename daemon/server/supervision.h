@@ -1,0 +1,38 @@
+/* supervision.h - keeps systemd informed: the phase, a status line, more time for loads, and the watchdog.
+ *
+ * Ownership: it starts as {0}, but for `updater`, which it borrows. Its memory must stay until the loop has
+ * run once after hs_supervision_stop. Threads:   the loop's. */
+#ifndef HS_DAEMON_SUPERVISION_H
+#define HS_DAEMON_SUPERVISION_H
+
+#include "daemon/server/updater.h"
+#include "daemon/server/watchdog.h"
+
+typedef enum hs_phase {
+    HS_STARTING,
+    HS_RUNNING,
+    HS_RELOADING,
+    HS_STOPPING,
+} hs_phase;
+
+typedef struct hs_supervision {
+    const hs_updater *updater;
+
+    hs_phase phase;
+    char status[512]; /* as it was last sent */
+    uv_timer_t tick;
+    bool is_ticking;
+    uint64_t loader_cpu_ns, workers_cpu_ns; /* at the last tick */
+    hs_watchdog watchdog;
+} hs_supervision;
+
+/* Once the pools have started. */
+void hs_supervision_start(hs_supervision *supervision, uv_loop_t *loop);
+/* Sends the status line too. Nothing follows HS_STOPPING. */
+void hs_supervision_enter(hs_supervision *supervision, hs_phase phase);
+/* Sends the status line, if it has changed. */
+void hs_supervision_update(hs_supervision *supervision);
+/* Before the pools stop. */
+void hs_supervision_stop(hs_supervision *supervision);
+
+#endif

@@ -1,0 +1,23 @@
+/* activation.h - the listening sockets that systemd opened for this process, and keeps open between its runs.
+ */
+#ifndef HS_DAEMON_ACTIVATION_H
+#define HS_DAEMON_ACTIVATION_H
+
+#include "hotshape/base.h"
+
+enum {
+    HS_MAX_PASSED_SOCKETS = 16,
+};
+
+typedef struct hs_passed_sockets {
+    int count;
+    struct {
+        int fd;
+        bool is_for_monitoring; /* its FileDescriptorName= is "monitor" */
+    } at[HS_MAX_PASSED_SOCKETS];
+} hs_passed_sockets;
+
+/* Usually there are none. One that is not a listening stream socket is an error. */
+hs_status hs_passed_sockets_find(hs_passed_sockets *out, hs_error *err);
+
+#endif
