@@ -171,6 +171,7 @@ void hs_config_complete(hs_config *config, hs_resources resources)
     const size_t cpus = resources.cpus;
     const size_t memory = config->max_memory_bytes ? config->max_memory_bytes : resources.memory_bytes;
 
+    config->splits_teams = config->workers == 0 && config->threads == 0;
     if (config->workers == 0)
         config->workers =
             config->threads ? HS_MAX(cpus / config->threads, 1) : (cpus + FULL_TEAM - 1) / FULL_TEAM;

@@ -38,6 +38,7 @@ typedef struct hs_config {
     bool strict_json, compress_answers;
 
     size_t workers, threads;
+    bool splits_teams; /* neither was set, so a worker's threads may each take a request when many wait */
     hs_placement delegates;
     json_t *profiles;
     bool strict_placement, delegate_small_regions;

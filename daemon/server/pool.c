@@ -7,6 +7,7 @@ struct member {
     hs_thread_pool *pool;
     hs_worker *worker;
     pthread_t thread;
+    bool is_reserve;
 
     /* Under the lock. */
     uint64_t began_ns; /* its task; 0 if it has none */
@@ -18,18 +19,56 @@ struct hs_thread_pool {
     uv_async_t wake_loop;
     size_t submitted; /* and not yet done */
 
-    pthread_mutex_t lock; /* guards the next four, and the lanes */
+    size_t teams, team_size;
+
+    pthread_mutex_t lock; /* guards all up to the conditions, and the lanes */
     TAILQ_HEAD(, hs_lane) busy_lanes;
     TAILQ_HEAD(, hs_task) finished;
     uint64_t clock_ns; /* the time that a lane had had when its task last started */
+    size_t tasks;      /* that wait or run */
+    size_t busy_leaders, busy_cpus;
     bool stopping;
-    pthread_cond_t changed;
+    pthread_cond_t for_leaders, for_reserves;
 
     size_t member_count;
     struct member members[];
 };
 
 /* Lanes */
+
+static hs_lane *least_served(const hs_thread_pool *pool)
+{
+    hs_lane *least = TAILQ_FIRST(&pool->busy_lanes);
+
+    for (hs_lane *lane = least; lane; lane = TAILQ_NEXT(lane, link))
+        if (lane->served_ns < least->served_ns)
+            least = lane;
+    return least;
+}
+
+static bool has_work_for_reserve(const hs_thread_pool *pool)
+{
+    const hs_lane *lane = pool->busy_leaders == pool->teams && pool->busy_cpus < pool->teams * pool->team_size
+                              ? least_served(pool)
+                              : NULL;
+
+    return lane && TAILQ_FIRST(&lane->tasks)->can_run_alone;
+}
+
+static void unlock_and_call_reserve(hs_thread_pool *pool)
+{
+    const bool is_needed = has_work_for_reserve(pool);
+
+    pthread_mutex_unlock(&pool->lock);
+    if (is_needed)
+        pthread_cond_signal(&pool->for_reserves);
+}
+
+static void call_everyone(hs_thread_pool *pool)
+{
+    pthread_cond_broadcast(&pool->for_leaders);
+    pthread_cond_broadcast(&pool->for_reserves);
+}
 
 static void enqueue(hs_thread_pool *pool, hs_lane *lane, hs_task *task)
 {
@@ -42,8 +81,9 @@ static void enqueue(hs_thread_pool *pool, hs_lane *lane, hs_task *task)
     }
     TAILQ_INSERT_TAIL(&lane->tasks, task, link);
     task->lane = lane;
-    pthread_mutex_unlock(&pool->lock);
-    pthread_cond_signal(&pool->changed);
+    pool->tasks++;
+    unlock_and_call_reserve(pool);
+    pthread_cond_signal(&pool->for_leaders);
 }
 
 static void dequeue(hs_thread_pool *pool, hs_task *task)
@@ -52,16 +92,6 @@ static void dequeue(hs_thread_pool *pool, hs_task *task)
     if (TAILQ_EMPTY(&task->lane->tasks))
         TAILQ_REMOVE(&pool->busy_lanes, task->lane, link);
     task->lane = NULL;
-}
-
-static hs_lane *least_served(const hs_thread_pool *pool)
-{
-    hs_lane *least = TAILQ_FIRST(&pool->busy_lanes);
-
-    for (hs_lane *lane = least; lane; lane = TAILQ_NEXT(lane, link))
-        if (lane->served_ns < least->served_ns)
-            least = lane;
-    return least;
 }
 
 void hs_thread_pool_submit(hs_thread_pool *pool, hs_lane *lane, hs_task *task)
@@ -78,7 +108,8 @@ bool hs_thread_pool_withdraw(hs_thread_pool *pool, hs_task *task)
 
     if (was_waiting)
         dequeue(pool, task);
-    pthread_mutex_unlock(&pool->lock);
+    pool->tasks -= was_waiting;
+    unlock_and_call_reserve(pool);
     pool->submitted -= was_waiting;
     return was_waiting;
 }
@@ -104,15 +135,25 @@ static void run_next(struct member *member, hs_lane *lane)
     hs_task *task = TAILQ_FIRST(&lane->tasks);
     sem_t *waiter = task->finished;
 
+    task->is_alone =
+        task->can_run_alone && (member->is_reserve || pool->tasks >= pool->teams * pool->team_size);
+
+    const size_t cpus = task->is_alone ? 1 : pool->team_size;
+
     pool->clock_ns = HS_MAX(pool->clock_ns, lane->served_ns);
+    pool->busy_leaders += !member->is_reserve;
+    pool->busy_cpus += cpus;
     dequeue(pool, task);
     member->began_ns = hs_now_ns();
     member->is_awaited = waiter != NULL;
-    pthread_mutex_unlock(&pool->lock);
+    unlock_and_call_reserve(pool);
     task->run(task, member->worker);
     pthread_mutex_lock(&pool->lock);
-    lane->served_ns += hs_now_ns() - member->began_ns;
+    lane->served_ns += (hs_now_ns() - member->began_ns) * cpus;
     member->began_ns = 0;
+    pool->busy_leaders -= !member->is_reserve;
+    pool->busy_cpus -= cpus;
+    pool->tasks--;
     if (!waiter)
         TAILQ_INSERT_TAIL(&pool->finished, task, link);
     pthread_mutex_unlock(&pool->lock);
@@ -145,14 +186,14 @@ static void *work(void *context)
     pthread_setname_np(pthread_self(), pool->name);
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping) {
-        hs_lane *lane = least_served(pool);
+        hs_lane *lane = !member->is_reserve || has_work_for_reserve(pool) ? least_served(pool) : NULL;
 
         if (member->should_shed)
             shed_memory(member);
         else if (lane)
             run_next(member, lane);
         else
-            pthread_cond_wait(&pool->changed, &pool->lock);
+            pthread_cond_wait(member->is_reserve ? &pool->for_reserves : &pool->for_leaders, &pool->lock);
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
@@ -212,7 +253,7 @@ void hs_thread_pool_shed_memory(hs_thread_pool *pool)
     for (size_t i = 0; i < pool->member_count; i++)
         pool->members[i].should_shed = true;
     pthread_mutex_unlock(&pool->lock);
-    pthread_cond_broadcast(&pool->changed);
+    call_everyone(pool);
 }
 
 /* Starting and stopping */
@@ -222,6 +263,7 @@ static hs_status add_member(hs_thread_pool *pool, hs_error *err)
     struct member *member = &pool->members[pool->member_count];
 
     member->pool = pool;
+    member->is_reserve = pool->member_count >= pool->teams;
     HS_TRY(hs_worker_create(&member->worker, err));
 
     int fault = pthread_create(&member->thread, NULL, work, member);
@@ -237,6 +279,13 @@ static hs_status add_member(hs_thread_pool *pool, hs_error *err)
 hs_status hs_thread_pool_start(uv_loop_t *loop, const char *name, size_t threads, hs_thread_pool **out,
                                hs_error *err)
 {
+    return hs_thread_pool_start_teams(loop, name, threads, 1, out, err);
+}
+
+hs_status hs_thread_pool_start_teams(uv_loop_t *loop, const char *name, size_t teams, size_t team_size,
+                                     hs_thread_pool **out, hs_error *err)
+{
+    const size_t threads = teams * team_size;
     hs_thread_pool *pool = calloc(1, sizeof *pool + threads * sizeof *pool->members);
 
     if (!pool || uv_async_init(loop, &pool->wake_loop, collect) != 0) {
@@ -244,9 +293,12 @@ hs_status hs_thread_pool_start(uv_loop_t *loop, const char *name, size_t threads
         return hs_out_of_memory(err);
     }
     pool->name = name;
+    pool->teams = teams;
+    pool->team_size = team_size;
     pool->wake_loop.data = pool;
     pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->changed, NULL);
+    pthread_cond_init(&pool->for_leaders, NULL);
+    pthread_cond_init(&pool->for_reserves, NULL);
     TAILQ_INIT(&pool->busy_lanes);
     TAILQ_INIT(&pool->finished);
     while (pool->member_count < threads) {
@@ -268,7 +320,8 @@ static void on_closed(uv_handle_t *wake_loop)
 {
     hs_thread_pool *pool = wake_loop->data;
 
-    pthread_cond_destroy(&pool->changed);
+    pthread_cond_destroy(&pool->for_leaders);
+    pthread_cond_destroy(&pool->for_reserves);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
@@ -280,7 +333,7 @@ void hs_thread_pool_stop(hs_thread_pool *pool)
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
     pthread_mutex_unlock(&pool->lock);
-    pthread_cond_broadcast(&pool->changed);
+    call_everyone(pool);
     for (size_t i = 0; i < pool->member_count; i++) {
         pthread_join(pool->members[i].thread, NULL);
         hs_worker_free(pool->members[i].worker);

@@ -3,6 +3,10 @@
  * A lane's tasks start in order. The next task comes from the lane that has had the least time, so a busy
  * lane cannot starve another.
  *
+ * In a pool of teams, each leader's task may use a whole team of CPUs. That is quickest for one task, but
+ * more get done with one CPU each. So once there is a task for every CPU they run alone, and reserves join
+ * in.
+ *
  * Ownership: a task belongs to the pool from its submission until its `done` is called, and its lane must
  * last that long. A lane starts as {0}, and is used with one pool. Threads:   the loop's, but for
  * hs_thread_pool_run. */
@@ -29,6 +33,8 @@ typedef struct hs_lane {
 struct hs_task {
     void (*run)(hs_task *task, hs_worker *worker); /* on one of the pool's threads */
     void (*done)(hs_task *task);                   /* then on the loop's */
+    bool can_run_alone;                            /* on one CPU */
+    bool is_alone;                                 /* the pool tells `run` that it must */
 
     TAILQ_ENTRY(hs_task) link;
     hs_lane *lane; /* while it waits */
@@ -38,6 +44,8 @@ struct hs_task {
 /* `name` is what each thread is called. */
 hs_status hs_thread_pool_start(uv_loop_t *loop, const char *name, size_t threads, hs_thread_pool **out,
                                hs_error *err);
+hs_status hs_thread_pool_start_teams(uv_loop_t *loop, const char *name, size_t teams, size_t team_size,
+                                     hs_thread_pool **out, hs_error *err);
 void hs_thread_pool_submit(hs_thread_pool *pool, hs_lane *lane, hs_task *task);
 /* Takes the task back, unless it has started. Its `done` is then not called. */
 bool hs_thread_pool_withdraw(hs_thread_pool *pool, hs_task *task);

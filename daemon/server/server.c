@@ -207,10 +207,11 @@ static void drain(struct server *server)
 static hs_status start_pools(struct server *server, hs_error *err)
 {
     const size_t workers = server->config->workers;
+    const size_t team_size = server->config->splits_teams ? server->config->threads : 1;
     hs_pools *pools = &server->pools;
 
-    HS_TRY(hs_thread_pool_start(&server->loop, "hs-worker", workers, &pools->workers, err));
-    HS_TRY(hs_thread_pool_start(&server->loop, "hs-decoder", workers, &pools->decoders, err));
+    HS_TRY(hs_thread_pool_start_teams(&server->loop, "hs-worker", workers, team_size, &pools->workers, err));
+    HS_TRY(hs_thread_pool_start(&server->loop, "hs-decoder", workers * team_size, &pools->decoders, err));
     HS_TRY(hs_thread_pool_start(&server->loop, "hs-compiler", HS_MIN(workers, MOST_COMPILERS),
                                 &pools->compilers, err));
     return hs_thread_pool_start(&server->loop, "hs-loader", 1, &pools->loader, err);

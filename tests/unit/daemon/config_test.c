@@ -30,6 +30,7 @@ START_TEST(workers_and_threads_share_the_cpus)
     hs_config_complete(&config, (hs_resources){.cpus = teams[_i].cpus, .memory_bytes = 1 << 30});
     ck_assert_uint_eq(config.workers, teams[_i].workers);
     ck_assert_uint_eq(config.threads, teams[_i].threads);
+    ck_assert(config.splits_teams == (!teams[_i].given_workers && !teams[_i].given_threads));
     ck_assert_uint_ge(config.max_bytes_in_flight, config.max_body_bytes);
     hs_config_free(&config);
 }
