@@ -35,3 +35,9 @@ def server(models: Path) -> Iterator[Server]:
 @pytest.fixture
 def dense_file(tmp_path: Path) -> Path:
     return save_model(zoo.dense(), tmp_path / "dense.onnx")
+
+
+@pytest.fixture
+def never_ready(tmp_path: Path) -> Path:
+    """Its warm-up takes minutes."""
+    return save_model(zoo.slow(batch=4096), tmp_path / "m.onnx")

@@ -4,7 +4,6 @@ import http.client
 import signal
 import socket
 import ssl
-import subprocess
 
 import pytest
 
@@ -31,6 +30,7 @@ from support import (
     reference,
     save_model,
 )
+from support.tls import issue
 
 LOAD = "/v2/repository/models/dense/load"
 OPEN_ROUTES = ["/", "/v2/health/live", "/v2/health/ready", "/v2/models/dense/ready"]
@@ -174,17 +174,6 @@ def test_several_listeners_and_the_flag_over_the_file(dense_file, tmp_path):
 
 
 # TLS
-
-
-def issue(folder):
-    """Writes a new self-signed certificate and its key, and gives a context that trusts only it."""
-    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    files = ["-keyout", folder / "key.pem", "-out", folder / "cert.pem"]
-    curve = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
-    subprocess.run(
-        ["openssl", "req", "-x509", "-nodes", *curve, *subject, *files], check=True, capture_output=True
-    )
-    return ssl.create_default_context(cafile=folder / "cert.pem")
 
 
 def secure_get(connection):

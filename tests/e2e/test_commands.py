@@ -38,7 +38,8 @@ def input_flags(folder, inputs, version=None):
 
 
 def test_help_and_version():
-    assert_mentions(hotshape("--help").stdout, *COMMANDS)
+    assert_mentions(hotshape("--help").stdout, *COMMANDS, "reload")
+    assert_mentions(hotshape("reload", "--help").stdout, "Usage: hotshape reload [SOCKET]", "Examples")
     assert re.fullmatch(r"hotshape \d+\.\d+\.\d+\n", hotshape("--version").stdout)
     for command in COMMANDS:
         assert_mentions(
@@ -55,6 +56,9 @@ def test_help_and_version():
         ("serve m.onnx --lisen x", 'did you mean "--listen"'),
         ("serve m.onnx --listen", "takes ADDRESS"),
         ("serve m.onnx --listen 127.0.0.1:65536", "HOST:PORT"),
+        ("serve m.onnx --drain-delay soon", "not a number of seconds"),
+        ("reload a b", "takes one SOCKET"),
+        ("reload --config x", "--config"),
         ("serve m.onnx --workers many", "whole number"),
         ("check m.onnx --delegates ../x", "not a delegate's name"),
         ("check m.onnx --delegates auto,dnnl", "cannot be listed with others"),

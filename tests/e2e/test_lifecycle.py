@@ -1,14 +1,14 @@
-"""Starting, listening, signals and systemd."""
+"""Starting, listening and signals."""
 
 import json
 import os
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
-from e2e import zoo
 from e2e.helpers import assert_mentions, assert_refused, begin_post, config, open_socket, read_reply
 from support import (
     Reply,
@@ -18,15 +18,8 @@ from support import (
     json_request,
     random_inputs,
     reference,
-    save_model,
 )
 from support.process import PATIENCE_SECONDS
-
-
-@pytest.fixture
-def never_ready(tmp_path):
-    """Its warm-up takes minutes."""
-    return save_model(zoo.slow(batch=4096), tmp_path / "m.onnx")
 
 
 def test_it_answers_and_stops_during_a_load(never_ready):
@@ -71,21 +64,41 @@ def test_a_second_interrupt_does_not_wait(dense_file, tmp_path):
         assert server.process.wait(PATIENCE_SECONDS) == 0
 
 
+def test_a_drain_delay_serves_on_but_is_not_ready(dense_file, tmp_path):
+    inputs = random_inputs(x=[2, 4])
+    with Server(dense_file, *config(tmp_path, drain_delay_seconds=3600)) as server:
+        assert server.post_tensors("dense", inputs).headers["Connection"] != "close"
+        server.process.send_signal(signal.SIGTERM)
+        server.wait_for_log("no longer ready")
+        server.process.send_signal(signal.SIGTERM)
+        for path in ["/v2/health/ready", "/v2/models/dense/ready"]:
+            assert_refused(server.get(path), 503, "stopping")
+        assert server.get("/v2/health/live").status == server.get("/v2/models/dense").status == 200
+        reply = server.post_tensors("dense", inputs)
+        assert_outputs_close(dict(reply.outputs), reference(dense_file, inputs))
+        assert reply.headers["Connection"] == "close"
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_a_drain_delay_ends(dense_file):
+    with Server(dense_file, "--drain-delay", 0.25) as server:
+        began = time.monotonic()
+        server.process.send_signal(signal.SIGTERM)
+        assert server.process.wait(PATIENCE_SECONDS) == 0
+        assert time.monotonic() - began > 0.2
+
+
+def test_a_server_that_was_never_ready_has_no_drain_delay(never_ready):
+    with Server(never_ready, "--drain-delay", 3600, ready=False) as server:
+        assert server.get("/v2/health/live").status == 200
+
+
 def test_a_hangup_is_survived(dense_file):
     with Server(dense_file) as server:
         server.process.send_signal(signal.SIGHUP)
         server.wait_for_log("SIGHUP")
         assert server.get("/v2/health/ready").status == 200
-
-
-def test_systemd_hears_of_readiness_and_stopping(dense_file, tmp_path):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as supervisor:
-        supervisor.bind(str(tmp_path / "notify"))
-        supervisor.settimeout(PATIENCE_SECONDS)
-        with Server(dense_file, ready=False, env={"NOTIFY_SOCKET": str(tmp_path / "notify")}) as server:
-            assert supervisor.recv(100) == b"READY=1"
-            assert server.get("/v2/health/ready").status == 200
-        assert supervisor.recv(100) == b"STOPPING=1"
 
 
 def test_a_unix_socket(dense_file, tmp_path):

@@ -246,9 +246,10 @@ def test_a_name_is_never_a_path_and_a_request_never_a_model(repository, tmp_path
             assert_refused(reply, 400, key, "not supported")
 
 
-def test_a_server_that_can_load_later_may_start_empty(tmp_path):
+@pytest.mark.parametrize("settings", [admin_settings, lambda folder: config(folder, require_models=False)])
+def test_a_server_that_can_load_later_may_start_empty(tmp_path, settings):
     (tmp_path / "models").mkdir()
-    with Server(tmp_path / "models", *admin_settings(tmp_path)) as server:
+    with Server(tmp_path / "models", *settings(tmp_path)) as server:
         assert (server.get("/v2/health/ready").status, index(server)) == (200, {})
 
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,6 +21,14 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     # crashes on a wrong guess.
     env["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
     return env
+
+
+def activated(command: Sequence[str], descriptors: Sequence[int]) -> list[str]:
+    """A command that becomes the given one, with the descriptors that it inherits moved to 3 and up."""
+    aside = " ".join(f"{{copy{i}}}<&{fd}" for i, fd in enumerate(descriptors))
+    in_place = " ".join(f"{3 + i}<&$copy{i}" for i in range(len(descriptors)))
+    script = f'exec {aside}; LISTEN_PID=$$ LISTEN_FDS={len(descriptors)} exec "$@" {in_place}'
+    return ["bash", "-c", script, "bash", *command]
 
 
 def hotshape(

@@ -5,16 +5,17 @@ import http.client
 import json
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
-from .process import BINARY, PATIENCE_SECONDS, environment
+from .process import BINARY, PATIENCE_SECONDS, activated, environment
 from .wire import HEADER_LENGTH, Array, Tensors, binary_request, read_outputs
 
 
@@ -57,18 +58,22 @@ class InferError(Exception):
 class Server:
     """Serves while the `with` block lasts. Leaving it demands a clean exit, so a leak fails the test.
 
-    With `ready=False` it is entered as soon as the server listens.
+    With `ready=False` it is entered as soon as the server listens. It is `passed` sockets as systemd would.
     """
 
     def __init__(
         self,
         *args: object,
-        listen: str = "127.0.0.1:0",
+        listen: str | None = "127.0.0.1:0",
         ready: bool = True,
         env: Mapping[str, str] | None = None,
         program: Path = BINARY,
+        passed: Sequence[socket.socket] = (),
     ) -> None:
-        self._command = [str(program), "serve", *map(str, args), "--listen", listen]
+        self._command = [str(program), "serve", *map(str, args), *(["--listen", listen] if listen else [])]
+        self._descriptors = [each.fileno() for each in passed]
+        if passed:
+            self._command = activated(self._command, self._descriptors)
         self._ready = ready
         self._env = environment(env)
 
@@ -76,7 +81,9 @@ class Server:
         self._folder = tempfile.TemporaryDirectory()
         self._log_path = Path(self._folder.name, "log")
         with self._log_path.open("wb") as log:
-            self.process = subprocess.Popen(self._command, stdout=log, stderr=log, env=self._env)
+            self.process = subprocess.Popen(
+                self._command, stdout=log, stderr=log, env=self._env, pass_fds=self._descriptors
+            )
         try:
             self.address = self.wait_for_log(r"listening on ([^\s\"]+)")[1]
             if self._ready:
