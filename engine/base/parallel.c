@@ -130,7 +130,7 @@ void hs_parallel_for(const hs_team *team, size_t count, double item_ns, hs_range
     const double total_ns = (double)count * item_ns;
     loop work = {fn, context, count, .between_polls = (size_t)(between_polls_ns / HS_MAX(item_ns, 0.01)) + 1};
 
-    if (team->threads == 1 || count == 1 || total_ns < worth_sharing_ns) {
+    if (team->threads == 1 || team->is_alone || count == 1 || total_ns < worth_sharing_ns) {
         run_items(team, &work, 0, count, 0);
         return;
     }

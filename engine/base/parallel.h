@@ -15,6 +15,7 @@ typedef struct hs_team {
     const atomic_bool *cancel; /* may be NULL */
     struct hs_crew *crew;      /* the threads, if they are standing by already */
     bool *forked;              /* may be NULL; set when a loop had to call them up for itself */
+    bool is_alone;             /* the calling thread does it all; scratch memory is still laid out for all */
 } hs_team;
 
 static inline bool hs_team_cancelled(const hs_team *team)

@@ -200,7 +200,8 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
     const hs_step *steps = variant->steps;
     progress p = {run, inputs, outputs, NULL, steps, steps, steps + variant->step_count, HS_OK};
     bool forked = false;
-    const hs_team team = {variant->threads, run->args->cancel, .forked = &forked};
+    const hs_team team = {variant->threads, run->args->cancel, .forked = &forked,
+                          .is_alone = run->args->is_alone};
 
     if (variant->backends_used && variant->backends_used & hs_lost_backends(variant->target))
         return run_twin(run, variant, inputs, outputs);
@@ -212,6 +213,7 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
         else
             advance(&p, &team);
     }
+    run->has_forked |= forked;
     if (p.needs_twin)
         return run_twin(run, variant, inputs, outputs);
     return p.status == HS_OK ? hs_check_cancelled(run) : p.status;
@@ -244,7 +246,7 @@ hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args
     HS_TRY(variant->late ? hs_run_late(&run, variant)
                          : hs_run_steps(&run, variant, args->inputs, args->outputs, args->step_ns));
 
-    const uint64_t took = hs_now_ns() - started;
+    const uint64_t took = (hs_now_ns() - started) * (uint64_t)(run.has_forked ? variant->threads : 1);
 
     if (took < hs_variant_best_ns(variant))
         atomic_store_explicit(&variant->best_ns, took, memory_order_relaxed);

@@ -21,6 +21,7 @@ typedef struct hs_execution {
     const hs_run_args *args;
     uint64_t seed, draws;
     hs_error *err;
+    bool has_forked;
 } hs_execution;
 
 /* Takes a variant's own steps, or its twin's if a delegate fails. The outputs have their memory already, and

@@ -204,7 +204,8 @@ typedef struct hs_variant_info {
 const hs_variant_info *hs_variant_describe(const hs_variant *variant);
 /* The compiled graph as a Graphviz digraph, coloured by delegate. */
 void hs_variant_print_dot(const hs_variant *variant, FILE *out);
-/* The shortest time that a whole run has taken, or UINT64_MAX before the first. */
+/* The shortest time that a whole run has taken, or UINT64_MAX before the first. A run that the engine shared
+ * among threads counts once for each, so this is about what one thread would need. */
 uint64_t hs_variant_best_ns(const hs_variant *variant);
 
 /* Running */
@@ -225,6 +226,8 @@ typedef struct hs_run_args {
     uint64_t *step_ns;         /* optional; each step's time is added to its entry */
     uint64_t deadline_ns; /* optional, by hs_now_ns; a loop that passes it ends the run with HS_CANCELLED */
     uint64_t seed;        /* optional; runs with the same seed draw the same random numbers */
+    /* The engine's kernels stay on the calling thread, and give the same answer. Delegates pay no heed. */
+    bool is_alone;
 } hs_run_args;
 
 /* HS_INVALID means that the data was at fault, as with an index out of range. */
