@@ -2,4 +2,4 @@ include packaging/manual/local.mk
 include packaging/monitoring/local.mk
 include packaging/systemd/local.mk
 
-EXTRA_DIST += packaging/debian
+EXTRA_DIST += packaging/container packaging/debian packaging/kubernetes

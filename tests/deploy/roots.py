@@ -90,7 +90,7 @@ class Root:
         """No process that the command starts outlives it."""
         return run(*self._enter("--pid", "--kill-child"), *command)
 
-    def install(self, *packages: str | Path) -> str:
+    def install(self, *packages: str | Path, recommended: bool = False) -> str:
         """Installs packages with apt: by name, or from files of this machine."""
         if not self._has_lists:
             self.run("apt-get", "update", "-qq")
@@ -99,7 +99,7 @@ class Root:
             if isinstance(file, Path):
                 shutil.copy(file, self / "/var/tmp")
         names = [f"/var/tmp/{each.name}" if isinstance(each, Path) else each for each in packages]
-        return self.run("apt-get", "install", "--yes", "--no-install-recommends", *names)
+        return self.run("apt-get", "install", "--yes", f"--install-recommends={recommended}", *names)
 
     def launcher(self, *command: str, user: int = 0, group: int = 0) -> Path:
         """A script on this machine that becomes the command inside, with the script's arguments added."""
