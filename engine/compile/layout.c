@@ -9,6 +9,7 @@
 #include "engine/ops/axes.h"
 #include "engine/ops/blend.h"
 #include "engine/ops/gather.h"
+#include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
@@ -45,6 +46,8 @@ static bool is_worth_sinking(const hs_node *node, const hs_ints *perm)
 
         if (find_perm(node->inputs[i], &own) && hs_ints_equal(&own, perm))
             saved += hs_value_bytes(node->inputs[i]);
+        else if (hs_made_by(node->inputs[i], &hs_op_matmul))
+            return false; /* tokens, not pixels: more products will follow, which want it as it is */
         else if (!is_cheap_to_transpose(node->inputs[i]))
             added += hs_value_bytes(node->inputs[i]);
     }

@@ -4,6 +4,7 @@
  * not worth its transfers, or that fails to compile, are offered to those that follow. */
 #include <string.h>
 
+#include "engine/compile/join.h"
 #include "engine/compile/narrow.h"
 #include "engine/compile/region.h"
 #include "engine/compile/steps.h"
@@ -105,18 +106,25 @@ static hs_status release_idle_views(placer *p, hs_candidate *all, int count, int
     return HS_OK;
 }
 
-static hs_status place_on_engine(placer *p, hs_candidate *c)
+/* One node, or all that share a joint. */
+static hs_status place_on_engine(placer *p, hs_candidate *all, int count)
 {
     hs_variant *variant = p->variant;
+    const bool is_idle = !all->joint && hs_computes_nothing(all->node);
 
-    c->info.delegate = "engine";
-    c->info.kernel = "view";
-    if (hs_computes_nothing(c->node))
-        return HS_OK;
-    HS_TRY(hs_add_kernel_step(variant, c->node, p->err));
-    c->info.step = variant->step_count - 1;
-    c->info.kernel = variant->steps[c->info.step].kernel->name;
+    if (!is_idle)
+        HS_TRY(hs_add_kernel_step(variant, all->joint ? all->joint : all->node, p->err));
+    for (hs_candidate *c = all; c < all + count; c++) {
+        c->info.delegate = "engine";
+        c->info.step = is_idle ? -1 : variant->step_count - 1;
+        c->info.kernel = is_idle ? "view" : variant->steps[c->info.step].kernel->name;
+    }
     return HS_OK;
+}
+
+static bool share_step(const hs_candidate *a, const hs_candidate *b)
+{
+    return hs_share_region(a, b) || (a->joint && a->joint == b->joint);
 }
 
 static hs_status place_all(placer *p, hs_candidate *all, int count);
@@ -167,11 +175,13 @@ static hs_status place_all(placer *p, hs_candidate *all, int count)
     for (int backend = 0; backend < p->target->backend_count; backend++)
         HS_TRY(release_idle_views(p, all, count, backend));
     hs_partition(p->target, all, count, p->marks);
+    if (!p->has_leftovers)
+        HS_TRY(hs_join(p->target, all, count, p->marks, &p->variant->pool, p->err));
     /* Once there is a leftover, whatever is compiled is in vain. */
     for (int first = 0, end; first < count && !p->has_leftovers; first = end) {
-        for (end = first + 1; end < count && hs_share_region(&all[first], &all[end]);)
+        for (end = first + 1; end < count && share_step(&all[first], &all[end]);)
             end++;
-        HS_TRY(all[first].backend == p->target->backend_count ? place_on_engine(p, &all[first])
+        HS_TRY(all[first].backend == p->target->backend_count ? place_on_engine(p, &all[first], end - first)
                                                               : place_region(p, &all[first], end - first));
     }
     return HS_OK;

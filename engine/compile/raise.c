@@ -41,12 +41,9 @@ static hs_value *less_addend(const hs_value *value, double addend)
 /* x, if `value` is x * factor, or x / (1 / factor). */
 static hs_value *less_factor(const hs_value *value, double factor)
 {
-    const hs_node *quotient = binary(value, HS_DIV);
     double number;
-    hs_value *x = hs_beside_number(binary(value, HS_MUL), &number);
+    hs_value *x = hs_less_number_factor(value, &number);
 
-    if (quotient && hs_value_number(quotient->inputs[1], &number))
-        return is_about(1 / number, factor) ? quotient->inputs[0] : NULL;
     return x && is_about(number, factor) ? x : NULL;
 }
 
@@ -292,6 +289,21 @@ static hs_value *raise_product(hs_builder *b, const hs_node *reshape)
                    hs_input(product, HS_BIAS_INPUT));
 }
 
+/* Before opset 13, ONNX flattens the leading axes around a softmax. */
+static hs_value *raise_softmax(hs_builder *b, const hs_node *reshape)
+{
+    const hs_node *softmax = reshape->inputs[0]->producer;
+    const hs_shape *from = &reshape->inputs[0]->shape, *to = &reshape->outputs[0]->shape;
+
+    if (!hs_has_one_user(reshape->inputs[0]) || !hs_made_by(softmax->inputs[0], &hs_op_reshape) ||
+        to->rank == 0 ||
+        hs_axis(((const hs_axis_attrs *)softmax->attrs)->axis, from->rank) != from->rank - 1 ||
+        to->dims[to->rank - 1] != from->dims[from->rank - 1])
+        return NULL;
+    return hs_emit_changed(b, softmax, &(hs_axis_attrs){to->rank - 1}, 0,
+                           hs_emit_reshape(b, softmax->inputs[0], to));
+}
+
 hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
 {
     const hs_value *result = node->outputs[0];
@@ -302,7 +314,7 @@ hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
     if (node->op == &hs_op_where)
         return raise_safe_softmax(b, node);
     if (node->op == &hs_op_reshape)
-        return raise_product(b, node);
+        return hs_made_by(node->inputs[0], &hs_op_softmax) ? raise_softmax(b, node) : raise_product(b, node);
     if (binary(result, HS_DIV))
         raised = raise_norm(b, node->inputs[0], node->inputs[1]);
     for (int i = 0; i < 2 && !raised && binary(result, HS_MUL); i++) {

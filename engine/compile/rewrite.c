@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "engine/ops/elementwise.h"
+
 typedef struct rewriter {
     hs_builder b;
     const hs_pass *pass;
@@ -127,6 +129,18 @@ hs_value *hs_beside_number(const hs_node *node, double *out_number)
         if (hs_value_number(node->inputs[i], out_number))
             return node->inputs[1 - i];
     return NULL;
+}
+
+hs_value *hs_less_number_factor(const hs_value *value, double *out_factor)
+{
+    const hs_node *quotient = hs_made_by(value, &hs_binary_ops[HS_DIV]);
+    double number = 1;
+    hs_value *x = hs_beside_number(hs_made_by(value, &hs_binary_ops[HS_MUL]), &number);
+
+    if (quotient && hs_value_number(quotient->inputs[1], &number))
+        x = quotient->inputs[0];
+    *out_factor = quotient && x ? 1 / number : number;
+    return x;
 }
 
 hs_value *hs_emit_changed(hs_builder *b, const hs_node *node, const void *attrs, int index, hs_value *input)

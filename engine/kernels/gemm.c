@@ -1,5 +1,7 @@
 #include "engine/kernels/gemm.h"
 
+#include <assert.h>
+
 #include "engine/base/block.h"
 #include "engine/kernels/finish.h"
 #include "engine/ops/axes.h"
@@ -147,6 +149,39 @@ void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn
     }
 }
 
+/* The first slice brings in the bias and the residual, later ones add to it, and the last clamps. */
+static hs_finish finish_of_slice(hs_finish whole, const float *y, bool is_first, bool is_last)
+{
+    return (hs_finish){is_first ? whole.bias : NULL, is_first ? whole.addend : y,
+                       is_last ? whole.low : -INFINITY, is_last ? whole.high : INFINITY};
+}
+
+void hs_multiply_packed(const hs_isa *isa, size_t rows, hs_matrix a, const hs_panels *layout, const float *b,
+                        hs_matrix y, const hs_finish *finish)
+{
+    const size_t depth = layout->depth, part = hs_divide_up(depth, hs_divide_up(depth, SLICE_DEPTH));
+    const float *starts[HS_MOST_BLOCK_ROWS];
+    size_t done;
+    hs_tile tile = {.offsets = &done, .segments = 1, .y_stride = y.stride};
+
+    assert(rows <= HS_MOST_BLOCK_ROWS);
+    for (size_t i = 0; i < rows; i++)
+        starts[i] = a.data + i * a.stride;
+    for (size_t panel = 0, start = 0, end; panel < layout->count; panel++, start = end) {
+        end = hs_panel_start(layout, panel + 1);
+        tile.columns = HS_MIN(end, layout->columns) - start;
+        for (done = 0; done < depth; done += tile.length, b += tile.length * (end - start)) {
+            tile.length = HS_MIN(part, depth - done);
+            tile.a = starts;
+            tile.b = b;
+            tile.y = y.data + start;
+            tile.finish = finish_of_slice(hs_finish_from(finish, start, start), tile.y, done == 0,
+                                          done + tile.length == depth);
+            hs_multiply_rows(isa, &tile, rows, NULL, NULL);
+        }
+    }
+}
+
 static void multiply_panel(const job *work, const block *left, size_t panel, const float *b)
 {
     const hs_gemm *gemm = work->gemm;
@@ -161,14 +196,10 @@ static void multiply_panel(const job *work, const block *left, size_t panel, con
         tile.b = b + done * (end - start);
         tile.y = (float *)work->call->out[0].data + y_at;
 
-        /* The first slice brings in the bias and the residual, later ones add to it, and the last activates.
-         */
         const bool is_last = done + tile.segments * tile.length == depth_of(gemm);
 
-        tile.finish = done == 0 ? hs_finish_from(&work->finish, y_at, left->rows.bias_at + start)
-                                : (hs_finish){.addend = tile.y};
-        tile.finish.low = is_last ? work->finish.low : -INFINITY;
-        tile.finish.high = is_last ? work->finish.high : INFINITY;
+        tile.finish = finish_of_slice(hs_finish_from(&work->finish, y_at, left->rows.bias_at + start), tile.y,
+                                      done == 0, is_last);
         hs_multiply_rows(work->call->isa, &tile, left->rows.count, is_last ? work->activate : NULL,
                          &((const hs_activation *)work->call->attrs)->attrs);
     }

@@ -49,4 +49,13 @@ void hs_gemm_find_block(const hs_gemm *gemm, size_t index, hs_row_block *out);
 void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn *activate,
                       const hs_unary_attrs *attrs);
 
+typedef struct hs_matrix {
+    float *data;
+    size_t stride; /* from one row to the next */
+} hs_matrix;
+
+/* y = a times the matrix that starts at `b`, on this thread, for kernels that have products inside them. */
+void hs_multiply_packed(const hs_isa *isa, size_t rows, hs_matrix a, const hs_panels *layout, const float *b,
+                        hs_matrix y, const hs_finish *finish);
+
 #endif

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "engine/kernels/integer_isa.h"
+#include "engine/kernels/winograd_isa.h"
 #include "hotshape/engine.h"
 
 #define DECLARE_LOOPS(isa)                                                                                   \

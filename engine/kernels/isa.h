@@ -5,6 +5,8 @@
 #ifndef HS_KERNELS_ISA_H
 #define HS_KERNELS_ISA_H
 
+#include <math.h>
+
 #include "engine/ops/elementwise.h"
 #include "engine/ops/reduce.h"
 
@@ -14,6 +16,8 @@ typedef struct hs_finish {
     const float *addend; /* laid out as y, and may be y; or NULL */
     float low, high;
 } hs_finish;
+
+#define HS_PLAIN_SUM ((const hs_finish){.low = -INFINITY, .high = INFINITY})
 
 enum {
     HS_TILE_ROWS = 6
@@ -72,31 +76,6 @@ typedef struct hs_stencil_loops {
     void (*blend)(const hs_blend *blend);
 } hs_stencil_loops;
 
-enum {
-    HS_WINOGRAD_TILE = 4,
-    HS_WINOGRAD_PATCH = 6
-};
-
-/* The transforms interpolate at 0, infinity, and plus and minus these. They round less than the usual 1
- * and 2. */
-#define HS_WINOGRAD_A 0.625f
-#define HS_WINOGRAD_B 1.5f
-
-typedef struct hs_winograd_output {
-    const float *products; /* one for each point of the patch, `stride` apart */
-    size_t stride;
-    size_t rows, columns, channels; /* of the part of the tile that is inside the image */
-    float *y;
-    size_t y_stride;
-    hs_finish finish;
-} hs_winograd_output;
-
-typedef struct hs_winograd_loops {
-    /* From the pixels of one patch to its points, `stride` apart. */
-    void (*transform_input)(const float *const *pixels, size_t channels, float *out, size_t stride);
-    void (*transform_output)(const hs_winograd_output *tile);
-} hs_winograd_loops;
-
 /* In the elementwise loops the output may be one of the inputs, if its type is as wide. A missing loop is
  * NULL. */
 typedef void hs_unary_fn(size_t rows, size_t columns, size_t stride, const float *x, float *y,
@@ -115,6 +94,17 @@ typedef struct hs_map_loops {
     hs_map_fn *fill[sizeof(uint64_t) + 1]; /* repeats one element */
 } hs_map_loops;
 
+/* Some rows of attention's scores, each of which stands for x * scale + bias. */
+typedef struct hs_scores {
+    size_t rows, length;
+    float *x;
+    size_t stride;
+    const float *bias; /* may be NULL */
+    size_t bias_stride;
+    float scale;
+    bool is_guarded; /* a row that is all minus infinity gives zeros, and not NaN */
+} hs_scores;
+
 /* A row is `length` adjacent elements. `width` adjacent columns each have `length` elements, `stride` apart.
  */
 typedef struct hs_lane_loops {
@@ -130,6 +120,9 @@ typedef struct hs_lane_loops {
     /* y[column][row] = x[row][column], for any 4-byte type. */
     void (*transpose)(size_t rows, size_t columns, const void *x, ptrdiff_t x_stride, void *y,
                       size_t y_stride);
+    /* A softmax in place, but for its division: that is left to `scale_rows`, once the rows are shorter. */
+    void (*exponentiate_scores)(const hs_scores *scores, float *out_sums);
+    void (*scale_rows)(size_t rows, size_t length, size_t stride, const float *factors, float *y);
 } hs_lane_loops;
 
 typedef struct hs_isa {
@@ -137,7 +130,7 @@ typedef struct hs_isa {
     bool (*is_available)(void);
     const hs_gemm_loops *gemm;
     const hs_stencil_loops *stencil;
-    const hs_winograd_loops *winograd;
+    const struct hs_winograd_loops *winograd; /* in winograd_isa.h */
     const hs_unary_loops *unary;
     const hs_map_loops *map;
     const hs_lane_loops *lane;

@@ -21,6 +21,7 @@ static const hs_kernel *const fast_kernels[] = {
     /* Elementwise */
     &hs_kernel_unary,
     &hs_kernel_map,
+    &hs_kernel_chain,
     &hs_kernel_quantize,
     /* Movement */
     &hs_kernel_strided,
@@ -32,10 +33,12 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_quantize_rows,
     /* Products */
     &hs_kernel_matmul,
+    &hs_kernel_attention,
     &hs_kernel_recurrent,
     /* Windows */
     &hs_kernel_stencil,
     &hs_kernel_winograd,
+    &hs_kernel_winograd_wide,
     &hs_kernel_conv,
     &hs_kernel_overlap_add,
     /* Interpolation */

@@ -59,15 +59,17 @@ static void unpack_panel(const hs_panels *layout, size_t matrix, size_t panel, c
                     packed[column];
 }
 
-static hs_status pack(const void *given, const void *plain, void *packed, hs_error *err)
+void hs_panels_pack(const hs_panels *layout, const float *plain, float *out)
 {
-    const hs_panels *layout = given;
-
-    (void)err;
     for (size_t matrix = 0; matrix < layout->matrices; matrix++)
         for (size_t panel = 0; panel < layout->count; panel++)
-            hs_panel_pack(layout, matrix, panel, plain,
-                          (float *)packed + hs_panel_offset(layout, matrix, panel));
+            hs_panel_pack(layout, matrix, panel, plain, out + hs_panel_offset(layout, matrix, panel));
+}
+
+static hs_status pack(const void *layout, const void *plain, void *packed, hs_error *err)
+{
+    (void)err;
+    hs_panels_pack(layout, plain, packed);
     return HS_OK;
 }
 

@@ -40,6 +40,8 @@ hs_panel_bounds hs_panel_bounds_of(const hs_panels *layout, size_t matrix, size_
 
 void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const float *plain, float *out);
 
+void hs_panels_pack(const hs_panels *layout, const float *plain, float *out);
+
 /* Asks for the weights in this layout, which must be among the plan's parameters. */
 void hs_plan_panels(hs_plan *plan, const hs_panels *layout);
 

@@ -1,55 +1,128 @@
-"""The time of one inference, with no server in the way."""
+"""The time of one inference, with no server in the way, beside ONNX Runtime and OpenVINO."""
 
-from collections.abc import Sequence
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from statistics import geometric_mean
 
-from bench.measure import DELEGATES, hotshape_latency_ms, in_own_process, peer_latency_ms, serve
+import numpy as np
+
+from bench.limit import gigaflops, peak_gflops
+from bench.measure import hotshape_answer, hotshape_latency_ms, standing_peer
 from bench.report import progress, table
 from bench.timing import take_turns
-from models.catalog import Inputs, image_inputs, obtain, token_inputs
-from support import assert_outputs_close, reference
+from bench.workloads import WORKLOADS, Workload
+from models.catalog import Inputs
+from support import assert_close, reference
+from support.wire import Array
 
-WORKLOADS = (
-    ("ResNet-18", "resnet18", image_inputs(1)),
-    ("ResNet-50", "resnet50", image_inputs(1)),
-    ("MobileNetV2", "mobilenetv2", image_inputs(1)),
-    ("MiniLM, 16 tokens", "minilm", token_inputs(1, 16)),
-    ("MiniLM, 128 tokens", "minilm", token_inputs(1, 128)),
-)
+PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 
 
-def check_answers(model: Path, inputs: Inputs, threads: int) -> None:
-    expected = reference(model, inputs)
-    for delegates in DELEGATES:
-        with serve(model, threads, delegates) as server:
-            assert_outputs_close(server.infer(model.stem, inputs), expected)
+@dataclass(frozen=True)
+class Field:
+    """Who runs, and with which instruction set."""
+
+    peers: Sequence[str]
+    delegates: Sequence[str]
+    isa: str | None = None
+
+    @property
+    def env(self) -> dict[str, str]:
+        if not self.isa:
+            return {}
+        theirs = ["ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "OV_CPU_MAX_ISA"]
+        return {"HOTSHAPE_ISA": self.isa} | dict.fromkeys(theirs, self.isa.upper())
 
 
-def compare(model: Path, inputs: Inputs, threads: int, rounds: int, seconds: float) -> list[str]:
-    contenders = [
-        partial(in_own_process, peer_latency_ms, model, inputs, threads, seconds),
-        *(
-            partial(hotshape_latency_ms, model, inputs, threads, delegates, seconds)
-            for delegates in DELEGATES
-        ),
+UNCAPPED = Field(list(PEERS), ["auto", "none"])
+# ONNX Runtime cannot be capped.
+AVX2 = Field(["openvino"], ["auto"], "avx2")
+
+
+@dataclass(frozen=True)
+class Result:
+    title: str
+    threads: int
+    limit_ms: float | None
+    peers_ms: list[float]
+    ours_ms: list[float]
+    spread: float
+
+    @property
+    def speed_up(self) -> float:
+        return min(self.peers_ms) / self.ours_ms[0]
+
+
+def answer_check(workload: Workload, inputs: Inputs) -> Callable[[Sequence[Array]], None]:
+    """Holds an answer to ONNX Runtime's, or a quantised one to 1.5 times its error."""
+    expected = list(reference(workload.model(), inputs).values())
+    exact = list(reference(workload.exact(), inputs).values()) if workload.exact else None
+
+    def check(answer: Sequence[Array]) -> None:
+        for index, (actual, theirs) in enumerate(zip(answer, expected, strict=True)):
+            if exact:
+                assert np.linalg.norm(actual - exact[index]) <= 1.5 * np.linalg.norm(theirs - exact[index])
+            else:
+                assert_close(actual, theirs, workload.tolerance)
+
+    return check
+
+
+def compare(workload: Workload, field: Field, threads: int, rounds: int, seconds: float) -> Result:
+    progress(f"{workload.title}, threads: {threads}{f', {field.isa}' if field.isa else ''}")
+    model, inputs = workload.model(), workload.inputs()
+    check, turns = answer_check(workload, inputs), []
+    with ExitStack() as stack:
+        for runtime in field.peers:
+            command = [sys.executable, "-m", "bench.peer", runtime, model, threads]
+            answer, turn = stack.enter_context(standing_peer(command, os.environ | field.env, inputs))
+            check(answer)
+            turns.append(partial(turn, seconds))
+        for delegates in field.delegates:
+            check(hotshape_answer(model, inputs, threads, delegates, field.env))
+            turns.append(partial(hotshape_latency_ms, model, inputs, threads, delegates, seconds, field.env))
+        times, spread = take_turns(turns, rounds)
+    limit = None if workload.exact else 1000 * gigaflops(model, inputs) / peak_gflops(field.isa) / threads
+    return Result(
+        workload.title, threads, limit, times[: len(field.peers)], times[len(field.peers) :], spread
+    )
+
+
+def measure(
+    field: Field, models: Sequence[str], thread_counts: Sequence[int], rounds: int, seconds: float
+) -> list[Result]:
+    return [
+        compare(workload, field, threads, rounds, seconds)
+        for threads in thread_counts
+        for workload in WORKLOADS
+        if workload.name in models
     ]
-    (peer, *ours), spread = take_turns(contenders, rounds)
-    return [f"{peer:.2f}", *(f"{time:.2f} ({time / peer:.2f}x)" for time in ours), f"{spread:.0%}"]
 
 
-def report(models: Sequence[str], thread_counts: Sequence[int], rounds: int, seconds: float) -> str:
-    rows = []
-    for threads in thread_counts:
-        for title, name, inputs in WORKLOADS:
-            if name in models:
-                progress(f"{title}, threads: {threads}")
-                model = obtain(name)
-                check_answers(model, inputs, threads)
-                rows.append([title, str(threads), *compare(model, inputs, threads, rounds, seconds)])
+def row(result: Result) -> list[str]:
+    auto, *others = result.ours_ms
+    return [
+        result.title,
+        str(result.threads),
+        f"{result.limit_ms:.2f}" if result.limit_ms else "",
+        *(f"{time:.2f}" for time in [*result.peers_ms, auto]),
+        f"**{result.speed_up:.2f}x**",
+        *(f"{time / auto:.2f}x" for time in others),
+        f"{result.spread:.0%}",
+    ]
+
+
+def report(field: Field, results: Sequence[Result]) -> str:
+    header = ["Model", "Threads", "Limit", *(PEERS[peer] for peer in field.peers), "Hotshape", "Speed-up"]
+    header += [*(f"`{other}` to `auto`" for other in field.delegates[1:]), "Spread"]
+    worst = min(results, key=lambda result: result.speed_up)
     return (
-        f"Latency in ms at batch 1, and as a multiple of ONNX Runtime's: the median of {rounds} interleaved\n"
-        f"turns of {seconds} s each. All answers agreed with ONNX Runtime's.\n"
-        "Spread is the median distance of a turn from that median, for the least steady contender.\n\n"
-        + table(["Model", "Threads", "ONNX Runtime", *(f"`{d}`" for d in DELEGATES), "Spread"], rows)
+        f"{table(header, map(row, results))}\n\n"
+        f"The geometric mean of the speed-ups is **{geometric_mean(r.speed_up for r in results):.2f}x**, and the "
+        f"least is {worst.speed_up:.2f}x.\n"
+        f"The limit is at the measured peak of {peak_gflops(field.isa):.0f} GFLOP/s a core."
     )

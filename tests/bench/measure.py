@@ -1,26 +1,29 @@
-"""Single measurements. Each has a process to itself, which has ended before the next one starts: both
-runtimes leave threads spinning after a run, and those would slow the other."""
+"""Single measurements. Each has a process to itself, which has ended or is stopped before the next one
+starts: all runtimes leave threads spinning after a run, and those would slow the others."""
 
 import json
 import multiprocessing
 import re
+import signal
+import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import onnxruntime
 
-from bench.timing import median_ms
 from models.catalog import Inputs
 from support import Server, hotshape
+from support.wire import Array
 
 DELEGATES = ("auto", "none", "dnnl")
 
+Env = Mapping[str, str]
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -37,21 +40,68 @@ def resident_bytes(process: int | str = "self") -> int:
     return int(match[1]) * 1024
 
 
+def input_options(inputs: Inputs, folder: str) -> list[str]:
+    for name, values in inputs.items():
+        np.save(f"{folder}/{name}.npy", values)
+    return [f"--input={name}={folder}/{name}.npy" for name in inputs]
+
+
 def hotshape_variants(
-    model: Path, inputs: Inputs, threads: int, delegates: str, seconds: float
+    model: Path, inputs: Inputs, threads: int, delegates: str, seconds: float, env: Env | None = None
 ) -> list[dict[str, Any]]:
     """What `hotshape bench` says of the variant for these inputs or, with none, of each listed one."""
     options = ["--json", "--seconds", seconds, "--threads", threads, "--delegates", delegates]
     with tempfile.TemporaryDirectory() as folder:
-        for name, values in inputs.items():
-            np.save(f"{folder}/{name}.npy", values)
-            options += ["--input", f"{name}={folder}/{name}.npy"]
-        return list(json.loads(hotshape("bench", model, *options).stdout)["variants"])
+        printed = hotshape("bench", model, *options, *input_options(inputs, folder), env=env).stdout
+    return list(json.loads(printed)["variants"])
 
 
-def hotshape_latency_ms(model: Path, inputs: Inputs, threads: int, delegates: str, seconds: float) -> float:
-    (variant,) = hotshape_variants(model, inputs, threads, delegates, seconds)
+def hotshape_latency_ms(
+    model: Path, inputs: Inputs, threads: int, delegates: str, seconds: float, env: Env | None = None
+) -> float:
+    (variant,) = hotshape_variants(model, inputs, threads, delegates, seconds, env)
     return float(variant["median_ms"])
+
+
+def hotshape_answer(model: Path, inputs: Inputs, threads: int, delegates: str, env: Env) -> list[Array]:
+    with Server(model, "--workers", 1, "--threads", threads, "--delegates", delegates, env=env) as server:
+        return list(server.infer(model.stem, inputs).values())
+
+
+@contextmanager
+def standing_peer(
+    command: Sequence[object], env: Env, inputs: Inputs
+) -> Iterator[tuple[list[Array], Callable[[float], float]]]:
+    """Starts a peer that speaks as bench.peer does. Gives its answer, and a function that takes a turn.
+
+    One process takes all the turns, since peers are slow to start. In between it is stopped.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        files, pipe = [f"{scratch}/inputs.npz", f"{scratch}/outputs.npz"], subprocess.PIPE
+        np.savez(files[0], allow_pickle=False, **inputs)
+        with subprocess.Popen(
+            [*map(str, command), *files], stdin=pipe, stdout=pipe, env=env, text=True
+        ) as peer:
+
+            def hear() -> str:
+                assert peer.stdout
+                line = peer.stdout.readline()
+                assert line, f"{command} ended early"
+                peer.send_signal(signal.SIGSTOP)
+                return line
+
+            def turn(seconds: float) -> float:
+                peer.send_signal(signal.SIGCONT)
+                print(seconds, file=peer.stdin, flush=True)
+                return float(hear())
+
+            try:
+                hear()
+                with np.load(files[1]) as saved:
+                    answer = list(saved.values())
+                yield answer, turn
+            finally:
+                peer.kill()
 
 
 def serve(model: Path, threads: int, delegates: str) -> Server:
@@ -79,10 +129,6 @@ def peer_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def peer_latency_ms(model: Path, inputs: Inputs, threads: int, seconds: float) -> float:
-    return median_ms(partial(peer_session(model, threads).run, None, inputs), seconds)
 
 
 def peer_start_up(model: Path, requests: Sequence[Inputs], threads: int) -> StartUp:

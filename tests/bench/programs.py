@@ -1,16 +1,10 @@
 """ExecuTorch's runtime and Hotshape on the same XNNPACK files, and Hotshape on the same models from ONNX."""
 
-import signal
 import subprocess
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
-import numpy as np
-
-from bench.measure import hotshape_latency_ms, serve
+from bench.measure import hotshape_latency_ms, serve, standing_peer
 from bench.report import progress, table
 from bench.timing import take_turns
 from models.catalog import TORCH_PYTHON
@@ -28,43 +22,6 @@ WORKLOADS = (
 )
 
 
-@contextmanager
-def executorch(program: Path, run: Run, threads: int, seconds: float) -> Iterator[Callable[[], float]]:
-    """Gives a function that takes one turn.
-
-    PyTorch is slow to import, so one process takes them all. In between it is stopped, lest its
-    threads spin.
-    """
-    with tempfile.TemporaryDirectory() as scratch:
-        inputs, outputs = f"{scratch}/inputs.npz", f"{scratch}/outputs.npz"
-        np.savez(inputs, *run.inputs.values())
-        command = [TORCH_PYTHON, "-m", "models.pytorch.runtime", program, threads, inputs, outputs]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(
-            [*map(str, command)], stdin=pipe, stdout=pipe, env=TORCH_ENV, text=True
-        ) as peer:
-
-            def hear() -> str:
-                assert peer.stdout
-                line = peer.stdout.readline()
-                assert line, "ExecuTorch's runtime ended early"
-                peer.send_signal(signal.SIGSTOP)
-                return line
-
-            def turn() -> float:
-                peer.send_signal(signal.SIGCONT)
-                print(seconds, file=peer.stdin, flush=True)
-                return float(hear())
-
-            try:
-                hear()
-                with np.load(outputs) as saved:
-                    assert_outputs_close(dict(zip(run.outputs, saved.values(), strict=True)), run.outputs)
-                yield turn
-            finally:
-                peer.kill()
-
-
 def peer_version() -> str:
     script = "from importlib.metadata import version; print(version('executorch'))"
     return subprocess.check_output([TORCH_PYTHON, "-c", script], text=True).strip()
@@ -76,8 +33,10 @@ def compare(network: str, run: Run, threads: int, rounds: int, seconds: float) -
         with serve(model, threads, "auto") as server:
             assert_outputs_close(server.infer(model.stem, run.inputs), run.outputs)
     ours = [partial(hotshape_latency_ms, model, run.inputs, threads, "auto", seconds) for model in models]
-    with executorch(models[0], run, threads, seconds) as theirs:
-        (peer, pte, onnx), spread = take_turns([theirs, *ours], rounds)
+    command = [TORCH_PYTHON, "-m", "models.pytorch.runtime", models[0], threads]
+    with standing_peer(command, TORCH_ENV, dict(run.inputs)) as (answer, turn):
+        assert_outputs_close(dict(zip(run.outputs, answer, strict=True)), run.outputs)
+        (peer, pte, onnx), spread = take_turns([partial(turn, seconds), *ours], rounds)
     return [
         f"{peer:.2f}",
         f"{pte:.2f} ({pte / peer:.2f}x)",

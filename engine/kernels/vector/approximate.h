@@ -30,7 +30,7 @@ HS_INLINE hs_vf hs_exp2_parts(hs_vf rounded, hs_vf fraction)
     return hs_polynomial(fraction, fit, HS_COUNT_OF(fit)) * (hs_vf)(((hs_vu)rounded + 127) << 23);
 }
 
-/* For x from -126 to 128. */
+/* For x from -127, which gives 0, to 128. */
 HS_INLINE hs_vf hs_exp2(hs_vf x)
 {
     const hs_vf rounded = x + HS_ROUNDER;
@@ -50,6 +50,12 @@ HS_INLINE hs_vf hs_exp_bounded(hs_vf x)
     const hs_vf rest = hs_fma(whole, hs_splat(-ln2_low), hs_fma(whole, hs_splat(-ln2_high), x));
 
     return hs_exp2_parts(rounded, rest * (float)M_LOG2E);
+}
+
+/* For a weight in a sum whose largest is 1. The smaller it is, the fewer of its digits count. */
+HS_INLINE hs_vf hs_exp_of_negative(hs_vf x)
+{
+    return hs_exp2(hs_max(hs_splat(-127), x * (float)M_LOG2E));
 }
 
 HS_INLINE hs_vf hs_exp(hs_vf x)

@@ -21,8 +21,8 @@ HS_INLINE void accumulate(const hs_tile *tile, tile_sums sums, const int rows, c
         for (size_t k = tile->offsets[segment], end = k + tile->length; k < end; k++) {
             hs_vf panel[PANEL_VECTORS];
 
-            __builtin_prefetch((const void *)prefetch, 0, 2);          /* NOLINT(performance-no-int-to-ptr) */
-            __builtin_prefetch((const void *)(prefetch + step), 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+            hs_prefetch_far(prefetch);
+            hs_prefetch_far(prefetch + step);
             prefetch += 2 * step;
             HS_UNROLL
             for (int v = 0; v < vectors; v++, b += HS_LANES)

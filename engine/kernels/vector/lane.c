@@ -3,7 +3,8 @@
 
 /* Sums are taken in pieces of this many vectors, so that rounding errors grow slowly with the length. */
 enum {
-    PIECE = 256
+    PIECE = 256,
+    SCORE_ROWS = 3
 };
 
 HS_INLINE hs_vf load_or(const float *x, size_t count, float filler)
@@ -147,6 +148,75 @@ static void softmax_columns(size_t length, size_t width, size_t stride, const fl
     HS_EACH_VECTOR(width, softmax_vectors(length, n, stride, x + at, y + at));
 }
 
+HS_INLINE hs_vf load_score(const hs_scores *scores, const bool has_bias, size_t row, size_t at, size_t count)
+{
+    const hs_vf x = hs_load_first(scores->x + row * scores->stride + at, count),
+                scale = hs_splat(scores->scale);
+    const hs_vf score =
+        hs_fma(x, scale,
+               has_bias ? hs_load_first(scores->bias + row * scores->bias_stride + at, count) : hs_splat(0));
+
+    return count == HS_LANES ? score : hs_select(hs_first_lanes(count), score, hs_splat(-INFINITY));
+}
+
+/* Several rows at once, since each alone would wait for its own maximum and sum. */
+HS_INLINE void exponentiate_rows(const hs_scores *scores, const bool has_bias, size_t first, const int rows,
+                                 float *sums)
+{
+    hs_vf most[SCORE_ROWS], sum[SCORE_ROWS];
+
+    HS_UNROLL
+    for (int i = 0; i < rows; i++) {
+        most[i] = hs_splat(scores->is_guarded ? -FLT_MAX : -INFINITY);
+        sum[i] = hs_splat(0);
+    }
+    HS_EACH_VECTOR(scores->length, HS_UNROLL for (int i = 0; i < rows; i++) most[i] = hs_max(
+                                       load_score(scores, has_bias, first + (size_t)i, at, n), most[i]));
+    HS_UNROLL
+    for (int i = 0; i < rows; i++)
+        most[i] = hs_splat(hs_max_lanes(most[i]));
+    HS_EACH_VECTOR(
+        scores->length, HS_UNROLL for (int i = 0; i < rows; i++) {
+            const hs_vf weight =
+                hs_exp_of_negative(load_score(scores, has_bias, first + (size_t)i, at, n) - most[i]);
+
+            sum[i] += weight;
+            hs_store_first(scores->x + (first + (size_t)i) * scores->stride + at, n, weight);
+        });
+    HS_UNROLL
+    for (int i = 0; i < rows; i++)
+        sums[first + (size_t)i] = hs_sum_lanes(sum[i]);
+}
+
+HS_INLINE void exponentiate_all(const hs_scores *scores, const bool has_bias, float *sums)
+{
+    size_t row = 0;
+
+    for (; row + SCORE_ROWS <= scores->rows; row += SCORE_ROWS)
+        exponentiate_rows(scores, has_bias, row, SCORE_ROWS, sums);
+    for (; row < scores->rows; row++)
+        exponentiate_rows(scores, has_bias, row, 1, sums);
+}
+
+static void exponentiate_scores(const hs_scores *given, float *sums)
+{
+    const hs_scores scores = *given; /* a copy, because a vector store may alias anything */
+
+    if (scores.bias)
+        exponentiate_all(&scores, true, sums);
+    else
+        exponentiate_all(&scores, false, sums);
+}
+
+static void scale_rows(size_t rows, size_t length, size_t stride, const float *factors, float *y)
+{
+    for (size_t row = 0; row < rows; row++, y += stride) {
+        const float factor = factors[row];
+
+        HS_EACH_VECTOR(length, hs_store_first(y + at, n, hs_load_first(y + at, n) * factor));
+    }
+}
+
 /* A sum of exponentials that keeps those of the maximum apart, since adding 1 would drown a tiny rest. */
 typedef struct split_sum {
     hs_vf ones, rest, lost; /* `lost` is what rounding has dropped from `rest`, as in Kahan's summation */
@@ -275,6 +345,12 @@ static void transpose(size_t rows, size_t columns, const void *from, ptrdiff_t x
 }
 
 const hs_lane_loops HS_LOOPS(lane) = {
-    reduce_row,     reduce_columns, {softmax_row, log_softmax_row}, {softmax_columns, log_softmax_columns},
-    layer_norm_row, transpose,
+    reduce_row,
+    reduce_columns,
+    {softmax_row, log_softmax_row},
+    {softmax_columns, log_softmax_columns},
+    layer_norm_row,
+    transpose,
+    exponentiate_scores,
+    scale_rows,
 };

@@ -59,6 +59,12 @@ HS_INLINE void hs_store_all(float *to, hs_vf x)
     *(hs_vf_unaligned *)to = x;
 }
 
+/* Into the second level cache. The address need not be valid. */
+HS_INLINE void hs_prefetch_far(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 HS_INLINE hs_vf hs_select(hs_vi mask, hs_vf yes, hs_vf no)
 {
     return (hs_vf)((mask & (hs_vi)yes) | (~mask & (hs_vi)no));

@@ -1,9 +1,12 @@
 /* winograd.c - the transforms of Winograd's F(4x4, 3x3), with the channels across the lanes. */
 #include "engine/kernels/vector/simd.h"
+#include "engine/kernels/winograd_isa.h"
 
 enum {
     PATCH = HS_WINOGRAD_PATCH,
-    TILE = HS_WINOGRAD_TILE
+    TILE = HS_WINOGRAD_TILE,
+    GROUP = HS_WINOGRAD_GROUP,
+    SPAN = HS_REGISTERS == 32 ? PATCH : PATCH / 2, /* points of a row whose sums fit in registers */
 };
 
 static const float a = HS_WINOGRAD_A, b = HS_WINOGRAD_B;
@@ -53,13 +56,93 @@ HS_INLINE void transform_input_vector(const float *const *pixels, size_t channel
         spread(patch + row * PATCH, line, 1);
         HS_UNROLL
         for (int column = 0; column < PATCH; column++)
-            hs_store_first(out + (size_t)(row * PATCH + column) * stride + channel, lanes, line[column]);
+            hs_store_first(out + (size_t)(row * PATCH + column) * stride, lanes, line[column]);
     }
 }
 
-static void transform_input(const float *const *pixels, size_t channels, float *out, size_t stride)
+static void transform_input(const float *const *pixels, size_t channels, hs_winograd_points out)
 {
-    HS_EACH_VECTOR(channels, transform_input_vector(pixels, at, n, out, stride));
+    HS_EACH_VECTOR(channels, transform_input_vector(
+                                 pixels, at, n, out.data + at / HS_LANES * out.vector_stride, out.stride));
+}
+
+/* The three columns of a filter, each as a polynomial at the row's point. */
+HS_INLINE void load_filter_row(const float *filter, const int row, hs_vf *out)
+{
+    const hs_vf p = hs_splat((float)hs_winograd_point(row));
+
+    HS_UNROLL
+    for (int column = 0; column < 3; column++) {
+        const float *top = filter + column * HS_LANES;
+
+        if (row == 0 || row == PATCH - 1)
+            out[column] = hs_load_all(top + (row == 0 ? 0 : 6 * HS_LANES));
+        else
+            out[column] = hs_fma(hs_fma(hs_load_all(top + 6 * HS_LANES), p, hs_load_all(top + 3 * HS_LANES)),
+                                 p, hs_load_all(top));
+    }
+}
+
+/* Opposite points share the even terms. */
+HS_INLINE hs_vf at_point(const hs_vf *g, const int point)
+{
+    const float p = (float)hs_winograd_point(point);
+
+    if (point == 0 || point == PATCH - 1)
+        return g[point == 0 ? 0 : 2];
+    return hs_fma(g[1], hs_splat(p), hs_fma(g[2], hs_splat(p * p), g[0]));
+}
+
+HS_INLINE void multiply_span(const hs_winograd_group *group, const int row, const int first)
+{
+    const size_t passes = HS_WINOGRAD_POINTS / SPAN, at = (size_t)(row * PATCH + first) * GROUP * HS_LANES;
+    const size_t step = 9 * sizeof(hs_vf) / passes / group->prefetch_parts, channels = group->channels;
+    const float *patches = group->patches + at, *filter = group->filters;
+    uintptr_t prefetch = group->prefetch + (size_t)(row * PATCH + first) / SPAN * channels * step;
+    hs_vf sums[SPAN][GROUP] = {0};
+
+    for (size_t done = 0; done < channels;
+         done += HS_LANES, patches += HS_WINOGRAD_POINTS * GROUP * HS_LANES) {
+        for (const float *x = patches; x < patches + HS_MIN(channels - done, HS_LANES); x++) {
+            hs_vf g[3];
+
+            hs_prefetch_far(prefetch);
+            if (9 * sizeof(hs_vf) / passes > 64)
+                hs_prefetch_far(prefetch + step / 2);
+            prefetch += step;
+            load_filter_row(filter, row, g);
+            filter += 9 * HS_LANES;
+            HS_UNROLL
+            for (int i = 0; i < SPAN; i++) {
+                const hs_vf weights = at_point(g, first + i);
+
+                HS_UNROLL
+                for (int tile = 0; tile < GROUP; tile++)
+                    sums[i][tile] =
+                        hs_fma(hs_splat(x[(i * GROUP + tile) * HS_LANES]), weights, sums[i][tile]);
+            }
+        }
+    }
+
+    float *products = group->products + at;
+
+    HS_UNROLL
+    for (int i = 0; i < SPAN; i++) {
+        HS_UNROLL
+        for (int tile = 0; tile < GROUP; tile++)
+            hs_store_all(products + (i * GROUP + tile) * HS_LANES,
+                         sums[i][tile] * (float)(hs_winograd_scale(row) * hs_winograd_scale(first + i)));
+    }
+}
+
+static void multiply_group(const hs_winograd_group *group)
+{
+    HS_UNROLL
+    for (int row = 0; row < PATCH; row++) {
+        HS_UNROLL
+        for (int first = 0; first < PATCH; first += SPAN)
+            multiply_span(group, row, first);
+    }
 }
 
 HS_INLINE void transform_output_vector(const hs_winograd_output *tile, size_t channel, size_t lanes)
@@ -84,7 +167,7 @@ HS_INLINE void transform_output_vector(const hs_winograd_output *tile, size_t ch
         collect(patch + row * PATCH, line, 1);
         HS_UNROLL
         for (size_t column = 0; column < TILE; column++) {
-            const size_t at = row * tile->y_stride + column * tile->channels + channel;
+            const size_t at = row * tile->y_stride + column * tile->y_step + channel;
 
             if (column < tile->columns)
                 hs_store_first(tile->y + at, lanes,
@@ -100,4 +183,4 @@ static void transform_output(const hs_winograd_output *given)
     HS_EACH_VECTOR(tile.channels, transform_output_vector(&tile, at, n));
 }
 
-const hs_winograd_loops HS_LOOPS(winograd) = {transform_input, transform_output};
+const hs_winograd_loops HS_LOOPS(winograd) = {transform_input, multiply_group, transform_output};

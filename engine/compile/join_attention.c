@@ -1,0 +1,98 @@
+/* join_attention.c - attention as one step, with the splitting and joining of its heads as strides. */
+#include <math.h>
+
+#include "engine/compile/spelled_attention.h"
+#include "engine/compile/view.h"
+#include "engine/kernels/attention.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/matmul.h"
+#include "engine/ops/strided.h"
+
+/* The matrices of `operand`, one for each position in the leading axes of `result`. */
+static hs_view matrices_of(hs_value *operand, hs_shape result)
+{
+    for (int back = 1; back <= 2; back++)
+        result.dims[result.rank - back] = operand->shape.dims[operand->shape.rank - back];
+    return hs_view_of(operand, &result);
+}
+
+/* Exporters often scale the queries and the keys, where they could have scaled the scores. */
+static bool take_factor(hs_group *group, hs_view *view, float *scale)
+{
+    double factor;
+    hs_value *unscaled =
+        scale && hs_group_may_take(group, view->value) ? hs_less_number_factor(view->value, &factor) : NULL;
+
+    if (!unscaled || !isnormal((float)(*scale * factor)))
+        return false;
+    hs_group_take(group, view->value);
+    view->value = unscaled;
+    *scale = (float)(*scale * factor);
+    return true;
+}
+
+static void go_to_source(hs_group *group, hs_view *view, bool keeps_rows, float *scale)
+{
+    while (hs_view_step_back(group, view, keeps_rows) || take_factor(group, view, scale))
+        ;
+}
+
+/* Gives the last product. Where a transpose follows it, the strides are those of its result in that one's. */
+static const hs_node *find_weighting(hs_group *group, hs_strides *out)
+{
+    const hs_node *last = group->members[0];
+    const hs_shape *shape = &last->outputs[0]->shape;
+    const hs_strides dense = *out = hs_dense_strides(shape);
+
+    if (last->op != &hs_op_transpose)
+        return last;
+
+    const hs_ints perm = hs_transpose_perm(last->attrs, shape->rank);
+
+    for (int axis = 0; axis < shape->rank; axis++)
+        out->at[perm.at[axis]] = dense.at[axis];
+    return shape->rank > 0 && out->at[shape->rank - 1] == 1 ? hs_group_take(group, last->inputs[0]) : NULL;
+}
+
+const hs_node *hs_join_attention(hs_group *group)
+{
+    hs_tiled_attention attrs = {0};
+    const hs_node *weighting = find_weighting(group, &attrs.y);
+    hs_spelled_attention found;
+
+    if (!weighting || !hs_find_attention(weighting, &found))
+        return NULL;
+    for (int i = 0; i < found.between_count; i++)
+        if (!hs_group_take(group, found.between[i]))
+            return NULL;
+
+    const hs_shape *result = &weighting->outputs[0]->shape;
+    const hs_shape scores = matrices_of(weighting->inputs[0], *result).shape;
+    const int last = result->rank - 1;
+    hs_view q = matrices_of(found.product->inputs[0], *result),
+            k = matrices_of(found.product->inputs[1], *result);
+    hs_view v = matrices_of(weighting->inputs[1], *result);
+
+    attrs.bias = found.bias ? hs_view_of(found.bias, &scores).strides : attrs.bias;
+    if (found.bias && attrs.bias.at[last] == 0 && scores.dims[last] > 1)
+        return NULL;
+    attrs.softmax = found.attrs;
+    go_to_source(group, &q, true, &attrs.softmax.scale);
+    go_to_source(group, &k, false, &attrs.softmax.scale);
+    go_to_source(group, &v, false, NULL);
+    /* An expansion may repeat one element along the depth, but the tiles read it as a row. */
+    if (q.strides.at[last] == 0 && q.shape.dims[last] > 1)
+        return NULL;
+    attrs.scores = scores;
+    attrs.depth = (size_t)q.shape.dims[last];
+    attrs.width = (size_t)result->dims[last];
+    attrs.q = q.strides;
+    attrs.k = k.strides;
+    attrs.v = v.strides;
+    if (((const hs_matmul_attrs *)found.product->attrs)->transpose_b) {
+        attrs.k.at[last] = k.strides.at[last - 1];
+        attrs.k.at[last - 1] = k.strides.at[last];
+    }
+    return hs_group_finish(group, &hs_op_tiled_attention, &attrs,
+                           (hs_value *[]){q.value, k.value, v.value, found.bias}, 4);
+}

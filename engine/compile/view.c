@@ -1,0 +1,58 @@
+#include "engine/compile/view.h"
+
+#include "engine/ops/axes.h"
+
+hs_view hs_view_of(hs_value *value, const hs_shape *shape)
+{
+    return (hs_view){value, *shape, hs_broadcast_strides(&value->shape, shape)};
+}
+
+/* `source` places the elements of the view's value in another. This fails if one of the view's axes runs
+ * across several of the value's, or backwards. */
+static bool compose(const hs_view *view, const hs_strides *source, hs_strides *out)
+{
+    const hs_shape *shape = &view->value->shape;
+    const hs_strides dense = hs_dense_strides(shape);
+    int64_t furthest[HS_MAX_RANK];
+
+    *out = (hs_strides){(ptrdiff_t)hs_locate((size_t)view->strides.offset, shape, source)};
+    for (int axis = 0; axis < shape->rank; axis++)
+        furthest[axis] = view->strides.offset / dense.at[axis] % shape->dims[axis];
+    for (int i = 0; i < view->shape.rank; i++) {
+        const ptrdiff_t stride = view->strides.at[i];
+        int axis = 0;
+
+        if (view->shape.dims[i] == 1 || stride == 0)
+            continue;
+        while (dense.at[axis] > stride)
+            axis++;
+        furthest[axis] += stride / dense.at[axis] * (view->shape.dims[i] - 1);
+        if (stride % dense.at[axis] != 0 || furthest[axis] >= shape->dims[axis] || source->at[axis] < 0)
+            return false;
+        out->at[i] = stride / dense.at[axis] * source->at[axis];
+    }
+    return true;
+}
+
+bool hs_view_step_back(hs_group *group, hs_view *view, bool keeps_rows)
+{
+    const hs_node *node = hs_group_may_take(group, view->value);
+    const int last = view->shape.rank - 1;
+    hs_strides strides = view->strides, source;
+    hs_tensor tensors[8];
+
+    if (!node || !(node->op->traits & HS_OP_VIEW || node->op->source_strides) ||
+        node->inputs[0]->dtype != view->value->dtype)
+        return false;
+    if (!(node->op->traits & HS_OP_VIEW)) {
+        const hs_call call = hs_node_call(node, tensors);
+
+        node->op->source_strides(&call, &source);
+        if (!compose(view, &source, &strides) || (keeps_rows && last >= 0 && strides.at[last] > 1))
+            return false;
+    }
+    hs_group_take(group, view->value);
+    view->value = node->inputs[0];
+    view->strides = strides;
+    return true;
+}

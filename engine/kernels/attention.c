@@ -1,0 +1,175 @@
+#include "engine/kernels/attention.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "engine/base/block.h"
+#include "engine/kernels/gemm.h"
+#include "engine/ops/axes.h"
+#include "engine/ops/normalize.h"
+
+const hs_op hs_op_tiled_attention = {.name = "Attention", .attrs_size = sizeof(hs_tiled_attention)};
+
+enum {
+    MOST_ROWS = 8 * HS_TILE_ROWS,
+    SCORES_BYTES = 12 << 10, /* a block's scores stay in the first level cache, if the keys are few */
+    LINE = HS_CACHE_LINE / sizeof(float),
+};
+
+typedef struct attention_params {
+    hs_panels k, v;
+    hs_shape heads;
+    size_t queries, block_rows, blocks; /* in one head */
+    size_t scores_stride;
+    size_t v_at, scores_at, thread_floats; /* a thread's scratch starts with a line for `packed_head` */
+} attention_params;
+HS_CHECK_PARAMS(attention_params);
+
+typedef struct workspace {
+    size_t *packed_head; /* whose keys and values are here */
+    float *k, *v, *scores;
+} workspace;
+
+static workspace workspace_of(const hs_call *call, int thread)
+{
+    const attention_params *params = call->params;
+    float *own = (float *)call->scratch + (size_t)thread * params->thread_floats;
+
+    return (workspace){(size_t *)own, own + LINE, own + params->v_at, own + params->scores_at};
+}
+
+/* Where row `row` of a head's matrix starts. */
+static size_t row_at(const attention_params *params, const hs_strides *strides, size_t head, size_t row)
+{
+    return hs_locate(head, &params->heads, strides) + row * (size_t)strides->at[params->heads.rank];
+}
+
+static void pack_head(const hs_call *call, size_t head, const workspace *space)
+{
+    const attention_params *params = call->params;
+    const hs_tiled_attention *attrs = call->attrs;
+
+    hs_panels_pack(&params->k, (const float *)call->in[1].data + row_at(params, &attrs->k, head, 0),
+                   space->k);
+    hs_panels_pack(&params->v, (const float *)call->in[2].data + row_at(params, &attrs->v, head, 0),
+                   space->v);
+    *space->packed_head = head;
+}
+
+/* Turns scores into weights, and gives what each row's weighted sum must be multiplied by. */
+static void weigh(const hs_call *call, size_t head, size_t first, size_t count, float *scores, float *factors)
+{
+    const attention_params *params = call->params;
+    const hs_tiled_attention *attrs = call->attrs;
+    const float *bias = hs_optional_data(call, 3);
+    const hs_scores block = {count,
+                             params->k.columns,
+                             scores,
+                             params->scores_stride,
+                             bias ? bias + row_at(params, &attrs->bias, head, first) : NULL,
+                             (size_t)attrs->bias.at[params->heads.rank],
+                             attrs->softmax.scale,
+                             attrs->softmax.guard != HS_UNGUARDED};
+
+    call->isa->lane->exponentiate_scores(&block, factors);
+    for (size_t row = 0; row < count; row++) {
+        if (isnan(factors[row]) && attrs->softmax.guard == HS_ZERO_IF_NAN) {
+            memset(scores + row * block.stride, 0, block.length * sizeof *scores);
+            factors[row] = 0;
+        }
+        factors[row] = factors[row] == 0 ? 0 : 1 / factors[row];
+    }
+}
+
+static void attend(const hs_call *call, size_t head, size_t first, size_t count, const workspace *space)
+{
+    const attention_params *params = call->params;
+    const hs_tiled_attention *attrs = call->attrs;
+    const int axis = params->heads.rank;
+    const float *q = (const float *)call->in[0].data + row_at(params, &attrs->q, head, first);
+    float *y = (float *)call->out[0].data + row_at(params, &attrs->y, head, first), factors[MOST_ROWS];
+    const hs_matrix scores = {space->scores, params->scores_stride}, result = {y, (size_t)attrs->y.at[axis]};
+
+    hs_multiply_packed(call->isa, count, (hs_matrix){(float *)q, (size_t)attrs->q.at[axis]}, &params->k,
+                       space->k, scores, &HS_PLAIN_SUM);
+    weigh(call, head, first, count, space->scores, factors);
+    hs_multiply_packed(call->isa, count, scores, &params->v, space->v, result, &HS_PLAIN_SUM);
+    call->isa->lane->scale_rows(count, attrs->width, result.stride, factors, y);
+}
+
+static void blocks_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const attention_params *params = call->params;
+    const workspace space = workspace_of(call, thread);
+
+    for (size_t block = begin; block < end; block++) {
+        const size_t head = block / params->blocks, first = block % params->blocks * params->block_rows;
+
+        if (*space.packed_head != head)
+            pack_head(call, head, &space);
+        attend(call, head, first, HS_MIN(params->queries - first, params->block_rows), &space);
+    }
+}
+
+static hs_status attention_run(const hs_call *call, hs_error *err)
+{
+    const attention_params *params = call->params;
+    const double score_ns = 0.3 + 0.015 * (double)(params->k.depth + params->v.columns);
+
+    (void)err;
+    for (int thread = 0; thread < call->team.threads; thread++)
+        *workspace_of(call, thread).packed_head = SIZE_MAX;
+    hs_parallel_for(&call->team, hs_shape_count(&params->heads) * params->blocks,
+                    200 + score_ns * (double)(params->k.columns * (params->block_rows + 4)), blocks_range,
+                    call);
+    return HS_OK;
+}
+
+static hs_panels panels_of(const hs_call *call, size_t depth, size_t columns, const ptrdiff_t *strides)
+{
+    hs_panels layout = {.matrices = 1,
+                        .taps = 1,
+                        .depth = depth,
+                        .columns = columns,
+                        .depth_stride = (size_t)strides[0],
+                        .column_stride = (size_t)strides[1]};
+
+    hs_panels_cut(&layout, call->isa->gemm->lanes, call->isa->gemm->panel_vectors);
+    return layout;
+}
+
+static bool attention_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+{
+    (void)constants;
+    if (call->op != &hs_op_tiled_attention)
+        return false;
+
+    const hs_tiled_attention *attrs = call->attrs;
+    attention_params *params = (attention_params *)plan->params;
+    const int axis = attrs->scores.rank - 2;
+    const size_t keys = (size_t)attrs->scores.dims[axis + 1];
+
+    params->heads = attrs->scores;
+    params->heads.rank = axis;
+    params->queries = (size_t)attrs->scores.dims[axis];
+    params->k = panels_of(call, attrs->depth, keys, attrs->k.at + axis);
+    params->v = panels_of(call, keys, attrs->width, attrs->v.at + axis);
+    /* An odd number of lines, so that the rows fall in different sets of the cache. */
+    params->scores_stride = (hs_divide_up(keys, LINE) | 1) * LINE;
+
+    /* With many keys, a tall block is what pays for reading them all. */
+    const size_t fitting = SCORES_BYTES / sizeof(float) / params->scores_stride / HS_TILE_ROWS * HS_TILE_ROWS;
+    const size_t most_rows = fitting < 2 * HS_TILE_ROWS ? MOST_ROWS : HS_MIN(fitting, MOST_ROWS);
+
+    params->block_rows = HS_MIN(params->queries, most_rows);
+    params->blocks = hs_divide_up(params->queries, params->block_rows);
+    params->v_at = LINE + hs_round_up(hs_panel_offset(&params->k, 1, 0), LINE);
+    params->scores_at = params->v_at + hs_round_up(hs_panel_offset(&params->v, 1, 0), LINE);
+    params->thread_floats = params->scores_at + params->block_rows * params->scores_stride;
+    plan->scratch_bytes = params->thread_floats * sizeof(float) * (size_t)call->team.threads;
+    return true;
+}
+
+const hs_kernel hs_kernel_attention = {"attention", sizeof(attention_params), attention_prepare,
+                                       attention_run};

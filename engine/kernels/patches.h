@@ -1,0 +1,27 @@
+/* patches.h - the image's side of Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
+ *
+ * A 4x4 tile of the output comes from a 6x6 patch of the input. Patches and filters are transformed so that
+ * the convolution becomes 36 independent matrix products, and the products are transformed back. */
+#ifndef HS_KERNELS_PATCHES_H
+#define HS_KERNELS_PATCHES_H
+
+#include "engine/kernels/kernel.h"
+#include "engine/kernels/winograd_isa.h"
+#include "engine/ops/window.h"
+
+typedef struct hs_tiling {
+    hs_window window;
+    size_t down, across, count; /* tiles in an image, and in the batch */
+} hs_tiling;
+
+/* False if the call is no plain 3x3 convolution with constant weights, or too much of its tiles would be
+ * outside the image. */
+bool hs_tiling_plan(const hs_call *call, unsigned constants, hs_tiling *out);
+
+/* A tile past the last has a patch of zeros. */
+void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, hs_winograd_points out);
+/* For `channels` of the output from `first`. It applies the call's epilogue. */
+void hs_finish_tile(const hs_call *call, const hs_tiling *tiling, size_t tile, size_t first, size_t channels,
+                    const float *products, size_t stride);
+
+#endif

@@ -1,0 +1,69 @@
+/* winograd_isa.h - the inner loops of Winograd's convolution. What isa.h says of the others holds for these.
+ */
+#ifndef HS_KERNELS_WINOGRAD_ISA_H
+#define HS_KERNELS_WINOGRAD_ISA_H
+
+#include "engine/kernels/isa.h"
+
+enum {
+    HS_WINOGRAD_TILE = 4,
+    HS_WINOGRAD_PATCH = 6,
+    HS_WINOGRAD_POINTS = HS_WINOGRAD_PATCH * HS_WINOGRAD_PATCH,
+    HS_WINOGRAD_GROUP = 4, /* tiles that share a filter while it is in registers */
+};
+
+/* The transforms interpolate at 0, plus and minus these, and infinity. They round less than the usual 1
+ * and 2. */
+#define HS_WINOGRAD_A 0.625f
+#define HS_WINOGRAD_B 1.5f
+
+/* For all but the last. */
+static inline double hs_winograd_point(int point)
+{
+    return point == 0 ? 0 : (point <= 2 ? HS_WINOGRAD_A : HS_WINOGRAD_B) * (point % 2 ? 1.0 : -1.0);
+}
+
+/* A transformed filter is its polynomial at the point, times this: one over the product of the point's
+ * distances from the others. */
+static inline double hs_winograd_scale(int point)
+{
+    const double a = HS_WINOGRAD_A, b = HS_WINOGRAD_B, p = hs_winograd_point(point);
+
+    return point == 0                       ? 1 / (a * a * b * b)
+           : point == HS_WINOGRAD_PATCH - 1 ? 1
+                                            : 1 / (2 * p * p * (2 * p * p - a * a - b * b));
+}
+
+/* Where a transformed patch goes. */
+typedef struct hs_winograd_points {
+    float *data;
+    size_t stride, vector_stride; /* to the next point; to the next vector of channels */
+} hs_winograd_points;
+
+/* A group of patches times one vector of filters, which are not yet transformed. */
+typedef struct hs_winograd_group {
+    const float *patches; /* [vectors of channels][points][tiles][lanes] */
+    const float *filters; /* [channels][3][3][lanes] */
+    float *products;      /* [points][tiles][lanes] */
+    size_t channels;
+    /* Fetched towards the cache meanwhile: the filters' size over `prefetch_parts`. */
+    uintptr_t prefetch;
+    size_t prefetch_parts;
+} hs_winograd_group;
+
+typedef struct hs_winograd_output {
+    const float *products; /* one for each point of the patch, `stride` apart */
+    size_t stride;
+    size_t rows, columns, channels; /* of the part of the tile that is inside the image */
+    float *y;
+    size_t y_step, y_stride; /* to the next pixel, and to the next row */
+    hs_finish finish;
+} hs_winograd_output;
+
+typedef struct hs_winograd_loops {
+    void (*transform_input)(const float *const *pixels, size_t channels, hs_winograd_points out);
+    void (*multiply_group)(const hs_winograd_group *group);
+    void (*transform_output)(const hs_winograd_output *tile);
+} hs_winograd_loops;
+
+#endif
