@@ -11,13 +11,14 @@ engine_libengine_a_SOURCES = \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \
 	engine/compile/fallback.c engine/compile/fallback.h engine/compile/fuse.c engine/compile/join.c \
 	engine/compile/join.h engine/compile/join_attention.c engine/compile/join_chain.c \
-	engine/compile/layout.c engine/compile/narrow.c engine/compile/narrow.h engine/compile/partition.c \
-	engine/compile/partition.h engine/compile/passes.c engine/compile/passes.h engine/compile/place_nodes.c \
-	engine/compile/place_tensors.c engine/compile/raise.c engine/compile/region.c engine/compile/region.h \
-	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
-	engine/compile/spelled_attention.c engine/compile/spelled_attention.h engine/compile/stages.c \
-	engine/compile/stages.h engine/compile/steps.c engine/compile/steps.h engine/compile/variant.c \
-	engine/compile/variant.h engine/compile/view.c engine/compile/view.h engine/compile/widen.c \
+	engine/compile/join_separable.c engine/compile/layout.c engine/compile/narrow.c engine/compile/narrow.h \
+	engine/compile/partition.c engine/compile/partition.h engine/compile/passes.c engine/compile/passes.h \
+	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
+	engine/compile/region.c engine/compile/region.h engine/compile/rescale.c engine/compile/rewrite.c \
+	engine/compile/rewrite.h engine/compile/simplify.c engine/compile/spelled_attention.c \
+	engine/compile/spelled_attention.h engine/compile/stages.c engine/compile/stages.h \
+	engine/compile/steps.c engine/compile/steps.h engine/compile/variant.c engine/compile/variant.h \
+	engine/compile/view.c engine/compile/view.h engine/compile/widen.c \
 	engine/import/import.c engine/import/import.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \
 	engine/import/onnx/functions.c engine/import/onnx/functions.h engine/import/onnx/fused_attention_ops.c \
@@ -59,9 +60,9 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
 	engine/kernels/overlap.c engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c \
-	engine/kernels/patches.h engine/kernels/quantize.c engine/kernels/recurrent.c engine/kernels/stencil.c \
-	engine/kernels/walk.c engine/kernels/walk.h engine/kernels/winograd.c engine/kernels/winograd_isa.h \
-	engine/kernels/winograd_wide.c \
+	engine/kernels/patches.h engine/kernels/quantize.c engine/kernels/recurrent.c engine/kernels/separable.c \
+	engine/kernels/separable.h engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h \
+	engine/kernels/winograd.c engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
 	engine/ops/attention.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c \
 	engine/ops/blend.h engine/ops/control.c engine/ops/control.h engine/ops/determinant.c \
@@ -89,10 +90,11 @@ engine_libengine_a_SOURCES = \
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \
-	engine/kernels/vector/approximate.h engine/kernels/vector/bytes.h engine/kernels/vector/gemm.c \
-	engine/kernels/vector/integer.c engine/kernels/vector/lane.c engine/kernels/vector/map.c \
-	engine/kernels/vector/quantize.c engine/kernels/vector/simd.h engine/kernels/vector/stencil.c \
-	engine/kernels/vector/tiles.h engine/kernels/vector/unary.c engine/kernels/vector/winograd.c
+	engine/kernels/vector/approximate.h engine/kernels/vector/bytes.h engine/kernels/vector/depthwise.c \
+	engine/kernels/vector/gemm.c engine/kernels/vector/integer.c engine/kernels/vector/lane.c \
+	engine/kernels/vector/map.c engine/kernels/vector/quantize.c engine/kernels/vector/simd.h \
+	engine/kernels/vector/stencil.c engine/kernels/vector/tiles.h engine/kernels/vector/unary.c \
+	engine/kernels/vector/winograd.c
 VECTOR_CFLAGS = $(AM_CFLAGS) -fopenmp-simd -fno-math-errno -fno-trapping-math
 
 VECTOR_LIBS = engine/libbaseline.a

@@ -80,7 +80,7 @@ static hs_status try_joiner(hs_joiner *joiner, hs_candidate *candidates, int cou
 hs_status hs_join(const hs_target *target, hs_candidate *candidates, int count, int *marks, hs_pool *pool,
                   hs_error *err)
 {
-    static hs_joiner *const joiners[] = {hs_join_attention, hs_join_chain};
+    static hs_joiner *const joiners[] = {hs_join_attention, hs_join_separable, hs_join_chain};
     hs_status status = HS_OK;
 
     if (hs_isa_is_reference())

@@ -41,11 +41,13 @@ static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_ten
 {
     for (int i = 0; i < node->input_count; i++) {
         hs_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
+        const hs_form *form = plan->forms, *end = form + plan->form_count;
         const void *data = NULL;
 
-        if (constant && plan->form.packer && plan->form.input == i)
-            HS_TRY(hs_constant_pack(constant, plan->form.packer, plan->form.layout, plan->form.bytes, &data,
-                                    err));
+        while (form < end && form->input != i)
+            form++;
+        if (constant && form < end)
+            HS_TRY(hs_constant_pack(constant, form->packer, form->layout, form->bytes, &data, err));
         else if (constant)
             HS_TRY(hs_constant_pin(constant, &data, err));
         tensors[i].data = (void *)data;

@@ -78,8 +78,6 @@ void hs_plan_byte_panels(hs_plan *plan, const hs_byte_panels *layout)
 {
     static const hs_packer packer = {sizeof(hs_byte_panels), pack, unpack};
 
-    plan->form.packer = &packer;
-    plan->form.layout = layout;
-    plan->form.bytes = hs_byte_panel_offset(layout, layout->cut.matrices, 0);
-    plan->form.input = HS_WEIGHTS_INPUT;
+    plan->forms[plan->form_count++] =
+        (hs_form){HS_WEIGHTS_INPUT, &packer, layout, hs_byte_panel_offset(layout, layout->cut.matrices, 0)};
 }

@@ -20,24 +20,22 @@ static inline unsigned hs_overwritable_residual(const hs_call *call)
     return hs_has_input(call, HS_RESIDUAL_INPUT) ? HS_BIT(HS_RESIDUAL_INPUT) : 0;
 }
 
-/* Gives the finish for the whole output, and the loop that must follow it, if any. */
+/* Sets the finish's bounds, and gives the loop that must follow it, if any. */
+static inline hs_unary_fn *hs_split_activation(const hs_isa *isa, const hs_activation *activation,
+                                               hs_finish *finish)
+{
+    const bool clips = activation->kind == HS_CLIP;
+
+    finish->low = clips ? activation->attrs.alpha : activation->kind == HS_RELU ? 0 : -INFINITY;
+    finish->high = clips ? activation->attrs.beta : INFINITY;
+    return clips || activation->kind == HS_RELU ? NULL : isa->unary->of[activation->kind];
+}
+
+/* The same for a call, whose whole output the finish is then for. */
 static inline hs_unary_fn *hs_split_epilogue(const hs_call *call, hs_finish *out)
 {
-    const hs_activation *activation = call->attrs;
-
-    *out = (hs_finish){hs_optional_data(call, HS_BIAS_INPUT), hs_optional_data(call, HS_RESIDUAL_INPUT),
-                       -INFINITY, INFINITY};
-    switch (activation->kind) {
-    case HS_RELU:
-        out->low = 0;
-        return NULL;
-    case HS_CLIP:
-        out->low = activation->attrs.alpha;
-        out->high = activation->attrs.beta;
-        return NULL;
-    default:
-        return call->isa->unary->of[activation->kind];
-    }
+    *out = (hs_finish){hs_optional_data(call, HS_BIAS_INPUT), hs_optional_data(call, HS_RESIDUAL_INPUT)};
+    return hs_split_activation(call->isa, call->attrs, out);
 }
 
 /* The finish for a part of the output that starts at element `at`, in column `column`. */

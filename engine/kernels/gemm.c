@@ -54,7 +54,7 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
     hs_gemm_cut(gemm, call);
     gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
     if (gemm->is_packed) {
-        hs_plan_panels(plan, &gemm->b);
+        hs_plan_panels(plan, HS_WEIGHTS_INPUT, &gemm->b);
     } else {
         const size_t widest =
             HS_MIN(loops->lanes * loops->panel_vectors, hs_panel_start(&gemm->b, gemm->b.count));

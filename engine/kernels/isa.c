@@ -12,6 +12,7 @@
 #define DECLARE_LOOPS(isa)                                                                                   \
     extern const hs_gemm_loops hs_gemm_##isa;                                                                \
     extern const hs_stencil_loops hs_stencil_##isa;                                                          \
+    extern const hs_depthwise_loops hs_depthwise_##isa;                                                      \
     extern const hs_winograd_loops hs_winograd_##isa;                                                        \
     extern const hs_unary_loops hs_unary_##isa;                                                              \
     extern const hs_quantize_loops hs_quantize_##isa;                                                        \
@@ -20,8 +21,8 @@
     extern const hs_lane_loops hs_lane_##isa
 
 #define LOOPS(isa)                                                                                           \
-    &hs_gemm_##isa, &hs_stencil_##isa, &hs_winograd_##isa, &hs_unary_##isa, &hs_map_##isa, &hs_lane_##isa,   \
-        &hs_quantize_##isa
+    &hs_gemm_##isa, &hs_stencil_##isa, &hs_depthwise_##isa, &hs_winograd_##isa, &hs_unary_##isa,             \
+        &hs_map_##isa, &hs_lane_##isa, &hs_quantize_##isa
 
 DECLARE_LOOPS(baseline);
 

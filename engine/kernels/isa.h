@@ -20,7 +20,8 @@ typedef struct hs_finish {
 #define HS_PLAIN_SUM ((const hs_finish){.low = -INFINITY, .high = INFINITY})
 
 enum {
-    HS_TILE_ROWS = 6
+    HS_TILE_ROWS = 6,
+    HS_MOST_LANES = 16 /* in any instruction set */
 };
 
 /* A few rows of A times one panel of B. Each row of A is read in `segments` runs of `length`, which is how a
@@ -76,6 +77,23 @@ typedef struct hs_stencil_loops {
     void (*blend)(const hs_blend *blend);
 } hs_stencil_loops;
 
+/* One row of a depthwise convolution's output, from those lines of its window that are inside the image. */
+typedef struct hs_depthwise_row {
+    const float *const *x;   /* one for each line */
+    const float *weights;    /* [lines][taps across][channels] */
+    size_t height, channels; /* at least a vector of them; with a part of one, the addend is not y */
+    size_t in, out, before;  /* pixels in a row of each; the pad on the left */
+    float *y;
+    hs_finish finish;
+} hs_depthwise_row;
+
+typedef void hs_depthwise_fn(const hs_depthwise_row *row);
+
+typedef struct hs_depthwise_loops {
+    /* For a window of this size and stride across, and `width` pixels of output. NULL for a rare one. */
+    hs_depthwise_fn *(*choose)(size_t size, size_t stride, size_t width);
+} hs_depthwise_loops;
+
 /* In the elementwise loops the output may be one of the inputs, if its type is as wide. A missing loop is
  * NULL. */
 typedef void hs_unary_fn(size_t rows, size_t columns, size_t stride, const float *x, float *y,
@@ -130,6 +148,7 @@ typedef struct hs_isa {
     bool (*is_available)(void);
     const hs_gemm_loops *gemm;
     const hs_stencil_loops *stencil;
+    const hs_depthwise_loops *depthwise;
     const struct hs_winograd_loops *winograd; /* in winograd_isa.h */
     const hs_unary_loops *unary;
     const hs_map_loops *map;

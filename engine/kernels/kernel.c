@@ -36,6 +36,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_attention,
     &hs_kernel_recurrent,
     /* Windows */
+    &hs_kernel_separable,
     &hs_kernel_stencil,
     &hs_kernel_winograd,
     &hs_kernel_winograd_wide,

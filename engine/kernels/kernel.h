@@ -17,17 +17,20 @@ enum {
     HS_MAX_PARAMS = 1024
 };
 
+/* `run` must be given constant input `input` packed like this. */
+typedef struct hs_form {
+    int input;
+    const hs_packer *packer;
+    const void *layout; /* in the plan's `params` */
+    size_t bytes;
+} hs_form;
+
 typedef struct hs_plan {
     const hs_kernel *kernel;
     size_t scratch_bytes;
     unsigned may_overwrite; /* a mask of inputs, any one of which may share its memory with output 0 */
-    /* If `packer` is set, `run` must be given constant input `input` in this form. */
-    struct {
-        const hs_packer *packer;
-        const void *layout; /* in `params` */
-        size_t bytes;
-        int input;
-    } form;
+    int form_count;
+    hs_form forms[3];
     alignas(max_align_t) char params[HS_MAX_PARAMS]; /* only the kernel's `params_size` need be kept */
 } hs_plan;
 
@@ -45,7 +48,7 @@ extern const hs_kernel hs_kernel_reference, hs_kernel_unary, hs_kernel_map, hs_k
     hs_kernel_quantize_rows, hs_kernel_strided, hs_kernel_gather, hs_kernel_reduce, hs_kernel_softmax,
     hs_kernel_layer_norm, hs_kernel_matmul, hs_kernel_conv, hs_kernel_stencil, hs_kernel_winograd,
     hs_kernel_winograd_wide, hs_kernel_overlap_add, hs_kernel_blend, hs_kernel_region_average,
-    hs_kernel_recurrent, hs_kernel_attention, hs_kernel_chain;
+    hs_kernel_recurrent, hs_kernel_attention, hs_kernel_chain, hs_kernel_separable;
 
 /* For a call with an ISA and a team, whose outputs are not all empty. */
 void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out);

@@ -3,12 +3,24 @@
 #include <string.h>
 
 #include "engine/base/block.h"
-#include "engine/ops/epilogue.h"
 
 void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors)
 {
     layout->lanes = lanes;
     layout->count = hs_divide_up(layout->columns, lanes * most_vectors);
+}
+
+hs_panels hs_depthwise_panels(size_t taps, size_t channels)
+{
+    hs_panels layout = {.matrices = 1,
+                        .taps = 1,
+                        .depth = taps,
+                        .columns = channels,
+                        .depth_stride = 1,
+                        .column_stride = taps};
+
+    hs_panels_cut(&layout, 1, channels);
+    return layout;
 }
 
 hs_panel_bounds hs_panel_bounds_of(const hs_panels *layout, size_t matrix, size_t panel)
@@ -85,12 +97,10 @@ static hs_status unpack(const void *given, const void *packed, void *plain, hs_e
     return HS_OK;
 }
 
-void hs_plan_panels(hs_plan *plan, const hs_panels *layout)
+void hs_plan_panels(hs_plan *plan, int input, const hs_panels *layout)
 {
     static const hs_packer packer = {sizeof(hs_panels), pack, unpack};
 
-    plan->form.packer = &packer;
-    plan->form.layout = layout;
-    plan->form.bytes = hs_panel_offset(layout, layout->matrices, 0) * sizeof(float);
-    plan->form.input = HS_WEIGHTS_INPUT;
+    plan->forms[plan->form_count++] =
+        (hs_form){input, &packer, layout, hs_panel_offset(layout, layout->matrices, 0) * sizeof(float)};
 }

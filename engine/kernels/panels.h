@@ -18,6 +18,9 @@ typedef struct hs_panels {
 /* Completes `layout` with panels of at most `most_vectors`. */
 void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors);
 
+/* One panel: [taps][channels]. */
+hs_panels hs_depthwise_panels(size_t taps, size_t channels);
+
 /* The first column of a panel. For panel `count` it is the padded width of the matrix. */
 static inline size_t hs_panel_start(const hs_panels *layout, size_t panel)
 {
@@ -42,7 +45,7 @@ void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const f
 
 void hs_panels_pack(const hs_panels *layout, const float *plain, float *out);
 
-/* Asks for the weights in this layout, which must be among the plan's parameters. */
-void hs_plan_panels(hs_plan *plan, const hs_panels *layout);
+/* Asks for a constant input in this layout, which must be among the plan's parameters. */
+void hs_plan_panels(hs_plan *plan, int input, const hs_panels *layout);
 
 #endif

@@ -297,13 +297,11 @@ static bool recurrent_prepare(const hs_call *call, unsigned constants, hs_plan *
     params->packed_at = params->states_at + hs_round_up(state_floats, HS_CACHE_LINE / sizeof(float));
     plan->scratch_bytes = params->packed_at * sizeof(float);
     if (params->is_packed)
-        hs_plan_panels(plan, &params->weights);
+        hs_plan_panels(plan, HS_RECURRENCE_INPUT, &params->weights);
     else
         plan->scratch_bytes += hs_panel_offset(&params->weights, params->weights.matrices, 0) * sizeof(float);
     return true;
 }
-
-_Static_assert((int)HS_RECURRENCE_INPUT == HS_WEIGHTS_INPUT, "hs_plan_panels packs that input");
 
 const hs_kernel hs_kernel_recurrent = {"recurrent", sizeof(recurrent_params), recurrent_prepare,
                                        recurrent_run};

@@ -8,7 +8,7 @@ typedef struct stencil_params {
     hs_window window;
     hs_stencil_fn *loop;
     size_t scratch_each; /* bytes for one thread's list of taps */
-    hs_panels weights;   /* one panel: [taps][channels] */
+    hs_panels weights;
 } stencil_params;
 HS_CHECK_PARAMS(stencil_params);
 
@@ -120,14 +120,8 @@ static bool stencil_prepare(const hs_call *call, unsigned constants, hs_plan *pl
         hs_round_up(HS_MIN(window->taps, window->in_pixels) * sizeof(hs_tap), HS_CACHE_LINE);
     plan->scratch_bytes = params->scratch_each * (size_t)call->team.threads;
     if (call->op == &hs_op_conv) {
-        params->weights = (hs_panels){.matrices = 1,
-                                      .taps = 1,
-                                      .depth = window->taps,
-                                      .columns = window->in_channels,
-                                      .depth_stride = 1,
-                                      .column_stride = window->taps};
-        hs_panels_cut(&params->weights, 1, window->in_channels);
-        hs_plan_panels(plan, &params->weights);
+        params->weights = hs_depthwise_panels(window->taps, window->in_channels);
+        hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);
         plan->may_overwrite = hs_overwritable_residual(call);
     }
     return true;

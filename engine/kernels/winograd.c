@@ -144,8 +144,8 @@ static bool winograd_prepare(const hs_call *call, unsigned constants, hs_plan *p
     params->weights = (hs_panels){
         .matrices = POINTS, .taps = 1, .depth = window->in_channels, .columns = window->out_channels};
     hs_panels_cut(&params->weights, call->isa->gemm->lanes, call->isa->gemm->panel_vectors);
-    hs_plan_panels(plan, &params->weights);
-    plan->form.packer = &packer;
+    hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);
+    plan->forms[0].packer = &packer;
     plan->scratch_bytes = threads * scratch_floats(params) * sizeof(float);
     plan->may_overwrite = hs_overwritable_residual(call);
     return true;

@@ -12,7 +12,6 @@
 enum {
     GROUP = HS_WINOGRAD_GROUP,
     PATCHES_BYTES = 600 << 10, /* a block's stay in the second level cache while the filters go by */
-    MOST_LANES = 16,
 };
 
 typedef struct wide_params {
@@ -48,7 +47,7 @@ static void filters_range(const void *context, size_t begin, size_t end, int thr
     const wide_params *params = call->params;
     const hs_panels *layout = &params->weights;
     const size_t lanes = layout->lanes, panel_floats = layout->depth * lanes;
-    alignas(HS_CACHE_LINE) float products[HS_WINOGRAD_POINTS * GROUP * MOST_LANES];
+    alignas(HS_CACHE_LINE) float products[HS_WINOGRAD_POINTS * GROUP * HS_MOST_LANES];
 
     (void)thread;
     for (size_t panel = begin; panel < end; panel++) {
@@ -112,7 +111,7 @@ static bool wide_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
                                   .depth_stride = 1,
                                   .column_stride = depth};
     hs_panels_cut(&params->weights, lanes, 1);
-    hs_plan_panels(plan, &params->weights);
+    hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);
     plan->scratch_bytes = params->block_groups * params->group_floats * sizeof(float);
     plan->may_overwrite = hs_overwritable_residual(call);
     return true;

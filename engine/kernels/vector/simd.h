@@ -39,6 +39,13 @@
 #define HS_REGISTERS 32
 #endif
 
+/* The compiler would rather load a value again for each use, and loads are what a loop may be short of. */
+#if defined(__SSE2__)
+#define HS_KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define HS_KEEP_IN_REGISTER(vector) (void)(vector)
+#endif
+
 typedef float hs_vf __attribute__((vector_size(HS_LANES * 4)));
 typedef int32_t hs_vi __attribute__((vector_size(HS_LANES * 4))); /* a comparison gives -1 or 0 */
 typedef uint32_t hs_vu __attribute__((vector_size(HS_LANES * 4)));

@@ -55,15 +55,15 @@ hs_shape random_shape(int rank)
     return shape;
 }
 
-static void use_packed_form(const hs_plan *plan, hs_tensor *weights)
+static void use_packed_form(const hs_form *form, hs_tensor *weights)
 {
-    const hs_packer *packer = plan->form.packer;
+    const hs_packer *packer = form->packer;
     const size_t bytes = hs_tensor_bytes(weights);
-    void *packed = guarded(plan->form.bytes), *restored = guarded(bytes);
+    void *packed = guarded(form->bytes), *restored = guarded(bytes);
     hs_error err;
 
-    ASSERT_OK(packer->pack(plan->form.layout, weights->data, packed, &err));
-    if (packer->unpack && (packer->unpack(plan->form.layout, packed, restored, &err) != HS_OK ||
+    ASSERT_OK(packer->pack(form->layout, weights->data, packed, &err));
+    if (packer->unpack && (packer->unpack(form->layout, packed, restored, &err) != HS_OK ||
                            memcmp(restored, weights->data, bytes) != 0))
         ck_abort_msg("packed weights do not unpack to what they were");
     weights->data = packed;
@@ -85,8 +85,8 @@ static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants
     hs_plan_call(&call, constants, &plan);
     if (plan.kernel != kernel)
         ck_abort_msg("%s: the kernel is \"%s\"", what.message, plan.kernel->name);
-    if (plan.form.packer)
-        use_packed_form(&plan, &in[plan.form.input]);
+    for (const hs_form *form = plan.forms; form < plan.forms + plan.form_count; form++)
+        use_packed_form(form, &in[form->input]);
 
     const int overwritten = (int)hs_random_below(HS_EPILOGUE_INPUTS);
 
