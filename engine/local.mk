@@ -111,3 +111,9 @@ engine_libavx512_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512 $(AVX512_CFLAGS)
 engine_libavx512vnni_a_SOURCES = engine/kernels/vector/integer.c
 engine_libavx512vnni_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512vnni $(AVX512_CFLAGS) -mavx512vnni
 endif
+
+if AARCH64
+VECTOR_LIBS += engine/libneondot.a
+engine_libneondot_a_SOURCES = engine/kernels/vector/integer.c
+engine_libneondot_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=neondot -march=armv8.2-a+dotprod
+endif

@@ -81,6 +81,8 @@ static void wait_a_moment(unsigned times_so_far)
     }
 #ifdef __x86_64__
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
 #endif
 }
 

@@ -71,6 +71,13 @@ static hs_byte_rows rows_of(const job *work, const block *a, size_t first, size_
     return rows;
 }
 
+static uint32_t zero_of_a(const job *work, size_t row)
+{
+    const int32_t zero = (int32_t)hs_integer_parameter(work->call, HS_ZERO_INPUT, row);
+
+    return (uint32_t)(work->call->in[0].dtype == HS_I8 ? zero + work->a.flip : zero - work->a.flip);
+}
+
 static void load_row_parameters(const job *work, block *a)
 {
     const size_t apart = hs_rows_apart(work->call);
@@ -78,7 +85,7 @@ static void load_row_parameters(const job *work, block *a)
     for (size_t i = 0; i < a->rows.count; i++) {
         const size_t row = (a->rows.y_at + i * work->whole.y_stride) / apart;
 
-        a->row_zeros[i] = (uint32_t)(hs_integer_parameter(work->call, HS_ZERO_INPUT, row) + work->a.flip);
+        a->row_zeros[i] = zero_of_a(work, row);
         a->row_scales[i] = (float)hs_integer_parameter(work->call, HS_ROW_SCALE_INPUT, row);
     }
 }
@@ -194,7 +201,7 @@ static void describe_strips(job *work)
 
     *strip = (hs_strip){
         .depth = (uint32_t)depth_of(&work->product->gemm),
-        .a_zero = (uint32_t)(hs_integer_parameter(call, HS_ZERO_INPUT, 0) + work->a.flip),
+        .a_zero = zero_of_a(work, 0),
         .b_zero = b_zero ? b_zero : &absent,
         .b_flip = (uint8_t)work->product->b.flip,
         .b_zero_varies = zeros > 1,
@@ -226,13 +233,14 @@ void hs_integer_gemm_run(const hs_integer_gemm *product, const hs_call *call, co
     const hs_gemm *gemm = &product->gemm;
     const double rows = (double)hs_shape_count(&gemm->rows.shape) / (double)gemm->row_blocks;
     const double columns = (double)hs_panel_start(&gemm->b, 1), depth = (double)depth_of(gemm);
+    const bool signs_a = call->isa->integer->signs_a && !product->is_depthwise;
     size_t *offsets = call->scratch;
     job work = {product, call,
                 .a = {.data = a,
                       .offsets = offsets,
                       .segments = hs_shape_count(&gemm->segments),
                       .length = gemm->length,
-                      .flip = call->in[0].dtype == HS_I8 ? 0x80 : 0}};
+                      .flip = (call->in[0].dtype == HS_I8) == signs_a ? 0 : 0x80}};
 
     for (size_t i = 0; i < work.a.segments; i++)
         offsets[i] = hs_locate(i, &gemm->segments, &gemm->segment_strides);

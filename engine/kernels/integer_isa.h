@@ -1,7 +1,8 @@
 /* integer_isa.h - the inner loops for quantised tensors. What isa.h says of the others holds for these.
  *
- * A product is taken of unsigned A and signed B, which is what CPUs multiply fastest. An operand of the other
- * kind has the top bit of each byte flipped, and of its zero point too, so that no difference changes. */
+ * A product is taken of signed B and of the kind of A that the CPU multiplies fastest. An operand of the
+ * other kind has the top bit of each byte flipped, and of its zero point too, so that no difference changes.
+ */
 #ifndef HS_KERNELS_INTEGER_ISA_H
 #define HS_KERNELS_INTEGER_ISA_H
 
@@ -59,7 +60,8 @@ typedef struct hs_strip {
 } hs_strip;
 
 typedef struct hs_integer_loops {
-    size_t step; /* the elements of a row that are multiplied at once; they fill a word of the staged A */
+    size_t step;  /* the elements of a row that are multiplied at once; they fill a word of the staged A */
+    bool signs_a; /* in `multiply`; `multiply_depthwise` always takes it unsigned */
     /* Copies the rows into `steps` words each, as `multiply` reads them. `row_sums` may be NULL. */
     void (*stage)(const hs_byte_rows *a, size_t steps, uint32_t *staged, uint32_t *row_sums);
     void (*multiply)(const hs_strip *strip, size_t steps, const uint32_t *staged);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/auxv.h>
 
 #include "engine/kernels/integer_isa.h"
 #include "engine/kernels/winograd_isa.h"
@@ -53,12 +54,24 @@ static bool has_avx512vnni(void)
 }
 #endif
 
+/* The baseline there is NEON. */
+#ifdef __aarch64__
+extern const hs_integer_loops hs_integer_neondot;
+
+static bool has_neondot(void)
+{
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+}
+#endif
+
 const hs_isa hs_isas[] = {
     {"baseline", has_baseline, LOOPS(baseline), &hs_integer_baseline},
 #ifdef __x86_64__
     {"avx2", has_avx2, LOOPS(avx2), &hs_integer_avx2},
     {"avx512", has_avx512, LOOPS(avx512), &hs_integer_avx512},
     {"avx512vnni", has_avx512vnni, LOOPS(avx512), &hs_integer_avx512vnni},
+#elif defined(__aarch64__)
+    {"neondot", has_neondot, LOOPS(baseline), &hs_integer_neondot},
 #endif
 };
 const int hs_isa_count = HS_COUNT_OF(hs_isas);

@@ -98,3 +98,27 @@ def test_onednn_takes_whole_blocks(name, tmp_path):
 @cases_of("decoder", "feature_pyramid")
 def test_upsampling_stays_channels_last(ops):
     assert "Transpose" not in ops[1:-1]
+
+
+def steps_of(name, folder):
+    """The kernel of each step."""
+    model = save_model(build_case(name).model(), folder / "model.onnx")
+    printed = hotshape(
+        "bench", model, "--json", "--profile", "--seconds", 0.001, "--delegates", "none"
+    ).stdout
+    return [step["nodes"][0]["kernel"] for step in json.loads(printed)["variants"][0]["steps"]]
+
+
+@cases_of("spelled_attention", "attention_on_one_projection", "attention_with_a_hidden_row")
+def test_attention_is_one_step_with_its_transposes(name, tmp_path):
+    assert steps_of(name, tmp_path) == ["attention"]
+
+
+@cases_of("elementwise_chain")
+def test_a_chain_is_one_step(name, tmp_path):
+    assert steps_of(name, tmp_path) == ["chain"]
+
+
+@cases_of("separable_block")
+def test_a_separable_block_is_one_step(name, tmp_path):
+    assert [kernel for kernel in steps_of(name, tmp_path) if kernel != "strided"] == ["gemm", "separable"]

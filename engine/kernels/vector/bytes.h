@@ -35,6 +35,8 @@ HS_INLINE hs_vu hs_load_bytes(const void *from, size_t count)
 #elif defined(__SSE2__)
     return (hs_vu)_mm_unpacklo_epi16(
         _mm_unpacklo_epi8(_mm_set_epi64x(0, (int64_t)bytes), _mm_setzero_si128()), _mm_setzero_si128());
+#elif defined(HS_NEON)
+    return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes))));
 #else
     return hs_splat_word((uint32_t)bytes) >> (hs_vu){0, 8, 16, 24} & 0xff;
 #endif
@@ -59,6 +61,8 @@ HS_INLINE void hs_store_bytes(void *to, size_t count, hs_vu x)
 #elif defined(__SSE2__)
     const __m128i halves = _mm_packs_epi32((__m128i)(x & 0xff), _mm_setzero_si128());
     const __m128i bytes = _mm_packus_epi16(halves, halves);
+#elif defined(HS_NEON)
+    const uint8x8_t bytes = vmovn_u16(vcombine_u16(vmovn_u32(x), vmovn_u32(x)));
 #else
     const uint8_t bytes[] = {(uint8_t)x[0], (uint8_t)x[1], (uint8_t)x[2], (uint8_t)x[3]};
 #endif
@@ -77,6 +81,8 @@ HS_INLINE hs_vu hs_load_pairs(const void *from)
     const __m128i bytes = _mm_loadl_epi64(from);
 
     return (hs_vu)_mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
+#elif defined(HS_NEON)
+    return (hs_vu)vmovl_s8(vld1_s8(from));
 #else
     typedef int16_t halves __attribute__((vector_size(16)));
     int8_t bytes __attribute__((vector_size(8)));
@@ -98,6 +104,9 @@ HS_INLINE hs_vu hs_add_pair_products(hs_vu sum, hs_vu a, hs_vu b)
     return sum + (hs_vu)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 #elif defined(__SSE2__)
     return sum + (hs_vu)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#elif defined(HS_NEON)
+    return sum + (hs_vu)vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)),
+                                   vmull_high_s16((int16x8_t)a, (int16x8_t)b));
 #else
     return sum + (hs_vu)(((hs_vi)(a << 16) >> 16) * ((hs_vi)(b << 16) >> 16)) +
            (hs_vu)(((hs_vi)a >> 16) * ((hs_vi)b >> 16));

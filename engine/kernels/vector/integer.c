@@ -1,28 +1,46 @@
-/* integer.c - products of 8-bit integers, summed exactly in 32 bits. This file alone is also built for VNNI.
- */
+/* integer.c - products of 8-bit integers, summed exactly in 32 bits. This file alone is also built for the
+ * dot-product instructions. */
 #include "engine/kernels/integer_isa.h"
 #include "engine/kernels/vector/bytes.h"
 #include "engine/kernels/vector/tiles.h"
 
 _Static_assert(HS_STRIP_COLUMNS >= PANEL_VECTORS * HS_LANES, "a strip holds a panel");
 
-/* VNNI multiplies four bytes in a lane. Without it they are widened, and go two at a time. */
-#ifdef __AVX512VNNI__
-
+/* Those multiply four bytes in a lane. Without them the bytes are widened, and go two at a time. */
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
 typedef uint8_t staged_element;
+#else
+typedef uint16_t staged_element __attribute__((may_alias));
+#endif
+
+#ifdef __ARM_FEATURE_DOTPROD
+#define SIGNS_A true
+#else
+#define SIGNS_A false
+#endif
+
+#define STEP (sizeof(uint32_t) / sizeof(staged_element))
+#define ONES (STEP == 4 ? 0x01010101 : 0x00010001)
 
 HS_INLINE hs_vu load_step(const int8_t *b)
 {
-    return hs_load_words(b);
+    return STEP == 4 ? hs_load_words(b) : hs_load_pairs(b);
 }
 
 HS_INLINE hs_vu add_step(hs_vu sum, hs_vu a, hs_vu b)
 {
+#if defined(__AVX512VNNI__)
     return (hs_vu)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+#elif defined(__ARM_FEATURE_DOTPROD)
+    return (hs_vu)vdotq_s32((int32x4_t)sum, (int8x16_t)b, (int8x16_t)a);
+#else
+    return hs_add_pair_products(sum, a, b);
+#endif
 }
 
 HS_INLINE void stage_segment(const uint8_t *from, size_t length, uint8_t flip, staged_element *to)
 {
+#ifdef __AVX512VNNI__
     const __m512i flips = _mm512_set1_epi8((char)flip);
 
     for (; length > 64; length -= 64, from += 64, to += 64)
@@ -31,33 +49,12 @@ HS_INLINE void stage_segment(const uint8_t *from, size_t length, uint8_t flip, s
     const __mmask64 rest = UINT64_MAX >> (64 - length);
 
     _mm512_mask_storeu_epi8(to, rest, _mm512_maskz_loadu_epi8(rest, from) ^ flips);
-}
-
 #else
-
-typedef uint16_t staged_element __attribute__((may_alias));
-
-HS_INLINE hs_vu load_step(const int8_t *b)
-{
-    return hs_load_pairs(b);
-}
-
-HS_INLINE hs_vu add_step(hs_vu sum, hs_vu a, hs_vu b)
-{
-    return hs_add_pair_products(sum, a, b);
-}
-
-HS_INLINE void stage_segment(const uint8_t *from, size_t length, uint8_t flip, staged_element *to)
-{
 #pragma omp simd
     for (size_t i = 0; i < length; i++)
         to[i] = from[i] ^ flip;
-}
-
 #endif
-
-#define STEP (sizeof(uint32_t) / sizeof(staged_element))
-#define ONES (STEP == 4 ? 0x01010101 : 0x00010001)
+}
 
 static uint32_t sum_row(const uint32_t *row, size_t steps)
 {
@@ -252,7 +249,7 @@ HS_INLINE void finish_groups(const hs_strip *strip, size_t column, size_t lanes)
     const hs_vf weights = (hs_vf)hs_load_words(strip->column_sums + column);
 
     for (size_t row = 0, at = column; row < strip->rows; row++, at += strip->y_stride) {
-        const hs_vf sum = hs_fma(weights, hs_splat(-(float)strip->row_zeros[row]),
+        const hs_vf sum = hs_fma(weights, hs_splat(-(float)(int32_t)strip->row_zeros[row]),
                                  (hs_vf)hs_load_words(strip->sums[row] + column));
 
         store_floats(strip, at, lanes, hs_fma(sum, hs_splat(strip->row_scales[row]), bias));
@@ -308,4 +305,5 @@ static void finish(const hs_strip *given)
         HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_U8, false, at, n));
 }
 
-const hs_integer_loops HS_LOOPS(integer) = {STEP, stage, multiply, stage_ones, multiply_depthwise, finish};
+const hs_integer_loops HS_LOOPS(integer) = {STEP,  SIGNS_A, stage, multiply, stage_ones, multiply_depthwise,
+                                            finish};

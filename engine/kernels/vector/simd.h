@@ -10,6 +10,9 @@
 
 #ifdef __SSE2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define HS_NEON 1
 #endif
 
 #include "engine/kernels/isa.h"
@@ -42,6 +45,8 @@
 /* The compiler would rather load a value again for each use, and loads are what a loop may be short of. */
 #if defined(__SSE2__)
 #define HS_KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#elif defined(HS_NEON)
+#define HS_KEEP_IN_REGISTER(vector) __asm__("" : "+w"(vector))
 #else
 #define HS_KEEP_IN_REGISTER(vector) (void)(vector)
 #endif
@@ -124,6 +129,8 @@ HS_INLINE hs_vf hs_fma(hs_vf a, hs_vf b, hs_vf c)
 {
 #ifdef __FMA__
     return HS_X86(fmadd)(a, b, c);
+#elif defined(HS_NEON)
+    return vfmaq_f32(c, a, b);
 #else
     return a * b + c;
 #endif
@@ -152,6 +159,8 @@ HS_INLINE hs_vf hs_sqrt(hs_vf x)
 {
 #ifdef HS_X86
     return HS_X86(sqrt)(x);
+#elif defined(HS_NEON)
+    return vsqrtq_f32(x);
 #else
     return (hs_vf){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
 #endif
@@ -160,7 +169,11 @@ HS_INLINE hs_vf hs_sqrt(hs_vf x)
 /* Lets NaN through. */
 HS_INLINE hs_vf hs_clamp(hs_vf x, float low, float high)
 {
+#ifdef HS_NEON
+    return vminq_f32(hs_splat(high), vmaxq_f32(hs_splat(low), x));
+#else
     return hs_min(hs_splat(high), hs_max(hs_splat(low), x));
+#endif
 }
 
 HS_INLINE hs_vf hs_abs(hs_vf x)
@@ -190,6 +203,8 @@ HS_INLINE float hs_max_lanes(hs_vf x)
 {
 #ifdef __AVX512F__
     return _mm512_reduce_max_ps(x);
+#elif defined(HS_NEON)
+    return vmaxvq_f32(x);
 #else
     float most = x[0];
 

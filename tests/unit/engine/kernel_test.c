@@ -2,6 +2,7 @@
  * that this CPU has. */
 #include <math.h>
 
+#include "engine/kernels/separable.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/gather.h"
 #include "engine/ops/matmul.h"
@@ -366,6 +367,8 @@ static void check_conv(const hs_kernel *kernel, int64_t groups, int64_t depth, i
     hs_shape weights = {x.rank, {groups * filters, depth}};
 
     memcpy(weights.dims + 2, attrs.size.at, (size_t)attrs.size.count * sizeof *weights.dims);
+    if (kernel == &hs_kernel_stencil && hs_is_plain_depthwise(&attrs, &weights))
+        kernel = &hs_kernel_separable;
     check_with_epilogue(kernel, &hs_op_conv, &attrs,
                         (hs_tensor[HS_EPILOGUE_INPUTS]){noise(HS_F32, x), noise(HS_F32, weights)}, constants);
 }
@@ -406,6 +409,51 @@ START_TEST(winograd_convolutions)
     }
 }
 
+/* Small images, then layers with many filters; the last has several blocks of tiles. The sums are of one size
+ * at any depth, or Clip would hide how large they were. */
+START_TEST(wide_winograd_convolutions)
+{
+    static const int64_t sizes[][5] = {{1, 7, 7, 32, 35},   {1, 8, 8, 47, 32},  {2, 7, 11, 33, 70},
+                                       {1, 14, 13, 64, 48}, {3, 4, 16, 49, 33}, {1, 7, 8, 520, 37},
+                                       {1, 15, 16, 530, 32}};
+
+    for (size_t round = 0; round < 2 * HS_COUNT_OF(sizes); round++) {
+        const int64_t *size = sizes[round / 2], top = PICK(0, 1, 2), left = PICK(0, 1, 2);
+        const hs_window_attrs attrs = {random_activation(),
+                                       1,
+                                       {2, {3, 3}},
+                                       {2, {1, 1}},
+                                       {2, {1, 1}},
+                                       {2, {top, left}},
+                                       .pads_after = {2, {2 - top, 2 - left}}};
+        hs_tensor in[HS_EPILOGUE_INPUTS] = {
+            noise(HS_F32, SHAPE(size[0], size[1], size[2], size[3])),
+            shifted(noise(HS_F32, SHAPE(size[4], size[3], 3, 3)), sqrtf(32 / (float)size[3]), 0)};
+
+        check_with_epilogue(&hs_kernel_winograd_wide, &hs_op_conv, &attrs, in, HS_BIT(HS_WEIGHTS_INPUT));
+    }
+}
+
+START_TEST(depthwise_convolutions_by_rows)
+{
+    for (int round = 0; round < 150; round++) {
+        const int64_t channels = PICK(16, 17, 24, 32, 47), height = PICK(1, 3, 5), width = round % 3 * 2 + 3;
+        const hs_window_attrs attrs = {random_activation(),
+                                       channels,
+                                       {2, {height, width}},
+                                       {2, {PICK(1, 2, 3), round / 3 % 2 + 1}},
+                                       {2, {1, 1}},
+                                       {2, {PICK(0, 1, 6), PICK(0, width / 2, 9)}},
+                                       .pads_after = {2, {PICK(0, 1, 6), PICK(0, width / 2, 9)}}};
+        hs_tensor in[HS_EPILOGUE_INPUTS] = {
+            noise(HS_F32,
+                  SHAPE(PICK(1, 2), height + PICK(0, 4), width + (int64_t)hs_random_below(20), channels)),
+            noise(HS_F32, SHAPE(channels, 1, height, width))};
+
+        check_with_epilogue(&hs_kernel_separable, &hs_op_conv, &attrs, in, HS_BIT(HS_WEIGHTS_INPUT));
+    }
+}
+
 START_TEST(pools)
 {
     for (int round = 0; round < 300; round++) {
@@ -435,5 +483,6 @@ Suite *hs_kernel_suite(void)
                     logarithms_and_sines_keep_their_digits_at_any_size,
                     a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers,
                     reductions, softmaxes, safe_softmaxes, layer_norms, matrix_products, convolutions,
-                    winograd_convolutions, pools, what_no_fast_kernel_takes_goes_to_the_reference);
+                    winograd_convolutions, wide_winograd_convolutions, depthwise_convolutions_by_rows, pools,
+                    what_no_fast_kernel_takes_goes_to_the_reference);
 }
