@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "api/search.h"
+
 enum {
     MAX_STRING_BYTES = 64 << 10,
 };
@@ -9,7 +11,7 @@ enum {
 char hs_cursor_peek(hs_cursor *cursor)
 {
     for (; cursor->at < cursor->end; cursor->at++)
-        if (*cursor->at != ' ' && *cursor->at != '\n' && *cursor->at != '\t' && *cursor->at != '\r')
+        if (!hs_is_json_space(*cursor->at))
             return *cursor->at;
     return '\0';
 }
@@ -78,12 +80,12 @@ size_t hs_cursor_count_elements(hs_cursor cursor)
 {
     size_t count = hs_cursor_peek(&cursor) != ']', depth = 1;
 
-    while (depth > 0 && cursor.at < cursor.end) {
+    while (depth > 0 &&
+           (cursor.at = hs_find_structure(cursor.at, cursor.end, depth == 1 ? &count : NULL)) < cursor.end) {
         const char byte = *cursor.at++;
 
         if (byte == '"')
             cursor.at = hs_string_end(cursor.at, cursor.end);
-        count += byte == ',' && depth == 1;
         depth += byte == '[' || byte == '{';
         depth -= byte == ']' || byte == '}';
     }

@@ -5,9 +5,12 @@
 #include <string.h>
 
 #include "api/number/numeral.h"
+#include "api/number/plain.h"
+#include "api/search.h"
 
 enum {
     MAX_QUOTED = 40,
+    MOST_FAILED_TRIES = 64,
 };
 
 typedef struct reader {
@@ -15,33 +18,26 @@ typedef struct reader {
     const hs_tensor *tensor;
     hs_error *err;
 
-    size_t element_size;
-    bool is_float;
-    hs_float_format format;
-    uint64_t most_negative, most_positive; /* an integer type's magnitudes */
+    hs_number_type type;
 
     hs_shape nesting; /* of the text: the tensor's shape, or one flat axis */
     hs_shape index;   /* of the current element or array in that nesting */
     bool nested_only;
     size_t stored;
+    size_t next_try, failed_tries; /* at plain numbers */
 } reader;
 
 /* Tokens */
 
-static bool is_space(char c)
-{
-    return c == ' ' || c == '\n' || c == '\t' || c == '\r';
-}
-
 static inline bool ends_token(const reader *r, const char *at)
 {
-    return at == r->end || *at == ',' || *at == ']' || *at == '}' || is_space(*at);
+    return at == r->end || *at == ',' || *at == ']' || *at == '}' || hs_is_json_space(*at);
 }
 
 /* Skips white space. Gives NUL at the end. */
 static inline char peek(reader *r)
 {
-    while (r->at < r->end && is_space(*r->at))
+    while (r->at < r->end && hs_is_json_space(*r->at))
         r->at++;
     return r->at < r->end ? *r->at : '\0';
 }
@@ -146,7 +142,7 @@ static hs_status bad_element(reader *r)
 
     if (peek(r) == '[')
         return bad_nesting(r, depth, "a single value");
-    if (r->is_float)
+    if (r->type.is_float)
         return expected(r, depth, "a JSON number, NaN, Infinity or -Infinity");
     return expected(r, depth, r->tensor->dtype == HS_BOOL ? "true or false" : "an integer");
 }
@@ -154,8 +150,8 @@ static hs_status bad_element(reader *r)
 static hs_status out_of_range(reader *r)
 {
     hs_error_set(r->err, HS_INVALID, "%s is out of range: %s holds %s%" PRIu64 " to %" PRIu64,
-                 quote_token(r).text, hs_dtype_name(r->tensor->dtype), r->most_negative ? "-" : "",
-                 r->most_negative, r->most_positive);
+                 quote_token(r).text, hs_dtype_name(r->tensor->dtype), r->type.most_negative ? "-" : "",
+                 r->type.most_negative, r->type.most_positive);
     return locate(r, r->nesting.rank);
 }
 
@@ -163,28 +159,19 @@ static hs_status out_of_range(reader *r)
 
 static inline hs_status store(reader *r, uint64_t bits)
 {
-    void *const data = r->tensor->data;
-
-    if (r->element_size == 4)
-        ((uint32_t *)data)[r->stored++] = (uint32_t)bits;
-    else if (r->element_size == 8)
-        ((uint64_t *)data)[r->stored++] = bits;
-    else if (r->element_size == 2)
-        ((uint16_t *)data)[r->stored++] = (uint16_t)bits;
-    else
-        ((uint8_t *)data)[r->stored++] = (uint8_t)bits;
+    hs_store_bits(r->tensor->data, r->type.size, r->stored++, bits);
     return HS_OK;
 }
 
 static hs_status read_word(reader *r)
 {
-    if (r->is_float) {
+    if (r->type.is_float) {
         if (take_word(r, "NaN") || take_word(r, "null"))
-            return store(r, r->format.nan);
+            return store(r, r->type.format.nan);
         if (take_word(r, "Infinity"))
-            return store(r, r->format.infinity);
+            return store(r, r->type.format.infinity);
         if (take_word(r, "-Infinity"))
-            return store(r, r->format.sign | r->format.infinity);
+            return store(r, r->type.format.sign | r->type.format.infinity);
     } else if (r->tensor->dtype == HS_BOOL) {
         if (take_word(r, "true"))
             return store(r, 1);
@@ -201,7 +188,7 @@ static hs_status store_integer(reader *r, const hs_numeral *numeral)
 
     if (status == HS_INVALID)
         return bad_element(r);
-    if (status != HS_OK || magnitude > (numeral->negative ? r->most_negative : r->most_positive))
+    if (status != HS_OK || magnitude > (numeral->negative ? r->type.most_negative : r->type.most_positive))
         return out_of_range(r);
     return store(r, numeral->negative ? -magnitude : magnitude);
 }
@@ -216,9 +203,29 @@ static inline hs_status read_element(reader *r)
 
     if (!after || !ends_token(r, after))
         return read_word(r);
-    HS_TRY(r->is_float ? store(r, hs_numeral_to_float(&numeral, &r->format)) : store_integer(r, &numeral));
+    HS_TRY(r->type.is_float ? store(r, hs_numeral_to_float(&numeral, &r->type.format))
+                            : store_integer(r, &numeral));
     r->at = after;
     return HS_OK;
+}
+
+/* Reads at least one, and at most `most`, and adds them to *length. Looking for plain numbers where there are
+ * none takes time, so each failure puts the next try further off. */
+static hs_status read_elements(reader *r, int64_t most, int64_t *length)
+{
+    if (r->stored >= r->next_try) {
+        const size_t count = hs_read_plain_numbers(
+            &r->at, r->end, &r->type, (char *)r->tensor->data + r->stored * r->type.size, (size_t)most);
+
+        r->stored += count;
+        r->failed_tries = count > 0 ? 0 : HS_MIN(r->failed_tries + 1, MOST_FAILED_TRIES);
+        r->next_try = r->stored + r->failed_tries;
+        *length += (int64_t)count;
+        if (count > 0)
+            return HS_OK;
+    }
+    ++*length;
+    return read_element(r);
 }
 
 /* Arrays */
@@ -237,8 +244,12 @@ static hs_status read_array(reader *r, int axis)
                 return expected(r, axis, "no comma after the last element");
             if (length == wanted)
                 return bad_length(r, axis, length + count_remaining(r));
-            HS_TRY(axis + 1 < r->nesting.rank ? read_array(r, axis + 1) : read_element(r));
-            length++;
+            if (axis + 1 == r->nesting.rank) {
+                HS_TRY(read_elements(r, wanted - length, &length));
+            } else {
+                HS_TRY(read_array(r, axis + 1));
+                length++;
+            }
         } while (take(r, ','));
         if (peek(r) != ']')
             return expected(r, axis + 1, "',' or ']' after it");
@@ -273,13 +284,13 @@ static reader begin(const char *text, size_t length, const hs_tensor *tensor, hs
     const hs_dtype dtype = tensor->dtype;
     reader r = {.at = text, .end = text + length, .tensor = tensor, .err = err};
 
-    r.element_size = hs_dtype_size(dtype);
-    r.is_float = hs_dtype_is_float(dtype);
-    if (r.is_float) {
-        r.format = hs_float_format_of(dtype);
+    r.type.size = hs_dtype_size(dtype);
+    r.type.is_float = hs_dtype_is_float(dtype);
+    if (r.type.is_float) {
+        r.type.format = hs_float_format_of(dtype);
     } else {
-        r.most_positive = hs_dtype_most(dtype);
-        r.most_negative = hs_dtype_is_signed(dtype) ? r.most_positive + 1 : 0;
+        r.type.most_positive = hs_dtype_most(dtype);
+        r.type.most_negative = hs_dtype_is_signed(dtype) ? r.type.most_positive + 1 : 0;
     }
     return r;
 }
@@ -309,10 +320,14 @@ hs_status hs_tensor_text_measure(const char *text, size_t length, hs_shape *out,
     /* Of each axis's first array, those up to `open` have not ended yet. */
     size_t open = (size_t)out->rank, depth = open;
 
-    for (; open > 0 && r.at < r.end; r.at++) {
-        if (*r.at == ',')
-            out->dims[open - 1] += depth == open;
-        else if (*r.at == '[')
+    for (; open > 0; r.at++) {
+        size_t commas = 0;
+
+        r.at = hs_find_structure(r.at, r.end, depth == open ? &commas : NULL);
+        out->dims[open - 1] += (int64_t)commas;
+        if (r.at == r.end)
+            break;
+        if (*r.at == '[')
             depth++;
         else if (*r.at == ']' && depth-- == open)
             open--;

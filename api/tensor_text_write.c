@@ -24,34 +24,6 @@ static char *put(const char *word, char *out)
     return mempcpy(out, word, strlen(word));
 }
 
-static uint64_t load_bits(const void *data, size_t size, size_t index)
-{
-    return size == 4   ? ((const uint32_t *)data)[index]
-           : size == 2 ? ((const uint16_t *)data)[index]
-                       : ((const uint64_t *)data)[index];
-}
-
-static char *write_floats(const hs_tensor *tensor, size_t count, bool strict, char *out)
-{
-    const hs_float_format format = hs_float_format_of(tensor->dtype);
-    const size_t size = hs_dtype_size(tensor->dtype);
-
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t bits = load_bits(tensor->data, size, i), magnitude = bits & ~format.sign;
-
-        if (magnitude < format.infinity)
-            out = hs_print_float(bits, &format, out);
-        else if (strict)
-            out = put("null", out);
-        else if (magnitude > format.infinity)
-            out = put("NaN", out);
-        else
-            out = put(bits & format.sign ? "-Infinity" : "Infinity", out);
-        *out++ = ',';
-    }
-    return out;
-}
-
 static char *write_integers(const hs_tensor *tensor, size_t count, char *out)
 {
     const bool is_signed = hs_dtype_is_signed(tensor->dtype);
@@ -72,7 +44,7 @@ static char *write_integers(const hs_tensor *tensor, size_t count, char *out)
 /* With a comma after each. */
 static char *write_elements(const hs_tensor *tensor, size_t count, bool strict, char *out)
 {
-    return hs_dtype_is_float(tensor->dtype) ? write_floats(tensor, count, strict, out)
+    return hs_dtype_is_float(tensor->dtype) ? hs_print_floats(tensor->data, tensor->dtype, count, strict, out)
                                             : write_integers(tensor, count, out);
 }
 

@@ -6,6 +6,9 @@
 
 #include "hotshape/types.h"
 
+/* For code that is written once and compiled for each format that its callers give. */
+#define HS_ALWAYS_INLINE static inline __attribute__((always_inline))
+
 typedef struct hs_float_format {
     int fraction_bits;
     int least_exponent; /* the smallest float above zero is 2 to this power */
@@ -38,6 +41,27 @@ static inline hs_float_format hs_float_format_of(hs_dtype dtype)
     default:
         return hs_float_format_with(11, 52);
     }
+}
+
+/* One element of an array whose elements have `size` bytes. Loading is only for floats. */
+
+static inline uint64_t hs_load_bits(const void *data, size_t size, size_t index)
+{
+    return size == 4   ? ((const uint32_t *)data)[index]
+           : size == 2 ? ((const uint16_t *)data)[index]
+                       : ((const uint64_t *)data)[index];
+}
+
+static inline void hs_store_bits(void *data, size_t size, size_t index, uint64_t bits)
+{
+    if (size == 4)
+        ((uint32_t *)data)[index] = (uint32_t)bits;
+    else if (size == 8)
+        ((uint64_t *)data)[index] = bits;
+    else if (size == 2)
+        ((uint16_t *)data)[index] = (uint16_t)bits;
+    else
+        ((uint8_t *)data)[index] = (uint8_t)bits;
 }
 
 #endif

@@ -1,11 +1,7 @@
 #include "api/number/numeral.h"
 
-#include <endian.h>
-#include <string.h>
-
+#include "api/number/digits.h"
 #include "api/number/powers.h"
-
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 /* Further than the digits of any text could bring back into range. */
 static const int64_t huge_exponent = INT64_C(1) << 56;
@@ -15,31 +11,20 @@ static bool is_digit(const char *at, const char *end)
     return at < end && *at >= '0' && *at <= '9';
 }
 
-/* One digit in each byte, the first in the lowest. Neighbours are joined in pairs, three times over. */
-static uint64_t join_eight_digits(uint64_t word)
-{
-    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-    return (word * 10000 + (word >> 32)) & 0xffffffff;
-}
-
 /* Appends a run of digits to `value`, which may wrap. It goes by words, because the end of a loop over
  * bytes would be mispredicted for most numbers. */
 static inline const char *scan_digits(const char *at, const char *end, uint64_t *value)
 {
-    for (uint64_t word; end - at >= 8; at += 8) {
-        memcpy(&word, at, 8);
-        word = le64toh(word) ^ EACH_BYTE('0');
-
-        const uint64_t over_nine = (word | (word + EACH_BYTE(0x80 - 10))) & EACH_BYTE(0x80);
+    for (; end - at >= 8; at += 8) {
+        const uint64_t word = hs_digits_load(at), over_nine = hs_digits_over_nine(word);
 
         if (over_nine) {
             const int count = __builtin_ctzll(over_nine) / 8;
 
-            *value = *value * hs_exact_powers[count] + join_eight_digits(word << 8 << (56 - 8 * count));
+            *value = *value * hs_exact_powers[count] + hs_digits_join(word << 8 << (56 - 8 * count));
             return at + count;
         }
-        *value = *value * 100000000 + join_eight_digits(word);
+        *value = *value * 100000000 + hs_digits_join(word);
     }
     for (; is_digit(at, end); at++)
         *value = *value * 10 + (uint64_t)(*at - '0');

@@ -57,17 +57,19 @@ static uint64_t read_by_libc(hs_dtype dtype, const char *text)
     return dtype == HS_F32 ? (element){.f32 = strtof(text, NULL)}.u32 : read_through_double(dtype, text);
 }
 
+/* Alone and in a long list, since those take different paths. */
 static void expect_read(hs_dtype dtype, const char *text, uint64_t wanted)
 {
-    element value = {0};
+    element alone = {0}, listed = {0};
     size_t error_at;
     hs_error err;
 
-    if (read_text(text, &(hs_tensor){.dtype = dtype, .data = &value}, &error_at, &err) != HS_OK)
+    if (read_text(text, &(hs_tensor){.dtype = dtype, .data = &alone}, &error_at, &err) != HS_OK ||
+        read_in_list(text, dtype, &listed, &err) != HS_OK)
         ck_abort_msg("%s: %s", text, err.message);
-    if (bits_of(dtype, value) != wanted)
-        ck_abort_msg("%s %s: read %#" PRIx64 ", not %#" PRIx64, hs_dtype_name(dtype), text,
-                     bits_of(dtype, value), wanted);
+    if (bits_of(dtype, alone) != wanted || bits_of(dtype, listed) != wanted)
+        ck_abort_msg("%s %s: read %#" PRIx64 " and %#" PRIx64 ", not %#" PRIx64, hs_dtype_name(dtype), text,
+                     bits_of(dtype, alone), bits_of(dtype, listed), wanted);
 }
 
 static void write_one(hs_dtype dtype, uint64_t bits, char text[TEXT_SIZE])
@@ -77,14 +79,6 @@ static void write_one(hs_dtype dtype, uint64_t bits, char text[TEXT_SIZE])
 
     snprintf(text, TEXT_SIZE, "%.*s", (int)strlen(array) - 2, array + 1);
     free(array);
-}
-
-static uint64_t random_bits(void)
-{
-    static unsigned short state[3] = {1, 2, 3};
-    const uint64_t high = (uint32_t)jrand48(state);
-
-    return high << 32 | (uint32_t)jrand48(state);
 }
 
 /* Every positive finite 16-bit float; of the wider ones, each power of two with its neighbours, and a sample.
@@ -185,6 +179,24 @@ START_TEST(midpoints_are_rounded_once)
 }
 END_TEST
 
+/* With no exponent, and with about as many digits as a double has: too few to be the midpoint, and so near it
+ * that a double's arithmetic may end on its other side. */
+START_TEST(decimals_beside_midpoints_are_read_as_the_c_library_reads_them)
+{
+    for (int i = 0; i < SAMPLES; i++) {
+        const float below = ldexpf(1 + (float)(random_bits() >> 41) / (1 << 23), i % 50 - 25);
+        const double midpoint = ((double)below + nextafterf(below, INFINITY)) / 2;
+        char text[TEXT_SIZE];
+
+        for (int digits = 14; digits <= 19; digits++) {
+            snprintf(text, sizeof text, "%.*f", digits - 1 - (int)floor(log10(midpoint)), midpoint);
+            expect_read(HS_F32, text, read_by_libc(HS_F32, text));
+            expect_read(HS_F64, text, read_by_libc(HS_F64, text));
+        }
+    }
+}
+END_TEST
+
 START_TEST(random_decimals_are_read_as_the_c_library_reads_them)
 {
     for (int i = 0; i < 5 * SAMPLES; i++) {
@@ -254,6 +266,7 @@ Suite *float_text_suite(void)
 
     tcase_add_loop_test(cases, floats_are_written_shortest_and_read_back, 0, HS_COUNT_OF(float_types));
     tcase_add_loop_test(cases, midpoints_are_rounded_once, 0, HS_COUNT_OF(float_types));
+    tcase_add_test(cases, decimals_beside_midpoints_are_read_as_the_c_library_reads_them);
     tcase_add_test(cases, random_decimals_are_read_as_the_c_library_reads_them);
     tcase_add_test(cases, extremes_are_read_as_the_c_library_reads_them);
     tcase_add_test(cases, the_float_that_a_double_would_spoil_gets_another_digit);
