@@ -3,13 +3,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     FIRST_CAPACITY = 512,
 };
 
-static bool grow(hs_buffer *buffer, size_t extra)
+bool hs_buffer_grow(hs_buffer *buffer, size_t extra)
 {
     if (extra > PTRDIFF_MAX - buffer->length)
         return false;
@@ -23,28 +22,6 @@ static bool grow(hs_buffer *buffer, size_t extra)
     buffer->data = data;
     buffer->capacity = capacity;
     return true;
-}
-
-char *hs_buffer_reserve(hs_buffer *buffer, size_t extra)
-{
-    if (!buffer->failed && (!buffer->data || extra > buffer->capacity - buffer->length))
-        buffer->failed = !grow(buffer, extra);
-    return buffer->failed ? NULL : buffer->data + buffer->length;
-}
-
-void hs_buffer_append(hs_buffer *buffer, const void *bytes, size_t length)
-{
-    char *end = hs_buffer_reserve(buffer, length);
-
-    if (end && length > 0) {
-        memcpy(end, bytes, length);
-        buffer->length += length;
-    }
-}
-
-void hs_buffer_append_text(hs_buffer *buffer, const char *text)
-{
-    hs_buffer_append(buffer, text, strlen(text));
 }
 
 void hs_buffer_printf(hs_buffer *buffer, const char *format, ...)

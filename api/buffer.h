@@ -7,6 +7,8 @@
 #ifndef HS_API_BUFFER_H
 #define HS_API_BUFFER_H
 
+#include <string.h>
+
 #include "hotshape/base.h"
 
 typedef struct hs_buffer {
@@ -15,10 +17,32 @@ typedef struct hs_buffer {
     bool failed;
 } hs_buffer;
 
+/* For hs_buffer_reserve. */
+bool hs_buffer_grow(hs_buffer *buffer, size_t extra);
+
 /* Makes room for `extra` more bytes and returns where they go, or NULL. The length stays as it is. */
-char *hs_buffer_reserve(hs_buffer *buffer, size_t extra);
-void hs_buffer_append(hs_buffer *buffer, const void *bytes, size_t length);
-void hs_buffer_append_text(hs_buffer *buffer, const char *text);
+static inline char *hs_buffer_reserve(hs_buffer *buffer, size_t extra)
+{
+    if (!buffer->failed && (!buffer->data || extra > buffer->capacity - buffer->length))
+        buffer->failed = !hs_buffer_grow(buffer, extra);
+    return buffer->failed ? NULL : buffer->data + buffer->length;
+}
+
+static inline void hs_buffer_append(hs_buffer *buffer, const void *bytes, size_t length)
+{
+    char *end = hs_buffer_reserve(buffer, length);
+
+    if (end && length > 0) {
+        memcpy(end, bytes, length);
+        buffer->length += length;
+    }
+}
+
+static inline void hs_buffer_append_text(hs_buffer *buffer, const char *text)
+{
+    hs_buffer_append(buffer, text, strlen(text));
+}
+
 void hs_buffer_printf(hs_buffer *buffer, const char *format, ...) HS_PRINTF(2, 3);
 void hs_buffer_free(hs_buffer *buffer);
 

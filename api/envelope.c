@@ -3,11 +3,18 @@
 #include <string.h>
 
 #include "api/cursor.h"
+#include "api/search.h"
 #include "api/text.h"
 
 enum {
     MAX_ENVELOPE_BYTES = 1 << 20, /* jansson needs up to twenty times its text */
+    MAX_CUT_ID_BYTES = 256,
 };
+
+/* The `input` of the id's span. */
+#define ID_SPAN SIZE_MAX
+/* The space keeps what follows from being read as more of the number. */
+#define STAND_IN "0 "
 
 /* The depths of { "inputs": [ { "data": */
 enum {
@@ -47,11 +54,13 @@ static size_t value_end(const struct scan *scan, size_t at)
     size_t depth = 0;
 
     while (at < scan->length) {
-        char byte = scan->text[at++];
+        if (depth > 0)
+            at = (size_t)(hs_find_structure(scan->text + at, scan->text + scan->length, NULL) - scan->text);
+        if (at == scan->length)
+            break;
 
-        /* Digits, signs and commas all sort before the brackets, so most bytes stop here. */
-        if (byte < '[' && byte != '"' && depth > 0)
-            continue;
+        const char byte = scan->text[at++];
+
         if (byte == '"')
             at = string_end(scan, at);
         else if (byte == '[' || byte == '{')
@@ -66,7 +75,7 @@ static size_t value_end(const struct scan *scan, size_t at)
 
 static void skip_space(struct scan *scan)
 {
-    while (scan->at < scan->length && scan->text[scan->at] && strchr(" \t\r\n", scan->text[scan->at]))
+    while (scan->at < scan->length && hs_is_json_space(scan->text[scan->at]))
         scan->at++;
 }
 
@@ -82,9 +91,9 @@ static bool take_colon(struct scan *scan)
 }
 
 /* `quoted` has its quotes, and may spell any letter as a six-byte escape. */
-static bool key_is(const char *quoted, size_t length, const char *key)
+static inline bool key_is(const char *quoted, size_t length, const char *key)
 {
-    if (length > 6 * strlen(key) + 2)
+    if (length < strlen(key) + 2 || length > 6 * strlen(key) + 2 || (quoted[1] != *key && quoted[1] != '\\'))
         return false;
     if (!memchr(quoted, '\\', length))
         return length == strlen(key) + 2 && memcmp(quoted + 1, key, length - 2) == 0;
@@ -96,16 +105,34 @@ static bool key_is(const char *quoted, size_t length, const char *key)
     return same;
 }
 
-static void cut_data(struct scan *scan, size_t input)
+static void cut(struct scan *scan, hs_data_span span)
 {
-    hs_data_span span = {input, scan->at, value_end(scan, scan->at) - scan->at};
-
     if (span.length == 0)
         return;
     hs_buffer_append(scan->spans, &span, sizeof span);
     hs_buffer_append(&scan->rest, scan->text + scan->copied, span.offset - scan->copied);
-    hs_buffer_append_text(&scan->rest, "0");
+    hs_buffer_append_text(&scan->rest, STAND_IN);
     scan->copied = scan->at = span.offset + span.length;
+}
+
+static void cut_data(struct scan *scan, size_t input)
+{
+    cut(scan, (hs_data_span){input, scan->at, value_end(scan, scan->at) - scan->at});
+}
+
+/* Only what is between the quotes. */
+static void cut_simple_id(struct scan *scan)
+{
+    if (scan->at == scan->length || scan->text[scan->at] != '"')
+        return;
+
+    const char *id = scan->text + scan->at + 1;
+    const char *quote = memchr(id, '"', HS_MIN(scan->length - scan->at - 1, MAX_CUT_ID_BYTES));
+
+    if (quote && hs_needs_no_escape(id, (size_t)(quote - id))) {
+        cut(scan, (hs_data_span){ID_SPAN, scan->at + 1, (size_t)(quote - id)});
+        scan->at = (size_t)(quote + 1 - scan->text);
+    }
 }
 
 static bool holds_v1_tensors(const char *quoted, size_t length)
@@ -137,11 +164,13 @@ static hs_status separate(struct scan *scan, hs_error *err)
             size_t length = scan->at - start;
             bool is_key = take_colon(scan);
 
+            if (is_key && depth == IN_REQUEST)
+                under_inputs = scan->protocol == HS_V2 && key_is(scan->text + start, length, "inputs");
             if (is_key && depth == IN_REQUEST && scan->protocol == HS_V1 &&
                 holds_v1_tensors(scan->text + start, length))
                 cut_data(scan, 0);
-            else if (is_key && depth == IN_REQUEST)
-                under_inputs = key_is(scan->text + start, length, "inputs");
+            else if (is_key && depth == IN_REQUEST && key_is(scan->text + start, length, "id"))
+                cut_simple_id(scan);
             else if (is_key && depth == IN_INPUT && under_inputs &&
                      key_is(scan->text + start, length, "data"))
                 cut_data(scan, input);
@@ -168,15 +197,16 @@ static size_t original_offset(const hs_envelope *envelope, size_t offset)
     const hs_data_span *spans = spans_begin(envelope);
 
     for (size_t i = 0; i < span_count(envelope) && spans[i].offset < offset; i++)
-        offset += spans[i].length - 1;
+        offset += spans[i].length - strlen(STAND_IN);
     return offset;
 }
 
-static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_error *err)
+static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_memo *memo, hs_error *err)
 {
     json_error_t fault;
 
-    envelope->root = json_loadb(rest->data, rest->length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
+    envelope->root =
+        hs_memo_load(memo, rest->data, rest->length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
     if (envelope->root)
         return HS_OK;
     hs_error_set(err, HS_INVALID, "%s", fault.text);
@@ -185,7 +215,7 @@ static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_err
 }
 
 hs_status hs_envelope_parse(hs_envelope *envelope, hs_protocol protocol, const char *text, size_t length,
-                            int max_depth, hs_error *err)
+                            int max_depth, hs_memo *memo, hs_error *err)
 {
     *envelope = (hs_envelope){.text = text};
     HS_TRY(hs_text_skip_mark(&envelope->text, &length, err));
@@ -198,7 +228,7 @@ hs_status hs_envelope_parse(hs_envelope *envelope, hs_protocol protocol, const c
     hs_status status = separate(&scan, err);
 
     if (status == HS_OK)
-        status = parse_rest(envelope, &scan.rest, err);
+        status = parse_rest(envelope, &scan.rest, memo, err);
     hs_buffer_free(&scan.rest);
     return status;
 }
@@ -211,6 +241,14 @@ const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input)
         if (spans[i].input == input)
             return &spans[i];
     return NULL;
+}
+
+json_t *hs_envelope_id(const hs_envelope *envelope)
+{
+    const hs_data_span *span = hs_envelope_data(envelope, ID_SPAN);
+
+    return span ? json_stringn_nocheck(envelope->text + span->offset, span->length)
+                : json_copy(json_object_get(envelope->root, "id"));
 }
 
 void hs_envelope_free(hs_envelope *envelope)

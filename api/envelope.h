@@ -2,14 +2,14 @@
  *
  * One pass finds the tensors and leaves a 0 in the place of each: in v2 every inputs[i].data, and in v1 the
  * whole of "inputs" or "instances". jansson reads the little that remains, and the tensors are later read
- * straight from the text.
+ * straight from the text. A simple "id" is taken out too, so that what remains repeats and a memo knows it.
  *
  * Ownership: an envelope borrows the text.
  * Threads:   one at a time. */
 #ifndef HS_API_ENVELOPE_H
 #define HS_API_ENVELOPE_H
 
-#include "api/json.h"
+#include "api/memo.h"
 
 typedef enum hs_protocol {
     HS_V2,
@@ -27,15 +27,19 @@ typedef struct hs_data_span {
 
 typedef struct hs_envelope {
     const char *text; /* past any byte-order mark */
-    json_t *root;
-    hs_buffer spans; /* of hs_data_span, in the order of the text */
+    json_t *root;     /* must not be changed */
+    hs_buffer spans;  /* of hs_data_span, in the order of the text */
 } hs_envelope;
 
-/* Messages give the line and column in `text`. The envelope needs hs_envelope_free even if this fails. */
+/* Messages give the line and column in `text`. The envelope needs hs_envelope_free even if this fails.
+ * `memo` may be NULL. */
 hs_status hs_envelope_parse(hs_envelope *envelope, hs_protocol protocol, const char *text, size_t length,
-                            int max_depth, hs_error *err);
+                            int max_depth, hs_memo *memo, hs_error *err);
 /* NULL if that input has no "data". */
 const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input);
+/* A new reference to the root's "id" as the client wrote it, which must be a string. NULL if there is no
+ * memory. */
+json_t *hs_envelope_id(const hs_envelope *envelope);
 void hs_envelope_free(hs_envelope *envelope);
 
 #endif

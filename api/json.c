@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/number/print.h"
 #include "api/text.h"
 
 json_t *hs_json_text(const char *text)
@@ -88,6 +89,27 @@ void hs_json_write(hs_buffer *out, json_t *value, size_t flags)
     if (!value || json_dump_callback(value, append_dumped, out, flags | JSON_COMPACT | JSON_ENCODE_ANY) != 0)
         out->failed = true;
     json_decref(value);
+}
+
+void hs_json_write_text(hs_buffer *out, const char *text)
+{
+    const size_t length = strlen(text);
+
+    if (!hs_needs_no_escape(text, length)) {
+        hs_json_write(out, hs_json_text(text), 0);
+        return;
+    }
+    hs_buffer_append_text(out, "\"");
+    hs_buffer_append(out, text, length);
+    hs_buffer_append_text(out, "\"");
+}
+
+void hs_json_write_size(hs_buffer *out, uint64_t size)
+{
+    char *start = hs_buffer_reserve(out, sizeof "18446744073709551615" + HS_PRINT_OVERRUN);
+
+    if (start)
+        out->length += (size_t)(hs_print_integer(false, size, start) - start);
 }
 
 const char *hs_json_name(const json_t *value)

@@ -24,6 +24,9 @@ void hs_json_put(json_t **object, const char *key, json_t *value);
 void hs_json_put_text(json_t **object, const char *key, json_t *value);
 /* Takes `value`'s reference, and appends it as compact text. `flags` are jansson's. */
 void hs_json_write(hs_buffer *out, json_t *value, size_t flags);
+/* These append the same as jansson would, without building a value. The first takes any bytes. */
+void hs_json_write_text(hs_buffer *out, const char *text);
+void hs_json_write_size(hs_buffer *out, uint64_t size);
 
 /* A string that has no NUL in it, else NULL. */
 const char *hs_json_name(const json_t *value);

@@ -365,7 +365,7 @@ static hs_status decode(hs_request *request, const hs_signature *signature, hs_r
     if (body.json_length != HS_ALL_JSON && body.json_length != body.length)
         return hs_fail(err, HS_INVALID,
                        ":predict takes only JSON; binary tensors go to /v2/models/NAME/infer");
-    HS_TRY(hs_envelope_parse(envelope, HS_V1, body.bytes, body.length, body.max_depth, err));
+    HS_TRY(hs_envelope_parse(envelope, HS_V1, body.bytes, body.length, body.max_depth, body.memo, err));
     request->in_rows = json_object_get(envelope->root, "instances") != NULL;
     if (request->in_rows == (json_object_get(envelope->root, "inputs") != NULL))
         return hs_fail(err, HS_INVALID,

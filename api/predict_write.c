@@ -48,7 +48,7 @@ static void begin_item(hs_buffer *out, int position, const char *key)
 {
     hs_buffer_append_text(out, position ? "," : "");
     if (key) {
-        hs_json_write(out, hs_json_text(key), 0);
+        hs_json_write_text(out, key);
         hs_buffer_append_text(out, ":");
     }
 }
@@ -62,7 +62,7 @@ static void write_tree(const struct writer *w, const hs_tree *tree)
     } else if (tree->kind == HS_TREE_NONE) {
         hs_buffer_append_text(w->out, "null");
     } else if (tree->kind == HS_TREE_TEXT) {
-        hs_json_write(w->out, hs_json_text(tree->text), 0);
+        hs_json_write_text(w->out, tree->text);
     } else {
         hs_buffer_append_text(w->out, is_dict ? "{" : "[");
         for (int i = 0; i < tree->child_count; i++) {

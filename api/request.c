@@ -372,9 +372,10 @@ static hs_status read_id(struct decoder *decoder)
 
     if (id && !json_is_string(id))
         return bad_field(decoder->err, "id", "a string", id);
-    if (json_string_length(id) > 0)
-        decoder->request->id = json_incref(id);
-    return HS_OK;
+    if (json_string_length(id) == 0)
+        return HS_OK;
+    decoder->request->id = hs_envelope_id(&decoder->envelope);
+    return decoder->request->id ? HS_OK : hs_out_of_memory(decoder->err);
 }
 
 static hs_status decode(struct decoder *decoder, hs_request_body body)
@@ -393,8 +394,8 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
         return read_raw(decoder) == HS_OK
                    ? HS_OK
                    : hs_error_prefix(decoder->err, "a raw request (" HS_JSON_LENGTH_HEADER ": 0)");
-    HS_TRY(
-        hs_envelope_parse(&decoder->envelope, HS_V2, body.bytes, json_length, body.max_depth, decoder->err));
+    HS_TRY(hs_envelope_parse(&decoder->envelope, HS_V2, body.bytes, json_length, body.max_depth, body.memo,
+                             decoder->err));
     if (!json_is_object(decoder->envelope.root))
         return hs_json_mismatch(decoder->err, "an object with \"inputs\"", decoder->envelope.root);
     HS_TRY(read_id(decoder));

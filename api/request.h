@@ -20,6 +20,7 @@ typedef struct hs_request_body {
     size_t json_length; /* as the client declared it, or HS_ALL_JSON */
     hs_coding coding;   /* the decoders take only HS_IDENTITY */
     int max_depth;      /* of the JSON around its tensors */
+    hs_memo *memo;      /* this thread's, or NULL */
 } hs_request_body;
 
 typedef struct hs_wanted_output {

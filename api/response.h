@@ -4,13 +4,15 @@
 
 #include "api/request.h"
 
-/* Everything is borrowed for the call. */
+/* All but `storage` is borrowed for the call. */
 typedef struct hs_response {
     const hs_face *model;
     const hs_request *request;
     const char *variant;
     const hs_tensor *outputs; /* all of them, in the signature's order */
     bool strict_json;         /* null for NaN and the infinities */
+    /* The list that owns `outputs`, or NULL. The reply may take it as attachments, and leave it {0}. */
+    hs_tensor_list *storage;
 } hs_response;
 
 hs_reply hs_response_encode(const hs_response *response);

@@ -40,6 +40,14 @@ size_t hs_printable_length(const char *text)
     return control ? 0 : hs_utf8_length(text);
 }
 
+bool hs_needs_no_escape(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (text[i] < ' ' || text[i] > '~' || text[i] == '"' || text[i] == '\\')
+            return false;
+    return true;
+}
+
 hs_status hs_text_skip_mark(const char **text, size_t *length, hs_error *err)
 {
     if (*length >= 2 && (memcmp(*text, "\xff\xfe", 2) == 0 || memcmp(*text, "\xfe\xff", 2) == 0))

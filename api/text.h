@@ -9,6 +9,9 @@ size_t hs_utf8_length(const char *text);
 /* The same, but also 0 for a control character. */
 size_t hs_printable_length(const char *text);
 
+/* Whether these bytes are ASCII that stands for itself in a JSON string. */
+bool hs_needs_no_escape(const char *text, size_t length);
+
 /* Steps over a UTF-8 byte-order mark. Refuses UTF-16, as some Windows tools write it. */
 hs_status hs_text_skip_mark(const char **text, size_t *length, hs_error *err);
 

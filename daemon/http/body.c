@@ -21,7 +21,7 @@ hs_status hs_body_begin(hs_body *body, hs_budget *budget, const hs_framing *fram
     const size_t padding = hs_body_padding(framing->json_length), expected = framing->content_length;
 
     *body = (hs_body){.budget = budget, .json_length = framing->json_length, .coding = framing->coding};
-    if (expected == 0)
+    if (expected == 0 && padding == 0)
         return HS_OK;
     HS_TRY(check_room(body, expected, err));
     if (!hs_buffer_reserve(&body->buffer, padding + expected))

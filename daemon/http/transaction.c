@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/attachments.h"
 #include "daemon/http/headers.h"
 #include "daemon/http/state.h"
 
@@ -19,7 +20,6 @@ typedef struct hs_transaction {
     hs_connection *connection;
     enum {
         RECEIVING,
-        RECEIVED,
         HANDLING,
         SUSPENDED,
         ANSWERED,
@@ -47,9 +47,24 @@ void hs_http_answer(hs_exchange *exchange, hs_reply reply)
     t->phase = ANSWERED;
     t->reply = reply;
     /* A client that is slow to read holds memory just as one that is slow to send does. */
-    t->reply_bytes = reply.body.length;
-    t->http->budget.bytes_in_flight += reply.body.length;
+    t->reply_bytes = hs_reply_length(&reply);
+    t->http->budget.bytes_in_flight += t->reply_bytes;
     hs_connection_allow_time(t->connection, 0);
+}
+
+/* It borrows the reply's bytes. */
+static struct MHD_Response *create_response(const hs_reply *reply)
+{
+    const hs_attachments *attachments = reply->attachments;
+
+    if (!attachments)
+        return MHD_create_response_from_buffer(reply->body.length, reply->body.data, MHD_RESPMEM_PERSISTENT);
+
+    struct MHD_IoVec pieces[1 + HS_MAX_ATTACHMENTS] = {{reply->body.data, reply->body.length}};
+
+    for (int i = 0; i < attachments->count; i++)
+        pieces[1 + i] = (struct MHD_IoVec){attachments->sent[i]->data, hs_tensor_bytes(attachments->sent[i])};
+    return MHD_create_response_from_iovec(pieces, 1 + (unsigned)attachments->count, NULL, NULL);
 }
 
 static enum MHD_Result send_reply(transaction *t)
@@ -64,8 +79,7 @@ static enum MHD_Result send_reply(transaction *t)
                            .content_type = HS_JSON_TYPE,
                            .body = {.data = no_memory, .length = strlen(no_memory)}};
 
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(reply.body.length, reply.body.data, MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *response = create_response(&reply);
     enum MHD_Result queued = MHD_NO;
 
     if (!response)
@@ -84,7 +98,15 @@ static enum MHD_Result dispatch(transaction *t)
         t->phase = HANDLING;
         t->connection->is_receiving = false;
         t->connection->deadline_ms = UINT64_MAX;
+
+        const bool had_body = t->exchange.body.length > 0;
+
         t->http->handler.handle(t->http->handler.context, &t->exchange);
+        /* Suspended in the first call after a body, libmicrohttpd may resume by reading, and so drop a client
+         * that has closed only its sending side. Left alone, it stops reading and calls again on its next
+         * run. */
+        if (t->phase != ANSWERED && had_body)
+            return MHD_YES;
     }
     if (t->phase == ANSWERED)
         return send_reply(t);
@@ -96,7 +118,7 @@ static enum MHD_Result dispatch(transaction *t)
 
 bool hs_transaction_is_waiting(const transaction *t)
 {
-    return t && t->phase == SUSPENDED;
+    return t && (t->phase == HANDLING || t->phase == SUSPENDED);
 }
 
 void hs_http_keep(hs_exchange *exchange, hs_exchange **holder, hs_loss_callback *on_loss)
@@ -167,17 +189,6 @@ static enum MHD_Result receive_piece(transaction *t, const char *bytes, size_t l
     return MHD_YES;
 }
 
-static enum MHD_Result receive_end(transaction *t)
-{
-    /* Suspended in this first call, libmicrohttpd may resume by reading, and so drop a client that has
-     * closed only its sending side. Left alone, it stops reading and calls again on its next run. */
-    if (t->phase == RECEIVING && t->exchange.body.length > 0) {
-        t->phase = RECEIVED;
-        return MHD_YES;
-    }
-    return dispatch(t);
-}
-
 static transaction *begin(hs_connection *connection, const char *method, const char *path)
 {
     transaction *t = connection ? malloc(sizeof *t) : NULL;
@@ -220,7 +231,7 @@ enum MHD_Result hs_transaction_advance(void *front, struct MHD_Connection *handl
         return *state ? receive_headers(*state) : MHD_NO;
     }
     *length = 0;
-    return piece_length > 0 ? receive_piece(*state, bytes, piece_length) : receive_end(*state);
+    return piece_length > 0 ? receive_piece(*state, bytes, piece_length) : dispatch(*state);
 }
 
 /* Ending */
@@ -254,6 +265,8 @@ void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state
     hs_http *http = t->http;
     hs_connection *connection = t->connection;
 
+    if (hs_transaction_is_waiting(t))
+        hs_transaction_give_up(t, (hs_reply){.status = HS_HTTP_CLIENT_LEFT});
     if (t->refused_unread && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK) {
         int copy = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
 
@@ -266,7 +279,7 @@ void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state
     hs_connection_allow_time(connection, http->config->idle_timeout_seconds);
     http->transactions--;
     http->budget.bytes_in_flight -= t->reply_bytes;
-    hs_buffer_free(&t->reply.body);
+    hs_reply_free(&t->reply);
     hs_body_free(&t->exchange.body);
     free(t);
     *state = NULL;

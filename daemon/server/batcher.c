@@ -66,7 +66,8 @@ static void run(hs_task *task, hs_worker *worker)
     if (b->count > 1 && !b->is_matched)
         match_all(b, false);
     if (!b->needs_compile)
-        hs_inferences_run(b->parts, b->count, b->match.variant, &b->cancel, worker);
+        hs_inferences_run(b->parts, b->count, b->match.variant,
+                          (hs_runner){worker, .cancel = &b->cancel, .is_alone = task->is_alone});
 }
 
 /* On the loop */
@@ -99,12 +100,24 @@ static void finish(batch *b)
 
 static void on_run(hs_task *task);
 
+/* A delegate's threads cannot be cut down, and joined jobs may run on any variant. Each thread that runs
+ * alone keeps an arena, so together they get half of what their worker may have. */
+static bool can_run_alone(const batch *b)
+{
+    const hs_inference *first = &job_of(b->parts[0])->inference;
+    const hs_variant_info *variant = hs_variant_describe(first->match.variant);
+
+    return first->config->splits_teams && b->most_rows == 0 && variant->engine_only &&
+           hs_inference_output_bytes(first) + variant->arena_bytes <=
+               first->config->max_run_bytes / 2 / first->config->threads;
+}
+
 static void submit(batch *b)
 {
     hs_backlog *backlog = &b->edition->entry->backlog;
 
     stop_holding(b);
-    b->task = (hs_task){run, on_run};
+    b->task = (hs_task){run, on_run, can_run_alone(b)};
     hs_thread_pool_submit(b->batcher->pools->workers,
                           job_of(b->parts[0])->is_new ? &backlog->running_new : &backlog->running_known,
                           &b->task);

@@ -45,6 +45,16 @@ size_t hs_inference_bytes(const hs_inference *inference)
     return inference->inflated.buffer.length + hs_tensor_list_bytes(&inference->request.inputs);
 }
 
+size_t hs_inference_output_bytes(const hs_inference *inference)
+{
+    const hs_tensor *outputs = hs_variant_describe(inference->match.variant)->outputs;
+    size_t bytes = 0;
+
+    for (int i = 0; i < inference->served->face.signature->output_count; i++)
+        bytes += hs_tensor_bytes(&outputs[i]);
+    return bytes;
+}
+
 /* Decoding and matching */
 
 static hs_status inflate_body(hs_inference *inference, hs_request_body *body, hs_error *err)
@@ -61,7 +71,7 @@ static hs_status inflate_body(hs_inference *inference, hs_request_body *body, hs
     return HS_OK;
 }
 
-static hs_status decode(hs_inference *inference, hs_error *err)
+static hs_status decode(hs_inference *inference, hs_memo *memo, hs_error *err)
 {
     const hs_served *served = inference->served;
     const hs_signature *signature = served->face.signature;
@@ -69,6 +79,7 @@ static hs_status decode(hs_inference *inference, hs_error *err)
     hs_request_body body = inference->body;
 
     body.max_depth = (int)inference->config->max_json_depth;
+    body.memo = memo;
     if (body.coding != HS_IDENTITY && body.length > 0)
         HS_TRY(inflate_body(inference, &body, err));
     HS_TRY((inference->protocol == HS_V1 ? hs_predict_decode : hs_request_decode)(&inference->request,
@@ -105,12 +116,12 @@ static void match(hs_inference *inference, bool may_compile)
     }
 }
 
-void hs_inference_decode(hs_inference *inference)
+void hs_inference_decode(hs_inference *inference, hs_memo *memo)
 {
     const uint64_t began_ns = hs_now_ns();
     hs_error err;
 
-    if (decode(inference, &err) == HS_OK)
+    if (decode(inference, memo, &err) == HS_OK)
         match(inference, false);
     else
         hs_inference_fail(inference, &err);
@@ -141,6 +152,7 @@ static void encode(hs_inference *inference)
         .variant = hs_variant_describe(inference->ran_on)->name,
         .outputs = inference->part.outputs.tensors,
         .strict_json = inference->config->strict_json,
+        .storage = inference->answer_coding == HS_IDENTITY ? &inference->part.outputs : NULL,
     };
     hs_reply reply =
         inference->protocol == HS_V1 ? hs_predict_encode(&response) : hs_response_encode(&response);
@@ -198,18 +210,16 @@ static hs_status run(hs_part *const *parts, size_t count, hs_variant *variant, c
     return status;
 }
 
-void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, const atomic_bool *cancel,
-                       hs_worker *worker)
+void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, hs_runner runner)
 {
     hs_error err;
-    const bool have_run =
-        variant && run(parts, count, variant, &(hs_runner){worker, .cancel = cancel}, &err) == HS_OK;
+    const bool have_run = variant && run(parts, count, variant, &runner, &err) == HS_OK;
 
     for (size_t i = 0; i < count; i++) {
         hs_inference *inference = owner_of(parts[i]);
-        const hs_runner alone = {worker, .cancel = &inference->cancel};
 
-        if (have_run || run(&parts[i], 1, inference->match.variant, &alone, &err) == HS_OK)
+        runner.cancel = &inference->cancel;
+        if (have_run || run(&parts[i], 1, inference->match.variant, &runner, &err) == HS_OK)
             encode(inference);
         else
             hs_inference_fail(inference, &err);

@@ -51,18 +51,19 @@ typedef struct hs_inference {
     uint64_t decode_ns, compile_ns, run_began_ns, compute_ns, encode_ns;
 } hs_inference;
 
-/* It also matches the request, if that takes no compile. */
-void hs_inference_decode(hs_inference *inference);
+/* It also matches the request, if that takes no compile. `memo` is the thread's own, or NULL. */
+void hs_inference_decode(hs_inference *inference, hs_memo *memo);
 void hs_inference_compile(hs_inference *inference);
 /* Runs and encodes the inferences whose parts these are, together on `variant`. If that fails, or it is NULL,
- * each runs alone, so that a bad request spoils no other. `cancel` is for the joint run. */
-void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, const atomic_bool *cancel,
-                       hs_worker *worker);
+ * each runs alone, so that a bad request spoils no other. The runner's `cancel` is for the joint run. */
+void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, hs_runner runner);
 void hs_inference_fail(hs_inference *inference, hs_error *err);
 void hs_inference_free(hs_inference *inference);
 
 /* Once it is decoded: whether tensors point into the body, and the memory that it holds beside that. */
 bool hs_inference_needs_body(const hs_inference *inference);
 size_t hs_inference_bytes(const hs_inference *inference);
+/* Once it is matched, to a variant with no late output. */
+size_t hs_inference_output_bytes(const hs_inference *inference);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "api/attachments.h"
+
 void hs_answer_counted(hs_stats *stats, hs_exchange *exchange, hs_reply reply)
 {
     if (reply.status == HS_HTTP_INTERNAL && !reply.body.failed)
@@ -51,7 +53,7 @@ static void answer(hs_job *job, hs_reply reply)
     if (job->exchange)
         hs_answer_counted(&job->edition->entry->stats, job->exchange, reply);
     else
-        hs_buffer_free(&reply.body);
+        hs_reply_free(&reply);
     job->exchange = NULL;
 }
 

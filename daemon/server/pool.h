@@ -4,12 +4,12 @@
  * lane cannot starve another.
  *
  * In a pool of teams, each leader's task may use a whole team of CPUs. That is quickest for one task, but
- * more get done with one CPU each. So once there is a task for every CPU they run alone, and reserves join
- * in.
+ * more get done with one CPU each. So once there is a task for every CPU they run alone, and reserves help.
  *
  * Ownership: a task belongs to the pool from its submission until its `done` is called, and its lane must
- * last that long. A lane starts as {0}, and is used with one pool. Threads:   the loop's, but for
- * hs_thread_pool_run. */
+ * last that long. A lane starts as {0}, and is used with one pool.
+ *
+ * Threads:   the loop's, but for hs_thread_pool_run. */
 #ifndef HS_DAEMON_POOL_H
 #define HS_DAEMON_POOL_H
 

@@ -21,6 +21,7 @@ void hs_scheduler_stop(hs_scheduler *scheduler)
 {
     hs_batcher_stop(&scheduler->batcher);
     hs_worker_free(scheduler->own_worker);
+    hs_memo_free(&scheduler->memo);
 }
 
 /* Giving up */
@@ -124,17 +125,12 @@ static bool is_quick_to_decode(hs_request_body body)
 static bool is_quick_to_run(const hs_job *job)
 {
     const hs_inference *inference = &job->inference;
-    const hs_variant_info *info = hs_variant_describe(inference->match.variant);
-    size_t output_bytes = 0;
+    const hs_variant *variant = inference->match.variant;
 
-    /* With more threads a run may open a parallel region, which only workers may do. */
-    if (inference->config->threads > 1 || inference->served->fitting.max_rows > 0 || !info->engine_only ||
-        hs_variant_best_ns(inference->match.variant) > SHORT_RUN_NS)
-        return false;
-    for (int i = 0; i < inference->served->face.signature->output_count; i++)
-        output_bytes += hs_tensor_bytes(&info->outputs[i]);
-    return output_bytes <=
-           (inference->answer_coding == HS_IDENTITY ? SMALL_OUTPUT_BYTES : SMALL_COMPRESSED_BYTES);
+    return inference->served->fitting.max_rows == 0 && hs_variant_describe(variant)->engine_only &&
+           hs_variant_best_ns(variant) <= SHORT_RUN_NS &&
+           hs_inference_output_bytes(inference) <=
+               (inference->answer_coding == HS_IDENTITY ? SMALL_OUTPUT_BYTES : SMALL_COMPRESSED_BYTES);
 }
 
 static void advance(hs_job *job);
@@ -144,8 +140,12 @@ static void take_step(hs_task *task, hs_worker *worker)
     hs_inference *inference = &HS_CONTAINER_OF(task, hs_job, task)->inference;
 
     (void)worker;
-    if (!inference->cancel)
-        (inference->stage == HS_UNDECODED ? hs_inference_decode : hs_inference_compile)(inference);
+    if (inference->cancel)
+        return;
+    if (inference->stage == HS_UNDECODED)
+        hs_inference_decode(inference, NULL);
+    else
+        hs_inference_compile(inference);
 }
 
 static void on_step_taken(hs_task *task)
@@ -178,7 +178,7 @@ static void advance(hs_job *job)
     hs_error err;
 
     if (inference->stage == HS_UNDECODED && job->exchange && is_quick_to_decode(inference->body))
-        hs_inference_decode(inference);
+        hs_inference_decode(inference, &job->scheduler->memo);
     if (inference->stage == HS_UNCOMPILED && !job->is_new) {
         job->is_new = true;
         job->edition->entry->backlog.new_jobs++;
@@ -187,8 +187,10 @@ static void advance(hs_job *job)
     hs_job_weigh(job);
     if (inference->stage != HS_REPLIED && check_limits(job, job->bytes > bytes_before, &err) != HS_OK)
         hs_inference_fail(inference, &err);
+    /* Alone, since only workers may open a parallel region. */
     if (inference->stage == HS_MATCHED && job->exchange && is_quick_to_run(job))
-        hs_inferences_run(&(hs_part *){&inference->part}, 1, NULL, NULL, job->scheduler->own_worker);
+        hs_inferences_run(&(hs_part *){&inference->part}, 1, NULL,
+                          (hs_runner){job->scheduler->own_worker, .is_alone = true});
     if (inference->stage == HS_REPLIED || !job->exchange)
         hs_job_finish(job);
     else

@@ -15,6 +15,7 @@ typedef struct hs_scheduler {
     uv_loop_t *loop;
     hs_batcher batcher;
     hs_worker *own_worker; /* for runs too short to be worth another thread */
+    hs_memo memo;
 } hs_scheduler;
 
 /* It needs hs_scheduler_stop even if this fails. */

@@ -1,6 +1,7 @@
 """What several end-to-end test files need."""
 
 import json
+import os
 import signal
 import socket
 from collections.abc import Iterator
@@ -54,6 +55,17 @@ def paused(server: Server) -> Iterator[None]:
         yield
     finally:
         server.process.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def only_cpus(count: int) -> Iterator[None]:
+    """For this thread, and the processes that it starts meanwhile."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def open_socket(server: Server) -> socket.socket:

@@ -1,7 +1,6 @@
 """Starting, listening and signals."""
 
 import json
-import os
 import signal
 import socket
 import subprocess
@@ -9,7 +8,15 @@ import time
 
 import pytest
 
-from e2e.helpers import assert_mentions, assert_refused, begin_post, config, open_socket, read_reply
+from e2e.helpers import (
+    assert_mentions,
+    assert_refused,
+    begin_post,
+    config,
+    only_cpus,
+    open_socket,
+    read_reply,
+)
 from support import (
     Reply,
     Server,
@@ -133,13 +140,8 @@ def test_a_port_in_use(server, dense_file):
 
 
 def test_defaults_follow_the_affinity(dense_file):
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(allowed)})
-    try:
-        with Server(dense_file) as server:
-            assert "workers 1, threads per worker 1" in server.log
-    finally:
-        os.sched_setaffinity(0, allowed)
+    with only_cpus(1), Server(dense_file) as server:
+        assert "workers 1, threads per worker 1" in server.log
 
 
 def test_repeated_signals_do_not_spoil_the_exit_status(dense_file):

@@ -32,17 +32,17 @@ from support import (
     save_model,
 )
 
+MODEL = zoo.for_workers(zoo.dense())
 DENSE = "/v2/models/dense/infer"
 SMALL = random_inputs(x=[1, 4])
 
 
 @pytest.fixture
 def serve(tmp_path):
-    """With two threads, the loop runs nothing itself."""
     save_model(zoo.endless(), tmp_path / "models" / "endless.onnx")
     for name in ("dense", "other"):
         save_model(
-            zoo.dense(), tmp_path / "models" / f"{name}.onnx", {"dims": {"batch": [1]}, "unlisted": "compile"}
+            MODEL, tmp_path / "models" / f"{name}.onnx", {"dims": {"batch": [1]}, "unlisted": "compile"}
         )
     return lambda **settings: Server(tmp_path / "models", *config(tmp_path, workers=1, threads=2, **settings))
 
@@ -163,7 +163,7 @@ def test_a_large_body_for_a_full_queue_is_not_held(serve):
 def test_many_large_bodies_at_once_all_arrive(serve, stops):
     """Each has some of its body waiting when the server wakes, which is more than it reads in one turn."""
     inputs = random_inputs(x=[20000, 4])
-    request, expected = raw_request("dense", inputs), reference(zoo.dense(), inputs)
+    request, expected = raw_request("dense", inputs), reference(MODEL, inputs)
     with serve(stop_timeout_seconds=0) as server, ExitStack() as stack:
         with paused(server):
             connections = [stack.enter_context(open_socket(server)) for _ in range(200)]

@@ -197,7 +197,8 @@ def test_the_old_model_serves_until_the_new_is_warm(repository):
 
 def test_a_waiting_request_outlives_its_model(repository, tmp_path):
     save_model(zoo.endless(), repository / "endless.onnx")
-    with Server(repository, *admin_settings(tmp_path, workers=1, threads=2)) as server:
+    save_model(zoo.for_workers(constant(1)), repository / "m" / "1" / "model.onnx")
+    with Server(repository, *admin_settings(tmp_path, workers=1)) as server:
         with occupied(server):
             connection = send_tensors(server, "m", ONE)
             server.wait_until(lambda: waiting(server, "m") == 1)

@@ -24,6 +24,13 @@ def dense(batch: int | str = "batch", seed: int = 0) -> onnx.ModelProto:
     )
 
 
+def for_workers(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Adds an output whose shape depends on x, so that the loop never runs the model itself."""
+    model.graph.node.extend([node("ReduceMax", "x", "greatest"), node("NonZero", "greatest", "late")])
+    model.graph.output.append(onnx.helper.make_tensor_value_info("late", onnx.TensorProto.INT64, None))
+    return model
+
+
 def pair() -> onnx.ModelProto:
     """Two inputs whose dynamic dims are independent, so that a mixed row is a valid shape."""
     return build_model(

@@ -1,8 +1,10 @@
 #include <stdalign.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/request.h"
+#include "api/attachments.h"
+#include "api/response.h"
 #include "tests/unit/api/wire.h"
 
 static const hs_port ports[] = {
@@ -91,6 +93,108 @@ START_TEST(damage_is_never_our_fault)
 }
 END_TEST
 
+static hs_status decode_text(const char *text, hs_memo *memo, hs_request *request, hs_error *err)
+{
+    const hs_request_body body = {text, strlen(text), HS_ALL_JSON, .max_depth = HS_USUAL_JSON_DEPTH,
+                                  .memo = memo};
+
+    return hs_request_decode(request, &model, body, err);
+}
+
+/* There are more shapes than slots, so that texts take each other's places. */
+START_TEST(a_memo_gives_each_request_its_own_id_and_data)
+{
+    static const char *const ids[][2] = {
+        {"a", "a"}, {"0 ", "0 "}, {"]}", "]}"}, {"\\u00e9\\\"", "\xc3\xa9\""}};
+    hs_memo memo = {0};
+
+    for (int i = 0; i < 1000; i++) {
+        const int width = i / 5;
+        char text[512];
+        hs_request request;
+        hs_error err;
+
+        snprintf(
+            text, sizeof text,
+            "{\"id\":\"%s\",\"inputs\":[{\"name\":\"a\",\"datatype\":\"FP32\",\"shape\":[0,%d],\"data\":[]},"
+            "{\"name\":\"b\",\"datatype\":\"INT64\",\"shape\":[1],\"data\":[%d]}]}",
+            ids[i % HS_COUNT_OF(ids)][0], width, i);
+        ck_assert_int_eq(decode_text(text, &memo, &request, &err), HS_OK);
+        ck_assert_str_eq(json_string_value(request.id), ids[i % HS_COUNT_OF(ids)][1]);
+        ck_assert_int_eq(request.inputs.tensors[0].shape.dims[1], width);
+        ck_assert_int_eq(*(int64_t *)request.inputs.tensors[1].data, i);
+        hs_request_free(&request);
+    }
+    hs_memo_free(&memo);
+}
+END_TEST
+
+START_TEST(a_memo_parses_a_short_text_once)
+{
+    static char long_text[HS_MEMO_LONGEST_TEXT + 1] = "[]";
+    hs_memo memo = {0};
+
+    memset(long_text + 2, ' ', sizeof long_text - 2);
+    for (size_t length = HS_MEMO_LONGEST_TEXT; length <= sizeof long_text; length++) {
+        json_t *first = hs_memo_load(&memo, long_text, length, 0, NULL),
+               *second = hs_memo_load(&memo, long_text, length, 0, NULL);
+
+        ck_assert(json_is_array(first) && json_is_array(second));
+        ck_assert_int_eq(first == second, length == HS_MEMO_LONGEST_TEXT);
+        json_decref(first);
+        json_decref(second);
+    }
+    hs_memo_free(&memo);
+}
+END_TEST
+
+static const struct {
+    const char *text, *message;
+} faults[] = {
+    {"{\"id\":\"x\" ?}", "column 11"},
+    {"{\"id\":\"a longer one\" ?}", "column 22"},
+    {"{\"id\":\"x\",\"inputs\":[{\"data\":[1,2,3]?}]}", "column 36"},
+    {"{\"inputs\":[{\"data\":[1].5}]}", "column 23"},
+    {"{\"id\":\"x\",\"id\":\"y\"}", "duplicate"},
+};
+
+START_TEST(a_fault_is_placed_in_the_clients_text)
+{
+    hs_request request;
+    hs_error err;
+
+    ck_assert_int_eq(decode_text(faults[_i].text, NULL, &request, &err), HS_INVALID);
+    ck_assert_msg(strstr(err.message, faults[_i].message), "%s", err.message);
+    hs_request_free(&request);
+}
+END_TEST
+
+START_TEST(large_binary_outputs_are_sent_from_where_they_lie)
+{
+    const int64_t count = _i ? 1 << 16 : 4;
+    const hs_face face = {{"m", "1"}, &signature};
+    hs_tensor_list outputs;
+    hs_error err;
+
+    ck_assert_int_eq(hs_tensor_list_init(&outputs, 2, &err), HS_OK);
+    for (int i = 0; i < 2; i++) {
+        outputs.tensors[i] = (hs_tensor){ports[i].dtype, {1, {count}}};
+        ck_assert_int_eq(hs_tensor_list_allocate(&outputs, i, &err), HS_OK);
+        memset(outputs.tensors[i].data, 0, hs_tensor_bytes(&outputs.tensors[i]));
+    }
+
+    const void *second = outputs.tensors[1].data;
+    hs_reply reply = hs_response_encode(
+        &(hs_response){&face, &(hs_request){.binary = true}, "v", outputs.tensors, .storage = &outputs});
+
+    hs_tensor_list_free(&outputs);
+    ck_assert_uint_eq(hs_reply_length(&reply), reply.json_length + count * (sizeof(float) + sizeof(int64_t)));
+    ck_assert_int_eq(reply.attachments && reply.attachments->sent[1]->data == second, _i);
+    ck_assert_int_eq(reply.body.length == reply.json_length, _i);
+    hs_reply_free(&reply);
+}
+END_TEST
+
 Suite *hs_request_suite(void)
 {
     Suite *suite = suite_create("request");
@@ -98,6 +202,10 @@ Suite *hs_request_suite(void)
 
     tcase_add_loop_test(cases, a_binary_tensor_is_copied_only_if_misaligned, 0, sizeof(float));
     tcase_add_test(cases, damage_is_never_our_fault);
+    tcase_add_test(cases, a_memo_gives_each_request_its_own_id_and_data);
+    tcase_add_test(cases, a_memo_parses_a_short_text_once);
+    tcase_add_loop_test(cases, a_fault_is_placed_in_the_clients_text, 0, HS_COUNT_OF(faults));
+    tcase_add_loop_test(cases, large_binary_outputs_are_sent_from_where_they_lie, 0, 2);
     suite_add_tcase(suite, cases);
     return suite;
 }
