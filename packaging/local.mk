@@ -1,3 +1,4 @@
+include packaging/haproxy/local.mk
 include packaging/manual/local.mk
 include packaging/monitoring/local.mk
 include packaging/systemd/local.mk

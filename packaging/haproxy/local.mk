@@ -1,0 +1,2 @@
+haproxydir = $(pkgdatadir)/haproxy
+dist_haproxy_DATA = packaging/haproxy/haproxy.cfg
