@@ -5,18 +5,16 @@ import os
 import re
 import shutil
 import signal
-from pathlib import Path
 
-import onnxruntime
 import pytest
 
+from deploy import WHEEL_LIBRARY
 from deploy.digits import assert_serves_digits, copy_digits
 from deploy.roots import run, throwaway_root
 from support import ROOT, Server, hotshape
 
 DELEGATES = ["dnnl", "vulkan", "onnxruntime"]
 HEADER_PREFIX = ROOT / "build/onnxruntime"
-WHEEL_LIBRARY = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
 MODELS = "/var/lib/hotshape/models"
 SETTINGS = "/etc/hotshape/hotshape.json"
 NOBODY = 65534
