@@ -4,6 +4,7 @@
 
 #include "api/number/print.h"
 #include "api/text.h"
+#include "daemon/server/queries.h"
 #include "daemon/system/process.h"
 #include "daemon/system/spool.h"
 
@@ -172,6 +173,12 @@ static void ready(const struct series *series, const hs_entry *entry)
     write_plain(series, entry->state == HS_READY);
 }
 
+static void state(const struct series *series, const hs_entry *entry)
+{
+    for (hs_condition each = 0; each < HS_CONDITION_COUNT; each++)
+        write_count(series, "", ",state", hs_condition_names[each], each == hs_condition_of(entry));
+}
+
 static void loads(const struct series *series, const hs_entry *entry)
 {
     write_count(series, "", ",outcome", "loaded", entry->stats.loads);
@@ -207,6 +214,7 @@ static const struct family {
     {"hotshape_fallbacks_total", "counter", "Nodes or runs that left their first delegate, by reason.",
      fallbacks},
     {"hotshape_model_ready", "gauge", "1 if the model is loaded and warm, else 0.", ready},
+    {"hotshape_model_state", "gauge", "1 for the state that the model is in, and 0 for the others.", state},
     {"hotshape_loads_total", "counter", "Loads and reloads, by outcome.", loads},
     {"hotshape_load_seconds", "gauge", "How long the last good load took.", load_time},
     {"hotshape_weight_bytes", "gauge", "Memory that the model's weights take, in all layouts.", weight_bytes},

@@ -2,6 +2,18 @@
 
 #include <string.h>
 
+const char *const hs_condition_names[HS_CONDITION_COUNT] = {"loading", "ready", "stale", "failed",
+                                                            "unloaded"};
+
+hs_condition hs_condition_of(const hs_entry *entry)
+{
+    if (entry->state == HS_READY)
+        return entry->failure.status == HS_OK ? HS_IS_READY : HS_IS_STALE;
+    return entry->state == HS_LOADING  ? HS_IS_LOADING
+           : entry->state == HS_FAILED ? HS_IS_FAILED
+                                       : HS_IS_UNLOADED;
+}
+
 static bool is_named(const hs_entry *entry, const hs_route *route)
 {
     return (!*route->model || strcmp(entry->name, route->model) == 0) &&

@@ -6,6 +6,20 @@
 
 #include "daemon/server/repository.h"
 
+/* A version's state as an operator sees it: a stale one serves as it was, since its last reload failed. */
+typedef enum hs_condition {
+    HS_IS_LOADING,
+    HS_IS_READY,
+    HS_IS_STALE,
+    HS_IS_FAILED,
+    HS_IS_UNLOADED,
+    HS_CONDITION_COUNT,
+} hs_condition;
+
+extern const char *const hs_condition_names[HS_CONDITION_COUNT];
+
+hs_condition hs_condition_of(const hs_entry *entry);
+
 hs_reply hs_query_model_list(const hs_repository *repository);
 /* Of the ready versions that the route names: with no model, all. */
 hs_reply hs_query_statistics(const hs_repository *repository, const hs_route *route);
