@@ -175,6 +175,58 @@ paths:
             application/json: {schema: {type: object, required: [openapi]}}
         default: *error
 
+  /ui:
+    get:
+      summary: The status page. Its files hold no data, so they need no key
+      security: []
+      responses:
+        "200":
+          description: The page.
+          content:
+            text/html: {schema: {type: string}}
+        default: *error
+  /ui/{file}:
+    parameters:
+      - {name: file, in: path, required: true, schema: {type: string}, example: style.css}
+    get:
+      summary: A file of the status page
+      security: []
+      responses:
+        "200": {description: "A script, the style sheet or the icon."}
+        default: *error
+  /ui/status:
+    get:
+      summary: The state and counters of the server and of each version, for the status page
+      description: &own The page's own. It may change with any release.
+      responses:
+        "200": {$ref: "#/components/responses/PageStatus"}
+        default: *error
+  /ui/models/{model}:
+    parameters: *model
+    get: &outline
+      summary: What the variants route shows, but without the nodes, for the status page
+      description: *own
+      responses:
+        "200": {$ref: "#/components/responses/PageModel"}
+        default: *error
+  /ui/models/{model}/versions/{version}: {parameters: *version, get: *outline}
+  /ui/models/{model}/variants/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/model"}
+      - {$ref: "#/components/parameters/id"}
+    get: &variant
+      summary: One variant with its nodes, for the status page
+      description: *own
+      responses:
+        "200": {$ref: "#/components/responses/PageVariant"}
+        default: *error
+  /ui/models/{model}/versions/{version}/variants/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/model"}
+      - {$ref: "#/components/parameters/version"}
+      - {$ref: "#/components/parameters/id"}
+    get: *variant
+
 components:
   securitySchemes:
     key: {type: http, scheme: bearer, description: Needed if the server has a keys_file.}
@@ -183,6 +235,7 @@ components:
   parameters:
     model: {name: model, in: path, required: true, schema: &text {type: string}}
     version: {name: version, in: path, required: true, schema: {type: string, pattern: "^[1-9][0-9]*$"}}
+    id: {name: id, in: path, required: true, description: "A variant's, from /ui/models/{model}.", schema: *text}
 
   schemas:
     Tensor:
@@ -333,7 +386,7 @@ components:
               outputs: *tensors
               variants:
                 type: array
-                items:
+                items: &used_variant
                   type: object
                   required: [name, listed, uses, nodes]
                   properties:
@@ -348,6 +401,53 @@ components:
                   required: [shapes, count]
                   properties: {shapes: {type: object, additionalProperties: *shape}, count: *count}
               suggestion: {type: [object, "null"], description: Keys for the model's settings.}
+    PageStatus:
+      description: Counters run from the server's start. Times are seconds since 1970.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [version, instance, started, now, ready, needs_key, memory_bytes, max_memory_bytes,
+                       max_body_bytes, connections, bounds_us, strays, models]
+            properties:
+              reason: *text
+              strays: &traffic
+                type: object
+                required: [requests, refused, failed, ran, request_us, compute_us, buckets]
+                properties:
+                  buckets: {type: array, items: *count, description: "Requests by latency, up to each of bounds_us."}
+              models:
+                type: array
+                items:
+                  type: object
+                  required: [name, version, state, loads, pending, unmatched, traffic]
+                  properties:
+                    state: {enum: [loading, ready, stale, failed, unloaded]}
+                    reason: *text
+                    traffic: *traffic
+    PageModel:
+      description: Shapes are in the order of the inputs.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [name, version, inputs, outputs, variants, unmatched, suggestion]
+            properties:
+              variants:
+                type: array
+                items:
+                  type: object
+                  required: [id, name, listed, uses, shapes, placement]
+                  properties:
+                    shapes: {type: array, items: *shape}
+                    placement: {type: object, additionalProperties: *count, description: Nodes by delegate.}
+              failed_runs: *count
+              example: {type: array, items: *shape, description: "Shapes to try, if there is no variant."}
+    PageVariant:
+      description: As in the variants route.
+      content:
+        application/json:
+          schema: *used_variant
     Inference:
       description: The outputs, in the order requested or else the model's.
       content:

@@ -31,6 +31,11 @@ static const struct route_row {
     {"GET", "/metrics", HS_METRICS, HS_MONITOR},
     {"GET", "/openapi.json", HS_OPENAPI, HS_CLIENT},
     {"GET", "/", HS_SERVER_ALIVE, HS_ANYONE},
+    {"GET", "/ui", HS_PAGE, HS_ANYONE},
+    {"GET", "/ui/status", HS_PAGE_STATUS, HS_CLIENT},
+    {"GET", "/ui/{file}", HS_PAGE_FILE, HS_ANYONE},
+    {"GET", "/ui/models/{model}[/versions/{version}]", HS_PAGE_MODEL, HS_CLIENT},
+    {"GET", "/ui/models/{model}[/versions/{version}]/variants/{id}", HS_PAGE_VARIANT, HS_CLIENT},
 };
 
 /* Decodes one segment, up to its last colon if a verb follows, and steps over it. Fails on what no name can
@@ -65,15 +70,22 @@ static const char *past_brackets(const char *pattern, bool takes_optional)
     return pattern + (*pattern == '[' || *pattern == ']');
 }
 
+static bool begins_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 static bool matches_as(const char *pattern, bool takes_optional, const char *path, hs_route *route)
 {
-    route->model[0] = route->version[0] = '\0';
+    route->model[0] = route->version[0] = route->item[0] = '\0';
     while (*pattern) {
         if (*pattern == '{') {
-            bool is_model = strncmp(pattern, "{model}", strlen("{model}")) == 0;
+            char *name = begins_with(pattern, "{model}")     ? route->model
+                         : begins_with(pattern, "{version}") ? route->version
+                                                             : route->item;
 
             pattern = past_brackets(strchr(pattern, '}') + 1, takes_optional);
-            if (!take_segment(&path, *pattern == ':', is_model ? route->model : route->version))
+            if (!take_segment(&path, *pattern == ':', name))
                 return false;
         } else if (*pattern++ != *path++) {
             return false;
@@ -108,6 +120,8 @@ static hs_reply no_route(const char *path)
     for (size_t i = 0; i < HS_COUNT_OF(routes); i++) {
         const char *pattern = routes[i].pattern, *optional = strchrnul(pattern, '[');
 
+        if (begins_with(pattern, "/ui/"))
+            continue; /* they are the page's own */
         hs_error_append(&err, "%s%s %.*s%s", i ? ", " : "", routes[i].method, (int)(optional - pattern),
                         pattern, past_brackets(optional, false));
     }

@@ -29,6 +29,11 @@ typedef enum hs_action {
     HS_REPOSITORY_INDEX,
     HS_REPOSITORY_LOAD,
     HS_REPOSITORY_UNLOAD,
+    HS_PAGE,
+    HS_PAGE_FILE,
+    HS_PAGE_STATUS,
+    HS_PAGE_MODEL,
+    HS_PAGE_VARIANT,
 } hs_action;
 
 /* Who may use a route. Each may do all that those before it may. */
@@ -44,6 +49,7 @@ typedef struct hs_route {
     hs_action action;
     hs_role role;
     char model[HS_MAX_NAME + 1], version[HS_MAX_NAME + 1];
+    char item[HS_MAX_NAME + 1]; /* a file of the status page, or a variant's id */
 } hs_route;
 
 /* `path` is still percent-encoded, and has no query. If nothing matches, *out_refusal is the 404 or 405. */

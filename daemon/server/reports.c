@@ -6,6 +6,8 @@
 #include "api/control.h"
 #include "api/description.h"
 #include "daemon/models/suggest.h"
+#include "daemon/ui/outline.h"
+#include "daemon/ui/page.h"
 
 enum {
     MOST_PENDING = 256,
@@ -23,6 +25,7 @@ struct report {
     hs_sources sources;
 
     /* For the variants. The tallies are copies. */
+    hs_route route;
     hs_edition *edition;
     hs_tally labelled_uses, other_uses, unmatched;
 };
@@ -135,7 +138,9 @@ static json_t *used_variant(const struct report *report, const hs_variant_info *
 {
     const size_t bytes = strlen(variant->name) + 1;
     const hs_tally_row *uses = hs_tally_find(&report->labelled_uses, variant->name, bytes);
-    json_t *object = hs_json_variant(report->edition->served.face.signature, variant);
+    const hs_signature *signature = report->edition->served.face.signature;
+    json_t *object = report->route.action == HS_PAGE_MODEL ? hs_json_variant_outline(signature, variant)
+                                                           : hs_json_variant(signature, variant);
 
     uses = uses ? uses : hs_tally_find(&report->other_uses, variant->name, bytes);
     hs_json_put(&object, "uses", json_integer(uses ? (json_int_t)uses->count : 0));
@@ -158,7 +163,30 @@ static json_t *unmatched_shapes(const hs_signature *signature, const hs_tally *u
     return list;
 }
 
-static void describe(hs_task *task, hs_worker *worker)
+static void set_reply(struct report *report, json_t *document)
+{
+    report->reply = (hs_reply){.status = HS_HTTP_OK,
+                               .content_type = HS_JSON_TYPE,
+                               .headers = report->route.action == HS_MODEL_VARIANTS ? NULL : hs_page_headers};
+    hs_json_write(&report->reply.body, document, JSON_REAL_PRECISION(6));
+}
+
+static void describe_one(hs_task *task, hs_worker *worker)
+{
+    struct report *report = HS_CONTAINER_OF(task, struct report, task);
+    hs_variant **variants = hs_model_variants(report->edition->served.model), **found = variants;
+
+    (void)worker;
+    while (found && *found && !hs_variant_has_id(hs_variant_describe(*found), report->route.item))
+        found++;
+    if (found && !*found)
+        report->reply = hs_reply_refusal(HS_HTTP_NOT_FOUND, "the model does not hold that variant now");
+    else
+        set_reply(report, found ? used_variant(report, hs_variant_describe(*found)) : NULL);
+    hs_variants_release(variants);
+}
+
+static void describe_all(hs_task *task, hs_worker *worker)
 {
     struct report *report = HS_CONTAINER_OF(task, struct report, task);
     const hs_served *served = &report->edition->served;
@@ -174,11 +202,12 @@ static void describe(hs_task *task, hs_worker *worker)
 
     hs_json_put(&model, "unmatched", unmatched_shapes(served->face.signature, &report->unmatched));
     hs_json_put(&model, "suggestion", hs_suggest_listing(served, &report->unmatched));
-    report->reply = (hs_reply){.status = HS_HTTP_OK, .content_type = HS_JSON_TYPE};
-    hs_json_write(&report->reply.body, model, JSON_REAL_PRECISION(6));
+    if (report->route.action == HS_PAGE_MODEL)
+        hs_outline_complete(&model, served->model);
+    set_reply(report, model);
 }
 
-void hs_report_variants(hs_reporter *reporter, hs_entry *entry, hs_exchange *exchange)
+void hs_report_variants(hs_reporter *reporter, hs_entry *entry, const hs_route *route, hs_exchange *exchange)
 {
     struct report *report = begin(reporter, exchange);
     const hs_stats *stats = &entry->stats;
@@ -186,12 +215,13 @@ void hs_report_variants(hs_reporter *reporter, hs_entry *entry, hs_exchange *exc
 
     if (!report)
         return;
+    report->route = *route;
     report->edition = entry->edition;
     report->edition->references++;
     if (hs_tally_copy_sorted(&stats->labelled_uses, &report->labelled_uses, &err) == HS_OK &&
         hs_tally_copy_sorted(&stats->other_uses, &report->other_uses, &err) == HS_OK &&
         hs_tally_copy_sorted(&stats->unmatched, &report->unmatched, &err) == HS_OK) {
-        submit(report, (hs_task){describe, end});
+        submit(report, (hs_task){route->action == HS_PAGE_VARIANT ? describe_one : describe_all, end});
         return;
     }
     report->reply = hs_reply_error(&err);

@@ -18,7 +18,7 @@ typedef struct hs_reporter {
 } hs_reporter;
 
 void hs_report_index(hs_reporter *reporter, hs_exchange *exchange);
-/* The entry must be ready. */
-void hs_report_variants(hs_reporter *reporter, hs_entry *entry, hs_exchange *exchange);
+/* For the variants route, or for the status page's model or variant. The entry must be ready. */
+void hs_report_variants(hs_reporter *reporter, hs_entry *entry, const hs_route *route, hs_exchange *exchange);
 
 #endif

@@ -5,6 +5,8 @@
 #include "api/control.h"
 #include "daemon/server/metrics.h"
 #include "daemon/server/queries.h"
+#include "daemon/ui/page.h"
+#include "daemon/ui/status.h"
 
 /* One request, once it is routed. */
 struct call {
@@ -38,6 +40,14 @@ static hs_reply refuse_role(const struct call *call)
     return hs_reply_refusal(HS_HTTP_NO_CREDENTIALS,
                             key ? "the bearer key is not one that the server knows"
                                 : "this route needs a key; send the header \"Authorization: Bearer KEY\"");
+}
+
+/* The page needs no key, but where only health and metrics are served it could show nothing. */
+static bool is_allowed(const struct call *call)
+{
+    const bool is_page = call->route.action == HS_PAGE || call->route.action == HS_PAGE_FILE;
+
+    return call->role >= call->route.role && !(is_page && call->exchange->is_for_monitoring);
 }
 
 static bool is_inference(const hs_route *route)
@@ -102,13 +112,13 @@ static const hs_error *fit_to_show(const struct call *call, hs_error *why_not)
     return why_not;
 }
 
-static hs_reply server_ready(const struct call *call)
+/* NULL if the server is ready; else `err`, with the reason. */
+static const hs_error *why_not_ready(const struct call *call, hs_error *err)
 {
-    hs_error err;
-    const bool is_ready = check_staying(call, &err) == HS_OK &&
-                          hs_repository_check_ready(&call->service->repository, &err) == HS_OK;
+    const bool is_ready = check_staying(call, err) == HS_OK &&
+                          hs_repository_check_ready(&call->service->repository, err) == HS_OK;
 
-    return hs_reply_server_ready(is_ready ? NULL : fit_to_show(call, &err));
+    return is_ready ? NULL : fit_to_show(call, err);
 }
 
 static hs_reply model_ready(const struct call *call)
@@ -162,6 +172,7 @@ static hs_reply server_statistics(struct call *call)
 static hs_reply query(struct call *call)
 {
     const hs_service *service = call->service;
+    hs_error err;
 
     switch (call->route.action) {
     case HS_SERVER_METADATA:
@@ -171,7 +182,7 @@ static hs_reply query(struct call *call)
     case HS_SERVER_ALIVE:
         return hs_reply_server_alive();
     case HS_SERVER_READY:
-        return server_ready(call);
+        return hs_reply_server_ready(why_not_ready(call, &err));
     case HS_SERVER_STATISTICS:
         return server_statistics(call);
     case HS_OPENAPI:
@@ -183,6 +194,12 @@ static hs_reply query(struct call *call)
         return hs_query_model_list(&service->repository);
     case HS_MODEL_READY:
         return model_ready(call);
+    case HS_PAGE:
+        return hs_reply_page(call->exchange->path);
+    case HS_PAGE_FILE:
+        return hs_reply_page_file(call->route.item);
+    case HS_PAGE_STATUS:
+        return hs_reply_status(service, why_not_ready(call, &err));
     default:
         return about_model(call);
     }
@@ -198,7 +215,7 @@ static void infer(const struct call *call)
     hs_error err;
     const bool is_ready = find_ready(call, &entry, &err) == HS_OK;
 
-    if (call->role < call->route.role)
+    if (!is_allowed(call))
         hs_answer_counted(&service->strays, exchange, refuse_role(call));
     else if (!entry)
         hs_answer_counted(&service->strays, exchange, hs_reply_error(&err));
@@ -215,7 +232,7 @@ static void report_variants(const struct call *call)
     hs_error err;
 
     if (find_ready(call, &entry, &err) == HS_OK)
-        hs_report_variants(&call->service->reporter, entry, call->exchange);
+        hs_report_variants(&call->service->reporter, entry, &call->route, call->exchange);
     else
         hs_http_answer(call->exchange, hs_reply_error(&err));
 }
@@ -240,11 +257,11 @@ static void handle(void *service, hs_exchange *exchange)
         hs_http_answer(exchange, refusal);
     else if (is_inference(&call.route))
         infer(&call);
-    else if (call.role < call.route.role)
+    else if (!is_allowed(&call))
         hs_http_answer(exchange, refuse_role(&call));
     else if (exchange->fault)
         hs_http_answer(exchange, hs_reply_error(exchange->fault));
-    else if (*action == HS_MODEL_VARIANTS)
+    else if (*action == HS_MODEL_VARIANTS || *action == HS_PAGE_MODEL || *action == HS_PAGE_VARIANT)
         report_variants(&call);
     else if (*action == HS_REPOSITORY_INDEX)
         hs_report_index(&call.service->reporter, exchange);

@@ -60,6 +60,9 @@ def assert_fits(value, part):
 def test_every_operation_answers_as_described(dense_file, tmp_path):
     bodies = {"infer": json_request(random_inputs(x=[1, 4])), "predict": {"instances": [[1, 2, 3, 4]]}}
     with Server(dense_file, *admin_settings(tmp_path)) as server:
+        server.infer("dense", random_inputs(x=[1, 4]))
+        names = {"version": 1, "file": "style.css"}
+        names["id"] = server.get("/ui/models/dense").json()["variants"][0]["id"]
         for method, path in sorted(OPERATIONS, key=lambda each: (each[1].endswith("load"), each[0] == "GET")):
             operation = DOCUMENT["paths"][path][method.lower()]
             body = bodies.get(re.split("[/:]", path)[-1], {})
@@ -67,7 +70,7 @@ def test_every_operation_answers_as_described(dense_file, tmp_path):
                 assert_fits(body, operation["requestBody"])
             for model, key in [("dense", "200"), *([("absent", "default")] if "{model}" in path else [])]:
                 sent = json.dumps(body).encode() if method == "POST" else None
-                reply = server.request(method, path.format(model=model, version=1), sent, ADMIN)
+                reply = server.request(method, path.format(model=model, **names), sent, ADMIN)
                 assert reply.status == (200 if key == "200" else 404), path
                 if reply.headers["Content-Type"] == "application/json":
                     assert_fits(reply.json(), operation["responses"][key])

@@ -17,6 +17,11 @@ static const struct {
     {"POST", "/v1/models/a:b%20c:predict", HS_MODEL_PREDICT, "a:b c", ""},
     {"POST", "/v1/models/m/versions/2:predict/", HS_MODEL_PREDICT, "m", "2"},
     {"GET", "/v1/models/a:b", HS_MODEL_STATUS, "a:b", ""},
+    {"GET", "/ui/", HS_PAGE, "", ""},
+    {"GET", "/ui/status", HS_PAGE_STATUS, "", ""},
+    {"GET", "/ui/models", HS_PAGE_FILE, "", ""},
+    {"GET", "/ui/models/versions/variants/7", HS_PAGE_VARIANT, "versions", ""},
+    {"GET", "/ui/models/variants/versions/2", HS_PAGE_MODEL, "variants", "2"},
 };
 
 static const struct {
@@ -30,6 +35,8 @@ static const struct {
     {"GET", "/v2/models/m%00/ready", HS_HTTP_NOT_FOUND},
     {"POST", "/v1/models/:predict", HS_HTTP_NOT_FOUND},
     {"POST", "/v1/models/m:explain", HS_HTTP_NOT_FOUND},
+    {"GET", "/ui/page/main.js", HS_HTTP_NOT_FOUND},
+    {"POST", "/ui", HS_HTTP_WRONG_METHOD},
     {"GET", "/v1/models/m:predict", HS_HTTP_WRONG_METHOD},
     {"HEAD", "/v2/models/m/infer", HS_HTTP_WRONG_METHOD},
     {"DELETE", "/v2/models/m", HS_HTTP_WRONG_METHOD},

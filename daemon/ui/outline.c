@@ -1,0 +1,75 @@
+#include "daemon/ui/outline.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/ui/example.h"
+
+struct id {
+    char text[17];
+};
+
+/* A name can be too long for a path, and a position changes as variants are evicted. This is FNV-1a. */
+static struct id id_of(const hs_variant_info *variant)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    struct id id;
+
+    for (const char *at = variant->name; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
+    snprintf(id.text, sizeof id.text, "%016" PRIx64, hash);
+    return id;
+}
+
+bool hs_variant_has_id(const hs_variant_info *variant, const char *id)
+{
+    return strcmp(id_of(variant).text, id) == 0;
+}
+
+static json_t *nodes_by_delegate(const hs_variant_info *variant)
+{
+    json_t *counts = json_object();
+
+    for (const hs_node_info *node = variant->nodes; node < variant->nodes + variant->node_count; node++) {
+        json_t *count = json_object_get(counts, node->delegate);
+
+        if (count)
+            json_integer_set(count, json_integer_value(count) + 1);
+        else
+            hs_json_put(&counts, node->delegate, json_integer(1));
+    }
+    return counts;
+}
+
+json_t *hs_json_variant_outline(const hs_signature *signature, const hs_variant_info *variant)
+{
+    json_t *shapes = json_array();
+
+    for (int i = 0; i < signature->input_count; i++)
+        hs_json_push(&shapes, hs_json_shape(&variant->inputs[i].shape));
+    return json_pack("{ss so sb sI sf so so}", "id", id_of(variant).text, "name", hs_json_text(variant->name),
+                     "listed", variant->is_listed, "arena_bytes", (json_int_t)variant->arena_bytes,
+                     "compile_ms", (double)variant->compile_ns / 1e6, "shapes", shapes, "placement",
+                     nodes_by_delegate(variant));
+}
+
+static json_t *example_of(hs_model *model)
+{
+    hs_shape *shapes = hs_example_shapes(model);
+    json_t *list = shapes ? json_array() : NULL;
+
+    for (int i = 0; shapes && i < hs_model_signature(model)->input_count; i++)
+        hs_json_push(&list, hs_json_shape(&shapes[i]));
+    free(shapes);
+    return list;
+}
+
+void hs_outline_complete(json_t **description, hs_model *model)
+{
+    const uint64_t failed_runs = hs_model_fallback_count(model, HS_FALLBACK_FAILED_RUN);
+
+    hs_json_put(description, "failed_runs", json_integer((json_int_t)failed_runs));
+    if (json_array_size(json_object_get(*description, "variants")) == 0)
+        hs_json_put(description, "example", example_of(model));
+}

@@ -1,0 +1,15 @@
+/* outline.h - a model's variants for the status page. Hundreds of them with a thousand nodes each would be
+ * too much at once, so each comes first without its nodes, under an id by which they can be asked for.
+ *
+ * Threads: any that may wait for compiles. Each value is a new reference, or NULL if there is no memory. */
+#ifndef HS_DAEMON_OUTLINE_H
+#define HS_DAEMON_OUTLINE_H
+
+#include "api/json.h"
+
+json_t *hs_json_variant_outline(const hs_signature *signature, const hs_variant_info *variant);
+bool hs_variant_has_id(const hs_variant_info *variant, const char *id);
+/* Adds what only the page needs to the description of a model, as hs_json_put would. */
+void hs_outline_complete(json_t **description, hs_model *model);
+
+#endif

@@ -1,0 +1,113 @@
+#include "daemon/ui/status.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "api/number/print.h"
+#include "daemon/server/queries.h"
+#include "daemon/ui/page.h"
+
+/* With hundreds of models, printf or a tree of JSON values would hold the loop up. */
+static void write_count(hs_buffer *out, const char *before, uint64_t count)
+{
+    char text[sizeof "18446744073709551615" + HS_PRINT_OVERRUN];
+
+    hs_buffer_append_text(out, before);
+    hs_buffer_append(out, text, (size_t)(hs_print_integer(false, count, text) - text));
+}
+
+static void write_text(hs_buffer *out, const char *before, const char *text)
+{
+    hs_buffer_append_text(out, before);
+    hs_json_write(out, hs_json_text(text), 0);
+}
+
+static uint64_t answers_of_class(const hs_stats *stats, hs_http_status lowest)
+{
+    uint64_t count = 0;
+
+    for (int i = 0; i < HS_OUTCOME_COUNT; i++)
+        if (hs_outcomes[i] / 100 == lowest / 100)
+            count += stats->requests[i];
+    return count;
+}
+
+static void write_traffic(hs_buffer *out, const hs_stats *stats)
+{
+    write_count(out, "{\"requests\":", stats->request_ns.count);
+    write_count(out, ",\"refused\":", answers_of_class(stats, HS_HTTP_BAD_REQUEST));
+    write_count(out, ",\"failed\":", answers_of_class(stats, HS_HTTP_INTERNAL));
+    write_count(out, ",\"ran\":", stats->compute_ns.count);
+    write_count(out, ",\"request_us\":", stats->request_ns.total / 1000);
+    write_count(out, ",\"compute_us\":", stats->compute_ns.total / 1000);
+    for (int i = 0; hs_time_buckets[i].label; i++)
+        write_count(out, i ? "," : ",\"buckets\":[", stats->request_ns.buckets[i]);
+    hs_buffer_append_text(out, "]}");
+}
+
+static void write_model(hs_buffer *out, const hs_entry *entry)
+{
+    const hs_stats *stats = &entry->stats;
+
+    write_text(out, "{\"name\":", entry->name);
+    write_text(out, ",\"version\":", entry->version);
+    write_text(out, ",\"state\":", hs_condition_names[hs_condition_of(entry)]);
+    if (entry->failure.status != HS_OK)
+        write_text(out, ",\"reason\":", entry->failure.message);
+    write_count(out, ",\"loads\":", stats->loads);
+    write_count(out, ",\"pending\":", entry->backlog.jobs);
+    write_count(out,
+                ",\"unmatched\":", stats->matches[HS_MATCH_COMPILED] + stats->matches[HS_MATCH_REJECTED]);
+    hs_buffer_append_text(out, ",\"traffic\":");
+    write_traffic(out, stats);
+    hs_buffer_append_text(out, "}");
+}
+
+/* Tells a restart, and one replica from another. Neither the process id nor the second of the start would. */
+static uint64_t instance(const struct timespec *now)
+{
+    static uint64_t first_asked_ns;
+
+    if (first_asked_ns == 0)
+        first_asked_ns = (uint64_t)now->tv_sec * 1000000000 + (uint64_t)now->tv_nsec;
+    return first_asked_ns;
+}
+
+static void write_server(hs_buffer *out, const hs_service *service, const hs_error *why_not)
+{
+    const hs_config *config = service->repository.config;
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    hs_buffer_printf(out, "{\"version\":\"%s\",\"started\":%.0f,\"now\":%.6f,\"ready\":%s", PACKAGE_VERSION,
+                     service->start_seconds, (double)now.tv_sec + (double)now.tv_nsec / 1e9,
+                     why_not ? "false" : "true");
+    hs_buffer_printf(out, ",\"instance\":\"%" PRIx64 "\"", instance(&now));
+    if (why_not)
+        write_text(out, ",\"reason\":", why_not->message);
+    hs_buffer_printf(out, ",\"needs_key\":%s", config->keys_file ? "true" : "false");
+    write_count(out, ",\"memory_bytes\":", hs_memory_used());
+    write_count(out, ",\"max_memory_bytes\":", config->max_memory_bytes);
+    write_count(out, ",\"max_body_bytes\":", config->max_body_bytes);
+    write_count(out, ",\"connections\":", hs_http_measure(service->http).connections);
+    for (int i = 0; hs_time_buckets[i].label; i++)
+        write_count(out, i ? "," : ",\"bounds_us\":[", hs_time_buckets[i].bound / 1000);
+    hs_buffer_append_text(out, "]");
+}
+
+hs_reply hs_reply_status(const hs_service *service, const hs_error *why_not)
+{
+    hs_reply reply = {.status = HS_HTTP_OK, .content_type = HS_JSON_TYPE, .headers = hs_page_headers};
+    hs_buffer *out = &reply.body;
+
+    write_server(out, service, why_not);
+    hs_buffer_append_text(out, ",\"strays\":");
+    write_traffic(out, &service->strays);
+    hs_buffer_append_text(out, ",\"models\":[");
+    for (size_t i = 0; i < service->repository.count; i++) {
+        hs_buffer_append_text(out, i ? "," : "");
+        write_model(out, service->repository.rows[i].entry);
+    }
+    hs_buffer_append_text(out, "]}");
+    return reply;
+}
