@@ -82,9 +82,11 @@ static void write_outcomes(const struct series *series, const hs_stats *stats, b
     char code[NUMBER_BYTES];
 
     for (int i = 0; i < HS_OUTCOME_COUNT; i++) {
+        /* A rate misses all that a series is born with, and alerts need these from the first. */
+        const bool starts_at_0 = hs_outcomes[i] == HS_HTTP_OK || hs_outcomes[i] >= HS_HTTP_INTERNAL;
+
         *hs_print_integer(false, hs_outcomes[i], code) = '\0';
-        /* A model's successes start at 0, so that a rate sees the first of them. */
-        if (stats->requests[i] > 0 || (hs_outcomes[i] == HS_HTTP_OK && is_model))
+        if (stats->requests[i] > 0 || (starts_at_0 && is_model))
             write_count(series, "", ",code", code, stats->requests[i]);
     }
 }

@@ -9,9 +9,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from e2e import zoo
-from support import ROOT, Server, build_model, node, random_inputs, save_model
-
-PROMTOOL = ROOT / "build/tools/prometheus/usr/bin/promtool"
+from support import Server, build_model, node, random_inputs, save_model
+from support.prometheus import PROMTOOL
 
 
 def test_counts_and_histograms(tmp_path):
@@ -30,6 +29,7 @@ def test_counts_and_histograms(tmp_path):
     assert [(sample.labels, sample.value) for sample in families["hotshape_requests"].samples] == [
         (labels | {"code": "200"}, 3),
         (labels | {"code": "400"}, 1),
+        *((labels | {"code": code}, 0) for code in ("500", "503", "504")),
         ({"model": "", "version": "", "code": "404"}, 2),
     ]
     totals = {}
