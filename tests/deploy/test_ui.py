@@ -223,7 +223,7 @@ def test_the_plots_follow_traffic(page, dense_file):
     def is_busy():
         for width in (4, 4, 5):
             server.post_tensors("dense", random_inputs(x=[1, width]))
-        return len(page.shown("#latency path")) >= 3
+        return len(page.shown("#latency path:not(.shade)")) >= 3
 
     with Server(dense_file, *SMALL) as server:
         visit(page, server)
@@ -232,6 +232,7 @@ def test_the_plots_follow_traffic(page, dense_file):
         everything, refused, failed = map(float, figures("rate"))
         assert everything > refused > failed == 0
         assert all(re.fullmatch(r"[\d.]+ [µm]?s", each) for each in figures("latency"))
+        assert page.find("#models .spark")
         page.click("#models a")
         assert page.find("#rate .amber path")
 
@@ -596,6 +597,9 @@ def test_the_keyboard_is_enough_and_polls_leave_it_alone(page, assorted):
     wait_for_polls(page, 2)
     page.press(Keys.ENTER)
     page.see("#nodes h2", "x=1x1x10")
+    tab_to("#shortcut")
+    assert page.press(Keys.ENTER).text == "Send"
+    page.run("document.querySelector('h1').focus()")
     tab_to("#variants button")
     page.press(Keys.SPACE)
     page.see("#nodes h2", "x=3x5x10")

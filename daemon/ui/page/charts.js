@@ -71,10 +71,13 @@ function chart(id, title, lines, format, leastTop) {
       (MARGIN.top + (HEIGHT - MARGIN.top - MARGIN.bottom) * (1 - value / top)).toFixed(1) * 1;
     const distance = (each) => Math.abs(x(each.time) - pointerX);
     const pointed = inView.filter((each) => distance(each) < 20).sort((a, b) => distance(a) - distance(b))[0];
-    const trace = (run, name) =>
-      run.length === 1
-        ? svg("circle", { cx: x(run[0].time), cy: y(run[0][name]), r: 2.5 })
-        : svg("path", { d: `M${run.map((each) => `${x(each.time)},${y(each[name])}`).join("L")}` });
+    const trace = (run, name) => {
+      const d = `M${run.map((each) => `${x(each.time)},${y(each[name])}`).join("L")}`;
+      const shade = svg("path", { class: "shade", d: `${d}V${y(0)}H${x(run[0].time)}` });
+
+      if (run.length === 1) return svg("circle", { cx: x(run[0].time), cy: y(run[0][name]), r: 2.5 });
+      return [name === lines[0].name && shade, svg("path", { d })];
+    };
     const path = ({ name, colour, isOnlyIfAny }) =>
       isOnlyIfAny && !inView.some((each) => each[name] > 0)
         ? null
@@ -114,6 +117,17 @@ function chart(id, title, lines, format, leastTop) {
       draw();
     },
   };
+}
+
+// The last minute's rate, small enough for a row. There is none for a model that has been idle.
+export function sparkline(points) {
+  const now = points.at(-1)?.time;
+  const shown = points.filter((each) => each.time >= now - 60_000);
+  const top = Math.max(0, ...shown.map((each) => each.requests));
+  const corner = ({ time, requests }) => `${60 - (now - time) / 1000},${13 - (12 * requests) / top}`;
+  const line = () => svg("path", { d: `M${shown.map(corner).join("L")}` });
+
+  return top > 0 && svg("svg", { class: "spark", width: 60, height: 14, "aria-hidden": "true" }, line());
 }
 
 export function trafficCharts() {

@@ -53,6 +53,9 @@ export function badge(state) {
   return html("span.badge", { "data-state": state }, state);
 }
 
+// The name of a variant or a node, which wraps between its parts rather than inside one.
+export const wrapped = (name) => name.split(/(?<=[,/])/).map((part, i) => [i > 0 && html("wbr"), part]);
+
 export function searchBox(label, onChange) {
   const input = html("input", { type: "search", placeholder: label, "aria-label": label, input: onChange });
   const matches = (...texts) => {

@@ -1,6 +1,6 @@
 // The form that sends a ready-made request.
 
-import { announce, card, fill, html, snippet, table } from "./dom.js";
+import { announce, card, fill, html, snippet, table, wrapped } from "./dom.js";
 import { duration, shape } from "./format.js";
 import { bodyOf, canBeLeftOut, curlOf, readAnswer, textsOf, usualValues } from "./request.js";
 import { ask, modelPath, urlOf } from "./server.js";
@@ -42,7 +42,7 @@ function outcomeOf(text, us) {
     { title: "Type", cell: (output) => html("code", `${output.datatype} ${shape(output.shape)}`) },
     { title: "Values", style: "wide", cell: (output) => html("code", output.data) },
   ]);
-  const variant = html("span.name", answer.parameters.variant);
+  const variant = html("span.name", wrapped(answer.parameters.variant));
 
   outputs.show(answer.outputs);
   return [

@@ -1,6 +1,6 @@
 // The first view: the whole server's traffic, and every version of every model.
 
-import { trafficCharts } from "./charts.js";
+import { sparkline, trafficCharts } from "./charts.js";
 import { announce, badge, fill, html, searchBox, table } from "./dom.js";
 import { bytes, count, duration, rate } from "./format.js";
 import { ALL, idOf } from "./history.js";
@@ -31,20 +31,24 @@ function nameCell(model) {
 const figureColumn = (title, value, format) => ({
   title,
   style: "number",
-  cell: (model) => (model.traffic ? format(value(model)) : ""),
+  cell: (model) => (model.traffic ? format(value(model), model) : ""),
   order: (a, b) => (b.traffic ? value(b) || 0 : 0) - (a.traffic ? value(a) || 0 : 0),
 });
+
+const rateCell = (number, model) => [sparkline(model.points()), html("span", rate(number))];
+const errorCell = (colour) => (number) =>
+  html(number > 0 ? `span.alarming.${colour}` : "span.quiet", count(number));
 
 const COLUMNS = [
   { title: "Model", style: "wide", cell: nameCell, order: byName },
   { title: "State", cell: (model) => badge(model.state), order: byState },
   { title: "Version", style: "number", cell: (model) => model.version },
-  figureColumn("Per second", (model) => model.recent.requests, rate),
+  figureColumn("Per second", (model) => model.recent.requests, rateCell),
   figureColumn("Latency", (model) => model.recent.mean, duration),
   figureColumn("Pending", (model) => model.pending, count),
   figureColumn("Requests", (model) => model.traffic.requests, count),
-  figureColumn("4xx", (model) => model.traffic.refused, count),
-  figureColumn("5xx", (model) => model.traffic.failed, count),
+  figureColumn("4xx", (model) => model.traffic.refused, errorCell("amber")),
+  figureColumn("5xx", (model) => model.traffic.failed, errorCell("red")),
 ];
 
 export function listView() {
@@ -83,7 +87,11 @@ export function listView() {
     const inState = (state) => status.models.filter((model) => model.state === state).length;
     const memory = `${bytes(status.memory_bytes)} of ${bytes(status.max_memory_bytes)}`;
 
-    models = status.models.map((model) => ({ ...model, recent: history.recent(idOf(model)) }));
+    models = status.models.map((model) => ({
+      ...model,
+      recent: history.recent(idOf(model)),
+      points: () => history.points(idOf(model)), // only for the rows on show
+    }));
     fill(facts, `memory ${memory} · connections ${count(status.connections)}`);
     announce(unready, status.reason && `The server is not ready: ${status.reason}`);
     fill(

@@ -1,7 +1,7 @@
 // The view of one version of a model.
 
 import { trafficCharts } from "./charts.js";
-import { announce, badge, card, fill, html, snippet, table } from "./dom.js";
+import { announce, badge, card, fill, html, snippet, table, wrapped } from "./dom.js";
 import { asciiJson, bytes, count, counted, declaredShape, duration, visible } from "./format.js";
 import { formCard, usualVariant } from "./form.js";
 import { idOf } from "./history.js";
@@ -52,7 +52,7 @@ function variantsCard(isChosen, choose) {
     html(
       "button.plain.name",
       { type: "button", title: "Show its nodes", click: () => choose(variant.id) },
-      variant.name || "no inputs",
+      wrapped(variant.name || "no inputs"),
     ),
     !variant.listed && html("span.quiet", " on demand"),
   ];
@@ -103,7 +103,7 @@ function unmatchedCard() {
       .join();
   const grid = table(
     [
-      { title: "Shapes", style: "wide", cell: (row) => html("span.name", shapes(row)) },
+      { title: "Shapes", style: "wide", cell: (row) => html("span.name", wrapped(shapes(row))) },
       { title: "Requests", style: "number", cell: (row) => count(row.count) },
     ],
     { pageSize: 5, empty: "No request has missed the listed variants since the model was loaded." },
@@ -177,7 +177,7 @@ function details(target, onOutline) {
     announce(
       failedRuns,
       outline.failed_runs > 0 &&
-        `A delegate has failed in ${counted(outline.failed_runs, "run")}, which the engine then did in its place.`,
+        `A delegate has failed in ${counted(outline.failed_runs, "run")}, which the engine then did instead.`,
     );
     cards.hidden = false;
     onOutline(outline);
@@ -212,6 +212,7 @@ export function modelView(target) {
   const state = html("span", { id: "state" });
   const facts = html("p.quiet");
   const reason = html("p.notice", { id: "reason", hidden: true });
+  const shortcut = html("button", { id: "shortcut", type: "button", click: goToForm }, "Try it");
   const charts = trafficCharts();
   const parts = details(target, (outline) => {
     kind = [PLATFORMS[outline.platform], `weights ${bytes(outline.weight_bytes)}`];
@@ -220,12 +221,20 @@ export function modelView(target) {
   let kind = [];
   let model;
 
+  function goToForm() {
+    const form = parts.element.querySelector("#request");
+
+    form.querySelector(".primary").focus({ preventScroll: true });
+    form.scrollIntoView();
+  }
+
   function showFacts() {
     const use = model?.traffic
       ? [counted(model.traffic.requests, "request"), `${count(model.pending)} pending`]
       : [];
 
-    fill(facts, [`version ${target.version}`, ...(parts.element.hidden ? [] : kind), ...use].join(" · "));
+    shortcut.hidden = parts.element.hidden || kind.length === 0;
+    fill(facts, [`version ${target.version}`, ...(shortcut.hidden ? [] : kind), ...use].join(" · "));
   }
 
   function show(status, history) {
@@ -246,7 +255,7 @@ export function modelView(target) {
     show,
     element: html(
       "div.stack",
-      html("div.title", html("a.back", { href: "#" }, "Models"), heading, state, facts),
+      html("div.title", html("a.back", { href: "#" }, "Models"), heading, state, facts, shortcut),
       reason,
       charts.element,
       parts.element,

@@ -1,14 +1,14 @@
 // Where the nodes of one variant run, and why.
 
-import { announce, card, fill, html, searchBox, svg, table } from "./dom.js";
+import { announce, card, fill, html, searchBox, svg, table, wrapped } from "./dom.js";
 import { count, counted, shape } from "./format.js";
 import { askJson, modelPath } from "./server.js";
 
 const COLOURS = new Map([
   ["engine", "blue"],
-  ["dnnl", "teal"],
+  ["dnnl", "amber"],
   ["vulkan", "violet"],
-  ["onnxruntime", "amber"],
+  ["onnxruntime", "teal"],
 ]);
 const SPARE_COLOURS = ["pink", "olive"];
 const FALLBACKS = new Map([
@@ -87,7 +87,7 @@ export function nodesCard(model) {
     [
       { title: "#", style: "number", cell: (node) => node.number },
       { title: "Op", cell: (node) => [node.op, node.fused && html("span.quiet", ` +${node.fused}`)] },
-      { title: "Name", style: "text", cell: (node) => html("span.name", node.name) },
+      { title: "Name", style: "text", cell: (node) => html("span.name", wrapped(node.name ?? "")) },
       { title: "Gives", cell: (node) => html("code", `${node.datatype ?? ""} ${shape(node.shape)}`) },
       {
         title: "Runs on",
@@ -111,7 +111,7 @@ export function nodesCard(model) {
   }
 
   function present(variant, message) {
-    fill(subject, variant?.name);
+    fill(subject, variant && wrapped(variant.name));
     announce(note, message);
     content.hidden = Boolean(message);
   }
