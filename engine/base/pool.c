@@ -27,7 +27,8 @@ void *hs_pool_array(hs_pool *pool, size_t count, size_t size)
         return NULL;
     bytes = hs_round_up(bytes, ALIGNMENT);
     if (!pool->chunks || bytes > pool->left) {
-        size_t capacity = HS_MAX(bytes, (size_t)CHUNK_BYTES);
+        /* They grow, so that a large graph lies in long runs that the CPU can read ahead in. */
+        size_t capacity = HS_MAX(bytes, HS_MIN(CHUNK_BYTES + pool->bytes / 16, 12 * (size_t)CHUNK_BYTES));
         struct hs_pool_chunk *chunk = calloc(1, sizeof *chunk + capacity);
 
         if (!chunk)

@@ -8,8 +8,8 @@
 #include "engine/ir/fold.h"
 
 struct hs_known_value {
-    uint64_t hash;
     void *known; /* a constant, or a node */
+    uint32_t hash;
     bool is_node;
 };
 
@@ -84,7 +84,7 @@ static void *recall(const hs_builder *b, uint64_t hash, bool is_node, const void
     for (size_t at = hash; b->known; at++) {
         const struct hs_known_value *slot = &b->known[at & (b->known_capacity - 1)];
 
-        if (!slot->known || (slot->hash == hash && slot->is_node == is_node &&
+        if (!slot->known || (slot->hash == (uint32_t)hash && slot->is_node == is_node &&
                              (is_node ? same_node(slot->known, wanted) : same_constant(slot->known, wanted))))
             return slot->known;
     }
@@ -117,7 +117,7 @@ static void remember(hs_builder *b, uint64_t hash, bool is_node, void *known)
         b->known = table;
         b->known_capacity = capacity;
     }
-    put(b->known, b->known_capacity, (struct hs_known_value){hash, known, is_node});
+    put(b->known, b->known_capacity, (struct hs_known_value){known, (uint32_t)hash, is_node});
     b->known_count++;
 }
 
@@ -150,6 +150,35 @@ static bool same_node(const hs_node *a, const hs_node *b)
             return false;
     }
     return true;
+}
+
+/* Most nodes are the first to read their newest input. That value holds them, which spares a large graph a
+ * miss of the cache for each. */
+static hs_node **home_of(const hs_node *node)
+{
+    hs_value *newest = NULL;
+
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && (!newest || node->inputs[i]->id > newest->id))
+            newest = node->inputs[i];
+    return newest ? &newest->first_reader : NULL;
+}
+
+static hs_node *recall_node(const hs_builder *b, const hs_node *wanted)
+{
+    hs_node *const *home = home_of(wanted);
+
+    return home && (!*home || same_node(*home, wanted)) ? *home : recall(b, hash_node(wanted), true, wanted);
+}
+
+static void remember_node(hs_builder *b, hs_node *node)
+{
+    hs_node **home = home_of(node);
+
+    if (home && !*home)
+        *home = node;
+    else
+        remember(b, hash_node(node), true, node);
 }
 
 /* Shapes, axes and scalars are compared by content, weights by identity. */
@@ -251,7 +280,7 @@ static hs_status infer_results(const hs_call *call, bool is_static, hs_error *er
 }
 
 /* So that folding it again gives the same constants, and the nodes that read them merge. */
-static void remember_folded(hs_builder *b, uint64_t hash, const hs_node *draft, hs_value **outputs)
+static void remember_folded(hs_builder *b, const hs_node *draft, hs_value **outputs)
 {
     hs_pool *pool = &b->graph->pool;
     hs_node *node = hs_pool_copy(pool, draft, sizeof *draft);
@@ -262,14 +291,13 @@ static void remember_folded(hs_builder *b, uint64_t hash, const hs_node *draft, 
         node->outputs = hs_pool_copy(pool, outputs, (size_t)draft->output_count * sizeof *outputs);
     }
     if (node && node->attrs && node->inputs && node->outputs)
-        remember(b, hash, true, node);
+        remember_node(b, node);
     else
         hs_builder_out_of_memory(b);
 }
 
 /* Whether the node has been replaced by others, or by constants. */
-static bool resolve(hs_builder *b, uint64_t hash, const hs_node *draft, const hs_call *call,
-                    hs_value **outputs)
+static bool resolve(hs_builder *b, const hs_node *draft, const hs_call *call, hs_value **outputs)
 {
     const hs_op *op = draft->op;
 
@@ -285,14 +313,13 @@ static bool resolve(hs_builder *b, uint64_t hash, const hs_node *draft, const hs
     if (!op->run || !hs_fold(b, draft, call, outputs))
         return false;
     if (!b->failed && !comparable_data(outputs[0]))
-        remember_folded(b, hash, draft, outputs);
+        remember_folded(b, draft, outputs);
     return true;
 }
 
 static void add_node(hs_builder *b, const hs_node *draft, hs_tensor *tensors, hs_value **outputs)
 {
-    const uint64_t hash = hash_node(draft);
-    hs_node *node = draft->op->traits & HS_OP_RANDOM ? NULL : recall(b, hash, true, draft);
+    hs_node *node = draft->op->traits & HS_OP_RANDOM ? NULL : recall_node(b, draft);
 
     if (!node) {
         const bool is_static = hs_node_is_static(draft);
@@ -303,14 +330,14 @@ static void add_node(hs_builder *b, const hs_node *draft, hs_tensor *tensors, hs
         const hs_call call = hs_node_call(draft, tensors);
 
         if (!hs_builder_check(b, infer_results(&call, is_static, b->err)) ||
-            (is_static && resolve(b, hash, draft, &call, outputs)))
+            (is_static && resolve(b, draft, &call, outputs)))
             return;
         node = hs_graph_add_node(b->graph, draft, call.out);
         if (!node) {
             hs_builder_out_of_memory(b);
             return;
         }
-        remember(b, hash, true, node);
+        remember_node(b, node);
     }
     memcpy(outputs, node->outputs, (size_t)node->output_count * sizeof *outputs);
 }

@@ -22,6 +22,7 @@ struct hs_value {
     hs_node *producer;     /* NULL for an input or a constant */
     hs_constant *constant; /* or NULL */
     int uses;              /* by nodes, and as an output of the graph */
+    hs_node *first_reader; /* for the builder: of the nodes whose newest input this is */
 };
 
 struct hs_node {

@@ -18,11 +18,14 @@ HS_INLINE void accumulate(const hs_tile *tile, tile_sums sums, const int rows, c
     for (int row = 0; row < rows; row++)
         a[row] = tile->a[row];
     for (size_t segment = 0; segment < tile->segments; segment++) {
+#pragma GCC unroll 2
         for (size_t k = tile->offsets[segment], end = k + tile->length; k < end; k++) {
             hs_vf panel[PANEL_VECTORS];
 
             hs_prefetch_far(prefetch);
-            hs_prefetch_far(prefetch + step);
+            /* A narrow tile is short of loads, and has less to fetch. */
+            if (vectors * sizeof(hs_vf) > 128)
+                hs_prefetch_far(prefetch + step);
             prefetch += 2 * step;
             HS_UNROLL
             for (int v = 0; v < vectors; v++, b += HS_LANES)

@@ -1,28 +1,63 @@
 #include "engine/compile/arena.h"
 #include "tests/unit/engine/support.h"
 
-START_TEST(buffers_that_are_alive_together_never_overlap)
+static bool collide(const hs_extent *a, size_t offset, const hs_extent *b)
 {
-    for (int round = 0; round < 200; round++) {
-        hs_extent buffers[40];
-        size_t total = 0;
-        hs_error err;
+    return a != b && a->first <= b->last && b->first <= a->last && offset < b->offset + b->bytes &&
+           b->offset < offset + a->bytes;
+}
 
-        for (hs_extent *buffer = buffers; buffer < buffers + 40; buffer++) {
-            *buffer = (hs_extent){.bytes = hs_random_below((size_t)PICK(100, 5000)) + 1,
-                                  .first = (int)hs_random_below(30)};
-            buffer->last = buffer->first + (int)PICK(0, 1, 1, 2, 9);
-        }
-        ASSERT_OK(hs_plan_arena(buffers, 40, &total, &err));
-        for (const hs_extent *a = buffers; a < buffers + 40; a++) {
-            if (a->offset % 64 != 0 || a->offset + a->bytes > total)
-                ck_abort_msg("round %d: a buffer is misplaced", round);
-            for (const hs_extent *b = buffers; b < a; b++)
-                if (a->first <= b->last && b->first <= a->last && a->offset < b->offset + b->bytes &&
-                    b->offset < a->offset + a->bytes)
-                    ck_abort_msg("round %d: two buffers overlap", round);
+static void plan_and_check(hs_extent *buffers, size_t count)
+{
+    size_t total = 0;
+    hs_error err;
+
+    ASSERT_OK(hs_plan_arena(buffers, count, &total, &err));
+    for (const hs_extent *a = buffers; a < buffers + count; a++) {
+        if (a->offset % 64 != 0 || a->offset + a->bytes > total)
+            ck_abort_msg("a buffer is misplaced");
+        for (const hs_extent *b = buffers; b < a; b++)
+            if (collide(a, a->offset, b))
+                ck_abort_msg("two buffers overlap");
+    }
+}
+
+static void make_up(hs_extent *buffers, size_t count, size_t steps, int longest)
+{
+    for (hs_extent *buffer = buffers; buffer < buffers + count; buffer++) {
+        *buffer = (hs_extent){.bytes = hs_random_below((size_t)PICK(100, 5000)) + 1,
+                              .first = (int)hs_random_below(steps)};
+        buffer->last = buffer->first + (int)PICK(0, 1, 1, 2, longest);
+    }
+}
+
+START_TEST(buffers_never_overlap_and_none_could_lie_lower)
+{
+    for (size_t round = 0; round < 200; round++) {
+        hs_extent buffers[40];
+        const hs_extent *end = buffers + round % 41;
+
+        make_up(buffers, round % 41, 30, 9);
+        plan_and_check(buffers, round % 41);
+        for (const hs_extent *a = buffers; a < end; a++) {
+            for (size_t offset = 0; offset < a->offset; offset += 64) {
+                const hs_extent *b = buffers;
+
+                while (b < end && !collide(a, offset, b))
+                    b++;
+                if (b == end)
+                    ck_abort_msg("round %zu: a gap was missed", round);
+            }
         }
     }
+}
+
+START_TEST(thousands_may_be_alive_together)
+{
+    static hs_extent buffers[12000];
+
+    make_up(buffers, HS_COUNT_OF(buffers), 5000, 5000);
+    plan_and_check(buffers, HS_COUNT_OF(buffers));
 }
 
 START_TEST(a_chain_needs_room_for_two)
@@ -48,6 +83,6 @@ START_TEST(sizes_that_overflow_are_refused)
 
 Suite *hs_arena_suite(void)
 {
-    return HS_SUITE("arena", buffers_that_are_alive_together_never_overlap, a_chain_needs_room_for_two,
-                    sizes_that_overflow_are_refused);
+    return HS_SUITE("arena", buffers_never_overlap_and_none_could_lie_lower, thousands_may_be_alive_together,
+                    a_chain_needs_room_for_two, sizes_that_overflow_are_refused);
 }
