@@ -47,15 +47,22 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
-def running(command: Sequence[object], ready: str, env: Mapping[str, str] | None = None) -> Iterator[int]:
-    """Gives the process's id, once it has printed `ready`."""
+def running(
+    command: Sequence[object], port: int, ready: str, env: Mapping[str, str] | None = None
+) -> Iterator[int]:
+    """Gives the process's id, once it has printed `ready` and listens. Triton does those in that order."""
     environment = {**os.environ, **(env or {})}
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment)
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
-            while ready not in (text := Path(log.name).read_text(errors="replace")):
+            while ready not in (text := Path(log.name).read_text(errors="replace")) or not is_listening(port):
                 assert process.poll() is None and time.monotonic() < deadline, text
                 time.sleep(0.02)
             yield process.pid
@@ -79,7 +86,7 @@ def empty_handler() -> Iterator[Contender]:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["cc", "-O2", HERE / "empty.c", "-o", f"{folder}/empty", *flags], check=True)
         port = free_port()
-        with running([f"{folder}/empty", port], "listening") as pid:
+        with running([f"{folder}/empty", port], port, "listening") as pid:
             yield Contender(f"127.0.0.1:{port}", [pid])
 
 
@@ -88,7 +95,7 @@ def python_server(model: Path, processes: int, threads: int) -> Iterator[Contend
     port = free_port()
     command = [sys.executable, "-P", HERE / "python_server.py", model, port, threads]
     with ExitStack() as stack:
-        pids = [stack.enter_context(running(command, "startup complete")) for _ in range(processes)]
+        pids = [stack.enter_context(running(command, port, "startup complete")) for _ in range(processes)]
         yield Contender(f"127.0.0.1:{port}", pids)
 
 
@@ -149,5 +156,5 @@ def triton(workload: Workload, instances: int, threads: int) -> Iterator[Contend
             "--allow-grpc=false",
             "--allow-metrics=false",
         ]
-        with running(command, "Started HTTPService", env) as pid:
+        with running(command, port, "Started HTTPService", env) as pid:
             yield Contender(f"127.0.0.1:{port}", [pid])
