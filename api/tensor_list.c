@@ -5,6 +5,7 @@
 
 enum {
     CACHE_LINE = 64,
+    LEAST_ALIGNED_BYTES = 1024, /* for less, aligning takes longer than it saves */
 };
 
 struct hs_block {
@@ -14,13 +15,18 @@ struct hs_block {
 
 hs_status hs_tensor_list_init(hs_tensor_list *list, int count, hs_error *err)
 {
-    *list = (hs_tensor_list){
-        .tensors = calloc(HS_MAX(count, 1), sizeof *list->tensors),
-        .blocks = calloc(HS_MAX(count, 1), sizeof *list->blocks),
-    };
-    if (!list->tensors || !list->blocks)
+    /* One block for both. Not from calloc, which passes over the thread's cache of small blocks. */
+    hs_tensor *tensors = reallocarray(NULL, HS_MAX(count, 1), sizeof *list->tensors + sizeof *list->blocks);
+
+    *list = (hs_tensor_list){0};
+    if (!tensors)
         return hs_out_of_memory(err);
-    list->count = count;
+    *list =
+        (hs_tensor_list){.count = count, .tensors = tensors, .blocks = (struct hs_block *)(tensors + count)};
+    for (int i = 0; i < count; i++) {
+        list->tensors[i] = (hs_tensor){0};
+        list->blocks[i] = (struct hs_block){0};
+    }
     return HS_OK;
 }
 
@@ -36,7 +42,6 @@ void hs_tensor_list_free(hs_tensor_list *list)
 {
     for (int i = 0; i < list->count; i++)
         free_block(&list->blocks[i]);
-    free(list->blocks);
     free(list->tensors);
     *list = (hs_tensor_list){0};
 }
@@ -50,6 +55,15 @@ size_t hs_tensor_list_bytes(const hs_tensor_list *list)
     return bytes;
 }
 
+static void *allocate(size_t bytes)
+{
+    void *data;
+
+    if (bytes < LEAST_ALIGNED_BYTES)
+        return malloc(bytes);
+    return posix_memalign(&data, CACHE_LINE, bytes) == 0 ? data : NULL;
+}
+
 static void *place(void *list, int index, size_t bytes)
 {
     struct hs_block *block = &((hs_tensor_list *)list)->blocks[index];
@@ -58,10 +72,8 @@ static void *place(void *list, int index, size_t bytes)
         return block->data;
     free_block(block);
     block->bytes = HS_MAX(bytes, 1);
-    if (hs_memory_take(block->bytes) && posix_memalign(&block->data, CACHE_LINE, block->bytes) != 0) {
+    if (hs_memory_take(block->bytes) && !(block->data = allocate(block->bytes)))
         hs_memory_give(block->bytes);
-        block->data = NULL;
-    }
     return block->data;
 }
 
@@ -75,11 +87,12 @@ hs_status hs_tensor_list_allocate(hs_tensor_list *list, int index, hs_error *err
 
 hs_shape *hs_shapes_of(const hs_tensor *tensors, int count)
 {
-    hs_shape *shapes = calloc(HS_MAX(count, 1), sizeof *shapes);
+    hs_shape *shapes = reallocarray(NULL, HS_MAX(count, 1), sizeof *shapes);
 
     for (int i = 0; shapes && i < count; i++) {
         const hs_shape *shape = &tensors[i].shape;
 
+        memset(&shapes[i], 0, sizeof *shapes);
         shapes[i].rank = shape->rank;
         memcpy(shapes[i].dims, shape->dims, (size_t)shape->rank * sizeof *shape->dims);
     }

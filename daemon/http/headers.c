@@ -126,7 +126,8 @@ bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, cons
         {MHD_HTTP_HEADER_CONNECTION, last_on_connection ? "close" : NULL},
     };
 
-    snprintf(json_length, sizeof json_length, "%zu", reply->json_length);
+    if (reply->json_length > 0)
+        snprintf(json_length, sizeof json_length, "%zu", reply->json_length);
     for (size_t i = 0; i < HS_COUNT_OF(headers); i++)
         if (headers[i].value &&
             MHD_add_response_header(response, headers[i].name, headers[i].value) != MHD_YES)

@@ -44,6 +44,10 @@ typedef struct hs_connection {
     struct hs_transaction *transaction; /* NULL until a request's headers are whole */
     uint64_t deadline_ms;               /* for the client's next move, on the loop's clock */
     bool is_budgeted, is_receiving, has_waited, was_probed, has_timed_out;
+
+    /* The transaction's large parts, which are here so that a request need not allocate and clear them. */
+    hs_error fault;
+    char logged_method[16], logged_path[512]; /* libmicrohttpd may have reused its own copies by the end */
 } hs_connection;
 
 struct hs_http {

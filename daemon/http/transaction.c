@@ -1,6 +1,5 @@
 /* transaction.c - one request, from its headers to the last byte of its answer. */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,9 +28,6 @@ typedef struct hs_transaction {
     bool refused_unread; /* the client may still be sending its body */
     size_t expected_bytes, received_bytes, discarded_bytes, reply_bytes;
     hs_reply reply;
-    hs_error fault;
-    /* For the access log, since libmicrohttpd may have reused its own copies by the end. */
-    char logged_method[16], logged_path[512];
 } transaction;
 
 /* Answering */
@@ -103,8 +99,7 @@ static enum MHD_Result dispatch(transaction *t)
 
         t->http->handler.handle(t->http->handler.context, &t->exchange);
         /* Suspended in the first call after a body, libmicrohttpd may resume by reading, and so drop a client
-         * that has closed only its sending side. Left alone, it stops reading and calls again on its next
-         * run. */
+         * that has closed only its sending side. Left alone, it stops reading and soon calls again. */
         if (t->phase != ANSWERED && had_body)
             return MHD_YES;
     }
@@ -147,19 +142,20 @@ static bool begin_body(transaction *t)
     hs_exchange *exchange = &t->exchange;
     hs_framing framing;
 
-    exchange->fault = &t->fault;
-    if (hs_headers_read(t->connection->handle, exchange, &framing, &t->fault) != HS_OK)
+    exchange->fault = &t->connection->fault;
+    if (hs_headers_read(t->connection->handle, exchange, &framing, &t->connection->fault) != HS_OK)
         return false;
 
     const hs_body_verdict verdict =
-        framing.has_body ? handler->screen(handler->context, exchange, framing.content_length, &t->fault)
-                         : HS_READ_BODY;
+        framing.has_body
+            ? handler->screen(handler->context, exchange, framing.content_length, &t->connection->fault)
+            : HS_READ_BODY;
 
     if (verdict == HS_READ_BODY &&
-        hs_body_begin(&exchange->body, &t->http->budget, &framing, &t->fault) != HS_OK)
+        hs_body_begin(&exchange->body, &t->http->budget, &framing, &t->connection->fault) != HS_OK)
         return false;
     t->expected_bytes = framing.content_length;
-    exchange->fault = verdict == HS_DISCARD_BODY ? &t->fault : NULL;
+    exchange->fault = verdict == HS_DISCARD_BODY ? &t->connection->fault : NULL;
     return verdict != HS_REFUSE_BODY;
 }
 
@@ -178,15 +174,22 @@ static enum MHD_Result receive_piece(transaction *t, const char *bytes, size_t l
     t->received_bytes += length;
     if (exchange->fault) {
         t->discarded_bytes += length;
-    } else if (hs_body_append(&exchange->body, bytes, length, &t->fault) != HS_OK) {
-        hs_explain_memory(t->http->config, &t->fault);
-        exchange->fault = &t->fault;
+    } else if (hs_body_append(&exchange->body, bytes, length, &t->connection->fault) != HS_OK) {
+        hs_explain_memory(t->http->config, &t->connection->fault);
+        exchange->fault = &t->connection->fault;
         hs_body_free(&exchange->body);
     }
     if (t->discarded_bytes > MAX_DISCARDED_BYTES || t->connection->has_timed_out)
         return MHD_NO;
     hs_connection_take_turn(t->connection, t->expected_bytes - HS_MIN(t->received_bytes, t->expected_bytes));
     return MHD_YES;
+}
+
+static void print_id(uint64_t id, char out[HS_MAX_REQUEST_ID + 1])
+{
+    for (int shift = 60; shift >= 0; shift -= 4)
+        *out++ = "0123456789abcdef"[id >> shift & 15];
+    *out = '\0';
 }
 
 static transaction *begin(hs_connection *connection, const char *method, const char *path)
@@ -208,11 +211,10 @@ static transaction *begin(hs_connection *connection, const char *method, const c
         .connection = connection,
     };
     if (!hs_headers_read_request_id(connection->handle, t->exchange.request_id))
-        snprintf(t->exchange.request_id, sizeof t->exchange.request_id, "%016" PRIx64,
-                 http->next_request_id++);
+        print_id(http->next_request_id++, t->exchange.request_id);
     if (http->config->access_log.is_on) {
-        snprintf(t->logged_method, sizeof t->logged_method, "%s", method);
-        snprintf(t->logged_path, sizeof t->logged_path, "%s", path);
+        snprintf(connection->logged_method, sizeof connection->logged_method, "%s", method);
+        snprintf(connection->logged_path, sizeof connection->logged_path, "%s", path);
     }
     http->transactions++;
     return connection->transaction = t;
@@ -248,7 +250,8 @@ static void log_access(const transaction *t)
         getnameinfo(address,
                     address->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6),
                     peer, sizeof peer, NULL, 0, NI_NUMERICHOST);
-    hs_log_access(&(hs_access){t->exchange.request_id, peer, t->logged_method, t->logged_path,
+    hs_log_access(&(hs_access){t->exchange.request_id, peer, t->connection->logged_method,
+                               t->connection->logged_path,
                                (int)(t->phase == ANSWERED ? t->reply.status : unanswered), t->received_bytes,
                                t->reply_bytes, hs_now_ns() - t->exchange.began_ns});
 }

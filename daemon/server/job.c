@@ -14,7 +14,7 @@ void hs_answer_counted(hs_stats *stats, hs_exchange *exchange, hs_reply reply)
     hs_http_answer(exchange, reply);
 }
 
-hs_job *hs_job_create(uv_loop_t *loop, hs_edition *edition, hs_protocol protocol, hs_exchange *exchange)
+hs_job *hs_job_create(hs_edition *edition, hs_protocol protocol, hs_exchange *exchange)
 {
     const hs_config *config = edition->entry->repository->config;
     hs_job *job = malloc(sizeof *job);
@@ -31,7 +31,6 @@ hs_job *hs_job_create(uv_loop_t *loop, hs_edition *edition, hs_protocol protocol
         .arrived_ns = hs_now_ns(),
     };
     exchange->body = (hs_body){0};
-    uv_timer_init(loop, &job->deadline);
     edition->references++;
     edition->entry->backlog.jobs++;
     return job;
@@ -82,5 +81,8 @@ void hs_job_finish(hs_job *job)
     hs_inference_free(&job->inference);
     hs_body_free(&job->body);
     hs_edition_release(job->edition);
-    uv_close((uv_handle_t *)&job->deadline, free_job);
+    if (job->has_timer)
+        uv_close((uv_handle_t *)&job->deadline, free_job);
+    else
+        free(job);
 }

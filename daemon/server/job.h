@@ -23,6 +23,7 @@ typedef struct hs_job {
     hs_task task;
 
     uv_timer_t deadline;
+    bool has_timer;                /* only once it has left the loop */
     uint64_t began_ns, arrived_ns; /* its headers, and the end of its body */
     uint64_t client_limit_ns;      /* 0 until it is decoded, or if the client set none */
     size_t bytes;                  /* as the backlog counts it */
@@ -30,7 +31,7 @@ typedef struct hs_job {
 } hs_job;
 
 /* Takes the exchange's body. NULL if there is no memory. */
-hs_job *hs_job_create(uv_loop_t *loop, hs_edition *edition, hs_protocol protocol, hs_exchange *exchange);
+hs_job *hs_job_create(hs_edition *edition, hs_protocol protocol, hs_exchange *exchange);
 /* Frees what decoding has made needless, and has the backlog count what is left. */
 void hs_job_weigh(hs_job *job);
 /* Before the inference has a reply of its own. */

@@ -76,6 +76,9 @@ static void watch_deadline(hs_job *job)
     const uint64_t due_ms = (job->arrived_ns + time_limit_ns(job)) / 1000000 + 1,
                    now_ms = uv_now(job->scheduler->loop);
 
+    if (!job->has_timer)
+        uv_timer_init(job->scheduler->loop, &job->deadline);
+    job->has_timer = true;
     uv_timer_start(&job->deadline, on_deadline, due_ms - HS_MIN(now_ms, due_ms), 0);
 }
 
@@ -207,7 +210,7 @@ void hs_scheduler_submit(hs_scheduler *scheduler, hs_entry *entry, hs_protocol p
         return;
     }
 
-    hs_job *job = hs_job_create(scheduler->loop, entry->edition, protocol, exchange);
+    hs_job *job = hs_job_create(entry->edition, protocol, exchange);
 
     if (!job) {
         hs_answer_counted(&entry->stats, exchange, (hs_reply){.body.failed = true});
