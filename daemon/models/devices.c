@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/system/files.h"
 #include "daemon/system/log.h"
@@ -22,9 +23,10 @@ struct hs_started {
 /* Relative to the program, so that a build tree and a moved installation both work. */
 static hs_status find_folder(hs_path *out, hs_error *err)
 {
-    hs_path program;
+    hs_path program = {""};
 
-    if (!realpath("/proc/self/exe", program.text))
+    /* Not realpath, which fails once an upgrade has replaced the file. */
+    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
         return hs_fail(err, HS_IO, "the delegates cannot be found without /proc/self/exe: %m");
 
     hs_path home = hs_path_folder(program.text);

@@ -226,12 +226,14 @@ def make(machine, target):
 
 def test_an_install_from_source(machine):
     make(machine, "install")
-    make(machine, "install")
     machine.run("""
         systemd-sysusers && systemd-tmpfiles --create hotshape.conf
         systemctl enable --now hotshape.socket hotshape.service""")
+    # A server whose program has been replaced must still find its delegates.
+    make(machine, "install")
     publish(machine, "conv", CONVOLUTION, {"delegates": ["dnnl"]})
     assert_right(infer())
+    machine.run("systemctl restart hotshape")
     assert not sees_gpu(machine)
 
     machine.run("systemctl disable --now hotshape.socket hotshape.service")
