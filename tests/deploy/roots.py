@@ -124,3 +124,7 @@ def throwaway_root(lower: Path | None = None) -> Iterator[Root]:
         for name in ("hosts", "resolv.conf"):
             (top / "root/etc" / name).write_bytes(Path("/etc", name).read_bytes())
         yield Root(top / "root")
+
+
+if __name__ == "__main__":
+    base_root()
