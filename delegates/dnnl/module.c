@@ -1,13 +1,26 @@
 /* module.c - the oneDNN delegate: convolution, MatMul and pooling on the CPU, with fused epilogues. */
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "delegates/dnnl/program.h"
+
+/* oneDNN takes only the first cap that it is given, and HOTSHAPE_ISA does not change. */
+static void cap_like_the_engine(void)
+{
+    const char *cap = getenv("HOTSHAPE_ISA");
+
+    if (cap && strcasecmp(cap, "avx2") == 0)
+        dnnl_set_max_cpu_isa(dnnl_cpu_isa_avx2);
+    else if (cap && strcasecmp(cap, "baseline") == 0)
+        dnnl_set_max_cpu_isa(dnnl_cpu_isa_sse41);
+}
 
 static hs_status open_device(const hs_host *host, const hs_device_setup *setup, hs_delegate_device **out,
                              hs_error *err)
 {
     (void)setup;
+    cap_like_the_engine();
 
     hs_delegate_device *device = malloc(sizeof *device);
     const dnnl_status_t status =
@@ -56,9 +69,15 @@ static double share_inside(const hs_dnnl_problem *conv)
     return share;
 }
 
-/* oneDNN wins by a third or more on two kinds of convolution: where a group has too few filters to fill the
- * engine's tiles, and where much of a dilated window lies in the pads, which the engine multiplies too.
- * Elsewhere it is level or slower. */
+static bool has_avx512(void)
+{
+    return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core;
+}
+
+/* With AVX-512, oneDNN wins by half or more on two kinds of convolution: groups of one or two channels that
+ * are not plainly depthwise, and dilated windows that lie largely in the pads, which the engine multiplies
+ * too. Smaller gains are not taken: a variant that uses a delegate cannot give its threads to other requests.
+ */
 static bool is_faster(const hs_delegate_device *device, const hs_node *node)
 {
     const double least_work = 2e6; /* multiplications; below it the call costs more than it can save */
@@ -66,7 +85,8 @@ static bool is_faster(const hs_delegate_device *device, const hs_node *node)
     hs_dnnl_problem conv;
     hs_error unused;
 
-    if (hs_dnnl_describe(device->host, node, &conv, &unused) != HS_OK || conv.kind != dnnl_convolution)
+    if (!has_avx512() || hs_dnnl_describe(device->host, node, &conv, &unused) != HS_OK ||
+        conv.kind != dnnl_convolution)
         return false;
 
     const hs_dnnl_operand *result = &conv.operands[HS_DNNL_RESULT];
@@ -81,7 +101,7 @@ static bool is_faster(const hs_delegate_device *device, const hs_node *node)
     if (taps == 1 || (depth == 1 && filters == 1) ||
         (double)(result->dims[0] * result->strides[0] * depth) * taps < least_work)
         return false;
-    return filters <= 16 || (is_dilated && share_inside(&conv) < 0.7);
+    return (groups > 1 && depth <= 2) || (is_dilated && share_inside(&conv) < 0.7);
 }
 
 static hs_status open_model(hs_delegate_device *device, hs_delegate_model **out, hs_error *err)

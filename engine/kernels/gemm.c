@@ -52,6 +52,9 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
     const hs_gemm_loops *loops = call->isa->gemm;
 
     hs_gemm_cut(gemm, call);
+    /* So few columns would leave most lanes idle. */
+    if (gemm->b.columns <= loops->lanes / 4 && gemm->length >= 2 * loops->lanes)
+        hs_panels_cut(&gemm->b, 1, 1);
     gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
     if (gemm->is_packed) {
         hs_plan_panels(plan, HS_WEIGHTS_INPUT, &gemm->b);
@@ -187,7 +190,9 @@ static void multiply_panel(const job *work, const block *left, size_t panel, con
     const hs_gemm *gemm = work->gemm;
     const size_t start = hs_panel_start(&gemm->b, panel), end = hs_panel_start(&gemm->b, panel + 1);
     const size_t y_at = left->rows.y_at + start;
-    hs_tile tile = {.columns = HS_MIN(end, gemm->b.columns) - start, .y_stride = gemm->y_stride};
+    hs_tile tile = {.columns = HS_MIN(end, gemm->b.columns) - start,
+                    .is_lone_column = gemm->b.lanes == 1,
+                    .y_stride = gemm->y_stride};
     size_t offsets[MOST_SEGMENTS];
 
     for (size_t done = 0; done < depth_of(gemm); done += tile.segments * tile.length) {

@@ -31,7 +31,8 @@ typedef struct hs_tile {
     const float *const *a; /* one for each row */
     const size_t *offsets; /* of each segment in a row */
     size_t segments, length;
-    const float *b; /* [segments * length][columns rounded up to whole vectors] */
+    const float *b;      /* [segments * length][columns rounded up to whole vectors] */
+    bool is_lone_column; /* then B is not padded, and the vectors run along the depth */
     float *y;
     size_t y_stride;
     hs_finish finish;
@@ -79,8 +80,10 @@ typedef struct hs_stencil_loops {
 
 /* One row of a depthwise convolution's output, from those lines of its window that are inside the image. */
 typedef struct hs_depthwise_row {
-    const float *const *x;   /* one for each line */
-    const float *weights;    /* [lines][taps across][channels] */
+    const float *const *x; /* one for each line */
+    const float *weights;  /* [lines][taps across][depth][weights_step] */
+    size_t weights_step;
+    size_t depth;            /* channels in a group, of the input and the output alike */
     size_t height, channels; /* at least a vector of them; with a part of one, the addend is not y */
     size_t in, out, before;  /* pixels in a row of each; the pad on the left */
     float *y;
@@ -90,8 +93,9 @@ typedef struct hs_depthwise_row {
 typedef void hs_depthwise_fn(const hs_depthwise_row *row);
 
 typedef struct hs_depthwise_loops {
-    /* For a window of this size and stride across, and `width` pixels of output. NULL for a rare one. */
-    hs_depthwise_fn *(*choose)(size_t size, size_t stride, size_t width);
+    /* For groups of this depth, a window of this size and stride across, and `width` pixels of output. NULL
+     * for a rare one. */
+    hs_depthwise_fn *(*choose)(size_t depth, size_t size, size_t stride, size_t width);
 } hs_depthwise_loops;
 
 /* In the elementwise loops the output may be one of the inputs, if its type is as wide. A missing loop is

@@ -10,14 +10,10 @@ void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors)
     layout->count = hs_divide_up(layout->columns, lanes * most_vectors);
 }
 
-hs_panels hs_depthwise_panels(size_t taps, size_t channels)
+hs_panels hs_depthwise_panels(size_t taps, size_t depth, size_t channels)
 {
-    hs_panels layout = {.matrices = 1,
-                        .taps = 1,
-                        .depth = taps,
-                        .columns = channels,
-                        .depth_stride = 1,
-                        .column_stride = taps};
+    hs_panels layout = {
+        1, taps, depth, channels, .tap_stride = 1, .depth_stride = taps, .column_stride = depth * taps};
 
     hs_panels_cut(&layout, 1, channels);
     return layout;

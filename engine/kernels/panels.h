@@ -18,8 +18,8 @@ typedef struct hs_panels {
 /* Completes `layout` with panels of at most `most_vectors`. */
 void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors);
 
-/* One panel: [taps][channels]. */
-hs_panels hs_depthwise_panels(size_t taps, size_t channels);
+/* One panel: [taps][depth of a group][channels]. */
+hs_panels hs_depthwise_panels(size_t taps, size_t depth, size_t channels);
 
 /* The first column of a panel. For panel `count` it is the padded width of the matrix. */
 static inline size_t hs_panel_start(const hs_panels *layout, size_t panel)

@@ -84,6 +84,8 @@ static void convolve_row(const hs_call *call, size_t index, float *scratch, cons
                             .in = (size_t)width->in,
                             .out = (size_t)width->out,
                             .before = (size_t)width->before,
+                            .weights_step = params->depthwise.lanes,
+                            .depth = params->depthwise.depth,
                             .channels = params->channels,
                             .y = y,
                             .finish = {hs_optional_data(call, HS_BIAS_INPUT), addend}};
@@ -92,7 +94,7 @@ static void convolve_row(const hs_call *call, size_t index, float *scratch, cons
     for (int64_t line = span.first; line < span.end; line++)
         lines[row.height++] = input_row(call, (size_t)(top + line), scratch);
     if (row.height > 0)
-        row.weights += (size_t)(span.first * width->size) * row.channels;
+        row.weights += (size_t)(span.first * width->size) * row.depth * row.weights_step;
     params->loop(&row);
     if (activate)
         activate(1, row.out * row.channels, 0, y, y, &activation->attrs);
@@ -126,7 +128,8 @@ static hs_status separable_run(const hs_call *call, hs_error *err)
 {
     const separable_params *params = call->params;
     const hs_window_axis *height = &params->height, *width = &params->width;
-    const double terms = 2 * (double)(height->size * width->size) + (double)params->projection.columns +
+    const double terms = (double)(params->depthwise.taps * (params->depthwise.depth + 1)) +
+                         (double)params->projection.columns +
                          (double)params->expansion.depth * (double)(height->stride * width->stride);
 
     (void)err;
@@ -140,10 +143,11 @@ static hs_status separable_run(const hs_call *call, hs_error *err)
 
 bool hs_is_plain_depthwise(const hs_window_attrs *attrs, const hs_shape *weights)
 {
-    return weights->rank == 4 && weights->dims[1] == 1 && weights->dims[0] == attrs->groups &&
-           attrs->groups >= HS_MOST_LANES && attrs->dilations.at[0] == 1 && attrs->dilations.at[1] == 1 &&
+    return weights->rank == 4 && weights->dims[0] / attrs->groups == weights->dims[1] && attrs->groups > 1 &&
+           weights->dims[0] >= HS_MOST_LANES && attrs->dilations.at[0] == 1 && attrs->dilations.at[1] == 1 &&
            attrs->size.at[0] <= MOST_LINES &&
-           hs_isa_current()->depthwise->choose((size_t)attrs->size.at[1], (size_t)attrs->strides.at[1], 1);
+           hs_isa_current()->depthwise->choose((size_t)weights->dims[1], (size_t)attrs->size.at[1],
+                                               (size_t)attrs->strides.at[1], 1);
 }
 
 /* As the GEMM would have them, so that variants which differ in what they join still share the weights. */
@@ -169,14 +173,19 @@ static bool separable_prepare(const hs_call *call, unsigned constants, hs_plan *
         !(call->op == &hs_op_conv && call->in[0].dtype == HS_F32 && constants & HS_BIT(HS_WEIGHTS_INPUT) &&
           hs_is_plain_depthwise(attrs, &call->in[HS_WEIGHTS_INPUT].shape) && hs_can_activate(call)))
         return false;
+
+    const size_t depth = (size_t)call->in[HS_WEIGHTS_INPUT].shape.dims[1];
+
     params->batch = (size_t)x->dims[0];
-    params->channels = (size_t)attrs->groups;
+    params->channels = (size_t)attrs->groups * depth;
     params->height = hs_window_axis_of(attrs, 0, x->dims[1]);
     params->width = hs_window_axis_of(attrs, 1, x->dims[2]);
-    params->loop = call->isa->depthwise->choose((size_t)params->width.size, (size_t)params->width.stride,
-                                                (size_t)params->width.out);
+    params->loop = call->isa->depthwise->choose(depth, (size_t)params->width.size,
+                                                (size_t)params->width.stride, (size_t)params->width.out);
     params->depthwise =
-        hs_depthwise_panels((size_t)(params->height.size * params->width.size), params->channels);
+        hs_depthwise_panels((size_t)(params->height.size * params->width.size), depth, params->channels);
+    /* An odd number of lines to a tap, so that the taps fall in different sets of the cache. */
+    hs_panels_cut(&params->depthwise, (hs_divide_up(params->channels, LINE) | 1) * LINE, 1);
     hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->depthwise);
     plan->may_overwrite = params->channels % call->isa->gemm->lanes == 0 ? hs_overwritable_residual(call) : 0;
     if (call->op != &hs_op_separable)

@@ -1,5 +1,5 @@
 /* separable.h - a depthwise convolution, alone or with the pointwise ones before and after it, a row at a
- * time.
+ * time. Groups of a few channels, as in ResNeXt, count as depthwise too.
  *
  * The widest tensors of such a block lie between the three. Here only a few of their rows exist at once, and
  * those stay in the cache. */

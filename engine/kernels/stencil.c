@@ -120,7 +120,7 @@ static bool stencil_prepare(const hs_call *call, unsigned constants, hs_plan *pl
         hs_round_up(HS_MIN(window->taps, window->in_pixels) * sizeof(hs_tap), HS_CACHE_LINE);
     plan->scratch_bytes = params->scratch_each * (size_t)call->team.threads;
     if (call->op == &hs_op_conv) {
-        params->weights = hs_depthwise_panels(window->taps, window->in_channels);
+        params->weights = hs_depthwise_panels(window->taps, 1, window->in_channels);
         hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);
         plan->may_overwrite = hs_overwritable_residual(call);
     }

@@ -104,7 +104,9 @@ GRAPHS = {
 OPS = {
     "Gelu": elementwise(lambda s: s.op("Gelu", "x")),
     "Add of a row, then Tanh": elementwise(lambda s: s.op("Tanh", s.op("Add", "x", s.weights(1000)))),
-    "Less and Where": elementwise(lambda s: s.op("Where", s.op("Less", "x", s.weights(1, 1)), "x", s.weights())),
+    "Less and Where": elementwise(
+        lambda s: s.op("Where", s.op("Less", "x", s.weights(1, 1)), "x", s.weights())
+    ),
 }
 
 
@@ -134,7 +136,10 @@ def cost_of_running(model: Path) -> Sequence[float]:
 
 
 def figures(
-    build: Callable[[int], onnx.ModelProto], sizes: Shape, measure: Callable[[Path], Sequence[float]], rounds: int
+    build: Callable[[int], onnx.ModelProto],
+    sizes: Shape,
+    measure: Callable[[Path], Sequence[float]],
+    rounds: int,
 ) -> list[str]:
     """The first size is next to nothing, and what it costs is taken off the others."""
     with tempfile.TemporaryDirectory() as folder:

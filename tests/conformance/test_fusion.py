@@ -1,12 +1,15 @@
 """What is fused and where it runs, as `inspect` shows it. test_graphs.py checks the answers."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from conformance.graph import build_case
 from conformance.graphs import CASES
 from support import hotshape, save_model
+
+HAS_AVX512 = "avx512bw" in Path("/proc/cpuinfo").read_text().split()
 
 
 def cases_of(*recipes):
@@ -15,9 +18,11 @@ def cases_of(*recipes):
     return pytest.mark.parametrize("name", names)
 
 
-def compiled_nodes(name, delegates, folder):
+def compiled_nodes(name, delegates, folder, env=None):
     model = save_model(build_case(name).model(), folder / "model.onnx")
-    (variant,) = json.loads(hotshape("inspect", model, "--json", "--delegates", delegates).stdout)["variants"]
+    (variant,) = json.loads(hotshape("inspect", model, "--json", "--delegates", delegates, env=env).stdout)[
+        "variants"
+    ]
     return variant["nodes"]
 
 
@@ -81,11 +86,16 @@ def test_narrow_layers_on_large_images_use_winograd(name, tmp_path):
 
 @cases_of("convolutions_that_suit_each_back_end")
 @pytest.mark.parametrize(
-    ("delegates", "expected"),
-    [("none", ["engine"] * 4), ("dnnl", ["dnnl"] * 4), ("auto", ["dnnl", "engine", "engine", "dnnl"])],
+    ("delegates", "isa", "expected"),
+    [
+        ("none", "", ["engine"] * 4),
+        ("dnnl", "", ["dnnl"] * 4),
+        ("auto", "", ["dnnl", "engine", "engine", "dnnl"] if HAS_AVX512 else ["engine"] * 4),
+        ("auto", "baseline", ["engine"] * 4),
+    ],
 )
-def test_where_convolutions_run(name, delegates, expected, tmp_path):
-    nodes = compiled_nodes(name, delegates, tmp_path)
+def test_where_convolutions_run(name, delegates, isa, expected, tmp_path):
+    nodes = compiled_nodes(name, delegates, tmp_path, {"HOTSHAPE_ISA": isa})
     assert [node["delegate"] for node in nodes if node["op"] == "Conv"] == expected
 
 

@@ -82,14 +82,31 @@ HS_INLINE hs_vf hs_select(hs_vi mask, hs_vf yes, hs_vf no)
     return (hs_vf)((mask & (hs_vi)yes) | (~mask & (hs_vi)no));
 }
 
-HS_INLINE hs_vi hs_first_lanes(size_t count)
+HS_INLINE hs_vi hs_lane_numbers(void)
 {
     static const int32_t index[]
         __attribute__((aligned(64))) = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     hs_vi lanes;
 
     memcpy(&lanes, index, sizeof lanes);
-    return lanes < (int32_t)count;
+    return lanes;
+}
+
+HS_INLINE hs_vi hs_first_lanes(size_t count)
+{
+    return hs_lane_numbers() < (int32_t)count;
+}
+
+/* Each lane takes the one of x that `from` names. */
+HS_INLINE hs_vf hs_permute(hs_vf x, hs_vi from)
+{
+#if defined(__AVX512F__)
+    return _mm512_permutexvar_ps((__m512i)from, x);
+#elif defined(__AVX2__)
+    return _mm256_permutevar8x32_ps(x, (__m256i)from);
+#else
+    return (hs_vf){x[from[0]], x[from[1]], x[from[2]], x[from[3]]};
+#endif
 }
 
 /* The first `count` lanes, from 1 to all. The rest load as zero. */

@@ -178,4 +178,4 @@ def winograd_block(g: Graph, channels: int, height: int, width: int) -> list[Val
 def convolutions_that_suit_each_back_end(g: Graph) -> list[Value]:
     x = g.input(1, 64, 32, 32)
     dilated = g.op("Conv", x, g.weights(32, 64, 3, 3), dilations=[12, 12], pads=[12] * 4)
-    return [conv(g, x, 64), conv(g, x, 64, group=64), conv(g, x, 64, group=8), dilated]
+    return [conv(g, x, 64), conv(g, x, 64, group=64), conv(g, x, 128, group=32), dilated]

@@ -141,6 +141,12 @@ def separable_block(g: Graph, image: Shape, wide: int, size: int, stride: int, a
     return g.op("Add", x, y) if stride == 1 else y
 
 
+@cases(product([4, 8, 16], [1, 2]))
+def grouped_block(g: Graph, depth: int, stride: int) -> Value:
+    x = g.op("Relu", conv(g, g.input(1, 24, 41, 43), 80, 1))
+    return conv(g, g.op("Relu", conv(g, x, 80, group=80 // depth, strides=[stride] * 2)), 24, 1)
+
+
 @cases(["no_expansion", "no_projection", "middle_in_use", "tall_stride"])
 def part_of_a_separable_block(g: Graph, detail: str) -> list[Value]:
     x = g.input(1, 64, 50, 50)

@@ -385,6 +385,7 @@ START_TEST(convolutions)
     for (int round = 0; round < 15; round++) {
         check_conv(&hs_kernel_conv, 1, PICK(190, 530), 5, packed);
         check_conv(&hs_kernel_conv, 9, 1, 1, 0);
+        check_conv(&hs_kernel_conv, PICK(1, 2), PICK(32, 45, 530), PICK(1, 2, 4), round % 2 ? packed : 0);
     }
 }
 
@@ -437,9 +438,12 @@ START_TEST(wide_winograd_convolutions)
 START_TEST(depthwise_convolutions_by_rows)
 {
     for (int round = 0; round < 150; round++) {
-        const int64_t channels = PICK(16, 17, 24, 32, 47), height = PICK(1, 3, 5), width = round % 3 * 2 + 3;
+        const int64_t depth = round < 90 ? 1 : PICK(4, 8, 16),
+                      groups = depth == 1 ? PICK(16, 17, 24, 32, 47) : PICK(4, 5, 7);
+        const int64_t channels = groups * depth, height = PICK(1, 3, 5),
+                      width = depth == 1 ? round % 3 * 2 + 3 : 3;
         const hs_window_attrs attrs = {random_activation(),
-                                       channels,
+                                       groups,
                                        {2, {height, width}},
                                        {2, {PICK(1, 2, 3), round / 3 % 2 + 1}},
                                        {2, {1, 1}},
@@ -448,7 +452,7 @@ START_TEST(depthwise_convolutions_by_rows)
         hs_tensor in[HS_EPILOGUE_INPUTS] = {
             noise(HS_F32,
                   SHAPE(PICK(1, 2), height + PICK(0, 4), width + (int64_t)hs_random_below(20), channels)),
-            noise(HS_F32, SHAPE(channels, 1, height, width))};
+            noise(HS_F32, SHAPE(channels, depth, height, width))};
 
         check_with_epilogue(&hs_kernel_separable, &hs_op_conv, &attrs, in, HS_BIT(HS_WEIGHTS_INPUT));
     }
