@@ -11,6 +11,7 @@
 /* Under ASan each allocation gets a chunk of its own, so that overruns are seen. */
 enum {
     CHUNK_BYTES = HS_ASAN ? 0 : 8192,
+    GROWTH_STEP = 128 << 10,
     ALIGNMENT = alignof(max_align_t)
 };
 
@@ -28,7 +29,7 @@ void *hs_pool_array(hs_pool *pool, size_t count, size_t size)
     bytes = hs_round_up(bytes, ALIGNMENT);
     if (!pool->chunks || bytes > pool->left) {
         /* They grow, so that a large graph lies in long runs that the CPU can read ahead in. */
-        size_t capacity = HS_MAX(bytes, HS_MIN(CHUNK_BYTES + pool->bytes / 16, 12 * (size_t)CHUNK_BYTES));
+        size_t capacity = HS_MAX(bytes, CHUNK_BYTES * HS_MIN(1 + pool->bytes / GROWTH_STEP, (size_t)12));
         struct hs_pool_chunk *chunk = calloc(1, sizeof *chunk + capacity);
 
         if (!chunk)

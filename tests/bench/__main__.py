@@ -1,39 +1,103 @@
 import argparse
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
-from bench import late, latency, operation, programs, variants
+from bench import chart, growth, late, latency, operation, programs, serving, start_up, variants
 from bench.report import describe_machine
-from models.catalog import SOURCES
+from bench.workloads import WORKLOADS
 from models.programs import NETWORKS
+from support import ROOT
 
 
-def main() -> None:
+def engine(args: Namespace) -> str:
+    results = latency.measure(latency.UNCAPPED, args.models, args.threads, args.rounds, args.seconds)
+    chart.draw(results, args.chart)
+    print(f"the chart is in {args.chart}", file=sys.stderr)
+    return latency.report(latency.UNCAPPED, results)
+
+
+def avx2(args: Namespace) -> str:
+    if "avx512f" not in Path("/proc/cpuinfo").read_text().split():
+        return "This CPU has no AVX-512 to do without."
+    with latency.avx2_field() as field:
+        return latency.report(
+            field, latency.measure(field, args.models, args.threads, args.rounds, args.seconds)
+        )
+
+
+@dataclass(frozen=True)
+class Part:
+    summary: str
+    report: Callable[[Namespace], str]
+    models: list[str] | None = None  # it is left out unless one of these is wanted
+    peer: str | None = None
+
+
+MODELS = [workload.name for workload in WORKLOADS]
+PARTS = {
+    "engine": Part("The engine beside ONNX Runtime and OpenVINO", engine, MODELS, "onnxruntime"),
+    "avx2": Part("With AVX2 alone", avx2, MODELS),
+    "server": Part("The server", lambda a: serving.report(a.rounds)),
+    "start": Part("From start to first answer", lambda a: start_up.report(a.rounds), ["minilm"]),
+    "growth": Part("At ten times the size", lambda a: growth.report(a.rounds)),
+    "executorch": Part(
+        "Beside ExecuTorch",
+        lambda a: programs.report(a.models, a.threads, a.rounds, a.seconds),
+        list(NETWORKS),
+        "executorch",
+    ),
+    "variants": Part(
+        "Many variants", lambda a: variants.report(a.threads, a.rounds), ["minilm"], "onnxruntime"
+    ),
+    "late": Part("Late shapes", lambda a: late.report(a.threads, a.rounds), ["piper"], "onnxruntime"),
+    "strain": Part("Memory, and under strain", lambda a: operation.report(a.models), peer="none"),
+}
+
+
+def parse_arguments() -> Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description="Measures real models beside other runtimes and prints Markdown. Use an idle machine.",
+        epilog="parts:\n" + "\n".join(f"  {name:12}{part.summary}" for name, part in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    names = list(dict.fromkeys([*SOURCES, "piper", *NETWORKS]))
-    parser.add_argument(
-        "--peer",
-        choices=["onnxruntime", "executorch", "none"],
-        help="none is the daemon alone, under strain; default: each",
-    )
+    names, cpus = list(dict.fromkeys([*MODELS, *NETWORKS])), len(os.sched_getaffinity(0))
+    peers = list(dict.fromkeys(part.peer for part in PARTS.values() if part.peer))
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    parser.add_argument("--peer", choices=peers, help="only the parts that concern it")
     parser.add_argument("--models", nargs="+", choices=names, default=names, help="default: all")
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
-    parser.add_argument("--rounds", type=int, default=8, help="turns for each contender; default: 8")
-    parser.add_argument("--seconds", type=float, default=0.5, help="length of a turn; default: 0.5")
+    parser.add_argument(
+        "--threads", nargs="+", type=int, default=[1, 2][:cpus], metavar="N", help="default: 1 2"
+    )
+    parser.add_argument("--rounds", type=int, default=4, help="turns for each contender; default: 4")
+    parser.add_argument("--seconds", type=float, default=0.5, help="length of an engine's turn; default: 0.5")
+    parser.add_argument(
+        "--chart", type=Path, default=ROOT / "build/latency.svg", help="default: build/latency.svg"
+    )
+    parser.add_argument("--list", action="store_true", help="only name the parts that would run")
     args = parser.parse_args()
+    for name in set(args.parts) - set(PARTS):
+        parser.error(f"there is no part {name!r}; the parts are {', '.join(PARTS)}")
+    return args
 
+
+def is_wanted(part: Part, args: Namespace) -> bool:
+    return args.peer in (None, part.peer) and (not part.models or bool(set(part.models) & set(args.models)))
+
+
+def main() -> None:
+    args = parse_arguments()
+    names = [name for name in args.parts or PARTS if is_wanted(PARTS[name], args)]
+    if args.list:
+        print(*names)
+        return
     print(describe_machine(), flush=True)
-    if args.peer in (None, "onnxruntime") and set(args.models) & set(SOURCES):
-        print("\n" + latency.report(args.models, args.threads, args.rounds, args.seconds), flush=True)
-        if "minilm" in args.models:
-            print("\n" + variants.report(args.threads, args.rounds), flush=True)
-    if args.peer in (None, "onnxruntime") and "piper" in args.models:
-        print("\n" + late.report(args.threads, args.rounds), flush=True)
-    if args.peer in (None, "executorch") and set(args.models) & set(NETWORKS):
-        print("\n" + programs.report(args.models, args.threads, args.rounds, args.seconds), flush=True)
-    if args.peer in (None, "none"):
-        print("\n" + operation.report(args.models))
+    for name in names:
+        print(f"\n## {PARTS[name].summary}\n\n{PARTS[name].report(args)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -94,7 +93,7 @@ def elementwise(build: Callable[[Sketch], str]) -> Callable[[int], onnx.ModelPro
     return model
 
 
-GRAPHS = {
+GRAPHS: dict[str, Callable[[int], onnx.ModelProto]] = {
     "an elementwise chain": chain,
     "residual blocks": residual_blocks,
     "attention blocks": attention_blocks,
@@ -141,20 +140,21 @@ def figures(
     measure: Callable[[Path], Sequence[float]],
     rounds: int,
 ) -> list[str]:
-    """The first size is next to nothing, and what it costs is taken off the others."""
+    """The first size is next to nothing: what it costs is that of starting the program."""
     with tempfile.TemporaryDirectory() as folder:
         models = [save_model(build(size), Path(folder, f"size{size}.onnx")) for size in sizes]
-        trials = np.array([[measure(model) for model in models] for _ in range(rounds)])
-    small, large = (trials[:, index] - trials[:, 0] for index in (1, 2))
-    seconds, peak = np.median(large, axis=0)
-    time_ratio, peak_ratio = (median(ratios) for ratios in (large / small).T)
-    return [f"{1000 * seconds:.0f}", f"{time_ratio:.1f}x", f"{peak / 1e6:.0f}", f"{peak_ratio:.1f}x"]
+        fixed, small, large = np.median([[measure(model) for model in models] for _ in range(rounds)], axis=0)
+    times, peaks = (
+        f"{whole:.1f}x ({net:.1f}x)"
+        for whole, net in zip(large / small, (large - fixed) / (small - fixed), strict=True)
+    )
+    return [f"{1000 * large[0]:.0f}", times, f"{large[1] / 1e6:.0f}", peaks]
 
 
 def rows(rounds: int) -> Iterator[list[str]]:
     for title, build in GRAPHS.items():
         progress(f"loading {title}")
-        yield [f"Loading {title}", *figures(build, [1, NODES, 10 * NODES], cost_of_loading, rounds)]
+        yield [f"Loading {title}", *figures(build, [1, NODES, 10 * NODES], cost_of_loading, 2 * rounds)]
     for title, build in OPS.items():
         progress(title)
         yield [title, *figures(build, [1000, ELEMENTS, 10 * ELEMENTS], cost_of_running, min(rounds, 3))]
@@ -163,6 +163,7 @@ def rows(rounds: int) -> Iterator[list[str]]:
 def report(rounds: int) -> str:
     return (
         f"Loading is `hotshape check` on graphs of {10 * NODES:,} nodes against {NODES:,}. The ops run on "
-        f"{10 * ELEMENTS:,} elements\nagainst {ELEMENTS:,}. What a model of next to no size costs is taken off both.\n\n"
+        f"{10 * ELEMENTS:,} elements\nagainst {ELEMENTS:,}. "
+        "In brackets, what a model of next to no size costs is first taken off both.\n\n"
         + table(["Work", "Time, ms", "Growth", "Peak memory, MB", "Growth"], rows(rounds))
     )

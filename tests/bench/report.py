@@ -5,9 +5,8 @@ import platform
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from importlib.metadata import version
 from pathlib import Path
-
-import onnxruntime
 
 from support import hotshape
 
@@ -21,7 +20,8 @@ def describe_machine() -> str:
         f"- CPU: {name[1] if name else platform.machine()} ({', '.join(features)}), "
         f"{len(os.sched_getaffinity(0))} CPUs, load {os.getloadavg()[0]:.2f} at the start\n"
         f"- System: {system}, Linux {platform.release()}\n"
-        f"- Versions: {hotshape('--version').stdout.splitlines()[0]}, ONNX Runtime {onnxruntime.__version__}"
+        f"- Versions: {hotshape('--version').stdout.splitlines()[0]}, "
+        f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}"
     )
 
 
