@@ -1,7 +1,9 @@
 """Groups of nodes that the engine runs as one step, and near misses of them."""
 
+import os
 from collections.abc import Callable
 from itertools import product
+from math import prod
 
 import numpy as np
 
@@ -155,3 +157,50 @@ def part_of_a_separable_block(g: Graph, detail: str) -> list[Value]:
     if detail == "no_projection":
         return [g.op("Add", x, middle)]
     return [g.op("Tanh", conv(g, middle, 19, 1)), *([middle] if detail == "middle_in_use" else [])]
+
+
+def rearranged(g: Graph, shape: Shape, moves: int) -> Value:
+    """A value of this shape, at the end of random transposes, slices, reshapes and expansions."""
+    if moves == 0:
+        return g.op("Erf", g.input(*shape))
+    source, axis = list(shape), int(g.random.integers(len(shape)))
+    move = g.random.choice(["Transpose", "Slice", "Expand", "Reshape"])
+    if move == "Transpose":
+        perm = g.random.permutation(len(shape))
+        return g.op(
+            "Transpose",
+            rearranged(g, np.take(shape, np.argsort(perm)).tolist(), moves - 1),
+            perm=perm.tolist(),
+        )
+    if move == "Slice":
+        step, first = int(g.random.choice([1, 1, 2, -1])), int(g.random.integers(3))
+        source[axis] = abs(step) * shape[axis] + first + 1
+        start = first if step > 0 else shape[axis]
+        return g.op(
+            "Slice", rearranged(g, source, moves - 1), [start], [start + step * shape[axis]], [axis], [step]
+        )
+    if move == "Expand":
+        source[axis] = 1
+        return g.op("Expand", rearranged(g, source, moves - 1), list(shape))
+    merged = [*shape[:axis], prod(shape[axis : axis + 2]), *shape[axis + 2 :]]
+    split = [*shape[:axis], 2, shape[axis] // 2, *shape[axis + 1 :]] if shape[axis] % 2 == 0 else shape[::-1]
+    return g.op("Reshape", rearranged(g, split if g.random.integers(2) else merged, moves - 1), list(shape))
+
+
+@cases(range(int(os.environ.get("HOTSHAPE_RANDOM_GRAPHS", "150")) // 3))
+def random_graph_of_views(g: Graph, _number: int) -> list[Value]:
+    def operand(*shape: int) -> Value:
+        return rearranged(g, shape, int(g.random.integers(4)))
+
+    batch, heads, queries, keys, depth = g.random.choice([1, 2, 4, 6], 5).tolist()
+    q, k, v = (
+        operand(batch, heads, queries, depth),
+        operand(batch, heads, depth, keys),
+        operand(batch, heads, keys, 4),
+    )
+    y = attend(g, q, k, v, operand(heads, queries, keys))
+    a, b, c = operand(batch, heads, 64), operand(heads, 64), operand(batch, 1, 64)
+    return [
+        g.op("Transpose", y, perm=g.random.permutation(4).tolist()),
+        g.op("Erf", g.op("Sub", g.op("Mul", g.op("Tanh", a), b), c)),
+    ]
