@@ -13,7 +13,7 @@ static bool compose(const hs_view *view, const hs_strides *source, hs_strides *o
 {
     const hs_shape *shape = &view->value->shape;
     const hs_strides dense = hs_dense_strides(shape);
-    int64_t furthest[HS_MAX_RANK];
+    int64_t furthest[HS_MAX_RANK] = {0};
 
     *out = (hs_strides){(ptrdiff_t)hs_locate((size_t)view->strides.offset, shape, source)};
     for (int axis = 0; axis < shape->rank; axis++)

@@ -69,7 +69,8 @@ static void use_packed_form(const hs_form *form, hs_tensor *weights)
     weights->data = packed;
 }
 
-static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants, double tolerance)
+static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants, int overwritten,
+                       double tolerance)
 {
     const hs_tensor expected = *call.out;
     const size_t mapped = mapping_count;
@@ -87,9 +88,6 @@ static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants
         ck_abort_msg("%s: the kernel is \"%s\"", what.message, plan.kernel->name);
     for (const hs_form *form = plan.forms; form < plan.forms + plan.form_count; form++)
         use_packed_form(form, &in[form->input]);
-
-    const int overwritten = (int)hs_random_below(HS_EPILOGUE_INPUTS);
-
     if (plan.may_overwrite & HS_BIT(overwritten))
         in[overwritten].data = memcpy(actual.data, in[overwritten].data, hs_tensor_bytes(&actual));
     call.params = plan.params;
@@ -120,10 +118,15 @@ void check(const hs_kernel *kernel, const hs_op *op, const void *attrs, const hs
 
     expected.data = guarded(hs_tensor_bytes(&expected));
     ASSERT_OK(op->run(&call, &err));
-    for (call.isa = hs_isas; call.isa < hs_isas + hs_isa_count; call.isa++) {
-        call.team.threads = (int)PICK(1, 2, 3);
+
+    /* One draw, so that the cases that follow are the same on every CPU. */
+    const int turn = (int)hs_random_below(3 * HS_EPILOGUE_INPUTS);
+
+    for (int i = 0; i < hs_isa_count; i++) {
+        call.isa = &hs_isas[i];
+        call.team.threads = 1 + (turn + i) % 3;
         if (call.isa->is_available())
-            check_fast(call, kernel, constants, tolerance);
+            check_fast(call, kernel, constants, (turn + i) % HS_EPILOGUE_INPUTS, tolerance);
     }
     unmap_down_to(0);
 }
