@@ -4,6 +4,11 @@
 
 #include "engine/kernels/vector/simd.h"
 
+/* On Arm, GCC would load all of a tile's elements of A ahead, and spill sums to make room for them. */
+#if defined(HS_NEON) && !defined(__clang__)
+#pragma GCC optimize("no-schedule-insns")
+#endif
+
 /* The sums, one row of the panel and one element of A must all fit in registers. */
 #define PANEL_VECTORS (HS_REGISTERS / 8)
 
