@@ -190,7 +190,7 @@ static void advance(hs_job *job)
     hs_job_weigh(job);
     if (inference->stage != HS_REPLIED && check_limits(job, job->bytes > bytes_before, &err) != HS_OK)
         hs_inference_fail(inference, &err);
-    /* Alone, since only workers may open a parallel region. */
+    /* Alone, since only workers may keep a team of threads. */
     if (inference->stage == HS_MATCHED && job->exchange && is_quick_to_run(job))
         hs_inferences_run(&(hs_part *){&inference->part}, 1, NULL,
                           (hs_runner){job->scheduler->own_worker, .is_alone = true});

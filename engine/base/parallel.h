@@ -1,8 +1,4 @@
-/* parallel.h - the one door to OpenMP.
- *
- * OpenMP supplies the threads, which oneDNN shares, but does not hand out the work. Its barriers wait for
- * every thread, so one that the system has put aside would stall each step for a whole time slice. Here a
- * thread that is late only finds its share taken by the others. */
+/* parallel.h - the one way for a kernel to use several threads. */
 #ifndef HS_BASE_PARALLEL_H
 #define HS_BASE_PARALLEL_H
 
@@ -10,11 +6,14 @@
 
 #include "hotshape/base.h"
 
+typedef struct hs_crew hs_crew;
+
 typedef struct hs_team {
     int threads;
     const atomic_bool *cancel; /* may be NULL */
-    struct hs_crew *crew;      /* the threads, if they are standing by already */
-    bool *forked;              /* may be NULL; set when a loop had to call them up for itself */
+    hs_crew **kept;            /* where its own threads are kept between runs; NULL to use OpenMP's */
+    hs_crew *crew;             /* OpenMP's, if they are standing by already */
+    bool *forked;              /* may be NULL; set when a loop is shared */
     bool is_alone;             /* the calling thread does it all; scratch memory is still laid out for all */
 } hs_team;
 
@@ -30,9 +29,5 @@ typedef void hs_range_fn(const void *context, size_t begin, size_t end, int thre
  * loop to the next. `item_ns` is a rough cost: small jobs stay on the calling thread, and long ones are cut
  * up so that a cancelled team stops early, leaving the rest undone. */
 void hs_parallel_for(const hs_team *team, size_t count, double item_ns, hs_range_fn *fn, const void *context);
-
-/* Calls `body` on this thread with the others standing by, so that a series of loops calls them up only once.
- * The body must open no parallel region of its own. */
-void hs_with_crew(const hs_team *team, void (*body)(const hs_team *team, void *context), void *context);
 
 #endif

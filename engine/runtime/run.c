@@ -8,6 +8,7 @@
 #include <sys/random.h>
 
 #include "engine/base/block.h"
+#include "engine/base/crew.h"
 #include "engine/compile/fallback.h"
 
 typedef struct hs_open_context {
@@ -39,6 +40,7 @@ void hs_worker_free(hs_worker *worker)
         free(open);
     }
     hs_block_free(worker->arena, worker->arena_bytes);
+    hs_crew_free(worker->crew);
     hs_heap_free(&worker->heap);
     free(worker->operands);
     free(worker);
@@ -193,22 +195,33 @@ static hs_status run_twin(hs_execution *run, hs_variant *variant, const hs_tenso
     return hs_run_steps(run, twin, inputs, outputs, NULL);
 }
 
-/* A small model never wakes another thread. Once a step has, they stand by until a delegate needs them. */
+/* oneDNN's threads are OpenMP's, and go on spinning after each call. So beside a delegate the engine uses
+ * those too. */
+hs_team hs_team_for(const hs_execution *run, int threads)
+{
+    const bool has_own = run->is_undelegated && hs_crew_may_be_kept();
+
+    return (hs_team){threads, run->args->cancel, has_own ? &run->worker->crew : NULL,
+                     .is_alone = run->args->is_alone};
+}
+
+/* A small model never wakes another thread. Once a step has woken OpenMP's, they stand by until a delegate
+ * needs them. */
 hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
                        const hs_tensor *outputs, uint64_t *step_ns)
 {
     const hs_step *steps = variant->steps;
     progress p = {run, inputs, outputs, NULL, steps, steps, steps + variant->step_count, HS_OK};
     bool forked = false;
-    const hs_team team = {variant->threads, run->args->cancel, .forked = &forked,
-                          .is_alone = run->args->is_alone};
+    hs_team team = hs_team_for(run, variant->threads);
 
+    team.forked = &forked;
     if (variant->backends_used && variant->backends_used & hs_lost_backends(variant->target))
         return run_twin(run, variant, inputs, outputs);
     p.step_ns = step_ns;
     HS_TRY(make_room(run->worker, variant, run->err));
     while (goes_on(&p, &team)) {
-        if (forked && p.next->kernel)
+        if (forked && !team.kept && p.next->kernel)
             hs_with_crew(&team, run_kernels, &p);
         else
             advance(&p, &team);
@@ -233,7 +246,8 @@ hs_status hs_place_output(const hs_execution *run, int index, const hs_tensor *l
 
 hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args, hs_error *err)
 {
-    hs_execution run = {worker, args, args->seed ? args->seed : worker->next_seed++, 0, err};
+    hs_execution run = {worker, args, args->seed ? args->seed : worker->next_seed++,
+                        0,      err,  .is_undelegated = variant->backends_used == 0};
 
     for (int i = 0; i < variant->graph->input_count; i++)
         assert(args->inputs[i].dtype == variant->info.inputs[i].dtype &&

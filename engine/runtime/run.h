@@ -9,6 +9,7 @@ struct hs_worker {
     char *arena;
     size_t arena_bytes;
     hs_heap heap;
+    hs_crew *crew;
     hs_tensor *operands; /* of the step that is running */
     int operand_capacity;
     struct hs_open_context *contexts;
@@ -21,8 +22,10 @@ typedef struct hs_execution {
     const hs_run_args *args;
     uint64_t seed, draws;
     hs_error *err;
-    bool has_forked;
+    bool is_undelegated, has_forked;
 } hs_execution;
+
+hs_team hs_team_for(const hs_execution *run, int threads);
 
 /* Takes a variant's own steps, or its twin's if a delegate fails. The outputs have their memory already, and
  * `step_ns` may be NULL. */

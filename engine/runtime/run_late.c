@@ -88,15 +88,14 @@ static hs_status run_graph(runner *r, const hs_graph *graph, const tensors *in, 
 
 static hs_status run_op(runner *r, const hs_node *node, const tensors *in, const tensors *out)
 {
-    hs_call call = {
-        node->op,
-        node->attrs,
-        node->input_count,
-        node->output_count,
-        in->at,
-        out->at,
-        .team = {r->late->target.threads, r->run->args->cancel, .is_alone = r->run->args->is_alone},
-        .isa = hs_isa_current()};
+    hs_call call = {node->op,
+                    node->attrs,
+                    node->input_count,
+                    node->output_count,
+                    in->at,
+                    out->at,
+                    .team = hs_team_for(r->run, r->late->target.threads),
+                    .isa = hs_isa_current()};
     bool is_empty = true;
     hs_lease *scratch;
     hs_plan plan;
