@@ -5,8 +5,8 @@
 #include "api/control.h"
 #include "daemon/server/metrics.h"
 #include "daemon/server/queries.h"
+#include "daemon/server/status.h"
 #include "daemon/ui/page.h"
-#include "daemon/ui/status.h"
 
 /* One request, once it is routed. */
 struct call {

@@ -7,7 +7,7 @@ page_files = \
 
 daemon_libdaemon_a_SOURCES += \
 	daemon/ui/example.c daemon/ui/example.h daemon/ui/files.h daemon/ui/outline.c daemon/ui/outline.h \
-	daemon/ui/page.c daemon/ui/page.h daemon/ui/status.c daemon/ui/status.h
+	daemon/ui/page.c daemon/ui/page.h
 nodist_daemon_libdaemon_a_SOURCES = daemon/ui/files.c
 EXTRA_DIST += $(page_files)
 CLEANFILES += daemon/ui/files.c

@@ -15,7 +15,7 @@ static bool is_named_as_program(const char *path)
 }
 
 /* Names what people commonly have in place of a model. An ONNX file has no mark of its own. */
-static hs_status check_format(hs_source *source, hs_error *err)
+static hs_status check_format(hs_model_file *source, hs_error *err)
 {
     const hs_file *file = &source->file;
     char head[32] = "";
@@ -41,9 +41,10 @@ static hs_status check_format(hs_source *source, hs_error *err)
     return HS_OK;
 }
 
-hs_status hs_source_open(const char *path, const hs_model_options *options, hs_source *out, hs_error *err)
+hs_status hs_model_file_open(const char *path, const hs_model_options *options, hs_model_file *out,
+                             hs_error *err)
 {
-    *out = (hs_source){options->method};
+    *out = (hs_model_file){options->method};
     HS_TRY(hs_file_open(path, &out->file, err));
     out->file.observer = options->observer;
 
@@ -70,7 +71,8 @@ hs_status hs_add_property(hs_imported *imported, hs_pool *names, const void *key
     return HS_OK;
 }
 
-hs_status hs_import(const hs_source *source, hs_pool *names, hs_store *store, hs_imported *out, hs_error *err)
+hs_status hs_import(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,
+                    hs_error *err)
 {
     if (source->is_program)
         return hs_import_pte(source, names, store, out, err);

@@ -23,17 +23,17 @@ typedef struct hs_imported {
     bool has_exact_outputs; /* the shapes that they declare are more than hints */
 } hs_imported;
 
-/* An open model file. */
-typedef struct hs_source {
+typedef struct hs_model_file {
     const char *method;
     hs_file file;
     bool is_program; /* ExecuTorch's, and not ONNX */
-} hs_source;
+} hs_model_file;
 
 /* Tells the format by the file's first bytes. The caller closes the file, unless this fails. */
-hs_status hs_source_open(const char *path, const hs_model_options *options, hs_source *out, hs_error *err);
+hs_status hs_model_file_open(const char *path, const hs_model_options *options, hs_model_file *out,
+                             hs_error *err);
 /* Ports and names go in `names`, and constants in `store`. */
-hs_status hs_import(const hs_source *source, hs_pool *names, hs_store *store, hs_imported *out,
+hs_status hs_import(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,
                     hs_error *err);
 
 /* For the importers. Those past HS_MAX_PROPERTIES are passed over. */
@@ -42,7 +42,7 @@ hs_status hs_add_property(hs_imported *imported, hs_pool *names, const void *key
 
 hs_status hs_import_onnx(const hs_file *file, hs_pool *names, hs_store *store, hs_imported *out,
                          hs_error *err);
-hs_status hs_import_pte(const hs_source *source, hs_pool *names, hs_store *store, hs_imported *out,
+hs_status hs_import_pte(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,
                         hs_error *err);
 
 #endif

@@ -83,9 +83,9 @@ static hs_status import_file(const void *source, hs_pool *names, hs_store *store
 
 hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err)
 {
-    hs_source source;
+    hs_model_file source;
 
-    HS_TRY(hs_source_open(path, options, &source, err));
+    HS_TRY(hs_model_file_open(path, options, &source, err));
 
     const hs_status status =
         create(import_file, &source, source.is_program ? &source.file.identity : NULL, options, out, err);

@@ -107,7 +107,7 @@ static hs_status read_method(hs_pte_program *program, const char *method, hs_poo
     return write_notes(&l, out, err);
 }
 
-hs_status hs_import_pte(const hs_source *source, hs_pool *names, hs_store *store, hs_imported *out,
+hs_status hs_import_pte(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,
                         hs_error *err)
 {
     hs_pte_program program;

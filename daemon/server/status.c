@@ -1,4 +1,4 @@
-#include "daemon/ui/status.h"
+#include "daemon/server/status.h"
 
 #include <inttypes.h>
 #include <time.h>
