@@ -1,5 +1,6 @@
 #include "api/control.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "api/text.h"
@@ -22,7 +23,9 @@ static hs_status parse(hs_request_body body, json_t **out, hs_error *err)
         return hs_fail(err, HS_UNSUPPORTED, "the body must be uncompressed, and of %d bytes at most: %s",
                        MAX_BYTES, no_uploads);
     HS_TRY(hs_text_skip_mark(&body.bytes, &body.length, err));
-    *out = json_loadb(body.bytes, body.length, JSON_REJECT_DUPLICATES, &fault);
+    *out = hs_json_load(body.bytes, body.length, JSON_REJECT_DUPLICATES, &fault);
+    if (!*out && errno == ENOMEM)
+        return hs_out_of_memory(err);
     if (!*out)
         return hs_fail(err, HS_INVALID, "the request is not valid JSON: line %d, column %d: %s", fault.line,
                        HS_MAX(fault.column, 1), fault.text);

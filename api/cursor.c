@@ -1,5 +1,6 @@
 #include "api/cursor.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "api/search.h"
@@ -44,7 +45,9 @@ hs_status hs_cursor_take_string(hs_cursor *cursor, const char *wanted, json_t **
 
     if (length > MAX_STRING_BYTES)
         return hs_fail(err, HS_INVALID, "a string is longer than %d bytes", MAX_STRING_BYTES);
-    *out = json_loadb(cursor->at, length, JSON_DECODE_ANY, &fault);
+    *out = hs_json_load(cursor->at, length, JSON_DECODE_ANY, &fault);
+    if (!*out && errno == ENOMEM)
+        return hs_out_of_memory(err);
     if (!*out)
         return hs_fail(err, HS_INVALID, "the string is not valid JSON: %s", fault.text);
     cursor->at += length;

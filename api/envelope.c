@@ -1,5 +1,6 @@
 #include "api/envelope.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "api/cursor.h"
@@ -98,7 +99,7 @@ static inline bool key_is(const char *quoted, size_t length, const char *key)
     if (!memchr(quoted, '\\', length))
         return length == strlen(key) + 2 && memcmp(quoted + 1, key, length - 2) == 0;
 
-    json_t *decoded = json_loadb(quoted, length, JSON_DECODE_ANY, NULL);
+    json_t *decoded = hs_json_load(quoted, length, JSON_DECODE_ANY, NULL);
     bool same = json_is_string(decoded) && strcmp(json_string_value(decoded), key) == 0;
 
     json_decref(decoded);
@@ -209,6 +210,8 @@ static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_mem
         hs_memo_load(memo, rest->data, rest->length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
     if (envelope->root)
         return HS_OK;
+    if (errno == ENOMEM)
+        return hs_out_of_memory(err);
     hs_error_set(err, HS_INVALID, "%s", fault.text);
     hs_error_locate(err, envelope->text, original_offset(envelope, HS_MAX(fault.position, 1) - 1));
     return hs_error_prefix(err, "the request is not valid JSON");

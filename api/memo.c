@@ -28,14 +28,14 @@ static void forget(struct hs_memo_slot *slot)
 json_t *hs_memo_load(hs_memo *memo, const char *text, size_t length, size_t flags, json_error_t *fault)
 {
     if (!memo || length > HS_MEMO_LONGEST_TEXT)
-        return json_loadb(text, length, flags, fault);
+        return hs_json_load(text, length, flags, fault);
 
     struct hs_memo_slot *slot = &memo->slots[slot_for(text, length)];
 
     if (slot->value && slot->text.length == length && memcmp(slot->text.data, text, length) == 0)
         return json_incref(slot->value);
 
-    json_t *value = json_loadb(text, length, flags, fault);
+    json_t *value = hs_json_load(text, length, flags, fault);
 
     if (!value)
         return NULL;

@@ -22,7 +22,7 @@ typedef struct hs_memo {
     } slots[1 << HS_MEMO_SLOT_BITS];
 } hs_memo;
 
-/* As json_loadb, with the same `flags` each time. `memo` may be NULL. */
+/* As hs_json_load, with the same `flags` each time. `memo` may be NULL. */
 json_t *hs_memo_load(hs_memo *memo, const char *text, size_t length, size_t flags, json_error_t *fault);
 void hs_memo_free(hs_memo *memo);
 

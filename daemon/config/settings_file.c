@@ -1,5 +1,6 @@
 #include "daemon/config/settings_file.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "api/cursor.h"
@@ -25,7 +26,9 @@ static hs_status parse(hs_cursor text, json_t **out, hs_error *err)
 {
     json_error_t fault;
 
-    *out = json_loadb(text.at, (size_t)(text.end - text.at), JSON_REJECT_DUPLICATES, &fault);
+    *out = hs_json_load(text.at, (size_t)(text.end - text.at), JSON_REJECT_DUPLICATES, &fault);
+    if (!*out && errno == ENOMEM)
+        return hs_out_of_memory(err);
     if (!*out)
         return hs_fail(err, HS_INVALID, "line %d, column %d: not valid JSON: %s", HS_MAX(fault.line, 1),
                        HS_MAX(fault.column, 1), fault.text);

@@ -106,7 +106,7 @@ static hs_status add_repository(const struct finder *finder, const char *folder,
     hs_status status = HS_OK;
 
     if (count < 0)
-        return hs_fail(err, HS_IO, "%s: %m", folder);
+        return errno == ENOMEM ? hs_out_of_memory(err) : hs_fail(err, HS_IO, "%s: %m", folder);
     for (int i = 0; i < count; i++) {
         if (status == HS_OK)
             status = add_entry(finder, folder, entries[i]->d_name, err);

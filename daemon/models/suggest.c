@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/text.h"
 #include "daemon/models/dims.h"
 
 enum {
@@ -23,11 +24,13 @@ static size_t row_bytes(const struct suggestion *s)
     return (size_t)s->signature->input_count * sizeof(hs_shape);
 }
 
-static bool can_be_listed(const struct suggestion *s)
+static bool can_be_listed(struct suggestion *s)
 {
     hs_error no_matter;
+    const hs_status status = hs_model_infer_outputs(s->served->model, s->shapes, s->outputs, &no_matter);
 
-    if (hs_model_infer_outputs(s->served->model, s->shapes, s->outputs, &no_matter) != HS_OK)
+    s->failed |= status == HS_NO_MEMORY;
+    if (status != HS_OK)
         return false;
     for (int i = 0; i < s->signature->input_count; i++)
         for (int axis = 0; axis < s->signature->inputs[i].shape.rank; axis++)
@@ -121,7 +124,26 @@ static json_t *sizes_on(const struct suggestion *s, int input, int axis)
     }
 }
 
-/* NULL unless every dynamic axis has a name. */
+static bool is_utf8(const char *text)
+{
+    while (*text && hs_utf8_length(text) > 0)
+        text += hs_utf8_length(text);
+    return *text == '\0';
+}
+
+static bool are_dims_named(const hs_signature *signature)
+{
+    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++) {
+        if (port->shape.rank == HS_UNKNOWN)
+            return false;
+        for (int axis = 0; axis < port->shape.rank; axis++)
+            if (port->shape.dims[axis] == HS_UNKNOWN &&
+                !(port->dim_names[axis] && is_utf8(port->dim_names[axis])))
+                return false;
+    }
+    return true;
+}
+
 static json_t *sizes_by_dim(const struct suggestion *s)
 {
     json_t *dims = json_object();
@@ -129,8 +151,6 @@ static json_t *sizes_by_dim(const struct suggestion *s)
     for (int i = 0; i < s->signature->input_count; i++) {
         const hs_port *port = &s->signature->inputs[i];
 
-        if (port->shape.rank == HS_UNKNOWN)
-            hs_json_put(&dims, NULL, NULL);
         for (int axis = 0; axis < port->shape.rank; axis++)
             if (port->shape.dims[axis] == HS_UNKNOWN)
                 hs_json_put(&dims, port->dim_names[axis], sizes_on(s, i, axis));
@@ -139,7 +159,7 @@ static json_t *sizes_by_dim(const struct suggestion *s)
 }
 
 /* Whether the combinations are not many more than the rows, and the model can run on each. */
-static bool is_good_grid(const struct suggestion *s, json_t *dims)
+static bool is_good_grid(struct suggestion *s, json_t *dims)
 {
     const size_t most = HS_MIN(HS_MAX(2 * s->rows.count, FEW_VARIANTS), HS_MAX_LISTED);
     size_t count = 1;
@@ -176,10 +196,16 @@ static json_t *suggest(struct suggestion *s, const hs_tally *unmatched)
     if (s->failed || s->rows.count == listed)
         return s->failed ? NULL : json_null();
 
-    json_t *dims = sizes_by_dim(s);
+    const bool has_names = are_dims_named(s->signature);
+    json_t *dims = has_names ? sizes_by_dim(s) : NULL;
     json_t *setting = dims && is_good_grid(s, dims) ? json_pack("{sO}", "dims", dims) : as_shapes(s);
 
+    s->failed |= has_names && !dims;
     json_decref(dims);
+    if (s->failed) {
+        json_decref(setting);
+        return NULL;
+    }
     /* A list would otherwise start to refuse the rest. */
     if (s->served->settings.unlisted == HS_UNLISTED_COMPILE)
         hs_json_put(&setting, "unlisted", json_string("compile"));

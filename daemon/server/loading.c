@@ -49,6 +49,8 @@ static void load(hs_task *task, hs_worker *worker)
     hs_memory_leave_headroom(config->max_memory_bytes / 16);
     if (hs_load(&loader, source, &loading->edition->served, &loading->watch, err) == HS_OK)
         err->status = HS_OK;
+    if (err->status == HS_OK && loading->watch.records.failed)
+        hs_error_set(err, HS_NO_MEMORY, "out of memory");
     if (err->status == HS_OK && hs_watch_has_changed(&loading->watch, 0))
         hs_error_set(err, HS_INVALID, "its files changed while they were being read");
     /* What it lacks may be a file that has yet to come. */

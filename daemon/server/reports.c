@@ -36,8 +36,11 @@ static struct report *begin(hs_reporter *reporter, hs_exchange *exchange)
     struct report *report = reporter->pending < MOST_PENDING ? calloc(1, sizeof *report) : NULL;
 
     if (!report) {
-        hs_http_answer(exchange, hs_reply_refusal(HS_HTTP_UNAVAILABLE,
-                                                  "too many reports are being made; try again shortly"));
+        const char *reason = reporter->pending < MOST_PENDING
+                                 ? "out of memory"
+                                 : "too many reports are being made; try again shortly";
+
+        hs_http_answer(exchange, hs_reply_refusal(HS_HTTP_UNAVAILABLE, reason));
         return NULL;
     }
     reporter->pending++;

@@ -44,27 +44,6 @@ static void note_failure(struct server *server, const hs_error *err, const char 
     server->reload_failure = *err;
 }
 
-static void reload(struct server *server, const char *cause)
-{
-    hs_error err;
-
-    hs_log(HS_LOG_INFO, "%s: reloading", cause);
-    if (server->has_started)
-        hs_supervision_enter(&server->supervision, HS_RELOADING);
-    server->is_reloading = true;
-    server->reload_failure.status = HS_OK;
-    if (hs_log_reopen(&err) != HS_OK)
-        note_failure(server, &err, "the old file stays in use");
-    if (hs_credentials_read(&server->service.credentials, &err) != HS_OK)
-        note_failure(server, &err, "what it held before stays in force");
-    hs_updater_order(&server->service.updater, HS_RELOAD_ALL, "", NULL);
-}
-
-static void on_reload_asked(void *server)
-{
-    reload(server, "hotshape reload");
-}
-
 /* NULL if all went well. */
 static const hs_error *find_reload_failure(const struct server *server)
 {
@@ -100,6 +79,31 @@ static void on_progress(void *context)
     if (server->is_reloading && !hs_updater_has_order(&server->service.updater, HS_RELOAD_ALL))
         end_reload(server);
     hs_supervision_update(&server->supervision);
+}
+
+static void reload(struct server *server, const char *cause)
+{
+    hs_error err;
+
+    hs_log(HS_LOG_INFO, "%s: reloading", cause);
+    if (server->has_started)
+        hs_supervision_enter(&server->supervision, HS_RELOADING);
+    server->is_reloading = true;
+    server->reload_failure.status = HS_OK;
+    if (hs_log_reopen(&err) != HS_OK)
+        note_failure(server, &err, "the old file stays in use");
+    if (hs_credentials_read(&server->service.credentials, &err) != HS_OK)
+        note_failure(server, &err, "what it held before stays in force");
+    if (!hs_updater_order(&server->service.updater, HS_RELOAD_ALL, "", NULL)) {
+        hs_error_set(&err, HS_NO_MEMORY, "out of memory");
+        note_failure(server, &err, "the reload is given up");
+        on_progress(server);
+    }
+}
+
+static void on_reload_asked(void *server)
+{
+    reload(server, "hotshape reload");
 }
 
 /* Signals */

@@ -285,10 +285,12 @@ static void scan(hs_task *task, hs_worker *worker)
         updater->scan_failure.status = HS_OK;
     if (asked->kind == HS_LOAD_ONE &&
         hs_sources_find(&updater->sources, asked->name, &updater->failure) != HS_OK) {
-        updater->failure.status = HS_NOT_FOUND;
         if (updater->scan_failure.status != HS_OK)
-            hs_error_set(&updater->failure, HS_INVALID, "the repository could not be read: %s",
-                         updater->scan_failure.message);
+            hs_error_set(&updater->failure,
+                         updater->scan_failure.status == HS_NO_MEMORY ? HS_NO_MEMORY : HS_INVALID,
+                         "the repository could not be read: %s", updater->scan_failure.message);
+        else if (updater->failure.status != HS_NO_MEMORY)
+            updater->failure.status = HS_NOT_FOUND;
         return;
     }
     mark_due(updater, &updater->failure);
@@ -297,6 +299,12 @@ static void scan(hs_task *task, hs_worker *worker)
 static void on_scanned(hs_task *task)
 {
     hs_updater *updater = HS_CONTAINER_OF(task, hs_updater, task);
+    const bool may_go_on =
+        updater->failure.status == HS_OK && add_entries(updater, &updater->failure) == HS_OK;
+
+    if (updater->failure.status == HS_NO_MEMORY)
+        updater->scan_failure = updater->failure;
+
     const hs_error *fault = &updater->scan_failure;
     const bool is_old_news = current(updater)->kind == HS_POLL && updater->last_logged.status != HS_OK &&
                              strcmp(fault->message, updater->last_logged.message) == 0;
@@ -304,7 +312,7 @@ static void on_scanned(hs_task *task)
     if (fault->status != HS_OK && !is_old_news)
         hs_log(HS_LOG_ERROR, "the models that this concerns stay as they are: %s", fault->message);
     updater->last_logged = *fault;
-    if (updater->failure.status == HS_OK && add_entries(updater, &updater->failure) == HS_OK)
+    if (may_go_on)
         advance(updater);
     else
         end_order(updater);
@@ -345,9 +353,12 @@ static bool is_redundant(const hs_updater *updater, hs_order_kind kind)
     return false;
 }
 
-void hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name, hs_exchange *exchange)
+bool hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name, hs_exchange *exchange)
 {
-    order *added = is_redundant(updater, kind) ? NULL : add_order(updater, kind, name);
+    if (is_redundant(updater, kind))
+        return true;
+
+    order *added = add_order(updater, kind, name);
 
     if (exchange && added)
         hs_http_keep(exchange, &added->exchange, NULL);
@@ -355,6 +366,7 @@ void hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name,
         hs_http_answer(exchange, (hs_reply){.body.failed = true});
     if (added && added == current(updater))
         begin_order(updater);
+    return added != NULL;
 }
 
 bool hs_updater_has_order(const hs_updater *updater, hs_order_kind kind)

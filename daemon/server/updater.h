@@ -49,8 +49,9 @@ struct hs_updater {
 
 /* Takes the sources, and leaves an empty list. */
 hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sources, hs_error *err);
-/* `name` and `exchange` are for a load or an unload, which is answered when it is complete. */
-void hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name, hs_exchange *exchange);
+/* `name` and `exchange` are for a load or an unload, which is answered when it is complete.
+ * False if there was no memory for the order. */
+bool hs_updater_order(hs_updater *updater, hs_order_kind kind, const char *name, hs_exchange *exchange);
 /* Whether an order of this kind is being carried out, or waiting. */
 bool hs_updater_has_order(const hs_updater *updater, hs_order_kind kind);
 /* Every order ends soon, as the loop runs. Any models that are ready go on serving. */

@@ -2,6 +2,7 @@
 #ifndef HS_DAEMON_FILES_H
 #define HS_DAEMON_FILES_H
 
+#include <errno.h>
 #include <limits.h>
 
 #include "api/buffer.h"
@@ -29,7 +30,7 @@ hs_status hs_lines_begin(hs_buffer *file, char **out_rest, hs_error *err);
 /* NULL after the last. */
 char *hs_lines_next(char **rest);
 
-/* Fails with HS_IO and the text of errno. */
-#define hs_fail_errno(err) hs_fail(err, HS_IO, "%m")
+/* Fails with the text of errno. */
+#define hs_fail_errno(err) (errno == ENOMEM ? hs_out_of_memory(err) : hs_fail(err, HS_IO, "%m"))
 
 #endif

@@ -1,6 +1,7 @@
 #include "engine/import/pte/program.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -195,7 +196,8 @@ static bool add_data_file(hs_pte_program *program, const char *own_name, const c
                         .is_namesake = stem == stem_length(own_name) && memcmp(name, own_name, stem) == 0};
     if (!data->name || open_data_file(program, data, &fault) == HS_OK)
         return data->name != NULL;
-    data->fault = hs_pool_printf(&program->pool, "%s: %s", name, fault.message);
+    if (fault.status != HS_NO_MEMORY)
+        data->fault = hs_pool_printf(&program->pool, "%s: %s", name, fault.message);
     return data->fault != NULL;
 }
 
@@ -207,8 +209,10 @@ static hs_status look_beside(hs_pte_program *program, hs_error *err)
     const int count = folder ? scandir(folder, &entries, is_data_file, alphasort) : -1;
 
     program->has_looked_beside = true;
+    if (count < 0 && (!folder || errno == ENOMEM))
+        return hs_out_of_memory(err);
     if (count < 0)
-        return hs_fail(err, HS_IO, "cannot list the model's folder to find its .ptd files");
+        return hs_fail(err, HS_IO, "cannot list the model's folder to find its .ptd files: %m");
     program->data_files = hs_pool_new(&program->pool, data_file, (size_t)count);
 
     bool has_memory = program->data_files != NULL;
