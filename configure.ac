@@ -35,10 +35,18 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WERROR_CFLAGS=-Werror])
 AC_SUBST([WERROR_CFLAGS])
 
-AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
-AS_IF([test "$enable_sanitizers" = yes],
-      [SANITIZER_CFLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"])
+AC_ARG_ENABLE([sanitizers],
+    [AS_HELP_STRING([--enable-sanitizers@<:@=KIND@:>@],
+                    [build with ASan and UBSan; fuzzer adds the libFuzzer targets, and thread is TSan instead])])
+memory_sanitizers="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+AS_CASE([${enable_sanitizers:-no}],
+    [no], [],
+    [yes], [SANITIZER_CFLAGS=$memory_sanitizers],
+    [fuzzer], [SANITIZER_CFLAGS="$memory_sanitizers -fsanitize=fuzzer-no-link"],
+    [thread], [SANITIZER_CFLAGS=-fsanitize=thread],
+    [AC_MSG_ERROR([--enable-sanitizers takes yes, fuzzer or thread])])
 AC_SUBST([SANITIZER_CFLAGS])
+AM_CONDITIONAL([WITH_FUZZER], [test "$enable_sanitizers" = fuzzer])
 
 AC_ARG_WITH([systemd], [AS_HELP_STRING([--without-systemd], [do not report readiness to systemd])])
 have_systemd=no

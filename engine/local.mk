@@ -5,7 +5,7 @@ noinst_LIBRARIES += $(ENGINE_LIBS)
 engine_libengine_a_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 engine_libengine_a_SOURCES = \
 	engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/clock.c engine/base/crew.c \
-	engine/base/crew.h engine/base/dtype.c engine/base/error.c engine/base/fft.c engine/base/fft.h \
+	engine/base/crew.h engine/base/dtype.c engine/base/error.c engine/base/fence.h engine/base/fft.c engine/base/fft.h \
 	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c engine/base/parallel.h \
 	engine/base/pool.c engine/base/pool.h engine/base/shape.c \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \

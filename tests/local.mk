@@ -4,13 +4,17 @@ include tests/unit/vulkan/local.mk
 if WITH_DAEMON
 include tests/unit/api/local.mk
 include tests/unit/daemon/local.mk
+include tests/stress/local.mk
 endif
+endif
+if WITH_FUZZER
+include tests/fuzz/local.mk
 endif
 
 EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .mypy.ini .ruff.toml \
 	tests/conftest.py tests/pytest.ini \
-	tests/bench tests/conformance tests/delegates tests/deploy tests/e2e tests/fixtures tests/models \
-	tests/requirements tests/support
+	tests/bench tests/conformance tests/delegates tests/deploy tests/e2e tests/fixtures tests/fuzz \
+	tests/layout tests/models tests/requirements tests/stress tests/support
 
 # Folders are copied whole, with whatever Python has cached in them.
 dist-hook:

@@ -39,9 +39,9 @@ hs_status hs_check_fallbacks(const hs_target *target, const hs_node_info *nodes,
 
 void hs_count_fallbacks(const hs_target *target, const hs_node_info *nodes, int count)
 {
-    for (const hs_node_info *node = nodes; node < nodes + count; node++)
-        if (node->fallback)
-            target->fallback_counts[node->fallback]++;
+    for (int i = 0; i < count; i++)
+        if (nodes[i].fallback)
+            target->fallback_counts[nodes[i].fallback]++;
 }
 
 bool hs_judge_failed_run(const hs_backend *backend, const hs_error *failure)

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "engine/base/block.h"
 #include "engine/base/crew.h"
+#include "engine/base/fence.h"
 #include "engine/compile/fallback.h"
 
 typedef struct hs_open_context {
@@ -54,6 +54,7 @@ static hs_status make_room(hs_worker *worker, const hs_variant *variant, hs_erro
         worker->arena = hs_block_alloc(worker->arena_bytes);
         if (!worker->arena)
             return hs_fail(err, HS_NO_MEMORY, "out of memory for an arena of %zu bytes", worker->arena_bytes);
+        hs_fence_set(worker->arena, worker->arena_bytes, false);
     }
     if (worker->operand_capacity < variant->most_operands) {
         hs_tensor *operands =
@@ -117,6 +118,16 @@ static void bind_operands(const progress *p, const hs_step *step)
     }
 }
 
+static void set_fences(char *arena, const hs_step *step, bool is_open)
+{
+    if (!HS_ASAN)
+        return;
+    for (int i = 0; i < step->call.input_count + step->call.output_count; i++)
+        if (step->places[i].kind == HS_IN_ARENA)
+            hs_fence_set(arena + step->places[i].at, hs_tensor_bytes(&step->call.in[i]), is_open);
+    hs_fence_set(arena + step->scratch_at, step->needs.scratch_bytes, is_open);
+}
+
 static hs_status run_program(progress *p, const hs_step *step, const hs_buffers *buffers, hs_error *err)
 {
     const hs_backend *backend = step->backend;
@@ -161,7 +172,9 @@ static void advance(progress *p, const hs_team *team)
 {
     const uint64_t started = p->step_ns ? hs_now_ns() : 0;
 
+    set_fences(p->run->worker->arena, p->next, true);
     p->status = run_step(p, p->next, team, p->run->err);
+    set_fences(p->run->worker->arena, p->next, false);
     /* Which node of a region was at fault is not known here. */
     if (p->status != HS_OK && p->next->kernel)
         p->status = hs_node_blame(p->next->node, p->run->err);
@@ -226,6 +239,7 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
         else
             advance(&p, &team);
     }
+    hs_fence_spoil(run->worker->arena, variant->info.arena_bytes);
     run->has_forked |= forked;
     if (p.needs_twin)
         return run_twin(run, variant, inputs, outputs);

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import chart, growth, late, latency, operation, programs, serving, start_up, variants
+from bench import chart, growth, late, latency, operation, programs, serving, soak, start_up, variants
 from bench.report import describe_machine
 from bench.workloads import WORKLOADS
 from models.programs import NETWORKS
@@ -55,6 +55,7 @@ PARTS = {
     ),
     "late": Part("Late shapes", lambda a: late.report(a.threads, a.rounds), ["piper"], "onnxruntime"),
     "strain": Part("Memory, and under strain", lambda a: operation.report(a.models), peer="none"),
+    "soak": Part("A soak of 20 minutes", lambda a: soak.report(20), peer="none"),
 }
 
 

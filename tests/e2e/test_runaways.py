@@ -53,7 +53,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(folder):
-    with Server(folder / "models", "--config", folder / "tight.json", "--workers", 1) as server:
+    with Server(
+        folder / "models", "--config", folder / "tight.json", "--workers", 1, is_capped=True
+    ) as server:
         yield server
 
 

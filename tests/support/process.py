@@ -15,12 +15,23 @@ PATIENCE_SECONDS = 120
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """Sanitizers exit with 1 by default, which would pass for the program's own refusal."""
     env = {**os.environ, **(extra or {})}
-    for options in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+    for options in ("ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"):
         env[options] = f"{env.get(options, '')}:exitcode=99"
     # GCC 12's leak checker guesses the bounds of a loaded module's thread-local data, and now and then
     # crashes on a wrong guess.
     env["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
+    # New memory reads as NaN or -1, as a worker's arena does after each run.
+    env["ASAN_OPTIONS"] += f":malloc_fill_byte=255:max_malloc_fill_size={1 << 26}"
     return env
+
+
+def capped(command: Sequence[str]) -> list[str]:
+    """The command, with 1 GiB of memory and a minute of CPU time. ASan reserves terabytes, so it is asked to
+    keep the cap itself."""
+    if b"__asan_init" in Path(command[0]).read_bytes():
+        options = f"{environment()['ASAN_OPTIONS']}:hard_rss_limit_mb=1024"
+        return ["prlimit", "--cpu=60", "env", f"ASAN_OPTIONS={options}", *command]
+    return ["prlimit", "--cpu=60", f"--data={1 << 30}", *command]
 
 
 def activated(command: Sequence[str], descriptors: Sequence[int]) -> list[str]:

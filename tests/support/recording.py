@@ -99,6 +99,9 @@ class Table:
         field = self._read("H", vtable + 4 + 2 * slot) if 4 + 2 * slot < self._read("H", vtable) else 0
         return field and self.start + field
 
+    def number(self, kind: str, slot: int) -> int:
+        return self.place(slot) and self._read(kind, self.place(slot))
+
     def table(self, slot: int) -> "Table":
         return Table.at(self.data, self.place(slot))
 

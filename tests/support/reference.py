@@ -16,7 +16,7 @@ def reference(model: onnx.ModelProto | Path | str, inputs: Tensors) -> dict[str,
     """ONNX Runtime's outputs by name, in the model's order."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # errors are raised too
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
     session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]

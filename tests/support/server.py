@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
-from .process import BINARY, PATIENCE_SECONDS, activated, environment
+from .process import BINARY, PATIENCE_SECONDS, activated, capped, environment
 from .wire import HEADER_LENGTH, Array, Tensors, binary_request, read_outputs
 
 
@@ -69,8 +69,11 @@ class Server:
         env: Mapping[str, str] | None = None,
         program: Path = BINARY,
         passed: Sequence[socket.socket] = (),
+        is_capped: bool = False,
     ) -> None:
         self._command = [str(program), "serve", *map(str, args), *(["--listen", listen] if listen else [])]
+        if is_capped:
+            self._command = capped(self._command)
         self._descriptors = [each.fileno() for each in passed]
         if passed:
             self._command = activated(self._command, self._descriptors)

@@ -1,0 +1,37 @@
+/* fence.h - shows ASan the bounds of tensors within a block that many share. In other builds it is nothing.
+ */
+#ifndef HS_BASE_FENCE_H
+#define HS_BASE_FENCE_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "engine/base/block.h"
+
+#if HS_ASAN
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes) ((void)(data), (void)(bytes))
+#define ASAN_UNPOISON_MEMORY_REGION(data, bytes) ((void)(data), (void)(bytes))
+#endif
+
+static inline void hs_fence_set(void *data, size_t bytes, bool is_open)
+{
+    if (is_open)
+        ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+    else
+        ASAN_POISON_MEMORY_REGION(data, bytes);
+}
+
+/* Closes memory that a later run will use, and fills it with what reads as NaN or -1. So an answer that
+ * depends on an earlier run's bytes is wrong in every test. */
+static inline void hs_fence_spoil(void *data, size_t bytes)
+{
+    if (!HS_ASAN)
+        return;
+    hs_fence_set(data, bytes, true);
+    memset(data, 0xff, bytes);
+    hs_fence_set(data, bytes, false);
+}
+
+#endif

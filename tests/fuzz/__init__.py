@@ -1,0 +1,1 @@
+"""libFuzzer targets for every parser, and their seeds."""

@@ -1,0 +1,211 @@
+/* files.c - what an operator puts on disk. A model that loads is also described, compiled, run and answered.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include "api/baked.h"
+#include "api/description.h"
+#include "api/metadata.h"
+#include "api/predict.h"
+#include "daemon/models/npy.h"
+#include "daemon/models/trial.h"
+#include "engine/import/pte/tree.h"
+#include "tests/fuzz/fuzz.h"
+
+/* Made from the input, so that a finding repeats. */
+static unsigned short dice[3];
+
+static int64_t roll(int64_t sides)
+{
+    return nrand48(dice) % sides;
+}
+
+static void choose_shapes(const hs_signature *signature, hs_tensor_list *inputs)
+{
+    const int64_t usual = roll(8) == 0 ? roll(20) : 2;
+
+    for (int i = 0; i < signature->input_count; i++) {
+        const hs_port *port = &signature->inputs[i];
+        hs_shape *shape = &inputs->tensors[i].shape;
+
+        inputs->tensors[i] = (hs_tensor){port->dtype, port->is_bounded ? port->bounds : port->shape};
+        if (shape->rank == HS_UNKNOWN)
+            *shape = (hs_shape){(int)roll(4), {usual, usual, usual}};
+        for (int axis = 0; axis < shape->rank; axis++)
+            if (shape->dims[axis] == HS_UNKNOWN || (port->is_bounded && roll(16) == 0))
+                shape->dims[axis] = usual;
+    }
+}
+
+/* Mostly small numbers, which pass for indices and sizes. */
+static void fill(const hs_tensor *tensor)
+{
+    const double wild[] = {-1, -2, 0.5, 255, 1e-30, 2147483647, -2147483648.0, 4294967296, 1e30, -1e30, NAN};
+    const size_t count = hs_shape_count(&tensor->shape);
+    const int64_t most = roll(4);
+
+    memset(tensor->data, 0, hs_tensor_bytes(tensor));
+    for (size_t i = 0; i < HS_MIN(count, 256); i++)
+        hs_store_real(tensor->dtype, tensor->data, i, (double)(most ? roll(most + 1) : 1));
+    while (count > 0 && roll(4) == 0)
+        hs_store_real(tensor->dtype, tensor->data, (size_t)roll((int64_t)count),
+                      wild[roll(HS_COUNT_OF(wild))]);
+}
+
+static void answer(const hs_served *served, const hs_tensor_list *outputs)
+{
+    const hs_request request = {.in_rows = roll(2)};
+    const hs_response response = {&served->face, &request, "", outputs->tensors, .strict_json = true};
+
+    if (hs_tensor_list_bytes(outputs) > 1 << 12)
+        return;
+    hs_check_reply(hs_response_encode(&response));
+    hs_check_reply(hs_predict_encode(&response));
+}
+
+static hs_status make_inputs(const hs_signature *signature, hs_tensor_list *inputs, hs_error *err)
+{
+    for (int i = 0; i < signature->input_count; i++) {
+        if (signature->inputs[i].baked)
+            continue;
+        HS_TRY(hs_tensor_list_allocate(inputs, i, err));
+        fill(&inputs->tensors[i]);
+    }
+    return hs_baked_settle(inputs, signature, err);
+}
+
+static bool run(hs_variant *variant, const hs_tensor_list *inputs, hs_tensor_list *outputs, int stale_byte)
+{
+    hs_runner runner = hs_fuzz_loader()->runner;
+    hs_error err;
+
+    HS_DEMAND(hs_worker_create(&runner.worker, &err) == HS_OK);
+    runner.seed = 1;
+    hs_stale_byte = stale_byte;
+
+    const hs_status status = hs_runner_run(&runner, variant, inputs, outputs, &err);
+
+    hs_stale_byte = -1;
+    hs_worker_free(runner.worker);
+    return hs_accepted(status, &err);
+}
+
+/* What was in memory before a run must make no difference to it. */
+static void check_repeats(hs_variant *variant, const hs_trial *first)
+{
+    hs_tensor_list again;
+    hs_error err;
+
+    HS_DEMAND(hs_tensor_list_init(&again, first->outputs.count, &err) == HS_OK);
+    if (run(variant, &first->inputs, &again, 0x41)) {
+        for (int i = 0; i < again.count; i++) {
+            const hs_tensor *a = &first->outputs.tensors[i], *b = &again.tensors[i];
+
+            HS_DEMAND(hs_shape_equal(&a->shape, &b->shape) && !memcmp(a->data, b->data, hs_tensor_bytes(a)));
+        }
+    }
+    hs_tensor_list_free(&again);
+}
+
+static void use(const hs_served *served)
+{
+    hs_variant *variant = NULL;
+    hs_trial trial;
+    hs_error err;
+
+    hs_check_reply(hs_reply_model_config(&served->face));
+    hs_check_reply(hs_reply_model_signature(&served->face));
+    json_decref(hs_json_model(&served->face, 0, json_array()));
+    HS_DEMAND(hs_trial_init(&trial, served->model, &err) == HS_OK);
+    choose_shapes(served->face.signature, &trial.inputs);
+
+    hs_shape *shapes = hs_shapes_of(trial.inputs.tensors, trial.inputs.count);
+
+    if (hs_accepted(hs_model_get_variant(served->model, shapes, &variant, &err), &err) &&
+        hs_accepted(make_inputs(served->face.signature, &trial.inputs, &err), &err) &&
+        run(variant, &trial.inputs, &trial.outputs, 0)) {
+        check_repeats(variant, &trial);
+        answer(served, &trial.outputs);
+    }
+    free(shapes);
+    hs_variant_release(variant);
+    hs_trial_free(&trial);
+}
+
+static void try_model(const char *path, const char *file, hs_bytes content)
+{
+    hs_source source;
+    hs_served served;
+
+    memset(dice, 0, sizeof dice);
+    for (size_t i = 0; i < content.size; i++)
+        dice[i % 3] = (unsigned short)(dice[i % 3] * 31 + content.data[i]);
+    hs_fuzz_write(file, content);
+    if (hs_fuzz_load(path, &source, &served))
+        use(&served);
+    hs_served_free(&served);
+}
+
+void hs_fuzz_onnx(hs_bytes input)
+{
+    try_model("onnx", "onnx/model.onnx", input);
+}
+
+void hs_fuzz_pte(hs_bytes input)
+{
+    hs_program_trailer trailer;
+    char settings[100];
+
+    if (input.size < sizeof trailer)
+        return;
+    memcpy(&trailer, input.data + input.size - sizeof trailer, sizeof trailer);
+    snprintf(settings, sizeof settings, "{\"method\": \"%.*s\"}", (int)sizeof trailer.method, trailer.method);
+    hs_fuzz_write("pte/model.json", (hs_bytes){settings, strlen(settings)});
+    try_model("pte", "pte/model.pte", input);
+}
+
+void hs_fuzz_ptd(hs_bytes input)
+{
+    try_model("ptd", "ptd/weights.ptd", input);
+}
+
+/* The first byte picks a model whose settings these are, or else the server. */
+void hs_fuzz_settings(hs_bytes input)
+{
+    const int choice = hs_take_byte(&input) % 8;
+    hs_config config;
+    hs_error err;
+
+    if (choice < 6) {
+        try_model(hs_path_of("served/%d", choice).text, hs_path_of("served/%d/model.json", choice).text,
+                  input);
+        return;
+    }
+    hs_fuzz_write("hotshape.json", input);
+    hs_config_init(&config);
+    if (hs_accepted(hs_config_read_file(&config, "hotshape.json", &err), &err))
+        hs_config_complete(&config, (hs_resources){4, 1 << 30});
+    hs_config_free(&config);
+}
+
+void hs_fuzz_npy(hs_bytes input)
+{
+    hs_tensor_list list;
+    hs_error err;
+
+    HS_DEMAND(hs_tensor_list_init(&list, 1, &err) == HS_OK);
+    if (hs_accepted(hs_npy_parse(input.data, input.size, &list, 0, &err), &err))
+        HS_DEMAND(hs_tensor_bytes(&list.tensors[0]) < input.size);
+    hs_tensor_list_free(&list);
+}
+
+void hs_fuzz_pytree(hs_bytes input)
+{
+    hs_pool names = {0};
+    hs_tree tree;
+    hs_error err;
+
+    if (hs_accepted(hs_pte_read_tree((hs_fb_text){input.data, input.size}, &names, &tree, &err), &err))
+        HS_DEMAND(hs_pte_count_leaves(&tree) <= input.size);
+    hs_pool_free(&names);
+}

@@ -1,0 +1,233 @@
+"""Valid inputs for each target to start from, in the framing that its C function describes."""
+
+import gzip
+import io
+import json
+import shutil
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from conformance.backend import node_cases
+from conformance.graph import build_case
+from conformance.graphs import CASES
+from e2e import zoo
+from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
+from support.recording import FOLDER, Table, recording, recordings
+
+LARGEST_ONNX = 24 << 10
+
+
+@dataclass
+class Served:
+    model: onnx.ModelProto | Path
+    settings: dict[str, Any]
+    inputs: Tensors
+
+
+@cache
+def served() -> list[Served]:
+    """A request's first byte picks one of these."""
+    trees = recording("trees")
+    names = [f"leaf{index}" for index in range(len(trees.runs[0].inputs))]
+    padded = {
+        "dims": {"batch": [1, 4], "sequence": [4, 8]},
+        "unlisted": "compile",
+        "pad": {"dims": ["sequence"], "values": {"ids": 1}},
+        "batching": {"dim": "batch", "max_size": 4, "max_delay_us": 0},
+        "probe": {"tolerance": 0.02, "inputs": {"ids": "ids.npy"}},
+        "defaults": {"mask": 1},
+    }
+    return [
+        Served(zoo.echo(), {"defaults": {name: [0] for name in DATATYPES}}, {"FP32": np.ones(2, np.float32)}),
+        Served(zoo.dense(), {"labels": {"logits": "labels.txt"}}, random_inputs(x=[2, 4])),
+        Served(zoo.attention(), padded, zoo.tokens(2, 3)),
+        Served(zoo.pair(), {"shapes": zoo.PAIR_ROWS}, random_inputs(x=[1, 1, 10], y=[1, 11])),
+        Served(
+            zoo.lookup(),
+            {"axes": {"ids": ["b", None]}, "outputs": ["y"], "file": "model.onnx", "version_policy": "all"},
+            zoo.tokens(1, 2),
+        ),
+        Served(
+            trees.folder / "model.pte",
+            {"method": "forward", "inputs": names},
+            dict(zip(names, trees.runs[0].inputs, strict=True)),
+        ),
+    ]
+
+
+def furnish(folder: Path) -> None:
+    """Makes the working folder that the targets expect."""
+    for index, each in enumerate(served()):
+        home = folder / "served" / str(index)
+        home.mkdir(parents=True)
+        if isinstance(each.model, Path):
+            shutil.copy(each.model, home)
+        else:
+            save_model(each.model, home / "model.onnx")
+        (home / "model.json").write_text(json.dumps(each.settings))
+        (home / "labels.txt").write_text("one\ntwo\nthree\n")
+        np.save(home / "ids.npy", zoo.tokens(1, 3)["ids"])
+    for name in ("onnx", "pte", "ptd"):
+        (folder / name).mkdir()
+    (folder / "onnx" / "weights").write_bytes(bytes(range(256)))
+    shutil.copy(FOLDER / "external" / "model.pte", folder / "ptd")
+
+
+def _json(first_byte: int, value: object) -> bytes:
+    return bytes([first_byte]) + json.dumps(value).encode()
+
+
+def _requests() -> Iterator[tuple[int, Tensors, dict[str, Any]]]:
+    for index, each in enumerate(served()):
+        yield index, each.inputs, {}
+        yield index, each.inputs, {"id": "é\n", "parameters": {"timeout": 9, "binary_data_output": True}}
+    for name, dtype in DATATYPES.items():
+        output = {"name": f"out_{name}", "parameters": {"binary_data": False, "classification": 2}}
+        yield 0, {name: np.arange(3).astype(dtype)}, {"outputs": [output, {"name": "out_BOOL"}]}
+    yield 1, served()[1].inputs, {"outputs": [{"name": "logits", "parameters": {"classification": 2}}]}
+    yield 2, {"ids": zoo.tokens(5, 9)["ids"]}, {}
+
+
+def v2() -> Iterator[bytes]:
+    for index, inputs, fields in _requests():
+        request = json_request(inputs, **fields)
+        yield _json(index, request)
+        for tensor, values in zip(request["inputs"], inputs.values(), strict=True):
+            tensor["data"] = values.tolist()
+        yield _json(index, request)
+
+
+def v1() -> Iterator[bytes]:
+    for index, inputs, _ in _requests():
+        named = {name: values.tolist() for name, values in inputs.items()}
+        for form in (named, list(named.values()), next(iter(named.values()))):
+            yield _json(index, {"inputs": form, "signature_name": ""})
+        rows = {name: values[0] if isinstance(values, list) else values for name, values in named.items()}
+        yield _json(index, {"instances": [rows, rows]})
+
+
+def binary() -> Iterator[bytes]:
+    for index, inputs, fields in _requests():
+        body, headers = binary_request(inputs, **fields)
+        json_length = int(*headers.values())
+        yield struct.pack("<BBH", index, 0, len(body) - json_length) + body
+        yield struct.pack("<BBH", index, 0, len(body) - json_length) + body[json_length:]
+        yield struct.pack("<BBH", index, 4, json_length) + zlib.compress(body, 0)
+        yield struct.pack("<BBH", index, 8, json_length) + gzip.compress(body, 0, mtime=0)
+
+
+def routes() -> Iterator[bytes]:
+    for path in json.loads((ROOT / "api" / "openapi.json").read_text())["paths"]:
+        yield path.replace("{version}", "12").replace("{", "a%2F").replace("}", "").encode()
+    yield from (
+        b"gzip;q=0.5, deflate, *;q=0",
+        b"identity",
+        b'{"ready": true}',
+        b'{"parameters": {"config": ""}}',
+    )
+
+
+def numbers() -> Iterator[bytes]:
+    texts = [
+        "[[1, 0], [0, 1]]",
+        "[true, false]",
+        "[NaN, Infinity, -Infinity, null, -0.0]",
+        "[18446744073709551615, 9223372036854775807, -9223372036854775808]",
+        "[1.17549435e-38, 3.4028235e38, 1e-45, 4.9e-324, 1.7976931348623157E+308, 65504.0]",
+        "[16777217.000000000000000000000001, 9007199254740993.0, 0.500000029802322387695312500]",
+        json.dumps(random_inputs(x=[30])["x"].tolist()),
+        json.dumps(list(range(100))),
+    ]
+    yield from (bytes([dtype]) + text.encode() for dtype in range(len(DATATYPES)) for text in texts)
+
+
+def settings() -> Iterator[bytes]:
+    for index, each in enumerate(served()):
+        yield _json(index, each.settings)
+        yield _json(6, {"models": {"m": each.settings}})
+    for first_byte, name in ((2, "model"), (6, "hotshape")):
+        for key in json.loads((ROOT / "conf" / f"{name}.schema.json").read_text())["properties"]:
+            yield from (_json(first_byte, {key: value}) for value in (2, True, ["none"], "127.0.0.1:80"))
+    yield _json(6, {"profiles": {"gpu": {"delegate": "vulkan", "options": {"a": 1, "b": {"c": "d"}}}}})
+
+
+def npy() -> Iterator[bytes]:
+    for dtype in DATATYPES.values():
+        for version, shape in (((1, 0), ()), ((2, 0), (2, 3)), ((3, 0), (0,))):
+            file = io.BytesIO()
+            np.lib.format.write_array(file, np.ones(shape, dtype, "F"), version)
+            yield file.getvalue()
+
+
+def _with_external_data() -> onnx.ModelProto:
+    model = zoo.dense()
+    weights = model.graph.initializer[0]
+    onnx.external_data_helper.set_external_data(weights, "weights", 8, len(weights.raw_data))
+    weights.ClearField("raw_data")
+    return model
+
+
+def onnx_models() -> Iterator[bytes]:
+    models = [
+        *(case.model for case in node_cases().values()),
+        *(build_case(name).model() for name in CASES),
+        *(each.model for each in served() if not isinstance(each.model, Path)),
+        zoo.endless(),
+        _with_external_data(),
+    ]
+    yield from (model.SerializeToString() for model in models if model.ByteSize() <= LARGEST_ONNX)
+
+
+def _plans(program: bytes) -> list[Table]:
+    return Table.at(program, 0).tables(1)
+
+
+def pte() -> Iterator[bytes]:
+    """Each method of a program is a seed. So is each with its blobs, rather than its plan, as the aim."""
+    for each in recordings():
+        program = (each.folder / "model.pte").read_bytes()
+        plans = _plans(program)
+        plan = next(plan for plan in plans if plan.text(0) == each.method)
+        aims = [(plan.start, plan.place(0) + struct.unpack_from("<I", program, plan.place(0))[0])]
+        segments = Table.at(program, 0).tables(4)
+        for delegate in plan.tables(7):
+            reference = delegate.table(1)
+            if reference.number("B", 0) == 1:
+                base = struct.unpack_from("<Q", program, 24)[0]
+                segment = segments[reference.number("I", 1)]
+                start = base + segment.number("Q", 0)
+                aims.append((start, start + segment.number("Q", 1)))
+        yield from (program + struct.pack("<II56s", *aim, each.method.encode()) for aim in aims)
+
+
+def ptd() -> Iterator[bytes]:
+    yield from (path.read_bytes() for path in FOLDER.glob("*/*.ptd"))
+
+
+def pytree() -> Iterator[bytes]:
+    for path in FOLDER.glob("*trees*/model.pte"):
+        for plan in _plans(path.read_bytes()):
+            yield from (plan.table(1).text(side).encode() for side in (0, 1))
+
+
+SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
+    "v2": v2,
+    "v1": v1,
+    "binary": binary,
+    "routes": routes,
+    "numbers": numbers,
+    "settings": settings,
+    "npy": npy,
+    "onnx": onnx_models,
+    "pte": pte,
+    "ptd": ptd,
+    "pytree": pytree,
+}

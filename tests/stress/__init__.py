@@ -1,0 +1,1 @@
+"""The daemon when memory fails, and when everything happens at once."""

@@ -1,0 +1,166 @@
+"""Good, bad and vanishing clients, all at once, while models are reloaded. The test and the soak share it."""
+
+import gzip
+import json
+import random
+import signal
+import socket
+import struct
+import threading
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from e2e import zoo
+from e2e.helpers import ADMIN, FOR_EVER, admin_settings, open_socket
+from support import (
+    Server,
+    Tensors,
+    assert_outputs_close,
+    binary_request,
+    build_model,
+    json_request,
+    node,
+    random_inputs,
+    raw_request,
+    reference,
+    save_model,
+)
+
+REPORTS = ["/metrics", "/ui/status", "/v2/models/stats", "/v2/models/wide/variants", "/v2/health/ready"]
+
+
+@dataclass
+class Model:
+    proto: onnx.ModelProto
+    settings: dict[str, Any]
+    inputs: Callable[[int], Tensors]
+
+
+def _wide() -> onnx.ModelProto:
+    """Its product is worth several threads, and the example delegate takes the rest."""
+    return build_model(
+        [node("MatMul", "x w", "xw"), node("Add", "xw x", "sum"), node("Relu", "sum", "y")],
+        {"x": (zoo.F32, ["rows", 256])},
+        {"y": (zoo.F32, ["rows", 256])},
+        random_inputs(w=[256, 256]),
+    )
+
+
+MODELS = {
+    "quick": Model(zoo.dense(), {}, lambda n: random_inputs(n, x=[1 + n % 3, 4])),
+    "late": Model(zoo.for_workers(zoo.dense()), {}, lambda n: random_inputs(n, x=[1 + n, 4])),
+    "wide": Model(_wide(), {}, lambda n: random_inputs(n, x=[1 + 4 * n, 256])),
+    "joined": Model(
+        zoo.attention(),
+        {
+            "dims": {"batch": [2, 8], "sequence": [4, 16]},
+            "pad": {"dims": ["sequence"]},
+            "batching": {"dim": "batch", "max_size": 8, "max_delay_us": 2000},
+        },
+        lambda n: zoo.tokens(1 + n % 3, 1 + n % 16, n),
+    ),
+}
+
+
+@cache
+def _case(model: str, number: int) -> tuple[Tensors, Tensors]:
+    inputs = MODELS[model].inputs(number)
+    return inputs, reference(MODELS[model].proto, inputs)
+
+
+def furnish(folder: Path, **settings: Any) -> list[object]:
+    """Writes the models and the settings, and gives the server's arguments."""
+    for name, model in MODELS.items():
+        save_model(model.proto, folder / "models" / f"{name}.onnx", model.settings)
+    for name, proto in (("endless", zoo.endless()), ("fleeting", zoo.dense())):
+        save_model(proto, folder / "models" / f"{name}.onnx")
+    usual = {"max_cached_variants": 4, "access_log": "/dev/null", "poll_seconds": 0.2, "log_level": "info"}
+    return [folder / "models", *admin_settings(folder, **usual | settings)]
+
+
+class Storm:
+    def __init__(self, server: Server, folder: Path) -> None:
+        self.server, self.folder = server, folder
+        self.done: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def _pick(self, dice: random.Random) -> tuple[str, Tensors, Tensors]:
+        model = dice.choice(list(MODELS))
+        return model, *_case(model, dice.randrange(40))
+
+    def ask(self, dice: random.Random) -> None:
+        model, inputs, expected = self._pick(dice)
+        body, headers = binary_request(inputs)
+        if model != "wide" and dice.random() < 0.5:
+            body, headers = json.dumps(json_request(inputs)).encode(), {}
+        if dice.random() < 0.2:
+            body, headers = gzip.compress(body, 0), {**headers, "Content-Encoding": "gzip"}
+        reply = self.server.post(f"/v2/models/{model}/infer", body, headers)
+        assert_outputs_close(dict(reply.outputs), expected)
+
+    def poison(self, dice: random.Random) -> None:
+        """Leaves NaN in a worker's memory, or fails a batch that others are in."""
+        self.server.infer("wide", {"x": np.full((dice.randint(1, 200), 256), np.nan, np.float32)})
+        inputs = zoo.tokens(1, dice.randint(1, 16))
+        assert self.server.post_tensors("joined", {**inputs, "ids": inputs["ids"] + 10}).status == 400
+
+    def garble(self, dice: random.Random) -> None:
+        model, inputs, _ = self._pick(dice)
+        body, headers = binary_request(inputs)
+        damaged = bytearray(body)
+        damaged[dice.randrange(200) % len(body)] = dice.randrange(256)
+        assert self.server.post(f"/v2/models/{model}/infer", bytes(damaged), headers).status in (200, 400)
+
+    def vanish(self, dice: random.Random) -> None:
+        model, inputs, _ = ("endless", FOR_EVER, {}) if dice.random() < 0.1 else self._pick(dice)
+        request = raw_request(model, inputs)
+        with open_socket(self.server) as connection:
+            if dice.random() < 0.5:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            connection.sendall(request[: dice.choice([len(request), dice.randrange(len(request))])])
+
+    def hurry(self, dice: random.Random) -> None:
+        model, inputs, _ = ("endless", FOR_EVER, {}) if dice.random() < 0.2 else self._pick(dice)
+        reply = self.server.post_tensors(model, inputs, parameters={"timeout": dice.randint(1, 3000)})
+        assert reply.status in (200, 504), reply.error
+
+    def watch(self, dice: random.Random) -> None:
+        assert self.server.get(dice.choice(REPORTS)).status == 200
+
+    def reload(self, dice: random.Random) -> None:
+        model = dice.choice(list(MODELS))
+        if dice.random() < 0.5:
+            reply = self.server.post(f"/v2/repository/models/{model}/load", b"", ADMIN)
+            assert reply.status == 200 or "changed" in reply.error, reply.error
+        else:
+            (self.folder / "models" / f"{model}.onnx").touch()
+            self.server.process.send_signal(signal.SIGHUP)
+
+    def flicker(self, dice: random.Random) -> None:
+        path = f"/v2/repository/models/fleeting/{dice.choice(['load', 'unload'])}"
+        assert self.server.post(path, b"", ADMIN).status in (200, 404)
+        assert self.server.post_tensors("fleeting", _case("quick", 0)[0]).status in (200, 404, 503)
+
+    def client(self, seed: int, goes_on: Callable[[], bool]) -> None:
+        dice = random.Random(seed)
+        acts = {self.ask: 60, self.poison: 5, self.garble: 8, self.vanish: 10, self.hurry: 5}
+        acts |= {self.watch: 6, self.reload: 3, self.flicker: 3}
+        while goes_on():
+            (act,) = dice.choices(list(acts), list(acts.values()))
+            act(dice)
+            with self._lock:
+                self.done[act.__name__] += 1
+
+    def rage(self, clients: int, goes_on: Callable[[], bool]) -> None:
+        """Raises the first client's failure, if any has had a wrong answer."""
+        with ThreadPoolExecutor(clients) as pool:
+            first_seed = self.done.total()
+            list(pool.map(lambda seed: self.client(seed, goes_on), range(first_seed, first_seed + clients)))

@@ -1,0 +1,248 @@
+"""Fails each allocation of an operation in turn: once, and then for good.
+
+The operation must be done rightly or refused as a shortage, and the next request must work. Under ASan the
+server's exit shows that nothing leaked.
+"""
+
+import gzip
+import http.client
+import json
+import mmap
+import shutil
+import signal
+import struct
+import zlib
+from contextlib import contextmanager
+from itertools import count, cycle
+
+import numpy as np
+import pytest
+
+from e2e import zoo
+from e2e.helpers import ADMIN, admin_settings, assert_refused
+from support import (
+    BINARY,
+    Server,
+    assert_outputs_close,
+    json_request,
+    random_inputs,
+    reference,
+    save_model,
+)
+from support.recording import recording
+
+NEVER = 2**62
+SMALL = random_inputs(x=[2, 4])
+PADDED = {
+    "dims": {"batch": [2], "sequence": [4]},
+    "pad": {"dims": ["sequence"]},
+    "batching": {"dim": "batch", "max_size": 2},
+    "defaults": {"mask": 1},
+    "labels": "labels.txt",
+}
+
+
+class Scarce(Server):
+    def __init__(self, folder, lasting, **settings):
+        path = folder / "demand"
+        path.write_bytes(bytes(24))
+        with path.open("r+b") as file:
+            self.demand = mmap.mmap(file.fileno(), 24)
+        self.lasting = lasting
+        super().__init__(
+            folder / "models",
+            *admin_settings(folder, delegates="none", workers=1, threads=1, **settings),
+            program=BINARY.parent / "tests" / "stress" / "hotshape",
+            env={"SCARCITY": str(path)},
+        )
+
+    @contextmanager
+    def failing(self, number):
+        self.demand[:] = struct.pack("3q", number, NEVER if self.lasting else number, 0)
+        try:
+            yield
+        finally:
+            self.demand[:16] = bytes(16)
+
+    def sweep(self, attempt, check=lambda reply: None, afterwards=lambda: None):
+        """`attempt` gives a reply, or None. It goes on until one has needed fewer allocations than failed."""
+        for number in count(1):
+            try:
+                with self.failing(number):
+                    reply = attempt()
+            except (ConnectionError, http.client.IncompleteRead):
+                # There may be no memory to take the connection or to word the refusal.
+                assert self.lasting or number <= 2, f"allocation {number}\n{self.log[-3000:]}"
+                reply = None
+            is_last = struct.unpack("3q", self.demand)[2] < number
+            assert self.process.poll() is None, f"allocation {number}\n{self.log[-3000:]}"
+            if reply and (reply.status == 200 or is_last):
+                check(reply)
+            elif reply:
+                assert_refused(reply, 503, "memory")
+            afterwards()
+            if is_last:
+                assert number > 3
+                print(f"{number - 1} faults")
+                return
+
+    def load(self, name="m"):
+        return self.post(f"/v2/repository/models/{name}/load", b"", ADMIN)
+
+
+@pytest.fixture(params=["once", "lasting"])
+def serve(request, tmp_path):
+    (tmp_path / "models").mkdir()
+    return lambda **settings: Scarce(tmp_path, request.param == "lasting", **settings)
+
+
+@pytest.fixture
+def home(tmp_path, serve):
+    folder = tmp_path / "models" / "m"
+    folder.mkdir()
+    (folder / "labels.txt").write_text("one\ntwo\n")
+    return folder
+
+
+def answers(model, inputs):
+    expected = reference(model, inputs)
+    return lambda reply: assert_outputs_close(dict(reply.outputs), expected)
+
+
+def content(reply):
+    """An answer goes uncompressed if there is no memory to compress it."""
+    return zlib.decompress(reply.body) if "Content-Encoding" in reply.headers else reply.body
+
+
+def is_done(reply):
+    assert reply.status == 200, reply.error
+
+
+REQUESTS = {
+    "json": ("/v2/models/m/infer", json_request(SMALL, id="7", outputs=[{"name": "logits"}]), {}),
+    "classes": (
+        "/v2/models/m/infer",
+        json_request(SMALL, outputs=[{"name": "logits", "parameters": {"classification": 2}}]),
+        {},
+    ),
+    "large": ("/v2/models/m/infer", json_request(random_inputs(x=[4000, 4])), {"Accept-Encoding": "deflate"}),
+    "gzip": (
+        "/v2/models/m/infer",
+        gzip.compress(json.dumps(json_request(SMALL)).encode()),
+        {"Content-Encoding": "gzip"},
+    ),
+    "columns": ("/v1/models/m:predict", {"inputs": {"x": SMALL["x"].tolist()}}, {}),
+    "rows": ("/v1/models/m:predict", {"instances": SMALL["x"].tolist()}, {}),
+    "index": ("/v2/repository/index", {"ready": True}, {}),
+}
+
+
+@pytest.mark.parametrize("kind", REQUESTS)
+def test_a_request(serve, home, kind):
+    def attempt():
+        return server.post(*REQUESTS[kind])
+
+    def is_as_ever(reply):
+        assert (reply.status, content(reply)) == (200, content(usual))
+
+    def ask_something_else():
+        """So that the server has not got the request's parsed form at hand."""
+        for _ in range(20):
+            is_done(server.post_tensors("m", SMALL, **{f"key{next(keys)}": 0}))
+
+    keys = count()
+    save_model(zoo.dense(), home / "model.onnx", {"labels": {"logits": "labels.txt"}})
+    with serve() as server:
+        usual = attempt()
+        ask_something_else()
+        server.sweep(attempt, is_as_ever, lambda: (is_as_ever(attempt()), ask_something_else()))
+
+
+@pytest.mark.parametrize(
+    "path", ["/v2", "/v2/models/m", "/v2/models/m/config", "/v2/models/m/variants", "/v1/models/m/metadata"]
+)
+def test_a_question(serve, home, path):
+    def is_as_ever(reply):
+        assert (reply.status, reply.body) == (200, usual.body)
+
+    save_model(zoo.dense(), home / "model.onnx", {"dims": {"batch": [1]}})
+    with serve() as server:
+        server.post_tensors("m", SMALL)
+        usual = server.get(path)
+        server.sweep(lambda: server.get(path), is_as_ever, lambda: is_as_ever(server.get(path)))
+
+
+@pytest.mark.parametrize("path", ["/metrics", "/v2/models/stats", "/ui/status"])
+def test_a_report(serve, home, path):
+    save_model(zoo.dense(), home / "model.onnx")
+    with serve() as server:
+        server.sweep(lambda: server.get(path), is_done, lambda: is_done(server.get(path)))
+
+
+@pytest.mark.parametrize("model", [zoo.dense(), zoo.for_workers(zoo.dense())], ids=["static", "late"])
+def test_a_new_shape(serve, home, model):
+    other = random_inputs(x=[3, 4])
+    is_right = answers(model, other)
+    save_model(model, home / "model.onnx")
+    with serve(max_cached_variants=1) as server:
+        server.sweep(
+            lambda: server.post_tensors("m", SMALL),
+            answers(model, SMALL),
+            lambda: is_right(server.post_tensors("m", other)),
+        )
+
+
+def test_padding_and_batching(serve, home):
+    asked, other = zoo.tokens(1, 3), zoo.tokens(1, 2)
+    is_right = answers(zoo.lookup(), other)
+    save_model(zoo.lookup(), home / "model.onnx", PADDED)
+    with serve(max_cached_variants=1) as server:
+        server.sweep(
+            lambda: server.post_tensors("m", {"ids": asked["ids"]}),
+            answers(zoo.lookup(), asked),
+            lambda: is_right(server.post_tensors("m", other)),
+        )
+
+
+def test_a_first_load(serve, home):
+    def use_and_unload():
+        if server.get("/v2/models/m/ready").status == 200:
+            is_right(server.post_tensors("m", inputs))
+            is_done(server.post("/v2/repository/models/m/unload", b"", ADMIN))
+
+    inputs = zoo.tokens(1, 3)
+    is_right = answers(zoo.lookup(), inputs)
+    with serve() as server:
+        save_model(zoo.lookup(), home / "model.onnx", PADDED)
+        server.sweep(server.load, is_done, use_and_unload)
+
+
+@pytest.mark.parametrize("program", ["external", "two_methods_lowered"])
+def test_a_program_is_loaded_again(serve, tmp_path, program):
+    model = recording(program, "forward" if program == "external" else "encode")
+    model.install(tmp_path / "models")
+    with serve() as server:
+        server.sweep(lambda: server.load(model.name), is_done, lambda: model.replay(server))
+
+
+def test_a_hangup(serve, home, tmp_path):
+    """The model has changed each time. It serves as it was or as it is, and is never removed."""
+
+    def count_reloads():
+        return server.log.count("the reload is")  # complete, or given up
+
+    def change_and_reload():
+        shutil.copy(next(files), home / "model.onnx")
+        before = count_reloads()
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_until(lambda: count_reloads() > before)
+
+    def serves_one_of_them():
+        logits = server.infer("m", SMALL)["logits"]
+        assert any(np.allclose(logits, each, atol=1e-5) for each in expected)
+
+    paths = [save_model(zoo.dense(2, seed), tmp_path / f"{seed}.onnx") for seed in range(2)]
+    files, expected = cycle(paths), [reference(path, SMALL)["logits"] for path in paths]
+    shutil.copy(next(files), home / "model.onnx")
+    with serve() as server:
+        server.sweep(change_and_reload, afterwards=serves_one_of_them)

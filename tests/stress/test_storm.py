@@ -1,0 +1,52 @@
+"""Every good request in a storm is answered rightly. A sanitizer's report would spoil the server's exit."""
+
+import http.client
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from delegates.rig import Rig
+from stress.storm import Storm, furnish
+
+UNRULY = {"delegate": "unruly", "options": {"fault": "misfit"}}
+SETUPS = {
+    "teams": {"delegates": "none", "workers": 2, "threads": 2},
+    "defaults": {"delegates": "none"},
+    "example": {"delegates": ["example"], "workers": 4, "threads": 1, "delegate_small_regions": True},
+    "fallback": {"delegates": ["p"], "workers": 4, "threads": 1, "profiles": {"p": UNRULY}},
+}
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    return Rig(tmp_path_factory.mktemp("installed"))
+
+
+@pytest.mark.parametrize("setup", SETUPS)
+def test_a_storm_leaves_nothing_behind(rig, tmp_path, setup):
+    with rig.serve(*furnish(tmp_path, **SETUPS[setup])) as server:
+        storm = Storm(server, tmp_path)
+        storm.rage(8, lambda: storm.done.total() < 1000)
+        server.wait_until(lambda: server.metric("hotshape_pending_requests") == 0)
+        server.wait_until(lambda: server.metric("hotshape_connections") == 1)
+        assert server.metric("hotshape_in_flight_bytes") == 0
+        assert server.metric("hotshape_requests_total", code="500") == 0
+        assert server.metric("hotshape_compiles_total", model="wide") > 40
+        rows, runs = (
+            server.metric(f"hotshape_batch_size_{each}", model="joined") for each in ("sum", "count")
+        )
+        assert rows > runs
+
+
+@pytest.mark.parametrize("setup", SETUPS)
+def test_a_stop_in_mid_storm_is_clean(rig, tmp_path, setup):
+    def client(seed):
+        with suppress(OSError, http.client.HTTPException):
+            storm.client(seed, lambda: server.process.returncode is None)
+
+    with ThreadPoolExecutor(8) as pool, rig.serve(*furnish(tmp_path, **SETUPS[setup])) as server:
+        storm = Storm(server, tmp_path)
+        for seed in range(8):
+            pool.submit(client, seed)
+        server.wait_until(lambda: storm.done.total() >= 200)
