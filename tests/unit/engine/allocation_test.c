@@ -1,5 +1,7 @@
 /* allocation_test.c - a warmed run allocates nothing, and any allocation before it may fail. */
 #include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -53,6 +55,40 @@ FALLIBLE(void *, reallocarray, NULL, (void *block, size_t count, size_t size), b
 FALLIBLE(int, posix_memalign, ENOMEM, (void **out, size_t alignment, size_t size), out, alignment, size)
 FALLIBLE(void *, mmap, MAP_FAILED, (void *at, size_t size, int access, int flags, int fd, off_t offset), at,
          size, access, flags, fd, offset)
+
+/* ASan allocates as a thread starts, and the engine does not wait for that. Here it does, so that the run
+ * which made the thread is charged for it. */
+
+struct launch {
+    void *(*body)(void *), *context;
+    sem_t has_started;
+};
+
+int __real_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*body)(void *), void *context);
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*body)(void *), void *context);
+
+static void *start(void *argument)
+{
+    struct launch *launch = argument;
+    void *(*body)(void *) = launch->body, *context = launch->context;
+
+    sem_post(&launch->has_started);
+    return body(context);
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*body)(void *), void *context)
+{
+    struct launch launch = {body, context};
+
+    sem_init(&launch.has_started, 0, 0);
+
+    const int failure = __real_pthread_create(thread, how, start, &launch);
+
+    while (!failure && sem_wait(&launch.has_started) != 0)
+        continue;
+    sem_destroy(&launch.has_started);
+    return failure;
+}
 
 static size_t allocations_in_a_run(hs_trial *trial)
 {

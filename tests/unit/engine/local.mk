@@ -20,5 +20,6 @@ tests_unit_engine_engine_test_LDADD = $(ENGINE_LIBS) $(CHECK_LIBS)
 tests_unit_engine_allocation_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine/allocation_test.c
 tests_unit_engine_allocation_test_CFLAGS = $(tests_unit_engine_engine_test_CFLAGS)
 tests_unit_engine_allocation_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFLAGS) \
-	-Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=posix_memalign,--wrap=mmap
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=posix_memalign,--wrap=mmap \
+	-Wl,--wrap=pthread_create
 tests_unit_engine_allocation_test_LDADD = $(tests_unit_engine_engine_test_LDADD)
