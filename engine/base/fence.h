@@ -1,5 +1,4 @@
-/* fence.h - shows ASan the bounds of tensors within a block that many share. In other builds it is nothing.
- */
+/* fence.h - shows ASan the bounds of tensors within a block that many share. It is nothing without ASan. */
 #ifndef HS_BASE_FENCE_H
 #define HS_BASE_FENCE_H
 
@@ -10,17 +9,18 @@
 
 #if HS_ASAN
 #include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(data, bytes) ((void)(data), (void)(bytes))
-#define ASAN_UNPOISON_MEMORY_REGION(data, bytes) ((void)(data), (void)(bytes))
 #endif
 
 static inline void hs_fence_set(void *data, size_t bytes, bool is_open)
 {
+#if HS_ASAN
     if (is_open)
-        ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+        __asan_unpoison_memory_region(data, bytes);
     else
-        ASAN_POISON_MEMORY_REGION(data, bytes);
+        __asan_poison_memory_region(data, bytes);
+#else
+    (void)data, (void)bytes, (void)is_open;
+#endif
 }
 
 /* Closes memory that a later run will use, and fills it with what reads as NaN or -1. So an answer that
