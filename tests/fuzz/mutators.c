@@ -143,17 +143,18 @@ static void append_changed_field(hs_buffer *out, const hs_pb_field *field, int d
         hs_buffer_append(out, inner.data, inner.length);
     } else {
         const size_t width = field->wire == HS_PB_FIXED32 ? 4 : 8;
+        uint64_t value = field->value;
 
-        hs_buffer_append(out, &field->value, width);
-        change_word((uint8_t *)out->data + out->length - width, width);
+        change_word((uint8_t *)&value, width);
+        hs_buffer_append(out, &value, width);
     }
     hs_buffer_free(&inner);
 }
 
 static void append_changed_message(hs_buffer *out, hs_pb message, int depth)
 {
-    hs_pb_field field;
-    hs_pb whole;
+    hs_pb_field field = {0};
+    hs_pb whole = message;
 
     if (!pick_field(message, &field, &whole) || depth > 32) {
         append_changed_bytes(out, message);
@@ -177,7 +178,7 @@ size_t hs_mutate_protobuf(uint8_t *data, size_t size, size_t room)
     if (below(16) == 0)
         return LLVMFuzzerMutate(data, size, room);
     append_changed_message(&changed, (hs_pb){data, size}, 0);
-    if (changed.length > 0)
+    if (changed.data)
         size = replace(data, size, room, 0, size, (hs_bytes){changed.data, changed.length});
     hs_buffer_free(&changed);
     return size;
