@@ -3,23 +3,21 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "api/number/print.h"
+#include "api/json.h"
 #include "daemon/server/queries.h"
 #include "daemon/ui/page.h"
 
 /* With hundreds of models, printf or a tree of JSON values would hold the loop up. */
 static void write_count(hs_buffer *out, const char *before, uint64_t count)
 {
-    char text[sizeof "18446744073709551615" + HS_PRINT_OVERRUN];
-
     hs_buffer_append_text(out, before);
-    hs_buffer_append(out, text, (size_t)(hs_print_integer(false, count, text) - text));
+    hs_json_write_size(out, count);
 }
 
 static void write_text(hs_buffer *out, const char *before, const char *text)
 {
     hs_buffer_append_text(out, before);
-    hs_json_write(out, hs_json_text(text), 0);
+    hs_json_write_text(out, text);
 }
 
 static uint64_t answers_of_class(const hs_stats *stats, hs_http_status lowest)
