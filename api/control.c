@@ -1,8 +1,8 @@
 #include "api/control.h"
 
-#include <errno.h>
 #include <string.h>
 
+#include "api/json_load.h"
 #include "api/text.h"
 
 enum {
@@ -23,12 +23,13 @@ static hs_status parse(hs_request_body body, json_t **out, hs_error *err)
         return hs_fail(err, HS_UNSUPPORTED, "the body must be uncompressed, and of %d bytes at most: %s",
                        MAX_BYTES, no_uploads);
     HS_TRY(hs_text_skip_mark(&body.bytes, &body.length, err));
-    *out = hs_json_load(body.bytes, body.length, JSON_REJECT_DUPLICATES, &fault);
-    if (!*out && errno == ENOMEM)
-        return hs_out_of_memory(err);
-    if (!*out)
-        return hs_fail(err, HS_INVALID, "the request is not valid JSON: line %d, column %d: %s", fault.line,
-                       HS_MAX(fault.column, 1), fault.text);
+
+    const hs_status status = hs_json_load(body.bytes, body.length, JSON_REJECT_DUPLICATES, out, &fault, err);
+
+    if (status == HS_INVALID)
+        return hs_error_prefix(err, "the request is not valid JSON: line %d, column %d", fault.line,
+                               HS_MAX(fault.column, 1));
+    HS_TRY(status);
     return json_is_object(*out) ? HS_OK : hs_json_mismatch(err, "an object", *out);
 }
 

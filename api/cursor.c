@@ -1,8 +1,8 @@
 #include "api/cursor.h"
 
-#include <errno.h>
 #include <string.h>
 
+#include "api/json_load.h"
 #include "api/search.h"
 
 enum {
@@ -45,11 +45,8 @@ hs_status hs_cursor_take_string(hs_cursor *cursor, const char *wanted, json_t **
 
     if (length > MAX_STRING_BYTES)
         return hs_fail(err, HS_INVALID, "a string is longer than %d bytes", MAX_STRING_BYTES);
-    *out = hs_json_load(cursor->at, length, JSON_DECODE_ANY, &fault);
-    if (!*out && errno == ENOMEM)
-        return hs_out_of_memory(err);
-    if (!*out)
-        return hs_fail(err, HS_INVALID, "the string is not valid JSON: %s", fault.text);
+    if (hs_json_load(cursor->at, length, JSON_DECODE_ANY, out, &fault, err) != HS_OK)
+        return err->status == HS_INVALID ? hs_error_prefix(err, "the string is not valid JSON") : err->status;
     cursor->at += length;
     return HS_OK;
 }

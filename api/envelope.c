@@ -1,14 +1,15 @@
 #include "api/envelope.h"
 
-#include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "api/cursor.h"
 #include "api/search.h"
 #include "api/text.h"
 
 enum {
-    MAX_ENVELOPE_BYTES = 1 << 20, /* jansson needs up to twenty times its text */
+    MAX_ENVELOPE_BYTES = 1 << 20, /* jansson needs dozens of times its text */
     MAX_CUT_ID_BYTES = 256,
 };
 
@@ -91,19 +92,29 @@ static bool take_colon(struct scan *scan)
     return true;
 }
 
+static bool is_escape_of(const char *at, const char *end, char letter)
+{
+    char escape[sizeof "\\u0000"];
+
+    return end - at >= 6 && *at == '\\' &&
+           snprintf(escape, sizeof escape, "\\u%04x", (unsigned char)letter) == 6 &&
+           strncasecmp(at, escape, 6) == 0;
+}
+
 /* `quoted` has its quotes, and may spell any letter as a six-byte escape. */
 static inline bool key_is(const char *quoted, size_t length, const char *key)
 {
-    if (length < strlen(key) + 2 || length > 6 * strlen(key) + 2 || (quoted[1] != *key && quoted[1] != '\\'))
-        return false;
-    if (!memchr(quoted, '\\', length))
-        return length == strlen(key) + 2 && memcmp(quoted + 1, key, length - 2) == 0;
+    const char *at = quoted + 1, *end = quoted + length - 1;
 
-    json_t *decoded = hs_json_load(quoted, length, JSON_DECODE_ANY, NULL);
-    bool same = json_is_string(decoded) && strcmp(json_string_value(decoded), key) == 0;
-
-    json_decref(decoded);
-    return same;
+    for (; *key; key++) {
+        if (at < end && *at == *key)
+            at++;
+        else if (is_escape_of(at, end, *key))
+            at += 6;
+        else
+            return false;
+    }
+    return at == end;
 }
 
 static void cut(struct scan *scan, hs_data_span span)
@@ -205,14 +216,12 @@ static size_t original_offset(const hs_envelope *envelope, size_t offset)
 static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_memo *memo, hs_error *err)
 {
     json_error_t fault;
+    const hs_status status =
+        hs_memo_load(memo, rest->data, rest->length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &envelope->root,
+                     &fault, err);
 
-    envelope->root =
-        hs_memo_load(memo, rest->data, rest->length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
-    if (envelope->root)
-        return HS_OK;
-    if (errno == ENOMEM)
-        return hs_out_of_memory(err);
-    hs_error_set(err, HS_INVALID, "%s", fault.text);
+    if (status != HS_INVALID)
+        return status;
     hs_error_locate(err, envelope->text, original_offset(envelope, HS_MAX(fault.position, 1) - 1));
     return hs_error_prefix(err, "the request is not valid JSON");
 }

@@ -1,47 +1,9 @@
 #include "api/json.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "api/number/print.h"
 #include "api/text.h"
-
-static _Thread_local enum {
-    NOT_LOADING,
-    LOADING,
-    STARVED,
-} state;
-
-/* jansson's lexer drops a byte that it has no room for, and goes on. So after one failure, all must fail. */
-static void *allocate(size_t bytes)
-{
-    void *block = state == STARVED ? NULL : malloc(bytes);
-
-    if (!block && state == LOADING)
-        state = STARVED;
-    return block;
-}
-
-__attribute__((constructor)) static void set_allocator(void)
-{
-    json_set_alloc_funcs(allocate, free);
-}
-
-json_t *hs_json_load(const char *text, size_t length, size_t flags, json_error_t *fault)
-{
-    state = LOADING;
-
-    json_t *value = json_loadb(text, length, flags, fault);
-
-    if (state == STARVED) {
-        json_decref(value);
-        value = NULL;
-    }
-    errno = state == STARVED ? ENOMEM : EINVAL;
-    state = NOT_LOADING;
-    return value;
-}
 
 json_t *hs_json_text(const char *text)
 {

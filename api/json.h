@@ -10,9 +10,6 @@
 #include "api/buffer.h"
 #include "hotshape/engine.h"
 
-/* As json_loadb, but on failure errno is ENOMEM if that was the cause, which jansson does not say. */
-json_t *hs_json_load(const char *text, size_t length, size_t flags, json_error_t *fault);
-
 /* A string from any bytes: those that are not UTF-8 become U+FFFD. */
 json_t *hs_json_text(const char *text);
 json_t *hs_json_shape(const hs_shape *shape);

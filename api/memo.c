@@ -25,24 +25,23 @@ static void forget(struct hs_memo_slot *slot)
     slot->value = NULL;
 }
 
-json_t *hs_memo_load(hs_memo *memo, const char *text, size_t length, size_t flags, json_error_t *fault)
+hs_status hs_memo_load(hs_memo *memo, const char *text, size_t length, size_t flags, json_t **out,
+                       json_error_t *fault, hs_error *err)
 {
     if (!memo || length > HS_MEMO_LONGEST_TEXT)
-        return hs_json_load(text, length, flags, fault);
+        return hs_json_load(text, length, flags, out, fault, err);
 
     struct hs_memo_slot *slot = &memo->slots[slot_for(text, length)];
 
-    if (slot->value && slot->text.length == length && memcmp(slot->text.data, text, length) == 0)
-        return json_incref(slot->value);
-
-    json_t *value = hs_json_load(text, length, flags, fault);
-
-    if (!value)
-        return NULL;
+    if (slot->value && slot->text.length == length && memcmp(slot->text.data, text, length) == 0) {
+        *out = json_incref(slot->value);
+        return HS_OK;
+    }
+    HS_TRY(hs_json_load(text, length, flags, out, fault, err));
     forget(slot);
     hs_buffer_append(&slot->text, text, length);
-    slot->value = slot->text.failed ? NULL : json_incref(value);
-    return value;
+    slot->value = slot->text.failed ? NULL : json_incref(*out);
+    return HS_OK;
 }
 
 void hs_memo_free(hs_memo *memo)

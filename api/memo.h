@@ -9,6 +9,7 @@
 #define HS_API_MEMO_H
 
 #include "api/json.h"
+#include "api/json_load.h"
 
 enum {
     HS_MEMO_SLOT_BITS = 6,
@@ -23,7 +24,8 @@ typedef struct hs_memo {
 } hs_memo;
 
 /* As hs_json_load, with the same `flags` each time. `memo` may be NULL. */
-json_t *hs_memo_load(hs_memo *memo, const char *text, size_t length, size_t flags, json_error_t *fault);
+hs_status hs_memo_load(hs_memo *memo, const char *text, size_t length, size_t flags, json_t **out,
+                       json_error_t *fault, hs_error *err);
 void hs_memo_free(hs_memo *memo);
 
 #endif

@@ -1,9 +1,9 @@
 #include "daemon/config/settings_file.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "api/cursor.h"
+#include "api/json_load.h"
 #include "api/text.h"
 #include "daemon/system/files.h"
 
@@ -25,14 +25,13 @@ static hs_status read_text(const char *path, hs_buffer *storage, hs_cursor *out,
 static hs_status parse(hs_cursor text, json_t **out, hs_error *err)
 {
     json_error_t fault;
+    const hs_status status =
+        hs_json_load(text.at, (size_t)(text.end - text.at), JSON_REJECT_DUPLICATES, out, &fault, err);
 
-    *out = hs_json_load(text.at, (size_t)(text.end - text.at), JSON_REJECT_DUPLICATES, &fault);
-    if (!*out && errno == ENOMEM)
-        return hs_out_of_memory(err);
-    if (!*out)
-        return hs_fail(err, HS_INVALID, "line %d, column %d: not valid JSON: %s", HS_MAX(fault.line, 1),
-                       HS_MAX(fault.column, 1), fault.text);
-    return HS_OK;
+    if (status != HS_INVALID)
+        return status;
+    return hs_error_prefix(err, "line %d, column %d: not valid JSON", HS_MAX(fault.line, 1),
+                           HS_MAX(fault.column, 1));
 }
 
 hs_status hs_settings_parse_file(const char *path, json_t **out, hs_error *err)

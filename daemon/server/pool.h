@@ -19,8 +19,6 @@
 
 #include "hotshape/engine.h"
 
-#define HS_CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
-
 typedef struct hs_thread_pool hs_thread_pool;
 typedef struct hs_task hs_task;
 

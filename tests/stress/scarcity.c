@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static struct {
-    _Atomic int64_t first, last; /* of the allocations that are to fail */
+    _Atomic int64_t first, last; /* of the allocations that are to fail; while negative, nothing is freed */
     _Atomic int64_t made;
 } * demand;
 
@@ -53,6 +53,14 @@ WRAP(FILE *, fopen, NULL, (const char *path, const char *mode), (path, mode))
 WRAP(DIR *, opendir, NULL, (const char *path), (path))
 WRAP(int, scandir, -1, (const char *path, struct dirent ***out, entry_filter *filter, entry_order *order),
      (path, out, filter, order))
+
+void __real_free(void *block), __wrap_free(void *block);
+
+void __wrap_free(void *block)
+{
+    if (!demand || demand->first >= 0)
+        __real_free(block);
+}
 
 __attribute__((constructor)) static void attach(void)
 {

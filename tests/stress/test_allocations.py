@@ -29,6 +29,7 @@ from support import (
     reference,
     save_model,
 )
+from support.process import has_asan
 from support.recording import recording
 
 NEVER = 2**62
@@ -125,12 +126,19 @@ REQUESTS = {
         json_request(SMALL, outputs=[{"name": "logits", "parameters": {"classification": 2}}]),
         {},
     ),
-    "large": ("/v2/models/m/infer", json_request(random_inputs(x=[4000, 4])), {"Accept-Encoding": "deflate"}),
-    "gzip": (
+    # Each of these tokens makes jansson's lexer grow its buffer.
+    "long tokens": (
         "/v2/models/m/infer",
-        gzip.compress(json.dumps(json_request(SMALL)).encode()),
-        {"Content-Encoding": "gzip"},
+        json_request(SMALL, parameters={"a": 10**14, "b": 2.0**-200, "c": "é" * 40}),
+        {},
     ),
+    "escaped keys": (
+        "/v2/models/m/infer",
+        json.dumps(json_request(SMALL)).replace('"data"', r'"d\u0061ta"'),
+        {},
+    ),
+    "large": ("/v2/models/m/infer", json_request(random_inputs(x=[4000, 4])), {"Accept-Encoding": "deflate"}),
+    "gzip": ("/v2/models/m/infer", json_request(SMALL), {"Content-Encoding": "gzip"}),
     "columns": ("/v1/models/m:predict", {"inputs": {"x": SMALL["x"].tolist()}}, {}),
     "rows": ("/v1/models/m:predict", {"instances": SMALL["x"].tolist()}, {}),
     "index": ("/v2/repository/index", {"ready": True}, {}),
@@ -140,22 +148,20 @@ REQUESTS = {
 @pytest.mark.parametrize("kind", REQUESTS)
 def test_a_request(serve, home, kind):
     def attempt():
-        return server.post(*REQUESTS[kind])
+        """Its white space is new each time, or the server would have its parsed form at hand."""
+        text = body if isinstance(body, str) else json.dumps(body)
+        data = (text + f"{next(numbers):016b}".replace("0", " ").replace("1", "\t")).encode()
+        return server.post(path, gzip.compress(data) if "Content-Encoding" in headers else data, headers)
 
     def is_as_ever(reply):
         assert (reply.status, content(reply)) == (200, content(usual))
 
-    def ask_something_else():
-        """So that the server has not got the request's parsed form at hand."""
-        for _ in range(20):
-            is_done(server.post_tensors("m", SMALL, **{f"key{next(keys)}": 0}))
-
-    keys = count()
+    path, body, headers = REQUESTS[kind]
+    numbers = count()
     save_model(zoo.dense(), home / "model.onnx", {"labels": {"logits": "labels.txt"}})
     with serve() as server:
         usual = attempt()
-        ask_something_else()
-        server.sweep(attempt, is_as_ever, lambda: (is_as_ever(attempt()), ask_something_else()))
+        server.sweep(attempt, is_as_ever, lambda: is_as_ever(attempt()))
 
 
 @pytest.mark.parametrize(
@@ -246,3 +252,14 @@ def test_a_hangup(serve, home, tmp_path):
     shutil.copy(next(files), home / "model.onnx")
     with serve() as server:
         server.sweep(change_and_reload, afterwards=serves_one_of_them)
+
+
+@pytest.mark.skipif(not has_asan(BINARY), reason="it is ASan that looks for leaks")
+def test_a_leak_would_be_noticed(tmp_path):
+    save_model(zoo.dense(), tmp_path / "models" / "m.onnx")
+    with (
+        pytest.raises(AssertionError, match="LeakSanitizer"),
+        Scarce(tmp_path, lasting=False) as server,
+        server.failing(-1),
+    ):
+        is_done(server.post_tensors("m", SMALL))

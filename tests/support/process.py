@@ -25,10 +25,14 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return env
 
 
+def has_asan(program: Path) -> bool:
+    return b"__asan_init" in program.read_bytes()
+
+
 def capped(command: Sequence[str]) -> list[str]:
     """The command, with 1 GiB of memory and a minute of CPU time. ASan reserves terabytes, so it is asked to
     keep the cap itself."""
-    if b"__asan_init" in Path(command[0]).read_bytes():
+    if has_asan(Path(command[0])):
         options = f"{environment()['ASAN_OPTIONS']}:hard_rss_limit_mb=1024"
         return ["prlimit", "--cpu=60", "env", f"ASAN_OPTIONS={options}", *command]
     return ["prlimit", "--cpu=60", f"--data={1 << 30}", *command]

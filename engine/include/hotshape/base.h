@@ -7,6 +7,7 @@
 #include "hotshape/types.h"
 
 #define HS_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define HS_CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define HS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define HS_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define HS_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))

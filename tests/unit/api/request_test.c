@@ -136,9 +136,11 @@ START_TEST(a_memo_parses_a_short_text_once)
 
     memset(long_text + 2, ' ', sizeof long_text - 2);
     for (size_t length = HS_MEMO_LONGEST_TEXT; length <= sizeof long_text; length++) {
-        json_t *first = hs_memo_load(&memo, long_text, length, 0, NULL),
-               *second = hs_memo_load(&memo, long_text, length, 0, NULL);
+        json_t *first, *second;
+        json_error_t fault;
 
+        hs_memo_load(&memo, long_text, length, 0, &first, &fault, &(hs_error){0});
+        hs_memo_load(&memo, long_text, length, 0, &second, &fault, &(hs_error){0});
         ck_assert(json_is_array(first) && json_is_array(second));
         ck_assert_int_eq(first == second, length == HS_MEMO_LONGEST_TEXT);
         json_decref(first);
