@@ -139,7 +139,7 @@ hs_status hs_npy_parse(const char *bytes, size_t length, hs_tensor_list *list, i
     return HS_OK;
 }
 
-hs_status hs_npy_read(const char *path, hs_tensor_list *list, int index, hs_error *err)
+static hs_status read_file(const char *path, hs_tensor_list *list, int index, hs_error *err)
 {
     hs_buffer file = {0};
     hs_status status = hs_read_whole_file(path, SIZE_MAX, &file, err);
@@ -169,7 +169,7 @@ static void write_header(FILE *file, const hs_tensor *tensor)
 hs_status hs_npy_read_input(const char *path, const hs_port *input, hs_tensor_list *list, int index,
                             hs_error *err)
 {
-    HS_TRY(hs_npy_read(path, list, index, err));
+    HS_TRY(read_file(path, list, index, err));
     if (list->tensors[index].dtype != input->dtype)
         return hs_fail(err, HS_INVALID,
                        "it holds %s, but input \"%s\" takes %s; convert it with numpy's astype",

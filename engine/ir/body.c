@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-hs_body *hs_body_add(hs_body **list, hs_graph *graph)
+/* Takes `graph`, even if there is no memory and it returns NULL. */
+static hs_body *add_body(hs_body **list, hs_graph *graph)
 {
     hs_body *body = malloc(sizeof *body);
 
@@ -95,7 +96,7 @@ hs_body *hs_nest_finish(hs_nest *nest, hs_body **list)
     if (!hs_builder_check(nest->outer, hs_builder_finish(&nest->b, &graph)))
         return NULL;
 
-    hs_body *body = hs_body_add(list, graph);
+    hs_body *body = add_body(list, graph);
 
     if (!body)
         hs_builder_out_of_memory(nest->outer);

@@ -15,8 +15,6 @@ typedef struct hs_body {
     int id; /* how many are older */
 } hs_body;
 
-/* Takes `graph`, even if there is no memory and it returns NULL. */
-hs_body *hs_body_add(hs_body **list, hs_graph *graph);
 void hs_bodies_free(hs_body *list);
 
 /* Builds a body inside the graph that `outer` is building. An error in either fails both, in the end. */

@@ -18,21 +18,21 @@ static hs_value *both(hs_builder *b, hs_value *mask, hs_value *other)
     return mask ? hs_emit_binary(b, HS_AND, mask, other) : other;
 }
 
-hs_value *hs_emit_per_entry(hs_builder *b, hs_value *x)
+/* Integers, one for each entry of the batch or one for all, as INT64 [batch, 1, 1, 1]. */
+static hs_value *per_entry(hs_builder *b, hs_value *x)
 {
     return reshaped(b, hs_emit_cast(b, x, HS_I64), (int64_t[]){-1, 1, 1, 1}, 4);
 }
 
 hs_value *hs_emit_query_places(hs_builder *b, hs_value *q, hs_value *starts)
 {
-    return hs_emit_binary(b, HS_ADD, hs_emit_per_entry(b, starts),
+    return hs_emit_binary(b, HS_ADD, per_entry(b, starts),
                           reshaped(b, hs_emit_positions(b, q, 2), (int64_t[]){-1, 1}, 2));
 }
 
 hs_value *hs_emit_mask_lengths(hs_builder *b, hs_value *mask, hs_value *k, hs_value *lengths)
 {
-    return both(b, mask,
-                hs_emit_binary(b, HS_LESS, hs_emit_positions(b, k, 2), hs_emit_per_entry(b, lengths)));
+    return both(b, mask, hs_emit_binary(b, HS_LESS, hs_emit_positions(b, k, 2), per_entry(b, lengths)));
 }
 
 hs_value *hs_emit_mask_window(hs_builder *b, hs_value *mask, hs_value *k, hs_value *places, int64_t before,
@@ -96,8 +96,7 @@ static hs_value *mask_from_bounds(hs_builder *b, hs_value *bounds, hs_value *k)
         return mask;
     if (count != 2 * batch)
         return NULL;
-    return hs_emit_mask_window(b, mask, k, hs_emit_per_entry(b, hs_emit_span(b, bounds, 0, batch, count)), 0,
-                               -1);
+    return hs_emit_mask_window(b, mask, k, per_entry(b, hs_emit_span(b, bounds, 0, batch, count)), 0, -1);
 }
 
 static hs_value *key_mask_expand(hs_builder *b, const hs_node *node, int output)

@@ -19,8 +19,6 @@ extern const hs_op hs_op_pad_bias;
  *     [batch, queries, keys]     likewise */
 extern const hs_op hs_op_key_mask;
 
-/* Integers, one for each entry of the batch or one for all, as INT64 [batch, 1, 1, 1]. */
-hs_value *hs_emit_per_entry(hs_builder *b, hs_value *x);
 /* Each query's place among the keys, [batch, 1, queries, 1], given the first one's. */
 hs_value *hs_emit_query_places(hs_builder *b, hs_value *q, hs_value *starts);
 

@@ -209,20 +209,6 @@ bool hs_pte_bool(hs_pte_call *c, int arg)
     return hs_pte_int(c, arg) != 0;
 }
 
-hs_dtype hs_pte_dtype(hs_pte_call *c, int arg)
-{
-    hs_dtype dtype = HS_F32;
-
-    if (hs_pte_is_none(c, arg))
-        return HS_NO_DTYPE;
-
-    const int64_t code = hs_pte_int(c, arg);
-
-    if (!c->b->failed)
-        hs_builder_check(c->b, hs_pte_scalar_type(code, &dtype, c->b->err));
-    return dtype;
-}
-
 int64_t hs_pte_int_or(hs_pte_call *c, int arg, int64_t if_none)
 {
     return hs_pte_is_none(c, arg) ? if_none : hs_pte_int(c, arg);

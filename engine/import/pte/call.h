@@ -75,10 +75,9 @@ hs_pte_tensors hs_pte_optional_tensor_list(hs_pte_call *c, int arg);
 /* Whether a number, or each item of a list of ints, is known at import. The rest are computed from sizes or
  * data, and only hs_pte_scalar and hs_pte_int_vector accept them. */
 bool hs_pte_is_literal(hs_pte_call *c, int arg);
-int64_t hs_pte_int(hs_pte_call *c, int arg);    /* an int or a bool */
-double hs_pte_real(hs_pte_call *c, int arg);    /* any number */
-bool hs_pte_bool(hs_pte_call *c, int arg);      /* an int or a bool */
-hs_dtype hs_pte_dtype(hs_pte_call *c, int arg); /* a ScalarType; HS_NO_DTYPE for None */
+int64_t hs_pte_int(hs_pte_call *c, int arg); /* an int or a bool */
+double hs_pte_real(hs_pte_call *c, int arg); /* any number */
+bool hs_pte_bool(hs_pte_call *c, int arg);   /* an int or a bool */
 int64_t hs_pte_int_or(hs_pte_call *c, int arg, int64_t if_none);
 double hs_pte_real_or(hs_pte_call *c, int arg, double if_none);
 /* The index of a string among `choices`, which NULL ends; -1 for None. 0 after a failure. */

@@ -116,11 +116,6 @@ float hs_fb_float(hs_fb table, int slot)
     return (float)as_real(hs_fb_uint(table, slot, sizeof(float)), sizeof(float));
 }
 
-double hs_fb_double(hs_fb table, int slot)
-{
-    return as_real(hs_fb_uint(table, slot, sizeof(double)), sizeof(double));
-}
-
 hs_fb hs_fb_table(hs_fb table, int slot)
 {
     const size_t pointer = find_field(table, slot, OFFSET_SIZE);

@@ -49,7 +49,6 @@ hs_fb hs_fb_root(hs_fb_buffer *buffer);
 uint64_t hs_fb_uint(hs_fb table, int slot, size_t size);
 int64_t hs_fb_int(hs_fb table, int slot, size_t size);
 float hs_fb_float(hs_fb table, int slot);
-double hs_fb_double(hs_fb table, int slot);
 hs_fb hs_fb_table(hs_fb table, int slot);
 hs_fb_text hs_fb_string(hs_fb table, int slot);
 hs_fb_vector hs_fb_numbers(hs_fb table, int slot, size_t item_size);
