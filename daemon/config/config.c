@@ -104,6 +104,7 @@ static const hs_setting table[] = {
     {SETTING(max_json_depth, hs_read_count), .min = 4, .max = 1024},
     {SETTING(request_timeout_seconds, hs_read_number), .min = 0.001, .max = DAY_SECONDS},
     {SETTING(transfer_timeout_seconds, hs_read_number), .min = 0.001, .max = DAY_SECONDS},
+    {SETTING(load_timeout_seconds, hs_read_number), .min = 0.001, .max = DAY_SECONDS},
     {SETTING(drain_delay_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
     {SETTING(stop_timeout_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
     {SETTING(idle_timeout_seconds, hs_read_count), .min = 1, .max = DAY_SECONDS},
@@ -128,6 +129,7 @@ void hs_config_init(hs_config *config)
         .max_json_depth = HS_USUAL_JSON_DEPTH,
         .request_timeout_seconds = 60,
         .transfer_timeout_seconds = 300,
+        .load_timeout_seconds = 3600,
         .stop_timeout_seconds = 60,
         .idle_timeout_seconds = 75,
     };

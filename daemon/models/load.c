@@ -9,6 +9,7 @@
 #include "daemon/models/npy.h"
 #include "daemon/models/probe.h"
 #include "daemon/models/trial.h"
+#include "daemon/system/alarm.h"
 
 struct load {
     const hs_loader *loader;
@@ -63,6 +64,7 @@ static hs_status read_model(const struct load *load, hs_error *err)
         .max_cached_variants = config->max_cached_variants,
         .max_cached_bytes = config->max_cached_bytes,
         .max_run_bytes = config->max_run_bytes,
+        .longest_compile_ns = (uint64_t)(config->load_timeout_seconds * 1e9),
         .method = served->settings.method,
         .observer = {will_read, load->watch},
     };
@@ -173,9 +175,19 @@ hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_served *o
     /* Made-up inputs may keep a loop going for ever, and readiness must not wait for that. */
     const uint64_t longest_loop_ns = UINT64_C(2000000000);
     struct load load = {loader, source, out, watch, loader->runner};
+    const double seconds = loader->config->load_timeout_seconds;
+    atomic_bool own_flag = false, *cancel = loader->cancel ? loader->cancel : &own_flag;
+    hs_alarm alarm;
 
     load.runner.longest_loop_ns = longest_loop_ns;
-    return build(&load, err) == HS_OK ? HS_OK : hs_explain_memory(loader->config, err);
+    load.runner.cancel = cancel;
+    HS_TRY(hs_alarm_set(&alarm, seconds, cancel, err));
+
+    const hs_status status = build(&load, err);
+
+    if (hs_alarm_end(&alarm) && status == HS_CANCELLED)
+        return hs_fail(err, HS_CANCELLED, "the load took more than %g s (load_timeout_seconds)", seconds);
+    return status == HS_OK ? HS_OK : hs_explain_memory(loader->config, err);
 }
 
 void hs_served_free(hs_served *served)

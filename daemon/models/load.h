@@ -15,8 +15,9 @@
 typedef struct hs_loader {
     const hs_config *config;
     hs_devices *devices;
-    hs_runner runner; /* its `cancel` ends the whole load */
+    hs_runner runner;
     bool warms_up;
+    atomic_bool *cancel; /* optional; it ends the load, and is also set at load_timeout_seconds */
 } hs_loader;
 
 /* `out` needs hs_served_free even if this fails. `watch`, unless it is NULL, is given the files that were

@@ -40,7 +40,7 @@ static void load(hs_task *task, hs_worker *worker)
     const hs_config *config = loading->repository->config;
     const hs_source *source = &loading->edition->entry->source;
     const hs_loader loader = {
-        config, loading->devices, {NULL, hand_over, loading, &loading->cancel}, .warms_up = true};
+        config, loading->devices, {NULL, hand_over, loading}, .warms_up = true, &loading->cancel};
     const uint64_t began_ns = hs_now_ns();
     hs_error *err = &loading->err;
 
@@ -85,7 +85,7 @@ static void record_failure(const hs_loading *loading, hs_entry *entry, hs_error 
     entry->failure = *err;
     entry->state = entry->edition ? HS_READY : HS_FAILED;
     entry->stats.failed_loads++;
-    if (loading->cancel)
+    if (loading->is_stopping)
         return;
     hs_blame_source(&entry->source, err);
     if (hs_repository_find(loading->repository, entry->name, "", &serving, &(hs_error){0}) == HS_OK &&
@@ -124,6 +124,13 @@ bool hs_loading_begin(hs_loading *loading, hs_entry *entry)
     entry->state = entry->edition ? HS_READY : HS_LOADING;
     loading->task = (hs_task){load, end};
     loading->watch = (hs_watch){0};
+    loading->cancel = loading->is_stopping;
     hs_thread_pool_submit(loading->repository->pools->loader, &loading->repository->loading, &loading->task);
     return true;
+}
+
+void hs_loading_stop(hs_loading *loading)
+{
+    loading->is_stopping = true;
+    loading->cancel = true;
 }

@@ -16,7 +16,8 @@ struct hs_loading {
     /* The entry then has the new edition, or the failure. */
     void (*on_end)(hs_loading *loading, hs_entry *entry);
 
-    atomic_bool cancel; /* it ends this load and every later one */
+    bool is_stopping;
+    atomic_bool cancel;
     hs_task task;
     hs_lane warming;
     hs_edition *edition;
@@ -27,5 +28,7 @@ struct hs_loading {
 
 /* From the entry's source. If it cannot begin it returns false, and the entry has the failure. */
 bool hs_loading_begin(hs_loading *loading, hs_entry *entry);
+/* Ends this load, and every later one. */
+void hs_loading_stop(hs_loading *loading);
 
 #endif

@@ -85,7 +85,7 @@ static void on_order_done(hs_task *task)
     hs_updater *updater = HS_CONTAINER_OF(task, hs_updater, task);
     order *done = STAILQ_FIRST(&updater->orders);
 
-    if (updater->loading.cancel)
+    if (updater->loading.is_stopping)
         hs_error_set(&updater->failure, HS_UNAVAILABLE, "the server is stopping");
     else if (done->kind == HS_START_UP)
         updater->on_started(updater->context, updater->failure.status == HS_OK);
@@ -192,7 +192,7 @@ static void note_outcome(hs_updater *updater, const hs_entry *entry)
 
 static bool should_go_on(const hs_updater *updater)
 {
-    return !updater->loading.cancel &&
+    return !updater->loading.is_stopping &&
            !(current(updater)->kind == HS_START_UP && updater->failure.status != HS_OK);
 }
 
@@ -321,11 +321,11 @@ static void on_scanned(hs_task *task)
 static void begin_order(hs_updater *updater)
 {
     updater->failure.status = HS_OK;
-    if (!updater->loading.cancel && current(updater)->kind != HS_UNLOAD_ONE) {
+    if (!updater->loading.is_stopping && current(updater)->kind != HS_UNLOAD_ONE) {
         submit(updater, (hs_task){scan, on_scanned});
         return;
     }
-    if (!updater->loading.cancel)
+    if (!updater->loading.is_stopping)
         unload(updater, current(updater)->name);
     end_order(updater);
 }
@@ -407,6 +407,8 @@ hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sou
 
 void hs_updater_stop(hs_updater *updater)
 {
-    if (updater->has_started && !atomic_exchange(&updater->loading.cancel, true))
-        uv_close((uv_handle_t *)&updater->poll, NULL);
+    if (!updater->has_started || updater->loading.is_stopping)
+        return;
+    hs_loading_stop(&updater->loading);
+    uv_close((uv_handle_t *)&updater->poll, NULL);
 }

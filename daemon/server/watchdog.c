@@ -2,8 +2,7 @@
 
 #include "daemon/system/notify.h"
 
-/* For work with no deadline, such as a warm-up or a compile: it may take any time, but must not stand still.
- */
+/* A warm-up or a compile may take far longer than a request, but must not stand still. */
 static uint64_t standstill_ns(hs_pool_pulse pulse, hs_pool_progress *progress)
 {
     const uint64_t now_ns = hs_now_ns();

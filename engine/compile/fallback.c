@@ -84,10 +84,10 @@ hs_status hs_variant_twin(hs_variant *variant, hs_variant **out, hs_error *err)
     hs_status status = HS_OK;
 
     if (!variant->twin) {
-        pthread_mutex_lock(variant->target->compile_lock);
+        hs_store_lock(variant->graph->store);
         /* Another run may have compiled it while this one waited. */
         status = variant->twin ? HS_OK : compile_twin(variant, err);
-        pthread_mutex_unlock(variant->target->compile_lock);
+        hs_store_unlock(variant->graph->store);
     }
     *out = variant->twin;
     return status;

@@ -5,8 +5,6 @@
 #ifndef HS_COMPILE_VARIANT_H
 #define HS_COMPILE_VARIANT_H
 
-#include <pthread.h>
-
 #include "engine/compile/rewrite.h"
 #include "engine/kernels/kernel.h"
 #include "hotshape/engine.h"
@@ -28,8 +26,7 @@ typedef struct hs_target {
     int backend_count, threads;
     bool only_where_faster, returns_small_regions, forbids_fallback;
     size_t max_run_bytes;
-    size_t fold_budget; /* the most that a variant can hold beside the weights */
-    pthread_mutex_t *compile_lock;
+    size_t fold_budget;                /* the most that a variant can hold beside the weights */
     _Atomic uint64_t *fallback_counts; /* by kind */
 } hs_target;
 

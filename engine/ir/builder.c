@@ -356,7 +356,7 @@ void hs_emit_node(hs_builder *b, const hs_node *draft, hs_value **outputs)
 
     if (!tensors)
         hs_builder_out_of_memory(b);
-    else if (!b->failed)
+    else if (!b->failed && hs_builder_check(b, hs_store_check_time(b->graph->store, b->err)))
         add_node(b, &node, tensors, outputs);
     free(tensors);
     for (int i = 0; i < node.output_count && b->failed; i++)

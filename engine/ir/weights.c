@@ -1,6 +1,5 @@
 #include "engine/ir/weights.h"
 
-#include <pthread.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +28,26 @@ struct hs_constant {
 
 /* Guards each origin's link to its constant, whose last reference may go on any thread. */
 static pthread_mutex_t origin_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void hs_store_lock(hs_store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    store->deadline_ns = store->longest_compile_ns ? hs_now_ns() + store->longest_compile_ns : 0;
+}
+
+void hs_store_unlock(hs_store *store)
+{
+    store->deadline_ns = 0;
+    pthread_mutex_unlock(&store->lock);
+}
+
+hs_status hs_store_check_time(const hs_store *store, hs_error *err)
+{
+    if (store->deadline_ns == 0 || hs_now_ns() < store->deadline_ns)
+        return HS_OK;
+    return hs_fail(err, HS_CANCELLED, "compiling took more than the limit of %g s",
+                   (double)store->longest_compile_ns / 1e9);
+}
 
 static void *take(hs_store *store, size_t bytes)
 {

@@ -4,11 +4,12 @@
  * on the plain data, that is freed; it is made again if a later compile needs it.
  *
  * Ownership: graphs hold references to constants. A store outlives its constants.
- * Threads:   any may release a reference or read the store's size. The rest is for the thread that is
- *            compiling the model. Packed and pinned data never move, so workers read them with no lock. */
+ * Threads:   any may release a reference or read the store's size. The rest is for the thread that holds
+ *            the store's lock. Packed and pinned data never move, so workers read them with no lock. */
 #ifndef HS_IR_WEIGHTS_H
 #define HS_IR_WEIGHTS_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "hotshape/base.h"
@@ -17,6 +18,8 @@
 typedef struct hs_origin hs_origin;
 
 typedef struct hs_store {
+    pthread_mutex_t lock;
+    uint64_t longest_compile_ns, deadline_ns; /* 0 for none */
     atomic_size_t bytes;
     uint64_t constants_made;
     /* See origin.h. Tracing is on only while a model is read, so that requests cannot make the table grow. */
@@ -24,6 +27,11 @@ typedef struct hs_store {
     hs_origin **buckets;
     size_t bucket_count, origin_count;
 } hs_store;
+
+/* Around each import and each compile. Building a graph fails once the lock has been held for too long. */
+void hs_store_lock(hs_store *store);
+void hs_store_unlock(hs_store *store);
+hs_status hs_store_check_time(const hs_store *store, hs_error *err);
 
 typedef struct hs_constant hs_constant;
 

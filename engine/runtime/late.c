@@ -135,7 +135,6 @@ hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target 
                       .target = {.threads = target->threads,
                                  .max_run_bytes = target->max_run_bytes,
                                  .fold_budget = 4 << 20,
-                                 .compile_lock = target->compile_lock,
                                  .fallback_counts = target->fallback_counts}};
     late->stages = hs_pool_new(&late->pool, hs_stage, (size_t)late->body_count);
 
@@ -226,11 +225,11 @@ hs_status hs_late_get_stage(const hs_late *late, hs_stage *stage, const hs_given
     *out = hs_table_find(&stage->compiled, givens);
     if (*out)
         return HS_OK;
-    pthread_mutex_lock(late->target.compile_lock);
+    hs_store_lock(late->rest->store);
     /* Another run may have compiled it while this one waited. */
     *out = hs_table_find(&stage->compiled, givens);
     if (!*out)
         status = compile_stage(late, stage, givens, out, err);
-    pthread_mutex_unlock(late->target.compile_lock);
+    hs_store_unlock(late->rest->store);
     return status;
 }

@@ -169,11 +169,11 @@ static hs_status list_variant(hs_model *model, const hs_shape *shapes, hs_error 
     hs_variant_release(twin);
     if (twin)
         return hs_fail(err, HS_INVALID, "it is listed twice");
-    pthread_mutex_lock(&model->shelf->compile_lock);
+    hs_store_lock(&model->shelf->store);
 
     const hs_status status = compile_and_insert(model, shapes, true, err);
 
-    pthread_mutex_unlock(&model->shelf->compile_lock);
+    hs_store_unlock(&model->shelf->store);
     return status;
 }
 
@@ -231,7 +231,7 @@ hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_varia
 
     if (status != HS_NOT_FOUND)
         return status;
-    pthread_mutex_lock(&model->shelf->compile_lock);
+    hs_store_lock(&model->shelf->store);
     /* Another caller may have compiled it while this one waited. */
     *out = look_up(model, shapes);
     status = *out ? HS_OK : compile_and_insert(model, shapes, false, err);
@@ -239,18 +239,18 @@ hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_varia
         *out = look_up(model, shapes);
         model->compile_count++;
     }
-    pthread_mutex_unlock(&model->shelf->compile_lock);
+    hs_store_unlock(&model->shelf->store);
     return status == HS_OK ? HS_OK : explain_failure(model, shapes, err);
 }
 
 hs_status hs_model_compile_apart(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
 {
     HS_TRY(check_inputs(&model->signature, shapes, err));
-    pthread_mutex_lock(&model->shelf->compile_lock);
+    hs_store_lock(&model->shelf->store);
 
     const hs_status status = compile(model, shapes, out, err);
 
-    pthread_mutex_unlock(&model->shelf->compile_lock);
+    hs_store_unlock(&model->shelf->store);
     return status == HS_OK ? HS_OK : explain_failure(model, shapes, err);
 }
 
@@ -284,12 +284,12 @@ static hs_status infer_by_specialising(hs_model *model, const hs_shape *shapes, 
 hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err)
 {
     HS_TRY(check_inputs(&model->signature, shapes, err));
-    pthread_mutex_lock(&model->shelf->compile_lock);
+    hs_store_lock(&model->shelf->store);
 
     const hs_status status =
         (model->late ? infer_by_compiling : infer_by_specialising)(model, shapes, out_shapes, err);
 
-    pthread_mutex_unlock(&model->shelf->compile_lock);
+    hs_store_unlock(&model->shelf->store);
     return status == HS_OK ? HS_OK : explain_failure(model, shapes, err);
 }
 

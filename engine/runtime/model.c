@@ -54,13 +54,13 @@ static hs_status create(hs_importer *import, const void *source, const hs_file_i
         return hs_out_of_memory(err);
     }
     *model = (hs_model){.cache = {options->max_cached_variants, options->max_cached_bytes}, .shelf = shelf};
-    pthread_mutex_lock(&shelf->compile_lock);
+    hs_store_lock(&shelf->store);
     shelf->store.is_tracing = shelf->is_shared;
 
     const hs_status status = set_up(model, import, source, options, err);
 
     shelf->store.is_tracing = false;
-    pthread_mutex_unlock(&shelf->compile_lock);
+    hs_store_unlock(&shelf->store);
     if (status != HS_OK) {
         hs_model_free(model);
         return status;

@@ -21,7 +21,8 @@ hs_shelf *hs_shelf_open(const hs_file_identity *file, const hs_model_options *op
 
     if (!fresh)
         return NULL;
-    *fresh = (hs_shelf){.compile_lock = PTHREAD_MUTEX_INITIALIZER, .is_shared = file != NULL};
+    *fresh = (hs_shelf){.store = {PTHREAD_MUTEX_INITIALIZER, options->longest_compile_ns},
+                        .is_shared = file != NULL};
     if (file)
         fresh->file = *file;
     memcpy(fresh->devices, options->devices, (size_t)options->device_count * sizeof *fresh->devices);
@@ -58,6 +59,6 @@ void hs_shelf_close(hs_shelf *shelf)
     for (int i = 0; i < shelf->model_count; i++)
         shelf->devices[i]->delegate->model_close(shelf->models[i]);
     hs_origins_free(&shelf->store);
-    pthread_mutex_destroy(&shelf->compile_lock);
+    pthread_mutex_destroy(&shelf->store.lock);
     free(shelf);
 }

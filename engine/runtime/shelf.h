@@ -1,11 +1,9 @@
-/* shelf.h - a weight store with the lock that guards it. The methods of one program share theirs.
+/* shelf.h - a weight store and the delegates' own, which the methods of one program share.
  *
  * Ownership: each model holds a reference.
  * Threads:   any may open or close one. */
 #ifndef HS_RUNTIME_SHELF_H
 #define HS_RUNTIME_SHELF_H
-
-#include <pthread.h>
 
 #include "engine/base/file.h"
 #include "engine/ir/weights.h"
@@ -13,13 +11,12 @@
 
 typedef struct hs_shelf {
     hs_store store;
-    pthread_mutex_t compile_lock;
     atomic_size_t users;
 
     bool is_shared;
     hs_file_identity file;
-    /* A packed form leads back into the delegate's model, so that is shared too. It is opened under the lock,
-     * by the first user, and closed with the shelf. */
+    /* A packed form leads back into the delegate's model, so that is shared too. It is opened under the
+     * store's lock, by the first user, and closed with the shelf. */
     hs_device *devices[HS_MAX_DEVICES];
     hs_delegate_model *models[HS_MAX_DEVICES];
     int model_count;

@@ -28,8 +28,7 @@ hs_status hs_target_open(hs_target *target, hs_shelf *shelf, const hs_model_opti
                           .returns_small_regions = options->returns_small_regions,
                           .forbids_fallback = options->forbids_fallback,
                           .max_run_bytes = options->max_run_bytes,
-                          .fold_budget = 32 << 20 /* enough for the attention masks of long sequences */,
-                          .compile_lock = &shelf->compile_lock};
+                          .fold_budget = 32 << 20 /* enough for the attention masks of long sequences */};
     target->fallback_counts = fallback_counts;
     for (int i = 0; i < options->device_count; i++) {
         hs_device *device = options->devices[i];

@@ -173,6 +173,43 @@ def test_a_limit_on_files(tmp_path, write, limit, word):
     assert_mentions(re.sub(str(tmp_path), "", past.stderr), word)
 
 
+# Small files that would take minutes or hours.
+
+
+def costly_folding(batch):
+    """Once x's shape is known there are 400 pools to fold, each of 200 million terms."""
+    pools = "".join(
+        f"p{n} = MaxPool<kernel_shape = [{200 + n // 20}, {200 + n % 20}], strides = [4, 4]>(c) "
+        f"m{n} = ReduceMax(p{n}) s{n + 1} = Add(s{n}, m{n}) "
+        for n in range(400)
+    )
+    return parse_model(f"""g (float[{batch}] x) => (float[] s400) <int64[3] rest = {{1, 500, 500}}> {{
+        rows = Shape(x) shape = Concat<axis = 0>(rows, rest) c = ConstantOfShape(shape)
+        s0 = Identity(x) {pools} }}""")
+
+
+COSTLY_RUN = """g (float[1] x) => (float[] y) <int64[4] shape = {1, 1, 3000, 3000}> {
+    c = ConstantOfShape(shape) d = Add(c, x) y = MaxPool<kernel_shape = [1500, 1500]>(d) }"""
+
+
+@pytest.mark.parametrize("model", [costly_folding(1), parse_model(COSTLY_RUN)], ids=["folding", "warm-up"])
+def test_the_time_of_a_load(serve, tmp_path, model):
+    path = save_model(model, tmp_path / "models" / "costly.onnx")
+    result = check([path, *config(tmp_path, load_timeout_seconds=0.5)])
+
+    assert result.returncode == 1
+    assert_mentions(result.stderr, "0.5 s", "load_timeout_seconds")
+    with serve(load_timeout_seconds=2, strict_readiness=False) as server:
+        assert_refused(server.post_tensors("costly", random_inputs(x=[1])), 503, "load_timeout_seconds")
+        assert server.post_tensors("dense", SMALL).status == 200  # which was loaded next
+
+
+def test_the_time_of_a_compile(serve, tmp_path):
+    save_model(costly_folding("batch"), tmp_path / "models" / "costly.onnx")
+    with serve(load_timeout_seconds=2) as server:
+        assert_refused(server.post_tensors("costly", random_inputs(x=[1])), 504, "compiling", "2 s")
+
+
 def test_the_cap_itself_holds(tmp_path):
     """So the tests above would notice."""
     model = parse_model(

@@ -24,7 +24,7 @@ static const struct target {
 static hs_config config;
 static hs_devices devices;
 static atomic_bool cancel;
-static hs_loader loader = {&config, &devices, {.cancel = &cancel}, .warms_up = true};
+static hs_loader loader = {&config, &devices, {.cancel = &cancel}, .warms_up = true, &cancel};
 static timer_t timer;
 
 void hs_fuzz_abort(const char *condition, const char *file, int line)

@@ -46,13 +46,14 @@ typedef struct hs_model_options {
     int threads;                        /* per run; at least 1 */
     hs_device *devices[HS_MAX_DEVICES]; /* asked in this order, before the engine's own kernels */
     int device_count;
-    bool only_where_faster;     /* a device gets only the nodes on which it is known to beat the engine */
-    bool returns_small_regions; /* and no region that is too small to repay its transfers */
-    bool forbids_fallback;      /* a model or a variant that leaves work to the engine is HS_UNSUPPORTED */
-    size_t max_cached_variants; /* compiled on demand, of the model and of each late stage */
-    size_t max_cached_bytes;    /* that all of those hold beside the weights */
-    size_t max_run_bytes;       /* a variant or a run that needs more is refused as HS_TOO_LARGE */
-    const char *method;         /* of an ExecuTorch program; NULL for "forward" */
+    bool only_where_faster;      /* a device gets only the nodes on which it is known to beat the engine */
+    bool returns_small_regions;  /* and no region that is too small to repay its transfers */
+    bool forbids_fallback;       /* a model or a variant that leaves work to the engine is HS_UNSUPPORTED */
+    size_t max_cached_variants;  /* compiled on demand, of the model and of each late stage */
+    size_t max_cached_bytes;     /* that all of those hold beside the weights */
+    size_t max_run_bytes;        /* a variant or a run that needs more is refused as HS_TOO_LARGE */
+    uint64_t longest_compile_ns; /* an import or a compile that takes more is HS_CANCELLED; 0 for no limit */
+    const char *method;          /* of an ExecuTorch program; NULL for "forward" */
     hs_file_observer observer;
 } hs_model_options;
 
