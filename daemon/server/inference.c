@@ -213,7 +213,7 @@ static hs_status run(hs_part *const *parts, size_t count, hs_variant *variant, c
 void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, hs_runner runner)
 {
     hs_error err;
-    const bool have_run = variant && run(parts, count, variant, &runner, &err) == HS_OK;
+    const bool have_run = count > 1 && variant && run(parts, count, variant, &runner, &err) == HS_OK;
 
     for (size_t i = 0; i < count; i++) {
         hs_inference *inference = owner_of(parts[i]);

@@ -55,7 +55,8 @@ typedef struct hs_inference {
 void hs_inference_decode(hs_inference *inference, hs_memo *memo);
 void hs_inference_compile(hs_inference *inference);
 /* Runs and encodes the inferences whose parts these are, together on `variant`. If that fails, or it is NULL,
- * each runs alone, so that a bad request spoils no other. The runner's `cancel` is for the joint run. */
+ * or there is only one, each runs alone, so that a bad request spoils no other. The runner's `cancel` is for
+ * the joint run. */
 void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, hs_runner runner);
 void hs_inference_fail(hs_inference *inference, hs_error *err);
 void hs_inference_free(hs_inference *inference);
