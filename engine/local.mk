@@ -51,6 +51,7 @@ engine_libengine_a_SOURCES = \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \
+	engine/ir/duplicates.c engine/ir/duplicates.h \
 	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
 	engine/ir/origin.h engine/ir/print.c engine/ir/verify.c engine/ir/weights.c engine/ir/weights.h \
 	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/blend.c \

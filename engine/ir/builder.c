@@ -4,14 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/base/hash.h"
 #include "engine/ir/fold.h"
-
-struct hs_known_value {
-    void *known; /* a constant, or a node */
-    uint32_t hash;
-    bool is_node;
-};
 
 void hs_builder_start(hs_builder *b, hs_store *store, int input_count, int output_count, size_t fold_budget,
                       hs_error *err)
@@ -40,7 +33,7 @@ void hs_builder_output(hs_builder *b, int index, hs_value *value)
 
 hs_status hs_builder_finish(hs_builder *b, hs_graph **out)
 {
-    free(b->known);
+    hs_duplicates_free(&b->known);
     if (b->failed) {
         hs_graph_free(b->graph);
         return b->err->status;
@@ -74,129 +67,6 @@ bool hs_builder_check(hs_builder *b, hs_status status)
     return !b->failed;
 }
 
-/* Duplicates */
-
-static bool same_node(const hs_node *a, const hs_node *b);
-static bool same_constant(const hs_value *known, const hs_value *other);
-
-static void *recall(const hs_builder *b, uint64_t hash, bool is_node, const void *wanted)
-{
-    for (size_t at = hash; b->known; at++) {
-        const struct hs_known_value *slot = &b->known[at & (b->known_capacity - 1)];
-
-        if (!slot->known || (slot->hash == (uint32_t)hash && slot->is_node == is_node &&
-                             (is_node ? same_node(slot->known, wanted) : same_constant(slot->known, wanted))))
-            return slot->known;
-    }
-    return NULL;
-}
-
-static void put(struct hs_known_value *table, size_t capacity, struct hs_known_value entry)
-{
-    size_t at = entry.hash;
-
-    while (table[at & (capacity - 1)].known)
-        at++;
-    table[at & (capacity - 1)] = entry;
-}
-
-static void remember(hs_builder *b, uint64_t hash, bool is_node, void *known)
-{
-    if (b->known_count * 2 >= b->known_capacity) {
-        const size_t capacity = HS_MAX(b->known_capacity * 4, 256);
-        struct hs_known_value *table = calloc(capacity, sizeof *table);
-
-        if (!table) {
-            hs_builder_out_of_memory(b);
-            return;
-        }
-        for (size_t i = 0; i < b->known_capacity; i++)
-            if (b->known[i].known)
-                put(table, capacity, b->known[i]);
-        free(b->known);
-        b->known = table;
-        b->known_capacity = capacity;
-    }
-    put(b->known, b->known_capacity, (struct hs_known_value){known, (uint32_t)hash, is_node});
-    b->known_count++;
-}
-
-static uint64_t hash_node(const hs_node *node)
-{
-    uint64_t hash = hs_hash_word(0, (uintptr_t)node->op);
-
-    for (int i = 0; i < node->input_count; i++)
-        hash = hs_hash_word(hash, (uintptr_t)node->inputs[i]);
-    for (const hs_attr *attr = node->op->attrs; attr && attr->name; attr++) {
-        size_t size;
-        const void *bytes = hs_attr_bytes(attr, node->attrs, &size);
-
-        hash = hs_hash_bytes(hash, bytes, size);
-    }
-    return hash;
-}
-
-static bool same_node(const hs_node *a, const hs_node *b)
-{
-    if (a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count ||
-        memcmp(a->inputs, b->inputs, (size_t)a->input_count * sizeof *a->inputs) != 0)
-        return false;
-    for (const hs_attr *attr = a->op->attrs; attr && attr->name; attr++) {
-        size_t a_size, b_size;
-        const void *a_bytes = hs_attr_bytes(attr, a->attrs, &a_size);
-        const void *b_bytes = hs_attr_bytes(attr, b->attrs, &b_size);
-
-        if (a_size != b_size || memcmp(a_bytes, b_bytes, a_size) != 0)
-            return false;
-    }
-    return true;
-}
-
-/* Most nodes are the first to read their newest input. That value holds them, which spares a large graph a
- * miss of the cache for each. */
-static hs_node **home_of(const hs_node *node)
-{
-    hs_value *newest = NULL;
-
-    for (int i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && (!newest || node->inputs[i]->id > newest->id))
-            newest = node->inputs[i];
-    return newest ? &newest->first_reader : NULL;
-}
-
-static hs_node *recall_node(const hs_builder *b, const hs_node *wanted)
-{
-    hs_node *const *home = home_of(wanted);
-
-    return home && (!*home || same_node(*home, wanted)) ? *home : recall(b, hash_node(wanted), true, wanted);
-}
-
-static void remember_node(hs_builder *b, hs_node *node)
-{
-    hs_node **home = home_of(node);
-
-    if (home && !*home)
-        *home = node;
-    else
-        remember(b, hash_node(node), true, node);
-}
-
-/* Shapes, axes and scalars are compared by content, weights by identity. */
-static const void *comparable_data(const hs_value *value)
-{
-    return hs_shape_count(&value->shape) <= 2 * HS_MAX_RANK ? hs_constant_peek(value->constant) : NULL;
-}
-
-static bool same_constant(const hs_value *known, const hs_value *other)
-{
-    const void *data = comparable_data(other);
-
-    if (known->dtype != other->dtype || !hs_shape_equal(&known->shape, &other->shape))
-        return false;
-    return data ? memcmp(comparable_data(known), data, hs_value_bytes(known)) == 0
-                : known->constant == other->constant;
-}
-
 /* Constants */
 
 hs_value *hs_emit_constant(hs_builder *b, hs_dtype dtype, const hs_shape *shape, hs_constant *constant)
@@ -204,11 +74,8 @@ hs_value *hs_emit_constant(hs_builder *b, hs_dtype dtype, const hs_shape *shape,
     if (b->failed)
         return &b->placeholder;
 
-    const hs_value wanted = {.dtype = dtype, .shape = *shape, .constant = constant};
-    const void *data = comparable_data(&wanted);
-    const uint64_t hash =
-        data ? hs_hash_bytes(dtype, data, hs_value_bytes(&wanted)) : hs_hash_word(0, (uintptr_t)constant);
-    hs_value *value = recall(b, hash, false, &wanted);
+    hs_value *value =
+        hs_recall_constant(&b->known, &(hs_value){.dtype = dtype, .shape = *shape, .constant = constant});
 
     if (value)
         return value;
@@ -216,8 +83,7 @@ hs_value *hs_emit_constant(hs_builder *b, hs_dtype dtype, const hs_shape *shape,
     if (!value)
         return hs_builder_out_of_memory(b);
     value->constant = hs_constant_retain(constant);
-    remember(b, hash, false, value);
-    return value;
+    return hs_remember_constant(&b->known, value) ? value : hs_builder_out_of_memory(b);
 }
 
 hs_value *hs_emit_tensor(hs_builder *b, const hs_tensor *tensor)
@@ -290,9 +156,7 @@ static void remember_folded(hs_builder *b, const hs_node *draft, hs_value **outp
         node->inputs = hs_pool_copy(pool, draft->inputs, (size_t)draft->input_count * sizeof *outputs);
         node->outputs = hs_pool_copy(pool, outputs, (size_t)draft->output_count * sizeof *outputs);
     }
-    if (node && node->attrs && node->inputs && node->outputs)
-        remember_node(b, node);
-    else
+    if (!node || !node->attrs || !node->inputs || !node->outputs || !hs_remember_node(&b->known, node))
         hs_builder_out_of_memory(b);
 }
 
@@ -312,14 +176,14 @@ static bool resolve(hs_builder *b, const hs_node *draft, const hs_call *call, hs
         return true;
     if (!op->run || !hs_fold(b, draft, call, outputs))
         return false;
-    if (!b->failed && !comparable_data(outputs[0]))
+    if (!b->failed && !hs_comparable_data(outputs[0]))
         remember_folded(b, draft, outputs);
     return true;
 }
 
 static void add_node(hs_builder *b, const hs_node *draft, hs_tensor *tensors, hs_value **outputs)
 {
-    hs_node *node = draft->op->traits & HS_OP_RANDOM ? NULL : recall_node(b, draft);
+    hs_node *node = draft->op->traits & HS_OP_RANDOM ? NULL : hs_recall_node(&b->known, draft);
 
     if (!node) {
         const bool is_static = hs_node_is_static(draft);
@@ -333,11 +197,10 @@ static void add_node(hs_builder *b, const hs_node *draft, hs_tensor *tensors, hs
             (is_static && resolve(b, draft, &call, outputs)))
             return;
         node = hs_graph_add_node(b->graph, draft, call.out);
-        if (!node) {
+        if (!node || !hs_remember_node(&b->known, node)) {
             hs_builder_out_of_memory(b);
             return;
         }
-        remember_node(b, node);
     }
     memcpy(outputs, node->outputs, (size_t)node->output_count * sizeof *outputs);
 }

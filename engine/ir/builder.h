@@ -9,7 +9,7 @@
 #ifndef HS_IR_BUILDER_H
 #define HS_IR_BUILDER_H
 
-#include "engine/ir/graph.h"
+#include "engine/ir/duplicates.h"
 
 struct hs_builder {
     hs_graph *graph;
@@ -18,8 +18,7 @@ struct hs_builder {
     const char *name;   /* given to new nodes */
     size_t fold_budget; /* bytes that folding may still make; past it nodes are left to run */
     hs_value placeholder;
-    struct hs_known_value *known; /* a hash table of nodes and small constants */
-    size_t known_count, known_capacity;
+    hs_duplicates known;
 };
 
 void hs_builder_start(hs_builder *b, hs_store *store, int input_count, int output_count, size_t fold_budget,
