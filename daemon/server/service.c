@@ -169,42 +169,6 @@ static hs_reply server_statistics(struct call *call)
     return about_model(call);
 }
 
-static hs_reply query(struct call *call)
-{
-    const hs_service *service = call->service;
-    hs_error err;
-
-    switch (call->route.action) {
-    case HS_SERVER_METADATA:
-        return hs_reply_server_metadata();
-    case HS_SERVER_LIVE:
-        return hs_reply_server_live();
-    case HS_SERVER_ALIVE:
-        return hs_reply_server_alive();
-    case HS_SERVER_READY:
-        return hs_reply_server_ready(why_not_ready(call, &err));
-    case HS_SERVER_STATISTICS:
-        return server_statistics(call);
-    case HS_OPENAPI:
-        return hs_reply_openapi();
-    case HS_METRICS:
-        return hs_reply_metrics(&service->repository, &service->strays, hs_http_measure(service->http),
-                                service->start_seconds);
-    case HS_MODEL_LIST:
-        return hs_query_model_list(&service->repository);
-    case HS_MODEL_READY:
-        return model_ready(call);
-    case HS_PAGE:
-        return hs_reply_page(call->exchange->path);
-    case HS_PAGE_FILE:
-        return hs_reply_page_file(call->route.item);
-    case HS_PAGE_STATUS:
-        return hs_reply_status(service, why_not_ready(call, &err));
-    default:
-        return about_model(call);
-    }
-}
-
 /* Routes that may be answered later */
 
 static void infer(const struct call *call)
@@ -247,28 +211,91 @@ static void order(const struct call *call, hs_order_kind kind)
         hs_http_answer(call->exchange, hs_reply_error(&err));
 }
 
+/* Every route has its case here, or the compiler objects. */
+static void serve(struct call *call)
+{
+    hs_service *service = call->service;
+    hs_reply reply = {0};
+    hs_error err;
+
+    switch (call->route.action) {
+    case HS_SERVER_METADATA:
+        reply = hs_reply_server_metadata();
+        break;
+    case HS_SERVER_LIVE:
+        reply = hs_reply_server_live();
+        break;
+    case HS_SERVER_ALIVE:
+        reply = hs_reply_server_alive();
+        break;
+    case HS_SERVER_READY:
+        reply = hs_reply_server_ready(why_not_ready(call, &err));
+        break;
+    case HS_SERVER_STATISTICS:
+        reply = server_statistics(call);
+        break;
+    case HS_OPENAPI:
+        reply = hs_reply_openapi();
+        break;
+    case HS_METRICS:
+        reply = hs_reply_metrics(&service->repository, &service->strays, hs_http_measure(service->http),
+                                 service->start_seconds);
+        break;
+    case HS_MODEL_LIST:
+        reply = hs_query_model_list(&service->repository);
+        break;
+    case HS_MODEL_READY:
+        reply = model_ready(call);
+        break;
+    case HS_MODEL_METADATA:
+    case HS_MODEL_SIGNATURE:
+    case HS_MODEL_CONFIG:
+    case HS_MODEL_STATUS:
+    case HS_MODEL_STATISTICS:
+        reply = about_model(call);
+        break;
+    case HS_PAGE:
+        reply = hs_reply_page(call->exchange->path);
+        break;
+    case HS_PAGE_FILE:
+        reply = hs_reply_page_file(call->route.item);
+        break;
+    case HS_PAGE_STATUS:
+        reply = hs_reply_status(service, why_not_ready(call, &err));
+        break;
+    case HS_MODEL_INFER:
+    case HS_MODEL_PREDICT:
+        infer(call);
+        return;
+    case HS_MODEL_VARIANTS:
+    case HS_PAGE_MODEL:
+    case HS_PAGE_VARIANT:
+        report_variants(call);
+        return;
+    case HS_REPOSITORY_INDEX:
+        hs_report_index(&service->reporter, call->exchange);
+        return;
+    case HS_REPOSITORY_LOAD:
+        order(call, HS_LOAD_ONE);
+        return;
+    case HS_REPOSITORY_UNLOAD:
+        order(call, HS_UNLOAD_ONE);
+        return;
+    }
+    hs_http_answer(call->exchange, reply);
+}
+
 static void handle(void *service, hs_exchange *exchange)
 {
     struct call call = {service, exchange, .role = role_of(service, exchange)};
-    const hs_action *action = &call.route.action;
     hs_reply refusal;
 
     if (!hs_route_find(exchange->method, exchange->path, &call.route, &refusal))
         hs_http_answer(exchange, refusal);
-    else if (is_inference(&call.route))
-        infer(&call);
-    else if (!is_allowed(&call))
-        hs_http_answer(exchange, refuse_role(&call));
-    else if (exchange->fault)
-        hs_http_answer(exchange, hs_reply_error(exchange->fault));
-    else if (*action == HS_MODEL_VARIANTS || *action == HS_PAGE_MODEL || *action == HS_PAGE_VARIANT)
-        report_variants(&call);
-    else if (*action == HS_REPOSITORY_INDEX)
-        hs_report_index(&call.service->reporter, exchange);
-    else if (*action == HS_REPOSITORY_LOAD || *action == HS_REPOSITORY_UNLOAD)
-        order(&call, *action == HS_REPOSITORY_LOAD ? HS_LOAD_ONE : HS_UNLOAD_ONE);
+    else if (is_inference(&call.route) || (is_allowed(&call) && !exchange->fault))
+        serve(&call); /* an inference makes its own refusals, since they are counted */
     else
-        hs_http_answer(exchange, query(&call));
+        hs_http_answer(exchange, is_allowed(&call) ? hs_reply_error(exchange->fault) : refuse_role(&call));
 }
 
 hs_http_handler hs_service_handler(hs_service *service)
