@@ -90,7 +90,7 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*
     return failure;
 }
 
-static size_t allocations_in_a_run(hs_trial *trial)
+static size_t allocations_in_a_run(hs_test_trial *trial)
 {
     const size_t before = allocations;
     hs_error err;
@@ -103,13 +103,13 @@ static size_t allocations_in_a_run(hs_trial *trial)
 
 static void check_warmed_runs(hs_model *model, hs_shape shape)
 {
-    hs_trial trial;
+    hs_test_trial trial;
 
-    hs_trial_start(&trial, model, shape);
+    hs_test_trial_start(&trial, model, shape);
     ck_assert_uint_gt(allocations_in_a_run(&trial), 0);
     for (int run = 0; run < 10; run++)
         ck_assert_uint_eq(allocations_in_a_run(&trial), 0);
-    hs_trial_end(&trial);
+    hs_test_trial_end(&trial);
 }
 
 static hs_shape demo_shape(const hs_model *model)

@@ -48,7 +48,7 @@ START_TEST(neighbours_form_one_region)
     ck_assert_int_eq(bench.trial.variant->steps[0].call.output_count, 2);
     ck_assert_str_eq(bench.trial.variant->info.nodes[3].reason, "mock: no Exp");
     ck_assert(!bench.trial.variant->info.engine_only);
-    hs_trial_run(&bench.trial);
+    hs_test_trial_run(&bench.trial);
     ck_assert(device->models == 1 && device->programs == 2 && device->contexts == 1);
     hs_mock_close(&bench);
 }
@@ -123,9 +123,9 @@ START_TEST(random_graphs_get_the_fewest_regions_and_the_right_answer)
             add_device("second");
         }
         bench.model = hs_make_model(&random, &bench.options);
-        hs_trial_start(&bench.trial, bench.model, SHAPE(7));
-        hs_trial_run(&bench.trial);
-        hs_trial_check(&bench.trial, &random);
+        hs_test_trial_start(&bench.trial, bench.model, SHAPE(7));
+        hs_test_trial_run(&bench.trial);
+        hs_test_trial_check(&bench.trial, &random);
         ASSERT_OK(hs_graph_verify(bench.trial.variant->graph, &err));
         if (!has_second)
             ck_assert_int_eq(first->programs, least_regions(bench.trial.variant));
@@ -303,7 +303,7 @@ START_TEST(what_is_late_stays_on_the_engine)
 {
     add_device("mock");
     bench.model = hs_make_model(&(hs_test_model){{1, {HS_UNKNOWN}}, 2, build_late}, &bench.options);
-    hs_trial_start(&bench.trial, bench.model, SHAPE(50));
+    hs_test_trial_start(&bench.trial, bench.model, SHAPE(50));
 
     const hs_variant_info *info = &bench.trial.variant->info;
 

@@ -74,11 +74,11 @@ static bool survives(const uint8_t *data, size_t size)
             shape.dims[axis] = shape.dims[axis] == HS_UNKNOWN ? 2 : shape.dims[axis];
         status = hs_model_get_variant(model, &shape, &variant, &err);
         if (status == HS_OK) {
-            hs_trial trial;
+            hs_test_trial trial;
 
-            hs_trial_start(&trial, model, shape);
-            hs_trial_run(&trial);
-            hs_trial_end(&trial);
+            hs_test_trial_start(&trial, model, shape);
+            hs_test_trial_run(&trial);
+            hs_test_trial_end(&trial);
         }
     }
     if (status == HS_INTERNAL)

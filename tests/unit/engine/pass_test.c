@@ -14,13 +14,13 @@ static void assert_compiles_to(hs_test_model recipe, const char *steps)
 {
     const hs_model_options options = hs_test_options(2);
     hs_model *model = hs_make_model(&recipe, &options);
-    hs_trial trial;
+    hs_test_trial trial;
 
-    hs_trial_start(&trial, model, recipe.input);
+    hs_test_trial_start(&trial, model, recipe.input);
     ck_assert_str_eq(hs_placement_text(trial.variant), steps);
-    hs_trial_run(&trial);
-    hs_trial_check(&trial, &recipe);
-    hs_trial_end(&trial);
+    hs_test_trial_run(&trial);
+    hs_test_trial_check(&trial, &recipe);
+    hs_test_trial_end(&trial);
     hs_model_free(model);
 }
 

@@ -200,19 +200,19 @@ enum {
 
 static void *place_output(void *context, int output, size_t bytes)
 {
-    const hs_trial *trial = context;
+    const hs_test_trial *trial = context;
 
     return hs_shape_is_known(&trial->variant->info.outputs[output].shape) || bytes <= LATE_OUTPUT_ROOM
                ? trial->buffers[output]
                : NULL;
 }
 
-void hs_trial_start(hs_trial *trial, hs_model *model, hs_shape shape)
+void hs_test_trial_start(hs_test_trial *trial, hs_model *model, hs_shape shape)
 {
     hs_error err;
 
-    *trial = (hs_trial){.input = {HS_F32, shape, malloc(hs_shape_count(&shape) * sizeof(float) + 1)},
-                        .args = {&trial->input, trial->outputs, place_output, .context = trial}};
+    *trial = (hs_test_trial){.input = {HS_F32, shape, malloc(hs_shape_count(&shape) * sizeof(float) + 1)},
+                             .args = {&trial->input, trial->outputs, place_output, .context = trial}};
     drawn = hs_shape_count(&shape);
     hs_fill_randomly(&trial->input);
     ASSERT_OK(hs_model_get_variant(model, &shape, &trial->variant, &err));
@@ -225,14 +225,14 @@ void hs_trial_start(hs_trial *trial, hs_model *model, hs_shape shape)
     }
 }
 
-void hs_trial_run(hs_trial *trial)
+void hs_test_trial_run(hs_test_trial *trial)
 {
     hs_error err;
 
     ASSERT_OK(hs_run(trial->worker, trial->variant, &trial->args, &err));
 }
 
-void hs_trial_end(hs_trial *trial)
+void hs_test_trial_end(hs_test_trial *trial)
 {
     for (int i = 0; i < HS_MOST_TEST_OUTPUTS; i++)
         free(trial->buffers[i]);
@@ -265,7 +265,7 @@ static void interpret(const hs_graph *graph, void **data, hs_pool *pool)
     }
 }
 
-void hs_trial_check(const hs_trial *trial, const hs_test_model *recipe)
+void hs_test_trial_check(const hs_test_trial *trial, const hs_test_model *recipe)
 {
     hs_store store = {0};
     hs_pool pool = {0};

@@ -55,7 +55,7 @@ START_TEST(a_warmed_run_is_one_submission_and_nothing_else)
 
     const hs_spy before = *spy;
 
-    hs_trial_run(&bench.trial);
+    hs_test_trial_run(&bench.trial);
     ck_assert_int_eq(spy->submissions, before.submissions + 1);
     ck_assert_int_eq(spy->creations, before.creations);
     ck_assert_int_eq(spy->dispatches, before.dispatches);
@@ -120,10 +120,10 @@ START_TEST(any_creation_may_fail)
         assert_nothing_is_held();
         *spy = (hs_spy){.creations_until_failure = ++failures};
         bench.model = hs_make_model(&layer, &bench.options);
-        hs_trial_start(&bench.trial, bench.model, SHAPE(3, 32));
+        hs_test_trial_start(&bench.trial, bench.model, SHAPE(3, 32));
         for (int run = 0; run < 2; run++) {
-            hs_trial_run(&bench.trial);
-            hs_trial_check(&bench.trial, &layer);
+            hs_test_trial_run(&bench.trial);
+            hs_test_trial_check(&bench.trial, &layer);
         }
         /* A run that was short of memory does not spoil the next. */
         ck_assert_uint_eq(failed_runs() +
