@@ -43,7 +43,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/scheduler.h daemon/server/server.c daemon/server/server.h daemon/server/service.c \
 	daemon/server/service.h daemon/server/stats.c daemon/server/stats.h daemon/server/status.c \
 	daemon/server/status.h daemon/server/supervision.c \
-	daemon/server/supervision.h daemon/server/updater.c daemon/server/updater.h daemon/server/watchdog.c \
+	daemon/server/supervision.h daemon/server/trimmer.c daemon/server/trimmer.h \
+	daemon/server/updater.c daemon/server/updater.h daemon/server/watchdog.c \
 	daemon/server/watchdog.h daemon/system/activation.c daemon/system/activation.h \
 	daemon/system/alarm.c daemon/system/alarm.h daemon/system/files.c \
 	daemon/system/files.h daemon/system/log.c daemon/system/log.h daemon/system/notify.c \

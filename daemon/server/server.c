@@ -5,6 +5,7 @@
 #include "daemon/server/control.h"
 #include "daemon/server/service.h"
 #include "daemon/server/supervision.h"
+#include "daemon/server/trimmer.h"
 
 enum {
     MOST_COMPILERS = 4, /* one model's compiles take turns anyway */
@@ -31,6 +32,7 @@ struct server {
     hs_service service;
     hs_supervision supervision;
     hs_control control;
+    hs_trimmer trimmer;
     enum stage stage;
     bool has_started, load_failed, is_reloading;
     hs_error reload_failure; /* of the log or the credentials */
@@ -233,6 +235,7 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
                          err));
     HS_TRY(hs_control_open(&server->control, &server->loop, err));
     hs_supervision_start(&server->supervision, &server->loop);
+    hs_trimmer_start(&server->trimmer, &server->loop, server->config->max_memory_bytes);
     HS_TRY(hs_updater_start(&service->updater, &server->loop, sources, err));
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_timer_init(&server->loop, &server->patience);
@@ -261,6 +264,7 @@ static void shut_down(struct server *server)
     server->stage = CLOSING;
     hs_control_close(&server->control);
     hs_supervision_stop(&server->supervision);
+    hs_trimmer_stop(&server->trimmer);
     hs_updater_stop(&service->updater);
     if (service->http)
         hs_http_stop(service->http);

@@ -23,6 +23,7 @@ from e2e.helpers import (
     waiting,
 )
 from support import (
+    BINARY,
     Server,
     assert_outputs_close,
     json_request,
@@ -31,6 +32,7 @@ from support import (
     reference,
     save_model,
 )
+from support.process import has_asan
 
 MODEL = zoo.for_workers(zoo.dense())
 DENSE = "/v2/models/dense/infer"
@@ -233,6 +235,20 @@ def test_the_memory_budget_covers_bodies_and_runs(serve):
             assert_refused(server.post_tensors("dense", random_inputs(x=[rows, 4])), 503, "max_memory_bytes")
         assert server.post_tensors("dense", random_inputs(x=[1 << 14, 4])).status == 200
         server.wait_until(lambda: server.metric("hotshape_memory_used_bytes") < 1 << 20)
+
+
+@pytest.mark.skipif(has_asan(BINARY), reason="ASan keeps freed memory on purpose")
+def test_bodies_that_come_one_by_one_do_not_stay_resident_together(serve):
+    budget = 32 << 20
+    body = json.dumps(json_request(SMALL)).encode().replace(b'"data": [', b'"data": ['.ljust(budget // 8))
+    with serve(max_memory_bytes=budget) as server, ExitStack() as stack:
+        # From now on glibc keeps blocks of this size on its heap.
+        assert server.post(DENSE, body).status == 200
+        most = server.metric("process_resident_memory_bytes") + budget
+        for client in [stack.enter_context(begin_post(server, "dense", len(body))) for _ in range(40)]:
+            client.sendall(body)
+            assert read_reply(client).status == 200
+            server.wait_until(lambda: server.metric("process_resident_memory_bytes") < most)
 
 
 def test_a_full_server_can_still_be_watched(serve):
