@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 
 from conformance.backend import node_cases
 from conformance.graph import build_case
@@ -176,6 +177,7 @@ def _with_external_data() -> onnx.ModelProto:
 
 
 def onnx_models() -> Iterator[bytes]:
+    onnxruntime.set_default_logger_severity(3)  # it warns of its own faults as the cases are built
     models = [
         *(case.model for case in node_cases().values()),
         *(build_case(name).model() for name in CASES),
