@@ -14,7 +14,9 @@
 typedef struct hs_buffer {
     char *data;
     size_t length, capacity;
+    size_t charged; /* to the memory budget */
     bool failed;
+    bool is_budgeted; /* if this is set, growing charges for the whole capacity, or fails */
 } hs_buffer;
 
 /* For hs_buffer_reserve. */
@@ -43,6 +45,8 @@ static inline void hs_buffer_append_text(hs_buffer *buffer, const char *text)
     hs_buffer_append(buffer, text, strlen(text));
 }
 
+/* For a finished buffer: the budget holds exactly its length from now on. False if there is no room. */
+bool hs_buffer_settle(hs_buffer *buffer);
 void hs_buffer_printf(hs_buffer *buffer, const char *format, ...) HS_PRINTF(2, 3);
 void hs_buffer_free(hs_buffer *buffer);
 

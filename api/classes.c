@@ -70,8 +70,15 @@ void hs_classes_write(hs_buffer *out, const hs_tensor *scores, const hs_shape *s
     const size_t kept = (size_t)shape->dims[shape->rank - 1],
                  rows = kept > 0 ? hs_shape_count(shape) / kept : 0;
     const size_t width = rows > 0 ? hs_shape_count(&scores->shape) / rows : 0;
-    size_t *order = calloc(width + 1, sizeof *order);
+    size_t sorting_bytes; /* the order, and qsort's copy of it */
     hs_tensor row = *scores;
+
+    if (__builtin_mul_overflow(width, 2 * sizeof(size_t), &sorting_bytes) || !hs_memory_take(sorting_bytes)) {
+        out->failed = true;
+        return;
+    }
+
+    size_t *order = calloc(width + 1, sizeof *order);
 
     out->failed |= !order;
     hs_buffer_append_text(out, as_binary ? "" : "[");
@@ -90,4 +97,5 @@ void hs_classes_write(hs_buffer *out, const hs_tensor *scores, const hs_shape *s
     }
     hs_buffer_append_text(out, as_binary ? "" : "]");
     free(order);
+    hs_memory_give(sorting_bytes);
 }

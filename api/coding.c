@@ -153,7 +153,7 @@ void hs_reply_compress(hs_reply *reply, hs_coding coding)
     const bool is_small = reply->body.length < 4096;
     const int bits = (is_small ? 12 : MAX_WBITS) + (coding == HS_GZIP ? GZIP_WRAPPER : 0);
     z_stream stream = {.next_in = (const Bytef *)reply->body.data};
-    hs_buffer compressed = {0};
+    hs_buffer compressed = {.is_budgeted = reply->body.is_budgeted};
 
     if (coding == HS_IDENTITY || reply->body.failed ||
         deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, bits, is_small ? 4 : 8, Z_DEFAULT_STRATEGY) != Z_OK)

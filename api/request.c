@@ -374,8 +374,14 @@ static hs_status read_id(struct decoder *decoder)
         return bad_field(decoder->err, "id", "a string", id);
     if (json_string_length(id) == 0)
         return HS_OK;
-    decoder->request->id = hs_envelope_id(&decoder->envelope);
-    return decoder->request->id ? HS_OK : hs_out_of_memory(decoder->err);
+    /* It outlives the body, and may be nearly as long. */
+    id = hs_envelope_id(&decoder->envelope);
+    if (!id || !hs_memory_take(json_string_length(id))) {
+        json_decref(id);
+        return hs_out_of_memory(decoder->err);
+    }
+    decoder->request->id = id;
+    return HS_OK;
 }
 
 static hs_status decode(struct decoder *decoder, hs_request_body body)
@@ -418,6 +424,8 @@ hs_status hs_request_decode(hs_request *request, const hs_face *model, hs_reques
 
 void hs_request_free(hs_request *request)
 {
+    if (request->id)
+        hs_memory_give(json_string_length(request->id));
     json_decref(request->id);
     hs_tensor_list_free(&request->inputs);
     free(request->wanted);

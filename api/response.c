@@ -162,7 +162,7 @@ static void append_binary(hs_reply *reply, const hs_response *response)
 
 hs_reply hs_response_encode(const hs_response *response)
 {
-    hs_reply reply = {.status = HS_HTTP_OK, .content_type = HS_JSON_TYPE};
+    hs_reply reply = {.status = HS_HTTP_OK, .content_type = HS_JSON_TYPE, .body.is_budgeted = true};
 
     write_json(&reply.body, response);
 

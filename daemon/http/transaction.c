@@ -9,7 +9,8 @@
 #include "daemon/http/state.h"
 
 enum {
-    MAX_DISCARDED_BYTES = 1 << 30, /* of a refused body, in the hope of delivering the refusal */
+    MAX_DISCARDED_BYTES = 1 << 30,    /* of a refused body, in the hope of delivering the refusal */
+    UNCOUNTED_REPLY_BYTES = 16 << 10, /* so that refusals and health checks get through a full budget */
 };
 
 /* An exchange, with what only this file needs of it. */
@@ -40,9 +41,16 @@ void hs_http_answer(hs_exchange *exchange, hs_reply reply)
         MHD_resume_connection(t->connection->handle);
         hs_http_run_soon(t->http);
     }
+    /* A client that is slow to read holds memory just as one that is slow to send does. */
+    if (reply.body.capacity > UNCOUNTED_REPLY_BYTES && !exchange->is_for_monitoring &&
+        !hs_buffer_settle(&reply.body)) {
+        hs_reply_free(&reply);
+        reply =
+            hs_reply_refusal(HS_HTTP_UNAVAILABLE,
+                             "the server has no memory for the answer (max_memory_bytes); try again shortly");
+    }
     t->phase = ANSWERED;
     t->reply = reply;
-    /* A client that is slow to read holds memory just as one that is slow to send does. */
     t->reply_bytes = hs_reply_length(&reply);
     t->http->budget.bytes_in_flight += t->reply_bytes;
     hs_connection_allow_time(t->connection, 0);

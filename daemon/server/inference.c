@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/attachments.h"
 #include "api/predict.h"
 #include "daemon/models/defaults.h"
 #include "daemon/server/pool.h"
@@ -42,7 +43,8 @@ bool hs_inference_needs_body(const hs_inference *inference)
 
 size_t hs_inference_bytes(const hs_inference *inference)
 {
-    return inference->inflated.buffer.length + hs_tensor_list_bytes(&inference->request.inputs);
+    return inference->inflated.buffer.length + hs_tensor_list_bytes(&inference->request.inputs) +
+           json_string_length(inference->request.id);
 }
 
 size_t hs_inference_output_bytes(const hs_inference *inference)
@@ -160,7 +162,15 @@ static void encode(hs_inference *inference)
     /* Clients inflate only what they take for a result. */
     if (reply.status == HS_HTTP_OK)
         hs_reply_compress(&reply, inference->answer_coding);
-    conclude(inference, reply);
+    if (reply.body.failed) {
+        hs_error err;
+
+        hs_reply_free(&reply);
+        hs_error_set(&err, HS_NO_MEMORY, "out of memory for the answer");
+        hs_inference_fail(inference, &err);
+    } else {
+        conclude(inference, reply);
+    }
     inference->encode_ns = hs_now_ns() - began_ns;
 }
 

@@ -261,7 +261,8 @@ static void write_server(hs_buffer *out, const hs_config *config, hs_http_load h
         const char *name, *help;
         double value;
     } samples[] = {
-        {"hotshape_memory_used_bytes", "Weights, arenas, bodies and connections.", (double)hs_memory_used()},
+        {"hotshape_memory_used_bytes", "Weights, arenas, bodies, answers and connections.",
+         (double)hs_memory_used()},
         {"hotshape_memory_limit_bytes", "The budget for those.", (double)config->max_memory_bytes},
         {"hotshape_in_flight_bytes", "Bodies and unsent answers.", (double)http.bytes_in_flight},
         {"hotshape_connections", "Open connections.", (double)http.connections},

@@ -2,9 +2,10 @@
 
 import gzip
 import json
+import re
 import resource
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 import pytest
@@ -24,9 +25,11 @@ from e2e.helpers import (
 )
 from support import (
     BINARY,
+    Reply,
     Server,
     assert_outputs_close,
     json_request,
+    parse_model,
     random_inputs,
     raw_request,
     reference,
@@ -235,6 +238,82 @@ def test_the_memory_budget_covers_bodies_and_runs(serve):
             assert_refused(server.post_tensors("dense", random_inputs(x=[rows, 4])), 503, "max_memory_bytes")
         assert server.post_tensors("dense", random_inputs(x=[1 << 14, 4])).status == 200
         server.wait_until(lambda: server.metric("hotshape_memory_used_bytes") < 1 << 20)
+
+
+@pytest.mark.parametrize("form", ["json", "predict", "gzip"])
+def test_the_memory_budget_covers_answers_that_wait(serve, tmp_path, form):
+    """Each request is tiny, so all are let in before the first answer is made."""
+    noise = """g (float[1] x) => (float[] y) <int64[3] r = {0, 1000000, 1}> {
+        first, last, step = Split<num_outputs = 3>(r) a = Squeeze(first) b = Squeeze(last) c = Squeeze(step)
+        i = Range(a, b, c) f = Cast<to = 1>(i) moved = Add(f, x) y = Sin(moved) }"""
+    save_model(parse_model(noise), tmp_path / "models" / "noise.onnx")
+    path, body = "/v2/models/noise/infer", json.dumps(json_request(random_inputs(x=[1])))
+    if form == "predict":
+        path, body = "/v1/models/noise:predict", '{"inputs": [0.5]}'
+    headers = {"Accept-Encoding": "gzip" if form == "gzip" else "identity"}
+    budget = 64 << 20
+    with serve(max_memory_bytes=budget, compress_answers=True) as server, ExitStack() as stack:
+        clients = [stack.enter_context(closing(server.connect())) for _ in range(16)]
+        with occupied(server):
+            for each in clients:
+                each.request("POST", path, body, headers)
+            server.wait_until(lambda: waiting(server, "noise") == len(clients))
+        server.wait_until(lambda: waiting(server, "noise") == 0)
+        assert (
+            server.metric("hotshape_in_flight_bytes") < server.metric("hotshape_memory_used_bytes") < budget
+        )
+        replies = [Reply.read(each.getresponse()) for each in clients]
+        replies.sort(key=lambda reply: reply.status)
+        assert replies[0].status == 200
+        assert_refused(replies[-1], 503, "max_memory_bytes")
+        assert server.post(path, body.encode(), headers).status == 200
+        server.wait_until(lambda: server.metric("hotshape_memory_used_bytes") < budget // 3)
+
+
+def test_the_memory_budget_covers_the_sorting_of_classes(serve, tmp_path):
+    save_model(zoo.echo(["UINT8"]), tmp_path / "models" / "echo.onnx")
+    scores = {"UINT8": np.zeros(1 << 20, np.uint8)}
+    best = [{"name": "out_UINT8", "parameters": {"classification": 1}}]
+    with serve(max_memory_bytes=12 << 20) as server:
+        assert server.post_tensors("echo", scores).status == 200
+        assert_refused(server.post_tensors("echo", scores, outputs=best), 503, "max_memory_bytes")
+        assert server.post_tensors("echo", {"UINT8": scores["UINT8"][: 1 << 18]}, outputs=best).status == 200
+
+
+def test_the_memory_budget_covers_ids(serve):
+    with serve() as server, occupied(server):
+        before = server.metric("hotshape_memory_used_bytes")
+        with closing(server.connect()) as client:
+            client.request("POST", DENSE, json.dumps(json_request(SMALL, id="i" * 1_000_000)))
+            server.wait_until(lambda: waiting(server, "dense") == 1)
+            server.wait_until(lambda: server.metric("hotshape_in_flight_bytes") < 1000)
+            assert server.metric("hotshape_memory_used_bytes") > before + 1_000_000
+        server.wait_until(lambda: server.metric("hotshape_memory_used_bytes") < before + 500_000)
+
+
+def test_a_full_budget_refuses_a_long_report_but_not_to_a_monitor(serve):
+    budget = 2 << 20
+
+    def get(connection, path):
+        connection.request("GET", path)
+        return Reply.read(connection.getresponse())
+
+    def room():
+        report = get(monitor, "/metrics").body
+        assert len(report) > 16 << 10
+        return budget - float(re.search(rb"\nhotshape_memory_used_bytes (\S+)", report)[1])
+
+    with (
+        serve(max_memory_bytes=budget, monitor_listen="127.0.0.1:0") as server,
+        closing(server.at(server.wait_for_log(r"listening on (\S+) for health")[1]).connect()) as monitor,
+        closing(server.connect()) as client,
+        begin_post(server, "dense", budget) as sender,
+    ):
+        assert get(client, "/metrics").status == 200
+        sender.sendall(bytes(int(room()) - 1000))
+        server.wait_until(lambda: room() == 1000)
+        assert_refused(get(client, "/metrics"), 503, "max_memory_bytes")
+        assert get(client, "/v2/health/live").status == 200
 
 
 @pytest.mark.skipif(has_asan(BINARY), reason="ASan keeps freed memory on purpose")
