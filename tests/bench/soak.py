@@ -65,6 +65,7 @@ def control() -> list[Sample]:
         CONTROL_MINUTES,
         lambda server: server.infer("hoard", random_inputs(x=[next(rows), 4])),
         max_cached_variants=10**6,
+        max_cached_bytes=1 << 32,
     )
 
 
