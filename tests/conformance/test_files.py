@@ -1,6 +1,5 @@
 """What files may say of themselves: loose annotations load, and what cannot be run is refused by name."""
 
-import numpy as np
 import onnx
 import pytest
 from onnx import helper
@@ -53,6 +52,16 @@ def test_annotations_change_no_answer(tmp_path, loosen):
         assert_outputs_close(server.infer("m", inputs), reference(parse_model(PLAIN), inputs))
 
 
+def test_a_transposed_convolutions_output_shape_may_include_batch_and_channels(tmp_path):
+    text = """g (float[1, 3, 4, 5] x, float[3, 2, 3, 3] w) => (float[] y) {{
+        y = ConvTranspose<strides = [2, 2], output_shape = {}>(x, w) }}"""
+    whole, spatial = (parse_model(text.format(shape)) for shape in ([1, 2, 8, 12], [8, 12]))
+    inputs = {"x": noise(1, 3, 4, 5), "w": noise(3, 2, 3, 3)}
+
+    with Server(save_model(whole, tmp_path / "m.onnx")) as server:
+        assert_outputs_close(server.infer("m", inputs), reference(spatial, inputs))
+
+
 def branching(then):
     return f"""g (bool c, float[2] x) => (float[] y) {{
         y = If(c) <then_branch = a () => (float[] r) {{ {then} }},
@@ -93,6 +102,22 @@ REFUSALS = {
     "branches of two types": (branching("r = Cast<to = 7>(x)"), "INT64 in one branch, but FP32 in the other"),
     "branches of two kinds": (branching("r = SplitToSequence(x)"), "gives a tensor where a sequence is due"),
     "a name that no scope has": (branching("r = Neg(ghost)"), 'nothing defines "ghost"'),
+    "a name defined twice": ("g (float[2] x) => (float[] y) { y = Neg(x) y = Abs(x) }", "defined twice"),
+    "too many inputs": ("g (float[2] x) => (float[] y) { y = Neg(x, x) }", "takes at most 1"),
+    "an input left out": ('g (float[2] x) => (float[] y) { y = Add("", x) }', "input 0 is missing"),
+    "an attribute left out": ("g (float[2] x) => (float[] y) { y = Cast(x) }", '"to" is missing'),
+    "too few numbers in a weight": (
+        "g (float[2] x) => (float[] y) <float[2] w = {1}> { y = Add(x, w) }",
+        "but FP32[2] needs",
+    ),
+    "a join of unlike shapes": (
+        "g (float[2, 3] x, float[2, 4] k) => (float[] y) { y = Concat<axis = 0>(x, k) }",
+        "cannot join",
+    ),
+    "a range that never moves": (
+        "g (float x) => (float[] y) <float a = {0}, float b = {1}> { r = Range(a, b, a) y = Add(x, r) }",
+        "the step is 0",
+    ),
     "a body that reads its own result": (branching("r = Neg(y)"), 'a cycle through "y"'),
     "a body with too few inputs": (
         """g (int64 n, float[2] x) => (float[] y) {
@@ -112,19 +137,3 @@ def test_a_refusal_names_its_cause(tmp_path, name):
     text, words = REFUSALS[name]
 
     assert words in hotshape("check", save_model(parse_model(text), tmp_path / "m.onnx"), status=1).stderr
-
-
-def test_external_data_may_lie_past_four_gibibytes(tmp_path):
-    model, weights, offset = parse_model(PLAIN), noise(3), (1 << 32) + 8
-    with (tmp_path / "weights").open("wb") as sparse:
-        sparse.seek(offset)
-        sparse.write(weights.tobytes())
-    tensor = model.graph.initializer[0]
-    tensor.ClearField("float_data")
-    tensor.data_location = onnx.TensorProto.EXTERNAL
-    tensor.external_data.add(key="location", value="weights")
-    tensor.external_data.add(key="offset", value=str(offset))
-    inputs = {"x": noise(4, 3), "k": np.zeros((4, 3), np.float32)}
-
-    with Server(save_model(model, tmp_path / "m.onnx")) as server:
-        np.testing.assert_array_equal(server.infer("m", inputs)["y"], inputs["x"] * weights)

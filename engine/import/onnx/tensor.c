@@ -108,6 +108,8 @@ static hs_status open_external(hs_pb tensor, const hs_file *model, source *from,
             return hs_fail(err, HS_INVALID, "its external data has a bad entry, \"%.*s\": \"%.*s\"",
                            HS_PB_TEXT(key), HS_PB_TEXT(value));
     }
+    if (!name[0])
+        return hs_fail(err, HS_INVALID, "its external data has no location");
     if (length != from->bytes)
         return hs_fail(err, HS_INVALID, "its external data has %zu bytes, but its shape needs %zu", length,
                        from->bytes);
