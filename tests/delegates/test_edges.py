@@ -115,3 +115,23 @@ def test_an_index_out_of_range_is_the_clients_fault_and_leaves_the_device_in_use
 
         assert_close(answer["y"], np.maximum(table[[4, 0, 1]], 0))
         assert failed_runs(server) == before
+
+
+def test_a_position_is_checked_wherever_its_lookup_runs(rig, tmp_path, delegate):
+    """Unlike Gather's indices, positions may not count from the end."""
+    text = """m (float[1, 1, 3, 4] x, float[5, 2] cos, float[5, 2] sin, int64[1, 3] at) => (float[] y) {
+        r = Relu(x)  y = RotaryEmbedding(r, cos, sin, at) }"""
+    model, tables = parse_model(text, 23), random_inputs(x=[1, 1, 3, 4], cos=[5, 2], sin=[5, 2])
+    path = save_model(model, tmp_path / "turn.onnx")
+    [nodes] = rig.variants(path, "--delegates", delegate)
+    [check] = (node for node in nodes if node["op"] == "Within")
+    assert (check["delegate"] == delegate) == (delegate in ("onnxruntime", "vulkan"))
+
+    with rig.serve(path, "--delegates", delegate) as server:
+        for position in (5, -1, 2**32 + 1):
+            with pytest.raises(InferError, match=r"^400: .*out of range"):
+                server.infer("turn", {**tables, "at": np.array([[0, position, 1]])})
+        before, inputs = failed_runs(server), {**tables, "at": np.array([[4, 0, 2]])}
+
+        assert_outputs_close(server.infer("turn", inputs), reference(model, inputs))
+        assert failed_runs(server) == before
