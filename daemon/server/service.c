@@ -215,7 +215,7 @@ static void order(const struct call *call, hs_order_kind kind)
 static void serve(struct call *call)
 {
     hs_service *service = call->service;
-    hs_reply reply = {0};
+    hs_reply reply;
     hs_error err;
 
     switch (call->route.action) {
