@@ -45,7 +45,7 @@ static inline void hs_buffer_append_text(hs_buffer *buffer, const char *text)
     hs_buffer_append(buffer, text, strlen(text));
 }
 
-/* For a finished buffer: the budget holds exactly its length from now on. False if there is no room. */
+/* The budget holds exactly its length, until it is freed or settled again. False if there is no room. */
 bool hs_buffer_settle(hs_buffer *buffer);
 void hs_buffer_printf(hs_buffer *buffer, const char *format, ...) HS_PRINTF(2, 3);
 void hs_buffer_free(hs_buffer *buffer);

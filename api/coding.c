@@ -87,9 +87,9 @@ static hs_status inflate_all(z_stream *stream, const char *bytes, size_t length,
 
         if (made > most - total)
             return hs_fail(err, HS_TOO_LARGE, "the body inflates to more than %zu bytes", most);
-        if (result == Z_MEM_ERROR || !hs_memory_take(made))
-            return hs_out_of_memory(err);
         out->length += made;
+        if (result == Z_MEM_ERROR || !hs_buffer_settle(out))
+            return hs_out_of_memory(err);
         total += made;
         if (result == Z_STREAM_END && is_all_read)
             return HS_OK;
@@ -106,26 +106,20 @@ static hs_status inflate_all(z_stream *stream, const char *bytes, size_t length,
 }
 
 hs_status hs_inflate(const char *bytes, size_t length, hs_coding coding, size_t padding, size_t most,
-                     hs_inflated *out, hs_error *err)
+                     hs_buffer *out, hs_error *err)
 {
     z_stream stream = {.next_in = (const Bytef *)bytes};
 
-    if (!hs_buffer_reserve(&out->buffer, padding) || !hs_memory_take(padding))
+    if (!hs_buffer_reserve(out, padding))
         return hs_out_of_memory(err);
-    out->buffer.length = padding;
-    if (inflateInit2(&stream, window_bits(stream.next_in, length, coding)) != Z_OK)
+    out->length = padding;
+    if (!hs_buffer_settle(out) || inflateInit2(&stream, window_bits(stream.next_in, length, coding)) != Z_OK)
         return hs_out_of_memory(err);
 
-    const hs_status status = inflate_all(&stream, bytes, length, coding, most, &out->buffer, err);
+    const hs_status status = inflate_all(&stream, bytes, length, coding, most, out, err);
 
     inflateEnd(&stream);
     return status;
-}
-
-void hs_inflated_free(hs_inflated *inflated)
-{
-    hs_memory_give(inflated->buffer.length);
-    hs_buffer_free(&inflated->buffer);
 }
 
 /* Compressing */

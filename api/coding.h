@@ -15,15 +15,10 @@ typedef enum hs_coding {
 hs_status hs_coding_read(const char *header, hs_coding *out, hs_error *err);
 hs_coding hs_coding_preferred(const char *header);
 
-/* Starts as {0}. Its bytes count against the memory budget until it is freed. */
-typedef struct hs_inflated {
-    hs_buffer buffer;
-} hs_inflated;
-
-/* Gives the inflated bytes, after `padding` that is left unset. More than `most` of them is HS_TOO_LARGE. */
+/* Gives the inflated bytes, after `padding` that is left unset. More than `most` of them is HS_TOO_LARGE.
+ * The memory budget holds them until `out` is freed, which is due after a failure too. */
 hs_status hs_inflate(const char *bytes, size_t length, hs_coding coding, size_t padding, size_t most,
-                     hs_inflated *out, hs_error *err);
-void hs_inflated_free(hs_inflated *inflated);
+                     hs_buffer *out, hs_error *err);
 
 /* If there is no memory for it, the reply stays as it is. */
 void hs_reply_compress(hs_reply *reply, hs_coding coding);

@@ -12,7 +12,7 @@ static void free_tensors(hs_inference *inference)
 {
     hs_tensor_list_free(&inference->part.outputs);
     hs_request_free(&inference->request);
-    hs_inflated_free(&inference->inflated);
+    hs_buffer_free(&inference->inflated);
 }
 
 static void conclude(hs_inference *inference, hs_reply reply)
@@ -43,7 +43,7 @@ bool hs_inference_needs_body(const hs_inference *inference)
 
 size_t hs_inference_bytes(const hs_inference *inference)
 {
-    return inference->inflated.buffer.length + hs_tensor_list_bytes(&inference->request.inputs) +
+    return inference->inflated.length + hs_tensor_list_bytes(&inference->request.inputs) +
            json_string_length(inference->request.id);
 }
 
@@ -67,8 +67,8 @@ static hs_status inflate_body(hs_inference *inference, hs_request_body *body, hs
 
     if (status != HS_OK)
         return status == HS_TOO_LARGE ? hs_error_append(err, " (the server's max_inflated_bytes)") : status;
-    body->bytes = inference->inflated.buffer.data + padding;
-    body->length = inference->inflated.buffer.length - padding;
+    body->bytes = inference->inflated.data + padding;
+    body->length = inference->inflated.length - padding;
     body->coding = HS_IDENTITY;
     return HS_OK;
 }
@@ -87,7 +87,7 @@ static hs_status decode(hs_inference *inference, hs_memo *memo, hs_error *err)
     HS_TRY((inference->protocol == HS_V1 ? hs_predict_decode : hs_request_decode)(&inference->request,
                                                                                   &served->face, body, err));
     if (body.json_length >= body.length)
-        hs_inflated_free(&inference->inflated);
+        hs_buffer_free(&inference->inflated);
     for (int i = 0; i < inputs->count; i++)
         if ((size_t)inputs->tensors[i].shape.rank > inference->config->max_rank)
             return hs_fail(

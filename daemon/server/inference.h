@@ -36,7 +36,7 @@ typedef struct hs_inference {
 
     atomic_bool cancel;
     hs_stage stage;
-    hs_inflated inflated;
+    hs_buffer inflated;
     hs_request request;
     hs_shape *shapes; /* once decoded */
     hs_match match;
