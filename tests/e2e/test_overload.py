@@ -243,9 +243,8 @@ def test_the_memory_budget_covers_bodies_and_runs(serve):
 @pytest.mark.parametrize("form", ["json", "predict", "gzip"])
 def test_the_memory_budget_covers_answers_that_wait(serve, tmp_path, form):
     """Each request is tiny, so all are let in before the first answer is made."""
-    noise = """g (float[1] x) => (float[] y) <int64[3] r = {0, 1000000, 1}> {
-        first, last, step = Split<num_outputs = 3>(r) a = Squeeze(first) b = Squeeze(last) c = Squeeze(step)
-        i = Range(a, b, c) f = Cast<to = 1>(i) moved = Add(f, x) y = Sin(moved) }"""
+    noise = """g (float[1] x) => (float[] y) <int64 first = {0}, int64 end = {1000000}, int64 step = {1}> {
+        i = Range(first, end, step) f = Cast<to = 1>(i) moved = Add(f, x) y = Sin(moved) }"""
     save_model(parse_model(noise), tmp_path / "models" / "noise.onnx")
     path, body = "/v2/models/noise/infer", json.dumps(json_request(random_inputs(x=[1])))
     if form == "predict":
