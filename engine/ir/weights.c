@@ -194,7 +194,9 @@ hs_status hs_constant_read(hs_constant *constant, const void **out, hs_error *er
 hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err)
 {
     HS_TRY(hs_constant_read(constant, out, err));
-    constant->pinned = true;
+    /* Only once, since late steps read it with no lock. */
+    if (!constant->pinned)
+        constant->pinned = true;
     return HS_OK;
 }
 

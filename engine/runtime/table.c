@@ -138,8 +138,10 @@ hs_status hs_table_insert(hs_table *table, hs_variant *variant, const hs_givens 
     if (entries) {
         entries[table->count++] = (entry){variant, hash_shapes(table, givens->shapes), ++table->cache->clock};
         table->entries = entries;
-        table->kept += is_kept;
-        table->cache->bytes += is_kept ? 0 : variant->own_bytes;
+        if (is_kept)
+            table->kept++;
+        else
+            table->cache->bytes += variant->own_bytes;
     }
     pthread_mutex_unlock(&table->lock);
     if (!entries)

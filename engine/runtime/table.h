@@ -24,7 +24,8 @@ typedef struct hs_table {
     hs_cache *cache;
     struct hs_table *next;
     struct hs_table_entry *entries;
-    size_t kept, count;
+    size_t kept; /* not written after set-up, so it is read with no lock */
+    size_t count;
     pthread_mutex_t lock;
 } hs_table;
 

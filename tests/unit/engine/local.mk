@@ -1,8 +1,9 @@
 ENGINE_TEST_SUPPORT = tests/unit/runner.c tests/unit/runner.h \
 	tests/unit/engine/support.c tests/unit/engine/support.h
 
-check_PROGRAMS += tests/unit/engine/engine_test tests/unit/engine/allocation_test
-TESTS += tests/unit/engine/engine_test tests/unit/engine/allocation_test
+ENGINE_TESTS = tests/unit/engine/engine_test tests/unit/engine/allocation_test tests/unit/engine/threads_test
+check_PROGRAMS += $(ENGINE_TESTS)
+TESTS += $(ENGINE_TESTS)
 
 tests_unit_engine_engine_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine/suites.c \
 	tests/unit/engine/mock.c tests/unit/engine/mock.h \
@@ -23,3 +24,9 @@ tests_unit_engine_allocation_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFL
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=posix_memalign,--wrap=mmap \
 	-Wl,--wrap=pthread_create
 tests_unit_engine_allocation_test_LDADD = $(tests_unit_engine_engine_test_LDADD)
+
+# Likewise, so that it alone can be built with TSan.
+tests_unit_engine_threads_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine/threads_test.c
+tests_unit_engine_threads_test_CFLAGS = $(tests_unit_engine_engine_test_CFLAGS)
+tests_unit_engine_threads_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFLAGS)
+tests_unit_engine_threads_test_LDADD = $(tests_unit_engine_engine_test_LDADD)
