@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import shutil
 import signal
 import socket
 import struct
@@ -28,13 +29,16 @@ from support import (
     build_model,
     json_request,
     node,
+    parse_model,
     random_inputs,
     raw_request,
     reference,
     save_model,
 )
+from support.recording import recordings
 
 REPORTS = ["/metrics", "/ui/status", "/v2/models/stats", "/v2/models/wide/variants", "/v2/health/ready"]
+METHODS = recordings("two_methods")
 
 
 @dataclass
@@ -54,10 +58,22 @@ def _wide() -> onnx.ModelProto:
     )
 
 
+def _sifted() -> onnx.ModelProto:
+    """Its runs compile a stage for each count of positive values, and read weights that compiles read too."""
+    model = parse_model(
+        """g (float[n, 1] x) => (float[] doubled, float[] highest, float[] copy) <float zero = {0}> {
+            positive = Greater(x, zero) where = NonZero(positive) kept = Gather(x, where)
+            doubled = Add(kept, kept) spread = Add(x, w) highest = ReduceMax(spread) copy = Identity(w) }"""
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(random_inputs(w=[1100])["w"], "w"))
+    return model
+
+
 MODELS = {
     "quick": Model(zoo.dense(), {}, lambda n: random_inputs(n, x=[1 + n % 3, 4])),
     "late": Model(zoo.for_workers(zoo.dense()), {}, lambda n: random_inputs(n, x=[1 + n, 4])),
     "wide": Model(_wide(), {}, lambda n: random_inputs(n, x=[1 + 4 * n, 256])),
+    "sifted": Model(_sifted(), {}, lambda n: random_inputs(n, x=[1 + n, 1])),
     "joined": Model(
         zoo.attention(),
         {
@@ -82,6 +98,11 @@ def furnish(folder: Path, **settings: Any) -> list[object]:
         save_model(model.proto, folder / "models" / f"{name}.onnx", model.settings)
     for name, proto in (("endless", zoo.endless()), ("fleeting", zoo.dense())):
         save_model(proto, folder / "models" / f"{name}.onnx")
+    # Methods share their weights only if they are read from the same file.
+    shutil.copy(METHODS[0].folder / "model.pte", folder / "program.pte")
+    for each in METHODS:
+        (folder / "models" / f"{each.name}.pte").symlink_to(folder / "program.pte")
+        (folder / "models" / f"{each.name}.json").write_text(json.dumps({"method": each.method}))
     usual = {"max_cached_variants": 4, "access_log": "/dev/null", "poll_seconds": 0.2, "log_level": "info"}
     return [folder / "models", *admin_settings(folder, **usual | settings)]
 
@@ -135,6 +156,21 @@ class Storm:
     def watch(self, dice: random.Random) -> None:
         assert self.server.get(dice.choice(REPORTS)).status == 200
 
+    def browse(self, dice: random.Random) -> None:
+        """Compiling threads make these reports, and the refused shape gives them a listing to suggest."""
+        assert self.server.post_tensors("joined", zoo.tokens(1, dice.randint(17, 40))).status == 400
+        assert self.server.post("/v2/repository/index", b"").status == 200
+        page = f"/ui/models/{dice.choice(list(MODELS))}"
+        for variant in self.server.get(page).json()["variants"][:2]:
+            assert self.server.get(f"{page}/variants/{variant['id']}").status in (200, 404)
+
+    def share(self, dice: random.Random) -> None:
+        """One method is run, and perhaps loaded anew, while another reads the same weights."""
+        method = dice.choice(METHODS)
+        if dice.random() < 0.3:
+            assert self.server.post(f"/v2/repository/models/{method.name}/load", b"", ADMIN).status == 200
+        method.replay(self.server)
+
     def reload(self, dice: random.Random) -> None:
         model = dice.choice(list(MODELS))
         if dice.random() < 0.5:
@@ -152,7 +188,7 @@ class Storm:
     def client(self, seed: int, goes_on: Callable[[], bool]) -> None:
         dice = random.Random(seed)
         acts = {self.ask: 60, self.poison: 5, self.garble: 8, self.vanish: 10, self.hurry: 5}
-        acts |= {self.watch: 6, self.reload: 3, self.flicker: 3}
+        acts |= {self.watch: 6, self.browse: 3, self.share: 4, self.reload: 3, self.flicker: 3}
         while goes_on():
             (act,) = dice.choices(list(acts), list(acts.values()))
             act(dice)

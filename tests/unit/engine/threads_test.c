@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/ops/nonzero.h"
+#include "engine/runtime/run.h"
 #include "tests/unit/engine/support.h"
 
 typedef struct side side;
@@ -191,11 +192,33 @@ START_TEST(calls_do_not_race_over_weights_that_late_steps_read)
     try_all_pairs(&(hs_test_model){{2, {HS_UNKNOWN, 1}}, 3, build_sharing});
 }
 
+/* TSan's build has no OpenMP, and so would keep no crew. */
+bool __wrap_hs_crew_may_be_kept(void);
+bool __wrap_hs_crew_may_be_kept(void)
+{
+    return true;
+}
+
+START_TEST(the_threads_that_share_a_step_do_not_race)
+{
+    const hs_model_options options = hs_test_options(3);
+    hs_model *model = hs_make_model(&hs_mixed_model, &options);
+    hs_test_trial trial;
+
+    hs_test_trial_start(&trial, model, with_rows(&hs_mixed_model, 3));
+    for (int i = 0; i < 10; i++)
+        hs_test_trial_run(&trial);
+    ck_assert_ptr_nonnull(trial.worker->crew);
+    hs_test_trial_check(&trial, &hs_mixed_model);
+    hs_test_trial_end(&trial);
+    hs_model_free(model);
+}
+
 static Suite *threads_suite(void)
 {
-    return HS_SUITE("threads", calls_on_a_static_model_do_not_race,
-                    calls_on_a_model_with_late_steps_do_not_race,
-                    calls_do_not_race_over_weights_that_late_steps_read);
+    return HS_SUITE(
+        "threads", calls_on_a_static_model_do_not_race, calls_on_a_model_with_late_steps_do_not_race,
+        calls_do_not_race_over_weights_that_late_steps_read, the_threads_that_share_a_step_do_not_race);
 }
 
 hs_suite_maker *const hs_test_suites[] = {threads_suite, NULL};
