@@ -136,15 +136,22 @@ static hs_status watch_signals(struct server *server, hs_error *err)
     return HS_OK;
 }
 
-static void unwatch_signals(struct server *server)
+/* For this thread, and those that it starts. It gives the mask as it was. */
+static sigset_t block_signals(void)
 {
-    sigset_t held;
+    sigset_t held, before;
 
-    /* Closing a watcher brings back the signal's default action, which would spoil the exit status. */
     sigemptyset(&held);
     for (size_t i = 0; i < HS_COUNT_OF(handled_signals); i++)
         sigaddset(&held, handled_signals[i]);
-    pthread_sigmask(SIG_BLOCK, &held, NULL);
+    pthread_sigmask(SIG_BLOCK, &held, &before);
+    return before;
+}
+
+static void unwatch_signals(struct server *server)
+{
+    /* Closing a watcher brings back the signal's default action, which would spoil the exit status. */
+    block_signals();
     for (size_t i = 0; i < HS_COUNT_OF(handled_signals); i++) {
         if (i < server->signal_count)
             uv_close((uv_handle_t *)&server->signals[i], NULL);
@@ -223,13 +230,24 @@ static hs_status start_pools(struct server *server, hs_error *err)
     return hs_thread_pool_start(&server->loop, "hs-loader", 1, &pools->loader, err);
 }
 
+/* Signals are left to the loop's thread. On another they could interrupt a driver's call, and TSan, which
+ * puts handlers off, now and then loses one there. */
+static hs_status start_pools_without_signals(struct server *server, hs_error *err)
+{
+    const sigset_t before = block_signals();
+    const hs_status status = start_pools(server, err);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
 static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
 {
     hs_service *service = &server->service;
 
     HS_TRY(hs_credentials_read(&service->credentials, err));
     HS_TRY(watch_signals(server, err));
-    HS_TRY(start_pools(server, err));
+    HS_TRY(start_pools_without_signals(server, err));
     HS_TRY(hs_scheduler_start(&service->scheduler, server->config, &server->loop, &server->pools, err));
     HS_TRY(hs_http_start(&server->loop, &service->credentials, hs_service_handler(service), &service->http,
                          err));

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +37,20 @@ def test_it_answers_and_stops_during_a_load(never_ready):
             assert_refused(server.get(path), 503, "still loading")
         assert_refused(server.post("/v2/models/m/infer", {}), 503, "still loading")
         assert server.metric("hotshape_model_ready") == 0
+
+
+def test_signals_are_left_to_the_loop(dense_file):
+    handled = sum(1 << each - 1 for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP))
+    names = {"hs-worker", "hs-decoder", "hs-compiler", "hs-loader"}
+
+    def threads():
+        for path in Path(f"/proc/{server.process.pid}/task").glob("*/status"):
+            fields = dict(line.split(":", 1) for line in path.read_text().splitlines())
+            yield fields["Name"].strip(), int(fields["SigBlk"], 16)
+
+    with Server(dense_file) as server:
+        server.wait_until(lambda: names <= dict(threads()).keys())
+        assert {mask & handled for name, mask in threads() if name in names} == {handled}
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
