@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -99,7 +100,9 @@ class Server:
     def __exit__(self, *exception: object) -> None:
         try:
             self.process.send_signal(signal.SIGTERM)
-            assert self.process.wait(PATIENCE_SECONDS) == 0, self.log
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(PATIENCE_SECONDS)
+            assert self.process.returncode == 0, self.log
         finally:
             self._dispose()
 
