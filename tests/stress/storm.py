@@ -3,7 +3,6 @@
 import gzip
 import json
 import random
-import shutil
 import signal
 import socket
 import struct
@@ -99,9 +98,8 @@ def furnish(folder: Path, **settings: Any) -> list[object]:
     for name, proto in (("endless", zoo.endless()), ("fleeting", zoo.dense())):
         save_model(proto, folder / "models" / f"{name}.onnx")
     # Methods share their weights only if they are read from the same file.
-    shutil.copy(METHODS[0].folder / "model.pte", folder / "program.pte")
     for each in METHODS:
-        (folder / "models" / f"{each.name}.pte").symlink_to(folder / "program.pte")
+        (folder / "models" / f"{each.name}.pte").symlink_to(each.folder / "model.pte")
         (folder / "models" / f"{each.name}.json").write_text(json.dumps({"method": each.method}))
     usual = {"max_cached_variants": 4, "access_log": "/dev/null", "poll_seconds": 0.2, "log_level": "info"}
     return [folder / "models", *admin_settings(folder, **usual | settings)]
