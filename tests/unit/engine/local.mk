@@ -25,7 +25,7 @@ tests_unit_engine_allocation_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFL
 	-Wl,--wrap=pthread_create
 tests_unit_engine_allocation_test_LDADD = $(tests_unit_engine_engine_test_LDADD)
 
-# Likewise, so that it alone can be built with TSan.
+# A program of its own, so that TSan's build need not compile the rest.
 tests_unit_engine_threads_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine/threads_test.c
 tests_unit_engine_threads_test_CFLAGS = $(tests_unit_engine_engine_test_CFLAGS)
 tests_unit_engine_threads_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFLAGS) -Wl,--wrap=hs_crew_may_be_kept

@@ -1,8 +1,7 @@
-/* threads_test.c - makes every two of the calls that any thread may make, one after the other on two threads.
- * TSan is not shown what orders them, so it reports any race between them on every run. In a storm, the
- * server's own locks hide most. Check's assertions take a lock too, so the calls make none. */
+/* threads_test.c - makes every two of `acts`, one after the other on two threads. TSan is not shown what
+ * orders them, so its reports do not depend on timing, as a storm's do. A lock that both happen to take can
+ * still hide a race. Check's assertions take one, so the acts make none. */
 #include <sched.h>
-#include <stdlib.h>
 
 #include "engine/ops/nonzero.h"
 #include "engine/runtime/run.h"
