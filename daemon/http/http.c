@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "daemon/http/library.h"
 #include "daemon/http/state.h"
 
 enum {
@@ -128,11 +129,14 @@ static int find_no_certificate(gnutls_session_t session, const gnutls_datum_t *i
 static struct MHD_Daemon *start_daemon(hs_front *front)
 {
     const bool is_tls = front->kind == HS_TLS_FRONT;
+    /* Otherwise 1.0 opens an added connection only in its next run. Until then it would be missing from our
+     * count, and a drain would not know of its request. */
+    const unsigned threading = hs_mhd_is_before_1_0() ? 0 : MHD_USE_NO_THREAD_SAFETY;
 
     /* clang-format off */
     return MHD_start_daemon(
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
-            (is_tls ? MHD_USE_TLS : 0),
+            threading | (is_tls ? MHD_USE_TLS : 0),
         0, NULL, NULL, hs_transaction_advance, front,
         MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, hs_transaction_end, front,
