@@ -43,7 +43,15 @@ static hs_status read_certificate(hs_credentials *credentials, hs_error *err)
 
 static hs_status read_keys(hs_keys *keys, const hs_config *config, const char *file, hs_error *err)
 {
-    return file ? hs_keys_read(keys, hs_config_path(config, file).text, err) : HS_OK;
+    if (!file)
+        return HS_OK;
+
+    const hs_path path = hs_config_path(config, file);
+
+    HS_TRY(hs_keys_read(keys, path.text, err));
+    if (keys->hashes.length == 0)
+        hs_log(HS_LOG_WARNING, "%s holds no key, so it admits nobody; put one on each line", path.text);
+    return HS_OK;
 }
 
 hs_status hs_credentials_read(hs_credentials *credentials, hs_error *err)

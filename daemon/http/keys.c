@@ -44,7 +44,7 @@ static hs_status add_lines(hs_buffer *hashes, hs_buffer *text, hs_error *err)
     for (int number = 1; (line = hs_lines_next(&rest)); number++)
         if (add_line(hashes, line, err) != HS_OK)
             return hs_error_prefix(err, "line %d", number);
-    return hashes->length > 0 ? HS_OK : hs_fail(err, HS_INVALID, "it holds no key; put one on each line");
+    return HS_OK;
 }
 
 hs_status hs_keys_read(hs_keys *keys, const char *path, hs_error *err)

@@ -11,7 +11,7 @@ typedef struct hs_keys {
     hs_buffer hashes;
 } hs_keys;
 
-/* Replaces the keys, unless it fails. A file with none is an error. Messages never show a key. */
+/* Replaces the keys, unless it fails. A file with none leaves none. Messages never show a key. */
 hs_status hs_keys_read(hs_keys *keys, const char *path, hs_error *err);
 /* Its time does not depend on the keys, nor on whether one matches. `key` may be NULL. */
 bool hs_keys_have(const hs_keys *keys, const char *key);

@@ -83,7 +83,9 @@ def test_all_but_health_needs_a_key(keyed):
 
 def test_a_strangers_body_is_not_read(keyed):
     with open_socket(keyed) as connection:
-        connection.sendall(b"POST /v2/models/dense/infer HTTP/1.1\r\nHost: t\r\nContent-Length: 9999\r\n\r\n")
+        connection.sendall(
+            b"POST /v2/models/dense/infer HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\n"
+        )
         assert_refused(read_reply(connection), 401, "Authorization: Bearer")
     body, headers = binary_request(random_inputs(x=[1 << 18, 4]))
     assert_refused(keyed.post("/v2/models/dense/infer", body, headers | bearer("wrong")), 401)
@@ -110,15 +112,27 @@ def test_keys_are_read_again_on_a_hangup(keyed, tmp_path):
     assert [status(keyed, key) for key in ("first", "third")] == [401, 200]
     (tmp_path / "keys").write_text("")
     reload(keyed)
-    assert [status(keyed, key) for key in (None, "third")] == [401, 200]
-    assert "holds no key" in keyed.log
+    assert [status(keyed, key) for key in (None, " ", "third", "boss")] == [401, 401, 401, 200]
+
+
+def test_a_file_whose_last_key_is_commented_out_admits_nobody(keyed, dense_file, tmp_path):
+    def assert_closed(server):
+        for path in ("/v2", LOAD):
+            assert [status(server, key, path) for key in (None, "first", "boss", "#boss")] == [401] * 4
+        assert_mentions(server.log, "keys holds no key", "admins holds no key", "admits nobody")
+
+    (tmp_path / "keys").write_bytes(b"\xef\xbb\xbf# first\r\n\r\n")
+    (tmp_path / "admins").write_text("#boss")
+    reload(keyed)
+    assert_closed(keyed)
+    with Server(dense_file, "--config", tmp_path / "hotshape.json") as restarted:
+        assert_closed(restarted)
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
         (None, "No such file"),
-        (b"# none\n", "holds no key"),
         (b"a\nuser secret\n", "line 2"),
         ("k".encode("utf-16"), "UTF-16"),
     ],
@@ -168,7 +182,7 @@ def test_several_listeners_and_the_flag_over_the_file(dense_file, tmp_path):
         assert last != server.address
         assert server.get("/v2").status == server.at(last).get("/v2").status == 200
         local.connect(str(tmp_path / "s"))
-        local.sendall(b"GET /v2 HTTP/1.1\r\nHost: t\r\n\r\n")
+        local.sendall(b"GET /v2 HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert read_reply(local).status == 200
         assert not (tmp_path / "unused").exists()
 
