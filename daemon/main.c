@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "daemon/commands/command.h"
+#include "daemon/config/systemd_credentials.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -105,6 +106,8 @@ static hs_status invoke(struct program *program, hs_error *err)
     hs_memory_set_limit(config->max_memory_bytes);
     if (program->command->is_daemon)
         HS_TRY(start_log(config, err));
+    if (!program->command->usage.takes_one_model)
+        HS_TRY(hs_config_check_credentials(config, err));
     HS_TRY(hs_isa_choose(&invocation.isa, err));
     HS_TRY(find_models(program, &invocation.search, err));
     /* One that cannot start should stop the command, rather than fail each model in turn. */

@@ -1,5 +1,4 @@
 #include "daemon/commands/command.h"
-#include "daemon/config/systemd_credentials.h"
 #include "daemon/server/server.h"
 
 static hs_status serve(const hs_invocation *invocation, hs_error *err)
@@ -8,7 +7,6 @@ static hs_status serve(const hs_invocation *invocation, hs_error *err)
 
     hs_log(HS_LOG_INFO, PACKAGE_STRING ": workers %zu, threads per worker %zu, instruction set %s",
            config->workers, config->threads, invocation->isa);
-    hs_config_warn_of_unused_credentials(config);
     return hs_serve(&invocation->search, invocation->sources, invocation->devices, err);
 }
 

@@ -6,7 +6,8 @@
 
 /* Sets each of tls_certificate, tls_key, keys_file and admin_keys_file that is unset and has a credential. */
 hs_status hs_config_take_credentials(hs_config *config, hs_error *err);
-/* A misspelt name must not leave the server open without a word. */
-void hs_config_warn_of_unused_credentials(const hs_config *config);
+/* Refuses a credential of any other name, unless it is a file that the settings use. A misspelt name would
+ * leave the server open. */
+hs_status hs_config_check_credentials(const hs_config *config, hs_error *err);
 
 #endif

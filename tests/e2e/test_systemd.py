@@ -390,13 +390,34 @@ def test_a_credential_completes_the_settings_but_gives_way_to_them(dense_file, c
         reload(server)
         assert "with TLS" in server.log and "error" not in server.log
 
-    (credentials / "tls_key").rename(credentials / "keys")
+    (credentials / "tls_key").unlink()
     (credentials / "keys_file").write_text("other-key\n")
     (tmp_path / "keys").write_text("admin-key\n")
     with Server(dense_file, *config(tmp_path, keys_file="keys"), env=env) as server:
         assert server.request("GET", "/v2", None, ADMIN).status == 200
         assert server.request("GET", "/v2", None, {"Authorization": "Bearer other-key"}).status == 401
-        assert_mentions(server.log, '"keys" is not used', '"keys_file" is not used')
+        assert '"keys_file" is not used' in server.log
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("keys", "keys_file"), ("key_file", "keys_file"), ("tls-certificate", "tls_certificate")],
+)
+def test_a_misnamed_credential_refuses_the_start(dense_file, credentials, name, meant):
+    (credentials / name).write_text("secret\n")
+    env = {"CREDENTIALS_DIRECTORY": str(credentials)}
+    for command in (["check"], ["serve", "--listen", "127.0.0.1:0"]):
+        said = hotshape(*command, dense_file, env=env, status=1).stderr
+        assert_mentions(said, f'unknown credential "{name}"', meant, "LoadCredential=")
+        assert "listening" not in said
+
+
+def test_a_credential_may_have_any_name_if_the_settings_use_it(dense_file, credentials):
+    (credentials / "clients").write_text("admin-key\n")
+    env = {"CREDENTIALS_DIRECTORY": str(credentials)}
+    with Server(dense_file, *config(credentials, keys_file="./clients"), env=env) as server:
+        assert [server.request("GET", "/v2", None, each).status for each in ({}, ADMIN)] == [401, 200]
+        assert "warning" not in server.log
 
 
 # The journal
