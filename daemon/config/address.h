@@ -1,8 +1,11 @@
-/* address.h - where to listen: HOST:PORT, [IPV6]:PORT or unix:PATH. Any thread may call it. */
+/* address.h - where to listen: HOST:PORT, [IPV6]:PORT or unix:PATH; and hosts as a URL writes them.
+ * Any thread may call these. */
 #ifndef HS_DAEMON_ADDRESS_H
 #define HS_DAEMON_ADDRESS_H
 
 #include "hotshape/base.h"
+
+struct sockaddr;
 
 typedef struct hs_address {
     const char *text;      /* borrowed */
@@ -15,5 +18,14 @@ typedef struct hs_address {
 hs_status hs_address_parse(const char *text, hs_address *out, hs_error *err);
 /* For a path with no "unix:" before it. Of `out` it sets only unix_path. */
 hs_status hs_address_parse_unix(const char *path, hs_address *out, hs_error *err);
+
+typedef struct hs_host_name {
+    char name[256]; /* in lower case, with no final dot; an IPv6 address keeps its brackets */
+    bool is_address, is_loopback, has_port;
+} hs_host_name;
+
+/* NAME, IPV4 or [IPV6], and perhaps :PORT. Nothing is looked up. */
+bool hs_host_parse(const char *text, hs_host_name *out);
+bool hs_is_loopback(const struct sockaddr *address);
 
 #endif

@@ -35,6 +35,23 @@ static hs_status read_addresses(const hs_setting *setting, json_t *value, void *
     return HS_OK;
 }
 
+static hs_status read_hosts(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    HS_TRY(hs_read_texts(setting, value, field, err));
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *text = json_string_value(json_array_get(value, i));
+        hs_host_name host;
+
+        if (!hs_host_parse(text, &host) || host.has_port)
+            return hs_fail(
+                err, HS_INVALID,
+                "\"%s\" is not a host; give each name in ASCII, with no scheme, port or wildcard, as "
+                "in \"models.example.com\"",
+                text);
+    }
+    return HS_OK;
+}
+
 static hs_status read_log_level(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {
     int level;
@@ -79,6 +96,7 @@ static const hs_setting table[] = {
     {SETTING(tls_key, hs_read_text)},
     {SETTING(keys_file, hs_read_text)},
     {SETTING(admin_keys_file, hs_read_text)},
+    {SETTING(allowed_hosts, read_hosts)},
     {SETTING(strict_json, hs_read_flag)},
     {SETTING(compress_answers, hs_read_flag)},
     {SETTING(workers, hs_read_count), .min = 1, .max = MAX_THREADS},

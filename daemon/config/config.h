@@ -35,6 +35,7 @@ typedef struct hs_config {
 
     hs_addresses listen, monitor_listen;
     const char *tls_certificate, *tls_key, *keys_file, *admin_keys_file;
+    json_t *allowed_hosts;
     bool strict_json, compress_answers;
 
     size_t workers, threads;

@@ -1,6 +1,8 @@
 /* connection.c - takes sockets in or turns them away, and notices clients that are too slow or have left. */
+#include <linux/sockios.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "daemon/http/state.h"
@@ -9,6 +11,13 @@ enum {
     READERS_PER_TURN = 8,
     SHORT_REST_BYTES = 64 << 10, /* of a body, which is never made to wait */
 };
+
+/* Past libmicrohttpd. `session` is NULL without TLS. */
+static bool send_whole(int fd, gnutls_session_t session, const char *text, size_t length)
+{
+    return (session ? gnutls_record_send(session, text, length) : send(fd, text, length, MSG_NOSIGNAL)) ==
+           (ssize_t)length;
+}
 
 /* For answers that libmicrohttpd cannot give. It is one short write, to a socket that is about to close. */
 static void send_refusal(int fd, gnutls_session_t session, const char *status, const char *message)
@@ -19,10 +28,7 @@ static void send_refusal(int fd, gnutls_session_t session, const char *status, c
                                 "Retry-After: 1\r\nConnection: close\r\n\r\n{\"error\":\"%s\"}",
                                 status, strlen("{\"error\":\"\"}") + strlen(message), message);
 
-    if (session)
-        gnutls_record_send(session, text, (size_t)length);
-    else
-        send(fd, text, (size_t)length, MSG_NOSIGNAL);
+    send_whole(fd, session, text, (size_t)length);
 }
 
 static gnutls_session_t session_of(const hs_connection *connection)
@@ -51,12 +57,14 @@ static const char *why_full(const hs_front *front)
 
 void hs_connection_accept(void *context, int fd, const struct sockaddr *peer, socklen_t peer_length)
 {
-    hs_front *front = context;
+    const hs_entrance *entrance = context;
+    hs_front *front = entrance->front;
     hs_http *http = front->http;
     const char *refusal = why_full(front);
 
     hs_http_run_soon(http);
     if (!refusal) {
+        http->accepting = entrance;
         MHD_add_connection(front->daemon, fd, peer, peer_length);
         return;
     }
@@ -78,6 +86,7 @@ static hs_connection *open_connection(hs_front *front, struct MHD_Connection *ha
         .front = front,
         .handle = handle,
         .fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .checks_hosts = http->accepting->checks_hosts,
         .is_budgeted = hs_memory_take(HS_CONNECTION_MEMORY),
     };
     if (front->kind == HS_TLS_FRONT) {
@@ -189,6 +198,22 @@ void hs_connections_expire(hs_http *http)
 
 /* Clients that leave */
 
+/* Only a write tells a client that has left from one that has finished sending and still listens. The first
+ * resets the connection, and the second passes over an interim response (RFC 9110, section 15.2). */
+static void probe(hs_connection *connection)
+{
+    static const char interim[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    int unsent;
+
+    /* Behind an earlier answer it might not fit, and that answer is a probe already. */
+    if (ioctl(connection->fd, SIOCOUTQ, &unsent) != 0 || unsent > 0)
+        return;
+    connection->was_probed = true;
+    /* A part of it would spoil the answer. */
+    if (!send_whole(connection->fd, session_of(connection), interim, strlen(interim)))
+        shutdown(connection->fd, SHUT_RDWR);
+}
+
 void hs_connection_on_hangup(void *owner, bool is_gone)
 {
     hs_connection *connection = owner;
@@ -198,10 +223,7 @@ void hs_connection_on_hangup(void *owner, bool is_gone)
         shutdown(connection->fd, SHUT_RD);
     } else if (is_gone) {
         hs_transaction_give_up(connection->transaction, (hs_reply){.status = HS_HTTP_CLIENT_LEFT});
-    } else if (!connection->was_probed) {
-        /* Only a write tells a client that has left from one that has finished sending and still listens. The
-         * first resets the connection, and the second never sees an urgent byte in its stream. */
-        connection->was_probed = true;
-        send(connection->fd, "\n", 1, MSG_OOB | MSG_NOSIGNAL);
+    } else if (!connection->was_probed && !connection->is_http_1_0) {
+        probe(connection);
     }
 }

@@ -4,14 +4,13 @@
 #ifndef HS_DAEMON_HEADERS_H
 #define HS_DAEMON_HEADERS_H
 
-#include <microhttpd.h>
-
+#include "daemon/http/fields.h"
 #include "daemon/http/http.h"
 
-/* Sets the exchange's key and accepted coding. Refuses what a proxy might frame differently than we would,
- * and encodings that we cannot undo. */
-hs_status hs_headers_read(struct MHD_Connection *connection, hs_exchange *exchange, hs_framing *out,
-                          hs_error *err);
+/* Refuses what a proxy might frame differently than we would, and encodings that we cannot undo. */
+hs_status hs_headers_read_framing(const hs_fields *fields, bool is_http_1_0, hs_framing *out, hs_error *err);
+/* NULL if there is none. */
+const char *hs_headers_bearer_key(const hs_fields *fields);
 /* False if the request has none. It is cut to fit, and what is not printable becomes "?". */
 bool hs_headers_read_request_id(struct MHD_Connection *connection, char out[HS_MAX_REQUEST_ID + 1]);
 /* Returns false if there is no memory. */

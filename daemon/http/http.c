@@ -132,6 +132,8 @@ static struct MHD_Daemon *start_daemon(hs_front *front)
     /* Otherwise 1.0 opens an added connection only in its next run. Until then it would be missing from our
      * count, and a drain would not know of its request. */
     const unsigned threading = hs_mhd_is_before_1_0() ? 0 : MHD_USE_NO_THREAD_SAFETY;
+    /* 1.0 then refuses folded lines and bare LFs. For 0.9, fields.c does. */
+    const int checks_lines = !hs_mhd_is_before_1_0();
 
     /* clang-format off */
     return MHD_start_daemon(
@@ -147,6 +149,7 @@ static struct MHD_Daemon *start_daemon(hs_front *front)
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)front->http->config->idle_timeout_seconds,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HS_CONNECTION_MEMORY,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_STRICT_FOR_CLIENT, checks_lines,
         is_tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, find_no_certificate,
         MHD_OPTION_HTTPS_PRIORITIES, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1",
         MHD_OPTION_END);
@@ -183,16 +186,21 @@ static hs_status listen_on(hs_http *http, const hs_address *address, int passed_
     static const char *const remarks[HS_FRONT_COUNT] = {"", " with TLS", " for health and metrics"};
     const hs_addresses *siblings =
         kind == HS_MONITOR_FRONT ? &http->config->monitor_listen : &http->config->listen;
-    hs_listener *listener = &http->listeners[http->listener_count];
+    hs_entrance *entrance = &http->entrances[http->entrance_count];
+    hs_listener *listener = &entrance->listener;
     hs_front *front = &http->fronts[kind];
 
     if (!front->daemon)
         HS_TRY(start_front(front, err));
-    *listener = (hs_listener){address, remarks[kind], hs_connection_accept, front,
+    *listener = (hs_listener){address, remarks[kind], hs_connection_accept, entrance,
                               address && shares_port(siblings, address)};
     HS_TRY(address ? hs_listener_open(listener, http->loop, err)
                    : hs_listener_adopt(listener, passed_fd, http->loop, err));
-    http->listener_count++;
+    entrance->front = front;
+    /* Any other address was opened to others on purpose, and they have names for it that we cannot know. */
+    entrance->checks_hosts =
+        hs_socket_name_of(listener->fd).is_loopback && (kind == HS_MONITOR_FRONT || !http->config->keys_file);
+    http->entrance_count++;
     if (kind == HS_MONITOR_FRONT)
         hs_listener_accept(listener);
     return HS_OK;
@@ -266,8 +274,8 @@ static hs_status listen_on_all(hs_http *http, hs_error *err)
 
 void hs_http_admit(hs_http *http)
 {
-    for (int i = 0; i < http->listener_count; i++)
-        hs_listener_accept(&http->listeners[i]);
+    for (int i = 0; i < http->entrance_count; i++)
+        hs_listener_accept(&http->entrances[i].listener);
 }
 
 static size_t connection_limit(const hs_config *config)
@@ -301,6 +309,7 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_h
         http->next_request_id = hs_now_ns() << 20;
     for (hs_front_kind kind = 0; kind < HS_FRONT_COUNT; kind++)
         http->fronts[kind] = (hs_front){http, kind};
+    hs_hosts_init(&http->hosts, config);
     STAILQ_INIT(&http->paused);
     uv_idle_init(loop, &http->soon);
     uv_timer_init(loop, &http->sweep);
@@ -315,9 +324,9 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_h
 
 static void close_listeners(hs_http *http, const hs_front *spared)
 {
-    for (int i = 0; i < http->listener_count; i++)
-        if (http->listeners[i].context != spared)
-            hs_listener_close(&http->listeners[i]);
+    for (int i = 0; i < http->entrance_count; i++)
+        if (http->entrances[i].front != spared)
+            hs_listener_close(&http->entrances[i].listener);
 }
 
 void hs_http_begin_leaving(hs_http *http)

@@ -22,9 +22,10 @@ typedef struct hs_exchange {
     const char *key;           /* the bearer's, or NULL */
     char request_id[HS_MAX_REQUEST_ID + 1];
     hs_body body;          /* the handler may move it out */
-    const hs_error *fault; /* why the body was refused, or NULL */
+    const hs_error *fault; /* why the headers or the body were refused, or NULL */
     hs_coding accepted_coding;
     bool is_for_monitoring; /* it came to such a listener */
+    bool is_foreign;        /* by its Host or Origin, as the fault says; it may have nothing */
     bool during_drain;      /* it began after the server was told to stop */
     uint64_t began_ns;
 } hs_exchange;

@@ -102,6 +102,7 @@ hs_socket_name hs_socket_name_of(int fd)
                                getsockname(fd, &bound.any, &length) == 0 && bound.any.sa_family == AF_UNIX};
     const char *path = bound.local.sun_path;
 
+    name.is_loopback = hs_is_loopback(&bound.any);
     if (name.is_unix)
         snprintf(name.text, sizeof name.text, "unix:%s%.107s", *path ? "" : "@", *path ? path : path + 1);
     else if (getnameinfo(&bound.any, length, host, sizeof host, port, sizeof port,

@@ -16,7 +16,7 @@ typedef void hs_accept_callback(void *context, int fd, const struct sockaddr *pe
 /* An address as the settings write it. */
 typedef struct hs_socket_name {
     char text[128];
-    bool is_unix;
+    bool is_unix, is_loopback;
 } hs_socket_name;
 
 hs_socket_name hs_socket_name_of(int fd);

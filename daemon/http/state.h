@@ -8,6 +8,7 @@
 #include <microhttpd.h>
 
 #include "daemon/http/hangups.h"
+#include "daemon/http/hosts.h"
 #include "daemon/http/http.h"
 #include "daemon/http/linger.h"
 #include "daemon/http/listener.h"
@@ -34,6 +35,13 @@ typedef struct hs_front {
     size_t connections;
 } hs_front;
 
+/* A listener, and what becomes of its clients. */
+typedef struct hs_entrance {
+    hs_listener listener;
+    hs_front *front;
+    bool checks_hosts;
+} hs_entrance;
+
 typedef struct hs_connection {
     LIST_ENTRY(hs_connection) link;
     STAILQ_ENTRY(hs_connection) paused_link;
@@ -43,6 +51,7 @@ typedef struct hs_connection {
     hs_certificate *certificate;
     struct hs_transaction *transaction; /* NULL until a request's headers are whole */
     uint64_t deadline_ms;               /* for the client's next move, on the loop's clock */
+    bool checks_hosts, is_http_1_0;
     bool is_budgeted, is_receiving, has_waited, was_probed, has_timed_out;
 
     /* The transaction's large parts, which are here so that a request need not allocate and clear them. */
@@ -57,8 +66,10 @@ struct hs_http {
     hs_http_handler handler;
 
     hs_front fronts[HS_FRONT_COUNT];
-    hs_listener listeners[2 * HS_MAX_ADDRESSES + HS_MAX_PASSED_SOCKETS];
-    int listener_count;
+    hs_entrance entrances[2 * HS_MAX_ADDRESSES + HS_MAX_PASSED_SOCKETS];
+    int entrance_count;
+    const hs_entrance *accepting; /* of the connection that is being added */
+    hs_hosts hosts;
     bool is_activated; /* systemd passed a socket for clients, which will outlast this process */
 
     /* libmicrohttpd runs when its sockets are ready, when it left work undone, and at each sweep. */
@@ -88,7 +99,7 @@ void hs_http_run_soon(hs_http *http);
 /* Looks often for clients that have left, until no request is open. */
 void hs_http_look_out(hs_http *http);
 
-/* connection.c. The callbacks have a front as their context. */
+/* connection.c. The first has an entrance as its context, and libmicrohttpd's callbacks have a front. */
 
 hs_accept_callback hs_connection_accept;
 void hs_connection_notify(void *front, struct MHD_Connection *handle, void **state,

@@ -27,6 +27,7 @@ typedef struct hs_transaction {
     hs_exchange **holder;
     hs_loss_callback *on_loss;
     bool refused_unread; /* the client may still be sending its body */
+    bool is_chunked;
     size_t expected_bytes, received_bytes, discarded_bytes, reply_bytes;
     hs_reply reply;
 } transaction;
@@ -71,6 +72,14 @@ static struct MHD_Response *create_response(const hs_reply *reply)
     return MHD_create_response_from_iovec(pieces, 1 + (unsigned)attachments->count, NULL, NULL);
 }
 
+/* Trailers cannot be checked as headers are, so nothing that follows them is taken for a request. */
+static bool is_last_on_connection(const transaction *t)
+{
+    return t->http->is_leaving ||
+           (t->is_chunked &&
+            MHD_get_connection_values(t->connection->handle, MHD_FOOTER_KIND, NULL, NULL) > 0);
+}
+
 static enum MHD_Result send_reply(transaction *t)
 {
     static char no_memory[] = "{\"error\":\"out of memory\"}";
@@ -88,7 +97,7 @@ static enum MHD_Result send_reply(transaction *t)
 
     if (!response)
         return MHD_NO;
-    if (hs_headers_write(response, &reply, t->exchange.request_id, t->http->is_leaving))
+    if (hs_headers_write(response, &reply, t->exchange.request_id, is_last_on_connection(t)))
         queued = MHD_queue_response(t->connection->handle, reply.status, response);
     MHD_destroy_response(response);
     return queued;
@@ -143,15 +152,33 @@ void hs_transaction_give_up(transaction *t, hs_reply reply)
 
 /* Receiving */
 
+static hs_status read_headers(transaction *t, const char *version, hs_framing *out, hs_error *err)
+{
+    hs_connection *connection = t->connection;
+    hs_exchange *exchange = &t->exchange;
+    hs_fields fields;
+    const hs_status status = hs_fields_read(connection->handle, exchange->method, version, &fields, err);
+
+    exchange->key = hs_headers_bearer_key(&fields);
+    exchange->accepted_coding = hs_coding_preferred(fields.accept_encoding);
+    connection->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
+    HS_TRY(status);
+    HS_TRY(hs_headers_read_framing(&fields, connection->is_http_1_0, out, err));
+    t->is_chunked = fields.transfer_encoding != NULL;
+    exchange->is_foreign =
+        connection->checks_hosts && hs_hosts_check(&t->http->hosts, fields.host, fields.origin, err) != HS_OK;
+    return exchange->is_foreign ? err->status : HS_OK;
+}
+
 /* Whether the request goes on to its body, even if that is only thrown away. */
-static bool begin_body(transaction *t)
+static bool begin_body(transaction *t, const char *version)
 {
     const hs_http_handler *handler = &t->http->handler;
     hs_exchange *exchange = &t->exchange;
     hs_framing framing;
 
     exchange->fault = &t->connection->fault;
-    if (hs_headers_read(t->connection->handle, exchange, &framing, &t->connection->fault) != HS_OK)
+    if (read_headers(t, version, &framing, &t->connection->fault) != HS_OK)
         return false;
 
     const hs_body_verdict verdict =
@@ -168,9 +195,9 @@ static bool begin_body(transaction *t)
 }
 
 /* An answer at this point closes the connection, so only a body that we will not take gets one. */
-static enum MHD_Result receive_headers(transaction *t)
+static enum MHD_Result receive_headers(transaction *t, const char *version)
 {
-    t->refused_unread = !begin_body(t);
+    t->refused_unread = !begin_body(t, version);
     return t->refused_unread ? dispatch(t) : MHD_YES;
 }
 
@@ -225,6 +252,7 @@ static transaction *begin(hs_connection *connection, const char *method, const c
         snprintf(connection->logged_path, sizeof connection->logged_path, "%s", path);
     }
     http->transactions++;
+    connection->was_probed = false;
     return connection->transaction = t;
 }
 
@@ -235,10 +263,10 @@ enum MHD_Result hs_transaction_advance(void *front, struct MHD_Connection *handl
 {
     size_t piece_length = *length;
 
-    (void)front, (void)version;
+    (void)front;
     if (!*state) {
         *state = begin(hs_connection_of(handle), method, path);
-        return *state ? receive_headers(*state) : MHD_NO;
+        return *state ? receive_headers(*state, version) : MHD_NO;
     }
     *length = 0;
     return piece_length > 0 ? receive_piece(*state, bytes, piece_length) : dispatch(*state);

@@ -29,6 +29,8 @@ static hs_reply refuse_role(const struct call *call)
     const hs_credentials *credentials = &call->service->credentials;
     const char *key = call->exchange->key;
 
+    if (call->exchange->is_foreign)
+        return hs_reply_refusal(HS_HTTP_FORBIDDEN, call->exchange->fault->message);
     if (call->exchange->is_for_monitoring)
         return hs_reply_refusal(HS_HTTP_NOT_FOUND, "this address serves only health and metrics");
     if (call->role == HS_CLIENT && !credentials->config->admin_keys_file)
@@ -47,7 +49,8 @@ static bool is_allowed(const struct call *call)
 {
     const bool is_page = call->route.action == HS_PAGE || call->route.action == HS_PAGE_FILE;
 
-    return call->role >= call->route.role && !(is_page && call->exchange->is_for_monitoring);
+    return call->role >= call->route.role && !call->exchange->is_foreign &&
+           !(is_page && call->exchange->is_for_monitoring);
 }
 
 static bool is_inference(const hs_route *route)

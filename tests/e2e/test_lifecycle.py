@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,9 @@ from e2e.helpers import (
     config,
     only_cpus,
     open_socket,
+    paused,
     read_reply,
+    send_tensors,
 )
 from support import (
     Reply,
@@ -75,6 +78,17 @@ def test_an_accepted_request_finishes(dense_file, tmp_path, stop):
         assert reply.headers["Connection"] == "close"
         # The idle connection is still open.
         assert server.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_requests_that_wait_to_be_accepted_finish(dense_file):
+    inputs = random_inputs(x=[1, 4])
+    expected = reference(dense_file, inputs)
+    with Server(dense_file) as server, ExitStack() as stack:
+        with paused(server):
+            connections = [stack.enter_context(send_tensors(server, "dense", inputs)) for _ in range(200)]
+            server.process.terminate()
+        for each in connections:
+            assert_outputs_close(dict(read_reply(each).outputs), expected)
 
 
 def test_a_second_interrupt_does_not_wait(dense_file, tmp_path):

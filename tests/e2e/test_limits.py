@@ -29,7 +29,7 @@ def test_body_size(dense_file, tmp_path):
 
         with open_socket(server) as connection:
             connection.sendall(
-                f"POST {DENSE} HTTP/1.1\r\nHost: t\r\nContent-Length: {2**40}\r\n\r\n".encode()
+                f"POST {DENSE} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {2**40}\r\n\r\n".encode()
             )
             assert_refused(read_reply(connection), 413)
 
@@ -65,7 +65,7 @@ def test_clients_that_leave_in_mid_request_free_their_connections(dense_file, tm
     def descriptors():
         return len(os.listdir(f"/proc/{server.process.pid}/fd"))
 
-    request = f"POST {DENSE} HTTP/1.1\r\nHost: t\r\nContent-Length: 9\r\n\r\n{{}}".encode()
+    request = f"POST {DENSE} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{{}}".encode()
     with capped_server(dense_file, *config(tmp_path, idle_timeout_seconds=3600)) as server:
         at_rest = descriptors()
         with paused(server):

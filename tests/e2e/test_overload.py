@@ -22,6 +22,7 @@ from e2e.helpers import (
     read_reply,
     send_tensors,
     waiting,
+    worker_ticks,
 )
 from support import (
     BINARY,
@@ -36,6 +37,7 @@ from support import (
     save_model,
 )
 from support.process import has_asan
+from support.tls import issue
 
 MODEL = zoo.for_workers(zoo.dense())
 DENSE = "/v2/models/dense/infer"
@@ -95,17 +97,38 @@ def test_work_for_a_client_that_has_left_is_dropped(serve):
         assert server.metric("hotshape_requests_total", code="499") == 2
 
 
-def test_a_client_that_only_stops_sending_is_answered(serve):
-    with serve() as server:
-        with occupied(server):
-            connection = send_tensors(server, "dense", SMALL)
-            connection.shutdown(socket.SHUT_WR)
+@pytest.mark.parametrize("has_tls", [False, True], ids=["plain", "tls"])
+@pytest.mark.parametrize(
+    ("version", "interim"), [(b"1.1", b"HTTP/1.1 100 Continue\r\n\r\n"), (b"1.0", b"")], ids=["1.1", "1.0"]
+)
+def test_a_client_that_only_stops_sending_is_answered(serve, tmp_path, has_tls, version, interim):
+    """With SO_OOBINLINE any urgent byte would be in its stream. HTTP/1.0 has no interim responses."""
+
+    def send(model, inputs, version=b"1.1"):
+        connection = open_socket(server)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_OOBINLINE, 1)
+        if context:
+            connection = context.wrap_socket(connection, server_hostname="127.0.0.1")
+        connection.sendall(raw_request(model, inputs).replace(b"1.1", version, 1))
+        server.wait_until(lambda: waiting(monitor, model) == 1)
+        return connection
+
+    context = issue(tmp_path) if has_tls else None
+    tls = {"tls_certificate": "cert.pem", "tls_key": "key.pem"} if has_tls else {}
+    with serve(monitor_listen="127.0.0.1:0", **tls) as server:
+        monitor = server.at(server.wait_for_log(r"listening on (\S+) for health")[1])
+        idle_ticks = worker_ticks(server)
+        with send("endless", FOR_EVER):
+            server.wait_until(lambda: worker_ticks(server) > idle_ticks + 2)
+            connection = send("dense", SMALL, version)
+            socket.socket.shutdown(connection, socket.SHUT_WR)
             # The server has looked at it by the time that it has seen a later client leave.
-            with send_tensors(server, "other", SMALL):
-                server.wait_until(lambda: waiting(server, "other") == 1)
-            server.wait_until(lambda: waiting(server, "other") == 0)
+            send("other", SMALL).close()
+            server.wait_until(lambda: waiting(monitor, "other") == 0)
         with connection:
-            assert connection.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 200"
+            assert connection.recv(len(interim)) == interim
+            reply = read_reply(connection)
+        assert_outputs_close(dict(reply.outputs), reference(MODEL, SMALL))
 
 
 @pytest.mark.parametrize("start", ["X-Slow: ", "Content-Length: 99999\r\n\r\n"], ids=["headers", "body"])
@@ -119,7 +142,7 @@ def test_a_slow_sender_is_timed_out(serve, start):
         serve(transfer_timeout_seconds=0.3, idle_timeout_seconds=3600) as server,
         open_socket(server) as connection,
     ):
-        connection.sendall(f"POST {DENSE} HTTP/1.1\r\nHost: t\r\n{start}".encode())
+        connection.sendall(f"POST {DENSE} HTTP/1.1\r\nHost: localhost\r\n{start}".encode())
         server.wait_until(trickle)
         assert_refused(read_reply(connection), 408, "transfer_timeout_seconds")
         server.wait_until(lambda: server.metric("hotshape_in_flight_bytes") == 0)
@@ -338,6 +361,16 @@ def test_a_full_server_can_still_be_watched(serve):
             )
             == 1
         )
+
+
+def test_connections_that_come_at_once_past_the_limit_are_told_why(serve):
+    with serve(max_connections=70) as server, ExitStack() as stack:
+        with paused(server):
+            connections = [stack.enter_context(send_tensors(server, "dense", SMALL)) for _ in range(100)]
+        replies = [read_reply(each) for each in connections]
+    assert [reply.status for reply in replies[:70]] == [200] * 70
+    for reply in replies[70:]:
+        assert_refused(reply, 503, "max_connections")
 
 
 def test_10000_open_connections(serve):

@@ -172,7 +172,9 @@ def test_the_length_header_may_cover_plain_json(server):
 def test_clients_that_have_finished_sending_are_still_answered(server):
     """Many at once, since it matters just when the close arrives."""
     body = json.dumps(json_request(random_inputs(x=[300, 4])))
-    request = f"POST {DENSE} HTTP/1.1\r\nHost: t\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+    request = (
+        f"POST {DENSE} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+    )
 
     def status(_):
         with open_socket(server) as connection:

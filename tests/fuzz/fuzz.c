@@ -17,7 +17,7 @@ static const struct target {
         {"numbers", hs_fuzz_numbers, hs_mutate_json}, {"settings", hs_fuzz_settings, hs_mutate_json},
         {"npy", hs_fuzz_npy, hs_mutate_json},         {"onnx", hs_fuzz_onnx, hs_mutate_protobuf},
         {"pte", hs_fuzz_pte, hs_mutate_program},      {"ptd", hs_fuzz_ptd, LLVMFuzzerMutate},
-        {"pytree", hs_fuzz_pytree, hs_mutate_json},
+        {"pytree", hs_fuzz_pytree, hs_mutate_json},   {"hosts", hs_fuzz_hosts, LLVMFuzzerMutate},
 },
   *target;
 

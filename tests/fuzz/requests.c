@@ -4,6 +4,7 @@
 
 #include "api/control.h"
 #include "api/tensor_text.h"
+#include "daemon/http/hosts.h"
 #include "daemon/server/inference.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -90,6 +91,26 @@ void hs_fuzz_routes(hs_bytes input)
     hs_accepted(hs_index_request_read(body, &(bool){0}, &err), &err);
     hs_accepted(hs_load_request_check(body, &err), &err);
     free(text);
+}
+
+/* The first line is a Host, and the rest an Origin. */
+void hs_fuzz_hosts(hs_bytes input)
+{
+    const hs_hosts hosts = {hs_fuzz_loader()->config, {.name = "box.example"}};
+    char *host = strndup(input.data, input.size), *origin = strchr(host, '\n');
+    hs_host_name first, second;
+    hs_error err;
+
+    if (origin)
+        *origin++ = '\0';
+    /* A refusal tells the operator to list this name, so it must be read back as itself. */
+    if (hs_host_parse(host, &first))
+        HS_DEMAND(hs_host_parse(first.name, &second) && !second.has_port &&
+                  strcmp(first.name, second.name) == 0);
+    if (hs_accepted(hs_hosts_check(&hosts, host, origin, &err), &err) && *host)
+        HS_DEMAND(first.is_address || strcmp(first.name, "localhost") == 0 ||
+                  strcmp(first.name, "box") == 0 || strcmp(first.name, "box.example") == 0);
+    free(host);
 }
 
 /* Tensor numbers */

@@ -136,6 +136,18 @@ def routes() -> Iterator[bytes]:
     )
 
 
+def hosts() -> Iterator[bytes]:
+    for host in (
+        b"LocalHost.:8000",
+        b"box",
+        b"127.1",
+        b"192.0.2.7:80",
+        b"[::FFFF:127.0.0.1]:1",
+        b"a." * 127 + b"b",
+    ):
+        yield from (host, host + b"\nhttp://" + host, b"\nhttps://" + host, host + b" \nnull")
+
+
 def numbers() -> Iterator[bytes]:
     texts = [
         "[[1, 0], [0, 1]]",
@@ -225,6 +237,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "v1": v1,
     "binary": binary,
     "routes": routes,
+    "hosts": hosts,
     "numbers": numbers,
     "settings": settings,
     "npy": npy,
