@@ -25,6 +25,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/http/credentials.c daemon/http/credentials.h daemon/http/hangups.c daemon/http/hangups.h \
 	daemon/http/headers.c daemon/http/headers.h daemon/http/http.c daemon/http/http.h daemon/http/keys.c \
 	daemon/http/keys.h daemon/http/linger.c daemon/http/linger.h daemon/http/listener.c \
+	daemon/models/folders.c daemon/models/folders.h daemon/models/strays.c daemon/models/strays.h \
 	daemon/http/fields.c daemon/http/fields.h daemon/http/hosts.c daemon/http/hosts.h daemon/http/library.h \
 	daemon/http/listener.h daemon/http/state.h daemon/http/transaction.c daemon/models/boxes.c \
 	daemon/models/boxes.h daemon/models/defaults.c daemon/models/defaults.h daemon/models/devices.c \

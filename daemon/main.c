@@ -19,6 +19,7 @@ struct program {
     const hs_command *command;
     hs_arguments arguments;
     hs_config config;
+    hs_folder_verdicts verdicts;
     hs_sources sources;
     hs_devices devices;
 };
@@ -97,7 +98,9 @@ static hs_status invoke(struct program *program, hs_error *err)
     hs_invocation invocation = {
         .arguments = arguments,
         .config = config,
-        .search = {config, arguments->paths, arguments->path_count, .may_be_empty = loads_later},
+        .search = {config, arguments->paths, arguments->path_count, .may_be_empty = loads_later,
+                   .wants_one_model = program->command->usage.takes_one_model,
+                   .verdicts = &program->verdicts},
         .sources = &program->sources,
         .devices = &program->devices,
     };
@@ -146,7 +149,7 @@ static int run_command(struct program *program, int argc, char **argv)
 
 static int dispatch(int argc, char **argv)
 {
-    struct program program = {0};
+    struct program program = {.verdicts = {PTHREAD_MUTEX_INITIALIZER}};
     hs_error err;
 
     if (argc < 2) {
@@ -170,6 +173,7 @@ static int dispatch(int argc, char **argv)
     hs_devices_close(&program.devices);
     hs_log_stop();
     hs_sources_free(&program.sources);
+    hs_folder_verdicts_free(&program.verdicts);
     hs_config_free(&program.config);
     hs_arguments_free(&program.arguments);
     return exit_status;

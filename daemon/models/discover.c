@@ -6,14 +6,41 @@
 #include <unistd.h>
 
 #include "api/names.h"
+#include "daemon/models/strays.h"
 
 struct finder {
     hs_sources *sources;
     const hs_search *search;
     const hs_config *config; /* for its "paths" and "models" */
     bool may_be_empty;
-    hs_log_level skips_level;
 };
+
+HS_PRINTF(3, 4) static hs_status warn(const struct finder *finder, hs_error *err, const char *format, ...)
+{
+    hs_sources *sources = finder->sources;
+    hs_error warning;
+    va_list args;
+
+    va_start(args, format);
+    hs_error_vset(&warning, HS_OK, format, args);
+    va_end(args);
+    if (!sources->warnings)
+        sources->warnings = json_object();
+    return json_object_set_new_nocheck(sources->warnings, warning.message, json_true()) == 0
+               ? HS_OK
+               : hs_out_of_memory(err);
+}
+
+static hs_status warn_if_stray(const struct finder *finder, const char *path, hs_error *err)
+{
+    hs_error advice;
+
+    if (!hs_is_file(path) || !hs_is_stray(path, &advice))
+        return HS_OK;
+    return warn(finder, err, "%s is skipped: %s", path, advice.message);
+}
+
+/* Adding one model */
 
 static hs_status append(hs_sources *sources, const hs_source *source, hs_error *err)
 {
@@ -52,23 +79,51 @@ static hs_status append_versions(hs_sources *sources, hs_source *source, hs_erro
     return status;
 }
 
+/* M.ONNX in a repository gives way to any other model of its name. */
+static bool gives_way(const hs_source *source)
+{
+    const char *extension = source->location.text + hs_model_stem_length(source->location.text);
+
+    return source->in_repository && !source->is_folder && strpbrk(extension, "ONXPTE");
+}
+
+static hs_status warn_of_misnamed_settings(const struct finder *finder, const hs_source *source,
+                                           hs_error *err)
+{
+    const char *location = source->location.text;
+
+    HS_TRY(warn_if_stray(finder, hs_path_of("%s.json", location).text, err));
+    if (!source->is_folder)
+        return HS_OK;
+    HS_TRY(warn_if_stray(finder, hs_path_of("%s/model.onnx.json", location).text, err));
+    return warn_if_stray(finder, hs_path_of("%s/model.pte.json", location).text, err);
+}
+
 static hs_status add(const struct finder *finder, hs_source *source, hs_error *err)
 {
     hs_sources *sources = finder->sources;
 
     for (size_t i = 0; i < sources->count; i++)
-        if (strcmp(sources->items[i].name, source->name) == 0)
+        if (strcmp(sources->items[i].name, source->name) == 0 && !gives_way(source) &&
+            !gives_way(&sources->items[i]))
             return hs_fail(err, HS_INVALID,
                            "two models are named \"%s\": %s and %s; rename one, or give it as NAME=PATH",
                            source->name, sources->items[i].location.text, source->location.text);
     source->configured = json_object_get(finder->config->models, source->name);
+    HS_TRY(warn_of_misnamed_settings(finder, source, err));
     return append_versions(sources, source, err);
 }
 
-/* A folder with none of the usual files is still a model's if the server's settings pick its file. */
-static bool is_model_folder(const hs_config *config, const char *name, const char *folder)
+/* Adding a repository */
+
+static hs_status warn_of_no_model(const struct finder *finder, const char *folder, hs_error *err)
 {
-    return hs_is_model_folder(folder) || json_object_get(json_object_get(config->models, name), "file");
+    if (access(folder, R_OK | X_OK) != 0)
+        return warn(finder, err, "%s is skipped: it cannot be read", folder);
+    return warn(finder, err,
+                "%s is skipped: it has no model.onnx or model.pte; export the model to one of those, or name "
+                "its file with the \"file\" setting",
+                folder);
 }
 
 static hs_status add_entry(const struct finder *finder, const char *repository, const char *entry,
@@ -79,23 +134,18 @@ static hs_status add_entry(const struct finder *finder, const char *repository, 
     hs_source source;
 
     if (!is_folder && entry[hs_model_stem_length(entry)] == '\0')
-        return HS_OK;
-    if (is_folder && !is_model_folder(finder->config, entry, path.text)) {
-        hs_log(finder->skips_level, "%s is skipped: it %s", path.text,
-               access(path.text, R_OK | X_OK) == 0 ? "has no model.onnx or model.pte" : "cannot be read");
-        return HS_OK;
-    }
-    if (hs_source_init(&source, NULL, path.text, err) != HS_OK) {
-        hs_log(finder->skips_level, "%s is skipped: %s", path.text, err->message);
-        return HS_OK;
-    }
+        return warn_if_stray(finder, path.text, err);
+    if (is_folder && !hs_folder_has_model(finder->config, entry, path.text))
+        return warn_of_no_model(finder, path.text, err);
+    if (hs_source_init(&source, NULL, path.text, err) != HS_OK)
+        return warn(finder, err, "%s is skipped: %s", path.text, err->message);
     source.in_repository = true;
     return add(finder, &source, err);
 }
 
 static int is_visible(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && strcmp(entry->d_name, "lost+found") != 0;
+    return hs_is_visible_entry(entry->d_name);
 }
 
 static hs_status add_repository(const struct finder *finder, const char *folder, hs_error *err)
@@ -121,24 +171,77 @@ static hs_status add_repository(const struct finder *finder, const char *folder,
     return status;
 }
 
+/* Adding paths */
+
 /* `name` is NULL unless the user gave one. */
+static hs_status add_model(const struct finder *finder, const char *name, const char *path, hs_error *err)
+{
+    hs_source source;
+
+    HS_TRY(hs_source_init(&source, name, path, err));
+    return add(finder, &source, err);
+}
+
+static hs_status warn_of_restart(const struct finder *finder, const char *folder, hs_folder_verdict verdict,
+                                 hs_error *err)
+{
+    if (verdict.kind != HS_MODEL_FOLDER && verdict.after_restart == HS_MODEL_FOLDER)
+        return warn(finder, err,
+                    "%s is a repository, but a restart would take it for one model's folder; to keep it a "
+                    "repository, move that model's files into a folder named after it",
+                    folder);
+    if (verdict.kind == HS_MODEL_FOLDER && verdict.after_restart >= HS_REPOSITORY)
+        return warn(
+            finder, err,
+            "%s is one model's folder, so no other model in it is served until a restart takes it for a "
+            "repository; to keep it one model's, give it as NAME=PATH",
+            folder);
+    return HS_OK;
+}
+
+static hs_status add_alias(const struct finder *finder, const char *folder, hs_error *err)
+{
+    const hs_path name = hs_folder_name(folder);
+
+    if (!hs_holds_usual_file(folder) || strlen(name.text) > HS_MAX_NAME)
+        return HS_OK;
+    memcpy(finder->sources->alias, name.text, sizeof finder->sources->alias);
+    return warn(
+        finder, err,
+        "%s is taken for a repository, whose model \"model\" answers to \"%s\" too; to serve that one "
+        "alone, give the folder as NAME=PATH",
+        folder, name.text);
+}
+
+static hs_status add_folder(const struct finder *finder, const char *folder, hs_error *err)
+{
+    const bool has_model = hs_folder_has_model(finder->config, hs_folder_name(folder).text, folder);
+    hs_folder_verdict verdict;
+
+    if (has_model && finder->search->wants_one_model)
+        return add_model(finder, NULL, folder, err);
+    HS_TRY(hs_folder_judge(finder->search->verdicts, finder->config, folder, &verdict, err));
+    HS_TRY(warn_of_restart(finder, folder, verdict, err));
+    if (verdict.kind == HS_MODEL_FOLDER)
+        return has_model ? add_model(finder, NULL, folder, err) : warn_of_no_model(finder, folder, err);
+    HS_TRY(add_repository(finder, folder, err));
+    return verdict.kind == HS_AMBIGUOUS_REPOSITORY ? add_alias(finder, folder, err) : HS_OK;
+}
+
 static hs_status add_location(const struct finder *finder, const char *name, hs_path location, hs_error *err)
 {
     char *path = location.text;
-    hs_source source;
 
     for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
         path[end - 1] = '\0';
     if (access(path, F_OK) != 0)
         return hs_fail(err, HS_NOT_FOUND, "%s: %m", path);
-    if (hs_is_folder(path) && !is_model_folder(finder->config, name ? name : hs_path_leaf(path), path)) {
-        if (name)
-            return hs_fail(err, HS_INVALID, "%s cannot be named \"%s\": it is not one model's folder", path,
-                           name);
-        return add_repository(finder, path, err);
-    }
-    HS_TRY(hs_source_init(&source, name, path, err));
-    return add(finder, &source, err);
+    if (hs_is_folder(path) && !name)
+        return add_folder(finder, path, err);
+    if (hs_is_folder(path) && !hs_folder_has_model(finder->config, name, path))
+        return hs_fail(err, HS_INVALID, "%s cannot be named \"%s\": it is not one model's folder", path,
+                       name);
+    return add_model(finder, name, path, err);
 }
 
 static hs_path resolve(const struct finder *finder, const char *path)
@@ -156,6 +259,38 @@ static hs_status add_path(const struct finder *finder, const char *text, hs_erro
         return add_location(finder, NULL, whole, err);
     return add_location(finder, hs_path_of("%.*s", (int)name_length, text).text,
                         resolve(finder, text + name_length + 1), err);
+}
+
+/* Of two that both give way, the first stays. */
+static const hs_source *find_rival(const hs_sources *sources, const hs_source *source)
+{
+    for (const hs_source *other = sources->items; other < sources->items + sources->count; other++)
+        if (strcmp(other->name, source->name) == 0 &&
+            strcmp(other->location.text, source->location.text) != 0 && (other < source || !gives_way(other)))
+            return other;
+    return NULL;
+}
+
+/* Once every path is in. */
+static hs_status settle_names(const struct finder *finder, hs_error *err)
+{
+    hs_sources *sources = finder->sources;
+    hs_status status = HS_OK;
+
+    for (size_t i = sources->count; i-- > 0;) {
+        hs_source *source = &sources->items[i];
+        const hs_source *rival = gives_way(source) ? find_rival(sources, source) : NULL;
+
+        if (strcmp(source->name, sources->alias) == 0)
+            *sources->alias = '\0';
+        if (!rival)
+            continue;
+        if (warn(finder, err, "%s is skipped: %s has the same name; rename one", source->location.text,
+                 rival->location.text) != HS_OK)
+            status = err->status;
+        memmove(source, source + 1, (--sources->count - i) * sizeof *source);
+    }
+    return status;
 }
 
 /* A path that fails gives nothing, and the first failure is the one reported. */
@@ -178,13 +313,16 @@ static hs_status add_paths(const struct finder *finder, hs_error *err)
             status = err->status;
         }
     }
-    return status;
+    return settle_names(finder, status == HS_OK ? err : &later) == HS_OK ? status : err->status;
 }
 
 hs_status hs_discover(hs_sources *sources, const hs_search *search, hs_error *err)
 {
-    return add_paths(&(struct finder){sources, search, search->config, search->may_be_empty, HS_LOG_WARNING},
-                     err);
+    const hs_status status =
+        add_paths(&(struct finder){sources, search, search->config, search->may_be_empty}, err);
+
+    hs_sources_warn(sources, NULL);
+    return status;
 }
 
 static void warn_of_changes(json_t *used, json_t *unused)
@@ -201,7 +339,7 @@ static void warn_of_changes(json_t *used, json_t *unused)
 
 hs_status hs_rediscover(hs_sources *sources, const hs_search *search, bool is_quiet, hs_error *err)
 {
-    struct finder finder = {sources, search, search->config, true, is_quiet ? HS_LOG_DEBUG : HS_LOG_WARNING};
+    struct finder finder = {sources, search, search->config, true};
     const char *file = search->config->file;
     hs_status status = HS_OK;
     hs_config fresh;
@@ -219,8 +357,20 @@ hs_status hs_rediscover(hs_sources *sources, const hs_search *search, bool is_qu
     return status;
 }
 
+void hs_sources_warn(const hs_sources *sources, const json_t *earlier)
+{
+    const char *warning;
+    json_t *value;
+
+    json_object_foreach (sources->warnings, warning, value) {
+        if (!json_object_get(earlier, warning))
+            hs_log(HS_LOG_WARNING, "%s", warning);
+    }
+}
+
 void hs_sources_free(hs_sources *sources)
 {
+    json_decref(sources->warnings);
     json_decref(sources->settings);
     free(sources->items);
     *sources = (hs_sources){0};

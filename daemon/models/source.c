@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "api/text.h"
 #include "daemon/config/settings_file.h"
@@ -18,7 +19,7 @@ size_t hs_model_stem_length(const char *file)
     const char *dot = strrchr(file, '.');
 
     for (size_t i = 0; dot && i < HS_COUNT_OF(extensions); i++)
-        if (strcmp(dot, extensions[i]) == 0)
+        if (strcasecmp(dot, extensions[i]) == 0)
             return (size_t)(dot - file);
     return strlen(file);
 }
@@ -28,18 +29,46 @@ static bool holds(const char *folder, const char *file)
     return hs_is_file(hs_path_of("%s/%s", folder, file).text);
 }
 
-static const char *usual_file(const char *folder)
+/* The same file with its extension in another case, or an empty path. */
+static hs_path find_in_any_case(const char *folder, const char *file)
 {
+    const char *leaf = hs_path_leaf(file);
+    const int subfolder = (int)(leaf - file);
+    DIR *listing = opendir(hs_path_of("%s/%.*s", folder, subfolder, file).text);
+    hs_path found = {""};
+
+    if (!listing)
+        return found;
+    for (const struct dirent *entry; !*found.text && (entry = readdir(listing));)
+        if (strcasecmp(entry->d_name, leaf) == 0 &&
+            memcmp(entry->d_name, leaf, hs_model_stem_length(leaf)) == 0)
+            found = hs_path_of("%.*s%s", subfolder, file, entry->d_name);
+    closedir(listing);
+    return *found.text && holds(folder, found.text) ? found : (hs_path){""};
+}
+
+/* Relative to the folder; empty if there is none. */
+static hs_path usual_file(const char *folder)
+{
+    hs_path found = {""};
+
     for (size_t i = 0; i < HS_COUNT_OF(usual_files); i++)
         if (holds(folder, usual_files[i]))
-            return usual_files[i];
-    return NULL;
+            return hs_path_of("%s", usual_files[i]);
+    for (size_t i = 0; i < HS_COUNT_OF(usual_files) && !*found.text; i++)
+        found = find_in_any_case(folder, usual_files[i]);
+    return found;
+}
+
+bool hs_holds_usual_file(const char *folder)
+{
+    return *usual_file(folder).text != '\0';
 }
 
 /* `chosen` is the "file" setting, or NULL. */
 static bool holds_model(const char *folder, const char *chosen)
 {
-    return chosen ? holds(folder, chosen) : usual_file(folder) != NULL;
+    return chosen ? holds(folder, chosen) : hs_holds_usual_file(folder);
 }
 
 /* Appends the number of each subfolder that holds a model. */
@@ -109,16 +138,22 @@ void hs_source_set_version(hs_source *source, const hs_model_settings *settings,
         (source->is_folder && holds_model(hs_path_of("%s/1", source->location.text).text, settings->file));
 }
 
+hs_path hs_folder_name(const char *folder)
+{
+    const char *leaf = hs_path_leaf(folder);
+    hs_path resolved;
+
+    if ((strcmp(leaf, ".") == 0 || strcmp(leaf, "..") == 0) && realpath(folder, resolved.text))
+        leaf = hs_path_leaf(resolved.text);
+    return hs_path_of("%s", leaf);
+}
+
 static hs_path own_name(const hs_source *source)
 {
     const char *leaf = hs_path_leaf(source->location.text);
-    hs_path resolved;
 
-    if (!source->is_folder)
-        return hs_path_of("%.*s", (int)hs_model_stem_length(leaf), leaf);
-    if ((strcmp(leaf, ".") == 0 || strcmp(leaf, "..") == 0) && realpath(source->location.text, resolved.text))
-        leaf = hs_path_leaf(resolved.text);
-    return hs_path_of("%s", leaf);
+    return source->is_folder ? hs_folder_name(source->location.text)
+                             : hs_path_of("%.*s", (int)hs_model_stem_length(leaf), leaf);
 }
 
 static hs_status set_name(hs_source *source, const char *name, hs_error *err)
@@ -167,9 +202,10 @@ hs_path hs_source_folder(const hs_source *source)
 
 static hs_status file_in_folder(const char *folder, const char *chosen, hs_path *out, hs_error *err)
 {
-    const char *file = chosen ? chosen : usual_file(folder);
+    const hs_path usual = chosen ? (hs_path){""} : usual_file(folder);
+    const char *file = chosen ? chosen : usual.text;
 
-    if (!file)
+    if (!chosen && !*file)
         return hs_fail(err, HS_NOT_FOUND,
                        "the folder has no model.onnx, model.pte, onnx/model.onnx or VERSION/model.EXT; "
                        "name the model's file with the \"file\" setting");

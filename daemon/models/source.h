@@ -26,10 +26,13 @@ typedef struct hs_source {
     bool in_repository; /* else the user named it, and nothing may go on without it */
 } hs_source;
 
-/* The length of a file's name without ".onnx" or ".pte"; its whole length if it has neither. */
+/* The length of a file's name without ".onnx" or ".pte", in any case; its whole length if it has neither. */
 size_t hs_model_stem_length(const char *file);
-/* Whether this is one model's folder, as opposed to a repository or anything else. */
+/* The first asks for model.EXT or onnx/model.onnx. The second also takes versions, or a model.json. */
+bool hs_holds_usual_file(const char *folder);
 bool hs_is_model_folder(const char *folder);
+/* Its own, even if the path ends in a dot. */
+hs_path hs_folder_name(const char *folder);
 
 /* Describes the model at `location`, with no version yet. A NULL `name` means the location's own. */
 hs_status hs_source_init(hs_source *source, const char *name, const char *location, hs_error *err);

@@ -8,6 +8,13 @@
 
 /* Looking up */
 
+void hs_repository_resolve(const hs_repository *repository, char name[HS_MAX_NAME + 1])
+{
+    if (*repository->alias && strcmp(name, repository->alias) == 0 &&
+        !hs_names_have(HS_NAMES("model", repository->rows, repository->count), name, &(int){0}))
+        memcpy(name, "model", sizeof "model");
+}
+
 hs_repository_row *hs_repository_versions(const hs_repository *repository, const char *name,
                                           size_t *out_count)
 {

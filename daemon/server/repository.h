@@ -60,6 +60,7 @@ struct hs_repository {
 
     hs_repository_row *rows; /* a model's versions come together, highest first */
     size_t count;
+    char alias[HS_MAX_NAME + 1]; /* another name for the model "model", or empty */
     hs_lane loading; /* all the loader's tasks, so that memory is freed before the next load needs it */
 };
 
@@ -70,6 +71,8 @@ static inline hs_model_id hs_entry_id(const hs_entry *entry)
 
 /* Looking up */
 
+/* Turns an alias into the name that the rest of these take. */
+void hs_repository_resolve(const hs_repository *repository, char name[HS_MAX_NAME + 1]);
 /* The rows of one model: *out_count is 0 if there is none. */
 hs_repository_row *hs_repository_versions(const hs_repository *repository, const char *name,
                                           size_t *out_count);

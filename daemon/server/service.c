@@ -58,6 +58,15 @@ static bool is_inference(const hs_route *route)
     return route->action == HS_MODEL_INFER || route->action == HS_MODEL_PREDICT;
 }
 
+static bool find_route(const hs_service *service, const hs_exchange *exchange, hs_route *out,
+                       hs_reply *refusal)
+{
+    if (!hs_route_find(exchange->method, exchange->path, out, refusal))
+        return false;
+    hs_repository_resolve(&service->repository, out->model);
+    return true;
+}
+
 /* The server holds no body for a stranger, and no large one for a queue that is full. */
 static hs_body_verdict screen(void *context, const hs_exchange *exchange, size_t length, hs_error *fault)
 {
@@ -72,7 +81,7 @@ static hs_body_verdict screen(void *context, const hs_exchange *exchange, size_t
 
     const bool is_needless =
         length >= least_screened && length <= service->repository.config->max_body_bytes &&
-        hs_route_find(exchange->method, exchange->path, &route, &refusal) && is_inference(&route) &&
+        find_route(service, exchange, &route, &refusal) && is_inference(&route) &&
         hs_repository_find(&service->repository, route.model, route.version, &entry, fault) == HS_OK &&
         hs_scheduler_check_room(&service->scheduler, entry, fault) != HS_OK;
 
@@ -293,7 +302,7 @@ static void handle(void *service, hs_exchange *exchange)
     struct call call = {service, exchange, .role = role_of(service, exchange)};
     hs_reply refusal;
 
-    if (!hs_route_find(exchange->method, exchange->path, &call.route, &refusal))
+    if (!find_route(service, exchange, &call.route, &refusal))
         hs_http_answer(exchange, refusal);
     else if (is_inference(&call.route) || (is_allowed(&call) && !exchange->fault))
         serve(&call); /* an inference makes its own refusals, since they are counted */

@@ -296,6 +296,17 @@ static void scan(hs_task *task, hs_worker *worker)
     mark_due(updater, &updater->failure);
 }
 
+static void remember_scan(hs_updater *updater)
+{
+    if (updater->loading.is_stopping)
+        return;
+    json_decref(updater->warnings);
+    updater->warnings = json_incref(updater->sources.warnings);
+    /* After a scan that failed in part, the models stay as they are, and so do their names. */
+    if (updater->scan_failure.status == HS_OK)
+        memcpy(repository_of(updater)->alias, updater->sources.alias, sizeof updater->sources.alias);
+}
+
 static void on_scanned(hs_task *task)
 {
     hs_updater *updater = HS_CONTAINER_OF(task, hs_updater, task);
@@ -312,6 +323,8 @@ static void on_scanned(hs_task *task)
     if (fault->status != HS_OK && !is_old_news)
         hs_log(HS_LOG_ERROR, "the models that this concerns stay as they are: %s", fault->message);
     updater->last_logged = *fault;
+    hs_sources_warn(&updater->sources, current(updater)->kind == HS_RELOAD_ALL ? NULL : updater->warnings);
+    remember_scan(updater);
     if (may_go_on)
         advance(updater);
     else
@@ -393,6 +406,7 @@ hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sou
     updater->sources = *sources;
     *sources = (hs_sources){0};
     updater->has_started = true;
+    remember_scan(updater);
     uv_timer_init(loop, &updater->poll);
     if (poll_ms > 0)
         uv_timer_start(&updater->poll, on_poll, poll_ms, poll_ms);
@@ -410,5 +424,7 @@ void hs_updater_stop(hs_updater *updater)
     if (!updater->has_started || updater->loading.is_stopping)
         return;
     hs_loading_stop(&updater->loading);
+    json_decref(updater->warnings);
+    updater->warnings = NULL;
     uv_close((uv_handle_t *)&updater->poll, NULL);
 }

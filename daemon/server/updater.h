@@ -37,6 +37,7 @@ struct hs_updater {
     STAILQ_HEAD(, hs_order) orders; /* the first is being carried out */
     uv_timer_t poll;
     bool has_started;
+    json_t *warnings; /* of the last scan, so that a poll does not repeat them */
 
     /* Of the first order. */
     hs_task task;

@@ -152,6 +152,31 @@ def test_install_copy_reload_and_it_serves(machine):
         infer()
 
 
+def test_the_readmes_steps_serve_model_alone_and_beside_others(machine):
+    def assert_serves(*names):
+        assert show(machine, "StatusText") == f"{len(names)} of {len(names)} models ready"
+        for name in names:
+            assert_right(infer(name))
+        assert infer("models").status == 404
+
+    def copy_and_reload():
+        machine.run(f"cd /root && cp model.onnx {MODELS}/ && systemctl reload hotshape")
+
+    save_model(CONVOLUTION, machine.root / "/root/model.onnx")
+    install(machine, "hotshape")
+    copy_and_reload()
+    assert_serves("model")
+    machine.run("systemctl restart hotshape")
+    assert_serves("model")
+
+    machine.run(f"mv {MODELS}/model.onnx {MODELS}/conv.onnx && systemctl restart hotshape")
+    copy_and_reload()
+    assert_serves("conv", "model")
+    machine.run("systemctl restart hotshape")
+    assert_serves("conv", "model")
+    assert journal(machine, "--priority=warning") == ""
+
+
 def test_it_comes_back_after_a_boot(system):
     with throwaway_root(system.path) as root:
         with booted(root) as first:
@@ -326,6 +351,19 @@ def test_keys_and_a_certificate_as_credentials(serving):
     assert infer_with("first").status == 401
     with pytest.raises(ConnectionRefusedError):
         infer()
+
+
+def test_a_misnamed_credential_does_not_leave_it_open(serving):
+    assert infer(headers={"Origin": "https://evil.example"}).status == 403
+    (serving.root / "/etc/hotshape/keys").write_text("first\n")
+    drop_in(serving, "[Service]\nLoadCredential=keys:/etc/hotshape/keys\n")
+    assert not serving.succeeds("systemctl restart hotshape")
+    assert 'unknown credential "keys"' in journal(serving, "--priority=err")
+
+    drop_in(serving, "[Service]\nLoadCredential=keys_file:/etc/hotshape/keys\n")
+    serving.run("systemctl restart hotshape")
+    assert infer().status == 401
+    assert_right(infer(headers={"Authorization": "Bearer first"}))
 
 
 def test_the_service_with_and_without_its_socket(serving):
