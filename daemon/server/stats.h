@@ -9,7 +9,7 @@
 
 enum {
     HS_MAX_BUCKETS = 18,
-    HS_OUTCOME_COUNT = 9,
+    HS_OUTCOME_COUNT = 10,
 };
 
 /* Upper bounds, rising. A NULL label ends them. */

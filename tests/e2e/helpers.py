@@ -82,7 +82,7 @@ def read_reply(connection: socket.socket) -> Reply:
 def begin_post(server: Server, model: str, length: int) -> socket.socket:
     """Sends only the headers, and returns once the server has shown that it took them."""
     connection = open_socket(server)
-    headers = f"Host: test\r\nContent-Length: {length}\r\nExpect: 100-continue\r\n\r\n"
+    headers = f"Host: localhost\r\nContent-Length: {length}\r\nExpect: 100-continue\r\n\r\n"
     connection.sendall(f"POST /v2/models/{model}/infer HTTP/1.1\r\n{headers}".encode())
     assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
     return connection

@@ -120,7 +120,6 @@ def test_dims_with_one_name_must_agree(server):
     ("headers", "words"),
     [
         ("Content-Length: 2\r\nContent-Length: 3", "twice"),
-        ("Content-Length: 2\r\nTransfer-Encoding: chunked", "not both"),
         ("Content-Length: 2\r\nContent-Encoding: br", '"br" is not supported'),
     ],
 )
@@ -131,10 +130,13 @@ def test_bad_framing(server, headers, words):
         assert connection.recv(1) == b""
 
 
-def test_an_unknown_transfer_encoding(server):
+@pytest.mark.parametrize("value", ["gzip", "chunked\r\nContent-Length: 2"])
+def test_a_wrong_transfer_encoding(server, value):
     """libmicrohttpd 1.0 refuses it by itself, with a page of its own. Older ones leave that to us."""
     with open_socket(server) as connection:
-        connection.sendall(f"POST {DENSE} HTTP/1.1\r\nHost: test\r\nTransfer-Encoding: gzip\r\n\r\n".encode())
+        connection.sendall(
+            f"POST {DENSE} HTTP/1.1\r\nHost: test\r\nTransfer-Encoding: {value}\r\n\r\n".encode()
+        )
         reply = read_reply(connection)
         assert connection.recv(1) == b""
     assert reply.status == 400

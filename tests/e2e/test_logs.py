@@ -11,7 +11,9 @@ from e2e.helpers import config, open_socket, read_reply, reload
 from support import BINARY, Server, hotshape, random_inputs
 from support.process import PATIENCE_SECONDS, environment
 
-ODD_REQUEST = b'GET /v2/models/a"\\%0a\x1b\xff HTTP/1.1\r\nHost: t\r\nX-Request-Id: q" \\ \x1b[0m\xff\r\n\r\n'
+ODD_REQUEST = (
+    b'GET /v2/models/a"\\%0a\x1b\xff HTTP/1.1\r\nHost: localhost\r\nX-Request-Id: q" \\ \x1b[0m\xff\r\n\r\n'
+)
 
 
 def test_a_request_id_is_carried_through_or_made_up(server):

@@ -55,7 +55,7 @@ def binary_request(inputs: Tensors, **fields: Any) -> tuple[bytes, dict[str, str
 def raw_request(model: str, inputs: Tensors, **fields: Any) -> bytes:
     """The same as it goes over a socket."""
     body, headers = binary_request(inputs, **fields)
-    headers |= {"Host": "test", "Content-Length": str(len(body))}
+    headers |= {"Host": "localhost", "Content-Length": str(len(body))}
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return f"POST /v2/models/{model}/infer HTTP/1.1\r\n{lines}\r\n".encode() + body
 

@@ -32,7 +32,7 @@ class Request:
     headers: dict[str, str]
 
     def on_the_wire(self) -> bytes:
-        headers = self.headers | {"Host": "bench", "Content-Length": str(len(self.body))}
+        headers = self.headers | {"Host": "localhost", "Content-Length": str(len(self.body))}
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         return f"POST {INFER} HTTP/1.1\r\n{lines}\r\n".encode() + self.body
 
