@@ -8,6 +8,7 @@ engine_libengine_a_SOURCES = \
 	engine/base/crew.h engine/base/dtype.c engine/base/error.c engine/base/fence.h engine/base/fft.c engine/base/fft.h \
 	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c engine/base/parallel.h \
 	engine/base/pool.c engine/base/pool.h engine/base/shape.c \
+	engine/base/formats.c engine/runtime/limit.c engine/runtime/limit.h \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \
 	engine/compile/fallback.c engine/compile/fallback.h engine/compile/fuse.c engine/compile/join.c \
 	engine/compile/join.h engine/compile/join_attention.c engine/compile/join_chain.c \
@@ -48,6 +49,7 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/window_ops.c engine/import/pte/xnnpack.c engine/import/pte/xnnpack.h \
 	engine/import/pte/xnnpack_nodes.c engine/import/pte/xnnpack_products.c \
 	engine/import/pte/xnnpack_values.c \
+	engine/import/pte/varying.c engine/import/pte/varying.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \

@@ -13,6 +13,8 @@ static hs_status cannot_open(hs_error *err)
 {
     const int cause = errno;
 
+    if (cause == ENOMEM)
+        return hs_out_of_memory(err);
     return hs_fail(err, cause == ENOENT ? HS_NOT_FOUND : HS_IO, "cannot open the file: %s", strerror(cause));
 }
 
@@ -66,22 +68,34 @@ static bool is_beneath(const char *path, const char *folder, size_t length)
     return strncmp(path, folder, length) == 0 && (folder[length - 1] == '/' || path[length] == '/');
 }
 
+hs_status hs_resolve_beside(const char *folder, const char *model_path, const char *path, char *out_real,
+                            hs_error *err)
+{
+    char real_folder[PATH_MAX], real_model[PATH_MAX];
+
+    if (!realpath(path, out_real) || !realpath(*folder ? folder : ".", real_folder))
+        return cannot_open(err);
+    if (is_beneath(out_real, real_folder, strlen(real_folder)))
+        return HS_OK;
+    if (model_path && !realpath(model_path, real_model))
+        return cannot_open(err);
+    if (model_path && is_beneath(out_real, real_model, (size_t)folder_length(real_model)))
+        return HS_OK;
+    return hs_fail(err, HS_INVALID,
+                   "the file lies outside the model's folder: put the file itself there, not a link to it");
+}
+
 hs_status hs_file_open_beside(const hs_file *model, const char *name, hs_file *out, hs_error *err)
 {
-    char joined[PATH_MAX], real[PATH_MAX], given_folder[PATH_MAX], real_model[PATH_MAX];
+    char joined[PATH_MAX], folder[PATH_MAX], real[PATH_MAX];
 
     if (name[0] == '/')
         return hs_fail(err, HS_INVALID, "the path must be relative to the model's folder");
-    if (!join(model->path, name, joined))
+    if (!join(model->path, name, joined) || !join(model->path, "", folder))
         return cannot_open(err);
     if (model->observer.will_read)
         model->observer.will_read(model->observer.context, joined);
-    if (!realpath(joined, real) || !join(model->path, ".", joined) || !realpath(joined, given_folder) ||
-        !realpath(model->path, real_model))
-        return cannot_open(err);
-    if (!is_beneath(real, given_folder, strlen(given_folder)) &&
-        !is_beneath(real, real_model, (size_t)folder_length(real_model)))
-        return hs_fail(err, HS_INVALID, "the file lies outside the model's folder");
+    HS_TRY(hs_resolve_beside(folder, model->path, joined, real, err));
     return open_regular(real, O_NOFOLLOW, out, err);
 }
 

@@ -20,8 +20,7 @@ typedef struct hs_file {
 
 /* Only a regular file opens. Messages do not repeat the path. */
 hs_status hs_file_open(const char *path, hs_file *out, hs_error *err);
-/* Opens `name` relative to a model's file. Its real path must lie beneath the model's folder,
- * as given or as resolved: caches and Kubernetes mounts are made of links. */
+/* Opens `name` relative to a model's file. It is held to the rule of hs_resolve_beside. */
 hs_status hs_file_open_beside(const hs_file *model, const char *name, hs_file *out, hs_error *err);
 hs_status hs_file_read(const hs_file *file, size_t offset, size_t bytes, void *out, hs_error *err);
 void hs_file_close(hs_file *file);

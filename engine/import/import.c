@@ -1,41 +1,43 @@
 #include "engine/import/import.h"
 
 #include <string.h>
+#include <strings.h>
 
-static bool starts_with(const char *head, const char *text)
+enum {
+    ONNX_FIRST_BYTE = 8, /* the tag of ir_version */
+};
+
+static hs_status refuse_format(const hs_format *format, hs_error *err)
 {
-    return strncmp(head, text, strlen(text)) == 0;
+    return hs_fail(err, HS_INVALID, "it is not an ONNX model or an ExecuTorch program, but %s: %s",
+                   format->name, format->advice);
 }
 
-static bool is_named_as_program(const char *path)
+static bool is_named(const char *path, const char *extension)
 {
     const char *dot = strrchr(path, '.');
 
-    return dot && strcmp(dot, ".pte") == 0;
+    return dot && strcasecmp(dot, extension) == 0;
 }
 
 /* Names what people commonly have in place of a model. An ONNX file has no mark of its own. */
 static hs_status check_format(hs_model_file *source, hs_error *err)
 {
     const hs_file *file = &source->file;
-    char head[32] = "";
+    char head[HS_FORMAT_HEAD_BYTES] = "";
+    const size_t size = HS_MIN(file->size, sizeof head);
 
     if (file->size == 0)
         return hs_fail(err, HS_INVALID, "the file is empty");
-    HS_TRY(hs_file_read(file, 0, HS_MIN(file->size, sizeof head), head, err));
-    source->is_program = starts_with(head + 4, "ET12");
+    HS_TRY(hs_file_read(file, 0, size, head, err));
+    source->is_program = memcmp(head + 4, "ET12", 4) == 0;
     if (source->is_program)
         return HS_OK;
-    if (starts_with(head + 4, "FT01FH01"))
-        return hs_fail(err, HS_INVALID, "it holds only weights: serve the .pte that was exported with it");
-    if (starts_with(head, "version https://git-lfs"))
-        return hs_fail(err, HS_INVALID,
-                       "it is a Git LFS pointer, not a model: fetch the model with git lfs pull");
-    if (starts_with(head, "PK\3\4"))
-        return hs_fail(
-            err, HS_INVALID,
-            "it is a zip archive, such as a PyTorch checkpoint: export the model to ONNX or ExecuTorch");
-    if (is_named_as_program(file->path))
+    source->format = hs_find_format(head, size);
+    /* What starts as ONNX does may hold any mark by chance, so it is tried first. */
+    if (source->format && (head[0] != ONNX_FIRST_BYTE || is_named(file->path, ".pte")))
+        return refuse_format(source->format, err);
+    if (is_named(file->path, ".pte"))
         return hs_fail(err, HS_INVALID,
                        "it is not an ExecuTorch program, or is damaged: bytes 4 to 7 are not \"ET12\"");
     return HS_OK;
@@ -78,5 +80,17 @@ hs_status hs_import(const hs_model_file *source, hs_pool *names, hs_store *store
         return hs_import_pte(source, names, store, out, err);
     if (source->method)
         return hs_fail(err, HS_INVALID, "a method is named, but only an ExecuTorch program has methods");
-    return hs_import_onnx(&source->file, names, store, out, err);
+
+    const hs_status status = hs_import_onnx(&source->file, names, store, out, err);
+
+    if (status != HS_INVALID || out->platform)
+        return status;
+    if (source->format)
+        return refuse_format(source->format, err);
+    /* These are protocol buffers too, and only their names tell them from a damaged model. */
+    if (is_named(source->file.path, ".pb"))
+        hs_error_append(err, ". If it is a TensorFlow graph, convert it with tf2onnx");
+    if (is_named(source->file.path, ".mlmodel"))
+        hs_error_append(err, ". If it is a Core ML model, export the original to ONNX or ExecuTorch");
+    return status;
 }

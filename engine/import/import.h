@@ -20,13 +20,18 @@ typedef struct hs_imported {
     const char *note, *unlisted_note;
     hs_property *properties;
     int property_count;
+    const char **constant_inputs; /* and so are these */
+    int constant_input_count;
+    const char *method;
+    bool has_state;
     bool has_exact_outputs; /* the shapes that they declare are more than hints */
 } hs_imported;
 
 typedef struct hs_model_file {
     const char *method;
     hs_file file;
-    bool is_program; /* ExecuTorch's, and not ONNX */
+    bool is_program;         /* ExecuTorch's, and not ONNX */
+    const hs_format *format; /* what it looks like, should it not be ONNX; or NULL */
 } hs_model_file;
 
 /* Tells the format by the file's first bytes. The caller closes the file, unless this fails. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/runtime/model.h"
+#include "engine/runtime/limit.h"
 
 /* "x=3x5x10,y=3x11", which the caller frees; or NULL. */
 static char *name_shapes(const hs_signature *signature, const hs_shape *shapes)
@@ -54,10 +54,77 @@ static hs_status check_input(const hs_port *port, const hs_shape *shape, hs_erro
     return HS_OK;
 }
 
+/* The fixed axes on which a shape of the port's rank is not at its bound. */
+static unsigned strayed_axes(const hs_port *port, const hs_shape *shape)
+{
+    unsigned axes = 0;
+
+    for (int axis = 0; axis < shape->rank; axis++)
+        axes |= shape->dims[axis] != port->bounds.dims[axis] ? HS_BIT(axis) : 0;
+    return axes & port->fixed_axes;
+}
+
+/* As it stands between the quotes of a setting. */
+static void append_name(const char *name, hs_error *err)
+{
+    for (; *name; name++)
+        if (*name == '"' || *name == '\\' || (unsigned char)*name < ' ')
+            hs_error_append(err, "\\u%04x", *name);
+        else
+            hs_error_append(err, "%c", *name);
+}
+
+static void append_axes(const hs_port *port, unsigned freed, hs_error *err)
+{
+    append_name(port->name, err);
+    hs_error_append(err, "\": [");
+    for (int axis = 0; axis < port->shape.rank; axis++) {
+        const char *name = freed & HS_BIT(axis) ? port->name : port->dim_names[axis];
+
+        hs_error_append(err, "%s%s", axis > 0 ? ", " : "", name ? "\"" : "null");
+        append_name(name ? name : "", err);
+        if (freed & HS_BIT(axis))
+            hs_error_append(err, "_%d", axis);
+        hs_error_append(err, "%s", name ? "\"" : "");
+    }
+    hs_error_append(err, "]");
+}
+
+/* The setting that it gives keeps the names that there are, and frees every axis that these shapes need. */
+static hs_status refuse_fixed_axis(const hs_signature *signature, const hs_shape *shapes, int input,
+                                   hs_error *err)
+{
+    const hs_port *ports = signature->inputs;
+    const int axis = __builtin_ctz(strayed_axes(&ports[input], &shapes[input]));
+    const char *separator = "";
+
+    hs_error_set(err, HS_INVALID,
+                 "input \"%s\" has size %" PRId64 " on axis %d, but nothing in the program shows that it may "
+                 "differ from %" PRId64
+                 ". If export made it dynamic, say so in the model's settings: \"axes\": {",
+                 ports[input].name, shapes[input].dims[axis], axis, ports[input].bounds.dims[axis]);
+    for (int i = 0; i < signature->input_count; i++) {
+        const unsigned freed = strayed_axes(&ports[i], &shapes[i]);
+        bool has_names = freed != 0;
+
+        for (int k = 0; k < ports[i].shape.rank; k++)
+            has_names |= ports[i].dim_names[k] != NULL;
+        if (!has_names)
+            continue;
+        hs_error_append(err, "%s\"", separator);
+        append_axes(&ports[i], freed, err);
+        separator = ", ";
+    }
+    return hs_error_append(err, "}");
+}
+
 static hs_status check_inputs(const hs_signature *signature, const hs_shape *shapes, hs_error *err)
 {
     for (int i = 0; i < signature->input_count; i++)
         HS_TRY(check_input(&signature->inputs[i], &shapes[i], err));
+    for (int i = 0; i < signature->input_count; i++)
+        if (strayed_axes(&signature->inputs[i], &shapes[i]))
+            return refuse_fixed_axis(signature, shapes, i, err);
     return HS_OK;
 }
 
@@ -145,7 +212,11 @@ static hs_status compile_and_insert(hs_model *model, const hs_shape *shapes, boo
 {
     hs_variant *variant;
 
-    HS_TRY(compile(model, shapes, &variant, err));
+    if (compile(model, shapes, &variant, err) != HS_OK) {
+        if (err->status == HS_INVALID && check_shared_names(&model->signature, shapes, err) == HS_OK)
+            hs_explain_length(model, shapes, err);
+        return err->status;
+    }
     return hs_table_insert(&model->variants, variant, &(hs_givens){shapes}, is_listed, err);
 }
 
@@ -161,8 +232,9 @@ static hs_status explain_failure(hs_model *model, const hs_shape *shapes, hs_err
 
 static hs_status list_variant(hs_model *model, const hs_shape *shapes, hs_error *err)
 {
+    for (int i = 0; i < model->signature.input_count; i++)
+        model->imported.inputs[i].fixed_axes &= ~strayed_axes(&model->signature.inputs[i], &shapes[i]);
     HS_TRY(check_inputs(&model->signature, shapes, err));
-    HS_TRY(check_shared_names(&model->signature, shapes, err));
 
     hs_variant *twin = look_up(model, shapes);
 
@@ -266,28 +338,13 @@ static hs_status infer_by_compiling(hs_model *model, const hs_shape *shapes, hs_
     return HS_OK;
 }
 
-static hs_status infer_by_specialising(hs_model *model, const hs_shape *shapes, hs_shape *out, hs_error *err)
-{
-    const hs_graph *general = model->imported.graph;
-    const hs_pass pass = {"specialise", .givens = &(hs_givens){shapes}};
-    size_t fold_budget = model->target.fold_budget;
-    hs_graph *graph = NULL;
-    const hs_status status = hs_rewrite(general, &pass, &fold_budget, &graph, err);
-
-    for (int i = 0; status == HS_OK && i < graph->output_count; i++)
-        out[i] = graph->outputs[i]->shape;
-    hs_graph_free(graph);
-    hs_graph_trim_constants(general);
-    return status;
-}
-
 hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err)
 {
     HS_TRY(check_inputs(&model->signature, shapes, err));
     hs_store_lock(&model->shelf->store);
 
     const hs_status status =
-        (model->late ? infer_by_compiling : infer_by_specialising)(model, shapes, out_shapes, err);
+        (model->late ? infer_by_compiling : hs_model_specialise)(model, shapes, out_shapes, err);
 
     hs_store_unlock(&model->shelf->store);
     return status == HS_OK ? HS_OK : explain_failure(model, shapes, err);

@@ -18,17 +18,23 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
     HS_TRY(hs_optimize_model(&imported->graph, err));
     for (hs_body *body = imported->bodies; body; body = body->next)
         HS_TRY(hs_optimize_model(&body->graph, err));
-    model->signature = (hs_signature){imported->platform,
-                                      imported->graph->input_count,
-                                      imported->graph->output_count,
-                                      imported->inputs,
-                                      imported->outputs,
-                                      imported->input_tree,
-                                      imported->output_tree,
-                                      imported->note,
-                                      imported->unlisted_note,
-                                      imported->properties,
-                                      imported->property_count};
+    model->signature = (hs_signature){
+        .platform = imported->platform,
+        .input_count = imported->graph->input_count,
+        .output_count = imported->graph->output_count,
+        .inputs = imported->inputs,
+        .outputs = imported->outputs,
+        .input_tree = imported->input_tree,
+        .output_tree = imported->output_tree,
+        .note = imported->note,
+        .unlisted_note = imported->unlisted_note,
+        .properties = imported->properties,
+        .property_count = imported->property_count,
+        .constant_inputs = imported->constant_inputs,
+        .constant_input_count = imported->constant_input_count,
+        .method = imported->method,
+        .has_state = imported->has_state,
+    };
     HS_TRY(hs_target_open(&model->target, model->shelf, options, model->fallback_counts, err));
     HS_TRY(hs_cut_into_stages(imported->graph, &imported->bodies, &head, &rest, err));
     if (rest) {
@@ -107,6 +113,21 @@ void hs_model_free(hs_model *model)
     free(model);
 }
 
+hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err)
+{
+    const hs_graph *general = model->imported.graph;
+    const hs_pass pass = {"specialise", .givens = &(hs_givens){shapes}};
+    size_t fold_budget = model->target.fold_budget;
+    hs_graph *graph = NULL;
+    const hs_status status = hs_rewrite(general, &pass, &fold_budget, &graph, err);
+
+    for (int i = 0; status == HS_OK && out_shapes && i < graph->output_count; i++)
+        out_shapes[i] = graph->outputs[i]->shape;
+    hs_graph_free(graph);
+    hs_graph_trim_constants(general);
+    return status;
+}
+
 const hs_signature *hs_model_signature(const hs_model *model)
 {
     return &model->signature;
@@ -149,5 +170,6 @@ void hs_model_mark_default(hs_model *model, int input)
 
 hs_status hs_model_name_axis(hs_model *model, int input, int axis, const char *name, hs_error *err)
 {
+    model->imported.inputs[input].fixed_axes &= ~HS_BIT(axis);
     return set_name(model, &model->imported.inputs[input].dim_names[axis], name, err);
 }

@@ -144,15 +144,26 @@ def test_the_programs_namesake_decides_between_files_of_weights(external):
         recording("external").replay(server)
 
 
-def test_weights_with_another_programs_name_are_logged(external, tmp_path):
-    folder = tmp_path / "lone"
-    folder.mkdir()
-    for name in ("owner.pte", "borrower.pte"):
-        shutil.copy(external / "model.pte", folder / name)
-    shutil.copy(external / WEIGHTS, folder / "owner.ptd")
-    with Server(folder) as server:
-        (line,) = [line for line in server.log.splitlines() if "takes weights" in line]
-        assert_mentions(line, "borrower", "owner.ptd")
+@pytest.mark.parametrize("owner", ["v1.pte", "v1.PTE"])
+def test_another_programs_weights_are_never_taken(external, owner):
+    """Programs that differ only in their weights have the same bytes, and in a cache are one file."""
+    (external / "model.pte").rename(external / "blob")
+    (external / WEIGHTS).rename(external / "v1.ptd")
+    for name in (owner, "v2.pte"):
+        (external / name).symlink_to("blob")
+
+    hotshape("check", external / owner)
+    assert_mentions(refusal(external / "v2.pte"), "v1.ptd", f"belongs to {owner}", "v2.ptd")
+
+
+@pytest.mark.parametrize("link", ["model.pte", "model.ptd"])
+def test_a_link_shares_another_programs_weights(external, link):
+    shutil.copy(external / "model.pte", external / "v1.pte")
+    (external / WEIGHTS).rename(external / "v1.ptd")
+    (external / link).unlink(missing_ok=True)
+    (external / link).symlink_to(link.replace("model", "v1"))
+    with Server(external) as server:
+        recording("external").replay(server)
 
 
 @pytest.mark.parametrize("delegates", ["none", "dnnl"])

@@ -47,6 +47,20 @@ class Recording:
     def name(self) -> str:
         return f"{self.folder.name}-{self.method}"
 
+    @property
+    def settings_for_runs(self) -> dict[str, Any]:
+        """What lets any program be replayed: each run starts afresh, and the axes that differ have names."""
+        shapes = [[run.inputs[index].shape for run in self.runs] for index in range(len(self.runs[0].inputs))]
+        axes = {
+            f"input_{index}": [
+                f"{index}.{axis}" if len(set(sizes)) > 1 else None
+                for axis, sizes in enumerate(zip(*seen, strict=True))
+            ]
+            for index, seen in enumerate(shapes)
+            if len({shape[1:] for shape in seen}) > 1
+        }
+        return {"state": "reset", "axes": axes}
+
     def install(self, repository: Path, settings: Mapping[str, Any] | None = None) -> Path:
         """Makes it a model in `repository`, under its name."""
         folder = repository / self.name

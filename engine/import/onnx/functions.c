@@ -100,6 +100,25 @@ static void survey_nodes(survey *s, hs_pb owner, uint64_t field, int depth)
     }
 }
 
+/* For ops that a tool put in the place of the model's own. NULL for any other. */
+static const char *advice_on(const hs_onnx_function *op)
+{
+    const hs_pb type = op->key[0], domain = op->key[1];
+
+    if (hs_pb_is(domain, "com.microsoft.nchwc") || hs_pb_is(domain, "com.ms.internal.nhwc"))
+        return "ONNX Runtime saved this graph after laying it out for one machine: serve the original model, "
+               "or "
+               "save it with graph_optimization_level at ORT_ENABLE_BASIC";
+    if (hs_pb_is(domain, "com.microsoft") && hs_pb_is(type, "EPContext"))
+        return "ONNX Runtime compiled this graph for one device: serve the original model";
+    if (hs_pb_is(domain, "ai.onnx.contrib") || hs_pb_is(domain, "com.microsoft.extensions"))
+        return "these steps come from onnxruntime-extensions: serve the model without them, and do them in "
+               "the client";
+    if (hs_pb_is(domain, "org.pytorch.aten") || hs_pb_is(type, "ATen"))
+        return "PyTorch left its own ops in this graph: export it again without the ATen fallback";
+    return NULL;
+}
+
 hs_status hs_onnx_refuse_unsupported(hs_pb graph, const hs_onnx_functions *functions, hs_error *err)
 {
     survey s = {.functions = functions};
@@ -107,7 +126,13 @@ hs_status hs_onnx_refuse_unsupported(hs_pb graph, const hs_onnx_functions *funct
     survey_nodes(&s, graph, ONNX_GRAPH_NODE, 0);
     if (s.count == 0)
         return HS_OK;
-    hs_error_set(err, HS_UNSUPPORTED, "unsupported op%s:", s.count > 1 ? "s" : "");
+
+    const char *advice = NULL;
+
+    for (int i = 0; i < s.count && !advice; i++)
+        advice = advice_on(&s.missing[i]);
+    hs_error_set(err, HS_UNSUPPORTED, "%s%sunsupported op%s:", advice ? advice : "",
+                 advice ? ". It has the " : "", s.count > 1 ? "s" : "");
     for (int i = 0; i < s.count; i++) {
         const hs_pb type = s.missing[i].key[0], domain = s.missing[i].key[1],
                     label = hs_onnx_node_label(s.missing[i].proto);

@@ -51,6 +51,29 @@ static hs_status blame_port(const char *kind, hs_pb declaration, hs_error *err)
     return hs_error_prefix(err, "%s \"%.*s\"", kind, HS_PB_TEXT(name));
 }
 
+/* The graph's inputs that got no port. Those that did are in the same order. */
+static hs_status list_constant_inputs(hs_pb graph, int port_count, hs_pool *names, hs_imported *out,
+                                      hs_error *err)
+{
+    const size_t count = HS_MIN(hs_pb_count(graph, ONNX_GRAPH_INPUT) - (size_t)port_count, HS_VARIADIC);
+    int port = 0;
+
+    out->constant_inputs = hs_pool_new(names, const char *, count);
+    if (!out->constant_inputs)
+        return hs_out_of_memory(err);
+    for (hs_pb declaration; (size_t)out->constant_input_count < count &&
+                            hs_pb_next_bytes(&graph, ONNX_GRAPH_INPUT, &declaration);) {
+        const hs_pb name = hs_pb_bytes(declaration, ONNX_VALUE_NAME);
+
+        if (port < port_count && hs_pb_is(name, out->inputs[port].name))
+            port++;
+        else if (!(out->constant_inputs[out->constant_input_count++] =
+                       hs_pool_copy(names, name.data, name.size)))
+            return hs_out_of_memory(err);
+    }
+    return HS_OK;
+}
+
 static hs_status fill_graph(hs_onnx_scope *scope, hs_pb graph, hs_imported *out, hs_error *err)
 {
     hs_pb rest = graph, declaration;
@@ -62,6 +85,8 @@ static hs_status fill_graph(hs_onnx_scope *scope, hs_pb graph, hs_imported *out,
         if (add_input(scope, declaration, i, &out->inputs[i]) != HS_OK)
             return blame_port("input", declaration, err);
     }
+    if (!scope->b->failed)
+        HS_TRY(list_constant_inputs(graph, scope->b->graph->input_count, scope->model->names, out, err));
     hs_onnx_translate_nodes(scope);
     for (int i = 0; !scope->b->failed && hs_pb_next_bytes(&graph, ONNX_GRAPH_OUTPUT, &declaration); i++)
         if (add_output(scope, declaration, i, &out->outputs[i]) != HS_OK)

@@ -73,7 +73,8 @@ hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err)
     mark_overlaps(l->places, l->place_count);
     l->cells = hs_pool_new(&l->program->pool, hs_pte_cell, l->values.count + l->place_count);
     l->is_varying_int = hs_pool_new(&l->program->pool, bool, l->values.count);
-    return l->cells && l->is_varying_int ? HS_OK : hs_out_of_memory(err);
+    l->witnesses = hs_pool_new(&l->program->pool, hs_pte_witness, l->values.count);
+    return l->cells && l->is_varying_int && l->witnesses ? HS_OK : hs_out_of_memory(err);
 }
 
 /* For a planned tensor. */
@@ -167,15 +168,25 @@ static hs_value *emit_zeros(hs_builder *b, const hs_pte_tensor *like)
     return hs_emit_filled(b, like->dtype, 0, hs_emit_ints(b, like->sizes.dims, like->rank));
 }
 
+static hs_value *emit_initial(hs_pte_lifter *l, const hs_pte_declared *declared, bool is_buffer)
+{
+    const hs_pte_tensor *tensor = &declared->tensor;
+
+    if (is_buffer && l->traces_state)
+        return hs_builder_input(l->root, l->root->graph->input_count, tensor->dtype, &tensor->sizes);
+    return declared->has_data ? hs_pte_emit_data(l->root, l->program, declared) : emit_zeros(l->root, tensor);
+}
+
 /* Fills an untouched cell with what it holds before the first instruction. That belongs to the method's own
  * graph, wherever it is first read. */
 static void start_cell(hs_pte_lifter *l, hs_pte_cell *cell, int index, const hs_pte_declared *declared)
 {
     const bool is_blank = !declared->has_data && declared->bytes > 0;
+    const bool is_buffer = is_blank || declared->is_planned;
 
-    *cell = (hs_pte_cell){declared->has_data ? hs_pte_emit_data(l->root, l->program, declared)
-                                             : emit_zeros(l->root, &declared->tensor),
-                          .holder = index, .is_state = declared->is_planned};
+    *cell = (hs_pte_cell){emit_initial(l, declared, is_buffer), .holder = index,
+                          .is_state = declared->is_planned};
+    l->has_buffers |= is_buffer;
     if (is_blank && l->blank_state_count++ == 0)
         l->blank_state_name = declared->name;
     if (l->root->failed)
@@ -275,6 +286,11 @@ void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value)
     const hs_pte_cell content = {conform(l->b, index, &declared, value), .holder = (int)index};
     bool is_state = false;
 
+    if (declared.kind == HS_PTE_TENSOR && !declared.tensor.is_static && l->depth == 0 &&
+        !l->witnesses[index].value)
+        l->witnesses[index] = (hs_pte_witness){.value = content.value, .axes = ~0U};
+    /* A buffer with an initial value and no address looks like a constant until it is written. */
+    l->writes_constant |= declared.has_data && !declared.is_planned;
     if (declared.is_planned) {
         hs_pte_cell *address = cell_at(l, place_of(l, &declared));
 

@@ -307,6 +307,9 @@ static int lift_loop(hs_pte_lifter *l, int first, int limit)
     hs_value *trips = hs_pte_load(l, found.trips);
     hs_value *trip = hs_loop_open(&nest, l->b, trips, hs_emit_scalar(l->b, HS_BOOL, true), &condition);
 
+    /* A loop reads its length whether or not that varies. */
+    if (!l->b->failed)
+        l->witnesses[found.trips].value = NULL;
     hs_nest_output(&nest, condition);
     if (hs_pte_enter(l, &nest)) {
         hs_pte_store(l, found.counter, trip);

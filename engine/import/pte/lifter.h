@@ -29,11 +29,18 @@ typedef struct hs_pte_change {
     hs_pte_cell other; /* what it held before, while the body is open; afterwards, what the body left there */
 } hs_pte_change;
 
+/* Dims of a value in the method's own graph, of which export left at least one to vary. */
+typedef struct hs_pte_witness {
+    const hs_value *value; /* or NULL */
+    unsigned axes;
+} hs_pte_witness;
+
 typedef struct hs_pte_lifter {
     hs_pte_program *program;
     hs_fb_vector values, instructions, operators, delegates;
     hs_pool *names;
     hs_body **bodies;
+    int port_count; /* of the inputs */
 
     hs_builder *root, *b; /* the method's, and the innermost */
     hs_nest *nests[HS_PTE_MAX_NESTING];
@@ -42,11 +49,15 @@ typedef struct hs_pte_lifter {
     struct hs_pte_loop *loop; /* the innermost, or NULL */
     int *loop_ends;           /* by instruction: the jump that comes back to it, or 0 */
 
-    hs_pte_cell *cells;   /* the values', then the addresses' */
-    bool *is_varying_int; /* by value: an input that the file declares as None */
+    hs_pte_cell *cells;        /* the values', then the addresses' */
+    bool *is_varying_int;      /* by value: an input that the file declares as None */
+    hs_pte_witness *witnesses; /* by value: a dynamic tensor, or a size that is read from one */
     struct hs_pte_place *places;
     size_t place_count;
 
+    /* Whether state starts as further inputs of the graph, so that nothing folds and its uses show. */
+    bool traces_state;
+    bool has_buffers, writes_constant;
     int blank_state_count; /* buffers that have no initial value */
     hs_fb_text blank_state_name;
 } hs_pte_lifter;

@@ -4,6 +4,7 @@
 #include "engine/import/pte/getters.h"
 #include "engine/import/pte/ports.h"
 #include "engine/import/pte/schema.h"
+#include "engine/import/pte/varying.h"
 
 static hs_status find_method(const hs_pte_program *program, const char *name, hs_fb *out, hs_error *err)
 {
@@ -27,10 +28,8 @@ static const char *describe_blank_state(const hs_pte_lifter *l)
 {
     const hs_fb_text name = l->blank_state_name;
 
-    if (l->blank_state_count == 0)
-        return "";
     return hs_pool_printf(
-        &l->program->pool,
+        l->names,
         "the file has no initial value for %d mutable buffer%s%s%.*s%s, so each request starts "
         "from zeros; to keep the values, export with InitializedMutableBufferPass",
         l->blank_state_count, l->blank_state_count > 1 ? "s" : "",
@@ -42,23 +41,14 @@ static const char *describe_blank_state(const hs_pte_lifter *l)
 
 static hs_status write_notes(const hs_pte_lifter *l, hs_imported *out, hs_error *err)
 {
-    const char *state = describe_blank_state(l), *lender = l->program->borrowed_from;
-
-    for (int i = 0; i < out->graph->input_count; i++)
+    for (int i = 0; i < l->port_count; i++)
         if (!hs_shape_is_known(&out->inputs[i].shape))
-            out->unlisted_note = "a .pte keeps only upper bounds: not which dims may vary, nor lower bounds "
-                                 "or guards. A shape "
-                                 "that export ruled out may get a wrong answer; list the right ones with "
-                                 "\"shapes\", or \"axes\" "
-                                 "and \"dims\"";
-    if (!state)
-        return hs_out_of_memory(err);
-    if (!*state && !lender)
+            out->unlisted_note =
+                "a .pte keeps only upper bounds, and no lower bounds or guards. A size that export ruled out "
+                "may get a wrong answer; list the right ones with \"shapes\", or \"axes\" and \"dims\"";
+    if (!out->has_state || l->blank_state_count == 0)
         return HS_OK;
-    out->note =
-        !lender ? hs_pool_printf(l->names, "%s", state)
-                : hs_pool_printf(l->names, "it takes weights from %s, which has another program's name%s%s",
-                                 lender, *state ? "; " : "", state);
+    out->note = describe_blank_state(l);
     return out->note ? HS_OK : hs_out_of_memory(err);
 }
 
@@ -77,34 +67,96 @@ static hs_status fill_graph(hs_pte_lifter *l, hs_fb plan, hs_imported *out, hs_e
     HS_TRY(hs_pte_refuse_unsupported(l, err));
     HS_TRY(hs_pte_make_cells(l, err));
     HS_TRY(hs_pte_add_inputs(l, plan, out));
+    l->port_count = l->b->graph->input_count;
     hs_pte_lift_all(l);
     if (l->b->failed)
         return err->status;
     l->b->name = "";
-    return hs_pte_add_outputs(l, plan, out);
+    HS_TRY(hs_pte_add_outputs(l, plan, out));
+    return l->traces_state && l->has_buffers ? HS_OK
+                                             : hs_pte_find_fixed_axes(l, out->inputs, l->port_count, err);
+}
+
+static hs_status lift(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported *out, hs_error *err)
+{
+    const size_t fold_budget = 64 << 20;
+    hs_builder b;
+
+    l->bodies = &out->bodies;
+    l->root = l->b = &b;
+    hs_builder_start(&b, store, 0, 0, fold_budget, err);
+    if (!b.failed)
+        hs_builder_check(&b, fill_graph(l, plan, out, err));
+    l->root = l->b = NULL;
+    return hs_builder_finish(&b, &out->graph);
+}
+
+/* Whether an output depends on the data of an input past the method's own. */
+static hs_status reads_state(const hs_pte_lifter *l, const hs_graph *graph, bool *out, hs_error *err)
+{
+    bool *is_read = hs_pool_new(&l->program->pool, bool, (size_t)graph->value_count);
+
+    if (!is_read)
+        return hs_out_of_memory(err);
+    for (int i = 0; i < graph->output_count; i++)
+        is_read[graph->outputs[i]->id] = true;
+    for (int at = graph->node_count - 1; at >= 0; at--) {
+        const hs_node *node = graph->nodes[at];
+        bool is_needed = false;
+
+        for (int i = 0; i < node->output_count; i++)
+            is_needed |= is_read[node->outputs[i]->id];
+        for (int i = 0; is_needed && !(node->op->traits & HS_OP_READS_NO_DATA) && i < node->input_count; i++)
+            if (node->inputs[i])
+                is_read[node->inputs[i]->id] = true;
+    }
+    *out = false;
+    for (int i = l->port_count; i < graph->input_count; i++)
+        *out |= is_read[graph->inputs[i]->id];
+    return HS_OK;
+}
+
+/* The first lifting only traced the buffers, and failed if it needed a number from one. This one gives them
+ * their initial values. The first graph lasts meanwhile, so that its weights are found again. */
+static hs_status lift_again(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported *out, hs_error *err)
+{
+    const hs_imported traced = *out;
+
+    *out = (hs_imported){.has_state = true};
+
+    hs_status status = traced.graph ? reads_state(l, traced.graph, &out->has_state, err) : HS_OK;
+
+    *l = (hs_pte_lifter){.program = l->program, .names = l->names};
+    if (status == HS_OK)
+        status = lift(l, plan, store, out, err);
+    hs_bodies_free(traced.bodies);
+    hs_graph_free(traced.graph);
+    return status;
 }
 
 static hs_status read_method(hs_pte_program *program, const char *method, hs_pool *names, hs_store *store,
                              hs_imported *out, hs_error *err)
 {
-    const size_t fold_budget = 64 << 20;
-    hs_builder b;
-    hs_pte_lifter l = {program, .names = names, .bodies = &out->bodies, .root = &b, .b = &b};
+    hs_pte_lifter l = {.program = program, .names = names, .traces_state = true};
     hs_fb plan;
 
     HS_TRY(find_method(program, method, &plan, err));
-    hs_builder_start(&b, store, 0, 0, fold_budget, err);
-    if (!b.failed)
-        hs_builder_check(&b, fill_graph(&l, plan, out, err));
-    if (hs_builder_finish(&b, &out->graph) != HS_OK)
+
+    hs_status status = lift(&l, plan, store, out, err);
+
+    if (l.has_buffers && status != HS_NO_MEMORY && status != HS_CANCELLED)
+        status = lift_again(&l, plan, store, out, err);
+    if (status != HS_OK)
         return hs_error_prefix(err, "method \"%.200s\"", method);
     /* Export writes a fixed number wherever it is used. One that is read from the input was left to vary. */
     for (int i = 0; i < out->graph->input_count; i++)
         if (out->graph->inputs[i]->uses > 0)
             out->inputs[i].baked = NULL;
     out->platform = "executorch_pte";
+    out->method = hs_pool_printf(names, "%s", method);
+    out->has_state |= l.writes_constant;
     out->has_exact_outputs = true;
-    return write_notes(&l, out, err);
+    return out->method ? write_notes(&l, out, err) : hs_out_of_memory(err);
 }
 
 hs_status hs_import_pte(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,

@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "engine/import/pte/schema.h"
 
@@ -21,7 +23,7 @@ typedef struct hs_pte_data_file {
     hs_file file;
     hs_pte_container container;
     bool is_namesake;  /* of the program */
-    const char *fault; /* why it cannot be read, or NULL */
+    const char *fault; /* why it is not used, or NULL */
 } data_file;
 
 static hs_status read_header(const hs_file *file, header *out, hs_error *err)
@@ -180,48 +182,109 @@ static size_t stem_length(const char *name)
     return dot ? (size_t)(dot - name) : strlen(name);
 }
 
-static int is_data_file(const struct dirent *entry)
+static bool has_extension(const char *name, const char *extension)
 {
-    return entry->d_name[0] != '.' && strcmp(entry->d_name + stem_length(entry->d_name), ".ptd") == 0;
+    return strcasecmp(name + stem_length(name), extension) == 0;
+}
+
+static bool have_one_stem(const char *a, const char *b)
+{
+    return stem_length(a) == stem_length(b) && memcmp(a, b, stem_length(a)) == 0;
+}
+
+static int is_program_or_data(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' &&
+           (has_extension(entry->d_name, ".ptd") || has_extension(entry->d_name, ".pte"));
+}
+
+typedef struct listing {
+    const char *folder, *own_name;
+    struct dirent **entries;
+    int count;
+} listing;
+
+/* The other program that has this file's name, or NULL. */
+static const char *find_owner(const listing *in, const char *name)
+{
+    for (int i = 0; i < in->count && !have_one_stem(name, in->own_name); i++)
+        if (has_extension(in->entries[i]->d_name, ".pte") && have_one_stem(in->entries[i]->d_name, name))
+            return in->entries[i]->d_name;
+    return NULL;
+}
+
+/* Being one file is not enough: a cache keeps one copy of programs that differ only in their weights. */
+static bool is_link_to(const char *path, const char *folder, const char *name)
+{
+    char real[PATH_MAX], real_folder[PATH_MAX];
+
+    if (!realpath(path, real) || !realpath(folder, real_folder))
+        return false;
+
+    char *slash = strrchr(real, '/');
+
+    *slash = '\0';
+    return strcmp(real, real_folder) == 0 && strcmp(slash + 1, name) == 0;
 }
 
 /* A file that cannot be read may be another program's, so that is not yet an error. */
-static bool add_data_file(hs_pte_program *program, const char *own_name, const char *name)
+static bool add_data_file(hs_pte_program *program, const listing *in, const char *name)
 {
     data_file *data = &program->data_files[program->data_file_count++];
-    const size_t stem = stem_length(name);
+    const char *owner = find_owner(in, name);
     hs_error fault;
 
-    *data = (data_file){hs_pool_copy(&program->pool, name, strlen(name)), .file.fd = -1,
-                        .is_namesake = stem == stem_length(own_name) && memcmp(name, own_name, stem) == 0};
-    if (!data->name || open_data_file(program, data, &fault) == HS_OK)
+    *data = (data_file){.name = hs_pool_copy(&program->pool, name, strlen(name)),
+                        .file.fd = -1,
+                        .is_namesake = have_one_stem(name, in->own_name)};
+    if (owner && !is_link_to(program->file->path, in->folder, owner))
+        hs_error_set(
+            &fault, HS_INVALID,
+            "it belongs to %s, so put this program's own weights in %.*s.ptd, or make that a link if "
+            "the two share them",
+            owner, (int)stem_length(in->own_name), in->own_name);
+    else if (!data->name || open_data_file(program, data, &fault) == HS_OK)
         return data->name != NULL;
-    if (fault.status != HS_NO_MEMORY)
+    if (data->name && fault.status != HS_NO_MEMORY)
         data->fault = hs_pool_printf(&program->pool, "%s: %s", name, fault.message);
     return data->fault != NULL;
 }
 
+/* Its coming would change where the weights are found. */
+static bool watch_namesake(hs_pte_program *program)
+{
+    const hs_file *file = program->file;
+    const char *path = hs_pool_printf(&program->pool, "%.*s.ptd", (int)stem_length(file->path), file->path);
+
+    if (path && file->observer.will_read)
+        file->observer.will_read(file->observer.context, path);
+    return path != NULL;
+}
+
 static hs_status look_beside(hs_pte_program *program, hs_error *err)
 {
-    const char *path = program->file->path, *slash = strrchr(path, '/'), *own_name = slash ? slash + 1 : path;
-    const char *folder = hs_pool_printf(&program->pool, "%.*s.", (int)(own_name - path), path);
-    struct dirent **entries;
-    const int count = folder ? scandir(folder, &entries, is_data_file, alphasort) : -1;
+    const char *path = program->file->path, *slash = strrchr(path, '/');
+    listing in = {.own_name = slash ? slash + 1 : path};
 
-    program->has_looked_beside = true;
-    if (count < 0 && (!folder || errno == ENOMEM))
+    in.folder = hs_pool_printf(&program->pool, "%.*s.", (int)(in.own_name - path), path);
+    if (!in.folder || !watch_namesake(program))
         return hs_out_of_memory(err);
-    if (count < 0)
+    program->has_looked_beside = true;
+    in.count = scandir(in.folder, &in.entries, is_program_or_data, alphasort);
+    if (in.count < 0 && errno == ENOMEM)
+        return hs_out_of_memory(err);
+    if (in.count < 0)
         return hs_fail(err, HS_IO, "cannot list the model's folder to find its .ptd files: %m");
-    program->data_files = hs_pool_new(&program->pool, data_file, (size_t)count);
+    program->data_files = hs_pool_new(&program->pool, data_file, (size_t)in.count);
 
     bool has_memory = program->data_files != NULL;
 
-    for (int i = 0; i < count; i++) {
-        has_memory = has_memory && add_data_file(program, own_name, entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
+    for (int i = 0; has_memory && i < in.count; i++)
+        if (has_extension(in.entries[i]->d_name, ".ptd"))
+            has_memory = add_data_file(program, &in, in.entries[i]->d_name);
+    for (int i = 0; i < in.count; i++)
+        free(in.entries[i]);
+    free(in.entries);
     return has_memory ? HS_OK : hs_out_of_memory(err);
 }
 
@@ -285,7 +348,7 @@ static hs_status refuse_missing(const hs_pte_program *program, hs_error *err)
     hs_error_set(
         err, HS_INVALID, "%s",
         program->data_file_count > 0
-            ? "no .ptd file beside the program holds it"
+            ? "no .ptd file that the program may use holds it"
             : "it is kept outside the program: put the .ptd file that was exported with it beside it");
     for (int i = 0; i < program->data_file_count; i++) {
         const data_file *data = &program->data_files[i];
@@ -325,21 +388,6 @@ static hs_status choose_data_file(const hs_pte_program *program, hs_fb_text key,
     return HS_OK;
 }
 
-static void note_if_borrowed(hs_pte_program *program, const data_file *data)
-{
-    if (data->is_namesake || program->borrowed_from)
-        return;
-
-    const char *owner = hs_pool_printf(&program->pool, "%.*s.pte", (int)stem_length(data->name), data->name);
-    hs_error no_matter;
-    hs_file file;
-
-    if (owner && hs_file_open_beside(program->file, owner, &file, &no_matter) == HS_OK) {
-        program->borrowed_from = data->name;
-        hs_file_close(&file);
-    }
-}
-
 static hs_status find_named(hs_pte_program *program, hs_fb_text key, hs_pte_extent *out, hs_fb *out_layout,
                             hs_error *err)
 {
@@ -354,7 +402,6 @@ static hs_status find_named(hs_pte_program *program, hs_fb_text key, hs_pte_exte
     HS_TRY(choose_data_file(program, key, &data, err));
     if (!data)
         return refuse_missing(program, err);
-    note_if_borrowed(program, data);
     return read_entry(data, key, out, out_layout, err);
 }
 

@@ -23,7 +23,6 @@ typedef struct hs_pte_program {
     struct hs_pte_data_file *data_files;
     int data_file_count;
     bool has_looked_beside;
-    const char *borrowed_from; /* one that gave data, though it has the name of another program */
 } hs_pte_program;
 
 /* It borrows the file. Close it even after a failure. */

@@ -30,6 +30,35 @@ hs_status hs_device_open(const char *folder, const char *name, const hs_device_s
                          hs_error *err);
 void hs_device_close(hs_device *device);
 
+/* Files */
+
+/* Gives the real path of a file that is read with a model, in PATH_MAX bytes. It must lie beneath `folder`,
+ * or beneath the folder that the model's own file really is in: caches and Kubernetes mounts are made of
+ * links. `model_path` may be NULL. Messages do not repeat the paths. */
+hs_status hs_resolve_beside(const char *folder, const char *model_path, const char *path, char *out_real,
+                            hs_error *err);
+
+typedef enum hs_format_kind {
+    HS_FORMAT_OTHER,
+    HS_FORMAT_TEXT,
+    HS_FORMAT_GZIP,
+    HS_FORMAT_MEDIA,
+} hs_format_kind;
+
+/* One that is neither ONNX nor an ExecuTorch program. */
+typedef struct hs_format {
+    const char *name; /* "a JPEG image" */
+    hs_format_kind kind;
+    const char *advice; /* for someone who gave it as a model */
+} hs_format;
+
+enum {
+    HS_FORMAT_HEAD_BYTES = 512,
+};
+
+/* By a file's first bytes; or NULL. */
+const hs_format *hs_find_format(const char *head, size_t size);
+
 /* Models */
 
 enum {
@@ -67,6 +96,9 @@ typedef struct hs_port {
     /* The rest is for an ExecuTorch program's inputs. */
     bool is_bounded;
     hs_shape bounds; /* if so, the greatest size of each axis; larger shapes get no variant */
+    /* A mask of the dynamic axes that must be at their bounds, since nothing shows that export let them vary.
+     * Naming one, or listing another size for it, sets it free. */
+    unsigned fixed_axes;
     /* The one element of an argument that export fixed, or NULL. The model computes with this whatever it is
      * given, so the caller must refuse any other. */
     const void *baked;
@@ -112,6 +144,12 @@ typedef struct hs_signature {
     const char *note, *unlisted_note;
     const hs_property *properties;
     int property_count;
+    /* Names that an ONNX graph lists as inputs, but that are initializers and so constants. */
+    const char *const *constant_inputs;
+    int constant_input_count;
+    const char *method; /* NULL for a format that has none */
+    /* An output depends on what an earlier call left in a buffer. Each run starts from the initial value. */
+    bool has_state;
 } hs_signature;
 
 /* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. Models that
@@ -148,7 +186,7 @@ void hs_model_mark_default(hs_model *model, int input);
 /* Variants. `shapes` always holds one shape for each input, in the signature's order. */
 
 /* Compiles a variant that is never evicted. Refuses a repeated row, and one that contradicts the model: its
- * ranks, its fixed dims, axes that share a name, or its shape rules. The message names the row's shapes. */
+ * ranks, its fixed dims or its shape rules. The message names the row's shapes. */
 hs_status hs_model_list_variant(hs_model *model, const hs_shape *shapes, hs_error *err);
 /* From now on only listed variants match. */
 void hs_model_reject_unlisted(hs_model *model);
@@ -168,6 +206,8 @@ hs_status hs_model_compile_apart(hs_model *model, const hs_shape *shapes, hs_var
  * compile, and waits for one. A late output's rank or dims are HS_UNKNOWN. */
 hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes,
                                  hs_error *err);
+/* Puts before a failure's message that an input is longer than the model takes, and what to do. */
+void hs_blame_length(const char *input, const hs_shape *shape, int axis, int64_t limit, hs_error *err);
 /* New references to the variants that it holds now, the listed ones first. NULL ends them. NULL if there is
  * no memory. */
 hs_variant **hs_model_variants(hs_model *model);

@@ -184,6 +184,7 @@ START_TEST(a_damaged_program_gives_an_error_or_runs)
         {"sizes/model.pte", "whole"},
         {"memory/model.pte", "channels_last"},
         {"state/model.pte", "cache"},
+        {"_axes/model.pte", "masked"},
         {"inline_constants/model.pte", "forward"},
         {"_trees/model.pte", "keywords"},
         {"_compact_trees/model.pte", "forward"},
