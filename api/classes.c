@@ -8,7 +8,7 @@ hs_shape hs_classes_shape(const hs_tensor *scores, size_t wanted, bool is_batche
 {
     const size_t count = hs_shape_count(&scores->shape);
 
-    if (!is_batched)
+    if (!is_batched && (scores->shape.rank < 2 || scores->shape.dims[0] < 2))
         return (hs_shape){1, {(int64_t)HS_MIN(wanted, count)}};
 
     const int64_t rows = scores->shape.dims[0];

@@ -11,7 +11,7 @@ typedef struct hs_labels {
     json_t *names; /* a list of strings; NULL if the output has none */
 } hs_labels;
 
-/* [rows, k] if the first axis is a batch; otherwise [k], of the whole tensor. */
+/* [rows, k] if the model is batched, or the tensor has several rows; otherwise [k]. */
 hs_shape hs_classes_shape(const hs_tensor *scores, size_t wanted, bool is_batched);
 /* Appends as many as `shape` says: as a JSON array, or each after its length, as binary BYTES are. */
 void hs_classes_write(hs_buffer *out, const hs_tensor *scores, const hs_shape *shape, const hs_labels *labels,

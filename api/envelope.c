@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "api/cursor.h"
+#include "api/mistakes.h"
 #include "api/search.h"
 #include "api/text.h"
 
@@ -222,6 +223,7 @@ static hs_status parse_rest(hs_envelope *envelope, const hs_buffer *rest, hs_mem
 
     if (status != HS_INVALID)
         return status;
+    hs_advise_on_json(rest->data, rest->length, (size_t)fault.position, err);
     hs_error_locate(err, envelope->text, original_offset(envelope, HS_MAX(fault.position, 1) - 1));
     return hs_error_prefix(err, "the request is not valid JSON");
 }
@@ -241,6 +243,8 @@ hs_status hs_envelope_parse(hs_envelope *envelope, hs_protocol protocol, const c
 
     if (status == HS_OK)
         status = parse_rest(envelope, &scan.rest, memo, err);
+    if (status == HS_INVALID)
+        hs_explain_body(envelope->text, length, err);
     hs_buffer_free(&scan.rest);
     return status;
 }

@@ -6,6 +6,7 @@ api_libapi_a_SOURCES = \
 	api/baked.c api/baked.h api/buffer.c api/buffer.h api/classes.c api/classes.h api/coding.c api/coding.h \
 	api/control.c api/control.h api/cursor.c api/cursor.h api/description.c api/description.h \
 	api/envelope.c api/envelope.h api/face.h api/json.c api/json.h api/metadata.c api/metadata.h \
+	api/mistakes.c api/mistakes.h \
 	api/names.c api/names.h api/predict.h api/predict_read.c api/predict_write.c api/reply.c api/reply.h \
 	api/request.c api/request.h api/response.c api/response.h api/route.c api/route.h api/statistics.c \
 	api/statistics.h api/tensor_list.c api/tensor_list.h api/text.c api/text.h

@@ -371,6 +371,11 @@ static hs_status decode(hs_request *request, const hs_signature *signature, hs_r
         return hs_fail(err, HS_INVALID,
                        "the body must be an object with \"instances\" or \"inputs\", but it has %s",
                        request->in_rows ? "both" : "neither");
+    if (json_object_size(envelope->root) > 1) {
+        HS_TRY(hs_check_signature_name(envelope->root, signature, err));
+        request->in_sequence = hs_names_sequence(envelope->root) ||
+                               hs_names_sequence(json_object_get(envelope->root, "parameters"));
+    }
     HS_TRY(hs_tensor_list_init(&request->inputs, signature->input_count, err));
     HS_TRY(read_span(request, signature, envelope, err));
     return hs_baked_settle(&request->inputs, signature, err);

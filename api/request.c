@@ -68,10 +68,10 @@ static hs_status read_flag(const json_t *owner, const char *key, bool *flag, hs_
 }
 
 /* Gives 0 if the parameter is absent. */
-static hs_status read_count(const json_t *owner, const char *key, const char *wanted, int64_t *out,
+static hs_status read_count(const json_t *parameters, const char *key, const char *wanted, int64_t *out,
                             hs_error *err)
 {
-    const json_t *value = optional(optional(owner, "parameters"), key);
+    const json_t *value = optional(parameters, key);
 
     *out = 0;
     return !value || hs_json_read_size(value, out) ? HS_OK : bad_field(err, key, wanted, value);
@@ -260,7 +260,8 @@ static hs_status want_output(struct decoder *decoder, const json_t *item)
 
     HS_TRY(find_port(item, HS_OUTPUT_NAMES(decoder->signature), &index, decoder->err));
     HS_TRY(read_flag(item, "binary_data", &binary, decoder->err));
-    HS_TRY(read_count(item, "classification", "a number of classes", &classes, decoder->err));
+    HS_TRY(read_count(optional(item, "parameters"), "classification", "a number of classes", &classes,
+                      decoder->err));
     for (int i = 0; i < request->wanted_count; i++)
         if (request->wanted[i].index == index)
             return hs_fail(decoder->err, HS_INVALID, "output \"%s\" is asked for twice",
@@ -344,7 +345,14 @@ static hs_status read_raw(struct decoder *decoder)
 
     decoder->request->binary = true;
     tensor->dtype = port->dtype;
-    HS_TRY(shape_from_length(decoder, port, &tensor->shape));
+    if (shape_from_length(decoder, port, &tensor->shape) != HS_OK) {
+        const hs_format *format = hs_find_format(decoder->binary, decoder->binary_length);
+
+        if (format && format->kind != HS_FORMAT_TEXT)
+            hs_error_append(decoder->err, "; the body is %s, so decode it and send only its numbers",
+                            format->name);
+        return decoder->err->status;
+    }
     HS_TRY(take_binary(decoder, index));
     return check_complete(decoder);
 }
@@ -356,14 +364,50 @@ size_t hs_body_padding(size_t json_length)
     return json_length == HS_ALL_JSON ? 0 : -json_length % alignof(max_align_t);
 }
 
-static hs_status read_timeout(struct decoder *decoder)
+static hs_status read_scheduling(struct decoder *decoder)
 {
+    const json_t *parameters = optional(decoder->envelope.root, "parameters");
     int64_t microseconds;
 
-    HS_TRY(read_count(decoder->envelope.root, "timeout", "a whole number of microseconds", &microseconds,
-                      decoder->err));
+    HS_TRY(read_count(parameters, "timeout", "a whole number of microseconds", &microseconds, decoder->err));
     decoder->request->timeout_us = (uint64_t)microseconds;
+    decoder->request->in_sequence = hs_names_sequence(parameters);
     return HS_OK;
+}
+
+/* As in Triton, an id of 0 or "" is none. */
+bool hs_names_sequence(const json_t *parameters)
+{
+    static const char *const keys[] = {"sequence_id", "sequence_start", "sequence_end"};
+
+    for (size_t i = 0; parameters && i < HS_COUNT_OF(keys); i++) {
+        const json_t *value = optional(parameters, keys[i]);
+
+        if (json_is_number(value)   ? json_number_value(value) != 0
+            : json_is_string(value) ? json_string_length(value) > 0
+                                    : value && !json_is_false(value))
+            return true;
+    }
+    return false;
+}
+
+hs_status hs_check_signature_name(const json_t *body, const hs_signature *signature, hs_error *err)
+{
+    const json_t *value = optional(body, "signature_name");
+    const char *name = hs_json_name(value), *method = signature->method;
+
+    if (value && !name)
+        return bad_field(err, "signature_name", "a string", value);
+    if (!value || !*name || strcmp(name, "serving_default") == 0 || (method && strcmp(name, method) == 0))
+        return HS_OK;
+    hs_error_set(err, HS_INVALID,
+                 "\"signature_name\" is \"%.200s\", but the model serves only \"serving_default\"", name);
+    if (method)
+        hs_error_append(err,
+                        ", which is its method \"%s\"; another is served as a model of its own, with the "
+                        "\"method\" setting",
+                        method);
+    return HS_INVALID;
 }
 
 static hs_status read_id(struct decoder *decoder)
@@ -405,7 +449,9 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
     if (!json_is_object(decoder->envelope.root))
         return hs_json_mismatch(decoder->err, "an object with \"inputs\"", decoder->envelope.root);
     HS_TRY(read_id(decoder));
-    HS_TRY(read_timeout(decoder));
+    HS_TRY(read_scheduling(decoder));
+    if (decoder->signature->method)
+        HS_TRY(hs_check_signature_name(decoder->envelope.root, decoder->signature, decoder->err));
     HS_TRY(read_outputs(decoder));
     return read_inputs(decoder);
 }

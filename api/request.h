@@ -37,6 +37,7 @@ typedef struct hs_request {
     int wanted_count; /* 0 means every output, in the model's order */
     bool binary;      /* for the outputs that do not say */
     bool in_rows;     /* it came as v1's "instances" */
+    bool in_sequence; /* it has a sequence_id, or starts or ends a sequence */
 } hs_request;
 
 /* What must come before a body's bytes, for the binary tensors after its JSON to be aligned. */
@@ -45,6 +46,10 @@ size_t hs_body_padding(size_t json_length);
 /* The request needs hs_request_free even if this fails. */
 hs_status hs_request_decode(hs_request *request, const hs_face *model, hs_request_body body, hs_error *err);
 void hs_request_free(hs_request *request);
+/* For the decoders. Whether an object has Triton's parameters for a sequence. It may be NULL. */
+bool hs_names_sequence(const json_t *parameters);
+/* HS_INVALID if the body's "signature_name" is not what the model serves. */
+hs_status hs_check_signature_name(const json_t *body, const hs_signature *signature, hs_error *err);
 /* Says what a request lacks, and gives HS_INVALID. */
 hs_status hs_refuse_missing(const hs_port *input, hs_error *err);
 

@@ -29,6 +29,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/http/fields.c daemon/http/fields.h daemon/http/hosts.c daemon/http/hosts.h daemon/http/library.h \
 	daemon/http/listener.h daemon/http/state.h daemon/http/transaction.c daemon/models/boxes.c \
 	daemon/models/boxes.h daemon/models/defaults.c daemon/models/defaults.h daemon/models/devices.c \
+	daemon/models/beside.c daemon/models/beside.h daemon/models/state.c daemon/models/state.h \
 	daemon/models/devices.h daemon/models/dims.c daemon/models/dims.h daemon/models/discover.c \
 	daemon/models/discover.h daemon/models/fitting.c daemon/models/fitting.h daemon/models/join.c \
 	daemon/models/join.h daemon/models/labels.c daemon/models/labels.h daemon/models/listing.c \

@@ -94,9 +94,11 @@ static void print_profile(const struct timing *timing)
 
 static void print_timing(const struct timing *timing)
 {
-    printf("variant %s\n  median %.3f ms, min %.3f ms, p90 %.3f ms over %zu runs; compiled in %.1f ms\n",
-           timing->info->name, percentile_ms(timing, 50), percentile_ms(timing, 0), percentile_ms(timing, 90),
-           timing->runs, (double)timing->info->compile_ns / 1e6);
+    printf("variant ");
+    hs_print_text(timing->info->name, 0);
+    printf("\n  median %.3f ms, min %.3f ms, p90 %.3f ms over %zu runs; compiled in %.1f ms\n",
+           percentile_ms(timing, 50), percentile_ms(timing, 0), percentile_ms(timing, 90), timing->runs,
+           (double)timing->info->compile_ns / 1e6);
     if (timing->step_ns)
         print_profile(timing);
     fflush(stdout);
@@ -185,7 +187,7 @@ static hs_status report(hs_workbench *bench, hs_error *err)
     hs_status status = time_variants(bench, &results, err);
 
     if (status == HS_OK && bench->invocation->arguments->json)
-        status = hs_print_json(json_pack("{sO}", "variants", results), err);
+        status = hs_print_json(json_pack("{sO}", "variants", results), 2, err);
     json_decref(results);
     return status;
 }

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "api/baked.h"
 #include "daemon/commands/report.h"
@@ -12,6 +13,13 @@ static void print_bytes(const char *label, size_t bytes)
         printf("%s %.1f MiB", label, (double)bytes / 0x1p20);
 }
 
+static void print_dynamic_dim(const hs_port *port, int axis)
+{
+    hs_print_text(port->dim_names[axis] ? port->dim_names[axis] : port->is_bounded ? "" : "?", 0);
+    if (port->is_bounded)
+        printf("<=%" PRId64, port->bounds.dims[axis]);
+}
+
 static void print_dims(const hs_port *port)
 {
     if (port->shape.rank == HS_UNKNOWN)
@@ -20,11 +28,10 @@ static void print_dims(const hs_port *port)
         printf("%s", axis ? ", " : "");
         if (port->shape.dims[axis] != HS_UNKNOWN)
             printf("%" PRId64, port->shape.dims[axis]);
-        else if (port->is_bounded)
-            printf("%s<=%" PRId64, port->dim_names[axis] ? port->dim_names[axis] : "",
-                   port->bounds.dims[axis]);
+        else if (port->fixed_axes >> axis & 1)
+            printf("%" PRId64, port->bounds.dims[axis]);
         else
-            printf("%s", port->dim_names[axis] ? port->dim_names[axis] : "?");
+            print_dynamic_dim(port, axis);
     }
 }
 
@@ -32,7 +39,9 @@ static void print_ports(const char *heading, const hs_port *ports, int count)
 {
     printf("\n%s\n", heading);
     for (int i = 0; i < count; i++) {
-        printf("  %-24s %-6s [", ports[i].name, hs_dtype_name(ports[i].dtype));
+        printf("  ");
+        hs_print_text(ports[i].name, 24);
+        printf(" %-6s [", hs_dtype_name(ports[i].dtype));
         print_dims(&ports[i]);
         if (ports[i].baked)
             printf("], optional: export fixed it at %s\n", hs_baked_text(&ports[i]).text);
@@ -41,31 +50,31 @@ static void print_ports(const char *heading, const hs_port *ports, int count)
     }
 }
 
-static void print_output_tree(const hs_signature *signature)
+static hs_status print_output_tree(const hs_signature *signature, hs_error *err)
 {
-    json_t *tree = hs_json_output_tree(signature);
-
     printf("\nreturned as ");
-    json_dumpf(tree, stdout, JSON_ENCODE_ANY);
-    putchar('\n');
-    json_decref(tree);
+    return hs_print_json(hs_json_output_tree(signature), 0, err);
 }
 
 static void print_variant(const hs_variant_info *info)
 {
-    printf("\nvariant %s\n", info->name);
-    print_bytes("  arena", info->arena_bytes);
+    printf("\nvariant ");
+    hs_print_text(info->name, 0);
+    print_bytes("\n  arena", info->arena_bytes);
     printf(", steps %d, compiled in %.1f ms\n  ", info->step_count, (double)info->compile_ns / 1e6);
     hs_print_node_heading();
     for (const hs_node_info *node = info->nodes; node < info->nodes + info->node_count; node++) {
         printf("  ");
         hs_print_node(node);
-        if (node->reason && node->fallback != HS_NO_FALLBACK)
-            printf("      %s: %s\n", hs_fallback_name(node->fallback), node->reason);
+        if (!node->reason || node->fallback == HS_NO_FALLBACK)
+            continue;
+        printf("      %s: ", hs_fallback_name(node->fallback));
+        hs_print_text(node->reason, 0);
+        putchar('\n');
     }
 }
 
-static void print_text(const hs_workbench *bench)
+static hs_status print_text(const hs_workbench *bench, hs_error *err)
 {
     const hs_source *source = &bench->invocation->sources->items[0];
     const hs_signature *signature = bench->signature;
@@ -77,9 +86,28 @@ static void print_text(const hs_workbench *bench)
     print_ports("inputs", signature->inputs, signature->input_count);
     print_ports("outputs", signature->outputs, signature->output_count);
     if (signature->output_tree && signature->output_tree->kind != HS_TREE_PORT)
-        print_output_tree(signature);
+        HS_TRY(print_output_tree(signature, err));
     for (size_t i = 0; (variant = hs_workbench_variant(bench, i)); i++)
         print_variant(hs_variant_describe(variant));
+    return HS_OK;
+}
+
+static hs_status print_dot(const hs_variant *variant, hs_error *err)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return hs_out_of_memory(err);
+    hs_variant_print_dot(variant, out);
+
+    const bool has_failed = (ferror(out) | fclose(out)) || !text;
+
+    if (!has_failed)
+        hs_print_document(text);
+    free(text);
+    return has_failed ? hs_out_of_memory(err) : HS_OK;
 }
 
 static json_t *model_json(const hs_workbench *bench)
@@ -103,12 +131,8 @@ static hs_status show(hs_workbench *bench, hs_error *err)
         hs_log(HS_LOG_WARNING, "no variant is shown: %s", err->message);
     }
     if (arguments->json)
-        return hs_print_json(model_json(bench), err);
-    if (arguments->dot)
-        hs_variant_print_dot(hs_workbench_variant(bench, 0), stdout);
-    else
-        print_text(bench);
-    return HS_OK;
+        return hs_print_json(model_json(bench), 2, err);
+    return arguments->dot ? print_dot(hs_workbench_variant(bench, 0), err) : print_text(bench, err);
 }
 
 static hs_status inspect(const hs_invocation *invocation, hs_error *err)

@@ -1,13 +1,16 @@
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "api/response.h"
+#include "daemon/commands/report.h"
 #include "daemon/commands/workbench.h"
 #include "daemon/models/defaults.h"
 #include "daemon/models/join.h"
 #include "daemon/models/npy.h"
+#include "daemon/models/state.h"
 
 enum {
     MAX_SHOWN = 1000, /* elements of one output, without --json */
@@ -26,14 +29,15 @@ static hs_status check_all_given(const hs_workbench *bench, hs_error *err)
     return HS_OK;
 }
 
-/* A name from the model must not lead out of the folder, so "/" is written as in a URL. */
+/* A name from the model must not lead out of the folder, so "/" and control codes are written as in a URL. */
 static hs_path output_file(const char *folder, const char *name)
 {
     hs_path path = hs_path_of("%s/", folder);
 
     for (; *name && path.text[0]; name++)
-        path = *name == '/' || *name == '%' ? hs_path_of("%s%%%02X", path.text, *name)
-                                            : hs_path_of("%s%c", path.text, *name);
+        path = *name == '/' || *name == '%' || iscntrl((unsigned char)*name)
+                   ? hs_path_of("%s%%%02X", path.text, *name)
+                   : hs_path_of("%s%c", path.text, *name);
     return path.text[0] ? hs_path_of("%s.npy", path.text) : path;
 }
 
@@ -50,50 +54,36 @@ static hs_status save_outputs(const hs_workbench *bench, const char *folder, hs_
     return HS_OK;
 }
 
-static void write_text(hs_buffer *out, const hs_workbench *bench)
+static hs_status print_text(const hs_workbench *bench, hs_error *err)
 {
     for (int i = 0; i < bench->signature->output_count; i++) {
         hs_tensor shown = bench->trial.outputs.tensors[i];
         size_t count = hs_shape_count(&shown.shape);
+        hs_buffer text = {0};
 
-        hs_buffer_printf(out, "%s%s %s %s\n", i ? "\n" : "", bench->signature->outputs[i].name,
-                         hs_dtype_name(shown.dtype), hs_shape_text(&shown.shape).text);
+        hs_buffer_printf(&text, " %s %s\n", hs_dtype_name(shown.dtype), hs_shape_text(&shown.shape).text);
         shown.shape = (hs_shape){1, {(int64_t)HS_MIN(count, MAX_SHOWN)}};
-        hs_write_elements(out, &shown, false);
+        hs_write_elements(&text, &shown, false);
         if (count > MAX_SHOWN)
-            hs_buffer_printf(out, "\n...and %zu more; --json or --save gives them all", count - MAX_SHOWN);
+            hs_buffer_printf(&text, "\n...and %zu more; --json or --save gives them all", count - MAX_SHOWN);
+        hs_print_text(bench->signature->outputs[i].name, 0);
+        HS_TRY(hs_print_buffer(&text, err));
     }
+    return HS_OK;
 }
 
-static void write_json(hs_buffer *out, const hs_workbench *bench, const hs_variant *variant)
+static hs_status print_json(const hs_workbench *bench, hs_error *err)
 {
     const hs_response response = {
         .model = &bench->served.face,
         .request = &(hs_request){0},
-        .variant = hs_variant_describe(variant)->name,
+        .variant = hs_variant_describe(bench->chosen.variant)->name,
         .outputs = bench->trial.outputs.tensors,
         .strict_json = bench->invocation->config->strict_json,
     };
+    hs_buffer text = hs_response_encode(&response).body;
 
-    *out = hs_response_encode(&response).body;
-}
-
-static hs_status print_outputs(const hs_workbench *bench, const hs_variant *variant, hs_error *err)
-{
-    hs_buffer text = {0};
-
-    if (bench->invocation->arguments->json)
-        write_json(&text, bench, variant);
-    else
-        write_text(&text, bench);
-    hs_buffer_append_text(&text, "\n");
-
-    hs_status status = text.failed ? hs_out_of_memory(err) : HS_OK;
-
-    if (status == HS_OK)
-        fwrite(text.data, 1, text.length, stdout);
-    hs_buffer_free(&text);
-    return status;
+    return hs_print_buffer(&text, err);
 }
 
 /* As the server would: with defaults, and padded if need be. */
@@ -123,12 +113,13 @@ static hs_status infer(hs_workbench *bench, hs_error *err)
 {
     const char *folder = bench->invocation->arguments->save;
 
+    HS_TRY(hs_check_state(&bench->served, err));
     HS_TRY(check_all_given(bench, err));
     if (match_and_run(bench, err) != HS_OK)
         return hs_workbench_explain(bench, err);
     if (folder)
         HS_TRY(save_outputs(bench, folder, err));
-    return print_outputs(bench, bench->chosen.variant, err);
+    return bench->invocation->arguments->json ? print_json(bench, err) : print_text(bench, err);
 }
 
 static hs_status run(const hs_invocation *invocation, hs_error *err)

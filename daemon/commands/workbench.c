@@ -5,6 +5,7 @@
 
 #include "api/baked.h"
 #include "api/names.h"
+#include "daemon/models/dims.h"
 #include "daemon/models/npy.h"
 
 static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *err)
@@ -144,6 +145,8 @@ hs_status hs_workbench_explain(const hs_workbench *bench, hs_error *err)
 {
     const hs_config *config = bench->invocation->config;
 
+    if (bench->chosen.variant)
+        hs_explain_positions(bench->signature, bench->trial.inputs.tensors, err);
     if (err->status == HS_CANCELLED)
         hs_error_append(err, " of %g s (request_timeout_seconds)", config->request_timeout_seconds);
     return hs_explain_memory(config, err);

@@ -19,6 +19,17 @@ static hs_status read_unlisted(const hs_setting *setting, json_t *value, void *f
     return HS_OK;
 }
 
+static hs_status read_state(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const char *const words[] = {"reset"};
+    int word;
+
+    (void)setting;
+    HS_TRY(hs_read_choice(value, "value", words, HS_COUNT_OF(words), &word, err));
+    *(hs_state *)field = HS_STATE_RESET;
+    return HS_OK;
+}
+
 static bool climbs(const char *path)
 {
     for (; *path; path += strspn(path, "/")) {
@@ -152,6 +163,7 @@ static const hs_setting table[] = {
     {SETTING(delegate_small_regions, hs_read_switch)},
     {SETTING(file, read_file)},
     {SETTING(method, hs_read_text)},
+    {SETTING(state, read_state)},
     {SETTING(inputs, hs_read_texts)},
     {SETTING(outputs, hs_read_texts)},
     {SETTING(pad, read_pad)},

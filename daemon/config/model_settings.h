@@ -16,6 +16,11 @@ typedef enum hs_unlisted {
     HS_UNLISTED_REJECT,
 } hs_unlisted;
 
+typedef enum hs_state {
+    HS_STATE_UNSET,
+    HS_STATE_RESET,
+} hs_state;
+
 typedef struct hs_pad_settings {
     json_t *dims, *values;
 } hs_pad_settings;
@@ -49,6 +54,7 @@ typedef struct hs_model_settings {
     hs_switch strict_placement, delegate_small_regions;
     hs_version_policy version_policy;
     const char *file, *method;
+    hs_state state;
     json_t *inputs, *outputs;
 } hs_model_settings;
 

@@ -4,6 +4,7 @@
 
 #include "api/cursor.h"
 #include "api/json_load.h"
+#include "api/mistakes.h"
 #include "api/text.h"
 #include "daemon/system/files.h"
 
@@ -30,6 +31,7 @@ static hs_status parse(hs_cursor text, json_t **out, hs_error *err)
 
     if (status != HS_INVALID)
         return status;
+    hs_advise_on_json(text.at, (size_t)(text.end - text.at), (size_t)fault.position, err);
     return hs_error_prefix(err, "line %d, column %d: not valid JSON", HS_MAX(fault.line, 1),
                            HS_MAX(fault.column, 1));
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/names.h"
+#include "api/text.h"
 
 hs_status hs_dim_check(const hs_signature *signature, const char *name, hs_error *err)
 {
@@ -48,6 +49,36 @@ int64_t hs_dim_size(const hs_signature *signature, const hs_tensor *inputs, cons
             return inputs[i].shape.dims[__builtin_ctz(axes)];
     }
     return HS_UNKNOWN;
+}
+
+static bool scan_after(const char **at, const char *words, int64_t *out)
+{
+    const char *found = strstr(*at, words);
+
+    *at = found ? found + strlen(words) : "";
+    return hs_scan_decimal(at, out);
+}
+
+void hs_explain_positions(const hs_signature *signature, const hs_tensor *inputs, hs_error *err)
+{
+    const int64_t most_reserved = 2; /* RoBERTa's first position is row 2 */
+    const char *at = err->message;
+    int64_t index, element, rows;
+
+    if (err->status != HS_INVALID || !scan_after(&at, "): index ", &index) ||
+        !scan_after(&at, "at element ", &element) || !scan_after(&at, "axis of size ", &rows) ||
+        index != rows)
+        return;
+    for (int i = 0; i < signature->input_count; i++) {
+        const hs_shape *shape = &inputs[i].shape;
+        const int64_t length = shape->rank > 0 ? shape->dims[shape->rank - 1] : 0,
+                      limit = length > 0 ? element % length : 0;
+
+        if (limit > most_reserved && limit <= rows && limit >= rows - most_reserved) {
+            hs_blame_length(signature->inputs[i].name, shape, shape->rank - 1, limit, err);
+            return;
+        }
+    }
 }
 
 hs_status hs_dim_check_agreement(const hs_signature *signature, const hs_shape *shapes, int input, int axis,

@@ -11,6 +11,10 @@ unsigned hs_dim_axes(const hs_port *input, const char *name);
 /* The dim's size in the first of `inputs` that has a type and the rank of its port; or HS_UNKNOWN. */
 int64_t hs_dim_size(const hs_signature *signature, const hs_tensor *inputs, const char *name);
 
+/* For a run that failed. Some models count positions from their data, so only the run finds that an input has
+ * more than their table. If that is the cause, it says so before the message. */
+void hs_explain_positions(const hs_signature *signature, const hs_tensor *inputs, hs_error *err);
+
 /* In these two, the shapes have the ranks of their ports. */
 
 /* HS_INVALID if this axis differs from the first that has its name. */

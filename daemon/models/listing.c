@@ -51,6 +51,9 @@ static hs_status fill_from_shapes(json_t *shapes, size_t row, const hs_port *inp
 
     if (rows && hs_json_read_shape(json_array_get(rows, row), shape, err) != HS_OK)
         return hs_error_prefix(err, "input \"%s\"", input->name);
+    /* As in a request. */
+    if (input->shape.rank == 0 && shape->rank == 1 && shape->dims[0] == 1)
+        shape->rank = 0;
     return HS_OK;
 }
 

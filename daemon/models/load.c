@@ -2,12 +2,14 @@
 
 #include "api/names.h"
 #include "daemon/config/settings_file.h"
+#include "daemon/models/beside.h"
 #include "daemon/models/defaults.h"
 #include "daemon/models/labels.h"
 #include "daemon/models/listing.h"
 #include "daemon/models/naming.h"
 #include "daemon/models/npy.h"
 #include "daemon/models/probe.h"
+#include "daemon/models/state.h"
 #include "daemon/models/trial.h"
 #include "daemon/system/alarm.h"
 
@@ -72,6 +74,8 @@ static hs_status read_model(const struct load *load, hs_error *err)
 
     HS_TRY(hs_source_model_file(load->source, served->settings.file, &file, err));
     hs_watch_add(load->watch, file.text);
+    if (served->settings.file)
+        HS_TRY(hs_check_chosen_file(load->source, file.text, err));
     HS_TRY(hs_devices_choose(load->loader->devices, config, &served->settings, &options, err));
     if (hs_model_load(file.text, &options, &served->model, err) != HS_OK)
         return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
@@ -95,9 +99,11 @@ static hs_status read_probe_inputs(const struct load *load, hs_tensor_list *out,
 
         const hs_port *port = &signature->inputs[index];
         const hs_shape *shape = &out->tensors[index].shape;
+        hs_path real;
 
-        if (hs_check_regular_file(path.text, err) != HS_OK ||
-            hs_npy_read_input(path.text, port, out, index, err) != HS_OK)
+        if (hs_resolve_named_file(load->source, load->served->settings.file, path.text, &real, err) !=
+                HS_OK ||
+            hs_npy_read_input(real.text, port, out, index, err) != HS_OK)
             return hs_error_prefix(err, "\"%s\": %s", name, json_string_value(file));
         if (hs_shape_count(shape) == 0 || shape->rank != port->shape.rank)
             return hs_fail(err, HS_INVALID, "\"%s\": it has shape %s, but must be like %s and not empty",
@@ -136,8 +142,8 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
     HS_TRY(hs_apply_names(served->model, settings, err));
     if (hs_defaults_read(served->model, settings->defaults, &served->defaults, err) != HS_OK)
         return hs_error_prefix(err, "\"defaults\"");
-    if (hs_labels_read(load->source, served->face.signature, settings->labels, load->watch, &served->labels,
-                       err) != HS_OK)
+    if (hs_labels_read(load->source, served->face.signature, settings, load->watch, &served->labels, err) !=
+        HS_OK)
         return hs_error_prefix(err, "\"labels\"");
     HS_TRY(hs_list_variants(served->model, settings, load->runner.cancel, err));
     HS_TRY(hs_fitting_start(&served->fitting, served->model, settings, err));
@@ -151,7 +157,12 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
 static void log_notes(const hs_served *served)
 {
     const hs_signature *signature = served->face.signature;
+    hs_error refusal;
 
+    if (hs_check_state(served, &refusal) != HS_OK)
+        hs_log(HS_LOG_WARNING, "model \"%s\" will refuse requests: %s", served->face.id.name,
+               refusal.message);
+    hs_labels_check(served->model, &served->face);
     if (signature->note)
         hs_log(HS_LOG_WARNING, "model \"%s\": %s", served->face.id.name, signature->note);
     if (signature->unlisted_note && !served->settings.shapes && !served->settings.dims)

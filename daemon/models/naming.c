@@ -1,6 +1,10 @@
 #include "daemon/models/naming.h"
 
+#include <string.h>
+#include <strings.h>
+
 #include "api/names.h"
+#include "daemon/models/dims.h"
 
 typedef hs_status port_namer(hs_model *model, int index, const char *name, hs_error *err);
 
@@ -60,6 +64,57 @@ static hs_status name_axes(hs_model *model, json_t *axes, hs_error *err)
     return HS_OK;
 }
 
+/* What converters write for a dim that they know nothing of. */
+static bool is_placeholder(const char *name)
+{
+    static const char *const words[] = {"None", "null", "-1", "*", "_", "unk", "unknown", "dynamic", "any"};
+
+    for (size_t i = 0; name && i < HS_COUNT_OF(words); i++)
+        if (strcasecmp(name, words[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_in_settings(const hs_model_settings *settings, const char *dim)
+{
+    for (size_t i = 0; i < json_array_size(settings->pad.dims); i++)
+        if (strcmp(json_string_value(json_array_get(settings->pad.dims, i)), dim) == 0)
+            return true;
+    return json_object_get(settings->dims, dim) ||
+           (settings->batching.dim && strcmp(settings->batching.dim, dim) == 0);
+}
+
+static hs_status number_axes(hs_model *model, const char *dim, hs_error *err)
+{
+    const hs_signature *signature = hs_model_signature(model);
+    char name[32];
+
+    for (int i = 0; i < signature->input_count; i++) {
+        for (unsigned axes = hs_dim_axes(&signature->inputs[i], dim); axes; axes &= axes - 1) {
+            snprintf(name, sizeof name, "%s_%d", dim, __builtin_ctz(axes));
+            HS_TRY(hs_model_name_axis(model, i, __builtin_ctz(axes), name, err));
+        }
+    }
+    return HS_OK;
+}
+
+/* [None, 3, None, None] does not mean that three axes are equal, so each gains its number. */
+static hs_status part_placeholders(hs_model *model, const hs_model_settings *settings, hs_error *err)
+{
+    const hs_signature *signature = hs_model_signature(model);
+
+    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++) {
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            const char *dim = port->dim_names[axis];
+            const unsigned axes = hs_dim_axes(port, dim);
+
+            if (axes & (axes - 1) && is_placeholder(dim) && !is_in_settings(settings, dim))
+                HS_TRY(number_axes(model, dim, err));
+        }
+    }
+    return HS_OK;
+}
+
 hs_status hs_apply_names(hs_model *model, const hs_model_settings *settings, hs_error *err)
 {
     const hs_signature *signature = hs_model_signature(model);
@@ -70,5 +125,5 @@ hs_status hs_apply_names(hs_model *model, const hs_model_settings *settings, hs_
         return hs_error_prefix(err, "\"outputs\"");
     if (name_axes(model, settings->axes, err) != HS_OK)
         return hs_error_prefix(err, "\"axes\"");
-    return HS_OK;
+    return part_placeholders(model, settings, err);
 }

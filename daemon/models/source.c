@@ -8,6 +8,7 @@
 
 #include "api/text.h"
 #include "daemon/config/settings_file.h"
+#include "daemon/models/beside.h"
 
 static const char *const extensions[] = {".onnx", ".pte"};
 /* The last is how Triton keeps a model that has external data. */
@@ -234,11 +235,11 @@ hs_status hs_source_model_file(const hs_source *source, const char *chosen, hs_p
 hs_status hs_source_read_settings(const hs_source *source, json_t **out_document, hs_model_settings *out,
                                   hs_error *err)
 {
-    const hs_path file = hs_source_settings_file(source);
+    hs_path file = hs_source_settings_file(source);
 
     *out_document = json_incref(source->configured);
     if (!*out_document && hs_is_file(file.text)) {
-        HS_TRY(hs_check_regular_file(file.text, err));
+        HS_TRY(hs_resolve_settings_file(source, &file, err));
         HS_TRY(hs_settings_parse_file(file.text, out_document, err));
     }
     return hs_model_settings_read(*out_document, out, err);

@@ -24,19 +24,27 @@ static size_t row_bytes(const struct suggestion *s)
     return (size_t)s->signature->input_count * sizeof(hs_shape);
 }
 
+/* A file may give one name to axes that differ, but padding and batching hold it to its word. */
+static bool dims_agree(const struct suggestion *s, const hs_shape *shapes, bool only_growing)
+{
+    const hs_input_fit *fits = s->served->fitting.inputs;
+    hs_error no_matter;
+
+    for (int i = 0; i < s->signature->input_count; i++)
+        for (int axis = 0; axis < s->signature->inputs[i].shape.rank; axis++)
+            if ((!only_growing || (fits && fits[i].growing_axes >> axis & 1)) &&
+                hs_dim_check_agreement(s->signature, shapes, i, axis, &no_matter) != HS_OK)
+                return false;
+    return true;
+}
+
 static bool can_be_listed(struct suggestion *s)
 {
     hs_error no_matter;
     const hs_status status = hs_model_infer_outputs(s->served->model, s->shapes, s->outputs, &no_matter);
 
     s->failed |= status == HS_NO_MEMORY;
-    if (status != HS_OK)
-        return false;
-    for (int i = 0; i < s->signature->input_count; i++)
-        for (int axis = 0; axis < s->signature->inputs[i].shape.rank; axis++)
-            if (hs_dim_check_agreement(s->signature, s->shapes, i, axis, &no_matter) != HS_OK)
-                return false;
-    return true;
+    return status == HS_OK && dims_agree(s, s->shapes, true);
 }
 
 /* Rows */
@@ -158,7 +166,7 @@ static json_t *sizes_by_dim(const struct suggestion *s)
     return dims;
 }
 
-/* Whether the combinations are not many more than the rows, and the model can run on each. */
+/* Whether the combinations include the rows, are not many more, and the model can run on each. */
 static bool is_good_grid(struct suggestion *s, json_t *dims)
 {
     const size_t most = HS_MIN(HS_MAX(2 * s->rows.count, FEW_VARIANTS), HS_MAX_LISTED);
@@ -169,6 +177,9 @@ static bool is_good_grid(struct suggestion *s, json_t *dims)
     json_object_foreach (dims, name, sizes) {
         count = HS_MIN(count * json_array_size(sizes), most + 1);
     }
+    for (size_t row = 0; row < s->rows.count; row++)
+        if (!dims_agree(s, row_at(s, row), false))
+            return false;
     memcpy(s->shapes, row_at(s, 0), row_bytes(s));
     for (size_t combination = 0; combination < count && count <= most; combination++) {
         size_t rest = combination;

@@ -5,6 +5,8 @@
 #include "api/attachments.h"
 #include "api/predict.h"
 #include "daemon/models/defaults.h"
+#include "daemon/models/dims.h"
+#include "daemon/models/state.h"
 #include "daemon/server/pool.h"
 
 /* Here rather than on the loop, since the tensors may be large. */
@@ -80,12 +82,14 @@ static hs_status decode(hs_inference *inference, hs_memo *memo, hs_error *err)
     hs_tensor_list *inputs = &inference->request.inputs;
     hs_request_body body = inference->body;
 
+    HS_TRY(hs_check_state(served, err));
     body.max_depth = (int)inference->config->max_json_depth;
     body.memo = memo;
     if (body.coding != HS_IDENTITY && body.length > 0)
         HS_TRY(inflate_body(inference, &body, err));
     HS_TRY((inference->protocol == HS_V1 ? hs_predict_decode : hs_request_decode)(&inference->request,
                                                                                   &served->face, body, err));
+    HS_TRY(hs_check_sequence(served, &inference->request, err));
     if (body.json_length >= body.length)
         hs_buffer_free(&inference->inflated);
     for (int i = 0; i < inputs->count; i++)
@@ -209,6 +213,8 @@ static hs_status run(hs_part *const *parts, size_t count, hs_variant *variant, c
 
     if (status != HS_OK && count > 1)
         return status;
+    if (status != HS_OK)
+        hs_explain_positions(served->face.signature, parts[0]->inputs->tensors, err);
     owner_of(parts[0])->run = record_run(parts, count, variant);
     for (size_t i = 0; i < count; i++) {
         hs_inference *inference = owner_of(parts[i]);

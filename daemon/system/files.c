@@ -1,9 +1,11 @@
 #include "daemon/system/files.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "api/text.h"
 
@@ -87,6 +89,19 @@ hs_status hs_read_whole_file(const char *path, size_t max_bytes, hs_buffer *out,
     hs_status status = read_stream(file, max_bytes, out, err);
 
     fclose(file);
+    return status;
+}
+
+hs_status hs_read_real_file(const char *real_path, size_t max_bytes, hs_buffer *out, hs_error *err)
+{
+    const int fd = open(real_path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "rb");
+    const hs_status status = file ? read_stream(file, max_bytes, out, err) : hs_fail_errno(err);
+
+    if (file)
+        fclose(file);
+    else if (fd >= 0)
+        close(fd);
     return status;
 }
 

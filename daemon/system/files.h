@@ -25,6 +25,8 @@ hs_status hs_check_regular_file(const char *path, hs_error *err);
 
 /* Appends the file to `out`, and a NUL that the length does not count. Messages do not repeat `path`. */
 hs_status hs_read_whole_file(const char *path, size_t max_bytes, hs_buffer *out, hs_error *err);
+/* The same for a path whose links were resolved and checked. It fails if the file has become a link since. */
+hs_status hs_read_real_file(const char *real_path, size_t max_bytes, hs_buffer *out, hs_error *err);
 /* Takes such a file apart in place. Lines may end in CRLF, and the first may start with a byte-order mark. */
 hs_status hs_lines_begin(hs_buffer *file, char **out_rest, hs_error *err);
 /* NULL after the last. */

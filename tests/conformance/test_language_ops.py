@@ -16,7 +16,7 @@ PROGRAMS = [*recordings("llama_*"), *recordings("quantized_ops")]
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("language")
     for each in PROGRAMS:
-        each.install(folder)
+        each.install(folder, each.settings_for_runs)
     with Server(folder, "--workers", 1) as server:
         yield server
 

@@ -7,13 +7,18 @@ from support.recording import recordings
 
 # A name that starts with "_" marks a program with a test of its own, such as one that must be refused.
 RECORDINGS = [each for each in recordings() if not each.folder.name.startswith("_")]
+# These have state, or a dynamic axis that they do not show. The rest must need no settings.
+WITH_SETTINGS = {each.name for each in [*recordings("state*"), *recordings("llama_*")]} | {
+    "aten_in_place-cache",
+    *(f"xnnpack-{method}" for method in ("products", "maxima", "convolutions", "conv1d")),
+}
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recordings")
     for each in RECORDINGS:
-        each.install(folder)
+        each.install(folder, each.settings_for_runs if each.name in WITH_SETTINGS else {})
     return folder
 
 

@@ -150,13 +150,15 @@ def classify(server, model, values, count):
     return output["shape"], output["data"]
 
 
-def test_classes_are_by_row_only_for_a_model_with_batching(extras):
+def test_each_of_several_rows_has_its_own_classes(extras):
     scores = np.array([[0.5, 3.25, -1, 2], [np.nan, 1, 1, 7]], np.float32)
     assert classify(extras, "rows", scores, 2) == (
         [2, 2],
         ['3.250000:1:"dog": é', "2.000000:3", "7.000000:3", '1.000000:1:"dog": é'],
     )
-    assert classify(extras, "flat", scores, 2) == ([2], ["7.000000:7", '3.250000:1:"dog": é'])
+    assert classify(extras, "flat", scores, 2) == classify(extras, "rows", scores, 2)
+    assert classify(extras, "flat", scores[1:], 1) == ([1], ["7.000000:3"])
+    assert classify(extras, "rows", scores[1:], 1) == ([1, 1], ["7.000000:3"])
     assert classify(extras, "rows", scores[1:], 9)[1][2:] == ["1.000000:2", "nan:0:cat"]
     assert classify(extras, "rows", scores[:0], 2) == ([0, 0], [])
 
