@@ -11,7 +11,7 @@ check_PROGRAMS =
 delegate_PROGRAMS =
 noinst_LIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs
+EXTRA_DIST = CHANGELOG.md LICENSE README.md docs
 TESTS =
 
 include engine/local.mk

@@ -290,6 +290,7 @@ components:
             properties:
               instances: {type: array, minItems: 1, description: "Rows, which are stacked along a new first axis."}
               inputs: {description: "Whole tensors: bare, by name, or in the model's own structure."}
+              signature_name: {type: string, description: "serving_default, or the method that is served."}
 
   responses:
     Error:
@@ -380,7 +381,7 @@ components:
         application/json:
           schema:
             type: object
-            required: [name, version, inputs, outputs, variants, unmatched, suggestion]
+            required: [name, version, inputs, outputs, variants, unmatched, suggestion, withheld]
             properties:
               inputs: *tensors
               outputs: *tensors
@@ -401,6 +402,10 @@ components:
                   required: [shapes, count]
                   properties: {shapes: {type: object, additionalProperties: *shape}, count: *count}
               suggestion: {type: [object, "null"], description: Keys for the model's settings.}
+              withheld:
+                type: object
+                description: Why padding or batching is not used, for some shapes or for all.
+                properties: {pad: *text, batching: *text}
     PageStatus:
       description: Counters run from the server's start. Times are seconds since 1970.
       content:
@@ -431,7 +436,7 @@ components:
         application/json:
           schema:
             type: object
-            required: [name, version, inputs, outputs, variants, unmatched, suggestion]
+            required: [name, version, inputs, outputs, variants, unmatched, suggestion, withheld]
             properties:
               variants:
                 type: array

@@ -37,7 +37,9 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/models/naming.h daemon/models/npy.c daemon/models/npy.h daemon/models/probe.c \
 	daemon/models/probe.h daemon/models/runner.c daemon/models/runner.h daemon/models/served.h \
 	daemon/models/source.c daemon/models/source.h daemon/models/suggest.c daemon/models/suggest.h \
-	daemon/models/trial.c daemon/models/trial.h daemon/server/batcher.c daemon/server/batcher.h \
+	daemon/models/trial.c daemon/models/trial.h \
+	daemon/models/premises.c daemon/models/premises.h daemon/models/verdicts.c daemon/models/verdicts.h \
+	daemon/models/vetting.c daemon/models/vetting.h daemon/server/batcher.c daemon/server/batcher.h \
 	daemon/server/control.c daemon/server/control.h daemon/server/inference.c daemon/server/inference.h \
 	daemon/server/job.c daemon/server/job.h daemon/server/loading.c daemon/server/loading.h \
 	daemon/server/metrics.c daemon/server/metrics.h daemon/server/pool.c daemon/server/pool.h \

@@ -4,6 +4,10 @@ noinst_LIBRARIES += $(ENGINE_LIBS)
 
 engine_libengine_a_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 engine_libengine_a_SOURCES = \
+	engine/analysis/bounds.c engine/analysis/bounds.h engine/analysis/claim.c engine/analysis/claim.h \
+	engine/analysis/pairs.c engine/analysis/pairs.h engine/analysis/proof.c engine/analysis/proof.h \
+	engine/analysis/rules.c engine/analysis/rules.h engine/analysis/sources.c engine/analysis/sources.h \
+	engine/analysis/spatial_rules.c \
 	engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/clock.c engine/base/crew.c \
 	engine/base/crew.h engine/base/dtype.c engine/base/error.c engine/base/fence.h engine/base/fft.c engine/base/fft.h \
 	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c engine/base/parallel.h \
@@ -51,7 +55,7 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/xnnpack_values.c \
 	engine/import/pte/varying.c engine/import/pte/varying.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
-	engine/include/hotshape/types.h \
+	engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
 	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \
 	engine/ir/duplicates.c engine/ir/duplicates.h \
 	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
@@ -89,7 +93,7 @@ engine_libengine_a_SOURCES = \
 	engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h \
 	engine/runtime/match.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
 	engine/runtime/run.h engine/runtime/run_late.c engine/runtime/shelf.c engine/runtime/shelf.h \
-	engine/runtime/table.c engine/runtime/table.h engine/runtime/target.c engine/runtime/target.h
+	engine/runtime/prove.c engine/runtime/table.c engine/runtime/table.h engine/runtime/target.c engine/runtime/target.h
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \

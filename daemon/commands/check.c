@@ -3,24 +3,34 @@
 #include "daemon/commands/command.h"
 #include "daemon/http/credentials.h"
 
-static hs_status check_model(const hs_loader *loader, const hs_source *source, bool shows_version,
-                             hs_error *err)
+/* The log has said why a setting is withheld. */
+static bool check_model(const hs_loader *loader, const hs_source *source, bool shows_version)
 {
     hs_served served = {0};
-    const hs_status status = hs_load(loader, source, &served, NULL, err);
+    hs_error err;
+    bool is_ok = hs_load(loader, source, &served, NULL, &err) == HS_OK;
 
-    if (status == HS_OK) {
+    if (is_ok) {
         const size_t listed = hs_model_listed_count(served.model);
 
-        printf("%s%s%s: ok; ", source->name, shows_version ? " version " : "",
+        printf("%s%s%s: ", source->name, shows_version ? " version " : "",
                shows_version ? source->version : "");
+        for (int growth = 0; growth < HS_GROWTH_KINDS; growth++) {
+            if (served.fitting.withheld[growth])
+                printf("\"%s\" is withheld; ", hs_growth_keys[growth]);
+            is_ok &= !served.fitting.withheld[growth];
+        }
+        fputs(is_ok ? "ok; " : "", stdout);
         if (listed == 0)
             puts("no shapes are listed, so variants will be compiled on demand");
         else
             printf("%zu variant%s compiled and run\n", listed, listed == 1 ? "" : "s");
+    } else {
+        hs_blame_source(source, &err);
+        hs_log(HS_LOG_ERROR, "%s", err.message);
     }
     hs_served_free(&served);
-    return status;
+    return is_ok;
 }
 
 static bool has_other_versions(const hs_sources *sources, size_t index)
@@ -49,11 +59,7 @@ static hs_status check(const hs_invocation *invocation, hs_error *err)
     HS_TRY(check_credentials(invocation->config, err));
     HS_TRY(hs_worker_create(&loader.runner.worker, err));
     for (size_t i = 0; i < sources->count; i++) {
-        if (check_model(&loader, &sources->items[i], has_other_versions(sources, i), err) != HS_OK) {
-            hs_blame_source(&sources->items[i], err);
-            hs_log(HS_LOG_ERROR, "%s", err->message);
-            failures++;
-        }
+        failures += !check_model(&loader, &sources->items[i], has_other_versions(sources, i));
         fflush(stdout);
     }
     hs_worker_free(loader.runner.worker);
@@ -67,7 +73,8 @@ const hs_command hs_command_check = {
     .summary = "load and compile everything, then exit 0 or 1",
     .usage.description =
         "Does all that serve does at start-up, except listen: reads the settings, loads each model,\n"
-        "and compiles and runs its listed variants. It reports every model, then exits 0 or 1.\n",
+        "and compiles and runs its listed variants. It reports every model, then exits 0 or 1.\n"
+        "It also exits 1 if a model's padding or batching cannot be shown to be safe.\n",
     .usage.examples = "  hotshape check /var/lib/hotshape/models\n"
                       "  hotshape check --config /etc/hotshape/hotshape.json\n",
     .run = check,

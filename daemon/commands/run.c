@@ -8,8 +8,8 @@
 #include "daemon/commands/report.h"
 #include "daemon/commands/workbench.h"
 #include "daemon/models/defaults.h"
-#include "daemon/models/join.h"
 #include "daemon/models/npy.h"
+#include "daemon/models/premises.h"
 #include "daemon/models/state.h"
 
 enum {
@@ -103,6 +103,13 @@ static hs_status match_and_run(hs_workbench *bench, hs_error *err)
 
     if (status == HS_OK)
         status = hs_run_parts(&served->fitting, bench->chosen.variant, &(hs_part *){&part}, 1, &runner, err);
+    if (hs_needs_exact_run(&served->fitting, &part, status)) {
+        hs_match_free(&bench->chosen);
+        status = hs_match_exactly(&served->fitting, shapes, true, &bench->chosen, err);
+        if (status == HS_OK)
+            status =
+                hs_run_parts(&served->fitting, bench->chosen.variant, &(hs_part *){&part}, 1, &runner, err);
+    }
     hs_tensor_list_free(&bench->trial.outputs);
     bench->trial.outputs = part.outputs;
     free(shapes);

@@ -1,14 +1,16 @@
 #include "daemon/models/fitting.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/models/defaults.h"
 #include "daemon/models/dims.h"
+#include "daemon/models/verdicts.h"
 
 enum {
     REMEMBERED_SHAPES = 2048,
 };
+
+const char *const hs_growth_keys[] = {[HS_PADDING] = "pad", [HS_BATCHING] = "batching"};
 
 static const hs_tensor *inputs_of(const hs_variant *variant)
 {
@@ -25,7 +27,7 @@ static hs_status let_grow(hs_fitting *fitting, const char *dim, hs_error *err)
     for (int i = 0; i < fitting->signature->input_count; i++) {
         const unsigned axes = hs_dim_axes(&fitting->signature->inputs[i], dim);
 
-        fitting->inputs[i].growing_axes |= axes;
+        fitting->inputs[i].admitted_axes |= axes;
         found |= axes;
     }
     return found ? HS_OK : hs_fail(err, HS_INVALID, "dim \"%s\" has a fixed size in the model", dim);
@@ -58,6 +60,8 @@ static hs_status start_padding(hs_fitting *fitting, hs_error *err)
     for (size_t i = 0; i < json_array_size(dims); i++)
         if (let_grow(fitting, json_string_value(json_array_get(dims, i)), err) != HS_OK)
             return hs_error_prefix(err, "\"dims\"");
+    for (int i = 0; i < fitting->signature->input_count; i++)
+        fitting->inputs[i].padded_axes = fitting->inputs[i].admitted_axes;
     return read_pad_values(fitting, err) == HS_OK ? HS_OK : hs_error_prefix(err, "\"values\"");
 }
 
@@ -92,13 +96,17 @@ static hs_status start_batching(hs_fitting *fitting, hs_error *err)
     return HS_OK;
 }
 
-hs_status hs_fitting_start(hs_fitting *fitting, hs_model *model, const hs_model_settings *settings,
-                           hs_error *err)
+hs_status hs_fitting_start(hs_fitting *fitting, hs_model *model, const char *name,
+                           const hs_model_settings *settings, hs_error *err)
 {
     const hs_signature *signature = hs_model_signature(model);
 
-    *fitting = (hs_fitting){model, signature, settings, .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .output_shapes.most = REMEMBERED_SHAPES};
+    *fitting = (hs_fitting){.model = model,
+                            .name = name,
+                            .signature = signature,
+                            .settings = settings,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .verdicts = {{.most = REMEMBERED_SHAPES}, {.most = REMEMBERED_SHAPES}}};
     if (!settings->pad.dims && !settings->batching.dim)
         return HS_OK;
     fitting->listed = hs_model_variants(model);
@@ -106,10 +114,7 @@ hs_status hs_fitting_start(hs_fitting *fitting, hs_model *model, const hs_model_
     fitting->output_batch_axes = calloc((size_t)signature->output_count + 1, sizeof(int));
     if (!fitting->listed || !fitting->inputs || !fitting->output_batch_axes)
         return hs_out_of_memory(err);
-    for (int i = 0; i < signature->input_count; i++)
-        fitting->inputs[i].batch_axis = -1;
-    for (int i = 0; i < signature->output_count; i++)
-        fitting->output_batch_axes[i] = -1;
+    hs_fitting_drop(fitting, HS_BATCHING);
     if (start_padding(fitting, err) != HS_OK)
         return hs_error_prefix(err, "\"pad\"");
     if (settings->batching.dim && start_batching(fitting, err) != HS_OK)
@@ -117,123 +122,144 @@ hs_status hs_fitting_start(hs_fitting *fitting, hs_model *model, const hs_model_
     return HS_OK;
 }
 
+void hs_fitting_drop(hs_fitting *fitting, hs_growth growth)
+{
+    for (int i = 0; i < fitting->signature->input_count; i++) {
+        if (growth == HS_PADDING)
+            fitting->inputs[i].padded_axes = 0;
+        else
+            fitting->inputs[i].batch_axis = -1;
+    }
+    for (int i = 0; growth == HS_BATCHING && i < fitting->signature->output_count; i++)
+        fitting->output_batch_axes[i] = -1;
+    if (growth == HS_BATCHING)
+        fitting->max_rows = 0;
+    /* What is remembered of a request's shapes is for the variant that they matched before. */
+    hs_tally_free(&fitting->verdicts[HS_PADDING]);
+}
+
 void hs_fitting_free(hs_fitting *fitting)
 {
     hs_variants_release(fitting->listed);
     hs_tensor_list_free(&fitting->pad_values);
-    hs_tally_free(&fitting->output_shapes);
+    for (int growth = 0; growth < HS_GROWTH_KINDS; growth++) {
+        hs_tally_free(&fitting->verdicts[growth]);
+        free(fitting->withheld[growth]);
+    }
     free(fitting->output_batch_axes);
     free(fitting->inputs);
 }
 
 /* Matching */
 
-/* How the shapes would match the variant. */
-static hs_match_kind compare(const hs_fitting *fitting, const hs_shape *shapes, const hs_tensor *listed)
-{
-    hs_match_kind kind = HS_MATCH_EXACT;
+/* Which axes may be smaller than a variant's. */
+typedef unsigned axes_fn(const hs_input_fit *fit);
 
-    for (int i = 0; i < fitting->signature->input_count; i++) {
-        if (shapes[i].rank != listed[i].shape.rank)
-            return HS_MATCH_REJECTED;
-        for (int axis = 0; axis < shapes[i].rank; axis++) {
-            if (shapes[i].dims[axis] == listed[i].shape.dims[axis])
-                continue;
-            if (shapes[i].dims[axis] > listed[i].shape.dims[axis] ||
-                !(fitting->inputs[i].growing_axes >> axis & 1))
-                return HS_MATCH_REJECTED;
-            kind = HS_MATCH_PADDED;
-        }
-    }
+static unsigned growing_axes(const hs_input_fit *fit)
+{
+    return fit->padded_axes | hs_batch_axes(fit);
+}
+
+static unsigned admitted_axes(const hs_input_fit *fit)
+{
+    return fit->admitted_axes;
+}
+
+/* How one input would match a variant's. */
+static hs_match_kind compare(const hs_shape *shape, const hs_shape *listed, unsigned growing)
+{
+    hs_match_kind kind = shape->rank == listed->rank ? HS_MATCH_EXACT : HS_MATCH_REJECTED;
+
+    for (int axis = 0; kind != HS_MATCH_REJECTED && axis < shape->rank; axis++)
+        if (shape->dims[axis] != listed->dims[axis])
+            kind = shape->dims[axis] < listed->dims[axis] && growing >> axis & 1 ? HS_MATCH_PADDED
+                                                                                 : HS_MATCH_REJECTED;
     return kind;
 }
 
-static bool find_listed(const hs_fitting *fitting, const hs_shape *shapes, hs_match *out)
+/* The variant is borrowed. */
+static hs_match find_listed(const hs_fitting *fitting, const hs_shape *shapes, axes_fn *axes_of)
 {
+    hs_match best = {.kind = HS_MATCH_REJECTED};
     size_t fewest = SIZE_MAX;
 
     for (hs_variant **each = fitting->listed; each && *each; each++) {
-        const hs_match_kind kind = compare(fitting, shapes, inputs_of(*each));
+        hs_match_kind kind = HS_MATCH_EXACT;
         size_t elements = 0;
 
-        for (int i = 0; kind == HS_MATCH_PADDED && i < fitting->signature->input_count; i++)
-            elements += 1 + hs_shape_count(&inputs_of(*each)[i].shape);
-        if (kind != HS_MATCH_REJECTED && elements < fewest) {
-            *out = (hs_match){kind, *each};
+        for (int i = 0; kind != HS_MATCH_REJECTED && i < fitting->signature->input_count; i++) {
+            const hs_shape *listed = &inputs_of(*each)[i].shape;
+            const hs_match_kind own = compare(&shapes[i], listed, axes_of(&fitting->inputs[i]));
+
+            kind = HS_MAX(kind, own);
+            elements += hs_shape_count(listed);
+        }
+        if (kind == HS_MATCH_EXACT)
+            return (hs_match){.kind = kind, .variant = *each};
+        if (kind == HS_MATCH_PADDED && elements < fewest) {
+            best = (hs_match){.kind = kind, .variant = *each};
             fewest = elements;
         }
     }
-    if (fewest != SIZE_MAX)
-        hs_variant_retain(out->variant);
-    return fewest != SIZE_MAX;
+    return best;
 }
 
-hs_status hs_match_variant(hs_fitting *fitting, const hs_shape *shapes, bool may_compile, hs_match *out,
+hs_status hs_match_exactly(hs_fitting *fitting, const hs_shape *shapes, bool may_compile, hs_match *out,
                            hs_error *err)
 {
-    if (find_listed(fitting, shapes, out))
-        return HS_OK;
-    *out = (hs_match){HS_MATCH_REJECTED};
-    HS_TRY((may_compile ? hs_model_get_variant : hs_model_find_variant)(fitting->model, shapes, &out->variant,
-                                                                        err));
+    hs_model *model = fitting->model;
+
+    *out = (hs_match){.kind = HS_MATCH_REJECTED};
+    if (find_listed(fitting, shapes, admitted_axes).variant)
+        HS_TRY(hs_model_admit_variant(model, shapes, may_compile, &out->variant, err));
+    else
+        HS_TRY(
+            (may_compile ? hs_model_get_variant : hs_model_find_variant)(model, shapes, &out->variant, err));
     out->kind = hs_variant_describe(out->variant)->is_listed ? HS_MATCH_EXACT : HS_MATCH_COMPILED;
+    return HS_OK;
+}
+
+static hs_status match_variant(hs_fitting *fitting, const hs_shape *shapes, axes_fn *axes_of,
+                               bool may_compile, hs_match *out, hs_error *err)
+{
+    *out = find_listed(fitting, shapes, axes_of);
+    if (!out->variant)
+        return hs_match_exactly(fitting, shapes, may_compile, out, err);
+    hs_variant_retain(out->variant);
     return HS_OK;
 }
 
 /* Padding would hide a clash, such as a mask that is shorter than its tokens. */
 static hs_status check_growing_dims(const hs_fitting *fitting, const hs_shape *shapes, hs_error *err)
 {
-    for (int i = 0; i < fitting->signature->input_count; i++)
-        for (unsigned axes = fitting->inputs[i].growing_axes; axes; axes &= axes - 1)
+    for (int i = 0; fitting->inputs && i < fitting->signature->input_count; i++)
+        for (unsigned axes = fitting->inputs[i].admitted_axes; axes; axes &= axes - 1)
             HS_TRY(hs_dim_check_agreement(fitting->signature, shapes, i, __builtin_ctz(axes), err));
-    return HS_OK;
-}
-
-/* Copies the note on `shapes` to `outputs`; or if `is_new`, the other way. */
-static bool exchange_note(hs_fitting *fitting, const hs_shape *shapes, hs_shape *outputs, bool is_new)
-{
-    const size_t key_bytes = (size_t)fitting->signature->input_count * sizeof *shapes;
-    const size_t note_bytes = (size_t)fitting->signature->output_count * sizeof *outputs;
-    hs_tally *notes = &fitting->output_shapes;
-
-    pthread_mutex_lock(&fitting->lock);
-
-    const hs_tally_row *row = is_new || hs_tally_find(notes, shapes, key_bytes)
-                                  ? hs_tally_add(notes, shapes, key_bytes, note_bytes)
-                                  : NULL;
-
-    if (row && is_new)
-        memcpy((char *)row->key + key_bytes, outputs, note_bytes);
-    else if (row)
-        memcpy(outputs, (char *)row->key + key_bytes, note_bytes);
-    pthread_mutex_unlock(&fitting->lock);
-    return row != NULL;
-}
-
-static hs_status find_output_shapes(hs_fitting *fitting, const hs_shape *shapes, bool may_compile,
-                                    hs_shape **out, hs_error *err)
-{
-    *out = calloc((size_t)fitting->signature->output_count + 1, sizeof **out);
-    if (!*out)
-        return hs_out_of_memory(err);
-    if (exchange_note(fitting, shapes, *out, false))
-        return HS_OK;
-    if (!may_compile)
-        return hs_fail(err, HS_NOT_FOUND, "the outputs' shapes have not been worked out");
-    HS_TRY(hs_model_infer_outputs(fitting->model, shapes, *out, err));
-    exchange_note(fitting, shapes, *out, true);
     return HS_OK;
 }
 
 hs_status hs_match_request(hs_fitting *fitting, const hs_shape *shapes, bool may_compile, hs_match *out,
                            hs_error *err)
 {
-    HS_TRY(hs_match_variant(fitting, shapes, may_compile, out, err));
+    HS_TRY(match_variant(fitting, shapes, growing_axes, may_compile, out, err));
 
-    hs_status status = fitting->inputs ? check_growing_dims(fitting, shapes, err) : HS_OK;
+    const bool is_padded = out->kind == HS_MATCH_PADDED;
+    hs_status status = check_growing_dims(fitting, shapes, err);
 
-    if (status == HS_OK && out->kind == HS_MATCH_PADDED)
-        status = find_output_shapes(fitting, shapes, may_compile, &out->output_shapes, err);
+    if (status == HS_OK && is_padded)
+        status = hs_judge_padding(fitting, shapes, may_compile, out, err);
+    if (status != HS_OK)
+        hs_match_free(out);
+    return status == HS_UNSUPPORTED ? hs_match_exactly(fitting, shapes, may_compile, out, err) : status;
+}
+
+hs_status hs_match_batch(hs_fitting *fitting, const hs_shape *shapes, bool may_compile, hs_match *out,
+                         hs_error *err)
+{
+    HS_TRY(match_variant(fitting, shapes, hs_batch_axes, may_compile, out, err));
+
+    const hs_status status = hs_judge_variant(fitting, out->variant, may_compile, err);
+
     if (status != HS_OK)
         hs_match_free(out);
     return status;
@@ -272,14 +298,24 @@ bool hs_batch_agrees(const hs_fitting *fitting, const hs_variant *a, const hs_va
     return true;
 }
 
+static bool admits(const hs_fitting *fitting, const hs_variant *listed, const hs_variant *exact)
+{
+    for (int i = 0; i < fitting->signature->input_count; i++)
+        if (compare(&inputs_of(exact)[i].shape, &inputs_of(listed)[i].shape,
+                    fitting->inputs[i].admitted_axes) == HS_MATCH_REJECTED)
+            return false;
+    return true;
+}
+
 size_t hs_batch_capacity(const hs_fitting *fitting, const hs_variant *variant)
 {
+    const bool is_listed = hs_variant_describe(variant)->is_listed;
     size_t most = 0;
 
     if (fitting->settings->unlisted == HS_UNLISTED_COMPILE)
         return fitting->max_rows;
     for (hs_variant **each = fitting->listed; *each; each++)
-        if (hs_batch_agrees(fitting, variant, *each))
+        if (is_listed ? hs_batch_agrees(fitting, variant, *each) : admits(fitting, *each, variant))
             most = HS_MAX(most, hs_batch_rows(fitting, inputs_of(*each)));
     return HS_MIN(most, fitting->max_rows);
 }

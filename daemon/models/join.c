@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/models/boxes.h"
+#include "daemon/models/verdicts.h"
 
 struct join {
     const hs_fitting *fitting;
@@ -17,18 +18,28 @@ static int64_t rows_of(const hs_fitting *fitting, const hs_tensor *inputs)
     return fitting->max_rows > 0 ? (int64_t)hs_batch_rows(fitting, inputs) : 0;
 }
 
-hs_shape *hs_joined_shapes(const hs_fitting *fitting, hs_part *const *parts, size_t count)
+hs_status hs_match_parts(hs_fitting *fitting, hs_part *const *parts, size_t count, bool may_compile,
+                         hs_match *out, hs_error *err)
 {
-    const hs_tensor *first = hs_variant_describe(parts[0]->match->variant)->inputs;
-    hs_shape *shapes = hs_shapes_of(first, fitting->signature->input_count);
     int64_t rows = 0;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        HS_TRY(hs_judge_variant(fitting, parts[i]->match->variant, may_compile, err));
         rows += rows_of(fitting, parts[i]->inputs->tensors);
+    }
+
+    hs_shape *shapes =
+        hs_shapes_of(hs_variant_describe(parts[0]->match->variant)->inputs, fitting->signature->input_count);
+
     for (int i = 0; shapes && i < fitting->signature->input_count; i++)
         if (fitting->inputs[i].batch_axis >= 0)
             shapes[i].dims[fitting->inputs[i].batch_axis] = rows;
-    return shapes;
+
+    const hs_status status =
+        shapes ? hs_match_batch(fitting, shapes, may_compile, out, err) : hs_out_of_memory(err);
+
+    free(shapes);
+    return status;
 }
 
 /* A row of padding alone might divide by zero, or index nothing. */

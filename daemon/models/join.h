@@ -18,8 +18,8 @@ typedef struct hs_part {
 /* Inputs that have no batch axis must be the same in all parts. */
 hs_status hs_run_parts(const hs_fitting *fitting, hs_variant *variant, hs_part *const *parts, size_t count,
                        const hs_runner *runner, hs_error *err);
-/* The shapes to match for a batch: those of the first part's variant, with all the rows. The caller frees
- * them. NULL if there is no memory. */
-hs_shape *hs_joined_shapes(const hs_fitting *fitting, hs_part *const *parts, size_t count);
+/* Matches a batch: the shapes of the first part's variant, with all the rows. As hs_match_batch. */
+hs_status hs_match_parts(hs_fitting *fitting, hs_part *const *parts, size_t count, bool may_compile,
+                         hs_match *out, hs_error *err);
 
 #endif

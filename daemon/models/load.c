@@ -8,9 +8,9 @@
 #include "daemon/models/listing.h"
 #include "daemon/models/naming.h"
 #include "daemon/models/npy.h"
-#include "daemon/models/probe.h"
 #include "daemon/models/state.h"
 #include "daemon/models/trial.h"
+#include "daemon/models/vetting.h"
 #include "daemon/system/alarm.h"
 
 struct load {
@@ -112,11 +112,11 @@ static hs_status read_probe_inputs(const struct load *load, hs_tensor_list *out,
     return HS_OK;
 }
 
-static hs_status probe(const struct load *load, hs_error *err)
+static hs_status vet(const struct load *load, hs_error *err)
 {
     hs_tensor_list given;
     const hs_status status = read_probe_inputs(load, &given, err) == HS_OK
-                                 ? hs_probe(load->served, &given, &load->runner, err)
+                                 ? hs_vet(&load->served->fitting, &given, &load->runner, err)
                                  : hs_error_prefix(err, "\"probe\": \"inputs\"");
 
     hs_tensor_list_free(&given);
@@ -146,8 +146,8 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
         HS_OK)
         return hs_error_prefix(err, "\"labels\"");
     HS_TRY(hs_list_variants(served->model, settings, load->runner.cancel, err));
-    HS_TRY(hs_fitting_start(&served->fitting, served->model, settings, err));
-    HS_TRY(probe(load, err));
+    HS_TRY(hs_fitting_start(&served->fitting, served->model, load->source->name, settings, err));
+    HS_TRY(vet(load, err));
     served->face.labels = served->labels;
     served->face.max_batch_size = batches_first_axes(&served->fitting) ? served->fitting.max_rows : 0;
     served->face.max_delay_us = settings->batching.max_delay_us;

@@ -1,29 +1,17 @@
 #include "daemon/models/probe.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/models/boxes.h"
-#include "daemon/models/dims.h"
-#include "daemon/models/join.h"
+#include "daemon/models/premises.h"
 #include "daemon/models/trial.h"
 
-enum {
-    MOST_SAMPLES = 2
-};
-
-struct probe {
-    hs_fitting *fitting;
-    const hs_signature *signature;
-    const hs_probe_settings *settings;
-    const hs_tensor_list *given;
-    hs_runner runner;
-    hs_shape *shapes;                 /* of the requests that are tried next */
-    hs_shape *outputs, *more_outputs; /* room for what the shape rules give */
-    hs_error *err;
-};
+/* The whole numbers from `least` to `most`. */
+typedef struct hs_spread {
+    int64_t least, most;
+} spread;
 
 /* A made-up request, and its answer both ways. */
 struct sample {
@@ -32,40 +20,151 @@ struct sample {
     hs_part part;
 };
 
-static void take_shapes(const struct probe *probe, const hs_variant *variant)
+static void free_sample(struct sample *sample)
 {
-    for (int i = 0; i < probe->signature->input_count; i++)
-        probe->shapes[i] = hs_variant_describe(variant)->inputs[i].shape;
+    hs_tensor_list_free(&sample->part.outputs);
+    hs_match_free(&sample->match);
+    hs_trial_free(&sample->alone);
 }
 
-static int64_t size_in(const struct probe *probe, const hs_variant *variant, const char *dim)
+/* Whether it is the values that the model would not take, and nothing has gone wrong. */
+static bool is_refusal(const hs_probe *probe, hs_status status)
 {
-    return hs_dim_size(probe->signature, hs_variant_describe(variant)->inputs, dim);
+    return status == HS_INVALID ||
+           (status == HS_CANCELLED && !(probe->runner.cancel && *probe->runner.cancel));
 }
 
-static hs_status check_static(const struct probe *probe, int output, const hs_shape *shape)
+/* Making up requests */
+
+static void fill(const hs_tensor *tensor, spread values, unsigned short seed[3])
 {
-    if (hs_shape_is_known(shape))
+    for (size_t i = 0, count = hs_shape_count(&tensor->shape); i < count; i++)
+        hs_store_real(tensor->dtype, tensor->data, i,
+                      (double)values.least + floor(erand48(seed) * (double)(values.most - values.least + 1)));
+}
+
+static void make_input(const hs_probe *probe, const hs_tensor *tensor, int index, int number)
+{
+    const int batch_axis = probe->fitting->inputs[index].batch_axis;
+    hs_tensor pattern = probe->given->tensors[index];
+    /* Requests are joined only if they agree on the inputs that have no batch axis. */
+    unsigned short seed[3] = {1, (unsigned short)index, batch_axis < 0 ? 0 : (unsigned short)(7919 * number)};
+
+    if (pattern.dtype != HS_NO_DTYPE) {
+        /* Each sample has a row of its own from the file, if there are enough. */
+        if (batch_axis == 0 && number > 0 && number < pattern.shape.dims[0])
+            pattern = hs_tensor_row(&pattern, (size_t)number);
+        hs_tile(tensor, &pattern);
+    } else if (hs_dtype_is_float(tensor->dtype)) {
+        hs_make_up(tensor, seed);
+    } else {
+        fill(tensor, probe->spreads[index], seed);
+    }
+}
+
+static void make_inputs(const hs_probe *probe, const struct sample *sample, int number)
+{
+    for (int i = 0; i < sample->alone.inputs.count; i++)
+        make_input(probe, &sample->alone.inputs.tensors[i], i, number);
+}
+
+static hs_status run_alone(const hs_probe *probe, struct sample *sample, hs_error *err)
+{
+    return hs_runner_run(&probe->runner, sample->match.variant, &sample->alone.inputs, &sample->alone.outputs,
+                         err);
+}
+
+static hs_status try_spreads(const hs_probe *probe, struct sample *sample, bool *out_runs, hs_error *err)
+{
+    make_inputs(probe, sample, 0);
+
+    const hs_status status = run_alone(probe, sample, err);
+
+    *out_runs = status == HS_OK;
+    return is_refusal(probe, status) ? HS_OK : status;
+}
+
+/* An input that refuses large values is an index, and gets as many as it takes. Any other is a pixel if it is
+ * narrow, and most likely a mask or a count if it is not. */
+static hs_status widen_spread(const hs_probe *probe, struct sample *sample, int index, hs_error *err)
+{
+    static const spread narrower[] = {{0, 999}, {0, 99}, {0, 7}, {0, 1}, {1, 2}};
+    const hs_dtype dtype = sample->alone.inputs.tensors[index].dtype;
+    const int64_t most = (int64_t)HS_MIN(hs_dtype_most(dtype), INT32_MAX);
+    const spread before = probe->spreads[index];
+    bool runs;
+
+    probe->spreads[index] = (spread){.least = dtype == HS_BOOL ? 0 : most / 8, .most = most};
+    HS_TRY(try_spreads(probe, sample, &runs, err));
+    if (runs && most < INT32_MAX)
         return HS_OK;
-    return hs_fail(probe->err, HS_INVALID,
-                   "the shape of output \"%s\" depends on data, so an answer could not be cut out of it",
-                   probe->signature->outputs[output].name);
+    for (size_t i = runs ? HS_COUNT_OF(narrower) - 2 : 0; i < HS_COUNT_OF(narrower); i++) {
+        probe->spreads[index] = (spread){.least = narrower[i].least, .most = HS_MIN(narrower[i].most, most)};
+        HS_TRY(try_spreads(probe, sample, &runs, err));
+        if (runs)
+            return HS_OK;
+    }
+    probe->spreads[index] = before;
+    return HS_OK;
 }
 
-static hs_status infer(const struct probe *probe, hs_shape *outputs)
+static bool makes_up_integers(const hs_probe *probe, int index)
 {
-    return hs_model_infer_outputs(probe->fitting->model, probe->shapes, outputs, probe->err);
+    return probe->given->tensors[index].dtype == HS_NO_DTYPE &&
+           !hs_dtype_is_float(probe->fitting->signature->inputs[index].dtype);
+}
+
+/* Starts from ones, or else zeros, and then varies each input as far as the model lets it. */
+static hs_status find_spreads(hs_probe *probe, struct sample *sample, hs_error *err)
+{
+    const int count = sample->alone.inputs.count;
+    bool runs = false, has_integers = false;
+
+    probe->spreads = calloc((size_t)count + 1, sizeof *probe->spreads);
+    if (!probe->spreads)
+        return hs_out_of_memory(err);
+    for (int i = 0; i < count; i++)
+        has_integers |= makes_up_integers(probe, i);
+    for (int64_t value = 1; has_integers && !runs && value >= 0; value--) {
+        for (int i = 0; i < count; i++)
+            probe->spreads[i] = (spread){.least = value, .most = value};
+        HS_TRY(try_spreads(probe, sample, &runs, err));
+    }
+    for (int i = 0; runs && i < count; i++)
+        if (makes_up_integers(probe, i))
+            HS_TRY(widen_spread(probe, sample, i, err));
+    return HS_OK;
+}
+
+static hs_status start_sample(hs_probe *probe, struct sample *sample, const hs_shape *shapes, int number,
+                              hs_error *err)
+{
+    const hs_signature *signature = probe->fitting->signature;
+    hs_tensor_list *inputs = &sample->alone.inputs;
+
+    probe->runner.seed = 1;
+    sample->part = (hs_part){.inputs = inputs, .match = &sample->match};
+    HS_TRY(hs_trial_init(&sample->alone, probe->fitting->model, err));
+    for (int i = 0; i < signature->input_count; i++) {
+        inputs->tensors[i] = (hs_tensor){.dtype = signature->inputs[i].dtype, .shape = shapes[i]};
+        HS_TRY(hs_tensor_list_allocate(inputs, i, err));
+    }
+    HS_TRY(hs_model_compile_apart(probe->fitting->model, shapes, &sample->match.variant, err));
+    if (!probe->spreads)
+        HS_TRY(find_spreads(probe, sample, err));
+    make_inputs(probe, sample, number);
+    return HS_OK;
 }
 
 /* Comparing */
 
 /* The root mean square, as a part of the greatest magnitude that is expected. The peaks of rounding noise are
  * a few times that. A higher peak counts instead, so that a few wrong elements cannot hide among many right
- * ones. */
+ * ones. A huge value that is the same in both is a mask's filler, and says nothing of the rest. */
 static double difference(const hs_tensor *expected, const hs_tensor *found)
 {
     const size_t count = hs_shape_count(&expected->shape);
-    const double highest_crest = 5;
+    const double highest_crest = 5, least_filler = 9000;
     double peak = 0, squares = 0, magnitude = 0;
 
     for (size_t i = 0; i < count; i++) {
@@ -75,7 +174,7 @@ static double difference(const hs_tensor *expected, const hs_tensor *found)
         if (isfinite(a) && isfinite(b)) {
             peak = fmax(peak, fabs(a - b));
             squares += (a - b) * (a - b);
-            magnitude = fmax(magnitude, fabs(a));
+            magnitude = a == b && fabs(a) >= least_filler ? magnitude : fmax(magnitude, fabs(a));
         } else if (a != b && !(isnan(a) && isnan(b))) {
             return INFINITY;
         }
@@ -83,269 +182,158 @@ static double difference(const hs_tensor *expected, const hs_tensor *found)
     return peak > 0 ? fmax(sqrt(squares / (double)count), peak / highest_crest) / magnitude : 0;
 }
 
-static hs_status compare(const struct probe *probe, const struct sample *sample, const hs_variant *variant)
+static hs_status compare(const hs_probe *probe, const struct sample *sample, const hs_variant *variant,
+                         hs_error *err)
 {
-    for (int i = 0; i < probe->signature->output_count; i++) {
+    for (int i = 0; i < sample->alone.outputs.count; i++) {
         const double measured =
             difference(&sample->alone.outputs.tensors[i], &sample->part.outputs.tensors[i]);
 
-        if (measured > probe->settings->tolerance)
-            return hs_fail(
-                probe->err, HS_INVALID,
-                "it changes this model's answers: for %.300s run as %.300s, the probe measured a difference "
-                "in output \"%s\" of %.3g "
-                "of its greatest magnitude, and the tolerance is %g. If that is only rounding, as in a "
-                "quantised model, raise \"tolerance\" under \"probe\"",
-                hs_variant_describe(sample->match.variant)->name, hs_variant_describe(variant)->name,
-                probe->signature->outputs[i].name, measured, probe->settings->tolerance);
+        if (measured <= probe->settings->tolerance)
+            continue;
+        hs_error_set(
+            err, HS_UNSUPPORTED,
+            "for %.300s run as %.300s, the probe measured a difference in output \"%s\" of %.3g of its "
+            "greatest magnitude, and the tolerance is %g",
+            hs_variant_describe(sample->match.variant)->name, hs_variant_describe(variant)->name,
+            probe->fitting->signature->outputs[i].name, measured, probe->settings->tolerance);
+        return isinf(measured)
+                   ? HS_UNSUPPORTED
+                   : hs_error_append(err, ". If that is only rounding, as in a quantised model, raise "
+                                          "\"tolerance\" under \"probe\"");
     }
     return HS_OK;
 }
 
-/* Samples */
-
-static hs_status make_input(const struct probe *probe, struct sample *sample, int index, int number)
+/* Runs the samples alone and then together. */
+static hs_status try_together(const hs_probe *probe, struct sample *samples, size_t count,
+                              hs_variant *variant, hs_error *err)
 {
-    const hs_tensor *given = &probe->given->tensors[index];
-    hs_tensor_list *inputs = &sample->alone.inputs;
-    /* Requests are joined only if they agree on the inputs that have no batch axis. */
-    unsigned short seed[3] = {1, (unsigned short)index,
-                              probe->fitting->inputs[index].batch_axis < 0 ? 0 : (unsigned short)number};
+    hs_part *const parts[] = {&samples[0].part, &samples[count - 1].part};
 
-    inputs->tensors[index] = (hs_tensor){probe->signature->inputs[index].dtype, probe->shapes[index]};
-    HS_TRY(hs_tensor_list_allocate(inputs, index, probe->err));
-    if (given->dtype == HS_NO_DTYPE) {
-        hs_make_up(&inputs->tensors[index], seed);
-        return HS_OK;
+    for (size_t i = 0; i < count; i++)
+        HS_TRY(run_alone(probe, &samples[i], err));
+    if (hs_run_parts(probe->fitting, variant, parts, count, &probe->runner, err) != HS_OK) {
+        err->status = err->status == HS_INVALID ? HS_UNSUPPORTED : err->status;
+        return hs_error_prefix(err, "the probe's request ran alone, but not as %.300s",
+                               hs_variant_describe(variant)->name);
     }
-
-    /* Each sample has a row of its own from the file, if there are enough. */
-    hs_tensor pattern = *given;
-
-    if (probe->fitting->inputs[index].batch_axis == 0 && number > 0 && number < given->shape.dims[0])
-        pattern = hs_tensor_row(given, (size_t)number);
-    hs_tile(&inputs->tensors[index], &pattern);
+    for (size_t i = 0; i < count; i++)
+        HS_TRY(compare(probe, &samples[i], variant, err));
     return HS_OK;
-}
-
-static hs_status run_alone(const struct probe *probe, struct sample *sample, int number)
-{
-    hs_model *model = probe->fitting->model;
-
-    sample->part = (hs_part){&sample->alone.inputs, &sample->match};
-    HS_TRY(hs_trial_init(&sample->alone, model, probe->err));
-    for (int i = 0; i < probe->signature->input_count; i++)
-        HS_TRY(make_input(probe, sample, i, number));
-    HS_TRY(hs_model_compile_apart(model, probe->shapes, &sample->match.variant, probe->err));
-    if (hs_runner_run(&probe->runner, sample->match.variant, &sample->alone.inputs, &sample->alone.outputs,
-                      probe->err) == HS_OK)
-        return HS_OK;
-    hs_error_prefix(probe->err, "the probe's made-up request failed");
-    return hs_error_append(probe->err, "; give it real inputs with \"inputs\" under \"probe\"");
-}
-
-/* Runs `count` requests of the probe's shapes, each alone and then all on `variant`. */
-static hs_status try_on(const struct probe *probe, hs_variant *variant, int count)
-{
-    struct sample samples[MOST_SAMPLES] = {0};
-    hs_part *const parts[MOST_SAMPLES] = {&samples[0].part, &samples[1].part};
-    hs_status status = HS_OK;
-
-    for (int i = 0; i < count && status == HS_OK; i++)
-        status = run_alone(probe, &samples[i], i);
-    if (status == HS_OK)
-        status = hs_run_parts(probe->fitting, variant, parts, (size_t)count, &probe->runner, probe->err);
-    for (int i = 0; i < count; i++) {
-        if (status == HS_OK)
-            status = compare(probe, &samples[i], variant);
-        hs_tensor_list_free(&samples[i].part.outputs);
-        hs_match_free(&samples[i].match);
-        hs_trial_free(&samples[i].alone);
-    }
-    return status;
 }
 
 /* Padding */
 
-static size_t element_count(const struct probe *probe, const hs_variant *variant)
+/* A request that broke a premise would not be padded, and so would show nothing. */
+static void meet_premises(const hs_probe *probe, const struct sample *sample, const hs_match *padded)
 {
-    size_t count = 0;
+    unsigned short seed[3] = {1, 2, 3};
 
-    for (int i = 0; i < probe->signature->input_count; i++)
-        count += hs_shape_count(&hs_variant_describe(variant)->inputs[i].shape);
-    return count;
-}
+    for (int i = 0; i < sample->alone.inputs.count; i++) {
+        const hs_tensor *tensor = &sample->alone.inputs.tensors[i],
+                        *filler = &probe->fitting->pad_values.tensors[i];
+        const hs_premise *premise = &padded->premises[i];
+        const double hidden = hs_load_real(filler->dtype, filler->data, 0);
+        const bool is_index = probe->spreads[i].most > 1 && hs_dtype_size(tensor->dtype) >= sizeof(int32_t);
 
-/* The listed variant with the fewest elements, though some, of those whose `dim` is at least `size`; or NULL.
- */
-static hs_variant *smallest_with(const struct probe *probe, const char *dim, int64_t size)
-{
-    hs_variant *best = NULL;
-
-    for (hs_variant **each = probe->fitting->listed; *each; each++)
-        if (size_in(probe, *each, dim) >= size && element_count(probe, *each) > 0 &&
-            (!best || element_count(probe, *each) < element_count(probe, best)))
-            best = *each;
-    return best;
-}
-
-/* Tries the greatest size up to `size` that the model can run on, as a U-Net can only on multiples of its
- * stride. */
-static hs_status try_padding(const struct probe *probe, const char *dim, hs_variant *variant, int64_t size)
-{
-    const int64_t most_steps = 64, least = HS_MAX(size - most_steps, 1);
-
-    take_shapes(probe, variant);
-    for (; size >= least; size--) {
-        hs_dim_resize(probe->signature, probe->shapes, dim, size);
-        if (infer(probe, probe->outputs) == HS_OK)
-            return try_on(probe, variant, 1);
-        if (probe->err->status != HS_INVALID)
-            return probe->err->status;
+        if (premise->has_range)
+            fill(tensor, (spread){.least = HS_MAX(premise->least, premise->most - 1), .most = premise->most},
+                 seed);
+        if (premise->is_mask && !is_index && (hidden == 0 || hidden == 1))
+            fill(tensor, (spread){.least = 0, .most = 1}, seed);
+        if (premise->is_mask && !hs_input_meets_premise(probe->fitting, padded, tensor, i))
+            fill(tensor, (spread){.least = hidden == 0, .most = hidden == 0}, seed);
     }
-    return HS_OK;
 }
 
-static hs_status probe_dim(const struct probe *probe, const char *dim)
+hs_status hs_probe_padding(hs_probe *probe, const hs_shape *shapes, const hs_match *padded, hs_error *err)
 {
-    const int64_t given = hs_dim_size(probe->signature, probe->given->tensors, dim);
-    hs_variant *fitted = given > 0 ? smallest_with(probe, dim, given + 1) : NULL;
-    hs_variant *shortest = smallest_with(probe, dim, 2), *longest = shortest;
+    struct sample sample = {0};
 
-    if (fitted)
-        return try_padding(probe, dim, fitted, given);
-    if (!shortest)
+    if (probe->settings->is_off)
         return HS_OK;
-    for (hs_variant *longer; (longer = smallest_with(probe, dim, size_in(probe, longest, dim) + 1));)
-        longest = longer;
-    /* One short shows what depends on a size being even, and half shows an average the most. */
-    HS_TRY(try_padding(probe, dim, shortest, size_in(probe, shortest, dim) - 1));
-    return try_padding(probe, dim, longest, size_in(probe, longest, dim) / 2);
-}
 
-static hs_status probe_padding(const struct probe *probe, const json_t *dims)
-{
-    for (hs_variant **each = probe->fitting->listed; *each; each++)
-        for (int i = 0; i < probe->signature->output_count; i++)
-            HS_TRY(check_static(probe, i, &hs_variant_describe(*each)->outputs[i].shape));
-    for (size_t i = 0; i < json_array_size(dims) && !probe->settings->is_off; i++)
-        HS_TRY(probe_dim(probe, json_string_value(json_array_get(dims, i))));
-    return HS_OK;
+    hs_status status = start_sample(probe, &sample, shapes, 0, err);
+
+    if (status == HS_OK) {
+        meet_premises(probe, &sample, padded);
+        status = try_together(probe, &sample, 1, padded->variant, err);
+    }
+    free_sample(&sample);
+    return is_refusal(probe, status) ? HS_OK : status;
 }
 
 /* Batching */
 
-/* Each open dim takes its size from the probe's own inputs, else its bound, else `guess`. */
-static void guess_shapes(const struct probe *probe, int64_t guess)
+/* Other integers, and floats that would swamp any sum or scale that the rows shared. */
+static void make_unruly(const hs_probe *probe, const struct sample *sample, double factor)
 {
-    for (int i = 0; i < probe->signature->input_count; i++) {
-        const hs_port *port = &probe->signature->inputs[i];
-        const hs_tensor *given = &probe->given->tensors[i];
-        hs_shape *shape = &probe->shapes[i];
+    make_inputs(probe, sample, isnan(factor) ? 2 : 3);
+    for (int i = 0; i < sample->alone.inputs.count; i++) {
+        const hs_tensor *tensor = &sample->alone.inputs.tensors[i];
+        const bool is_own = probe->fitting->inputs[i].batch_axis >= 0 && hs_dtype_is_float(tensor->dtype);
 
-        *shape = given->dtype != HS_NO_DTYPE      ? given->shape
-                 : port->shape.rank == HS_UNKNOWN ? (hs_shape){0}
-                                                  : port->shape;
-        for (int axis = 0; axis < shape->rank; axis++) {
-            if (shape->dims[axis] == HS_UNKNOWN)
-                shape->dims[axis] =
-                    hs_dim_size(probe->signature, probe->given->tensors, port->dim_names[axis]);
-            if (shape->dims[axis] == HS_UNKNOWN)
-                shape->dims[axis] = port->is_bounded ? port->bounds.dims[axis] : guess;
+        for (size_t at = 0, count = is_own ? hs_shape_count(&tensor->shape) : 0; at < count; at++)
+            hs_store_real(tensor->dtype, tensor->data, at,
+                          hs_load_real(tensor->dtype, tensor->data, at) * factor);
+    }
+}
+
+/* `watched` has its answer from beside an ordinary neighbour, which is put aside in `before`. */
+static hs_status try_neighbours(const hs_probe *probe, struct sample *samples, int watched,
+                                hs_variant *variant, const hs_tensor_list *before, hs_error *err)
+{
+    static const double factors[] = {1e30, NAN};
+    hs_part *const parts[] = {&samples[0].part, &samples[1].part};
+
+    for (size_t i = 0; i < HS_COUNT_OF(factors); i++) {
+        make_unruly(probe, &samples[!watched], factors[i]);
+
+        const hs_status status = hs_run_parts(probe->fitting, variant, parts, 2, &probe->runner, err);
+
+        if (status != HS_OK && !is_refusal(probe, status))
+            return status;
+        for (int o = 0; status == HS_OK && o < before->count; o++) {
+            const size_t bytes = hs_tensor_bytes(&before->tensors[o]);
+
+            if (bytes > 0 &&
+                memcmp(before->tensors[o].data, parts[watched]->outputs.tensors[o].data, bytes) != 0)
+                return hs_fail(err, HS_UNSUPPORTED,
+                               "on %.300s, the probe saw a row of output \"%s\" change with another row",
+                               hs_variant_describe(variant)->name,
+                               probe->fitting->signature->outputs[o].name);
         }
     }
-}
-
-/* Leaves the probe's shapes at two rows, and their outputs in `more_outputs`. */
-static hs_status choose_batch_shapes(const struct probe *probe, const char *dim, const hs_variant *listed)
-{
-    static const int64_t guesses[] = {16, 64, 224, 1};
-
-    for (size_t i = 0; i < (listed ? 1 : HS_COUNT_OF(guesses)); i++) {
-        if (listed)
-            take_shapes(probe, listed);
-        else
-            guess_shapes(probe, guesses[i]);
-        hs_dim_resize(probe->signature, probe->shapes, dim, 2);
-        if (infer(probe, probe->more_outputs) == HS_OK)
-            return HS_OK;
-    }
-    return listed ? probe->err->status
-                  : hs_error_append(probe->err, "; list some shapes, or give \"inputs\" under \"probe\"");
-}
-
-static hs_status find_batch_axis(const struct probe *probe, int output)
-{
-    const hs_shape *one = &probe->outputs[output], *two = &probe->more_outputs[output];
-    hs_shape doubled = *one;
-
-    HS_TRY(check_static(probe, output, one));
-    for (int axis = 0; axis < HS_MIN(one->rank, two->rank); axis++) {
-        if (one->dims[axis] != two->dims[axis]) {
-            probe->fitting->output_batch_axes[output] = axis;
-            doubled.dims[axis] *= 2;
-            break;
-        }
-    }
-    if (hs_shape_equal(&doubled, two))
-        return HS_OK;
-    return hs_fail(probe->err, HS_INVALID,
-                   "output \"%s\" has shape %s for one row and %s for two, so it does not split into rows",
-                   probe->signature->outputs[output].name, hs_shape_text(one).text, hs_shape_text(two).text);
-}
-
-static hs_status probe_batching(const struct probe *probe, const char *dim)
-{
-    hs_variant *listed = smallest_with(probe, dim, 2), *joined = NULL;
-    const bool tries = !probe->settings->is_off;
-
-    HS_TRY(choose_batch_shapes(probe, dim, listed ? listed : smallest_with(probe, dim, 1)));
-    if (tries && !listed)
-        HS_TRY(hs_model_compile_apart(probe->fitting->model, probe->shapes, &joined, probe->err));
-    hs_dim_resize(probe->signature, probe->shapes, dim, 1);
-
-    hs_status status = infer(probe, probe->outputs);
-
-    for (int i = 0; i < probe->signature->output_count && status == HS_OK; i++)
-        status = find_batch_axis(probe, i);
-    if (tries && status == HS_OK)
-        status = try_on(probe, listed ? listed : joined, MOST_SAMPLES);
-    hs_variant_release(joined);
-    return status;
-}
-
-static hs_status probe_both(const struct probe *probe, const hs_model_settings *settings)
-{
-    if (!probe->shapes || !probe->outputs || !probe->more_outputs)
-        return hs_out_of_memory(probe->err);
-    if (settings->batching.dim && probe_batching(probe, settings->batching.dim) != HS_OK)
-        return hs_error_prefix(probe->err, "\"batching\"");
-    if (settings->pad.dims && probe_padding(probe, settings->pad.dims) != HS_OK)
-        return hs_error_prefix(probe->err, "\"pad\"");
+    make_inputs(probe, &samples[!watched], !watched);
     return HS_OK;
 }
 
-hs_status hs_probe(hs_served *served, const hs_tensor_list *given, const hs_runner *runner, hs_error *err)
+hs_status hs_probe_batching(hs_probe *probe, const hs_shape *one_row, hs_variant *joined, hs_error *err)
 {
-    const hs_signature *signature = served->face.signature;
-    struct probe probe = {
-        &served->fitting,
-        signature,
-        &served->settings.probe,
-        given,
-        *runner,
-        .shapes = calloc((size_t)signature->input_count + 1, sizeof(hs_shape)),
-        .outputs = calloc((size_t)signature->output_count + 1, sizeof(hs_shape)),
-        .more_outputs = calloc((size_t)signature->output_count + 1, sizeof(hs_shape)),
-        .err = err,
-    };
+    struct sample samples[2] = {0};
+    hs_tensor_list before[2] = {0};
+    hs_status status = HS_OK;
 
-    probe.runner.seed = 1;
+    for (int i = 0; i < 2 && status == HS_OK; i++)
+        status = start_sample(probe, &samples[i], one_row, i, err);
+    if (status == HS_OK)
+        status = try_together(probe, samples, 2, joined, err);
+    for (int i = 0; i < 2; i++) {
+        before[i] = samples[i].part.outputs;
+        samples[i].part.outputs = (hs_tensor_list){0};
+    }
+    for (int i = 0; i < 2 && status == HS_OK; i++)
+        status = try_neighbours(probe, samples, i, joined, &before[i], err);
+    for (int i = 0; i < 2; i++) {
+        hs_tensor_list_free(&before[i]);
+        free_sample(&samples[i]);
+    }
+    return is_refusal(probe, status) ? HS_OK : status;
+}
 
-    const hs_status status = probe_both(&probe, &served->settings);
-
-    free(probe.shapes);
-    free(probe.outputs);
-    free(probe.more_outputs);
-    return status;
+void hs_probe_free(hs_probe *probe)
+{
+    free(probe->spreads);
+    probe->spreads = NULL;
 }

@@ -32,7 +32,7 @@ static bool dims_agree(const struct suggestion *s, const hs_shape *shapes, bool 
 
     for (int i = 0; i < s->signature->input_count; i++)
         for (int axis = 0; axis < s->signature->inputs[i].shape.rank; axis++)
-            if ((!only_growing || (fits && fits[i].growing_axes >> axis & 1)) &&
+            if ((!only_growing || (fits && fits[i].admitted_axes >> axis & 1)) &&
                 hs_dim_check_agreement(s->signature, shapes, i, axis, &no_matter) != HS_OK)
                 return false;
     return true;
@@ -69,7 +69,7 @@ static void round_up(const struct suggestion *s)
         for (int axis = 0; axis < s->shapes[i].rank; axis++) {
             int64_t *size = &s->shapes[i].dims[axis];
 
-            if (fits[i].growing_axes >> axis & 1 && *size > 1 && *size < INT32_MAX)
+            if ((fits[i].padded_axes | hs_batch_axes(&fits[i])) >> axis & 1 && *size > 1 && *size < INT32_MAX)
                 *size = INT64_C(1) << (64 - __builtin_clzll((uint64_t)*size - 1));
         }
     }

@@ -39,15 +39,13 @@ static hs_job *job_of(hs_part *part)
 /* If that fails, the jobs run alone. */
 static void match_all(batch *b, bool may_compile)
 {
-    hs_fitting *fitting = &b->edition->served.fitting;
-    hs_shape *shapes = b->cancel ? NULL : hs_joined_shapes(fitting, b->parts, b->count);
     hs_error no_matter;
 
-    b->needs_compile =
-        shapes && hs_match_variant(fitting, shapes, may_compile, &b->match, &no_matter) == HS_NOT_FOUND &&
-        !may_compile;
+    b->needs_compile = !b->cancel &&
+                       hs_match_parts(&b->edition->served.fitting, b->parts, b->count, may_compile, &b->match,
+                                      &no_matter) == HS_NOT_FOUND &&
+                       !may_compile;
     b->is_matched = !b->needs_compile;
-    free(shapes);
 }
 
 static void compile(hs_task *task, hs_worker *worker)
@@ -90,8 +88,12 @@ static void finish(batch *b)
 {
     stop_joining(b);
     stop_holding(b);
-    for (size_t i = 0; i < b->count; i++)
-        hs_job_finish(job_of(b->parts[i]));
+    for (size_t i = 0; i < b->count; i++) {
+        hs_job *job = job_of(b->parts[i]);
+
+        job->batch = NULL;
+        (job->inference.stage == HS_UNCOMPILED ? b->batcher->resume : hs_job_finish)(job);
+    }
     hs_match_free(&b->match);
     hs_edition_release(b->edition);
     pthread_mutex_destroy(&b->lock);
@@ -167,9 +169,12 @@ static void on_timer(uv_poll_t *poll, int status, int events)
     submit_those_due(HS_CONTAINER_OF(poll, hs_batcher, poll));
 }
 
-hs_status hs_batcher_start(hs_batcher *batcher, uv_loop_t *loop, const hs_pools *pools, hs_error *err)
+hs_status hs_batcher_start(hs_batcher *batcher, uv_loop_t *loop, const hs_pools *pools,
+                           void (*resume)(hs_job *job), hs_error *err)
 {
-    *batcher = (hs_batcher){pools, .timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)};
+    *batcher = (hs_batcher){.pools = pools,
+                            .resume = resume,
+                            .timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)};
     if (batcher->timer < 0)
         return hs_fail(err, HS_IO, "cannot make a timer: %m");
     if (uv_poll_init(loop, &batcher->poll, batcher->timer) != 0) {
@@ -275,7 +280,8 @@ static void begin_batch(hs_batcher *batcher, hs_job *job, size_t most_rows)
 void hs_batcher_add(hs_batcher *batcher, hs_job *job)
 {
     const hs_fitting *fitting = &job->edition->served.fitting;
-    const bool may_join = fitting->max_rows > 0 && job->inference.rows > 0;
+    const bool may_join =
+        fitting->max_rows > 0 && job->inference.rows > 0 && !job->inference.needs_exact_shapes;
 
     for (batch *b = TAILQ_FIRST(&job->edition->open_batches); may_join && b; b = TAILQ_NEXT(b, open_link))
         if (try_to_join(b, job))

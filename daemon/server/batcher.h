@@ -13,13 +13,15 @@
 
 typedef struct hs_batcher {
     const hs_pools *pools;
+    void (*resume)(hs_job *job); /* takes back a job that must be matched again */
     LIST_HEAD(, hs_batch) held;
     int timer; /* libuv's own timers count whole milliseconds */
     uv_poll_t poll;
     bool has_started;
 } hs_batcher;
 
-hs_status hs_batcher_start(hs_batcher *batcher, uv_loop_t *loop, const hs_pools *pools, hs_error *err);
+hs_status hs_batcher_start(hs_batcher *batcher, uv_loop_t *loop, const hs_pools *pools,
+                           void (*resume)(hs_job *job), hs_error *err);
 /* Once no job is left. It accepts a batcher that is {0}. */
 void hs_batcher_stop(hs_batcher *batcher);
 

@@ -6,6 +6,7 @@
 #include "api/predict.h"
 #include "daemon/models/defaults.h"
 #include "daemon/models/dims.h"
+#include "daemon/models/premises.h"
 #include "daemon/models/state.h"
 #include "daemon/server/pool.h"
 
@@ -106,8 +107,8 @@ static void match(hs_inference *inference, bool may_compile)
 {
     hs_fitting *fitting = &inference->served->fitting;
     hs_error err;
-    const hs_status status =
-        hs_match_request(fitting, inference->shapes, may_compile, &inference->match, &err);
+    const hs_status status = (inference->needs_exact_shapes ? hs_match_exactly : hs_match_request)(
+        fitting, inference->shapes, may_compile, &inference->match, &err);
 
     if (status == HS_OK) {
         inference->stage = HS_MATCHED;
@@ -219,11 +220,20 @@ static hs_status run(hs_part *const *parts, size_t count, hs_variant *variant, c
     for (size_t i = 0; i < count; i++) {
         hs_inference *inference = owner_of(parts[i]);
 
+        hs_variant_release(inference->ran_on);
         hs_variant_retain(inference->ran_on = variant);
         inference->run_began_ns = began_ns;
         inference->compute_ns = compute_ns;
     }
     return status;
+}
+
+static void start_over(hs_inference *inference)
+{
+    hs_tensor_list_free(&inference->part.outputs);
+    hs_match_free(&inference->match);
+    inference->needs_exact_shapes = true;
+    inference->stage = HS_UNCOMPILED;
 }
 
 void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, hs_runner runner)
@@ -235,7 +245,13 @@ void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant,
         hs_inference *inference = owner_of(parts[i]);
 
         runner.cancel = &inference->cancel;
-        if (have_run || run(&parts[i], 1, inference->match.variant, &runner, &err) == HS_OK)
+
+        const hs_status status =
+            have_run ? HS_OK : run(&parts[i], 1, inference->match.variant, &runner, &err);
+
+        if (hs_needs_exact_run(&inference->served->fitting, parts[i], status))
+            start_over(inference);
+        else if (status == HS_OK)
             encode(inference);
         else
             hs_inference_fail(inference, &err);

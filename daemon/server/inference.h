@@ -40,6 +40,7 @@ typedef struct hs_inference {
     hs_request request;
     hs_shape *shapes; /* once decoded */
     hs_match match;
+    bool needs_exact_shapes; /* a padded run showed that its data does not allow padding */
     hs_part part;
     hs_reply reply; /* the caller takes it */
 
@@ -56,7 +57,7 @@ void hs_inference_decode(hs_inference *inference, hs_memo *memo);
 void hs_inference_compile(hs_inference *inference);
 /* Runs and encodes the inferences whose parts these are, together on `variant`. If that fails, or it is NULL,
  * or there is only one, each runs alone, so that a bad request spoils no other. The runner's `cancel` is for
- * the joint run. */
+ * the joint run. One that must run again on its exact shapes goes back to HS_UNCOMPILED. */
 void hs_inferences_run(hs_part *const *parts, size_t count, hs_variant *variant, hs_runner runner);
 void hs_inference_fail(hs_inference *inference, hs_error *err);
 void hs_inference_free(hs_inference *inference);

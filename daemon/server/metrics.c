@@ -170,6 +170,14 @@ static void fallbacks(const struct series *series, const hs_entry *entry)
                         (model_of(entry) ? hs_model_fallback_count(model_of(entry), kind) : 0));
 }
 
+static void withheld(const struct series *series, const hs_entry *entry)
+{
+    const hs_fitting *fitting = entry->edition ? &entry->edition->served.fitting : NULL;
+
+    for (int growth = 0; fitting && fitting->inputs && growth < HS_GROWTH_KINDS; growth++)
+        write_count(series, "", ",setting", hs_growth_keys[growth], fitting->withheld[growth] != NULL);
+}
+
 static void ready(const struct series *series, const hs_entry *entry)
 {
     write_plain(series, entry->state == HS_READY);
@@ -215,6 +223,8 @@ static const struct family {
     {"hotshape_compiles_total", "counter", "Variants compiled on demand.", compiles},
     {"hotshape_fallbacks_total", "counter", "Nodes or runs that left their first delegate, by reason.",
      fallbacks},
+    {"hotshape_setting_withheld", "gauge",
+     "1 if padding or batching is not used, since it could change answers.", withheld},
     {"hotshape_model_ready", "gauge", "1 if the model is loaded and warm, else 0.", ready},
     {"hotshape_model_state", "gauge", "1 for the state that the model is in, and 0 for the others.", state},
     {"hotshape_loads_total", "counter", "Loads and reloads, by outcome.", loads},

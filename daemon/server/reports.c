@@ -166,6 +166,16 @@ static json_t *unmatched_shapes(const hs_signature *signature, const hs_tally *u
     return list;
 }
 
+static json_t *withheld_settings(const hs_fitting *fitting)
+{
+    json_t *reasons = json_object();
+
+    for (int growth = 0; growth < HS_GROWTH_KINDS; growth++)
+        if (fitting->withheld[growth])
+            hs_json_put(&reasons, hs_growth_keys[growth], hs_json_text(fitting->withheld[growth]));
+    return reasons;
+}
+
 static void set_reply(struct report *report, json_t *document)
 {
     report->reply = (hs_reply){.status = HS_HTTP_OK,
@@ -205,6 +215,7 @@ static void describe_all(hs_task *task, hs_worker *worker)
 
     hs_json_put(&model, "unmatched", unmatched_shapes(served->face.signature, &report->unmatched));
     hs_json_put(&model, "suggestion", hs_suggest_listing(served, &report->unmatched));
+    hs_json_put(&model, "withheld", withheld_settings(&served->fitting));
     if (report->route.action == HS_PAGE_MODEL)
         hs_outline_complete(&model, served->model);
     set_reply(report, model);

@@ -9,12 +9,14 @@ enum {
     SHORT_RUN_NS = 50 * 1000,
 };
 
+static void advance(hs_job *job);
+
 hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, uv_loop_t *loop,
                              const hs_pools *pools, hs_error *err)
 {
     *scheduler = (hs_scheduler){config, loop};
     HS_TRY(hs_worker_create(&scheduler->own_worker, err));
-    return hs_batcher_start(&scheduler->batcher, loop, pools, err);
+    return hs_batcher_start(&scheduler->batcher, loop, pools, advance, err);
 }
 
 void hs_scheduler_stop(hs_scheduler *scheduler)
@@ -135,8 +137,6 @@ static bool is_quick_to_run(const hs_job *job)
            hs_inference_output_bytes(inference) <=
                (inference->answer_coding == HS_IDENTITY ? SMALL_OUTPUT_BYTES : SMALL_COMPRESSED_BYTES);
 }
-
-static void advance(hs_job *job);
 
 static void take_step(hs_task *task, hs_worker *worker)
 {

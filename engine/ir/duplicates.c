@@ -33,14 +33,9 @@ static bool same_node(const hs_node *a, const hs_node *b)
     if (a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count ||
         memcmp(a->inputs, b->inputs, (size_t)a->input_count * sizeof *a->inputs) != 0)
         return false;
-    for (const hs_attr *attr = a->op->attrs; attr && attr->name; attr++) {
-        size_t a_size, b_size;
-        const void *a_bytes = hs_attr_bytes(attr, a->attrs, &a_size);
-        const void *b_bytes = hs_attr_bytes(attr, b->attrs, &b_size);
-
-        if (a_size != b_size || memcmp(a_bytes, b_bytes, a_size) != 0)
+    for (const hs_attr *attr = a->op->attrs; attr && attr->name; attr++)
+        if (!hs_attr_equal(attr, a->attrs, b->attrs))
             return false;
-    }
     return true;
 }
 

@@ -33,6 +33,14 @@ const void *hs_attr_bytes(const hs_attr *attr, const void *attrs, size_t *out_si
     return field;
 }
 
+bool hs_attr_equal(const hs_attr *attr, const void *a, const void *b)
+{
+    size_t a_size, b_size;
+    const void *a_bytes = hs_attr_bytes(attr, a, &a_size), *b_bytes = hs_attr_bytes(attr, b, &b_size);
+
+    return a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
+}
+
 static hs_status wrong_type(int input, hs_dtype dtype, unsigned allowed, hs_error *err)
 {
     const char *separator = "";

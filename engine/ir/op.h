@@ -148,6 +148,7 @@ const char *hs_dtype_choice_name(int dtype);
 const hs_attr *hs_attr_find(const hs_op *op, const char *name);
 /* The bytes of an attribute that carry its value. */
 const void *hs_attr_bytes(const hs_attr *attr, const void *attrs, size_t *out_size);
+bool hs_attr_equal(const hs_attr *attr, const void *a, const void *b);
 /* Checks the number and types of the inputs, and sets the types of the outputs. */
 hs_status hs_check_types(const hs_call *call, hs_error *err);
 

@@ -70,17 +70,13 @@ const hs_op hs_op_concat = {
 
 /* Pad */
 
-typedef struct padding {
-    int64_t before[HS_MAX_RANK], after[HS_MAX_RANK];
-} padding;
-
-static hs_status read_padding(const hs_call *call, padding *out, hs_error *err)
+static hs_status read_padding(const hs_call *call, hs_padding *out, hs_error *err)
 {
     const hs_tensor *pads = &call->in[1];
     hs_ints axes = hs_first_axes(call->in[0].shape.rank);
     unsigned mask;
 
-    *out = (padding){0};
+    *out = (hs_padding){0};
     if (hs_has_input(call, 3))
         HS_TRY(hs_read_ints(&call->in[3], "axes", &axes, err));
     HS_TRY(hs_resolve_axes(&axes, call->in[0].shape.rank, &mask, err));
@@ -98,7 +94,7 @@ static hs_status read_padding(const hs_call *call, padding *out, hs_error *err)
 }
 
 /* What is left of an axis once negative pads have cropped it. */
-static int64_t kept_length(const hs_shape *shape, const padding *pads, int axis)
+static int64_t kept_length(const hs_shape *shape, const hs_padding *pads, int axis)
 {
     return shape->dims[axis] + HS_MIN(pads->before[axis], 0) + HS_MIN(pads->after[axis], 0);
 }
@@ -108,7 +104,7 @@ static hs_status pad_infer(const hs_call *call, hs_error *err)
     const hs_pad_attrs *attrs = call->attrs;
     const hs_shape *from = &call->in[0].shape;
     hs_shape *to = &call->out[0].shape;
-    padding pads;
+    hs_padding pads;
 
     HS_TRY(read_padding(call, &pads, err));
     if (hs_has_input(call, 2) && hs_shape_count(&call->in[2].shape) != 1)
@@ -122,8 +118,16 @@ static hs_status pad_infer(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-/* The input coordinate behind an output coordinate, or -1 for the filler. */
-static int64_t pad_source(const hs_call *call, const padding *pads, int axis, int64_t at)
+hs_padding hs_call_padding(const hs_call *call)
+{
+    hs_error already_checked;
+    hs_padding pads;
+
+    read_padding(call, &pads, &already_checked);
+    return pads;
+}
+
+int64_t hs_pad_source(const hs_call *call, const hs_padding *pads, int axis, int64_t at)
 {
     const int64_t length = kept_length(&call->in[0].shape, pads, axis);
     const int64_t first = HS_MAX(-pads->before[axis], 0), period = HS_MAX(2 * length - 2, 1);
@@ -145,7 +149,7 @@ static int64_t pad_source(const hs_call *call, const padding *pads, int axis, in
 }
 
 /* The input row behind an output row, or NULL if it is all filler. */
-static const char *pad_source_row(const hs_call *call, const padding *pads, size_t row)
+static const char *pad_source_row(const hs_call *call, const hs_padding *pads, size_t row)
 {
     const hs_tensor *x = &call->in[0];
     const int last = x->shape.rank - 1;
@@ -153,7 +157,7 @@ static const char *pad_source_row(const hs_call *call, const padding *pads, size
 
     for (int axis = last - 1; axis >= 0; axis--) {
         const size_t size = (size_t)call->out[0].shape.dims[axis];
-        const int64_t at = pad_source(call, pads, axis, (int64_t)(row % size));
+        const int64_t at = hs_pad_source(call, pads, axis, (int64_t)(row % size));
 
         if (at < 0)
             return NULL;
@@ -172,17 +176,15 @@ static void pad_range(const void *context, size_t begin, size_t end, int thread)
     const void *filler = hs_has_input(call, 2) ? call->in[2].data : &zero;
     const int last = y->shape.rank - 1;
     const int64_t width = y->shape.dims[last], size = (int64_t)hs_dtype_size(y->dtype);
-    hs_error already_checked;
-    padding pads;
+    const hs_padding pads = hs_call_padding(call);
 
     (void)thread;
-    read_padding(call, &pads, &already_checked);
     for (size_t row = begin; row < end; row++) {
         const char *from = pad_source_row(call, &pads, row);
         char *to = (char *)y->data + (int64_t)row * width * size;
 
         for (int64_t i = 0, run; i < width; i += run) {
-            const int64_t at = from ? pad_source(call, &pads, last, i) : -1;
+            const int64_t at = from ? hs_pad_source(call, &pads, last, i) : -1;
 
             run = at >= 0 && i == HS_MAX(pads.before[last], 0) ? kept_length(&call->in[0].shape, &pads, last)
                                                                : 1;

@@ -25,4 +25,13 @@ extern const hs_op hs_op_pad;
 extern const hs_op hs_op_trilu; /* x, optional diagonal; the other triangle becomes zero */
 extern const hs_op hs_op_range; /* start, limit, step */
 
+typedef struct hs_padding {
+    int64_t before[HS_MAX_RANK], after[HS_MAX_RANK];
+} hs_padding;
+
+/* For a Pad that has passed the shape rule. */
+hs_padding hs_call_padding(const hs_call *call);
+/* The input coordinate behind an output coordinate, or -1 for the filler. */
+int64_t hs_pad_source(const hs_call *call, const hs_padding *pads, int axis, int64_t at);
+
 #endif

@@ -233,8 +233,7 @@ static hs_status frames_run(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-/* From [batch, samples, parts] to [batch, frames, length, parts]. */
-static const hs_op frames = {
+const hs_op hs_op_frames = {
     .name = "Frames",
     .inputs = {.min = 1, .max = 1},
     .dtypes = HS_ANY_DTYPE,
@@ -273,7 +272,7 @@ static hs_value *stft_expand(hs_builder *b, const hs_node *node, int output)
     const hs_shape signal = {
         3, {x->shape.dims[0], x->shape.dims[1], (int64_t)hs_span(&x->shape, 2, x->shape.rank)}};
 
-    x = hs_emit(b, &frames, &framing, hs_emit_reshape(b, x, &signal));
+    x = hs_emit(b, &hs_op_frames, &framing, hs_emit_reshape(b, x, &signal));
     if (window)
         x = hs_emit_binary(b, HS_MUL, x, hs_emit_reshape(b, window, &(hs_shape){2, {framing.length, 1}}));
     return hs_emit(b, &hs_op_dft, node->attrs, x, hs_emit_scalar(b, HS_I64, 2));

@@ -14,6 +14,9 @@ typedef struct hs_dft_attrs {
 /* x, axis, optional length to which x is cut or padded. It takes O(n log n) for any length. */
 extern const hs_op hs_op_dft;
 
+/* From [batch, samples, parts] to [batch, frames, length, parts]. */
+extern const hs_op hs_op_frames;
+
 /* Shorthand, with hs_dft_attrs: signal [batch, samples, parts], step, optional window, optional frame length.
  * Gives [batch, frames, frequencies, 2]. */
 extern const hs_op hs_op_stft;

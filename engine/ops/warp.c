@@ -140,9 +140,7 @@ static hs_status points_infer(const hs_call *call, hs_error *err)
     HS_ATTR(FLAG, hs_grid_attrs, align_corners), HS_ATTR(INT, hs_grid_attrs, filter),                        \
         HS_ATTR(INT, hs_grid_attrs, beyond)
 
-/* Takes coordinates [batch, points, groups, axes], and an optional scale for each point of each group. Its
- * indices count through [batch, spatial..., groups]. */
-static const hs_op point_taps = {
+const hs_op hs_op_point_taps = {
     .name = "PointTaps",
     .inputs = {.min = 1, .max = 2},
     .dtypes = HS_FLOATS,
@@ -170,7 +168,7 @@ static hs_value *read_points(hs_builder *b, points_attrs attrs, hs_value *x, hs_
     for (int axis = 2; axis < image->rank; axis++)
         attrs.image.at[attrs.image.count++] = image->dims[axis];
     hs_emit_node(b,
-                 &(hs_node){&point_taps, &attrs, .input_count = 2, .output_count = 2,
+                 &(hs_node){&hs_op_point_taps, &attrs, .input_count = 2, .output_count = 2,
                             .inputs = (hs_value *[]){points, scales}},
                  tables);
     x = hs_emit_reshape(b, hs_emit_channels_last(b, x), &rows);

@@ -20,6 +20,10 @@ typedef struct hs_grid_attrs {
     int64_t beyond;     /* GridSample: an hs_beyond */
 } hs_grid_attrs;
 
+/* Takes coordinates [batch, points, groups, axes], and an optional scale for each point of each group. It
+ * gives Blend's indices, which count through [batch, spatial..., groups], and its weights. */
+extern const hs_op hs_op_point_taps;
+
 extern const hs_op hs_op_grid_sample; /* x, grid */
 extern const hs_op hs_op_affine_grid; /* matrices [batch, axes, axes + 1], the shape of an image */
 

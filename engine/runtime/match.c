@@ -286,20 +286,22 @@ static hs_status refuse_unlisted(hs_model *model, const hs_shape *shapes, hs_err
     return blame_shapes(model, shapes, "no variant matches", err);
 }
 
-hs_status hs_model_find_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
+static hs_status find(hs_model *model, const hs_shape *shapes, bool rejects_unlisted, hs_variant **out,
+                      hs_error *err)
 {
     *out = look_up(model, shapes);
     if (*out)
         return HS_OK;
-    if (model->rejects_unlisted)
+    if (rejects_unlisted)
         return refuse_unlisted(model, shapes, err);
     HS_TRY(check_inputs(&model->signature, shapes, err));
     return hs_fail(err, HS_NOT_FOUND, "these shapes have not been compiled");
 }
 
-hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
+static hs_status get(hs_model *model, const hs_shape *shapes, bool rejects_unlisted, hs_variant **out,
+                     hs_error *err)
 {
-    hs_status status = hs_model_find_variant(model, shapes, out, err);
+    hs_status status = find(model, shapes, rejects_unlisted, out, err);
 
     if (status != HS_NOT_FOUND)
         return status;
@@ -313,6 +315,22 @@ hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_varia
     }
     hs_store_unlock(&model->shelf->store);
     return status == HS_OK ? HS_OK : explain_failure(model, shapes, err);
+}
+
+hs_status hs_model_find_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
+{
+    return find(model, shapes, model->rejects_unlisted, out, err);
+}
+
+hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)
+{
+    return get(model, shapes, model->rejects_unlisted, out, err);
+}
+
+hs_status hs_model_admit_variant(hs_model *model, const hs_shape *shapes, bool may_compile, hs_variant **out,
+                                 hs_error *err)
+{
+    return (may_compile ? get : find)(model, shapes, false, out, err);
 }
 
 hs_status hs_model_compile_apart(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err)

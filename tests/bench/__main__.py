@@ -6,7 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import chart, growth, late, latency, operation, programs, serving, soak, start_up, variants
+from bench import (
+    builds,
+    chart,
+    growth,
+    late,
+    latency,
+    operation,
+    padding,
+    programs,
+    serving,
+    soak,
+    start_up,
+    variants,
+)
 from bench.report import describe_machine
 from bench.workloads import WORKLOADS
 from models.programs import NETWORKS
@@ -53,9 +66,14 @@ PARTS = {
     "variants": Part(
         "Many variants", lambda a: variants.report(a.threads, a.rounds), ["minilm"], "onnxruntime"
     ),
+    "padding": Part("Padding and batching", lambda a: padding.report(a.rounds), ["minilm"]),
     "late": Part("Late shapes", lambda a: late.report(a.threads, a.rounds), ["piper"], "onnxruntime"),
     "strain": Part("Memory, and under strain", lambda a: operation.report(a.models), peer="none"),
     "soak": Part("A soak of 20 minutes", lambda a: soak.report(20), peer="none"),
+    "builds": Part(
+        "Beside the build that --against names",
+        lambda a: builds.report(a.against, a.models, a.threads, a.rounds, a.seconds),
+    ),
 }
 
 
@@ -79,14 +97,19 @@ def parse_arguments() -> Namespace:
     parser.add_argument(
         "--chart", type=Path, default=ROOT / "build/latency.svg", help="default: build/latency.svg"
     )
+    parser.add_argument("--against", type=Path, metavar="PROGRAM", help="another build, for the part builds")
     parser.add_argument("--list", action="store_true", help="only name the parts that would run")
     args = parser.parse_args()
     for name in set(args.parts) - set(PARTS):
         parser.error(f"there is no part {name!r}; the parts are {', '.join(PARTS)}")
+    if "builds" in args.parts and not args.against:
+        parser.error("the part builds needs --against")
     return args
 
 
 def is_wanted(part: Part, args: Namespace) -> bool:
+    if part is PARTS["builds"]:
+        return args.against is not None
     return args.peer in (None, part.peer) and (not part.models or bool(set(part.models) & set(args.models)))
 
 

@@ -18,7 +18,7 @@ import numpy as np
 import onnxruntime
 
 from models.catalog import Inputs
-from support import Server, hotshape
+from support import BINARY, Server, hotshape
 from support.wire import Array
 
 DELEGATES = ("auto", "none", "dnnl")
@@ -47,12 +47,20 @@ def input_options(inputs: Inputs, folder: str) -> list[str]:
 
 
 def hotshape_variants(
-    model: Path, inputs: Inputs, threads: int, delegates: str, seconds: float, env: Env | None = None
+    model: Path,
+    inputs: Inputs,
+    threads: int,
+    delegates: str,
+    seconds: float,
+    env: Env | None = None,
+    program: Path = BINARY,
 ) -> list[dict[str, Any]]:
     """What `hotshape bench` says of the variant for these inputs or, with none, of each listed one."""
     options = ["--json", "--seconds", seconds, "--threads", threads, "--delegates", delegates]
     with tempfile.TemporaryDirectory() as folder:
-        printed = hotshape("bench", model, *options, *input_options(inputs, folder), env=env).stdout
+        printed = hotshape(
+            "bench", model, *options, *input_options(inputs, folder), env=env, program=program
+        ).stdout
     return list(json.loads(printed)["variants"])
 
 

@@ -198,6 +198,13 @@ def test_runs_that_a_delegate_failed_are_told(page, tmp_path):
         page.see("#view", "A delegate has failed in 1 run,")
 
 
+def test_a_withheld_setting_is_shown_with_its_reason(page, tmp_path):
+    model = parse_model("g (float[n, 4] x) => (float[] y) { y = Softmax<axis = 0>(x) }")
+    with Server(save_model(model, tmp_path / "m.onnx", {"batching": {"dim": "n"}}), *SMALL) as server:
+        visit(page, server, "m")
+        page.see("#view", '"batching" could change the answers', "(Softmax)")
+
+
 def test_the_suggested_setting_can_be_pasted(page, tmp_path):
     path = save_model(zoo.pair(), tmp_path / "m.onnx", {"shapes": zoo.PAIR_ROWS})
     missed = random_inputs(x=[2, 2, 10], y=[7, 11])

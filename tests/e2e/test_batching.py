@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from e2e import zoo
-from e2e.helpers import assert_mentions, assert_refused, config, occupied, read_reply, send_tensors, waiting
+from e2e.helpers import assert_refused, config, occupied, read_reply, send_tensors, waiting
 from e2e.zoo import tokens
 from support import (
     Server,
     assert_close,
     assert_outputs_close,
-    hotshape,
     parse_model,
     random_inputs,
     reference,
@@ -173,19 +172,3 @@ def test_a_delay_holds_a_batch_until_it_is_full_or_due(tmp_path):
         assert_close(
             server.infer("short", requests[0])["logits"], reference(zoo.dense(), requests[0])["logits"]
         )
-
-
-@pytest.mark.parametrize(
-    ("body", "words"),
-    [
-        ("y = Softmax<axis = 0>(x)", ["changes this model's answers"]),
-        ("y = ReduceMean<axes = [0]>(x)", ["changes this model's answers"]),
-        ("y = Concat<axis = 0>(x, x)", ["changes this model's answers"]),
-        ("u = Transpose(x) y = MatMul(x, u)", ["[1,1] for one row and [2,2] for two"]),
-        ("y = Squeeze(x)", ["does not split into rows"]),
-    ],
-)
-def test_a_model_that_mixes_rows_is_refused(tmp_path, body, words):
-    model = parse_model(f"g (float[batch, 4] x) => (float[] y) {{ {body} }}", opset=17)
-    result = hotshape("check", save_model(model, tmp_path / "m.onnx", BATCHING), status=1)
-    assert_mentions(result.stderr, '"batching"', *words)

@@ -1,4 +1,4 @@
-"""Padding, defaults and the probe."""
+"""Padding and defaults. test_growth_safety.py has the models that padding would change."""
 
 import json
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from e2e import zoo
-from e2e.helpers import assert_mentions, assert_refused
+from e2e.helpers import assert_refused
 from e2e.zoo import tokens
 from support import (
     Server,
@@ -26,9 +26,6 @@ PAD_T = {"dims": {"t": [4, 8]}, "pad": {"dims": ["t"]}}
 
 def over_t(body, output="float[] y"):
     return parse_model(f"g (float[t, 4] x) => ({output}) {{ {body} }}", opset=17)
-
-
-MEAN = over_t("y = ReduceMean<axes = [0]>(x)")
 
 
 @pytest.fixture(scope="module")
@@ -112,41 +109,7 @@ def test_run_pads_and_has_defaults_too(folder, tmp_path):
     assert_outputs_close(dict(read_outputs(answer, b"")), reference(zoo.attention(), inputs))
 
 
-# The probe
-
-
-def refusal(tmp_path, model, settings):
-    return hotshape("check", save_model(model, tmp_path / "m.onnx", settings), status=1).stderr
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "y = ReduceMean<axes = [0]>(x)",
-        "y = Softmax<axis = 0>(x)",
-        "y = Concat<axis = 0>(x, x)",
-        "s = Shape(x) y = Cast<to = 1>(s)",
-        "y = ReduceProd<axes = [0]>(x)",
-    ],
-)
-def test_a_model_that_padding_changes_is_refused(tmp_path, body):
-    assert_mentions(refusal(tmp_path, over_t(body), PAD_T), '"pad"', 'output "y" of ', "tolerance is 0.0001")
-
-
-def test_the_difference_is_the_one_measured(tmp_path):
-    """Three ones and a zero have the mean 0.75."""
-    model = parse_model("g (int64[t] x) => (float[] y) { f = Cast<to = 1>(x) y = ReduceMean(f) }")
-    assert "of 0.25 " in refusal(tmp_path, model, PAD_T)
-
-
-def test_one_wrong_element_does_not_hide_among_many(tmp_path):
-    """The size, 3 or 4, follows 40,000 ones. Their root mean square difference is within the tolerance."""
-    model = parse_model(
-        """g (float[t] x) => (float[] y) <int64[1] many = {40000}> {
-            ones = ConstantOfShape<value = float[1] {1}>(many) s = Shape(x) size = Cast<to = 1>(s)
-            y = Concat<axis = 0>(ones, size) }"""
-    )
-    assert "of 0.0667 " in refusal(tmp_path, model, PAD_T | {"probe": {"tolerance": 0.02}})
+# Padding values and the probe
 
 
 def test_the_right_padding_value_passes(tmp_path):
@@ -156,32 +119,18 @@ def test_the_right_padding_value_passes(tmp_path):
         assert_outputs_close(server.infer("m", inputs), reference(model, inputs))
 
 
-@pytest.mark.parametrize("probe", [False, {"tolerance": 0.9}])
-def test_the_probe_can_be_eased(tmp_path, probe):
-    hotshape("check", save_model(MEAN, tmp_path / "m.onnx", PAD_T | {"probe": probe}))
-
-
 def test_random_ops_are_seeded_alike(tmp_path):
     hotshape("check", save_model(over_t("r = RandomNormalLike(x) y = Add(x, r)"), tmp_path / "m.onnx", PAD_T))
 
 
 def test_the_probes_own_inputs(tmp_path):
-    """Ones are out of range for a table of one row."""
     model = parse_model("g (int64[t] x) => (float[] y) <float[1] table = {3}> { y = Gather(table, x) }")
-    assert_mentions(refusal(tmp_path, model, PAD_T), "made-up request", '"inputs" under "probe"')
+    path = save_model(model, tmp_path / "m.onnx", PAD_T | {"probe": {"inputs": {"x": "x.npy"}}})
     for length in (3, 8):
         np.save(tmp_path / "x.npy", np.zeros(length, np.int64))
-        hotshape(
-            "check", save_model(model, tmp_path / "m.onnx", PAD_T | {"probe": {"inputs": {"x": "x.npy"}}})
-        )
+        hotshape("check", path)
     np.save(tmp_path / "x.npy", np.zeros(3, np.int32))
-    assert "astype" in refusal(tmp_path, model, PAD_T | {"probe": {"inputs": {"x": "x.npy"}}})
-
-
-@pytest.mark.parametrize("settings", [PAD_T, {"batching": {"dim": "t"}}])
-def test_a_late_output_is_refused_even_with_no_probe(tmp_path, settings):
-    model = over_t("y = NonZero(x)", "int64[] y")
-    assert "depends on data" in refusal(tmp_path, model, settings | {"probe": False})
+    assert "astype" in hotshape("check", path, status=1).stderr
 
 
 def test_the_probes_shapes_do_not_become_variants(tmp_path):

@@ -2,12 +2,13 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import onnxruntime
 import pytest
 
-from models.catalog import token_inputs
+from models.catalog import EXPORTERS, exported, token_inputs
 from models.minilm import EXACT, ROUNDED, published
 from support import Server, assert_close, assert_outputs_close, hotshape, reference
 
@@ -39,27 +40,64 @@ def test_rounding_costs_little_more_than_in_onnx_runtime(serve, form):
     assert np.linalg.norm(ours - exact) <= 1.5 * np.linalg.norm(theirs - exact)
 
 
-def test_the_quantised_form_is_padded_only_with_a_wider_tolerance(tmp_path):
+SETTINGS = {
+    "dims": {"batch_size": [1, 4], "sequence_length": [16, 32, 128]},
+    "pad": {"dims": ["sequence_length"]},
+    "batching": {"dim": "batch_size"},
+    "defaults": {"attention_mask": 1, "token_type_ids": 0},
+}
+
+
+def beside(model, folder, settings):
+    path = folder / "m.onnx"
+    path.symlink_to(model)
+    path.with_suffix(".json").write_text(json.dumps(settings))
+    return path
+
+
+@pytest.mark.parametrize("probe", [{}, {"tolerance": 0.02}, False])
+def test_the_quantised_form_is_neither_padded_nor_batched(tmp_path, probe):
+    """Its scales come from the whole of each tensor."""
+    path = beside(published("model_quantized"), tmp_path, SETTINGS | {"probe": probe})
+    hotshape("check", path, status=1)
+    requests = [token_inputs(1 + length % 3, length) for length in range(5, 21)]
+    with (
+        Server(path) as server,
+        Server(f"m={published('model_quantized')}") as plain,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        assert set(server.get("/v2/models/m/variants").json()["withheld"]) == {"pad", "batching"}
+        for inputs, answer in zip(requests, pool.map(partial(server.infer, "m"), requests), strict=True):
+            np.testing.assert_array_equal(
+                answer["last_hidden_state"], plain.infer("m", inputs)["last_hidden_state"]
+            )
+
+
+@pytest.mark.parametrize("form", ["published", "optimized", "published-fp16"])
+def test_the_other_forms_are_both(tmp_path, form):
+    hotshape("check", beside((EXACT | ROUNDED)[form](), tmp_path, SETTINGS))
+
+
+@pytest.mark.parametrize("exporter", EXPORTERS)
+def test_roberta_is_both_with_its_own_pad_value(tmp_path, exporter):
     settings = {
-        "dims": {"batch_size": [1, 4], "sequence_length": [16, 128]},
-        "pad": {"dims": ["sequence_length"]},
+        "dims": {"batch": [1, 4], "tokens": [8, 24]},
+        "pad": {"dims": ["tokens"], "values": {"input_ids": 1}},
+        "batching": {"dim": "batch"},
     }
-    (tmp_path / "m.onnx").symlink_to(published("model_quantized"))
-    for probe, status in [({}, 1), ({"tolerance": 0.02}, 0)]:
-        (tmp_path / "m.json").write_text(json.dumps(settings | {"probe": probe}))
-        hotshape("check", tmp_path, status=status)
+    path = beside(exported("roberta", exporter), tmp_path, settings)
+    session = onnxruntime.InferenceSession(exported("roberta", exporter))
+    with Server(path) as server:
+        for length in range(1, 25):
+            inputs = {
+                name: token_inputs(1 + length % 4, length)[name] for name in ("input_ids", "attention_mask")
+            }
+            assert_close(server.infer("m", inputs)["last_hidden_state"], session.run(None, inputs)[0])
+        assert server.metric("hotshape_compiles_total") == 0
 
 
 def test_a_few_listed_lengths_serve_every_length(tmp_path):
-    settings = {
-        "dims": {"batch_size": [1, 4], "sequence_length": [16, 32, 128]},
-        "pad": {"dims": ["sequence_length"]},
-        "batching": {"dim": "batch_size"},
-        "defaults": {"attention_mask": 1, "token_type_ids": 0},
-    }
-    path = tmp_path / "m.onnx"
-    path.symlink_to(published())
-    path.with_suffix(".json").write_text(json.dumps(settings))
+    path = beside(published(), tmp_path, SETTINGS)
     requests = [token_inputs(1, length) for length in range(1, 129)]
     with Server(path) as server, ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda each: server.infer("m", {"input_ids": each["input_ids"]}), requests))

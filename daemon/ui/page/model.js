@@ -135,10 +135,12 @@ function details(target, onOutline) {
   const nodes = nodesCard(target);
   const unmatched = unmatchedCard();
   const failedRuns = html("p.notice", { hidden: true });
+  const withheld = { pad: html("p.notice"), batching: html("p.notice") };
   const formPlace = html("div");
   const cards = html(
     "div.stack",
     { hidden: true },
+    Object.values(withheld),
     html("div.pair", signature.element, unmatched.element),
     variants.element,
     failedRuns,
@@ -179,6 +181,11 @@ function details(target, onOutline) {
       outline.failed_runs > 0 &&
         `A delegate has failed in ${counted(outline.failed_runs, "run")}, which the engine then did instead.`,
     );
+    for (const [key, notice] of Object.entries(withheld)) {
+      const reason = outline.withheld[key];
+
+      announce(notice, reason && visible(`"${key}" could change the answers, so it is not used: ${reason}.`));
+    }
     cards.hidden = false;
     onOutline(outline);
   }

@@ -200,6 +200,9 @@ hs_variant *hs_model_listed(hs_model *model, size_t index);
 hs_status hs_model_find_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
 /* The same, but compiles what is missing. Callers that race share one compile. */
 hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
+/* As those two, but as if unlisted shapes were not rejected. */
+hs_status hs_model_admit_variant(hs_model *model, const hs_shape *shapes, bool may_compile, hs_variant **out,
+                                 hs_error *err);
 /* A variant that is not kept, and so matches nothing. Its shapes need not be listed. */
 hs_status hs_model_compile_apart(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
 /* What the shape rules give for each output, whether or not the shapes are listed. It costs part of a

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.serving.workloads import INFER, Request, Workload
-from support import ROOT, Reply, Server, assert_outputs_close, datatype_of
+from support import BINARY, ROOT, Reply, Server, assert_outputs_close, datatype_of
 from support.process import PATIENCE_SECONDS
 
 HERE = Path(__file__).parent
@@ -75,8 +75,8 @@ def running(
 
 
 @contextmanager
-def hotshape(model: Path, *options: object) -> Iterator[Contender]:
-    with Server(f"m={model}", *options) as server:
+def hotshape(model: Path, *options: object, program: Path = BINARY) -> Iterator[Contender]:
+    with Server(f"m={model}", *options, program=program) as server:
         yield Contender(server.address, [server.process.pid])
 
 

@@ -34,6 +34,15 @@ class MiniLm(Network):
         return self.model(**dict(zip(self.inputs, inputs, strict=True))).last_hidden_state
 
 
+class Roberta(MiniLm):
+    def __init__(self) -> None:
+        Network.__init__(self)
+        self.model = transformers.AutoModel.from_pretrained("FacebookAI/roberta-base")
+        names = ["input_ids", "attention_mask"]
+        self.inputs = {name: (integers(2, 9), {0: "batch", 1: "tokens"}) for name in names}
+        self.outputs = ["last_hidden_state"]
+
+
 class DistilGpt2(Network):
     def __init__(self) -> None:
         super().__init__()
@@ -110,6 +119,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "minilm": MiniLm,
     # The TorchScript exporter mixes FP32 into half-precision SDPA, which makes a graph that is not valid.
     "minilm_half": lambda: MiniLm(attn_implementation="eager").half(),
+    "roberta": Roberta,
     "distilgpt2": DistilGpt2,
     "whisper_encoder": WhisperEncoder,
     "vit": Vit,

@@ -1,0 +1,31 @@
+/* proof.h - proves that a request has the same answer as part of a larger run that it has alone.
+ *
+ * The model is specialised twice: the small graph for the request's shapes, and the large one for the run's.
+ * The proof starts from the claim that their outputs agree where the answer is cut out, and works backwards.
+ * The rule for each op turns a claim about its result into claims about its operands, until only constants
+ * and inputs are left. Constants are compared, and an input must be read where the request was put. Where the
+ * large graph adds terms to a sum or a softmax, bounds on their values must show that they add nothing.
+ *
+ * What no rule covers is not proved, so a gap in the rules costs speed and never an answer. */
+#ifndef HS_ANALYSIS_PROOF_H
+#define HS_ANALYSIS_PROOF_H
+
+#include "engine/analysis/pairs.h"
+#include "engine/ir/graph.h"
+#include "hotshape/proofs.h"
+
+/* Where the request is in the large graph's tensors. */
+typedef struct hs_embedding {
+    const hs_graph *graphs[HS_SIDES];
+    const hs_port *inputs, *outputs; /* for messages */
+    /* With padding, it is at the leading corner, and the rest of each input holds that input's filler. */
+    const hs_tensor *fillers;
+    /* Otherwise it is one row along these axes, which are -1 where a tensor has no rows. */
+    const int *input_axes, *output_axes;
+    int64_t row;
+} hs_embedding;
+
+/* HS_UNSUPPORTED says why it cannot be proved. With padding, `premises` has a zeroed entry for each input. */
+hs_status hs_prove(const hs_embedding *embedding, hs_premise *premises, hs_error *err);
+
+#endif
