@@ -14,6 +14,7 @@ engine_libengine_a_SOURCES = \
 	engine/base/pool.c engine/base/pool.h engine/base/shape.c \
 	engine/base/formats.c engine/runtime/limit.c engine/runtime/limit.h \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \
+	engine/compile/direct.c \
 	engine/compile/fallback.c engine/compile/fallback.h engine/compile/fuse.c engine/compile/join.c \
 	engine/compile/join.h engine/compile/join_attention.c engine/compile/join_chain.c \
 	engine/compile/join_separable.c engine/compile/layout.c engine/compile/narrow.c engine/compile/narrow.h \
@@ -77,6 +78,7 @@ engine_libengine_a_SOURCES = \
 	engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/fourier.c engine/ops/fourier.h \
 	engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c engine/ops/heads.h \
 	engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h \
+	engine/ops/magnitudes.c engine/ops/magnitudes.h \
 	engine/ops/masks.c engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c \
 	engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c \
 	engine/ops/normalize.h engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h \

@@ -41,7 +41,7 @@ hs_status hs_optimize_model(hs_graph **graph, hs_error *err)
     HS_TRY(run_passes(*graph, passes, HS_COUNT_OF(passes), &budget, &optimized, err));
     hs_graph_free(*graph);
     *graph = optimized;
-    return HS_OK;
+    return hs_mark_direct_convolutions(optimized, err);
 }
 
 /* A shape can still be unknown if the constants behind it were too large to fold. */

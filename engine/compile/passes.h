@@ -10,6 +10,10 @@
  * It replaces the graph. */
 hs_status hs_optimize_model(hs_graph **graph, hs_error *err);
 
+/* The last part of that. It sets `is_direct` on the convolutions, in the graph and its bodies, whose exact
+ * zeros, signs or ties may matter. */
+hs_status hs_mark_direct_convolutions(hs_graph *graph, hs_error *err);
+
 /* Once for a variant. In the result every shape is known, the only composites are of the `kept` ops, and each
  * output is computed by a node into memory of its own. What folding makes is taken off *fold_budget. */
 hs_status hs_specialize(const hs_graph *model, const hs_givens *givens, const hs_op *const *kept,

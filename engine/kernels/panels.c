@@ -81,15 +81,17 @@ static hs_status pack(const void *layout, const void *plain, void *packed, hs_er
     return HS_OK;
 }
 
-static hs_status unpack(const void *given, const void *packed, void *plain, hs_error *err)
+void hs_panels_unpack(const hs_panels *layout, const float *packed, float *plain)
 {
-    const hs_panels *layout = given;
-
-    (void)err;
     for (size_t matrix = 0; matrix < layout->matrices; matrix++)
         for (size_t panel = 0; panel < layout->count; panel++)
-            unpack_panel(layout, matrix, panel,
-                         (const float *)packed + hs_panel_offset(layout, matrix, panel), plain);
+            unpack_panel(layout, matrix, panel, packed + hs_panel_offset(layout, matrix, panel), plain);
+}
+
+static hs_status unpack(const void *layout, const void *packed, void *plain, hs_error *err)
+{
+    (void)err;
+    hs_panels_unpack(layout, packed, plain);
     return HS_OK;
 }
 

@@ -44,6 +44,7 @@ hs_panel_bounds hs_panel_bounds_of(const hs_panels *layout, size_t matrix, size_
 void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const float *plain, float *out);
 
 void hs_panels_pack(const hs_panels *layout, const float *plain, float *out);
+void hs_panels_unpack(const hs_panels *layout, const float *packed, float *plain);
 
 /* Asks for a constant input in this layout, which must be among the plan's parameters. */
 void hs_plan_panels(hs_plan *plan, int input, const hs_panels *layout);

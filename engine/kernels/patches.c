@@ -17,10 +17,11 @@ static bool is_plain_3x3(const hs_window_axis *axis)
 
 bool hs_tiling_plan(const hs_call *call, unsigned constants, hs_tiling *out)
 {
+    const hs_window_attrs *attrs = call->attrs;
     const hs_window *window = &out->window;
 
     if (call->op != &hs_op_conv || call->in[0].dtype != HS_F32 || call->in[0].shape.rank != 4 ||
-        ((const hs_window_attrs *)call->attrs)->groups != 1 || !(constants & HS_BIT(HS_WEIGHTS_INPUT)) ||
+        attrs->groups != 1 || attrs->is_direct || !(constants & HS_BIT(HS_WEIGHTS_INPUT)) ||
         !hs_can_activate(call))
         return false;
     out->window = hs_call_window(call);
@@ -31,6 +32,20 @@ bool hs_tiling_plan(const hs_call *call, unsigned constants, hs_tiling *out)
            window->out_pixels * 2 >= out->down * out->across * TILE * TILE &&
            HS_MIN(window->in_channels, window->out_channels) >= LEAST_CHANNELS &&
            window->in_channels <= MOST_CHANNELS;
+}
+
+hs_panels hs_filter_panels(const hs_tiling *tiling, size_t lanes)
+{
+    const size_t depth = tiling->window.in_channels * 3 * 3;
+    hs_panels layout = {.matrices = 1,
+                        .taps = 1,
+                        .depth = depth,
+                        .columns = tiling->window.out_channels,
+                        .depth_stride = 1,
+                        .column_stride = depth};
+
+    hs_panels_cut(&layout, lanes, 1);
+    return layout;
 }
 
 typedef struct corner {
@@ -46,13 +61,12 @@ static corner corner_of(const hs_tiling *tiling, size_t tile)
                     (int64_t)(tile % tiling->across) * TILE};
 }
 
-void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, hs_winograd_points out)
+static void find_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, const float **pixel)
 {
     static float zeros[MOST_CHANNELS]; /* never written; as a constant it would take room in the file */
     const hs_window *window = &tiling->window;
     const hs_window_axis *height = &window->axes[1], *width = &window->axes[2];
     const corner at = corner_of(tiling, tile);
-    const float *pixels[HS_WINOGRAD_POINTS], **pixel = pixels;
 
     for (int64_t y = at.y - height->before; y < at.y - height->before + PATCH; y++)
         for (int64_t x = at.x - width->before; x < at.x - width->before + PATCH; x++)
@@ -61,11 +75,18 @@ void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t til
                     ? zeros
                     : (const float *)call->in[0].data +
                           (at.image * window->in_pixels + (size_t)(y * width->in + x)) * window->in_channels;
-    call->isa->winograd->transform_input(pixels, window->in_channels, out);
+}
+
+void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, hs_winograd_points out)
+{
+    const float *pixels[HS_WINOGRAD_POINTS];
+
+    find_patch(call, tiling, tile, pixels);
+    call->isa->winograd->transform_input(pixels, tiling->window.in_channels, out);
 }
 
 void hs_finish_tile(const hs_call *call, const hs_tiling *tiling, size_t tile, size_t first, size_t channels,
-                    const float *products, size_t stride)
+                    const float *products, size_t stride, const float *filters)
 {
     const hs_window *window = &tiling->window;
     const hs_window_axis *height = &window->axes[1], *width = &window->axes[2];
@@ -84,7 +105,14 @@ void hs_finish_tile(const hs_call *call, const hs_tiling *tiling, size_t tile, s
                                      .y_stride = (size_t)width->out * window->out_channels,
                                      .finish = hs_finish_from(&whole, start, first)};
 
-    call->isa->winograd->transform_output(&part);
+    const size_t done = call->isa->winograd->transform_output(&part);
+
+    if (done < channels) {
+        const float *pixels[HS_WINOGRAD_POINTS];
+
+        find_patch(call, tiling, tile, pixels);
+        call->isa->winograd->convolve(&part, done, pixels, window->in_channels, filters);
+    }
     for (size_t row = 0; activate && row < part.rows; row++)
         activate(part.columns, channels, part.y_step, part.y + row * part.y_stride,
                  part.y + row * part.y_stride, &((const hs_activation *)call->attrs)->attrs);

@@ -5,7 +5,7 @@
 #ifndef HS_KERNELS_PATCHES_H
 #define HS_KERNELS_PATCHES_H
 
-#include "engine/kernels/kernel.h"
+#include "engine/kernels/panels.h"
 #include "engine/kernels/winograd_isa.h"
 #include "engine/ops/window.h"
 
@@ -18,10 +18,15 @@ typedef struct hs_tiling {
  * outside the image. */
 bool hs_tiling_plan(const hs_call *call, unsigned constants, hs_tiling *out);
 
+/* The filters as they are, a vector of them to a panel: [channels][3][3][lanes]. */
+hs_panels hs_filter_panels(const hs_tiling *tiling, size_t lanes);
+
 /* A tile past the last has a patch of zeros. */
 void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, hs_winograd_points out);
-/* For `channels` of the output from `first`. It applies the call's epilogue. */
+/* For `channels` of the output from `first`. It applies the call's epilogue. The transforms would spread an
+ * infinity or a NaN over the tile, so one that is not finite is done again from `filters`, the panels for
+ * those channels. */
 void hs_finish_tile(const hs_call *call, const hs_tiling *tiling, size_t tile, size_t first, size_t channels,
-                    const float *products, size_t stride);
+                    const float *products, size_t stride, const float *filters);
 
 #endif

@@ -18,9 +18,14 @@ enum {
     MOST_FILTERS = 128 * 128,
 };
 
+/* In the packed weights, the second follows the first. */
+typedef struct filter_forms {
+    hs_panels transformed, plain;
+} filter_forms;
+
 typedef struct winograd_params {
     hs_tiling tiling;
-    hs_panels weights;
+    filter_forms weights;
     size_t blocks;
     size_t patch_stride, product_stride; /* floats from one point's matrix to the next */
 } winograd_params;
@@ -53,9 +58,15 @@ static void transform_filter(const float *filter, float *out, size_t stride)
         out[point * stride] = (float)square[point];
 }
 
+static size_t plain_offset(const filter_forms *forms)
+{
+    return hs_panel_offset(&forms->transformed, POINTS, 0);
+}
+
 static hs_status pack(const void *given, const void *plain, void *packed, hs_error *err)
 {
-    const hs_panels *layout = given;
+    const filter_forms *forms = given;
+    const hs_panels *layout = &forms->transformed;
     const size_t stride = hs_panel_offset(layout, 1, 0);
 
     (void)err;
@@ -69,6 +80,16 @@ static hs_status pack(const void *given, const void *plain, void *packed, hs_err
                 transform_filter((const float *)plain + (column * layout->depth + k) * 3 * 3,
                                  row + column - start, stride);
     }
+    hs_panels_pack(&forms->plain, plain, (float *)packed + plain_offset(forms));
+    return HS_OK;
+}
+
+static hs_status unpack(const void *given, const void *packed, void *plain, hs_error *err)
+{
+    const filter_forms *forms = given;
+
+    (void)err;
+    hs_panels_unpack(&forms->plain, (const float *)packed + plain_offset(forms), plain);
     return HS_OK;
 }
 
@@ -84,8 +105,9 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
     const hs_call *call = context;
     const winograd_params *params = call->params;
     const hs_tiling *tiling = &params->tiling;
-    const hs_panels *layout = &params->weights;
+    const hs_panels *layout = &params->weights.transformed;
     const size_t each = tiling->count / params->blocks, longer = tiling->count % params->blocks;
+    const float *weights = call->in[HS_WEIGHTS_INPUT].data;
     float *patches = (float *)call->scratch + (size_t)thread * scratch_floats(params);
     float *products = patches + POINTS * params->patch_stride;
 
@@ -99,18 +121,19 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
         for (size_t point = 0; point < POINTS; point++)
             hs_multiply_packed(
                 call->isa, count, (hs_matrix){patches + point * params->patch_stride, layout->depth}, layout,
-                (const float *)call->in[HS_WEIGHTS_INPUT].data + hs_panel_offset(layout, point, 0),
+                weights + hs_panel_offset(layout, point, 0),
                 (hs_matrix){products + point * params->product_stride, layout->columns}, &HS_PLAIN_SUM);
         for (size_t i = 0; i < count; i++)
             hs_finish_tile(call, tiling, first + i, 0, layout->columns, products + i * layout->columns,
-                           params->product_stride);
+                           params->product_stride, weights + plain_offset(&params->weights));
     }
 }
 
 static hs_status winograd_run(const hs_call *call, hs_error *err)
 {
     const winograd_params *params = call->params;
-    const double products = (double)(BLOCK_TILES * POINTS * params->weights.depth * params->weights.columns);
+    const hs_panels *layout = &params->weights.transformed;
+    const double products = (double)(BLOCK_TILES * POINTS * layout->depth * layout->columns);
 
     (void)err;
     hs_parallel_for(&call->team, params->blocks, 0.015 * products, blocks_range, call);
@@ -127,7 +150,7 @@ static size_t matrix_stride(size_t channels)
 
 static bool winograd_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
-    static const hs_packer packer = {sizeof(hs_panels), pack, NULL};
+    static const hs_packer packer = {sizeof(filter_forms), pack, unpack};
     winograd_params *params = (winograd_params *)plan->params;
     const hs_window *window = &params->tiling.window;
 
@@ -141,11 +164,15 @@ static bool winograd_prepare(const hs_call *call, unsigned constants, hs_plan *p
     params->blocks = HS_MAX(fewest, HS_MIN(hs_round_up(fewest, threads), tiles / HS_TILE_ROWS));
     params->patch_stride = matrix_stride(window->in_channels);
     params->product_stride = matrix_stride(window->out_channels);
-    params->weights = (hs_panels){
+    params->weights.transformed = (hs_panels){
         .matrices = POINTS, .taps = 1, .depth = window->in_channels, .columns = window->out_channels};
-    hs_panels_cut(&params->weights, call->isa->gemm->lanes, call->isa->gemm->panel_vectors);
-    hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);
-    plan->forms[0].packer = &packer;
+    hs_panels_cut(&params->weights.transformed, call->isa->gemm->lanes, call->isa->gemm->panel_vectors);
+    params->weights.plain = hs_filter_panels(&params->tiling, call->isa->gemm->lanes);
+
+    const size_t floats = plain_offset(&params->weights) + hs_panel_offset(&params->weights.plain, 1, 0);
+
+    plan->forms[plan->form_count++] =
+        (hs_form){HS_WEIGHTS_INPUT, &packer, &params->weights, floats * sizeof(float)};
     plan->scratch_bytes = threads * scratch_floats(params) * sizeof(float);
     plan->may_overwrite = hs_overwritable_residual(call);
     return true;

@@ -63,7 +63,12 @@ typedef struct hs_winograd_output {
 typedef struct hs_winograd_loops {
     void (*transform_input)(const float *const *pixels, size_t channels, hs_winograd_points out);
     void (*multiply_group)(const hs_winograd_group *group);
-    void (*transform_output)(const hs_winograd_output *tile);
+    /* Stops before the first vector of channels that is not finite, and gives how many are done. */
+    size_t (*transform_output)(const hs_winograd_output *tile);
+    /* The rest of them, window by window. `filters` is [vectors of the tile's channels][depth][3][3][lanes].
+     */
+    void (*convolve)(const hs_winograd_output *tile, size_t done, const float *const *pixels, size_t depth,
+                     const float *filters);
 } hs_winograd_loops;
 
 #endif

@@ -6,7 +6,6 @@
  * filters. */
 #include "engine/base/block.h"
 #include "engine/kernels/finish.h"
-#include "engine/kernels/panels.h"
 #include "engine/kernels/patches.h"
 
 enum {
@@ -16,7 +15,7 @@ enum {
 
 typedef struct wide_params {
     hs_tiling tiling;
-    hs_panels weights; /* each one vector wide: [channels][3][3][lanes] */
+    hs_panels weights;
     size_t group_floats, block_groups;
 } wide_params;
 HS_CHECK_PARAMS(wide_params);
@@ -67,7 +66,7 @@ static void filters_range(const void *context, size_t begin, size_t end, int thr
             for (size_t i = 0; i < GROUP && first + i < params->tiling.count; i++)
                 hs_finish_tile(call, &params->tiling, first + i, panel * lanes,
                                HS_MIN(layout->columns - panel * lanes, lanes), products + i * lanes,
-                               GROUP * lanes);
+                               GROUP * lanes, filters);
         }
     }
 }
@@ -98,19 +97,13 @@ static bool wide_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     if (!hs_tiling_plan(call, constants, &params->tiling))
         return false;
 
-    const size_t groups = hs_divide_up(params->tiling.count, GROUP), depth = window->in_channels * 3 * 3;
+    const size_t groups = hs_divide_up(params->tiling.count, GROUP);
 
     if (window->batch * window->out_pixels * 8 < groups * GROUP * HS_WINOGRAD_TILE * HS_WINOGRAD_TILE * 5)
         return false;
     params->group_floats = hs_round_up(window->in_channels, lanes) * HS_WINOGRAD_POINTS * GROUP;
     params->block_groups = HS_MIN(groups, HS_MAX(PATCHES_BYTES / sizeof(float) / params->group_floats, 1));
-    params->weights = (hs_panels){.matrices = 1,
-                                  .taps = 1,
-                                  .depth = depth,
-                                  .columns = window->out_channels,
-                                  .depth_stride = 1,
-                                  .column_stride = depth};
-    hs_panels_cut(&params->weights, lanes, 1);
+    params->weights = hs_filter_panels(&params->tiling, lanes);
     hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);
     plan->scratch_bytes = params->block_groups * params->group_floats * sizeof(float);
     plan->may_overwrite = hs_overwritable_residual(call);

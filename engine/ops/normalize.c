@@ -5,6 +5,7 @@
 
 #include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/magnitudes.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/window.h"
@@ -139,6 +140,30 @@ static const hs_attr norm_attrs[] = {
 const hs_op hs_op_layer_norm = {.name = "LayerNormalization", LAYER_NORM};
 const hs_op hs_op_rms_norm = {.name = "RMSNormalization", LAYER_NORM};
 
+hs_value *hs_emit_inverse_deviation(hs_builder *b, hs_value *variance, double epsilon)
+{
+    hs_value *deviation = hs_emit_unary(b, HS_SQRT, hs_emit_with_number(b, HS_ADD, variance, epsilon));
+
+    return hs_emit_binary(b, HS_DIV, hs_emit_scalar(b, deviation->dtype, 1), deviation);
+}
+
+hs_norm_statistics hs_emit_norm_statistics(hs_builder *b, const hs_op *op, const hs_norm_attrs *attrs,
+                                           hs_value *x)
+{
+    const hs_reduce_listed_attrs trailing = {HS_REDUCE_MEAN, attrs->axis, .keep_dims = true};
+
+    x = hs_emit_cast(b, x, HS_F32);
+
+    hs_value *mean = hs_emit(b, &hs_op_reduce_listed, &trailing, x);
+
+    if (op == &hs_op_layer_norm)
+        x = hs_emit_binary(b, HS_SUB, x, mean);
+    else
+        mean = hs_emit_filled(b, HS_F32, 0, hs_emit_shape(b, mean));
+    x = hs_emit(b, &hs_op_reduce_listed, &trailing, hs_emit_binary(b, HS_MUL, x, x));
+    return (hs_norm_statistics){mean, hs_emit_inverse_deviation(b, x, attrs->epsilon)};
+}
+
 /* Shorthands */
 
 static hs_value *channel_affine_expand(hs_builder *b, const hs_node *node, int output)
@@ -166,16 +191,26 @@ const hs_op hs_op_channel_affine = {
     .expand = channel_affine_expand,
 };
 
+static hs_value *emit_channel_affine(hs_builder *b, hs_value *x, hs_value *scale, hs_value *shift)
+{
+    return hs_emit(b, &hs_op_channel_affine, NULL, x, hs_emit_cast(b, scale, x->dtype),
+                   hs_emit_cast(b, shift, x->dtype));
+}
+
 hs_value *hs_emit_batch_norm(hs_builder *b, hs_value *x, hs_value *const *parameters, double epsilon)
 {
+    hs_value *mean = parameters[HS_NORM_MEAN], *bias = parameters[HS_NORM_BIAS];
     hs_value *deviation =
         hs_emit_unary(b, HS_SQRT, hs_emit_with_number(b, HS_ADD, parameters[HS_NORM_VARIANCE], epsilon));
     hs_value *scale = hs_emit_binary(b, HS_DIV, parameters[HS_NORM_SCALE], deviation);
-    hs_value *shift = hs_emit_binary(b, HS_SUB, parameters[HS_NORM_BIAS],
-                                     hs_emit_binary(b, HS_MUL, parameters[HS_NORM_MEAN], scale));
+    hs_value *scaled_mean = hs_emit_binary(b, HS_MUL, mean, scale);
 
-    return hs_emit(b, &hs_op_channel_affine, NULL, x, hs_emit_cast(b, scale, x->dtype),
-                   hs_emit_cast(b, shift, x->dtype));
+    if (hs_is_modest(b, scaled_mean))
+        return emit_channel_affine(b, x, scale, hs_emit_binary(b, HS_SUB, bias, scaled_mean));
+    /* A mean that may dwarf the deviation comes off before the scale can round it. */
+    x = emit_channel_affine(b, x, hs_emit_filled(b, mean->dtype, 1, hs_emit_shape(b, mean)),
+                            hs_emit_unary(b, HS_NEG, mean));
+    return emit_channel_affine(b, x, scale, bias);
 }
 
 /* As [batch, channels, the rest]. */

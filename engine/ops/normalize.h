@@ -30,6 +30,16 @@ hs_softmax_guard hs_softmax_guard_of(const hs_op *op, const void *attrs);
 extern const hs_op hs_op_layer_norm;
 extern const hs_op hs_op_rms_norm; /* the same, without taking off the mean */
 
+/* 1 / sqrt(variance + epsilon) */
+hs_value *hs_emit_inverse_deviation(hs_builder *b, hs_value *variance, double epsilon);
+
+typedef struct hs_norm_statistics {
+    hs_value *mean, *inverse_deviation; /* FP32, with the normalised axes kept; an RMS norm's mean is zero */
+} hs_norm_statistics;
+/* What one of those two ops takes off and multiplies by. */
+hs_norm_statistics hs_emit_norm_statistics(hs_builder *b, const hs_op *op, const hs_norm_attrs *attrs,
+                                           hs_value *x);
+
 /* Shorthands. Channels are on axis 1. */
 
 /* x * scale + shift, where both have one element for each channel: batch norm at inference. */

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "engine/ops/axes.h"
+#include "engine/ops/spans.h"
 #include "engine/ops/strided.h"
 
 /* The ops' codes. */
@@ -309,6 +310,7 @@ static hs_status window_run(const hs_call *call, hs_error *err)
 static const hs_attr conv_attrs[] = {
     HS_WINDOW_ATTRS,
     HS_ATTR(INT, hs_window_attrs, groups),
+    HS_ATTR(FLAG, hs_window_attrs, is_direct),
     HS_ACTIVATION_ATTRS,
     {0},
 };
@@ -318,6 +320,7 @@ static const hs_attr pool_attrs[] = {
     HS_ATTR(FLAG, hs_window_attrs, ceil_mode),
     HS_ATTR(FLAG, hs_window_attrs, count_pads),
     HS_ATTR(FLAG, hs_window_attrs, column_major),
+    HS_ATTR(INT, hs_window_attrs, overhang),
     {0},
 };
 
@@ -410,6 +413,38 @@ hs_status hs_window_complete(hs_window_attrs *attrs, const hs_shape *x, const hs
     return HS_OK;
 }
 
+/* ONNX Runtime rounds the number of steps towards zero, so a window that is less than a stride too large is
+ * taken once, and one that is a stride larger still gives an empty result. This fits the first, and gives
+ * the result's shape. A size there is negative if the window is too large for either. */
+static hs_shape allow_overhang(hs_window_attrs *attrs, hs_shape shape)
+{
+    for (int i = 0; i < shape.rank - 2; i++) {
+        const hs_window_axis axis = hs_window_axis_of(attrs, i, shape.dims[2 + i]);
+        const int64_t excess = hs_window_extent(attrs, i) - (axis.before + axis.in + axis.after);
+
+        shape.dims[2 + i] = axis.in == 0 ? -1 : excess > 0 ? 1 - excess / axis.stride : axis.out;
+        if (excess <= 0 || shape.dims[2 + i] != 1 || attrs->ceil_mode)
+            continue;
+        if (attrs->overhang == HS_OVERHANG_PADDED) {
+            attrs->pads_after.at[i] += excess;
+        } else {
+            attrs->size.at[i] -= divide_up(excess, axis.dilation);
+            attrs->strides.at[i] = axis.dilation; /* too long for a second window */
+        }
+    }
+    attrs->overhang = HS_OVERHANG_REFUSED;
+    return shape;
+}
+
+static bool is_empty_image(const hs_shape *shape)
+{
+    int64_t least = 1;
+
+    for (int axis = 2; axis < shape->rank; axis++)
+        least = HS_MIN(least, shape->dims[axis]);
+    return least == 0;
+}
+
 static hs_value *channels_first_expand(hs_builder *b, const hs_node *node, int output)
 {
     static const hs_op *const cores[] = {[CONVOLVES] = &hs_op_conv,
@@ -423,6 +458,12 @@ static hs_value *channels_first_expand(hs_builder *b, const hs_node *node, int o
     (void)output;
     if (!hs_builder_check(b, hs_window_complete(&attrs, &x->shape, weights ? &weights->shape : NULL, b->err)))
         return NULL;
+    if (attrs.overhang != HS_OVERHANG_REFUSED) {
+        const hs_shape result = allow_overhang(&attrs, x->shape);
+
+        if (is_empty_image(&result))
+            return hs_emit_zeros(b, node->op->code == FINDS_MAXIMUM ? HS_I64 : x->dtype, &result);
+    }
     x = hs_emit(b, cores[node->op->code], &attrs, hs_emit_channels_last(b, x), weights,
                 hs_input(node, HS_BIAS_INPUT));
     return hs_emit_channels_first(b, x);

@@ -18,14 +18,23 @@ typedef enum hs_auto_pad {
     HS_SAME_EXTRA_BEFORE,
 } hs_auto_pad;
 
+/* What becomes of the excess, where a pool's window is larger than its input and pads. */
+typedef enum hs_overhang {
+    HS_OVERHANG_REFUSED,
+    HS_OVERHANG_DROPPED,
+    HS_OVERHANG_PADDED, /* so it counts towards an average's divisor */
+} hs_overhang;
+
 /* A core op has one entry in each list for each spatial axis. A shorthand may leave lists empty. */
 typedef struct hs_window_attrs {
     hs_activation activation; /* Conv */
     int64_t groups;           /* Conv */
     hs_ints size, strides, dilations, pads_before, pads_after;
+    bool is_direct;    /* Conv: a result's rounding may owe nothing to pixels outside its window */
     bool ceil_mode;    /* pools: a last window may hang over the end */
     bool count_pads;   /* AveragePool: pads count towards the divisor */
     bool column_major; /* ArgMaxPool: the first spatial axis runs fastest in the indices */
+    int64_t overhang;  /* pools' shorthands: an hs_overhang */
     int64_t auto_pad;  /* shorthands: an hs_auto_pad */
 } hs_window_attrs;
 

@@ -107,23 +107,28 @@ static hs_value *fused_matmul(hs_onnx_node *n)
 
 /* Normalisation */
 
-static hs_value *normalize(hs_onnx_node *n, const hs_op *op, hs_value *x, hs_value *scale, hs_value *shift)
+static hs_norm_attrs norm_attrs(const hs_onnx_node *n)
 {
-    const hs_norm_attrs attrs = {.axis = -1, .epsilon = hs_onnx_float(n, "epsilon", 1e-12f)};
-
-    return hs_emit(n->b, op, &attrs, x, scale, shift);
+    return (hs_norm_attrs){.axis = -1, .epsilon = hs_onnx_float(n, "epsilon", 1e-12f)};
 }
 
 static hs_value *skip_norm(hs_onnx_node *n)
 {
     const bool simplified = n->variant;
+    const hs_op *op = simplified ? &hs_op_rms_norm : &hs_op_layer_norm;
+    const hs_norm_attrs attrs = norm_attrs(n);
     /* The bias goes first, to join the product that made the input. */
     hs_value *sum = plus(n->b, plus(n->b, n->in[0], n->in[simplified ? 3 : 4]), n->in[1]);
 
     hs_onnx_only_attrs(n, HS_NAMES("epsilon"));
-    hs_onnx_set_output(n, 3, sum);
-    return normalize(n, simplified ? &hs_op_rms_norm : &hs_op_layer_norm, sum, n->in[2],
-                     simplified ? NULL : n->in[3]);
+    if (n->output_count > 1) {
+        const hs_norm_statistics statistics = hs_emit_norm_statistics(n->b, op, &attrs, sum);
+
+        hs_onnx_set_output(n, 1, statistics.mean);
+        hs_onnx_set_output(n, 2, statistics.inverse_deviation);
+        hs_onnx_set_output(n, 3, sum);
+    }
+    return hs_emit(n->b, op, &attrs, sum, n->in[2], simplified ? NULL : n->in[3]);
 }
 
 enum {
@@ -171,6 +176,7 @@ static hs_value *mask_index(hs_onnx_node *n)
 static hs_value *embed_norm(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
+    const hs_norm_attrs attrs = norm_attrs(n);
     hs_value *positions =
         !n->variant && n->in[POSITIONS] ? n->in[POSITIONS] : hs_emit_positions(b, n->in[TOKENS], 1);
 
@@ -185,8 +191,8 @@ static hs_value *embed_norm(hs_onnx_node *n)
     sum = plus(b, sum, n->in[SEGMENTS] ? embedding_part(n, SEGMENT_TABLE, n->in[SEGMENTS]) : NULL);
     hs_onnx_set_output(n, 1, mask_index(n));
     hs_onnx_set_output(n, 2, sum);
-    return normalize(n, &hs_op_layer_norm, sum, embedding_part(n, GAMMA, NULL),
-                     embedding_part(n, BETA, NULL));
+    return hs_emit(b, &hs_op_layer_norm, &attrs, sum, embedding_part(n, GAMMA, NULL),
+                   embedding_part(n, BETA, NULL));
 }
 
 static const hs_onnx_op ops[] = {
@@ -200,8 +206,8 @@ static const hs_onnx_op ops[] = {
     {"Gelu", gelu, 1, 1, HS_GELU},
     {"QEmbedLayerNormalization", embed_norm, 1, QUANTIZED_INPUTS, true},
     {"QuickGelu", quick_gelu, 1, 1, 0},
-    {"SkipLayerNormalization", skip_norm, 3, 5, false, "No `mean` or `inv_std_var`"},
-    {"SkipSimplifiedLayerNormalization", skip_norm, 3, 4, true, "No `mean` or `inv_std_var`"},
+    {"SkipLayerNormalization", skip_norm, 3, 5, false},
+    {"SkipSimplifiedLayerNormalization", skip_norm, 3, 4, true},
     {0},
 };
 

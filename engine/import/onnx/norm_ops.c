@@ -16,7 +16,8 @@ static hs_value *shaped_like(hs_builder *b, hs_value *x, hs_value *like)
     return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x, hs_emit_shape(b, like));
 }
 
-/* Gives the batch's own mean and variance, and the updated running ones as outputs 1 and 2. */
+/* Gives the batch's own mean and variance, and the updated running ones as outputs 1 and 2. Before
+ * opset 14, outputs 3 and 4 are its own mean and, as ONNX Runtime has it, the inverse of its deviation. */
 static void emit_training(hs_onnx_node *n, hs_value *x, hs_value **moments)
 {
     hs_builder *b = n->b;
@@ -32,6 +33,13 @@ static void emit_training(hs_onnx_node *n, hs_value *x, hs_value **moments)
         hs_value *new = hs_emit_with_number(b, HS_MUL, shaped_like(b, moments[i], running), 1.0 - momentum);
 
         n->out[1 + i] = hs_emit_cast(b, hs_emit_binary(b, HS_ADD, old, new), running->dtype);
+    }
+    if (n->opset < 14 && n->output_count > 3) {
+        hs_value *saved[] = {moments[0], hs_emit_inverse_deviation(b, moments[1], epsilon_of(n))};
+
+        for (int i = 0; i < 2; i++)
+            hs_onnx_set_output(n, 3 + i,
+                               hs_emit_cast(b, shaped_like(b, saved[i], n->in[3]), n->in[3]->dtype));
     }
 }
 
@@ -52,28 +60,19 @@ static hs_value *batch_norm(hs_onnx_node *n)
     return flattens ? shaped_like(b, x, n->in[0]) : x;
 }
 
-static void emit_statistics(hs_onnx_node *n, const hs_norm_attrs *attrs)
-{
-    const hs_reduce_listed_attrs mean = {HS_REDUCE_MEAN, attrs->axis, .keep_dims = true};
-    hs_builder *b = n->b;
-    hs_value *x = hs_emit_cast(b, n->in[0], HS_F32);
-
-    n->out[1] = hs_emit(b, &hs_op_reduce_listed, &mean, x);
-    x = hs_emit_binary(b, HS_SUB, x, n->out[1]);
-    x = hs_emit(b, &hs_op_reduce_listed, &mean, hs_emit_binary(b, HS_MUL, x, x));
-    x = hs_emit_unary(b, HS_SQRT, hs_emit_with_number(b, HS_ADD, x, attrs->epsilon));
-    if (n->output_count > 2)
-        n->out[2] = hs_emit_binary(b, HS_DIV, hs_emit_scalar(b, HS_F32, 1), x);
-}
-
 static hs_value *layer_norm(hs_onnx_node *n)
 {
     const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), epsilon_of(n)};
     /* The scale and bias may broadcast in any way. In the usual case, fusion puts them back. */
     hs_value *y = hs_emit_binary(n->b, HS_MUL, hs_emit(n->b, &hs_op_layer_norm, &attrs, n->in[0]), n->in[1]);
 
-    if (n->output_count > 1)
-        emit_statistics(n, &attrs);
+    if (n->output_count > 1) {
+        const hs_norm_statistics statistics =
+            hs_emit_norm_statistics(n->b, &hs_op_layer_norm, &attrs, n->in[0]);
+
+        hs_onnx_set_output(n, 1, statistics.mean);
+        hs_onnx_set_output(n, 2, statistics.inverse_deviation);
+    }
     return n->in[2] ? hs_emit_binary(n->b, HS_ADD, y, n->in[2]) : y;
 }
 
@@ -82,6 +81,9 @@ static hs_value *rms_norm(hs_onnx_node *n)
     const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), epsilon_of(n)};
     hs_value *y = hs_emit(n->b, &hs_op_rms_norm, &attrs, n->in[0]);
 
+    /* Only SimplifiedLayerNormalization has it. */
+    if (n->output_count > 1)
+        n->out[1] = hs_emit_norm_statistics(n->b, &hs_op_rms_norm, &attrs, n->in[0]).inverse_deviation;
     return hs_emit_binary(n->b, HS_MUL, hs_emit_cast(n->b, y, n->in[1]->dtype), n->in[1]);
 }
 
@@ -140,7 +142,9 @@ static hs_value *mean_variance_norm(hs_onnx_node *n)
     const hs_ints axes = hs_onnx_attr(n, "axes").data ? hs_onnx_ints(n, "axes") : (hs_ints){3, {0, 2, 3}};
     hs_value *x = hs_emit_widened(b, n->in[0]);
 
-    x = hs_emit_binary(b, HS_SUB, x, reduced(b, HS_REDUCE_MEAN, x, &axes));
+    /* The second round takes off what the first mean lost to rounding. */
+    for (int round = 0; round < 2; round++)
+        x = hs_emit_binary(b, HS_SUB, x, reduced(b, HS_REDUCE_MEAN, x, &axes));
 
     hs_value *deviation =
         hs_emit_unary(b, HS_SQRT, reduced(b, HS_REDUCE_MEAN, hs_emit_binary(b, HS_MUL, x, x), &axes));
@@ -150,7 +154,7 @@ static hs_value *mean_variance_norm(hs_onnx_node *n)
 }
 
 static const hs_onnx_op ops[] = {
-    {"BatchNormalization", batch_norm, 5, 5, 0, "Not the outputs saved_mean and saved_var of opsets 7 to 13"},
+    {"BatchNormalization", batch_norm, 5, 5, 0},
     {"GroupNormalization", group_norm, 3, 3, 0},
     {"InstanceNormalization", instance_norm, 3, 3, 0},
     {"LRN", local_norm, 1, 1, 0},

@@ -180,7 +180,7 @@ static const hs_onnx_op ops[] = {
      .limits = "With more choices than groups, it multiplies by every group"},
     {"LinearAttention", linear_attention, 3, 6, 0},
     {"RotaryEmbedding", rotary_embedding, 3, 4, 0},
-    {"SimplifiedLayerNormalization", simplified_layer_norm, 2, 2, .limits = "No `inv_std_var`"},
+    {"SimplifiedLayerNormalization", simplified_layer_norm, 2, 2, 0},
     {0},
 };
 

@@ -63,6 +63,7 @@ static hs_value *emit_pool(hs_onnx_node *n, const hs_op *op, hs_value *x)
 
     attrs.ceil_mode = hs_onnx_int(n, "ceil_mode", 0);
     attrs.count_pads = hs_onnx_int(n, "count_include_pad", 0);
+    attrs.overhang = attrs.count_pads && n->opset < 19 ? HS_OVERHANG_PADDED : HS_OVERHANG_DROPPED;
     attrs.column_major = hs_onnx_int(n, "storage_order", 0);
     return hs_emit(n->b, op, &attrs, x);
 }

@@ -198,6 +198,19 @@ HS_INLINE hs_vf hs_abs(hs_vf x)
     return (hs_vf)((hs_vi)x & INT32_MAX);
 }
 
+HS_INLINE bool hs_all_finite(hs_vf x)
+{
+#if defined(__AVX512F__)
+    return _mm512_cmp_ps_mask(hs_abs(x), hs_splat(INFINITY), _CMP_NLT_UQ) == 0;
+#elif defined(HS_X86)
+    return HS_X86(movemask)((hs_vf) ~(hs_abs(x) < INFINITY)) == 0;
+#else
+    const hs_vi is_finite = hs_abs(x) < INFINITY;
+
+    return is_finite[0] & is_finite[1] & is_finite[2] & is_finite[3];
+#endif
+}
+
 /* For a `magnitude` that is not negative. */
 HS_INLINE hs_vf hs_with_sign(hs_vf magnitude, hs_vf sign)
 {

@@ -145,9 +145,22 @@ static void multiply_group(const hs_winograd_group *group)
     }
 }
 
-HS_INLINE void transform_output_vector(const hs_winograd_output *tile, size_t channel, size_t lanes)
+HS_INLINE void store_row(const hs_winograd_output *tile, size_t row, const hs_vf *sums, size_t channel,
+                         size_t lanes)
 {
-    hs_vf patch[PATCH * PATCH];
+    HS_UNROLL
+    for (size_t column = 0; column < TILE; column++) {
+        const size_t at = row * tile->y_stride + column * tile->y_step + channel;
+
+        if (column < tile->columns)
+            hs_store_first(tile->y + at, lanes,
+                           hs_finish_sum(&tile->finish, sums[column], channel, at, lanes));
+    }
+}
+
+HS_INLINE bool transform_output_vector(const hs_winograd_output *tile, size_t channel, size_t lanes)
+{
+    hs_vf patch[TILE * PATCH], sums[TILE][TILE];
 
     for (int column = 0; column < PATCH; column++) {
         hs_vf line[PATCH];
@@ -161,26 +174,56 @@ HS_INLINE void transform_output_vector(const hs_winograd_output *tile, size_t ch
         for (int row = 0; row < TILE; row++)
             patch[row * PATCH + column] = line[row];
     }
-    for (size_t row = 0; row < tile->rows; row++) {
-        hs_vf line[TILE];
+    HS_UNROLL
+    for (int row = 0; row < TILE; row++)
+        collect(patch + row * PATCH, sums[row], 1);
+    /* Every product has a part in some corner. Nothing is stored yet, since y may hold the residual. */
+    if (!hs_all_finite(sums[0][0] + sums[0][TILE - 1] + (sums[TILE - 1][0] + sums[TILE - 1][TILE - 1])))
+        return false;
+    HS_UNROLL
+    for (size_t row = 0; row < TILE; row++)
+        if (row < tile->rows)
+            store_row(tile, row, sums[row], channel, lanes);
+    return true;
+}
 
-        collect(patch + row * PATCH, line, 1);
-        HS_UNROLL
-        for (size_t column = 0; column < TILE; column++) {
-            const size_t at = row * tile->y_stride + column * tile->y_step + channel;
+static size_t transform_output(const hs_winograd_output *given)
+{
+    const hs_winograd_output tile = *given; /* a copy, because a vector store may alias anything */
 
-            if (column < tile->columns)
-                hs_store_first(tile->y + at, lanes,
-                               hs_finish_sum(&tile->finish, line[column], channel, at, lanes));
+    HS_EACH_VECTOR(tile.channels, if (!transform_output_vector(&tile, at, n)) return at);
+    return tile.channels;
+}
+
+static void convolve_row(const float *const *pixels, size_t depth, const float *filter, hs_vf *out)
+{
+    hs_vf sums[TILE] = {0};
+
+    for (size_t k = 0; k < depth; k++) {
+        for (int down = 0; down < 3; down++) {
+            HS_UNROLL
+            for (int across = 0; across < 3; across++, filter += HS_LANES) {
+                HS_UNROLL
+                for (int column = 0; column < TILE; column++)
+                    sums[column] = hs_fma(hs_splat(pixels[down * PATCH + across + column][k]),
+                                          hs_load_all(filter), sums[column]);
+            }
+        }
+    }
+    memcpy(out, sums, sizeof sums);
+}
+
+static void convolve(const hs_winograd_output *tile, size_t done, const float *const *pixels, size_t depth,
+                     const float *filters)
+{
+    for (size_t channel = done; channel < tile->channels; channel += HS_LANES) {
+        for (size_t row = 0; row < tile->rows; row++) {
+            hs_vf sums[TILE];
+
+            convolve_row(pixels + row * PATCH, depth, filters + channel * depth * 3 * 3, sums);
+            store_row(tile, row, sums, channel, HS_MIN(tile->channels - channel, HS_LANES));
         }
     }
 }
 
-static void transform_output(const hs_winograd_output *given)
-{
-    const hs_winograd_output tile = *given; /* a copy, because a vector store may alias anything */
-
-    HS_EACH_VECTOR(tile.channels, transform_output_vector(&tile, at, n));
-}
-
-const hs_winograd_loops HS_LOOPS(winograd) = {transform_input, multiply_group, transform_output};
+const hs_winograd_loops HS_LOOPS(winograd) = {transform_input, multiply_group, transform_output, convolve};
