@@ -1,7 +1,10 @@
 /* absorb.c - folds a constant scale or shift for each channel into the Conv or MatMul before it.
  *
- * This runs before shapes are known, so it has only the constants' shapes and the inputs' ranks to go by. */
+ * This runs before shapes are known, so it has only the constants' shapes and the inputs' ranks to go by.
+ * Folding changes the order of the arithmetic, so it is left undone where more than the last bits could
+ * change. */
 #include "engine/compile/passes.h"
+#include "engine/ops/magnitudes.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reshape.h"
@@ -73,25 +76,50 @@ static hs_value *as_vector(hs_builder *b, hs_value *operand, const linear *layer
     return hs_emit(b, &hs_op_expand, NULL, operand, hs_emit_ints(b, &layer->channels, 1));
 }
 
+static bool is_within(double magnitude, double limit)
+{
+    return magnitude >= 1 / limit && magnitude <= limit;
+}
+
+/* Scaled terms may overflow or underflow where the scaled sum does not, and no longer cancel exactly. */
+static bool may_scale(hs_builder *b, const hs_value *weights, const hs_value *scale)
+{
+    const double factor = hs_largest_magnitude(b, scale);
+    const void *data;
+
+    /* Batch norm needs factors above 1. A lone number is rare enough to be left alone. */
+    if (!is_within(factor, 0x1p20) || (factor > 1 && hs_shape_count(&scale->shape) == 1))
+        return false;
+    return is_within(factor * hs_largest_magnitude(b, weights), 0x1p60) &&
+           hs_builder_check(b, hs_constant_read(weights->constant, &data, b->err)) &&
+           !hs_are_round(data, hs_shape_count(&weights->shape));
+}
+
 /* `scale` or `shift` may be NULL. */
 static hs_value *absorb(hs_builder *b, const linear *layer, hs_value *scale, hs_value *shift)
 {
     hs_value *weights = layer->node->inputs[HS_WEIGHTS_INPUT], *bias = hs_input(layer->node, HS_BIAS_INPUT);
 
+    /* Weights with another user would be held twice. */
+    if (scale && (!hs_has_one_user(weights) || !may_scale(b, weights, scale)))
+        return NULL;
+    if (scale && bias) {
+        bias = hs_is_modest(b, bias) ? hs_emit_binary(b, HS_MUL, bias, as_vector(b, scale, layer)) : NULL;
+        if (!bias || !hs_is_modest(b, bias))
+            return NULL;
+    }
+    if (shift) {
+        bias = hs_join_biases(b, bias, as_vector(b, shift, layer));
+        if (!bias)
+            return NULL;
+    }
     if (scale) {
         hs_shape column = {.rank = weights->shape.rank};
 
-        if (!hs_has_one_user(weights)) /* they would be held twice */
-            return NULL;
         for (int axis = 0; axis < column.rank; axis++)
             column.dims[axis] = axis == layer->weights_axis ? layer->channels : 1;
-        scale = as_vector(b, scale, layer);
-        weights = hs_emit_binary(b, HS_MUL, weights, hs_emit_reshape(b, scale, &column));
-        bias = bias ? hs_emit_binary(b, HS_MUL, bias, scale) : NULL;
+        weights = hs_emit_binary(b, HS_MUL, weights, hs_emit_reshape(b, as_vector(b, scale, layer), &column));
     }
-    if (shift)
-        bias =
-            bias ? hs_emit_binary(b, HS_ADD, bias, as_vector(b, shift, layer)) : as_vector(b, shift, layer);
     b->name = layer->node->name;
     return hs_emit(b, layer->node->op, layer->node->attrs, layer->node->inputs[0], weights, bias);
 }

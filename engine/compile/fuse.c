@@ -4,6 +4,7 @@
 
 #include "engine/compile/passes.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/magnitudes.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reshape.h"
@@ -55,18 +56,20 @@ static hs_value *fuse_addend(hs_builder *b, const hs_node *linear, hs_value *add
     const hs_shape *shape = &linear->outputs[0]->shape;
     hs_value *bias = hs_input(linear, HS_BIAS_INPUT);
     const bool is_whole = hs_shape_equal(&addend->shape, shape);
+    /* Some convolutions start their sums from the bias, so there its size must be known. */
+    const bool takes_any_bias = !is_whole && !bias && linear->op != &hs_op_conv;
 
-    if (shape->rank > 0 && (addend->constant || !is_whole) &&
-        (!bias || (bias->constant && addend->constant))) {
+    /* Nothing may be added after the residual. */
+    if (hs_input(linear, HS_RESIDUAL_INPUT) || (addend->constant && !hs_is_modest(b, addend)))
+        return NULL;
+    if (shape->rank > 0 && (addend->constant || takes_any_bias)) {
         hs_value *vector = as_trailing_vector(b, addend, shape, shape->rank - 1);
 
+        vector = vector && bias ? hs_join_biases(b, bias, vector) : vector;
         if (vector)
-            return hs_emit_changed(b, linear, linear->attrs, HS_BIAS_INPUT,
-                                   bias ? hs_emit_binary(b, HS_ADD, bias, vector) : vector);
+            return hs_emit_changed(b, linear, linear->attrs, HS_BIAS_INPUT, vector);
     }
-    if (!is_whole || hs_input(linear, HS_RESIDUAL_INPUT))
-        return NULL;
-    return hs_emit_changed(b, linear, linear->attrs, HS_RESIDUAL_INPUT, addend);
+    return is_whole ? hs_emit_changed(b, linear, linear->attrs, HS_RESIDUAL_INPUT, addend) : NULL;
 }
 
 /* `input` is 1 for a scale and 2 for a bias. Each must come before any that follows it. */

@@ -1,6 +1,4 @@
 /* join_attention.c - attention as one step, with the splitting and joining of its heads as strides. */
-#include <math.h>
-
 #include "engine/compile/spelled_attention.h"
 #include "engine/compile/view.h"
 #include "engine/kernels/attention.h"
@@ -20,14 +18,15 @@ static hs_view matrices_of(hs_value *operand, hs_shape result)
 static bool take_factor(hs_group *group, hs_view *view, float *scale)
 {
     double factor;
-    hs_value *unscaled =
-        scale && hs_group_may_take(group, view->value) ? hs_less_number_factor(view->value, &factor) : NULL;
+    hs_value *unscaled = scale && *scale == 1 && hs_group_may_take(group, view->value)
+                             ? hs_less_number_factor(view->value, &factor)
+                             : NULL;
 
-    if (!unscaled || !isnormal((float)(*scale * factor)))
+    if (!unscaled)
         return false;
     hs_group_take(group, view->value);
     view->value = unscaled;
-    *scale = (float)(*scale * factor);
+    *scale = (float)factor;
     return true;
 }
 
@@ -56,7 +55,7 @@ static const hs_node *find_weighting(hs_group *group, hs_strides *out)
 
 const hs_node *hs_join_attention(hs_group *group)
 {
-    hs_tiled_attention attrs = {0};
+    hs_tiled_attention attrs = {.q_scale = 1, .k_scale = 1};
     const hs_node *weighting = find_weighting(group, &attrs.y);
     hs_spelled_attention found;
 
@@ -77,8 +76,8 @@ const hs_node *hs_join_attention(hs_group *group)
     if (found.bias && attrs.bias.at[last] == 0 && scores.dims[last] > 1)
         return NULL;
     attrs.softmax = found.attrs;
-    go_to_source(group, &q, true, &attrs.softmax.scale);
-    go_to_source(group, &k, false, &attrs.softmax.scale);
+    go_to_source(group, &q, true, &attrs.q_scale);
+    go_to_source(group, &k, false, &attrs.k_scale);
     go_to_source(group, &v, false, NULL);
     /* An expansion may repeat one element along the depth, but the tiles read it as a row. */
     if (q.strides.at[last] == 0 && q.shape.dims[last] > 1)

@@ -1,9 +1,11 @@
 #include "engine/compile/rewrite.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "engine/ops/elementwise.h"
+#include "engine/ops/magnitudes.h"
 
 typedef struct rewriter {
     hs_builder b;
@@ -137,10 +139,23 @@ hs_value *hs_less_number_factor(const hs_value *value, double *out_factor)
     double number = 1;
     hs_value *x = hs_beside_number(hs_made_by(value, &hs_binary_ops[HS_MUL]), &number);
 
-    if (quotient && hs_value_number(quotient->inputs[1], &number))
+    if (quotient && hs_value_number(quotient->inputs[1], &number) && isnormal((float)(1 / number)))
         x = quotient->inputs[0];
-    *out_factor = quotient && x ? 1 / number : number;
+    *out_factor = !x ? 1 : quotient ? 1 / number : number;
     return x;
+}
+
+hs_value *hs_join_biases(hs_builder *b, hs_value *first, hs_value *second)
+{
+    if (!hs_is_modest(b, second) || (first && !hs_is_modest(b, first)))
+        return NULL;
+    if (!first)
+        return second;
+
+    hs_value *sum = hs_emit_binary(b, HS_ADD, first, second);
+
+    /* Where they cancel, what the first has rounded away is all that they do. */
+    return hs_largest_magnitude(b, first) <= 64 * hs_largest_magnitude(b, sum) ? sum : NULL;
 }
 
 hs_value *hs_emit_changed(hs_builder *b, const hs_node *node, const void *attrs, int index, hs_value *input)

@@ -44,8 +44,11 @@ static inline bool hs_has_one_user(const hs_value *value)
 bool hs_value_number(const hs_value *value, double *out);
 /* For a node with two inputs, one of them a number: the other. Otherwise NULL. */
 hs_value *hs_beside_number(const hs_node *node, double *out_number);
-/* x, if `value` is x times a number or over one. Otherwise NULL. */
+/* x, if `value` is x times a number, or over one whose reciprocal FP32 holds. Otherwise NULL. */
 hs_value *hs_less_number_factor(const hs_value *value, double *out_factor);
+/* One bias that does the work of two constant ones, or NULL if the order of the sums would show. `first` may
+ * be NULL. */
+hs_value *hs_join_biases(hs_builder *b, hs_value *first, hs_value *second);
 /* Emits `node` again with one input replaced or added, and under its own name. */
 hs_value *hs_emit_changed(hs_builder *b, const hs_node *node, const void *attrs, int index, hs_value *input);
 

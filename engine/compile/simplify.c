@@ -7,10 +7,12 @@
 #include "engine/kernels/walk.h"
 #include "engine/ops/assemble.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/magnitudes.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
+#include "engine/ops/window.h"
 
 static bool picks_all_in_order(const hs_node *node)
 {
@@ -70,12 +72,42 @@ static hs_value *emit_clip(hs_builder *b, hs_value *x, double low, double high)
     return hs_emit(b, &hs_unary_ops[HS_CLIP], &((hs_unary_attrs){(float)low, (float)high}), x);
 }
 
+/* Whether it is a sum of squares or the like, and so never -0 or minus infinity. */
+static bool has_no_sign(const hs_value *value, int depth)
+{
+    const hs_node *node = value->producer;
+    double number;
+
+    if (hs_value_number(value, &number))
+        return !signbit(number);
+    if (!node || depth == 0)
+        return false;
+    if (node->op == &hs_binary_ops[HS_MUL])
+        return node->inputs[0] == node->inputs[1];
+    if (node->op == &hs_binary_ops[HS_ADD])
+        return has_no_sign(node->inputs[0], depth - 1) && has_no_sign(node->inputs[1], depth - 1);
+    return (hs_is_reduction(node->op) || node->op->traits & HS_OP_VIEW) &&
+           has_no_sign(node->inputs[0], depth - 1);
+}
+
+/* The power 1/2 of -0 is 0, and that of minus infinity is infinity. Sqrt gives -0 and NaN. */
+static hs_value *emit_half_power(hs_builder *b, hs_value *x)
+{
+    const int deepest = 4;
+
+    if (has_no_sign(x, deepest))
+        return hs_emit_unary(b, HS_SQRT, x);
+    x = hs_emit_where(b, hs_emit_with_number(b, HS_EQUAL, x, -INFINITY),
+                      hs_emit_scalar(b, x->dtype, INFINITY), x);
+    return hs_emit_unary(b, HS_ABS, hs_emit_unary(b, HS_SQRT, x));
+}
+
 static hs_value *simplify_power(hs_builder *b, hs_value *x, double exponent)
 {
     if (exponent == 0.5)
-        return hs_emit_unary(b, HS_SQRT, x);
+        return emit_half_power(b, x);
     if (exponent == -0.5)
-        return hs_emit_binary(b, HS_DIV, hs_emit_scalar(b, x->dtype, 1), hs_emit_unary(b, HS_SQRT, x));
+        return hs_emit_binary(b, HS_DIV, hs_emit_scalar(b, x->dtype, 1), emit_half_power(b, x));
     if (exponent == 2 || exponent == 3)
         return hs_emit_binary(b, HS_MUL, x, exponent == 2 ? x : hs_emit_binary(b, HS_MUL, x, x));
     return exponent == 1 ? x : NULL;
@@ -124,6 +156,17 @@ static hs_value *absorb_transposed_b(hs_builder *b, const hs_node *node)
         return NULL;
     attrs.transpose_b = !attrs.transpose_b;
     return hs_emit_changed(b, node, &attrs, 1, transpose->inputs[0]);
+}
+
+/* Some convolutions start their sums from the bias, and a large one would round each term. */
+static hs_value *split_off_large_bias(hs_builder *b, const hs_node *conv)
+{
+    hs_value *bias = hs_input(conv, HS_BIAS_INPUT);
+
+    if (!bias || !bias->constant || hs_is_modest(b, bias) || hs_input(conv, HS_RESIDUAL_INPUT) ||
+        ((const hs_activation *)conv->attrs)->kind != HS_NO_ACTIVATION)
+        return NULL;
+    return hs_emit_binary(b, HS_ADD, hs_emit_changed(b, conv, conv->attrs, HS_BIAS_INPUT, NULL), bias);
 }
 
 /* Where(Not(c), x, y) is Where(c, y, x). */
@@ -180,6 +223,8 @@ hs_value *hs_simplify_rule(hs_builder *b, const hs_node *node)
         return absorb_negation(b, node);
     if (node->op == &hs_op_matmul)
         return absorb_transposed_b(b, node);
+    if (node->op == &hs_op_conv)
+        return split_off_large_bias(b, node);
     if (node->op == &hs_op_transpose) {
         /* Even one that moves nothing stays a transpose for now: the layout pass follows them. */
         const hs_ints perm = hs_transpose_perm(node->attrs, node->inputs[0]->shape.rank);

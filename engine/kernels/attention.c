@@ -21,13 +21,13 @@ typedef struct attention_params {
     hs_shape heads;
     size_t queries, block_rows, blocks; /* in one head */
     size_t scores_stride;
-    size_t v_at, scores_at, thread_floats; /* a thread's scratch starts with a line for `packed_head` */
+    size_t v_at, q_at, scores_at, thread_floats; /* a thread's scratch starts with a line for `packed_head` */
 } attention_params;
 HS_CHECK_PARAMS(attention_params);
 
 typedef struct workspace {
     size_t *packed_head; /* whose keys and values are here */
-    float *k, *v, *scores;
+    float *k, *v, *q, *scores;
 } workspace;
 
 static workspace workspace_of(const hs_call *call, int thread)
@@ -35,7 +35,8 @@ static workspace workspace_of(const hs_call *call, int thread)
     const attention_params *params = call->params;
     float *own = (float *)call->scratch + (size_t)thread * params->thread_floats;
 
-    return (workspace){(size_t *)own, own + LINE, own + params->v_at, own + params->scores_at};
+    return (workspace){(size_t *)own, own + LINE, own + params->v_at, own + params->q_at,
+                       own + params->scores_at};
 }
 
 /* Where row `row` of a head's matrix starts. */
@@ -53,6 +54,8 @@ static void pack_head(const hs_call *call, size_t head, const workspace *space)
                    space->k);
     hs_panels_pack(&params->v, (const float *)call->in[2].data + row_at(params, &attrs->v, head, 0),
                    space->v);
+    if (attrs->k_scale != 1)
+        call->isa->lane->scale_row(hs_panel_offset(&params->k, 1, 0), space->k, attrs->k_scale, space->k);
     *space->packed_head = head;
 }
 
@@ -81,20 +84,41 @@ static void weigh(const hs_call *call, size_t head, size_t first, size_t count, 
     }
 }
 
+static hs_matrix scaled_queries(const hs_call *call, size_t head, size_t first, size_t count, float *room)
+{
+    const attention_params *params = call->params;
+    const hs_tiled_attention *attrs = call->attrs;
+    const hs_matrix q = {(float *)call->in[0].data + row_at(params, &attrs->q, head, first),
+                         (size_t)attrs->q.at[params->heads.rank]};
+
+    if (attrs->q_scale == 1)
+        return q;
+    for (size_t row = 0; row < count; row++)
+        call->isa->lane->scale_row(attrs->depth, q.data + row * q.stride, attrs->q_scale,
+                                   room + row * attrs->depth);
+    return (hs_matrix){room, attrs->depth};
+}
+
 static void attend(const hs_call *call, size_t head, size_t first, size_t count, const workspace *space)
 {
     const attention_params *params = call->params;
     const hs_tiled_attention *attrs = call->attrs;
-    const int axis = params->heads.rank;
-    const float *q = (const float *)call->in[0].data + row_at(params, &attrs->q, head, first);
+    const hs_lane_loops *loops = call->isa->lane;
     float *y = (float *)call->out[0].data + row_at(params, &attrs->y, head, first), factors[MOST_ROWS];
-    const hs_matrix scores = {space->scores, params->scores_stride}, result = {y, (size_t)attrs->y.at[axis]};
+    hs_matrix scores = {space->scores, params->scores_stride},
+              result = {y, (size_t)attrs->y.at[params->heads.rank]};
 
-    hs_multiply_packed(call->isa, count, (hs_matrix){(float *)q, (size_t)attrs->q.at[axis]}, &params->k,
+    hs_multiply_packed(call->isa, count, scaled_queries(call, head, first, count, space->q), &params->k,
                        space->k, scores, &HS_PLAIN_SUM);
     weigh(call, head, first, count, space->scores, factors);
     hs_multiply_packed(call->isa, count, scores, &params->v, space->v, result, &HS_PLAIN_SUM);
-    call->isa->lane->scale_rows(count, attrs->width, result.stride, factors, y);
+    for (size_t row = 0; row < count; row++, scores.data += scores.stride, result.data += result.stride) {
+        if (loops->scale_row(attrs->width, result.data, factors[row], result.data))
+            continue;
+        /* The sum may have overflowed only because its division came last. */
+        loops->scale_row(params->k.columns, scores.data, factors[row], scores.data);
+        hs_multiply_packed(call->isa, 1, scores, &params->v, space->v, result, &HS_PLAIN_SUM);
+    }
 }
 
 static void blocks_range(const void *context, size_t begin, size_t end, int thread)
@@ -165,7 +189,8 @@ static bool attention_prepare(const hs_call *call, unsigned constants, hs_plan *
     params->block_rows = HS_MIN(params->queries, most_rows);
     params->blocks = hs_divide_up(params->queries, params->block_rows);
     params->v_at = LINE + hs_round_up(hs_panel_offset(&params->k, 1, 0), LINE);
-    params->scores_at = params->v_at + hs_round_up(hs_panel_offset(&params->v, 1, 0), LINE);
+    params->q_at = params->v_at + hs_round_up(hs_panel_offset(&params->v, 1, 0), LINE);
+    params->scores_at = params->q_at + hs_round_up(params->block_rows * attrs->depth, LINE);
     params->thread_floats = params->scores_at + params->block_rows * params->scores_stride;
     plan->scratch_bytes = params->thread_floats * sizeof(float) * (size_t)call->team.threads;
     return true;

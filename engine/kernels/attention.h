@@ -7,13 +7,14 @@
 /* The strides go over the leading axes of the scores, and then over the two that are named. */
 typedef struct hs_tiled_attention {
     hs_attention_attrs softmax;
-    hs_shape scores;     /* [..., queries, keys] */
-    size_t depth, width; /* of a query or a key; of a value */
-    hs_strides q;        /* queries, depth; the last is 1 */
-    hs_strides k;        /* depth, keys */
-    hs_strides v;        /* keys, width */
-    hs_strides bias;     /* queries, keys; the last is 1 */
-    hs_strides y;        /* queries, width; the last is 1 */
+    float q_scale, k_scale; /* applied before the product, which might overflow without them */
+    hs_shape scores;        /* [..., queries, keys] */
+    size_t depth, width;    /* of a query or a key; of a value */
+    hs_strides q;           /* queries, depth; the last is 1 */
+    hs_strides k;           /* depth, keys */
+    hs_strides v;           /* keys, width */
+    hs_strides bias;        /* queries, keys; the last is 1 */
+    hs_strides y;           /* queries, width; the last is 1 */
 } hs_tiled_attention;
 
 /* q, k, v and an optional bias. It stands for a group of nodes, and is never in a graph. */

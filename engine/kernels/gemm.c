@@ -10,8 +10,7 @@
 enum {
     BLOCK_BYTES = 256 << 10, /* of A */
     LEAST_BLOCK_ROWS = 48,   /* so that streaming B from memory is hidden behind the arithmetic */
-    SLICE_DEPTH = 512,
-    MOST_SEGMENTS = 64, /* in a slice */
+    MOST_SEGMENTS = 64,      /* in a slice */
 };
 
 static size_t depth_of(const hs_gemm *gemm)
@@ -65,7 +64,8 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
         gemm->panel_floats = hs_round_up(depth_of(gemm) * widest, HS_CACHE_LINE / sizeof(float));
         plan->scratch_bytes += gemm->panel_floats * sizeof(float) * (size_t)call->team.threads;
     }
-    plan->may_overwrite = hs_overwritable_residual(call);
+    if (depth_of(gemm) <= HS_SLICE_DEPTH && depth_of(gemm) / gemm->length <= MOST_SEGMENTS)
+        plan->may_overwrite = hs_overwritable_residual(call);
 }
 
 typedef struct job {
@@ -117,10 +117,10 @@ static void find_block(const job *work, size_t index, block *out)
 static void next_slice(const hs_gemm *gemm, size_t done, size_t offsets[MOST_SEGMENTS], hs_tile *tile)
 {
     const size_t segment = done / gemm->length, within = done % gemm->length;
-    const size_t part = hs_divide_up(gemm->length, hs_divide_up(gemm->length, SLICE_DEPTH));
+    const size_t part = hs_divide_up(gemm->length, hs_divide_up(gemm->length, HS_SLICE_DEPTH));
 
     tile->length = HS_MIN(part, gemm->length - within);
-    tile->segments = part < gemm->length ? 1 : HS_MIN(SLICE_DEPTH / part, MOST_SEGMENTS);
+    tile->segments = part < gemm->length ? 1 : HS_MIN(HS_SLICE_DEPTH / part, MOST_SEGMENTS);
     tile->segments = HS_MIN(tile->segments, depth_of(gemm) / gemm->length - segment);
     tile->offsets = offsets;
     for (size_t i = 0; i < tile->segments; i++)
@@ -152,17 +152,10 @@ void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn
     }
 }
 
-/* The first slice brings in the bias and the residual, later ones add to it, and the last clamps. */
-static hs_finish finish_of_slice(hs_finish whole, const float *y, bool is_first, bool is_last)
-{
-    return (hs_finish){is_first ? whole.bias : NULL, is_first ? whole.addend : y,
-                       is_last ? whole.low : -INFINITY, is_last ? whole.high : INFINITY};
-}
-
 void hs_multiply_packed(const hs_isa *isa, size_t rows, hs_matrix a, const hs_panels *layout, const float *b,
                         hs_matrix y, const hs_finish *finish)
 {
-    const size_t depth = layout->depth, part = hs_divide_up(depth, hs_divide_up(depth, SLICE_DEPTH));
+    const size_t depth = layout->depth, part = hs_divide_up(depth, hs_divide_up(depth, HS_SLICE_DEPTH));
     const float *starts[HS_MOST_BLOCK_ROWS];
     size_t done;
     hs_tile tile = {.offsets = &done, .segments = 1, .y_stride = y.stride};
@@ -178,8 +171,8 @@ void hs_multiply_packed(const hs_isa *isa, size_t rows, hs_matrix a, const hs_pa
             tile.a = starts;
             tile.b = b;
             tile.y = y.data + start;
-            tile.finish = finish_of_slice(hs_finish_from(finish, start, start), tile.y, done == 0,
-                                          done + tile.length == depth);
+            tile.resumes = done > 0;
+            tile.finish = done + tile.length == depth ? hs_finish_from(finish, start, start) : HS_PLAIN_SUM;
             hs_multiply_rows(isa, &tile, rows, NULL, NULL);
         }
     }
@@ -203,8 +196,9 @@ static void multiply_panel(const job *work, const block *left, size_t panel, con
 
         const bool is_last = done + tile.segments * tile.length == depth_of(gemm);
 
-        tile.finish = finish_of_slice(hs_finish_from(&work->finish, y_at, left->rows.bias_at + start), tile.y,
-                                      done == 0, is_last);
+        tile.resumes = done > 0;
+        tile.finish =
+            is_last ? hs_finish_from(&work->finish, y_at, left->rows.bias_at + start) : HS_PLAIN_SUM;
         hs_multiply_rows(work->call->isa, &tile, left->rows.count, is_last ? work->activate : NULL,
                          &((const hs_activation *)work->call->attrs)->attrs);
     }

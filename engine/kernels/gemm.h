@@ -32,7 +32,9 @@ void hs_gemm_run(const hs_gemm *gemm, const hs_call *call, const float *a);
 void hs_gemm_cut(hs_gemm *gemm, const hs_call *call);
 
 enum {
-    HS_MOST_BLOCK_ROWS = 192
+    HS_MOST_BLOCK_ROWS = 192,
+    /* A longer sum is taken in slices, and kept in y between them, so there y cannot hold the residual. */
+    HS_SLICE_DEPTH = 512,
 };
 
 typedef struct hs_row_block {

@@ -33,6 +33,7 @@ typedef struct hs_tile {
     size_t segments, length;
     const float *b;      /* [segments * length][columns rounded up to whole vectors] */
     bool is_lone_column; /* then B is not padded, and the vectors run along the depth */
+    bool resumes;        /* y holds the first part of each sum */
     float *y;
     size_t y_stride;
     hs_finish finish;
@@ -56,7 +57,7 @@ typedef struct hs_stencil {
     const hs_tap *taps;
     size_t tap_count, pixels, channels;
     size_t x_step, y_step; /* from one pixel to the next */
-    float scale;           /* for the average */
+    float divisor;         /* for the average */
     float *y;
     hs_finish finish; /* for the sums */
 } hs_stencil;
@@ -142,9 +143,10 @@ typedef struct hs_lane_loops {
     /* y[column][row] = x[row][column], for any 4-byte type. */
     void (*transpose)(size_t rows, size_t columns, const void *x, ptrdiff_t x_stride, void *y,
                       size_t y_stride);
-    /* A softmax in place, but for its division: that is left to `scale_rows`, once the rows are shorter. */
+    /* A softmax in place, but for its division: that is left to `scale_row`, once the rows are shorter. */
     void (*exponentiate_scores)(const hs_scores *scores, float *out_sums);
-    void (*scale_rows)(size_t rows, size_t length, size_t stride, const float *factors, float *y);
+    /* `y` may be `x`. Gives whether all results are finite. */
+    bool (*scale_row)(size_t length, const float *x, float factor, float *y);
 } hs_lane_loops;
 
 typedef struct hs_isa {

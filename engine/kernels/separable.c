@@ -192,6 +192,8 @@ static bool separable_prepare(const hs_call *call, unsigned constants, hs_plan *
         return true;
     plan_pointwise(call, HS_EXPANSION_INPUT, &params->expansion, plan);
     plan_pointwise(call, HS_PROJECTION_INPUT, &params->projection, plan);
+    if (params->projection.depth > HS_SLICE_DEPTH)
+        plan->may_overwrite = 0;
     params->ring_stride = hs_round_up((size_t)params->width.in * params->expansion.columns, LINE);
     params->result_at = sizeof(ring) / sizeof(float) + (size_t)params->height.size * params->ring_stride;
     params->thread_floats =

@@ -69,9 +69,9 @@ static void stencil_range(const void *context, size_t begin, size_t end, int thr
         run.x = (const float *)call->in[0].data + plane / (size_t)axes[0].out * window->in_pixels * channels;
         run.y = (float *)call->out[0].data + pixel * channels;
         run.tap_count = list_taps(window, spans, taps);
-        run.scale = 1 / (float)HS_MAX(attrs->count_pads ? spans[0].padded * spans[1].padded * spans[2].padded
-                                                        : (int64_t)run.tap_count,
-                                      1);
+        run.divisor = (float)HS_MAX(attrs->count_pads ? spans[0].padded * spans[1].padded * spans[2].padded
+                                                      : (int64_t)run.tap_count,
+                                    1);
         run.finish = hs_finish_from(&finish, pixel * channels, 0);
         params->loop(&run);
         if (activate)

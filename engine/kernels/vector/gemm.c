@@ -3,11 +3,6 @@
 
 typedef hs_vf tile_sums[HS_TILE_ROWS][PANEL_VECTORS];
 
-HS_INLINE size_t lanes_of(const hs_tile *tile, const int vector, const int vectors)
-{
-    return vector < vectors - 1 ? HS_LANES : tile->columns - (size_t)vector * HS_LANES;
-}
-
 HS_INLINE void add_products(const float *const *a, size_t k, const float *b, tile_sums sums, const int rows,
                             const int vectors)
 {
@@ -61,28 +56,63 @@ HS_INLINE void accumulate(const hs_tile *tile, tile_sums sums, const int rows, c
         sums[row][0] += others[row][0];
 }
 
-HS_INLINE void store(const hs_tile *given, tile_sums sums, const int rows, const int vectors, const bool adds)
-{
-    const hs_tile tile = *given; /* a copy, because a vector store may alias anything */
+/* Or the compiler would work out every address ahead, for all the passes below, and run out of registers. */
+#define NEXT_ROW(pointer, stride) __asm__("" : "=r"(pointer) : "0"((pointer) + (stride)))
 
+/* `last` is the number of lanes in the last vector. */
+HS_INLINE void add_terms(const float *terms, size_t stride, tile_sums sums, const int rows, const int vectors,
+                         size_t last)
+{
     HS_UNROLL
     for (int row = 0; row < rows; row++) {
         HS_UNROLL
-        for (int v = 0; v < vectors; v++) {
-            const size_t at = (size_t)row * tile.y_stride + (size_t)v * HS_LANES,
-                         lanes = lanes_of(&tile, v, vectors);
-            const hs_vf sum =
-                adds ? sums[row][v] + hs_load_first(tile.finish.addend + at, lanes) : sums[row][v];
+        for (int v = 0; v < vectors; v++)
+            sums[row][v] += hs_load_first(terms + v * HS_LANES, v < vectors - 1 ? HS_LANES : last);
+        if (row < rows - 1)
+            NEXT_ROW(terms, stride);
+    }
+}
 
-            hs_store_first(tile.y + at, lanes, hs_clamp(sum, tile.finish.low, tile.finish.high));
-        }
+HS_INLINE void add_bias(const float *bias, tile_sums sums, const int rows, const int vectors, size_t last)
+{
+    HS_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const hs_vf terms = hs_load_first(bias + v * HS_LANES, v < vectors - 1 ? HS_LANES : last);
+
+        HS_UNROLL
+        for (int row = 0; row < rows; row++)
+            sums[row][v] += terms;
+    }
+}
+
+/* The bias and the addend follow the whole sum: if they led it, large ones would round each of its terms. */
+HS_INLINE void store(const hs_tile *tile, tile_sums sums, const int rows, const int vectors, size_t last)
+{
+    const hs_finish finish = tile->finish; /* copies, because a vector store may alias anything */
+    const size_t stride = tile->y_stride;
+    float *y = tile->y;
+
+    if (tile->resumes)
+        add_terms(y, stride, sums, rows, vectors, last);
+    if (finish.bias)
+        add_bias(finish.bias, sums, rows, vectors, last);
+    if (finish.addend)
+        add_terms(finish.addend, stride, sums, rows, vectors, last);
+    HS_UNROLL
+    for (int row = 0; row < rows; row++) {
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++)
+            hs_store_first(y + v * HS_LANES, v < vectors - 1 ? HS_LANES : last,
+                           hs_clamp(sums[row][v], finish.low, finish.high));
+        if (row < rows - 1)
+            NEXT_ROW(y, stride);
     }
 }
 
 HS_INLINE void multiply(const hs_tile *tile, const int rows, const int vectors)
 {
-    const float *bias = tile->finish.bias, *touched = tile->finish.addend ? tile->finish.addend : tile->y;
-    tile_sums sums;
+    const float *touched = tile->finish.addend ? tile->finish.addend : tile->y;
+    tile_sums sums = {0};
 
     /* Not unrolled, or the compiler would keep these addresses for the stores, and run out of registers. */
 
@@ -92,20 +122,11 @@ HS_INLINE void multiply(const hs_tile *tile, const int rows, const int vectors)
         for (int v = 0; v < vectors; v++)
             __builtin_prefetch(touched + (size_t)row * tile->y_stride + v * HS_LANES);
     }
-    HS_UNROLL
-    for (int v = 0; v < vectors; v++) {
-        const hs_vf start =
-            bias ? hs_load_first(bias + v * HS_LANES, lanes_of(tile, v, vectors)) : hs_splat(0);
-
-        HS_UNROLL
-        for (int row = 0; row < rows; row++)
-            sums[row][v] = start;
-    }
     accumulate(tile, sums, rows, vectors);
-    if (tile->finish.addend)
-        store(tile, sums, rows, vectors, true);
+    if (tile->columns == (size_t)vectors * HS_LANES)
+        store(tile, sums, rows, vectors, HS_LANES);
     else
-        store(tile, sums, rows, vectors, false);
+        store(tile, sums, rows, vectors, tile->columns % HS_LANES);
 }
 
 /* A function for each size, so that each gets its own registers. */
@@ -138,8 +159,11 @@ static void lone_column(const hs_tile *tile)
     for (size_t row = 0; row < HS_TILE_ROWS; row++) {
         const size_t at = row * tile->y_stride;
 
-        if (row < tile->rows)
-            tile->y[at] = hs_finish_sum(&tile->finish, hs_splat(hs_sum_lanes(sums[row])), 0, at, 1)[0];
+        if (row < tile->rows) {
+            const float sum = hs_sum_lanes(sums[row]) + (tile->resumes ? tile->y[at] : 0);
+
+            tile->y[at] = hs_finish_sum(&tile->finish, hs_splat(sum), 0, at, 1)[0];
+        }
     }
 }
 

@@ -71,6 +71,69 @@ HS_INLINE float reduce_row_as(const hs_reduction kind, size_t length, const floa
     return result[0];
 }
 
+/* Means are summed in double, so that the mean of equal numbers is that number, and norms that take it off
+ * are left with zeros. */
+
+typedef double half_wide __attribute__((vector_size(HS_LANES * 4)));
+typedef float half_narrow __attribute__((vector_size(HS_LANES * 2)));
+
+/* A vector's lanes as doubles. One type of that size would be kept in memory. */
+typedef struct wide {
+    half_wide low, high;
+} wide;
+
+typedef union halves {
+    hs_vf whole;
+    half_narrow at[2];
+} halves;
+
+HS_INLINE wide widen(hs_vf x)
+{
+    const halves parts = {x};
+
+    return (wide){__builtin_convertvector(parts.at[0], half_wide),
+                  __builtin_convertvector(parts.at[1], half_wide)};
+}
+
+HS_INLINE hs_vf narrow(half_wide low, half_wide high)
+{
+    return (halves){
+        .at = {__builtin_convertvector(low, half_narrow), __builtin_convertvector(high, half_narrow)}}
+        .whole;
+}
+
+HS_INLINE void add_wide(wide *sum, hs_vf x)
+{
+    sum->low += widen(x).low;
+    sum->high += widen(x).high;
+}
+
+HS_INLINE double sum_wide_lanes(half_wide x)
+{
+    double sum = 0;
+
+    for (int lane = 0; lane < HS_LANES / 2; lane++)
+        sum += x[lane];
+    return sum;
+}
+
+static double row_mean(size_t length, const float *x)
+{
+    wide sum = {0};
+
+    HS_EACH_VECTOR(length, add_wide(&sum, hs_load_first(x + at, n)));
+    return sum_wide_lanes(sum.low + sum.high) / (double)length;
+}
+
+HS_INLINE hs_vf column_means(size_t length, size_t lanes, size_t stride, const float *x)
+{
+    wide sum = {0};
+
+    for (size_t i = 0; i < length; i++)
+        add_wide(&sum, hs_load_first(x + i * stride, lanes));
+    return narrow(sum.low / (double)length, sum.high / (double)length);
+}
+
 static float reduce_row(hs_reduction kind, size_t length, const float *x)
 {
     switch (kind) {
@@ -80,8 +143,10 @@ static float reduce_row(hs_reduction kind, size_t length, const float *x)
         return reduce_row_as(HS_REDUCE_MIN, length, x);
     case HS_REDUCE_PROD:
         return reduce_row_as(HS_REDUCE_PROD, length, x);
+    case HS_REDUCE_MEAN:
+        return (float)row_mean(length, x);
     default:
-        return reduce_row_as(HS_REDUCE_SUM, length, x) / (kind == HS_REDUCE_MEAN ? (float)length : 1);
+        return reduce_row_as(HS_REDUCE_SUM, length, x);
     }
 }
 
@@ -94,9 +159,10 @@ HS_INLINE hs_vf reduce_any(hs_reduction kind, size_t length, size_t lanes, size_
         return reduce_vectors(HS_REDUCE_MIN, length, lanes, stride, x);
     case HS_REDUCE_PROD:
         return reduce_vectors(HS_REDUCE_PROD, length, lanes, stride, x);
+    case HS_REDUCE_MEAN:
+        return column_means(length, lanes, stride, x);
     default:
-        return reduce_vectors(HS_REDUCE_SUM, length, lanes, stride, x) /
-               (kind == HS_REDUCE_MEAN ? (float)length : 1);
+        return reduce_vectors(HS_REDUCE_SUM, length, lanes, stride, x);
     }
 }
 
@@ -208,13 +274,13 @@ static void exponentiate_scores(const hs_scores *given, float *sums)
         exponentiate_all(&scores, false, sums);
 }
 
-static void scale_rows(size_t rows, size_t length, size_t stride, const float *factors, float *y)
+static bool scale_row(size_t length, const float *x, float factor, float *y)
 {
-    for (size_t row = 0; row < rows; row++, y += stride) {
-        const float factor = factors[row];
+    hs_vu flaws = {0}; /* zero times a number is zero, and times anything else is NaN */
 
-        HS_EACH_VECTOR(length, hs_store_first(y + at, n, hs_load_first(y + at, n) * factor));
-    }
+    HS_EACH_VECTOR(length, const hs_vf scaled = hs_load_first(x + at, n) * factor;
+                   flaws |= (hs_vu)(scaled * 0); hs_store_first(y + at, n, scaled));
+    return hs_all_finite((hs_vf)flaws);
 }
 
 /* A sum of exponentials that keeps those of the maximum apart, since adding 1 would drown a tiny rest. */
@@ -279,17 +345,54 @@ static float sum_of_squares(size_t length, const float *x, float mean)
     return hs_sum_lanes(total);
 }
 
+HS_INLINE hs_vf with_affine(hs_vf x, const float *scale, const float *bias, size_t at, size_t count)
+{
+    return hs_fma(x, scale ? hs_load_first(scale + at, count) : hs_splat(1),
+                  bias ? hs_load_first(bias + at, count) : hs_splat(0));
+}
+
+static double wide_variance(size_t length, const float *x, double mean)
+{
+    half_wide sums = {0};
+    double tail = 0;
+    size_t at = 0;
+
+    for (; at + HS_LANES <= length; at += HS_LANES) {
+        const wide part = widen(hs_load_all(x + at));
+
+        sums += (part.low - mean) * (part.low - mean) + (part.high - mean) * (part.high - mean);
+    }
+    for (; at < length; at++)
+        tail += (x[at] - mean) * (x[at] - mean);
+    return (sum_wide_lanes(sums) + tail) / (double)length;
+}
+
+static void layer_norm_in_double(bool centres, size_t length, const float *x, const float *scale,
+                                 const float *bias, float epsilon, float *y)
+{
+    const double mean = centres ? row_mean(length, x) : 0;
+    const double factor = 1 / sqrt(wide_variance(length, x, mean) + epsilon);
+
+    HS_EACH_VECTOR(length, const wide part = widen(hs_load_first(x + at, n));
+                   const hs_vf normal = narrow((part.low - mean) * factor, (part.high - mean) * factor);
+                   hs_store_first(y + at, n, with_affine(normal, scale, bias, at, n)));
+}
+
 static void layer_norm_row(bool centres, size_t length, const float *x, const float *scale, const float *bias,
                            float epsilon, float *y)
 {
     /* Two passes: the mean of squares less the squared mean would cancel when the mean is large. */
-    const float mean = centres ? reduce_row(HS_REDUCE_MEAN, length, x) : 0;
-    const float factor = 1 / sqrtf(sum_of_squares(length, x, mean) / (float)length + epsilon);
+    const float mean = centres ? reduce_row(HS_REDUCE_SUM, length, x) / (float)length : 0;
+    const float variance = sum_of_squares(length, x, mean) / (float)length;
+    const float factor = 1 / sqrtf(variance + epsilon);
 
-    HS_EACH_VECTOR(length, hs_store_first(y + at, n,
-                                          hs_fma((hs_load_first(x + at, n) - mean) * factor,
-                                                 scale ? hs_load_first(scale + at, n) : hs_splat(1),
-                                                 bias ? hs_load_first(bias + at, n) : hs_splat(0))));
+    /* Where the mean dwarfs the spread, so does its rounding. And squares may leave the range of a float. */
+    if (mean * mean > 64 * variance || !isnormal(variance + epsilon))
+        layer_norm_in_double(centres, length, x, scale, bias, epsilon, y);
+    else
+        HS_EACH_VECTOR(length, hs_store_first(y + at, n,
+                                              with_affine((hs_load_first(x + at, n) - mean) * factor, scale,
+                                                          bias, at, n)));
 }
 
 /* Transposition */
@@ -352,5 +455,5 @@ const hs_lane_loops HS_LOOPS(lane) = {
     layer_norm_row,
     transpose,
     exponentiate_scores,
-    scale_rows,
+    scale_row,
 };

@@ -48,7 +48,7 @@ HS_INLINE void block(const hs_stencil *s, const combining kind, size_t pixel, co
         for (int v = 0; v < vectors; v++) {
             const size_t column = channel + (size_t)v * HS_LANES,
                          at = (pixel + (size_t)p) * s->y_step + column;
-            const hs_vf sum = kind == AVERAGE ? sums[p][v] * s->scale : sums[p][v];
+            const hs_vf sum = kind == AVERAGE ? sums[p][v] / s->divisor : sums[p][v];
 
             hs_store_first(s->y + at, lanes,
                            kind == WEIGHTED_SUM || kind == SUM
