@@ -1,5 +1,6 @@
 #include "delegates/dnnl/problem.h"
 
+#include <math.h>
 #include <string.h>
 
 static void make_dense(hs_dnnl_operand *operand)
@@ -66,26 +67,31 @@ static hs_status read_activation(const hs_host *host, const hs_node *node, hs_dn
     const float alpha = host->float_attr(node, "alpha"), beta = host->float_attr(node, "beta");
     const struct {
         const char *name;
-        hs_dnnl_activation steps[2];
+        hs_dnnl_activation activation;
+        hs_dnnl_clamp clamp;
     } known[] = {
-        {"None", {{0}}},
-        {"Relu", {{dnnl_eltwise_relu, 0, 0}}},
-        {"LeakyRelu", {{dnnl_eltwise_relu, alpha, 0}}},
-        {"Clip", {{dnnl_eltwise_clip, alpha < beta ? alpha : beta, beta}}},
-        {"Elu", {{dnnl_eltwise_elu, alpha, 0}}},
-        {"Sigmoid", {{dnnl_eltwise_logistic, 0, 0}}},
-        {"Tanh", {{dnnl_eltwise_tanh, 0, 0}}},
-        {"Silu", {{dnnl_eltwise_swish, 1, 0}}},
-        {"Mish", {{dnnl_eltwise_mish, 0, 0}}},
-        {"Gelu", {{dnnl_eltwise_gelu_erf, 0, 0}}},
-        {"GeluTanh", {{dnnl_eltwise_gelu_tanh, 0, 0}}},
-        {"HardSwish", {{dnnl_eltwise_hardswish, 1.0f / 6, 0.5f}}},
-        {"HardSigmoid", {{dnnl_eltwise_linear, alpha, beta}, {dnnl_eltwise_clip, 0, 1}}},
+        {"None"},
+        {"Relu", .clamp = {true, 0, INFINITY}},
+        {"LeakyRelu", {dnnl_eltwise_relu, alpha, 0}},
+        {"Clip", .clamp = {true, alpha, beta}},
+        {"Elu", {dnnl_eltwise_elu, alpha, 0}},
+        {"Sigmoid", {dnnl_eltwise_logistic, 0, 0}},
+        {"Tanh", {dnnl_eltwise_tanh, 0, 0}},
+        {"Silu", {dnnl_eltwise_swish, 1, 0}},
+        {"Mish", {dnnl_eltwise_mish, 0, 0}},
+        {"Gelu", {dnnl_eltwise_gelu_erf, 0, 0}},
+        {"GeluTanh", {dnnl_eltwise_gelu_tanh, 0, 0}},
+        {"HardSwish", {dnnl_eltwise_hardswish, 1.0f / 6, 0.5f}},
+        {"HardSigmoid", {dnnl_eltwise_linear, alpha, beta}, {true, 0, 1}},
     };
 
+    /* oneDNN would run it as its Relu. */
+    if (strcmp(name, "LeakyRelu") == 0 && alpha == 0)
+        return host->report(why_not, HS_UNSUPPORTED, "it cannot fuse a LeakyRelu with no slope");
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
         if (strcmp(name, known[i].name) == 0) {
-            memcpy(out->activations, known[i].steps, sizeof known[i].steps);
+            out->activation = known[i].activation;
+            out->clamp = known[i].clamp;
             return HS_OK;
         }
     }

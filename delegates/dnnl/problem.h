@@ -24,16 +24,23 @@ enum {
 };
 
 typedef struct hs_dnnl_activation {
-    dnnl_alg_kind_t algorithm; /* dnnl_alg_kind_undef ends a list */
+    dnnl_alg_kind_t algorithm; /* dnnl_alg_kind_undef for none */
     float alpha, beta;
 } hs_dnnl_activation;
+
+/* oneDNN's own Relu and Clip turn NaN into a bound, so the delegate clamps the result itself. */
+typedef struct hs_dnnl_clamp {
+    bool is_on;
+    float low, high;
+} hs_dnnl_clamp;
 
 typedef struct hs_dnnl_problem {
     dnnl_primitive_kind_t kind; /* convolution, matmul or pooling */
     dnnl_alg_kind_t algorithm;
     hs_dnnl_operand operands[HS_DNNL_OPERANDS];
     dnnl_dims_t size, strides, gaps, pads_before, pads_after; /* a gap is a dilation less 1 */
-    hs_dnnl_activation activations[3];
+    hs_dnnl_activation activation;
+    hs_dnnl_clamp clamp; /* follows it */
 } hs_dnnl_problem;
 
 /* Or says why oneDNN cannot have the node. */

@@ -1,7 +1,14 @@
 #include "delegates/dnnl/program.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef _OPENMP
+#define SHARED_LOOP _Pragma("omp parallel for simd if (parallel : count > 32768)")
+#else
+#define SHARED_LOOP
+#endif
 
 enum {
     SCRATCH = HS_DNNL_OPERANDS,
@@ -17,6 +24,10 @@ struct hs_delegate_program {
     const hs_delegate_device *device;
     int threads;
     dnnl_primitive_t primitive;
+    hs_dnnl_clamp clamp;
+    /* Some primitives start their sums from the residual, so it is left to them only if an activation of
+     * theirs must follow it. */
+    bool primitive_adds;
     hs_dnnl_md *mds[ARGUMENTS];       /* NULL where an argument is absent */
     const void *constants[ARGUMENTS]; /* or else: */
     int input_indexes[ARGUMENTS];
@@ -37,11 +48,13 @@ static dnnl_status_t describe_arguments(draft *d, hs_delegate_program *program)
         if (d->problem.operands[i].value)
             HS_DNNL_TRY(hs_dnnl_md_create(&d->problem.operands[i], false, &program->mds[i]));
     HS_DNNL_TRY(dnnl_post_ops_create(&d->post_ops));
-    if (program->mds[HS_DNNL_RESIDUAL])
+    program->primitive_adds =
+        program->mds[HS_DNNL_RESIDUAL] && d->problem.activation.algorithm != dnnl_alg_kind_undef;
+    if (program->primitive_adds)
         HS_DNNL_TRY(hs_dnnl_append_sum(d->post_ops));
-    for (const hs_dnnl_activation *step = d->problem.activations; step->algorithm != dnnl_alg_kind_undef;
-         step++)
-        HS_DNNL_TRY(hs_dnnl_append_activation(d->post_ops, step));
+    if (d->problem.activation.algorithm != dnnl_alg_kind_undef)
+        HS_DNNL_TRY(hs_dnnl_append_activation(d->post_ops, &d->problem.activation));
+    program->clamp = d->problem.clamp;
     HS_DNNL_TRY(dnnl_primitive_attr_create(&d->attr));
     HS_DNNL_TRY(dnnl_primitive_attr_set_post_ops(d->attr, d->post_ops));
     /* Scratch comes from the arena, which is also what lets workers share a primitive. */
@@ -131,7 +144,7 @@ static bool can_overwrite_residual(const hs_dnnl_problem *problem, const hs_dele
     for (int i = 0; i < HS_DNNL_RESIDUAL; i++)
         if (problem->operands[i].value == residual)
             return false;
-    return residual && !program->constants[HS_DNNL_RESIDUAL];
+    return program->primitive_adds && !program->constants[HS_DNNL_RESIDUAL];
 }
 
 hs_status hs_dnnl_compile(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,
@@ -184,6 +197,36 @@ static void *data_of(const hs_delegate_program *program, const hs_buffers *buffe
                                         : buffers->inputs[program->input_indexes[argument]].data;
 }
 
+/* Lets NaN through. */
+static float clamped(float x, float low, float high)
+{
+    const float raised = low > x ? low : x;
+
+    return high < raised ? high : raised;
+}
+
+/* What the primitive has left of the epilogue. */
+static void finish(const hs_delegate_program *program, const hs_buffers *buffers)
+{
+    const bool adds = program->mds[HS_DNNL_RESIDUAL] && !program->primitive_adds,
+               clamps = program->clamp.is_on;
+    const size_t count = dnnl_memory_desc_get_size(program->mds[HS_DNNL_RESULT]) / sizeof(float);
+    const float low = clamps ? program->clamp.low : -INFINITY, high = clamps ? program->clamp.high : INFINITY;
+    float *y = buffers->outputs[0].data;
+
+    if (adds) {
+        const float *residual = data_of(program, buffers, HS_DNNL_RESIDUAL);
+
+        SHARED_LOOP
+        for (size_t i = 0; i < count; i++)
+            y[i] = clamped(y[i] + residual[i], low, high);
+    } else if (clamps) {
+        SHARED_LOOP
+        for (size_t i = 0; i < count; i++)
+            y[i] = clamped(y[i], low, high);
+    }
+}
+
 hs_status hs_dnnl_run(const hs_delegate_program *program, hs_delegate_context *context,
                       const hs_buffers *buffers, hs_error *err)
 {
@@ -192,10 +235,8 @@ hs_status hs_dnnl_run(const hs_delegate_program *program, hs_delegate_context *c
     int count = 0;
 
     hs_dnnl_set_threads(program->threads);
-    /* The primitive adds to what its output holds. In a residual network the plan has put the residual there.
-     */
-    if (program->mds[HS_DNNL_RESIDUAL] &&
-        data_of(program, buffers, HS_DNNL_RESIDUAL) != buffers->outputs[0].data)
+    /* The primitive adds to what its output holds. The plan may have put the residual there. */
+    if (program->primitive_adds && data_of(program, buffers, HS_DNNL_RESIDUAL) != buffers->outputs[0].data)
         memcpy(buffers->outputs[0].data, data_of(program, buffers, HS_DNNL_RESIDUAL),
                dnnl_memory_desc_get_size(program->mds[HS_DNNL_RESIDUAL]));
     /* A memory object is only a descriptor and a pointer, but a mutable one, so each run has its own. */
@@ -210,6 +251,8 @@ hs_status hs_dnnl_run(const hs_delegate_program *program, hs_delegate_context *c
         status = dnnl_primitive_execute(program->primitive, context->stream, count, args);
     if (status == dnnl_success)
         status = dnnl_stream_wait(context->stream);
+    if (status == dnnl_success)
+        finish(program, buffers);
     while (count > 0)
         dnnl_memory_destroy(args[--count].memory);
     return hs_dnnl_check(program->device->host, status, err);
