@@ -69,9 +69,11 @@ hs_status hs_ort_library_open(hs_delegate_device *device, const hs_device_setup 
     /* There is a session for each region of each variant, so an idle one must hold no core and no arena. */
     HS_TRY(HS_ORT(AddSessionConfigEntry, device->options, "session.intra_op.allow_spinning", "0"));
     HS_TRY(HS_ORT(DisableCpuMemArena, device->options));
-    /* The engine has found every real norm already, and this fusion mistakes some other formulas for one. */
+    /* The engine has found every real norm already, and this fusion mistakes some other formulas for one.
+     * It has also folded each scale and shift that can be folded without changing a value. */
     HS_TRY(HS_ORT(AddSessionConfigEntry, device->options, "optimization.disable_specified_optimizers",
-                  "LayerNormFusionL1;LayerNormFusionL2;SimplifiedLayerNormFusion"));
+                  "LayerNormFusionL1;LayerNormFusionL2;SimplifiedLayerNormFusion;"
+                  "ConvAddFusion;ConvMulFusion;MatMulAddFusion;MatMulScaleFusion"));
     HS_TRY(hs_ort_provider_add(device, setup, err));
     for (const hs_device_option *option = setup->options; option < setup->options + setup->option_count;
          option++)
