@@ -10,6 +10,7 @@ typedef struct hs_vk_commands {
     VkCommandPool pool;
     VkCommandBuffer buffer;
     VkFence fence;
+    VkEvent has_run; /* set by the last command */
 } hs_vk_commands;
 
 /* Who touches memory, on either side of a barrier. */
@@ -24,7 +25,9 @@ enum {
 hs_status hs_vk_commands_begin(hs_delegate_device *device, hs_vk_commands *commands, hs_error *err);
 void hs_vk_record_barrier(const hs_vk_commands *commands, VkPipelineStageFlags earlier,
                           VkPipelineStageFlags later);
-/* Submits commands whose recording has ended, and waits for them. */
+hs_status hs_vk_commands_end(hs_delegate_device *device, const hs_vk_commands *commands, hs_error *err);
+/* Submits commands whose recording has ended, and waits for them. If they leave no proof that they ran, the
+ * device counts as lost. */
 hs_status hs_vk_commands_run(hs_delegate_device *device, const hs_vk_commands *commands, hs_vk_queue *queue,
                              hs_error *err);
 void hs_vk_commands_free(hs_delegate_device *device, hs_vk_commands *commands);

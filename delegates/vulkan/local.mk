@@ -9,6 +9,7 @@ VULKAN_SHADERS = \
 	delegates/vulkan/shaders/total.comp
 VULKAN_SHADER_PARTS = \
 	delegates/vulkan/shaders/common.glsl delegates/vulkan/shaders/faults.glsl \
+	delegates/vulkan/shaders/exact.glsl \
 	delegates/vulkan/shaders/fold.glsl delegates/vulkan/shaders/functions.glsl \
 	delegates/vulkan/shaders/lanes.glsl delegates/vulkan/shaders/parameters.h \
 	delegates/vulkan/shaders/product.glsl delegates/vulkan/shaders/window.glsl

@@ -138,7 +138,7 @@ static hs_status record(const hs_delegate_program *program, const hs_delegate_co
         record_copy(r, &context->arena, &context->staging, program->faults_start, program->outputs_end);
     }
     hs_vk_record_barrier(&r->commands, is_staged ? HS_VK_COPIES : HS_VK_SHADERS, HS_VK_HOST);
-    HS_VK_TRY(vkEndCommandBuffer, r->commands.buffer);
+    HS_TRY(hs_vk_commands_end(device, &r->commands, err));
     r->generation = context->generation;
     return HS_OK;
 }

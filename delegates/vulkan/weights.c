@@ -170,7 +170,7 @@ static hs_status stage(hs_delegate_model *model, const hs_vk_weight *weight, con
         HS_TRY(hs_vk_commands_begin(device, &model->upload, err));
         vkCmdCopyBuffer(model->upload.buffer, model->staging.handle, weight->chunk->buffer.handle, 1, &piece);
         hs_vk_record_barrier(&model->upload, HS_VK_COPIES, HS_VK_SHADERS);
-        HS_VK_TRY(vkEndCommandBuffer, model->upload.buffer);
+        HS_TRY(hs_vk_commands_end(device, &model->upload, err));
         HS_TRY(hs_vk_commands_run(device, &model->upload, &device->queues[device->queue_count - 1], err));
     }
     return HS_OK;

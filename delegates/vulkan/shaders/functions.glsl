@@ -1,7 +1,7 @@
 // functions.glsl - functions of one float.
 //
 // Vulkan promises little of its own: sin is good to 2^-11, log only to an absolute error, and most are
-// undefined outside their domains. Only exp and sqrt are taken as they come.
+// undefined outside their domains. Only exp is taken as it comes.
 
 const float LN_2 = 0.693147181, SQRT_HALF = 0.707106781;
 

@@ -2,6 +2,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
+#include "exact.glsl"
 #include "functions.glsl"
 
 HS_VK_MAP_FIELDS
@@ -13,13 +14,18 @@ OUTPUT(int, results)
 float power(float x, float y)
 {
     const bool is_whole = floor(y) == y, is_odd = is_whole && abs(y) < 16777216 && (int(y) & 1) != 0;
-    const float size = abs(x) == 1 ? 1 : exponential(y * logarithm(abs(x)));
 
     if (ordinal(y) == 0 || ordinal(x) == ordinal(1))
         return 1;
     if (is_nan(x) || is_nan(y) || ordinal(x) < 0 && !is_whole && !is_infinite(x))
         return NAN;
-    return is_odd ? with_sign_of(size, x) : size;
+    return with_sign_of(power_of_magnitude(x, y), is_odd ? x : 1);
+}
+
+// `of_two` is a pair: the logarithm of 2 in the base that is wanted.
+float logarithm_by(float x, vec2 of_two)
+{
+    return has_sign(x) || is_special(x) ? logarithm(x) : multiply_pairs(log2_pair(x), of_two).x;
 }
 
 float apply(float x, float y)
@@ -31,13 +37,13 @@ float apply(float x, float y)
     case HS_VK_FLOOR: return floor(x);
     case HS_VK_CEIL: return ceil(x);
     case HS_VK_ROUND: return roundEven(x);
-    case HS_VK_SQRT: return ordinal(x) < 0 ? NAN : sqrt(x);
+    case HS_VK_SQRT: return square_root(x);
     case HS_VK_EXP: return exponential(x);
     case HS_VK_EXPM1: return exp_minus_one(x);
     case HS_VK_LOG: return logarithm(x);
     case HS_VK_LOG1P: return log_one_plus(x);
-    case HS_VK_LOG2: return logarithm(x) * 1.44269504;
-    case HS_VK_LOG10: return logarithm(x) * 0.434294482;
+    case HS_VK_LOG2: return logarithm_by(x, ONE);
+    case HS_VK_LOG10: return logarithm_by(x, vec2(0.30103001, -1.43209888e-08));
     case HS_VK_SIN: return has_sign(x) ? -sine(x, 0) : sine(x, 0);
     case HS_VK_COS: return sine(x, 1);
     case HS_VK_ERF: return error_function(x);
@@ -45,7 +51,7 @@ float apply(float x, float y)
     case HS_VK_ADD: return x + y;
     case HS_VK_SUB: return x - y;
     case HS_VK_MUL: return x * y;
-    case HS_VK_DIV: return x / y;
+    case HS_VK_DIV: return divide(x, y);
     case HS_VK_POW: return power(x, y);
     case HS_VK_MAX: return is_nan(x) || !is_nan(y) && ordinal(x) > ordinal(y) ? x : y;
     case HS_VK_MIN: return is_nan(x) || !is_nan(y) && ordinal(x) < ordinal(y) ? x : y;

@@ -2,6 +2,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
+#include "exact.glsl"
 
 HS_VK_LANES_FIELDS
 #include "fold.glsl"
@@ -11,26 +12,33 @@ INPUT(2, float, shift)
 
 const int DEVIATION = 0, SQUARE = 1;
 
-float term(float x, int stage, float centre)
+// The mean is the sum of these. The second is what the first lost to rounding, which matters where the mean
+// dwarfs the spread.
+float rough = 0, rest = 0;
+
+float term(float x, int stage, float given)
 {
-    return stage == SQUARE ? (x - centre) * (x - centre) : x - centre;
+    precise const float centred = x - rough - rest;
+
+    return stage == SQUARE ? centred * centred : centred;
 }
 
-float mean_of(int stage, float centre)
+float mean_of(int stage)
 {
-    return fold(HS_VK_ADD, stage, centre) / float(lane_length);
+    return divide(fold(HS_VK_ADD, stage, 0), float(lane_length));
 }
 
 void main()
 {
-    // A second round finds what the first lost to rounding, which matters where the mean dwarfs the spread.
-    const float rough = function == HS_VK_LAYER_NORM ? mean_of(DEVIATION, 0) : 0;
-    const float rest = function == HS_VK_LAYER_NORM ? mean_of(DEVIATION, rough) : 0;
-    const float factor = 1 / sqrt(mean_of(SQUARE, rough + rest) + epsilon);
+    if (function == HS_VK_LAYER_NORM) {
+        rough = mean_of(DEVIATION);
+        rest = mean_of(DEVIATION);
+    }
+
+    const float factor = 1 / sqrt(mean_of(SQUARE) + epsilon);
 
     for (int i = member(); i < length_here(); i += team) {
-        precise const float centred = xs[place_of(i)] - rough - rest;
-        float y = centred * factor;
+        float y = term(xs[place_of(i)], DEVIATION, 0) * factor;
 
         if (has(HS_VK_HAS_SCALE))
             y *= scale[i];

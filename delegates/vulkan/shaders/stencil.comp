@@ -3,6 +3,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
+#include "exact.glsl"
 
 HS_VK_WINDOW_FIELDS
 #include "window.glsl"
@@ -56,7 +57,7 @@ float pool(int pixel, int channel)
             total = function != HS_VK_MAX ? total + x : !is_nan(x) && ordinal(x) > ordinal(total) ? x : total;
         }
     }
-    return function == HS_VK_MAX || function == HS_VK_ADD ? total : total / float(max(counted, 1));
+    return function == HS_VK_MAX || function == HS_VK_ADD ? total : divide(total, float(max(counted, 1)));
 }
 
 void main()

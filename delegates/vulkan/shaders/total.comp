@@ -2,19 +2,28 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
+#include "exact.glsl"
 
 HS_VK_LANES_FIELDS
 #include "fold.glsl"
 
 float term(float x, int stage, float given)
 {
-    return x;
+    return x - given;
 }
 
 void main()
 {
-    const float total = fold(function, 0, 0);
+    float total = fold(function, 0, 0);
 
+    // A second round finds what the first lost to rounding, so that equal numbers have that mean.
+    if (function == HS_VK_MEAN) {
+        const float rough = divide(total, float(lane_length));
+        const float rest = divide(fold(function, 0, rough), float(lane_length));
+
+        // A large rest is the second round's own rounding, of terms that cancel.
+        total = !is_special(rest) && abs(rest) < 1e-4 * abs(rough) ? rough + rest : rough;
+    }
     if (member() == 0 && lane() < lanes)
-        results[lane()] = function == HS_VK_MEAN ? total / float(lane_length) : total;
+        results[lane()] = total;
 }

@@ -45,8 +45,10 @@ int place_of(int pixel, ivec3 at)
     return (((image * in_sizes[0] + at.x) * in_sizes[1] + at.y) * in_sizes[2] + at.z) * in_channels;
 }
 
-void finish(int place, float sum)
+void finish(int place, float total)
 {
+    precise float sum = total; // so that the driver keeps the order
+
     if (has_bias != 0)
         sum += bias[remainder(place, out_channels)];
     if (has_residual != 0)

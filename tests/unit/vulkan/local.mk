@@ -6,6 +6,7 @@ TESTS += tests/unit/vulkan/vulkan_test
 SPIED_ON = vkAllocateMemory vkFreeMemory vkCreateComputePipelines vkDestroyPipeline \
 	vkCreateBuffer vkDestroyBuffer \
 	vkCreateCommandPool vkDestroyCommandPool vkCreateDescriptorPool vkDestroyDescriptorPool \
+	vkCreateEvent vkDestroyEvent \
 	vkCreateFence vkDestroyFence vkCreateShaderModule vkDestroyShaderModule \
 	vkGetPhysicalDeviceProperties vkQueueSubmit vkCmdDispatch vkCmdPipelineBarrier
 

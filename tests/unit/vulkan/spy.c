@@ -44,6 +44,7 @@ static VkResult counted(VkResult result, int *count)
 OBJECT(Buffer)
 OBJECT(CommandPool)
 OBJECT(DescriptorPool)
+OBJECT(Event)
 OBJECT(Fence)
 OBJECT(ShaderModule)
 CREATION(vkAllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory, live_allocations)
@@ -74,7 +75,8 @@ WRAP(void, vkGetPhysicalDeviceProperties, VkPhysicalDevice device, VkPhysicalDev
 
 WRAP(VkResult, vkQueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo *infos, VkFence fence)
 {
-    spy->submissions++;
+    if (++spy->submissions == spy->dropped_submission)
+        return __real_vkQueueSubmit(queue, 0, NULL, fence);
     return spy->submission_result ? spy->submission_result : __real_vkQueueSubmit(queue, count, infos, fence);
 }
 

@@ -9,6 +9,7 @@ typedef struct hs_spy {
     /* Each is the driver's own where it is 0. */
     uint32_t most_workgroups, largest_range, most_allocations;
     int creations_until_failure; /* 0 for never */
+    int dropped_submission;      /* this one only signals its fence; 0 for none */
     VkResult submission_result;
 
     int live_objects, live_allocations, creations, submissions, dispatches;

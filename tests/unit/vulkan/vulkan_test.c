@@ -1,4 +1,6 @@
 /* vulkan_test.c - what the Vulkan delegate asks of its driver, and how it takes a refusal. */
+#include <math.h>
+
 #include "engine/ops/elementwise.h"
 #include "engine/ops/matmul.h"
 #include "tests/unit/engine/mock.h"
@@ -147,13 +149,73 @@ START_TEST(a_lost_device_fails_no_run)
     finish();
 }
 
+static void check_dropped_run(int64_t rows)
+{
+    start((hs_spy){0});
+    check_layer(3, on_device);
+    spy->dropped_submission = spy->submissions + 1;
+    check_layer(rows, on_device);
+    ck_assert_uint_eq(failed_runs(), 1);
+    check_layer(4, on_engine);
+    finish();
+}
+
+START_TEST(a_dropped_run_is_not_answered_with_another_variants_result)
+{
+    check_dropped_run(2);
+}
+
+START_TEST(a_repeated_run_needs_its_own_proof)
+{
+    check_dropped_run(3);
+}
+
+START_TEST(a_dropped_upload_leaves_its_region_to_the_engine)
+{
+    start((hs_spy){.dropped_submission = 1});
+    check_layer(3, on_engine);
+    finish();
+}
+
+/* No ONNX op reaches these two. Adding the input's zero keeps the powers from being folded. */
+static void build_whole_logarithms(hs_builder *b, hs_value *x, hs_value **outputs)
+{
+    float powers[2][32];
+
+    for (int i = 0; i < 32; i++) {
+        powers[0][i] = ldexpf(1, 7 * i - 109);
+        powers[1][i] = (float)pow(10, i % 11);
+    }
+    x = hs_emit_with_number(b, HS_MUL, x, 0);
+    for (int i = 0; i < 2; i++) {
+        hs_value *y =
+            hs_emit_binary(b, HS_ADD, x, hs_emit_tensor(b, &(hs_tensor){HS_F32, {1, {32}}, powers[i]}));
+
+        y = hs_emit_unary(b, i == 0 ? HS_LOG2 : HS_LOG10, y);
+        outputs[i] = hs_emit_unary(b, HS_CEIL, y);
+        outputs[i] = hs_emit_binary(b, HS_ADD, outputs[i], hs_emit_unary(b, HS_FLOOR, y));
+    }
+}
+
+START_TEST(logarithms_of_powers_are_whole)
+{
+    start((hs_spy){0});
+    hs_mock_check(&bench, &(hs_test_model){{2, {HS_UNKNOWN, 32}}, 2, build_whole_logarithms}, SHAPE(1, 32),
+                  "Mul@vulkan Add@vulkan Log2@vulkan Ceil@vulkan Floor@vulkan Add@vulkan "
+                  "Add@vulkan Log10@vulkan Ceil@vulkan Floor@vulkan Add@vulkan");
+    ck_assert_uint_eq(failed_runs(), 0);
+    finish();
+}
+
 static Suite *vulkan_suite(void)
 {
-    return HS_SUITE("vulkan", a_warmed_run_is_one_submission_and_nothing_else,
-                    weights_are_uploaded_once_and_an_evicted_variant_holds_nothing,
-                    workgroups_are_laid_out_within_the_limit,
-                    a_tensor_past_the_range_of_a_binding_is_declined, the_count_of_allocations_is_respected,
-                    any_creation_may_fail, a_lost_device_fails_no_run);
+    return HS_SUITE(
+        "vulkan", a_warmed_run_is_one_submission_and_nothing_else,
+        weights_are_uploaded_once_and_an_evicted_variant_holds_nothing,
+        workgroups_are_laid_out_within_the_limit, a_tensor_past_the_range_of_a_binding_is_declined,
+        the_count_of_allocations_is_respected, any_creation_may_fail, a_lost_device_fails_no_run,
+        a_dropped_run_is_not_answered_with_another_variants_result, a_repeated_run_needs_its_own_proof,
+        a_dropped_upload_leaves_its_region_to_the_engine, logarithms_of_powers_are_whole);
 }
 
 hs_suite_maker *const hs_test_suites[] = {vulkan_suite, NULL};
