@@ -129,7 +129,11 @@ hs_status hs_run_parts(const hs_fitting *fitting, hs_variant *variant, hs_part *
         return hs_runner_run(runner, variant, parts[0]->inputs, &parts[0]->outputs, err);
 
     struct join join = {fitting, hs_variant_describe(variant), parts, count};
-    const hs_status status = run_joined(&join, variant, runner, err);
+    hs_runner joint = *runner;
+
+    joint.is_shared = count > 1;
+
+    const hs_status status = run_joined(&join, variant, &joint, err);
 
     hs_tensor_list_free(&join.inputs);
     hs_tensor_list_free(&join.outputs);

@@ -11,11 +11,11 @@ typedef struct hs_runner {
     hs_status (*hand_over)(void *context, hs_variant *variant, const hs_run_args *args, hs_error *err);
     void *context;
 
-    /* All are optional. The first four are as in hs_run_args. */
+    /* All are optional. All but `longest_loop_ns` are as in hs_run_args. */
     const atomic_bool *cancel;
     uint64_t *step_ns;
     uint64_t seed;
-    bool is_alone;
+    bool is_alone, is_shared;
     uint64_t longest_loop_ns;
 } hs_runner;
 

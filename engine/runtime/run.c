@@ -140,7 +140,8 @@ static hs_status run_program(progress *p, const hs_step *step, const hs_buffers 
         err->status = backend->delegate->run(step->program, context, buffers, err);
     if (err->status == HS_OK)
         return HS_OK;
-    p->needs_twin = hs_judge_failed_run(backend, err);
+    p->needs_twin =
+        hs_judge_failed_run(backend, err) && !(p->run->args->is_shared && err->status == HS_UNSUPPORTED);
     return hs_error_prefix(err, "delegate \"%s\"", backend->name);
 }
 

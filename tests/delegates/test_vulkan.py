@@ -241,6 +241,19 @@ def test_bad_data_fails_that_request_alone(integers, name, a, b, message):
     assert failed_runs(integers) == before
 
 
+def test_a_neighbour_that_does_not_fit_leaves_my_row_on_the_device(tmp_path):
+    batching = {"batching": {"dim": "n", "max_size": 2, "max_delay_us": 60_000_000}}
+    model = parse_model("g (int64[n] x) => (int64[n] y) { y = Neg(x) }")
+    save_model(model, tmp_path / "models" / "m.onnx", batching)
+
+    with validated(tmp_path, "mapped") as server, ThreadPoolExecutor(2) as pool:
+        replies = list(pool.map(server.post_tensors, "mm", [{"x": np.int64([each])} for each in (5, 2**40)]))
+        assert failed_runs(server) == 1
+
+    assert [reply.outputs[0][1].tolist() for reply in replies] == [[-5], [-(2**40)]]
+    assert [reply.json()["parameters"]["variant"] for reply in replies] == ["x=1", "x=1"]
+
+
 def test_a_constant_that_does_not_fit_keeps_its_node_on_the_engine(tmp_path):
     text = "big (int64[2] x) => (int64[2] y) <int64 c = {4294967296}> { n = Neg(x) y = Add(n, c) }"
     path = save_model(parse_model(text), tmp_path / "models" / "big.onnx")

@@ -272,6 +272,9 @@ typedef struct hs_run_args {
     uint64_t seed;        /* optional; runs with the same seed draw the same random numbers */
     /* The engine's kernels stay on the calling thread, and give the same answer. Delegates pay no heed. */
     bool is_alone;
+    /* The rows are several callers'. If a delegate cannot take their values, the run fails as HS_UNSUPPORTED.
+     * Doing it again on the engine would let one caller's data change the rounding of another's answer. */
+    bool is_shared;
 } hs_run_args;
 
 /* HS_INVALID means that the data was at fault, as with an index out of range. */
