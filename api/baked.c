@@ -6,12 +6,12 @@
 #include "api/face.h"
 #include "api/tensor_text.h"
 
-static hs_tensor value_of(const hs_port *port)
+static hs_tensor value_of(const hs_served_port *port)
 {
     return (hs_tensor){port->dtype, port->shape, (void *)port->baked};
 }
 
-hs_baked_string hs_baked_text(const hs_port *port)
+hs_baked_string hs_baked_text(const hs_served_port *port)
 {
     const hs_tensor value = value_of(port);
     hs_baked_string out;
@@ -21,7 +21,7 @@ hs_baked_string hs_baked_text(const hs_port *port)
     return out;
 }
 
-hs_status hs_baked_check(const hs_port *port, const hs_tensor *given, hs_error *err)
+hs_status hs_baked_check(const hs_served_port *port, const hs_tensor *given, hs_error *err)
 {
     if (hs_shape_count(&given->shape) == 1 &&
         memcmp(given->data, port->baked, hs_dtype_size(port->dtype)) == 0)
@@ -30,10 +30,10 @@ hs_status hs_baked_check(const hs_port *port, const hs_tensor *given, hs_error *
                    hs_baked_text(port).text);
 }
 
-hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_signature *signature, hs_error *err)
+hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_served_signature *signature, hs_error *err)
 {
     for (int i = 0; i < signature->input_count; i++) {
-        const hs_port *port = &signature->inputs[i];
+        const hs_served_port *port = &signature->inputs[i];
 
         if (!port->baked)
             continue;
@@ -45,7 +45,7 @@ hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_signature *signature,
     return HS_OK;
 }
 
-int hs_lone_input(const hs_signature *signature)
+int hs_lone_input(const hs_served_signature *signature)
 {
     int lone = -1, count = 0;
 

@@ -10,13 +10,13 @@
 typedef struct hs_baked_string {
     char text[96];
 } hs_baked_string;
-hs_baked_string hs_baked_text(const hs_port *port);
+hs_baked_string hs_baked_text(const hs_served_port *port);
 /* `given` has the port's type. */
-hs_status hs_baked_check(const hs_port *port, const hs_tensor *given, hs_error *err);
+hs_status hs_baked_check(const hs_served_port *port, const hs_tensor *given, hs_error *err);
 
 /* Checks each baked input that has data, and lends the model's own value to each that has none. */
-hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_signature *signature, hs_error *err);
+hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_served_signature *signature, hs_error *err);
 /* The only input that must be given, or the only one that there is; or -1. */
-int hs_lone_input(const hs_signature *signature);
+int hs_lone_input(const hs_served_signature *signature);
 
 #endif

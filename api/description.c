@@ -24,7 +24,7 @@ json_t *hs_json_node(const hs_node_info *node)
     return object;
 }
 
-static json_t *tree_json(const hs_tree *tree, const hs_port *ports)
+static json_t *tree_json(const hs_tree *tree, const hs_served_port *ports)
 {
     if (tree->kind == HS_TREE_NONE)
         return json_null();
@@ -44,16 +44,16 @@ static json_t *tree_json(const hs_tree *tree, const hs_port *ports)
     return container;
 }
 
-json_t *hs_json_output_tree(const hs_signature *signature)
+json_t *hs_json_output_tree(const hs_served_signature *signature)
 {
-    return tree_json(signature->output_tree, signature->outputs);
+    return tree_json(signature->file->output_tree, signature->outputs);
 }
 
-static json_t *ports_json(const hs_port *ports, int count)
+static json_t *ports_json(const hs_served_port *ports, int count)
 {
     json_t *list = json_array();
 
-    for (const hs_port *port = ports; port < ports + count; port++) {
+    for (const hs_served_port *port = ports; port < ports + count; port++) {
         json_t *object = hs_json_tensor_header(port->name, port->dtype, &port->shape), *axes = json_array();
 
         for (int axis = 0; axis < port->shape.rank; axis++)
@@ -68,7 +68,7 @@ static json_t *ports_json(const hs_port *ports, int count)
     return list;
 }
 
-json_t *hs_json_variant(const hs_signature *signature, const hs_variant_info *info)
+json_t *hs_json_variant(const hs_served_signature *signature, const hs_variant_info *info)
 {
     json_t *outputs = json_array(), *nodes = json_array();
 
@@ -84,13 +84,14 @@ json_t *hs_json_variant(const hs_signature *signature, const hs_variant_info *in
 
 json_t *hs_json_model(const hs_face *model, size_t weight_bytes, json_t *variants)
 {
-    const hs_signature *signature = model->signature;
-    json_t *object = json_pack("{ss ss ss sI so so}", "name", model->id.name, "version", model->id.version,
-                               "platform", signature->platform, "weight_bytes", (json_int_t)weight_bytes,
-                               "inputs", ports_json(signature->inputs, signature->input_count), "outputs",
-                               ports_json(signature->outputs, signature->output_count));
+    const hs_served_signature *signature = model->signature;
+    json_t *object =
+        json_pack("{ss ss ss sI so so}", "name", model->id.name, "version", model->id.version, "platform",
+                  signature->file->platform, "weight_bytes", (json_int_t)weight_bytes, "inputs",
+                  ports_json(signature->inputs, signature->input_count), "outputs",
+                  ports_json(signature->outputs, signature->output_count));
 
-    if (signature->output_tree)
+    if (signature->file->output_tree)
         hs_json_put(&object, "output_tree", hs_json_output_tree(signature));
     hs_json_put(&object, "variants", variants);
     return object;

@@ -7,9 +7,9 @@
 #include "api/face.h"
 
 json_t *hs_json_node(const hs_node_info *node);
-json_t *hs_json_variant(const hs_signature *signature, const hs_variant_info *info);
+json_t *hs_json_variant(const hs_served_signature *signature, const hs_variant_info *info);
 /* As :predict would answer, with each output's name in its place. */
-json_t *hs_json_output_tree(const hs_signature *signature);
+json_t *hs_json_output_tree(const hs_served_signature *signature);
 /* Takes the reference to `variants`. */
 json_t *hs_json_model(const hs_face *model, size_t weight_bytes, json_t *variants);
 

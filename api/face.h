@@ -10,7 +10,7 @@ typedef struct hs_model_id {
 
 typedef struct hs_face {
     hs_model_id id;
-    const hs_signature *signature;
+    const hs_served_signature *signature;
     const hs_labels *labels; /* one for each output; or NULL */
     /* As Triton means it: 0 unless requests are joined along the first axis of every input and output. */
     size_t max_batch_size;
@@ -18,7 +18,7 @@ typedef struct hs_face {
 } hs_face;
 
 /* Whether a request may leave the input out. */
-static inline bool hs_is_optional(const hs_port *input)
+static inline bool hs_is_optional(const hs_served_port *input)
 {
     return input->baked || input->has_default;
 }

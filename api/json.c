@@ -45,7 +45,7 @@ json_t *hs_json_tensor_header(const char *name, hs_dtype dtype, const hs_shape *
                      hs_json_shape(shape));
 }
 
-json_t *hs_json_ports(const hs_port *ports, int count)
+json_t *hs_json_ports(const hs_served_port *ports, int count)
 {
     json_t *list = json_array();
 

@@ -8,14 +8,14 @@
 #include <jansson.h>
 
 #include "api/buffer.h"
-#include "hotshape/engine.h"
+#include "api/signature.h"
 
 /* A string from any bytes: those that are not UTF-8 become U+FFFD. */
 json_t *hs_json_text(const char *text);
 json_t *hs_json_shape(const hs_shape *shape);
 /* {"name", "datatype", "shape"} */
 json_t *hs_json_tensor_header(const char *name, hs_dtype dtype, const hs_shape *shape);
-json_t *hs_json_ports(const hs_port *ports, int count);
+json_t *hs_json_ports(const hs_served_port *ports, int count);
 
 /* Each takes `value`'s reference. On failure the container is released and becomes NULL. */
 void hs_json_push(json_t **array, json_t *value);

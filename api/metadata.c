@@ -92,16 +92,16 @@ json_t *hs_json_index_row(hs_model_id id, hs_model_state state, const char *reas
 
 hs_reply hs_reply_model_metadata(const hs_face *model, json_t *versions)
 {
-    const hs_signature *signature = model->signature;
+    const hs_served_signature *signature = model->signature;
 
     return hs_reply_json(HS_HTTP_OK,
                          json_pack("{ss so ss so so}", "name", model->id.name, "versions", versions,
-                                   "platform", signature->platform, "inputs",
+                                   "platform", signature->file->platform, "inputs",
                                    hs_json_ports(signature->inputs, signature->input_count), "outputs",
                                    hs_json_ports(signature->outputs, signature->output_count)));
 }
 
-static json_t *config_port(const hs_face *model, const hs_port *port)
+static json_t *config_port(const hs_face *model, const hs_served_port *port)
 {
     json_t *dims = hs_json_shape(&port->shape);
 
@@ -127,7 +127,7 @@ static json_t *config_inputs(const hs_face *model)
     json_t *list = json_array();
 
     for (int i = 0; i < model->signature->input_count; i++) {
-        const hs_port *port = &model->signature->inputs[i];
+        const hs_served_port *port = &model->signature->inputs[i];
         json_t *input = config_port(model, port);
 
         hs_json_put(&input, "format", json_string("FORMAT_NONE"));
@@ -152,20 +152,21 @@ static json_t *config_outputs(const hs_face *model)
     return list;
 }
 
-static json_t *config_parameters(const hs_signature *signature)
+static json_t *config_parameters(const hs_served_signature *signature)
 {
     json_t *parameters = json_object();
 
-    for (int i = 0; i < signature->property_count; i++)
-        hs_json_put_text(&parameters, signature->properties[i].key,
-                         json_pack("{so}", "string_value", hs_json_text(signature->properties[i].value)));
+    for (int i = 0; i < signature->file->property_count; i++)
+        hs_json_put_text(
+            &parameters, signature->file->properties[i].key,
+            json_pack("{so}", "string_value", hs_json_text(signature->file->properties[i].value)));
     return parameters;
 }
 
 hs_reply hs_reply_model_config(const hs_face *model)
 {
     json_t *config = json_pack("{ss ss ss sI so so so}", "name", model->id.name, "platform",
-                               model->signature->platform, "backend", PACKAGE_NAME, "max_batch_size",
+                               model->signature->file->platform, "backend", PACKAGE_NAME, "max_batch_size",
                                (json_int_t)model->max_batch_size, "input", config_inputs(model), "output",
                                config_outputs(model), "parameters", config_parameters(model->signature));
 
@@ -175,7 +176,7 @@ hs_reply hs_reply_model_config(const hs_face *model)
     return hs_reply_json(HS_HTTP_OK, config);
 }
 
-static json_t *tensor_info(const hs_port *port)
+static json_t *tensor_info(const hs_served_port *port)
 {
     const char *type = port->dtype == HS_F16    ? "HALF"
                        : port->dtype == HS_BF16 ? "BFLOAT16"
@@ -193,7 +194,7 @@ static json_t *tensor_info(const hs_port *port)
                      port->shape.rank == HS_UNKNOWN, "name", hs_json_text(port->name));
 }
 
-static json_t *tensor_infos(const hs_port *ports, int count)
+static json_t *tensor_infos(const hs_served_port *ports, int count)
 {
     json_t *object = json_object();
 
@@ -204,7 +205,7 @@ static json_t *tensor_infos(const hs_port *ports, int count)
 
 hs_reply hs_reply_model_signature(const hs_face *model)
 {
-    const hs_signature *signature = model->signature;
+    const hs_served_signature *signature = model->signature;
     json_t *definition =
         json_pack("{so so ss}", "inputs", tensor_infos(signature->inputs, signature->input_count), "outputs",
                   tensor_infos(signature->outputs, signature->output_count), "method_name",

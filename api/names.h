@@ -2,14 +2,14 @@
 #ifndef HS_API_NAMES_H
 #define HS_API_NAMES_H
 
-#include "hotshape/engine.h"
+#include "api/signature.h"
 
 /* An array whose elements each begin with their name, as a `const char *`. */
 typedef struct hs_names {
     const char *kind; /* "input" */
     const void *rows;
     size_t count, row_size;
-    const hs_signature *inputs_of; /* or NULL */
+    const hs_served_signature *inputs_of; /* or NULL */
 } hs_names;
 
 #define HS_NAMES(kind, rows, count) ((hs_names){kind, rows, (size_t)(count), sizeof *(rows)})
@@ -17,7 +17,7 @@ typedef struct hs_names {
     ((hs_names){.kind = "input",                                                                             \
                 .rows = (signature)->inputs,                                                                 \
                 .count = (size_t)(signature)->input_count,                                                   \
-                .row_size = sizeof(hs_port),                                                                 \
+                .row_size = sizeof(hs_served_port),                                                          \
                 .inputs_of = (signature)})
 #define HS_OUTPUT_NAMES(signature) HS_NAMES("output", (signature)->outputs, (signature)->output_count)
 

@@ -12,7 +12,7 @@
 
 struct reader {
     hs_cursor cursor;
-    const hs_signature *signature;
+    const hs_served_signature *signature;
     hs_tensor_list *inputs;
     hs_error *err;
 
@@ -26,7 +26,7 @@ struct reader {
 /* Tensors */
 
 /* Nested arrays do not show the axes after an empty one, so the model supplies those. */
-static void add_hidden_axes(const hs_port *port, hs_shape *shape)
+static void add_hidden_axes(const hs_served_port *port, hs_shape *shape)
 {
     if (shape->rank == 0 || shape->dims[shape->rank - 1] > 0)
         return;
@@ -34,7 +34,7 @@ static void add_hidden_axes(const hs_port *port, hs_shape *shape)
         shape->dims[axis] = port->is_bounded ? port->bounds.dims[axis] : HS_MAX(port->shape.dims[axis], 0);
 }
 
-static hs_status check_rank(const struct reader *r, const hs_port *port, const hs_shape *shape)
+static hs_status check_rank(const struct reader *r, const hs_served_port *port, const hs_shape *shape)
 {
     if (port->shape.rank == HS_UNKNOWN || port->shape.rank == shape->rank)
         return HS_OK;
@@ -46,7 +46,7 @@ static hs_status check_rank(const struct reader *r, const hs_port *port, const h
     return HS_INVALID;
 }
 
-static hs_status measure(const struct reader *r, const hs_port *port, hs_shape *shape)
+static hs_status measure(const struct reader *r, const hs_served_port *port, hs_shape *shape)
 {
     HS_TRY(hs_tensor_text_measure(r->cursor.at, (size_t)(r->cursor.end - r->cursor.at), shape, r->err));
     if (r->rows && shape->rank == HS_MAX_RANK)
@@ -61,7 +61,7 @@ static hs_status measure(const struct reader *r, const hs_port *port, hs_shape *
 
 static hs_status allocate(struct reader *r, int index)
 {
-    const hs_port *port = &r->signature->inputs[index];
+    const hs_served_port *port = &r->signature->inputs[index];
     hs_tensor *tensor = &r->inputs->tensors[index];
     size_t bytes;
 
@@ -87,7 +87,7 @@ static hs_status read_elements(struct reader *r, const hs_tensor *tensor)
 }
 
 /* It belongs to the whole request, so it is not stacked even if every instance repeats it. */
-static hs_status read_baked(struct reader *r, const hs_port *port)
+static hs_status read_baked(struct reader *r, const hs_served_port *port)
 {
     _Alignas(uint64_t) char element[sizeof(uint64_t)];
     const hs_tensor given = {.dtype = port->dtype, .data = element};
@@ -184,7 +184,7 @@ static hs_status read_root_member(struct reader *r, const char *key)
     if (r->root && !hs_names_have(inputs, key, &index)) {
         const hs_tree *member = find_member(r->root, key);
 
-        member = member ? member : find_member(&r->signature->input_tree->children[1], key);
+        member = member ? member : find_member(&r->signature->file->input_tree->children[1], key);
         if (member)
             return read_tree(r, member);
     }
@@ -246,15 +246,15 @@ static hs_status read_tree(struct reader *r, const hs_tree *tree)
 /* The root */
 
 /* The keyword arguments if there are no others; else the one positional argument, or the list of them. */
-static const hs_tree *find_root(const hs_signature *signature)
+static const hs_tree *find_root(const hs_served_signature *signature)
 {
-    if (!signature->input_tree)
+    if (!signature->file->input_tree)
         return NULL;
 
-    const hs_tree *positional = &signature->input_tree->children[0];
+    const hs_tree *positional = &signature->file->input_tree->children[0];
 
     if (positional->child_count == 0)
-        return &signature->input_tree->children[1];
+        return &signature->file->input_tree->children[1];
     return positional->child_count == 1 ? positional->children : positional;
 }
 
@@ -330,8 +330,8 @@ static hs_status read_all(struct reader *r, bool in_rows)
     return r->cursor.at == r->cursor.end ? HS_OK : hs_cursor_mismatch(&r->cursor, "',' or '}'", r->err);
 }
 
-static hs_status read_span(hs_request *request, const hs_signature *signature, const hs_envelope *envelope,
-                           hs_error *err)
+static hs_status read_span(hs_request *request, const hs_served_signature *signature,
+                           const hs_envelope *envelope, hs_error *err)
 {
     const hs_data_span *span = hs_envelope_data(envelope, 0);
     const char *text = envelope->text + span->offset;
@@ -356,7 +356,7 @@ static hs_status read_span(hs_request *request, const hs_signature *signature, c
                            : hs_error_locate(err, envelope->text, (size_t)(r.cursor.at - envelope->text));
 }
 
-static hs_status decode(hs_request *request, const hs_signature *signature, hs_request_body body,
+static hs_status decode(hs_request *request, const hs_served_signature *signature, hs_request_body body,
                         hs_envelope *envelope, hs_error *err)
 {
     if (body.length == 0)

@@ -75,10 +75,10 @@ static void write_tree(const struct writer *w, const hs_tree *tree)
 
 static void write_root(const struct writer *w)
 {
-    const hs_signature *signature = w->response->model->signature;
+    const hs_served_signature *signature = w->response->model->signature;
 
-    if (signature->output_tree) {
-        write_tree(w, signature->output_tree);
+    if (signature->file->output_tree) {
+        write_tree(w, signature->file->output_tree);
     } else if (signature->output_count == 1) {
         write_port(w, 0);
     } else {
@@ -118,7 +118,7 @@ static size_t empty_array_count(hs_shape shape)
 static hs_status check_writable(const hs_response *response, int index, hs_error *err)
 {
     const hs_shape *shape = &response->outputs[index].shape, *first = &response->outputs->shape;
-    const hs_port *ports = response->model->signature->outputs;
+    const hs_served_port *ports = response->model->signature->outputs;
 
     if (empty_array_count(*shape) > MAX_EMPTY_ARRAYS)
         return hs_fail(err, HS_TOO_LARGE, "output \"%s\" has shape %s, which is over %d empty arrays; use v2",

@@ -17,7 +17,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "binary tensors are us
 struct decoder {
     hs_request *request;
     const hs_face *model;
-    const hs_signature *signature;
+    const hs_served_signature *signature;
     hs_envelope envelope;
     const char *binary; /* what no input has taken yet */
     size_t binary_length;
@@ -105,7 +105,7 @@ static hs_status check_datatype(const json_t *item, hs_dtype dtype, hs_error *er
     return HS_OK;
 }
 
-static hs_status read_header(const json_t *item, const hs_port *port, hs_tensor *tensor, hs_error *err)
+static hs_status read_header(const json_t *item, const hs_served_port *port, hs_tensor *tensor, hs_error *err)
 {
     size_t bytes;
 
@@ -209,7 +209,7 @@ static hs_status read_input(struct decoder *decoder, int index, const json_t *it
     return size ? read_binary(decoder, index, size) : read_text(decoder, index, data);
 }
 
-hs_status hs_refuse_missing(const hs_port *input, hs_error *err)
+hs_status hs_refuse_missing(const hs_served_port *input, hs_error *err)
 {
     return hs_fail(err, HS_INVALID, "input \"%s\" is missing; the model takes it as %s %s", input->name,
                    hs_dtype_name(input->dtype), hs_shape_text(&input->shape).text);
@@ -231,7 +231,7 @@ static hs_status check_complete(const struct decoder *decoder)
 
 static hs_status read_inputs(struct decoder *decoder)
 {
-    const hs_signature *signature = decoder->signature;
+    const hs_served_signature *signature = decoder->signature;
     const json_t *list = json_object_get(decoder->envelope.root, "inputs");
 
     if (!json_is_array(list))
@@ -292,7 +292,7 @@ static hs_status read_outputs(struct decoder *decoder)
 /* Raw requests: the body is one tensor's bytes, and nothing else */
 
 /* The one axis whose size is left to the body's length, or -1. */
-static hs_status find_open_axis(const hs_port *port, const hs_shape *shape, int *out, hs_error *err)
+static hs_status find_open_axis(const hs_served_port *port, const hs_shape *shape, int *out, hs_error *err)
 {
     *out = -1;
     for (int axis = 0; axis < shape->rank; axis++) {
@@ -306,7 +306,7 @@ static hs_status find_open_axis(const hs_port *port, const hs_shape *shape, int 
     return HS_OK;
 }
 
-static hs_status shape_from_length(const struct decoder *decoder, const hs_port *port, hs_shape *shape)
+static hs_status shape_from_length(const struct decoder *decoder, const hs_served_port *port, hs_shape *shape)
 {
     const size_t length = decoder->binary_length;
     size_t unit;
@@ -340,7 +340,7 @@ static hs_status read_raw(struct decoder *decoder)
         return hs_fail(decoder->err, HS_INVALID, "it holds one tensor, but the model has %d inputs",
                        decoder->signature->input_count);
 
-    const hs_port *port = &decoder->signature->inputs[index];
+    const hs_served_port *port = &decoder->signature->inputs[index];
     hs_tensor *tensor = &decoder->request->inputs.tensors[index];
 
     decoder->request->binary = true;
@@ -391,10 +391,10 @@ bool hs_names_sequence(const json_t *parameters)
     return false;
 }
 
-hs_status hs_check_signature_name(const json_t *body, const hs_signature *signature, hs_error *err)
+hs_status hs_check_signature_name(const json_t *body, const hs_served_signature *signature, hs_error *err)
 {
     const json_t *value = optional(body, "signature_name");
-    const char *name = hs_json_name(value), *method = signature->method;
+    const char *name = hs_json_name(value), *method = signature->file->method;
 
     if (value && !name)
         return bad_field(err, "signature_name", "a string", value);
@@ -450,7 +450,7 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
         return hs_json_mismatch(decoder->err, "an object with \"inputs\"", decoder->envelope.root);
     HS_TRY(read_id(decoder));
     HS_TRY(read_scheduling(decoder));
-    if (decoder->signature->method)
+    if (decoder->signature->file->method)
         HS_TRY(hs_check_signature_name(decoder->envelope.root, decoder->signature, decoder->err));
     HS_TRY(read_outputs(decoder));
     return read_inputs(decoder);

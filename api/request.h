@@ -49,8 +49,8 @@ void hs_request_free(hs_request *request);
 /* For the decoders. Whether an object has Triton's parameters for a sequence. It may be NULL. */
 bool hs_names_sequence(const json_t *parameters);
 /* HS_INVALID if the body's "signature_name" is not what the model serves. */
-hs_status hs_check_signature_name(const json_t *body, const hs_signature *signature, hs_error *err);
+hs_status hs_check_signature_name(const json_t *body, const hs_served_signature *signature, hs_error *err);
 /* Says what a request lacks, and gives HS_INVALID. */
-hs_status hs_refuse_missing(const hs_port *input, hs_error *err);
+hs_status hs_refuse_missing(const hs_served_port *input, hs_error *err);
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef HS_API_TENSOR_LIST_H
 #define HS_API_TENSOR_LIST_H
 
-#include "hotshape/engine.h"
+#include "api/signature.h"
 
 typedef struct hs_tensor_list {
     int count;

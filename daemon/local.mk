@@ -33,13 +33,13 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/models/devices.h daemon/models/dims.c daemon/models/dims.h daemon/models/discover.c \
 	daemon/models/discover.h daemon/models/fitting.c daemon/models/fitting.h daemon/models/join.c \
 	daemon/models/join.h daemon/models/labels.c daemon/models/labels.h daemon/models/listing.c \
-	daemon/models/listing.h daemon/models/load.c daemon/models/load.h daemon/models/naming.c \
-	daemon/models/naming.h daemon/models/npy.c daemon/models/npy.h daemon/models/probe.c \
+	daemon/models/listing.h daemon/models/load.c daemon/models/load.h daemon/models/signature.c \
+	daemon/models/signature.h daemon/models/npy.c daemon/models/npy.h daemon/models/probe.c \
 	daemon/models/probe.h daemon/models/runner.c daemon/models/runner.h daemon/models/served.h \
 	daemon/models/source.c daemon/models/source.h daemon/models/suggest.c daemon/models/suggest.h \
 	daemon/models/trial.c daemon/models/trial.h \
 	daemon/models/premises.c daemon/models/premises.h daemon/models/verdicts.c daemon/models/verdicts.h \
-	daemon/models/vetting.c daemon/models/vetting.h daemon/server/batcher.c daemon/server/batcher.h \
+	daemon/models/compiler.c daemon/models/length_limit.c daemon/models/shape_check.c daemon/models/vetting.c daemon/models/vetting.h daemon/server/batcher.c daemon/server/batcher.h \
 	daemon/server/control.c daemon/server/control.h daemon/server/inference.c daemon/server/inference.h \
 	daemon/server/job.c daemon/server/job.h daemon/server/loading.c daemon/server/loading.h \
 	daemon/server/metrics.c daemon/server/metrics.h daemon/server/pool.c daemon/server/pool.h \

@@ -12,7 +12,7 @@ engine_libengine_a_SOURCES = \
 	engine/base/crew.h engine/base/dtype.c engine/base/error.c engine/base/fence.h engine/base/fft.c engine/base/fft.h \
 	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c engine/base/parallel.h \
 	engine/base/pool.c engine/base/pool.h engine/base/shape.c \
-	engine/base/formats.c engine/runtime/limit.c engine/runtime/limit.h \
+	engine/base/formats.c \
 	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \
 	engine/compile/direct.c \
 	engine/compile/fallback.c engine/compile/fallback.h engine/compile/fuse.c engine/compile/join.c \
@@ -93,7 +93,7 @@ engine_libengine_a_SOURCES = \
 	engine/ops/window.c engine/ops/window.h \
 	engine/runtime/device.c engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c \
 	engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h \
-	engine/runtime/match.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
+	engine/runtime/variants.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
 	engine/runtime/run.h engine/runtime/run_late.c engine/runtime/shelf.c engine/runtime/shelf.h \
 	engine/runtime/prove.c engine/runtime/table.c engine/runtime/table.h engine/runtime/target.c engine/runtime/target.h
 

@@ -13,14 +13,14 @@ static void print_bytes(const char *label, size_t bytes)
         printf("%s %.1f MiB", label, (double)bytes / 0x1p20);
 }
 
-static void print_dynamic_dim(const hs_port *port, int axis)
+static void print_dynamic_dim(const hs_served_port *port, int axis)
 {
     hs_print_text(port->dim_names[axis] ? port->dim_names[axis] : port->is_bounded ? "" : "?", 0);
     if (port->is_bounded)
         printf("<=%" PRId64, port->bounds.dims[axis]);
 }
 
-static void print_dims(const hs_port *port)
+static void print_dims(const hs_served_port *port)
 {
     if (port->shape.rank == HS_UNKNOWN)
         printf("...");
@@ -35,7 +35,7 @@ static void print_dims(const hs_port *port)
     }
 }
 
-static void print_ports(const char *heading, const hs_port *ports, int count)
+static void print_ports(const char *heading, const hs_served_port *ports, int count)
 {
     printf("\n%s\n", heading);
     for (int i = 0; i < count; i++) {
@@ -50,7 +50,7 @@ static void print_ports(const char *heading, const hs_port *ports, int count)
     }
 }
 
-static hs_status print_output_tree(const hs_signature *signature, hs_error *err)
+static hs_status print_output_tree(const hs_served_signature *signature, hs_error *err)
 {
     printf("\nreturned as ");
     return hs_print_json(hs_json_output_tree(signature), 0, err);
@@ -77,15 +77,15 @@ static void print_variant(const hs_variant_info *info)
 static hs_status print_text(const hs_workbench *bench, hs_error *err)
 {
     const hs_source *source = &bench->invocation->sources->items[0];
-    const hs_signature *signature = bench->signature;
+    const hs_served_signature *signature = bench->signature;
     const hs_variant *variant;
 
-    printf("model %s, version %s, %s", source->name, source->version, signature->platform);
+    printf("model %s, version %s, %s", source->name, source->version, signature->file->platform);
     print_bytes(", weights", hs_model_weight_bytes(bench->served.model));
     putchar('\n');
     print_ports("inputs", signature->inputs, signature->input_count);
     print_ports("outputs", signature->outputs, signature->output_count);
-    if (signature->output_tree && signature->output_tree->kind != HS_TREE_PORT)
+    if (signature->file->output_tree && signature->file->output_tree->kind != HS_TREE_PORT)
         HS_TRY(print_output_tree(signature, err));
     for (size_t i = 0; (variant = hs_workbench_variant(bench, i)); i++)
         print_variant(hs_variant_describe(variant));

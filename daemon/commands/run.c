@@ -19,7 +19,7 @@ enum {
 static hs_status check_all_given(const hs_workbench *bench, hs_error *err)
 {
     for (int i = 0; i < bench->signature->input_count; i++) {
-        const hs_port *port = &bench->signature->inputs[i];
+        const hs_served_port *port = &bench->signature->inputs[i];
 
         if (!bench->trial.inputs.tensors[i].data && !port->has_default)
             return hs_fail(err, HS_INVALID, "input \"%s\" is missing; add --input %s=FILE.npy, holding %s %s",

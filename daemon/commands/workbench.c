@@ -18,7 +18,7 @@ static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *
         return hs_fail(err, HS_INVALID, "the model has %d inputs, so say which is meant, as in NAME=%s",
                        bench->signature->input_count, binding->file ? binding->file : "1x16");
 
-    const hs_port *port = &bench->signature->inputs[index];
+    const hs_served_port *port = &bench->signature->inputs[index];
     hs_tensor *tensor = &bench->trial.inputs.tensors[index];
 
     if (tensor->dtype != HS_NO_DTYPE)
@@ -62,7 +62,7 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
 }
 
 /* An ExecuTorch program names no dims, but those that were one at export are left with the same bound. */
-static bool is_same_dim(const hs_port *a, int a_axis, const hs_port *b, int b_axis)
+static bool is_same_dim(const hs_served_port *a, int a_axis, const hs_served_port *b, int b_axis)
 {
     if (a->dim_names[a_axis] && b->dim_names[b_axis])
         return strcmp(a->dim_names[a_axis], b->dim_names[b_axis]) == 0;
@@ -71,10 +71,10 @@ static bool is_same_dim(const hs_port *a, int a_axis, const hs_port *b, int b_ax
 }
 
 /* What a flag gave to the same dim of another input, or HS_UNKNOWN. */
-static int64_t size_given_to(const hs_workbench *bench, const hs_port *port, int axis)
+static int64_t size_given_to(const hs_workbench *bench, const hs_served_port *port, int axis)
 {
     for (int i = 0; i < bench->signature->input_count; i++) {
-        const hs_port *other = &bench->signature->inputs[i];
+        const hs_served_port *other = &bench->signature->inputs[i];
         const hs_shape *given = &bench->trial.inputs.tensors[i].shape;
 
         for (int other_axis = 0; other_axis < HS_MIN(given->rank, other->shape.rank); other_axis++)
@@ -84,7 +84,8 @@ static int64_t size_given_to(const hs_workbench *bench, const hs_port *port, int
     return HS_UNKNOWN;
 }
 
-static hs_status guess_shape(const hs_workbench *bench, const hs_port *port, hs_shape *out, hs_error *err)
+static hs_status guess_shape(const hs_workbench *bench, const hs_served_port *port, hs_shape *out,
+                             hs_error *err)
 {
     bool guessed = false;
 

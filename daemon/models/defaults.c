@@ -8,7 +8,7 @@
 #include "daemon/models/dims.h"
 
 /* By way of text, so that a value means what it would in a request. */
-static hs_status read_text(const hs_buffer *text, const hs_port *port, hs_tensor_list *list, int index,
+static hs_status read_text(const hs_buffer *text, const hs_served_port *port, hs_tensor_list *list, int index,
                            hs_error *err)
 {
     hs_tensor *tensor = &list->tensors[index];
@@ -29,7 +29,7 @@ static hs_status read_text(const hs_buffer *text, const hs_port *port, hs_tensor
     return hs_tensor_text_read(text->data, text->length, tensor, &fault_at, err);
 }
 
-hs_status hs_input_values_read(const hs_signature *signature, json_t *object, hs_tensor_list *out,
+hs_status hs_input_values_read(const hs_served_signature *signature, json_t *object, hs_tensor_list *out,
                                hs_error *err)
 {
     const char *name;
@@ -53,16 +53,16 @@ hs_status hs_input_values_read(const hs_signature *signature, json_t *object, hs
 }
 
 /* The default's size on an axis of the input, with their last axes aligned; or HS_UNKNOWN. */
-static int64_t own_size(const hs_tensor *value, const hs_port *port, int axis)
+static int64_t own_size(const hs_tensor *value, const hs_served_port *port, int axis)
 {
     axis -= port->shape.rank - value->shape.rank;
     return axis >= 0 ? value->shape.dims[axis] : HS_UNKNOWN;
 }
 
-static hs_status shape_of(const hs_tensor *value, const hs_signature *signature, const hs_tensor *given,
-                          int index, hs_shape *out, hs_error *err)
+static hs_status shape_of(const hs_tensor *value, const hs_served_signature *signature,
+                          const hs_tensor *given, int index, hs_shape *out, hs_error *err)
 {
-    const hs_port *port = &signature->inputs[index];
+    const hs_served_port *port = &signature->inputs[index];
     size_t bytes;
 
     *out = port->shape.rank == HS_UNKNOWN ? value->shape : port->shape;
@@ -91,10 +91,10 @@ static hs_status shape_of(const hs_tensor *value, const hs_signature *signature,
 }
 
 /* Tries the default against a request that has all other inputs, at sizes that suit it. */
-static hs_status check_default(const hs_tensor_list *defaults, const hs_signature *signature, int index,
-                               hs_error *err)
+static hs_status check_default(const hs_tensor_list *defaults, const hs_served_signature *signature,
+                               int index, hs_error *err)
 {
-    const hs_port *port = &signature->inputs[index];
+    const hs_served_port *port = &signature->inputs[index];
     hs_tensor_list request;
     hs_shape shape;
 
@@ -122,9 +122,9 @@ static hs_status check_default(const hs_tensor_list *defaults, const hs_signatur
     return status;
 }
 
-hs_status hs_defaults_read(hs_model *model, json_t *setting, hs_tensor_list *out, hs_error *err)
+hs_status hs_defaults_read(hs_signature_draft *draft, json_t *setting, hs_tensor_list *out, hs_error *err)
 {
-    const hs_signature *signature = hs_model_signature(model);
+    const hs_served_signature *signature = &draft->signature;
 
     HS_TRY(hs_input_values_read(signature, setting, out, err));
     for (int i = 0; i < out->count; i++) {
@@ -132,12 +132,12 @@ hs_status hs_defaults_read(hs_model *model, json_t *setting, hs_tensor_list *out
             continue;
         if (check_default(out, signature, i, err) != HS_OK)
             return hs_error_prefix(err, "input \"%s\"", signature->inputs[i].name);
-        hs_model_mark_default(model, i);
+        draft->inputs[i].has_default = true;
     }
     return HS_OK;
 }
 
-hs_status hs_defaults_shape(const hs_tensor_list *defaults, const hs_signature *signature,
+hs_status hs_defaults_shape(const hs_tensor_list *defaults, const hs_served_signature *signature,
                             hs_tensor_list *inputs, hs_error *err)
 {
     for (int i = 0; i < inputs->count; i++) {

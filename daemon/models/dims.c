@@ -6,8 +6,9 @@
 
 #include "api/names.h"
 #include "api/text.h"
+#include "daemon/models/length_limit.h"
 
-hs_status hs_dim_check(const hs_signature *signature, const char *name, hs_error *err)
+hs_status hs_dim_check(const hs_served_signature *signature, const char *name, hs_error *err)
 {
     const char **names = calloc(HS_MAX(signature->input_count, 1), HS_MAX_RANK * sizeof *names);
     size_t count = 0;
@@ -15,7 +16,8 @@ hs_status hs_dim_check(const hs_signature *signature, const char *name, hs_error
 
     if (!names)
         return hs_out_of_memory(err);
-    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++)
+    for (const hs_served_port *port = signature->inputs; port < signature->inputs + signature->input_count;
+         port++)
         for (int axis = 0; axis < port->shape.rank; axis++)
             if (port->dim_names[axis] &&
                 !hs_names_have(HS_NAMES("dim", names, count), port->dim_names[axis], &index))
@@ -29,7 +31,7 @@ hs_status hs_dim_check(const hs_signature *signature, const char *name, hs_error
     return status;
 }
 
-unsigned hs_dim_axes(const hs_port *input, const char *name)
+unsigned hs_dim_axes(const hs_served_port *input, const char *name)
 {
     unsigned axes = 0;
 
@@ -40,7 +42,7 @@ unsigned hs_dim_axes(const hs_port *input, const char *name)
     return axes;
 }
 
-int64_t hs_dim_size(const hs_signature *signature, const hs_tensor *inputs, const char *name)
+int64_t hs_dim_size(const hs_served_signature *signature, const hs_tensor *inputs, const char *name)
 {
     for (int i = 0; i < signature->input_count; i++) {
         const unsigned axes = hs_dim_axes(&signature->inputs[i], name);
@@ -59,7 +61,7 @@ static bool scan_after(const char **at, const char *words, int64_t *out)
     return hs_scan_decimal(at, out);
 }
 
-void hs_explain_positions(const hs_signature *signature, const hs_tensor *inputs, hs_error *err)
+void hs_explain_positions(const hs_served_signature *signature, const hs_tensor *inputs, hs_error *err)
 {
     const int64_t most_reserved = 2; /* RoBERTa's first position is row 2 */
     const char *at = err->message;
@@ -81,10 +83,10 @@ void hs_explain_positions(const hs_signature *signature, const hs_tensor *inputs
     }
 }
 
-hs_status hs_dim_check_agreement(const hs_signature *signature, const hs_shape *shapes, int input, int axis,
-                                 hs_error *err)
+hs_status hs_dim_check_agreement(const hs_served_signature *signature, const hs_shape *shapes, int input,
+                                 int axis, hs_error *err)
 {
-    const hs_port *ports = signature->inputs;
+    const hs_served_port *ports = signature->inputs;
     const char *name = ports[input].dim_names[axis];
     int first = 0;
 
@@ -102,7 +104,7 @@ hs_status hs_dim_check_agreement(const hs_signature *signature, const hs_shape *
                    size, ports[first].name, shapes[input].dims[axis], axis, ports[input].name);
 }
 
-void hs_dim_resize(const hs_signature *signature, hs_shape *shapes, const char *name, int64_t size)
+void hs_dim_resize(const hs_served_signature *signature, hs_shape *shapes, const char *name, int64_t size)
 {
     for (int i = 0; i < signature->input_count; i++)
         for (unsigned axes = hs_dim_axes(&signature->inputs[i], name); axes; axes &= axes - 1)

@@ -1,6 +1,7 @@
 #include "daemon/models/fitting.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/models/defaults.h"
 #include "daemon/models/dims.h"
@@ -39,7 +40,7 @@ static hs_status read_pad_values(hs_fitting *fitting, hs_error *err)
 
     HS_TRY(hs_input_values_read(fitting->signature, fitting->settings->pad.values, values, err));
     for (int i = 0; i < values->count; i++) {
-        const hs_port *port = &fitting->signature->inputs[i];
+        const hs_served_port *port = &fitting->signature->inputs[i];
         hs_tensor *value = &values->tensors[i];
 
         if (value->shape.rank > 0)
@@ -73,7 +74,7 @@ static hs_status start_batching(hs_fitting *fitting, hs_error *err)
     HS_TRY(let_grow(fitting, batching->dim, err));
     fitting->max_rows = batching->max_size;
     for (int i = 0; i < fitting->signature->input_count; i++) {
-        const hs_port *port = &fitting->signature->inputs[i];
+        const hs_served_port *port = &fitting->signature->inputs[i];
         const unsigned axes = hs_dim_axes(port, batching->dim);
 
         if (axes & (axes - 1))
@@ -96,12 +97,12 @@ static hs_status start_batching(hs_fitting *fitting, hs_error *err)
     return HS_OK;
 }
 
-hs_status hs_fitting_start(hs_fitting *fitting, hs_model *model, const char *name,
+hs_status hs_fitting_start(hs_fitting *fitting, hs_compiler *compiler, const char *name,
                            const hs_model_settings *settings, hs_error *err)
 {
-    const hs_signature *signature = hs_model_signature(model);
+    const hs_served_signature *signature = compiler->signature;
 
-    *fitting = (hs_fitting){.model = model,
+    *fitting = (hs_fitting){.compiler = compiler,
                             .name = name,
                             .signature = signature,
                             .settings = settings,
@@ -109,11 +110,17 @@ hs_status hs_fitting_start(hs_fitting *fitting, hs_model *model, const char *nam
                             .verdicts = {{.most = REMEMBERED_SHAPES}, {.most = REMEMBERED_SHAPES}}};
     if (!settings->pad.dims && !settings->batching.dim)
         return HS_OK;
-    fitting->listed = hs_model_variants(model);
+    fitting->listed = hs_model_variants(compiler->model);
+    fitting->port_names =
+        calloc((size_t)signature->input_count + (size_t)signature->output_count + 1, sizeof(char *));
     fitting->inputs = calloc((size_t)signature->input_count + 1, sizeof *fitting->inputs);
     fitting->output_batch_axes = calloc((size_t)signature->output_count + 1, sizeof(int));
-    if (!fitting->listed || !fitting->inputs || !fitting->output_batch_axes)
+    if (!fitting->listed || !fitting->inputs || !fitting->output_batch_axes || !fitting->port_names)
         return hs_out_of_memory(err);
+    for (int i = 0; i < signature->input_count; i++)
+        fitting->port_names[i] = signature->inputs[i].name;
+    for (int i = 0; i < signature->output_count; i++)
+        fitting->port_names[signature->input_count + i] = signature->outputs[i].name;
     hs_fitting_drop(fitting, HS_BATCHING);
     if (start_padding(fitting, err) != HS_OK)
         return hs_error_prefix(err, "\"pad\"");
@@ -147,6 +154,7 @@ void hs_fitting_free(hs_fitting *fitting)
         free(fitting->withheld[growth]);
     }
     free(fitting->output_batch_axes);
+    free(fitting->port_names);
     free(fitting->inputs);
 }
 
@@ -204,17 +212,32 @@ static hs_match find_listed(const hs_fitting *fitting, const hs_shape *shapes, a
     return best;
 }
 
+static hs_status refuse_unlisted(const hs_fitting *fitting, const hs_shape *shapes, hs_error *err)
+{
+    hs_model *model = fitting->compiler->model;
+    const size_t room_for_the_rest = 700, count = hs_model_listed_count(model);
+    size_t shown = 0;
+
+    hs_error_set(err, HS_INVALID, "the listed shapes are");
+    for (; shown < count && strlen(err->message) + room_for_the_rest < sizeof err->message; shown++)
+        hs_error_append(err, "%s %s", shown > 0 ? ";" : "",
+                        hs_variant_describe(hs_model_listed(model, shown))->name);
+    if (shown < count)
+        hs_error_append(err, "; and %zu more", count - shown);
+    return hs_blame_shapes(fitting->signature, shapes, "no variant matches", err);
+}
+
 hs_status hs_match_exactly(hs_fitting *fitting, const hs_shape *shapes, bool may_compile, hs_match *out,
                            hs_error *err)
 {
-    hs_model *model = fitting->model;
+    const bool may_be_unlisted = fitting->settings->unlisted == HS_UNLISTED_COMPILE ||
+                                 find_listed(fitting, shapes, admitted_axes).variant;
 
     *out = (hs_match){.kind = HS_MATCH_REJECTED};
-    if (find_listed(fitting, shapes, admitted_axes).variant)
-        HS_TRY(hs_model_admit_variant(model, shapes, may_compile, &out->variant, err));
-    else
-        HS_TRY(
-            (may_compile ? hs_model_get_variant : hs_model_find_variant)(model, shapes, &out->variant, err));
+    if (may_be_unlisted)
+        HS_TRY(hs_compiler_get(fitting->compiler, shapes, may_compile, &out->variant, err));
+    else if (!(out->variant = hs_model_find_variant(fitting->compiler->model, shapes)))
+        return refuse_unlisted(fitting, shapes, err);
     out->kind = hs_variant_describe(out->variant)->is_listed ? HS_MATCH_EXACT : HS_MATCH_COMPILED;
     return HS_OK;
 }

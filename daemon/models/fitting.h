@@ -10,6 +10,7 @@
 
 #include "api/tensor_list.h"
 #include "daemon/config/model_settings.h"
+#include "daemon/models/compiler.h"
 #include "daemon/system/tally.h"
 #include "hotshape/proofs.h"
 
@@ -31,16 +32,17 @@ typedef struct hs_input_fit {
 } hs_input_fit;
 
 typedef struct hs_fitting {
-    hs_model *model;
+    hs_compiler *compiler;
     const char *name;
-    const hs_signature *signature;
+    const hs_served_signature *signature;
     const hs_model_settings *settings;
 
     hs_input_fit *inputs; /* NULL if the settings have neither padding nor batching */
     hs_tensor_list pad_values;
-    int *output_batch_axes; /* each is -1 for an output that has none */
-    size_t max_rows;        /* 0 if there is no batching */
-    hs_variant **listed;    /* NULL ends them */
+    int *output_batch_axes;  /* each is -1 for an output that has none */
+    size_t max_rows;         /* 0 if there is no batching */
+    const char **port_names; /* as the proofs take them */
+    hs_variant **listed;     /* NULL ends them */
 
     /* Why a setting is not used, for some shapes or for all; or NULL. Each is set once. */
     char *_Atomic withheld[HS_GROWTH_KINDS];
@@ -66,7 +68,7 @@ typedef struct hs_match {
 
 /* Once the model's variants are listed. It leaves `output_batch_axes` at -1, since finding them takes shapes.
  */
-hs_status hs_fitting_start(hs_fitting *fitting, hs_model *model, const char *name,
+hs_status hs_fitting_start(hs_fitting *fitting, hs_compiler *compiler, const char *name,
                            const hs_model_settings *settings, hs_error *err);
 /* During set-up: stops using the setting. What it would have admitted then runs on its exact shapes. */
 void hs_fitting_drop(hs_fitting *fitting, hs_growth growth);

@@ -102,7 +102,7 @@ static hs_status cut_output(const struct join *join, hs_part *part, int index, i
 
 static hs_status run_joined(struct join *join, hs_variant *variant, const hs_runner *runner, hs_error *err)
 {
-    const hs_signature *signature = join->fitting->signature;
+    const hs_served_signature *signature = join->fitting->signature;
     int64_t first_row = 0;
 
     HS_TRY(hs_tensor_list_init(&join->inputs, signature->input_count, err));

@@ -41,7 +41,7 @@ static hs_status read_file(const hs_source *source, const char *chosen, const ch
     return status == HS_OK ? HS_OK : hs_error_prefix(err, "%s", file);
 }
 
-hs_status hs_labels_read(const hs_source *source, const hs_signature *signature,
+hs_status hs_labels_read(const hs_source *source, const hs_served_signature *signature,
                          const hs_model_settings *settings, hs_watch *watch, hs_labels **out, hs_error *err)
 {
     hs_labels *labels = *out = calloc((size_t)signature->output_count + 1, sizeof *labels);
@@ -88,12 +88,13 @@ static size_t count_classes(const hs_shape *shape)
 
 /* As well as they are known: from a variant, from a program's bounds, or as declared. NULL if there is no
  * memory. */
-static hs_shape *find_output_shapes(hs_model *model, const hs_signature *signature)
+static hs_shape *find_output_shapes(const hs_compiler *compiler, const hs_served_signature *signature)
 {
     hs_shape *outputs =
         calloc((size_t)signature->output_count + (size_t)signature->input_count + 1, sizeof *outputs);
-    const hs_variant_info *listed =
-        hs_model_listed_count(model) > 0 ? hs_variant_describe(hs_model_listed(model, 0)) : NULL;
+    const hs_variant_info *listed = hs_model_listed_count(compiler->model) > 0
+                                        ? hs_variant_describe(hs_model_listed(compiler->model, 0))
+                                        : NULL;
     bool has_bounds = !listed;
     hs_error no_matter;
 
@@ -107,7 +108,7 @@ static hs_shape *find_output_shapes(hs_model *model, const hs_signature *signatu
             signature->inputs[i].is_bounded ? signature->inputs[i].bounds : signature->inputs[i].shape;
         has_bounds &= hs_shape_is_known(&inputs[i]);
     }
-    if (!has_bounds || hs_model_infer_outputs(model, inputs, outputs, &no_matter) != HS_OK)
+    if (!has_bounds || hs_compiler_infer_outputs(compiler, inputs, outputs, &no_matter) != HS_OK)
         for (int i = 0; i < signature->output_count; i++)
             outputs[i] = listed ? listed->outputs[i].shape : signature->outputs[i].shape;
     return outputs;
@@ -144,7 +145,7 @@ static void check_file(const hs_face *face, const hs_shape *shapes, const hs_lab
            face->signature->outputs[nearest].name);
 }
 
-void hs_labels_check(hs_model *model, const hs_face *face)
+void hs_labels_check(const hs_compiler *compiler, const hs_face *face)
 {
     hs_shape *shapes = NULL;
 
@@ -153,7 +154,7 @@ void hs_labels_check(hs_model *model, const hs_face *face)
 
         if (!labels->names || (i > 0 && labels->names == labels[-1].names))
             continue;
-        shapes = shapes ? shapes : find_output_shapes(model, face->signature);
+        shapes = shapes ? shapes : find_output_shapes(compiler, face->signature);
         if (shapes)
             check_file(face, shapes, labels);
     }

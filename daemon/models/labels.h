@@ -5,14 +5,15 @@
 #define HS_DAEMON_LABELS_H
 
 #include "api/face.h"
+#include "daemon/models/compiler.h"
 #include "daemon/models/source.h"
 #include "daemon/system/watch.h"
 
 /* Gives one entry for each output, which borrows from `settings`. They need freeing even if this fails. */
-hs_status hs_labels_read(const hs_source *source, const hs_signature *signature,
+hs_status hs_labels_read(const hs_source *source, const hs_served_signature *signature,
                          const hs_model_settings *settings, hs_watch *watch, hs_labels **out, hs_error *err);
 /* Warns of a file that has more or fewer labels than there are classes, once variants are listed. */
-void hs_labels_check(hs_model *model, const hs_face *face);
+void hs_labels_check(const hs_compiler *compiler, const hs_face *face);
 /* It accepts NULL. */
 void hs_labels_free(hs_labels *labels, int count);
 

@@ -5,18 +5,21 @@
 
 #include "api/names.h"
 #include "daemon/models/dims.h"
+#include "daemon/models/shape_check.h"
 
 /* One way of spelling the rows. `count` also checks everything that does not depend on the row. `fill`
  * changes one input's shape, which starts as the model declares it. */
 struct spelling {
     const char *key;
-    hs_status (*count)(json_t *setting, const hs_signature *signature, size_t *out, hs_error *err);
-    hs_status (*fill)(json_t *setting, size_t row, const hs_port *input, hs_shape *shape, hs_error *err);
+    hs_status (*count)(json_t *setting, const hs_served_signature *signature, size_t *out, hs_error *err);
+    hs_status (*fill)(json_t *setting, size_t row, const hs_served_port *input, hs_shape *shape,
+                      hs_error *err);
 };
 
 /* "shapes": row i of every input is variant i. */
 
-static hs_status count_shapes(json_t *shapes, const hs_signature *signature, size_t *out, hs_error *err)
+static hs_status count_shapes(json_t *shapes, const hs_served_signature *signature, size_t *out,
+                              hs_error *err)
 {
     const char *name, *first = NULL;
     json_t *rows;
@@ -37,14 +40,15 @@ static hs_status count_shapes(json_t *shapes, const hs_signature *signature, siz
         first = first ? first : name;
         *out = json_array_size(rows);
     }
-    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++)
+    for (const hs_served_port *port = signature->inputs; port < signature->inputs + signature->input_count;
+         port++)
         if (!hs_shape_is_known(&port->shape) && !json_object_get(shapes, port->name))
             return hs_fail(err, HS_INVALID, "input \"%s\" has the dynamic shape %s, so it needs a list too",
                            port->name, hs_shape_text(&port->shape).text);
     return HS_OK;
 }
 
-static hs_status fill_from_shapes(json_t *shapes, size_t row, const hs_port *input, hs_shape *shape,
+static hs_status fill_from_shapes(json_t *shapes, size_t row, const hs_served_port *input, hs_shape *shape,
                                   hs_error *err)
 {
     const json_t *rows = json_object_get(shapes, input->name);
@@ -71,7 +75,7 @@ static hs_status check_sizes(const json_t *sizes, hs_error *err)
     return HS_OK;
 }
 
-static bool has_named_axis(const hs_port *input)
+static bool has_named_axis(const hs_served_port *input)
 {
     for (int axis = 0; axis < input->shape.rank; axis++)
         if (input->dim_names[axis])
@@ -79,7 +83,7 @@ static bool has_named_axis(const hs_port *input)
     return false;
 }
 
-static hs_status check_fixed_by_dims(const json_t *dims, const hs_port *input, hs_error *err)
+static hs_status check_fixed_by_dims(const json_t *dims, const hs_served_port *input, hs_error *err)
 {
     if (input->shape.rank == HS_UNKNOWN)
         return hs_fail(err, HS_INVALID, "input \"%s\" has no declared rank; list \"shapes\" instead",
@@ -102,7 +106,7 @@ static hs_status check_fixed_by_dims(const json_t *dims, const hs_port *input, h
     return HS_OK;
 }
 
-static hs_status count_dims(json_t *dims, const hs_signature *signature, size_t *out, hs_error *err)
+static hs_status count_dims(json_t *dims, const hs_served_signature *signature, size_t *out, hs_error *err)
 {
     const char *name;
     json_t *sizes;
@@ -120,7 +124,7 @@ static hs_status count_dims(json_t *dims, const hs_signature *signature, size_t 
     return HS_OK;
 }
 
-static hs_status fill_from_dims(json_t *dims, size_t row, const hs_port *input, hs_shape *shape,
+static hs_status fill_from_dims(json_t *dims, size_t row, const hs_served_port *input, hs_shape *shape,
                                 hs_error *err)
 {
     size_t stride = 1;
@@ -148,41 +152,44 @@ static hs_status fill_from_dims(json_t *dims, size_t row, const hs_port *input, 
 static const struct spelling by_shapes = {"shapes", count_shapes, fill_from_shapes};
 static const struct spelling by_dims = {"dims", count_dims, fill_from_dims};
 
-static hs_status list_row(hs_model *model, const struct spelling *spelling, json_t *setting, size_t row,
-                          hs_error *err)
+static hs_status list_row(hs_compiler *compiler, hs_served_port *inputs, const struct spelling *spelling,
+                          json_t *setting, size_t row, hs_error *err)
 {
-    const hs_signature *signature = hs_model_signature(model);
+    const hs_served_signature *signature = compiler->signature;
     hs_shape *shapes = calloc(HS_MAX(signature->input_count, 1), sizeof *shapes);
     hs_status status = shapes ? HS_OK : hs_out_of_memory(err);
 
     for (int i = 0; status == HS_OK && i < signature->input_count; i++) {
         shapes[i] = signature->inputs[i].shape;
         status = spelling->fill(setting, row, &signature->inputs[i], &shapes[i], err);
+        /* To list another size for an axis is to say that it varies. */
+        if (status == HS_OK)
+            inputs[i].fixed_axes &= ~hs_strayed_axes(&inputs[i], &shapes[i]);
     }
     if (status == HS_OK)
-        status = hs_model_list_variant(model, shapes, err);
+        status = hs_compiler_list(compiler, shapes, err);
     free(shapes);
     return status;
 }
 
-static hs_status list_rows(hs_model *model, const struct spelling *spelling, json_t *setting,
-                           const atomic_bool *cancel, hs_error *err)
+static hs_status list_rows(hs_compiler *compiler, hs_served_port *inputs, const struct spelling *spelling,
+                           json_t *setting, const atomic_bool *cancel, hs_error *err)
 {
     size_t count;
 
-    HS_TRY(spelling->count(setting, hs_model_signature(model), &count, err));
+    HS_TRY(spelling->count(setting, compiler->signature, &count, err));
     if (count > HS_MAX_LISTED)
         return hs_fail(err, HS_INVALID, "that makes more than %d variants; list fewer", HS_MAX_LISTED);
     for (size_t row = 0; row < count; row++) {
         if (cancel && *cancel)
             return hs_fail(err, HS_CANCELLED, "the load was cancelled");
-        if (list_row(model, spelling, setting, row, err) != HS_OK)
+        if (list_row(compiler, inputs, spelling, setting, row, err) != HS_OK)
             return hs_error_prefix(err, "row %zu", row);
     }
     return HS_OK;
 }
 
-static bool is_static(const hs_signature *signature)
+static bool is_static(const hs_served_signature *signature)
 {
     for (int i = 0; i < signature->input_count; i++)
         if (!hs_shape_is_known(&signature->inputs[i].shape))
@@ -190,23 +197,21 @@ static bool is_static(const hs_signature *signature)
     return true;
 }
 
-hs_status hs_list_variants(hs_model *model, const hs_model_settings *settings, const atomic_bool *cancel,
-                           hs_error *err)
+hs_status hs_list_variants(hs_compiler *compiler, hs_served_port *inputs, const hs_model_settings *settings,
+                           const atomic_bool *cancel, hs_error *err)
 {
     const struct spelling *spelling = settings->dims ? &by_dims : &by_shapes;
     json_t *setting = settings->dims ? settings->dims : settings->shapes;
 
     if (setting) {
-        if (list_rows(model, spelling, setting, cancel, err) != HS_OK)
+        if (list_rows(compiler, inputs, spelling, setting, cancel, err) != HS_OK)
             return hs_error_prefix(err, "\"%s\"", spelling->key);
-    } else if (is_static(hs_model_signature(model))) {
-        HS_TRY(list_row(model, &by_shapes, NULL, 0, err));
+    } else if (is_static(compiler->signature)) {
+        HS_TRY(list_row(compiler, inputs, &by_shapes, NULL, 0, err));
     } else if (settings->unlisted == HS_UNLISTED_REJECT) {
         return hs_fail(err, HS_INVALID,
                        "\"unlisted\" is \"reject\" but nothing is listed, so no request could match; add "
                        "\"shapes\" or \"dims\"");
     }
-    if (settings->unlisted == HS_UNLISTED_REJECT)
-        hs_model_reject_unlisted(model);
     return HS_OK;
 }

@@ -5,9 +5,12 @@
 #define HS_DAEMON_LISTING_H
 
 #include "daemon/config/model_settings.h"
+#include "daemon/models/compiler.h"
 
-/* A model with no dynamic input gets its one variant without being asked. `cancel` may be NULL. */
-hs_status hs_list_variants(hs_model *model, const hs_model_settings *settings, const atomic_bool *cancel,
-                           hs_error *err);
+/* A model with no dynamic input gets its one variant without being asked. `inputs` are the ports of the
+ * compiler's signature, in which an axis that is listed at another size stops being fixed. `cancel` may be
+ * NULL. */
+hs_status hs_list_variants(hs_compiler *compiler, hs_served_port *inputs, const hs_model_settings *settings,
+                           const atomic_bool *cancel, hs_error *err);
 
 #endif

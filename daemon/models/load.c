@@ -6,7 +6,6 @@
 #include "daemon/models/defaults.h"
 #include "daemon/models/labels.h"
 #include "daemon/models/listing.h"
-#include "daemon/models/naming.h"
 #include "daemon/models/npy.h"
 #include "daemon/models/state.h"
 #include "daemon/models/trial.h"
@@ -79,13 +78,15 @@ static hs_status read_model(const struct load *load, hs_error *err)
     HS_TRY(hs_devices_choose(load->loader->devices, config, &served->settings, &options, err));
     if (hs_model_load(file.text, &options, &served->model, err) != HS_OK)
         return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
-    served->face = (hs_face){{load->source->name, load->source->version}, hs_model_signature(served->model)};
+    served->compiler = (hs_compiler){.model = served->model, .signature = &served->signature.signature};
+    served->face = (hs_face){.id = {load->source->name, load->source->version},
+                             .signature = &served->signature.signature};
     return HS_OK;
 }
 
 static hs_status read_probe_inputs(const struct load *load, hs_tensor_list *out, hs_error *err)
 {
-    const hs_signature *signature = load->served->face.signature;
+    const hs_served_signature *signature = load->served->face.signature;
     const char *name;
     json_t *file;
     int index;
@@ -97,7 +98,7 @@ static hs_status read_probe_inputs(const struct load *load, hs_tensor_list *out,
         HS_TRY(hs_names_find(HS_INPUT_NAMES(signature), name, &index, err));
         hs_watch_add(load->watch, path.text);
 
-        const hs_port *port = &signature->inputs[index];
+        const hs_served_port *port = &signature->inputs[index];
         const hs_shape *shape = &out->tensors[index].shape;
         hs_path real;
 
@@ -139,14 +140,14 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
     hs_served *served = load->served;
     const hs_model_settings *settings = &served->settings;
 
-    HS_TRY(hs_apply_names(served->model, settings, err));
-    if (hs_defaults_read(served->model, settings->defaults, &served->defaults, err) != HS_OK)
+    HS_TRY(hs_signature_draft_start(&served->signature, hs_model_signature(served->model), settings, err));
+    if (hs_defaults_read(&served->signature, settings->defaults, &served->defaults, err) != HS_OK)
         return hs_error_prefix(err, "\"defaults\"");
     if (hs_labels_read(load->source, served->face.signature, settings, load->watch, &served->labels, err) !=
         HS_OK)
         return hs_error_prefix(err, "\"labels\"");
-    HS_TRY(hs_list_variants(served->model, settings, load->runner.cancel, err));
-    HS_TRY(hs_fitting_start(&served->fitting, served->model, load->source->name, settings, err));
+    HS_TRY(hs_list_variants(&served->compiler, served->signature.inputs, settings, load->runner.cancel, err));
+    HS_TRY(hs_fitting_start(&served->fitting, &served->compiler, load->source->name, settings, err));
     HS_TRY(vet(load, err));
     served->face.labels = served->labels;
     served->face.max_batch_size = batches_first_axes(&served->fitting) ? served->fitting.max_rows : 0;
@@ -156,17 +157,17 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
 
 static void log_notes(const hs_served *served)
 {
-    const hs_signature *signature = served->face.signature;
+    const hs_served_signature *signature = served->face.signature;
     hs_error refusal;
 
     if (hs_check_state(served, &refusal) != HS_OK)
         hs_log(HS_LOG_WARNING, "model \"%s\" will refuse requests: %s", served->face.id.name,
                refusal.message);
-    hs_labels_check(served->model, &served->face);
-    if (signature->note)
-        hs_log(HS_LOG_WARNING, "model \"%s\": %s", served->face.id.name, signature->note);
-    if (signature->unlisted_note && !served->settings.shapes && !served->settings.dims)
-        hs_log(HS_LOG_WARNING, "model \"%s\": %s", served->face.id.name, signature->unlisted_note);
+    hs_labels_check(&served->compiler, &served->face);
+    if (signature->file->note)
+        hs_log(HS_LOG_WARNING, "model \"%s\": %s", served->face.id.name, signature->file->note);
+    if (signature->file->unlisted_note && !served->settings.shapes && !served->settings.dims)
+        hs_log(HS_LOG_WARNING, "model \"%s\": %s", served->face.id.name, signature->file->unlisted_note);
 }
 
 static hs_status build(const struct load *load, hs_error *err)
@@ -207,6 +208,7 @@ void hs_served_free(hs_served *served)
         hs_labels_free(served->labels, served->face.signature->output_count);
     hs_tensor_list_free(&served->defaults);
     hs_fitting_free(&served->fitting);
+    hs_signature_draft_free(&served->signature);
     hs_model_free(served->model);
     json_decref(served->document);
     *served = (hs_served){0};

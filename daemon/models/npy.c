@@ -166,7 +166,7 @@ static void write_header(FILE *file, const hs_tensor *tensor)
     fprintf(file, "%-*s\n", length - written - 1, ")}");
 }
 
-hs_status hs_npy_read_input(const char *path, const hs_port *input, hs_tensor_list *list, int index,
+hs_status hs_npy_read_input(const char *path, const hs_served_port *input, hs_tensor_list *list, int index,
                             hs_error *err)
 {
     HS_TRY(read_file(path, list, index, err));

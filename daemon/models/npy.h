@@ -9,7 +9,7 @@
 #include "api/tensor_list.h"
 
 /* Into one tensor of the list. It must have the input's type. Messages do not repeat `path`. */
-hs_status hs_npy_read_input(const char *path, const hs_port *input, hs_tensor_list *list, int index,
+hs_status hs_npy_read_input(const char *path, const hs_served_port *input, hs_tensor_list *list, int index,
                             hs_error *err);
 hs_status hs_npy_parse(const char *bytes, size_t length, hs_tensor_list *list, int index, hs_error *err);
 hs_status hs_npy_write(const char *path, const hs_tensor *tensor, hs_error *err);

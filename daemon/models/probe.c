@@ -139,17 +139,17 @@ static hs_status find_spreads(hs_probe *probe, struct sample *sample, hs_error *
 static hs_status start_sample(hs_probe *probe, struct sample *sample, const hs_shape *shapes, int number,
                               hs_error *err)
 {
-    const hs_signature *signature = probe->fitting->signature;
+    const hs_served_signature *signature = probe->fitting->signature;
     hs_tensor_list *inputs = &sample->alone.inputs;
 
     probe->runner.seed = 1;
     sample->part = (hs_part){.inputs = inputs, .match = &sample->match};
-    HS_TRY(hs_trial_init(&sample->alone, probe->fitting->model, err));
+    HS_TRY(hs_trial_init(&sample->alone, probe->fitting->compiler->model, err));
     for (int i = 0; i < signature->input_count; i++) {
         inputs->tensors[i] = (hs_tensor){.dtype = signature->inputs[i].dtype, .shape = shapes[i]};
         HS_TRY(hs_tensor_list_allocate(inputs, i, err));
     }
-    HS_TRY(hs_model_compile_apart(probe->fitting->model, shapes, &sample->match.variant, err));
+    HS_TRY(hs_compiler_compile_apart(probe->fitting->compiler, shapes, &sample->match.variant, err));
     if (!probe->spreads)
         HS_TRY(find_spreads(probe, sample, err));
     make_inputs(probe, sample, number);

@@ -7,9 +7,12 @@
 
 #include "api/face.h"
 #include "daemon/models/fitting.h"
+#include "daemon/models/signature.h"
 
 typedef struct hs_served {
     hs_model *model;
+    hs_signature_draft signature;
+    hs_compiler compiler;
     hs_face face;     /* its id is the source's, which it borrows */
     json_t *document; /* of the settings, or NULL */
     hs_model_settings settings;

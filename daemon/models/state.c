@@ -2,7 +2,7 @@
 
 hs_status hs_check_state(const hs_served *served, hs_error *err)
 {
-    if (!served->face.signature->has_state || served->settings.state == HS_STATE_RESET)
+    if (!served->face.signature->file->has_state || served->settings.state == HS_STATE_RESET)
         return HS_OK;
     return hs_fail(
         err, HS_INVALID,
@@ -12,10 +12,10 @@ hs_status hs_check_state(const hs_served *served, hs_error *err)
 }
 
 /* Whether some output could be this input's next value. */
-static bool could_be_state(const hs_signature *signature, const hs_port *input)
+static bool could_be_state(const hs_served_signature *signature, const hs_served_port *input)
 {
     for (int i = 0; i < signature->output_count; i++) {
-        const hs_port *output = &signature->outputs[i];
+        const hs_served_port *output = &signature->outputs[i];
 
         if (output->dtype == input->dtype &&
             (output->shape.rank == input->shape.rank || output->shape.rank == HS_UNKNOWN ||
@@ -27,7 +27,7 @@ static bool could_be_state(const hs_signature *signature, const hs_port *input)
 
 hs_status hs_check_sequence(const hs_served *served, const hs_request *request, hs_error *err)
 {
-    const hs_signature *signature = served->face.signature;
+    const hs_served_signature *signature = served->face.signature;
 
     if (!request->in_sequence)
         return HS_OK;

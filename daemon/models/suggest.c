@@ -13,7 +13,7 @@ enum {
 
 struct suggestion {
     const hs_served *served;
-    const hs_signature *signature;
+    const hs_served_signature *signature;
     hs_tally rows;              /* with shapes as its keys */
     hs_shape *shapes, *outputs; /* scratch */
     bool failed;
@@ -41,7 +41,8 @@ static bool dims_agree(const struct suggestion *s, const hs_shape *shapes, bool 
 static bool can_be_listed(struct suggestion *s)
 {
     hs_error no_matter;
-    const hs_status status = hs_model_infer_outputs(s->served->model, s->shapes, s->outputs, &no_matter);
+    const hs_status status =
+        hs_compiler_infer_outputs(&s->served->compiler, s->shapes, s->outputs, &no_matter);
 
     s->failed |= status == HS_NO_MEMORY;
     return status == HS_OK && dims_agree(s, s->shapes, true);
@@ -139,9 +140,10 @@ static bool is_utf8(const char *text)
     return *text == '\0';
 }
 
-static bool are_dims_named(const hs_signature *signature)
+static bool are_dims_named(const hs_served_signature *signature)
 {
-    for (const hs_port *port = signature->inputs; port < signature->inputs + signature->input_count; port++) {
+    for (const hs_served_port *port = signature->inputs; port < signature->inputs + signature->input_count;
+         port++) {
         if (port->shape.rank == HS_UNKNOWN)
             return false;
         for (int axis = 0; axis < port->shape.rank; axis++)
@@ -157,7 +159,7 @@ static json_t *sizes_by_dim(const struct suggestion *s)
     json_t *dims = json_object();
 
     for (int i = 0; i < s->signature->input_count; i++) {
-        const hs_port *port = &s->signature->inputs[i];
+        const hs_served_port *port = &s->signature->inputs[i];
 
         for (int axis = 0; axis < port->shape.rank; axis++)
             if (port->shape.dims[axis] == HS_UNKNOWN)
@@ -225,7 +227,7 @@ static json_t *suggest(struct suggestion *s, const hs_tally *unmatched)
 
 json_t *hs_suggest_listing(const hs_served *served, const hs_tally *unmatched)
 {
-    const hs_signature *signature = served->face.signature;
+    const hs_served_signature *signature = served->face.signature;
     hs_shape *scratch =
         calloc((size_t)signature->input_count + (size_t)signature->output_count + 1, sizeof *scratch);
 

@@ -113,7 +113,8 @@ static hs_status prove_rows(hs_fitting *fitting, const hs_shape *shapes, hs_erro
             one_row[i].dims[axes[i]] = 1;
     }
     if (status == HS_OK)
-        status = hs_model_prove_rows(fitting->model, one_row, shapes, axes, fitting->output_batch_axes, err);
+        status = hs_model_prove_rows(fitting->compiler->model, one_row, shapes, axes,
+                                     fitting->output_batch_axes, fitting->port_names, err);
     /* If one row cannot run, there is nothing to hold the rows to. */
     if (status == HS_UNSUPPORTED || status == HS_INVALID)
         status = withhold_for(fitting, HS_BATCHING, one_row, shapes, err);
@@ -170,8 +171,8 @@ static hs_status prove_padding(hs_fitting *fitting, const hs_shape *shapes, cons
         *out_has_premises |= !hs_shape_equal(&padded[i], &shapes[i]);
     }
     if (*out_has_premises)
-        status = hs_model_prove_padding(fitting->model, shapes, padded, fitting->pad_values.tensors, premises,
-                                        err);
+        status = hs_model_prove_padding(fitting->compiler->model, shapes, padded, fitting->pad_values.tensors,
+                                        fitting->port_names, premises, err);
     /* The model may not run on the padded shapes with so few rows. */
     if (status == HS_UNSUPPORTED || status == HS_INVALID)
         status = withhold_for(fitting, HS_PADDING, shapes, padded, err);
@@ -199,7 +200,7 @@ hs_status hs_judge_padding(hs_fitting *fitting, const hs_shape *shapes, bool may
     if (!recall(fitting, HS_PADDING, shapes, match->output_shapes, bytes)) {
         if (!may_prove)
             return refuse_unknown(err);
-        HS_TRY(hs_model_infer_outputs(fitting->model, shapes, match->output_shapes, err));
+        HS_TRY(hs_compiler_infer_outputs(fitting->compiler, shapes, match->output_shapes, err));
 
         const hs_status status =
             prove_padding(fitting, shapes, match->variant, premises, &note->has_premises, err);

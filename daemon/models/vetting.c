@@ -15,7 +15,7 @@ enum {
 
 struct vetting {
     hs_fitting *fitting;
-    const hs_signature *signature;
+    const hs_served_signature *signature;
     hs_probe probe;
     hs_shape *shapes;                 /* of the requests that are tried next */
     hs_shape *outputs, *more_outputs; /* room for what the shape rules give */
@@ -41,7 +41,7 @@ static int64_t size_in(const struct vetting *v, const hs_variant *variant, const
 
 static hs_status infer(const struct vetting *v, hs_shape *outputs)
 {
-    return hs_model_infer_outputs(v->fitting->model, v->shapes, outputs, v->err);
+    return hs_compiler_infer_outputs(v->fitting->compiler, v->shapes, outputs, v->err);
 }
 
 static hs_status check_cancel(const struct vetting *v)
@@ -151,7 +151,7 @@ static hs_status vet_padding(struct vetting *v, const json_t *dims)
 static void guess_shapes(const struct vetting *v, int64_t guess)
 {
     for (int i = 0; i < v->signature->input_count; i++) {
-        const hs_port *port = &v->signature->inputs[i];
+        const hs_served_port *port = &v->signature->inputs[i];
         const hs_tensor *given = &v->probe.given->tensors[i];
         hs_shape *shape = &v->shapes[i];
 
@@ -222,7 +222,7 @@ static hs_status probe_batching(struct vetting *v, const char *dim, hs_variant *
     if (v->probe.settings->is_off)
         return HS_OK;
     if (!listed)
-        HS_TRY(hs_model_compile_apart(v->fitting->model, v->shapes, &joined, v->err));
+        HS_TRY(hs_compiler_compile_apart(v->fitting->compiler, v->shapes, &joined, v->err));
     hs_dim_resize(v->signature, v->shapes, dim, 1);
 
     const hs_status status = hs_probe_batching(&v->probe, v->shapes, listed ? listed : joined, v->err);
@@ -269,7 +269,7 @@ static hs_status vet_both(struct vetting *v, const hs_model_settings *settings)
 
 hs_status hs_vet(hs_fitting *fitting, const hs_tensor_list *given, const hs_runner *runner, hs_error *err)
 {
-    const hs_signature *signature = fitting->signature;
+    const hs_served_signature *signature = fitting->signature;
     struct vetting v = {
         .fitting = fitting,
         .signature = signature,

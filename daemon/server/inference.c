@@ -79,7 +79,7 @@ static hs_status inflate_body(hs_inference *inference, hs_request_body *body, hs
 static hs_status decode(hs_inference *inference, hs_memo *memo, hs_error *err)
 {
     const hs_served *served = inference->served;
-    const hs_signature *signature = served->face.signature;
+    const hs_served_signature *signature = served->face.signature;
     hs_tensor_list *inputs = &inference->request.inputs;
     hs_request_body body = inference->body;
 

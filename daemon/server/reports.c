@@ -141,7 +141,7 @@ static json_t *used_variant(const struct report *report, const hs_variant_info *
 {
     const size_t bytes = strlen(variant->name) + 1;
     const hs_tally_row *uses = hs_tally_find(&report->labelled_uses, variant->name, bytes);
-    const hs_signature *signature = report->edition->served.face.signature;
+    const hs_served_signature *signature = report->edition->served.face.signature;
     json_t *object = report->route.action == HS_PAGE_MODEL ? hs_json_variant_outline(signature, variant)
                                                            : hs_json_variant(signature, variant);
 
@@ -150,7 +150,7 @@ static json_t *used_variant(const struct report *report, const hs_variant_info *
     return object;
 }
 
-static json_t *unmatched_shapes(const hs_signature *signature, const hs_tally *unmatched)
+static json_t *unmatched_shapes(const hs_served_signature *signature, const hs_tally *unmatched)
 {
     json_t *list = json_array();
 
@@ -217,7 +217,7 @@ static void describe_all(hs_task *task, hs_worker *worker)
     hs_json_put(&model, "suggestion", hs_suggest_listing(served, &report->unmatched));
     hs_json_put(&model, "withheld", withheld_settings(&served->fitting));
     if (report->route.action == HS_PAGE_MODEL)
-        hs_outline_complete(&model, served->model);
+        hs_outline_complete(&model, &served->compiler);
     set_reply(report, model);
 }
 

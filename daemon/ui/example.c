@@ -12,18 +12,19 @@ static const struct guess {
     {1, 16}, {1, 64}, {1, 224}, {1, 256}, {1, 1}, {16, 16}, {1, 2}, {1, 3}, {1, 4}, {1, 8}, {1, 32}, {1, 128},
 };
 
-static bool is_batch(const hs_signature *signature, const hs_port *port, int axis)
+static bool is_batch(const hs_served_signature *signature, const hs_served_port *port, int axis)
 {
     if (!port->dim_names[axis])
         return axis == 0 && port->shape.rank > 1;
-    for (const hs_port *other = signature->inputs; other < signature->inputs + signature->input_count;
+    for (const hs_served_port *other = signature->inputs; other < signature->inputs + signature->input_count;
          other++)
         if (other->shape.rank > 1 && hs_dim_axes(other, port->dim_names[axis]) & 1)
             return true;
     return false;
 }
 
-static hs_shape guess_shape(const hs_signature *signature, const hs_port *port, struct guess guess)
+static hs_shape guess_shape(const hs_served_signature *signature, const hs_served_port *port,
+                            struct guess guess)
 {
     hs_shape shape = port->shape;
 
@@ -38,15 +39,15 @@ static hs_shape guess_shape(const hs_signature *signature, const hs_port *port, 
     return shape;
 }
 
-static void guess_shapes(const hs_signature *signature, struct guess guess, hs_shape *out)
+static void guess_shapes(const hs_served_signature *signature, struct guess guess, hs_shape *out)
 {
     for (int i = 0; i < signature->input_count; i++)
         out[i] = guess_shape(signature, &signature->inputs[i], guess);
 }
 
-hs_shape *hs_example_shapes(hs_model *model)
+hs_shape *hs_example_shapes(const hs_compiler *compiler)
 {
-    const hs_signature *signature = hs_model_signature(model);
+    const hs_served_signature *signature = compiler->signature;
     hs_shape *shapes =
         calloc((size_t)signature->input_count + (size_t)signature->output_count + 1, sizeof *shapes);
     hs_error no_matter;
@@ -55,7 +56,7 @@ hs_shape *hs_example_shapes(hs_model *model)
         return NULL;
     for (size_t i = 0; i < HS_COUNT_OF(guesses); i++) {
         guess_shapes(signature, guesses[i], shapes);
-        if (hs_model_infer_outputs(model, shapes, shapes + signature->input_count, &no_matter) == HS_OK)
+        if (hs_compiler_infer_outputs(compiler, shapes, shapes + signature->input_count, &no_matter) == HS_OK)
             return shapes;
     }
     guess_shapes(signature, guesses[0], shapes);

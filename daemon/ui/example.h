@@ -4,10 +4,10 @@
 #ifndef HS_DAEMON_EXAMPLE_H
 #define HS_DAEMON_EXAMPLE_H
 
-#include "hotshape/engine.h"
+#include "daemon/models/compiler.h"
 
 /* A shape for each input, for the caller to free. They are the first of a few guesses that the shape rules
  * accept, or else the first guess. NULL if there is no memory. */
-hs_shape *hs_example_shapes(hs_model *model);
+hs_shape *hs_example_shapes(const hs_compiler *compiler);
 
 #endif

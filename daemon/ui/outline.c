@@ -42,7 +42,7 @@ static json_t *nodes_by_delegate(const hs_variant_info *variant)
     return counts;
 }
 
-json_t *hs_json_variant_outline(const hs_signature *signature, const hs_variant_info *variant)
+json_t *hs_json_variant_outline(const hs_served_signature *signature, const hs_variant_info *variant)
 {
     json_t *shapes = json_array();
 
@@ -54,22 +54,22 @@ json_t *hs_json_variant_outline(const hs_signature *signature, const hs_variant_
                      nodes_by_delegate(variant));
 }
 
-static json_t *example_of(hs_model *model)
+static json_t *example_of(const hs_compiler *compiler)
 {
-    hs_shape *shapes = hs_example_shapes(model);
+    hs_shape *shapes = hs_example_shapes(compiler);
     json_t *list = shapes ? json_array() : NULL;
 
-    for (int i = 0; shapes && i < hs_model_signature(model)->input_count; i++)
+    for (int i = 0; shapes && i < compiler->signature->input_count; i++)
         hs_json_push(&list, hs_json_shape(&shapes[i]));
     free(shapes);
     return list;
 }
 
-void hs_outline_complete(json_t **description, hs_model *model)
+void hs_outline_complete(json_t **description, const hs_compiler *compiler)
 {
-    const uint64_t failed_runs = hs_model_fallback_count(model, HS_FALLBACK_FAILED_RUN);
+    const uint64_t failed_runs = hs_model_fallback_count(compiler->model, HS_FALLBACK_FAILED_RUN);
 
     hs_json_put(description, "failed_runs", json_integer((json_int_t)failed_runs));
     if (json_array_size(json_object_get(*description, "variants")) == 0)
-        hs_json_put(description, "example", example_of(model));
+        hs_json_put(description, "example", example_of(compiler));
 }

@@ -6,10 +6,11 @@
 #define HS_DAEMON_OUTLINE_H
 
 #include "api/json.h"
+#include "daemon/models/compiler.h"
 
-json_t *hs_json_variant_outline(const hs_signature *signature, const hs_variant_info *variant);
+json_t *hs_json_variant_outline(const hs_served_signature *signature, const hs_variant_info *variant);
 bool hs_variant_has_id(const hs_variant_info *variant, const char *id);
 /* Adds what only the page needs to the description of a model, as hs_json_put would. */
-void hs_outline_complete(json_t **description, hs_model *model);
+void hs_outline_complete(json_t **description, const hs_compiler *compiler);
 
 #endif

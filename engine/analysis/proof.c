@@ -110,7 +110,7 @@ void hs_require(hs_proof *proof, const hs_claim *claim)
         require_same_number(proof, &source);
     else if (!is_where_it_was_put(embedding, &source, input))
         hs_give_up(proof, "it reads input \"%.200s\" at other positions than it would for the request alone",
-                   embedding->inputs[input].name);
+                   embedding->port_names[input]);
 }
 
 /* The walk */
@@ -163,7 +163,8 @@ static hs_status walk(hs_proof *proof)
     for (int i = 0; i < large->output_count && hs_proof_goes_on(proof); i++) {
         claim_output(proof, i);
         if (proof->failed)
-            return hs_error_prefix(proof->err, "output \"%.200s\"", proof->embedding->outputs[i].name);
+            return hs_error_prefix(proof->err, "output \"%.200s\"",
+                                   proof->embedding->port_names[large->input_count + i]);
     }
     for (int i = large->node_count - 1; i >= 0 && hs_proof_goes_on(proof); i--) {
         const hs_node *node = large->nodes[i];

@@ -17,7 +17,7 @@
 /* Where the request is in the large graph's tensors. */
 typedef struct hs_embedding {
     const hs_graph *graphs[HS_SIDES];
-    const hs_port *inputs, *outputs; /* for messages */
+    const char *const *port_names; /* for messages: the inputs', and then the outputs' */
     /* With padding, it is at the leading corner, and the rest of each input holds that input's filler. */
     const hs_tensor *fillers;
     /* Otherwise it is one row along these axes, which are -1 where a tensor has no rows. */

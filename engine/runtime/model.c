@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "engine/compile/passes.h"
 #include "engine/compile/stages.h"
@@ -113,21 +112,6 @@ void hs_model_free(hs_model *model)
     free(model);
 }
 
-hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err)
-{
-    const hs_graph *general = model->imported.graph;
-    const hs_pass pass = {"specialise", .givens = &(hs_givens){shapes}};
-    size_t fold_budget = model->target.fold_budget;
-    hs_graph *graph = NULL;
-    const hs_status status = hs_rewrite(general, &pass, &fold_budget, &graph, err);
-
-    for (int i = 0; status == HS_OK && out_shapes && i < graph->output_count; i++)
-        out_shapes[i] = graph->outputs[i]->shape;
-    hs_graph_free(graph);
-    hs_graph_trim_constants(general);
-    return status;
-}
-
 const hs_signature *hs_model_signature(const hs_model *model)
 {
     return &model->signature;
@@ -141,35 +125,4 @@ size_t hs_model_weight_bytes(const hs_model *model)
 uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind)
 {
     return model->fallback_counts[kind];
-}
-
-static hs_status set_name(hs_model *model, const char **slot, const char *name, hs_error *err)
-{
-    const char *copy = hs_pool_copy(&model->names, name, strlen(name));
-
-    if (!copy)
-        return hs_out_of_memory(err);
-    *slot = copy;
-    return HS_OK;
-}
-
-hs_status hs_model_name_input(hs_model *model, int input, const char *name, hs_error *err)
-{
-    return set_name(model, &model->imported.inputs[input].name, name, err);
-}
-
-hs_status hs_model_name_output(hs_model *model, int output, const char *name, hs_error *err)
-{
-    return set_name(model, &model->imported.outputs[output].name, name, err);
-}
-
-void hs_model_mark_default(hs_model *model, int input)
-{
-    model->imported.inputs[input].has_default = true;
-}
-
-hs_status hs_model_name_axis(hs_model *model, int input, int axis, const char *name, hs_error *err)
-{
-    model->imported.inputs[input].fixed_axes &= ~HS_BIT(axis);
-    return set_name(model, &model->imported.inputs[input].dim_names[axis], name, err);
 }

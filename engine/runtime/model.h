@@ -17,9 +17,7 @@ struct hs_model {
 
     hs_cache cache;
     hs_table variants; /* those that are listed are kept */
-    bool rejects_unlisted;
     _Atomic uint64_t compile_count;
-    int64_t last_limit; /* that was found for a dim, or 0; under the store's lock */
 };
 
 /* Makes the graph in `source`, with its names in `names` and its constants in `store`. */
@@ -28,8 +26,8 @@ typedef hs_status hs_importer(const void *source, hs_pool *names, hs_store *stor
 
 hs_status hs_model_create(hs_importer *import, const void *source, const hs_model_options *options,
                           hs_model **out, hs_error *err);
-/* Applies the shape rules of the graph, or of its head if it has late steps. `out_shapes` may be NULL. The
- * caller holds the store's lock. */
-hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err);
+/* The graph, or its head if it has late steps, with these shapes and no other pass. The caller holds the
+ * store's lock. */
+hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_graph **out, hs_error *err);
 
 #endif

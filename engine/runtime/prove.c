@@ -16,18 +16,13 @@ static hs_status answer(hs_model *model, struct question *question, hs_graph **g
     hs_embedding *embedding = &question->embedding;
 
     for (int side = 0; side < HS_SIDES; side++) {
-        const hs_pass pass = {.name = "specialise", .givens = &(hs_givens){.shapes = question->shapes[side]}};
-        size_t fold_budget = model->target.fold_budget;
-
-        HS_TRY(hs_rewrite(model->imported.graph, &pass, &fold_budget, &graphs[side], err));
+        HS_TRY(hs_model_specialise(model, question->shapes[side], &graphs[side], err));
         for (int i = 0; i < graphs[side]->node_count; i++)
             if (!hs_node_is_static(graphs[side]->nodes[i]))
                 return hs_fail(err, HS_UNSUPPORTED,
                                "a shape depends on a tensor that is too large to compute ahead");
         embedding->graphs[side] = graphs[side];
     }
-    embedding->inputs = model->signature.inputs;
-    embedding->outputs = model->signature.outputs;
     /* The last row is the likeliest to be at fault. */
     for (embedding->row = question->rows - 1; embedding->row >= 0; embedding->row--)
         HS_TRY(hs_prove(embedding, question->premises, err));
@@ -53,21 +48,25 @@ static hs_status ask(hs_model *model, struct question *question, hs_error *err)
 }
 
 hs_status hs_model_prove_padding(hs_model *model, const hs_shape *shapes, const hs_shape *padded,
-                                 const hs_tensor *fillers, hs_premise *out_premises, hs_error *err)
+                                 const hs_tensor *fillers, const char *const *port_names,
+                                 hs_premise *out_premises, hs_error *err)
 {
     memset(out_premises, 0, (size_t)model->signature.input_count * sizeof *out_premises);
-    return ask(
-        model,
-        &(struct question){
-            .shapes = {shapes, padded}, .embedding.fillers = fillers, .rows = 1, .premises = out_premises},
-        err);
+    return ask(model,
+               &(struct question){.shapes = {shapes, padded},
+                                  .embedding = {.port_names = port_names, .fillers = fillers},
+                                  .rows = 1,
+                                  .premises = out_premises},
+               err);
 }
 
 hs_status hs_model_prove_rows(hs_model *model, const hs_shape *one_row, const hs_shape *shapes,
-                              const int *input_axes, const int *output_axes, hs_error *err)
+                              const int *input_axes, const int *output_axes, const char *const *port_names,
+                              hs_error *err)
 {
-    struct question question = {.shapes = {one_row, shapes},
-                                .embedding = {.input_axes = input_axes, .output_axes = output_axes}};
+    struct question question = {
+        .shapes = {one_row, shapes},
+        .embedding = {.port_names = port_names, .input_axes = input_axes, .output_axes = output_axes}};
 
     for (int i = 0; i < model->signature.input_count; i++)
         if (input_axes[i] >= 0)

@@ -20,12 +20,12 @@ static int64_t roll(int64_t sides)
     return nrand48(dice) % sides;
 }
 
-static void choose_shapes(const hs_signature *signature, hs_tensor_list *inputs)
+static void choose_shapes(const hs_served_signature *signature, hs_tensor_list *inputs)
 {
     const int64_t usual = roll(8) == 0 ? roll(20) : 2;
 
     for (int i = 0; i < signature->input_count; i++) {
-        const hs_port *port = &signature->inputs[i];
+        const hs_served_port *port = &signature->inputs[i];
         hs_shape *shape = &inputs->tensors[i].shape;
 
         inputs->tensors[i] = (hs_tensor){port->dtype, port->is_bounded ? port->bounds : port->shape};
@@ -63,7 +63,7 @@ static void answer(const hs_served *served, const hs_tensor_list *outputs)
     hs_check_reply(hs_predict_encode(&response));
 }
 
-static hs_status make_inputs(const hs_signature *signature, hs_tensor_list *inputs, hs_error *err)
+static hs_status make_inputs(const hs_served_signature *signature, hs_tensor_list *inputs, hs_error *err)
 {
     for (int i = 0; i < signature->input_count; i++) {
         if (signature->inputs[i].baked)
@@ -107,7 +107,7 @@ static void check_repeats(hs_variant *variant, const hs_trial *first)
     hs_tensor_list_free(&again);
 }
 
-static void use(const hs_served *served)
+static void use(hs_served *served)
 {
     hs_variant *variant = NULL;
     hs_trial trial;
@@ -121,7 +121,7 @@ static void use(const hs_served *served)
 
     hs_shape *shapes = hs_shapes_of(trial.inputs.tensors, trial.inputs.count);
 
-    if (hs_accepted(hs_model_get_variant(served->model, shapes, &variant, &err), &err) &&
+    if (hs_accepted(hs_compiler_get(&served->compiler, shapes, true, &variant, &err), &err) &&
         hs_accepted(make_inputs(served->face.signature, &trial.inputs, &err), &err) &&
         run(variant, &trial.inputs, &trial.outputs, 0)) {
         check_repeats(variant, &trial);

@@ -2,7 +2,7 @@
  *
  * Ownership: devices outlive the models and workers that use them; a model outlives its variants.
  *            The calls that close, free or release accept NULL.
- * Threads:   a model is set up (loaded, named, listed) by one thread. After that any thread may look up,
+ * Threads:   a model is set up (loaded and listed) by one thread. After that any thread may look up,
  *            compile, run and release its variants. A worker belongs to one thread. Only hs_run opens
  *            parallel regions. */
 #ifndef HOTSHAPE_ENGINE_H
@@ -92,12 +92,11 @@ typedef struct hs_port {
     hs_dtype dtype;
     hs_shape shape;
     const char *dim_names[HS_MAX_RANK]; /* NULL where an axis has none */
-    bool has_default;                   /* the caller has a value for requests that leave it out */
     /* The rest is for an ExecuTorch program's inputs. */
     bool is_bounded;
     hs_shape bounds; /* if so, the greatest size of each axis; larger shapes get no variant */
     /* A mask of the dynamic axes that must be at their bounds, since nothing shows that export let them vary.
-     * Naming one, or listing another size for it, sets it free. */
+     * The engine compiles any size for them, so it is for the caller to refuse those. */
     unsigned fixed_axes;
     /* The one element of an argument that export fixed, or NULL. The model computes with this whatever it is
      * given, so the caller must refuse any other. */
@@ -177,40 +176,31 @@ const char *hs_fallback_name(hs_fallback kind);
  * done in a device's place. Any thread may ask. */
 uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind);
 
-/* Set-up, before any variant exists. Names are copied. An axis must be below the input's declared rank. */
-hs_status hs_model_name_input(hs_model *model, int input, const char *name, hs_error *err);
-hs_status hs_model_name_output(hs_model *model, int output, const char *name, hs_error *err);
-hs_status hs_model_name_axis(hs_model *model, int input, int axis, const char *name, hs_error *err);
-void hs_model_mark_default(hs_model *model, int input);
-
 /* Variants. `shapes` always holds one shape for each input, in the signature's order. */
 
-/* Compiles a variant that is never evicted. Refuses a repeated row, and one that contradicts the model: its
- * ranks, its fixed dims or its shape rules. The message names the row's shapes. */
-hs_status hs_model_list_variant(hs_model *model, const hs_shape *shapes, hs_error *err);
-/* From now on only listed variants match. */
-void hs_model_reject_unlisted(hs_model *model);
+/* Checks a shape's rank, fixed dims and bounds. The message calls the input `name`. */
+hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_shape *shape, hs_error *err);
+
+typedef enum hs_keeping {
+    HS_LISTED,   /* it is never evicted; all that are listed come before any that is cached */
+    HS_CACHED,   /* it stays until the cache needs the room */
+    HS_NOT_KEPT, /* it is only the caller's, and is never found */
+} hs_keeping;
+
+/* Gives a new reference to a variant for `shapes`, which takes a copy of `name`. Unless it is not to be kept,
+ * one that the model holds already is given instead, so callers that race share one compile. */
+hs_status hs_model_compile(hs_model *model, const hs_shape *shapes, const char *name, hs_keeping keeping,
+                           hs_variant **out, hs_error *err);
+/* A new reference to the variant for exactly these shapes, or NULL. It never waits for a compile. */
+hs_variant *hs_model_find_variant(hs_model *model, const hs_shape *shapes);
 size_t hs_model_listed_count(const hs_model *model);
 /* Borrowed: it lives as long as the model. */
 hs_variant *hs_model_listed(hs_model *model, size_t index);
-
-/* A new reference to the variant for `shapes`. It never compiles, nor waits for a compile: HS_NOT_FOUND
- * means that hs_model_get_variant would. HS_INVALID says how the shapes miss the signature, or lists the
- * variants that exist. */
-hs_status hs_model_find_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
-/* The same, but compiles what is missing. Callers that race share one compile. */
-hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
-/* As those two, but as if unlisted shapes were not rejected. */
-hs_status hs_model_admit_variant(hs_model *model, const hs_shape *shapes, bool may_compile, hs_variant **out,
-                                 hs_error *err);
-/* A variant that is not kept, and so matches nothing. Its shapes need not be listed. */
-hs_status hs_model_compile_apart(hs_model *model, const hs_shape *shapes, hs_variant **out, hs_error *err);
-/* What the shape rules give for each output, whether or not the shapes are listed. It costs part of a
- * compile, and waits for one. A late output's rank or dims are HS_UNKNOWN. */
+/* Gives what the shape rules say of each output. It costs part of a compile, and waits for one. A late
+ * output's rank or dims are HS_UNKNOWN. If `out_shapes` is NULL, it only checks that the rules accept the
+ * shapes. */
 hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes,
                                  hs_error *err);
-/* Puts before a failure's message that an input is longer than the model takes, and what to do. */
-void hs_blame_length(const char *input, const hs_shape *shape, int axis, int64_t limit, hs_error *err);
 /* New references to the variants that it holds now, the listed ones first. NULL ends them. NULL if there is
  * no memory. */
 hs_variant **hs_model_variants(hs_model *model);

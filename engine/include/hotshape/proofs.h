@@ -2,6 +2,7 @@
  *
  * A proof reasons from the graph, and so holds for all data. It costs part of a compile, and waits for one.
  * HS_UNSUPPORTED names the node at which it fails. The shapes are ones that the model can run on.
+ * `port_names` has what to call each input in that message, and then each output.
  *
  * Threads: any, once the model is set up. */
 #ifndef HOTSHAPE_PROOFS_H
@@ -23,11 +24,13 @@ typedef struct hs_premise {
  * the one element of its filler. Gives a premise for each input. One more is that the answer holds no NaN:
  * the proof takes zero times any value to be zero. */
 hs_status hs_model_prove_padding(hs_model *model, const hs_shape *shapes, const hs_shape *padded,
-                                 const hs_tensor *fillers, hs_premise *out_premises, hs_error *err);
+                                 const hs_tensor *fillers, const char *const *port_names,
+                                 hs_premise *out_premises, hs_error *err);
 
 /* That each row of `shapes` gets the answer that it would get alone, as `one_row`, whatever the others hold.
  * The arrays give each port's axis of rows, or -1 for one that all rows share. */
 hs_status hs_model_prove_rows(hs_model *model, const hs_shape *one_row, const hs_shape *shapes,
-                              const int *input_axes, const int *output_axes, hs_error *err);
+                              const int *input_axes, const int *output_axes, const char *const *port_names,
+                              hs_error *err);
 
 #endif

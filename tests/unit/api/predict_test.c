@@ -12,7 +12,7 @@
     }
 
 static const int64_t three = 3;
-static const hs_port ports[] = {
+static const hs_served_port ports[] = {
     {.name = "input_0", .dtype = HS_F32, .shape = {2, {HS_UNKNOWN, 2}}},
     {.name = "input_1", .dtype = HS_I64, .baked = &three},
     {.name = "extra.pair.0", .dtype = HS_BOOL, .shape = {1, {HS_UNKNOWN}}},
@@ -30,17 +30,17 @@ static const hs_tree positional = TREE(HS_TREE_LIST, NULL,
     TREE(HS_TREE_LIST, NULL, {.port = 0}, {.port = 1}), {.kind = HS_TREE_DICT});
 
 /* Each returns its own arguments. */
-static const hs_signature mixed = {.input_count = 3, .output_count = 3, .inputs = ports, .outputs = ports,
-                                   .input_tree = &arguments, .output_tree = &arguments};
-static const hs_signature lone = {.input_count = 2, .output_count = 1, .inputs = ports, .outputs = ports,
-                                  .input_tree = &positional};
+static const hs_served_signature mixed = {.input_count = 3, .output_count = 3, .inputs = ports, .outputs = ports,
+                                   .file = &(const hs_signature){.input_tree = &arguments, .output_tree = &arguments}};
+static const hs_served_signature lone = {.input_count = 2, .output_count = 1, .inputs = ports, .outputs = ports,
+                                  .file = &(const hs_signature){.input_tree = &positional}};
 
 static const char whole[] = JSON(
     {"inputs":{"extra":{"mode":"fast","pair":[[true],null]},"input_1":3,"input_0":[[1,2],[3,4]]}});
 static const char in_rows[] = JSON({"instances":[[1,2],{"input_0":[3,4],"input_1":3},[[5,6],3]]});
 
 static const struct {
-    const hs_signature *signature;
+    const hs_served_signature *signature;
     const char *request, *answer; /* the whole of it, or part of an error */
 } exchanges[] = {
     {&mixed, whole, JSON({"outputs":[[[[1.0,2.0],[3.0,4.0]],3],{"extra":{"pair":[[true],null],"mode":"fast"}}]})},
@@ -63,7 +63,7 @@ static const struct {
 /* clang-format on */
 
 /* The body has a block of its own size, so that a sanitizer sees any read past it. */
-static hs_status echo(const hs_signature *signature, const char *text, size_t length, hs_buffer *out)
+static hs_status echo(const hs_served_signature *signature, const char *text, size_t length, hs_buffer *out)
 {
     char *bytes = malloc(length);
     hs_request request;
@@ -104,7 +104,7 @@ START_TEST(trees_are_read_and_written)
 }
 END_TEST
 
-static void check_damaged(const hs_signature *signature, const char *text, size_t length)
+static void check_damaged(const hs_served_signature *signature, const char *text, size_t length)
 {
     hs_buffer answer = {0};
     const hs_status status = echo(signature, text, length, &answer);
@@ -120,7 +120,7 @@ static void check_damaged(const hs_signature *signature, const char *text, size_
 START_TEST(damage_is_never_our_fault)
 {
     static const char replacements[] = "\"\\[]{},:0- \xff";
-    const hs_signature *signature = _i ? &lone : &mixed;
+    const hs_served_signature *signature = _i ? &lone : &mixed;
     const char *sound = _i ? in_rows : whole;
     const size_t length = strlen(sound);
     char text[sizeof whole + sizeof in_rows];

@@ -7,12 +7,12 @@
 #include "api/response.h"
 #include "tests/unit/api/wire.h"
 
-static const hs_port ports[] = {
+static const hs_served_port ports[] = {
     {.name = "a", .dtype = HS_F32, .shape = {1, {HS_UNKNOWN}}},
     {.name = "b", .dtype = HS_I64, .shape = {1, {HS_UNKNOWN}}},
 };
-static const hs_signature signature = {
-    .input_count = 2, .output_count = 2, .inputs = ports, .outputs = ports};
+static const hs_served_signature signature = {
+    .input_count = 2, .output_count = 2, .inputs = ports, .outputs = ports, .file = &(const hs_signature){0}};
 static const hs_face model = {.signature = &signature};
 
 #define JSON(...) #__VA_ARGS__

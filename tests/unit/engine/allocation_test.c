@@ -163,7 +163,7 @@ static hs_status compile_and_run(hs_model *model, hs_shape shape, hs_error *err)
     const hs_run_args args = {&(hs_tensor){HS_F32, shape, zeros}, outputs, .place_output = place_output};
     hs_variant *variant = NULL;
     hs_worker *worker = NULL;
-    hs_status status = hs_model_get_variant(model, &shape, &variant, err);
+    hs_status status = hs_model_compile(model, &shape, "test", HS_CACHED, &variant, err);
 
     if (status == HS_OK)
         status = hs_worker_create(&worker, err);

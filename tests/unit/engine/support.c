@@ -207,6 +207,15 @@ static void *place_output(void *context, int output, size_t bytes)
                : NULL;
 }
 
+hs_status hs_test_list(hs_model *model, hs_shape shape, hs_error *err)
+{
+    hs_variant *variant;
+
+    HS_TRY(hs_model_compile(model, &shape, "listed", HS_LISTED, &variant, err));
+    hs_variant_release(variant);
+    return HS_OK;
+}
+
 void hs_test_trial_start(hs_test_trial *trial, hs_model *model, hs_shape shape)
 {
     hs_error err;
@@ -215,7 +224,7 @@ void hs_test_trial_start(hs_test_trial *trial, hs_model *model, hs_shape shape)
                              .args = {&trial->input, trial->outputs, place_output, .context = trial}};
     drawn = hs_shape_count(&shape);
     hs_fill_randomly(&trial->input);
-    ASSERT_OK(hs_model_get_variant(model, &shape, &trial->variant, &err));
+    ASSERT_OK(hs_model_compile(model, &shape, "test", HS_CACHED, &trial->variant, &err));
     ASSERT_OK(hs_worker_create(&trial->worker, &err));
     for (int i = 0; i < model->signature.output_count; i++) {
         const hs_tensor *output = &trial->variant->info.outputs[i];

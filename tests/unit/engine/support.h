@@ -53,6 +53,7 @@ typedef struct hs_test_model {
 hs_model_options hs_test_options(int threads);
 /* Its weights are the same each time. */
 hs_model *hs_make_model(const hs_test_model *recipe, const hs_model_options *options);
+hs_status hs_test_list(hs_model *model, hs_shape shape, hs_error *err);
 hs_status hs_try_model(const hs_test_model *recipe, const hs_model_options *options, hs_model **out,
                        hs_error *err);
 

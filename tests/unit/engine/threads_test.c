@@ -45,30 +45,32 @@ static hs_status draw(side *s)
     return nowhere && fclose(nowhere) == 0 && variants ? HS_OK : hs_out_of_memory(&s->err);
 }
 
-static hs_status obtain(side *s, hs_status (*call)(hs_model *, const hs_shape *, hs_variant **, hs_error *),
-                        const hs_shape *shape)
+static hs_status compile(side *s, hs_keeping keeping)
 {
     hs_variant *variant;
 
-    HS_TRY(call(s->model, shape, &variant, &s->err));
+    HS_TRY(hs_model_compile(s->model, &s->new_shape, "test", keeping, &variant, &s->err));
     hs_variant_release(variant);
     return HS_OK;
 }
 
 static hs_status find(side *s)
 {
-    return obtain(s, hs_model_find_variant,
-                  &hs_variant_describe(hs_model_listed(s->model, 0))->inputs->shape);
+    hs_variant *variant =
+        hs_model_find_variant(s->model, &hs_variant_describe(hs_model_listed(s->model, 0))->inputs->shape);
+
+    hs_variant_release(variant);
+    return variant ? HS_OK : hs_fail(&s->err, HS_NOT_FOUND, "the listed variant was not found");
 }
 
 static hs_status compile_and_evict(side *s)
 {
-    return obtain(s, hs_model_get_variant, &s->new_shape);
+    return compile(s, HS_CACHED);
 }
 
 static hs_status compile_apart(side *s)
 {
-    return obtain(s, hs_model_compile_apart, &s->new_shape);
+    return compile(s, HS_NOT_KEPT);
 }
 
 static hs_status infer_outputs(side *s)
@@ -138,7 +140,7 @@ static void try_pair(const hs_test_model *recipe, const act *first, const act *s
 
     hs_model *model = hs_make_model(recipe, &options);
 
-    ASSERT_OK(hs_model_list_variant(model, &listed, &err));
+    ASSERT_OK(hs_test_list(model, listed, &err));
     for (int i = 0; i < 2; i++) {
         sides[i].model = model;
         sides[i].new_shape = with_rows(recipe, 4 + i);

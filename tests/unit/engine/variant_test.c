@@ -16,11 +16,10 @@ static hs_model *mixed_model(hs_model_options options)
 
 static hs_status find(hs_model *model, hs_shape shape)
 {
-    hs_variant *variant;
-    const hs_status status = hs_model_find_variant(model, &shape, &variant, &err);
+    hs_variant *variant = hs_model_find_variant(model, &shape);
 
     hs_variant_release(variant);
-    return status;
+    return variant ? HS_OK : hs_fail(&err, HS_NOT_FOUND, "there is no such variant");
 }
 
 static void use(hs_model *model, int64_t batch)
@@ -65,22 +64,19 @@ START_TEST(the_number_of_threads_changes_no_bit)
     }
 }
 
-START_TEST(only_listed_shapes_match_when_the_rest_are_rejected)
+START_TEST(only_shapes_that_fit_the_model_are_listed)
 {
     hs_model *model = mixed_model(hs_test_options(1));
     const hs_shape rows[] = {batch_of(1), batch_of(0), batch_of(-2), SHAPE(1, 8, 24), SHAPE(1, 8, 24, 25)};
 
-    ASSERT_OK(hs_model_list_variant(model, &rows[0], &err));
-    ASSERT_OK(hs_model_list_variant(model, &rows[1], &err));
-    ASSERT_FAILS(hs_model_list_variant(model, &rows[0], &err), HS_INVALID, "x=1x8x24x24: it is listed twice");
-    ASSERT_FAILS(hs_model_list_variant(model, &rows[2], &err), HS_INVALID, "negative");
-    ASSERT_FAILS(hs_model_list_variant(model, &rows[3], &err), HS_INVALID, "takes [-1,8,24,24]");
-    ASSERT_FAILS(hs_model_list_variant(model, &rows[4], &err), HS_INVALID, "takes [-1,8,24,24]");
+    ASSERT_OK(hs_test_list(model, rows[0], &err));
+    ASSERT_OK(hs_test_list(model, rows[1], &err));
+    ASSERT_FAILS(hs_test_list(model, rows[2], &err), HS_INVALID, "negative");
+    ASSERT_FAILS(hs_test_list(model, rows[3], &err), HS_INVALID, "takes [-1,8,24,24]");
+    ASSERT_FAILS(hs_test_list(model, rows[4], &err), HS_INVALID, "takes [-1,8,24,24]");
     ck_assert_int_eq(find(model, batch_of(2)), HS_NOT_FOUND);
-    hs_model_reject_unlisted(model);
     ASSERT_OK(find(model, batch_of(1)));
-    ASSERT_FAILS(find(model, batch_of(2)), HS_INVALID,
-                 "x=2x8x24x24: the listed shapes are x=1x8x24x24; x=0x8x24x24");
+    ck_assert_uint_eq(hs_model_listed_count(model), 2);
     hs_model_free(model);
 }
 
@@ -94,7 +90,7 @@ START_TEST(the_cache_drops_the_least_recently_used_but_not_from_under_a_run)
 
     hs_model *model = mixed_model(options);
 
-    ASSERT_OK(hs_model_list_variant(model, &listed, &err));
+    ASSERT_OK(hs_test_list(model, listed, &err));
     use(model, 1);
     hs_test_trial_start(&held, model, batch_of(2));
     use(model, 1);
@@ -150,8 +146,10 @@ START_TEST(shapes_that_need_too_much_memory_are_refused)
     hs_model *model = mixed_model(options);
 
     use(model, 2);
-    ASSERT_FAILS(hs_model_get_variant(model, &large, &variant, &err), HS_TOO_LARGE, "the limit is 1048576");
-    ASSERT_FAILS(hs_model_get_variant(model, &vast, &variant, &err), HS_TOO_LARGE, "the limit is 1048576");
+    ASSERT_FAILS(hs_model_compile(model, &large, "test", HS_CACHED, &variant, &err), HS_TOO_LARGE,
+                 "the limit is 1048576");
+    ASSERT_FAILS(hs_model_compile(model, &vast, "test", HS_CACHED, &variant, &err), HS_TOO_LARGE,
+                 "the limit is 1048576");
     hs_model_free(model);
 }
 
@@ -204,7 +202,7 @@ START_TEST(variants_and_stages_share_one_limit_on_memory)
 Suite *hs_variant_suite(void)
 {
     return HS_SUITE("variants", variants_share_one_copy_of_the_weights, the_number_of_threads_changes_no_bit,
-                    only_listed_shapes_match_when_the_rest_are_rejected,
+                    only_shapes_that_fit_the_model_are_listed,
                     the_cache_drops_the_least_recently_used_but_not_from_under_a_run,
                     callers_that_race_share_one_compile, shapes_that_need_too_much_memory_are_refused,
                     a_cancelled_run_stops_and_the_next_is_right,

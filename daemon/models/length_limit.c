@@ -1,4 +1,4 @@
-#include "engine/runtime/limit.h"
+#include "daemon/models/length_limit.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct search {
-    hs_model *model;
+    const hs_compiler *compiler;
     const hs_shape *given;
     hs_shape *shapes; /* scratch */
     int input, axis;  /* of the dim that is tried */
@@ -20,7 +20,7 @@ typedef struct search {
 /* Files name their dims loosely, so those that are as long and in the same place count too. */
 static bool is_tried_dim(const search *s, int input, int axis)
 {
-    const hs_port *ports = s->model->signature.inputs;
+    const hs_served_port *ports = s->compiler->signature->inputs;
     const char *name = ports[input].dim_names[axis], *tried = ports[s->input].dim_names[s->axis];
 
     return (axis >= ports[input].shape.rank || ports[input].shape.dims[axis] == HS_UNKNOWN) &&
@@ -34,14 +34,14 @@ static bool fits(search *s, int64_t size)
 
     if (--s->trials_left < 0)
         return false;
-    for (int i = 0; i < s->model->signature.input_count; i++) {
+    for (int i = 0; i < s->compiler->signature->input_count; i++) {
         s->shapes[i] = s->given[i];
         for (int axis = 0; axis < s->given[i].rank; axis++)
             if (is_tried_dim(s, i, axis))
                 s->shapes[i].dims[axis] = size;
     }
 
-    const hs_status status = hs_model_specialise(s->model, s->shapes, NULL, &cause);
+    const hs_status status = hs_model_infer_outputs(s->compiler->model, s->shapes, NULL, &cause);
 
     if (status != HS_OK && status != HS_INVALID)
         s->trials_left = -1;
@@ -51,7 +51,7 @@ static bool fits(search *s, int64_t size)
 /* The last size that fits, going up from a short one; or 0. */
 static int64_t find_edge(search *s, int64_t too_long)
 {
-    const int64_t last = s->model->last_limit;
+    const int64_t last = s->compiler->last_limit;
     int64_t low = SHORTEST, high = too_long;
 
     if (last >= SHORTEST && last < too_long && fits(s, last) && !fits(s, last + 1))
@@ -93,10 +93,10 @@ void hs_blame_length(const char *input, const hs_shape *shape, int axis, int64_t
                     input, shape->dims[axis], axis, limit);
 }
 
-void hs_explain_length(hs_model *model, const hs_shape *shapes, hs_error *err)
+void hs_explain_length(hs_compiler *compiler, const hs_shape *shapes, hs_error *err)
 {
-    const hs_signature *signature = &model->signature;
-    search s = {.model = model,
+    const hs_served_signature *signature = compiler->signature;
+    search s = {.compiler = compiler,
                 .given = shapes,
                 .shapes = calloc((size_t)signature->input_count + 1, sizeof *s.shapes),
                 .trials_left = MOST_TRIALS};
@@ -107,7 +107,7 @@ void hs_explain_length(hs_model *model, const hs_shape *shapes, hs_error *err)
 
             if (limit == 0)
                 continue;
-            model->last_limit = limit;
+            compiler->last_limit = limit;
             hs_blame_length(signature->inputs[s.input].name, &shapes[s.input], s.axis, limit, err);
             free(s.shapes);
             return;

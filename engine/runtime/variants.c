@@ -1,0 +1,185 @@
+/* variants.c - a model's variants: compiles one for a set of shapes, and finds it again. */
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "engine/runtime/model.h"
+
+hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_shape *shape, hs_error *err)
+{
+    const hs_shape *declared = &port->shape;
+    bool fits = declared->rank == HS_UNKNOWN || declared->rank == shape->rank;
+    size_t bytes;
+
+    if (hs_shape_bytes(shape, port->dtype, &bytes, err) != HS_OK)
+        return hs_error_prefix(err, "input \"%s\"", name);
+    for (int axis = 0; fits && axis < declared->rank; axis++)
+        fits = declared->dims[axis] == HS_UNKNOWN || declared->dims[axis] == shape->dims[axis];
+    if (!fits)
+        return hs_fail(err, HS_INVALID, "input \"%s\" has shape %s, but the model takes %s%s", name,
+                       hs_shape_text(shape).text, hs_shape_text(declared).text,
+                       hs_shape_is_known(declared) ? "" : ", where -1 is any size");
+    for (int axis = 0; port->is_bounded && axis < declared->rank; axis++)
+        if (shape->dims[axis] > port->bounds.dims[axis])
+            return hs_fail(err, HS_INVALID,
+                           "input \"%s\" has size %" PRId64 " on axis %d, above the bound of %" PRId64
+                           " that it was exported with; its largest shape is %s",
+                           name, shape->dims[axis], axis, port->bounds.dims[axis],
+                           hs_shape_text(&port->bounds).text);
+    return HS_OK;
+}
+
+static hs_status check_inputs(const hs_signature *signature, const hs_shape *shapes, hs_error *err)
+{
+    for (int i = 0; i < signature->input_count; i++)
+        HS_TRY(hs_check_input_shape(&signature->inputs[i], signature->inputs[i].name, &shapes[i], err));
+    return HS_OK;
+}
+
+/* A shape rule that disagreed with the exporter's would otherwise go unnoticed. */
+static hs_status check_outputs(const hs_signature *signature, const hs_variant *variant, hs_error *err)
+{
+    for (int i = 0; i < signature->output_count; i++) {
+        const hs_shape *declared = &signature->outputs[i].shape, *shape = &variant->info.outputs[i].shape;
+
+        if (hs_shape_is_known(declared) && hs_shape_is_known(shape) && !hs_shape_equal(declared, shape))
+            return hs_fail(err, HS_INVALID, "output \"%s\" comes out as %s, but the model declares %s",
+                           signature->outputs[i].name, hs_shape_text(shape).text,
+                           hs_shape_text(declared).text);
+    }
+    return HS_OK;
+}
+
+hs_variant *hs_model_find_variant(hs_model *model, const hs_shape *shapes)
+{
+    return hs_table_find(&model->variants, &(hs_givens){shapes});
+}
+
+static hs_status compile(hs_model *model, const hs_shape *shapes, const char *name, hs_variant **out,
+                         hs_error *err)
+{
+    hs_variant *variant = NULL;
+    hs_status status =
+        hs_variant_compile(model->imported.graph, &(hs_givens){shapes}, name, &model->target, &variant, err);
+
+    if (status == HS_OK && model->late)
+        status = hs_late_attach(model->late, variant, err);
+    if (status == HS_OK && model->imported.has_exact_outputs)
+        status = check_outputs(&model->signature, variant, err);
+    if (status == HS_OK)
+        *out = variant;
+    else
+        hs_variant_release(variant);
+    return status;
+}
+
+static hs_status compile_and_keep(hs_model *model, const hs_shape *shapes, const char *name, bool is_listed,
+                                  hs_variant **out, hs_error *err)
+{
+    hs_variant *variant;
+
+    assert(!is_listed || model->variants.count == model->variants.kept);
+    /* Another caller may have compiled it while this one waited. */
+    *out = hs_model_find_variant(model, shapes);
+    if (*out)
+        return HS_OK;
+    HS_TRY(compile(model, shapes, name, &variant, err));
+    HS_TRY(hs_table_insert(&model->variants, variant, &(hs_givens){shapes}, is_listed, err));
+    *out = hs_model_find_variant(model, shapes);
+    model->compile_count += !is_listed;
+    return HS_OK;
+}
+
+hs_status hs_model_compile(hs_model *model, const hs_shape *shapes, const char *name, hs_keeping keeping,
+                           hs_variant **out, hs_error *err)
+{
+    HS_TRY(check_inputs(&model->signature, shapes, err));
+    hs_store_lock(&model->shelf->store);
+
+    const hs_status status = keeping == HS_NOT_KEPT
+                                 ? compile(model, shapes, name, out, err)
+                                 : compile_and_keep(model, shapes, name, keeping == HS_LISTED, out, err);
+
+    hs_store_unlock(&model->shelf->store);
+    return status;
+}
+
+size_t hs_model_listed_count(const hs_model *model)
+{
+    return model->variants.kept;
+}
+
+hs_variant *hs_model_listed(hs_model *model, size_t index)
+{
+    return hs_table_kept(&model->variants, index);
+}
+
+/* The shape rules alone */
+
+hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_graph **out, hs_error *err)
+{
+    const hs_pass pass = {"specialise", .givens = &(hs_givens){shapes}};
+    size_t fold_budget = model->target.fold_budget;
+
+    return hs_rewrite(model->imported.graph, &pass, &fold_budget, out, err);
+}
+
+/* `out_shapes` may be NULL. */
+static hs_status infer_by_specialising(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes,
+                                       hs_error *err)
+{
+    hs_graph *graph = NULL;
+    const hs_status status = hs_model_specialise(model, shapes, &graph, err);
+
+    for (int i = 0; status == HS_OK && out_shapes && i < graph->output_count; i++)
+        out_shapes[i] = graph->outputs[i]->shape;
+    hs_graph_free(graph);
+    hs_graph_trim_constants(model->imported.graph);
+    return status;
+}
+
+/* With late steps the graph is only the head, and it takes a variant to tell which outputs are its. */
+static hs_status infer_by_compiling(hs_model *model, const hs_shape *shapes, hs_shape *out, hs_error *err)
+{
+    hs_variant *variant;
+
+    HS_TRY(compile(model, shapes, "", &variant, err));
+    for (int i = 0; i < model->signature.output_count; i++)
+        out[i] = variant->info.outputs[i].shape;
+    hs_variant_release(variant);
+    return HS_OK;
+}
+
+hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err)
+{
+    HS_TRY(check_inputs(&model->signature, shapes, err));
+    hs_store_lock(&model->shelf->store);
+
+    const hs_status status = (model->late && out_shapes ? infer_by_compiling : infer_by_specialising)(
+        model, shapes, out_shapes, err);
+
+    hs_store_unlock(&model->shelf->store);
+    return status;
+}
+
+hs_variant **hs_model_variants(hs_model *model)
+{
+    return hs_table_variants(&model->variants);
+}
+
+void hs_variants_release(hs_variant **variants)
+{
+    for (hs_variant **each = variants; each && *each; each++)
+        hs_variant_release(*each);
+    free(variants);
+}
+
+void hs_variant_retain(hs_variant *variant)
+{
+    variant->references++;
+}
+
+uint64_t hs_model_compile_count(const hs_model *model)
+{
+    return model->compile_count;
+}
