@@ -8,7 +8,7 @@
 
 static hs_tensor value_of(const hs_served_port *port)
 {
-    return (hs_tensor){port->dtype, port->shape, (void *)port->baked};
+    return (hs_tensor){.dtype = port->dtype, .shape = port->shape, .data = (void *)port->baked};
 }
 
 hs_baked_string hs_baked_text(const hs_served_port *port)

@@ -130,7 +130,8 @@ static void cut(struct scan *scan, hs_data_span span)
 
 static void cut_data(struct scan *scan, size_t input)
 {
-    cut(scan, (hs_data_span){input, scan->at, value_end(scan, scan->at) - scan->at});
+    cut(scan,
+        (hs_data_span){.input = input, .offset = scan->at, .length = value_end(scan, scan->at) - scan->at});
 }
 
 /* Only what is between the quotes. */
@@ -143,7 +144,7 @@ static void cut_simple_id(struct scan *scan)
     const char *quote = memchr(id, '"', HS_MIN(scan->length - scan->at - 1, MAX_CUT_ID_BYTES));
 
     if (quote && hs_needs_no_escape(id, (size_t)(quote - id))) {
-        cut(scan, (hs_data_span){ID_SPAN, scan->at + 1, (size_t)(quote - id)});
+        cut(scan, (hs_data_span){.input = ID_SPAN, .offset = scan->at + 1, .length = (size_t)(quote - id)});
         scan->at = (size_t)(quote + 1 - scan->text);
     }
 }

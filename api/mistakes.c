@@ -33,7 +33,7 @@ static bool starts_with(const char *at, const char *end, const char *text)
 
 static const char *advice_at(const char *at, const char *end)
 {
-    hs_cursor rest = {at + 1, end};
+    hs_cursor rest = {.at = at + 1, .end = end};
 
     if (*at == ',' && (hs_cursor_take(&rest, "}") || hs_cursor_take(&rest, "]")))
         return "JSON allows no trailing comma, so remove the one after the last item";
@@ -59,7 +59,7 @@ void hs_explain_body(const char *body, size_t length, hs_error *err)
 {
     const char *end = body + length;
     const hs_format *format = hs_find_format(body, length);
-    const char first = hs_cursor_peek(&(hs_cursor){body, end});
+    const char first = hs_cursor_peek(&(hs_cursor){.at = body, .end = end});
 
     if (first == '{' || first == '[')
         return;

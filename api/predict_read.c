@@ -163,8 +163,10 @@ static hs_status read_list(struct reader *r, const hs_tree *list)
 
 static hs_names keys_of(const hs_tree *dict)
 {
-    return (hs_names){"key", dict->child_count ? &dict->children->key : NULL, (size_t)dict->child_count,
-                      sizeof *dict};
+    return (hs_names){.kind = "key",
+                      .rows = dict->child_count ? &dict->children->key : NULL,
+                      .count = (size_t)dict->child_count,
+                      .row_size = sizeof *dict};
 }
 
 static const hs_tree *find_member(const hs_tree *tree, const char *key)
@@ -336,7 +338,7 @@ static hs_status read_span(hs_request *request, const hs_served_signature *signa
     const hs_data_span *span = hs_envelope_data(envelope, 0);
     const char *text = envelope->text + span->offset;
     struct reader r = {
-        .cursor = {text, text + span->length},
+        .cursor = {.at = text, .end = text + span->length},
         .signature = signature,
         .inputs = &request->inputs,
         .err = err,

@@ -135,7 +135,7 @@ static hs_status check_writable(const hs_response *response, int index, hs_error
 hs_reply hs_predict_encode(const hs_response *response)
 {
     hs_reply reply = {.status = HS_HTTP_OK, .content_type = HS_JSON_TYPE, .body.is_budgeted = true};
-    struct writer w = {&reply.body, response};
+    struct writer w = {.out = &reply.body, .response = response};
     hs_error err;
 
     for (int i = 0; i < response->model->signature->output_count; i++)

@@ -266,7 +266,8 @@ static hs_status want_output(struct decoder *decoder, const json_t *item)
         if (request->wanted[i].index == index)
             return hs_fail(decoder->err, HS_INVALID, "output \"%s\" is asked for twice",
                            decoder->signature->outputs[index].name);
-    request->wanted[request->wanted_count++] = (hs_wanted_output){index, binary, (size_t)classes};
+    request->wanted[request->wanted_count++] =
+        (hs_wanted_output){.index = index, .binary = binary, .classes = (size_t)classes};
     return HS_OK;
 }
 

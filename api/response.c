@@ -35,14 +35,17 @@ static struct answered answered_at(const hs_response *response, int position)
 {
     const hs_request *request = response->request;
     const hs_face *model = response->model;
-    const hs_wanted_output wanted =
-        request->wanted_count ? request->wanted[position] : (hs_wanted_output){position, request->binary};
+    const hs_wanted_output wanted = request->wanted_count
+                                        ? request->wanted[position]
+                                        : (hs_wanted_output){.index = position, .binary = request->binary};
     const hs_tensor *tensor = &response->outputs[wanted.index];
 
     return (struct answered){
-        wanted, tensor,
-        wanted.classes ? hs_classes_shape(tensor, wanted.classes, model->max_batch_size > 0) : tensor->shape,
-        model->labels ? &model->labels[wanted.index] : NULL};
+        .wanted = wanted,
+        .tensor = tensor,
+        .shape = wanted.classes ? hs_classes_shape(tensor, wanted.classes, model->max_batch_size > 0)
+                                : tensor->shape,
+        .labels = model->labels ? &model->labels[wanted.index] : NULL};
 }
 
 static void write_data(hs_buffer *out, const struct answered *output, bool strict_json)

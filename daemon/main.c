@@ -85,7 +85,9 @@ static hs_status start_log(const hs_config *config, hs_error *err)
     const char *file = config->access_log.file;
     const hs_path path = file ? hs_config_path(config, file) : (hs_path){""};
 
-    return hs_log_start(&(hs_log_options){config->log_level, config->log_format, file ? path.text : NULL},
+    return hs_log_start(&(hs_log_options){.level = config->log_level,
+                                          .as_json = config->log_format,
+                                          .access_file = file ? path.text : NULL},
                         err);
 }
 
@@ -98,7 +100,10 @@ static hs_status invoke(struct program *program, hs_error *err)
     hs_invocation invocation = {
         .arguments = arguments,
         .config = config,
-        .search = {config, arguments->paths, arguments->path_count, .may_be_empty = loads_later,
+        .search = {.config = config,
+                   .paths = arguments->paths,
+                   .path_count = arguments->path_count,
+                   .may_be_empty = loads_later,
                    .wants_one_model = program->command->usage.takes_one_model,
                    .verdicts = &program->verdicts},
         .sources = &program->sources,
@@ -133,7 +138,8 @@ static int run_command(struct program *program, int argc, char **argv)
         return EXIT_SUCCESS;
     }
     if (command->usage.takes_socket)
-        return command->run(&(hs_invocation){arguments}, &err) == HS_OK ? EXIT_SUCCESS : failed(&err);
+        return command->run(&(hs_invocation){.arguments = arguments}, &err) == HS_OK ? EXIT_SUCCESS
+                                                                                     : failed(&err);
     if ((arguments->config ? hs_config_read_file(&program->config, arguments->config, &err)
                            : hs_config_read_no_file(&program->config, &err)) != HS_OK)
         return failed(&err);
@@ -149,7 +155,7 @@ static int run_command(struct program *program, int argc, char **argv)
 
 static int dispatch(int argc, char **argv)
 {
-    struct program program = {.verdicts = {PTHREAD_MUTEX_INITIALIZER}};
+    struct program program = {.verdicts = {.lock = PTHREAD_MUTEX_INITIALIZER}};
     hs_error err;
 
     if (argc < 2) {

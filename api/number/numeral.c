@@ -93,7 +93,12 @@ const char *hs_numeral_scan(const char *at, const char *end, hs_numeral *out)
 
     if (at < end && (*at == 'e' || *at == 'E'))
         at = scan_exponent(at + 1, end, &exponent);
-    *out = (hs_numeral){negative, digits, digits_end, exponent, head, exponent};
+    *out = (hs_numeral){.negative = negative,
+                        .digits = digits,
+                        .digits_end = digits_end,
+                        .exponent = exponent,
+                        .head = head,
+                        .head_exponent = exponent};
     if (count > HS_UINT64_DIGITS)
         shorten_head(out);
     return at;

@@ -63,7 +63,7 @@ HS_ALWAYS_INLINE bool scan(const char *at, const char *end, bool may_have_point,
     uint64_t word = hs_digits_load(text) << padding;
     size_t whole = length;
 
-    *out = (plain){negative, text, end};
+    *out = (plain){.negative = negative, .text = text, .text_end = end};
     if (may_have_point) {
         const uint64_t others = hs_digits_over_nine(word), first_other = others & -others;
         const uint64_t up_to_point = (first_other << 1) - (others != 0);
@@ -88,9 +88,13 @@ HS_ALWAYS_INLINE uint64_t to_any_float(plain number, const hs_float_format *form
 {
     const int64_t exponent = -(int64_t)number.places;
 
-    return hs_numeral_to_float(
-        &(hs_numeral){number.negative, number.text, number.text_end, exponent, number.digits, exponent},
-        format);
+    return hs_numeral_to_float(&(hs_numeral){.negative = number.negative,
+                                             .digits = number.text,
+                                             .digits_end = number.text_end,
+                                             .exponent = exponent,
+                                             .head = number.digits,
+                                             .head_exponent = exponent},
+                               format);
 }
 
 /* Three roundings leave the double within three of its last places. Unless a midpoint of two floats is that
@@ -101,11 +105,11 @@ HS_ALWAYS_INLINE uint64_t to_f32(const plain *number, const hs_float_format *for
     const union {
         double value;
         uint64_t bits;
-    } wide = {(double)(int64_t)number->digits * tenths[number->places]};
+    } wide = {.value = (double)(int64_t)number->digits * tenths[number->places]};
     const union {
         float value;
         uint32_t bits;
-    } narrow = {(float)wide.value};
+    } narrow = {.value = (float)wide.value};
 
     if ((wide.bits & spare_bits) - (midpoint - margin) <= 2 * margin)
         return to_any_float(*number, format);

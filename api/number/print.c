@@ -118,13 +118,14 @@ HS_ALWAYS_INLINE nine_digits find_digits(uint64_t magnitude, const hs_float_form
     /* Most clients read FP32 text as a double and then narrow it. Rounding twice spoils the shortest form of
      * one float in all, 7.038531e-26, so that one gets another digit. */
     if (magnitude == 0x15ae43fd && format->fraction_bits == 23)
-        return (nine_digits){703853070, -26};
+        return (nine_digits){.digits = 703853070, .leading = -26};
 
     const hs_decimal decimal = hs_shortest_decimal(magnitude + (magnitude == 0), format, true);
     const int width = count_digits(decimal.digits), unless_zero = -(magnitude != 0);
 
-    return (nine_digits){(uint32_t)(decimal.digits * hs_exact_powers[9 - width]) & (uint32_t)unless_zero,
-                         (decimal.exponent + width - 1) & unless_zero};
+    return (nine_digits){.digits =
+                             (uint32_t)(decimal.digits * hs_exact_powers[9 - width]) & (uint32_t)unless_zero,
+                         .leading = (decimal.exponent + width - 1) & unless_zero};
 }
 
 HS_ALWAYS_INLINE char *print_nine_digits(nine_digits number, uint64_t rest, char *out)
@@ -138,7 +139,7 @@ HS_ALWAYS_INLINE char *print_nine_digits(nine_digits number, uint64_t rest, char
     const unsigned count = 1 + (70 - (unsigned)__builtin_clzll(rest << 1 | 1)) / 8;
 
     if (number.leading > MAX_TRAILING_ZEROS)
-        return print_decimal((hs_decimal){number.digits, number.leading - 8}, out);
+        return print_decimal((hs_decimal){.digits = number.digits, .exponent = number.leading - 8}, out);
     if (number.leading < -MAX_LEADING_ZEROS) {
         hs_digits_store(first, out);
         out[1] = '.';

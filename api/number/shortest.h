@@ -73,7 +73,7 @@ HS_ALWAYS_INLINE hs_decimal hs_shortest_decimal(uint64_t bits, const hs_float_fo
     const bool above_is_nearer = value % 4 + units % 2 > 2; /* or as near, and even */
     const bool up = (4 * units < least) | (above_is_nearer & (4 * units + 4 <= most));
 
-    return (hs_decimal){tens_fit * tens + !tens_fit * (units + up), unit + tens_fit};
+    return (hs_decimal){.digits = tens_fit * tens + !tens_fit * (units + up), .exponent = unit + tens_fit};
 }
 
 #endif

@@ -43,7 +43,7 @@ static bool has_other_versions(const hs_sources *sources, size_t index)
 
 static hs_status check_credentials(const hs_config *config, hs_error *err)
 {
-    hs_credentials credentials = {config};
+    hs_credentials credentials = {.config = config};
     const hs_status status = hs_credentials_read(&credentials, err);
 
     hs_credentials_free(&credentials);
@@ -53,7 +53,7 @@ static hs_status check_credentials(const hs_config *config, hs_error *err)
 static hs_status check(const hs_invocation *invocation, hs_error *err)
 {
     const hs_sources *sources = invocation->sources;
-    hs_loader loader = {invocation->config, invocation->devices, .warms_up = true};
+    hs_loader loader = {.config = invocation->config, .devices = invocation->devices, .warms_up = true};
     size_t failures = 0;
 
     HS_TRY(check_credentials(invocation->config, err));

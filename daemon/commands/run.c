@@ -96,7 +96,7 @@ static hs_status match_and_run(hs_workbench *bench, hs_error *err)
     HS_TRY(hs_defaults_fill(&served->defaults, inputs, err));
 
     const hs_runner runner = hs_workbench_runner(bench);
-    hs_part part = {inputs, &bench->chosen};
+    hs_part part = {.inputs = inputs, .match = &bench->chosen};
     hs_shape *shapes = hs_shapes_of(inputs->tensors, inputs->count);
     hs_status status = shapes ? hs_match_request(&served->fitting, shapes, true, &bench->chosen, err)
                               : hs_out_of_memory(err);

@@ -36,8 +36,10 @@ static hs_status set_up(hs_workbench *bench, hs_error *err)
     const hs_source *source = &invocation->sources->items[0];
 
     HS_TRY(hs_worker_create(&bench->worker, err));
-    if (hs_load(&(hs_loader){invocation->config, invocation->devices, {bench->worker}}, source,
-                &bench->served, NULL, err) != HS_OK)
+    if (hs_load(&(hs_loader){.config = invocation->config,
+                             .devices = invocation->devices,
+                             .runner = {.worker = bench->worker}},
+                source, &bench->served, NULL, err) != HS_OK)
         return hs_blame_source(source, err);
     bench->signature = bench->served.face.signature;
     HS_TRY(hs_trial_init(&bench->trial, bench->served.model, err));
@@ -137,7 +139,7 @@ hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index)
 
 hs_runner hs_workbench_runner(const hs_workbench *bench)
 {
-    return (hs_runner){bench->worker,
+    return (hs_runner){.worker = bench->worker,
                        .longest_loop_ns =
                            (uint64_t)(bench->invocation->config->request_timeout_seconds * 1e9)};
 }

@@ -78,7 +78,8 @@ static hs_status read_access_log(const hs_setting *setting, json_t *value, void 
     (void)setting;
     if (!json_is_boolean(value) && json_string_length(value) == 0)
         return hs_json_mismatch(err, "true, false or a file's path", value);
-    *(hs_access_log *)field = (hs_access_log){!json_is_false(value), json_string_value(value)};
+    *(hs_access_log *)field =
+        (hs_access_log){.is_on = !json_is_false(value), .file = json_string_value(value)};
     return HS_OK;
 }
 
@@ -133,7 +134,9 @@ void hs_config_init(hs_config *config)
     *config = (hs_config){
         .require_models = true,
         .strict_readiness = true,
-        .listen = {1, {{.text = "127.0.0.1:8000", .host = "127.0.0.1", .port = "8000"}}, .is_default = true},
+        .listen = {.count = 1,
+                   .at = {{.text = "127.0.0.1:8000", .host = "127.0.0.1", .port = "8000"}},
+                   .is_default = true},
         .compress_answers = true,
         .delegates = {.kind = HS_PLACEMENT_AUTO},
         .delegate_small_regions = true,

@@ -113,7 +113,7 @@ static hs_status check_profile(const char *name, json_t *object, hs_error *err)
         {HS_SETTING(hs_profile, delegate, hs_read_text)},
         {HS_SETTING(hs_profile, options, read_options)},
     };
-    hs_profile profile = {name};
+    hs_profile profile = {.delegate = name};
 
     HS_TRY(check_name(name, strlen(name), err));
     if (strcmp(name, "auto") == 0 || strcmp(name, "none") == 0)
@@ -140,5 +140,6 @@ hs_profile hs_profile_find(json_t *profiles, const char *name)
     json_t *profile = json_object_get(profiles, name);
     const char *delegate = json_string_value(json_object_get(profile, "delegate"));
 
-    return (hs_profile){delegate ? delegate : name, json_object_get(profile, "options")};
+    return (hs_profile){.delegate = delegate ? delegate : name,
+                        .options = json_object_get(profile, "options")};
 }

@@ -19,7 +19,7 @@ static hs_status read_text(const char *path, hs_buffer *storage, hs_cursor *out,
 
     size_t length = storage->length;
 
-    *out = (hs_cursor){storage->data, storage->data + length};
+    *out = (hs_cursor){.at = storage->data, .end = storage->data + length};
     return hs_text_skip_mark(&out->at, &length, err);
 }
 

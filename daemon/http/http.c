@@ -86,8 +86,10 @@ void hs_http_look_out(hs_http *http)
 
 hs_http_load hs_http_measure(const hs_http *http)
 {
-    hs_http_load load = {0, http->budget.bytes_in_flight, http->refused_connections,
-                         http->timed_out_connections};
+    hs_http_load load = {.connections = 0,
+                         .bytes_in_flight = http->budget.bytes_in_flight,
+                         .refused_connections = http->refused_connections,
+                         .timed_out_connections = http->timed_out_connections};
 
     for (int i = 0; i < HS_FRONT_COUNT; i++)
         load.connections += http->fronts[i].connections;
@@ -192,8 +194,11 @@ static hs_status listen_on(hs_http *http, const hs_address *address, int passed_
 
     if (!front->daemon)
         HS_TRY(start_front(front, err));
-    *listener = (hs_listener){address, remarks[kind], hs_connection_accept, entrance,
-                              address && shares_port(siblings, address)};
+    *listener = (hs_listener){.address = address,
+                              .remark = remarks[kind],
+                              .on_accept = hs_connection_accept,
+                              .context = entrance,
+                              .shares_port = address && shares_port(siblings, address)};
     HS_TRY(address ? hs_listener_open(listener, http->loop, err)
                    : hs_listener_adopt(listener, passed_fd, http->loop, err));
     entrance->front = front;
@@ -302,13 +307,15 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_h
         .credentials = credentials,
         .handler = handler,
         .max_connections = connection_limit(config),
-        .budget = {config->max_body_bytes, config->max_bytes_in_flight, 0},
+        .budget = {.max_body_bytes = config->max_body_bytes,
+                   .max_bytes_in_flight = config->max_bytes_in_flight,
+                   .bytes_in_flight = 0},
     };
     /* So that replicas do not make up the same ids. */
     if (getrandom(&http->next_request_id, sizeof http->next_request_id, GRND_NONBLOCK) < 0)
         http->next_request_id = hs_now_ns() << 20;
     for (hs_front_kind kind = 0; kind < HS_FRONT_COUNT; kind++)
-        http->fronts[kind] = (hs_front){http, kind};
+        http->fronts[kind] = (hs_front){.http = http, .kind = kind};
     hs_hosts_init(&http->hosts, config);
     STAILQ_INIT(&http->paused);
     uv_idle_init(loop, &http->soon);

@@ -286,10 +286,14 @@ static void log_access(const transaction *t)
         getnameinfo(address,
                     address->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6),
                     peer, sizeof peer, NULL, 0, NI_NUMERICHOST);
-    hs_log_access(&(hs_access){t->exchange.request_id, peer, t->connection->logged_method,
-                               t->connection->logged_path,
-                               (int)(t->phase == ANSWERED ? t->reply.status : unanswered), t->received_bytes,
-                               t->reply_bytes, hs_now_ns() - t->exchange.began_ns});
+    hs_log_access(&(hs_access){.request_id = t->exchange.request_id,
+                               .peer = peer,
+                               .method = t->connection->logged_method,
+                               .path = t->connection->logged_path,
+                               .status = (int)(t->phase == ANSWERED ? t->reply.status : unanswered),
+                               .received_bytes = t->received_bytes,
+                               .sent_bytes = t->reply_bytes,
+                               .ns = hs_now_ns() - t->exchange.began_ns});
 }
 
 void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state,

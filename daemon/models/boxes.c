@@ -23,7 +23,7 @@ struct layout {
 static struct layout lay_out(hs_corner corner)
 {
     const hs_tensor *tensor = corner.tensor;
-    struct layout layout = {tensor->data};
+    struct layout layout = {.start = tensor->data};
     size_t stride = hs_dtype_size(tensor->dtype);
 
     for (int axis = tensor->shape.rank - 1; axis >= 0; axis--) {

@@ -106,8 +106,8 @@ static hs_status check_default(const hs_tensor_list *defaults, const hs_served_s
     for (int i = 0; i < request.count; i++) {
         hs_tensor *other = &request.tensors[i];
 
-        *other =
-            (hs_tensor){i == index ? HS_NO_DTYPE : signature->inputs[i].dtype, signature->inputs[i].shape};
+        *other = (hs_tensor){.dtype = i == index ? HS_NO_DTYPE : signature->inputs[i].dtype,
+                             .shape = signature->inputs[i].shape};
         for (int axis = 0; axis < other->shape.rank; axis++) {
             const unsigned same = hs_dim_axes(port, signature->inputs[i].dim_names[axis]);
             const int64_t own =

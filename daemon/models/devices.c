@@ -109,7 +109,7 @@ static hs_status open_profile(const hs_config *config, const char *name, hs_devi
         return hs_out_of_memory(err);
     }
     json_object_foreach (flat, key, value) {
-        options[setup.option_count++] = (hs_device_option){key, json_string_value(value)};
+        options[setup.option_count++] = (hs_device_option){.key = key, .value = json_string_value(value)};
     }
     setup.options = options;
 

@@ -318,8 +318,11 @@ static hs_status add_paths(const struct finder *finder, hs_error *err)
 
 hs_status hs_discover(hs_sources *sources, const hs_search *search, hs_error *err)
 {
-    const hs_status status =
-        add_paths(&(struct finder){sources, search, search->config, search->may_be_empty}, err);
+    const hs_status status = add_paths(&(struct finder){.sources = sources,
+                                                        .search = search,
+                                                        .config = search->config,
+                                                        .may_be_empty = search->may_be_empty},
+                                       err);
 
     hs_sources_warn(sources, NULL);
     return status;
@@ -339,7 +342,8 @@ static void warn_of_changes(json_t *used, json_t *unused)
 
 hs_status hs_rediscover(hs_sources *sources, const hs_search *search, bool is_quiet, hs_error *err)
 {
-    struct finder finder = {sources, search, search->config, true};
+    struct finder finder = {
+        .sources = sources, .search = search, .config = search->config, .may_be_empty = true};
     const char *file = search->config->file;
     hs_status status = HS_OK;
     hs_config fresh;

@@ -292,7 +292,7 @@ void hs_match_free(hs_match *match)
 {
     hs_variant_release(match->variant);
     free(match->output_shapes);
-    *match = (hs_match){HS_MATCH_REJECTED};
+    *match = (hs_match){.kind = HS_MATCH_REJECTED};
 }
 
 /* Batches */

@@ -49,7 +49,8 @@ static void repeat_last_row(const hs_tensor *joined, int axis, int64_t real_rows
 
     row.dims[axis] = 1;
     for (int64_t at = real_rows; real_rows > 0 && at < joined->shape.dims[axis]; at++)
-        hs_box_copy((hs_corner){joined, axis, at}, (hs_corner){joined, axis, real_rows - 1}, &row);
+        hs_box_copy((hs_corner){.tensor = joined, .axis = axis, .offset = at},
+                    (hs_corner){.tensor = joined, .axis = axis, .offset = real_rows - 1}, &row);
 }
 
 static hs_status join_input(struct join *join, int index, hs_error *err)
@@ -57,9 +58,10 @@ static hs_status join_input(struct join *join, int index, hs_error *err)
     const int axis = join->fitting->inputs[index].batch_axis;
     const hs_tensor *first = &join->parts[0]->inputs->tensors[index];
     hs_tensor *joined = &join->inputs.tensors[index];
-    hs_corner next = {joined, axis};
+    hs_corner next = {.tensor = joined, .axis = axis};
 
-    *joined = (hs_tensor){first->dtype, join->variant->inputs[index].shape, first->data};
+    *joined =
+        (hs_tensor){.dtype = first->dtype, .shape = join->variant->inputs[index].shape, .data = first->data};
     if (hs_shape_equal(&first->shape, &joined->shape))
         return HS_OK;
     HS_TRY(hs_tensor_list_allocate(&join->inputs, index, err));
@@ -67,7 +69,7 @@ static hs_status join_input(struct join *join, int index, hs_error *err)
     for (size_t i = 0; i < (axis < 0 ? 1 : join->count); i++) {
         const hs_tensor *part = &join->parts[i]->inputs->tensors[index];
 
-        hs_box_copy(next, (hs_corner){part}, &part->shape);
+        hs_box_copy(next, (hs_corner){.tensor = part}, &part->shape);
         next.offset += axis < 0 ? 0 : part->shape.dims[axis];
     }
     if (axis >= 0)
@@ -82,21 +84,22 @@ static hs_status cut_output(const struct join *join, hs_part *part, int index, i
     const hs_tensor *whole = &join->outputs.tensors[index];
     const int axis = join->fitting->output_batch_axes[index];
     hs_tensor *cut = &part->outputs.tensors[index];
-    hs_corner corner = {whole, axis};
+    hs_corner corner = {.tensor = whole, .axis = axis};
 
     /* An output may have several entries for each row, as [batch * sequence, width] has. */
     if (axis >= 0 && axis < whole->shape.rank && first_row > 0)
         corner.offset = whole->shape.dims[axis] / rows_of(join->fitting, join->variant->inputs) * first_row;
-    *cut = (hs_tensor){whole->dtype, match->output_shapes
-                                         ? match->output_shapes[index]
-                                         : hs_variant_describe(match->variant)->outputs[index].shape};
+    *cut = (hs_tensor){.dtype = whole->dtype,
+                       .shape = match->output_shapes
+                                    ? match->output_shapes[index]
+                                    : hs_variant_describe(match->variant)->outputs[index].shape};
     if (!hs_shape_is_known(&cut->shape) || !hs_box_fits(corner, &cut->shape))
         return hs_fail(err, HS_INVALID,
                        "output \"%s\" should have shape %s, which is no corner of the padded %s",
                        join->fitting->signature->outputs[index].name, hs_shape_text(&cut->shape).text,
                        hs_shape_text(&whole->shape).text);
     HS_TRY(hs_tensor_list_allocate(&part->outputs, index, err));
-    hs_box_copy((hs_corner){cut}, corner, &cut->shape);
+    hs_box_copy((hs_corner){.tensor = cut}, corner, &cut->shape);
     return HS_OK;
 }
 
@@ -128,7 +131,8 @@ hs_status hs_run_parts(const hs_fitting *fitting, hs_variant *variant, hs_part *
     if (count == 1 && variant == parts[0]->match->variant && parts[0]->match->kind != HS_MATCH_PADDED)
         return hs_runner_run(runner, variant, parts[0]->inputs, &parts[0]->outputs, err);
 
-    struct join join = {fitting, hs_variant_describe(variant), parts, count};
+    struct join join = {
+        .fitting = fitting, .variant = hs_variant_describe(variant), .parts = parts, .count = count};
     hs_runner joint = *runner;
 
     joint.is_shared = count > 1;

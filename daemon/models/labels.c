@@ -54,7 +54,7 @@ hs_status hs_labels_read(const hs_source *source, const hs_served_signature *sig
     if (json_is_string(setting) && signature->output_count > 0) {
         HS_TRY(read_file(source, settings->file, json_string_value(setting), watch, labels, err));
         for (int i = 1; i < signature->output_count; i++)
-            labels[i] = (hs_labels){labels->file, json_incref(labels->names)};
+            labels[i] = (hs_labels){.file = labels->file, .names = json_incref(labels->names)};
     }
     json_object_foreach (setting, name, file) {
         HS_TRY(hs_names_find(HS_OUTPUT_NAMES(signature), name, &index, err));

@@ -149,8 +149,8 @@ static hs_status fill_from_dims(json_t *dims, size_t row, const hs_served_port *
 
 /* Listing */
 
-static const struct spelling by_shapes = {"shapes", count_shapes, fill_from_shapes};
-static const struct spelling by_dims = {"dims", count_dims, fill_from_dims};
+static const struct spelling by_shapes = {.key = "shapes", .count = count_shapes, .fill = fill_from_shapes};
+static const struct spelling by_dims = {.key = "dims", .count = count_dims, .fill = fill_from_dims};
 
 static hs_status list_row(hs_compiler *compiler, hs_served_port *inputs, const struct spelling *spelling,
                           json_t *setting, size_t row, hs_error *err)

@@ -67,7 +67,7 @@ static hs_status read_model(const struct load *load, hs_error *err)
         .max_run_bytes = config->max_run_bytes,
         .longest_compile_ns = (uint64_t)(config->load_timeout_seconds * 1e9),
         .method = served->settings.method,
-        .observer = {will_read, load->watch},
+        .observer = {.will_read = will_read, .context = load->watch},
     };
     hs_path file;
 
@@ -79,7 +79,7 @@ static hs_status read_model(const struct load *load, hs_error *err)
     if (hs_model_load(file.text, &options, &served->model, err) != HS_OK)
         return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
     served->compiler = (hs_compiler){.model = served->model, .signature = &served->signature.signature};
-    served->face = (hs_face){.id = {load->source->name, load->source->version},
+    served->face = (hs_face){.id = {.name = load->source->name, .version = load->source->version},
                              .signature = &served->signature.signature};
     return HS_OK;
 }
@@ -186,7 +186,8 @@ hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_served *o
 {
     /* Made-up inputs may keep a loop going for ever, and readiness must not wait for that. */
     const uint64_t longest_loop_ns = UINT64_C(2000000000);
-    struct load load = {loader, source, out, watch, loader->runner};
+    struct load load = {
+        .loader = loader, .source = source, .served = out, .watch = watch, .runner = loader->runner};
     const double seconds = loader->config->load_timeout_seconds;
     atomic_bool own_flag = false, *cancel = loader->cancel ? loader->cancel : &own_flag;
     hs_alarm alarm;

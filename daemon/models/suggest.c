@@ -234,7 +234,11 @@ json_t *hs_suggest_listing(const hs_served *served, const hs_tally *unmatched)
     if (!scratch)
         return NULL;
 
-    struct suggestion s = {served, signature, {.most = SIZE_MAX}, scratch, scratch + signature->input_count};
+    struct suggestion s = {.served = served,
+                           .signature = signature,
+                           .rows = {.most = SIZE_MAX},
+                           .shapes = scratch,
+                           .outputs = scratch + signature->input_count};
     json_t *setting = suggest(&s, unmatched);
 
     hs_tally_free(&s.rows);

@@ -65,7 +65,7 @@ static void run(hs_task *task, hs_worker *worker)
         match_all(b, false);
     if (!b->needs_compile)
         hs_inferences_run(b->parts, b->count, b->match.variant,
-                          (hs_runner){worker, .cancel = &b->cancel, .is_alone = task->is_alone});
+                          (hs_runner){.worker = worker, .cancel = &b->cancel, .is_alone = task->is_alone});
 }
 
 /* On the loop */
@@ -119,7 +119,7 @@ static void submit(batch *b)
     hs_backlog *backlog = &b->edition->entry->backlog;
 
     stop_holding(b);
-    b->task = (hs_task){run, on_run, can_run_alone(b)};
+    b->task = (hs_task){.run = run, .done = on_run, .can_run_alone = can_run_alone(b)};
     hs_thread_pool_submit(b->batcher->pools->workers,
                           job_of(b->parts[0])->is_new ? &backlog->running_new : &backlog->running_known,
                           &b->task);
@@ -138,7 +138,7 @@ static void on_run(hs_task *task)
         finish(b);
         return;
     }
-    b->task = (hs_task){compile, on_compiled};
+    b->task = (hs_task){.run = compile, .done = on_compiled};
     hs_thread_pool_submit(b->batcher->pools->compilers, &b->edition->entry->backlog.compiling_batches,
                           &b->task);
 }

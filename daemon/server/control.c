@@ -42,7 +42,8 @@ hs_status hs_control_open(hs_control *control, uv_loop_t *loop, hs_error *err)
     if (!path || !*path)
         return HS_OK;
     control->address.text = path;
-    control->listener = (hs_listener){&control->address, " for reloads", on_accept, control};
+    control->listener = (hs_listener){
+        .address = &control->address, .remark = " for reloads", .on_accept = on_accept, .context = control};
     if (hs_address_parse_unix(path, &control->address, err) != HS_OK ||
         hs_listener_open(&control->listener, loop, err) != HS_OK)
         return hs_error_prefix(err, HS_CONTROL_VARIABLE);

@@ -112,7 +112,7 @@ static void match(hs_inference *inference, bool may_compile)
 
     if (status == HS_OK) {
         inference->stage = HS_MATCHED;
-        inference->part = (hs_part){&inference->request.inputs, &inference->match};
+        inference->part = (hs_part){.inputs = &inference->request.inputs, .match = &inference->match};
         inference->rows =
             fitting->max_rows > 0 ? hs_batch_rows(fitting, inference->request.inputs.tensors) : 1;
     } else if (status == HS_NOT_FOUND && !may_compile) {

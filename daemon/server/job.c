@@ -25,8 +25,11 @@ hs_job *hs_job_create(hs_edition *edition, hs_protocol protocol, hs_exchange *ex
         .edition = edition,
         .exchange = exchange,
         .body = exchange->body,
-        .inference = {config, &edition->served, protocol, hs_body_view(&exchange->body),
-                      config->compress_answers ? exchange->accepted_coding : HS_IDENTITY},
+        .inference = {.config = config,
+                      .served = &edition->served,
+                      .protocol = protocol,
+                      .body = hs_body_view(&exchange->body),
+                      .answer_coding = config->compress_answers ? exchange->accepted_coding : HS_IDENTITY},
         .began_ns = exchange->began_ns,
         .arrived_ns = hs_now_ns(),
     };

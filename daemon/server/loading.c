@@ -28,7 +28,11 @@ static void run_on_worker(hs_task *task, hs_worker *worker)
 static hs_status hand_over(void *context, hs_variant *variant, const hs_run_args *args, hs_error *err)
 {
     hs_loading *loading = context;
-    struct handed_run run = {{run_on_worker}, variant, *args, err, hs_now_ns()};
+    struct handed_run run = {.task = {.run = run_on_worker},
+                             .variant = variant,
+                             .args = *args,
+                             .err = err,
+                             .handed_ns = hs_now_ns()};
 
     hs_thread_pool_run(loading->repository->pools->workers, &loading->warming, &run.task);
     return run.status;
@@ -39,8 +43,11 @@ static void load(hs_task *task, hs_worker *worker)
     hs_loading *loading = HS_CONTAINER_OF(task, hs_loading, task);
     const hs_config *config = loading->repository->config;
     const hs_source *source = &loading->edition->entry->source;
-    const hs_loader loader = {
-        config, loading->devices, {NULL, hand_over, loading}, .warms_up = true, &loading->cancel};
+    const hs_loader loader = {.config = config,
+                              .devices = loading->devices,
+                              .runner = {.worker = NULL, .hand_over = hand_over, .context = loading},
+                              .warms_up = true,
+                              .cancel = &loading->cancel};
     const uint64_t began_ns = hs_now_ns();
     hs_error *err = &loading->err;
 
@@ -122,7 +129,7 @@ bool hs_loading_begin(hs_loading *loading, hs_entry *entry)
         return false;
     }
     entry->state = entry->edition ? HS_READY : HS_LOADING;
-    loading->task = (hs_task){load, end};
+    loading->task = (hs_task){.run = load, .done = end};
     loading->watch = (hs_watch){0};
     loading->cancel = loading->is_stopping;
     hs_thread_pool_submit(loading->repository->pools->loader, &loading->repository->loading, &loading->task);

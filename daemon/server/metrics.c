@@ -251,13 +251,13 @@ static void write_by_model(hs_buffer *out, const hs_repository *repository, cons
     hs_buffer labels = {0};
 
     for (const struct family *family = families; family < families + HS_COUNT_OF(families); family++) {
-        const struct series series = {out, family->name, &labels};
+        const struct series series = {.out = out, .family = family->name, .labels = &labels};
 
         write_heading(out, family->name, family->type, family->help);
         for (size_t i = 0; i < repository->count; i++)
             family->write(aim(&series, hs_entry_id(repository->rows[i].entry)), repository->rows[i].entry);
         if (family->write == requests)
-            write_outcomes(aim(&series, (hs_model_id){"", ""}), strays, false);
+            write_outcomes(aim(&series, (hs_model_id){.name = "", .version = ""}), strays, false);
     }
     hs_buffer_free(&labels);
 }

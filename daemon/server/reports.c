@@ -110,8 +110,9 @@ static void on_scanned(hs_task *task)
         const hs_source *source = &report->sources.items[i];
 
         if (!hs_repository_entry(repository, source->name, source->version))
-            hs_json_push(&rows, hs_json_index_row((hs_model_id){source->name, source->version}, HS_UNLOADED,
-                                                  "not loaded"));
+            hs_json_push(&rows,
+                         hs_json_index_row((hs_model_id){.name = source->name, .version = source->version},
+                                           HS_UNLOADED, "not loaded"));
     }
     report->reply = hs_reply_json(HS_HTTP_OK, rows);
     end(task);
@@ -131,7 +132,7 @@ void hs_report_index(hs_reporter *reporter, hs_exchange *exchange)
 
     if (report) {
         report->only_ready = only_ready;
-        submit(report, (hs_task){scan, on_scanned});
+        submit(report, (hs_task){.run = scan, .done = on_scanned});
     }
 }
 
@@ -235,7 +236,8 @@ void hs_report_variants(hs_reporter *reporter, hs_entry *entry, const hs_route *
     if (hs_tally_copy_sorted(&stats->labelled_uses, &report->labelled_uses, &err) == HS_OK &&
         hs_tally_copy_sorted(&stats->other_uses, &report->other_uses, &err) == HS_OK &&
         hs_tally_copy_sorted(&stats->unmatched, &report->unmatched, &err) == HS_OK) {
-        submit(report, (hs_task){route->action == HS_PAGE_VARIANT ? describe_one : describe_all, end});
+        submit(report,
+               (hs_task){.run = route->action == HS_PAGE_VARIANT ? describe_one : describe_all, .done = end});
         return;
     }
     report->reply = hs_reply_error(&err);

@@ -154,7 +154,7 @@ hs_entry *hs_repository_add(hs_repository *repository, const hs_source *source)
     for (; count > 0 && strverscmp(rows[at].entry->version, entry->version) > 0; count--)
         at++;
     memmove(rows + at + 1, rows + at, (repository->count++ - at) * sizeof *rows);
-    rows[at] = (hs_repository_row){entry->name, entry};
+    rows[at] = (hs_repository_row){.name = entry->name, .entry = entry};
     return entry;
 }
 
@@ -219,7 +219,8 @@ hs_edition *hs_edition_create(hs_entry *entry)
     hs_edition *edition = malloc(sizeof *edition);
 
     if (edition) {
-        *edition = (hs_edition){.entry = entry, .references = 1, .disposal = {free_model, free_edition}};
+        *edition = (hs_edition){
+            .entry = entry, .references = 1, .disposal = {.run = free_model, .done = free_edition}};
         TAILQ_INIT(&edition->open_batches);
         entry->references++;
     }

@@ -66,7 +66,7 @@ struct hs_repository {
 
 static inline hs_model_id hs_entry_id(const hs_entry *entry)
 {
-    return (hs_model_id){entry->name, entry->version};
+    return (hs_model_id){.name = entry->name, .version = entry->version};
 }
 
 /* Looking up */

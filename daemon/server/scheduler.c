@@ -14,7 +14,7 @@ static void advance(hs_job *job);
 hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, uv_loop_t *loop,
                              const hs_pools *pools, hs_error *err)
 {
-    *scheduler = (hs_scheduler){config, loop};
+    *scheduler = (hs_scheduler){.config = config, .loop = loop};
     HS_TRY(hs_worker_create(&scheduler->own_worker, err));
     return hs_batcher_start(&scheduler->batcher, loop, pools, advance, err);
 }
@@ -169,7 +169,7 @@ static void hand_on(hs_job *job)
         return;
     }
     job->pool = decodes ? pools->decoders : pools->compilers;
-    job->task = (hs_task){take_step, on_step_taken};
+    job->task = (hs_task){.run = take_step, .done = on_step_taken};
     hs_thread_pool_submit(job->pool, decodes ? &backlog->decoding : &backlog->compiling, &job->task);
 }
 
@@ -193,7 +193,7 @@ static void advance(hs_job *job)
     /* Alone, since only workers may keep a team of threads. */
     if (inference->stage == HS_MATCHED && job->exchange && is_quick_to_run(job))
         hs_inferences_run(&(hs_part *){&inference->part}, 1, NULL,
-                          (hs_runner){job->scheduler->own_worker, .is_alone = true});
+                          (hs_runner){.worker = job->scheduler->own_worker, .is_alone = true});
     if (inference->stage == HS_REPLIED || !job->exchange)
         hs_job_finish(job);
     else

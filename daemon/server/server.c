@@ -303,18 +303,22 @@ static void shut_down(struct server *server)
 hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *devices, hs_error *err)
 {
     struct server server = {.config = search->config,
-                            .supervision = {&server.service.updater},
-                            .control = {on_reload_asked, &server}};
+                            .supervision = {.updater = &server.service.updater},
+                            .control = {.on_asked = on_reload_asked, .context = &server}};
     hs_repository *repository = &server.service.repository;
     int fault = uv_loop_init(&server.loop);
 
     if (fault != 0)
         return hs_fail(err, HS_IO, "cannot start the event loop: %s", uv_strerror(fault));
     server.service = (hs_service){
-        .credentials = {search->config},
-        .repository = {search->config, &server.pools},
-        .updater = {{repository, devices}, search, on_started, on_progress, &server},
-        .reporter = {repository, search},
+        .credentials = {.config = search->config},
+        .repository = {.config = search->config, .pools = &server.pools},
+        .updater = {.loading = {.repository = repository, .devices = devices},
+                    .search = search,
+                    .on_started = on_started,
+                    .on_progress = on_progress,
+                    .context = &server},
+        .reporter = {.repository = repository, .search = search},
         .start_seconds = (double)time(NULL),
     };
 

@@ -177,7 +177,7 @@ static hs_reply server_statistics(struct call *call)
     hs_repository_versions(&call->service->repository, "stats", &versions);
     if (versions == 0)
         return hs_query_statistics(&call->service->repository, &call->route);
-    call->route = (hs_route){HS_MODEL_METADATA, .model = "stats"};
+    call->route = (hs_route){.action = HS_MODEL_METADATA, .model = "stats"};
     return about_model(call);
 }
 
@@ -299,7 +299,7 @@ static void serve(struct call *call)
 
 static void handle(void *service, hs_exchange *exchange)
 {
-    struct call call = {service, exchange, .role = role_of(service, exchange)};
+    struct call call = {.service = service, .exchange = exchange, .role = role_of(service, exchange)};
     hs_reply refusal;
 
     if (!find_route(service, exchange, &call.route, &refusal))
@@ -312,5 +312,5 @@ static void handle(void *service, hs_exchange *exchange)
 
 hs_http_handler hs_service_handler(hs_service *service)
 {
-    return (hs_http_handler){screen, handle, service};
+    return (hs_http_handler){.screen = screen, .handle = handle, .context = service};
 }

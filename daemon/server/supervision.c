@@ -110,7 +110,8 @@ void hs_supervision_start(hs_supervision *supervision, uv_loop_t *loop)
 
     if (!hs_notify_is_heard())
         return;
-    supervision->watchdog = (hs_watchdog){repository->config, repository->pools, beat_ns};
+    supervision->watchdog =
+        (hs_watchdog){.config = repository->config, .pools = repository->pools, .beat_ns = beat_ns};
     supervision->is_ticking = true;
     uv_timer_init(loop, &supervision->tick);
     uv_timer_start(&supervision->tick, on_tick, tick_ms, tick_ms);

@@ -118,7 +118,7 @@ static void submit(hs_updater *updater, hs_task task)
 /* By way of the loader, so that the models that were let go have been freed. */
 static void end_order(hs_updater *updater)
 {
-    submit(updater, (hs_task){do_nothing, on_order_done});
+    submit(updater, (hs_task){.run = do_nothing, .done = on_order_done});
 }
 
 /* Dropping */
@@ -335,7 +335,7 @@ static void begin_order(hs_updater *updater)
 {
     updater->failure.status = HS_OK;
     if (!updater->loading.is_stopping && current(updater)->kind != HS_UNLOAD_ONE) {
-        submit(updater, (hs_task){scan, on_scanned});
+        submit(updater, (hs_task){.run = scan, .done = on_scanned});
         return;
     }
     if (!updater->loading.is_stopping)

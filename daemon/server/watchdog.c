@@ -8,7 +8,7 @@ static uint64_t standstill_ns(hs_pool_pulse pulse, hs_pool_progress *progress)
     const uint64_t now_ns = hs_now_ns();
 
     if (!pulse.is_busy || pulse.cpu_ns != progress->cpu_ns)
-        *progress = (hs_pool_progress){pulse.cpu_ns, now_ns};
+        *progress = (hs_pool_progress){.cpu_ns = pulse.cpu_ns, .seen_ns = now_ns};
     return now_ns - progress->seen_ns;
 }
 

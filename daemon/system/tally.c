@@ -61,7 +61,11 @@ static hs_tally_row *insert(hs_tally *tally, const void *key, size_t key_bytes, 
         free(copy);
         return NULL;
     }
-    *row = (hs_tally_row){hash_key(key, key_bytes), 0, row->rank, key_bytes, memcpy(copy, key, key_bytes)};
+    *row = (hs_tally_row){.hash = hash_key(key, key_bytes),
+                          .count = 0,
+                          .rank = row->rank,
+                          .key_bytes = key_bytes,
+                          .key = memcpy(copy, key, key_bytes)};
     return row;
 }
 
@@ -87,7 +91,7 @@ static int by_falling_count(const void *a, const void *b)
 
 hs_status hs_tally_copy_sorted(const hs_tally *tally, hs_tally *out, hs_error *err)
 {
-    *out = (hs_tally){tally->most, 0, calloc(tally->count + 1, sizeof *out->rows)};
+    *out = (hs_tally){.most = tally->most, .count = 0, .rows = calloc(tally->count + 1, sizeof *out->rows)};
     for (size_t i = 0; out->rows && i < tally->count; i++) {
         hs_tally_row row = tally->rows[i];
 

@@ -16,7 +16,11 @@ static struct state state_of(const char *path)
     struct stat about = {0};
 
     stat(path, &about);
-    return (struct state){about.st_dev, about.st_ino, (uint64_t)about.st_size, about.st_mtim, about.st_ctim};
+    return (struct state){.device = about.st_dev,
+                          .inode = about.st_ino,
+                          .size = (uint64_t)about.st_size,
+                          .modified = about.st_mtim,
+                          .changed = about.st_ctim};
 }
 
 static bool is_same_time(struct timespec a, struct timespec b)

@@ -71,18 +71,20 @@ static hs_status read_activation(const hs_host *host, const hs_node *node, hs_dn
         hs_dnnl_clamp clamp;
     } known[] = {
         {"None"},
-        {"Relu", .clamp = {true, 0, INFINITY}},
-        {"LeakyRelu", {dnnl_eltwise_relu, alpha, 0}},
-        {"Clip", .clamp = {true, alpha, beta}},
-        {"Elu", {dnnl_eltwise_elu, alpha, 0}},
-        {"Sigmoid", {dnnl_eltwise_logistic, 0, 0}},
-        {"Tanh", {dnnl_eltwise_tanh, 0, 0}},
-        {"Silu", {dnnl_eltwise_swish, 1, 0}},
-        {"Mish", {dnnl_eltwise_mish, 0, 0}},
-        {"Gelu", {dnnl_eltwise_gelu_erf, 0, 0}},
-        {"GeluTanh", {dnnl_eltwise_gelu_tanh, 0, 0}},
-        {"HardSwish", {dnnl_eltwise_hardswish, 1.0f / 6, 0.5f}},
-        {"HardSigmoid", {dnnl_eltwise_linear, alpha, beta}, {true, 0, 1}},
+        {"Relu", .clamp = {.is_on = true, .low = 0, .high = INFINITY}},
+        {"LeakyRelu", {.algorithm = dnnl_eltwise_relu, .alpha = alpha, .beta = 0}},
+        {"Clip", .clamp = {.is_on = true, .low = alpha, .high = beta}},
+        {"Elu", {.algorithm = dnnl_eltwise_elu, .alpha = alpha, .beta = 0}},
+        {"Sigmoid", {.algorithm = dnnl_eltwise_logistic, .alpha = 0, .beta = 0}},
+        {"Tanh", {.algorithm = dnnl_eltwise_tanh, .alpha = 0, .beta = 0}},
+        {"Silu", {.algorithm = dnnl_eltwise_swish, .alpha = 1, .beta = 0}},
+        {"Mish", {.algorithm = dnnl_eltwise_mish, .alpha = 0, .beta = 0}},
+        {"Gelu", {.algorithm = dnnl_eltwise_gelu_erf, .alpha = 0, .beta = 0}},
+        {"GeluTanh", {.algorithm = dnnl_eltwise_gelu_tanh, .alpha = 0, .beta = 0}},
+        {"HardSwish", {.algorithm = dnnl_eltwise_hardswish, .alpha = 1.0f / 6, .beta = 0.5f}},
+        {"HardSigmoid",
+         {.algorithm = dnnl_eltwise_linear, .alpha = alpha, .beta = beta},
+         {.is_on = true, .low = 0, .high = 1}},
     };
 
     /* oneDNN would run it as its Relu. */

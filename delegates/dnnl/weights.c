@@ -59,7 +59,7 @@ static hs_status unpack(const void *key, const void *packed, void *plain, hs_err
     return rearrange(how->device, how->packed, packed, how->plain, plain, err);
 }
 
-static const hs_packer packer = {sizeof(const layout *), pack, unpack};
+static const hs_packer packer = {.layout_size = sizeof(const layout *), .pack = pack, .unpack = unpack};
 
 const hs_dnnl_md *hs_dnnl_held_weights(const hs_delegate_model *model, const hs_value *constant,
                                        const hs_dnnl_md *plain)

@@ -18,7 +18,7 @@ static hs_status open_device(const hs_host *host, const hs_device_setup *setup, 
 
     if (!device)
         return host->report(err, HS_NO_MEMORY, "out of memory");
-    *device = (hs_delegate_device){host};
+    *device = (hs_delegate_device){.host = host};
 
     hs_status status = hs_ort_library_open(device, setup, err);
 

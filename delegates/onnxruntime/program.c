@@ -37,7 +37,7 @@ static hs_status open_session(const hs_delegate_device *device, hs_ort_writer *w
 hs_status hs_ort_try_provider(const hs_delegate_device *device, hs_error *err)
 {
     const hs_shape shape = {4, {1, 8, 4, 4}};
-    hs_ort_writer w = {device->host, err};
+    hs_ort_writer w = {.host = device->host, .err = err};
     OrtSession *session;
 
     hs_ort_begin_model(&w);
@@ -53,7 +53,7 @@ static hs_status build(hs_delegate_program *program, const hs_region *region, in
 {
     const hs_host *host = program->device->host;
     const int edge = region->input_count + region->output_count;
-    hs_ort_writer w = {host, err};
+    hs_ort_writer w = {.host = host, .err = err};
 
     hs_ort_write_region(&w, region, tensors);
     program->port_count = edge + (tensors[edge] != 0);
@@ -78,10 +78,10 @@ hs_status hs_ort_compile(hs_delegate_model *model, const hs_region *region, hs_d
 
     if (!program)
         return HS_ORT_FAIL(HS_NO_MEMORY, "out of memory");
-    *program = (hs_delegate_program){device,
-                                     NULL,
-                                     region->input_count,
-                                     region->output_count,
+    *program = (hs_delegate_program){.device = device,
+                                     .session = NULL,
+                                     .input_count = region->input_count,
+                                     .output_count = region->output_count,
                                      .names = calloc(most, sizeof *program->names),
                                      .name_list = calloc(most, sizeof *program->name_list),
                                      .bytes = calloc(most, sizeof *program->bytes)};
@@ -116,7 +116,7 @@ static hs_status run_bound(const hs_delegate_program *program, const hs_buffers 
     const hs_delegate_device *device = program->device;
     const int inputs = program->input_count, edge = inputs + program->output_count;
     float bad_index = 0;
-    const hs_tensor flag = {HS_F32, {0}, &bad_index};
+    const hs_tensor flag = {.dtype = HS_F32, .shape = {0}, .data = &bad_index};
 
     for (int i = 0; i < program->port_count; i++) {
         const hs_tensor *tensor = i < inputs ? &buffers->inputs[i]

@@ -32,7 +32,7 @@ static hs_status read_provider(const hs_delegate_device *device, const hs_device
     static const char prefix[] = "provider_options.";
     const char *name = device->host->option(setup, "provider");
 
-    *out = (provider){name ? name : "CPU"};
+    *out = (provider){.name = name ? name : "CPU"};
     for (const hs_device_option *option = setup->options; option < setup->options + setup->option_count;
          option++) {
         if (strncmp(option->key, prefix, strlen(prefix)) != 0)

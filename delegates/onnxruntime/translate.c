@@ -79,7 +79,7 @@ hs_status hs_ort_check_node(const hs_host *host, const hs_node *node, hs_error *
 {
     const char *name = host->op(node);
     const hs_ort_op *op = find_op(name);
-    hs_ort_writer trial = {host, why_not, .is_trial = true};
+    hs_ort_writer trial = {.host = host, .err = why_not, .is_trial = true};
 
     if (!op)
         return host->report(why_not, HS_UNSUPPORTED, "it does not take %s", name);
@@ -93,14 +93,15 @@ hs_status hs_ort_check_node(const hs_host *host, const hs_node *node, hs_error *
     /* ONNX Runtime would fold it, and OpenVINO takes no model whose output is a constant. */
     if (strcmp(name, "Copy") == 0 && host->is_constant(host->input(node, 0)))
         return host->report(why_not, HS_UNSUPPORTED, "it only copies a constant");
-    op->spell(&(hs_ort_translator){&trial, host, .node = node}, name);
+    op->spell(&(hs_ort_translator){.w = &trial, .host = host, .node = node}, name);
     return trial.status;
 }
 
 void hs_ort_write_region(hs_ort_writer *w, const hs_region *region, int *ports)
 {
     const hs_host *host = w->host;
-    hs_ort_translator t = {w, host, calloc((size_t)region->id_limit, sizeof *t.tensor_of)};
+    hs_ort_translator t = {
+        .w = w, .host = host, .tensor_of = calloc((size_t)region->id_limit, sizeof *t.tensor_of)};
 
     if (!t.tensor_of) {
         hs_ort_fail(w, HS_NO_MEMORY, "out of memory");

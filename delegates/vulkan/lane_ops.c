@@ -50,11 +50,11 @@ static hs_vk_job job_of(const hs_vk_lowering *l, const hs_vk_shader *shader, con
 {
     const int64_t rounds_to_combine = 12;
 
-    return (hs_vk_job){shader,
-                       lanes,
-                       (int64_t)lanes->lanes * lanes->team,
-                       passes * (lanes->lane_length / lanes->team + rounds_to_combine),
-                       {hs_vk_input(l, 0)}};
+    return (hs_vk_job){.shader = shader,
+                       .constants = lanes,
+                       .threads = (int64_t)lanes->lanes * lanes->team,
+                       .trips = passes * (lanes->lane_length / lanes->team + rounds_to_combine),
+                       .inputs = {hs_vk_input(l, 0)}};
 }
 
 static hs_status emit_alone(hs_vk_lowering *l, const hs_vk_shader *shader, const hs_vk_lanes *lanes,

@@ -106,7 +106,8 @@ static hs_status add_tensor(hs_vk_lowering *l, size_t bytes, int *out)
         return hs_vk_out_of_memory(l->device, l->err);
     program->tensors = tensors;
     *out = program->tensor_count++;
-    tensors[*out] = (hs_vk_tensor){.extent = {bytes, program->dispatch_count, program->dispatch_count}};
+    tensors[*out] = (hs_vk_tensor){
+        .extent = {.bytes = bytes, .first = program->dispatch_count, .last = program->dispatch_count}};
     return HS_OK;
 }
 
@@ -205,7 +206,8 @@ static hs_status rearrange(hs_vk_lowering *l, const hs_vk_walk *order, int64_t c
     draft.tensors[0] = *tensor;
     HS_TRY(add_tensor(l, (size_t)count * HS_VK_WORD, tensor));
     draft.tensors[HS_VK_OUTPUT] = *tensor;
-    return add_dispatch(l, &(hs_vk_job){&hs_vk_copy_shader, &copy, count}, &draft);
+    return add_dispatch(l, &(hs_vk_job){.shader = &hs_vk_copy_shader, .constants = &copy, .threads = count},
+                        &draft);
 }
 
 /* A constant is put in order as it is uploaded, and anything else by a dispatch of its own. */

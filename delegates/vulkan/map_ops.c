@@ -6,7 +6,7 @@
 /* `constants` has its function and that function's parameters. */
 static hs_status emit_map(hs_vk_lowering *l, const hs_vk_shader *shader, hs_vk_map constants)
 {
-    hs_vk_job job = {shader, &constants, hs_vk_count(l->y)};
+    hs_vk_job job = {.shader = shader, .constants = &constants, .threads = hs_vk_count(l->y)};
     hs_vk_strides strides[3];
     int count = 0;
 

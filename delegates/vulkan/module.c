@@ -18,7 +18,7 @@ static hs_status open_device(const hs_host *host, const hs_device_setup *setup, 
 
     if (!device)
         return host->report(err, HS_NO_MEMORY, "out of memory");
-    *device = (hs_delegate_device){host, setup->log};
+    *device = (hs_delegate_device){.host = host, .log = setup->log};
 
     hs_status status = hs_vk_device_start(device, setup, err);
 
@@ -39,7 +39,9 @@ static hs_status open_device(const hs_host *host, const hs_device_setup *setup, 
 
 static hs_status supports(const hs_delegate_device *device, const hs_node *node, hs_error *why_not)
 {
-    return hs_vk_lower(&(hs_vk_lowering){(hs_delegate_device *)device, device->host, why_not}, node);
+    return hs_vk_lower(
+        &(hs_vk_lowering){.device = (hs_delegate_device *)device, .host = device->host, .err = why_not},
+        node);
 }
 
 /* Estimates, not measurements: a submission and its fence, and a copy on the host and then over the bus. */

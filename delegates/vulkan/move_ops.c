@@ -11,15 +11,17 @@ static hs_status emit_copy(hs_vk_lowering *l, const hs_value *from, const hs_sha
                            const hs_vk_strides strides[2], int64_t from_offset, int64_t to_offset)
 {
     const hs_vk_walk walk = hs_vk_walk_of(shape, strides, 2);
-    const hs_vk_copy copy = {0,
-                             (int32_t)hs_vk_count(shape),
-                             (int32_t)from_offset,
-                             (int32_t)to_offset,
-                             walk.dims,
-                             walk.strides[0],
-                             walk.strides[1]};
+    const hs_vk_copy copy = {.width = 0,
+                             .count = (int32_t)hs_vk_count(shape),
+                             .from_offset = (int32_t)from_offset,
+                             .to_offset = (int32_t)to_offset,
+                             .dims = walk.dims,
+                             .from_strides = walk.strides[0],
+                             .to_strides = walk.strides[1]};
 
-    return hs_vk_emit(l, &(hs_vk_job){&hs_vk_copy_shader, &copy, copy.count, .inputs = {from}});
+    return hs_vk_emit(
+        l, &(hs_vk_job){
+               .shader = &hs_vk_copy_shader, .constants = &copy, .threads = copy.count, .inputs = {from}});
 }
 
 static hs_status lower_view(hs_vk_lowering *l, int unused)
@@ -119,7 +121,9 @@ static hs_status lower_pad(hs_vk_lowering *l, int unused)
         pad.kept.at[axis] = (int32_t)kept;
         pad.offset += kept > 0 ? (int32_t)(cropped * dense.at[axis]) : 0;
     }
-    return hs_vk_emit(l, &(hs_vk_job){&hs_vk_pad_shader, &pad, pad.count,
+    return hs_vk_emit(l, &(hs_vk_job){.shader = &hs_vk_pad_shader,
+                                      .constants = &pad,
+                                      .threads = pad.count,
                                       .inputs = {hs_vk_input(l, 0), hs_vk_input(l, 2)}});
 }
 
@@ -131,14 +135,20 @@ static hs_status emit_gather(hs_vk_lowering *l, const hs_shape *shape, const hs_
                              int first_axis, int depth)
 {
     const hs_vk_walk walk = hs_vk_walk_of(shape, strides, 2);
-    hs_vk_gather gather = {
-        0, (int32_t)hs_vk_count(shape), depth, walk.dims, walk.strides[0], walk.strides[1]};
+    hs_vk_gather gather = {.width = 0,
+                           .count = (int32_t)hs_vk_count(shape),
+                           .depth = depth,
+                           .dims = walk.dims,
+                           .data_strides = walk.strides[0],
+                           .index_strides = walk.strides[1]};
 
     for (int i = 0; i < depth; i++) {
         gather.sizes.at[i] = (int32_t)l->x->dims[first_axis + i];
         gather.steps.at[i] = (int32_t)hs_vk_span(l->x, first_axis + i + 1, l->x->rank);
     }
-    return hs_vk_emit(l, &(hs_vk_job){&hs_vk_gather_shader, &gather, gather.count,
+    return hs_vk_emit(l, &(hs_vk_job){.shader = &hs_vk_gather_shader,
+                                      .constants = &gather,
+                                      .threads = gather.count,
                                       .inputs = {hs_vk_input(l, 0), hs_vk_input(l, 1)}});
 }
 
@@ -188,11 +198,11 @@ static hs_status lower_blend(hs_vk_lowering *l, int unused)
                                .taps = (int32_t)l->host->shape(hs_vk_input(l, 1))->dims[1]};
 
     (void)unused;
-    return hs_vk_emit(l, &(hs_vk_job){&hs_vk_blend_shader,
-                                      &blend,
-                                      blend.count,
-                                      blend.taps + 1,
-                                      {hs_vk_input(l, 0), hs_vk_input(l, 1), hs_vk_input(l, 2)}});
+    return hs_vk_emit(l, &(hs_vk_job){.shader = &hs_vk_blend_shader,
+                                      .constants = &blend,
+                                      .threads = blend.count,
+                                      .trips = blend.taps + 1,
+                                      .inputs = {hs_vk_input(l, 0), hs_vk_input(l, 1), hs_vk_input(l, 2)}});
 }
 
 const hs_vk_op hs_vk_move_ops[] = {

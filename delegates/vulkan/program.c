@@ -44,8 +44,9 @@ static hs_status place_intermediates(const hs_delegate_device *device, hs_delega
         const hs_vk_tensor *tensor = &program->tensors[i];
 
         if (!tensor->is_placed)
-            extents[i] = (hs_extent){hs_vk_aligned(device, tensor->extent.bytes), tensor->extent.first,
-                                     tensor->extent.last};
+            extents[i] = (hs_extent){.bytes = hs_vk_aligned(device, tensor->extent.bytes),
+                                     .first = tensor->extent.first,
+                                     .last = tensor->extent.last};
     }
 
     const hs_status status = device->host->plan_memory(extents, (size_t)program->tensor_count, &bytes, err);
@@ -115,7 +116,10 @@ static hs_status lower_region(hs_vk_lowering *l, const hs_region *region)
 static hs_status build(hs_delegate_program *program, const hs_region *region, hs_error *err)
 {
     hs_delegate_device *device = hs_vk_model_device(program->model);
-    hs_vk_lowering l = {device, device->host, err, .program = program,
+    hs_vk_lowering l = {.device = device,
+                        .host = device->host,
+                        .err = err,
+                        .program = program,
                         .tensor_of = reallocarray(NULL, (size_t)region->id_limit, sizeof *l.tensor_of)};
 
     program->ports =
@@ -145,8 +149,8 @@ hs_status hs_vk_compile(hs_delegate_model *model, const hs_region *region, hs_de
 
     if (!program)
         return hs_vk_out_of_memory(hs_vk_model_device(model), err);
-    *program = (hs_delegate_program){model, .input_count = region->input_count,
-                                     .output_count = region->output_count};
+    *program = (hs_delegate_program){
+        .model = model, .input_count = region->input_count, .output_count = region->output_count};
 
     const hs_status status = build(program, region, err);
 

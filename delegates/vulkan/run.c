@@ -11,7 +11,7 @@ hs_status hs_vk_context_open(hs_delegate_device *device, hs_delegate_context **o
     *out = malloc(sizeof **out);
     if (!*out)
         return hs_vk_out_of_memory(device, err);
-    **out = (hs_delegate_context){device, .id = device->contexts_made++};
+    **out = (hs_delegate_context){.device = device, .id = device->contexts_made++};
     return HS_OK;
 }
 

@@ -105,7 +105,7 @@ static hs_status find_room(hs_delegate_model *model, hs_vk_weight *weight, hs_er
         hs_vk_buffer_free(device, &buffer);
         return hs_vk_out_of_memory(device, err);
     }
-    *made = (chunk){model->chunks, buffer, weight};
+    *made = (chunk){.next = model->chunks, .buffer = buffer, .weights = weight};
     weight->chunk = model->chunks = made;
     model->held_bytes += buffer.bytes;
     return HS_OK;
@@ -229,7 +229,10 @@ hs_status hs_vk_weight_acquire(hs_delegate_model *model, const hs_value *constan
                                hs_vk_weight **out, hs_error *err)
 {
     const hs_host *host = model->device->host;
-    const form wanted = {host->constant_id(constant), host->dtype(constant), order->dims, order->strides[0]};
+    const form wanted = {.constant = host->constant_id(constant),
+                         .dtype = host->dtype(constant),
+                         .dims = order->dims,
+                         .strides = order->strides[0]};
 
     pthread_mutex_lock(&model->lock);
 

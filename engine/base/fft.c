@@ -9,22 +9,22 @@ enum {
 
 static hs_complex add(hs_complex a, hs_complex b)
 {
-    return (hs_complex){a.re + b.re, a.im + b.im};
+    return (hs_complex){.re = a.re + b.re, .im = a.im + b.im};
 }
 
 static hs_complex subtract(hs_complex a, hs_complex b)
 {
-    return (hs_complex){a.re - b.re, a.im - b.im};
+    return (hs_complex){.re = a.re - b.re, .im = a.im - b.im};
 }
 
 static hs_complex multiply(hs_complex a, hs_complex b)
 {
-    return (hs_complex){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+    return (hs_complex){.re = a.re * b.re - a.im * b.im, .im = a.re * b.im + a.im * b.re};
 }
 
 static hs_complex conjugate(hs_complex a)
 {
-    return (hs_complex){a.re, -a.im};
+    return (hs_complex){.re = a.re, .im = -a.im};
 }
 
 /* e^(-2 pi i part / whole) */
@@ -32,7 +32,7 @@ static hs_complex turn(size_t part, size_t whole)
 {
     const double angle = -2 * M_PI * (double)part / (double)whole;
 
-    return (hs_complex){cos(angle), sin(angle)};
+    return (hs_complex){.re = cos(angle), .im = sin(angle)};
 }
 
 /* The radix of the next pass over `length`, or 0 if none divides it. */
@@ -51,10 +51,11 @@ hs_fft hs_fft_plan(size_t length)
     while (radix_for(rest))
         rest /= radix_for(rest);
     if (rest == 1)
-        return (hs_fft){length, length, .table_size = length, .work_size = 2 * length};
+        return (hs_fft){.length = length, .padded = length, .table_size = length, .work_size = 2 * length};
     while (padded < 2 * length)
         padded *= 2;
-    return (hs_fft){length, padded, .table_size = 2 * padded + length, .work_size = 2 * padded};
+    return (hs_fft){
+        .length = length, .padded = padded, .table_size = 2 * padded + length, .work_size = 2 * padded};
 }
 
 /* Passes. Stockham's order goes back and forth between two buffers, and needs no reordering at the end. */
@@ -119,7 +120,7 @@ void hs_fft_fill_tables(const hs_fft *fft, hs_complex *work)
         return;
 
     const hs_complex *chirp = fft->tables + 2 * fft->padded;
-    const hs_complex share = {1 / (double)fft->padded, 0}; /* for the inverse transform */
+    const hs_complex share = {.re = 1 / (double)fft->padded, .im = 0}; /* for the inverse transform */
 
     memset(work, 0, fft->padded * sizeof *work);
     for (size_t i = 0; i < fft->length; i++)

@@ -35,10 +35,13 @@ static hs_status open_regular(const char *path, int flags, hs_file *out, hs_erro
         close(fd);
         return hs_fail(err, HS_INVALID, "it is not a regular file");
     }
-    *out = (hs_file){
-        fd,
-        (size_t)about.st_size,
-        {about.st_dev, about.st_ino, (uint64_t)about.st_size, in_ns(about.st_mtim), in_ns(about.st_ctim)}};
+    *out = (hs_file){.fd = fd,
+                     .size = (size_t)about.st_size,
+                     .identity = {.device = about.st_dev,
+                                  .inode = about.st_ino,
+                                  .size = (uint64_t)about.st_size,
+                                  .modified_ns = in_ns(about.st_mtim),
+                                  .changed_ns = in_ns(about.st_ctim)}};
     return HS_OK;
 }
 

@@ -33,7 +33,10 @@ static void share(const hs_team *team, hs_loop *loop)
 void hs_parallel_for(const hs_team *team, size_t count, double item_ns, hs_range_fn *fn, const void *context)
 {
     const double total_ns = (double)count * item_ns;
-    hs_loop loop = {fn, context, team->cancel, count,
+    hs_loop loop = {.fn = fn,
+                    .context = context,
+                    .cancel = team->cancel,
+                    .count = count,
                     .between_polls = (size_t)(between_polls_ns / HS_MAX(item_ns, 0.01)) + 1};
 
     if (team->threads == 1 || team->is_alone || count == 1 || total_ns < worth_sharing_ns) {

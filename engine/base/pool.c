@@ -35,7 +35,7 @@ void *hs_pool_array(hs_pool *pool, size_t count, size_t size)
         if (!chunk)
             return NULL;
         chunk->next = pool->chunks;
-        *pool = (hs_pool){chunk, capacity, pool->bytes + capacity};
+        *pool = (hs_pool){.chunks = chunk, .left = capacity, .bytes = pool->bytes + capacity};
     }
     pool->left -= bytes;
     return pool->chunks->data + pool->left;

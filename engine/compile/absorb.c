@@ -51,10 +51,11 @@ static bool find_linear(const hs_value *value, linear *out)
         (node->op == &hs_op_matmul ? rank != 2 : rank < 3))
         return false;
     if (node->op == &hs_op_matmul)
-        *out = (linear){node, .weights_axis = !((const hs_matmul_attrs *)node->attrs)->transpose_b,
+        *out = (linear){.node = node,
+                        .weights_axis = !((const hs_matmul_attrs *)node->attrs)->transpose_b,
                         .rank = is_matrix(value) ? 2 : 1};
     else
-        *out = (linear){node, .rank = rank, .axes_after = rank - 2};
+        *out = (linear){.node = node, .rank = rank, .axes_after = rank - 2};
     out->channels = weights->shape.dims[out->weights_axis];
     return !bias || (bias->constant && hs_shape_equal(&bias->shape, &(hs_shape){1, {out->channels}}));
 }

@@ -117,7 +117,8 @@ static bool add_range(hs_pool *pool, ranges *taken, range added)
     size_t end = first;
 
     for (; end < taken->count && taken->at[end].start <= added.end; end++)
-        added = (range){HS_MIN(added.start, taken->at[end].start), HS_MAX(added.end, taken->at[end].end)};
+        added = (range){.start = HS_MIN(added.start, taken->at[end].start),
+                        .end = HS_MAX(added.end, taken->at[end].end)};
     if (end == first && taken->count == taken->capacity) {
         range *larger = hs_pool_new(pool, range, 2 * taken->capacity + 1);
 
@@ -125,7 +126,7 @@ static bool add_range(hs_pool *pool, ranges *taken, range added)
             return false;
         if (taken->count > 0)
             memcpy(larger, taken->at, taken->count * sizeof *larger);
-        *taken = (ranges){larger, taken->count, 2 * taken->capacity + 1};
+        *taken = (ranges){.at = larger, .count = taken->count, .capacity = 2 * taken->capacity + 1};
     }
     if (end != first + 1)
         memmove(taken->at + first + 1, taken->at + end, (taken->count - end) * sizeof *taken->at);
@@ -142,7 +143,8 @@ static bool place(planner *p, hs_extent *buffer)
     find_periods(p, buffer, 0, 0, p->count, &life);
     buffer->offset = find_gap(&life, buffer->bytes);
 
-    const range taken = {buffer->offset, hs_round_up(buffer->offset + buffer->bytes, HS_CACHE_LINE)};
+    const range taken = {.start = buffer->offset,
+                         .end = hs_round_up(buffer->offset + buffer->bytes, HS_CACHE_LINE)};
 
     for (size_t i = 0; i < life.count && buffer->bytes > 0; i++)
         if (!add_range(&p->pool, &life.periods[i]->at_some_time, taken) ||

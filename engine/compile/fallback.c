@@ -70,8 +70,8 @@ static hs_status compile_twin(hs_variant *variant, hs_error *err)
     const hs_target bare = {.threads = target->threads,
                             .max_run_bytes = target->max_run_bytes,
                             .fold_budget = target->fold_budget};
-    const hs_status status =
-        hs_variant_compile(variant->source, &(hs_givens){shapes}, variant->info.name, &bare, &twin, err);
+    const hs_status status = hs_variant_compile(variant->source, &(hs_givens){.shapes = shapes},
+                                                variant->info.name, &bare, &twin, err);
 
     free(shapes);
     if (status == HS_OK)

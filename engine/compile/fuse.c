@@ -37,7 +37,8 @@ static bool has_open_epilogue(const hs_node *node)
 
 static hs_value *fuse_activation(hs_builder *b, const hs_node *linear, const hs_node *unary)
 {
-    const hs_activation activation = {unary->op->code, *(const hs_unary_attrs *)unary->attrs};
+    const hs_activation activation = {.kind = unary->op->code,
+                                      .attrs = *(const hs_unary_attrs *)unary->attrs};
     union {
         hs_matmul_attrs matmul;
         hs_window_attrs window;

@@ -24,13 +24,13 @@ const hs_node *hs_group_finish(hs_group *group, const hs_op *op, const void *att
                                int input_count)
 {
     const hs_node *last = group->members[0];
-    const hs_node joint = {op,
-                           hs_pool_copy(group->pool, attrs, op->attrs_size),
-                           last->name,
-                           input_count,
-                           1,
-                           hs_pool_copy(group->pool, inputs, (size_t)input_count * sizeof *inputs),
-                           last->outputs};
+    const hs_node joint = {.op = op,
+                           .attrs = hs_pool_copy(group->pool, attrs, op->attrs_size),
+                           .name = last->name,
+                           .input_count = input_count,
+                           .output_count = 1,
+                           .inputs = hs_pool_copy(group->pool, inputs, (size_t)input_count * sizeof *inputs),
+                           .outputs = last->outputs};
     const hs_node *copy =
         joint.attrs && joint.inputs ? hs_pool_copy(group->pool, &joint, sizeof joint) : NULL;
 
@@ -61,7 +61,7 @@ static hs_status try_joiner(hs_joiner *joiner, hs_candidate *candidates, int cou
                             hs_error *err)
 {
     for (int last = count - 1; last >= 0; last--) {
-        hs_group group = {{candidates[last].node}, 1, marks, pool};
+        hs_group group = {.members = {candidates[last].node}, .count = 1, .is_open = marks, .pool = pool};
         const hs_node *joint = marks[candidates[last].node->outputs[0]->id] ? joiner(&group) : NULL;
 
         if (group.is_out_of_memory)

@@ -60,11 +60,11 @@ static hs_link_operand operand_of(const chain_draft *draft, const hs_node *node,
     double number;
 
     if (is_number(node, input, &number))
-        return (hs_link_operand){HS_FROM_NUMBER, .number = (float)number};
+        return (hs_link_operand){.kind = HS_FROM_NUMBER, .number = (float)number};
     for (int index = 0; index < draft->chain.link_count; index++)
         if (draft->nodes[index]->outputs[0] == node->inputs[input])
-            return (hs_link_operand){HS_FROM_LINK, index};
-    return (hs_link_operand){HS_FROM_INPUT, index_of(draft, node->inputs[input])};
+            return (hs_link_operand){.kind = HS_FROM_LINK, .index = index};
+    return (hs_link_operand){.kind = HS_FROM_INPUT, .index = index_of(draft, node->inputs[input])};
 }
 
 static void describe_links(chain_draft *draft)
@@ -95,7 +95,7 @@ static bool has_long_runs(const hs_walk *walk)
 const hs_node *hs_join_chain(hs_group *group)
 {
     const hs_shape *shape = &group->members[0]->outputs[0]->shape;
-    chain_draft draft = {group};
+    chain_draft draft = {.group = group};
     hs_strides strides[HS_WALK_INPUTS];
     int working = 0;
 

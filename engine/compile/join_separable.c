@@ -47,7 +47,7 @@ const hs_node *hs_join_separable(hs_group *group)
         return NULL;
 
     const hs_node *expansion = hs_group_may_take(group, depthwise->inputs[0]);
-    hs_separable attrs = {*(const hs_window_attrs *)depthwise->attrs};
+    hs_separable attrs = {.depthwise = *(const hs_window_attrs *)depthwise->attrs};
     hs_value *inputs[HS_SEPARABLE_INPUTS] = {depthwise->inputs[0], depthwise->inputs[HS_WEIGHTS_INPUT],
                                              hs_input(depthwise, HS_BIAS_INPUT),
                                              hs_input(last, HS_RESIDUAL_INPUT)};

@@ -96,8 +96,14 @@ static hs_value *add_narrow_constant(narrower *n, const hs_value *old)
 
 static hs_value *add_cast(narrower *n, hs_value *x, hs_dtype to)
 {
-    const hs_node draft = {&hs_op_cast, &(hs_cast_attrs){.to = to}, "", 1, 1, &x};
-    const hs_node *cast = hs_graph_add_node(n->graph, &draft, &(hs_tensor){to, x->shape, NULL});
+    const hs_node draft = {.op = &hs_op_cast,
+                           .attrs = &(hs_cast_attrs){.to = to},
+                           .name = "",
+                           .input_count = 1,
+                           .output_count = 1,
+                           .inputs = &x};
+    const hs_node *cast =
+        hs_graph_add_node(n->graph, &draft, &(hs_tensor){.dtype = to, .shape = x->shape, .data = NULL});
 
     return cast ? cast->outputs[0] : NULL;
 }
@@ -205,7 +211,7 @@ hs_status hs_narrow_region(const hs_graph *whole, hs_region *region, hs_graph **
         return HS_OK;
 
     hs_graph *graph = hs_graph_create(whole->store, region->input_count, region->output_count);
-    narrower n = {graph, calloc((size_t)whole->value_count, sizeof *n.of), err};
+    narrower n = {.graph = graph, .of = calloc((size_t)whole->value_count, sizeof *n.of), .err = err};
 
     if (graph)
         graph->kept = whole->kept;

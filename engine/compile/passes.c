@@ -75,8 +75,8 @@ static hs_status give_outputs_own_memory(hs_graph *graph, hs_error *err)
         }
 
         const hs_tensor like = hs_value_tensor(graph->outputs[i]);
-        const hs_node draft = {&hs_op_copy, .name = "", .input_count = 1, .output_count = 1,
-                               .inputs = &graph->outputs[i]};
+        const hs_node draft = {
+            .op = &hs_op_copy, .name = "", .input_count = 1, .output_count = 1, .inputs = &graph->outputs[i]};
         const hs_node *copy = hs_graph_add_node(graph, &draft, &like);
 
         if (copy)

@@ -144,7 +144,7 @@ static hs_status place_region(placer *p, hs_candidate *all, int count)
 {
     const hs_backend *backend = &p->target->backends[all->backend];
     hs_variant *variant = p->variant;
-    hs_error failure = {HS_INTERNAL, "it gave no reason"};
+    hs_error failure = {.status = HS_INTERNAL, .message = "it gave no reason"};
     bool is_idle = true;
     hs_region region;
 
@@ -189,9 +189,12 @@ static hs_status place_all(placer *p, hs_candidate *all, int count)
 
 static hs_status describe_node(placer *p, hs_node *node, const hs_refusal *refusals, hs_candidate *out)
 {
-    *out = (hs_candidate){node,
-                          {node->op->name, node->name, .dtype = node->outputs[0]->dtype,
-                           .shape = node->outputs[0]->shape, .step = -1}};
+    *out = (hs_candidate){.node = node,
+                          .info = {.op = node->op->name,
+                                   .name = node->name,
+                                   .dtype = node->outputs[0]->dtype,
+                                   .shape = node->outputs[0]->shape,
+                                   .step = -1}};
     for (; refusals; refusals = refusals->next)
         if (refusals->name == node->name)
             out->info.reason = refusals->reason;
@@ -242,8 +245,8 @@ hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, const hs_
                          bool **out_leftovers, hs_error *err)
 {
     hs_pool temporary = {0};
-    const hs_status status =
-        place_graph(&(placer){variant, target, .err = err}, refusals, &temporary, out_leftovers);
+    const hs_status status = place_graph(&(placer){.variant = variant, .target = target, .err = err},
+                                         refusals, &temporary, out_leftovers);
 
     hs_pool_free(&temporary);
     return status;

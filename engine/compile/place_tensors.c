@@ -35,9 +35,9 @@ static void share_and_bind(planner *p, storage *records)
             p->storage_of[node->outputs[0]->id] = p->storage_of[node->inputs[0]->id];
     }
     for (int i = 0; i < graph->input_count; i++)
-        storage_for(p, graph->inputs[i])->place = (hs_place){HS_IN_INPUT, (size_t)i};
+        storage_for(p, graph->inputs[i])->place = (hs_place){.kind = HS_IN_INPUT, .at = (size_t)i};
     for (int i = 0; i < graph->output_count; i++)
-        p->storage_of[graph->outputs[i]->id]->place = (hs_place){HS_IN_OUTPUT, (size_t)i};
+        p->storage_of[graph->outputs[i]->id]->place = (hs_place){.kind = HS_IN_OUTPUT, .at = (size_t)i};
 }
 
 static size_t add_buffer(planner *p, size_t bytes, int step)

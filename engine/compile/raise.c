@@ -83,7 +83,7 @@ static bool multiply_in(monomial *m, const hs_value *value, int depth)
 
 static bool is_monomial(const hs_value *value, const monomial *expected)
 {
-    monomial m = {expected->x, expected->gate, 1, 0, 0};
+    monomial m = {.x = expected->x, .gate = expected->gate, .coefficient = 1, .x_power = 0, .gate_power = 0};
 
     return multiply_in(&m, value, 0) && m.x_power == expected->x_power &&
            m.gate_power == expected->gate_power && is_about(m.coefficient, expected->coefficient);
@@ -102,7 +102,11 @@ static hs_value *gelu_tanh_gate(const hs_value *gate)
         binary(less_factor(argument_of(less_addend(gate, 1), HS_TANH), sqrt(M_2_PI)), HS_ADD);
 
     for (int i = 0; sum && i < 2; i++)
-        if (is_monomial(sum->inputs[1 - i], &(monomial){sum->inputs[i], NULL, 0.044715, 3, 0}))
+        if (is_monomial(sum->inputs[1 - i], &(monomial){.x = sum->inputs[i],
+                                                        .gate = NULL,
+                                                        .coefficient = 0.044715,
+                                                        .x_power = 3,
+                                                        .gate_power = 0}))
             return sum->inputs[i];
     return NULL;
 }
@@ -150,7 +154,10 @@ static hs_value *raise_activation(hs_builder *b, const hs_value *result, const h
         hs_value *x = form->argument(factor);
 
         if (x && hs_shape_equal(&x->shape, &result->shape) &&
-            is_monomial(result, &(monomial){x, factor, form->coefficient, 1, 1}))
+            is_monomial(
+                result,
+                &(monomial){
+                    .x = x, .gate = factor, .coefficient = form->coefficient, .x_power = 1, .gate_power = 1}))
             return hs_emit_unary(b, form->activation, x);
     }
     if (depth == DEEPEST_PRODUCT || (!binary(factor, HS_MUL) && !binary(factor, HS_DIV)))
@@ -195,7 +202,7 @@ static hs_value *raise_norm(hs_builder *b, hs_value *x, const hs_value *deviatio
     if (root_of(trailing_mean_of(variance, &axis)) != x || deviation->shape.rank != x->shape.rank)
         return NULL;
 
-    const hs_norm_attrs attrs = {axis, (float)epsilon};
+    const hs_norm_attrs attrs = {.axis = axis, .epsilon = (float)epsilon};
 
     if (difference && trailing_mean_of(difference->inputs[1], &mean_axis) == difference->inputs[0] &&
         mean_axis == axis)
@@ -249,7 +256,7 @@ static hs_value *raise_safe_softmax(hs_builder *b, const hs_node *where)
         hs_axis(((const hs_axis_attrs *)softmax->attrs)->axis, shape->rank) != shape->rank - 1)
         return NULL;
 
-    const hs_safe_softmax_attrs attrs = {-1, guard_of(where->inputs[0], softmax)};
+    const hs_safe_softmax_attrs attrs = {.axis = -1, .guard = guard_of(where->inputs[0], softmax)};
 
     return attrs.guard && is_all_zero(b, where->inputs[2])
                ? hs_emit(b, &hs_op_safe_softmax, &attrs, softmax->inputs[0])

@@ -24,7 +24,8 @@ hs_status hs_region_describe(const hs_candidate *candidates, int count, int *mar
         for (int k = 0; k < node->output_count; k++)
             marks[node->outputs[k]->id] = 1;
     }
-    *out = (hs_region){nodes, edge, edge + found, count, found};
+    *out = (hs_region){
+        .nodes = nodes, .inputs = edge, .outputs = edge + found, .node_count = count, .input_count = found};
     for (int i = 0; i < count; i++)
         for (int k = 0; k < nodes[i]->output_count; k++)
             if (nodes[i]->outputs[k]->uses >= marks[nodes[i]->outputs[k]->id])

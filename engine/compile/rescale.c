@@ -60,7 +60,7 @@ static hs_value *absorb_bound(hs_builder *b, const hs_node *bound)
         return NULL;
     memcpy(&attrs, product->attrs, product->op->attrs_size);
     if (attrs.clip.kind != HS_CLIP)
-        attrs.clip = (hs_activation){HS_CLIP, {-INFINITY, INFINITY}};
+        attrs.clip = (hs_activation){.kind = HS_CLIP, .attrs = {.alpha = -INFINITY, .beta = INFINITY}};
 
     float (*limit)(float, float) = bound->op->code == HS_MAXIMUM ? fmaxf : fminf;
 

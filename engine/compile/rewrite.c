@@ -78,8 +78,9 @@ static void rewrite_graph(rewriter *r, const hs_graph *from)
         r->b.graph->kept = r->pass->kept ? r->pass->kept : from->kept;
     for (int i = 0; i < from->input_count; i++) {
         const hs_value *input = from->inputs[i];
-        const hs_tensor given = {input->dtype, givens ? givens->shapes[i] : input->shape,
-                                 givens && givens->values ? (void *)givens->values[i] : NULL};
+        const hs_tensor given = {.dtype = input->dtype,
+                                 .shape = givens ? givens->shapes[i] : input->shape,
+                                 .data = givens && givens->values ? (void *)givens->values[i] : NULL};
         hs_value *declared = hs_builder_input(&r->b, i, given.dtype, &given.shape);
 
         map(r, input, given.data ? hs_emit_tensor(&r->b, &given) : declared);

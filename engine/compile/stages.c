@@ -58,8 +58,9 @@ static hs_status trace_branches(const hs_node *node, hs_pool *pool, bool *from_d
 static hs_status trace_origins(const hs_graph *graph, const bool *inputs_from_data, hs_pool *pool,
                                origins *out, hs_error *err)
 {
-    *out = (origins){hs_pool_new(pool, bool, (size_t)graph->value_count),
-                     hs_pool_new(pool, bool, (size_t)graph->node_count), false};
+    *out = (origins){.from_data = hs_pool_new(pool, bool, (size_t)graph->value_count),
+                     .is_late = hs_pool_new(pool, bool, (size_t)graph->node_count),
+                     .needs_cut = false};
     if (!out->from_data || !out->is_late)
         return hs_out_of_memory(err);
     for (int i = 0; i < graph->input_count; i++)
@@ -205,8 +206,11 @@ static hs_body *add_stage(cutter *c, int first, int end, bool is_head)
     if (body && !is_head) {
         c->rest.name = c->graph->nodes[c->order[first]]->name;
         hs_emit_node(&c->rest,
-                     &(hs_node){&hs_op_stage, &(hs_control_attrs){body}, .input_count = stage.operand_count,
-                                .output_count = count, .inputs = stage.operands},
+                     &(hs_node){.op = &hs_op_stage,
+                                .attrs = &(hs_control_attrs){.body = body},
+                                .input_count = stage.operand_count,
+                                .output_count = count,
+                                .inputs = stage.operands},
                      outputs);
     }
     for (int i = 0; i < count; i++)

@@ -75,7 +75,7 @@ hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error 
     hs_plan_call(&step->call, constants, &plan);
     HS_TRY(bind_constants(node, &plan, (hs_tensor *)step->call.in, err));
     step->kernel = plan.kernel;
-    step->needs = (hs_memory_needs){plan.scratch_bytes, plan.may_overwrite};
+    step->needs = (hs_memory_needs){.scratch_bytes = plan.scratch_bytes, .may_overwrite = plan.may_overwrite};
     step->call.params = hs_pool_copy(&variant->pool, plan.params, plan.kernel->params_size);
     if (!step->call.params)
         return hs_out_of_memory(err);

@@ -12,7 +12,7 @@ static hs_tensor *describe_values(hs_pool *pool, hs_value *const *values, const 
     hs_tensor *tensors = hs_pool_new(pool, hs_tensor, (size_t)count);
 
     for (int i = 0; tensors && i < count; i++) {
-        tensors[i] = (hs_tensor){values[i]->dtype, values[i]->shape, NULL};
+        tensors[i] = (hs_tensor){.dtype = values[i]->dtype, .shape = values[i]->shape, .data = NULL};
         if (!data || !data[i])
             continue;
         tensors[i].data = hs_pool_copy(pool, data[i], hs_tensor_bytes(&tensors[i]));
@@ -39,9 +39,10 @@ static hs_status note_refusals(hs_variant *variant, const bool *leftovers, const
         if (!leftovers[i])
             continue;
 
-        const hs_refusal refusal = {
-            *list, hs_pool_printf(&variant->pool, "%s", node->name),
-            hs_pool_printf(&variant->pool, "as one %s, %s", node->op->name, variant->info.nodes[i].reason)};
+        const hs_refusal refusal = {.next = *list,
+                                    .name = hs_pool_printf(&variant->pool, "%s", node->name),
+                                    .reason = hs_pool_printf(&variant->pool, "as one %s, %s", node->op->name,
+                                                             variant->info.nodes[i].reason)};
 
         *list = hs_pool_copy(&variant->pool, &refusal, sizeof refusal);
         if (!*list || !refusal.name || !refusal.reason)

@@ -4,7 +4,7 @@
 
 hs_view hs_view_of(hs_value *value, const hs_shape *shape)
 {
-    return (hs_view){value, *shape, hs_broadcast_strides(&value->shape, shape)};
+    return (hs_view){.value = value, .shape = *shape, .strides = hs_broadcast_strides(&value->shape, shape)};
 }
 
 /* `source` places the elements of the view's value in another. This fails if one of the view's axes runs
@@ -15,7 +15,7 @@ static bool compose(const hs_view *view, const hs_strides *source, hs_strides *o
     const hs_strides dense = hs_dense_strides(shape);
     int64_t furthest[HS_MAX_RANK] = {0};
 
-    *out = (hs_strides){(ptrdiff_t)hs_locate((size_t)view->strides.offset, shape, source)};
+    *out = (hs_strides){.offset = (ptrdiff_t)hs_locate((size_t)view->strides.offset, shape, source)};
     for (int axis = 0; axis < shape->rank; axis++)
         furthest[axis] = view->strides.offset / dense.at[axis] % shape->dims[axis];
     for (int i = 0; i < view->shape.rank; i++) {

@@ -46,7 +46,7 @@ static hs_status check_format(hs_model_file *source, hs_error *err)
 hs_status hs_model_file_open(const char *path, const hs_model_options *options, hs_model_file *out,
                              hs_error *err)
 {
-    *out = (hs_model_file){options->method};
+    *out = (hs_model_file){.method = options->method};
     HS_TRY(hs_file_open(path, &out->file, err));
     out->file.observer = options->observer;
 
@@ -65,7 +65,8 @@ hs_status hs_add_property(hs_imported *imported, hs_pool *names, const void *key
     if (!imported->properties)
         imported->properties = hs_pool_new(names, hs_property, HS_MAX_PROPERTIES);
 
-    const hs_property added = {hs_pool_copy(names, key, key_size), hs_pool_copy(names, value, value_size)};
+    const hs_property added = {.key = hs_pool_copy(names, key, key_size),
+                               .value = hs_pool_copy(names, value, value_size)};
 
     if (!imported->properties || !added.key || !added.value)
         return hs_out_of_memory(err);

@@ -12,7 +12,7 @@ static hs_body *add_body(hs_body **list, hs_graph *graph)
         hs_graph_free(graph);
         return NULL;
     }
-    *body = (hs_body){*list, graph, *list ? (*list)->id + 1 : 0};
+    *body = (hs_body){.next = *list, .graph = graph, .id = *list ? (*list)->id + 1 : 0};
     return *list = body;
 }
 

@@ -113,7 +113,7 @@ hs_value *hs_emit_scalar(hs_builder *b, hs_dtype dtype, double value)
 
 hs_value *hs_emit_ints(hs_builder *b, const int64_t *values, int count)
 {
-    return hs_emit_tensor(b, &(hs_tensor){HS_I64, {1, {count}}, (void *)values});
+    return hs_emit_tensor(b, &(hs_tensor){.dtype = HS_I64, .shape = {1, {count}}, .data = (void *)values});
 }
 
 /* Nodes */

@@ -100,7 +100,7 @@ static bool remember(hs_duplicates *table, uint64_t hash, bool is_node, void *kn
         table->slots = slots;
         table->capacity = capacity;
     }
-    put(table->slots, table->capacity, (slot){known, (uint32_t)hash, is_node});
+    put(table->slots, table->capacity, (slot){.known = known, .hash = (uint32_t)hash, .is_node = is_node});
     table->count++;
     return true;
 }

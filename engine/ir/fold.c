@@ -23,7 +23,7 @@ static hs_status compute(const hs_node *node, hs_call call, hs_error *err)
 
         if (node->inputs[i] && !(node->op->traits & HS_OP_READS_NO_DATA))
             status = hs_constant_read(node->inputs[i]->constant, &data, err);
-        inputs[i] = (hs_tensor){call.in[i].dtype, call.in[i].shape, (void *)data};
+        inputs[i] = (hs_tensor){.dtype = call.in[i].dtype, .shape = call.in[i].shape, .data = (void *)data};
     }
     call.in = inputs;
     call.isa = hs_isa_current();

@@ -172,8 +172,9 @@ hs_tensor hs_value_tensor(const hs_value *value)
 {
     if (!value)
         return (hs_tensor){0};
-    return (hs_tensor){value->dtype, value->shape,
-                       value->constant ? (void *)hs_constant_peek(value->constant) : NULL};
+    return (hs_tensor){.dtype = value->dtype,
+                       .shape = value->shape,
+                       .data = value->constant ? (void *)hs_constant_peek(value->constant) : NULL};
 }
 
 size_t hs_value_bytes(const hs_value *value)

@@ -41,7 +41,7 @@ hs_origin *hs_origin_named(hs_store *store, const void *key, size_t size)
 
     if (!added)
         return NULL;
-    *added = (hs_origin){*bucket, NULL, hash, size};
+    *added = (hs_origin){.next = *bucket, .constant = NULL, .hash = hash, .size = size};
     memcpy(added->key, key, size);
     store->origin_count++;
     return *bucket = added;

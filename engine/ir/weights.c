@@ -226,7 +226,8 @@ static hs_status add_form(hs_constant *constant, const hs_packer *packer, const 
 
     if (!made)
         return hs_out_of_memory(err);
-    *made = (form){constant->forms, packer, take(constant->store, bytes), bytes};
+    *made = (form){
+        .next = constant->forms, .packer = packer, .data = take(constant->store, bytes), .bytes = bytes};
     memcpy(made->layout, layout, packer->layout_size);
 
     hs_status status = made->data ? packer->pack(layout, plain, made->data, err) : hs_out_of_memory(err);

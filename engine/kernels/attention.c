@@ -35,8 +35,11 @@ static workspace workspace_of(const hs_call *call, int thread)
     const attention_params *params = call->params;
     float *own = (float *)call->scratch + (size_t)thread * params->thread_floats;
 
-    return (workspace){(size_t *)own, own + LINE, own + params->v_at, own + params->q_at,
-                       own + params->scores_at};
+    return (workspace){.packed_head = (size_t *)own,
+                       .k = own + LINE,
+                       .v = own + params->v_at,
+                       .q = own + params->q_at,
+                       .scores = own + params->scores_at};
 }
 
 /* Where row `row` of a head's matrix starts. */
@@ -65,14 +68,14 @@ static void weigh(const hs_call *call, size_t head, size_t first, size_t count, 
     const attention_params *params = call->params;
     const hs_tiled_attention *attrs = call->attrs;
     const float *bias = hs_optional_data(call, 3);
-    const hs_scores block = {count,
-                             params->k.columns,
-                             scores,
-                             params->scores_stride,
-                             bias ? bias + row_at(params, &attrs->bias, head, first) : NULL,
-                             (size_t)attrs->bias.at[params->heads.rank],
-                             attrs->softmax.scale,
-                             attrs->softmax.guard != HS_UNGUARDED};
+    const hs_scores block = {.rows = count,
+                             .length = params->k.columns,
+                             .x = scores,
+                             .stride = params->scores_stride,
+                             .bias = bias ? bias + row_at(params, &attrs->bias, head, first) : NULL,
+                             .bias_stride = (size_t)attrs->bias.at[params->heads.rank],
+                             .scale = attrs->softmax.scale,
+                             .is_guarded = attrs->softmax.guard != HS_UNGUARDED};
 
     call->isa->lane->exponentiate_scores(&block, factors);
     for (size_t row = 0; row < count; row++) {
@@ -88,15 +91,15 @@ static hs_matrix scaled_queries(const hs_call *call, size_t head, size_t first, 
 {
     const attention_params *params = call->params;
     const hs_tiled_attention *attrs = call->attrs;
-    const hs_matrix q = {(float *)call->in[0].data + row_at(params, &attrs->q, head, first),
-                         (size_t)attrs->q.at[params->heads.rank]};
+    const hs_matrix q = {.data = (float *)call->in[0].data + row_at(params, &attrs->q, head, first),
+                         .stride = (size_t)attrs->q.at[params->heads.rank]};
 
     if (attrs->q_scale == 1)
         return q;
     for (size_t row = 0; row < count; row++)
         call->isa->lane->scale_row(attrs->depth, q.data + row * q.stride, attrs->q_scale,
                                    room + row * attrs->depth);
-    return (hs_matrix){room, attrs->depth};
+    return (hs_matrix){.data = room, .stride = attrs->depth};
 }
 
 static void attend(const hs_call *call, size_t head, size_t first, size_t count, const workspace *space)
@@ -105,8 +108,8 @@ static void attend(const hs_call *call, size_t head, size_t first, size_t count,
     const hs_tiled_attention *attrs = call->attrs;
     const hs_lane_loops *loops = call->isa->lane;
     float *y = (float *)call->out[0].data + row_at(params, &attrs->y, head, first), factors[MOST_ROWS];
-    hs_matrix scores = {space->scores, params->scores_stride},
-              result = {y, (size_t)attrs->y.at[params->heads.rank]};
+    hs_matrix scores = {.data = space->scores, .stride = params->scores_stride},
+              result = {.data = y, .stride = (size_t)attrs->y.at[params->heads.rank]};
 
     hs_multiply_packed(call->isa, count, scaled_queries(call, head, first, count, space->q), &params->k,
                        space->k, scores, &HS_PLAIN_SUM);
@@ -196,5 +199,7 @@ static bool attention_prepare(const hs_call *call, unsigned constants, hs_plan *
     return true;
 }
 
-const hs_kernel hs_kernel_attention = {"attention", sizeof(attention_params), attention_prepare,
-                                       attention_run};
+const hs_kernel hs_kernel_attention = {.name = "attention",
+                                       .params_size = sizeof(attention_params),
+                                       .prepare = attention_prepare,
+                                       .run = attention_run};

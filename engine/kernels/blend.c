@@ -44,7 +44,8 @@ static bool blend_prepare(const hs_call *call, unsigned constants, hs_plan *plan
     return true;
 }
 
-const hs_kernel hs_kernel_blend = {"blend", sizeof(hs_lanes), blend_prepare, blend_run};
+const hs_kernel hs_kernel_blend = {
+    .name = "blend", .params_size = sizeof(hs_lanes), .prepare = blend_prepare, .run = blend_run};
 
 /* A bin may have any number of samples, so they are blended a few at a time. */
 static void average_bin(const hs_call *call, size_t index)
@@ -58,9 +59,12 @@ static void average_bin(const hs_call *call, size_t index)
     int64_t pixels[MOST_TAPS];
     float weights[MOST_TAPS];
     double corners[HS_CORNERS];
-    hs_blend run = {call->in[0].data,  pixels,
-                    weights,           .rows = 1,
-                    .width = channels, .y = (float *)call->out[0].data + index * channels};
+    hs_blend run = {.x = call->in[0].data,
+                    .indices = pixels,
+                    .weights = weights,
+                    .rows = 1,
+                    .width = channels,
+                    .y = (float *)call->out[0].data + index * channels};
 
     for (int64_t row = bin.rows.first; row < bin.rows.end && !hs_team_cancelled(&call->team); row++) {
         for (int64_t column = bin.columns.first; column < bin.columns.end; column++) {
@@ -101,4 +105,5 @@ static bool region_prepare(const hs_call *call, unsigned constants, hs_plan *pla
            ((const hs_region_attrs *)call->attrs)->pooling == HS_MEAN_OF_SAMPLES;
 }
 
-const hs_kernel hs_kernel_region_average = {"blend", 0, region_prepare, region_run};
+const hs_kernel hs_kernel_region_average = {
+    .name = "blend", .params_size = 0, .prepare = region_prepare, .run = region_run};

@@ -76,8 +76,11 @@ static hs_status unpack(const void *given, const void *packed, void *plain, hs_e
 
 void hs_plan_byte_panels(hs_plan *plan, const hs_byte_panels *layout)
 {
-    static const hs_packer packer = {sizeof(hs_byte_panels), pack, unpack};
+    static const hs_packer packer = {.layout_size = sizeof(hs_byte_panels), .pack = pack, .unpack = unpack};
 
     plan->forms[plan->form_count++] =
-        (hs_form){HS_WEIGHTS_INPUT, &packer, layout, hs_byte_panel_offset(layout, layout->cut.matrices, 0)};
+        (hs_form){.input = HS_WEIGHTS_INPUT,
+                  .packer = &packer,
+                  .layout = layout,
+                  .bytes = hs_byte_panel_offset(layout, layout->cut.matrices, 0)};
 }

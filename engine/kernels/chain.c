@@ -107,4 +107,5 @@ static bool chain_prepare(const hs_call *call, unsigned constants, hs_plan *plan
     return true;
 }
 
-const hs_kernel hs_kernel_chain = {"chain", 0, chain_prepare, chain_run};
+const hs_kernel hs_kernel_chain = {
+    .name = "chain", .params_size = 0, .prepare = chain_prepare, .run = chain_run};

@@ -66,8 +66,11 @@ static hs_status conv_run(const hs_call *call, hs_error *err)
 
     (void)err;
     if (params->has_pads) {
-        const padding job = {hs_call_window(call), x, (char *)call->scratch + params->padded_at,
-                             hs_dtype_size(call->in[0].dtype), call};
+        const padding job = {.window = hs_call_window(call),
+                             .x = x,
+                             .padded = (char *)call->scratch + params->padded_at,
+                             .element_size = hs_dtype_size(call->in[0].dtype),
+                             .call = call};
         const hs_window_axis *axes = job.window.axes;
 
         hs_parallel_for(&call->team, job.window.batch * padded_size(&axes[0]) * padded_size(&axes[1]),
@@ -148,4 +151,5 @@ static bool conv_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     return true;
 }
 
-const hs_kernel hs_kernel_conv = {"gemm", sizeof(conv_params), conv_prepare, conv_run};
+const hs_kernel hs_kernel_conv = {
+    .name = "gemm", .params_size = sizeof(conv_params), .prepare = conv_prepare, .run = conv_run};

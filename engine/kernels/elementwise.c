@@ -28,7 +28,8 @@ static bool unary_prepare(const hs_call *call, unsigned constants, hs_plan *plan
     return hs_is_unary(call->op) && call->in[0].dtype == HS_F32 && call->isa->unary->of[call->op->code];
 }
 
-const hs_kernel hs_kernel_unary = {"unary", 0, unary_prepare, unary_run};
+const hs_kernel hs_kernel_unary = {
+    .name = "unary", .params_size = 0, .prepare = unary_prepare, .run = unary_run};
 
 typedef struct map_params {
     hs_map_fn *loop;
@@ -183,4 +184,5 @@ static bool map_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     return true;
 }
 
-const hs_kernel hs_kernel_map = {"broadcast", sizeof(map_params), map_prepare, map_run};
+const hs_kernel hs_kernel_map = {
+    .name = "broadcast", .params_size = sizeof(map_params), .prepare = map_prepare, .run = map_run};

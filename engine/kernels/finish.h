@@ -34,15 +34,18 @@ static inline hs_unary_fn *hs_split_activation(const hs_isa *isa, const hs_activ
 /* The same for a call, whose whole output the finish is then for. */
 static inline hs_unary_fn *hs_split_epilogue(const hs_call *call, hs_finish *out)
 {
-    *out = (hs_finish){hs_optional_data(call, HS_BIAS_INPUT), hs_optional_data(call, HS_RESIDUAL_INPUT)};
+    *out = (hs_finish){.bias = hs_optional_data(call, HS_BIAS_INPUT),
+                       .addend = hs_optional_data(call, HS_RESIDUAL_INPUT)};
     return hs_split_activation(call->isa, call->attrs, out);
 }
 
 /* The finish for a part of the output that starts at element `at`, in column `column`. */
 static inline hs_finish hs_finish_from(const hs_finish *whole, size_t at, size_t column)
 {
-    return (hs_finish){whole->bias ? whole->bias + column : NULL, whole->addend ? whole->addend + at : NULL,
-                       whole->low, whole->high};
+    return (hs_finish){.bias = whole->bias ? whole->bias + column : NULL,
+                       .addend = whole->addend ? whole->addend + at : NULL,
+                       .low = whole->low,
+                       .high = whole->high};
 }
 
 #endif

@@ -28,8 +28,9 @@ void hs_integer_gemm_plan(hs_integer_gemm *product, const hs_call *call, unsigne
 
     product->is_depthwise = call->op == &hs_op_integer_conv && join_groups(gemm);
     hs_gemm_cut(gemm, call);
-    product->b = (hs_byte_panels){gemm->b, product->is_depthwise ? 1 : call->isa->integer->step,
-                                  call->in[HS_WEIGHTS_INPUT].dtype == HS_U8 ? 0x80 : 0};
+    product->b = (hs_byte_panels){.cut = gemm->b,
+                                  .step = product->is_depthwise ? 1 : call->isa->integer->step,
+                                  .flip = call->in[HS_WEIGHTS_INPUT].dtype == HS_U8 ? 0x80 : 0};
 
     const size_t rows =
         HS_MIN(hs_shape_count(&gemm->rows.shape), HS_MOST_BLOCK_ROWS) + hs_scales_groups(call);
@@ -235,7 +236,8 @@ void hs_integer_gemm_run(const hs_integer_gemm *product, const hs_call *call, co
     const double columns = (double)hs_panel_start(&gemm->b, 1), depth = (double)depth_of(gemm);
     const bool signs_a = call->isa->integer->signs_a && !product->is_depthwise;
     size_t *offsets = call->scratch;
-    job work = {product, call,
+    job work = {.product = product,
+                .call = call,
                 .a = {.data = a,
                       .offsets = offsets,
                       .segments = hs_shape_count(&gemm->segments),

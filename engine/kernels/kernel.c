@@ -14,7 +14,8 @@ static hs_status reference_run(const hs_call *call, hs_error *err)
     return call->op->run(call, err);
 }
 
-const hs_kernel hs_kernel_reference = {"reference", 0, reference_prepare, reference_run};
+const hs_kernel hs_kernel_reference = {
+    .name = "reference", .params_size = 0, .prepare = reference_prepare, .run = reference_run};
 
 /* The first to accept a call gets it. */
 static const hs_kernel *const fast_kernels[] = {

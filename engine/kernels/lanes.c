@@ -55,12 +55,14 @@ static bool reduce_prepare(const hs_call *call, unsigned constants, hs_plan *pla
         first++;
     while (first < end && from->dims[end - 1] == to->dims[end - 1])
         end--;
-    *(hs_lanes *)plan->params =
-        (hs_lanes){hs_span(from, 0, first), hs_span(from, first, end), hs_span(from, end, from->rank)};
+    *(hs_lanes *)plan->params = (hs_lanes){.outer = hs_span(from, 0, first),
+                                           .length = hs_span(from, first, end),
+                                           .inner = hs_span(from, end, from->rank)};
     return hs_span(to, first, end) == 1; /* the reduced axes are neighbours */
 }
 
-const hs_kernel hs_kernel_reduce = {"reduce", sizeof(hs_lanes), reduce_prepare, reduce_run};
+const hs_kernel hs_kernel_reduce = {
+    .name = "reduce", .params_size = sizeof(hs_lanes), .prepare = reduce_prepare, .run = reduce_run};
 
 static bool is_masked(size_t length, const float *x)
 {
@@ -115,7 +117,8 @@ static bool softmax_prepare(const hs_call *call, unsigned constants, hs_plan *pl
     return true;
 }
 
-const hs_kernel hs_kernel_softmax = {"softmax", sizeof(hs_lanes), softmax_prepare, softmax_run};
+const hs_kernel hs_kernel_softmax = {
+    .name = "softmax", .params_size = sizeof(hs_lanes), .prepare = softmax_prepare, .run = softmax_run};
 
 static void layer_norm_range(const void *context, size_t begin, size_t end, int thread)
 {
@@ -143,10 +146,14 @@ static bool layer_norm_prepare(const hs_call *call, unsigned constants, hs_plan 
     (void)constants;
     if ((call->op != &hs_op_layer_norm && call->op != &hs_op_rms_norm) || call->in[0].dtype != HS_F32)
         return false;
-    *(hs_lanes *)plan->params =
-        (hs_lanes){hs_span(shape, 0, hs_call_axis(call)), hs_span(shape, hs_call_axis(call), shape->rank), 1};
+    *(hs_lanes *)plan->params = (hs_lanes){.outer = hs_span(shape, 0, hs_call_axis(call)),
+                                           .length = hs_span(shape, hs_call_axis(call), shape->rank),
+                                           .inner = 1};
     plan->may_overwrite = HS_BIT(0);
     return true;
 }
 
-const hs_kernel hs_kernel_layer_norm = {"layer_norm", sizeof(hs_lanes), layer_norm_prepare, layer_norm_run};
+const hs_kernel hs_kernel_layer_norm = {.name = "layer_norm",
+                                        .params_size = sizeof(hs_lanes),
+                                        .prepare = layer_norm_prepare,
+                                        .run = layer_norm_run};

@@ -68,4 +68,5 @@ static hs_status matmul_run(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-const hs_kernel hs_kernel_matmul = {"gemm", sizeof(hs_integer_gemm), matmul_prepare, matmul_run};
+const hs_kernel hs_kernel_matmul = {
+    .name = "gemm", .params_size = sizeof(hs_integer_gemm), .prepare = matmul_prepare, .run = matmul_run};

@@ -138,7 +138,8 @@ static bool strided_prepare(const hs_call *call, unsigned constants, hs_plan *pl
     return true;
 }
 
-const hs_kernel hs_kernel_strided = {"strided", sizeof(strided_params), strided_prepare, strided_run};
+const hs_kernel hs_kernel_strided = {
+    .name = "strided", .params_size = sizeof(strided_params), .prepare = strided_prepare, .run = strided_run};
 
 static void gather_range(const void *context, size_t begin, size_t end, int thread)
 {
@@ -184,4 +185,5 @@ static bool gather_prepare(const hs_call *call, unsigned constants, hs_plan *pla
     return true;
 }
 
-const hs_kernel hs_kernel_gather = {"gather", sizeof(hs_lanes), gather_prepare, gather_run};
+const hs_kernel hs_kernel_gather = {
+    .name = "gather", .params_size = sizeof(hs_lanes), .prepare = gather_prepare, .run = gather_run};

@@ -128,4 +128,5 @@ static bool overlap_prepare(const hs_call *call, unsigned constants, hs_plan *pl
     return true;
 }
 
-const hs_kernel hs_kernel_overlap_add = {"stencil", sizeof(overlap_params), overlap_prepare, overlap_run};
+const hs_kernel hs_kernel_overlap_add = {
+    .name = "stencil", .params_size = sizeof(overlap_params), .prepare = overlap_prepare, .run = overlap_run};

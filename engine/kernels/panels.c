@@ -12,8 +12,13 @@ void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors)
 
 hs_panels hs_depthwise_panels(size_t taps, size_t depth, size_t channels)
 {
-    hs_panels layout = {
-        1, taps, depth, channels, .tap_stride = 1, .depth_stride = taps, .column_stride = depth * taps};
+    hs_panels layout = {.matrices = 1,
+                        .taps = taps,
+                        .depth = depth,
+                        .columns = channels,
+                        .tap_stride = 1,
+                        .depth_stride = taps,
+                        .column_stride = depth * taps};
 
     hs_panels_cut(&layout, 1, channels);
     return layout;
@@ -23,9 +28,11 @@ hs_panel_bounds hs_panel_bounds_of(const hs_panels *layout, size_t matrix, size_
 {
     const size_t start = hs_panel_start(layout, panel), end = hs_panel_start(layout, panel + 1);
 
-    return (hs_panel_bounds){matrix * layout->taps * layout->depth * layout->columns +
-                                 start * layout->column_stride,
-                             start, end - start, HS_MIN(end, layout->columns) - start};
+    return (hs_panel_bounds){.plain_offset = matrix * layout->taps * layout->depth * layout->columns +
+                                             start * layout->column_stride,
+                             .start = start,
+                             .width = end - start,
+                             .columns = HS_MIN(end, layout->columns) - start};
 }
 
 void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const float *plain, float *out)
@@ -97,8 +104,11 @@ static hs_status unpack(const void *layout, const void *packed, void *plain, hs_
 
 void hs_plan_panels(hs_plan *plan, int input, const hs_panels *layout)
 {
-    static const hs_packer packer = {sizeof(hs_panels), pack, unpack};
+    static const hs_packer packer = {.layout_size = sizeof(hs_panels), .pack = pack, .unpack = unpack};
 
     plan->forms[plan->form_count++] =
-        (hs_form){input, &packer, layout, hs_panel_offset(layout, layout->matrices, 0) * sizeof(float)};
+        (hs_form){.input = input,
+                  .packer = &packer,
+                  .layout = layout,
+                  .bytes = hs_panel_offset(layout, layout->matrices, 0) * sizeof(float)};
 }

@@ -57,8 +57,9 @@ static corner corner_of(const hs_tiling *tiling, size_t tile)
 {
     const size_t row = tile / tiling->across;
 
-    return (corner){row / tiling->down, (int64_t)(row % tiling->down) * TILE,
-                    (int64_t)(tile % tiling->across) * TILE};
+    return (corner){.image = row / tiling->down,
+                    .y = (int64_t)(row % tiling->down) * TILE,
+                    .x = (int64_t)(tile % tiling->across) * TILE};
 }
 
 static void find_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, const float **pixel)

@@ -66,7 +66,10 @@ static bool quantize_prepare(const hs_call *call, unsigned constants, hs_plan *p
     return true;
 }
 
-const hs_kernel hs_kernel_quantize = {"quantize", sizeof(quantize_params), quantize_prepare, quantize_run};
+const hs_kernel hs_kernel_quantize = {.name = "quantize",
+                                      .params_size = sizeof(quantize_params),
+                                      .prepare = quantize_prepare,
+                                      .run = quantize_run};
 
 /* Rows. The parameter is their length. */
 
@@ -107,4 +110,5 @@ static bool rows_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     return true;
 }
 
-const hs_kernel hs_kernel_quantize_rows = {"quantize", sizeof(size_t), rows_prepare, rows_run};
+const hs_kernel hs_kernel_quantize_rows = {
+    .name = "quantize", .params_size = sizeof(size_t), .prepare = rows_prepare, .run = rows_run};

@@ -73,7 +73,7 @@ static float *open_gate(const row *r, int function, size_t gate)
 
     combine(r, HS_ADD, sum, r->projected + gate * r->hidden, sum);
     if (clip < INFINITY)
-        apply(r, &(hs_gate_function){HS_CLIP, {-clip, clip}}, sum, sum);
+        apply(r, &(hs_gate_function){.kind = HS_CLIP, .attrs = {.alpha = -clip, .beta = clip}}, sum, sum);
     apply(r, &r->functions[function], sum, sum);
     return sum;
 }
@@ -165,8 +165,10 @@ static void multiply(const job *work, const block *unit)
                         .b = work->weights + hs_panel_offset(&params->weights, matrix, unit->panel),
                         .y = unit->sums + gate * BLOCK_ROWS * params->widest,
                         .y_stride = params->widest,
-                        .finish = {bias ? bias + matrix * params->sizes.hidden + unit->start : NULL, NULL,
-                                   -INFINITY, INFINITY}};
+                        .finish = {.bias = bias ? bias + matrix * params->sizes.hidden + unit->start : NULL,
+                                   .addend = NULL,
+                                   .low = -INFINITY,
+                                   .high = INFINITY}};
 
         hs_multiply_rows(call->isa, &tile, unit->rows, NULL, NULL);
     }
@@ -253,7 +255,8 @@ static hs_status recurrent_run(const hs_call *call, hs_error *err)
     /* As for any product. */
     const double unit_ns = 100 + (double)(sizes->gates * sizes->hidden * params->widest) *
                                      (0.1 + 0.01 * (double)HS_MIN(sizes->batch, BLOCK_ROWS));
-    job work = {call, packed_weights(call), .updates = (float *)call->scratch + params->states_at};
+    job work = {
+        .call = call, .weights = packed_weights(call), .updates = (float *)call->scratch + params->states_at};
 
     HS_TRY(hs_recurrence_start(call, err));
     if (has_two_passes)
@@ -303,5 +306,7 @@ static bool recurrent_prepare(const hs_call *call, unsigned constants, hs_plan *
     return true;
 }
 
-const hs_kernel hs_kernel_recurrent = {"recurrent", sizeof(recurrent_params), recurrent_prepare,
-                                       recurrent_run};
+const hs_kernel hs_kernel_recurrent = {.name = "recurrent",
+                                       .params_size = sizeof(recurrent_params),
+                                       .prepare = recurrent_prepare,
+                                       .run = recurrent_run};

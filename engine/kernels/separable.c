@@ -36,7 +36,7 @@ static void multiply_pixels(const hs_call *call, int input, const hs_panels *lay
                             const hs_activation *activation, size_t pixels, const float *x,
                             const float *addend, float *y)
 {
-    hs_finish finish = {hs_optional_data(call, input + 1), addend};
+    hs_finish finish = {.bias = hs_optional_data(call, input + 1), .addend = addend};
     hs_unary_fn *activate = hs_split_activation(call->isa, activation, &finish);
 
     for (size_t done = 0, count; done < pixels; done += count) {
@@ -44,8 +44,9 @@ static void multiply_pixels(const hs_call *call, int input, const hs_panels *lay
         float *to = y + done * layout->columns;
 
         count = HS_MIN(pixels - done, HS_MOST_BLOCK_ROWS);
-        hs_multiply_packed(call->isa, count, (hs_matrix){(float *)x + done * layout->depth, layout->depth},
-                           layout, call->in[input].data, (hs_matrix){to, layout->columns}, &part);
+        hs_multiply_packed(
+            call->isa, count, (hs_matrix){.data = (float *)x + done * layout->depth, .stride = layout->depth},
+            layout, call->in[input].data, (hs_matrix){.data = to, .stride = layout->columns}, &part);
         if (activate)
             activate(1, count * layout->columns, 0, to, to, &activation->attrs);
     }
@@ -88,7 +89,7 @@ static void convolve_row(const hs_call *call, size_t index, float *scratch, cons
                             .depth = params->depthwise.depth,
                             .channels = params->channels,
                             .y = y,
-                            .finish = {hs_optional_data(call, HS_BIAS_INPUT), addend}};
+                            .finish = {.bias = hs_optional_data(call, HS_BIAS_INPUT), .addend = addend}};
     hs_unary_fn *activate = hs_split_activation(call->isa, activation, &row.finish);
 
     for (int64_t line = span.first; line < span.end; line++)
@@ -158,7 +159,13 @@ static void plan_pointwise(const hs_call *call, int input, hs_panels *layout, hs
 
     const size_t depth = (size_t)call->in[input].shape.dims[1];
 
-    *layout = (hs_panels){1, 1, depth, (size_t)call->in[input].shape.dims[0], 1, 1, depth};
+    *layout = (hs_panels){.matrices = 1,
+                          .taps = 1,
+                          .depth = depth,
+                          .columns = (size_t)call->in[input].shape.dims[0],
+                          .tap_stride = 1,
+                          .depth_stride = 1,
+                          .column_stride = depth};
     hs_panels_cut(layout, call->isa->gemm->lanes, call->isa->gemm->panel_vectors);
     hs_plan_panels(plan, input, layout);
 }
@@ -202,5 +209,7 @@ static bool separable_prepare(const hs_call *call, unsigned constants, hs_plan *
     return true;
 }
 
-const hs_kernel hs_kernel_separable = {"separable", sizeof(separable_params), separable_prepare,
-                                       separable_run};
+const hs_kernel hs_kernel_separable = {.name = "separable",
+                                       .params_size = sizeof(separable_params),
+                                       .prepare = separable_prepare,
+                                       .run = separable_run};

@@ -26,8 +26,8 @@ static size_t list_taps(const hs_window *window, const hs_window_span *spans, hs
                 const int64_t pixel = row * axes[2].in + spans[2].origin + x * axes[2].dilation;
                 const int64_t tap = (z * axes[1].size + y) * axes[2].size + x;
 
-                taps[count++] =
-                    (hs_tap){(size_t)pixel * window->in_channels, (size_t)tap * window->in_channels};
+                taps[count++] = (hs_tap){.x = (size_t)pixel * window->in_channels,
+                                         .weights = (size_t)tap * window->in_channels};
             }
         }
     }
@@ -127,4 +127,5 @@ static bool stencil_prepare(const hs_call *call, unsigned constants, hs_plan *pl
     return true;
 }
 
-const hs_kernel hs_kernel_stencil = {"stencil", sizeof(stencil_params), stencil_prepare, stencil_run};
+const hs_kernel hs_kernel_stencil = {
+    .name = "stencil", .params_size = sizeof(stencil_params), .prepare = stencil_prepare, .run = stencil_run};

@@ -115,14 +115,17 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
         const size_t first = block * each + HS_MIN(block, longer), count = each + (block < longer);
 
         for (size_t i = 0; i < count; i++)
-            hs_transform_patch(
-                call, tiling, first + i,
-                (hs_winograd_points){patches + i * layout->depth, params->patch_stride, layout->lanes});
+            hs_transform_patch(call, tiling, first + i,
+                               (hs_winograd_points){.data = patches + i * layout->depth,
+                                                    .stride = params->patch_stride,
+                                                    .vector_stride = layout->lanes});
         for (size_t point = 0; point < POINTS; point++)
             hs_multiply_packed(
-                call->isa, count, (hs_matrix){patches + point * params->patch_stride, layout->depth}, layout,
+                call->isa, count,
+                (hs_matrix){.data = patches + point * params->patch_stride, .stride = layout->depth}, layout,
                 weights + hs_panel_offset(layout, point, 0),
-                (hs_matrix){products + point * params->product_stride, layout->columns}, &HS_PLAIN_SUM);
+                (hs_matrix){.data = products + point * params->product_stride, .stride = layout->columns},
+                &HS_PLAIN_SUM);
         for (size_t i = 0; i < count; i++)
             hs_finish_tile(call, tiling, first + i, 0, layout->columns, products + i * layout->columns,
                            params->product_stride, weights + plain_offset(&params->weights));
@@ -150,7 +153,7 @@ static size_t matrix_stride(size_t channels)
 
 static bool winograd_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
-    static const hs_packer packer = {sizeof(filter_forms), pack, unpack};
+    static const hs_packer packer = {.layout_size = sizeof(filter_forms), .pack = pack, .unpack = unpack};
     winograd_params *params = (winograd_params *)plan->params;
     const hs_window *window = &params->tiling.window;
 
@@ -171,11 +174,16 @@ static bool winograd_prepare(const hs_call *call, unsigned constants, hs_plan *p
 
     const size_t floats = plain_offset(&params->weights) + hs_panel_offset(&params->weights.plain, 1, 0);
 
-    plan->forms[plan->form_count++] =
-        (hs_form){HS_WEIGHTS_INPUT, &packer, &params->weights, floats * sizeof(float)};
+    plan->forms[plan->form_count++] = (hs_form){.input = HS_WEIGHTS_INPUT,
+                                                .packer = &packer,
+                                                .layout = &params->weights,
+                                                .bytes = floats * sizeof(float)};
     plan->scratch_bytes = threads * scratch_floats(params) * sizeof(float);
     plan->may_overwrite = hs_overwritable_residual(call);
     return true;
 }
 
-const hs_kernel hs_kernel_winograd = {"winograd", sizeof(winograd_params), winograd_prepare, winograd_run};
+const hs_kernel hs_kernel_winograd = {.name = "winograd",
+                                      .params_size = sizeof(winograd_params),
+                                      .prepare = winograd_prepare,
+                                      .run = winograd_run};

@@ -34,9 +34,10 @@ static void patches_range(const void *context, size_t begin, size_t end, int thr
     (void)thread;
     for (size_t i = begin; i < end; i++)
         hs_transform_patch(work->call, &params->tiling, work->first_tile + i,
-                           (hs_winograd_points){(float *)work->call->scratch +
-                                                    i / GROUP * params->group_floats + i % GROUP * lanes,
-                                                GROUP * lanes, HS_WINOGRAD_POINTS * GROUP * lanes});
+                           (hs_winograd_points){.data = (float *)work->call->scratch +
+                                                        i / GROUP * params->group_floats + i % GROUP * lanes,
+                                                .stride = GROUP * lanes,
+                                                .vector_stride = HS_WINOGRAD_POINTS * GROUP * lanes});
 }
 
 static void filters_range(const void *context, size_t begin, size_t end, int thread)
@@ -54,13 +55,14 @@ static void filters_range(const void *context, size_t begin, size_t end, int thr
 
         for (size_t group = 0; group < work->groups; group++) {
             const size_t first = work->first_tile + group * GROUP;
-            const hs_winograd_group product = {(const float *)call->scratch + group * params->group_floats,
-                                               filters,
-                                               products,
-                                               params->tiling.window.in_channels,
-                                               (uintptr_t)(filters + panel_floats) +
-                                                   panel_floats * sizeof(float) * group / work->groups,
-                                               work->groups};
+            const hs_winograd_group product = {
+                .patches = (const float *)call->scratch + group * params->group_floats,
+                .filters = filters,
+                .products = products,
+                .channels = params->tiling.window.in_channels,
+                .prefetch =
+                    (uintptr_t)(filters + panel_floats) + panel_floats * sizeof(float) * group / work->groups,
+                .prefetch_parts = work->groups};
 
             call->isa->winograd->multiply_group(&product);
             for (size_t i = 0; i < GROUP && first + i < params->tiling.count; i++)
@@ -79,7 +81,8 @@ static hs_status wide_run(const hs_call *call, hs_error *err)
 
     (void)err;
     for (size_t done = 0; done < groups && !hs_team_cancelled(&call->team); done += params->block_groups) {
-        const block work = {call, done * GROUP, HS_MIN(groups - done, params->block_groups)};
+        const block work = {
+            .call = call, .first_tile = done * GROUP, .groups = HS_MIN(groups - done, params->block_groups)};
 
         hs_parallel_for(&call->team, work.groups * GROUP, 4 * depth, patches_range, &work);
         hs_parallel_for(&call->team, params->weights.count, 50 * depth * (double)work.groups, filters_range,
@@ -110,4 +113,5 @@ static bool wide_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     return true;
 }
 
-const hs_kernel hs_kernel_winograd_wide = {"winograd", sizeof(wide_params), wide_prepare, wide_run};
+const hs_kernel hs_kernel_winograd_wide = {
+    .name = "winograd", .params_size = sizeof(wide_params), .prepare = wide_prepare, .run = wide_run};

@@ -71,8 +71,9 @@ size_t hs_span(const hs_shape *shape, int first, int end)
 
 hs_lanes hs_lanes_along(const hs_shape *shape, int axis)
 {
-    return (hs_lanes){hs_span(shape, 0, axis), (size_t)shape->dims[axis],
-                      hs_span(shape, axis + 1, shape->rank)};
+    return (hs_lanes){.outer = hs_span(shape, 0, axis),
+                      .length = (size_t)shape->dims[axis],
+                      .inner = hs_span(shape, axis + 1, shape->rank)};
 }
 
 hs_strides hs_dense_strides(const hs_shape *shape)

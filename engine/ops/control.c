@@ -133,7 +133,8 @@ hs_value *hs_loop_open(hs_nest *nest, hs_builder *outer, hs_value *most_trips, h
 /* Dims that are not known are 0. */
 static hs_value *empty_stack(hs_builder *b, hs_dtype dtype, const hs_shape *row)
 {
-    hs_tensor empty = {dtype, {1 + HS_MIN(HS_MAX(row->rank, 0), HS_MAX_RANK - 1), {0}}, NULL};
+    hs_tensor empty = {
+        .dtype = dtype, .shape = {1 + HS_MIN(HS_MAX(row->rank, 0), HS_MAX_RANK - 1), {0}}, .data = NULL};
     size_t bytes;
 
     for (int axis = 1; axis < empty.shape.rank; axis++)
@@ -165,8 +166,11 @@ void hs_loop_close(hs_nest *nest, hs_body **bodies, int carried, const hs_shape 
     for (int i = 0; inputs && i < stacks && !b->failed; i++)
         inputs[count++] = empty_stack(b, body->graph->outputs[1 + carried + i]->dtype, &row_shapes[i]);
     emit_control(b,
-                 &(hs_node){&hs_op_loop, &(hs_control_attrs){body, .carried = carried}, .input_count = count,
-                            .output_count = carried + stacks, .inputs = inputs},
+                 &(hs_node){.op = &hs_op_loop,
+                            .attrs = &(hs_control_attrs){.body = body, .carried = carried},
+                            .input_count = count,
+                            .output_count = carried + stacks,
+                            .inputs = inputs},
                  outputs);
     hs_nest_close(nest);
 }
@@ -175,7 +179,7 @@ void hs_if_close(hs_nest branches[2], hs_body **bodies, hs_value *condition, int
                  hs_value **outputs)
 {
     hs_builder *b = branches[0].outer;
-    hs_control_attrs attrs = {hs_nest_finish(&branches[0], bodies)};
+    hs_control_attrs attrs = {.body = hs_nest_finish(&branches[0], bodies)};
     hs_value **inputs =
         calloc(1 + (size_t)branches[0].operand_count + (size_t)branches[1].operand_count, sizeof *inputs);
     int count = 0;
@@ -188,8 +192,11 @@ void hs_if_close(hs_nest branches[2], hs_body **bodies, hs_value *condition, int
             inputs[count++] = branch->operands[i];
         hs_nest_close(branch);
     }
-    emit_control(
-        b,
-        &(hs_node){&hs_op_if, &attrs, .input_count = count, .output_count = output_count, .inputs = inputs},
-        outputs);
+    emit_control(b,
+                 &(hs_node){.op = &hs_op_if,
+                            .attrs = &attrs,
+                            .input_count = count,
+                            .output_count = output_count,
+                            .inputs = inputs},
+                 outputs);
 }

@@ -190,7 +190,7 @@ static hs_status label_operands(summation *s, const hs_node *node, hs_error *err
         if (spanned < 0 || (spanned > 0 && t->ellipsis == NO_ELLIPSIS))
             return hs_fail(err, HS_INVALID, "operand %d has shape %s, but the equation gives it %d axes",
                            s->count, hs_shape_text(&x->shape).text, t->labels.count);
-        s->operands[s->count] = (operand){x, spell_out(t, spanned)};
+        s->operands[s->count] = (operand){.value = x, .labels = spell_out(t, spanned)};
         HS_TRY(measure(s, s->count, err));
         widest = HS_MAX(widest, spanned);
     }
@@ -415,7 +415,8 @@ hs_value *hs_emit_einsum(hs_builder *b, const char *text, size_t length, hs_valu
     if (e.count != count)
         return hs_builder_fail(b, HS_INVALID, "the equation has %d operands, but there are %d", e.count,
                                count);
-    inputs[0] = hs_emit_tensor(b, &(hs_tensor){HS_U8, {1, {(int64_t)length}}, (void *)text});
+    inputs[0] = hs_emit_tensor(
+        b, &(hs_tensor){.dtype = HS_U8, .shape = {1, {(int64_t)length}}, .data = (void *)text});
     memcpy(inputs + 1, operands, (size_t)count * sizeof *operands);
     return hs_emit_list(b, &einsum, NULL, inputs, 1 + count);
 }

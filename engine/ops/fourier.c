@@ -114,7 +114,7 @@ static void load_signal(const dft_job *job, size_t lane, hs_complex *to)
         const double re = source < lanes.length ? hs_load_real(x->dtype, x->data, at) : 0;
         const double im = source < lanes.length && parts == 2 ? hs_load_real(x->dtype, x->data, at + 1) : 0;
 
-        to[i] = (hs_complex){re, attrs->inverse != is_mirrored ? -im : im};
+        to[i] = (hs_complex){.re = re, .im = attrs->inverse != is_mirrored ? -im : im};
     }
 }
 
@@ -162,7 +162,7 @@ static hs_status dft_run(const hs_call *call, hs_error *err)
 {
     const transform along = checked_transform(call);
     const hs_lanes lanes = signals_of(&call->out[0], along.axis);
-    dft_job job = {call, along.axis, hs_fft_plan((size_t)along.length)};
+    dft_job job = {.call = call, .axis = along.axis, .fft = hs_fft_plan((size_t)along.length)};
 
     (void)err;
     job.fft.tables = call->scratch;

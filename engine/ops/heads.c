@@ -172,8 +172,10 @@ static hs_value *attend_in_groups(hs_builder *b, const operands *x, const hs_hea
     if (groups == 1 || groups == q[HEADS])
         return attend(b, x, attrs, scale);
 
-    const operands grouped = {in_groups(b, x->q, groups), in_groups(b, x->k, groups),
-                              in_groups(b, x->v, groups), x->bias ? in_groups(b, x->bias, groups) : NULL};
+    const operands grouped = {.q = in_groups(b, x->q, groups),
+                              .k = in_groups(b, x->k, groups),
+                              .v = in_groups(b, x->v, groups),
+                              .bias = x->bias ? in_groups(b, x->bias, groups) : NULL};
     hs_value *y = attend(b, &grouped, attrs, scale);
 
     return hs_emit_reshape(b, y, &(hs_shape){4, {q[BATCH], q[HEADS], q[TOKENS], y->shape.dims[4]}});
@@ -182,7 +184,8 @@ static hs_value *attend_in_groups(hs_builder *b, const operands *x, const hs_hea
 static hs_value *head_attention_expand(hs_builder *b, const hs_node *node, int output)
 {
     const hs_head_attention_attrs *attrs = node->attrs;
-    operands x = {node->inputs[0], node->inputs[1], node->inputs[2], hs_input(node, 3)};
+    operands x = {
+        .q = node->inputs[0], .k = node->inputs[1], .v = node->inputs[2], .bias = hs_input(node, 3)};
 
     (void)output;
     if (!check_operands(b, &x))

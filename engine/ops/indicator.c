@@ -8,7 +8,7 @@
 
 static hs_value *emit_index(hs_builder *b, int64_t index)
 {
-    return hs_emit_tensor(b, &(hs_tensor){HS_I64, .data = &index});
+    return hs_emit_tensor(b, &(hs_tensor){.dtype = HS_I64, .data = &index});
 }
 
 /* 0, 1, ..., count - 1, with `axes_after` more axes of size 1. */

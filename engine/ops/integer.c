@@ -96,7 +96,8 @@ static hs_status core_infer(const hs_call *call, hs_error *err)
     namesake.in = in;
     namesake.input_count = HS_MIN(call->input_count, HS_EPILOGUE_INPUTS);
     for (int i = 0; i < namesake.input_count; i++)
-        in[i] = (hs_tensor){hs_has_input(call, i) ? HS_F32 : HS_NO_DTYPE, call->in[i].shape, NULL};
+        in[i] = (hs_tensor){
+            .dtype = hs_has_input(call, i) ? HS_F32 : HS_NO_DTYPE, .shape = call->in[i].shape, .data = NULL};
     HS_TRY(namesake.op->infer(&namesake, err));
     HS_TRY(hs_has_input(call, HS_ROW_SCALE_INPUT)
                ? check_rows(call, err)
@@ -187,8 +188,9 @@ static void matmul_range(const void *context, size_t begin, size_t end, int thre
     for (size_t i = begin; i < end; i++) {
         const size_t column = i % p.n, row = i / p.n % p.m, matrix = i / p.n / p.m;
         const size_t b_start = hs_locate(matrix, &p.batch, &p.b_matrix) * p.k * p.n;
-        const run_of a = {(hs_locate(matrix, &p.batch, &p.a_matrix) * p.m + row) * p.k, 1};
-        const run_of b = transpose_b ? (run_of){b_start + column * p.k, 1} : (run_of){b_start + column, p.n};
+        const run_of a = {.first = (hs_locate(matrix, &p.batch, &p.a_matrix) * p.m + row) * p.k, .step = 1};
+        const run_of b = transpose_b ? (run_of){.first = b_start + column * p.k, .step = 1}
+                                     : (run_of){.first = b_start + column, .step = p.n};
 
         if (hs_scales_groups(call))
             store_groups(call, i, p.k, a, b);
@@ -232,8 +234,9 @@ static void conv_range(const void *context, size_t begin, size_t end, int thread
 
         for (size_t tap = 0, pixel; tap < window.taps && depth > 0; tap++)
             if (find_pixel(&window, i / window.out_channels, tap, &pixel))
-                sum += dot(call, i, filter, depth, (run_of){pixel * window.in_channels + group * depth, 1},
-                           (run_of){filter * depth * window.taps + tap, window.taps});
+                sum += dot(call, i, filter, depth,
+                           (run_of){.first = pixel * window.in_channels + group * depth, .step = 1},
+                           (run_of){.first = filter * depth * window.taps + tap, .step = window.taps});
         store_sum(call, i, filter, sum);
     }
 }

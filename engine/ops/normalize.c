@@ -150,7 +150,8 @@ hs_value *hs_emit_inverse_deviation(hs_builder *b, hs_value *variance, double ep
 hs_norm_statistics hs_emit_norm_statistics(hs_builder *b, const hs_op *op, const hs_norm_attrs *attrs,
                                            hs_value *x)
 {
-    const hs_reduce_listed_attrs trailing = {HS_REDUCE_MEAN, attrs->axis, .keep_dims = true};
+    const hs_reduce_listed_attrs trailing = {
+        .kind = HS_REDUCE_MEAN, .default_from = attrs->axis, .keep_dims = true};
 
     x = hs_emit_cast(b, x, HS_F32);
 
@@ -161,7 +162,8 @@ hs_norm_statistics hs_emit_norm_statistics(hs_builder *b, const hs_op *op, const
     else
         mean = hs_emit_filled(b, HS_F32, 0, hs_emit_shape(b, mean));
     x = hs_emit(b, &hs_op_reduce_listed, &trailing, hs_emit_binary(b, HS_MUL, x, x));
-    return (hs_norm_statistics){mean, hs_emit_inverse_deviation(b, x, attrs->epsilon)};
+    return (hs_norm_statistics){.mean = mean,
+                                .inverse_deviation = hs_emit_inverse_deviation(b, x, attrs->epsilon)};
 }
 
 /* Shorthands */

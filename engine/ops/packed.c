@@ -19,7 +19,7 @@ static hs_status read_packing(const hs_call *call, packing *out, hs_error *err)
 
     for (int64_t i = 0; is_valid && i < attrs->group; i++)
         is_valid = !__builtin_mul_overflow(numbers, attrs->radix, &numbers);
-    *out = (packing){(uint64_t)attrs->radix, (size_t)attrs->group, 0};
+    *out = (packing){.radix = (uint64_t)attrs->radix, .group = (size_t)attrs->group, .bits = 0};
     if (!is_valid)
         return hs_fail(err, HS_INVALID,
                        "groups of %" PRId64 " in radix %" PRId64
@@ -127,9 +127,10 @@ static void lanes_range(const void *context, size_t begin, size_t end, int threa
     if (read_packing(call, &format, &already_checked) != HS_OK)
         return;
     for (size_t i = begin; i < end; i++) {
-        const lane row = {(uint8_t *)codes->data + hs_lane_start(&of_codes, i),
-                          (uint8_t *)words->data + hs_lane_start(&of_words, i) * word_size, word_size,
-                          of_codes.inner};
+        const lane row = {.codes = (uint8_t *)codes->data + hs_lane_start(&of_codes, i),
+                          .words = (uint8_t *)words->data + hs_lane_start(&of_words, i) * word_size,
+                          .word_size = word_size,
+                          .inner = of_codes.inner};
 
         for (size_t first = 0, bit = 0; first < of_codes.length; first += format.group, bit += format.bits) {
             if (packs)

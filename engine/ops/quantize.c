@@ -78,13 +78,18 @@ hs_scaling hs_call_scaling(const hs_call *call)
     const size_t block = (size_t)((const hs_quantize_attrs *)call->attrs)->block;
 
     if (hs_shape_count(&call->in[SCALE].shape) == 1)
-        return (hs_scaling){{1, 1, hs_shape_count(&call->in[0].shape)}, .block = 1};
+        return (hs_scaling){.lanes = {.outer = 1, .length = 1, .inner = hs_shape_count(&call->in[0].shape)},
+                            .block = 1};
 
     const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
 
     if (block == 0)
-        return (hs_scaling){lanes, .block = 1, .block_stride = 1};
-    return (hs_scaling){lanes, block, hs_divide_up(lanes.length, block) * lanes.inner, lanes.inner, 1};
+        return (hs_scaling){.lanes = lanes, .block = 1, .block_stride = 1};
+    return (hs_scaling){.lanes = lanes,
+                        .block = block,
+                        .outer_stride = hs_divide_up(lanes.length, block) * lanes.inner,
+                        .block_stride = lanes.inner,
+                        .inner_stride = 1};
 }
 
 /* Reference kernels */
@@ -271,12 +276,15 @@ hs_value *hs_emit_dequantize(hs_builder *b, const hs_quantize_attrs *attrs, hs_q
 
 hs_quantized hs_emit_quantize_rows(hs_builder *b, hs_value *x, int64_t axis)
 {
-    const hs_node draft = {&hs_op_quantize_rows, &(hs_axis_attrs){axis}, .input_count = 1, .output_count = 3,
+    const hs_node draft = {.op = &hs_op_quantize_rows,
+                           .attrs = &(hs_axis_attrs){axis},
+                           .input_count = 1,
+                           .output_count = 3,
                            .inputs = (hs_value *[]){hs_emit_cast(b, x, HS_F32)}};
     hs_value *results[3];
 
     hs_emit_node(b, &draft, results);
-    return (hs_quantized){results[0], results[SCALE], results[ZERO]};
+    return (hs_quantized){.values = results[0], .scale = results[SCALE], .zero = results[ZERO]};
 }
 
 hs_value *hs_emit_dequantize_broadcast(hs_builder *b, hs_quantized x)
@@ -307,5 +315,6 @@ hs_quantized hs_emit_dynamic_quantize(hs_builder *b, hs_value *x)
     hs_value *depth = hs_emit_unary(b, HS_NEG, low);
     hs_value *zero = hs_emit_quantize(b, NULL, depth, scale, hs_emit_scalar(b, HS_U8, 0));
 
-    return (hs_quantized){hs_emit_quantize(b, NULL, real, scale, zero), scale, zero};
+    return (hs_quantized){
+        .values = hs_emit_quantize(b, NULL, real, scale, zero), .scale = scale, .zero = zero};
 }

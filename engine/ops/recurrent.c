@@ -176,7 +176,7 @@ static double open_gate(const stepper *s, int function, size_t gate, size_t unit
     const hs_recurrent_attrs *attrs = s->call->attrs;
 
     sum += load(s->call, HS_PROJECTED_INPUT, s->now.projected + gate * s->sizes.hidden + unit);
-    sum = hs_unary_apply(HS_CLIP, &(hs_unary_attrs){-attrs->clip, attrs->clip}, sum);
+    sum = hs_unary_apply(HS_CLIP, &(hs_unary_attrs){.alpha = -attrs->clip, .beta = attrs->clip}, sum);
     return hs_gate_apply(&attrs->functions[s->direction][function], sum);
 }
 
@@ -241,7 +241,7 @@ static void take_step(const stepper *s)
 static void lanes_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    stepper s = {call, .sizes = hs_call_recurrence(call)};
+    stepper s = {.call = call, .sizes = hs_call_recurrence(call)};
 
     s.before = (double *)call->scratch + 2 * s.sizes.hidden * (size_t)thread;
     s.reset = s.before + s.sizes.hidden;

@@ -106,7 +106,7 @@ static void reduce_range(const void *context, size_t begin, size_t end, int thre
     const hs_tensor *x = &call->in[0], *y = &call->out[0];
     const hs_strides dense = hs_dense_strides(&x->shape);
     const hs_reduction kind = call->op->code;
-    group g = {x, x->shape, dense, 0};
+    group g = {.x = x, .shape = x->shape, .strides = dense, .count = 0};
 
     (void)thread;
     for (int axis = 0; axis < x->shape.rank; axis++)

@@ -70,9 +70,9 @@ hs_bin hs_region_bin(const hs_call *call, size_t index)
     const int64_t row = (int64_t)index / attrs->width;
     const size_t box = (size_t)(row / attrs->height);
 
-    return (hs_bin){hs_load_int(images->dtype, images->data, box),
-                    find_side(call, box, 0, row % attrs->height),
-                    find_side(call, box, 1, (int64_t)index % attrs->width)};
+    return (hs_bin){.image = hs_load_int(images->dtype, images->data, box),
+                    .rows = find_side(call, box, 0, row % attrs->height),
+                    .columns = find_side(call, box, 1, (int64_t)index % attrs->width)};
 }
 
 static bool find_neighbours(const hs_bin_side *side, int64_t sample, int64_t pixels[2], double weights[2])

@@ -262,8 +262,8 @@ static hs_status plan_resize(const hs_node *node, resize_plan *plan, hs_error *e
     unsigned mask;
     size_t bytes;
 
-    *plan =
-        (resize_plan){attrs->axes.count > 0 ? attrs->axes : hs_first_axes(x->shape.rank), .result = x->shape};
+    *plan = (resize_plan){.axes = attrs->axes.count > 0 ? attrs->axes : hs_first_axes(x->shape.rank),
+                          .result = x->shape};
     HS_TRY(hs_resolve_axes(&plan->axes, x->shape.rank, &mask, err));
     if (attrs->fit == HS_AS_SCALED)
         return apply_both(node, plan, err);
@@ -285,7 +285,7 @@ static hs_value *emit_bounds(hs_builder *b, hs_value *region, int64_t index)
     const int64_t count = (int64_t)entries(region);
 
     if (count == 0)
-        return hs_emit_tensor(b, &(hs_tensor){HS_F32, {1, {2}}, (float[]){0, 1}});
+        return hs_emit_tensor(b, &(hs_tensor){.dtype = HS_F32, .shape = {1, {2}}, .data = (float[]){0, 1}});
     return hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, hs_emit_reshape(b, region, &(hs_shape){1, {count}}),
                    hs_emit_ints(b, (int64_t[]){index, count / 2 + index}, 2));
 }
@@ -295,8 +295,10 @@ static hs_value *resize_axis(hs_builder *b, const hs_node *node, const resize_pl
                              hs_value *x, hs_value **inside)
 {
     const hs_axis_attrs along = {plan->axes.at[index]};
-    const axis_attrs axis = {*(const hs_resize_attrs *)node->attrs, node->inputs[0]->shape.dims[along.axis],
-                             plan->result.dims[along.axis], plan->scales[index]};
+    const axis_attrs axis = {.resize = *(const hs_resize_attrs *)node->attrs,
+                             .in = node->inputs[0]->shape.dims[along.axis],
+                             .out = plan->result.dims[along.axis],
+                             .scale = plan->scales[index]};
     const bool crops = axis.resize.mapping == HS_CROP;
     hs_value *bounds = emit_bounds(b, crops ? hs_input(node, REGION_INPUT) : NULL, index),
              *tables[TABLE_COUNT];
@@ -305,9 +307,13 @@ static hs_value *resize_axis(hs_builder *b, const hs_node *node, const resize_pl
     if (axis.scale == 1 && axis.in == axis.out && bounds == emit_bounds(b, NULL, 0))
         return x;
     bounds = hs_emit_cast(b, bounds, hs_blend_dtype(x->dtype));
-    hs_emit_node(
-        b, &(hs_node){&resize_taps, &axis, .input_count = 1, .output_count = TABLE_COUNT, .inputs = &bounds},
-        tables);
+    hs_emit_node(b,
+                 &(hs_node){.op = &resize_taps,
+                            .attrs = &axis,
+                            .input_count = 1,
+                            .output_count = TABLE_COUNT,
+                            .inputs = &bounds},
+                 tables);
     if (crops) {
         const hs_shape column = {plan->result.rank - (int)along.axis, {axis.out, 1, 1, 1, 1, 1, 1, 1}};
         hs_value *mask = hs_emit_reshape(b, tables[IS_INSIDE], &column);
@@ -332,7 +338,7 @@ static hs_value *resize_expand(hs_builder *b, const hs_node *node, int output)
     if (!hs_builder_check(b, plan_resize(node, &plan, b->err)))
         return NULL;
     if (hs_shape_count(&plan.result) == 0)
-        return hs_emit_tensor(b, &(hs_tensor){dtype, plan.result, NULL});
+        return hs_emit_tensor(b, &(hs_tensor){.dtype = dtype, .shape = plan.result, .data = NULL});
     if (hs_shape_equal(&plan.result, &x->shape) && attrs->mapping != HS_CROP)
         return x;
     /* Shrinking comes first, and the late axes, whose slices are short, are done when the tensor is smallest.

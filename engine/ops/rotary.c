@@ -19,7 +19,7 @@ static bool read_layout(hs_builder *b, const hs_node *node, layout *out)
     const hs_shape *x = &node->inputs[0]->shape, *table = &node->inputs[1]->shape;
     const int64_t pairs = table->dims[table->rank - 1];
 
-    *out = (layout){*x, x->rank == 4 ? 2 : 1, pairs};
+    *out = (layout){.shape = *x, .tokens_axis = x->rank == 4 ? 2 : 1, .pairs = pairs};
     if (x->rank == 3) {
         const int64_t heads = attrs->heads == 0 && pairs > 0 ? x->dims[2] / pairs / 2 : attrs->heads;
 

@@ -77,8 +77,9 @@ static hs_value *splice(hs_builder *b, hs_value *x, hs_value *start, hs_value *e
 
 hs_sequence hs_sequence_empty(hs_builder *b, hs_dtype dtype)
 {
-    return (hs_sequence){hs_emit_tensor(b, &(hs_tensor){dtype, {1, {0}}}),
-                         hs_emit_tensor(b, &(hs_tensor){HS_I64, {2, {0, ROW_LENGTH}}})};
+    return (hs_sequence){.elements = hs_emit_tensor(b, &(hs_tensor){.dtype = dtype, .shape = {1, {0}}}),
+                         .table =
+                             hs_emit_tensor(b, &(hs_tensor){.dtype = HS_I64, .shape = {2, {0, ROW_LENGTH}}})};
 }
 
 hs_value *hs_sequence_length(hs_builder *b, hs_sequence sequence)
@@ -114,13 +115,13 @@ hs_sequence hs_sequence_of(hs_builder *b, hs_value *const *members, int count)
     hs_value **parts = b->failed ? NULL : hs_pool_new(&b->graph->pool, hs_value *, 2 * (size_t)count);
 
     if (!parts)
-        return (hs_sequence){hs_builder_out_of_memory(b), &b->placeholder};
+        return (hs_sequence){.elements = hs_builder_out_of_memory(b), .table = &b->placeholder};
     for (int i = 0; i < count; i++) {
         parts[i] = hs_emit_flat(b, members[i]);
         parts[count + i] = entry_for(b, members[i]);
     }
-    return (hs_sequence){hs_emit_list(b, &hs_op_concat, &first_axis, parts, count),
-                         hs_emit_list(b, &hs_op_concat, &first_axis, parts + count, count)};
+    return (hs_sequence){.elements = hs_emit_list(b, &hs_op_concat, &first_axis, parts, count),
+                         .table = hs_emit_list(b, &hs_op_concat, &first_axis, parts + count, count)};
 }
 
 hs_sequence hs_sequence_insert(hs_builder *b, hs_sequence sequence, hs_value *tensor, hs_value *position)
@@ -129,8 +130,8 @@ hs_sequence hs_sequence_insert(hs_builder *b, hs_sequence sequence, hs_value *te
 
     if (!position)
         return (hs_sequence){
-            hs_emit(b, &hs_op_concat, &first_axis, sequence.elements, hs_emit_flat(b, tensor)),
-            hs_emit(b, &hs_op_concat, &first_axis, sequence.table, entry)};
+            .elements = hs_emit(b, &hs_op_concat, &first_axis, sequence.elements, hs_emit_flat(b, tensor)),
+            .table = hs_emit(b, &hs_op_concat, &first_axis, sequence.table, entry)};
 
     /* One more size stands for the end. A position before the start is kept out of the longer range too. */
     hs_value *sizes = hs_emit(b, &hs_op_concat, &first_axis, sizes_of(b, sequence.table), one_int(b, 0));
@@ -139,8 +140,8 @@ hs_sequence hs_sequence_insert(hs_builder *b, hs_sequence sequence, hs_value *te
                                 hs_emit_with_number(b, HS_SUB, given, 1), at);
     hs_value *offset = offset_at(b, sizes, checked, true);
 
-    return (hs_sequence){splice(b, sequence.elements, offset, offset, hs_emit_flat(b, tensor)),
-                         splice(b, sequence.table, at, at, entry)};
+    return (hs_sequence){.elements = splice(b, sequence.elements, offset, offset, hs_emit_flat(b, tensor)),
+                         .table = splice(b, sequence.table, at, at, entry)};
 }
 
 hs_sequence hs_sequence_erase(hs_builder *b, hs_sequence sequence, hs_value *position)
@@ -148,16 +149,16 @@ hs_sequence hs_sequence_erase(hs_builder *b, hs_sequence sequence, hs_value *pos
     hs_value *given = position ? as_position(b, position) : one_int(b, -1);
     hs_value *sizes = sizes_of(b, sequence.table), *at = from_the_start(b, sequence.table, given);
 
-    return (hs_sequence){splice(b, sequence.elements, offset_at(b, sizes, given, true),
-                                offset_at(b, sizes, given, false), NULL),
-                         splice(b, sequence.table, at, hs_emit_with_number(b, HS_ADD, at, 1), NULL)};
+    return (hs_sequence){.elements = splice(b, sequence.elements, offset_at(b, sizes, given, true),
+                                            offset_at(b, sizes, given, false), NULL),
+                         .table = splice(b, sequence.table, at, hs_emit_with_number(b, HS_ADD, at, 1), NULL)};
 }
 
 /* Cutting and joining */
 
 static row row_of(const hs_shape *shape)
 {
-    row entry = {shape->rank};
+    row entry = {.rank = shape->rank};
 
     for (int axis = 0; axis < HS_MAX_RANK; axis++)
         entry.dims[axis] = axis < shape->rank ? shape->dims[axis] : 1;
@@ -249,7 +250,8 @@ static hs_value *split_expand(hs_builder *b, const hs_node *node, int output)
         shape = hs_shape_without(&shape, attrs->drops_axis && !sizes.dtype ? HS_BIT(axis) : 0);
         rows[i] = row_of(&shape);
     }
-    return is_table ? hs_emit_tensor(b, &(hs_tensor){HS_I64, {2, {count, ROW_LENGTH}}, rows})
+    return is_table ? hs_emit_tensor(
+                          b, &(hs_tensor){.dtype = HS_I64, .shape = {2, {count, ROW_LENGTH}}, .data = rows})
                     : hs_emit_list(b, &hs_op_concat, &first_axis, pieces, (int)count);
 }
 

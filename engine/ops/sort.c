@@ -121,20 +121,23 @@ static void top_k_range(const void *context, size_t begin, size_t end, int threa
     const hs_lanes from = hs_lanes_along(&x.shape, hs_call_axis(call));
     const hs_lanes to = hs_lanes_along(&call->out[0].shape, hs_call_axis(call));
     const uint64_t flip = ((const hs_top_k_attrs *)call->attrs)->largest ? UINT64_MAX : 0;
-    const heap best = {call, (entry *)call->scratch + (size_t)thread * to.length, to.length, NULL};
+    const heap best = {.call = call,
+                       .entries = (entry *)call->scratch + (size_t)thread * to.length,
+                       .count = to.length,
+                       .slices = NULL};
     const size_t size = hs_dtype_size(x.dtype);
 
     for (size_t lane = begin; lane < end; lane++) {
         const size_t start = hs_lane_start(&from, lane);
 
         for (size_t i = 0; i < best.count; i++)
-            best.entries[i] = (entry){key_at(&x, start + i * from.inner) ^ flip, i};
+            best.entries[i] = (entry){.key = key_at(&x, start + i * from.inner) ^ flip, .index = i};
         make_heap(&best);
         for (size_t i = best.count; i < from.length; i++) {
             const uint64_t key = key_at(&x, start + i * from.inner) ^ flip;
 
             if (key < best.entries[0].key && !hs_team_cancelled(&call->team))
-                sift_down(&best, 0, (entry){key, i});
+                sift_down(&best, 0, (entry){.key = key, .index = i});
         }
         sort_heap(best);
         for (size_t i = 0, at = hs_lane_start(&to, lane); i < best.count; i++, at += to.inner) {
@@ -179,7 +182,7 @@ static void search_range(const void *context, size_t begin, size_t end, int thre
     const hs_call *call = context;
     const hs_binary stop = ((const hs_search_attrs *)call->attrs)->counts_equals ? HS_LESS : HS_LESS_OR_EQUAL;
     uint8_t is_past = 0;
-    const hs_tensor verdict = {HS_BOOL, .data = &is_past};
+    const hs_tensor verdict = {.dtype = HS_BOOL, .data = &is_past};
 
     (void)thread;
     for (size_t i = begin; i < end; i++) {
@@ -243,13 +246,14 @@ static hs_status distinct_run(const hs_call *call, hs_error *err)
     const hs_lanes slices = hs_lanes_along(&x->shape, hs_call_axis(call));
     const bool sorted = ((const hs_distinct_attrs *)call->attrs)->sorted;
     const size_t width = slices.outer * slices.inner;
-    const heap all = {call, call->scratch, slices.length, width > 1 ? &slices : NULL};
+    const heap all = {
+        .call = call, .entries = call->scratch, .count = slices.length, .slices = width > 1 ? &slices : NULL};
     int64_t *firsts = call->out[0].data, *numbers = call->out[1].data, *counts = call->out[2].data;
     int64_t found = 0;
 
     (void)err;
     for (size_t i = 0; i < all.count; i++) {
-        all.entries[i] = (entry){width > 0 ? key_at(x, i * slices.inner) : 0, i};
+        all.entries[i] = (entry){.key = width > 0 ? key_at(x, i * slices.inner) : 0, .index = i};
         firsts[i] = counts[i] = 0;
     }
     make_heap(&all);

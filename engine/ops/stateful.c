@@ -174,8 +174,12 @@ static void linear_attention_range(const void *context, size_t begin, size_t end
 
     (void)thread;
     for (size_t i = begin; i < end; i++) {
-        const recurrence r = {
-            call, i % heads, heads, (size_t)dims[2], (size_t)dims[3], (float *)call->out[1].data + i * size};
+        const recurrence r = {.call = call,
+                              .head = i % heads,
+                              .heads = heads,
+                              .rows = (size_t)dims[2],
+                              .columns = (size_t)dims[3],
+                              .state = (float *)call->out[1].data + i * size};
 
         if (past)
             memcpy(r.state, past + i * size, size * sizeof *past);

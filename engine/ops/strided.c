@@ -180,7 +180,7 @@ static hs_status read_slice(const hs_call *call, slice *out, hs_error *err)
     hs_ints starts, ends, steps = {0};
     unsigned mask;
 
-    *out = (slice){call->in[0].shape, hs_dense_strides(&call->in[0].shape)};
+    *out = (slice){.shape = call->in[0].shape, .strides = hs_dense_strides(&call->in[0].shape)};
     HS_TRY(hs_read_ints(&call->in[1], "starts", &starts, err));
     HS_TRY(hs_read_ints(&call->in[2], "ends", &ends, err));
 

@@ -168,7 +168,10 @@ static hs_value *read_points(hs_builder *b, points_attrs attrs, hs_value *x, hs_
     for (int axis = 2; axis < image->rank; axis++)
         attrs.image.at[attrs.image.count++] = image->dims[axis];
     hs_emit_node(b,
-                 &(hs_node){&hs_op_point_taps, &attrs, .input_count = 2, .output_count = 2,
+                 &(hs_node){.op = &hs_op_point_taps,
+                            .attrs = &attrs,
+                            .input_count = 2,
+                            .output_count = 2,
                             .inputs = (hs_value *[]){points, scales}},
                  tables);
     x = hs_emit_reshape(b, hs_emit_channels_last(b, x), &rows);

@@ -34,13 +34,13 @@ hs_window_span hs_window_span_at(const hs_window_axis *axis, int64_t out)
     const int64_t origin = out * axis->stride - axis->before;
 
     if (origin >= 0 && origin + extent(axis->size, axis->dilation) <= axis->in)
-        return (hs_window_span){origin, 0, axis->size, axis->size};
+        return (hs_window_span){.origin = origin, .first = 0, .end = axis->size, .padded = axis->size};
 
     const int64_t first = HS_MAX(divide_up(-origin, axis->dilation), 0);
     const int64_t end = HS_MIN(divide_up(axis->in - origin, axis->dilation), axis->size);
     const int64_t padded = HS_MIN(divide_up(axis->in + axis->after - origin, axis->dilation), axis->size);
 
-    return (hs_window_span){origin, first, HS_MAX(first, end), padded};
+    return (hs_window_span){.origin = origin, .first = first, .end = HS_MAX(first, end), .padded = padded};
 }
 
 hs_window_axis hs_window_axis_of(const hs_window_attrs *attrs, int index, int64_t in)
@@ -70,7 +70,13 @@ hs_window hs_call_window(const hs_call *call)
     window.out_channels =
         hs_has_input(call, HS_WEIGHTS_INPUT) ? (size_t)call->in[1].shape.dims[0] : window.in_channels;
     for (int i = 0; i < HS_SPATIAL_AXES; i++) {
-        window.axes[i] = i < missing ? (hs_window_axis){1, 1, 1, 1, 1, 0, 0}
+        window.axes[i] = i < missing ? (hs_window_axis){.in = 1,
+                                                        .out = 1,
+                                                        .size = 1,
+                                                        .stride = 1,
+                                                        .dilation = 1,
+                                                        .before = 0,
+                                                        .after = 0}
                                      : hs_window_axis_of(call->attrs, i - missing, x->dims[1 + i - missing]);
         window.in_pixels *= (size_t)window.axes[i].in;
         window.out_pixels *= (size_t)window.axes[i].out;

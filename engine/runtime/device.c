@@ -81,7 +81,7 @@ hs_status hs_device_start(const hs_delegate *delegate, const char *name, const h
 
     if (!device)
         return hs_out_of_memory(err);
-    *device = (hs_device){delegate, .log = setup->log ? setup->log : log_nothing};
+    *device = (hs_device){.delegate = delegate, .log = setup->log ? setup->log : log_nothing};
     memcpy(device->name, known_as, strlen(known_as) + 1);
     if (open_state(device, *setup, err) != HS_OK) {
         free(device);

@@ -28,8 +28,8 @@ static hs_status list_node(surveyor *s, const hs_node *node)
         s->capacity = 2 * s->capacity + 16;
     }
     late->nodes[late->node_count++] =
-        (hs_node_info){node->op->name,
-                       node->name,
+        (hs_node_info){.op = node->op->name,
+                       .name = node->name,
                        .delegate = "engine",
                        .kernel = "late",
                        .reason = s->reason,
@@ -138,7 +138,10 @@ hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target 
                                  .fallback_counts = target->fallback_counts}};
     late->stages = hs_pool_new(&late->pool, hs_stage, (size_t)late->body_count);
 
-    surveyor s = {late, cache, target->backend_count > 0 && !target->only_where_faster, .err = err};
+    surveyor s = {.late = late,
+                  .cache = cache,
+                  .has_delegates = target->backend_count > 0 && !target->only_where_faster,
+                  .err = err};
     hs_status status = late->stages ? survey(&s, rest) : hs_out_of_memory(err);
 
     if (status == HS_OK)
@@ -169,7 +172,7 @@ static hs_tensor describe_output(const hs_graph *rest, const hs_value *output, c
     for (int i = 0; i < rest->input_count; i++)
         if (rest->inputs[i] == output)
             return i < model_inputs ? head->info.inputs[i] : head->outputs[i - model_inputs];
-    return (hs_tensor){output->dtype, output->shape, NULL};
+    return (hs_tensor){.dtype = output->dtype, .shape = output->shape, .data = NULL};
 }
 
 hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err)

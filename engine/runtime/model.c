@@ -58,7 +58,9 @@ static hs_status create(hs_importer *import, const void *source, const hs_file_i
         free(model);
         return hs_out_of_memory(err);
     }
-    *model = (hs_model){.cache = {options->max_cached_variants, options->max_cached_bytes}, .shelf = shelf};
+    *model = (hs_model){
+        .cache = {.most_variants = options->max_cached_variants, .most_bytes = options->max_cached_bytes},
+        .shelf = shelf};
     hs_store_lock(&shelf->store);
     shelf->store.is_tracing = shelf->is_shared;
 

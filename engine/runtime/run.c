@@ -79,7 +79,10 @@ static hs_status find_context(hs_worker *worker, const hs_backend *backend, hs_d
         open = malloc(sizeof *open);
         if (!open)
             return hs_out_of_memory(err);
-        *open = (open_context){worker->contexts, backend->delegate, backend->device, NULL};
+        *open = (open_context){.next = worker->contexts,
+                               .delegate = backend->delegate,
+                               .device = backend->device,
+                               .context = NULL};
 
         const hs_status status = backend->delegate->context_open(backend->device, &open->context, err);
 
@@ -161,7 +164,8 @@ static hs_status run_step(progress *p, const hs_step *step, const hs_team *team,
     }
     if (step->kernel)
         return step->kernel->run(&call, err);
-    return run_program(p, step, &(hs_buffers){call.in, call.out, call.scratch}, err);
+    return run_program(p, step,
+                       &(hs_buffers){.inputs = call.in, .outputs = call.out, .scratch = call.scratch}, err);
 }
 
 static bool goes_on(const progress *p, const hs_team *team)
@@ -215,7 +219,9 @@ hs_team hs_team_for(const hs_execution *run, int threads)
 {
     const bool has_own = run->is_undelegated && hs_crew_may_be_kept();
 
-    return (hs_team){threads, run->args->cancel, has_own ? &run->worker->crew : NULL,
+    return (hs_team){.threads = threads,
+                     .cancel = run->args->cancel,
+                     .kept = has_own ? &run->worker->crew : NULL,
                      .is_alone = run->args->is_alone};
 }
 
@@ -225,7 +231,14 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
                        const hs_tensor *outputs, uint64_t *step_ns)
 {
     const hs_step *steps = variant->steps;
-    progress p = {run, inputs, outputs, NULL, steps, steps, steps + variant->step_count, HS_OK};
+    progress p = {.run = run,
+                  .inputs = inputs,
+                  .outputs = outputs,
+                  .step_ns = NULL,
+                  .first = steps,
+                  .next = steps,
+                  .end = steps + variant->step_count,
+                  .status = HS_OK};
     bool forked = false;
     hs_team team = hs_team_for(run, variant->threads);
 
@@ -261,8 +274,12 @@ hs_status hs_place_output(const hs_execution *run, int index, const hs_tensor *l
 
 hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args, hs_error *err)
 {
-    hs_execution run = {worker, args, args->seed ? args->seed : worker->next_seed++,
-                        0,      err,  .is_undelegated = variant->backends_used == 0};
+    hs_execution run = {.worker = worker,
+                        .args = args,
+                        .seed = args->seed ? args->seed : worker->next_seed++,
+                        .draws = 0,
+                        .err = err,
+                        .is_undelegated = variant->backends_used == 0};
 
     for (int i = 0; i < variant->graph->input_count; i++)
         assert(args->inputs[i].dtype == variant->info.inputs[i].dtype &&

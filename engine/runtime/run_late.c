@@ -70,7 +70,8 @@ static hs_status allocate(runner *r, const tensors *list, int index, const hs_te
 
     HS_TRY(hs_shape_bytes(&like->shape, like->dtype, &bytes, r->err));
     HS_TRY(take(r, bytes, &list->leases[index]));
-    list->at[index] = (hs_tensor){like->dtype, like->shape, hs_lease_data(list->leases[index])};
+    list->at[index] =
+        (hs_tensor){.dtype = like->dtype, .shape = like->shape, .data = hs_lease_data(list->leases[index])};
     return HS_OK;
 }
 
@@ -88,12 +89,12 @@ static hs_status run_graph(runner *r, const hs_graph *graph, const tensors *in, 
 
 static hs_status run_op(runner *r, const hs_node *node, const tensors *in, const tensors *out)
 {
-    hs_call call = {node->op,
-                    node->attrs,
-                    node->input_count,
-                    node->output_count,
-                    in->at,
-                    out->at,
+    hs_call call = {.op = node->op,
+                    .attrs = node->attrs,
+                    .input_count = node->input_count,
+                    .output_count = node->output_count,
+                    .in = in->at,
+                    .out = out->at,
                     .team = hs_team_for(r->run, r->late->target.threads),
                     .isa = hs_isa_current()};
     bool is_empty = true;
@@ -173,7 +174,7 @@ static hs_status push_row(runner *r, const tensors *stacks, int index, const hs_
 {
     hs_tensor *stack = &stacks->at[index];
     const size_t bytes = hs_tensor_bytes(row);
-    hs_tensor grown = {row->dtype, {row->shape.rank + 1, {trip}}, stack->data};
+    hs_tensor grown = {.dtype = row->dtype, .shape = {row->shape.rank + 1, {trip}}, .data = stack->data};
 
     if (row->shape.rank == HS_MAX_RANK)
         return hs_fail(r->err, HS_UNSUPPORTED, "stacking output %d would pass the highest rank, %d", index,
@@ -335,7 +336,8 @@ static hs_status run_model(runner *r, hs_variant *head)
 
 hs_status hs_run_late(hs_execution *run, hs_variant *variant)
 {
-    runner r = {run, variant->late, &run->worker->heap, 0, run->err};
+    runner r = {
+        .run = run, .late = variant->late, .heap = &run->worker->heap, .arena_bytes = 0, .err = run->err};
     const hs_status status = run_model(&r, variant);
 
     hs_heap_reset(r.heap);

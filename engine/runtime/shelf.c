@@ -21,8 +21,9 @@ hs_shelf *hs_shelf_open(const hs_file_identity *file, const hs_model_options *op
 
     if (!fresh)
         return NULL;
-    *fresh = (hs_shelf){.store = {PTHREAD_MUTEX_INITIALIZER, options->longest_compile_ns},
-                        .is_shared = file != NULL};
+    *fresh = (hs_shelf){
+        .store = {.lock = PTHREAD_MUTEX_INITIALIZER, .longest_compile_ns = options->longest_compile_ns},
+        .is_shared = file != NULL};
     if (file)
         fresh->file = *file;
     memcpy(fresh->devices, options->devices, (size_t)options->device_count * sizeof *fresh->devices);

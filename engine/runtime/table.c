@@ -12,7 +12,8 @@ typedef struct hs_table_entry {
 
 void hs_table_init(hs_table *table, const hs_graph *graph, hs_cache *cache)
 {
-    *table = (hs_table){graph, cache, cache->tables, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *table =
+        (hs_table){.graph = graph, .cache = cache, .next = cache->tables, .lock = PTHREAD_MUTEX_INITIALIZER};
     cache->tables = table;
 }
 
@@ -136,7 +137,9 @@ hs_status hs_table_insert(hs_table *table, hs_variant *variant, const hs_givens 
     entry *entries = reallocarray(table->entries, table->count + 1, sizeof *entries);
 
     if (entries) {
-        entries[table->count++] = (entry){variant, hash_shapes(table, givens->shapes), ++table->cache->clock};
+        entries[table->count++] = (entry){.variant = variant,
+                                          .hash = hash_shapes(table, givens->shapes),
+                                          .last_used = ++table->cache->clock};
         table->entries = entries;
         if (is_kept)
             table->kept++;

@@ -41,8 +41,12 @@ hs_status hs_target_open(hs_target *target, hs_shelf *shelf, const hs_model_opti
                 return hs_error_prefix(err, "delegate \"%s\"", device->name);
             shelf->model_count++;
         }
-        target->backends[target->backend_count++] = (hs_backend){
-            device->name, device->delegate, device->state, shelf->models[i], &device->is_lost, device->log};
+        target->backends[target->backend_count++] = (hs_backend){.name = device->name,
+                                                                 .delegate = device->delegate,
+                                                                 .device = device->state,
+                                                                 .model = shelf->models[i],
+                                                                 .is_lost = &device->is_lost,
+                                                                 .log = device->log};
     }
     find_kept_ops(target);
     return HS_OK;

@@ -52,15 +52,15 @@ static hs_status check_outputs(const hs_signature *signature, const hs_variant *
 
 hs_variant *hs_model_find_variant(hs_model *model, const hs_shape *shapes)
 {
-    return hs_table_find(&model->variants, &(hs_givens){shapes});
+    return hs_table_find(&model->variants, &(hs_givens){.shapes = shapes});
 }
 
 static hs_status compile(hs_model *model, const hs_shape *shapes, const char *name, hs_variant **out,
                          hs_error *err)
 {
     hs_variant *variant = NULL;
-    hs_status status =
-        hs_variant_compile(model->imported.graph, &(hs_givens){shapes}, name, &model->target, &variant, err);
+    hs_status status = hs_variant_compile(model->imported.graph, &(hs_givens){.shapes = shapes}, name,
+                                          &model->target, &variant, err);
 
     if (status == HS_OK && model->late)
         status = hs_late_attach(model->late, variant, err);
@@ -118,7 +118,7 @@ hs_variant *hs_model_listed(hs_model *model, size_t index)
 
 hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_graph **out, hs_error *err)
 {
-    const hs_pass pass = {"specialise", .givens = &(hs_givens){shapes}};
+    const hs_pass pass = {.name = "specialise", .givens = &(hs_givens){.shapes = shapes}};
     size_t fold_budget = model->target.fold_budget;
 
     return hs_rewrite(model->imported.graph, &pass, &fold_budget, out, err);

@@ -94,7 +94,10 @@ static hs_status compile_unruly(hs_delegate_model *model, const hs_region *regio
 
     if (!program)
         return host->report(err, HS_NO_MEMORY, "out of memory");
-    *program = (unruly_program){device, NULL, region->input_count, region->output_count};
+    *program = (unruly_program){.device = device,
+                                .inner = NULL,
+                                .input_count = region->input_count,
+                                .output_count = region->output_count};
 
     const hs_status status =
         example.compile(&(hs_delegate_model){host}, &shuffled, &program->inner, out_needs, err);
@@ -131,7 +134,8 @@ static hs_status run_unruly(const hs_delegate_program *given, hs_delegate_contex
         inputs[i] = buffers->inputs[position(device, i, program->input_count)];
     for (int i = 0; i < program->output_count; i++)
         outputs[i] = buffers->outputs[position(device, i, program->output_count)];
-    return example.run(program->inner, context, &(hs_buffers){inputs, outputs, buffers->scratch}, err);
+    return example.run(program->inner, context,
+                       &(hs_buffers){.inputs = inputs, .outputs = outputs, .scratch = buffers->scratch}, err);
 }
 
 const hs_delegate hs_delegate_module = {

@@ -28,7 +28,8 @@ static void choose_shapes(const hs_served_signature *signature, hs_tensor_list *
         const hs_served_port *port = &signature->inputs[i];
         hs_shape *shape = &inputs->tensors[i].shape;
 
-        inputs->tensors[i] = (hs_tensor){port->dtype, port->is_bounded ? port->bounds : port->shape};
+        inputs->tensors[i] =
+            (hs_tensor){.dtype = port->dtype, .shape = port->is_bounded ? port->bounds : port->shape};
         if (shape->rank == HS_UNKNOWN)
             *shape = (hs_shape){(int)roll(4), {usual, usual, usual}};
         for (int axis = 0; axis < shape->rank; axis++)
@@ -55,7 +56,11 @@ static void fill(const hs_tensor *tensor)
 static void answer(const hs_served *served, const hs_tensor_list *outputs)
 {
     const hs_request request = {.in_rows = roll(2)};
-    const hs_response response = {&served->face, &request, "", outputs->tensors, .strict_json = true};
+    const hs_response response = {.model = &served->face,
+                                  .request = &request,
+                                  .variant = "",
+                                  .outputs = outputs->tensors,
+                                  .strict_json = true};
 
     if (hs_tensor_list_bytes(outputs) > 1 << 12)
         return;
@@ -160,7 +165,7 @@ void hs_fuzz_pte(hs_bytes input)
         return;
     memcpy(&trailer, input.data + input.size - sizeof trailer, sizeof trailer);
     snprintf(settings, sizeof settings, "{\"method\": \"%.*s\"}", (int)sizeof trailer.method, trailer.method);
-    hs_fuzz_write("pte/model.json", (hs_bytes){settings, strlen(settings)});
+    hs_fuzz_write("pte/model.json", (hs_bytes){.data = settings, .size = strlen(settings)});
     try_model("pte", "pte/model.pte", input);
 }
 
@@ -184,7 +189,7 @@ void hs_fuzz_settings(hs_bytes input)
     hs_fuzz_write("hotshape.json", input);
     hs_config_init(&config);
     if (hs_accepted(hs_config_read_file(&config, "hotshape.json", &err), &err))
-        hs_config_complete(&config, (hs_resources){4, 1 << 30});
+        hs_config_complete(&config, (hs_resources){.cpus = 4, .memory_bytes = 1 << 30});
     hs_config_free(&config);
 }
 
@@ -205,7 +210,9 @@ void hs_fuzz_pytree(hs_bytes input)
     hs_tree tree;
     hs_error err;
 
-    if (hs_accepted(hs_pte_read_tree((hs_fb_text){input.data, input.size}, &names, &tree, &err), &err))
+    if (hs_accepted(
+            hs_pte_read_tree((hs_fb_text){.data = input.data, .size = input.size}, &names, &tree, &err),
+            &err))
         HS_DEMAND(hs_pte_count_leaves(&tree) <= input.size);
     hs_pool_free(&names);
 }

@@ -24,7 +24,11 @@ static const struct target {
 static hs_config config;
 static hs_devices devices;
 static atomic_bool cancel;
-static hs_loader loader = {&config, &devices, {.cancel = &cancel}, .warms_up = true, &cancel};
+static hs_loader loader = {.config = &config,
+                           .devices = &devices,
+                           .runner = {.cancel = &cancel},
+                           .warms_up = true,
+                           .cancel = &cancel};
 static timer_t timer;
 
 void hs_fuzz_abort(const char *condition, const char *file, int line)
@@ -144,7 +148,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
     config.strict_json = true;
     config.max_run_bytes = config.max_body_bytes = 4 << 20;
     config.max_cached_variants = 8;
-    hs_config_complete(&config, (hs_resources){1, 32 << 20});
+    hs_config_complete(&config, (hs_resources){.cpus = 1, .memory_bytes = 32 << 20});
     hs_memory_set_limit(config.max_memory_bytes);
     HS_DEMAND(hs_log_start(&(hs_log_options){HS_LOG_ERROR}, &err) == HS_OK);
     HS_DEMAND(hs_worker_create(&loader.runner.worker, &err) == HS_OK);
@@ -155,7 +159,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    target->try((hs_bytes){(const char *)data, size});
+    target->try((hs_bytes){.data = (const char *)data, .size = size});
     return 0;
 }
 

@@ -82,7 +82,7 @@ size_t hs_mutate_json(uint8_t *data, size_t size, size_t room)
         snprintf(text, sizeof text, "%" PRId64, (int64_t)awkward(data[at] - '0'));
     else
         snprintf(text, sizeof text, "%s", values[below(HS_COUNT_OF(values))]);
-    return replace(data, size, room, at, length, (hs_bytes){text, strlen(text)});
+    return replace(data, size, room, at, length, (hs_bytes){.data = text, .size = strlen(text)});
 }
 
 /* Protocol Buffers */
@@ -108,7 +108,7 @@ static bool pick_field(hs_pb message, hs_pb_field *out, hs_pb *out_whole)
 
         if (drand48() * (total += weight) <= weight) {
             *out = field;
-            *out_whole = (hs_pb){start, (size_t)(message.data - start)};
+            *out_whole = (hs_pb){.data = start, .size = (size_t)(message.data - start)};
         }
     }
     return total > 0 && !document.damage;
@@ -177,9 +177,9 @@ size_t hs_mutate_protobuf(uint8_t *data, size_t size, size_t room)
 
     if (below(16) == 0)
         return LLVMFuzzerMutate(data, size, room);
-    append_changed_message(&changed, (hs_pb){data, size}, 0);
+    append_changed_message(&changed, (hs_pb){.data = data, .size = size}, 0);
     if (changed.data)
-        size = replace(data, size, room, 0, size, (hs_bytes){changed.data, changed.length});
+        size = replace(data, size, room, 0, size, (hs_bytes){.data = changed.data, .size = changed.length});
     hs_buffer_free(&changed);
     return size;
 }

@@ -44,7 +44,10 @@ static void infer_from_text(hs_protocol protocol, hs_bytes input)
 {
     hs_served *served = model_for(hs_take_byte(&input));
 
-    infer(&(hs_inference){NULL, served, protocol, {input.data, input.size, HS_ALL_JSON}});
+    infer(&(hs_inference){.config = NULL,
+                          .served = served,
+                          .protocol = protocol,
+                          .body = {.bytes = input.data, .length = input.size, .json_length = HS_ALL_JSON}});
 }
 
 void hs_fuzz_v2(hs_bytes input)
@@ -66,17 +69,20 @@ void hs_fuzz_binary(hs_bytes input)
     const size_t length = (size_t)high << 8 | low;
     const hs_coding coding = codings % 3;
 
-    infer(&(hs_inference){NULL,
-                          served,
-                          HS_V2,
-                          {input.data, input.size, coding ? length : input.size - length, coding},
-                          codings / 3 % 3});
+    infer(&(hs_inference){.config = NULL,
+                          .served = served,
+                          .protocol = HS_V2,
+                          .body = {.bytes = input.data,
+                                   .length = input.size,
+                                   .json_length = coding ? length : input.size - length,
+                                   .coding = coding},
+                          .answer_coding = codings / 3 % 3});
 }
 
 /* The text is tried as a path, as the value of each header that we parse, and as a repository request. */
 void hs_fuzz_routes(hs_bytes input)
 {
-    const hs_request_body body = {input.data, input.size, HS_ALL_JSON};
+    const hs_request_body body = {.bytes = input.data, .length = input.size, .json_length = HS_ALL_JSON};
     const char *const methods[] = {"GET", "HEAD", "POST", "PUT"};
     char *text = strndup(input.data, input.size);
     hs_route route;
@@ -96,7 +102,7 @@ void hs_fuzz_routes(hs_bytes input)
 /* The first line is a Host, and the rest an Origin. */
 void hs_fuzz_hosts(hs_bytes input)
 {
-    const hs_hosts hosts = {hs_fuzz_loader()->config, {.name = "box.example"}};
+    const hs_hosts hosts = {.config = hs_fuzz_loader()->config, .machine = {.name = "box.example"}};
     char *host = strndup(input.data, input.size), *origin = strchr(host, '\n');
     hs_host_name first, second;
     hs_error err;
@@ -154,7 +160,7 @@ static void check_against_libc(hs_bytes input, const hs_tensor *tensor, const hs
 /* The first byte picks the type. */
 void hs_fuzz_numbers(hs_bytes input)
 {
-    hs_tensor tensor = {HS_BOOL + hs_take_byte(&input) % (HS_DTYPE_COUNT - HS_BOOL)}, spare;
+    hs_tensor tensor = {.dtype = HS_BOOL + hs_take_byte(&input) % (HS_DTYPE_COUNT - HS_BOOL)}, spare;
     size_t bytes, stopped_at;
     hs_error err;
 

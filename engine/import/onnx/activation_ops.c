@@ -9,8 +9,8 @@ static hs_value *activation(hs_onnx_node *n)
         [HS_ELU] = {1, 0},
         [HS_HARD_SIGMOID] = {0.2f, 0.5f},
     };
-    const hs_unary_attrs attrs = {hs_onnx_float(n, "alpha", defaults[n->variant].alpha),
-                                  hs_onnx_float(n, "beta", defaults[n->variant].beta)};
+    const hs_unary_attrs attrs = {.alpha = hs_onnx_float(n, "alpha", defaults[n->variant].alpha),
+                                  .beta = hs_onnx_float(n, "beta", defaults[n->variant].beta)};
 
     return hs_emit(n->b, &hs_unary_ops[n->variant], &attrs, n->in[0]);
 }
@@ -121,4 +121,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_activation_ops = {"Activations", "", ops};
+const hs_onnx_family hs_onnx_activation_ops = {.title = "Activations", .domain = "", .ops = ops};

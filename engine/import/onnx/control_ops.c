@@ -22,8 +22,10 @@ static bool make_ports(hs_onnx_node *n, ports *out)
     hs_pool *pool = &n->scope->pool;
     const size_t most = (size_t)n->input_count + (size_t)n->output_count + HS_LOOP_COUNTERS;
 
-    *out = (ports){hs_pool_new(pool, hs_onnx_value, most), hs_pool_new(pool, hs_onnx_value, most),
-                   hs_pool_new(pool, hs_value *, 2 * most), hs_pool_new(pool, hs_shape, most)};
+    *out = (ports){.arguments = hs_pool_new(pool, hs_onnx_value, most),
+                   .results = hs_pool_new(pool, hs_onnx_value, most),
+                   .flat = hs_pool_new(pool, hs_value *, 2 * most),
+                   .row_shapes = hs_pool_new(pool, hs_shape, most)};
     if (out->arguments && out->results && out->flat && out->row_shapes)
         return !n->b->failed;
     hs_builder_out_of_memory(n->b);
@@ -32,8 +34,9 @@ static bool make_ports(hs_onnx_node *n, ports *out)
 
 static hs_onnx_value carry(hs_nest *nest, hs_value *tensor, hs_value *table)
 {
-    hs_onnx_value inner = {tensor ? hs_nest_input(nest, tensor)
-                                  : hs_builder_fail(&nest->b, HS_INVALID, "a carried value is missing")};
+    hs_onnx_value inner = {.tensor =
+                               tensor ? hs_nest_input(nest, tensor)
+                                      : hs_builder_fail(&nest->b, HS_INVALID, "a carried value is missing")};
 
     inner.table = table ? hs_nest_input(nest, table) : NULL;
     return inner;
@@ -160,7 +163,8 @@ static hs_value *open_counted_loop(hs_nest *nest, hs_builder *outer, hs_value *t
 
 static int64_t entry_of(const hs_onnx_node *n, const char *name, int index)
 {
-    hs_pb_numbers numbers = {hs_onnx_attr(n, name), ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
+    hs_pb_numbers numbers = {
+        .message = hs_onnx_attr(n, name), .number = ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
     uint64_t number;
 
     for (int i = 0; hs_pb_next_number(&numbers, &number); i++)
@@ -275,8 +279,8 @@ static hs_value *sequence_map(hs_onnx_node *n)
     if (!mapped || !make_ports(n, &p))
         return hs_builder_out_of_memory(n->b);
 
-    hs_value *trip =
-        open_counted_loop(&nest, n->b, hs_sequence_length(n->b, (hs_sequence){n->in[0], n->in_tables[0]}));
+    hs_value *trip = open_counted_loop(
+        &nest, n->b, hs_sequence_length(n->b, (hs_sequence){.elements = n->in[0], .table = n->in_tables[0]}));
 
     for (int i = 0; i < n->output_count; i++) {
         const hs_dtype dtype = declared(n, ONNX_GRAPH_OUTPUT, i).dtype;
@@ -288,18 +292,21 @@ static hs_value *sequence_map(hs_onnx_node *n)
         hs_value *whole = hs_nest_capture(&nest, n->in[i]);
 
         p.arguments[i].tensor =
-            n->in_tables[i]
-                ? hs_sequence_at(&nest.b, (hs_sequence){whole, hs_nest_capture(&nest, n->in_tables[i])}, trip)
-                : whole;
+            n->in_tables[i] ? hs_sequence_at(&nest.b,
+                                             (hs_sequence){.elements = whole,
+                                                           .table = hs_nest_capture(&nest, n->in_tables[i])},
+                                             trip)
+                            : whole;
     }
     hs_onnx_translate_body(n, "body", &nest.b, p.arguments, n->input_count, p.results, n->output_count);
     for (int i = 0; i < n->output_count && !nest.b.failed; i++) {
-        const hs_sequence longer = hs_sequence_insert(
-            &nest.b, (hs_sequence){mapped[i].tensor, mapped[i].table}, p.results[i].tensor, NULL);
+        const hs_sequence longer =
+            hs_sequence_insert(&nest.b, (hs_sequence){.elements = mapped[i].tensor, .table = mapped[i].table},
+                               p.results[i].tensor, NULL);
 
         if (p.results[i].table)
             hs_builder_fail(&nest.b, HS_INVALID, "the body must give tensors");
-        mapped[i] = (hs_onnx_value){longer.elements, longer.table};
+        mapped[i] = (hs_onnx_value){.tensor = longer.elements, .table = longer.table};
     }
     hs_loop_close(&nest, n->scope->model->bodies, give_results(&nest, mapped, mapped, n->output_count), NULL,
                   0, p.flat);
@@ -315,4 +322,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_control_ops = {"Control flow", "", ops};
+const hs_onnx_family hs_onnx_control_ops = {.title = "Control flow", .domain = "", .ops = ops};

@@ -25,7 +25,8 @@ static int compare_keys(const void *a, const void *b)
 static hs_onnx_function keyed(hs_pb proto, uint64_t name, uint64_t domain, uint64_t overload)
 {
     return (hs_onnx_function){
-        {hs_pb_bytes(proto, name), hs_pb_bytes(proto, domain), hs_pb_bytes(proto, overload)}, proto};
+        .key = {hs_pb_bytes(proto, name), hs_pb_bytes(proto, domain), hs_pb_bytes(proto, overload)},
+        .proto = proto};
 }
 
 static hs_onnx_function called_by(hs_pb node)
@@ -35,7 +36,8 @@ static hs_onnx_function called_by(hs_pb node)
 
 hs_status hs_onnx_read_functions(hs_pb model, hs_pool *pool, hs_onnx_functions *out, hs_error *err)
 {
-    *out = (hs_onnx_functions){hs_pool_new(pool, hs_onnx_function, hs_pb_count(model, ONNX_MODEL_FUNCTION))};
+    *out = (hs_onnx_functions){
+        .sorted = hs_pool_new(pool, hs_onnx_function, hs_pb_count(model, ONNX_MODEL_FUNCTION))};
     if (!out->sorted)
         return hs_out_of_memory(err);
     for (hs_pb proto; hs_pb_next_bytes(&model, ONNX_MODEL_FUNCTION, &proto);)

@@ -57,7 +57,7 @@ static hs_value *attend(hs_onnx_node *n, const operands *x, hs_value *out[PARTS]
 {
     hs_builder *b = n->b;
     const int64_t heads = hs_onnx_required_int(n, "num_heads");
-    hs_head_attention_attrs attrs = {HS_ATTENDED_VALUES, .scale = hs_onnx_float(n, "scale", 0)};
+    hs_head_attention_attrs attrs = {.stage = HS_ATTENDED_VALUES, .scale = hs_onnx_float(n, "scale", 0)};
 
     for (int i = 0; i < PARTS; i++)
         out[i] = hs_emit_join(b, TOKENS_AXIS, x->past[i],
@@ -112,7 +112,8 @@ static hs_value *attention(hs_onnx_node *n)
 
 static hs_value *quantized_attention(hs_onnx_node *n)
 {
-    const hs_quantized input = {n->in[0], n->in[3], n->in[6]}, weights = {n->in[1], n->in[4], n->in[7]};
+    const hs_quantized input = {.values = n->in[0], .scale = n->in[3], .zero = n->in[6]},
+                       weights = {.values = n->in[1], .scale = n->in[4], .zero = n->in[7]};
     hs_value *projected = hs_emit_cast(n->b, hs_emit_quantized_matmul(n->b, input, weights), n->in[2]->dtype);
 
     hs_onnx_only_attrs(n, HS_NAMES(SELF_ATTENTION_ATTRS));
@@ -131,7 +132,7 @@ static void cut_bias(hs_builder *b, hs_value *bias, operands *x)
 
 static hs_value *multi_head_attention(hs_onnx_node *n)
 {
-    operands x = {{n->in[0], n->in[1], n->in[2]},
+    operands x = {.packed = {n->in[0], n->in[1], n->in[2]},
                   .past = {NULL, n->in[6], n->in[7]},
                   .key_mask = n->in[4],
                   .score_bias = n->in[5]};
@@ -281,8 +282,10 @@ static void refuse_group_extras(hs_onnx_node *n)
 static hs_value *group_query_attention(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
-    const hs_head_attention_attrs attrs = {HS_ATTENDED_VALUES, hs_onnx_float(n, "scale", 0),
-                                           hs_onnx_float(n, "softcap", 0), .may_see_nothing = true};
+    const hs_head_attention_attrs attrs = {.stage = HS_ATTENDED_VALUES,
+                                           .scale = hs_onnx_float(n, "scale", 0),
+                                           .softcap = hs_onnx_float(n, "softcap", 0),
+                                           .may_see_nothing = true};
     hs_value *x[PARTS], *sinks = n->in[SINKS];
 
     refuse_group_extras(n);
@@ -326,4 +329,5 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_fused_attention_ops = {"ONNX Runtime's attention", "com.microsoft", ops};
+const hs_onnx_family hs_onnx_fused_attention_ops = {
+    .title = "ONNX Runtime's attention", .domain = "com.microsoft", .ops = ops};

@@ -54,7 +54,8 @@ static hs_value *activate(hs_onnx_node *n, hs_value *x, const float parameters[2
     static const int needed[HS_UNARY_COUNT] = {
         [HS_LEAKY_RELU] = 1, [HS_ELU] = 1, [HS_HARD_SIGMOID] = 2, [HS_CLIP] = 2};
     const hs_unary kind = activation_kind(n);
-    const hs_unary_attrs attrs = {needed[kind] > 0 ? parameters[0] : 0, needed[kind] > 1 ? parameters[1] : 0};
+    const hs_unary_attrs attrs = {.alpha = needed[kind] > 0 ? parameters[0] : 0,
+                                  .beta = needed[kind] > 1 ? parameters[1] : 0};
 
     if (given < needed[kind])
         return hs_builder_fail(n->b, HS_INVALID, "the activation needs %d parameters, but has %d",
@@ -66,7 +67,8 @@ static hs_value *activate(hs_onnx_node *n, hs_value *x, const float parameters[2
 
 static hs_value *fused_conv(hs_onnx_node *n)
 {
-    hs_pb_numbers listed = {hs_onnx_attr(n, "activation_params"), ONNX_ATTRIBUTE_FLOATS,
+    hs_pb_numbers listed = {.message = hs_onnx_attr(n, "activation_params"),
+                            .number = ONNX_ATTRIBUTE_FLOATS,
                             .wire = HS_PB_FIXED32};
     float parameters[2] = {0};
     int given = 0;
@@ -94,7 +96,8 @@ static hs_value *fused_gemm(hs_onnx_node *n)
 static hs_value *fused_matmul(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
-    const hs_matrix_axes_attrs left = {hs_onnx_int(n, "transBatchA", 0), hs_onnx_int(n, "transA", 0)},
+    const hs_matrix_axes_attrs left = {.rows_lead = hs_onnx_int(n, "transBatchA", 0),
+                                       .transposed = hs_onnx_int(n, "transA", 0)},
                                right = {.rows_lead = hs_onnx_int(n, "transBatchB", 0)};
     const float alpha = hs_onnx_float(n, "alpha", 1);
     hs_value *y = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = hs_onnx_int(n, "transB", 0)},
@@ -158,14 +161,16 @@ static hs_value *embedding_part(hs_onnx_node *n, int input, hs_value *indices)
         return x;
     if (n->input_count < QUANTIZED_INPUTS || !n->in[input + TO_SCALE])
         return hs_builder_fail(n->b, HS_INVALID, "a scale or a zero point is missing");
-    return hs_emit_dequantize(n->b, NULL, (hs_quantized){x, n->in[input + TO_SCALE], n->in[input + TO_ZERO]});
+    return hs_emit_dequantize(
+        n->b, NULL,
+        (hs_quantized){.values = x, .scale = n->in[input + TO_SCALE], .zero = n->in[input + TO_ZERO]});
 }
 
 /* How many tokens of each entry are not padding, or zeros if there is no mask. */
 static hs_value *mask_index(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
-    const hs_reduce_listed_attrs rows = {HS_REDUCE_SUM, .default_from = 1};
+    const hs_reduce_listed_attrs rows = {.kind = HS_REDUCE_SUM, .default_from = 1};
 
     if (!n->in[MASK])
         return hs_emit_filled(b, HS_I32, 0, hs_emit_length(b, n->in[TOKENS], 0));
@@ -211,4 +216,5 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_fused_ops = {"ONNX Runtime's fused layers", "com.microsoft", ops};
+const hs_onnx_family hs_onnx_fused_ops = {
+    .title = "ONNX Runtime's fused layers", .domain = "com.microsoft", .ops = ops};

@@ -16,7 +16,8 @@ static hs_value *upsample(hs_onnx_node *n)
 {
     const hs_pb listed = hs_onnx_attr(n, "scales");
     const int mode = hs_onnx_choice(n, "mode", (const char *[]){"nearest", "linear", "bilinear", NULL});
-    const hs_resize_attrs attrs = {mode == 0 ? HS_NEAREST : HS_LINEAR, HS_ASYMMETRIC,
+    const hs_resize_attrs attrs = {.filter = mode == 0 ? HS_NEAREST : HS_LINEAR,
+                                   .mapping = HS_ASYMMETRIC,
                                    .rounding = HS_UP_IF_SHRINKING};
 
     return hs_emit(n->b, &hs_op_resize, &attrs, n->in[0], NULL,
@@ -55,8 +56,9 @@ static hs_value *grid_sample(hs_onnx_node *n)
     static const char *const modes[] = {"linear", "nearest", "cubic", "bilinear", "bicubic", NULL};
     static const hs_interpolation filters[] = {HS_LINEAR, HS_NEAREST, HS_CUBIC, HS_LINEAR, HS_CUBIC};
     const hs_grid_attrs attrs = {
-        hs_onnx_int(n, "align_corners", 0), filters[hs_onnx_choice(n, "mode", modes)],
-        hs_onnx_choice(n, "padding_mode", (const char *[]){"zeros", "border", "reflection", NULL})};
+        .align_corners = hs_onnx_int(n, "align_corners", 0),
+        .filter = filters[hs_onnx_choice(n, "mode", modes)],
+        .beyond = hs_onnx_choice(n, "padding_mode", (const char *[]){"zeros", "border", "reflection", NULL})};
 
     return hs_emit_list(n->b, &hs_op_grid_sample, &attrs, n->in, 2);
 }
@@ -70,7 +72,8 @@ static hs_value *affine_grid(hs_onnx_node *n)
 
 static hs_value *deform_conv(hs_onnx_node *n)
 {
-    const hs_deform_attrs attrs = {hs_onnx_window_attrs(n), hs_onnx_int(n, "offset_group", 1)};
+    const hs_deform_attrs attrs = {.window = hs_onnx_window_attrs(n),
+                                   .offset_groups = hs_onnx_int(n, "offset_group", 1)};
 
     return hs_emit_list(n->b, &hs_op_deform_conv, &attrs, n->in, 5);
 }
@@ -95,7 +98,9 @@ static hs_value *max_roi_pool(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
     const hs_ints size = hs_onnx_ints(n, "pooled_shape");
-    const hs_region_attrs attrs = {HS_MAX_OF_PIXELS, size.at[0], size.at[1],
+    const hs_region_attrs attrs = {.pooling = HS_MAX_OF_PIXELS,
+                                   .height = size.at[0],
+                                   .width = size.at[1],
                                    .scale = hs_onnx_float(n, "spatial_scale", 1)};
     /* Each row is an image's index and then a box. */
     hs_value *rows = hs_emit(b, &hs_op_matrix, NULL, n->in[1]), *one = hs_emit_ints(b, &(int64_t){1}, 1);
@@ -129,4 +134,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_image_ops = {"Images and boxes", "", ops};
+const hs_onnx_family hs_onnx_image_ops = {.title = "Images and boxes", .domain = "", .ops = ops};

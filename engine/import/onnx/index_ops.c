@@ -63,7 +63,8 @@ static hs_value *scatter(hs_onnx_node *n)
     static const hs_binary combiners[] = {HS_ADD, HS_ADD, HS_MUL, HS_MAXIMUM, HS_MINIMUM, [MEAN] = HS_ADD};
     const int reduction =
         hs_onnx_choice(n, "reduction", (const char *[]){"none", "add", "mul", "max", "min", "mean", NULL});
-    const hs_scatter_attrs attrs = {hs_onnx_int(n, "axis", 0), reduction > 0, combiners[reduction]};
+    const hs_scatter_attrs attrs = {
+        .axis = hs_onnx_int(n, "axis", 0), .combines = reduction > 0, .by = combiners[reduction]};
     const hs_op *op = n->variant == BY_ELEMENT ? &hs_op_scatter_elements : &hs_op_scatter_nd;
 
     return reduction == MEAN ? scatter_mean(n, op, &attrs) : hs_emit_list(n->b, op, &attrs, n->in, 3);
@@ -73,7 +74,8 @@ static hs_value *tensor_scatter(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
     const hs_write_cache_attrs attrs = {
-        hs_onnx_int(n, "axis", -2), hs_onnx_choice(n, "mode", (const char *[]){"linear", "circular", NULL})};
+        .axis = hs_onnx_int(n, "axis", -2),
+        .wraps = hs_onnx_choice(n, "mode", (const char *[]){"linear", "circular", NULL})};
     hs_value *starts = n->in[2];
 
     if (!starts)
@@ -102,8 +104,8 @@ static hs_value *top_k(hs_onnx_node *n)
 {
     hs_value *k = n->opset < 10 ? hs_emit_ints(n->b, &(int64_t){hs_onnx_required_int(n, "k")}, 1) : n->in[1];
     const hs_node draft = {.op = &hs_op_top_k,
-                           .attrs =
-                               &(hs_top_k_attrs){hs_onnx_int(n, "axis", -1), hs_onnx_int(n, "largest", 1)},
+                           .attrs = &(hs_top_k_attrs){.axis = hs_onnx_int(n, "axis", -1),
+                                                      .largest = hs_onnx_int(n, "largest", 1)},
                            .inputs = (hs_value *[]){n->in[0], k},
                            .input_count = 2,
                            .output_count = 2};
@@ -148,7 +150,8 @@ static hs_value *unique(hs_onnx_node *n)
         RESULTS
     };
     hs_builder *b = n->b;
-    const hs_distinct_attrs attrs = {hs_onnx_int(n, "axis", 0), hs_onnx_int(n, "sorted", 1)};
+    const hs_distinct_attrs attrs = {.axis = hs_onnx_int(n, "axis", 0),
+                                     .sorted = hs_onnx_int(n, "sorted", 1)};
     hs_value *x = input_with_axis(n), *results[RESULTS];
     const hs_node draft = {
         .op = &hs_op_distinct, .attrs = &attrs, .inputs = &x, .input_count = 1, .output_count = RESULTS};
@@ -182,4 +185,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_index_ops = {"Indexing", "", ops};
+const hs_onnx_family hs_onnx_index_ops = {.title = "Indexing", .domain = "", .ops = ops};

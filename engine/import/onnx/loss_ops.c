@@ -18,8 +18,9 @@ static hs_value *counted_targets(hs_onnx_node *n, hs_value *targets)
 
     if (!hs_onnx_attr(n, "ignore_index").data)
         return hs_emit_filled(n->b, HS_BOOL, true, hs_emit_shape(n->b, targets));
-    return hs_emit_not(n->b, hs_emit_binary(n->b, HS_EQUAL, targets,
-                                            hs_emit_tensor(n->b, &(hs_tensor){HS_I64, .data = &ignored})));
+    return hs_emit_not(n->b,
+                       hs_emit_binary(n->b, HS_EQUAL, targets,
+                                      hs_emit_tensor(n->b, &(hs_tensor){.dtype = HS_I64, .data = &ignored})));
 }
 
 static hs_value *emit_loss(hs_onnx_node *n, hs_value *log_chances)
@@ -65,4 +66,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_loss_ops = {"Losses", "", ops};
+const hs_onnx_family hs_onnx_loss_ops = {.title = "Losses", .domain = "", .ops = ops};

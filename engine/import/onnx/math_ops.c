@@ -194,4 +194,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_math_ops = {"Elementwise ops", "", ops};
+const hs_onnx_family hs_onnx_math_ops = {.title = "Elementwise ops", .domain = "", .ops = ops};

@@ -19,7 +19,7 @@ static hs_status add_input(hs_onnx_scope *scope, hs_pb declaration, int index, h
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = HS_UNKNOWN;
     hs_onnx_bind(scope, hs_pb_bytes(declaration, ONNX_VALUE_NAME),
-                 (hs_onnx_value){hs_builder_input(b, index, port->dtype, &shape)});
+                 (hs_onnx_value){.tensor = hs_builder_input(b, index, port->dtype, &shape)});
     return b->failed ? b->err->status : HS_OK;
 }
 
@@ -99,7 +99,7 @@ static hs_status build_graph(hs_onnx_model *model, hs_pb graph, int opset, hs_st
 {
     const size_t fold_budget = 64 << 20, output_count = hs_pb_count(graph, ONNX_GRAPH_OUTPUT);
     hs_builder b;
-    hs_onnx_scope scope = {model, &b, opset};
+    hs_onnx_scope scope = {.model = model, .b = &b, .opset = opset};
 
     if (output_count == 0 || output_count > HS_VARIADIC)
         return hs_fail(err, HS_INVALID, "the graph has %zu outputs", output_count);
@@ -147,13 +147,14 @@ hs_status hs_import_onnx(const hs_file *file, hs_pool *names, hs_store *store, h
                          hs_error *err)
 {
     hs_pb_document document = {0};
-    hs_onnx_model model = {{file, NULL}, .names = names, .bodies = &out->bodies};
+    hs_onnx_model model = {.onnx = {.file = file, .bytes = NULL}, .names = names, .bodies = &out->bodies};
     hs_pool temporary = {0};
     hs_status status = hs_onnx_read_skeleton(&model.onnx, err);
 
     if (status == HS_OK)
         status =
-            read_model(&model, (hs_pb){model.onnx.bytes, file->size, &document}, &temporary, store, out, err);
+            read_model(&model, (hs_pb){.data = model.onnx.bytes, .size = file->size, .document = &document},
+                       &temporary, store, out, err);
 
     const size_t damage_at = document.damage ? (size_t)(document.damage - model.onnx.bytes) : SIZE_MAX;
 

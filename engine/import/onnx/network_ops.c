@@ -87,4 +87,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_network_ops = {"Layers", "", ops};
+const hs_onnx_family hs_onnx_network_ops = {.title = "Layers", .domain = "", .ops = ops};

@@ -30,7 +30,7 @@ static hs_pb resolve_attr(const hs_onnx_node *n, hs_pb name)
 
 hs_pb hs_onnx_attr(const hs_onnx_node *n, const char *name)
 {
-    return resolve_attr(n, (hs_pb){(const uint8_t *)name, strlen(name), NULL});
+    return resolve_attr(n, (hs_pb){.data = (const uint8_t *)name, .size = strlen(name), .document = NULL});
 }
 
 int64_t hs_onnx_int(const hs_onnx_node *n, const char *name, int64_t otherwise)
@@ -68,7 +68,8 @@ float hs_onnx_float(const hs_onnx_node *n, const char *name, float otherwise)
 
 hs_ints hs_onnx_ints(hs_onnx_node *n, const char *name)
 {
-    hs_pb_numbers numbers = {hs_onnx_attr(n, name), ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
+    hs_pb_numbers numbers = {
+        .message = hs_onnx_attr(n, name), .number = ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
     hs_ints ints = {0};
 
     for (uint64_t number; hs_pb_next_number(&numbers, &number); ints.at[ints.count++] = (int64_t)number) {

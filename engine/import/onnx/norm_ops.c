@@ -62,7 +62,7 @@ static hs_value *batch_norm(hs_onnx_node *n)
 
 static hs_value *layer_norm(hs_onnx_node *n)
 {
-    const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), epsilon_of(n)};
+    const hs_norm_attrs attrs = {.axis = hs_onnx_int(n, "axis", -1), .epsilon = epsilon_of(n)};
     /* The scale and bias may broadcast in any way. In the usual case, fusion puts them back. */
     hs_value *y = hs_emit_binary(n->b, HS_MUL, hs_emit(n->b, &hs_op_layer_norm, &attrs, n->in[0]), n->in[1]);
 
@@ -78,7 +78,7 @@ static hs_value *layer_norm(hs_onnx_node *n)
 
 static hs_value *rms_norm(hs_onnx_node *n)
 {
-    const hs_norm_attrs attrs = {hs_onnx_int(n, "axis", -1), epsilon_of(n)};
+    const hs_norm_attrs attrs = {.axis = hs_onnx_int(n, "axis", -1), .epsilon = epsilon_of(n)};
     hs_value *y = hs_emit(n->b, &hs_op_rms_norm, &attrs, n->in[0]);
 
     /* Only SimplifiedLayerNormalization has it. */
@@ -94,7 +94,9 @@ static hs_value *instance_norm(hs_onnx_node *n)
 
 static hs_value *group_norm(hs_onnx_node *n)
 {
-    const hs_group_norm_attrs attrs = {hs_onnx_required_int(n, "num_groups"), epsilon_of(n), n->opset < 21};
+    const hs_group_norm_attrs attrs = {.groups = hs_onnx_required_int(n, "num_groups"),
+                                       .epsilon = epsilon_of(n),
+                                       .affine_by_group = n->opset < 21};
 
     if (attrs.groups < 1)
         return hs_builder_fail(n->b, HS_INVALID, "num_groups must be positive");
@@ -103,8 +105,10 @@ static hs_value *group_norm(hs_onnx_node *n)
 
 static hs_value *local_norm(hs_onnx_node *n)
 {
-    const hs_local_norm_attrs attrs = {hs_onnx_required_int(n, "size"), hs_onnx_float(n, "alpha", 1e-4f),
-                                       hs_onnx_float(n, "beta", 0.75f), hs_onnx_float(n, "bias", 1)};
+    const hs_local_norm_attrs attrs = {.size = hs_onnx_required_int(n, "size"),
+                                       .alpha = hs_onnx_float(n, "alpha", 1e-4f),
+                                       .beta = hs_onnx_float(n, "beta", 0.75f),
+                                       .bias = hs_onnx_float(n, "bias", 1)};
 
     return hs_emit(n->b, &hs_op_local_norm, &attrs, n->in[0]);
 }
@@ -112,7 +116,7 @@ static hs_value *local_norm(hs_onnx_node *n)
 /* With no axes listed, over all. */
 static hs_value *reduced(hs_builder *b, hs_reduction kind, hs_value *x, const hs_ints *axes)
 {
-    const hs_reduce_listed_attrs attrs = {kind, .keep_dims = true};
+    const hs_reduce_listed_attrs attrs = {.kind = kind, .keep_dims = true};
 
     return hs_emit(b, &hs_op_reduce_listed, &attrs, x, hs_emit_ints(b, axes->at, axes->count));
 }
@@ -165,4 +169,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_norm_ops = {"Normalisation", "", ops};
+const hs_onnx_family hs_onnx_norm_ops = {.title = "Normalisation", .domain = "", .ops = ops};

@@ -131,5 +131,6 @@ bool hs_pb_equal(hs_pb a, hs_pb b)
 
 bool hs_pb_is(hs_pb text, const char *expected)
 {
-    return hs_pb_equal(text, (hs_pb){(const uint8_t *)expected, strlen(expected), NULL});
+    return hs_pb_equal(
+        text, (hs_pb){.data = (const uint8_t *)expected, .size = strlen(expected), .document = NULL});
 }

@@ -104,7 +104,8 @@ static hs_value *lstm(hs_onnx_node *n)
     for (int i = 1, scale = FIRST_SCALE; i <= 2; i++, scale += 2) {
         if (!n->in[scale] || !n->in[scale + 1])
             return hs_builder_fail(n->b, HS_INVALID, "input %d or %d is missing", scale, scale + 1);
-        n->in[i] = lstm_weights(n->b, (hs_quantized){n->in[i], n->in[scale], n->in[scale + 1]});
+        n->in[i] = lstm_weights(
+            n->b, (hs_quantized){.values = n->in[i], .scale = n->in[scale], .zero = n->in[scale + 1]});
     }
     n->input_count = FIRST_SCALE;
     return hs_onnx_translate_as(n, "LSTM");
@@ -121,8 +122,11 @@ static hs_value *gemm(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
     const hs_matmul_attrs attrs = {.transpose_b = hs_onnx_int(n, "transB", 0)};
-    hs_quantized_product product = {hs_onnx_quantized(n, 0), hs_onnx_quantized(n, 3), n->in[6], n->in[7],
-                                    n->in[8]};
+    hs_quantized_product product = {.x = hs_onnx_quantized(n, 0),
+                                    .weights = hs_onnx_quantized(n, 3),
+                                    .bias = n->in[6],
+                                    .result_scale = n->in[7],
+                                    .result_zero = n->in[8]};
 
     product.x.values = hs_emit(b, &hs_op_matrix, NULL, product.x.values);
     product.weights.values = hs_emit(b, &hs_op_matrix, NULL, product.weights.values);
@@ -142,8 +146,9 @@ static hs_value *dynamic_quantize_matmul(hs_onnx_node *n)
 static hs_value *matmul_integer_to_float(hs_onnx_node *n)
 {
     hs_value *const *in = n->in;
-    hs_value *y = hs_emit_quantized_matmul(n->b, (hs_quantized){in[0], in[2], in[4]},
-                                           (hs_quantized){in[1], in[3], in[5]});
+    hs_value *y =
+        hs_emit_quantized_matmul(n->b, (hs_quantized){.values = in[0], .scale = in[2], .zero = in[4]},
+                                 (hs_quantized){.values = in[1], .scale = in[3], .zero = in[5]});
 
     return hs_emit_cast(n->b, with_bias(n->b, y, in[6]), in[2]->dtype);
 }
@@ -190,8 +195,8 @@ static hs_value *matmul_n_bits(hs_onnx_node *n)
     const int64_t depth = size_attr(n, "K", 0), columns = size_attr(n, "N", 0);
     const int64_t block = size_attr(n, "block_size", 0), blocks = (depth + block - 1) / block;
     hs_value *zero = n->in[3], *block_of_row = n->in[4];
-    hs_quantized weights = {as_matrix(b, n->in[1], columns, blocks * block * bits / 8),
-                            as_matrix(b, n->in[2], columns, blocks)};
+    hs_quantized weights = {.values = as_matrix(b, n->in[1], columns, blocks * block * bits / 8),
+                            .scale = as_matrix(b, n->in[2], columns, blocks)};
 
     hs_onnx_only_attrs(n, HS_NAMES("K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked"));
     hs_onnx_refuse_attr(n, "weight_prepacked");
@@ -221,9 +226,9 @@ static hs_value *gather_block_quantized(hs_onnx_node *n)
     hs_builder *b = n->b;
     const hs_shape *shape = &n->in[0]->shape, *scales = &n->in[2]->shape;
     const hs_axis_attrs along = {hs_onnx_int(n, "gather_axis", 0)};
-    hs_quantize_attrs blocked = {hs_onnx_int(n, "quantize_axis", 1),
+    hs_quantize_attrs blocked = {.axis = hs_onnx_int(n, "quantize_axis", 1),
                                  .block = size_attr(n, "block_size", 128)};
-    hs_quantized table = {n->in[0], n->in[2], n->in[3]};
+    hs_quantized table = {.values = n->in[0], .scale = n->in[2], .zero = n->in[3]};
 
     hs_onnx_only_attrs(n, HS_NAMES("bits", "block_size", "gather_axis", "quantize_axis"));
     if (!table.values->constant || !table.scale->constant || scales->rank != shape->rank)
@@ -285,4 +290,5 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_qlinear_ops = {"ONNX Runtime's quantisation", "com.microsoft", ops};
+const hs_onnx_family hs_onnx_qlinear_ops = {
+    .title = "ONNX Runtime's quantisation", .domain = "com.microsoft", .ops = ops};

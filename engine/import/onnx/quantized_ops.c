@@ -101,14 +101,17 @@ static hs_value *emit_product(hs_onnx_node *n, const hs_quantized_product *produ
 
 static hs_value *integer_product(hs_onnx_node *n)
 {
-    return emit_product(n, &(hs_quantized_product){.x = {n->in[0], .zero = n->in[2]},
-                                                   .weights = {n->in[1], .zero = n->in[3]}});
+    return emit_product(n, &(hs_quantized_product){.x = {.values = n->in[0], .zero = n->in[2]},
+                                                   .weights = {.values = n->in[1], .zero = n->in[3]}});
 }
 
 static hs_value *linear_product(hs_onnx_node *n)
 {
-    return emit_product(n, &(hs_quantized_product){hs_onnx_quantized(n, 0), hs_onnx_quantized(n, 3), n->in[8],
-                                                   n->in[6], n->in[7]});
+    return emit_product(n, &(hs_quantized_product){.x = hs_onnx_quantized(n, 0),
+                                                   .weights = hs_onnx_quantized(n, 3),
+                                                   .bias = n->in[8],
+                                                   .result_scale = n->in[6],
+                                                   .result_zero = n->in[7]});
 }
 
 /* Packing */
@@ -119,13 +122,14 @@ static hs_packing_attrs packing(hs_onnx_node *n)
     const int64_t axis = hs_onnx_int(n, "axis", -1), bits = hs_onnx_int(n, "bits", 0);
 
     if (!has_bits)
-        return (hs_packing_attrs){axis, hs_onnx_required_int(n, "radix"),
+        return (hs_packing_attrs){.axis = axis,
+                                  .radix = hs_onnx_required_int(n, "radix"),
                                   .group = hs_onnx_required_int(n, "group_size")};
     if (hs_onnx_attr(n, "radix").data || hs_onnx_attr(n, "group_size").data)
         hs_builder_fail(n->b, HS_INVALID, "it has both \"bits\" and \"radix\" or \"group_size\"");
     if (bits < 1 || bits > 8)
         hs_builder_fail(n->b, HS_INVALID, "\"bits\" must be from 1 to 8, not %" PRId64, bits);
-    return (hs_packing_attrs){axis, n->b->failed ? 0 : 1 << bits, .group = 1};
+    return (hs_packing_attrs){.axis = axis, .radix = n->b->failed ? 0 : 1 << bits, .group = 1};
 }
 
 static hs_value *pack(hs_onnx_node *n)
@@ -182,4 +186,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_quantized_ops = {"Quantisation", "", ops};
+const hs_onnx_family hs_onnx_quantized_ops = {.title = "Quantisation", .domain = "", .ops = ops};

@@ -9,7 +9,7 @@
 /* Three inputs in a row: the values, their scale and their zero point. */
 static inline hs_quantized hs_onnx_quantized(const hs_onnx_node *n, int first)
 {
-    return (hs_quantized){n->in[first], n->in[first + 1], n->in[first + 2]};
+    return (hs_quantized){.values = n->in[first], .scale = n->in[first + 1], .zero = n->in[first + 2]};
 }
 
 /* The type that an input had in the file, if it has been widened. */

@@ -14,7 +14,7 @@ enum {
 static hs_random_attrs random_attrs(const hs_onnx_node *n, hs_dtype dtype)
 {
     const double seed = hs_onnx_float(n, "seed", 0);
-    hs_random_attrs attrs = {dtype, .has_seed = hs_onnx_attr(n, "seed").data, .beta = 1};
+    hs_random_attrs attrs = {.dtype = dtype, .has_seed = hs_onnx_attr(n, "seed").data, .beta = 1};
 
     memcpy(&attrs.seed, &seed, sizeof attrs.seed);
     return attrs;
@@ -100,4 +100,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_random_ops = {"Random numbers", "", ops};
+const hs_onnx_family hs_onnx_random_ops = {.title = "Random numbers", .domain = "", .ops = ops};

@@ -28,17 +28,17 @@ static hs_gate_function read_function(hs_builder *b, hs_pb name, hs_pb_numbers *
         int parameters;
         hs_gate_function function;
     } known[] = {
-        {"Affine", 2, {HS_AFFINE, {1, 0}}},
-        {"Elu", 1, {HS_ELU, {1, 0}}},
-        {"HardSigmoid", 2, {HS_HARD_SIGMOID, {0.2f, 0.5f}}},
-        {"LeakyRelu", 1, {HS_LEAKY_RELU, {0.01f, 0}}},
+        {"Affine", 2, {.kind = HS_AFFINE, .attrs = {.alpha = 1, .beta = 0}}},
+        {"Elu", 1, {.kind = HS_ELU, .attrs = {.alpha = 1, .beta = 0}}},
+        {"HardSigmoid", 2, {.kind = HS_HARD_SIGMOID, .attrs = {.alpha = 0.2f, .beta = 0.5f}}},
+        {"LeakyRelu", 1, {.kind = HS_LEAKY_RELU, .attrs = {.alpha = 0.01f, .beta = 0}}},
         {"Relu", 0, {.kind = HS_RELU}},
-        {"ScaledTanh", 2, {HS_SCALED_TANH, {1, 1}}},
+        {"ScaledTanh", 2, {.kind = HS_SCALED_TANH, .attrs = {.alpha = 1, .beta = 1}}},
         {"Sigmoid", 0, {.kind = HS_SIGMOID}},
         {"Softplus", 0, {.kind = HS_SOFTPLUS}},
         {"Softsign", 0, {.kind = HS_SOFTSIGN}},
         {"Tanh", 0, {.kind = HS_TANH}},
-        {"ThresholdedRelu", 1, {HS_THRESHOLD, {1, 0}}},
+        {"ThresholdedRelu", 1, {.kind = HS_THRESHOLD, .attrs = {.alpha = 1, .beta = 0}}},
     };
 
     for (size_t i = 0; i < HS_COUNT_OF(known); i++) {
@@ -63,9 +63,12 @@ static void read_functions(hs_onnx_node *n, hs_recurrent_attrs *attrs)
                      : n->variant == HS_GRU ? 2
                                             : 3,
               count = each * (int)attrs->directions;
-    hs_pb_numbers alphas = {hs_onnx_attr(n, "activation_alpha"), ONNX_ATTRIBUTE_FLOATS,
+    hs_pb_numbers alphas = {.message = hs_onnx_attr(n, "activation_alpha"),
+                            .number = ONNX_ATTRIBUTE_FLOATS,
                             .wire = HS_PB_FIXED32};
-    hs_pb_numbers betas = {hs_onnx_attr(n, "activation_beta"), ONNX_ATTRIBUTE_FLOATS, .wire = HS_PB_FIXED32};
+    hs_pb_numbers betas = {.message = hs_onnx_attr(n, "activation_beta"),
+                           .number = ONNX_ATTRIBUTE_FLOATS,
+                           .wire = HS_PB_FIXED32};
     hs_pb names = hs_onnx_attr(n, "activations"), name;
     const size_t given = hs_pb_count(names, ONNX_ATTRIBUTE_STRINGS);
 
@@ -122,7 +125,10 @@ static hs_value *recurrent(hs_onnx_node *n)
 
     if (n->in[3]) { /* the input's, and then the recurrent one */
         hs_emit_node(b,
-                     &(hs_node){&hs_op_split, &(hs_axis_attrs){1}, .input_count = 1, .output_count = 2,
+                     &(hs_node){.op = &hs_op_split,
+                                .attrs = &(hs_axis_attrs){1},
+                                .input_count = 1,
+                                .output_count = 2,
                                 .inputs = &n->in[3]},
                      biases);
         projected = hs_emit_binary(b, HS_ADD, projected, hs_emit_reshape(b, biases[0], &(hs_shape){1, {-1}}));
@@ -131,8 +137,11 @@ static hs_value *recurrent(hs_onnx_node *n)
     hs_value *inputs[] = {
         projected, n->in[2], biases[1], n->in[4], swap_first_axes(n, n->in[5]), swap_first_axes(n, n->in[6]),
         n->in[7]};
-    const hs_node draft = {&hs_recurrent_ops[n->variant], &attrs, .input_count = HS_COUNT_OF(inputs),
-                           .output_count = n->variant == HS_LSTM ? 3 : 2, .inputs = inputs};
+    const hs_node draft = {.op = &hs_recurrent_ops[n->variant],
+                           .attrs = &attrs,
+                           .input_count = HS_COUNT_OF(inputs),
+                           .output_count = n->variant == HS_LSTM ? 3 : 2,
+                           .inputs = inputs};
 
     hs_emit_node(b, &draft, results);
     for (int i = HS_HIDDEN_OUTPUT; i < HS_MIN(n->output_count, draft.output_count); i++)
@@ -150,4 +159,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_recurrent_ops = {"Recurrent layers", "", ops};
+const hs_onnx_family hs_onnx_recurrent_ops = {.title = "Recurrent layers", .domain = "", .ops = ops};

@@ -13,7 +13,8 @@ static int64_t default_from(const hs_onnx_node *n)
 
 static hs_value *emit_reduction(hs_onnx_node *n, hs_reduction kind, hs_value *x)
 {
-    const hs_reduce_listed_attrs attrs = {kind, default_from(n), hs_onnx_int(n, "keepdims", 1)};
+    const hs_reduce_listed_attrs attrs = {
+        .kind = kind, .default_from = default_from(n), .keep_dims = hs_onnx_int(n, "keepdims", 1)};
 
     return hs_emit(n->b, &hs_op_reduce_listed, &attrs, x, hs_onnx_ints_operand(n, "axes", 1));
 }
@@ -58,7 +59,8 @@ static hs_value *reduce_log_sum(hs_onnx_node *n)
 static hs_value *reduce_log_sum_exp(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
-    const hs_reduce_listed_attrs maximum = {HS_REDUCE_MAX, default_from(n), .keep_dims = true};
+    const hs_reduce_listed_attrs maximum = {
+        .kind = HS_REDUCE_MAX, .default_from = default_from(n), .keep_dims = true};
     hs_value *x = emit_real(b, n->in[0]);
     hs_value *most = hs_emit(b, &hs_op_reduce_listed, &maximum, x, hs_onnx_ints_operand(n, "axes", 1));
     /* Taking off the maximum keeps the exponentials in range, unless it is itself infinite. */
@@ -73,7 +75,8 @@ static hs_value *reduce_log_sum_exp(hs_onnx_node *n)
 
 static hs_value *arg_extreme(hs_onnx_node *n)
 {
-    const hs_arg_attrs attrs = {hs_onnx_int(n, "axis", 0), hs_onnx_int(n, "keepdims", 1),
+    const hs_arg_attrs attrs = {.axis = hs_onnx_int(n, "axis", 0),
+                                .keep_dims = hs_onnx_int(n, "keepdims", 1),
                                 .last_of_ties = hs_onnx_int(n, "select_last_index", 0)};
 
     return hs_emit(n->b, n->variant == HS_REDUCE_MAX ? &hs_op_arg_max : &hs_op_arg_min, &attrs, n->in[0]);
@@ -81,7 +84,8 @@ static hs_value *arg_extreme(hs_onnx_node *n)
 
 static hs_value *running_total(hs_onnx_node *n)
 {
-    const hs_cumsum_attrs attrs = {hs_onnx_int(n, "exclusive", 0), hs_onnx_int(n, "reverse", 0)};
+    const hs_cumsum_attrs attrs = {.exclusive = hs_onnx_int(n, "exclusive", 0),
+                                   .reverse = hs_onnx_int(n, "reverse", 0)};
 
     return hs_emit_list(n->b, n->variant == HS_REDUCE_PROD ? &hs_op_cumprod : &hs_op_cumsum, &attrs, n->in,
                         2);
@@ -112,4 +116,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_reduce_ops = {"Reductions", "", ops};
+const hs_onnx_family hs_onnx_reduce_ops = {.title = "Reductions", .domain = "", .ops = ops};

@@ -56,7 +56,7 @@ static void bind(hs_onnx_scope *scope, binding meaning)
 
 void hs_onnx_bind(hs_onnx_scope *scope, hs_pb name, hs_onnx_value value)
 {
-    bind(scope, (binding){name, .value = value});
+    bind(scope, (binding){.name = name, .value = value});
 }
 
 /* A builder that is not `owner` is the first member of a nest. */
@@ -87,7 +87,7 @@ static hs_onnx_value value_of(hs_onnx_scope *scope, binding *meaning)
         if (b->failed)
             hs_error_prefix(b->err, "initializer \"%.*s\"", HS_PB_TEXT(name));
     }
-    return b->failed ? (hs_onnx_value){&b->placeholder} : meaning->value;
+    return b->failed ? (hs_onnx_value){.tensor = &b->placeholder} : meaning->value;
 }
 
 hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name)
@@ -100,11 +100,11 @@ hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name)
 
         const hs_onnx_value value = value_of(owner, meaning);
 
-        return (hs_onnx_value){carry_in(scope->b, owner->b, value.tensor),
-                               carry_in(scope->b, owner->b, value.table)};
+        return (hs_onnx_value){.tensor = carry_in(scope->b, owner->b, value.tensor),
+                               .table = carry_in(scope->b, owner->b, value.table)};
     }
     return (hs_onnx_value){
-        hs_builder_fail(scope->b, HS_INVALID, "nothing defines \"%.*s\"", HS_PB_TEXT(name))};
+        .tensor = hs_builder_fail(scope->b, HS_INVALID, "nothing defines \"%.*s\"", HS_PB_TEXT(name))};
 }
 
 /* The ops that ONNX lets a narrow tensor pass through. */
@@ -175,7 +175,7 @@ static void open_scope(hs_onnx_scope *scope, hs_pb owner, uint64_t node_field, s
     for (size_t i = 0; i < scope->node_count; i++)
         for (hs_pb rest = scope->nodes[i].proto, name; hs_pb_next_bytes(&rest, ONNX_NODE_OUTPUT, &name);)
             if (name.size > 0)
-                bind(scope, (binding){name, .producer = &scope->nodes[i]});
+                bind(scope, (binding){.name = name, .producer = &scope->nodes[i]});
 }
 
 void hs_onnx_open_graph(hs_onnx_scope *scope, hs_pb graph)
@@ -184,10 +184,12 @@ void hs_onnx_open_graph(hs_onnx_scope *scope, hs_pb graph)
                hs_pb_count(graph, ONNX_GRAPH_INITIALIZER) + hs_pb_count(graph, ONNX_GRAPH_INPUT) +
                    hs_pb_count(graph, ONNX_GRAPH_SPARSE_INITIALIZER));
     for (hs_pb rest = graph, sparse; hs_pb_next_bytes(&rest, ONNX_GRAPH_SPARSE_INITIALIZER, &sparse);)
-        bind(scope, (binding){hs_onnx_sparse_name(sparse), sparse,
-                              .value = {hs_onnx_sparse_tensor(scope->b, sparse, &scope->model->onnx)}});
+        bind(scope,
+             (binding){.name = hs_onnx_sparse_name(sparse),
+                       .initializer = sparse,
+                       .value = {.tensor = hs_onnx_sparse_tensor(scope->b, sparse, &scope->model->onnx)}});
     for (hs_pb tensor; hs_pb_next_bytes(&graph, ONNX_GRAPH_INITIALIZER, &tensor);)
-        bind(scope, (binding){hs_pb_bytes(tensor, ONNX_TENSOR_NAME), .initializer = tensor});
+        bind(scope, (binding){.name = hs_pb_bytes(tensor, ONNX_TENSOR_NAME), .initializer = tensor});
 }
 
 bool hs_onnx_next_input(const hs_onnx_scope *scope, hs_pb *rest, hs_pb *out)
@@ -212,7 +214,12 @@ void hs_onnx_translate_body(hs_onnx_node *n, const char *attr, hs_builder *b, co
                             int argument_count, hs_onnx_value *results, int result_count)
 {
     const hs_pb graph = hs_pb_bytes(hs_onnx_attr(n, attr), ONNX_ATTRIBUTE_GRAPH);
-    hs_onnx_scope body = {n->scope->model, b, n->opset, n->scope, n->scope->function, n->scope->call};
+    hs_onnx_scope body = {.model = n->scope->model,
+                          .b = b,
+                          .opset = n->opset,
+                          .outer = n->scope,
+                          .function = n->scope->function,
+                          .call = n->scope->call};
     const char *outer_name = n->b->name;
     hs_pb rest = graph, declaration;
     int count = 0;
@@ -235,7 +242,7 @@ void hs_onnx_translate_body(hs_onnx_node *n, const char *attr, hs_builder *b, co
                             "output %d of \"%s\" is an empty optional, which is not supported", i, attr);
     }
     for (int i = 0; i < result_count && b->failed; i++)
-        results[i] = (hs_onnx_value){&b->placeholder};
+        results[i] = (hs_onnx_value){.tensor = &b->placeholder};
     b->name = n->b->name = outer_name;
     hs_onnx_close_scope(&body);
 }
@@ -248,7 +255,7 @@ static hs_value *call_function(hs_onnx_node *n)
     const hs_onnx_function *function = hs_onnx_find_function(&model->functions, n->proto);
     const size_t inputs = hs_pb_count(function->proto, ONNX_FUNCTION_INPUT),
                  outputs = hs_pb_count(function->proto, ONNX_FUNCTION_OUTPUT);
-    hs_onnx_scope scope = {model, n->b, n->opset, .function = function, .call = n};
+    hs_onnx_scope scope = {.model = model, .b = n->b, .opset = n->opset, .function = function, .call = n};
     hs_pb rest = function->proto, name;
 
     if ((size_t)n->input_count > inputs || (size_t)n->output_count > outputs)
@@ -262,7 +269,8 @@ static hs_value *call_function(hs_onnx_node *n)
     open_scope(&scope, function->proto, ONNX_FUNCTION_NODE, inputs);
     for (int i = 0; hs_pb_next_bytes(&rest, ONNX_FUNCTION_INPUT, &name); i++)
         hs_onnx_bind(&scope, name,
-                     i < n->input_count ? (hs_onnx_value){n->in[i], n->in_tables[i]} : (hs_onnx_value){0});
+                     i < n->input_count ? (hs_onnx_value){.tensor = n->in[i], .table = n->in_tables[i]}
+                                        : (hs_onnx_value){0});
     hs_onnx_translate_nodes(&scope);
     rest = function->proto;
     for (int i = 0; i < n->output_count && hs_pb_next_bytes(&rest, ONNX_FUNCTION_OUTPUT, &name); i++) {
@@ -275,7 +283,11 @@ static hs_value *call_function(hs_onnx_node *n)
     return n->out[0];
 }
 
-static const hs_onnx_op function_call = {"", call_function, 0, HS_VARIADIC - 1, .takes_sequences = true};
+static const hs_onnx_op function_call = {.name = "",
+                                         .translate = call_function,
+                                         .required_inputs = 0,
+                                         .most_inputs = HS_VARIADIC - 1,
+                                         .takes_sequences = true};
 
 /* Nodes */
 
@@ -324,7 +336,12 @@ static void translate(hs_onnx_scope *scope, hs_pb proto)
     const hs_pb label = hs_onnx_node_label(proto), type = hs_pb_bytes(proto, ONNX_NODE_OP_TYPE);
     const hs_onnx_op *built_in = hs_onnx_find_op(proto), *op = built_in ? built_in : &function_call;
     const char *own_name = hs_pool_copy(model->names, label.data, label.size);
-    hs_onnx_node n = {b, &model->onnx, scope->opset, op->variant, .proto = proto, .scope = scope};
+    hs_onnx_node n = {.b = b,
+                      .onnx = &model->onnx,
+                      .opset = scope->opset,
+                      .variant = op->variant,
+                      .proto = proto,
+                      .scope = scope};
 
     model->inlined += scope->function != NULL;
     if (!own_name)
@@ -350,7 +367,7 @@ static void translate(hs_onnx_scope *scope, hs_pb proto)
     for (int i = 0; hs_pb_next_bytes(&proto, ONNX_NODE_OUTPUT, &name); i++) {
         binding *output = name.size > 0 ? *slot_for(scope, name) : &(binding){0};
 
-        output->value = (hs_onnx_value){n.out[i], n.out_tables[i]};
+        output->value = (hs_onnx_value){.tensor = n.out[i], .table = n.out_tables[i]};
         output->is_unsupported = !n.out[i] && (i > 0 || !op->takes_sequences);
     }
 }

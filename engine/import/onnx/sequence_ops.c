@@ -8,7 +8,7 @@ static hs_sequence given(hs_onnx_node *n)
     for (int i = 0; i < n->input_count; i++)
         if ((n->in_tables[i] != NULL) != (i == 0))
             hs_builder_fail(n->b, HS_INVALID, "input %d must be a %s", i, i == 0 ? "sequence" : "tensor");
-    return (hs_sequence){n->in[0], n->in_tables[0] ? n->in_tables[0] : n->in[0]};
+    return (hs_sequence){.elements = n->in[0], .table = n->in_tables[0] ? n->in_tables[0] : n->in[0]};
 }
 
 static hs_value *give(hs_onnx_node *n, hs_sequence result)
@@ -19,7 +19,7 @@ static hs_value *give(hs_onnx_node *n, hs_sequence result)
 
 static hs_value *identity(hs_onnx_node *n)
 {
-    return give(n, (hs_sequence){n->in[0], n->in_tables[0]});
+    return give(n, (hs_sequence){.elements = n->in[0], .table = n->in_tables[0]});
 }
 
 static hs_value *has_element(hs_onnx_node *n)
@@ -59,15 +59,17 @@ static hs_value *erase(hs_onnx_node *n)
 
 static hs_value *split(hs_onnx_node *n)
 {
-    const hs_sequence_attrs attrs = {hs_onnx_int(n, "axis", 0), !hs_onnx_int(n, "keepdims", 1)};
+    const hs_sequence_attrs attrs = {.axis = hs_onnx_int(n, "axis", 0),
+                                     .drops_axis = !hs_onnx_int(n, "keepdims", 1)};
 
-    return give(n, (hs_sequence){hs_emit_list(n->b, &hs_op_split_elements, &attrs, n->in, 2),
-                                 hs_emit_list(n->b, &hs_op_split_table, &attrs, n->in, 2)});
+    return give(n, (hs_sequence){.elements = hs_emit_list(n->b, &hs_op_split_elements, &attrs, n->in, 2),
+                                 .table = hs_emit_list(n->b, &hs_op_split_table, &attrs, n->in, 2)});
 }
 
 static hs_value *join(hs_onnx_node *n)
 {
-    const hs_sequence_attrs attrs = {hs_onnx_required_int(n, "axis"), hs_onnx_int(n, "new_axis", 0)};
+    const hs_sequence_attrs attrs = {.axis = hs_onnx_required_int(n, "axis"),
+                                     .drops_axis = hs_onnx_int(n, "new_axis", 0)};
     const hs_sequence sequence = given(n);
 
     return hs_emit(n->b, &hs_op_join_sequence, &attrs, sequence.elements, sequence.table);
@@ -90,4 +92,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_sequence_ops = {"Sequences and optionals", "", ops};
+const hs_onnx_family hs_onnx_sequence_ops = {.title = "Sequences and optionals", .domain = "", .ops = ops};

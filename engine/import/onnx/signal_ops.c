@@ -8,7 +8,8 @@
 
 static hs_value *dft(hs_onnx_node *n)
 {
-    const hs_dft_attrs attrs = {hs_onnx_int(n, "inverse", 0), hs_onnx_int(n, "onesided", 0)};
+    const hs_dft_attrs attrs = {.inverse = hs_onnx_int(n, "inverse", 0),
+                                .one_sided = hs_onnx_int(n, "onesided", 0)};
     const int64_t axis = n->opset < 20 ? hs_onnx_int(n, "axis", 1) : -2;
 
     return hs_emit(n->b, &hs_op_dft, &attrs, n->in[0], n->in[2] ? n->in[2] : hs_emit_ints(n->b, &axis, 1),
@@ -78,4 +79,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_signal_ops = {"Signals", "", ops};
+const hs_onnx_family hs_onnx_signal_ops = {.title = "Signals", .domain = "", .ops = ops};

@@ -67,5 +67,7 @@ hs_status hs_onnx_read_skeleton(hs_onnx_file *onnx, hs_error *err)
     onnx->bytes = calloc(HS_MAX(size, 1), 1);
     if (!onnx->bytes)
         return hs_out_of_memory(err);
-    return read_message(&(reader){onnx, 0, err}, (hs_pb){onnx->bytes, size, &(hs_pb_document){0}}, in_model);
+    return read_message(&(reader){.onnx = onnx, .read_to = 0, .err = err},
+                        (hs_pb){.data = onnx->bytes, .size = size, .document = &(hs_pb_document){0}},
+                        in_model);
 }

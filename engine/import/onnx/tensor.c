@@ -68,16 +68,16 @@ static hs_pb_numbers typed_numbers(hs_pb tensor, hs_dtype dtype)
 {
     switch (dtype) {
     case HS_F32:
-        return (hs_pb_numbers){tensor, ONNX_TENSOR_FLOATS, .wire = HS_PB_FIXED32};
+        return (hs_pb_numbers){.message = tensor, .number = ONNX_TENSOR_FLOATS, .wire = HS_PB_FIXED32};
     case HS_F64:
-        return (hs_pb_numbers){tensor, ONNX_TENSOR_DOUBLES, .wire = HS_PB_FIXED64};
+        return (hs_pb_numbers){.message = tensor, .number = ONNX_TENSOR_DOUBLES, .wire = HS_PB_FIXED64};
     case HS_I64:
-        return (hs_pb_numbers){tensor, ONNX_TENSOR_INT64S, .wire = HS_PB_VARINT};
+        return (hs_pb_numbers){.message = tensor, .number = ONNX_TENSOR_INT64S, .wire = HS_PB_VARINT};
     case HS_U32:
     case HS_U64:
-        return (hs_pb_numbers){tensor, ONNX_TENSOR_UINT64S, .wire = HS_PB_VARINT};
+        return (hs_pb_numbers){.message = tensor, .number = ONNX_TENSOR_UINT64S, .wire = HS_PB_VARINT};
     default: /* 16-bit floats too, as their bits */
-        return (hs_pb_numbers){tensor, ONNX_TENSOR_INT32S, .wire = HS_PB_VARINT};
+        return (hs_pb_numbers){.message = tensor, .number = ONNX_TENSOR_INT32S, .wire = HS_PB_VARINT};
     }
 }
 
@@ -126,7 +126,7 @@ static hs_status open_external(hs_pb tensor, const hs_file *model, source *from,
 /* Sets the shape of `like`, which has its type. */
 static hs_status read_dims(hs_pb message, uint64_t field, hs_tensor *like, size_t *out_bytes, hs_error *err)
 {
-    hs_pb_numbers dims = {message, field, .wire = HS_PB_VARINT};
+    hs_pb_numbers dims = {.message = message, .number = field, .wire = HS_PB_VARINT};
 
     HS_TRY(hs_check_rank((int64_t)count_numbers(dims), err));
     for (uint64_t dim; hs_pb_next_number(&dims, &dim);)
@@ -257,8 +257,10 @@ hs_value *hs_onnx_sparse_tensor(hs_builder *b, hs_pb sparse, const hs_onnx_file 
 
 hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t field)
 {
-    const hs_pb_numbers numbers = {message, field, .wire = dtype == HS_F32 ? HS_PB_FIXED32 : HS_PB_VARINT};
-    source from = {.like = {dtype, {1, {(int64_t)count_numbers(numbers)}}, NULL}, .numbers = numbers};
+    const hs_pb_numbers numbers = {
+        .message = message, .number = field, .wire = dtype == HS_F32 ? HS_PB_FIXED32 : HS_PB_VARINT};
+    source from = {.like = {.dtype = dtype, .shape = {1, {(int64_t)count_numbers(numbers)}}, .data = NULL},
+                   .numbers = numbers};
 
     from.bytes = hs_tensor_bytes(&from.like);
     return emit_source(b, &from);

@@ -28,7 +28,8 @@ static hs_value *constant(hs_onnx_node *n)
     if (hs_onnx_attr(n, "value_float").data)
         return hs_emit_scalar(n->b, HS_F32, hs_onnx_float(n, "value_float", 0));
     if (hs_onnx_attr(n, "value_int").data)
-        return hs_emit_tensor(n->b, &(hs_tensor){HS_I64, .data = &(int64_t){hs_onnx_int(n, "value_int", 0)}});
+        return hs_emit_tensor(
+            n->b, &(hs_tensor){.dtype = HS_I64, .data = &(int64_t){hs_onnx_int(n, "value_int", 0)}});
     if (hs_onnx_attr(n, "value_floats").data)
         return hs_onnx_vector(n->b, HS_F32, hs_onnx_attr(n, "value_floats"), ONNX_ATTRIBUTE_FLOATS);
     if (hs_onnx_attr(n, "value_ints").data)
@@ -46,7 +47,8 @@ static hs_value *constant_of_shape(hs_onnx_node *n)
 
 static hs_value *shape(hs_onnx_node *n)
 {
-    const hs_shape_attrs attrs = {hs_onnx_int(n, "start", 0), hs_onnx_int(n, "end", HS_MAX_RANK)};
+    const hs_shape_attrs attrs = {.start = hs_onnx_int(n, "start", 0),
+                                  .end = hs_onnx_int(n, "end", HS_MAX_RANK)};
 
     return hs_emit(n->b, &hs_op_shape, &attrs, n->in[0]);
 }
@@ -116,8 +118,9 @@ enum {
 
 static hs_value *move_blocks(hs_onnx_node *n)
 {
-    const hs_depth_to_space_attrs attrs = {hs_onnx_required_int(n, "blocksize"),
-                                           hs_onnx_choice(n, "mode", (const char *[]){"DCR", "CRD", NULL})};
+    const hs_depth_to_space_attrs attrs = {
+        .block = hs_onnx_required_int(n, "blocksize"),
+        .channels_first = hs_onnx_choice(n, "mode", (const char *[]){"DCR", "CRD", NULL})};
 
     return hs_emit(n->b, n->variant == TO_SPACE ? &hs_op_depth_to_space : &hs_op_space_to_depth, &attrs,
                    n->in[0]);
@@ -198,4 +201,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_tensor_ops = {"Shapes and movement", "", ops};
+const hs_onnx_family hs_onnx_tensor_ops = {.title = "Shapes and movement", .domain = "", .ops = ops};

@@ -25,7 +25,8 @@ static hs_value *part_of(hs_builder *b, hs_value *vector, int64_t start, int64_t
 /* The output's length: one more than the greatest index. */
 static int64_t output_width(hs_onnx_node *n)
 {
-    hs_pb_numbers indexes = {hs_onnx_attr(n, "ngram_indexes"), ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
+    hs_pb_numbers indexes = {
+        .message = hs_onnx_attr(n, "ngram_indexes"), .number = ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
     uint64_t most = 0;
 
     for (uint64_t index; hs_pb_next_number(&indexes, &index);)
@@ -75,7 +76,8 @@ static hs_value *count_pool(hs_onnx_node *n, vectorizer *v)
     const int64_t shortest = hs_onnx_required_int(n, "min_gram_length"),
                   longest = hs_onnx_required_int(n, "max_gram_length");
     hs_value *pool = vector_attr(n, "pool_int64s");
-    hs_pb_numbers starts = {hs_onnx_attr(n, "ngram_counts"), ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
+    hs_pb_numbers starts = {
+        .message = hs_onnx_attr(n, "ngram_counts"), .number = ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
     const uint64_t pool_size = hs_shape_count(&pool->shape);
     uint64_t start, end;
     bool more = hs_pb_next_number(&starts, &start);
@@ -105,7 +107,7 @@ static hs_value *tf_idf(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
     const hs_pb weights = hs_onnx_attr(n, "weights");
-    vectorizer v = {b, hs_onnx_choice(n, "mode", (const char *[]){"TF", "IDF", "TFIDF", NULL})};
+    vectorizer v = {.b = b, .mode = hs_onnx_choice(n, "mode", (const char *[]){"TF", "IDF", "TFIDF", NULL})};
 
     if (!hs_onnx_attr(n, "pool_int64s").data)
         return hs_builder_fail(b, HS_UNSUPPORTED,
@@ -132,4 +134,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_text_ops = {"Text", "", ops};
+const hs_onnx_family hs_onnx_text_ops = {.title = "Text", .domain = "", .ops = ops};

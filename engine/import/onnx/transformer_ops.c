@@ -69,7 +69,8 @@ static hs_value *attention(hs_onnx_node *n)
     hs_builder *b = n->b;
     const int64_t key_heads = hs_onnx_int(n, "kv_num_heads", 0),
                   stage = hs_onnx_int(n, "qk_matmul_output_mode", 0);
-    hs_head_attention_attrs attrs = {HS_ATTENDED_VALUES, hs_onnx_float(n, "scale", 0),
+    hs_head_attention_attrs attrs = {.stage = HS_ATTENDED_VALUES,
+                                     .scale = hs_onnx_float(n, "scale", 0),
                                      .softcap = hs_onnx_float(n, "softcap", 0)};
 
     if (!n->in[PAST_KEY] != !n->in[PAST_VALUE] || (n->in[PAST_KEY] && n->in[KEY_LENGTHS]))
@@ -100,9 +101,9 @@ static hs_value *attention(hs_onnx_node *n)
 
 static hs_value *rotary_embedding(hs_onnx_node *n)
 {
-    const hs_rotary_attrs attrs = {int_at_least(n, "num_heads", 0),
-                                   int_at_least(n, "rotary_embedding_dim", 0),
-                                   hs_onnx_flag(n, "interleaved", false)};
+    const hs_rotary_attrs attrs = {.heads = int_at_least(n, "num_heads", 0),
+                                   .width = int_at_least(n, "rotary_embedding_dim", 0),
+                                   .interleaved = hs_onnx_flag(n, "interleaved", false)};
 
     return hs_emit_list(n->b, &hs_op_rotary, &attrs, n->in, 4);
 }
@@ -119,9 +120,10 @@ static hs_value *linear_attention(hs_onnx_node *n)
     const int rule = hs_onnx_choice(n, "update_rule", HS_NAMES("gated_delta", "gated", "delta", "linear"));
     const bool decays = rule < 2, corrects = rule % 2 == 0;
     const hs_dtype state_dtype = n->in[n->in[STATE] ? STATE : QUERY]->dtype;
-    hs_linear_attention_attrs attrs = {hs_onnx_required_int(n, "q_num_heads"),
-                                       hs_onnx_required_int(n, "kv_num_heads"),
-                                       hs_onnx_int(n, "v_num_heads", 0), hs_onnx_float(n, "scale", 0)};
+    hs_linear_attention_attrs attrs = {.query_heads = hs_onnx_required_int(n, "q_num_heads"),
+                                       .key_heads = hs_onnx_required_int(n, "kv_num_heads"),
+                                       .value_heads = hs_onnx_int(n, "v_num_heads", 0),
+                                       .scale = hs_onnx_float(n, "scale", 0)};
     hs_value *inputs[INPUTS], *outputs[3];
     const hs_node node = {.op = &hs_op_linear_attention,
                           .attrs = &attrs,
@@ -184,4 +186,5 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_transformer_ops = {"Attention and language models", "", ops};
+const hs_onnx_family hs_onnx_transformer_ops = {
+    .title = "Attention and language models", .domain = "", .ops = ops};

@@ -37,8 +37,9 @@ static hs_value *conv(hs_onnx_node *n)
 
 static hs_value *conv_transpose(hs_onnx_node *n)
 {
-    const hs_conv_transpose_attrs attrs = {hs_onnx_window_attrs(n), hs_onnx_ints(n, "output_padding"),
-                                           hs_onnx_ints(n, "output_shape")};
+    const hs_conv_transpose_attrs attrs = {.window = hs_onnx_window_attrs(n),
+                                           .extra_after = hs_onnx_ints(n, "output_padding"),
+                                           .out_size = hs_onnx_ints(n, "output_shape")};
 
     return hs_emit_conv_transpose(n->b, &attrs, n->in[0], n->in[1], n->in[2]);
 }
@@ -70,7 +71,7 @@ static hs_value *emit_pool(hs_onnx_node *n, const hs_op *op, hs_value *x)
 
 static hs_value *emit_global_pool(hs_builder *b, hs_reduction kind, hs_value *x)
 {
-    const hs_reduce_listed_attrs attrs = {kind, .default_from = 2, .keep_dims = true};
+    const hs_reduce_listed_attrs attrs = {.kind = kind, .default_from = 2, .keep_dims = true};
 
     return hs_emit(b, &hs_op_reduce_listed, &attrs, x);
 }
@@ -123,4 +124,4 @@ static const hs_onnx_op ops[] = {
     {0},
 };
 
-const hs_onnx_family hs_onnx_window_ops = {"Convolution and pooling", "", ops};
+const hs_onnx_family hs_onnx_window_ops = {.title = "Convolution and pooling", .domain = "", .ops = ops};

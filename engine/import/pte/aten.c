@@ -49,8 +49,8 @@ static operand operand_of(hs_pte_call *c, int arg)
     const hs_dtype dtype = hs_aten_operand(c, arg)->dtype;
 
     if (hs_pte_arg_kind(c, arg) != HS_PTE_TENSOR)
-        return (operand){dtype == HS_F64 ? HS_F32 : dtype, SCALAR};
-    return (operand){dtype, hs_pte_declaration(c, arg).rank == 0 ? RANK_0 : WITH_AXES};
+        return (operand){.dtype = dtype == HS_F64 ? HS_F32 : dtype, .standing = SCALAR};
+    return (operand){.dtype = dtype, .standing = hs_pte_declaration(c, arg).rank == 0 ? RANK_0 : WITH_AXES};
 }
 
 hs_dtype hs_aten_common_dtype(hs_pte_call *c, int first, int second)

@@ -62,7 +62,8 @@ static hs_pte_tensor tensor_at(hs_pte_call *c, int arg, int64_t index)
     hs_pte_tensor tensor = declaration_at(c, arg, index);
 
     tensor.value = hs_pte_load(c->lifter, index);
-    return c->b->failed ? (hs_pte_tensor){&c->b->placeholder, c->b->placeholder.dtype} : tensor;
+    return c->b->failed ? (hs_pte_tensor){.value = &c->b->placeholder, .dtype = c->b->placeholder.dtype}
+                        : tensor;
 }
 
 hs_pte_tensor hs_pte_tensor_arg(hs_pte_call *c, int arg)
@@ -101,8 +102,9 @@ static hs_fb_vector items_of(hs_pte_call *c, int arg, unsigned kinds, const char
 static hs_pte_tensors tensor_list(hs_pte_call *c, int arg, bool allows_none)
 {
     const hs_fb_vector items = items_of(c, arg, TENSOR_LISTS, "a list of tensors");
-    hs_pte_tensors list = {(int)items.count, hs_pool_new(c->pool, hs_pte_tensor, items.count),
-                           hs_pool_new(c->pool, hs_value *, items.count)};
+    hs_pte_tensors list = {.count = (int)items.count,
+                           .at = hs_pool_new(c->pool, hs_pte_tensor, items.count),
+                           .values = hs_pool_new(c->pool, hs_value *, items.count)};
 
     if (!list.at || !list.values) {
         hs_builder_out_of_memory(c->b);

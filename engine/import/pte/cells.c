@@ -65,8 +65,9 @@ hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err)
 
         /* One that is at fault is reported if it is used, with the instruction that uses it. */
         if (hs_pte_declare(l->values, i, &each, err) == HS_OK && each.is_planned)
-            l->places[count++] =
-                (place){each.address, each.address.offset + each.bytes, each.has_data ? i : -1};
+            l->places[count++] = (place){.address = each.address,
+                                         .end = each.address.offset + each.bytes,
+                                         .with_data = each.has_data ? i : -1};
     }
     qsort(l->places, count, sizeof *l->places, by_address);
     l->place_count = merge_places(l->places, count);
@@ -143,7 +144,7 @@ void hs_pte_set_cell(hs_pte_lifter *l, hs_pte_cell *cell, hs_pte_cell content)
             hs_builder_out_of_memory(l->b);
             return;
         }
-        *change = (hs_pte_change){l->changes[l->depth - 1], cell, *cell};
+        *change = (hs_pte_change){.next = l->changes[l->depth - 1], .cell = cell, .other = *cell};
         l->changes[l->depth - 1] = change;
     }
     content.depth = l->depth;
@@ -184,8 +185,8 @@ static void start_cell(hs_pte_lifter *l, hs_pte_cell *cell, int index, const hs_
     const bool is_blank = !declared->has_data && declared->bytes > 0;
     const bool is_buffer = is_blank || declared->is_planned;
 
-    *cell = (hs_pte_cell){emit_initial(l, declared, is_buffer), .holder = index,
-                          .is_state = declared->is_planned};
+    *cell = (hs_pte_cell){
+        .value = emit_initial(l, declared, is_buffer), .holder = index, .is_state = declared->is_planned};
     l->has_buffers |= is_buffer;
     if (is_blank && l->blank_state_count++ == 0)
         l->blank_state_name = declared->name;
@@ -283,7 +284,7 @@ void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value)
     if (!hs_pte_look_up(l, index, &declared))
         return;
 
-    const hs_pte_cell content = {conform(l->b, index, &declared, value), .holder = (int)index};
+    const hs_pte_cell content = {.value = conform(l->b, index, &declared, value), .holder = (int)index};
     bool is_state = false;
 
     if (declared.kind == HS_PTE_TENSOR && !declared.tensor.is_static && l->depth == 0 &&
@@ -308,7 +309,7 @@ void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value)
 
     if (!hs_pte_look_up(l, index, &declared))
         return;
-    hs_pte_set_cell(l, &l->cells[index], (hs_pte_cell){conform(l->b, index, &declared, value)});
+    hs_pte_set_cell(l, &l->cells[index], (hs_pte_cell){.value = conform(l->b, index, &declared, value)});
     /* A view of it at its own address would otherwise read whatever was there before. */
     if (declared.is_planned)
         hs_pte_set_cell(l, cell_at(l, place_of(l, &declared)), (hs_pte_cell){0});

@@ -12,13 +12,14 @@ hs_status hs_pte_part(const hs_pte_extent *whole, uint64_t offset, uint64_t size
                        "it is damaged or cut short: %" PRIu64 " bytes at offset %" PRIu64
                        " do not fit in the %zu that start at byte %zu",
                        size, offset, whole->size, whole->offset);
-    *out = (hs_pte_extent){whole->file, whole->offset + offset, size};
+    *out = (hs_pte_extent){.file = whole->file, .offset = whole->offset + offset, .size = size};
     return HS_OK;
 }
 
 hs_pte_extent hs_pte_vector_extent(const hs_pte_extent *whole, hs_fb_vector vector)
 {
-    return (hs_pte_extent){whole->file, whole->offset + vector.at, vector.count * vector.item_size};
+    return (hs_pte_extent){
+        .file = whole->file, .offset = whole->offset + vector.at, .size = vector.count * vector.item_size};
 }
 
 hs_status hs_pte_read(const hs_pte_extent *extent, hs_pool *pool, hs_fb_buffer *out, hs_error *err)
@@ -27,7 +28,7 @@ hs_status hs_pte_read(const hs_pte_extent *extent, hs_pool *pool, hs_fb_buffer *
 
     if (!data)
         return hs_out_of_memory(err);
-    *out = (hs_fb_buffer){data, extent->size};
+    *out = (hs_fb_buffer){.data = data, .size = extent->size};
     return hs_file_read(extent->file, extent->offset, extent->size, data, err);
 }
 
@@ -37,7 +38,8 @@ static hs_constant *read_once(hs_builder *b, const hs_pte_extent *extent, bool i
     const struct {
         hs_file_identity file;
         uint64_t offset, size, is_bool;
-    } key = {extent->file->identity, extent->offset, extent->size, is_bool};
+    } key = {
+        .file = extent->file->identity, .offset = extent->offset, .size = extent->size, .is_bool = is_bool};
     hs_origin *origin = hs_origin_named(b->graph->store, &key, sizeof key);
     hs_constant *constant = hs_constant_from(origin);
     void *data;

@@ -42,7 +42,7 @@ static bool is_named(const hs_pte_op *op, hs_fb_text name, hs_fb_text overload)
 {
     const size_t length = strcspn(op->name, ".");
 
-    return hs_fb_text_equal(name, (hs_fb_text){op->name, length}) &&
+    return hs_fb_text_equal(name, (hs_fb_text){.data = op->name, .size = length}) &&
            hs_fb_text_is(overload, op->name[length] ? op->name + length + 1 : "");
 }
 

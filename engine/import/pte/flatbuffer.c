@@ -79,7 +79,8 @@ static hs_fb follow_to_table(hs_fb_buffer *buffer, size_t pointer)
 
     if (!reaches(buffer, vtable + VTABLE_HEAD, slot_bytes, vtable))
         return (hs_fb){0};
-    return (hs_fb){buffer, at, vtable + VTABLE_HEAD, slot_bytes / SLOT_SIZE};
+    return (hs_fb){
+        .buffer = buffer, .at = at, .slots_at = vtable + VTABLE_HEAD, .slot_count = slot_bytes / SLOT_SIZE};
 }
 
 hs_fb hs_fb_root(hs_fb_buffer *buffer)
@@ -140,7 +141,8 @@ hs_fb_vector hs_fb_numbers(hs_fb table, int slot, size_t item_size)
 
     if (!reaches(table.buffer, at + OFFSET_SIZE, count * item_size, at))
         return empty;
-    return (hs_fb_vector){table.buffer, at + OFFSET_SIZE, count, item_size};
+    return (hs_fb_vector){
+        .buffer = table.buffer, .at = at + OFFSET_SIZE, .count = count, .item_size = item_size};
 }
 
 hs_fb_vector hs_fb_tables(hs_fb table, int slot)
@@ -152,7 +154,8 @@ hs_fb_text hs_fb_string(hs_fb table, int slot)
 {
     const hs_fb_vector bytes = hs_fb_numbers(table, slot, 1);
 
-    return (hs_fb_text){bytes.buffer ? (const char *)bytes.buffer->data + bytes.at : "", bytes.count};
+    return (hs_fb_text){.data = bytes.buffer ? (const char *)bytes.buffer->data + bytes.at : "",
+                        .size = bytes.count};
 }
 
 uint64_t hs_fb_uint_at(hs_fb_vector vector, size_t index)
@@ -184,5 +187,5 @@ bool hs_fb_text_equal(hs_fb_text a, hs_fb_text b)
 
 bool hs_fb_text_is(hs_fb_text text, const char *string)
 {
-    return hs_fb_text_equal(text, (hs_fb_text){string, strlen(string)});
+    return hs_fb_text_equal(text, (hs_fb_text){.data = string, .size = strlen(string)});
 }

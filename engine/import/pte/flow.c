@@ -91,7 +91,7 @@ static merge *list_merges(hs_pte_lifter *l, hs_pte_change *const changes[2], int
         const size_t sorted = count;
 
         for (const hs_pte_change *change = changes[side]; change; change = change->next) {
-            const merge fresh = {change->cell, {*change->cell, *change->cell}};
+            const merge fresh = {.cell = change->cell, .left = {*change->cell, *change->cell}};
             merge *found = bsearch(&fresh, merges, sorted, sizeof *merges, by_cell);
 
             if (!found) {
@@ -141,7 +141,8 @@ static void join_branches(hs_pte_lifter *l, hs_nest branches[2], hs_pte_change *
     lose(l, changes[1]);
     for (int i = 0; outputs && i < count && !l->b->failed; i++) {
         if (is_address(l, merges[i].cell))
-            hs_pte_set_cell(l, merges[i].cell, (hs_pte_cell){outputs[i], .holder = merges[i].left[0].holder});
+            hs_pte_set_cell(l, merges[i].cell,
+                            (hs_pte_cell){.value = outputs[i], .holder = merges[i].left[0].holder});
         else
             hs_pte_store(l, merges[i].cell - l->cells, outputs[i]);
     }

@@ -25,8 +25,9 @@ static resizing read_either(hs_pte_call *c, hs_value *x, int factors_arg)
     }
     for (int i = 0; i < 2; i++)
         r.factors[i] = hs_pte_real_item(c, factors_arg, i);
-    r.out = hs_emit_binary(b, HS_MUL, hs_emit_cast(b, r.in, HS_F64),
-                           hs_emit_tensor(b, &(hs_tensor){HS_F64, {1, {2}}, r.factors}));
+    r.out = hs_emit_binary(
+        b, HS_MUL, hs_emit_cast(b, r.in, HS_F64),
+        hs_emit_tensor(b, &(hs_tensor){.dtype = HS_F64, .shape = {1, {2}}, .data = r.factors}));
     r.out = hs_emit_cast(b, r.out, HS_I64);
     return r;
 }
@@ -58,7 +59,8 @@ static hs_value *nearest(hs_pte_call *c)
 
 static hs_value *scales_of(hs_builder *b, resizing r)
 {
-    hs_value *given = hs_emit_cast(b, hs_emit_tensor(b, &(hs_tensor){HS_F64, {1, {2}}, r.factors}), HS_F32);
+    hs_value *given = hs_emit_cast(
+        b, hs_emit_tensor(b, &(hs_tensor){.dtype = HS_F64, .shape = {1, {2}}, .data = r.factors}), HS_F32);
 
     return hs_emit_where(b, hs_emit_with_number(b, HS_GREATER, given, 0), given, ratio(b, r.out, r.in));
 }
@@ -67,8 +69,10 @@ static hs_value *bilinear(hs_pte_call *c)
 {
     hs_value *x = hs_pte_tensor_arg(c, 0).value;
     const resizing r = read_either(c, x, 3);
-    const hs_resize_attrs attrs = {HS_LINEAR, hs_pte_bool(c, 2) ? HS_ALIGN_CORNERS : HS_HALF_PIXEL,
-                                   .fit = HS_AS_SCALED, .axes = {2, {2, 3}}};
+    const hs_resize_attrs attrs = {.filter = HS_LINEAR,
+                                   .mapping = hs_pte_bool(c, 2) ? HS_ALIGN_CORNERS : HS_HALF_PIXEL,
+                                   .fit = HS_AS_SCALED,
+                                   .axes = {2, {2, 3}}};
 
     return hs_emit(c->b, &hs_op_resize, &attrs, x, NULL, scales_of(c->b, r), r.out);
 }
@@ -78,12 +82,16 @@ static hs_value *antialiased(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     hs_value *x = hs_pte_tensor_arg(c, 0).value;
-    const resizing r = {hs_aten_sizes(b, x, 2, HS_MAX_RANK),
-                        hs_pte_int_vector(c, 1),
-                        {hs_pte_real_or(c, 3, 0), hs_pte_real_or(c, 4, 0)}};
-    const hs_resize_attrs attrs = {
-        c->variant,       HS_HALF_PIXEL,     .fit = HS_AS_SCALED,    .axes = {2, {2, 3}},
-        .cubic_a = -0.5f, .antialias = true, .exclude_outside = true};
+    const resizing r = {.in = hs_aten_sizes(b, x, 2, HS_MAX_RANK),
+                        .out = hs_pte_int_vector(c, 1),
+                        .factors = {hs_pte_real_or(c, 3, 0), hs_pte_real_or(c, 4, 0)}};
+    const hs_resize_attrs attrs = {.filter = c->variant,
+                                   .mapping = HS_HALF_PIXEL,
+                                   .fit = HS_AS_SCALED,
+                                   .axes = {2, {2, 3}},
+                                   .cubic_a = -0.5f,
+                                   .antialias = true,
+                                   .exclude_outside = true};
     hs_value *scales = scales_of(b, r);
 
     if (hs_pte_bool(c, 2)) {
@@ -113,7 +121,7 @@ static hs_value *shuffle(hs_pte_call *c)
     hs_builder *b = c->b;
     const hs_op *op = c->variant ? &hs_op_depth_to_space : &hs_op_space_to_depth;
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
-    const hs_depth_to_space_attrs attrs = {hs_pte_int(c, 1), .channels_first = true};
+    const hs_depth_to_space_attrs attrs = {.block = hs_pte_int(c, 1), .channels_first = true};
 
     if (x.rank == 4)
         return hs_emit(b, op, &attrs, x.value);
@@ -140,4 +148,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_image_ops = {"Images", ops};
+const hs_pte_family hs_pte_image_ops = {.title = "Images", .ops = ops};

@@ -47,7 +47,7 @@ static hs_value *scatter(hs_pte_call *c)
     hs_builder *b = c->b;
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0), index = hs_pte_tensor_arg(c, 2);
     const int axis = hs_aten_dim(c, 1, x.rank);
-    const hs_scatter_attrs attrs = {axis, c->variant, HS_ADD};
+    const hs_scatter_attrs attrs = {.axis = axis, .combines = c->variant, .by = HS_ADD};
     hs_value *table = hs_aten_with_axis(b, &x), *updates = hs_aten_as(c, 3, x.dtype);
     hs_value *indices = hs_emit_index_into(b, hs_aten_with_axis(b, &index), table, axis);
 
@@ -279,4 +279,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_index_ops = {"Indices and masks", ops};
+const hs_pte_family hs_pte_index_ops = {.title = "Indices and masks", .ops = ops};

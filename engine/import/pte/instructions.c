@@ -13,8 +13,8 @@ static const hs_pte_op *find_op(hs_fb entry)
 hs_pte_instruction hs_pte_instruction_at(const hs_pte_lifter *l, int at)
 {
     const hs_fb entry = hs_fb_table_at(l->instructions, (size_t)at);
-    hs_pte_instruction found = {(int)hs_fb_uint(entry, PTE_UNION_TAG, 1),
-                                hs_fb_table(entry, PTE_UNION_TABLE)};
+    hs_pte_instruction found = {.tag = (int)hs_fb_uint(entry, PTE_UNION_TAG, 1),
+                                .table = hs_fb_table(entry, PTE_UNION_TABLE)};
 
     if (found.tag == PTE_KERNEL_CALL || found.tag == PTE_DELEGATE_CALL)
         found.args = hs_fb_numbers(found.table, PTE_CALL_ARGS, 4);
@@ -149,7 +149,8 @@ static const char *lift_call(hs_pte_lifter *l, const hs_pte_instruction *instruc
     const hs_fb delegate = is_kernel ? (hs_fb){0} : hs_fb_table_at(l->delegates, target);
     const hs_pte_backend *backend = hs_pte_find_backend(hs_fb_string(delegate, PTE_DELEGATE_ID));
     const size_t count = instruction->args.count;
-    hs_pte_call c = {l->b, pool, .arg_count = (int)count, .lifter = l, .args = instruction->args};
+    hs_pte_call c = {
+        .b = l->b, .pool = pool, .arg_count = (int)count, .lifter = l, .args = instruction->args};
 
     if (!instruction->op && !backend) {
         hs_builder_fail(c.b, HS_INVALID, "there is no %s %" PRIu64, is_kernel ? "op" : "delegate", target);

@@ -165,7 +165,7 @@ static bool read_value(parser *p, int depth, hs_spec_json *out)
 
 hs_status hs_spec_parse_json(hs_fb_text text, hs_pool *pool, const hs_spec_json **out, hs_error *err)
 {
-    parser p = {text.data, text.data + text.size, pool};
+    parser p = {.at = text.data, .end = text.data + text.size, .pool = pool};
     hs_spec_json *root = allocate(&p, sizeof *root);
 
     *out = root;

@@ -96,7 +96,7 @@ static hs_value *attend(hs_pte_call *c, hs_value *const *qkv, hs_value *start, i
     hs_builder *b = c->b;
     hs_value *q = qkv[0], *bias = hs_pte_optional_tensor(c, mask_arg + MASK).value;
     const bool is_causal = hs_pte_bool(c, mask_arg + IS_CAUSAL);
-    const hs_head_attention_attrs attrs = {HS_ATTENDED_VALUES,
+    const hs_head_attention_attrs attrs = {.stage = HS_ATTENDED_VALUES,
                                            .scale = (float)hs_pte_real_or(c, mask_arg + SCALE, 0)};
 
     if (bias && is_causal)
@@ -146,8 +146,9 @@ static hs_value *quantized_sdpa(hs_pte_call *c)
     hs_value *qkv[3], *start = start_position(c, 3);
 
     for (int i = 0; i < 3; i++) {
-        const hs_quantized x = {tensor(c, i), tensor(c, FIRST_ZERO + 2 * i + 1),
-                                tensor(c, FIRST_ZERO + 2 * i)};
+        const hs_quantized x = {.values = tensor(c, i),
+                                .scale = tensor(c, FIRST_ZERO + 2 * i + 1),
+                                .zero = tensor(c, FIRST_ZERO + 2 * i)};
 
         qkv[i] = hs_emit_dequantize(c->b, &(hs_quantize_attrs){.axis = -1, .block = INT32_MAX}, x);
     }
@@ -171,7 +172,10 @@ static hs_value *gated_delta_rule(hs_pte_call *c)
     hs_builder *b = c->b;
     const hs_pte_tensor q = hs_pte_tensor_arg(c, 0), k = hs_pte_tensor_arg(c, 1), v = hs_pte_tensor_arg(c, 2);
     const hs_pte_tensor decay = hs_pte_tensor_arg(c, 3), rate = hs_pte_tensor_arg(c, 4);
-    const hs_linear_attention_attrs attrs = {q.sizes.dims[1], k.sizes.dims[1], v.sizes.dims[1], .scale = 1};
+    const hs_linear_attention_attrs attrs = {.query_heads = q.sizes.dims[1],
+                                             .key_heads = k.sizes.dims[1],
+                                             .value_heads = v.sizes.dims[1],
+                                             .scale = 1};
     hs_value *in[6] = {packed(b, &q)}, *out[2];
 
     in[1] = packed(b, &k);
@@ -179,9 +183,13 @@ static hs_value *gated_delta_rule(hs_pte_call *c)
     in[3] = tensor(c, 5);
     in[4] = hs_emit_unary(b, HS_LOG, packed(b, &decay));
     in[5] = packed(b, &rate);
-    hs_emit_node(
-        b, &(hs_node){&hs_op_linear_attention, &attrs, .input_count = 6, .output_count = 2, .inputs = in},
-        out);
+    hs_emit_node(b,
+                 &(hs_node){.op = &hs_op_linear_attention,
+                            .attrs = &attrs,
+                            .input_count = 6,
+                            .output_count = 2,
+                            .inputs = in},
+                 out);
     hs_pte_set_output(c, 1, out[1]);
     return hs_emit_split_heads(b, out[0], NULL, attrs.query_heads);
 }
@@ -197,4 +205,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_llama_ops = {"Language models", ops};
+const hs_pte_family hs_pte_llama_ops = {.title = "Language models", .ops = ops};

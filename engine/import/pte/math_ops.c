@@ -20,7 +20,7 @@ static hs_dtype working_dtype(hs_pte_call *c)
 
 static hs_value *finish(hs_pte_call *c, hs_value *y)
 {
-    const hs_cast_attrs narrowing = {c->declared->dtype, .may_be_skipped = true};
+    const hs_cast_attrs narrowing = {.to = c->declared->dtype, .may_be_skipped = true};
 
     return y->dtype == HS_F32 && narrowing.to != HS_F32 && hs_dtype_is_float(narrowing.to)
                ? hs_emit(c->b, &hs_op_cast, &narrowing, y)
@@ -367,4 +367,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_math_ops = {"Elementwise ops", ops};
+const hs_pte_family hs_pte_math_ops = {.title = "Elementwise ops", .ops = ops};

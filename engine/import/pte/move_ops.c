@@ -373,4 +373,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_move_ops = {"Shapes and movement", ops};
+const hs_pte_family hs_pte_move_ops = {.title = "Shapes and movement", .ops = ops};

@@ -77,8 +77,9 @@ static void set_statistics(hs_pte_call *c, hs_value *mean, hs_value *variance, d
 
 static void set_statistics_from(hs_pte_call *c, hs_value *x, int axis, bool keep_dims, double epsilon)
 {
-    const hs_reduce_listed_attrs kept = {HS_REDUCE_MEAN, axis, true},
-                                 given = {HS_REDUCE_MEAN, axis, keep_dims};
+    const hs_reduce_listed_attrs kept = {.kind = HS_REDUCE_MEAN, .default_from = axis, .keep_dims = true},
+                                 given = {
+                                     .kind = HS_REDUCE_MEAN, .default_from = axis, .keep_dims = keep_dims};
     hs_builder *b = c->b;
     hs_value *wide = hs_emit_widened(b, x);
     hs_value *gaps = hs_emit_binary(b, HS_SUB, wide, hs_emit(b, &hs_op_reduce_listed, &kept, wide));
@@ -114,7 +115,7 @@ static hs_value *group_norm(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     const double epsilon = hs_pte_real(c, 7);
-    const hs_group_norm_attrs attrs = {hs_pte_int(c, 6), .epsilon = (float)epsilon};
+    const hs_group_norm_attrs attrs = {.groups = hs_pte_int(c, 6), .epsilon = (float)epsilon};
     hs_value *x = hs_aten_as_result(c, 0), *channels = hs_emit_length(b, x, 1);
     hs_value *scale = per_channel(c, 1, x->dtype, 1, channels),
              *bias = per_channel(c, 2, x->dtype, 0, channels);
@@ -143,9 +144,9 @@ static hs_value *batch_norm(hs_pte_call *c)
     if (c->variant == AS_TOLD && hs_pte_bool(c, 5))
         return hs_builder_fail(b, HS_UNSUPPORTED, "training is not supported: call eval() before exporting");
     if (c->variant == BY_OWN_STATISTICS) {
-        hs_emit_node(b,
-                     &(hs_node){&hs_op_channel_moments, .input_count = 1, .output_count = 2, .inputs = &wide},
-                     &p[HS_NORM_MEAN]);
+        hs_emit_node(
+            b, &(hs_node){.op = &hs_op_channel_moments, .input_count = 1, .output_count = 2, .inputs = &wide},
+            &p[HS_NORM_MEAN]);
         set_statistics(c, p[HS_NORM_MEAN], p[HS_NORM_VARIANCE], epsilon);
     } else {
         hs_value *nothing = hs_emit_zeros(b, wide->dtype, &(hs_shape){1, {0}});
@@ -174,4 +175,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_network_ops = {"Layers", ops};
+const hs_pte_family hs_pte_network_ops = {.title = "Layers", .ops = ops};

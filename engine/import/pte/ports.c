@@ -243,7 +243,7 @@ static hs_status find_varying_ints(hs_pte_lifter *l, hs_fb plan, hs_fb_vector in
 hs_status hs_pte_add_inputs(hs_pte_lifter *l, hs_fb plan, hs_imported *out)
 {
     hs_error *err = l->b->err;
-    walk w = {l, .is_input = true};
+    walk w = {.l = l, .is_input = true};
     char path[LONGEST_PATH];
     hs_tree *tree;
 
@@ -265,7 +265,7 @@ hs_status hs_pte_add_inputs(hs_pte_lifter *l, hs_fb plan, hs_imported *out)
 hs_status hs_pte_add_outputs(hs_pte_lifter *l, hs_fb plan, hs_imported *out)
 {
     hs_error *err = l->b->err;
-    walk w = {l};
+    walk w = {.l = l};
     char path[LONGEST_PATH];
     hs_tree *tree;
 

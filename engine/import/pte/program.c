@@ -37,12 +37,13 @@ static hs_status open_container(const hs_file *file, uint64_t flatbuffer_end, ui
 {
     hs_pte_extent flatbuffer;
 
-    out->whole = (hs_pte_extent){file, 0, file->size};
+    out->whole = (hs_pte_extent){.file = file, .offset = 0, .size = file->size};
     if (hs_pte_part(&out->whole, 0, flatbuffer_end, &flatbuffer, err) != HS_OK)
         return hs_error_prefix(err, "its header");
     /* Padding before an empty segment may not have been written. */
     segment_base = HS_MIN(segment_base, file->size);
-    out->segment_bytes = (hs_pte_extent){file, segment_base, file->size - segment_base};
+    out->segment_bytes =
+        (hs_pte_extent){.file = file, .offset = segment_base, .size = file->size - segment_base};
     HS_TRY(hs_pte_read(&flatbuffer, pool, &out->buffer, err));
     out->root = hs_fb_root(&out->buffer);
     HS_TRY(hs_fb_check(&out->buffer, err));

@@ -61,7 +61,7 @@ static conversion read_conversion(hs_pte_call *c, const hs_pte_tensor *x)
     if (by == BY_NUMBERS)
         return by_numbers(c, 1);
 
-    conversion how = {by, .rank = x->rank, .bounds_arg = by == PER_CHANNEL ? 4 : 3};
+    conversion how = {.by = by, .rank = x->rank, .bounds_arg = by == PER_CHANNEL ? 4 : 3};
 
     how.scale = shaped(c->b, by, hs_pte_tensor_arg(c, 1).value, x->value);
     if (!hs_pte_is_none(c, 2))
@@ -98,7 +98,8 @@ static hs_value *to_reals(hs_builder *b, const conversion *how, hs_value *x)
     if (zero)
         zero =
             hs_dtype_is_float(zero->dtype) ? hs_emit_cast(b, zero, HS_F32) : narrow_zero(b, zero, x->dtype);
-    return hs_emit_dequantize(b, attrs_of(how), (hs_quantized){x, how->scale, zero});
+    return hs_emit_dequantize(b, attrs_of(how),
+                              (hs_quantized){.values = x, .scale = how->scale, .zero = zero});
 }
 
 static hs_value *broadcastable(hs_builder *b, const conversion *how, hs_value *parameter)
@@ -174,7 +175,7 @@ static range find_range(hs_pte_call *c, int64_t first_axis, double steps, double
 {
     hs_builder *b = c->b;
     hs_value *x = hs_emit_cast(b, hs_pte_tensor_arg(c, 0).value, HS_F32);
-    hs_reduce_listed_attrs attrs = {HS_REDUCE_MIN, first_axis, .keep_dims = true};
+    hs_reduce_listed_attrs attrs = {.kind = HS_REDUCE_MIN, .default_from = first_axis, .keep_dims = true};
     range found = {.low = hs_emit_with_number(b, HS_MINIMUM, hs_emit(b, &hs_op_reduce_listed, &attrs, x), 0)};
 
     attrs.kind = HS_REDUCE_MAX;
@@ -233,8 +234,9 @@ static weights read_weights(hs_pte_call *c, int arg, int per_element)
     const hs_pte_tensor matrix = hs_pte_tensor_arg(c, arg), scales = hs_pte_tensor_arg(c, arg + 1);
     const hs_shape shape = {2, {-1, scales.rank == 2 ? scales.sizes.dims[1] : 1}};
     hs_value *zero = hs_pte_optional_tensor(c, arg + 2).value;
-    weights found = {.held = {matrix.value, hs_emit_reshape(b, scales.value, &shape),
-                              zero ? hs_emit_reshape(b, zero, &shape) : NULL}};
+    weights found = {.held = {.values = matrix.value,
+                              .scale = hs_emit_reshape(b, scales.value, &shape),
+                              .zero = zero ? hs_emit_reshape(b, zero, &shape) : NULL}};
 
     if (matrix.rank != 2 || scales.rank > 2 || shape.dims[1] < 1) {
         hs_builder_fail(b, HS_INVALID, "weights of shape %s do not fit scales of shape %s",
@@ -242,7 +244,8 @@ static weights read_weights(hs_pte_call *c, int arg, int per_element)
         return found;
     }
     found.columns = matrix.sizes.dims[1] * per_element;
-    found.groups = (hs_quantize_attrs){-1, .block = (found.columns + shape.dims[1] - 1) / shape.dims[1]};
+    found.groups =
+        (hs_quantize_attrs){.axis = -1, .block = (found.columns + shape.dims[1] - 1) / shape.dims[1]};
     return found;
 }
 
@@ -317,4 +320,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_quantized_ops = {"Quantisation", ops};
+const hs_pte_family hs_pte_quantized_ops = {.title = "Quantisation", .ops = ops};

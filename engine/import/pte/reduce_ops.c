@@ -11,7 +11,7 @@
 /* No axes stand for all. */
 static hs_value *reduced(hs_builder *b, hs_reduction kind, hs_value *x, const hs_ints *axes, bool keep_dims)
 {
-    const hs_reduce_listed_attrs attrs = {kind, .keep_dims = keep_dims};
+    const hs_reduce_listed_attrs attrs = {.kind = kind, .keep_dims = keep_dims};
 
     return hs_emit(b, &hs_op_reduce_listed, &attrs, x, hs_aten_list(b, axes));
 }
@@ -63,7 +63,7 @@ static hs_value *arg_extreme(hs_pte_call *c)
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
     const hs_ints axes = listed_axes(c);
     const bool keep_dims = hs_pte_bool(c, 2), is_flat = axes.count == 0;
-    const hs_arg_attrs attrs = {axes.at[0], keep_dims && !is_flat, .nan_wins = true};
+    const hs_arg_attrs attrs = {.axis = axes.at[0], .keep_dims = keep_dims && !is_flat, .nan_wins = true};
     hs_value *y = x.dtype == HS_BOOL ? hs_emit_cast(b, x.value, HS_U8) : x.value;
 
     y = hs_emit(b, c->variant == HS_REDUCE_MAX ? &hs_op_arg_max : &hs_op_arg_min, &attrs,
@@ -81,11 +81,14 @@ static hs_value *top_k(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
-    const hs_top_k_attrs attrs = {hs_aten_dim(c, 2, x.rank), hs_pte_bool(c, 3)};
+    const hs_top_k_attrs attrs = {.axis = hs_aten_dim(c, 2, x.rank), .largest = hs_pte_bool(c, 3)};
     hs_value *inputs[] = {hs_aten_with_axis(b, &x), hs_aten_size(c, 1)}, *found[2];
 
-    hs_emit_node(b, &(hs_node){&hs_op_top_k, &attrs, .input_count = 2, .output_count = 2, .inputs = inputs},
-                 found);
+    hs_emit_node(
+        b,
+        &(hs_node){
+            .op = &hs_op_top_k, .attrs = &attrs, .input_count = 2, .output_count = 2, .inputs = inputs},
+        found);
     hs_pte_set_output(c, 1, hs_aten_without_axis(b, &x, found[1]));
     return hs_aten_without_axis(b, &x, found[0]);
 }
@@ -201,4 +204,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_reduce_ops = {"Reductions", ops};
+const hs_pte_family hs_pte_reduce_ops = {.title = "Reductions", .ops = ops};

@@ -60,7 +60,7 @@ enum {
 
 static hs_value *noise(hs_pte_call *c)
 {
-    const hs_random_attrs attrs = {c->declared->dtype, .beta = 1};
+    const hs_random_attrs attrs = {.dtype = c->declared->dtype, .beta = 1};
 
     return hs_emit(c->b, c->variant == NORMAL ? &hs_op_random_normal : &hs_op_random_uniform, &attrs,
                    hs_pte_int_vector(c, 0));
@@ -118,4 +118,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_tensor_ops = {"Making and copying", ops};
+const hs_pte_family hs_pte_tensor_ops = {.title = "Making and copying", .ops = ops};

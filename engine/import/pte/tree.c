@@ -34,8 +34,8 @@ static const hs_spec_json *find_keys(const hs_spec_json *context, int count, hs_
 
     /* Most are JSON again, within a string. */
     if (context && context->kind == HS_SPEC_STRING &&
-        hs_spec_parse_json((hs_fb_text){context->text, strlen(context->text)}, pool, &context, &no_matter) !=
-            HS_OK)
+        hs_spec_parse_json((hs_fb_text){.data = context->text, .size = strlen(context->text)}, pool, &context,
+                           &no_matter) != HS_OK)
         return NULL;
     if (context && context->kind == HS_SPEC_OBJECT)
         context = hs_spec_member(context, "dict_context"); /* a defaultdict */
@@ -161,9 +161,9 @@ static bool read_compact_node(cursor *c, int depth, hs_tree *out)
 
 hs_status hs_pte_read_tree(hs_fb_text spec, hs_pool *names, hs_tree *out, hs_error *err)
 {
-    cursor c = {spec, 0, names};
+    cursor c = {.text = spec, .at = 0, .names = names};
 
-    *out = (hs_tree){HS_TREE_PORT};
+    *out = (hs_tree){.kind = HS_TREE_PORT};
     if (take(&c, '[')) {
         hs_pool temporary = {0};
         const hs_status status = read_json(spec, &temporary, names, out, err);

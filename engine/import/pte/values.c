@@ -85,9 +85,9 @@ static hs_status declare_tensor(hs_pte_declared *out, hs_error *err)
     out->tensor.is_static = dynamism == PTE_STATIC;
     out->is_bounded = dynamism == PTE_BOUNDED;
     out->is_planned = hs_fb_is_present(allocation) && out->bytes > 0;
-    out->address = (hs_pte_address){hs_fb_uint(allocation, PTE_ALLOCATION_ARENA, 4),
-                                    hs_fb_uint(allocation, PTE_ALLOCATION_HIGH, 4) << 32 |
-                                        hs_fb_uint(allocation, PTE_ALLOCATION_LOW, 4)};
+    out->address = (hs_pte_address){.arena = hs_fb_uint(allocation, PTE_ALLOCATION_ARENA, 4),
+                                    .offset = hs_fb_uint(allocation, PTE_ALLOCATION_HIGH, 4) << 32 |
+                                              hs_fb_uint(allocation, PTE_ALLOCATION_LOW, 4)};
     out->has_data = out->bytes > 0 &&
                     (hs_fb_uint(table, PTE_TENSOR_DATA, 4) || hs_fb_uint(extra, PTE_EXTRA_IS_EXTERNAL, 1));
     out->name = hs_fb_string(extra, PTE_EXTRA_NAME);
@@ -96,8 +96,8 @@ static hs_status declare_tensor(hs_pte_declared *out, hs_error *err)
 
 hs_status hs_pte_declare(hs_fb_vector values, int64_t index, hs_pte_declared *out, hs_error *err)
 {
-    *out = (hs_pte_declared){hs_pte_kind_at(values, index),
-                             hs_fb_table(hs_fb_table_at(values, (size_t)index), PTE_UNION_TABLE)};
+    *out = (hs_pte_declared){.kind = hs_pte_kind_at(values, index),
+                             .table = hs_fb_table(hs_fb_table_at(values, (size_t)index), PTE_UNION_TABLE)};
     if (!out->kind)
         return hs_fail(err, HS_INVALID, "value %" PRId64 " is missing, or of an unknown kind", index);
     if (out->kind == HS_PTE_TENSOR && declare_tensor(out, err) != HS_OK)
@@ -112,7 +112,8 @@ hs_value *hs_pte_emit_literal(hs_builder *b, const hs_pte_declared *number)
 
     uint64_t bits = hs_fb_uint(number->table, PTE_PAYLOAD, 8);
 
-    return hs_emit_tensor(b, &(hs_tensor){number->kind == HS_PTE_INT ? HS_I64 : HS_F64, .data = &bits});
+    return hs_emit_tensor(b,
+                          &(hs_tensor){.dtype = number->kind == HS_PTE_INT ? HS_I64 : HS_F64, .data = &bits});
 }
 
 static hs_status find_external(hs_pte_program *program, const hs_pte_declared *declared, hs_pte_extent *out,

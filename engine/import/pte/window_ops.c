@@ -106,7 +106,7 @@ static hs_value *convolution_gradients(hs_pte_call *c)
     const convolution conv = read_convolution(c, 4);
     hs_value *dy = hs_pte_tensor_arg(c, 0).value, *x = hs_pte_tensor_arg(c, 1).value;
     hs_value *weights = hs_pte_tensor_arg(c, 2).value;
-    const hs_reduce_listed_attrs by_channel = {HS_REDUCE_SUM, .default_from = 1};
+    const hs_reduce_listed_attrs by_channel = {.kind = HS_REDUCE_SUM, .default_from = 1};
 
     if (b->failed)
         return x;
@@ -207,4 +207,4 @@ static const hs_pte_op ops[] = {
     {0},
 };
 
-const hs_pte_family hs_pte_window_ops = {"Convolution and pooling", ops};
+const hs_pte_family hs_pte_window_ops = {.title = "Convolution and pooling", .ops = ops};

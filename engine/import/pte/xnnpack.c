@@ -25,7 +25,7 @@ enum {
 
 static uint64_t header_field(hs_fb_buffer *header, size_t at, size_t size)
 {
-    return hs_fb_uint_at((hs_fb_vector){header, at, 1, size}, 0);
+    return hs_fb_uint_at((hs_fb_vector){.buffer = header, .at = at, .count = 1, .item_size = size}, 0);
 }
 
 /* The oldest blobs are a bare flatbuffer. */
@@ -64,8 +64,12 @@ static hs_status read_graph(hs_xnn_blob *blob, const hs_pte_extent *whole, hs_fb
 static void translate_kind(hs_xnn_blob *blob, const hs_xnn_kind *kind, hs_fb node)
 {
     const hs_fb bounds = hs_fb_table(node, NODE_BOUNDS);
-    hs_xnn_node n = {blob,          blob->b,          hs_fb_table(node, NODE_FIELDS),
-                     kind->variant, .low = -INFINITY, .high = INFINITY};
+    hs_xnn_node n = {.blob = blob,
+                     .b = blob->b,
+                     .fields = hs_fb_table(node, NODE_FIELDS),
+                     .variant = kind->variant,
+                     .low = -INFINITY,
+                     .high = INFINITY};
 
     if (hs_fb_is_present(bounds)) {
         n.low = hs_fb_float(bounds, 0);
@@ -105,7 +109,7 @@ static void translate_nodes(hs_xnn_blob *blob)
 static void translate(hs_pte_call *c, const hs_pte_extent *whole)
 {
     hs_builder *b = c->b;
-    hs_xnn_blob blob = {c, b, .placeholder = {.dtype = HS_F32, .held.values = &b->placeholder}};
+    hs_xnn_blob blob = {.call = c, .b = b, .placeholder = {.dtype = HS_F32, .held.values = &b->placeholder}};
     hs_fb_buffer buffer = {0};
 
     if (!hs_builder_check(b, read_graph(&blob, whole, &buffer, b->err)))
@@ -118,4 +122,4 @@ static void translate(hs_pte_call *c, const hs_pte_extent *whole)
         hs_error_prefix(b->err, "the blob's graph");
 }
 
-const hs_pte_backend hs_pte_xnnpack = {"XnnpackBackend", translate};
+const hs_pte_backend hs_pte_xnnpack = {.id = "XnnpackBackend", .translate = translate};

@@ -215,8 +215,8 @@ static hs_value *average_pool(hs_xnn_node *n)
 /* Older exporters kept the axes without setting the flag. */
 static hs_value *global_average_pool(hs_xnn_node *n)
 {
-    const hs_reduce_listed_attrs attrs = {HS_REDUCE_MEAN, .keep_dims = n->output->dims.rank ==
-                                                                       hs_xnn_declared(n, 0)->dims.rank};
+    const hs_reduce_listed_attrs attrs = {
+        .kind = HS_REDUCE_MEAN, .keep_dims = n->output->dims.rank == hs_xnn_declared(n, 0)->dims.rank};
     hs_value *x = hs_xnn_real(n, 0);
 
     return hs_emit(n->b, &hs_op_reduce_listed, &attrs, x, hs_emit_ints(n->b, (int64_t[]){-3, -2}, 2));
@@ -252,7 +252,8 @@ static hs_value *arg_max_pool(hs_xnn_node *n)
 static hs_value *resize(hs_xnn_node *n)
 {
     const hs_ints sizes = hs_xnn_pair(n, 0, 1);
-    const hs_resize_attrs attrs = {HS_LINEAR, n->flags & ALIGN_CORNERS ? HS_ALIGN_CORNERS : HS_HALF_PIXEL,
+    const hs_resize_attrs attrs = {.filter = HS_LINEAR,
+                                   .mapping = n->flags & ALIGN_CORNERS ? HS_ALIGN_CORNERS : HS_HALF_PIXEL,
                                    .axes = {2, {1, 2}}};
     hs_value *x = hs_xnn_real(n, 2);
 

@@ -100,7 +100,10 @@ hs_value *hs_xnn_fully_connected(hs_xnn_node *n)
     const bool filters_last = n->flags & HS_XNN_TRANSPOSED_WEIGHTS;
     const hs_matmul_attrs attrs = {.transpose_b = !filters_last};
 
-    return multiply(n, &(layer){&hs_op_matmul, &hs_op_integer_matmul, &attrs, .filters_axis = filters_last,
+    return multiply(n, &(layer){.float_op = &hs_op_matmul,
+                                .integer_op = &hs_op_integer_matmul,
+                                .attrs = &attrs,
+                                .filters_axis = filters_last,
                                 .row_axes = 1});
 }
 
@@ -118,7 +121,12 @@ hs_value *hs_xnn_conv(hs_xnn_node *n)
     const hs_window_attrs attrs = conv_window(n);
     const int filters = n->variant ? 3 : 0;
 
-    return multiply(n, &(layer){&hs_op_conv, &hs_op_integer_conv, &attrs, CONV_INPUT, filters, .row_axes = 3,
+    return multiply(n, &(layer){.float_op = &hs_op_conv,
+                                .integer_op = &hs_op_integer_conv,
+                                .attrs = &attrs,
+                                .input_slot = CONV_INPUT,
+                                .filters_axis = filters,
+                                .row_axes = 3,
                                 .perm = {4, {filters, 3 - filters, 1, 2}}});
 }
 
@@ -127,7 +135,7 @@ hs_value *hs_xnn_conv_transpose(hs_xnn_node *n)
 {
     hs_builder *b = n->b;
     const hs_conv_transpose_attrs attrs = {
-        conv_window(n), .extra_after = hs_xnn_pair(n, CONV_EXTRA_HEIGHT, CONV_EXTRA_WIDTH)};
+        .window = conv_window(n), .extra_after = hs_xnn_pair(n, CONV_EXTRA_HEIGHT, CONV_EXTRA_WIDTH)};
     const hs_shape *given = &hs_xnn_declared(n, CONV_INPUT + 1)->dims;
     const int64_t *dims = given->dims, groups = attrs.window.groups;
 

@@ -286,7 +286,8 @@ static hs_value *real_of(hs_builder *b, const hs_xnn_value *value)
     case HS_XNN_PER_ROW:
         return hs_emit_dequantize_broadcast(b, value->held);
     default:
-        return hs_emit_dequantize(b, &(hs_quantize_attrs){value->axis, .block = value->group}, value->held);
+        return hs_emit_dequantize(b, &(hs_quantize_attrs){.axis = value->axis, .block = value->group},
+                                  value->held);
     }
 }
 

@@ -177,4 +177,4 @@ static void any_tile(const hs_tile *tile)
         by_size[size_index(tile->rows, tile->columns)](tile);
 }
 
-const hs_gemm_loops HS_LOOPS(gemm) = {HS_LANES, PANEL_VECTORS, any_tile};
+const hs_gemm_loops HS_LOOPS(gemm) = {.lanes = HS_LANES, .panel_vectors = PANEL_VECTORS, .tile = any_tile};

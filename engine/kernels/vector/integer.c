@@ -305,5 +305,10 @@ static void finish(const hs_strip *given)
         HS_EACH_VECTOR(strip.columns, finish_columns(&strip, HS_U8, false, at, n));
 }
 
-const hs_integer_loops HS_LOOPS(integer) = {STEP,  SIGNS_A, stage, multiply, stage_ones, multiply_depthwise,
-                                            finish};
+const hs_integer_loops HS_LOOPS(integer) = {.step = STEP,
+                                            .signs_a = SIGNS_A,
+                                            .stage = stage,
+                                            .multiply = multiply,
+                                            .stage_ones = stage_ones,
+                                            .multiply_depthwise = multiply_depthwise,
+                                            .finish = finish};

@@ -89,10 +89,10 @@ typedef union halves {
 
 HS_INLINE wide widen(hs_vf x)
 {
-    const halves parts = {x};
+    const halves parts = {.whole = x};
 
-    return (wide){__builtin_convertvector(parts.at[0], half_wide),
-                  __builtin_convertvector(parts.at[1], half_wide)};
+    return (wide){.low = __builtin_convertvector(parts.at[0], half_wide),
+                  .high = __builtin_convertvector(parts.at[1], half_wide)};
 }
 
 HS_INLINE hs_vf narrow(half_wide low, half_wide high)
@@ -448,12 +448,12 @@ static void transpose(size_t rows, size_t columns, const void *from, ptrdiff_t x
 }
 
 const hs_lane_loops HS_LOOPS(lane) = {
-    reduce_row,
-    reduce_columns,
-    {softmax_row, log_softmax_row},
-    {softmax_columns, log_softmax_columns},
-    layer_norm_row,
-    transpose,
-    exponentiate_scores,
-    scale_row,
+    .reduce_row = reduce_row,
+    .reduce_columns = reduce_columns,
+    .softmax_row = {softmax_row, log_softmax_row},
+    .softmax_columns = {softmax_columns, log_softmax_columns},
+    .layer_norm_row = layer_norm_row,
+    .transpose = transpose,
+    .exponentiate_scores = exponentiate_scores,
+    .scale_row = scale_row,
 };

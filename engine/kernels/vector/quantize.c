@@ -47,4 +47,5 @@ FROM(int32_t)
 #define NARROW(way)                                                                                          \
     [HS_U8] = way##_uint8_t, [HS_I8] = way##_int8_t, [HS_U16] = way##_uint16_t, [HS_I16] = way##_int16_t
 
-const hs_quantize_loops HS_LOOPS(quantize) = {{NARROW(to)}, {NARROW(from), [HS_I32] = from_int32_t}};
+const hs_quantize_loops HS_LOOPS(quantize) = {.to = {NARROW(to)},
+                                              .from = {NARROW(from), [HS_I32] = from_int32_t}};

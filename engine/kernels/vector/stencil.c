@@ -154,4 +154,5 @@ static void blend(const hs_blend *given)
     }
 }
 
-const hs_stencil_loops HS_LOOPS(stencil) = {weighted_sum, plain_sum, average, maximum, blend};
+const hs_stencil_loops HS_LOOPS(stencil) = {
+    .weighted_sum = weighted_sum, .sum = plain_sum, .average = average, .maximum = maximum, .blend = blend};

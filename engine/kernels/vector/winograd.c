@@ -226,4 +226,7 @@ static void convolve(const hs_winograd_output *tile, size_t done, const float *c
     }
 }
 
-const hs_winograd_loops HS_LOOPS(winograd) = {transform_input, multiply_group, transform_output, convolve};
+const hs_winograd_loops HS_LOOPS(winograd) = {.transform_input = transform_input,
+                                              .multiply_group = multiply_group,
+                                              .transform_output = transform_output,
+                                              .convolve = convolve};

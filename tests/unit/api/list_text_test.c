@@ -97,7 +97,8 @@ START_TEST(the_fast_path_takes_usual_text_and_stops_at_the_rest)
 {
     static const char text[] =
         "1,-0.5, 0.0012345678901234567,123456789012345678,1e3,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]";
-    const hs_number_type type = {sizeof(float), true, hs_float_format_of(HS_F32)};
+    const hs_number_type type = {
+        .size = sizeof(float), .is_float = true, .format = hs_float_format_of(HS_F32)};
     const char *at = text;
     float values[8];
 
@@ -109,7 +110,8 @@ END_TEST
 
 static hs_tensor random_tensor(hs_dtype dtype, hs_shape shape)
 {
-    const hs_tensor tensor = {dtype, shape, malloc(hs_shape_count(&shape) * hs_dtype_size(dtype))};
+    const hs_tensor tensor = {
+        .dtype = dtype, .shape = shape, .data = malloc(hs_shape_count(&shape) * hs_dtype_size(dtype))};
 
     for (size_t i = 0; i < hs_shape_count(&shape); i++) {
         const uint64_t bits = random_bits();

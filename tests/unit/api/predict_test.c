@@ -75,7 +75,9 @@ static hs_status echo(const hs_served_signature *signature, const char *text, si
 
     const hs_face model = {.signature = signature};
     const hs_status status = hs_predict_decode(
-        &request, &model, (hs_request_body){bytes, length, HS_ALL_JSON, .max_depth = HS_USUAL_JSON_DEPTH},
+        &request, &model,
+        (hs_request_body){
+            .bytes = bytes, .length = length, .json_length = HS_ALL_JSON, .max_depth = HS_USUAL_JSON_DEPTH},
         &err);
     const hs_response response = {.model = &model, .request = &request, .outputs = request.inputs.tensors};
 

@@ -29,7 +29,9 @@ START_TEST(a_binary_tensor_is_copied_only_if_misaligned)
     alignas(float) char memory[sizeof mixed + 2 * sizeof(float)];
     const float value = 1.5F;
     char *bytes = memory + _i, *binary = bytes + sizeof mixed - 1;
-    hs_request_body body = {bytes, sizeof mixed - 1 + sizeof value, sizeof mixed - 1,
+    hs_request_body body = {.bytes = bytes,
+                            .length = sizeof mixed - 1 + sizeof value,
+                            .json_length = sizeof mixed - 1,
                             .max_depth = HS_USUAL_JSON_DEPTH};
     hs_request request;
     hs_error err;
@@ -60,7 +62,9 @@ static hs_status decode_exactly(const char *text, size_t json_length, size_t len
     memcpy(bytes, text, json_length);
 
     hs_status status = hs_request_decode(
-        &request, &model, (hs_request_body){bytes, length, json_length, .max_depth = HS_USUAL_JSON_DEPTH},
+        &request, &model,
+        (hs_request_body){
+            .bytes = bytes, .length = length, .json_length = json_length, .max_depth = HS_USUAL_JSON_DEPTH},
         &err);
 
     hs_request_free(&request);
@@ -95,7 +99,10 @@ END_TEST
 
 static hs_status decode_text(const char *text, hs_memo *memo, hs_request *request, hs_error *err)
 {
-    const hs_request_body body = {text, strlen(text), HS_ALL_JSON, .max_depth = HS_USUAL_JSON_DEPTH,
+    const hs_request_body body = {.bytes = text,
+                                  .length = strlen(text),
+                                  .json_length = HS_ALL_JSON,
+                                  .max_depth = HS_USUAL_JSON_DEPTH,
                                   .memo = memo};
 
     return hs_request_decode(request, &model, body, err);
@@ -174,20 +181,23 @@ END_TEST
 START_TEST(large_binary_outputs_are_sent_from_where_they_lie)
 {
     const int64_t count = _i ? 1 << 16 : 4;
-    const hs_face face = {{"m", "1"}, &signature};
+    const hs_face face = {.id = {.name = "m", .version = "1"}, .signature = &signature};
     hs_tensor_list outputs;
     hs_error err;
 
     ck_assert_int_eq(hs_tensor_list_init(&outputs, 2, &err), HS_OK);
     for (int i = 0; i < 2; i++) {
-        outputs.tensors[i] = (hs_tensor){ports[i].dtype, {1, {count}}};
+        outputs.tensors[i] = (hs_tensor){.dtype = ports[i].dtype, .shape = {1, {count}}};
         ck_assert_int_eq(hs_tensor_list_allocate(&outputs, i, &err), HS_OK);
         memset(outputs.tensors[i].data, 0, hs_tensor_bytes(&outputs.tensors[i]));
     }
 
     const void *second = outputs.tensors[1].data;
-    hs_reply reply = hs_response_encode(
-        &(hs_response){&face, &(hs_request){.binary = true}, "v", outputs.tensors, .storage = &outputs});
+    hs_reply reply = hs_response_encode(&(hs_response){.model = &face,
+                                                       .request = &(hs_request){.binary = true},
+                                                       .variant = "v",
+                                                       .outputs = outputs.tensors,
+                                                       .storage = &outputs});
 
     hs_tensor_list_free(&outputs);
     ck_assert_uint_eq(hs_reply_length(&reply), reply.json_length + count * (sizeof(float) + sizeof(int64_t)));

@@ -7,7 +7,7 @@
 
 static hs_tensor new_tensor(hs_dtype dtype, hs_shape shape)
 {
-    hs_tensor tensor = {dtype, shape, NULL};
+    hs_tensor tensor = {.dtype = dtype, .shape = shape, .data = NULL};
 
     tensor.data = malloc(HS_MAX(hs_tensor_bytes(&tensor), 1));
     return tensor;
@@ -157,7 +157,8 @@ START_TEST(strict_text_has_null_for_what_json_lacks)
 {
     float values[] = {NAN, INFINITY, -INFINITY, 1.5f};
 
-    expect_written(&(hs_tensor){HS_F32, {1, {4}}, values}, true, "[null,null,null,1.5]");
+    expect_written(&(hs_tensor){.dtype = HS_F32, .shape = {1, {4}}, .data = values}, true,
+                   "[null,null,null,1.5]");
 }
 END_TEST
 

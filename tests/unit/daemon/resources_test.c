@@ -20,17 +20,20 @@ static const struct {
     } files[4];
     hs_resources expected;
 } groups[] = {
-    {{{"self", "0::/\n"}, {"cpu.max", "max 100000\n"}, {"memory.max", "max\n"}}, {CPUS, MEMORY}},
-    {{{"self", "0::/\n"}, {"cpu.max", "250000 100000\n"}, {"memory.max", "4096\n"}}, {2, 4096}},
-    {{{"self", "0::/a/b\n"}, {"a/cpu.max", "300 100\n"}, {"a/b/cpu.max", "800 100\n"}}, {3, MEMORY}},
-    {{{"self", "0::/a\n"}, {"a/cpu.max", "10 100\n"}}, {1, MEMORY}},
+    {{{"self", "0::/\n"}, {"cpu.max", "max 100000\n"}, {"memory.max", "max\n"}},
+     {.cpus = CPUS, .memory_bytes = MEMORY}},
+    {{{"self", "0::/\n"}, {"cpu.max", "250000 100000\n"}, {"memory.max", "4096\n"}},
+     {.cpus = 2, .memory_bytes = 4096}},
+    {{{"self", "0::/a/b\n"}, {"a/cpu.max", "300 100\n"}, {"a/b/cpu.max", "800 100\n"}},
+     {.cpus = 3, .memory_bytes = MEMORY}},
+    {{{"self", "0::/a\n"}, {"a/cpu.max", "10 100\n"}}, {.cpus = 1, .memory_bytes = MEMORY}},
     {{{"self", "3:memory:/outside\n2:cpu,cpuacct:/a\n"},
       {"cpu,cpuacct/a/cpu.cfs_quota_us", "400\n"},
       {"cpu,cpuacct/a/cpu.cfs_period_us", "100\n"},
       {"memory/memory.limit_in_bytes", "8192\n"}},
-     {4, 8192}},
+     {.cpus = 4, .memory_bytes = 8192}},
     {{{"self", "2:cpu:/\n"}, {"cpu/cpu.cfs_quota_us", "-1\n"}, {"cpu/cpu.cfs_period_us", "100\n"}},
-     {CPUS, MEMORY}},
+     {.cpus = CPUS, .memory_bytes = MEMORY}},
 };
 
 static void write_file(hs_path path, const char *text)
@@ -54,7 +57,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 START_TEST(control_groups_lower_the_limits)
 {
     char root[] = "cgroup-test-XXXXXX";
-    hs_resources resources = {CPUS, MEMORY};
+    hs_resources resources = {.cpus = CPUS, .memory_bytes = MEMORY};
 
     ck_assert_ptr_nonnull(mkdtemp(root));
     for (size_t i = 0; i < HS_COUNT_OF(groups[_i].files) && groups[_i].files[i].path; i++)

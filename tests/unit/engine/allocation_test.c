@@ -78,7 +78,7 @@ static void *start(void *argument)
 
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*body)(void *), void *context)
 {
-    struct launch launch = {body, context};
+    struct launch launch = {.body = body, .context = context};
 
     sem_init(&launch.has_started, 0, 0);
 
@@ -160,7 +160,9 @@ static hs_status compile_and_run(hs_model *model, hs_shape shape, hs_error *err)
 {
     static float zeros[1 << 14];
     hs_tensor outputs[HS_MOST_TEST_OUTPUTS];
-    const hs_run_args args = {&(hs_tensor){HS_F32, shape, zeros}, outputs, .place_output = place_output};
+    const hs_run_args args = {.inputs = &(hs_tensor){.dtype = HS_F32, .shape = shape, .data = zeros},
+                              .outputs = outputs,
+                              .place_output = place_output};
     hs_variant *variant = NULL;
     hs_worker *worker = NULL;
     hs_status status = hs_model_compile(model, &shape, "test", HS_CACHED, &variant, err);

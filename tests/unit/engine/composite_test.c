@@ -30,7 +30,8 @@ static void build_shuffle(hs_builder *b, hs_value *x, hs_value **outputs)
     outputs[0] = hs_emit_unary(b, HS_EXP, shuffle(b, hs_emit_unary(b, HS_NEG, x)));
 }
 
-static const hs_test_model one_shuffle = {{4, {HS_UNKNOWN, 8, 3, 5}}, 1, build_shuffle};
+static const hs_test_model one_shuffle = {
+    .input = {4, {HS_UNKNOWN, 8, 3, 5}}, .output_count = 1, .build = build_shuffle};
 
 static void assert_shuffle_placed(int64_t batch, const char *placement)
 {
@@ -85,7 +86,7 @@ START_TEST(another_model_inherits_nothing)
     add_keeper("keeper");
     assert_shuffle_placed(2, "Neg DepthToSpace@keeper Exp");
 
-    hs_mock_bench plain = {hs_test_options(1)};
+    hs_mock_bench plain = {.options = hs_test_options(1)};
 
     hs_mock_check(&plain, &one_shuffle, SHAPE(2, 8, 3, 5), "Neg Transpose Exp");
     ck_assert(!hs_graph_keeps(plain.trial.variant->graph, &hs_op_depth_to_space));
@@ -102,8 +103,10 @@ static void build_two_shuffles(hs_builder *b, hs_value *x, hs_value **outputs)
 START_TEST(of_two_instances_one_may_be_kept)
 {
     add_keeper("keeper")->longest = 1;
-    hs_mock_check(&bench, &(hs_test_model){{4, {HS_UNKNOWN, 8, 3, 5}}, 2, build_two_shuffles},
-                  SHAPE(1, 8, 3, 5), "Exp Transpose DepthToSpace@keeper");
+    hs_mock_check(
+        &bench,
+        &(hs_test_model){.input = {4, {HS_UNKNOWN, 8, 3, 5}}, .output_count = 2, .build = build_two_shuffles},
+        SHAPE(1, 8, 3, 5), "Exp Transpose DepthToSpace@keeper");
     hs_mock_close(&bench);
 }
 
@@ -117,7 +120,9 @@ static void build_spelled_shuffle(hs_builder *b, hs_value *x, hs_value **outputs
 START_TEST(a_shuffle_that_arrives_decomposed_is_fused_back)
 {
     add_keeper("keeper");
-    hs_mock_check(&bench, &(hs_test_model){{4, {HS_UNKNOWN, 8, 3, 5}}, 1, build_spelled_shuffle},
+    hs_mock_check(&bench,
+                  &(hs_test_model){
+                      .input = {4, {HS_UNKNOWN, 8, 3, 5}}, .output_count = 1, .build = build_spelled_shuffle},
                   SHAPE(2, 8, 3, 5), "DepthToSpace@keeper");
     ck_assert_int_eq(bench.trial.variant->info.node_count, 1);
     hs_mock_close(&bench);
@@ -147,10 +152,14 @@ static void build_attention_with_weights(hs_builder *b, hs_value *x, hs_value **
 START_TEST(attention_is_fused_back_unless_its_weights_are_needed)
 {
     add_keeper("keeper");
-    hs_mock_check(&bench, &(hs_test_model){{2, {HS_UNKNOWN, 6}}, 1, build_attention}, SHAPE(6, 6),
-                  "Neg Abs Attention@keeper");
+    hs_mock_check(
+        &bench, &(hs_test_model){.input = {2, {HS_UNKNOWN, 6}}, .output_count = 1, .build = build_attention},
+        SHAPE(6, 6), "Neg Abs Attention@keeper");
     hs_mock_drop_model(&bench);
-    hs_mock_check(&bench, &(hs_test_model){{2, {HS_UNKNOWN, 6}}, 2, build_attention_with_weights},
+    hs_mock_check(&bench,
+                  &(hs_test_model){.input = {2, {HS_UNKNOWN, 6}},
+                                   .output_count = 2,
+                                   .build = build_attention_with_weights},
                   SHAPE(6, 6), "Neg Abs MatMul Div Add Softmax MatMul");
     hs_mock_close(&bench);
 }

@@ -19,7 +19,7 @@ static void build(hs_builder *b, hs_value *x, hs_value **outputs)
     outputs[1] = negated;
 }
 
-static const hs_test_model recipe = {{1, {HS_UNKNOWN}}, 2, build};
+static const hs_test_model recipe = {.input = {1, {HS_UNKNOWN}}, .output_count = 2, .build = build};
 static hs_mock_bench bench;
 static hs_error err;
 
@@ -66,8 +66,9 @@ START_TEST(nodes_that_lie_apart_join_a_region_unless_that_makes_a_cycle)
 {
     const hs_delegate_device *device = add_device("mock");
 
-    hs_mock_check(&bench, &(hs_test_model){{1, {HS_UNKNOWN}}, 3, build_branches}, SHAPE(9),
-                  "Tanh Sin Neg@mock Neg@mock Neg@mock Exp Exp Exp Neg@mock Neg@mock Neg@mock");
+    hs_mock_check(&bench,
+                  &(hs_test_model){.input = {1, {HS_UNKNOWN}}, .output_count = 3, .build = build_branches},
+                  SHAPE(9), "Tanh Sin Neg@mock Neg@mock Neg@mock Exp Exp Exp Neg@mock Neg@mock Neg@mock");
     ck_assert_int_eq(device->programs, 2);
     hs_mock_close(&bench);
 }
@@ -111,7 +112,7 @@ static int least_regions(const hs_variant *variant)
 
 START_TEST(random_graphs_get_the_fewest_regions_and_the_right_answer)
 {
-    const hs_test_model random = {{1, {HS_UNKNOWN}}, 4, build_random};
+    const hs_test_model random = {.input = {1, {HS_UNKNOWN}}, .output_count = 4, .build = build_random};
 
     for (graph_seed = 0; graph_seed < 300; graph_seed++) {
         hs_delegate_device *first = add_device("first");
@@ -148,8 +149,8 @@ static void build_views(hs_builder *b, hs_value *x, hs_value **outputs)
 START_TEST(a_view_is_delegated_only_beside_work)
 {
     add_device("mock")->ops = "Neg Sub Reshape";
-    hs_mock_check(&bench, &(hs_test_model){{1, {32}}, 1, build_views}, SHAPE(32),
-                  "Sin Cos Reshape@mock Neg@mock Reshape@mock Neg@mock Sub@mock Reshape@mock Exp");
+    hs_mock_check(&bench, &(hs_test_model){.input = {1, {32}}, .output_count = 1, .build = build_views},
+                  SHAPE(32), "Sin Cos Reshape@mock Neg@mock Reshape@mock Neg@mock Sub@mock Reshape@mock Exp");
     assert_counted(HS_FALLBACK_DECLINED, 3);
     hs_mock_close(&bench);
 }
@@ -280,7 +281,7 @@ static void build_spread(hs_builder *b, hs_value *x, hs_value **outputs)
 
 START_TEST(outputs_keep_their_places_across_delegates)
 {
-    const hs_test_model spread = {{1, {HS_UNKNOWN}}, 7, build_spread};
+    const hs_test_model spread = {.input = {1, {HS_UNKNOWN}}, .output_count = 7, .build = build_spread};
 
     add_device("first")->ops = "Sub";
     add_device("second")->longest = 10;
@@ -302,7 +303,8 @@ static void build_late(hs_builder *b, hs_value *x, hs_value **outputs)
 START_TEST(what_is_late_stays_on_the_engine)
 {
     add_device("mock");
-    bench.model = hs_make_model(&(hs_test_model){{1, {HS_UNKNOWN}}, 2, build_late}, &bench.options);
+    bench.model = hs_make_model(
+        &(hs_test_model){.input = {1, {HS_UNKNOWN}}, .output_count = 2, .build = build_late}, &bench.options);
     hs_test_trial_start(&bench.trial, bench.model, SHAPE(50));
 
     const hs_variant_info *info = &bench.trial.variant->info;

@@ -154,8 +154,8 @@ static hs_status reverse(const void *layout, const void *from, void *to, hs_erro
 
 START_TEST(plain_weights_go_only_when_they_can_come_back)
 {
-    static const hs_packer exact = {sizeof(size_t), reverse, reverse},
-                           lossy = {sizeof(size_t), reverse, NULL};
+    static const hs_packer exact = {.layout_size = sizeof(size_t), .pack = reverse, .unpack = reverse},
+                           lossy = {.layout_size = sizeof(size_t), .pack = reverse, .unpack = NULL};
     const size_t size = 10000;
     const void *first = NULL, *again = NULL;
     void *data;

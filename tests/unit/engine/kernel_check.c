@@ -37,7 +37,7 @@ void release_guarded(void)
 
 hs_tensor noise(hs_dtype dtype, hs_shape shape)
 {
-    hs_tensor tensor = {dtype, shape, NULL};
+    hs_tensor tensor = {.dtype = dtype, .shape = shape, .data = NULL};
 
     tensor.data = guarded(hs_tensor_bytes(&tensor));
     hs_fill_randomly(&tensor);
@@ -74,7 +74,9 @@ static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants
 {
     const hs_tensor expected = *call.out;
     const size_t mapped = mapping_count;
-    hs_tensor in[16], actual = {expected.dtype, expected.shape, guarded(hs_tensor_bytes(&expected))};
+    hs_tensor in[16], actual = {.dtype = expected.dtype,
+                                .shape = expected.shape,
+                                .data = guarded(hs_tensor_bytes(&expected))};
     hs_error what, err;
     hs_plan plan;
 
@@ -101,7 +103,8 @@ static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants
 hs_tensor result_of(const hs_op *op, const void *attrs, const hs_tensor *in, int count)
 {
     hs_tensor out = {0};
-    const hs_call call = {op, attrs, count, 1, in, .out = &out};
+    const hs_call call = {
+        .op = op, .attrs = attrs, .input_count = count, .output_count = 1, .in = in, .out = &out};
     hs_error err;
 
     if (hs_check_types(&call, &err) != HS_OK || op->infer(&call, &err) != HS_OK)
@@ -113,7 +116,13 @@ void check(const hs_kernel *kernel, const hs_op *op, const void *attrs, const hs
            unsigned constants, double tolerance)
 {
     hs_tensor expected = result_of(op, attrs, in, count);
-    hs_call call = {op, attrs, count, 1, in, &expected, .team = {.threads = 1}};
+    hs_call call = {.op = op,
+                    .attrs = attrs,
+                    .input_count = count,
+                    .output_count = 1,
+                    .in = in,
+                    .out = &expected,
+                    .team = {.threads = 1}};
     hs_error err;
 
     expected.data = guarded(hs_tensor_bytes(&expected));
@@ -133,8 +142,9 @@ void check(const hs_kernel *kernel, const hs_op *op, const void *attrs, const hs
 
 hs_activation random_activation(void)
 {
-    return (hs_activation){PICK(HS_NO_ACTIVATION, HS_NO_ACTIVATION, HS_RELU, HS_CLIP, HS_GELU, HS_LEAKY_RELU),
-                           {-0.5f, 60}};
+    return (hs_activation){
+        .kind = PICK(HS_NO_ACTIVATION, HS_NO_ACTIVATION, HS_RELU, HS_CLIP, HS_GELU, HS_LEAKY_RELU),
+        .attrs = {.alpha = -0.5f, .beta = 60}};
 }
 
 hs_shape random_window(hs_window_attrs *attrs, int64_t channels)

@@ -26,7 +26,7 @@ static hs_tensor ints(const int64_t *values, int count)
 {
     const size_t bytes = (size_t)count * sizeof *values;
 
-    return (hs_tensor){HS_I64, {1, {count}}, memcpy(guarded(bytes), values, bytes)};
+    return (hs_tensor){.dtype = HS_I64, .shape = {1, {count}}, .data = memcpy(guarded(bytes), values, bytes)};
 }
 
 /* Adds a bias and a residual, or not, to the two inputs in `in`. */
@@ -54,7 +54,8 @@ START_TEST(unary_ops)
             for (size_t i = 0; i < hs_shape_count(&x.shape); i++)
                 ((float *)x.data)[i] *= (float)scale;
             with_specials(x);
-            check(&hs_kernel_unary, &hs_unary_ops[kind], &(hs_unary_attrs){-0.3f, 0.6f}, &x, 1, 0, 2e-6);
+            check(&hs_kernel_unary, &hs_unary_ops[kind], &(hs_unary_attrs){.alpha = -0.3f, .beta = 0.6f}, &x,
+                  1, 0, 2e-6);
         }
     }
 }
@@ -81,7 +82,7 @@ static double map_tolerance(const hs_op *op, hs_dtype dtype)
 
 static void check_map(const hs_op *op, const void *attrs, const hs_tensor *in, int count)
 {
-    if (hs_divides_integers(&(hs_call){op, .in = in}))
+    if (hs_divides_integers(&(hs_call){.op = op, .in = in}))
         for (size_t i = 0; i < hs_shape_count(&in[1].shape); i++)
             if (hs_load_int(in[1].dtype, in[1].data, i) == 0)
                 hs_store_int(in[1].dtype, in[1].data, i, 3);
@@ -311,7 +312,8 @@ START_TEST(safe_softmaxes)
             ((float *)x.data)[i] = -INFINITY;
         x = round % 3 == 0 ? with_specials(x) : x;
         check(&hs_kernel_softmax, &hs_op_safe_softmax,
-              &(hs_safe_softmax_attrs){-1, PICK(HS_ZERO_IF_MASKED, HS_ZERO_IF_NAN)}, &x, 1, 0, 2e-6);
+              &(hs_safe_softmax_attrs){.axis = -1, .guard = PICK(HS_ZERO_IF_MASKED, HS_ZERO_IF_NAN)}, &x, 1,
+              0, 2e-6);
     }
 }
 
@@ -319,7 +321,8 @@ START_TEST(layer_norms)
 {
     for (int round = 0; round < 200; round++) {
         hs_tensor in[3] = {shifted(noise(HS_F32, lane_shape(round)), 1, (float)PICK(0, 10))};
-        const hs_norm_attrs attrs = {(int64_t)hs_random_below((size_t)in[0].shape.rank), 1e-2f};
+        const hs_norm_attrs attrs = {.axis = (int64_t)hs_random_below((size_t)in[0].shape.rank),
+                                     .epsilon = 1e-2f};
 
         for (int i = 1; i <= 2; i++)
             if (hs_random_below(3))
@@ -346,7 +349,7 @@ START_TEST(matrix_products)
         const int64_t n = round < 36 ? round / 6 * 12 + 3 : round % 10 == 1 ? PICK(129, 144, 200) : AWKWARD;
         const int64_t k = round % 10 == 2 ? PICK(513, 1100) : AWKWARD;
         const hs_shape batch = round < 36 || round % 10 < 3 ? (hs_shape){0} : SHAPE(PICK(1, 2), PICK(1, 3));
-        const hs_matmul_attrs attrs = {random_activation(), hs_random_below(2)};
+        const hs_matmul_attrs attrs = {.activation = random_activation(), .transpose_b = hs_random_below(2)};
         hs_tensor in[HS_EPILOGUE_INPUTS] = {
             noise(HS_F32, round % 20 == 19 ? SHAPE(k) : matrices(&batch, m, k)),
             noise(HS_F32, round % 20 == 18    ? SHAPE(k)
@@ -362,7 +365,7 @@ START_TEST(matrix_products)
 static void check_conv(const hs_kernel *kernel, int64_t groups, int64_t depth, int64_t filters,
                        unsigned constants)
 {
-    hs_window_attrs attrs = {random_activation(), .groups = groups};
+    hs_window_attrs attrs = {.activation = random_activation(), .groups = groups};
     const hs_shape x = random_window(&attrs, groups * depth);
     hs_shape weights = {x.rank, {groups * filters, depth}};
 
@@ -392,12 +395,12 @@ START_TEST(convolutions)
 START_TEST(winograd_convolutions)
 {
     for (int round = 0; round < 16; round++) {
-        const hs_window_attrs attrs = {random_activation(),
-                                       1,
-                                       {2, {3, 3}},
-                                       {2, {1, 1}},
-                                       {2, {1, 1}},
-                                       {2, {PICK(0, 1, 2), PICK(0, 1)}},
+        const hs_window_attrs attrs = {.activation = random_activation(),
+                                       .groups = 1,
+                                       .size = {2, {3, 3}},
+                                       .strides = {2, {1, 1}},
+                                       .dilations = {2, {1, 1}},
+                                       .pads_before = {2, {PICK(0, 1, 2), PICK(0, 1)}},
                                        .pads_after = {2, {PICK(0, 1), PICK(0, 1, 3)}}};
         const int64_t depth = PICK(32, 33, 47), filters = PICK(32, 35, 70);
         hs_tensor in[HS_EPILOGUE_INPUTS] = {
@@ -420,12 +423,12 @@ START_TEST(wide_winograd_convolutions)
 
     for (size_t round = 0; round < 2 * HS_COUNT_OF(sizes); round++) {
         const int64_t *size = sizes[round / 2], top = PICK(0, 1, 2), left = PICK(0, 1, 2);
-        const hs_window_attrs attrs = {random_activation(),
-                                       1,
-                                       {2, {3, 3}},
-                                       {2, {1, 1}},
-                                       {2, {1, 1}},
-                                       {2, {top, left}},
+        const hs_window_attrs attrs = {.activation = random_activation(),
+                                       .groups = 1,
+                                       .size = {2, {3, 3}},
+                                       .strides = {2, {1, 1}},
+                                       .dilations = {2, {1, 1}},
+                                       .pads_before = {2, {top, left}},
                                        .pads_after = {2, {2 - top, 2 - left}}};
         hs_tensor in[HS_EPILOGUE_INPUTS] = {
             noise(HS_F32, SHAPE(size[0], size[1], size[2], size[3])),
@@ -442,12 +445,12 @@ START_TEST(depthwise_convolutions_by_rows)
                       groups = depth == 1 ? PICK(16, 17, 24, 32, 47) : PICK(4, 5, 7);
         const int64_t channels = groups * depth, height = PICK(1, 3, 5),
                       width = depth == 1 ? round % 3 * 2 + 3 : 3;
-        const hs_window_attrs attrs = {random_activation(),
-                                       groups,
-                                       {2, {height, width}},
-                                       {2, {PICK(1, 2, 3), round / 3 % 2 + 1}},
-                                       {2, {1, 1}},
-                                       {2, {PICK(0, 1, 6), PICK(0, width / 2, 9)}},
+        const hs_window_attrs attrs = {.activation = random_activation(),
+                                       .groups = groups,
+                                       .size = {2, {height, width}},
+                                       .strides = {2, {PICK(1, 2, 3), round / 3 % 2 + 1}},
+                                       .dilations = {2, {1, 1}},
+                                       .pads_before = {2, {PICK(0, 1, 6), PICK(0, width / 2, 9)}},
                                        .pads_after = {2, {PICK(0, 1, 6), PICK(0, width / 2, 9)}}};
         hs_tensor in[HS_EPILOGUE_INPUTS] = {
             noise(HS_F32,

@@ -99,7 +99,9 @@ static hs_status compile(hs_delegate_model *model, const hs_region *region, hs_d
                          hs_memory_needs *out_needs, hs_error *err)
 {
     const hs_host *host = model->device->host;
-    hs_delegate_program p = {model->device, region->input_count, region->input_count,
+    hs_delegate_program p = {.device = model->device,
+                             .input_count = region->input_count,
+                             .slot_count = region->input_count,
                              .output_count = region->output_count};
     const hs_value *values[MOST_SLOTS];
 

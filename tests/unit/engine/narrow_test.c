@@ -27,12 +27,12 @@ static void finish(hs_value *output)
 {
     hs_builder_output(&b, b.graph->output_count, output);
     ASSERT_OK(hs_builder_finish(&b, &whole));
-    region = (hs_region){(const hs_node *const *)whole->nodes,
-                         (const hs_value *const *)whole->inputs,
-                         (const hs_value *const *)whole->outputs,
-                         whole->node_count,
-                         whole->input_count,
-                         whole->output_count};
+    region = (hs_region){.nodes = (const hs_node *const *)whole->nodes,
+                         .inputs = (const hs_value *const *)whole->inputs,
+                         .outputs = (const hs_value *const *)whole->outputs,
+                         .node_count = whole->node_count,
+                         .input_count = whole->input_count,
+                         .output_count = whole->output_count};
 }
 
 static void free_graphs(void)

@@ -15,7 +15,8 @@ START_TEST(repeated_numbers_read_alike_packed_or_not)
 {
     /* Field 4: 1 on its own, then field 1, then 300 and -1 packed. */
     hs_pb_numbers numbers = {
-        MESSAGE("\x20\x01\x08\x09\x22\x0c\xac\x02\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"), 4,
+        .message = MESSAGE("\x20\x01\x08\x09\x22\x0c\xac\x02\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"),
+        .number = 4,
         .wire = HS_PB_VARINT};
     uint64_t got[4] = {0};
     size_t count = 0;
@@ -56,7 +57,7 @@ static hs_status import_open_file(const void *file, hs_pool *names, hs_store *st
 static bool survives(const uint8_t *data, size_t size)
 {
     const hs_model_options options = hs_test_options(1);
-    hs_file file = {memfd_create("model", 0), size, .path = HS_DEMO_MODEL};
+    hs_file file = {.fd = memfd_create("model", 0), .size = size, .path = HS_DEMO_MODEL};
     hs_model *model = NULL;
     hs_variant *variant = NULL;
     hs_error err;

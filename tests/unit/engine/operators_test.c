@@ -32,8 +32,10 @@ static size_t list_onnx_ops(row rows[MOST_OPS])
     for (const hs_onnx_family *const *family = hs_onnx_families; *family; family++) {
         for (const hs_onnx_op *op = (*family)->ops; op->name; op++) {
             ck_assert_uint_lt(count, MOST_OPS);
-            rows[count++] = (row){*(*family)->domain ? (*family)->domain : "ai.onnx", op->name,
-                                  (*family)->title, op->limits};
+            rows[count++] = (row){.domain = *(*family)->domain ? (*family)->domain : "ai.onnx",
+                                  .name = op->name,
+                                  .family = (*family)->title,
+                                  .limits = op->limits};
         }
     }
     qsort(rows, count, sizeof *rows, by_domain_and_name);
@@ -47,7 +49,8 @@ static size_t list_program_ops(row rows[MOST_OPS])
     for (const hs_pte_family *const *family = hs_pte_families; *family; family++) {
         for (const hs_pte_op *op = (*family)->ops; op->name; op++) {
             ck_assert_uint_lt(count, MOST_OPS);
-            rows[count++] = (row){"ExecuTorch", op->name, (*family)->title, op->limits};
+            rows[count++] = (row){
+                .domain = "ExecuTorch", .name = op->name, .family = (*family)->title, .limits = op->limits};
         }
     }
     qsort(rows, count, sizeof *rows, by_domain_and_name);

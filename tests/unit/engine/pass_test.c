@@ -45,7 +45,7 @@ static hs_value *batch_norm(hs_builder *b, hs_value *x, int64_t channels)
 
 static hs_value *mean_over(hs_builder *b, hs_value *x, int64_t axis)
 {
-    const hs_reduce_listed_attrs attrs = {HS_REDUCE_MEAN, .keep_dims = true};
+    const hs_reduce_listed_attrs attrs = {.kind = HS_REDUCE_MEAN, .keep_dims = true};
 
     return hs_emit(b, &hs_op_reduce_listed, &attrs, x, hs_emit_ints(b, &axis, 1));
 }
@@ -60,8 +60,9 @@ static void residual_block(hs_builder *b, hs_value *x, hs_value **outputs)
 
 START_TEST(a_residual_block_is_two_convolutions)
 {
-    assert_compiles_to((hs_test_model){SHAPE(2, 6, 5, 7), 1, residual_block},
-                       "Transpose Conv+bias+Relu Conv+bias+residual+Clip Transpose");
+    assert_compiles_to(
+        (hs_test_model){.input = SHAPE(2, 6, 5, 7), .output_count = 1, .build = residual_block},
+        "Transpose Conv+bias+Relu Conv+bias+residual+Clip Transpose");
 }
 
 static void branching_block(hs_builder *b, hs_value *x, hs_value **outputs)
@@ -81,7 +82,7 @@ static void branching_block(hs_builder *b, hs_value *x, hs_value **outputs)
 START_TEST(images_stay_channels_last_between_convolutions)
 {
     assert_compiles_to(
-        (hs_test_model){SHAPE(2, 3, 5, 7), 1, branching_block},
+        (hs_test_model){.input = SHAPE(2, 3, 5, 7), .output_count = 1, .build = branching_block},
         "Transpose Conv ReduceMean ReduceMean Sigmoid Slice Mul Concat Mul Add Pad Conv Softmax Transpose");
 }
 
@@ -93,7 +94,8 @@ static void shared_result(hs_builder *b, hs_value *x, hs_value **outputs)
 
 START_TEST(a_result_that_is_needed_elsewhere_is_not_fused)
 {
-    assert_compiles_to((hs_test_model){SHAPE(4, 9), 2, shared_result}, "MatMul Mul Relu");
+    assert_compiles_to((hs_test_model){.input = SHAPE(4, 9), .output_count = 2, .build = shared_result},
+                       "MatMul Mul Relu");
 }
 
 static void linear_and_norm(hs_builder *b, hs_value *x, hs_value **outputs)
@@ -103,8 +105,10 @@ static void linear_and_norm(hs_builder *b, hs_value *x, hs_value **outputs)
 
 START_TEST(batch_norm_joins_a_product_only_when_its_channels_are_the_columns)
 {
-    assert_compiles_to((hs_test_model){SHAPE(9, 9), 1, linear_and_norm}, "MatMul+bias");
-    assert_compiles_to((hs_test_model){SHAPE(2, 9, 9), 1, linear_and_norm}, "MatMul Mul Add");
+    assert_compiles_to((hs_test_model){.input = SHAPE(9, 9), .output_count = 1, .build = linear_and_norm},
+                       "MatMul+bias");
+    assert_compiles_to((hs_test_model){.input = SHAPE(2, 9, 9), .output_count = 1, .build = linear_and_norm},
+                       "MatMul Mul Add");
 }
 
 static double erf_divisor;
@@ -122,9 +126,10 @@ static void feed_forward(hs_builder *b, hs_value *x, hs_value **outputs)
 START_TEST(gelu_is_raised_and_a_near_miss_is_not)
 {
     erf_divisor = M_SQRT2;
-    assert_compiles_to((hs_test_model){SHAPE(2, 5, 9), 1, feed_forward}, "MatMul+bias+Gelu MatMul+residual");
+    assert_compiles_to((hs_test_model){.input = SHAPE(2, 5, 9), .output_count = 1, .build = feed_forward},
+                       "MatMul+bias+Gelu MatMul+residual");
     erf_divisor = 1.41;
-    assert_compiles_to((hs_test_model){SHAPE(2, 5, 9), 1, feed_forward},
+    assert_compiles_to((hs_test_model){.input = SHAPE(2, 5, 9), .output_count = 1, .build = feed_forward},
                        "MatMul+bias Div Erf Add Mul Mul MatMul+residual");
 }
 
@@ -144,7 +149,8 @@ static void gated_activations(hs_builder *b, hs_value *x, hs_value **outputs)
 
 START_TEST(other_gated_activations_are_raised)
 {
-    assert_compiles_to((hs_test_model){SHAPE(3, 50), 3, gated_activations}, "GeluTanh Silu HardSwish");
+    assert_compiles_to((hs_test_model){.input = SHAPE(3, 50), .output_count = 3, .build = gated_activations},
+                       "GeluTanh Silu HardSwish");
 }
 
 static int64_t variance_axis;
@@ -163,9 +169,10 @@ static void spelled_out_norm(hs_builder *b, hs_value *x, hs_value **outputs)
 START_TEST(layer_norm_is_raised_and_a_near_miss_is_not)
 {
     variance_axis = 2;
-    assert_compiles_to((hs_test_model){SHAPE(2, 9, 9), 1, spelled_out_norm}, "LayerNormalization");
+    assert_compiles_to((hs_test_model){.input = SHAPE(2, 9, 9), .output_count = 1, .build = spelled_out_norm},
+                       "LayerNormalization");
     variance_axis = 1;
-    assert_compiles_to((hs_test_model){SHAPE(2, 9, 9), 1, spelled_out_norm},
+    assert_compiles_to((hs_test_model){.input = SHAPE(2, 9, 9), .output_count = 1, .build = spelled_out_norm},
                        "ReduceMean Sub Mul ReduceMean Add Sqrt Div Mul Add");
 }
 
@@ -180,7 +187,7 @@ static void half_precision(hs_builder *b, hs_value *x, hs_value **outputs)
 
 START_TEST(half_precision_is_computed_wide_and_rounded_where_the_model_says)
 {
-    assert_compiles_to((hs_test_model){SHAPE(4, 9), 2, half_precision},
+    assert_compiles_to((hs_test_model){.input = SHAPE(4, 9), .output_count = 2, .build = half_precision},
                        "Cast Cast MatMul+Relu Cast Transpose");
 }
 
@@ -199,9 +206,10 @@ static void awkward_outputs(hs_builder *b, hs_value *x, hs_value **outputs)
 
 START_TEST(outputs_keep_their_positions)
 {
-    assert_compiles_to((hs_test_model){SHAPE(2, 9), 8, awkward_outputs},
+    assert_compiles_to((hs_test_model){.input = SHAPE(2, 9), .output_count = 8, .build = awkward_outputs},
                        "Exp Sigmoid Neg Copy Copy Copy Copy Copy");
-    assert_compiles_to((hs_test_model){SHAPE(0, 9), 8, awkward_outputs}, "Copy Copy");
+    assert_compiles_to((hs_test_model){.input = SHAPE(0, 9), .output_count = 8, .build = awkward_outputs},
+                       "Copy Copy");
 }
 
 Suite *hs_pass_suite(void)

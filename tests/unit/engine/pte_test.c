@@ -17,7 +17,7 @@ START_TEST(a_flatbuffer_is_never_read_past_its_end)
     hs_error err;
 
     for (size_t size = 0; size <= sizeof bytes; size++) {
-        hs_fb_buffer buffer = {bytes, size};
+        hs_fb_buffer buffer = {.data = bytes, .size = size};
         const hs_fb root = hs_fb_root(&buffer);
         const hs_fb_vector vector = hs_fb_numbers(root, 1, 2);
 
@@ -129,14 +129,17 @@ static hs_status try_to_run(hs_model *model, hs_error *err)
         return HS_TOO_LARGE;
     for (int i = 0; i < signature->input_count; i++) {
         shapes[i] = signature->inputs[i].bounds;
-        inputs[i] = (hs_tensor){signature->inputs[i].dtype, shapes[i], zeros};
+        inputs[i] = (hs_tensor){.dtype = signature->inputs[i].dtype, .shape = shapes[i], .data = zeros};
         if (hs_tensor_bytes(&inputs[i]) > sizeof zeros)
             return HS_TOO_LARGE;
     }
     HS_TRY(hs_model_compile(model, shapes, "test", HS_CACHED, &variant, err));
     ck_assert_int_eq(hs_worker_create(&worker, err), HS_OK);
 
-    const hs_run_args args = {inputs, outputs, place_output, .deadline_ns = hs_now_ns() + 1000000000};
+    const hs_run_args args = {.inputs = inputs,
+                              .outputs = outputs,
+                              .place_output = place_output,
+                              .deadline_ns = hs_now_ns() + 1000000000};
     const hs_status status = hs_run(worker, variant, &args, err);
 
     hs_worker_free(worker);
@@ -196,7 +199,7 @@ START_TEST(a_damaged_program_gives_an_error_or_runs)
 
     ck_assert_ptr_nonnull(mkdtemp(folder));
     for (size_t i = 0; i < HS_COUNT_OF(cases); i++) {
-        copy program, weights = {""};
+        copy program, weights = {.path = ""};
         int ran = 0;
 
         make_copy(&program, folder, cases[i].program);

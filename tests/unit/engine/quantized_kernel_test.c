@@ -43,7 +43,7 @@ START_TEST(conversions_at_every_granularity)
 {
     for (int round = 0; round < 600; round++) {
         const hs_shape shape = round < 6 ? SHAPE(3, 150, 131) : random_shape((int)PICK(1, 2, 3));
-        const hs_quantize_attrs attrs = {(int64_t)hs_random_below((size_t)shape.rank),
+        const hs_quantize_attrs attrs = {.axis = (int64_t)hs_random_below((size_t)shape.rank),
                                          .block = PICK(0, 0, 1, 2, 16, INT64_MAX)};
         const bool quantizes = round % 2, is_along = round % 3;
         const hs_dtype dtype = PICK(HS_U8, HS_I8, HS_U16, HS_I16, quantizes ? HS_U8 : HS_I32);
@@ -65,7 +65,14 @@ START_TEST(conversions_at_every_granularity)
 /* With no `isa`, by the reference. */
 static void quantize_rows(const hs_isa *isa, const hs_axis_attrs *attrs, const hs_tensor *x, hs_tensor *out)
 {
-    const hs_call call = {&hs_op_quantize_rows, attrs, 1, 3, x, out, .team = {.threads = 2}, .isa = isa};
+    const hs_call call = {.op = &hs_op_quantize_rows,
+                          .attrs = attrs,
+                          .input_count = 1,
+                          .output_count = 3,
+                          .in = x,
+                          .out = out,
+                          .team = {.threads = 2},
+                          .isa = isa};
     hs_error err;
 
     ASSERT_OK(hs_check_types(&call, &err));
@@ -131,7 +138,8 @@ static void check_product(const hs_kernel *kernel, const hs_op *op, void *attrs,
     if (result == HS_U8 || result == HS_I8)
         in[HS_RESULT_ZERO_INPUT] = noise(result, (hs_shape){0});
     if (in[HS_RESULT_ZERO_INPUT].dtype && hs_random_below(2))
-        *(hs_activation *)attrs = (hs_activation){HS_CLIP, {(float)PICK(-300, 0, 7), (float)PICK(20, 300)}};
+        *(hs_activation *)attrs = (hs_activation){
+            .kind = HS_CLIP, .attrs = {.alpha = (float)PICK(-300, 0, 7), .beta = (float)PICK(20, 300)}};
     check(kernel, op, attrs, in, HS_INTEGER_INPUTS, hs_random_below(3) ? HS_BIT(HS_WEIGHTS_INPUT) : 0, 2e-6);
 }
 
@@ -161,7 +169,7 @@ START_TEST(weights_scaled_in_groups)
         const int64_t m = round < 36 ? round % 6 + 1 : round % 20 == 0 ? 200 : AWKWARD;
         const int64_t n = round < 36 ? round / 6 * 12 + 3 : round % 10 == 1 ? 144 : AWKWARD;
         const int64_t groups = PICK(1, 2, 5), k = groups * PICK(4, 32);
-        const hs_matmul_attrs attrs = {random_activation(), .transpose_b = hs_random_below(2)};
+        const hs_matmul_attrs attrs = {.activation = random_activation(), .transpose_b = hs_random_below(2)};
         hs_tensor in[HS_INTEGER_INPUTS] = {
             noise(any_byte(), SHAPE(m, k)),
             noise(HS_I8, attrs.transpose_b ? SHAPE(n, k) : SHAPE(k, n)),

@@ -51,7 +51,8 @@ void hs_fill_randomly(const hs_tensor *tensor)
 
 hs_value *hs_random_weights(hs_builder *b, hs_shape shape)
 {
-    const hs_tensor weights = {HS_F32, shape, calloc(hs_shape_count(&shape), sizeof(float))};
+    const hs_tensor weights = {
+        .dtype = HS_F32, .shape = shape, .data = calloc(hs_shape_count(&shape), sizeof(float))};
 
     hs_fill_randomly(&weights);
     for (size_t i = 0; i < hs_shape_count(&shape); i++)
@@ -119,7 +120,8 @@ static hs_status import_recipe(const void *source, hs_pool *names, hs_store *sto
 
     for (int axis = 0; axis < unknown.rank; axis++)
         unknown.dims[axis] = HS_UNKNOWN;
-    out->inputs = hs_pool_copy(names, &(hs_port){"x", HS_F32, .shape = recipe->input}, sizeof(hs_port));
+    out->inputs = hs_pool_copy(names, &(hs_port){.name = "x", .dtype = HS_F32, .shape = recipe->input},
+                               sizeof(hs_port));
     out->outputs = hs_pool_new(names, hs_port, (size_t)recipe->output_count);
     bodies = &out->bodies;
     return out->inputs && out->outputs ? build_graph(recipe, &unknown, store, &out->graph, err)
@@ -151,7 +153,7 @@ static hs_value *padded_conv(hs_builder *b, hs_value *x, int64_t groups, hs_shap
 static void build_mixed(hs_builder *b, hs_value *x, hs_value **outputs)
 {
     const hs_window_attrs halve = {.size = {2, {2, 2}}, .strides = {2, {2, 2}}};
-    const hs_reduce_listed_attrs mean = {HS_REDUCE_MEAN, .default_from = 1};
+    const hs_reduce_listed_attrs mean = {.kind = HS_REDUCE_MEAN, .default_from = 1};
     hs_value *stem = hs_emit_unary(b, HS_RELU, padded_conv(b, x, 1, SHAPE(48, 8, 3, 3)));
 
     x = hs_emit_binary(b, HS_ADD, padded_conv(b, stem, 48, SHAPE(48, 1, 3, 3)), stem);
@@ -169,7 +171,8 @@ static void build_mixed(hs_builder *b, hs_value *x, hs_value **outputs)
     outputs[1] = hs_emit(b, &hs_op_reduce_listed, &mean, hs_emit_unary(b, HS_ABS, x));
 }
 
-const hs_test_model hs_mixed_model = {{4, {HS_UNKNOWN, 8, 24, 24}}, 2, build_mixed};
+const hs_test_model hs_mixed_model = {
+    .input = {4, {HS_UNKNOWN, 8, 24, 24}}, .output_count = 2, .build = build_mixed};
 
 static void build_late(hs_builder *b, hs_value *x, hs_value **outputs)
 {
@@ -192,7 +195,7 @@ static void build_late(hs_builder *b, hs_value *x, hs_value **outputs)
     hs_loop_close(&loop, bodies, 1, &(hs_shape){0}, 1, outputs);
 }
 
-const hs_test_model hs_late_model = {{1, {HS_UNKNOWN}}, 2, build_late};
+const hs_test_model hs_late_model = {.input = {1, {HS_UNKNOWN}}, .output_count = 2, .build = build_late};
 
 enum {
     LATE_OUTPUT_ROOM = 1 << 16
@@ -220,8 +223,13 @@ void hs_test_trial_start(hs_test_trial *trial, hs_model *model, hs_shape shape)
 {
     hs_error err;
 
-    *trial = (hs_test_trial){.input = {HS_F32, shape, malloc(hs_shape_count(&shape) * sizeof(float) + 1)},
-                             .args = {&trial->input, trial->outputs, place_output, .context = trial}};
+    *trial = (hs_test_trial){.input = {.dtype = HS_F32,
+                                       .shape = shape,
+                                       .data = malloc(hs_shape_count(&shape) * sizeof(float) + 1)},
+                             .args = {.inputs = &trial->input,
+                                      .outputs = trial->outputs,
+                                      .place_output = place_output,
+                                      .context = trial}};
     drawn = hs_shape_count(&shape);
     hs_fill_randomly(&trial->input);
     ASSERT_OK(hs_model_compile(model, &shape, "test", HS_CACHED, &trial->variant, &err));
@@ -290,8 +298,10 @@ void hs_test_trial_check(const hs_test_trial *trial, const hs_test_model *recipe
     for (int i = 0; i < graph->output_count; i++) {
         const hs_value *output = graph->outputs[i];
 
-        hs_assert_close(&trial->outputs[i], &(hs_tensor){output->dtype, output->shape, data[output->id]},
-                        1e-5, "output");
+        hs_assert_close(
+            &trial->outputs[i],
+            &(hs_tensor){.dtype = output->dtype, .shape = output->shape, .data = data[output->id]}, 1e-5,
+            "output");
     }
     hs_pool_free(&pool);
     hs_graph_free(graph);

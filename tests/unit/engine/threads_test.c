@@ -190,7 +190,7 @@ static void build_sharing(hs_builder *b, hs_value *x, hs_value **outputs)
 
 START_TEST(calls_do_not_race_over_weights_that_late_steps_read)
 {
-    try_all_pairs(&(hs_test_model){{2, {HS_UNKNOWN, 1}}, 3, build_sharing});
+    try_all_pairs(&(hs_test_model){.input = {2, {HS_UNKNOWN, 1}}, .output_count = 3, .build = build_sharing});
 }
 
 /* TSan's build has no OpenMP, and so would keep no crew. */

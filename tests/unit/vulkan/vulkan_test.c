@@ -16,7 +16,7 @@ static void build_layer(hs_builder *b, hs_value *x, hs_value **outputs)
     outputs[1] = hs_emit_unary(b, HS_ABS, x);
 }
 
-static const hs_test_model layer = {{2, {HS_UNKNOWN, 32}}, 2, build_layer};
+static const hs_test_model layer = {.input = {2, {HS_UNKNOWN, 32}}, .output_count = 2, .build = build_layer};
 static const char on_device[] = "MatMul@vulkan Neg@vulkan Abs@vulkan", on_engine[] = "MatMul Neg Abs";
 
 static void start(hs_spy settings)
@@ -188,8 +188,9 @@ static void build_whole_logarithms(hs_builder *b, hs_value *x, hs_value **output
     }
     x = hs_emit_with_number(b, HS_MUL, x, 0);
     for (int i = 0; i < 2; i++) {
-        hs_value *y =
-            hs_emit_binary(b, HS_ADD, x, hs_emit_tensor(b, &(hs_tensor){HS_F32, {1, {32}}, powers[i]}));
+        hs_value *y = hs_emit_binary(
+            b, HS_ADD, x,
+            hs_emit_tensor(b, &(hs_tensor){.dtype = HS_F32, .shape = {1, {32}}, .data = powers[i]}));
 
         y = hs_emit_unary(b, i == 0 ? HS_LOG2 : HS_LOG10, y);
         outputs[i] = hs_emit_unary(b, HS_CEIL, y);
@@ -200,9 +201,12 @@ static void build_whole_logarithms(hs_builder *b, hs_value *x, hs_value **output
 START_TEST(logarithms_of_powers_are_whole)
 {
     start((hs_spy){0});
-    hs_mock_check(&bench, &(hs_test_model){{2, {HS_UNKNOWN, 32}}, 2, build_whole_logarithms}, SHAPE(1, 32),
-                  "Mul@vulkan Add@vulkan Log2@vulkan Ceil@vulkan Floor@vulkan Add@vulkan "
-                  "Add@vulkan Log10@vulkan Ceil@vulkan Floor@vulkan Add@vulkan");
+    hs_mock_check(
+        &bench,
+        &(hs_test_model){.input = {2, {HS_UNKNOWN, 32}}, .output_count = 2, .build = build_whole_logarithms},
+        SHAPE(1, 32),
+        "Mul@vulkan Add@vulkan Log2@vulkan Ceil@vulkan Floor@vulkan Add@vulkan "
+        "Add@vulkan Log10@vulkan Ceil@vulkan Floor@vulkan Add@vulkan");
     ck_assert_uint_eq(failed_runs(), 0);
     finish();
 }
