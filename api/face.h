@@ -20,7 +20,7 @@ typedef struct hs_face {
 /* Whether a request may leave the input out. */
 static inline bool hs_is_optional(const hs_served_port *input)
 {
-    return input->baked || input->has_default;
+    return input->constant || input->has_default;
 }
 
 #endif

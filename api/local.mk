@@ -3,7 +3,7 @@ noinst_LIBRARIES += api/libapi.a
 api_libapi_a_CFLAGS = $(AM_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS)
 api_libapi_a_SOURCES = \
 	api/attachments.c api/attachments.h api/json_load.c api/json_load.h api/memo.c api/memo.h \
-	api/baked.c api/baked.h api/buffer.c api/buffer.h api/classes.c api/classes.h api/coding.c api/coding.h \
+	api/constant_inputs.c api/constant_inputs.h api/buffer.c api/buffer.h api/classes.c api/classes.h api/coding.c api/coding.h \
 	api/control.c api/control.h api/cursor.c api/cursor.h api/description.c api/description.h \
 	api/envelope.c api/envelope.h api/face.h api/json.c api/json.h api/metadata.c api/metadata.h \
 	api/mistakes.c api/mistakes.h \

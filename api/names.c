@@ -80,8 +80,8 @@ hs_status hs_names_find(hs_names names, const char *wanted, int *out_index, hs_e
 {
     if (hs_names_have(names, wanted, out_index))
         return HS_OK;
-    if (names.inputs_of && hs_names_have(HS_NAMES("", names.inputs_of->file->constant_inputs,
-                                                  names.inputs_of->file->constant_input_count),
+    if (names.inputs_of && hs_names_have(HS_NAMES("", names.inputs_of->file->initializer_names,
+                                                  names.inputs_of->file->initializer_count),
                                          wanted, &(int){0}))
         return hs_fail(
             err, HS_INVALID,

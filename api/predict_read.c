@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/baked.h"
+#include "api/constant_inputs.h"
 #include "api/cursor.h"
 #include "api/names.h"
 #include "api/predict.h"
@@ -87,15 +87,15 @@ static hs_status read_elements(struct reader *r, const hs_tensor *tensor)
 }
 
 /* It belongs to the whole request, so it is not stacked even if every instance repeats it. */
-static hs_status read_baked(struct reader *r, const hs_served_port *port)
+static hs_status read_constant(struct reader *r, const hs_served_port *port)
 {
     _Alignas(uint64_t) char element[sizeof(uint64_t)];
     const hs_tensor given = {.dtype = port->dtype, .data = element};
 
     if (hs_cursor_peek(&r->cursor) == '[')
-        return hs_cursor_mismatch(&r->cursor, hs_baked_text(port).text, r->err);
+        return hs_cursor_mismatch(&r->cursor, hs_constant_input_text(port).text, r->err);
     HS_TRY(read_elements(r, &given));
-    return hs_baked_check(port, &given, r->err);
+    return hs_constant_input_check(port, &given, r->err);
 }
 
 static hs_status read_tensor(struct reader *r, int index)
@@ -106,8 +106,8 @@ static hs_status read_tensor(struct reader *r, int index)
     if (r->given[index])
         return hs_fail(r->err, HS_INVALID, "it is given twice");
     r->given[index] = true;
-    if (r->signature->inputs[index].baked)
-        return read_baked(r, &r->signature->inputs[index]);
+    if (r->signature->inputs[index].constant)
+        return read_constant(r, &r->signature->inputs[index]);
     if (next == '{' || next == '"')
         return hs_cursor_mismatch(&r->cursor, "a number or nested arrays of them", r->err);
     if (r->row == 0)
@@ -380,7 +380,7 @@ static hs_status decode(hs_request *request, const hs_served_signature *signatur
     }
     HS_TRY(hs_tensor_list_init(&request->inputs, signature->input_count, err));
     HS_TRY(read_span(request, signature, envelope, err));
-    return hs_baked_settle(&request->inputs, signature, err);
+    return hs_constant_inputs_settle(&request->inputs, signature, err);
 }
 
 hs_status hs_predict_decode(hs_request *request, const hs_face *model, hs_request_body body, hs_error *err)

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/baked.h"
+#include "api/constant_inputs.h"
 #include "api/names.h"
 #include "api/reply.h"
 #include "api/tensor_text.h"
@@ -217,7 +217,7 @@ hs_status hs_refuse_missing(const hs_served_port *input, hs_error *err)
 
 static hs_status check_complete(const struct decoder *decoder)
 {
-    HS_TRY(hs_baked_settle(&decoder->request->inputs, decoder->signature, decoder->err));
+    HS_TRY(hs_constant_inputs_settle(&decoder->request->inputs, decoder->signature, decoder->err));
     for (int i = 0; i < decoder->signature->input_count; i++)
         if (decoder->request->inputs.tensors[i].dtype == HS_NO_DTYPE &&
             !decoder->signature->inputs[i].has_default)

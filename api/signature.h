@@ -15,7 +15,7 @@ typedef struct hs_served_port {
     bool is_bounded;
     hs_shape bounds;
     unsigned fixed_axes; /* the engine's, less those that the settings name or list at another size */
-    const void *baked;
+    const void *constant;
 } hs_served_port;
 
 typedef struct hs_served_signature {

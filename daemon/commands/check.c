@@ -57,12 +57,12 @@ static hs_status check(const hs_invocation *invocation, hs_error *err)
     size_t failures = 0;
 
     HS_TRY(check_credentials(invocation->config, err));
-    HS_TRY(hs_worker_create(&loader.runner.worker, err));
+    HS_TRY(hs_workspace_create(&loader.runner.workspace, err));
     for (size_t i = 0; i < sources->count; i++) {
         failures += !check_model(&loader, &sources->items[i], has_other_versions(sources, i));
         fflush(stdout);
     }
-    hs_worker_free(loader.runner.worker);
+    hs_workspace_free(loader.runner.workspace);
     if (failures > 0)
         return hs_fail(err, HS_INVALID, "%zu of %zu models failed", failures, sources->count);
     return HS_OK;

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "api/baked.h"
+#include "api/constant_inputs.h"
 #include "daemon/commands/report.h"
 #include "daemon/commands/workbench.h"
 
@@ -43,8 +43,8 @@ static void print_ports(const char *heading, const hs_served_port *ports, int co
         hs_print_text(ports[i].name, 24);
         printf(" %-6s [", hs_dtype_name(ports[i].dtype));
         print_dims(&ports[i]);
-        if (ports[i].baked)
-            printf("], optional: export fixed it at %s\n", hs_baked_text(&ports[i]).text);
+        if (ports[i].constant)
+            printf("], optional: export fixed it at %s\n", hs_constant_input_text(&ports[i]).text);
         else
             puts(ports[i].has_default ? "], optional: it has a default" : "]");
     }

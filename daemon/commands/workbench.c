@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/baked.h"
+#include "api/constant_inputs.h"
 #include "api/names.h"
 #include "daemon/models/dims.h"
 #include "daemon/models/npy.h"
@@ -35,17 +35,17 @@ static hs_status set_up(hs_workbench *bench, hs_error *err)
     const hs_invocation *invocation = bench->invocation;
     const hs_source *source = &invocation->sources->items[0];
 
-    HS_TRY(hs_worker_create(&bench->worker, err));
+    HS_TRY(hs_workspace_create(&bench->workspace, err));
     if (hs_load(&(hs_loader){.config = invocation->config,
                              .devices = invocation->devices,
-                             .runner = {.worker = bench->worker}},
+                             .runner = {.workspace = bench->workspace}},
                 source, &bench->served, NULL, err) != HS_OK)
         return hs_blame_source(source, err);
     bench->signature = bench->served.face.signature;
     HS_TRY(hs_trial_init(&bench->trial, bench->served.model, err));
     for (int i = 0; i < invocation->arguments->binding_count; i++)
         HS_TRY(bind(bench, &invocation->arguments->bindings[i], err));
-    return hs_baked_settle(&bench->trial.inputs, bench->signature, err);
+    return hs_constant_inputs_settle(&bench->trial.inputs, bench->signature, err);
 }
 
 hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs_workbench *, hs_error *),
@@ -57,7 +57,7 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
     if (status == HS_OK)
         status = use(&bench, err);
     hs_trial_free(&bench.trial);
-    hs_worker_free(bench.worker);
+    hs_workspace_free(bench.workspace);
     hs_match_free(&bench.chosen);
     hs_served_free(&bench.served);
     return status;
@@ -139,7 +139,7 @@ hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index)
 
 hs_runner hs_workbench_runner(const hs_workbench *bench)
 {
-    return (hs_runner){.worker = bench->worker,
+    return (hs_runner){.workspace = bench->workspace,
                        .longest_loop_ns =
                            (uint64_t)(bench->invocation->config->request_timeout_seconds * 1e9)};
 }

@@ -12,7 +12,7 @@ typedef struct hs_workbench {
     const hs_invocation *invocation;
     hs_served served;
     const hs_served_signature *signature;
-    hs_worker *worker;
+    hs_workspace *workspace;
     hs_trial trial;  /* an input has a type if a flag gave its shape, and data if a flag gave a file */
     hs_match chosen; /* by hs_workbench_choose, unless it chose the listed ones */
 } hs_workbench;

@@ -98,7 +98,7 @@ static hs_status check_default(const hs_tensor_list *defaults, const hs_served_s
     hs_tensor_list request;
     hs_shape shape;
 
-    if (port->baked)
+    if (port->constant)
         return hs_fail(err, HS_INVALID, "export fixed its value, so it needs no default");
 
     hs_status status = hs_tensor_list_init(&request, signature->input_count, err);

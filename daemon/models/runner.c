@@ -11,6 +11,6 @@ hs_status hs_runner_run(const hs_runner *runner, hs_variant *variant, const hs_t
     args.is_alone = runner->is_alone;
     args.is_shared = runner->is_shared;
     args.deadline_ns = runner->longest_loop_ns ? hs_now_ns() + runner->longest_loop_ns : 0;
-    return runner->worker ? hs_run(runner->worker, variant, &args, err)
-                          : runner->hand_over(runner->context, variant, &args, err);
+    return runner->workspace ? hs_run(runner->workspace, variant, &args, err)
+                             : runner->hand_over(runner->context, variant, &args, err);
 }

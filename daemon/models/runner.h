@@ -7,7 +7,7 @@
 #include "api/tensor_list.h"
 
 typedef struct hs_runner {
-    hs_worker *worker; /* or NULL, and then: */
+    hs_workspace *workspace; /* or NULL, and then: */
     hs_status (*hand_over)(void *context, hs_variant *variant, const hs_run_args *args, hs_error *err);
     void *context;
 

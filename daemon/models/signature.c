@@ -132,7 +132,7 @@ static hs_served_port served_port_of(const hs_port *port)
                              .is_bounded = port->is_bounded,
                              .bounds = port->bounds,
                              .fixed_axes = port->fixed_axes,
-                             .baked = port->baked};
+                             .constant = port->constant};
 
     memcpy(served.dim_names, port->dim_names, sizeof served.dim_names);
     return served;

@@ -48,13 +48,13 @@ static void match_all(batch *b, bool may_compile)
     b->is_matched = !b->needs_compile;
 }
 
-static void compile(hs_task *task, hs_worker *worker)
+static void compile(hs_task *task, hs_workspace *workspace)
 {
-    (void)worker;
+    (void)workspace;
     match_all(HS_CONTAINER_OF(task, batch, task), true);
 }
 
-static void run(hs_task *task, hs_worker *worker)
+static void run(hs_task *task, hs_workspace *workspace)
 {
     batch *b = HS_CONTAINER_OF(task, batch, task);
 
@@ -64,8 +64,9 @@ static void run(hs_task *task, hs_worker *worker)
     if (b->count > 1 && !b->is_matched)
         match_all(b, false);
     if (!b->needs_compile)
-        hs_inferences_run(b->parts, b->count, b->match.variant,
-                          (hs_runner){.worker = worker, .cancel = &b->cancel, .is_alone = task->is_alone});
+        hs_inferences_run(
+            b->parts, b->count, b->match.variant,
+            (hs_runner){.workspace = workspace, .cancel = &b->cancel, .is_alone = task->is_alone});
 }
 
 /* On the loop */

@@ -13,14 +13,14 @@ struct handed_run {
     hs_status status;
 };
 
-static void run_on_worker(hs_task *task, hs_worker *worker)
+static void run_on_worker(hs_task *task, hs_workspace *workspace)
 {
     struct handed_run *run = HS_CONTAINER_OF(task, struct handed_run, task);
 
     /* The wait for a worker is no fault of the model's. */
     if (run->args.deadline_ns)
         run->args.deadline_ns += hs_now_ns() - run->handed_ns;
-    run->status = hs_run(worker, run->variant, &run->args, run->err);
+    run->status = hs_run(workspace, run->variant, &run->args, run->err);
 }
 
 /* Running here would give this thread an OpenMP team, and even an idle team slows the workers' down. Each run
@@ -38,20 +38,20 @@ static hs_status hand_over(void *context, hs_variant *variant, const hs_run_args
     return run.status;
 }
 
-static void load(hs_task *task, hs_worker *worker)
+static void load(hs_task *task, hs_workspace *workspace)
 {
     hs_loading *loading = HS_CONTAINER_OF(task, hs_loading, task);
     const hs_config *config = loading->repository->config;
     const hs_source *source = &loading->edition->entry->source;
     const hs_loader loader = {.config = config,
                               .devices = loading->devices,
-                              .runner = {.worker = NULL, .hand_over = hand_over, .context = loading},
+                              .runner = {.workspace = NULL, .hand_over = hand_over, .context = loading},
                               .warms_up = true,
                               .cancel = &loading->cancel};
     const uint64_t began_ns = hs_now_ns();
     hs_error *err = &loading->err;
 
-    (void)worker;
+    (void)workspace;
     /* So that a load that will not fit runs out before the requests beside it do. */
     hs_memory_leave_headroom(config->max_memory_bytes / 16);
     if (hs_load(&loader, source, &loading->edition->served, &loading->watch, err) == HS_OK)

@@ -5,7 +5,7 @@
 
 struct member {
     hs_thread_pool *pool;
-    hs_worker *worker;
+    hs_workspace *workspace;
     pthread_t thread;
     bool is_reserve;
 
@@ -147,7 +147,7 @@ static void run_next(struct member *member, hs_lane *lane)
     member->began_ns = hs_now_ns();
     member->is_awaited = waiter != NULL;
     unlock_and_call_reserve(pool);
-    task->run(task, member->worker);
+    task->run(task, member->workspace);
     pthread_mutex_lock(&pool->lock);
     lane->served_ns += (hs_now_ns() - member->began_ns) * cpus;
     member->began_ns = 0;
@@ -166,14 +166,14 @@ static void run_next(struct member *member, hs_lane *lane)
 
 static void shed_memory(struct member *member)
 {
-    hs_worker *fresh;
+    hs_workspace *fresh;
     hs_error no_matter;
 
     member->should_shed = false;
     pthread_mutex_unlock(&member->pool->lock);
-    if (hs_worker_create(&fresh, &no_matter) == HS_OK) {
-        hs_worker_free(member->worker);
-        member->worker = fresh;
+    if (hs_workspace_create(&fresh, &no_matter) == HS_OK) {
+        hs_workspace_free(member->workspace);
+        member->workspace = fresh;
     }
     pthread_mutex_lock(&member->pool->lock);
 }
@@ -264,12 +264,12 @@ static hs_status add_member(hs_thread_pool *pool, hs_error *err)
 
     member->pool = pool;
     member->is_reserve = pool->member_count >= pool->teams;
-    HS_TRY(hs_worker_create(&member->worker, err));
+    HS_TRY(hs_workspace_create(&member->workspace, err));
 
     int fault = pthread_create(&member->thread, NULL, work, member);
 
     if (fault != 0) {
-        hs_worker_free(member->worker);
+        hs_workspace_free(member->workspace);
         return hs_fail(err, HS_NO_MEMORY, "cannot start a thread: %s", uv_strerror(-fault));
     }
     pool->member_count++;
@@ -336,7 +336,7 @@ void hs_thread_pool_stop(hs_thread_pool *pool)
     call_everyone(pool);
     for (size_t i = 0; i < pool->member_count; i++) {
         pthread_join(pool->members[i].thread, NULL);
-        hs_worker_free(pool->members[i].worker);
+        hs_workspace_free(pool->members[i].workspace);
     }
     uv_close((uv_handle_t *)&pool->wake_loop, on_closed);
 }

@@ -1,4 +1,4 @@
-/* pool.h - threads that take tasks from lanes. Each thread holds an hs_worker.
+/* pool.h - threads that take tasks from lanes. Each thread holds an hs_workspace.
  *
  * A lane's tasks start in order. The next task comes from the lane that has had the least time, so a busy
  * lane cannot starve another.
@@ -29,10 +29,10 @@ typedef struct hs_lane {
 } hs_lane;
 
 struct hs_task {
-    void (*run)(hs_task *task, hs_worker *worker); /* on one of the pool's threads */
-    void (*done)(hs_task *task);                   /* then on the loop's */
-    bool can_run_alone;                            /* on one CPU */
-    bool is_alone;                                 /* the pool tells `run` that it must */
+    void (*run)(hs_task *task, hs_workspace *workspace); /* on one of the pool's threads */
+    void (*done)(hs_task *task);                         /* then on the loop's */
+    bool can_run_alone;                                  /* on one CPU */
+    bool is_alone;                                       /* the pool tells `run` that it must */
 
     TAILQ_ENTRY(hs_task) link;
     hs_lane *lane; /* while it waits */

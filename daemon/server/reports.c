@@ -77,11 +77,11 @@ static void end(hs_task *task)
 /* The index */
 
 /* If part of the scan fails, the entries are still worth showing. */
-static void scan(hs_task *task, hs_worker *worker)
+static void scan(hs_task *task, hs_workspace *workspace)
 {
     struct report *report = HS_CONTAINER_OF(task, struct report, task);
 
-    (void)worker;
+    (void)workspace;
     hs_rediscover(&report->sources, report->reporter->search, true, &(hs_error){0});
 }
 
@@ -185,12 +185,12 @@ static void set_reply(struct report *report, json_t *document)
     hs_json_write(&report->reply.body, document, JSON_REAL_PRECISION(6));
 }
 
-static void describe_one(hs_task *task, hs_worker *worker)
+static void describe_one(hs_task *task, hs_workspace *workspace)
 {
     struct report *report = HS_CONTAINER_OF(task, struct report, task);
     hs_variant **variants = hs_model_variants(report->edition->served.model), **found = variants;
 
-    (void)worker;
+    (void)workspace;
     while (found && *found && !hs_variant_has_id(hs_variant_describe(*found), report->route.item))
         found++;
     if (found && !*found)
@@ -200,14 +200,14 @@ static void describe_one(hs_task *task, hs_worker *worker)
     hs_variants_release(variants);
 }
 
-static void describe_all(hs_task *task, hs_worker *worker)
+static void describe_all(hs_task *task, hs_workspace *workspace)
 {
     struct report *report = HS_CONTAINER_OF(task, struct report, task);
     const hs_served *served = &report->edition->served;
     hs_variant **variants = hs_model_variants(served->model);
     json_t *list = variants ? json_array() : NULL;
 
-    (void)worker;
+    (void)workspace;
     for (hs_variant **each = variants; each && *each; each++)
         hs_json_push(&list, used_variant(report, hs_variant_describe(*each)));
     hs_variants_release(variants);

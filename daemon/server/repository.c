@@ -193,9 +193,9 @@ void hs_entry_set_edition(hs_entry *entry, hs_edition *edition)
     }
 }
 
-static void free_model(hs_task *disposal, hs_worker *worker)
+static void free_model(hs_task *disposal, hs_workspace *workspace)
 {
-    (void)worker;
+    (void)workspace;
     hs_served_free(&HS_CONTAINER_OF(disposal, hs_edition, disposal)->served);
     hs_process_trim();
 }

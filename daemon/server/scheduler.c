@@ -15,14 +15,14 @@ hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, u
                              const hs_pools *pools, hs_error *err)
 {
     *scheduler = (hs_scheduler){.config = config, .loop = loop};
-    HS_TRY(hs_worker_create(&scheduler->own_worker, err));
+    HS_TRY(hs_workspace_create(&scheduler->workspace, err));
     return hs_batcher_start(&scheduler->batcher, loop, pools, advance, err);
 }
 
 void hs_scheduler_stop(hs_scheduler *scheduler)
 {
     hs_batcher_stop(&scheduler->batcher);
-    hs_worker_free(scheduler->own_worker);
+    hs_workspace_free(scheduler->workspace);
     hs_memo_free(&scheduler->memo);
 }
 
@@ -138,11 +138,11 @@ static bool is_quick_to_run(const hs_job *job)
                (inference->answer_coding == HS_IDENTITY ? SMALL_OUTPUT_BYTES : SMALL_COMPRESSED_BYTES);
 }
 
-static void take_step(hs_task *task, hs_worker *worker)
+static void take_step(hs_task *task, hs_workspace *workspace)
 {
     hs_inference *inference = &HS_CONTAINER_OF(task, hs_job, task)->inference;
 
-    (void)worker;
+    (void)workspace;
     if (inference->cancel)
         return;
     if (inference->stage == HS_UNDECODED)
@@ -193,7 +193,7 @@ static void advance(hs_job *job)
     /* Alone, since only workers may keep a team of threads. */
     if (inference->stage == HS_MATCHED && job->exchange && is_quick_to_run(job))
         hs_inferences_run(&(hs_part *){&inference->part}, 1, NULL,
-                          (hs_runner){.worker = job->scheduler->own_worker, .is_alone = true});
+                          (hs_runner){.workspace = job->scheduler->workspace, .is_alone = true});
     if (inference->stage == HS_REPLIED || !job->exchange)
         hs_job_finish(job);
     else

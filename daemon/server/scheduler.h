@@ -14,7 +14,7 @@ typedef struct hs_scheduler {
     const hs_config *config;
     uv_loop_t *loop;
     hs_batcher batcher;
-    hs_worker *own_worker; /* for runs too short to be worth another thread */
+    hs_workspace *workspace; /* for runs too short to be worth another thread */
     hs_memo memo;
 } hs_scheduler;
 

@@ -103,9 +103,9 @@ static void on_order_done(hs_task *task)
         begin_order(updater);
 }
 
-static void do_nothing(hs_task *task, hs_worker *worker)
+static void do_nothing(hs_task *task, hs_workspace *workspace)
 {
-    (void)task, (void)worker;
+    (void)task, (void)workspace;
 }
 
 static void submit(hs_updater *updater, hs_task task)
@@ -274,12 +274,12 @@ static hs_status mark_due(hs_updater *updater, hs_error *err)
     return HS_OK;
 }
 
-static void scan(hs_task *task, hs_worker *worker)
+static void scan(hs_task *task, hs_workspace *workspace)
 {
     hs_updater *updater = HS_CONTAINER_OF(task, hs_updater, task);
     const order *asked = current(updater);
 
-    (void)worker;
+    (void)workspace;
     if (hs_rediscover(&updater->sources, updater->search, asked->kind != HS_RELOAD_ALL,
                       &updater->scan_failure) == HS_OK)
         updater->scan_failure.status = HS_OK;

@@ -20,8 +20,8 @@ typedef struct hs_imported {
     const char *note, *unlisted_note;
     hs_property *properties;
     int property_count;
-    const char **constant_inputs; /* and so are these */
-    int constant_input_count;
+    const char **initializer_names; /* and so are these */
+    int initializer_count;
     const char *method;
     bool has_state;
     bool has_exact_outputs; /* the shapes that they declare are more than hints */

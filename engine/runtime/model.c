@@ -29,8 +29,8 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         .unlisted_note = imported->unlisted_note,
         .properties = imported->properties,
         .property_count = imported->property_count,
-        .constant_inputs = imported->constant_inputs,
-        .constant_input_count = imported->constant_input_count,
+        .initializer_names = imported->initializer_names,
+        .initializer_count = imported->initializer_count,
         .method = imported->method,
         .has_state = imported->has_state,
     };

@@ -18,60 +18,61 @@ typedef struct hs_open_context {
     hs_delegate_context *context;
 } open_context;
 
-hs_status hs_worker_create(hs_worker **out, hs_error *err)
+hs_status hs_workspace_create(hs_workspace **out, hs_error *err)
 {
-    hs_worker *worker = *out = calloc(1, sizeof *worker);
+    hs_workspace *workspace = *out = calloc(1, sizeof *workspace);
 
-    if (!worker)
+    if (!workspace)
         return hs_out_of_memory(err);
     /* Early in a boot there may be no entropy yet, and noise in a model needs none. */
-    if (getrandom(&worker->next_seed, sizeof worker->next_seed, GRND_NONBLOCK) < 0)
-        worker->next_seed = hs_now_ns() * (uintptr_t)worker;
+    if (getrandom(&workspace->next_seed, sizeof workspace->next_seed, GRND_NONBLOCK) < 0)
+        workspace->next_seed = hs_now_ns() * (uintptr_t)workspace;
     return HS_OK;
 }
 
-void hs_worker_free(hs_worker *worker)
+void hs_workspace_free(hs_workspace *workspace)
 {
-    if (!worker)
+    if (!workspace)
         return;
-    for (open_context *open = worker->contexts, *next; open; open = next) {
+    for (open_context *open = workspace->contexts, *next; open; open = next) {
         next = open->next;
         open->delegate->context_close(open->context);
         free(open);
     }
-    hs_block_free(worker->arena, worker->arena_bytes);
-    hs_crew_free(worker->crew);
-    hs_heap_free(&worker->heap);
-    free(worker->operands);
-    free(worker);
+    hs_block_free(workspace->arena, workspace->arena_bytes);
+    hs_crew_free(workspace->crew);
+    hs_heap_free(&workspace->heap);
+    free(workspace->operands);
+    free(workspace);
 }
 
-static hs_status make_room(hs_worker *worker, const hs_variant *variant, hs_error *err)
+static hs_status make_room(hs_workspace *workspace, const hs_variant *variant, hs_error *err)
 {
-    if (!worker->arena || worker->arena_bytes < variant->info.arena_bytes) {
-        hs_block_free(worker->arena, worker->arena_bytes);
-        worker->arena_bytes = variant->info.arena_bytes;
-        worker->arena = hs_block_alloc(worker->arena_bytes);
-        if (!worker->arena)
-            return hs_fail(err, HS_NO_MEMORY, "out of memory for an arena of %zu bytes", worker->arena_bytes);
-        hs_fence_set(worker->arena, worker->arena_bytes, false);
+    if (!workspace->arena || workspace->arena_bytes < variant->info.arena_bytes) {
+        hs_block_free(workspace->arena, workspace->arena_bytes);
+        workspace->arena_bytes = variant->info.arena_bytes;
+        workspace->arena = hs_block_alloc(workspace->arena_bytes);
+        if (!workspace->arena)
+            return hs_fail(err, HS_NO_MEMORY, "out of memory for an arena of %zu bytes",
+                           workspace->arena_bytes);
+        hs_fence_set(workspace->arena, workspace->arena_bytes, false);
     }
-    if (worker->operand_capacity < variant->most_operands) {
+    if (workspace->operand_capacity < variant->most_operands) {
         hs_tensor *operands =
-            reallocarray(worker->operands, (size_t)variant->most_operands, sizeof *operands);
+            reallocarray(workspace->operands, (size_t)variant->most_operands, sizeof *operands);
 
         if (!operands)
             return hs_out_of_memory(err);
-        worker->operands = operands;
-        worker->operand_capacity = variant->most_operands;
+        workspace->operands = operands;
+        workspace->operand_capacity = variant->most_operands;
     }
     return HS_OK;
 }
 
-static hs_status find_context(hs_worker *worker, const hs_backend *backend, hs_delegate_context **out,
+static hs_status find_context(hs_workspace *workspace, const hs_backend *backend, hs_delegate_context **out,
                               hs_error *err)
 {
-    open_context *open = worker->contexts;
+    open_context *open = workspace->contexts;
 
     while (open && (open->delegate != backend->delegate || open->device != backend->device))
         open = open->next;
@@ -79,7 +80,7 @@ static hs_status find_context(hs_worker *worker, const hs_backend *backend, hs_d
         open = malloc(sizeof *open);
         if (!open)
             return hs_out_of_memory(err);
-        *open = (open_context){.next = worker->contexts,
+        *open = (open_context){.next = workspace->contexts,
                                .delegate = backend->delegate,
                                .device = backend->device,
                                .context = NULL};
@@ -90,7 +91,7 @@ static hs_status find_context(hs_worker *worker, const hs_backend *backend, hs_d
             free(open);
             return status;
         }
-        worker->contexts = open;
+        workspace->contexts = open;
     }
     *out = open->context;
     return HS_OK;
@@ -107,15 +108,15 @@ typedef struct progress {
 
 static void bind_operands(const progress *p, const hs_step *step)
 {
-    hs_worker *worker = p->run->worker;
+    hs_workspace *workspace = p->run->workspace;
 
     for (int i = 0; i < step->call.input_count + step->call.output_count; i++) {
         const hs_place *place = &step->places[i];
-        hs_tensor *operand = &worker->operands[i];
+        hs_tensor *operand = &workspace->operands[i];
 
         *operand = step->call.in[i];
         if (place->kind == HS_IN_ARENA)
-            operand->data = worker->arena + place->at;
+            operand->data = workspace->arena + place->at;
         else if (place->kind != HS_FIXED)
             operand->data = (place->kind == HS_IN_INPUT ? p->inputs : p->outputs)[place->at].data;
     }
@@ -138,7 +139,7 @@ static hs_status run_program(progress *p, const hs_step *step, const hs_buffers 
 
     strcpy(err->message, "it gave no reason");
     err->status =
-        backend->delegate->context_open ? find_context(p->run->worker, backend, &context, err) : HS_OK;
+        backend->delegate->context_open ? find_context(p->run->workspace, backend, &context, err) : HS_OK;
     if (err->status == HS_OK)
         err->status = backend->delegate->run(step->program, context, buffers, err);
     if (err->status == HS_OK)
@@ -150,13 +151,13 @@ static hs_status run_program(progress *p, const hs_step *step, const hs_buffers 
 
 static hs_status run_step(progress *p, const hs_step *step, const hs_team *team, hs_error *err)
 {
-    hs_worker *worker = p->run->worker;
+    hs_workspace *workspace = p->run->workspace;
     hs_call call = step->call;
 
     bind_operands(p, step);
-    call.in = worker->operands;
-    call.out = worker->operands + call.input_count;
-    call.scratch = worker->arena + step->scratch_at;
+    call.in = workspace->operands;
+    call.out = workspace->operands + call.input_count;
+    call.scratch = workspace->arena + step->scratch_at;
     call.team = *team;
     if (step->node->op->traits & HS_OP_RANDOM) {
         call.seed = p->run->seed;
@@ -177,9 +178,9 @@ static void advance(progress *p, const hs_team *team)
 {
     const uint64_t started = p->step_ns ? hs_now_ns() : 0;
 
-    set_fences(p->run->worker->arena, p->next, true);
+    set_fences(p->run->workspace->arena, p->next, true);
     p->status = run_step(p, p->next, team, p->run->err);
-    set_fences(p->run->worker->arena, p->next, false);
+    set_fences(p->run->workspace->arena, p->next, false);
     /* Which node of a region was at fault is not known here. */
     if (p->status != HS_OK && p->next->kernel)
         p->status = hs_node_blame(p->next->node, p->run->err);
@@ -221,7 +222,7 @@ hs_team hs_team_for(const hs_execution *run, int threads)
 
     return (hs_team){.threads = threads,
                      .cancel = run->args->cancel,
-                     .kept = has_own ? &run->worker->crew : NULL,
+                     .kept = has_own ? &run->workspace->crew : NULL,
                      .is_alone = run->args->is_alone};
 }
 
@@ -246,14 +247,14 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
     if (variant->backends_used && variant->backends_used & hs_lost_backends(variant->target))
         return run_twin(run, variant, inputs, outputs);
     p.step_ns = step_ns;
-    HS_TRY(make_room(run->worker, variant, run->err));
+    HS_TRY(make_room(run->workspace, variant, run->err));
     while (goes_on(&p, &team)) {
         if (forked && !team.kept && p.next->kernel)
             hs_with_crew(&team, run_kernels, &p);
         else
             advance(&p, &team);
     }
-    hs_fence_spoil(run->worker->arena, variant->info.arena_bytes);
+    hs_fence_spoil(run->workspace->arena, variant->info.arena_bytes);
     run->has_forked |= forked;
     if (p.needs_twin)
         return run_twin(run, variant, inputs, outputs);
@@ -272,11 +273,11 @@ hs_status hs_place_output(const hs_execution *run, int index, const hs_tensor *l
     return HS_OK;
 }
 
-hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args, hs_error *err)
+hs_status hs_run(hs_workspace *workspace, hs_variant *variant, const hs_run_args *args, hs_error *err)
 {
-    hs_execution run = {.worker = worker,
+    hs_execution run = {.workspace = workspace,
                         .args = args,
-                        .seed = args->seed ? args->seed : worker->next_seed++,
+                        .seed = args->seed ? args->seed : workspace->next_seed++,
                         .draws = 0,
                         .err = err,
                         .is_undelegated = variant->backends_used == 0};

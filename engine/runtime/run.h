@@ -5,7 +5,7 @@
 #include "engine/compile/variant.h"
 #include "engine/runtime/heap.h"
 
-struct hs_worker {
+struct hs_workspace {
     char *arena;
     size_t arena_bytes;
     hs_heap heap;
@@ -18,7 +18,7 @@ struct hs_worker {
 
 /* One call of hs_run. */
 typedef struct hs_execution {
-    hs_worker *worker;
+    hs_workspace *workspace;
     const hs_run_args *args;
     uint64_t seed, draws;
     hs_error *err;

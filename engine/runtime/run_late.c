@@ -337,7 +337,7 @@ static hs_status run_model(runner *r, hs_variant *head)
 hs_status hs_run_late(hs_execution *run, hs_variant *variant)
 {
     runner r = {
-        .run = run, .late = variant->late, .heap = &run->worker->heap, .arena_bytes = 0, .err = run->err};
+        .run = run, .late = variant->late, .heap = &run->workspace->heap, .arena_bytes = 0, .err = run->err};
     const hs_status status = run_model(&r, variant);
 
     hs_heap_reset(r.heap);

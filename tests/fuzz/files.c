@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "api/baked.h"
+#include "api/constant_inputs.h"
 #include "api/description.h"
 #include "api/metadata.h"
 #include "api/predict.h"
@@ -71,12 +71,12 @@ static void answer(const hs_served *served, const hs_tensor_list *outputs)
 static hs_status make_inputs(const hs_served_signature *signature, hs_tensor_list *inputs, hs_error *err)
 {
     for (int i = 0; i < signature->input_count; i++) {
-        if (signature->inputs[i].baked)
+        if (signature->inputs[i].constant)
             continue;
         HS_TRY(hs_tensor_list_allocate(inputs, i, err));
         fill(&inputs->tensors[i]);
     }
-    return hs_baked_settle(inputs, signature, err);
+    return hs_constant_inputs_settle(inputs, signature, err);
 }
 
 static bool run(hs_variant *variant, const hs_tensor_list *inputs, hs_tensor_list *outputs, int stale_byte)
@@ -84,14 +84,14 @@ static bool run(hs_variant *variant, const hs_tensor_list *inputs, hs_tensor_lis
     hs_runner runner = hs_fuzz_loader()->runner;
     hs_error err;
 
-    HS_DEMAND(hs_worker_create(&runner.worker, &err) == HS_OK);
+    HS_DEMAND(hs_workspace_create(&runner.workspace, &err) == HS_OK);
     runner.seed = 1;
     hs_stale_byte = stale_byte;
 
     const hs_status status = hs_runner_run(&runner, variant, inputs, outputs, &err);
 
     hs_stale_byte = -1;
-    hs_worker_free(runner.worker);
+    hs_workspace_free(runner.workspace);
     return hs_accepted(status, &err);
 }
 

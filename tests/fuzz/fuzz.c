@@ -151,7 +151,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
     hs_config_complete(&config, (hs_resources){.cpus = 1, .memory_bytes = 32 << 20});
     hs_memory_set_limit(config.max_memory_bytes);
     HS_DEMAND(hs_log_start(&(hs_log_options){HS_LOG_ERROR}, &err) == HS_OK);
-    HS_DEMAND(hs_worker_create(&loader.runner.worker, &err) == HS_OK);
+    HS_DEMAND(hs_workspace_create(&loader.runner.workspace, &err) == HS_OK);
     sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = set_cancel, .sa_flags = SA_RESTART}, NULL);
     return timer_create(CLOCK_THREAD_CPUTIME_ID,
                         &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN}, &timer);

@@ -58,16 +58,16 @@ static hs_status list_constant_inputs(hs_pb graph, int port_count, hs_pool *name
     const size_t count = HS_MIN(hs_pb_count(graph, ONNX_GRAPH_INPUT) - (size_t)port_count, HS_VARIADIC);
     int port = 0;
 
-    out->constant_inputs = hs_pool_new(names, const char *, count);
-    if (!out->constant_inputs)
+    out->initializer_names = hs_pool_new(names, const char *, count);
+    if (!out->initializer_names)
         return hs_out_of_memory(err);
-    for (hs_pb declaration; (size_t)out->constant_input_count < count &&
+    for (hs_pb declaration; (size_t)out->initializer_count < count &&
                             hs_pb_next_bytes(&graph, ONNX_GRAPH_INPUT, &declaration);) {
         const hs_pb name = hs_pb_bytes(declaration, ONNX_VALUE_NAME);
 
         if (port < port_count && hs_pb_is(name, out->inputs[port].name))
             port++;
-        else if (!(out->constant_inputs[out->constant_input_count++] =
+        else if (!(out->initializer_names[out->initializer_count++] =
                        hs_pool_copy(names, name.data, name.size)))
             return hs_out_of_memory(err);
     }

@@ -151,7 +151,7 @@ static hs_status read_method(hs_pte_program *program, const char *method, hs_poo
     /* Export writes a fixed number wherever it is used. One that is read from the input was left to vary. */
     for (int i = 0; i < out->graph->input_count; i++)
         if (out->graph->inputs[i]->uses > 0)
-            out->inputs[i].baked = NULL;
+            out->inputs[i].constant = NULL;
     out->platform = "executorch_pte";
     out->method = hs_pool_printf(names, "%s", method);
     out->has_state |= l.writes_constant;

@@ -49,8 +49,8 @@ static void add_input(walk *w, int64_t index, const hs_pte_declared *declared, h
         const hs_tensor traced = hs_value_tensor(hs_pte_emit_literal(b, declared));
 
         port->dtype = traced.dtype;
-        port->baked = b->failed ? NULL : hs_pool_copy(w->l->names, traced.data, hs_tensor_bytes(&traced));
-        if (!port->baked)
+        port->constant = b->failed ? NULL : hs_pool_copy(w->l->names, traced.data, hs_tensor_bytes(&traced));
+        if (!port->constant)
             hs_builder_out_of_memory(b);
     }
     hs_pte_store(w->l, index, hs_builder_input(b, w->port_count, port->dtype, &unknown));

@@ -17,7 +17,7 @@
 typedef struct hs_device hs_device;
 typedef struct hs_model hs_model;
 typedef struct hs_variant hs_variant;
-typedef struct hs_worker hs_worker;
+typedef struct hs_workspace hs_workspace;
 
 /* The best instruction set that this CPU has and HOTSHAPE_ISA allows. Fails if that names none. */
 hs_status hs_isa_choose(const char **out_name, hs_error *err);
@@ -100,7 +100,7 @@ typedef struct hs_port {
     unsigned fixed_axes;
     /* The one element of an argument that export fixed, or NULL. The model computes with this whatever it is
      * given, so the caller must refuse any other. */
-    const void *baked;
+    const void *constant;
 } hs_port;
 
 typedef enum hs_tree_kind {
@@ -144,8 +144,8 @@ typedef struct hs_signature {
     const hs_property *properties;
     int property_count;
     /* Names that an ONNX graph lists as inputs, but that are initializers and so constants. */
-    const char *const *constant_inputs;
-    int constant_input_count;
+    const char *const *initializer_names;
+    int initializer_count;
     const char *method; /* NULL for a format that has none */
     /* An output depends on what an earlier call left in a buffer. Each run starts from the initial value. */
     bool has_state;
@@ -246,8 +246,8 @@ uint64_t hs_variant_best_ns(const hs_variant *variant);
 
 /* A worker holds one arena, which grows to the largest variant it has run, memory for late tensors, and a
  * context for each device. */
-hs_status hs_worker_create(hs_worker **out, hs_error *err);
-void hs_worker_free(hs_worker *worker);
+hs_status hs_workspace_create(hs_workspace **out, hs_error *err);
+void hs_workspace_free(hs_workspace *workspace);
 
 typedef struct hs_run_args {
     const hs_tensor *inputs; /* in the signature's order; never written */
@@ -268,6 +268,6 @@ typedef struct hs_run_args {
 } hs_run_args;
 
 /* HS_INVALID means that the data was at fault, as with an index out of range. */
-hs_status hs_run(hs_worker *worker, hs_variant *variant, const hs_run_args *args, hs_error *err);
+hs_status hs_run(hs_workspace *workspace, hs_variant *variant, const hs_run_args *args, hs_error *err);
 
 #endif

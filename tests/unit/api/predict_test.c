@@ -14,7 +14,7 @@
 static const int64_t three = 3;
 static const hs_served_port ports[] = {
     {.name = "input_0", .dtype = HS_F32, .shape = {2, {HS_UNKNOWN, 2}}},
-    {.name = "input_1", .dtype = HS_I64, .baked = &three},
+    {.name = "input_1", .dtype = HS_I64, .constant = &three},
     {.name = "extra.pair.0", .dtype = HS_BOOL, .shape = {1, {HS_UNKNOWN}}},
 };
 

@@ -94,7 +94,7 @@ static size_t allocations_in_a_run(hs_test_trial *trial)
 {
     const size_t before = allocations;
     hs_error err;
-    const hs_status status = hs_run(trial->worker, trial->variant, &trial->args, &err);
+    const hs_status status = hs_run(trial->workspace, trial->variant, &trial->args, &err);
     const size_t made = allocations - before;
 
     ASSERT_OK(status);
@@ -164,14 +164,14 @@ static hs_status compile_and_run(hs_model *model, hs_shape shape, hs_error *err)
                               .outputs = outputs,
                               .place_output = place_output};
     hs_variant *variant = NULL;
-    hs_worker *worker = NULL;
+    hs_workspace *workspace = NULL;
     hs_status status = hs_model_compile(model, &shape, "test", HS_CACHED, &variant, err);
 
     if (status == HS_OK)
-        status = hs_worker_create(&worker, err);
+        status = hs_workspace_create(&workspace, err);
     if (status == HS_OK)
-        status = hs_run(worker, variant, &args, err);
-    hs_worker_free(worker);
+        status = hs_run(workspace, variant, &args, err);
+    hs_workspace_free(workspace);
     hs_variant_release(variant);
     return status;
 }

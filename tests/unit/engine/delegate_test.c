@@ -229,7 +229,7 @@ START_TEST(bad_data_fails_the_run_and_names_the_delegate)
 {
     hs_delegate_device *device = run_failing(HS_INVALID);
 
-    ASSERT_FAILS(hs_run(bench.trial.worker, bench.trial.variant, &bench.trial.args, &err), HS_INVALID,
+    ASSERT_FAILS(hs_run(bench.trial.workspace, bench.trial.variant, &bench.trial.args, &err), HS_INVALID,
                  "delegate \"mock\": it went wrong");
     device->run_status = HS_OK;
     assert_placed(50, "Neg@mock Sub@mock Sub@mock Exp Sub@mock");

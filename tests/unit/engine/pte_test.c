@@ -123,7 +123,7 @@ static hs_status try_to_run(hs_model *model, hs_error *err)
     hs_tensor inputs[MOST_PORTS], outputs[MOST_PORTS];
     hs_shape shapes[MOST_PORTS];
     hs_variant *variant;
-    hs_worker *worker;
+    hs_workspace *workspace;
 
     if (signature->input_count > MOST_PORTS || signature->output_count > MOST_PORTS)
         return HS_TOO_LARGE;
@@ -134,15 +134,15 @@ static hs_status try_to_run(hs_model *model, hs_error *err)
             return HS_TOO_LARGE;
     }
     HS_TRY(hs_model_compile(model, shapes, "test", HS_CACHED, &variant, err));
-    ck_assert_int_eq(hs_worker_create(&worker, err), HS_OK);
+    ck_assert_int_eq(hs_workspace_create(&workspace, err), HS_OK);
 
     const hs_run_args args = {.inputs = inputs,
                               .outputs = outputs,
                               .place_output = place_output,
                               .deadline_ns = hs_now_ns() + 1000000000};
-    const hs_status status = hs_run(worker, variant, &args, err);
+    const hs_status status = hs_run(workspace, variant, &args, err);
 
-    hs_worker_free(worker);
+    hs_workspace_free(workspace);
     hs_variant_release(variant);
     return status;
 }

@@ -233,7 +233,7 @@ void hs_test_trial_start(hs_test_trial *trial, hs_model *model, hs_shape shape)
     drawn = hs_shape_count(&shape);
     hs_fill_randomly(&trial->input);
     ASSERT_OK(hs_model_compile(model, &shape, "test", HS_CACHED, &trial->variant, &err));
-    ASSERT_OK(hs_worker_create(&trial->worker, &err));
+    ASSERT_OK(hs_workspace_create(&trial->workspace, &err));
     for (int i = 0; i < model->signature.output_count; i++) {
         const hs_tensor *output = &trial->variant->info.outputs[i];
 
@@ -246,7 +246,7 @@ void hs_test_trial_run(hs_test_trial *trial)
 {
     hs_error err;
 
-    ASSERT_OK(hs_run(trial->worker, trial->variant, &trial->args, &err));
+    ASSERT_OK(hs_run(trial->workspace, trial->variant, &trial->args, &err));
 }
 
 void hs_test_trial_end(hs_test_trial *trial)
@@ -254,7 +254,7 @@ void hs_test_trial_end(hs_test_trial *trial)
     for (int i = 0; i < HS_MOST_TEST_OUTPUTS; i++)
         free(trial->buffers[i]);
     free(trial->input.data);
-    hs_worker_free(trial->worker);
+    hs_workspace_free(trial->workspace);
     hs_variant_release(trial->variant);
 }
 

@@ -65,7 +65,7 @@ extern const hs_test_model hs_late_model;
 /* A variant with a worker, a seeded input, and buffers for its outputs. */
 typedef struct hs_test_trial {
     hs_variant *variant;
-    hs_worker *worker;
+    hs_workspace *workspace;
     hs_tensor input, outputs[HS_MOST_TEST_OUTPUTS];
     void *buffers[HS_MOST_TEST_OUTPUTS];
     hs_run_args args;

@@ -82,12 +82,12 @@ static hs_status infer_outputs(side *s)
 
 static hs_status run_again(side *s)
 {
-    return hs_run(s->listed.worker, s->listed.variant, &s->listed.args, &s->err);
+    return hs_run(s->listed.workspace, s->listed.variant, &s->listed.args, &s->err);
 }
 
 static hs_status run_first(side *s)
 {
-    return hs_run(s->cached.worker, s->cached.variant, &s->cached.args, &s->err);
+    return hs_run(s->cached.workspace, s->cached.variant, &s->cached.args, &s->err);
 }
 
 static hs_status release(side *s)
@@ -209,7 +209,7 @@ START_TEST(the_threads_that_share_a_step_do_not_race)
     hs_test_trial_start(&trial, model, with_rows(&hs_mixed_model, 3));
     for (int i = 0; i < 10; i++)
         hs_test_trial_run(&trial);
-    ck_assert_ptr_nonnull(trial.worker->crew);
+    ck_assert_ptr_nonnull(trial.workspace->crew);
     hs_test_trial_check(&trial, &hs_mixed_model);
     hs_test_trial_end(&trial);
     hs_model_free(model);

@@ -163,7 +163,7 @@ START_TEST(a_cancelled_run_stops_and_the_next_is_right)
     hs_test_trial_start(&trial, model, batch_of(1));
     trial.args.cancel = &cancel;
     trial.args.step_ns = step_ns;
-    ASSERT_FAILS(hs_run(trial.worker, trial.variant, &trial.args, &err), HS_CANCELLED, "cancelled");
+    ASSERT_FAILS(hs_run(trial.workspace, trial.variant, &trial.args, &err), HS_CANCELLED, "cancelled");
     ck_assert_uint_eq(step_ns[0], 0);
     ck_assert_uint_eq(hs_variant_best_ns(trial.variant), UINT64_MAX);
     cancel = false;
@@ -189,7 +189,7 @@ START_TEST(variants_and_stages_share_one_limit_on_memory)
 
         hs_test_trial_start(&each, late, SHAPE(length));
         hs_test_trial_run(&each);
-        ck_assert_uint_eq(each.worker->heap.used, 0);
+        ck_assert_uint_eq(each.workspace->heap.used, 0);
         hs_test_trial_end(&each);
         ck_assert_uint_le(late->cache.bytes, few_bytes.max_cached_bytes);
         most_cached = HS_MAX(most_cached, late->variants.count);

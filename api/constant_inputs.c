@@ -1,4 +1,4 @@
-#include "api/baked.h"
+#include "api/constant_inputs.h"
 
 #include <assert.h>
 #include <string.h>
@@ -8,38 +8,39 @@
 
 static hs_tensor value_of(const hs_served_port *port)
 {
-    return (hs_tensor){.dtype = port->dtype, .shape = port->shape, .data = (void *)port->baked};
+    return (hs_tensor){.dtype = port->dtype, .shape = port->shape, .data = (void *)port->constant};
 }
 
-hs_baked_string hs_baked_text(const hs_served_port *port)
+hs_constant_input_string hs_constant_input_text(const hs_served_port *port)
 {
     const hs_tensor value = value_of(port);
-    hs_baked_string out;
+    hs_constant_input_string out;
 
     assert(hs_tensor_text_bound(&value) <= sizeof out.text);
     *hs_tensor_text_write_bare(&value, false, out.text) = '\0';
     return out;
 }
 
-hs_status hs_baked_check(const hs_served_port *port, const hs_tensor *given, hs_error *err)
+hs_status hs_constant_input_check(const hs_served_port *port, const hs_tensor *given, hs_error *err)
 {
     if (hs_shape_count(&given->shape) == 1 &&
-        memcmp(given->data, port->baked, hs_dtype_size(port->dtype)) == 0)
+        memcmp(given->data, port->constant, hs_dtype_size(port->dtype)) == 0)
         return HS_OK;
     return hs_fail(err, HS_INVALID, "export fixed it at %s, so give that or leave it out",
-                   hs_baked_text(port).text);
+                   hs_constant_input_text(port).text);
 }
 
-hs_status hs_baked_settle(hs_tensor_list *inputs, const hs_served_signature *signature, hs_error *err)
+hs_status hs_constant_inputs_settle(hs_tensor_list *inputs, const hs_served_signature *signature,
+                                    hs_error *err)
 {
     for (int i = 0; i < signature->input_count; i++) {
         const hs_served_port *port = &signature->inputs[i];
 
-        if (!port->baked)
+        if (!port->constant)
             continue;
         if (!inputs->tensors[i].data)
             inputs->tensors[i] = value_of(port);
-        else if (hs_baked_check(port, &inputs->tensors[i], err) != HS_OK)
+        else if (hs_constant_input_check(port, &inputs->tensors[i], err) != HS_OK)
             return hs_error_prefix(err, "input \"%s\"", port->name);
     }
     return HS_OK;
@@ -55,5 +56,5 @@ int hs_lone_input(const hs_served_signature *signature)
             count++;
         }
     }
-    return count == 1 ? lone : signature->input_count == 1 && !signature->inputs->baked ? 0 : -1;
+    return count == 1 ? lone : signature->input_count == 1 && !signature->inputs->constant ? 0 : -1;
 }
