@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "api/face.h"
-#include "api/tensor_text.h"
+#include "api/json/tensor_text.h"
+#include "api/model_metadata.h"
 
 static hs_tensor value_of(const hs_served_port *port)
 {

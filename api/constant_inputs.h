@@ -4,7 +4,7 @@
 #ifndef HS_API_CONSTANT_INPUTS_H
 #define HS_API_CONSTANT_INPUTS_H
 
-#include "api/tensor_list.h"
+#include "api/base/tensor_list.h"
 
 /* These two are for a port that is baked. */
 typedef struct hs_constant_input_string {

@@ -2,14 +2,22 @@ noinst_LIBRARIES += api/libapi.a
 
 api_libapi_a_CFLAGS = $(AM_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS)
 api_libapi_a_SOURCES = \
-	api/attachments.c api/attachments.h api/json_load.c api/json_load.h api/memo.c api/memo.h \
-	api/constant_inputs.c api/constant_inputs.h api/buffer.c api/buffer.h api/classes.c api/classes.h api/coding.c api/coding.h \
-	api/control.c api/control.h api/cursor.c api/cursor.h api/description.c api/description.h \
-	api/envelope.c api/envelope.h api/face.h api/json.c api/json.h api/metadata.c api/metadata.h \
-	api/mistakes.c api/mistakes.h \
-	api/names.c api/names.h api/predict.h api/predict_read.c api/predict_write.c api/reply.c api/reply.h \
-	api/request.c api/request.h api/response.c api/response.h api/route.c api/route.h api/statistics.c \
-	api/statistics.h api/tensor_list.c api/tensor_list.h api/text.c api/text.h
+	api/base/buffer.c api/base/buffer.h api/base/compression.c api/base/compression.h api/base/names.c \
+	api/base/names.h api/base/tensor_list.c api/base/tensor_list.h api/base/text.c api/base/text.h \
+	api/codec.h api/constant_inputs.c api/constant_inputs.h api/message.c api/message.h api/model_metadata.h \
+	api/request.c api/request.h api/signature.h \
+	api/json/cursor.c api/json/cursor.h api/json/envelope.c api/json/envelope.h api/json/json.c \
+	api/json/json.h api/json/json_load.c api/json/json_load.h api/json/memo.c api/json/memo.h \
+	api/json/mistakes.c api/json/mistakes.h api/json/search.h api/json/tensor_text.h \
+	api/json/tensor_text_read.c api/json/tensor_text_write.c \
+	api/json/number/bignum.c api/json/number/bignum.h api/json/number/digits.h \
+	api/json/number/float_format.h api/json/number/nearest.c api/json/number/numeral.c \
+	api/json/number/numeral.h api/json/number/plain.c api/json/number/plain.h api/json/number/powers.c \
+	api/json/number/powers.h api/json/number/print.c api/json/number/print.h api/json/number/shortest.h \
+	api/oip/classification.c api/oip/classification.h api/oip/codec.h api/oip/decode.c api/oip/description.c \
+	api/oip/description.h api/oip/encode.c api/oip/metadata.c api/oip/metadata.h \
+	api/oip/repository_requests.c api/oip/repository_requests.h api/oip/statistics.c api/oip/statistics.h \
+	api/v1/codec.h api/v1/decode.c api/v1/encode.c api/v1/metadata.c api/v1/metadata.h
 
 nodist_api_libapi_a_SOURCES = api/openapi_text.c
 EXTRA_DIST += api/openapi.json api/openapi.yaml
@@ -18,5 +26,3 @@ CLEANFILES += api/openapi_text.c
 api/openapi_text.c: api/openapi.json
 	$(AM_V_GEN)$(MKDIR_P) api && { echo 'const unsigned char hs_openapi_text[] = {' && \
 	od -An -v -tu1 $(srcdir)/api/openapi.json | $(SED) 's/[0-9][0-9]*/&,/g' && echo '0};'; } >$@
-
-include api/numbers.mk

@@ -1,16 +1,15 @@
-/* request.h - decodes an inference request of the Open Inference Protocol, binary tensors included.
+/* request.h - an inference request once it is decoded, whatever its protocol, and what the codecs' decoders
+ * share.
  *
- * Types are checked against the model here. Shapes are the engine's to judge.
- *
- * Ownership: binary inputs point into the body unless they are misaligned, so it must outlive the request.
+ * Ownership: inputs may point into the body that they were decoded from, so that must outlive the request.
  * Threads:   one at a time. */
 #ifndef HS_API_REQUEST_H
 #define HS_API_REQUEST_H
 
-#include "api/coding.h"
-#include "api/envelope.h"
-#include "api/face.h"
-#include "api/tensor_list.h"
+#include "api/base/compression.h"
+#include "api/base/tensor_list.h"
+#include "api/json/envelope.h"
+#include "api/model_metadata.h"
 
 #define HS_ALL_JSON SIZE_MAX
 
@@ -43,8 +42,6 @@ typedef struct hs_request {
 /* What must come before a body's bytes, for the binary tensors after its JSON to be aligned. */
 size_t hs_body_padding(size_t json_length);
 
-/* The request needs hs_request_free even if this fails. */
-hs_status hs_request_decode(hs_request *request, const hs_face *model, hs_request_body body, hs_error *err);
 void hs_request_free(hs_request *request);
 /* For the decoders. Whether an object has Triton's parameters for a sequence. It may be NULL. */
 bool hs_names_sequence(const json_t *parameters);

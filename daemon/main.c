@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/names.h"
+#include "api/base/names.h"
 #include "daemon/commands/command.h"
 #include "daemon/config/systemd_credentials.h"
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/names.h"
-#include "api/text.h"
+#include "api/base/names.h"
+#include "api/base/text.h"
 
 static const struct option_row {
     const char *flag, *value, *help;

@@ -5,7 +5,7 @@
 #ifndef HS_DAEMON_ARGUMENTS_H
 #define HS_DAEMON_ARGUMENTS_H
 
-#include "api/json.h"
+#include "api/json/json.h"
 
 typedef enum hs_option {
     HS_OPTION_INPUT,

@@ -29,7 +29,7 @@ static hs_status run_once(hs_workbench *bench, hs_variant *variant, uint64_t *st
     hs_runner runner = hs_workbench_runner(bench);
 
     runner.step_ns = step_ns;
-    if (hs_runner_run(&runner, variant, &bench->trial.inputs, &bench->trial.outputs, err) != HS_OK)
+    if (hs_runner_run(&runner, variant, &bench->tensors.inputs, &bench->tensors.outputs, err) != HS_OK)
         return hs_workbench_explain(bench, err);
     return HS_OK;
 }
@@ -142,10 +142,10 @@ static hs_status time_variant(hs_workbench *bench, hs_variant *variant, json_t *
     if (bench->chosen.kind == HS_MATCH_PADDED) {
         hs_log(HS_LOG_WARNING, "those shapes are padded to %s, which is timed on made-up inputs",
                hs_variant_describe(variant)->name);
-        hs_trial_free(&bench->trial);
-        HS_TRY(hs_trial_init(&bench->trial, bench->served.model, err));
+        hs_run_tensors_free(&bench->tensors);
+        HS_TRY(hs_run_tensors_init(&bench->tensors, bench->loaded.model, err));
     }
-    HS_TRY(hs_trial_make_up(&bench->trial, variant, err));
+    HS_TRY(hs_synthesise_inputs(&bench->tensors, variant, err));
 
     uint64_t *times = calloc(MAX_RUNS + (size_t)info->step_count, sizeof *times);
 
@@ -175,8 +175,8 @@ static hs_status time_variants(hs_workbench *bench, json_t **results, hs_error *
         if (time_variant(bench, variant, results, err) != HS_OK)
             return hs_error_prefix(err, "variant %s", hs_variant_describe(variant)->name);
         /* The next variant needs inputs of its own shapes. */
-        hs_trial_free(&bench->trial);
-        HS_TRY(hs_trial_init(&bench->trial, bench->served.model, err));
+        hs_run_tensors_free(&bench->tensors);
+        HS_TRY(hs_run_tensors_init(&bench->tensors, bench->loaded.model, err));
     }
     return HS_OK;
 }

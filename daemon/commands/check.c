@@ -1,24 +1,24 @@
 #include <string.h>
 
 #include "daemon/commands/command.h"
-#include "daemon/http/credentials.h"
+#include "daemon/net/credentials.h"
 
 /* The log has said why a setting is withheld. */
 static bool check_model(const hs_loader *loader, const hs_source *source, bool shows_version)
 {
-    hs_served served = {0};
+    hs_loaded_model loaded = {0};
     hs_error err;
-    bool is_ok = hs_load(loader, source, &served, NULL, &err) == HS_OK;
+    bool is_ok = hs_load(loader, source, &loaded, NULL, &err) == HS_OK;
 
     if (is_ok) {
-        const size_t listed = hs_model_listed_count(served.model);
+        const size_t listed = hs_model_listed_count(loaded.model);
 
         printf("%s%s%s: ", source->name, shows_version ? " version " : "",
                shows_version ? source->version : "");
         for (int growth = 0; growth < HS_GROWTH_KINDS; growth++) {
-            if (served.fitting.withheld[growth])
+            if (loaded.selector.withheld[growth])
                 printf("\"%s\" is withheld; ", hs_growth_keys[growth]);
-            is_ok &= !served.fitting.withheld[growth];
+            is_ok &= !loaded.selector.withheld[growth];
         }
         fputs(is_ok ? "ok; " : "", stdout);
         if (listed == 0)
@@ -29,7 +29,7 @@ static bool check_model(const hs_loader *loader, const hs_source *source, bool s
         hs_blame_source(source, &err);
         hs_log(HS_LOG_ERROR, "%s", err.message);
     }
-    hs_served_free(&served);
+    hs_loaded_model_free(&loaded);
     return is_ok;
 }
 

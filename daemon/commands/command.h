@@ -6,8 +6,8 @@
 #define HS_DAEMON_COMMAND_H
 
 #include "daemon/commands/arguments.h"
-#include "daemon/models/discover.h"
-#include "daemon/models/load.h"
+#include "daemon/repository/discover.h"
+#include "daemon/repository/load.h"
 
 typedef struct hs_invocation {
     const hs_arguments *arguments;

@@ -81,7 +81,7 @@ static hs_status print_text(const hs_workbench *bench, hs_error *err)
     const hs_variant *variant;
 
     printf("model %s, version %s, %s", source->name, source->version, signature->file->platform);
-    print_bytes(", weights", hs_model_weight_bytes(bench->served.model));
+    print_bytes(", weights", hs_model_weight_bytes(bench->loaded.model));
     putchar('\n');
     print_ports("inputs", signature->inputs, signature->input_count);
     print_ports("outputs", signature->outputs, signature->output_count);
@@ -117,7 +117,7 @@ static json_t *model_json(const hs_workbench *bench)
 
     for (size_t i = 0; (variant = hs_workbench_variant(bench, i)); i++)
         hs_json_push(&variants, hs_json_variant(bench->signature, hs_variant_describe(variant)));
-    return hs_json_model(&bench->served.face, hs_model_weight_bytes(bench->served.model), variants);
+    return hs_json_model(&bench->loaded.metadata, hs_model_weight_bytes(bench->loaded.model), variants);
 }
 
 static hs_status show(hs_workbench *bench, hs_error *err)

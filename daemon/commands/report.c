@@ -1,6 +1,6 @@
 #include "daemon/commands/report.h"
 
-#include "api/text.h"
+#include "api/base/text.h"
 
 #define ROW "%-34s %-22s %-18s %s"
 

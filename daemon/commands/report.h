@@ -4,7 +4,7 @@
 #ifndef HS_DAEMON_REPORT_H
 #define HS_DAEMON_REPORT_H
 
-#include "api/description.h"
+#include "api/oip/description.h"
 
 /* Text from a file, with what a terminal would act on written as \xNN, and padded to `width`. */
 void hs_print_text(const char *text, int width);

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/base/names.h"
 #include "api/constant_inputs.h"
-#include "api/names.h"
-#include "daemon/models/dims.h"
-#include "daemon/models/npy.h"
+#include "daemon/model/dims.h"
+#include "daemon/repository/npy.h"
 
 static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *err)
 {
@@ -19,13 +19,13 @@ static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *
                        bench->signature->input_count, binding->file ? binding->file : "1x16");
 
     const hs_served_port *port = &bench->signature->inputs[index];
-    hs_tensor *tensor = &bench->trial.inputs.tensors[index];
+    hs_tensor *tensor = &bench->tensors.inputs.tensors[index];
 
     if (tensor->dtype != HS_NO_DTYPE)
         return hs_fail(err, HS_INVALID, "input \"%s\" is given twice", port->name);
     if (!binding->file)
         *tensor = (hs_tensor){.dtype = port->dtype, .shape = binding->shape};
-    else if (hs_npy_read_input(binding->file, port, &bench->trial.inputs, index, err) != HS_OK)
+    else if (hs_npy_read_input(binding->file, port, &bench->tensors.inputs, index, err) != HS_OK)
         return hs_error_prefix(err, "%s", binding->file);
     return HS_OK;
 }
@@ -39,13 +39,13 @@ static hs_status set_up(hs_workbench *bench, hs_error *err)
     if (hs_load(&(hs_loader){.config = invocation->config,
                              .devices = invocation->devices,
                              .runner = {.workspace = bench->workspace}},
-                source, &bench->served, NULL, err) != HS_OK)
+                source, &bench->loaded, NULL, err) != HS_OK)
         return hs_blame_source(source, err);
-    bench->signature = bench->served.face.signature;
-    HS_TRY(hs_trial_init(&bench->trial, bench->served.model, err));
+    bench->signature = bench->loaded.metadata.signature;
+    HS_TRY(hs_run_tensors_init(&bench->tensors, bench->loaded.model, err));
     for (int i = 0; i < invocation->arguments->binding_count; i++)
         HS_TRY(bind(bench, &invocation->arguments->bindings[i], err));
-    return hs_constant_inputs_settle(&bench->trial.inputs, bench->signature, err);
+    return hs_constant_inputs_settle(&bench->tensors.inputs, bench->signature, err);
 }
 
 hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs_workbench *, hs_error *),
@@ -56,10 +56,10 @@ hs_status hs_with_workbench(const hs_invocation *invocation, hs_status (*use)(hs
 
     if (status == HS_OK)
         status = use(&bench, err);
-    hs_trial_free(&bench.trial);
+    hs_run_tensors_free(&bench.tensors);
     hs_workspace_free(bench.workspace);
     hs_match_free(&bench.chosen);
-    hs_served_free(&bench.served);
+    hs_loaded_model_free(&bench.loaded);
     return status;
 }
 
@@ -77,7 +77,7 @@ static int64_t size_given_to(const hs_workbench *bench, const hs_served_port *po
 {
     for (int i = 0; i < bench->signature->input_count; i++) {
         const hs_served_port *other = &bench->signature->inputs[i];
-        const hs_shape *given = &bench->trial.inputs.tensors[i].shape;
+        const hs_shape *given = &bench->tensors.inputs.tensors[i].shape;
 
         for (int other_axis = 0; other_axis < HS_MIN(given->rank, other->shape.rank); other_axis++)
             if (is_same_dim(port, axis, other, other_axis))
@@ -113,24 +113,24 @@ static hs_status guess_shape(const hs_workbench *bench, const hs_served_port *po
 
 hs_status hs_workbench_choose(hs_workbench *bench, hs_error *err)
 {
-    if (bench->invocation->arguments->binding_count == 0 && hs_model_listed_count(bench->served.model) > 0)
+    if (bench->invocation->arguments->binding_count == 0 && hs_model_listed_count(bench->loaded.model) > 0)
         return HS_OK;
 
-    hs_shape *shapes = hs_shapes_of(bench->trial.inputs.tensors, bench->trial.inputs.count);
+    hs_shape *shapes = hs_shapes_of(bench->tensors.inputs.tensors, bench->tensors.inputs.count);
     hs_status status = shapes ? HS_OK : hs_out_of_memory(err);
 
     for (int i = 0; status == HS_OK && i < bench->signature->input_count; i++)
-        if (bench->trial.inputs.tensors[i].dtype == HS_NO_DTYPE)
+        if (bench->tensors.inputs.tensors[i].dtype == HS_NO_DTYPE)
             status = guess_shape(bench, &bench->signature->inputs[i], &shapes[i], err);
     if (status == HS_OK)
-        status = hs_match_request(&bench->served.fitting, shapes, true, &bench->chosen, err);
+        status = hs_match_request(&bench->loaded.selector, shapes, true, &bench->chosen, err);
     free(shapes);
     return status;
 }
 
 hs_variant *hs_workbench_variant(const hs_workbench *bench, size_t index)
 {
-    hs_model *model = bench->served.model;
+    hs_model *model = bench->loaded.model;
 
     if (bench->chosen.variant)
         return index == 0 ? bench->chosen.variant : NULL;
@@ -149,7 +149,7 @@ hs_status hs_workbench_explain(const hs_workbench *bench, hs_error *err)
     const hs_config *config = bench->invocation->config;
 
     if (bench->chosen.variant)
-        hs_explain_positions(bench->signature, bench->trial.inputs.tensors, err);
+        hs_explain_positions(bench->signature, bench->tensors.inputs.tensors, err);
     if (err->status == HS_CANCELLED)
         hs_error_append(err, " of %g s (request_timeout_seconds)", config->request_timeout_seconds);
     return hs_explain_memory(config, err);

@@ -6,15 +6,15 @@
 #define HS_DAEMON_WORKBENCH_H
 
 #include "daemon/commands/command.h"
-#include "daemon/models/trial.h"
+#include "daemon/model/synthetic_inputs.h"
 
 typedef struct hs_workbench {
     const hs_invocation *invocation;
-    hs_served served;
+    hs_loaded_model loaded;
     const hs_served_signature *signature;
     hs_workspace *workspace;
-    hs_trial trial;  /* an input has a type if a flag gave its shape, and data if a flag gave a file */
-    hs_match chosen; /* by hs_workbench_choose, unless it chose the listed ones */
+    hs_run_tensors tensors; /* an input has a type if a flag gave its shape, and data if a flag gave a file */
+    hs_match chosen;        /* by hs_workbench_choose, unless it chose the listed ones */
 } hs_workbench;
 
 /* Loads the invocation's model and its --input files, and calls `use`. */

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "api/text.h"
+#include "api/base/text.h"
 
 hs_status hs_address_parse_unix(const char *path, hs_address *out, hs_error *err)
 {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "api/envelope.h"
+#include "api/json/envelope.h"
 #include "daemon/config/settings_file.h"
 #include "daemon/config/systemd_credentials.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "api/names.h"
+#include "api/base/names.h"
 
 hs_status hs_read_flag(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {

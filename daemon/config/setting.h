@@ -5,7 +5,7 @@
 #ifndef HS_DAEMON_SETTING_H
 #define HS_DAEMON_SETTING_H
 
-#include "api/json.h"
+#include "api/json/json.h"
 
 typedef struct hs_setting hs_setting;
 typedef hs_status hs_setting_reader(const hs_setting *setting, json_t *value, void *field, hs_error *err);

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "api/cursor.h"
-#include "api/json_load.h"
-#include "api/mistakes.h"
-#include "api/text.h"
+#include "api/base/text.h"
+#include "api/json/cursor.h"
+#include "api/json/json_load.h"
+#include "api/json/mistakes.h"
 #include "daemon/system/files.h"
 
 enum {

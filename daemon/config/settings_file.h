@@ -3,7 +3,7 @@
 #ifndef HS_DAEMON_SETTINGS_FILE_H
 #define HS_DAEMON_SETTINGS_FILE_H
 
-#include "api/json.h"
+#include "api/json/json.h"
 
 /* Gives a new reference. Messages have the line and column, and do not repeat `path`. */
 hs_status hs_settings_parse_file(const char *path, json_t **out, hs_error *err);

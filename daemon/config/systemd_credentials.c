@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "api/names.h"
+#include "api/base/names.h"
 
 static const struct secret {
     const char *name;

@@ -222,7 +222,7 @@ void hs_connection_on_hangup(void *owner, bool is_gone)
         /* Reading is already over, so all that this does is wake libmicrohttpd. */
         shutdown(connection->fd, SHUT_RD);
     } else if (is_gone) {
-        hs_transaction_give_up(connection->transaction, (hs_reply){.status = HS_HTTP_CLIENT_LEFT});
+        hs_transaction_give_up(connection->transaction, HS_CLIENT_LEFT);
     } else if (!connection->was_probed && !connection->is_http_1_0) {
         probe(connection);
     }

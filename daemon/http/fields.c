@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/reply.h"
+#include "api/json/envelope.h"
 #include "daemon/http/library.h"
 
 #define FIELD(name, member, repeats)                                                                         \

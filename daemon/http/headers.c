@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/text.h"
+#include "api/base/text.h"
 
 #define REQUEST_ID_HEADER "X-Request-Id"
 
@@ -72,9 +72,10 @@ bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, cons
     const struct {
         const char *name, *value;
     } headers[] = {
-        {MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type},
-        {HS_JSON_LENGTH_HEADER, reply->json_length > 0 ? json_length : NULL},
-        {MHD_HTTP_HEADER_CONTENT_ENCODING, reply->coding},
+        {MHD_HTTP_HEADER_CONTENT_TYPE, reply->message.content_type},
+        {HS_JSON_LENGTH_HEADER, reply->message.json_length > 0 ? json_length : NULL},
+        {MHD_HTTP_HEADER_CONTENT_ENCODING,
+         reply->message.coding == HS_IDENTITY ? NULL : hs_coding_name(reply->message.coding)},
         {REQUEST_ID_HEADER, request_id},
         {MHD_HTTP_HEADER_WWW_AUTHENTICATE, reply->status == HS_HTTP_NO_CREDENTIALS ? "Bearer" : NULL},
         {MHD_HTTP_HEADER_ALLOW, reply->allow},
@@ -82,8 +83,8 @@ bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, cons
         {MHD_HTTP_HEADER_CONNECTION, last_on_connection ? "close" : NULL},
     };
 
-    if (reply->json_length > 0)
-        snprintf(json_length, sizeof json_length, "%zu", reply->json_length);
+    if (reply->message.json_length > 0)
+        snprintf(json_length, sizeof json_length, "%zu", reply->message.json_length);
     for (size_t i = 0; i < HS_COUNT_OF(headers); i++)
         if (headers[i].value &&
             MHD_add_response_header(response, headers[i].name, headers[i].value) != MHD_YES)

@@ -369,9 +369,7 @@ void hs_http_stop(hs_http *http)
     hs_connections_begin_turn(http);
     for (const hs_connection *each = LIST_FIRST(&http->connections); each; each = LIST_NEXT(each, link))
         if (hs_transaction_is_waiting(each->transaction))
-            hs_transaction_give_up(
-                each->transaction,
-                hs_reply_refusal(HS_HTTP_UNAVAILABLE, "the server stopped before the request had finished"));
+            hs_transaction_give_up(each->transaction, HS_SERVER_STOPPED);
     for (hs_front *front = http->fronts; front < http->fronts + HS_FRONT_COUNT; front++) {
         if (!front->daemon)
             continue;

@@ -7,8 +7,10 @@
 
 #include <uv.h>
 
-#include "daemon/http/body.h"
-#include "daemon/http/credentials.h"
+#include "daemon/http/reply.h"
+#include "daemon/net/body.h"
+#include "daemon/net/credentials.h"
+#include "daemon/net/responder.h"
 
 enum {
     HS_MAX_REQUEST_ID = 200,
@@ -18,6 +20,7 @@ typedef struct hs_http hs_http;
 
 /* One request, waiting for its reply. */
 typedef struct hs_exchange {
+    hs_responder responder;    /* for those who answer it without knowing HTTP, or later */
     const char *method, *path; /* the path is still percent-encoded */
     const char *key;           /* the bearer's, or NULL */
     char request_id[HS_MAX_REQUEST_ID + 1];
@@ -27,8 +30,12 @@ typedef struct hs_exchange {
     bool is_for_monitoring; /* it came to such a listener */
     bool is_foreign;        /* by its Host or Origin, as the fault says; it may have nothing */
     bool during_drain;      /* it began after the server was told to stop */
-    uint64_t began_ns;
 } hs_exchange;
+
+static inline hs_exchange *hs_exchange_of(hs_responder *responder)
+{
+    return HS_CONTAINER_OF(responder, hs_exchange, responder);
+}
 
 typedef enum hs_body_verdict {
     HS_READ_BODY,
@@ -51,12 +58,6 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_h
 void hs_http_admit(hs_http *http);
 /* Takes the reply's body. */
 void hs_http_answer(hs_exchange *exchange, hs_reply reply);
-
-typedef void hs_loss_callback(hs_exchange **holder, hs_http_status status);
-
-/* Puts the exchange in *holder, to be answered later. If the client leaves or the server stops before that,
- * it is answered here: *holder becomes NULL, and `on_loss`, if there is one, hears with what status. */
-void hs_http_keep(hs_exchange *exchange, hs_exchange **holder, hs_loss_callback *on_loss);
 
 typedef struct hs_http_load {
     size_t connections, bytes_in_flight;

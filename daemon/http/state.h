@@ -7,11 +7,11 @@
 
 #include <microhttpd.h>
 
-#include "daemon/http/hangups.h"
 #include "daemon/http/hosts.h"
 #include "daemon/http/http.h"
-#include "daemon/http/linger.h"
-#include "daemon/http/listener.h"
+#include "daemon/net/hangups.h"
+#include "daemon/net/linger.h"
+#include "daemon/net/listener.h"
 #include "daemon/system/activation.h"
 
 enum {
@@ -82,7 +82,7 @@ struct hs_http {
     size_t transactions, max_connections;
     uint64_t refused_connections, timed_out_connections;
     uint64_t next_request_id;
-    hs_budget budget;
+    hs_body_limits budget;
     hs_hangups hangups;
     hs_lingering lingering;
     bool is_leaving;    /* each answer closes its connection */
@@ -126,6 +126,6 @@ void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state
 /* It accepts NULL. */
 bool hs_transaction_is_waiting(const struct hs_transaction *transaction);
 /* Answers one that is waiting, and tells its holder. */
-void hs_transaction_give_up(struct hs_transaction *transaction, hs_reply reply);
+void hs_transaction_give_up(struct hs_transaction *transaction, hs_loss loss);
 
 #endif

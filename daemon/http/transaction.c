@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/attachments.h"
 #include "daemon/http/headers.h"
 #include "daemon/http/state.h"
 
@@ -24,8 +23,6 @@ typedef struct hs_transaction {
         SUSPENDED,
         ANSWERED,
     } phase;
-    hs_exchange **holder;
-    hs_loss_callback *on_loss;
     bool refused_unread; /* the client may still be sending its body */
     bool is_chunked;
     size_t expected_bytes, received_bytes, discarded_bytes, reply_bytes;
@@ -43,29 +40,41 @@ void hs_http_answer(hs_exchange *exchange, hs_reply reply)
         hs_http_run_soon(t->http);
     }
     /* A client that is slow to read holds memory just as one that is slow to send does. */
-    if (reply.body.capacity > UNCOUNTED_REPLY_BYTES && !exchange->is_for_monitoring &&
-        !hs_buffer_settle(&reply.body)) {
-        hs_reply_free(&reply);
+    if (reply.message.body.capacity > UNCOUNTED_REPLY_BYTES && !exchange->is_for_monitoring &&
+        !hs_buffer_settle(&reply.message.body)) {
+        hs_message_free(&reply.message);
         reply =
             hs_reply_refusal(HS_HTTP_UNAVAILABLE,
                              "the server has no memory for the answer (max_memory_bytes); try again shortly");
     }
     t->phase = ANSWERED;
     t->reply = reply;
-    t->reply_bytes = hs_reply_length(&reply);
+    t->reply_bytes = hs_message_length(&reply.message);
     t->http->budget.bytes_in_flight += t->reply_bytes;
     hs_connection_allow_time(t->connection, 0);
 }
 
-/* It borrows the reply's bytes. */
-static struct MHD_Response *create_response(const hs_reply *reply)
+static void respond(hs_responder *responder, hs_status outcome, hs_message message)
 {
-    const hs_attachments *attachments = reply->attachments;
+    hs_exchange *exchange = hs_exchange_of(responder);
+    const hs_http_status status = hs_http_status_of(outcome);
+
+    if (status == HS_HTTP_INTERNAL && !message.body.failed)
+        hs_log(HS_LOG_ERROR, "request %s to %s: %.*s", exchange->request_id, exchange->path,
+               (int)message.body.length, message.body.data);
+    hs_http_answer(exchange, (hs_reply){.status = status, .message = message});
+}
+
+/* It borrows the message's bytes. */
+static struct MHD_Response *create_response(const hs_message *message)
+{
+    const hs_attachments *attachments = message->attachments;
 
     if (!attachments)
-        return MHD_create_response_from_buffer(reply->body.length, reply->body.data, MHD_RESPMEM_PERSISTENT);
+        return MHD_create_response_from_buffer(message->body.length, message->body.data,
+                                               MHD_RESPMEM_PERSISTENT);
 
-    struct MHD_IoVec pieces[1 + HS_MAX_ATTACHMENTS] = {{reply->body.data, reply->body.length}};
+    struct MHD_IoVec pieces[1 + HS_MAX_ATTACHMENTS] = {{message->body.data, message->body.length}};
 
     for (int i = 0; i < attachments->count; i++)
         pieces[1 + i] = (struct MHD_IoVec){attachments->sent[i]->data, hs_tensor_bytes(attachments->sent[i])};
@@ -87,12 +96,12 @@ static enum MHD_Result send_reply(transaction *t)
 
     if (reply.status == HS_HTTP_CLIENT_LEFT)
         return MHD_NO;
-    if (reply.body.failed)
+    if (reply.message.body.failed)
         reply = (hs_reply){.status = t->reply.status = HS_HTTP_UNAVAILABLE,
-                           .content_type = HS_JSON_TYPE,
-                           .body = {.data = no_memory, .length = strlen(no_memory)}};
+                           .message = {.content_type = HS_JSON_TYPE,
+                                       .body = {.data = no_memory, .length = strlen(no_memory)}}};
 
-    struct MHD_Response *response = create_response(&reply);
+    struct MHD_Response *response = create_response(&reply.message);
     enum MHD_Result queued = MHD_NO;
 
     if (!response)
@@ -133,21 +142,14 @@ bool hs_transaction_is_waiting(const transaction *t)
     return t && (t->phase == HANDLING || t->phase == SUSPENDED);
 }
 
-void hs_http_keep(hs_exchange *exchange, hs_exchange **holder, hs_loss_callback *on_loss)
+void hs_transaction_give_up(transaction *t, hs_loss loss)
 {
-    transaction *t = (transaction *)exchange;
-
-    *holder = exchange;
-    t->holder = holder;
-    t->on_loss = on_loss;
-}
-
-void hs_transaction_give_up(transaction *t, hs_reply reply)
-{
-    hs_http_answer(&t->exchange, reply);
-    *t->holder = NULL;
-    if (t->on_loss)
-        t->on_loss(t->holder, reply.status);
+    hs_http_answer(
+        &t->exchange,
+        loss == HS_CLIENT_LEFT
+            ? (hs_reply){.status = HS_HTTP_CLIENT_LEFT}
+            : hs_reply_refusal(HS_HTTP_UNAVAILABLE, "the server stopped before the request had finished"));
+    hs_responder_lose(&t->exchange.responder, loss);
 }
 
 /* Receiving */
@@ -241,7 +243,7 @@ static transaction *begin(hs_connection *connection, const char *method, const c
                      .path = path,
                      .is_for_monitoring = connection->front->kind == HS_MONITOR_FRONT,
                      .during_drain = http->draining,
-                     .began_ns = hs_now_ns()},
+                     .responder = {.send = respond, .began_ns = hs_now_ns()}},
         .http = http,
         .connection = connection,
     };
@@ -293,7 +295,7 @@ static void log_access(const transaction *t)
                                .status = (int)(t->phase == ANSWERED ? t->reply.status : unanswered),
                                .received_bytes = t->received_bytes,
                                .sent_bytes = t->reply_bytes,
-                               .ns = hs_now_ns() - t->exchange.began_ns});
+                               .ns = hs_now_ns() - t->exchange.responder.began_ns});
 }
 
 void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state,
@@ -309,7 +311,7 @@ void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state
     hs_connection *connection = t->connection;
 
     if (hs_transaction_is_waiting(t))
-        hs_transaction_give_up(t, (hs_reply){.status = HS_HTTP_CLIENT_LEFT});
+        hs_transaction_give_up(t, HS_CLIENT_LEFT);
     if (t->refused_unread && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK) {
         int copy = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
 
@@ -322,7 +324,7 @@ void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state
     hs_connection_allow_time(connection, http->config->idle_timeout_seconds);
     http->transactions--;
     http->budget.bytes_in_flight -= t->reply_bytes;
-    hs_reply_free(&t->reply);
+    hs_message_free(&t->reply.message);
     hs_body_free(&t->exchange.body);
     free(t);
     *state = NULL;

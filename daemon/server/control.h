@@ -9,7 +9,7 @@
 #ifndef HS_DAEMON_CONTROL_H
 #define HS_DAEMON_CONTROL_H
 
-#include "daemon/http/listener.h"
+#include "daemon/net/listener.h"
 
 #define HS_CONTROL_VARIABLE "HOTSHAPE_CONTROL"
 

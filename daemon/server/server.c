@@ -2,8 +2,8 @@
 
 #include <signal.h>
 
+#include "daemon/handlers/service.h"
 #include "daemon/server/control.h"
-#include "daemon/server/service.h"
 #include "daemon/server/supervision.h"
 #include "daemon/server/trimmer.h"
 
@@ -13,8 +13,8 @@ enum {
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
-/* Each stage is one run of the loop, and uv_stop moves on to the next. */
-enum stage {
+/* Each phase is one run of the loop, and uv_stop moves on to the next. */
+enum phase {
     SERVING,
     LEAVING, /* unready, but serving until the load balancer has noticed */
     DRAINING,
@@ -28,12 +28,12 @@ struct server {
     size_t signal_count;
     uv_timer_t patience;
 
-    hs_pools pools;
+    hs_thread_pools pools;
     hs_service service;
     hs_supervision supervision;
     hs_control control;
     hs_trimmer trimmer;
-    enum stage stage;
+    enum phase phase;
     bool has_started, load_failed, is_reloading;
     hs_error reload_failure; /* of the log or the credentials */
 };
@@ -52,8 +52,8 @@ static const hs_error *find_reload_failure(const struct server *server)
     const hs_service *service = &server->service;
 
     for (size_t i = 0; i < service->repository.count; i++)
-        if (service->repository.rows[i].entry->failure.status != HS_OK)
-            return &service->repository.rows[i].entry->failure;
+        if (service->repository.rows[i].model->failure.status != HS_OK)
+            return &service->repository.rows[i].model->failure;
     if (service->updater.scan_failure.status != HS_OK)
         return &service->updater.scan_failure;
     return server->reload_failure.status != HS_OK ? &server->reload_failure : NULL;
@@ -78,7 +78,7 @@ static void on_progress(void *context)
 {
     struct server *server = context;
 
-    if (server->is_reloading && !hs_updater_has_order(&server->service.updater, HS_RELOAD_ALL))
+    if (server->is_reloading && !hs_updater_has_operation(&server->service.updater, HS_RELOAD_ALL))
         end_reload(server);
     hs_supervision_update(&server->supervision);
 }
@@ -96,7 +96,7 @@ static void reload(struct server *server, const char *cause)
         note_failure(server, &err, "the old file stays in use");
     if (hs_credentials_read(&server->service.credentials, &err) != HS_OK)
         note_failure(server, &err, "what it held before stays in force");
-    if (!hs_updater_order(&server->service.updater, HS_RELOAD_ALL, "", NULL)) {
+    if (!hs_updater_submit(&server->service.updater, HS_RELOAD_ALL, "", NULL)) {
         hs_error_set(&err, HS_NO_MEMORY, "out of memory");
         note_failure(server, &err, "the reload is given up");
         on_progress(server);
@@ -115,9 +115,9 @@ static void on_signal(uv_signal_t *handle, int number)
     struct server *server = handle->data;
 
     /* Supervisors may repeat SIGTERM, and mean nothing by it. A second Ctrl-C means "now". */
-    if (number == SIGHUP && server->stage == SERVING)
+    if (number == SIGHUP && server->phase == SERVING)
         reload(server, "SIGHUP");
-    else if (server->stage == SERVING || (server->stage != CLOSING && number == SIGINT))
+    else if (server->phase == SERVING || (server->phase != CLOSING && number == SIGINT))
         uv_stop(&server->loop);
 }
 
@@ -198,7 +198,7 @@ static void leave(struct server *server)
     /* No load balancer has chosen a server that was never ready. */
     if (seconds <= 0 || !server->has_started)
         return;
-    server->stage = LEAVING;
+    server->phase = LEAVING;
     hs_http_begin_leaving(server->service.http);
     hs_log(HS_LOG_INFO, "no longer ready, but serving for %g s more", seconds);
     uv_timer_start(&server->patience, on_delay_passed, (uint64_t)(seconds * 1000), 0);
@@ -209,7 +209,7 @@ static void drain(struct server *server)
 {
     hs_http_begin_drain(server->service.http);
     hs_log(HS_LOG_INFO, "stopping");
-    server->stage = DRAINING;
+    server->phase = DRAINING;
     hs_updater_stop(&server->service.updater);
     uv_timer_start(&server->patience, on_out_of_patience,
                    (uint64_t)(server->config->stop_timeout_seconds * 1000), 0);
@@ -221,7 +221,7 @@ static hs_status start_pools(struct server *server, hs_error *err)
 {
     const size_t workers = server->config->workers;
     const size_t team_size = server->config->splits_teams ? server->config->threads : 1;
-    hs_pools *pools = &server->pools;
+    hs_thread_pools *pools = &server->pools;
 
     HS_TRY(hs_thread_pool_start_teams(&server->loop, "hs-worker", workers, team_size, &pools->workers, err));
     HS_TRY(hs_thread_pool_start(&server->loop, "hs-decoder", workers * team_size, &pools->decoders, err));
@@ -267,7 +267,7 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
 /* What one pool hands back may go on to another. */
 static void wait_for_pools(struct server *server)
 {
-    const hs_pools *pools = &server->pools;
+    const hs_thread_pools *pools = &server->pools;
 
     while (!hs_thread_pool_is_idle(pools->workers) || !hs_thread_pool_is_idle(pools->decoders) ||
            !hs_thread_pool_is_idle(pools->compilers) || !hs_thread_pool_is_idle(pools->loader))
@@ -279,7 +279,7 @@ static void shut_down(struct server *server)
 {
     hs_service *service = &server->service;
 
-    server->stage = CLOSING;
+    server->phase = CLOSING;
     hs_control_close(&server->control);
     hs_supervision_stop(&server->supervision);
     hs_trimmer_stop(&server->trimmer);
@@ -318,7 +318,7 @@ hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *dev
                     .on_started = on_started,
                     .on_progress = on_progress,
                     .context = &server},
-        .reporter = {.repository = repository, .search = search},
+        .search = search,
         .start_seconds = (double)time(NULL),
     };
 

@@ -4,8 +4,8 @@
 #ifndef HS_DAEMON_SERVER_H
 #define HS_DAEMON_SERVER_H
 
-#include "daemon/models/devices.h"
-#include "daemon/models/discover.h"
+#include "daemon/repository/devices.h"
+#include "daemon/repository/discover.h"
 
 /* `sources` are what the search has found, and it takes them. It returns once everything that it started has
  * ended. A stop by SIGTERM or SIGINT is a success. */

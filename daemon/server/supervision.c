@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "api/text.h"
+#include "api/base/text.h"
 #include "daemon/system/notify.h"
 
 enum {
@@ -27,7 +27,7 @@ static void ask_for_time(double seconds)
 static void describe(const hs_supervision *supervision, hs_error *line)
 {
     const hs_repository *repository = repository_of(supervision);
-    const hs_entry *loading = supervision->updater->being_loaded;
+    const hs_model_version *loading = supervision->updater->being_loaded;
 
     if (supervision->phase == HS_STOPPING) {
         hs_error_set(line, HS_OK, "Finishing requests");
@@ -81,9 +81,9 @@ void hs_supervision_enter(hs_supervision *supervision, hs_phase phase)
 /* A load that hangs, as on a dead mount, uses no CPU and so earns no more time. */
 static bool has_load_progressed(hs_supervision *supervision)
 {
-    const hs_pools *pools = repository_of(supervision)->pools;
-    const hs_pool_pulse loader = hs_thread_pool_pulse(pools->loader),
-                        workers = hs_thread_pool_pulse(pools->workers);
+    const hs_thread_pools *pools = repository_of(supervision)->pools;
+    const hs_thread_pool_activity loader = hs_thread_pool_measure(pools->loader),
+                                  workers = hs_thread_pool_measure(pools->workers);
     const bool has_progressed = loader.cpu_ns != supervision->loader_cpu_ns ||
                                 (workers.is_awaited && workers.cpu_ns != supervision->workers_cpu_ns);
 

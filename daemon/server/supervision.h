@@ -5,7 +5,7 @@
 #ifndef HS_DAEMON_SUPERVISION_H
 #define HS_DAEMON_SUPERVISION_H
 
-#include "daemon/server/updater.h"
+#include "daemon/repository/updater.h"
 #include "daemon/server/watchdog.h"
 
 typedef enum hs_phase {

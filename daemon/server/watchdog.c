@@ -3,7 +3,7 @@
 #include "daemon/system/notify.h"
 
 /* A warm-up or a compile may take far longer than a request, but must not stand still. */
-static uint64_t standstill_ns(hs_pool_pulse pulse, hs_pool_progress *progress)
+static uint64_t standstill_ns(hs_thread_pool_activity pulse, hs_pool_progress *progress)
 {
     const uint64_t now_ns = hs_now_ns();
 
@@ -15,14 +15,14 @@ static uint64_t standstill_ns(hs_pool_pulse pulse, hs_pool_progress *progress)
 /* NULL if none is. A request is cancelled at its deadline, so a run that goes on well past it is stuck. */
 static const char *find_stuck(hs_watchdog *watchdog, uint64_t limit_ns)
 {
-    const hs_pools *pools = watchdog->pools;
-    const hs_pool_pulse workers = hs_thread_pool_pulse(pools->workers);
+    const hs_thread_pools *pools = watchdog->pools;
+    const hs_thread_pool_activity workers = hs_thread_pool_measure(pools->workers);
 
     if (standstill_ns(workers, &watchdog->workers) > limit_ns || workers.longest_task_ns > limit_ns)
         return "worker";
-    if (standstill_ns(hs_thread_pool_pulse(pools->decoders), &watchdog->decoders) > limit_ns)
+    if (standstill_ns(hs_thread_pool_measure(pools->decoders), &watchdog->decoders) > limit_ns)
         return "decoder";
-    if (standstill_ns(hs_thread_pool_pulse(pools->compilers), &watchdog->compilers) > limit_ns)
+    if (standstill_ns(hs_thread_pool_measure(pools->compilers), &watchdog->compilers) > limit_ns)
         return "compiler";
     return NULL;
 }

@@ -8,7 +8,7 @@
 #define HS_DAEMON_WATCHDOG_H
 
 #include "daemon/config/config.h"
-#include "daemon/server/pool.h"
+#include "daemon/scheduling/thread_pool.h"
 
 typedef struct hs_pool_progress {
     uint64_t cpu_ns, seen_ns;
@@ -16,7 +16,7 @@ typedef struct hs_pool_progress {
 
 typedef struct hs_watchdog {
     const hs_config *config;
-    const hs_pools *pools;
+    const hs_thread_pools *pools;
     uint64_t beat_ns; /* between signs of life; 0 if systemd wants none */
 
     uint64_t last_beat_ns;

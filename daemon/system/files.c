@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/text.h"
+#include "api/base/text.h"
 
 hs_path hs_path_of(const char *format, ...)
 {

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "api/buffer.h"
+#include "api/base/buffer.h"
 
 typedef struct hs_path {
     char text[PATH_MAX];

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "api/text.h"
+#include "api/base/text.h"
 #include "daemon/system/files.h"
 #include "daemon/system/spool.h"
 

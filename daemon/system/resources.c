@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "api/text.h"
+#include "api/base/text.h"
 #include "daemon/system/files.h"
 
 enum {

@@ -7,7 +7,7 @@
 #ifndef HS_DAEMON_WATCH_H
 #define HS_DAEMON_WATCH_H
 
-#include "api/buffer.h"
+#include "api/base/buffer.h"
 
 typedef struct hs_watch {
     hs_buffer records;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/models/dims.h"
+#include "daemon/model/dims.h"
 
 /* The size of the dynamic dims that look like a batch, and of the rest. Pools, patches and reshapes each want
  * some least size or multiple, which no file declares. */

@@ -4,7 +4,7 @@
 #ifndef HS_DAEMON_EXAMPLE_H
 #define HS_DAEMON_EXAMPLE_H
 
-#include "daemon/models/compiler.h"
+#include "daemon/model/compiler.h"
 
 /* A shape for each input, for the caller to free. They are the first of a few guesses that the shape rules
  * accept, or else the first guess. NULL if there is no memory. */

@@ -5,8 +5,8 @@
 #ifndef HS_DAEMON_OUTLINE_H
 #define HS_DAEMON_OUTLINE_H
 
-#include "api/json.h"
-#include "daemon/models/compiler.h"
+#include "api/json/json.h"
+#include "daemon/model/compiler.h"
 
 json_t *hs_json_variant_outline(const hs_served_signature *signature, const hs_variant_info *variant);
 bool hs_variant_has_id(const hs_variant_info *variant, const char *id);

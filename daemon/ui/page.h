@@ -4,13 +4,11 @@
 #ifndef HS_DAEMON_PAGE_H
 #define HS_DAEMON_PAGE_H
 
-#include "api/reply.h"
-
-/* For the page's data too: no cache keeps it, and no browser takes it for anything but its type. */
-extern const hs_header hs_page_headers[];
+#include "api/message.h"
 
 /* `path` is the one that was asked for, since the page's links are relative to it. */
-hs_reply hs_reply_page(const char *path);
-hs_reply hs_reply_page_file(const char *name);
+hs_message hs_page_index(const char *path);
+/* False if the page has no such file. */
+bool hs_page_find_file(const char *name, hs_message *out);
 
 #endif

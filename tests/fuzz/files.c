@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "api/constant_inputs.h"
-#include "api/description.h"
-#include "api/metadata.h"
-#include "api/predict.h"
-#include "daemon/models/npy.h"
-#include "daemon/models/trial.h"
+#include "api/oip/codec.h"
+#include "api/oip/description.h"
+#include "api/oip/metadata.h"
+#include "api/v1/codec.h"
+#include "api/v1/metadata.h"
+#include "daemon/model/synthetic_inputs.h"
+#include "daemon/repository/npy.h"
 #include "engine/import/pte/tree.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -53,19 +55,27 @@ static void fill(const hs_tensor *tensor)
                       wild[roll(HS_COUNT_OF(wild))]);
 }
 
-static void answer(const hs_served *served, const hs_tensor_list *outputs)
+static void check_encoding(const hs_codec *codec, const hs_result *result)
+{
+    hs_reply reply = {.status = HS_HTTP_OK};
+    hs_error err;
+
+    hs_check_reply(codec->encode(result, &reply.message, &err) == HS_OK ? reply : hs_reply_error(&err));
+}
+
+static void answer(const hs_loaded_model *loaded, const hs_tensor_list *outputs)
 {
     const hs_request request = {.in_rows = roll(2)};
-    const hs_response response = {.model = &served->face,
-                                  .request = &request,
-                                  .variant = "",
-                                  .outputs = outputs->tensors,
-                                  .strict_json = true};
+    const hs_result result = {.model = &loaded->metadata,
+                              .request = &request,
+                              .variant = "",
+                              .outputs = outputs->tensors,
+                              .strict_json = true};
 
     if (hs_tensor_list_bytes(outputs) > 1 << 12)
         return;
-    hs_check_reply(hs_response_encode(&response));
-    hs_check_reply(hs_predict_encode(&response));
+    check_encoding(&hs_oip_codec, &result);
+    check_encoding(&hs_v1_codec, &result);
 }
 
 static hs_status make_inputs(const hs_served_signature *signature, hs_tensor_list *inputs, hs_error *err)
@@ -96,7 +106,7 @@ static bool run(hs_variant *variant, const hs_tensor_list *inputs, hs_tensor_lis
 }
 
 /* What was in memory before a run must make no difference to it. */
-static void check_repeats(hs_variant *variant, const hs_trial *first)
+static void check_repeats(hs_variant *variant, const hs_run_tensors *first)
 {
     hs_tensor_list again;
     hs_error err;
@@ -112,43 +122,43 @@ static void check_repeats(hs_variant *variant, const hs_trial *first)
     hs_tensor_list_free(&again);
 }
 
-static void use(hs_served *served)
+static void use(hs_loaded_model *loaded)
 {
     hs_variant *variant = NULL;
-    hs_trial trial;
+    hs_run_tensors tensors;
     hs_error err;
 
-    hs_check_reply(hs_reply_model_config(&served->face));
-    hs_check_reply(hs_reply_model_signature(&served->face));
-    json_decref(hs_json_model(&served->face, 0, json_array()));
-    HS_DEMAND(hs_trial_init(&trial, served->model, &err) == HS_OK);
-    choose_shapes(served->face.signature, &trial.inputs);
+    hs_check_reply(hs_reply_json(HS_HTTP_OK, hs_oip_model_config(&loaded->metadata)));
+    hs_check_reply(hs_reply_json(HS_HTTP_OK, hs_v1_model_signature(&loaded->metadata)));
+    json_decref(hs_json_model(&loaded->metadata, 0, json_array()));
+    HS_DEMAND(hs_run_tensors_init(&tensors, loaded->model, &err) == HS_OK);
+    choose_shapes(loaded->metadata.signature, &tensors.inputs);
 
-    hs_shape *shapes = hs_shapes_of(trial.inputs.tensors, trial.inputs.count);
+    hs_shape *shapes = hs_shapes_of(tensors.inputs.tensors, tensors.inputs.count);
 
-    if (hs_accepted(hs_compiler_get(&served->compiler, shapes, true, &variant, &err), &err) &&
-        hs_accepted(make_inputs(served->face.signature, &trial.inputs, &err), &err) &&
-        run(variant, &trial.inputs, &trial.outputs, 0)) {
-        check_repeats(variant, &trial);
-        answer(served, &trial.outputs);
+    if (hs_accepted(hs_compiler_get(&loaded->compiler, shapes, true, &variant, &err), &err) &&
+        hs_accepted(make_inputs(loaded->metadata.signature, &tensors.inputs, &err), &err) &&
+        run(variant, &tensors.inputs, &tensors.outputs, 0)) {
+        check_repeats(variant, &tensors);
+        answer(loaded, &tensors.outputs);
     }
     free(shapes);
     hs_variant_release(variant);
-    hs_trial_free(&trial);
+    hs_run_tensors_free(&tensors);
 }
 
 static void try_model(const char *path, const char *file, hs_bytes content)
 {
     hs_source source;
-    hs_served served;
+    hs_loaded_model loaded;
 
     memset(dice, 0, sizeof dice);
     for (size_t i = 0; i < content.size; i++)
         dice[i % 3] = (unsigned short)(dice[i % 3] * 31 + content.data[i]);
     hs_fuzz_write(file, content);
-    if (hs_fuzz_load(path, &source, &served))
-        use(&served);
-    hs_served_free(&served);
+    if (hs_fuzz_load(path, &source, &loaded))
+        use(&loaded);
+    hs_loaded_model_free(&loaded);
 }
 
 void hs_fuzz_onnx(hs_bytes input)

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "api/attachments.h"
-
 static const struct target {
     const char *name;
     void (*try)(hs_bytes input);
@@ -48,17 +46,18 @@ bool hs_accepted(hs_status status, const hs_error *err)
 void hs_check_reply(hs_reply reply)
 {
     if (reply.status == HS_HTTP_INTERNAL)
-        fprintf(stderr, "%.*s\n", (int)reply.body.length, reply.body.data);
+        fprintf(stderr, "%.*s\n", (int)reply.message.body.length, reply.message.body.data);
     HS_DEMAND(reply.status != HS_HTTP_INTERNAL);
-    if (!reply.coding && !reply.body.failed && reply.body.length < 1 << 14) {
+    if (!reply.message.coding && !reply.message.body.failed && reply.message.body.length < 1 << 14) {
         json_t *answer =
-            json_loadb(reply.body.data, reply.json_length ? reply.json_length : reply.body.length,
+            json_loadb(reply.message.body.data,
+                       reply.message.json_length ? reply.message.json_length : reply.message.body.length,
                        JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
 
         HS_DEMAND(answer && (reply.status == HS_HTTP_OK || json_object_get(answer, "error")));
         json_decref(answer);
     }
-    hs_reply_free(&reply);
+    hs_message_free(&reply.message);
 }
 
 int hs_stale_byte = -1;
@@ -115,12 +114,12 @@ const hs_loader *hs_fuzz_loader(void)
     return &loader;
 }
 
-bool hs_fuzz_load(const char *path, hs_source *source, hs_served *out)
+bool hs_fuzz_load(const char *path, hs_source *source, hs_loaded_model *out)
 {
     hs_error err;
 
     *source = (hs_source){0};
-    *out = (hs_served){0};
+    *out = (hs_loaded_model){0};
     return hs_accepted(hs_source_init(source, NULL, path, &err), &err) &&
            hs_accepted(hs_load(hs_fuzz_loader(), source, out, NULL, &err), &err);
 }

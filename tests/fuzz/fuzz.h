@@ -2,7 +2,8 @@
 #ifndef HS_TESTS_FUZZ_H
 #define HS_TESTS_FUZZ_H
 
-#include "daemon/models/load.h"
+#include "daemon/http/reply.h"
+#include "daemon/repository/load.h"
 
 typedef struct hs_bytes {
     const char *data;
@@ -42,7 +43,7 @@ uint8_t hs_take_byte(hs_bytes *input);
 void hs_fuzz_write(const char *path, hs_bytes content);
 /* Its runner is cancelled a moment after each call, since a valid model may ask for any amount of work. */
 const hs_loader *hs_fuzz_loader(void);
-/* `source` is filled in, and must outlive `out`, which needs hs_served_free. */
-bool hs_fuzz_load(const char *path, hs_source *source, hs_served *out);
+/* `source` is filled in, and must outlive `out`, which needs hs_loaded_model_free. */
+bool hs_fuzz_load(const char *path, hs_source *source, hs_loaded_model *out);
 
 #endif

@@ -2,81 +2,83 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "api/control.h"
-#include "api/tensor_text.h"
+#include "api/json/tensor_text.h"
+#include "api/oip/codec.h"
+#include "api/oip/repository_requests.h"
+#include "api/v1/codec.h"
+#include "daemon/handlers/handlers.h"
 #include "daemon/http/hosts.h"
-#include "daemon/server/inference.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
     MODEL_COUNT = 6
 };
 
-static hs_served *model_for(uint8_t choice)
+static hs_model_instance *model_for(uint8_t choice)
 {
     static hs_source sources[MODEL_COUNT];
-    static hs_served models[MODEL_COUNT];
+    static hs_model_instance models[MODEL_COUNT];
     const int index = choice % MODEL_COUNT;
 
-    if (!models[index].model)
-        HS_DEMAND(hs_fuzz_load(hs_path_of("served/%d", index).text, &sources[index], &models[index]));
+    if (!models[index].loaded.model)
+        HS_DEMAND(hs_fuzz_load(hs_path_of("served/%d", index).text, &sources[index], &models[index].loaded));
     return &models[index];
 }
 
-static void infer(hs_inference *inference)
+/* It takes the job's steps as the scheduler would. The body is lent, so that it ends where the input does. */
+static void infer(hs_job *job, hs_bytes bytes)
 {
     static hs_memo memo;
     const hs_loader *loader = hs_fuzz_loader();
-    hs_part *const part = &inference->part;
 
-    inference->config = loader->config;
-    hs_inference_decode(inference, &memo);
-    if (inference->stage == HS_UNCOMPILED)
-        hs_inference_compile(inference);
-    if (inference->stage == HS_MATCHED)
-        hs_inferences_run(&part, 1, inference->match.variant, loader->runner);
-    hs_check_reply(inference->reply);
-    hs_inference_free(inference);
+    job->config = loader->config;
+    job->pipeline = &hs_tensor_pipeline;
+    job->body.buffer.data = (char *)bytes.data;
+    job->body.length = bytes.size;
+    hs_job_decode(job, &memo);
+    while (job->phase != HS_DONE) {
+        if (job->phase == HS_UNCOMPILED)
+            hs_job_compile(job);
+        else
+            hs_jobs_run(&(hs_inference *){&job->inference}, 1, NULL, loader->runner);
+    }
+    hs_check_reply((hs_reply){.status = hs_http_status_of(job->outcome), .message = job->answer});
+    job->body = (hs_body){0};
+    hs_job_clear(job);
 }
 
 /* The first byte picks the model. */
-static void infer_from_text(hs_protocol protocol, hs_bytes input)
+static void infer_from_text(const hs_codec *codec, hs_bytes input)
 {
-    hs_served *served = model_for(hs_take_byte(&input));
+    hs_model_instance *instance = model_for(hs_take_byte(&input));
 
-    infer(&(hs_inference){.config = NULL,
-                          .served = served,
-                          .protocol = protocol,
-                          .body = {.bytes = input.data, .length = input.size, .json_length = HS_ALL_JSON}});
+    infer(&(hs_job){.instance = instance, .codec = codec, .body.json_length = HS_ALL_JSON}, input);
 }
 
 void hs_fuzz_v2(hs_bytes input)
 {
-    infer_from_text(HS_V2, input);
+    infer_from_text(&hs_oip_codec, input);
 }
 
 void hs_fuzz_v1(hs_bytes input)
 {
-    infer_from_text(HS_V1, input);
+    infer_from_text(&hs_v1_codec, input);
 }
 
 /* A byte picks the model and one the codings. The next two say how many bytes are not JSON, or are the JSON's
  * own length if the body is compressed. */
 void hs_fuzz_binary(hs_bytes input)
 {
-    hs_served *served = model_for(hs_take_byte(&input));
+    hs_model_instance *instance = model_for(hs_take_byte(&input));
     const uint8_t codings = hs_take_byte(&input), low = hs_take_byte(&input), high = hs_take_byte(&input);
     const size_t length = (size_t)high << 8 | low;
     const hs_coding coding = codings % 3;
 
-    infer(&(hs_inference){.config = NULL,
-                          .served = served,
-                          .protocol = HS_V2,
-                          .body = {.bytes = input.data,
-                                   .length = input.size,
-                                   .json_length = coding ? length : input.size - length,
-                                   .coding = coding},
-                          .answer_coding = codings / 3 % 3});
+    infer(&(hs_job){.instance = instance,
+                    .codec = &hs_oip_codec,
+                    .body = {.json_length = coding ? length : input.size - length, .coding = coding},
+                    .answer_coding = codings / 3 % 3},
+          input);
 }
 
 /* The text is tried as a path, as the value of each header that we parse, and as a repository request. */
@@ -85,12 +87,12 @@ void hs_fuzz_routes(hs_bytes input)
     const hs_request_body body = {.bytes = input.data, .length = input.size, .json_length = HS_ALL_JSON};
     const char *const methods[] = {"GET", "HEAD", "POST", "PUT"};
     char *text = strndup(input.data, input.size);
-    hs_route route;
+    hs_path_names names;
     hs_reply refusal;
     hs_error err;
 
     for (size_t i = 0; i < HS_COUNT_OF(methods); i++)
-        if (!hs_route_find(methods[i], text, &route, &refusal))
+        if (!hs_route_find(hs_routes, methods[i], text, &names, &refusal))
             hs_check_reply(refusal);
     hs_accepted(hs_coding_read(text, &(hs_coding){0}, &err), &err);
     HS_DEMAND(hs_coding_preferred(text) <= HS_GZIP);

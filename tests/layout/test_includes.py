@@ -1,12 +1,14 @@
 """Each folder includes only what its place in the architecture allows."""
 
 import re
+from collections import defaultdict
 from fnmatch import fnmatch
 
 import pytest
 
 from support import ROOT
 
+INCLUDE = re.compile(r'^\s*#\s*include ["<](.*?)[">]', re.MULTILINE)
 PUBLIC = ["hotshape/*"]
 SOCKETS = ["sys/socket.h", "sys/un.h", "sys/epoll.h", "net/*", "netdb.h", "netinet/*", "poll.h"]
 THREADS = ["pthread.h", "semaphore.h", "threads.h"]
@@ -19,8 +21,14 @@ def engine(*folders):
     return [*PUBLIC, *THREADS, *(f"engine/{each}/*" for each in folders)]
 
 
+def api(*folders):
+    """With the headers that all protocols share, which lie in api/ itself."""
+    shared = [f"api/{path.name}" for path in (ROOT / "api").glob("*.h")]
+    return [*PUBLIC, "jansson.h", *shared, *(f"api/{each}/*" for each in ("base", "json", *folders))]
+
+
 def daemon(*folders):
-    return [*PUBLIC, *THREADS, *SOCKETS, "api/*", "jansson.h", *(f"daemon/{each}/*" for each in folders)]
+    return [*api(), *THREADS, *(f"daemon/{each}/*" for each in ("system", "config", *folders))]
 
 
 def delegate(*libraries):
@@ -42,26 +50,43 @@ ALLOWED = {
     "delegates/dnnl": delegate("oneapi/*", "omp.h"),
     "delegates/vulkan": delegate("vulkan/*"),
     "delegates/onnxruntime": delegate("onnxruntime*"),
-    "api": [*PUBLIC, "jansson.h", "zlib.h"],
-    "daemon/system": [*daemon(), "uv.h", "systemd/*"],
-    "daemon/config": daemon("system"),
-    "daemon/http": [*daemon("system", "config"), "uv.h", "microhttpd.h", "gnutls/*"],
-    "daemon/models": daemon("system", "config"),
-    "daemon/ui": daemon("models"),
-    "daemon/server": [*daemon("system", "config", "http", "models", "ui"), "uv.h"],
-    "daemon/commands": daemon("system", "config", "http", "models", "server"),
+    "api/base": [*PUBLIC, "api/signature.h", "jansson.h", "zlib.h"],
+    "api/json": [*PUBLIC, "api/signature.h", "api/base/*", "jansson.h"],
+    "api/oip": api(),
+    "api/v1": api(),
+    "api": api(),
+    "daemon/system": [*api(), *THREADS, *SOCKETS, "uv.h", "systemd/*"],
+    "daemon/config": [*daemon(), *SOCKETS],
+    "daemon/net": [*daemon(), *SOCKETS, "uv.h", "gnutls/*"],
+    "daemon/http": [*daemon("net"), *SOCKETS, "uv.h", "microhttpd.h", "gnutls/*"],
+    "daemon/model": daemon(),
+    "daemon/pipelines": daemon("model"),
+    # Of the network they see only a body that has arrived, and a responder.
+    "daemon/scheduling": [
+        *daemon("model", "pipelines"),
+        "daemon/net/body.h",
+        "daemon/net/responder.h",
+        "api/oip/statistics.h",
+        "uv.h",
+    ],
+    "daemon/repository": [*daemon("model", "scheduling"), "daemon/net/responder.h", "uv.h"],
+    "daemon/ui": daemon("model"),
+    "daemon/handlers": [*daemon("net", "http", "model", "scheduling", "repository", "ui"), "api/*"],
+    "daemon/server": [*daemon("net", "scheduling", "repository", "handlers"), *SOCKETS, "uv.h"],
+    "daemon/commands": [*daemon("net", "model", "pipelines", "repository", "server"), *SOCKETS, "api/oip/*"],
     "daemon": daemon("commands"),
 }
 
 
 def forbidden(file, text):
     folder = next(each for each in ALLOWED if file.startswith(f"{each}/"))
-    assert folder != "daemon" or file.count("/") == 1, f"{file} is in a folder that has no rule"
+    assert folder not in ("api", "daemon") or file.count("/") == 1, f"{file} is in a folder that has no rule"
+    own = [] if folder in ("api", "daemon") else [f"{folder}/*"]
     return [
         header
-        for header in re.findall(r'^\s*#\s*include ["<](.*?)[">]', text, re.MULTILINE)
+        for header in INCLUDE.findall(text)
         if any(fnmatch(header, each) for each in [*OURS, *LIBRARIES, *SOCKETS, *THREADS])
-        and not any(fnmatch(header, each) for each in [f"{folder}/*", *ALLOWED[folder]])
+        and not any(fnmatch(header, each) for each in [*own, *ALLOWED[folder]])
     ]
 
 
@@ -73,6 +98,42 @@ def test_the_sources_keep_to_the_rules(top):
     assert [(file, header) for file, text in files.items() for header in forbidden(file, text)] == []
 
 
+def reached_from(file, seen):
+    """Every header that the file includes, directly or through others."""
+    for header in INCLUDE.findall((ROOT / file).read_text()):
+        if header not in seen:
+            seen.add(header)
+            if (ROOT / header).is_file():
+                reached_from(header, seen)
+    return seen
+
+
+@pytest.mark.parametrize("folder", ["api", "daemon/model", "daemon/pipelines", "daemon/scheduling"])
+def test_the_core_reaches_no_transport(folder):
+    transports = [*SOCKETS, "microhttpd.h", "gnutls/*", "daemon/http/*", "daemon/handlers/*"]
+    reached = set()
+    for path in (ROOT / folder).rglob("*.[ch]"):
+        reached_from(path, reached)
+
+    assert "hotshape/engine.h" in reached
+    assert [header for header in reached if any(fnmatch(header, each) for each in transports)] == []
+
+
+def test_no_type_or_macro_is_defined_twice():
+    """So that a name means one thing, wherever it is met."""
+    definition = re.compile(
+        r"^(?:(?:typedef )?(?:struct|enum|union) (hs_\w+) \{|#define (HS_\w+))", re.MULTILINE
+    )
+    homes = defaultdict(set)
+    for top in ("engine", "api", "daemon"):  # a delegate sees only the public headers
+        for path in (ROOT / top).rglob("*.h"):
+            for tag, macro in definition.findall(path.read_text()):
+                homes[tag or macro].add(str(path.relative_to(ROOT)))
+
+    assert "hs_job" in homes
+    assert {name: files for name, files in homes.items() if len(files) > 1} == {}
+
+
 @pytest.mark.parametrize(
     ("file", "header"),
     [
@@ -80,8 +141,14 @@ def test_the_sources_keep_to_the_rules(top):
         ("engine/ir/new.c", '"engine/compile/join.h"'),
         ("delegates/dnnl/new.c", '"hotshape/engine.h"'),
         ("api/new.c", "<pthread.h>"),
-        ("daemon/models/new.c", '"engine/ir/op.h"'),
-        ("daemon/http/new.c", '"daemon/server/service.h"'),
+        ("api/new.c", '"api/oip/codec.h"'),
+        ("api/oip/new.c", '"daemon/http/reply.h"'),
+        ("api/v1/new.c", "<sys/socket.h>"),
+        ("daemon/model/new.c", '"engine/ir/op.h"'),
+        ("daemon/scheduling/new.c", '"daemon/http/http.h"'),
+        ("daemon/scheduling/new.c", '"daemon/net/listener.h"'),
+        ("daemon/scheduling/new.c", '"api/oip/codec.h"'),
+        ("daemon/http/new.c", '"daemon/handlers/service.h"'),
     ],
 )
 def test_a_breach_is_noticed(file, header):

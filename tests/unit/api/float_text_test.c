@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/number/float_format.h"
+#include "api/json/number/float_format.h"
 #include "tests/unit/api/numbers.h"
 
 enum {

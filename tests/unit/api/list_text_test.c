@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/number/plain.h"
+#include "api/json/number/plain.h"
 #include "tests/unit/api/numbers.h"
 
 enum {

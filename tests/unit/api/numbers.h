@@ -3,7 +3,7 @@
 #ifndef HS_TESTS_API_NUMBERS_H
 #define HS_TESTS_API_NUMBERS_H
 
-#include "api/tensor_text.h"
+#include "api/json/tensor_text.h"
 #include "tests/unit/runner.h"
 
 hs_status read_text(const char *text, const hs_tensor *tensor, size_t *error_at, hs_error *err);

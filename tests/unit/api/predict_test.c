@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/predict.h"
+#include "api/v1/codec.h"
 #include "tests/unit/api/wire.h"
 
 #define JSON(...) #__VA_ARGS__
@@ -73,17 +73,18 @@ static hs_status echo(const hs_served_signature *signature, const char *text, si
         return HS_NO_MEMORY;
     memcpy(bytes, text, length);
 
-    const hs_face model = {.signature = signature};
-    const hs_status status = hs_predict_decode(
+    const hs_model_metadata model = {.signature = signature};
+    const hs_status status = hs_v1_decode(
         &request, &model,
         (hs_request_body){
             .bytes = bytes, .length = length, .json_length = HS_ALL_JSON, .max_depth = HS_USUAL_JSON_DEPTH},
         &err);
-    const hs_response response = {.model = &model, .request = &request, .outputs = request.inputs.tensors};
+    const hs_result result = {.model = &model, .request = &request, .outputs = request.inputs.tensors};
+    hs_message answer;
 
     *out = (hs_buffer){0};
-    if (status == HS_OK)
-        *out = hs_predict_encode(&response).body;
+    if (status == HS_OK && hs_v1_encode(&result, &answer, &err) == HS_OK)
+        *out = answer.body;
     else
         hs_buffer_append_text(out, err.message);
     hs_buffer_append(out, "", 1);

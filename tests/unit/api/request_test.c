@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/attachments.h"
-#include "api/response.h"
+#include "api/oip/codec.h"
 #include "tests/unit/api/wire.h"
 
 static const hs_served_port ports[] = {
@@ -13,7 +12,7 @@ static const hs_served_port ports[] = {
 };
 static const hs_served_signature signature = {
     .input_count = 2, .output_count = 2, .inputs = ports, .outputs = ports, .file = &(const hs_signature){0}};
-static const hs_face model = {.signature = &signature};
+static const hs_model_metadata model = {.signature = &signature};
 
 #define JSON(...) #__VA_ARGS__
 
@@ -38,7 +37,7 @@ START_TEST(a_binary_tensor_is_copied_only_if_misaligned)
 
     memcpy(bytes, mixed, sizeof mixed);
     memcpy(binary, &value, sizeof value);
-    ck_assert_int_eq(hs_request_decode(&request, &model, body, &err), HS_OK);
+    ck_assert_int_eq(hs_oip_decode(&request, &model, body, &err), HS_OK);
 
     const hs_tensor *inputs = request.inputs.tensors;
 
@@ -61,7 +60,7 @@ static hs_status decode_exactly(const char *text, size_t json_length, size_t len
     memset(bytes, 0, length);
     memcpy(bytes, text, json_length);
 
-    hs_status status = hs_request_decode(
+    hs_status status = hs_oip_decode(
         &request, &model,
         (hs_request_body){
             .bytes = bytes, .length = length, .json_length = json_length, .max_depth = HS_USUAL_JSON_DEPTH},
@@ -105,7 +104,7 @@ static hs_status decode_text(const char *text, hs_memo *memo, hs_request *reques
                                   .max_depth = HS_USUAL_JSON_DEPTH,
                                   .memo = memo};
 
-    return hs_request_decode(request, &model, body, err);
+    return hs_oip_decode(request, &model, body, err);
 }
 
 /* There are more shapes than slots, so that texts take each other's places. */
@@ -181,7 +180,7 @@ END_TEST
 START_TEST(large_binary_outputs_are_sent_from_where_they_lie)
 {
     const int64_t count = _i ? 1 << 16 : 4;
-    const hs_face face = {.id = {.name = "m", .version = "1"}, .signature = &signature};
+    const hs_model_metadata metadata = {.id = {.name = "m", .version = "1"}, .signature = &signature};
     hs_tensor_list outputs;
     hs_error err;
 
@@ -193,17 +192,21 @@ START_TEST(large_binary_outputs_are_sent_from_where_they_lie)
     }
 
     const void *second = outputs.tensors[1].data;
-    hs_reply reply = hs_response_encode(&(hs_response){.model = &face,
-                                                       .request = &(hs_request){.binary = true},
-                                                       .variant = "v",
-                                                       .outputs = outputs.tensors,
-                                                       .storage = &outputs});
+    const hs_result result = {.model = &metadata,
+                              .request = &(hs_request){.binary = true},
+                              .variant = "v",
+                              .outputs = outputs.tensors,
+                              .storage = &outputs};
+    hs_message answer;
+
+    ck_assert_int_eq(hs_oip_encode(&result, &answer, &err), HS_OK);
 
     hs_tensor_list_free(&outputs);
-    ck_assert_uint_eq(hs_reply_length(&reply), reply.json_length + count * (sizeof(float) + sizeof(int64_t)));
-    ck_assert_int_eq(reply.attachments && reply.attachments->sent[1]->data == second, _i);
-    ck_assert_int_eq(reply.body.length == reply.json_length, _i);
-    hs_reply_free(&reply);
+    ck_assert_uint_eq(hs_message_length(&answer),
+                      answer.json_length + count * (sizeof(float) + sizeof(int64_t)));
+    ck_assert_int_eq(answer.attachments && answer.attachments->sent[1]->data == second, _i);
+    ck_assert_int_eq(answer.body.length == answer.json_length, _i);
+    hs_message_free(&answer);
 }
 END_TEST
 

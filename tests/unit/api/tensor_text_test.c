@@ -169,7 +169,7 @@ START_TEST(the_bound_holds_for_every_type)
     const size_t size = hs_dtype_size(tensor.dtype);
     uint64_t bits = 0;
 
-    for (int trial = 0; trial < 1 << 16; trial++, bits += 0x9e3779b97f4a7c15) {
+    for (int tensors = 0; tensors < 1 << 16; tensors++, bits += 0x9e3779b97f4a7c15) {
         for (size_t at = 0; at < hs_tensor_bytes(&tensor); at += size)
             memcpy((char *)tensor.data + at, &bits, size);
 

@@ -1,6 +1,6 @@
-#include "api/json.h"
-#include "api/names.h"
-#include "api/text.h"
+#include "api/base/names.h"
+#include "api/base/text.h"
+#include "api/json/json.h"
 #include "tests/unit/api/wire.h"
 
 /* Every lead byte and second byte, which between them decide all of UTF-8's special cases. */

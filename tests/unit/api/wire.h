@@ -4,6 +4,6 @@
 
 #include "tests/unit/runner.h"
 
-hs_suite_maker hs_predict_suite, hs_request_suite, hs_route_suite, hs_text_suite;
+hs_suite_maker hs_predict_suite, hs_request_suite, hs_text_suite;
 
 #endif

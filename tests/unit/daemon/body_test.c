@@ -1,24 +1,24 @@
-#include "daemon/http/body.h"
+#include "daemon/net/body.h"
 #include "tests/unit/daemon/parts.h"
 
 static const char bytes[100];
 
 START_TEST(binary_tensors_start_aligned)
 {
-    hs_budget budget = {.max_body_bytes = 100, .max_bytes_in_flight = 100};
+    hs_body_limits budget = {.max_body_bytes = 100, .max_bytes_in_flight = 100};
     hs_body body;
     hs_error err;
 
     ck_assert_int_eq(hs_body_begin(&body, &budget, &(hs_framing){true, 100, _i}, &err), HS_OK);
     ck_assert_int_eq(hs_body_append(&body, bytes, 100, &err), HS_OK);
-    ck_assert_uint_eq((uintptr_t)(hs_body_view(&body).bytes + _i) % sizeof(double), 0);
+    ck_assert_uint_eq((uintptr_t)(hs_body_contents(&body).bytes + _i) % sizeof(double), 0);
     hs_body_free(&body);
 }
 END_TEST
 
 START_TEST(bodies_share_a_budget)
 {
-    hs_budget budget = {.max_body_bytes = 80, .max_bytes_in_flight = 100};
+    hs_body_limits budget = {.max_body_bytes = 80, .max_bytes_in_flight = 100};
     hs_body first, second;
     hs_error err;
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "api/buffer.h"
-#include "daemon/models/npy.h"
+#include "api/base/buffer.h"
+#include "daemon/repository/npy.h"
 #include "tests/unit/daemon/parts.h"
 
 /* Each has four bytes of data after it. */

@@ -1,0 +1,30 @@
+/* codec.h - what a protocol does for an inference: it turns bytes into a request, and a result or an error
+ * into bytes. A codec knows nothing of sockets or threads, and any thread may call one. */
+#ifndef HS_API_CODEC_H
+#define HS_API_CODEC_H
+
+#include "api/message.h"
+#include "api/request.h"
+
+/* What a request has come to. All but `storage` is borrowed for the call. */
+typedef struct hs_result {
+    const hs_model_metadata *model;
+    const hs_request *request;
+    const char *variant;      /* the name of the one that ran */
+    const hs_tensor *outputs; /* all of them, in the signature's order */
+    bool strict_json;         /* write null for NaN and the infinities */
+    /* The list that owns `outputs`, or NULL. The message may take it for its attachments, and leave it {0}.
+     */
+    hs_tensor_list *storage;
+} hs_result;
+
+typedef struct hs_codec {
+    /* The request needs hs_request_free even if this fails. */
+    hs_status (*decode)(hs_request *request, const hs_model_metadata *model, hs_request_body body,
+                        hs_error *err);
+    /* Fails if the protocol cannot carry the result. A want of memory shows in the message's body instead. */
+    hs_status (*encode)(const hs_result *result, hs_message *out, hs_error *err);
+    hs_message (*encode_error)(const char *text);
+} hs_codec;
+
+#endif

@@ -1,0 +1,48 @@
+/* envelope.h - parses a request's JSON without its tensors.
+ *
+ * One pass finds the tensors and leaves a 0 in the place of each: in v2 every inputs[i].data, and in v1 the
+ * whole of "inputs" or "instances". jansson reads the little that remains, and the tensors are later read
+ * straight from the text. A simple "id" is taken out too, so that what remains repeats and a memo knows it.
+ *
+ * Ownership: an envelope borrows the text.
+ * Threads:   one at a time. */
+#ifndef HS_API_ENVELOPE_H
+#define HS_API_ENVELOPE_H
+
+#include "api/json/memo.h"
+
+/* The header that says how much of a body is JSON, when binary tensors follow it. */
+#define HS_JSON_LENGTH_HEADER "Inference-Header-Content-Length"
+
+typedef enum hs_envelope_kind {
+    HS_TENSORS_IN_INPUTS,
+    HS_TENSORS_AT_THE_TOP,
+} hs_envelope_kind;
+
+enum {
+    HS_USUAL_JSON_DEPTH = 64,
+};
+
+/* Where inputs[input].data is in the text. In v1 `input` is 0. */
+typedef struct hs_data_span {
+    size_t input, offset, length;
+} hs_data_span;
+
+typedef struct hs_envelope {
+    const char *text; /* past any byte-order mark */
+    json_t *root;     /* must not be changed */
+    hs_buffer spans;  /* of hs_data_span, in the order of the text */
+} hs_envelope;
+
+/* Messages give the line and column in `text`. The envelope needs hs_envelope_free even if this fails.
+ * `memo` may be NULL. */
+hs_status hs_envelope_parse(hs_envelope *envelope, hs_envelope_kind kind, const char *text, size_t length,
+                            int max_depth, hs_memo *memo, hs_error *err);
+/* NULL if that input has no "data". */
+const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input);
+/* A new reference to the root's "id" as the client wrote it, which must be a string. NULL if there is no
+ * memory. */
+json_t *hs_envelope_id(const hs_envelope *envelope);
+void hs_envelope_free(hs_envelope *envelope);
+
+#endif

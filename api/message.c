@@ -1,0 +1,40 @@
+#include "api/message.h"
+
+#include <stdlib.h>
+
+hs_message hs_message_json(json_t *document)
+{
+    hs_message message = {.content_type = HS_JSON_TYPE};
+
+    hs_json_write(&message.body, document, 0);
+    return message;
+}
+
+hs_message hs_message_error(const char *text)
+{
+    return hs_message_json(json_pack("{so}", "error", hs_json_text(text)));
+}
+
+size_t hs_message_length(const hs_message *message)
+{
+    size_t length = message->body.length;
+
+    for (int i = 0; message->attachments && i < message->attachments->count; i++)
+        length += hs_tensor_bytes(message->attachments->sent[i]);
+    return length;
+}
+
+void hs_message_compress(hs_message *message, hs_coding coding)
+{
+    if (coding != HS_IDENTITY && hs_deflate(&message->body, coding))
+        message->coding = coding;
+}
+
+void hs_message_free(hs_message *message)
+{
+    if (message->attachments)
+        hs_tensor_list_free(&message->attachments->outputs);
+    free(message->attachments);
+    message->attachments = NULL;
+    hs_buffer_free(&message->body);
+}

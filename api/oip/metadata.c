@@ -1,0 +1,106 @@
+#include "api/oip/metadata.h"
+
+json_t *hs_oip_server_metadata(void)
+{
+    return json_pack("{ss ss s[sssss]}", "name", PACKAGE_NAME, "version", PACKAGE_VERSION, "extensions",
+                     "binary_tensor_data", "classification", "model_configuration", "model_repository",
+                     "statistics");
+}
+
+json_t *hs_oip_index_row(hs_model_id id, hs_model_state state, const char *reason)
+{
+    static const char *const names[] = {[HS_LOADING] = "LOADING",
+                                        [HS_READY] = "READY",
+                                        [HS_FAILED] = "UNAVAILABLE",
+                                        [HS_UNLOADED] = "UNAVAILABLE"};
+    json_t *row = json_pack("{ss ss ss}", "name", id.name, "version", id.version, "state", names[state]);
+
+    if (reason)
+        hs_json_put(&row, "reason", hs_json_text(reason));
+    return row;
+}
+
+json_t *hs_oip_model_metadata(const hs_model_metadata *model, json_t *versions)
+{
+    const hs_served_signature *signature = model->signature;
+
+    return json_pack("{ss so ss so so}", "name", model->id.name, "versions", versions, "platform",
+                     signature->file->platform, "inputs",
+                     hs_json_ports(signature->inputs, signature->input_count), "outputs",
+                     hs_json_ports(signature->outputs, signature->output_count));
+}
+
+static json_t *config_port(const hs_model_metadata *model, const hs_served_port *port)
+{
+    json_t *dims = hs_json_shape(&port->shape);
+
+    if (model->max_batch_size > 0)
+        json_array_remove(dims, 0);
+
+    /* Triton has no scalars, and declares one as a reshaped [1]. */
+    const bool is_scalar = json_array_size(dims) == 0;
+
+    if (is_scalar)
+        hs_json_push(&dims, json_integer(1));
+
+    json_t *object = json_pack("{so ss+ so sb}", "name", hs_json_text(port->name), "data_type", "TYPE_",
+                               hs_dtype_name(port->dtype), "dims", dims, "is_shape_tensor", false);
+
+    if (is_scalar)
+        hs_json_put(&object, "reshape", json_pack("{s[]}", "shape"));
+    return object;
+}
+
+static json_t *config_inputs(const hs_model_metadata *model)
+{
+    json_t *list = json_array();
+
+    for (int i = 0; i < model->signature->input_count; i++) {
+        const hs_served_port *port = &model->signature->inputs[i];
+        json_t *input = config_port(model, port);
+
+        hs_json_put(&input, "format", json_string("FORMAT_NONE"));
+        hs_json_put(&input, "allow_ragged_batch", json_false());
+        hs_json_put(&input, "optional", json_boolean(hs_is_optional(port)));
+        hs_json_push(&list, input);
+    }
+    return list;
+}
+
+static json_t *config_outputs(const hs_model_metadata *model)
+{
+    json_t *list = json_array();
+
+    for (int i = 0; i < model->signature->output_count; i++) {
+        json_t *output = config_port(model, &model->signature->outputs[i]);
+        const char *file = model->labels ? model->labels[i].file : NULL;
+
+        hs_json_put(&output, "label_filename", json_string(file ? file : ""));
+        hs_json_push(&list, output);
+    }
+    return list;
+}
+
+static json_t *config_parameters(const hs_served_signature *signature)
+{
+    json_t *parameters = json_object();
+
+    for (int i = 0; i < signature->file->property_count; i++)
+        hs_json_put_text(
+            &parameters, signature->file->properties[i].key,
+            json_pack("{so}", "string_value", hs_json_text(signature->file->properties[i].value)));
+    return parameters;
+}
+
+json_t *hs_oip_model_config(const hs_model_metadata *model)
+{
+    json_t *config = json_pack("{ss ss ss sI so so so}", "name", model->id.name, "platform",
+                               model->signature->file->platform, "backend", PACKAGE_NAME, "max_batch_size",
+                               (json_int_t)model->max_batch_size, "input", config_inputs(model), "output",
+                               config_outputs(model), "parameters", config_parameters(model->signature));
+
+    if (model->max_batch_size > 0)
+        hs_json_put(&config, "dynamic_batching",
+                    json_pack("{sI}", "max_queue_delay_microseconds", (json_int_t)model->max_delay_us));
+    return config;
+}

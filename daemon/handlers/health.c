@@ -1,0 +1,124 @@
+/* health.c - whether the server, or one of its models, is live and ready. */
+#include <string.h>
+
+#include "api/v1/metadata.h"
+#include "daemon/handlers/handlers.h"
+
+/* A server that is leaving still answers, but wants no more requests. */
+static hs_status check_staying(const hs_routed *request, hs_error *err)
+{
+    return hs_http_is_leaving(request->service->http) ? hs_fail(err, HS_UNAVAILABLE, "the server is stopping")
+                                                      : HS_OK;
+}
+
+hs_status hs_find_ready_model(const hs_routed *request, hs_model_version **out, hs_error *err)
+{
+    hs_model_version *model;
+
+    *out = NULL;
+    HS_TRY(hs_repository_find(&request->service->repository, request->names->model, request->names->version,
+                              &model, err));
+    *out = model;
+    if (request->exchange->during_drain)
+        return hs_fail(err, HS_UNAVAILABLE, "the server is stopping");
+    return hs_version_check_ready(model, err);
+}
+
+hs_model_version *hs_ready_model_or_refuse(const hs_routed *request)
+{
+    hs_model_version *model;
+    hs_error err;
+
+    if (hs_find_ready_model(request, &model, &err) == HS_OK)
+        return model;
+    hs_http_answer(request->exchange, hs_reply_error(&err));
+    return NULL;
+}
+
+/* The reason names models and files. */
+static const hs_error *fit_to_show(const hs_routed *request, hs_error *why_not)
+{
+    if (request->role == HS_ANYONE)
+        hs_error_set(why_not, why_not->status, "not ready; the reason is shown to a client that has a key");
+    return why_not;
+}
+
+const hs_error *hs_why_not_ready(const hs_routed *request, hs_error *err)
+{
+    const bool is_ready = check_staying(request, err) == HS_OK &&
+                          hs_repository_check_ready(&request->service->repository, err) == HS_OK;
+
+    return is_ready ? NULL : fit_to_show(request, err);
+}
+
+/* `why_not` is NULL when the answer is yes. */
+static void answer_readiness(const hs_routed *request, json_t *document, const hs_error *why_not)
+{
+    hs_json_put(&document, "ready", json_boolean(!why_not));
+    if (why_not)
+        hs_json_put(&document, "error", hs_json_text(why_not->message));
+    hs_http_answer(request->exchange,
+                   hs_reply_json(hs_http_status_of(why_not ? why_not->status : HS_OK), document));
+}
+
+void hs_handle_live(const hs_routed *request)
+{
+    hs_http_answer(request->exchange, hs_reply_json(HS_HTTP_OK, json_pack("{sb}", "live", true)));
+}
+
+/* KServe's form of liveness. */
+void hs_handle_alive(const hs_routed *request)
+{
+    hs_http_answer(request->exchange, hs_reply_json(HS_HTTP_OK, json_pack("{ss}", "status", "alive")));
+}
+
+void hs_handle_ready(const hs_routed *request)
+{
+    hs_error err;
+
+    /* The protocol's text shows "live" here, and KServe reads "ready". */
+    answer_readiness(request, json_pack("{sb}", "live", true), hs_why_not_ready(request, &err));
+}
+
+void hs_handle_model_ready(const hs_routed *request)
+{
+    hs_model_version *model;
+    hs_error err;
+    const bool is_ready =
+        hs_find_ready_model(request, &model, &err) == HS_OK && check_staying(request, &err) == HS_OK;
+
+    answer_readiness(request, json_pack("{so}", "name", hs_json_text(request->names->model)),
+                     is_ready ? NULL : fit_to_show(request, &err));
+}
+
+/* It has what both KServe's and TensorFlow Serving's clients read. */
+void hs_handle_model_status(const hs_routed *request)
+{
+    const hs_path_names *names = request->names;
+    hs_model_version *answering;
+    hs_error err, own;
+    const hs_error *why_not = hs_find_ready_model(request, &answering, &err) == HS_OK ? NULL : &err;
+
+    if (!answering) {
+        hs_http_answer(request->exchange, hs_reply_error(&err));
+        return;
+    }
+
+    size_t count;
+    const hs_repository_row *versions =
+        hs_repository_versions(&request->service->repository, names->model, &count);
+    json_t *statuses = json_array();
+
+    for (size_t i = 0; i < count; i++) {
+        const hs_model_version *model = versions[i].model;
+        const hs_error *reason = hs_version_check_ready(model, &own) != HS_OK ? &own : why_not;
+
+        if (!*names->version || strcmp(model->version, names->version) == 0)
+            hs_json_push(&statuses,
+                         hs_v1_version_status(hs_version_id(model),
+                                              reason && model->instance ? HS_UNLOADED : model->state,
+                                              reason ? reason->message : NULL));
+    }
+    answer_readiness(request, json_pack("{ss so}", "name", names->model, "model_version_status", statuses),
+                     why_not);
+}

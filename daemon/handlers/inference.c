@@ -1,0 +1,48 @@
+/* inference.c - hands an inference request to the scheduler. The route's row says which codec reads it. */
+#include "daemon/handlers/handlers.h"
+
+const hs_http_status hs_outcome_codes[] = {
+    [HS_OUTCOME_OK] = HS_HTTP_OK,
+    [HS_OUTCOME_INVALID] = HS_HTTP_BAD_REQUEST,
+    [HS_OUTCOME_UNAUTHENTICATED] = HS_HTTP_NO_CREDENTIALS,
+    [HS_OUTCOME_FORBIDDEN] = HS_HTTP_FORBIDDEN,
+    [HS_OUTCOME_NOT_FOUND] = HS_HTTP_NOT_FOUND,
+    [HS_OUTCOME_TOO_LARGE] = HS_HTTP_TOO_LARGE,
+    [HS_OUTCOME_CLIENT_LEFT] = HS_HTTP_CLIENT_LEFT,
+    [HS_OUTCOME_INTERNAL] = HS_HTTP_INTERNAL,
+    [HS_OUTCOME_UNAVAILABLE] = HS_HTTP_UNAVAILABLE,
+    [HS_OUTCOME_DEADLINE] = HS_HTTP_DEADLINE,
+};
+
+void hs_refuse_inference(const hs_routed *request, hs_stats *stats, hs_reply refusal)
+{
+    hs_outcome outcome = HS_OUTCOME_UNAVAILABLE;
+
+    for (hs_outcome each = 0; each < HS_OUTCOME_COUNT && !refusal.message.body.failed; each++)
+        outcome = hs_outcome_codes[each] == refusal.status ? each : outcome;
+    hs_stats_add_answer(stats, outcome, hs_now_ns() - request->exchange->responder.began_ns);
+    hs_http_answer(request->exchange, refusal);
+}
+
+void hs_handle_inference(const hs_routed *request)
+{
+    hs_exchange *exchange = request->exchange;
+    hs_model_version *model;
+    hs_error err;
+    const bool is_ready = hs_find_ready_model(request, &model, &err) == HS_OK;
+
+    if (!model)
+        hs_refuse_inference(request, &request->service->strays, hs_reply_error(&err));
+    else if (exchange->fault || !is_ready)
+        hs_refuse_inference(request, &model->queue.stats,
+                            hs_reply_error(exchange->fault ? exchange->fault : &err));
+    else
+        hs_scheduler_submit(&request->service->scheduler, &(hs_submission){
+                                                              .instance = model->instance,
+                                                              .codec = request->route->codec,
+                                                              .pipeline = &hs_tensor_pipeline,
+                                                              .responder = &exchange->responder,
+                                                              .body = &exchange->body,
+                                                              .accepted_coding = exchange->accepted_coding,
+                                                          });
+}

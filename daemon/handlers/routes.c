@@ -1,0 +1,39 @@
+/* routes.c - the table of routes. The first that matches a path has it. api/openapi.yaml describes each one.
+ */
+#include "api/oip/codec.h"
+#include "api/v1/codec.h"
+#include "daemon/handlers/handlers.h"
+
+#define MODEL "/models/{model}[/versions/{version}]"
+
+/* clang-format off */
+const hs_route hs_routes[] = {
+    {"POST", "/v2" MODEL "/infer",                    HS_CLIENT,  hs_handle_inference, .codec = &hs_oip_codec},
+    {"GET",  "/v2/health/live",                       HS_ANYONE,  hs_handle_live},
+    {"GET",  "/v2/health/ready",                      HS_ANYONE,  hs_handle_ready},
+    {"GET",  "/v2",                                   HS_CLIENT,  hs_handle_server_metadata},
+    {"GET",  "/v2/models",                            HS_CLIENT,  hs_handle_model_list},
+    {"GET",  "/v2/models/stats",                      HS_CLIENT,  hs_handle_all_statistics},
+    {"GET",  "/v2" MODEL,                             HS_CLIENT,  hs_handle_model_metadata},
+    {"GET",  "/v2" MODEL "/ready",                    HS_ANYONE,  hs_handle_model_ready},
+    {"GET",  "/v2" MODEL "/config",                   HS_CLIENT,  hs_handle_model_config},
+    {"GET",  "/v2" MODEL "/stats",                    HS_CLIENT,  hs_handle_model_statistics},
+    {"GET",  "/v2" MODEL "/variants",                 HS_CLIENT,  hs_handle_variants},
+    {"POST", "/v2/repository/index",                  HS_CLIENT,  hs_handle_index},
+    {"POST", "/v2/repository/models/{model}/load",    HS_ADMIN,   hs_handle_load},
+    {"POST", "/v2/repository/models/{model}/unload",  HS_ADMIN,   hs_handle_unload},
+    {"POST", "/v1" MODEL ":predict",                  HS_CLIENT,  hs_handle_inference, .codec = &hs_v1_codec},
+    {"GET",  "/v1/models",                            HS_CLIENT,  hs_handle_model_list},
+    {"GET",  "/v1" MODEL,                             HS_CLIENT,  hs_handle_model_status, .catches_verbs = true},
+    {"GET",  "/v1" MODEL "/metadata",                 HS_CLIENT,  hs_handle_model_signature},
+    {"GET",  "/metrics",                              HS_MONITOR, hs_handle_metrics},
+    {"GET",  "/openapi.json",                         HS_CLIENT,  hs_handle_openapi},
+    {"GET",  "/",                                     HS_ANYONE,  hs_handle_alive},
+    {"GET",  "/ui",                                   HS_ANYONE,  hs_handle_page, .is_page = true},
+    {"GET",  "/ui/status",                            HS_CLIENT,  hs_handle_page_status},
+    {"GET",  "/ui/{file}",                            HS_ANYONE,  hs_handle_page_file, .is_page = true},
+    {"GET",  "/ui" MODEL,                             HS_CLIENT,  hs_handle_page_model},
+    {"GET",  "/ui" MODEL "/variants/{id}",            HS_CLIENT,  hs_handle_page_variant},
+    {0},
+};
+/* clang-format on */

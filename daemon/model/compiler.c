@@ -1,0 +1,111 @@
+#include "daemon/model/compiler.h"
+
+#include <inttypes.h>
+
+#include "api/base/buffer.h"
+#include "daemon/model/length_limit.h"
+#include "daemon/model/shape_check.h"
+
+/* "x=3x5x10,y=3x11", with its terminator. */
+static hs_buffer name_of(const hs_served_signature *signature, const hs_shape *shapes)
+{
+    hs_buffer name = {0};
+
+    for (int i = 0; i < signature->input_count; i++) {
+        hs_buffer_printf(&name, "%s%s=%s", i > 0 ? "," : "", signature->inputs[i].name,
+                         shapes[i].rank == 0 ? "scalar" : "");
+        for (int axis = 0; axis < shapes[i].rank; axis++)
+            hs_buffer_printf(&name, "%s%" PRId64, axis > 0 ? "x" : "", shapes[i].dims[axis]);
+    }
+    hs_buffer_append(&name, "", 1);
+    return name;
+}
+
+hs_status hs_blame_shapes(const hs_served_signature *signature, const hs_shape *shapes, const char *what,
+                          hs_error *err)
+{
+    hs_buffer name = name_of(signature, shapes);
+
+    hs_error_prefix(err, "%s %.600s", what, name.failed ? "these shapes" : name.data);
+    hs_buffer_free(&name);
+    return err->status;
+}
+
+static hs_status explain_failure(const hs_compiler *compiler, const hs_shape *shapes, hs_error *err)
+{
+    if (err->status == HS_INVALID)
+        hs_check_shared_dims(compiler->signature, shapes, err);
+    return hs_blame_shapes(compiler->signature, shapes, "the model cannot run on", err);
+}
+
+static hs_status compile(const hs_compiler *compiler, const hs_shape *shapes, hs_keeping keeping,
+                         hs_variant **out, hs_error *err)
+{
+    hs_buffer name = name_of(compiler->signature, shapes);
+    const hs_status status = name.failed
+                                 ? hs_out_of_memory(err)
+                                 : hs_model_compile(compiler->model, shapes, name.data, keeping, out, err);
+
+    hs_buffer_free(&name);
+    return status;
+}
+
+static hs_status compile_and_keep(hs_compiler *compiler, const hs_shape *shapes, hs_keeping keeping,
+                                  hs_variant **out, hs_error *err)
+{
+    const hs_status status = compile(compiler, shapes, keeping, out, err);
+
+    if (status == HS_INVALID && hs_check_shared_dims(compiler->signature, shapes, err) == HS_OK)
+        hs_explain_length(compiler, shapes, err);
+    return status;
+}
+
+static hs_status list(hs_compiler *compiler, const hs_shape *shapes, hs_error *err)
+{
+    HS_TRY(hs_check_shapes(compiler->signature, shapes, err));
+
+    hs_variant *variant = hs_model_find_variant(compiler->model, shapes);
+    const hs_status status = variant ? hs_fail(err, HS_INVALID, "it is listed twice")
+                                     : compile_and_keep(compiler, shapes, HS_LISTED, &variant, err);
+
+    hs_variant_release(variant);
+    return status;
+}
+
+hs_status hs_compiler_list(hs_compiler *compiler, const hs_shape *shapes, hs_error *err)
+{
+    return list(compiler, shapes, err) == HS_OK
+               ? HS_OK
+               : hs_blame_shapes(compiler->signature, shapes, "variant", err);
+}
+
+hs_status hs_compiler_get(hs_compiler *compiler, const hs_shape *shapes, bool may_compile, hs_variant **out,
+                          hs_error *err)
+{
+    *out = hs_model_find_variant(compiler->model, shapes);
+    if (*out)
+        return HS_OK;
+    HS_TRY(hs_check_shapes(compiler->signature, shapes, err));
+    if (!may_compile)
+        return hs_fail(err, HS_NOT_FOUND, "these shapes have not been compiled");
+    return compile_and_keep(compiler, shapes, HS_CACHED, out, err) == HS_OK
+               ? HS_OK
+               : explain_failure(compiler, shapes, err);
+}
+
+hs_status hs_compiler_compile_apart(const hs_compiler *compiler, const hs_shape *shapes, hs_variant **out,
+                                    hs_error *err)
+{
+    HS_TRY(hs_check_shapes(compiler->signature, shapes, err));
+    return compile(compiler, shapes, HS_NOT_KEPT, out, err) == HS_OK ? HS_OK
+                                                                     : explain_failure(compiler, shapes, err);
+}
+
+hs_status hs_compiler_infer_outputs(const hs_compiler *compiler, const hs_shape *shapes, hs_shape *out_shapes,
+                                    hs_error *err)
+{
+    HS_TRY(hs_check_shapes(compiler->signature, shapes, err));
+    return hs_model_infer_outputs(compiler->model, shapes, out_shapes, err) == HS_OK
+               ? HS_OK
+               : explain_failure(compiler, shapes, err);
+}

@@ -1,0 +1,16 @@
+#include "daemon/model/runner.h"
+
+hs_status hs_runner_run(const hs_runner *runner, hs_variant *variant, const hs_tensor_list *inputs,
+                        hs_tensor_list *outputs, hs_error *err)
+{
+    hs_run_args args = hs_run_args_between(inputs, outputs);
+
+    args.cancel = runner->cancel;
+    args.step_ns = runner->step_ns;
+    args.seed = runner->seed;
+    args.is_alone = runner->is_alone;
+    args.is_shared = runner->is_shared;
+    args.deadline_ns = runner->longest_loop_ns ? hs_now_ns() + runner->longest_loop_ns : 0;
+    return runner->workspace ? hs_run(runner->workspace, variant, &args, err)
+                             : runner->hand_over(runner->context, variant, &args, err);
+}

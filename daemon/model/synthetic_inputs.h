@@ -1,0 +1,25 @@
+/* synthetic_inputs.h - the tensors of a run that no client asked for: a warm-up, a benchmark, a command.
+ *
+ * Ownership: a trial owns its tensors, and needs hs_run_tensors_free even if hs_run_tensors_init fails.
+ * Threads:   one at a time. */
+#ifndef HS_DAEMON_SYNTHETIC_INPUTS_H
+#define HS_DAEMON_SYNTHETIC_INPUTS_H
+
+#include "daemon/model/runner.h"
+
+typedef struct hs_run_tensors {
+    hs_tensor_list inputs, outputs;
+} hs_run_tensors;
+
+hs_status hs_run_tensors_init(hs_run_tensors *tensors, const hs_model *model, hs_error *err);
+/* Fills floats with noise, and the rest with ones. */
+void hs_fill_synthetic(const hs_tensor *tensor, unsigned short seed[3]);
+/* Makes up each input that has no data yet, the same every time. */
+hs_status hs_synthesise_inputs(hs_run_tensors *tensors, const hs_variant *variant, hs_error *err);
+void hs_run_tensors_free(hs_run_tensors *tensors);
+
+/* Runs each listed variant once, so that its first request finds the arena grown and the weights paged in.
+ * It is no failure if the model objects to the made-up values. */
+hs_status hs_warm_up(const hs_runner *runner, hs_model *model, hs_error *err);
+
+#endif

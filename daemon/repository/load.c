@@ -1,0 +1,223 @@
+#include "daemon/repository/load.h"
+
+#include "api/base/names.h"
+#include "daemon/config/settings_file.h"
+#include "daemon/model/defaults.h"
+#include "daemon/model/listing.h"
+#include "daemon/model/state.h"
+#include "daemon/model/synthetic_inputs.h"
+#include "daemon/model/vetting.h"
+#include "daemon/repository/beside.h"
+#include "daemon/repository/labels.h"
+#include "daemon/repository/npy.h"
+#include "daemon/system/alarm.h"
+
+struct load {
+    const hs_loader *loader;
+    const hs_source *source;
+    hs_loaded_model *loaded;
+    hs_watch *watch;
+    hs_runner runner;
+};
+
+static hs_status blame_settings(const struct load *load, hs_error *err)
+{
+    const hs_source *source = load->source;
+    const char *server_file = load->loader->config->file;
+    const hs_path own_file = hs_source_settings_file(source);
+
+    if (source->configured) {
+        hs_settings_locate(server_file, (const char *[]){"models", source->name, NULL}, err);
+        return hs_error_prefix(err, "%s: models.%s", hs_path_leaf(server_file), source->name);
+    }
+    if (load->loaded->document)
+        hs_settings_locate(own_file.text, (const char *[]){NULL}, err);
+    return hs_is_file(own_file.text) ? hs_error_prefix(err, "%s", hs_path_leaf(own_file.text)) : err->status;
+}
+
+static hs_status read_settings(const struct load *load, hs_error *err)
+{
+    const hs_source *source = load->source;
+    const hs_path own_file = hs_source_settings_file(source),
+                  triton_file = hs_path_of("%s/config.pbtxt", source->location.text);
+
+    if (hs_is_file(triton_file.text))
+        hs_log(HS_LOG_WARNING, "%s is not read; a model's settings go in model.json", triton_file.text);
+    if (!source->configured)
+        hs_watch_add(load->watch, own_file.text);
+    else if (hs_is_file(own_file.text))
+        hs_log(HS_LOG_WARNING, "%s is not read, because %s: models.%s takes its place", own_file.text,
+               hs_path_leaf(load->loader->config->file), source->name);
+    return hs_source_read_settings(source, &load->loaded->document, &load->loaded->settings, err);
+}
+
+static void will_read(void *watch, const char *path)
+{
+    hs_watch_add(watch, path);
+}
+
+static hs_status read_model(const struct load *load, hs_error *err)
+{
+    const hs_config *config = load->loader->config;
+    hs_loaded_model *loaded = load->loaded;
+    hs_model_options options = {
+        .threads = (int)config->threads,
+        .max_cached_variants = config->max_cached_variants,
+        .max_cached_bytes = config->max_cached_bytes,
+        .max_run_bytes = config->max_run_bytes,
+        .longest_compile_ns = (uint64_t)(config->load_timeout_seconds * 1e9),
+        .method = loaded->settings.method,
+        .observer = {.will_read = will_read, .context = load->watch},
+    };
+    hs_path file;
+
+    HS_TRY(hs_source_model_file(load->source, loaded->settings.file, &file, err));
+    hs_watch_add(load->watch, file.text);
+    if (loaded->settings.file)
+        HS_TRY(hs_check_chosen_file(load->source, file.text, err));
+    HS_TRY(hs_devices_choose(load->loader->devices, config, &loaded->settings, &options, err));
+    if (hs_model_load(file.text, &options, &loaded->model, err) != HS_OK)
+        return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
+    loaded->compiler = (hs_compiler){.model = loaded->model, .signature = &loaded->signature.signature};
+    loaded->metadata =
+        (hs_model_metadata){.id = {.name = load->source->name, .version = load->source->version},
+                            .signature = &loaded->signature.signature};
+    return HS_OK;
+}
+
+static hs_status read_probe_inputs(const struct load *load, hs_tensor_list *out, hs_error *err)
+{
+    const hs_served_signature *signature = load->loaded->metadata.signature;
+    const char *name;
+    json_t *file;
+    int index;
+
+    HS_TRY(hs_tensor_list_init(out, signature->input_count, err));
+    json_object_foreach (load->loaded->settings.probe.inputs, name, file) {
+        const hs_path path = hs_source_file(load->source, json_string_value(file));
+
+        HS_TRY(hs_names_find(HS_INPUT_NAMES(signature), name, &index, err));
+        hs_watch_add(load->watch, path.text);
+
+        const hs_served_port *port = &signature->inputs[index];
+        const hs_shape *shape = &out->tensors[index].shape;
+        hs_path real;
+
+        if (hs_resolve_named_file(load->source, load->loaded->settings.file, path.text, &real, err) !=
+                HS_OK ||
+            hs_npy_read_input(real.text, port, out, index, err) != HS_OK)
+            return hs_error_prefix(err, "\"%s\": %s", name, json_string_value(file));
+        if (hs_shape_count(shape) == 0 || shape->rank != port->shape.rank)
+            return hs_fail(err, HS_INVALID, "\"%s\": it has shape %s, but must be like %s and not empty",
+                           name, hs_shape_text(shape).text, hs_shape_text(&port->shape).text);
+    }
+    return HS_OK;
+}
+
+static hs_status vet(const struct load *load, hs_error *err)
+{
+    hs_tensor_list given;
+    const hs_status status = read_probe_inputs(load, &given, err) == HS_OK
+                                 ? hs_vet(&load->loaded->selector, &given, &load->runner, err)
+                                 : hs_error_prefix(err, "\"probe\": \"inputs\"");
+
+    hs_tensor_list_free(&given);
+    return status;
+}
+
+static bool batches_first_axes(const hs_variant_selector *selector)
+{
+    bool all = selector->max_rows > 0;
+
+    for (int i = 0; all && i < selector->signature->input_count; i++)
+        all = selector->inputs[i].batch_axis == 0;
+    for (int i = 0; all && i < selector->signature->output_count; i++)
+        all = selector->output_batch_axes[i] == 0;
+    return all;
+}
+
+static hs_status apply_settings(const struct load *load, hs_error *err)
+{
+    hs_loaded_model *loaded = load->loaded;
+    const hs_model_settings *settings = &loaded->settings;
+
+    HS_TRY(hs_signature_draft_start(&loaded->signature, hs_model_signature(loaded->model), settings, err));
+    if (hs_defaults_read(&loaded->signature, settings->defaults, &loaded->defaults, err) != HS_OK)
+        return hs_error_prefix(err, "\"defaults\"");
+    if (hs_labels_read(load->source, loaded->metadata.signature, settings, load->watch, &loaded->labels,
+                       err) != HS_OK)
+        return hs_error_prefix(err, "\"labels\"");
+    HS_TRY(hs_list_variants(&loaded->compiler, loaded->signature.inputs, settings, load->runner.cancel, err));
+    HS_TRY(hs_selector_start(&loaded->selector, &loaded->compiler, load->source->name, settings, err));
+    HS_TRY(vet(load, err));
+    loaded->metadata.labels = loaded->labels;
+    loaded->metadata.max_batch_size = batches_first_axes(&loaded->selector) ? loaded->selector.max_rows : 0;
+    loaded->metadata.max_delay_us = settings->batching.max_delay_us;
+    return HS_OK;
+}
+
+static void log_notes(const hs_loaded_model *loaded)
+{
+    const hs_served_signature *signature = loaded->metadata.signature;
+    hs_error refusal;
+
+    if (hs_check_state(loaded, &refusal) != HS_OK)
+        hs_log(HS_LOG_WARNING, "model \"%s\" will refuse requests: %s", loaded->metadata.id.name,
+               refusal.message);
+    hs_labels_check(&loaded->compiler, &loaded->metadata);
+    if (signature->file->note)
+        hs_log(HS_LOG_WARNING, "model \"%s\": %s", loaded->metadata.id.name, signature->file->note);
+    if (signature->file->unlisted_note && !loaded->settings.shapes && !loaded->settings.dims)
+        hs_log(HS_LOG_WARNING, "model \"%s\": %s", loaded->metadata.id.name, signature->file->unlisted_note);
+}
+
+static hs_status build(const struct load *load, hs_error *err)
+{
+    if (read_settings(load, err) != HS_OK)
+        return blame_settings(load, err);
+    HS_TRY(read_model(load, err));
+    if (apply_settings(load, err) != HS_OK)
+        return blame_settings(load, err);
+    log_notes(load->loaded);
+    return load->loader->warms_up ? hs_warm_up(&load->runner, load->loaded->model, err) : HS_OK;
+}
+
+hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_loaded_model *out, hs_watch *watch,
+                  hs_error *err)
+{
+    /* Made-up inputs may keep a loop going for ever, and readiness must not wait for that. */
+    const uint64_t longest_loop_ns = UINT64_C(2000000000);
+    struct load load = {
+        .loader = loader, .source = source, .loaded = out, .watch = watch, .runner = loader->runner};
+    const double seconds = loader->config->load_timeout_seconds;
+    atomic_bool own_flag = false, *cancel = loader->cancel ? loader->cancel : &own_flag;
+    hs_alarm alarm;
+
+    load.runner.longest_loop_ns = longest_loop_ns;
+    load.runner.cancel = cancel;
+    HS_TRY(hs_alarm_set(&alarm, seconds, cancel, err));
+
+    const hs_status status = build(&load, err);
+
+    if (hs_alarm_end(&alarm) && status == HS_CANCELLED)
+        return hs_fail(err, HS_CANCELLED, "the load took more than %g s (load_timeout_seconds)", seconds);
+    return status == HS_OK ? HS_OK : hs_explain_memory(loader->config, err);
+}
+
+void hs_loaded_model_free(hs_loaded_model *loaded)
+{
+    if (loaded->model)
+        hs_labels_free(loaded->labels, loaded->metadata.signature->output_count);
+    hs_tensor_list_free(&loaded->defaults);
+    hs_selector_free(&loaded->selector);
+    hs_signature_draft_free(&loaded->signature);
+    hs_model_free(loaded->model);
+    json_decref(loaded->document);
+    *loaded = (hs_loaded_model){0};
+}
+
+hs_status hs_blame_source(const hs_source *source, hs_error *err)
+{
+    return hs_error_prefix(err, "model \"%s\" (%s) failed to load", source->name,
+                           (source->has_version_folder ? hs_source_folder(source) : source->location).text);
+}

@@ -1,0 +1,31 @@
+/* load.h - from a source to a model with its settings applied, its listed variants compiled, and its padding
+ * and batching proved.
+ *
+ * Threads: one at a time for each set of devices. */
+#ifndef HS_DAEMON_LOAD_H
+#define HS_DAEMON_LOAD_H
+
+#include "daemon/config/config.h"
+#include "daemon/model/loaded_model.h"
+#include "daemon/model/runner.h"
+#include "daemon/repository/devices.h"
+#include "daemon/repository/source.h"
+#include "daemon/system/watch.h"
+
+typedef struct hs_loader {
+    const hs_config *config;
+    hs_devices *devices;
+    hs_runner runner;
+    bool warms_up;
+    atomic_bool *cancel; /* optional; it ends the load, and is also set at load_timeout_seconds */
+} hs_loader;
+
+/* `out` needs hs_loaded_model_free even if this fails. `watch`, unless it is NULL, is given the files that
+ * were read, or were missed. Messages name the file at fault but not its folder, since clients see them. */
+hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_loaded_model *out, hs_watch *watch,
+                  hs_error *err);
+void hs_loaded_model_free(hs_loaded_model *loaded);
+/* Adds the model's name and its place on disk, for the operator. Returns the error's status. */
+hs_status hs_blame_source(const hs_source *source, hs_error *err);
+
+#endif

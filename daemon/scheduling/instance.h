@@ -1,0 +1,53 @@
+/* instance.h - a loaded model as the scheduler sees it, and the queue of the model version that it serves.
+ *
+ * A reload gives a version a new instance. The queue stays, and the old instance goes with its last job.
+ *
+ * Ownership: whoever makes an instance owns its queue, which must outlive it.
+ * Threads:   the loop's. Any thread may use the model of an instance that the loop holds for it. */
+#ifndef HS_DAEMON_INSTANCE_H
+#define HS_DAEMON_INSTANCE_H
+
+#include "daemon/model/loaded_model.h"
+#include "daemon/scheduling/stats.h"
+#include "daemon/scheduling/thread_pool.h"
+
+/* The jobs of one model version that have not ended, and the counts of those that have. */
+typedef struct hs_model_queue {
+    size_t jobs, bytes;
+    size_t new_jobs; /* whose shapes took a compile */
+    hs_task_queue decoding, compiling, compiling_batches, running_known, running_new;
+    hs_stats stats;
+} hs_model_queue;
+
+typedef struct hs_model_instance hs_model_instance;
+
+struct hs_model_instance {
+    hs_loaded_model loaded;
+    hs_model_queue *queue;
+    bool is_replaced;
+    size_t references;
+    void (*dispose)(hs_model_instance *instance); /* called once the last reference has gone */
+    TAILQ_HEAD(, hs_batch) open_batches;          /* oldest first */
+};
+
+/* It has one reference, and no model yet. It must not move afterwards. */
+static inline void hs_instance_init(hs_model_instance *instance, hs_model_queue *queue,
+                                    void (*dispose)(hs_model_instance *instance))
+{
+    *instance = (hs_model_instance){.queue = queue, .references = 1, .dispose = dispose};
+    TAILQ_INIT(&instance->open_batches);
+}
+
+static inline hs_model_instance *hs_instance_retain(hs_model_instance *instance)
+{
+    instance->references++;
+    return instance;
+}
+
+static inline void hs_instance_release(hs_model_instance *instance)
+{
+    if (--instance->references == 0)
+        instance->dispose(instance);
+}
+
+#endif

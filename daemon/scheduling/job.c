@@ -1,0 +1,201 @@
+#include "daemon/scheduling/job.h"
+
+#include "daemon/model/execute.h"
+
+/* The tensors may be large, so they are freed here and not on the loop. */
+static void conclude(hs_job *job, hs_status outcome, hs_message answer)
+{
+    job->outcome = outcome;
+    job->answer = answer;
+    job->phase = HS_DONE;
+    hs_tensor_list_free(&job->inference.outputs);
+    hs_request_free(&job->request);
+    hs_buffer_free(&job->inflated);
+}
+
+void hs_job_fail(hs_job *job, hs_error *err)
+{
+    hs_explain_memory(job->config, err);
+    conclude(job, err->status, job->codec->encode_error(err->message));
+}
+
+size_t hs_job_trim(hs_job *job)
+{
+    const bool has_binary_inputs =
+        job->body.coding == HS_IDENTITY && job->body.json_length < job->body.length;
+
+    if (job->phase != HS_UNDECODED && !has_binary_inputs)
+        hs_body_free(&job->body);
+    return job->body.length + job->inflated.length + hs_tensor_list_bytes(&job->request.inputs) +
+           json_string_length(job->request.id);
+}
+
+void hs_job_clear(hs_job *job)
+{
+    hs_inference_free(&job->inference);
+    hs_request_free(&job->request);
+    hs_buffer_free(&job->inflated);
+    hs_body_free(&job->body);
+}
+
+/* Decoding and matching */
+
+static hs_status inflate_body(hs_job *job, hs_request_body *body, hs_error *err)
+{
+    const size_t padding = hs_body_padding(body->json_length);
+    const hs_status status = hs_inflate(body->bytes, body->length, body->coding, padding,
+                                        job->config->max_inflated_bytes, &job->inflated, err);
+
+    if (status != HS_OK)
+        return status == HS_TOO_LARGE ? hs_error_append(err, " (the server's max_inflated_bytes)") : status;
+    body->bytes = job->inflated.data + padding;
+    body->length = job->inflated.length - padding;
+    body->coding = HS_IDENTITY;
+    return HS_OK;
+}
+
+static hs_status decode(hs_job *job, hs_memo *memo, hs_error *err)
+{
+    const hs_loaded_model *loaded = &job->instance->loaded;
+    hs_request_body body = hs_body_contents(&job->body);
+
+    body.max_depth = (int)job->config->max_json_depth;
+    body.memo = memo;
+    if (body.coding != HS_IDENTITY && body.length > 0)
+        HS_TRY(inflate_body(job, &body, err));
+    HS_TRY(job->codec->decode(&job->request, &loaded->metadata, body, err));
+    if (body.json_length >= body.length)
+        hs_buffer_free(&job->inflated);
+    return job->pipeline->prepare(loaded, job->config, &job->request, &job->inference, err);
+}
+
+static void match(hs_job *job, bool may_compile)
+{
+    hs_error err;
+    const hs_status status =
+        hs_inference_match(&job->inference, &job->instance->loaded.selector, may_compile, &err);
+
+    if (status == HS_OK) {
+        job->phase = HS_MATCHED;
+    } else if (status == HS_NOT_FOUND && !may_compile) {
+        job->phase = HS_UNCOMPILED;
+    } else {
+        job->record.was_rejected = status != HS_NO_MEMORY;
+        hs_job_fail(job, &err);
+    }
+}
+
+void hs_job_decode(hs_job *job, hs_memo *memo)
+{
+    const uint64_t began_ns = hs_now_ns();
+    hs_error err;
+
+    if (decode(job, memo, &err) == HS_OK)
+        match(job, false);
+    else
+        hs_job_fail(job, &err);
+    job->record.decode_ns = hs_now_ns() - began_ns;
+}
+
+void hs_job_compile(hs_job *job)
+{
+    const uint64_t began_ns = hs_now_ns();
+
+    match(job, true);
+    job->record.compile_ns += hs_now_ns() - began_ns;
+}
+
+/* Running and encoding */
+
+static hs_status encode(hs_job *job, hs_message *out, hs_error *err)
+{
+    hs_result result =
+        job->pipeline->finish(&job->instance->loaded, job->config, &job->request, &job->inference);
+
+    /* Compression needs all the bytes in one buffer. */
+    if (job->answer_coding != HS_IDENTITY)
+        result.storage = NULL;
+    HS_TRY(job->codec->encode(&result, out, err));
+    hs_message_compress(out, job->answer_coding);
+    if (!out->body.failed)
+        return HS_OK;
+    hs_message_free(out);
+    return hs_fail(err, HS_NO_MEMORY, "out of memory for the answer");
+}
+
+static void finish(hs_job *job)
+{
+    const uint64_t began_ns = hs_now_ns();
+    hs_message answer;
+    hs_error err;
+
+    if (encode(job, &answer, &err) == HS_OK)
+        conclude(job, HS_OK, answer);
+    else
+        hs_job_fail(job, &err);
+    job->record.encode_ns = hs_now_ns() - began_ns;
+}
+
+static hs_run_record record_run(const hs_variant_selector *selector, hs_inference *const *inferences,
+                                size_t count, const hs_variant *variant)
+{
+    hs_run_record record = {.is_first = true};
+
+    for (size_t each = 0; each < count; each++)
+        record.rows += inferences[each]->rows;
+    for (int i = 0; i < selector->signature->input_count; i++) {
+        const size_t sharers = selector->inputs && selector->inputs[i].batch_axis >= 0 ? count : 1;
+        size_t real = 0;
+
+        for (size_t each = 0; each < sharers; each++)
+            real += hs_shape_count(&inferences[each]->shapes[i]);
+        record.real_elements += real;
+        record.padding_elements += hs_shape_count(&hs_variant_describe(variant)->inputs[i].shape) - real;
+    }
+    return record;
+}
+
+static hs_status run(hs_inference *const *inferences, size_t count, hs_variant *variant,
+                     const hs_runner *runner, hs_error *err)
+{
+    hs_job *first = hs_job_of(inferences[0]);
+    const hs_loaded_model *loaded = &first->instance->loaded;
+    const uint64_t began_ns = hs_now_ns();
+
+    if (*runner->cancel)
+        return hs_fail(err, HS_CANCELLED, "the request was cancelled");
+
+    const hs_status status = hs_execute(loaded, inferences, count, variant, runner, err);
+    const uint64_t compute_ns = hs_now_ns() - began_ns;
+
+    if (!inferences[0]->ran_on)
+        return status;
+    first->record.run = record_run(&loaded->selector, inferences, count, variant);
+    for (size_t i = 0; i < count; i++) {
+        hs_job_of(inferences[i])->record.run_began_ns = began_ns;
+        hs_job_of(inferences[i])->record.compute_ns = compute_ns;
+    }
+    return status;
+}
+
+void hs_jobs_run(hs_inference *const *inferences, size_t count, hs_variant *variant, hs_runner runner)
+{
+    hs_error err;
+    const bool have_run = count > 1 && variant && run(inferences, count, variant, &runner, &err) == HS_OK;
+
+    for (size_t i = 0; i < count; i++) {
+        hs_job *job = hs_job_of(inferences[i]);
+
+        runner.cancel = &job->cancel;
+
+        const hs_status status =
+            have_run ? HS_OK : run(&inferences[i], 1, job->inference.match.variant, &runner, &err);
+
+        if (hs_start_over_if_spoiled(&job->instance->loaded, &job->inference, status))
+            job->phase = HS_UNCOMPILED;
+        else if (status == HS_OK)
+            finish(job);
+        else
+            hs_job_fail(job, &err);
+    }
+}
