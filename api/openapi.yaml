@@ -1,4 +1,4 @@
-# The routes of api/route.c. The daemon serves openapi.json, which a test holds to this file and renews.
+# The routes of daemon/handlers/routes.c. The daemon serves openapi.json, which a test renews from this file.
 openapi: 3.1.0
 info:
   title: Hotshape

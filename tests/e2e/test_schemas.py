@@ -34,9 +34,10 @@ def test_the_served_document_is_the_yaml_one(server):
 
 
 def test_the_document_has_every_route_and_no_other():
-    rows = re.findall(
-        r'\{"(GET|POST)", "(/[^"]*)", HS_\w+, (HS_\w+)\}', (ROOT / "api" / "route.c").read_text()
-    )
+    table = (ROOT / "daemon/handlers/routes.c").read_text()
+    model = re.search(r'#define MODEL "(.*)"', table)[1]
+    table = re.sub(r'" MODEL( ")?', lambda found: model + ("" if found[1] else '"'), table)
+    rows = re.findall(r'\{"(GET|POST)", +"(/[^"]*)", +(HS_\w+),', table)
     roles = {
         (method, re.sub(r"\[(.*)\]", part, pattern)): role
         for method, pattern, role in rows
