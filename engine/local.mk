@@ -9,58 +9,56 @@ engine_libengine_a_SOURCES = \
 	engine/analysis/rules.c engine/analysis/rules.h engine/analysis/sources.c engine/analysis/sources.h \
 	engine/analysis/spatial_rules.c \
 	engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/clock.c engine/base/crew.c \
-	engine/base/crew.h engine/base/dtype.c engine/base/error.c engine/base/fence.h engine/base/fft.c engine/base/fft.h \
-	engine/base/file.c engine/base/file.h engine/base/hash.h engine/base/parallel.c engine/base/parallel.h \
-	engine/base/pool.c engine/base/pool.h engine/base/shape.c \
-	engine/base/formats.c \
-	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/compose.c \
-	engine/compile/direct.c \
-	engine/compile/fallback.c engine/compile/fallback.h engine/compile/fuse.c engine/compile/join.c \
-	engine/compile/join.h engine/compile/join_attention.c engine/compile/join_chain.c \
-	engine/compile/join_separable.c engine/compile/layout.c engine/compile/narrow.c engine/compile/narrow.h \
-	engine/compile/partition.c engine/compile/partition.h engine/compile/passes.c engine/compile/passes.h \
-	engine/compile/place_nodes.c engine/compile/place_tensors.c engine/compile/raise.c \
-	engine/compile/region.c engine/compile/region.h engine/compile/rescale.c engine/compile/rewrite.c \
-	engine/compile/rewrite.h engine/compile/simplify.c engine/compile/spelled_attention.c \
-	engine/compile/spelled_attention.h engine/compile/stages.c engine/compile/stages.h \
-	engine/compile/steps.c engine/compile/steps.h engine/compile/variant.c engine/compile/variant.h \
-	engine/compile/view.c engine/compile/view.h engine/compile/widen.c \
-	engine/import/import.c engine/import/import.h \
+	engine/base/crew.h engine/base/dtype.c engine/base/error.c engine/base/fence.h engine/base/fft.c \
+	engine/base/fft.h engine/base/file.c engine/base/file.h engine/base/formats.c engine/base/hash.h \
+	engine/base/parallel.c engine/base/parallel.h engine/base/pool.c engine/base/pool.h engine/base/shape.c \
+	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/backend.h \
+	engine/compile/compose.c engine/compile/direct.c engine/compile/fallback.c engine/compile/fallback.h \
+	engine/compile/fuse.c engine/compile/join.c engine/compile/join.h engine/compile/join_attention.c \
+	engine/compile/join_chain.c engine/compile/join_separable.c engine/compile/layout.c \
+	engine/compile/narrow.c engine/compile/narrow.h engine/compile/partition.c engine/compile/partition.h \
+	engine/compile/passes.c engine/compile/passes.h engine/compile/place_nodes.c \
+	engine/compile/place_tensors.c engine/compile/raise.c engine/compile/region.c engine/compile/region.h \
+	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
+	engine/compile/spelled_attention.c engine/compile/spelled_attention.h engine/compile/stages.c \
+	engine/compile/stages.h engine/compile/steps.c engine/compile/steps.h engine/compile/variant.c \
+	engine/compile/variant.h engine/compile/view.c engine/compile/view.h engine/compile/widen.c \
+	engine/import/import.c engine/import/import.h engine/import/imported.c engine/import/imported.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \
 	engine/import/onnx/functions.c engine/import/onnx/functions.h engine/import/onnx/fused_attention_ops.c \
 	engine/import/onnx/fused_ops.c engine/import/onnx/image_ops.c engine/import/onnx/index_ops.c \
 	engine/import/onnx/loss_ops.c engine/import/onnx/math_ops.c engine/import/onnx/model.c \
-	engine/import/onnx/network_ops.c engine/import/onnx/node.c engine/import/onnx/node.h \
-	engine/import/onnx/norm_ops.c engine/import/onnx/protobuf.c engine/import/onnx/protobuf.h \
-	engine/import/onnx/qlinear_ops.c engine/import/onnx/quantized_ops.c engine/import/onnx/quantized_ops.h \
-	engine/import/onnx/random_ops.c engine/import/onnx/recurrent_ops.c engine/import/onnx/reduce_ops.c \
-	engine/import/onnx/schema.h engine/import/onnx/scope.c engine/import/onnx/scope.h \
-	engine/import/onnx/sequence_ops.c engine/import/onnx/signal_ops.c engine/import/onnx/skeleton.c \
-	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
-	engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c \
-	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
+	engine/import/onnx/model.h engine/import/onnx/network_ops.c engine/import/onnx/node.c \
+	engine/import/onnx/node.h engine/import/onnx/norm_ops.c engine/import/onnx/qlinear_ops.c \
+	engine/import/onnx/quantized_ops.c engine/import/onnx/quantized_ops.h engine/import/onnx/random_ops.c \
+	engine/import/onnx/recurrent_ops.c engine/import/onnx/reduce_ops.c engine/import/onnx/schema.h \
+	engine/import/onnx/scope.c engine/import/onnx/scope.h engine/import/onnx/sequence_ops.c \
+	engine/import/onnx/signal_ops.c engine/import/onnx/skeleton.c engine/import/onnx/skeleton.h \
+	engine/import/onnx/tensor.c engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c \
+	engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c engine/import/onnx/window_ops.c \
+	engine/import/onnx/window_ops.h \
 	engine/import/pte/aten.c engine/import/pte/aten.h engine/import/pte/call.c engine/import/pte/call.h \
 	engine/import/pte/cells.c engine/import/pte/extent.c engine/import/pte/extent.h \
-	engine/import/pte/families.c engine/import/pte/flatbuffer.c engine/import/pte/flatbuffer.h \
-	engine/import/pte/flow.c engine/import/pte/getters.c engine/import/pte/getters.h \
-	engine/import/pte/image_ops.c engine/import/pte/index_ops.c engine/import/pte/instructions.c \
-	engine/import/pte/json.c engine/import/pte/json.h engine/import/pte/lifter.h \
-	engine/import/pte/llama_ops.c engine/import/pte/math_ops.c engine/import/pte/method.c \
+	engine/import/pte/families.c engine/import/pte/flow.c engine/import/pte/getters.c \
+	engine/import/pte/getters.h engine/import/pte/image_ops.c engine/import/pte/index_ops.c \
+	engine/import/pte/instructions.c engine/import/pte/lifter.h engine/import/pte/llama_ops.c \
+	engine/import/pte/math_ops.c engine/import/pte/method.c engine/import/pte/method.h \
 	engine/import/pte/move_ops.c engine/import/pte/network_ops.c engine/import/pte/ports.c \
 	engine/import/pte/ports.h engine/import/pte/prim_ops.c engine/import/pte/program.c \
 	engine/import/pte/program.h engine/import/pte/quantized_ops.c engine/import/pte/reduce_ops.c \
 	engine/import/pte/schema.h engine/import/pte/tensor_ops.c engine/import/pte/tree.c \
 	engine/import/pte/tree.h engine/import/pte/values.c engine/import/pte/values.h \
-	engine/import/pte/window_ops.c engine/import/pte/xnnpack.c engine/import/pte/xnnpack.h \
-	engine/import/pte/xnnpack_nodes.c engine/import/pte/xnnpack_products.c \
-	engine/import/pte/xnnpack_values.c \
-	engine/import/pte/varying.c engine/import/pte/varying.h \
+	engine/import/pte/varying.c engine/import/pte/varying.h engine/import/pte/window_ops.c \
+	engine/import/pte/xnnpack/blob.c engine/import/pte/xnnpack/blob.h engine/import/pte/xnnpack/nodes.c \
+	engine/import/pte/xnnpack/products.c engine/import/pte/xnnpack/values.c \
+	engine/import/readers/flatbuffer.c engine/import/readers/flatbuffer.h engine/import/readers/json.c \
+	engine/import/readers/json.h engine/import/readers/protobuf.c engine/import/readers/protobuf.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
-	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/fold.c \
-	engine/ir/duplicates.c engine/ir/duplicates.h \
-	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
-	engine/ir/origin.h engine/ir/print.c engine/ir/verify.c engine/ir/weights.c engine/ir/weights.h \
+	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/duplicates.c \
+	engine/ir/duplicates.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h \
+	engine/ir/op.c engine/ir/op.h engine/ir/origin.c engine/ir/origin.h engine/ir/print.c engine/ir/verify.c \
+	engine/ir/weights.c engine/ir/weights.h \
 	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/blend.c \
 	engine/kernels/byte_panels.c engine/kernels/byte_panels.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
@@ -78,24 +76,24 @@ engine_libengine_a_SOURCES = \
 	engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/fourier.c engine/ops/fourier.h \
 	engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c engine/ops/heads.h \
 	engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h \
-	engine/ops/magnitudes.c engine/ops/magnitudes.h \
-	engine/ops/masks.c engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c \
-	engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c \
-	engine/ops/normalize.h engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h \
-	engine/ops/products.c engine/ops/products.h engine/ops/quantize.c engine/ops/quantize.h \
-	engine/ops/random.c engine/ops/random.h engine/ops/rearrange.c engine/ops/rearrange.h \
-	engine/ops/recurrent.c engine/ops/recurrent.h engine/ops/reduce.c engine/ops/reduce.h \
-	engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c engine/ops/reshape.h engine/ops/resize.c \
-	engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h engine/ops/scatter.c engine/ops/scatter.h \
-	engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h engine/ops/spans.c \
-	engine/ops/spans.h engine/ops/stateful.c engine/ops/stateful.h engine/ops/strided.c engine/ops/strided.h \
-	engine/ops/suppress.c engine/ops/suppress.h engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h \
-	engine/ops/window.c engine/ops/window.h \
-	engine/runtime/device.c engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c \
-	engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h \
-	engine/runtime/variants.c engine/runtime/model.c engine/runtime/model.h engine/runtime/run.c \
-	engine/runtime/run.h engine/runtime/run_late.c engine/runtime/shelf.c engine/runtime/shelf.h \
-	engine/runtime/prove.c engine/runtime/table.c engine/runtime/table.h engine/runtime/target.c engine/runtime/target.h
+	engine/ops/magnitudes.c engine/ops/magnitudes.h engine/ops/masks.c engine/ops/masks.h \
+	engine/ops/matmul.c engine/ops/matmul.h engine/ops/ngram.c engine/ops/ngram.h engine/ops/nonzero.c \
+	engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c \
+	engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h engine/ops/products.c engine/ops/products.h \
+	engine/ops/quantize.c engine/ops/quantize.h engine/ops/random.c engine/ops/random.h \
+	engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/recurrent.c engine/ops/recurrent.h \
+	engine/ops/reduce.c engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c \
+	engine/ops/reshape.h engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h \
+	engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c \
+	engine/ops/sort.h engine/ops/spans.c engine/ops/spans.h engine/ops/stateful.c engine/ops/stateful.h \
+	engine/ops/strided.c engine/ops/strided.h engine/ops/suppress.c engine/ops/suppress.h engine/ops/unary.c \
+	engine/ops/warp.c engine/ops/warp.h engine/ops/window.c engine/ops/window.h \
+	engine/runtime/cpu_fallback.c engine/runtime/cpu_fallback.h engine/runtime/device.c \
+	engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c engine/runtime/heap.h \
+	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/model.c \
+	engine/runtime/model.h engine/runtime/prove.c engine/runtime/run.c engine/runtime/run.h \
+	engine/runtime/run_late.c engine/runtime/shelf.c engine/runtime/shelf.h engine/runtime/table.c \
+	engine/runtime/table.h engine/runtime/target.c engine/runtime/target.h engine/runtime/variants.c
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \

@@ -1,7 +1,5 @@
 #include "engine/compile/fallback.h"
 
-#include <stdlib.h>
-
 const char *hs_fallback_name(hs_fallback kind)
 {
     static const char *const names[HS_FALLBACK_KINDS] = {"none",           "declined",   "small_region",
@@ -53,42 +51,4 @@ bool hs_judge_failed_run(const hs_backend *backend, const hs_error *failure)
         backend->log(true, "delegate \"%s\" is lost, and the engine does its work until a restart: %s",
                      backend->name, failure->message);
     return true;
-}
-
-static hs_status compile_twin(hs_variant *variant, hs_error *err)
-{
-    const hs_graph *graph = variant->graph;
-    hs_shape *shapes = calloc((size_t)graph->input_count + 1, sizeof *shapes);
-    hs_variant *twin;
-
-    if (!shapes)
-        return hs_out_of_memory(err);
-    for (int i = 0; i < graph->input_count; i++)
-        shapes[i] = graph->inputs[i]->shape;
-
-    const hs_target *target = variant->target;
-    const hs_target bare = {.threads = target->threads,
-                            .max_run_bytes = target->max_run_bytes,
-                            .fold_budget = target->fold_budget};
-    const hs_status status = hs_variant_compile(variant->source, &(hs_givens){.shapes = shapes},
-                                                variant->info.name, &bare, &twin, err);
-
-    free(shapes);
-    if (status == HS_OK)
-        variant->twin = twin;
-    return status;
-}
-
-hs_status hs_variant_twin(hs_variant *variant, hs_variant **out, hs_error *err)
-{
-    hs_status status = HS_OK;
-
-    if (!variant->twin) {
-        hs_store_lock(variant->graph->store);
-        /* Another run may have compiled it while this one waited. */
-        status = variant->twin ? HS_OK : compile_twin(variant, err);
-        hs_store_unlock(variant->graph->store);
-    }
-    *out = variant->twin;
-    return status;
 }

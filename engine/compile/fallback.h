@@ -5,7 +5,7 @@
 #ifndef HS_COMPILE_FALLBACK_H
 #define HS_COMPILE_FALLBACK_H
 
-#include "engine/compile/variant.h"
+#include "engine/compile/backend.h"
 
 /* The backends that have been lost, as a mask. */
 unsigned hs_lost_backends(const hs_target *target);
@@ -18,8 +18,5 @@ void hs_count_fallbacks(const hs_target *target, const hs_node_info *nodes, int 
 /* Judges how a delegate's run failed, and marks its device as lost if that is what it means. True if the
  * engine should do the run instead. */
 bool hs_judge_failed_run(const hs_backend *backend, const hs_error *failure);
-
-/* Borrowed from the variant. The first call compiles it. */
-hs_status hs_variant_twin(hs_variant *variant, hs_variant **out, hs_error *err);
 
 #endif

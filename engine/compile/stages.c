@@ -258,6 +258,7 @@ static hs_status build_rest(cutter *c, hs_graph **out_head, hs_graph **out_rest,
     const int head_end = end_of_turn(c, 0, 0);
 
     hs_builder_start(&c->rest, graph->store, 0, graph->output_count, 0, err);
+    c->rest.defers_folding = true; /* cutting only regroups the nodes */
     for (int i = 0; i < graph->input_count; i++)
         c->in_rest[graph->inputs[i]->id] =
             hs_builder_input(&c->rest, i, graph->inputs[i]->dtype, &(hs_shape){.rank = HS_UNKNOWN});

@@ -3,6 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/import/onnx/model.h"
+#include "engine/import/pte/method.h"
+
 enum {
     ONNX_FIRST_BYTE = 8, /* the tag of ir_version */
 };
@@ -57,28 +60,11 @@ hs_status hs_model_file_open(const char *path, const hs_model_options *options, 
     return status;
 }
 
-hs_status hs_add_property(hs_imported *imported, hs_pool *names, const void *key, size_t key_size,
-                          const void *value, size_t value_size, hs_error *err)
-{
-    if (imported->property_count == HS_MAX_PROPERTIES)
-        return HS_OK;
-    if (!imported->properties)
-        imported->properties = hs_pool_new(names, hs_property, HS_MAX_PROPERTIES);
-
-    const hs_property added = {.key = hs_pool_copy(names, key, key_size),
-                               .value = hs_pool_copy(names, value, value_size)};
-
-    if (!imported->properties || !added.key || !added.value)
-        return hs_out_of_memory(err);
-    imported->properties[imported->property_count++] = added;
-    return HS_OK;
-}
-
 hs_status hs_import(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,
                     hs_error *err)
 {
     if (source->is_program)
-        return hs_import_pte(source, names, store, out, err);
+        return hs_import_pte(&source->file, source->method, names, store, out, err);
     if (source->method)
         return hs_fail(err, HS_INVALID, "a method is named, but only an ExecuTorch program has methods");
 

@@ -17,6 +17,9 @@ struct hs_builder {
     bool failed;
     const char *name;   /* given to new nodes */
     size_t fold_budget; /* bytes that folding may still make; past it nodes are left to run */
+    /* While this is set, a node of constants whose result is large stays a node. Nested builders do not
+     * inherit it. */
+    bool defers_folding;
     hs_value placeholder;
     hs_duplicates known;
 };

@@ -96,7 +96,7 @@ bool hs_fold(hs_builder *b, const hs_node *node, const hs_call *call, hs_value *
         return false;
     /* Small results are always folded: shapes are computed from them. */
     if (bytes > HS_SMALL_CONSTANT_BYTES) {
-        if (bytes > b->fold_budget)
+        if (b->defers_folding || bytes > b->fold_budget)
             return false;
         b->fold_budget -= bytes;
     }

@@ -10,6 +10,7 @@
 #include "engine/base/crew.h"
 #include "engine/base/fence.h"
 #include "engine/compile/fallback.h"
+#include "engine/runtime/cpu_fallback.h"
 
 typedef struct hs_open_context {
     struct hs_open_context *next;

@@ -4,7 +4,7 @@
 #define HS_IMPORT_ONNX_FUNCTIONS_H
 
 #include "engine/base/pool.h"
-#include "engine/import/onnx/protobuf.h"
+#include "engine/import/readers/protobuf.h"
 
 enum {
     HS_ONNX_DEEPEST = 64 /* graphs and calls within each other */

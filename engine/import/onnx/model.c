@@ -1,7 +1,7 @@
-/* model.c - reads an ONNX model: its inputs, its graph and its outputs. */
+#include "engine/import/onnx/model.h"
+
 #include <stdlib.h>
 
-#include "engine/import/import.h"
 #include "engine/import/onnx/schema.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"

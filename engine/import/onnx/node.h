@@ -3,8 +3,8 @@
 #ifndef HS_IMPORT_ONNX_NODE_H
 #define HS_IMPORT_ONNX_NODE_H
 
-#include "engine/import/onnx/protobuf.h"
 #include "engine/import/onnx/skeleton.h"
+#include "engine/import/readers/protobuf.h"
 #include "engine/ir/builder.h"
 
 enum {

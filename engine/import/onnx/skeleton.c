@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "engine/import/onnx/protobuf.h"
 #include "engine/import/onnx/schema.h"
+#include "engine/import/readers/protobuf.h"
 
 enum {
     READ_AHEAD = 16 << 10,

@@ -2,8 +2,8 @@
 #ifndef HS_IMPORT_ONNX_TENSOR_H
 #define HS_IMPORT_ONNX_TENSOR_H
 
-#include "engine/import/onnx/protobuf.h"
 #include "engine/import/onnx/skeleton.h"
+#include "engine/import/readers/protobuf.h"
 #include "engine/ir/builder.h"
 #include "hotshape/engine.h"
 

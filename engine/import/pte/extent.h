@@ -3,7 +3,7 @@
 #define HS_IMPORT_PTE_EXTENT_H
 
 #include "engine/base/file.h"
-#include "engine/import/pte/flatbuffer.h"
+#include "engine/import/readers/flatbuffer.h"
 #include "engine/ir/builder.h"
 
 /* It lies within its file, which is open until the import ends. */

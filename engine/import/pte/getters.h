@@ -2,7 +2,7 @@
 #ifndef HS_IMPORT_PTE_GETTERS_H
 #define HS_IMPORT_PTE_GETTERS_H
 
-#include "engine/import/import.h"
+#include "engine/import/imported.h"
 #include "engine/import/pte/program.h"
 
 /* Each becomes a property: a lone string as it is, and anything else as JSON would write it. */

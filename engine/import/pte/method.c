@@ -1,4 +1,5 @@
-/* method.c - reads one method of an ExecuTorch program. */
+#include "engine/import/pte/method.h"
+
 #include <limits.h>
 
 #include "engine/import/pte/getters.h"
@@ -159,14 +160,14 @@ static hs_status read_method(hs_pte_program *program, const char *method, hs_poo
     return out->method ? write_notes(&l, out, err) : hs_out_of_memory(err);
 }
 
-hs_status hs_import_pte(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,
-                        hs_error *err)
+hs_status hs_import_pte(const hs_file *file, const char *method, hs_pool *names, hs_store *store,
+                        hs_imported *out, hs_error *err)
 {
     hs_pte_program program;
-    hs_status status = hs_pte_program_open(&source->file, &program, err);
+    hs_status status = hs_pte_program_open(file, &program, err);
 
     if (status == HS_OK)
-        status = read_method(&program, source->method ? source->method : "forward", names, store, out, err);
+        status = read_method(&program, method ? method : "forward", names, store, out, err);
     if (status == HS_OK)
         status = hs_pte_read_getters(&program, names, out, err);
     /* Whatever else went wrong followed from this. */

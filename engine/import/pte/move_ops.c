@@ -56,11 +56,9 @@ static hs_value *repeat(hs_pte_call *c)
  * original, which methods share. If not, the next pass folds it. */
 static hs_value *permuted(hs_builder *b, hs_value *x, const hs_ints *perm)
 {
-    const size_t held_back = perm->count == 2 ? b->fold_budget : 0;
-
-    b->fold_budget -= held_back;
+    b->defers_folding = perm->count == 2;
     x = hs_aten_permute(b, x, perm);
-    b->fold_budget += held_back;
+    b->defers_folding = false;
     return x;
 }
 

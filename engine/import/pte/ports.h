@@ -2,7 +2,7 @@
 #ifndef HS_IMPORT_PTE_PORTS_H
 #define HS_IMPORT_PTE_PORTS_H
 
-#include "engine/import/import.h"
+#include "engine/import/imported.h"
 #include "engine/import/pte/lifter.h"
 
 /* One comes before the instructions are lifted, and the other after. */

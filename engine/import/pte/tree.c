@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "engine/import/pte/json.h"
+#include "engine/import/readers/json.h"
 
 hs_tree *hs_pte_branch_out(hs_tree *tree, hs_tree_kind kind, size_t count, hs_pool *names)
 {
@@ -26,46 +26,62 @@ size_t hs_pte_count_leaves(const hs_tree *tree)
 
 /* The JSON encoding: [1, {"type": ..., "context": ..., "children_spec": [...]}] */
 
+static hs_status parse_json(hs_fb_text text, hs_pool *pool, const hs_json_node **out, hs_error *err)
+{
+    /* A level of a tree is an object and an array. */
+    const int max_depth = 2 * HS_MAX_TREE_DEPTH;
+    size_t stopped_at;
+    const hs_status status = hs_json_node_parse(text.data, text.size, max_depth, pool, out, &stopped_at);
+
+    if (status == HS_OK)
+        return HS_OK;
+    if (status == HS_NO_MEMORY)
+        return hs_out_of_memory(err);
+    return hs_fail(err, HS_INVALID, "it is damaged, or nested more than %d deep, at character %zu",
+                   HS_MAX_TREE_DEPTH, stopped_at);
+}
+
 /* The keys in a node's context, or NULL. Types are many, and anyone may register one, so this goes by the
  * context's form. */
-static const hs_spec_json *find_keys(const hs_spec_json *context, int count, hs_pool *pool)
+static const hs_json_node *find_keys(const hs_json_node *context, int count, hs_pool *pool)
 {
     hs_error no_matter;
 
     /* Most are JSON again, within a string. */
-    if (context && context->kind == HS_SPEC_STRING &&
-        hs_spec_parse_json((hs_fb_text){.data = context->text, .size = strlen(context->text)}, pool, &context,
-                           &no_matter) != HS_OK)
+    if (context && context->kind == HS_JSON_NODE_STRING &&
+        parse_json((hs_fb_text){.data = context->text, .size = strlen(context->text)}, pool, &context,
+                   &no_matter) != HS_OK)
         return NULL;
-    if (context && context->kind == HS_SPEC_OBJECT)
-        context = hs_spec_member(context, "dict_context"); /* a defaultdict */
-    else if (context && context->count == 2 && context->first->kind == HS_SPEC_ARRAY)
+    if (context && context->kind == HS_JSON_NODE_OBJECT)
+        context = hs_json_node_member(context, "dict_context"); /* a defaultdict */
+    else if (context && context->count == 2 && context->first->kind == HS_JSON_NODE_ARRAY)
         context = context->first; /* a dataclass: its fields that have values, then those that are None */
-    if (!context || context->kind != HS_SPEC_ARRAY || context->count != count)
+    if (!context || context->kind != HS_JSON_NODE_ARRAY || context->count != count)
         return NULL;
-    for (const hs_spec_json *key = context->first; key; key = key->next)
-        if (key->kind != HS_SPEC_STRING && key->kind != HS_SPEC_WORD)
+    for (const hs_json_node *key = context->first; key; key = key->next)
+        if (key->kind != HS_JSON_NODE_STRING && key->kind != HS_JSON_NODE_WORD)
             return NULL;
     return context;
 }
 
-static hs_status read_json_node(const hs_spec_json *node, hs_pool *temporary, hs_pool *names, hs_tree *out,
+static hs_status read_json_node(const hs_json_node *node, hs_pool *temporary, hs_pool *names, hs_tree *out,
                                 hs_error *err)
 {
-    const hs_spec_json *type = hs_spec_member(node, "type"), *list = hs_spec_member(node, "children_spec");
+    const hs_json_node *type = hs_json_node_member(node, "type"),
+                       *list = hs_json_node_member(node, "children_spec");
 
-    if (!type || !list || list->kind != HS_SPEC_ARRAY)
+    if (!type || !list || list->kind != HS_JSON_NODE_ARRAY)
         return hs_fail(err, HS_INVALID, "a node lacks its type or its children");
-    if (type->kind == HS_SPEC_WORD)
+    if (type->kind == HS_JSON_NODE_WORD)
         return HS_OK;
 
-    const hs_spec_json *keys = find_keys(hs_spec_member(node, "context"), list->count, temporary);
-    const hs_spec_json *key = keys ? keys->first : NULL;
+    const hs_json_node *keys = find_keys(hs_json_node_member(node, "context"), list->count, temporary);
+    const hs_json_node *key = keys ? keys->first : NULL;
     hs_tree *child = hs_pte_branch_out(out, keys ? HS_TREE_DICT : HS_TREE_LIST, (size_t)list->count, names);
 
     if (!child)
         return hs_out_of_memory(err);
-    for (const hs_spec_json *item = list->first; item; item = item->next, child++) {
+    for (const hs_json_node *item = list->first; item; item = item->next, child++) {
         if (key) {
             child->key = hs_pool_copy(names, key->text, strlen(key->text));
             if (!child->key)
@@ -79,9 +95,9 @@ static hs_status read_json_node(const hs_spec_json *node, hs_pool *temporary, hs
 
 static hs_status read_json(hs_fb_text spec, hs_pool *temporary, hs_pool *names, hs_tree *out, hs_error *err)
 {
-    const hs_spec_json *root;
+    const hs_json_node *root;
 
-    HS_TRY(hs_spec_parse_json(spec, temporary, &root, err));
+    HS_TRY(parse_json(spec, temporary, &root, err));
     if (root->count != 2 || strcmp(root->first->text, "1") != 0)
         return hs_fail(err, HS_UNSUPPORTED, "only version 1 of its encoding is supported");
     return read_json_node(root->first->next, temporary, names, out, err);

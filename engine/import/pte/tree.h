@@ -3,7 +3,7 @@
 #define HS_IMPORT_PTE_TREE_H
 
 #include "engine/base/pool.h"
-#include "engine/import/pte/flatbuffer.h"
+#include "engine/import/readers/flatbuffer.h"
 #include "hotshape/engine.h"
 
 /* Reads either encoding. Every leaf is HS_TREE_PORT, with no number yet. The tree goes in `names`. */

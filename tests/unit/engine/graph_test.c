@@ -81,6 +81,24 @@ START_TEST(what_is_over_the_folding_budget_is_left_to_run)
                   "return %3\n");
 }
 
+START_TEST(deferred_folding_leaves_large_results_and_spends_no_budget)
+{
+    start(SHAPE(1), 1 << 20);
+
+    hs_value *one = hs_emit_scalar(b, HS_F32, 1);
+
+    b->defers_folding = true;
+    ck_assert(hs_emit(b, &hs_op_expand, NULL, one, hs_emit_ints(b, (int64_t[]){2, 3}, 2))->constant);
+    ck_assert(!hs_emit(b, &hs_op_expand, NULL, one, hs_emit_ints(b, (int64_t[]){100, 200}, 2))->constant);
+    ck_assert_uint_eq(b->fold_budget, 1 << 20);
+    b->defers_folding = false;
+
+    hs_value *folded = hs_emit(b, &hs_op_expand, NULL, one, hs_emit_ints(b, (int64_t[]){200, 100}, 2));
+
+    ck_assert(folded->constant);
+    hs_graph_free(finish(folded));
+}
+
 START_TEST(a_product_that_would_take_long_is_left_to_run)
 {
     start(SHAPE(1), 1 << 30);
@@ -183,6 +201,7 @@ Suite *hs_graph_suite(void)
     return HS_SUITE("graph", duplicates_merge_constants_fold_and_dead_code_goes,
                     nodes_that_differ_in_an_attribute_stay_apart,
                     what_is_over_the_folding_budget_is_left_to_run,
+                    deferred_folding_leaves_large_results_and_spends_no_budget,
                     a_product_that_would_take_long_is_left_to_run,
                     unknown_dims_stay_unknown_and_hold_back_shorthands, the_first_error_sticks,
                     the_verifier_catches_each_kind_of_damage, plain_weights_go_only_when_they_can_come_back);

@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "engine/import/onnx/protobuf.h"
+#include "engine/import/onnx/model.h"
+#include "engine/import/readers/protobuf.h"
 #include "tests/unit/engine/support.h"
 
 static hs_pb_document document;

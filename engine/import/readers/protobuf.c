@@ -1,4 +1,4 @@
-#include "engine/import/onnx/protobuf.h"
+#include "engine/import/readers/protobuf.h"
 
 #include <string.h>
 

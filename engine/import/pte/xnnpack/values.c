@@ -1,8 +1,8 @@
-/* xnnpack_values.c - a blob's tensors: their types, constants and quantisation, and the ways in and out. */
+/* values.c - a blob's tensors: their types, constants and quantisation, and the ways in and out. */
 #include <inttypes.h>
 #include <math.h>
 
-#include "engine/import/pte/xnnpack.h"
+#include "engine/import/pte/xnnpack/blob.h"
 #include "engine/ops/packed.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"

@@ -2,8 +2,8 @@
  *
  * It does not recurse: a nested message is a slice, which the caller may read in turn. Reading stops at
  * damage, and the place is kept in the document, to be checked once at the end. */
-#ifndef HS_IMPORT_ONNX_PROTOBUF_H
-#define HS_IMPORT_ONNX_PROTOBUF_H
+#ifndef HS_IMPORT_READERS_PROTOBUF_H
+#define HS_IMPORT_READERS_PROTOBUF_H
 
 #include "hotshape/base.h"
 

@@ -1,9 +1,9 @@
-/* xnnpack.h - an XNNPACK blob, as the function that translates one of its nodes sees it.
+/* blob.h - an XNNPACK blob, as the function that translates one of its nodes sees it.
  *
  * Floats of every width are computed in FP32. Images are channels-last, as the engine's core ops want them.
  * Errors go to the builder, and what is returned after one is harmless. */
-#ifndef HS_IMPORT_PTE_XNNPACK_H
-#define HS_IMPORT_PTE_XNNPACK_H
+#ifndef HS_IMPORT_PTE_XNNPACK_BLOB_H
+#define HS_IMPORT_PTE_XNNPACK_BLOB_H
 
 #include "engine/import/pte/call.h"
 #include "engine/ops/quantize.h"

@@ -1,4 +1,4 @@
-#include "engine/import/pte/flatbuffer.h"
+#include "engine/import/readers/flatbuffer.h"
 
 #include <string.h>
 

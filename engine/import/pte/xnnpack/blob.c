@@ -1,5 +1,5 @@
-/* xnnpack.c - reads the blobs of ExecuTorch's XNNPACK back end into the graph around them. */
-#include "engine/import/pte/xnnpack.h"
+/* blob.c - reads the blobs of ExecuTorch's XNNPACK back end into the graph around them. */
+#include "engine/import/pte/xnnpack/blob.h"
 
 #include <inttypes.h>
 #include <math.h>

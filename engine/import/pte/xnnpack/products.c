@@ -1,5 +1,5 @@
-/* xnnpack_products.c - a blob's fully-connected layers and convolutions, in floats or in integers. */
-#include "engine/import/pte/xnnpack.h"
+/* products.c - a blob's fully-connected layers and convolutions, in floats or in integers. */
+#include "engine/import/pte/xnnpack/blob.h"
 #include "engine/ops/integer.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/overlap.h"

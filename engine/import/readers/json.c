@@ -1,12 +1,11 @@
-#include "engine/import/pte/json.h"
+#include "engine/import/readers/json.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "hotshape/engine.h"
-
 typedef struct parser {
     const char *at, *end;
+    int max_depth;
     hs_pool *pool;
     bool is_out_of_memory;
 } parser;
@@ -124,19 +123,19 @@ static const char *read_word(parser *p)
     return text ? memcpy(text, start, (size_t)(p->at - start)) : NULL;
 }
 
-static bool read_value(parser *p, int depth, hs_spec_json *out);
+static bool read_value(parser *p, int depth, hs_json_node *out);
 
-static bool read_items(parser *p, int depth, char closer, hs_spec_json *out)
+static bool read_items(parser *p, int depth, char closer, hs_json_node *out)
 {
     out->text = "";
     if (take(p, closer))
         return true;
-    for (hs_spec_json **link = &out->first; out->count == 0 || take(p, ','); link = &(*link)->next) {
-        hs_spec_json *item = *link = allocate(p, sizeof *item);
+    for (hs_json_node **link = &out->first; out->count == 0 || take(p, ','); link = &(*link)->next) {
+        hs_json_node *item = *link = allocate(p, sizeof *item);
 
         if (!item)
             return false;
-        if (out->kind == HS_SPEC_OBJECT) {
+        if (out->kind == HS_JSON_NODE_OBJECT) {
             item->key = take(p, '"') ? read_string(p) : NULL;
             if (!item->key || !take(p, ':'))
                 return false;
@@ -148,38 +147,37 @@ static bool read_items(parser *p, int depth, char closer, hs_spec_json *out)
     return take(p, closer);
 }
 
-static bool read_value(parser *p, int depth, hs_spec_json *out)
+static bool read_value(parser *p, int depth, hs_json_node *out)
 {
-    /* A level of a tree is an object and an array. */
-    if (depth > 2 * HS_MAX_TREE_DEPTH)
+    if (depth > p->max_depth)
         return false;
-    out->kind = take(p, '[')   ? HS_SPEC_ARRAY
-                : take(p, '{') ? HS_SPEC_OBJECT
-                : take(p, '"') ? HS_SPEC_STRING
-                               : HS_SPEC_WORD;
-    if (out->kind == HS_SPEC_ARRAY || out->kind == HS_SPEC_OBJECT)
-        return read_items(p, depth, out->kind == HS_SPEC_ARRAY ? ']' : '}', out);
-    out->text = out->kind == HS_SPEC_STRING ? read_string(p) : read_word(p);
+    out->kind = take(p, '[')   ? HS_JSON_NODE_ARRAY
+                : take(p, '{') ? HS_JSON_NODE_OBJECT
+                : take(p, '"') ? HS_JSON_NODE_STRING
+                               : HS_JSON_NODE_WORD;
+    if (out->kind == HS_JSON_NODE_ARRAY || out->kind == HS_JSON_NODE_OBJECT)
+        return read_items(p, depth, out->kind == HS_JSON_NODE_ARRAY ? ']' : '}', out);
+    out->text = out->kind == HS_JSON_NODE_STRING ? read_string(p) : read_word(p);
     return out->text != NULL;
 }
 
-hs_status hs_spec_parse_json(hs_fb_text text, hs_pool *pool, const hs_spec_json **out, hs_error *err)
+hs_status hs_json_node_parse(const char *text, size_t size, int max_depth, hs_pool *pool,
+                             const hs_json_node **out, size_t *out_stopped_at)
 {
-    parser p = {.at = text.data, .end = text.data + text.size, .pool = pool};
-    hs_spec_json *root = allocate(&p, sizeof *root);
+    parser p = {.at = text, .end = text + size, .max_depth = max_depth, .pool = pool};
+    hs_json_node *root = allocate(&p, sizeof *root);
+    const bool is_whole = root && read_value(&p, 0, root) && p.at == p.end;
 
     *out = root;
-    if (root && read_value(&p, 0, root) && p.at == p.end)
+    *out_stopped_at = (size_t)(p.at - text);
+    if (is_whole)
         return HS_OK;
-    if (p.is_out_of_memory)
-        return hs_out_of_memory(err);
-    return hs_fail(err, HS_INVALID, "it is damaged, or nested more than %d deep, at character %td",
-                   HS_MAX_TREE_DEPTH, p.at - text.data);
+    return p.is_out_of_memory ? HS_NO_MEMORY : HS_INVALID;
 }
 
-const hs_spec_json *hs_spec_member(const hs_spec_json *object, const char *key)
+const hs_json_node *hs_json_node_member(const hs_json_node *object, const char *key)
 {
-    const hs_spec_json *member = object && object->kind == HS_SPEC_OBJECT ? object->first : NULL;
+    const hs_json_node *member = object && object->kind == HS_JSON_NODE_OBJECT ? object->first : NULL;
 
     while (member && strcmp(member->key, key) != 0)
         member = member->next;

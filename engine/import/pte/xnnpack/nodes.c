@@ -1,5 +1,5 @@
-/* xnnpack_nodes.c - every kind of node in a blob. Numbers in the calls are the slots of a node's fields. */
-#include "engine/import/pte/xnnpack.h"
+/* nodes.c - every kind of node in a blob. Numbers in the calls are the slots of a node's fields. */
+#include "engine/import/pte/xnnpack/blob.h"
 #include "engine/ops/assemble.h"
 #include "engine/ops/attention.h"
 #include "engine/ops/matmul.h"

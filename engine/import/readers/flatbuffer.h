@@ -5,8 +5,8 @@
  * An absent field reads the same way, which suits schemas whose defaults are all zero.
  *
  * Ownership: tables, vectors and text borrow their buffer, which borrows its bytes. */
-#ifndef HS_IMPORT_PTE_FLATBUFFER_H
-#define HS_IMPORT_PTE_FLATBUFFER_H
+#ifndef HS_IMPORT_READERS_FLATBUFFER_H
+#define HS_IMPORT_READERS_FLATBUFFER_H
 
 #include "hotshape/base.h"
 

@@ -1,0 +1,32 @@
+/* imported.h - what every importer produces: a graph, and the description of its inputs and outputs. */
+#ifndef HS_IMPORT_IMPORTED_H
+#define HS_IMPORT_IMPORTED_H
+
+#include "engine/ir/body.h"
+#include "hotshape/engine.h"
+
+enum {
+    HS_MAX_PROPERTIES = 256
+};
+
+typedef struct hs_imported {
+    hs_graph *graph; /* its inputs have a rank at most: their dims are left for each variant to give */
+    hs_body *bodies; /* the caller frees them, even after a failure */
+    const char *platform;
+    hs_port *inputs, *outputs;
+    const hs_tree *input_tree, *output_tree; /* these four are as in hs_signature */
+    const char *note, *unlisted_note;
+    hs_property *properties;
+    int property_count;
+    const char **initializer_names; /* and so are these */
+    int initializer_count;
+    const char *method;
+    bool has_state;
+    bool has_exact_outputs; /* the shapes that they declare are more than hints */
+} hs_imported;
+
+/* For the importers. Those past HS_MAX_PROPERTIES are passed over. */
+hs_status hs_add_property(hs_imported *imported, hs_pool *names, const void *key, size_t key_size,
+                          const void *value, size_t value_size, hs_error *err);
+
+#endif
