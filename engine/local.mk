@@ -8,21 +8,24 @@ engine_libengine_a_SOURCES = \
 	engine/analysis/pairs.c engine/analysis/pairs.h engine/analysis/proof.c engine/analysis/proof.h \
 	engine/analysis/rules.c engine/analysis/rules.h engine/analysis/sources.c engine/analysis/sources.h \
 	engine/analysis/spatial_rules.c \
-	engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/clock.c engine/base/crew.c \
-	engine/base/crew.h engine/base/dtype.c engine/base/error.c engine/base/fence.h engine/base/fft.c \
-	engine/base/fft.h engine/base/file.c engine/base/file.h engine/base/formats.c engine/base/hash.h \
-	engine/base/parallel.c engine/base/parallel.h engine/base/pool.c engine/base/pool.h engine/base/shape.c \
-	engine/compile/absorb.c engine/compile/arena.c engine/compile/arena.h engine/compile/backend.h \
-	engine/compile/compose.c engine/compile/direct.c engine/compile/fallback.c engine/compile/fallback.h \
-	engine/compile/fuse.c engine/compile/join.c engine/compile/join.h engine/compile/join_attention.c \
-	engine/compile/join_chain.c engine/compile/join_separable.c engine/compile/layout.c \
+	engine/base/asan.h engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/clock.c \
+	engine/base/dtype.c engine/base/error.c engine/base/fft.c engine/base/fft.h engine/base/file.c \
+	engine/base/file.h engine/base/formats.c engine/base/hash.h engine/base/intra_op_thread_pool.c \
+	engine/base/intra_op_thread_pool.h engine/base/parallel.c engine/base/parallel.h engine/base/shape.c \
+	engine/base/zone.c engine/base/zone.h \
+	engine/compile/arena.c engine/compile/arena.h engine/compile/attention_pattern.c \
+	engine/compile/attention_pattern.h engine/compile/backend.h engine/compile/batch_norm_folding.c \
+	engine/compile/compose.c engine/compile/direct.c engine/compile/epilogue_fusion.c \
+	engine/compile/fallback.c engine/compile/fallback.h engine/compile/kernel_fusion.c \
+	engine/compile/kernel_fusion.h engine/compile/kernel_fusion_attention.c \
+	engine/compile/kernel_fusion_chain.c engine/compile/kernel_fusion_separable.c engine/compile/layout.c \
 	engine/compile/narrow.c engine/compile/narrow.h engine/compile/partition.c engine/compile/partition.h \
 	engine/compile/passes.c engine/compile/passes.h engine/compile/place_nodes.c \
 	engine/compile/place_tensors.c engine/compile/raise.c engine/compile/region.c engine/compile/region.h \
 	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
-	engine/compile/spelled_attention.c engine/compile/spelled_attention.h engine/compile/stages.c \
-	engine/compile/stages.h engine/compile/steps.c engine/compile/steps.h engine/compile/variant.c \
-	engine/compile/variant.h engine/compile/view.c engine/compile/view.h engine/compile/widen.c \
+	engine/compile/stages.c engine/compile/stages.h engine/compile/steps.c engine/compile/steps.h \
+	engine/compile/strided_access.c engine/compile/strided_access.h engine/compile/variant.c \
+	engine/compile/variant.h engine/compile/widen.c \
 	engine/import/import.c engine/import/import.h engine/import/imported.c engine/import/imported.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \
 	engine/import/onnx/functions.c engine/import/onnx/functions.h engine/import/onnx/fused_attention_ops.c \
@@ -55,18 +58,18 @@ engine_libengine_a_SOURCES = \
 	engine/import/readers/json.h engine/import/readers/protobuf.c engine/import/readers/protobuf.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
-	engine/ir/body.c engine/ir/body.h engine/ir/builder.c engine/ir/builder.h engine/ir/duplicates.c \
-	engine/ir/duplicates.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h \
-	engine/ir/op.c engine/ir/op.h engine/ir/origin.c engine/ir/origin.h engine/ir/print.c engine/ir/verify.c \
+	engine/ir/builder.c engine/ir/builder.h engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c \
+	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
+	engine/ir/origin.h engine/ir/print.c engine/ir/subgraph.c engine/ir/subgraph.h engine/ir/verify.c \
 	engine/ir/weights.c engine/ir/weights.h \
-	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/blend.c \
+	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/axis.c engine/kernels/blend.c \
 	engine/kernels/byte_panels.c engine/kernels/byte_panels.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
 	engine/kernels/gemm.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
-	engine/kernels/kernel.h engine/kernels/lanes.c engine/kernels/matmul.c engine/kernels/move.c \
-	engine/kernels/overlap.c engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c \
-	engine/kernels/patches.h engine/kernels/quantize.c engine/kernels/recurrent.c engine/kernels/separable.c \
+	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
+	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
+	engine/kernels/quantize.c engine/kernels/recurrent.c engine/kernels/separable.c \
 	engine/kernels/separable.h engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h \
 	engine/kernels/winograd.c engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
@@ -92,13 +95,14 @@ engine_libengine_a_SOURCES = \
 	engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c engine/runtime/heap.h \
 	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/model.c \
 	engine/runtime/model.h engine/runtime/prove.c engine/runtime/run.c engine/runtime/run.h \
-	engine/runtime/run_late.c engine/runtime/shelf.c engine/runtime/shelf.h engine/runtime/table.c \
-	engine/runtime/table.h engine/runtime/target.c engine/runtime/target.h engine/runtime/variants.c
+	engine/runtime/run_late.c engine/runtime/target.c engine/runtime/target.h engine/runtime/variant_cache.c \
+	engine/runtime/variant_cache.h engine/runtime/variants.c engine/runtime/weight_cache.c \
+	engine/runtime/weight_cache.h
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \
-	engine/kernels/vector/approximate.h engine/kernels/vector/bytes.h engine/kernels/vector/depthwise.c \
-	engine/kernels/vector/gemm.c engine/kernels/vector/integer.c engine/kernels/vector/lane.c \
+	engine/kernels/vector/approximate.h engine/kernels/vector/axis.c engine/kernels/vector/bytes.h \
+	engine/kernels/vector/depthwise.c engine/kernels/vector/gemm.c engine/kernels/vector/integer.c \
 	engine/kernels/vector/map.c engine/kernels/vector/quantize.c engine/kernels/vector/simd.h \
 	engine/kernels/vector/stencil.c engine/kernels/vector/tiles.h engine/kernels/vector/unary.c \
 	engine/kernels/vector/winograd.c

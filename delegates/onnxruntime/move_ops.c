@@ -76,10 +76,10 @@ static int spell_concat(hs_ort_translator *t, const char *op)
     for (int i = 0; i < count; i++)
         pieces[i] = hs_ort_operand(t, i);
 
-    const int joined = hs_ort_node(t->w, op, HS_ORT_ATTRS({"axis", hs_ort_axis(t)}), pieces);
+    const int concatenated = hs_ort_node(t->w, op, HS_ORT_ATTRS({"axis", hs_ort_axis(t)}), pieces);
 
     free(pieces);
-    return joined;
+    return concatenated;
 }
 
 /* For a constant of at most 2 * HS_MAX_RANK integers. Returns how many there are. */
@@ -191,11 +191,11 @@ static int spell_blend(hs_ort_translator *t, const char *op)
     hs_ort_writer *w = t->w;
     const hs_shape *from = hs_ort_operand_shape(t, 0), *table = hs_ort_operand_shape(t, 1);
     const int axis = hs_ort_axis(t), indices = hs_ort_operand(t, 1);
-    const hs_shape lanes = {
+    const hs_shape fibers = {
         3, {hs_ort_span(from, 0, axis), from->dims[axis], hs_ort_span(from, axis + 1, from->rank)}};
     const hs_shape column = {3, {table->dims[0], table->dims[1], 1}};
     const int taps = hs_ort_emit_with(w, "Gather", HS_ORT_ATTRS({"axis", 1}),
-                                      hs_ort_reshape(w, hs_ort_operand(t, 0), &lanes), indices);
+                                      hs_ort_reshape(w, hs_ort_operand(t, 0), &fibers), indices);
     const int terms = hs_ort_emit(w, "Mul", taps, hs_ort_reshape(w, hs_ort_operand(t, 2), &column));
     const int is_skipped =
         hs_ort_emit(w, "Less", hs_ort_reshape(w, indices, &column), hs_ort_vector(w, &(int64_t){0}, 1));

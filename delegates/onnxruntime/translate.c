@@ -79,7 +79,7 @@ hs_status hs_ort_check_node(const hs_host *host, const hs_node *node, hs_error *
 {
     const char *name = host->op(node);
     const hs_ort_op *op = find_op(name);
-    hs_ort_writer trial = {.host = host, .err = why_not, .is_trial = true};
+    hs_ort_writer dry_run = {.host = host, .err = why_not, .is_dry_run = true};
 
     if (!op)
         return host->report(why_not, HS_UNSUPPORTED, "it does not take %s", name);
@@ -93,8 +93,8 @@ hs_status hs_ort_check_node(const hs_host *host, const hs_node *node, hs_error *
     /* ONNX Runtime would fold it, and OpenVINO takes no model whose output is a constant. */
     if (strcmp(name, "Copy") == 0 && host->is_constant(host->input(node, 0)))
         return host->report(why_not, HS_UNSUPPORTED, "it only copies a constant");
-    op->spell(&(hs_ort_translator){.w = &trial, .host = host, .node = node}, name);
-    return trial.status;
+    op->spell(&(hs_ort_translator){.w = &dry_run, .host = host, .node = node}, name);
+    return dry_run.status;
 }
 
 void hs_ort_write_region(hs_ort_writer *w, const hs_region *region, int *ports)

@@ -81,7 +81,7 @@ static bool make_room(hs_ort_writer *w, size_t bytes)
 
 static void put(hs_ort_writer *w, const void *data, size_t bytes)
 {
-    if (w->is_trial || w->status != HS_OK || bytes == 0 || !make_room(w, bytes))
+    if (w->is_dry_run || w->status != HS_OK || bytes == 0 || !make_room(w, bytes))
         return;
     memcpy(w->data + w->size, data, bytes);
     w->size += bytes;
@@ -127,7 +127,7 @@ static size_t begin_message(hs_ort_writer *w, unsigned field)
 
 static void end_message(hs_ort_writer *w, size_t start)
 {
-    for (size_t i = 0; i < LENGTH_BYTES && !w->is_trial && w->status == HS_OK; i++)
+    for (size_t i = 0; i < LENGTH_BYTES && !w->is_dry_run && w->status == HS_OK; i++)
         w->data[start - LENGTH_BYTES + i] =
             ((w->size - start) >> 7 * i & 127) | (i + 1 < LENGTH_BYTES ? 128 : 0);
 }

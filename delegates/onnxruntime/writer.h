@@ -10,7 +10,7 @@
 typedef struct hs_ort_writer {
     const hs_host *host;
     hs_error *err;
-    bool is_trial; /* nothing is kept */
+    bool is_dry_run; /* nothing is kept */
     hs_status status;
     unsigned char *data; /* the caller frees it, even after a failure */
     size_t size, capacity, graph_at;

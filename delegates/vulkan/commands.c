@@ -2,18 +2,18 @@
 
 static hs_status create(hs_delegate_device *device, hs_vk_commands *commands, hs_error *err)
 {
-    const VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                          .queueFamilyIndex = device->family};
+    const VkCommandPoolCreateInfo command_pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                                  .queueFamilyIndex = device->family};
     const VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     const VkEventCreateInfo event = {VK_STRUCTURE_TYPE_EVENT_CREATE_INFO};
     VkCommandBufferAllocateInfo buffer = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                           .commandBufferCount = 1};
 
     hs_vk_commands_free(device, commands);
-    HS_VK_TRY(vkCreateCommandPool, device->handle, &pool, NULL, &commands->pool);
+    HS_VK_TRY(vkCreateCommandPool, device->handle, &command_pool, NULL, &commands->command_pool);
     HS_VK_TRY(vkCreateFence, device->handle, &fence, NULL, &commands->fence);
     HS_VK_TRY(vkCreateEvent, device->handle, &event, NULL, &commands->has_run);
-    buffer.commandPool = commands->pool;
+    buffer.commandPool = commands->command_pool;
     HS_VK_TRY(vkAllocateCommandBuffers, device->handle, &buffer, &commands->buffer);
     return HS_OK;
 }
@@ -23,18 +23,18 @@ hs_status hs_vk_commands_begin(hs_delegate_device *device, hs_vk_commands *comma
     const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
 
     if (commands->buffer)
-        HS_VK_TRY(vkResetCommandPool, device->handle, commands->pool, 0);
+        HS_VK_TRY(vkResetCommandPool, device->handle, commands->command_pool, 0);
     else
         HS_TRY(create(device, commands, err));
     HS_VK_TRY(vkBeginCommandBuffer, commands->buffer, &info);
     return HS_OK;
 }
 
-static VkAccessFlags accesses_of(VkPipelineStageFlags stages)
+static VkAccessFlags accesses_of(VkPipelineStageFlags pipeline_stages)
 {
-    return (stages & HS_VK_COPIES ? VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT : 0) |
-           (stages & HS_VK_SHADERS ? VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT : 0) |
-           (stages & HS_VK_HOST ? VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT : 0);
+    return (pipeline_stages & HS_VK_COPIES ? VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT : 0) |
+           (pipeline_stages & HS_VK_SHADERS ? VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT : 0) |
+           (pipeline_stages & HS_VK_HOST ? VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT : 0);
 }
 
 void hs_vk_record_barrier(const hs_vk_commands *commands, VkPipelineStageFlags earlier,
@@ -83,7 +83,7 @@ hs_status hs_vk_commands_run(hs_delegate_device *device, const hs_vk_commands *c
 
 void hs_vk_commands_free(hs_delegate_device *device, hs_vk_commands *commands)
 {
-    vkDestroyCommandPool(device->handle, commands->pool, NULL);
+    vkDestroyCommandPool(device->handle, commands->command_pool, NULL);
     vkDestroyFence(device->handle, commands->fence, NULL);
     vkDestroyEvent(device->handle, commands->has_run, NULL);
     *commands = (hs_vk_commands){0};

@@ -7,7 +7,7 @@
 #include "delegates/vulkan/device.h"
 
 typedef struct hs_vk_commands {
-    VkCommandPool pool;
+    VkCommandPool command_pool;
     VkCommandBuffer buffer;
     VkFence fence;
     VkEvent has_run; /* set by the last command */

@@ -11,7 +11,7 @@ VULKAN_SHADER_PARTS = \
 	delegates/vulkan/shaders/common.glsl delegates/vulkan/shaders/faults.glsl \
 	delegates/vulkan/shaders/exact.glsl \
 	delegates/vulkan/shaders/fold.glsl delegates/vulkan/shaders/functions.glsl \
-	delegates/vulkan/shaders/lanes.glsl delegates/vulkan/shaders/parameters.h \
+	delegates/vulkan/shaders/fibers.glsl delegates/vulkan/shaders/parameters.h \
 	delegates/vulkan/shaders/product.glsl delegates/vulkan/shaders/window.glsl
 EXTRA_DIST += $(VULKAN_SHADERS) $(VULKAN_SHADER_PARTS)
 
@@ -20,7 +20,7 @@ delegate_PROGRAMS += delegates/vulkan.so
 delegates_vulkan_so_SOURCES = \
 	delegates/vulkan/buffer.c delegates/vulkan/buffer.h delegates/vulkan/cache.c delegates/vulkan/cache.h \
 	delegates/vulkan/commands.c delegates/vulkan/commands.h delegates/vulkan/device.c \
-	delegates/vulkan/device.h delegates/vulkan/lane_ops.c delegates/vulkan/lower.c delegates/vulkan/lower.h \
+	delegates/vulkan/device.h delegates/vulkan/axis_ops.c delegates/vulkan/lower.c delegates/vulkan/lower.h \
 	delegates/vulkan/map_ops.c delegates/vulkan/module.c delegates/vulkan/move_ops.c \
 	delegates/vulkan/pipelines.c delegates/vulkan/pipelines.h delegates/vulkan/program.c \
 	delegates/vulkan/program.h delegates/vulkan/recordings.c delegates/vulkan/recordings.h \

@@ -17,7 +17,7 @@ enum {
 
 static const hs_vk_op *find_op(const char *name)
 {
-    static const hs_vk_op *const tables[] = {hs_vk_window_ops, hs_vk_map_ops, hs_vk_move_ops, hs_vk_lane_ops};
+    static const hs_vk_op *const tables[] = {hs_vk_window_ops, hs_vk_map_ops, hs_vk_move_ops, hs_vk_axis_ops};
 
     for (size_t i = 0; i < HS_COUNT_OF(tables); i++)
         for (const hs_vk_op *op = tables[i]; op->name; op++)

@@ -37,7 +37,7 @@ typedef struct hs_vk_op {
     } types;
 } hs_vk_op;
 
-extern const hs_vk_op hs_vk_map_ops[], hs_vk_move_ops[], hs_vk_window_ops[], hs_vk_lane_ops[];
+extern const hs_vk_op hs_vk_map_ops[], hs_vk_move_ops[], hs_vk_window_ops[], hs_vk_axis_ops[];
 
 /* One dispatch, which writes the node's output. */
 typedef struct hs_vk_job {

@@ -7,8 +7,8 @@ typedef struct recording {
     uint64_t context, generation; /* a generation of 0 is no context's */
     hs_vk_commands commands;
     VkDescriptorPool sets;
-    int view_count;
-    VkBufferView views[]; /* room for all that the dispatches may have */
+    int buffer_view_count;
+    VkBufferView buffer_views[]; /* room for all that the dispatches may have */
 } recording;
 
 struct hs_vk_recordings {
@@ -30,8 +30,8 @@ static void clear(hs_delegate_device *device, recording *r)
     hs_vk_commands_free(device, &r->commands);
     vkDestroyDescriptorPool(device->handle, r->sets, NULL);
     r->sets = VK_NULL_HANDLE;
-    while (r->view_count > 0)
-        vkDestroyBufferView(device->handle, r->views[--r->view_count], NULL);
+    while (r->buffer_view_count > 0)
+        vkDestroyBufferView(device->handle, r->buffer_views[--r->buffer_view_count], NULL);
 }
 
 void hs_vk_recordings_free(hs_delegate_device *device, hs_vk_recordings *recordings)
@@ -57,13 +57,14 @@ static VkDescriptorBufferInfo range_of(const hs_vk_tensor *tensor, const hs_dele
 static hs_status bind_texels(const hs_delegate_device *device, const VkDescriptorBufferInfo *range,
                              VkFormat format, VkWriteDescriptorSet write, recording *r, hs_error *err)
 {
-    const VkBufferViewCreateInfo view = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO, .buffer = range->buffer,
-                                         .format = format, .offset = range->offset, .range = range->range};
+    const VkBufferViewCreateInfo buffer_view = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
+                                                .buffer = range->buffer, .format = format,
+                                                .offset = range->offset, .range = range->range};
 
-    HS_VK_TRY(vkCreateBufferView, device->handle, &view, NULL, &r->views[r->view_count]);
+    HS_VK_TRY(vkCreateBufferView, device->handle, &buffer_view, NULL, &r->buffer_views[r->buffer_view_count]);
     write.dstBinding += HS_VK_BINDINGS;
     write.descriptorType = VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;
-    write.pTexelBufferView = &r->views[r->view_count++];
+    write.pTexelBufferView = &r->buffer_views[r->buffer_view_count++];
     vkUpdateDescriptorSets(device->handle, 1, &write, 0, NULL);
     return HS_OK;
 }
@@ -119,13 +120,13 @@ static hs_status record(const hs_delegate_program *program, const hs_delegate_co
     const VkDescriptorPoolSize sizes[] = {
         {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, set_count * HS_VK_BINDINGS},
         {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, set_count * HS_VK_TEXEL_INPUTS}};
-    const VkDescriptorPoolCreateInfo pool = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                             .maxSets = set_count, .poolSizeCount = HS_COUNT_OF(sizes),
-                                             .pPoolSizes = sizes};
+    const VkDescriptorPoolCreateInfo descriptor_pool = {
+        VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = set_count,
+        .poolSizeCount = HS_COUNT_OF(sizes), .pPoolSizes = sizes};
     const bool is_staged = !context->arena.mapped;
 
     clear(device, r);
-    HS_VK_TRY(vkCreateDescriptorPool, device->handle, &pool, NULL, &r->sets);
+    HS_VK_TRY(vkCreateDescriptorPool, device->handle, &descriptor_pool, NULL, &r->sets);
     HS_TRY(hs_vk_commands_begin(device, &r->commands, err));
     if (is_staged) {
         record_copy(r, &context->staging, &context->arena, 0, program->faults_end);
@@ -145,7 +146,7 @@ static hs_status record(const hs_delegate_program *program, const hs_delegate_co
 
 static recording *find_or_add(const hs_delegate_program *program, uint64_t context)
 {
-    const size_t most_views = (size_t)program->dispatch_count * HS_VK_TEXEL_INPUTS;
+    const size_t most_buffer_views = (size_t)program->dispatch_count * HS_VK_TEXEL_INPUTS;
     hs_vk_recordings *recordings = program->recordings;
 
     pthread_mutex_lock(&recordings->lock);
@@ -154,7 +155,7 @@ static recording *find_or_add(const hs_delegate_program *program, uint64_t conte
 
     while (*link && (*link)->context != context)
         link = &(*link)->next;
-    if (!*link && (*link = malloc(sizeof **link + most_views * sizeof(VkBufferView))))
+    if (!*link && (*link = malloc(sizeof **link + most_buffer_views * sizeof(VkBufferView))))
         **link = (recording){.context = context};
 
     recording *found = *link;

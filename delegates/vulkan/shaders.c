@@ -22,18 +22,18 @@
 
 SHADER(blend, hs_vk_blend, false);
 SHADER(copy, hs_vk_copy, false);
-SHADER(extreme, hs_vk_lanes, false);
+SHADER(extreme, hs_vk_fibers, false);
 SHADER(gather, hs_vk_gather, true);
 SHADER(map_integers, hs_vk_map, true);
 SHADER(map_reals, hs_vk_map, false);
-SHADER(norm, hs_vk_lanes, false);
+SHADER(norm, hs_vk_fibers, false);
 SHADER(pad, hs_vk_pad, false);
 SHADER(product_shared, hs_vk_window, false);
 SHADER(product_texels, hs_vk_window, false);
-SHADER(scan, hs_vk_lanes, true);
-SHADER(softmax, hs_vk_lanes, false);
+SHADER(scan, hs_vk_fibers, true);
+SHADER(softmax, hs_vk_fibers, false);
 SHADER(stencil, hs_vk_window, false);
-SHADER(total, hs_vk_lanes, false);
+SHADER(total, hs_vk_fibers, false);
 
 /* Each field must lie where its id says. */
 /* clang-format off */
@@ -58,6 +58,6 @@ HS_VK_BLEND_FIELDS
 #define TYPE hs_vk_window
 HS_VK_PRODUCT_FIELDS
 #undef TYPE
-#define TYPE hs_vk_lanes
-HS_VK_LANES_FIELDS
+#define TYPE hs_vk_fibers
+HS_VK_FIBERS_FIELDS
 #undef TYPE

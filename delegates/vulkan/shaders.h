@@ -15,7 +15,7 @@ typedef struct hs_vk_pad { int32_t width; HS_VK_PAD_FIELDS } hs_vk_pad;
 typedef struct hs_vk_gather { int32_t width; HS_VK_GATHER_FIELDS } hs_vk_gather;
 typedef struct hs_vk_blend { int32_t width; HS_VK_BLEND_FIELDS } hs_vk_blend;
 typedef struct hs_vk_window { int32_t width; HS_VK_PRODUCT_FIELDS } hs_vk_window;
-typedef struct hs_vk_lanes { int32_t width; HS_VK_LANES_FIELDS } hs_vk_lanes;
+typedef struct hs_vk_fibers { int32_t width; HS_VK_FIBERS_FIELDS } hs_vk_fibers;
 #undef INT
 #undef REAL
 #undef LIST

@@ -156,7 +156,8 @@ static hs_status arrange(const hs_delegate_device *device, const form *how, cons
     return HS_OK;
 }
 
-static hs_status stage(hs_delegate_model *model, const hs_vk_weight *weight, const void *plain, hs_error *err)
+static hs_status upload_through_staging(hs_delegate_model *model, const hs_vk_weight *weight,
+                                        const void *plain, hs_error *err)
 {
     hs_delegate_device *device = model->device;
 
@@ -184,7 +185,7 @@ static hs_status upload(hs_delegate_model *model, const hs_vk_weight *weight, co
 
     HS_TRY(model->device->host->read_data(constant, &plain, err));
     if (!mapped)
-        return stage(model, weight, plain, err);
+        return upload_through_staging(model, weight, plain, err);
     return arrange(model->device, &weight->form, plain, 0, weight->bytes / HS_VK_WORD,
                    mapped + weight->offset, err);
 }

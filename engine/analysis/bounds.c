@@ -311,7 +311,7 @@ static int depth_of(hs_proof *proof, const hs_value *value, hs_side side)
 
     if (!depths) {
         depths = proof->depths[side] =
-            hs_pair_pool_take(&proof->pool, (size_t)graph->value_count, sizeof *depths);
+            hs_pair_zone_take(&proof->zone, (size_t)graph->value_count, sizeof *depths);
         for (int n = 0; depths && n < graph->node_count; n++) {
             const hs_node *node = graph->nodes[n];
             int deepest = 0;
@@ -391,12 +391,12 @@ static hs_bounds of_softmax(hs_proof *proof, const hs_claim *claim, hs_side side
     hs_claim scores = hs_claim_on_broadcast(proof, claim, 0);
     const hs_bounds these = search(proof, &scores, side);
 
-    /* A lane that is hidden whole gives each score its share. */
-    scores.pairs.axes[axis] = hs_track_of(&proof->pool, 0, 0, hs_claim_size(claim, side, axis));
+    /* A fiber that is hidden whole gives each score its share. */
+    scores.pairs.axes[axis] = hs_track_of(&proof->zone, 0, 0, hs_claim_size(claim, side, axis));
 
-    const hs_bounds lanes = hs_bounds_are_hidden(&these) ? search_briefly(proof, &scores, side) : these;
+    const hs_bounds fibers = hs_bounds_are_hidden(&these) ? search_briefly(proof, &scores, side) : these;
 
-    if (hs_bounds_are_hidden(&these) && !hs_bounds_are_hidden(&lanes))
+    if (hs_bounds_are_hidden(&these) && !hs_bounds_are_hidden(&fibers))
         return exactly(0, &these);
     return (hs_bounds){.least = 0, .most = 1};
 }
@@ -471,7 +471,7 @@ static hs_bounds of_constant(hs_proof *proof, const hs_claim *claim)
         return any_of(value->dtype);
 
     const hs_track flat =
-        hs_pairs_flatten(&proof->pool, &claim->pairs, (hs_shape[]){value->shape, value->shape});
+        hs_pairs_flatten(&proof->zone, &claim->pairs, (hs_shape[]){value->shape, value->shape});
     const void *data = hs_proof_read(proof, value);
 
     for (size_t i = 0; data && i < flat.count; i++) {

@@ -28,7 +28,7 @@ const void *hs_proof_read(hs_proof *proof, const hs_value *constant)
 hs_claim hs_claim_on_side(hs_proof *proof, const hs_claim *claim, hs_side side)
 {
     return (hs_claim){.values = {claim->values[side], claim->values[side]},
-                      .pairs = hs_pairs_of_side(&proof->pool, &claim->pairs, side)};
+                      .pairs = hs_pairs_of_side(&proof->zone, &claim->pairs, side)};
 }
 
 bool hs_made_alike(const hs_claim *claim)
@@ -74,10 +74,10 @@ static hs_track broadcast_from(hs_proof *proof, const hs_track *result, const hs
     hs_track track = {0};
 
     if (small_moves == large_moves)
-        return small_moves ? *result : hs_track_of(&proof->pool, 0, 0, 1);
+        return small_moves ? *result : hs_track_of(&proof->zone, 0, 0, 1);
     for (const hs_segment *each = result->at; each < result->at + result->count; each++)
         for (int64_t i = 0; i < each->count && hs_proof_goes_on(proof); i++)
-            hs_track_add(&proof->pool, &track, small_moves ? each->start[HS_SMALL] + i : 0,
+            hs_track_add(&proof->zone, &track, small_moves ? each->start[HS_SMALL] + i : 0,
                          large_moves ? each->start[HS_LARGE] + i : 0, 1);
     hs_track_finish(&track);
     return track;
@@ -93,7 +93,7 @@ hs_claim hs_claim_on_operand(hs_proof *proof, const hs_claim *claim, int operand
         result.pairs.axes[axis] =
             map.at[axis] == HS_WHOLE_AXIS
                 ? hs_track_of(
-                      &proof->pool, 0, 0,
+                      &proof->zone, 0, 0,
                       HS_MIN(hs_claim_size(&result, HS_SMALL, axis), hs_claim_size(&result, HS_LARGE, axis)))
                 : broadcast_from(proof, &claim->pairs.axes[map.at[axis]], &result, axis);
     return result;

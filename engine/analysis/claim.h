@@ -15,7 +15,7 @@ typedef struct hs_claim {
 typedef struct hs_proof {
     const hs_embedding *embedding;
     hs_premise *premises;
-    hs_pair_pool pool;
+    hs_pair_zone zone;
     hs_claim **pending;            /* by the large value's id */
     int *depths[HS_SIDES];         /* by id: the longest way from an input */
     int visits_left, search_depth; /* of the search for bounds that is under way */
@@ -25,7 +25,7 @@ typedef struct hs_proof {
 
 static inline bool hs_proof_goes_on(const hs_proof *proof)
 {
-    return !proof->failed && proof->pool.status == HS_OK;
+    return !proof->failed && proof->zone.status == HS_OK;
 }
 
 static inline const hs_node *hs_claim_node(const hs_claim *claim, hs_side side)

@@ -7,15 +7,15 @@ enum {
     MOST_BYTES = 256 << 20
 };
 
-void *hs_pair_pool_take(hs_pair_pool *pool, size_t count, size_t size)
+void *hs_pair_zone_take(hs_pair_zone *zone, size_t count, size_t size)
 {
-    if (pool->status == HS_OK && (count > MOST_BYTES / size || pool->pool.bytes + count * size > MOST_BYTES))
-        pool->status = HS_TOO_LARGE;
+    if (zone->status == HS_OK && (count > MOST_BYTES / size || zone->zone.bytes + count * size > MOST_BYTES))
+        zone->status = HS_TOO_LARGE;
 
-    void *memory = pool->status == HS_OK ? hs_pool_array(&pool->pool, count, size) : NULL;
+    void *memory = zone->status == HS_OK ? hs_zone_array(&zone->zone, count, size) : NULL;
 
-    if (!memory && pool->status == HS_OK)
-        pool->status = HS_NO_MEMORY;
+    if (!memory && zone->status == HS_OK)
+        zone->status = HS_NO_MEMORY;
     return memory;
 }
 
@@ -27,7 +27,7 @@ static int64_t shift_of(const hs_segment *segment)
 }
 
 /* Extends `into` if `next` starts within it or just after it. */
-static bool absorb(hs_segment *into, const hs_segment *next)
+static bool merge_segment(hs_segment *into, const hs_segment *next)
 {
     const int64_t offset = next->start[HS_SMALL] - into->start[HS_SMALL];
 
@@ -37,15 +37,15 @@ static bool absorb(hs_segment *into, const hs_segment *next)
     return true;
 }
 
-void hs_track_add(hs_pair_pool *pool, hs_track *track, int64_t small, int64_t large, int64_t count)
+void hs_track_add(hs_pair_zone *zone, hs_track *track, int64_t small, int64_t large, int64_t count)
 {
     const hs_segment segment = {.start = {small, large}, .count = count};
 
-    if (count <= 0 || (track->count > 0 && absorb(&track->at[track->count - 1], &segment)))
+    if (count <= 0 || (track->count > 0 && merge_segment(&track->at[track->count - 1], &segment)))
         return;
     if (track->count == track->capacity) {
         const size_t capacity = HS_MAX(2 * track->capacity, 1);
-        hs_segment *at = hs_pair_pool_take(pool, capacity, sizeof *at);
+        hs_segment *at = hs_pair_zone_take(zone, capacity, sizeof *at);
 
         if (!at)
             return;
@@ -74,16 +74,16 @@ void hs_track_finish(hs_track *track)
         return;
     qsort(track->at, track->count, sizeof *track->at, compare_segments);
     for (size_t i = 1; i < track->count; i++)
-        if (!absorb(&track->at[last], &track->at[i]))
+        if (!merge_segment(&track->at[last], &track->at[i]))
             track->at[++last] = track->at[i];
     track->count = last + 1;
 }
 
-hs_track hs_track_of(hs_pair_pool *pool, int64_t small, int64_t large, int64_t count)
+hs_track hs_track_of(hs_pair_zone *zone, int64_t small, int64_t large, int64_t count)
 {
     hs_track track = {0};
 
-    hs_track_add(pool, &track, small, large, count);
+    hs_track_add(zone, &track, small, large, count);
     return track;
 }
 
@@ -105,20 +105,20 @@ int64_t hs_track_end(const hs_track *track, hs_side side)
 }
 
 /* Adds the segments of `from`, with their two starts taken from these sides. */
-static void add_all(hs_pair_pool *pool, hs_track *to, const hs_track *from, hs_side small, hs_side large)
+static void add_all(hs_pair_zone *zone, hs_track *to, const hs_track *from, hs_side small, hs_side large)
 {
     for (size_t i = 0; i < from->count; i++)
-        hs_track_add(pool, to, from->at[i].start[small], from->at[i].start[large], from->at[i].count);
+        hs_track_add(zone, to, from->at[i].start[small], from->at[i].start[large], from->at[i].count);
 }
 
 /* Sets */
 
-hs_pairs hs_pairs_whole(hs_pair_pool *pool, const hs_shape *shape)
+hs_pairs hs_pairs_whole(hs_pair_zone *zone, const hs_shape *shape)
 {
     hs_pairs pairs = {.rank = shape->rank};
 
     for (int axis = 0; axis < shape->rank; axis++)
-        pairs.axes[axis] = hs_track_of(pool, 0, 0, shape->dims[axis]);
+        pairs.axes[axis] = hs_track_of(zone, 0, 0, shape->dims[axis]);
     return pairs;
 }
 
@@ -144,26 +144,26 @@ double hs_pairs_count(const hs_pairs *pairs)
     return count;
 }
 
-void hs_pairs_merge(hs_pair_pool *pool, hs_pairs *into, const hs_pairs *more)
+void hs_pairs_merge(hs_pair_zone *zone, hs_pairs *into, const hs_pairs *more)
 {
     for (int axis = 0; axis < into->rank; axis++) {
         hs_track both = {0};
 
         if (into->axes[axis].at == more->axes[axis].at)
             continue;
-        add_all(pool, &both, &into->axes[axis], HS_SMALL, HS_LARGE);
-        add_all(pool, &both, &more->axes[axis], HS_SMALL, HS_LARGE);
+        add_all(zone, &both, &into->axes[axis], HS_SMALL, HS_LARGE);
+        add_all(zone, &both, &more->axes[axis], HS_SMALL, HS_LARGE);
         hs_track_finish(&both);
         into->axes[axis] = both;
     }
 }
 
-hs_pairs hs_pairs_of_side(hs_pair_pool *pool, const hs_pairs *pairs, hs_side side)
+hs_pairs hs_pairs_of_side(hs_pair_zone *zone, const hs_pairs *pairs, hs_side side)
 {
     hs_pairs own = {.rank = pairs->rank};
 
     for (int axis = 0; axis < pairs->rank; axis++) {
-        add_all(pool, &own.axes[axis], &pairs->axes[axis], side, side);
+        add_all(zone, &own.axes[axis], &pairs->axes[axis], side, side);
         hs_track_finish(&own.axes[axis]);
     }
     return own;
@@ -172,7 +172,7 @@ hs_pairs hs_pairs_of_side(hs_pair_pool *pool, const hs_pairs *pairs, hs_side sid
 /* Reshaping */
 
 /* Two neighbouring axes as one. */
-static hs_track merge_axes(hs_pair_pool *pool, const hs_track *outer, const hs_track *inner,
+static hs_track merge_axes(hs_pair_zone *zone, const hs_track *outer, const hs_track *inner,
                            const hs_shape *shapes, int inner_axis)
 {
     const int64_t small = shapes[HS_SMALL].dims[inner_axis], large = shapes[HS_LARGE].dims[inner_axis];
@@ -183,33 +183,33 @@ static hs_track merge_axes(hs_pair_pool *pool, const hs_track *outer, const hs_t
         const hs_segment *rows = &outer->at[i];
 
         if (is_whole)
-            hs_track_add(pool, &merged, rows->start[HS_SMALL] * small, rows->start[HS_LARGE] * large,
+            hs_track_add(zone, &merged, rows->start[HS_SMALL] * small, rows->start[HS_LARGE] * large,
                          rows->count * small);
-        for (int64_t row = 0; !is_whole && row < rows->count && pool->status == HS_OK; row++)
+        for (int64_t row = 0; !is_whole && row < rows->count && zone->status == HS_OK; row++)
             for (size_t j = 0; j < inner->count; j++)
                 hs_track_add(
-                    pool, &merged, (rows->start[HS_SMALL] + row) * small + inner->at[j].start[HS_SMALL],
+                    zone, &merged, (rows->start[HS_SMALL] + row) * small + inner->at[j].start[HS_SMALL],
                     (rows->start[HS_LARGE] + row) * large + inner->at[j].start[HS_LARGE], inner->at[j].count);
     }
     return merged;
 }
 
 /* One axis as two. Gives the outer one. */
-static hs_track split_axis(hs_pair_pool *pool, const hs_track *merged, const hs_shape *shapes, int inner_axis,
+static hs_track split_axis(hs_pair_zone *zone, const hs_track *merged, const hs_shape *shapes, int inner_axis,
                            hs_track *inner)
 {
     const int64_t small = shapes[HS_SMALL].dims[inner_axis], large = shapes[HS_LARGE].dims[inner_axis];
     hs_track outer = {0};
 
     for (size_t i = 0; i < merged->count; i++) {
-        for (int64_t done = 0; done < merged->at[i].count && pool->status == HS_OK;) {
+        for (int64_t done = 0; done < merged->at[i].count && zone->status == HS_OK;) {
             const int64_t a = merged->at[i].start[HS_SMALL] + done, b = merged->at[i].start[HS_LARGE] + done;
             const int64_t left = merged->at[i].count - done;
             const int64_t length = HS_MIN(left, HS_MIN(small - a % small, large - b % large));
             const int64_t rows = length == small && length == large ? left / length : 1;
 
-            hs_track_add(pool, inner, a % small, b % large, length);
-            hs_track_add(pool, &outer, a / small, b / large, rows);
+            hs_track_add(zone, inner, a % small, b % large, length);
+            hs_track_add(zone, &outer, a / small, b / large, rows);
             done += rows * length;
         }
     }
@@ -232,35 +232,35 @@ static void take_axis(int64_t *sizes, const hs_shape *shapes, int axis)
         sizes[side] *= shapes[side].dims[axis];
 }
 
-hs_pairs hs_pairs_reshape(hs_pair_pool *pool, const hs_pairs *pairs, const hs_shape *from, const hs_shape *to)
+hs_pairs hs_pairs_reshape(hs_pair_zone *zone, const hs_pairs *pairs, const hs_shape *from, const hs_shape *to)
 {
     hs_pairs result = {.rank = to->rank};
 
     /* Each round takes the fewest axes from both that hold the same elements. */
     for (int old_axis = 0, new_axis = 0; old_axis < from->rank || new_axis < to->rank;) {
         int64_t old_sizes[HS_SIDES] = {1, 1}, new_sizes[HS_SIDES] = {1, 1};
-        hs_track flat = hs_track_of(pool, 0, 0, 1);
+        hs_track flat = hs_track_of(zone, 0, 0, 1);
         const int first = new_axis;
 
         do {
             if (old_axis < from->rank && (new_axis == to->rank || excess(old_sizes, new_sizes) <= 0)) {
-                flat = merge_axes(pool, &flat, &pairs->axes[old_axis], from, old_axis);
+                flat = merge_axes(zone, &flat, &pairs->axes[old_axis], from, old_axis);
                 take_axis(old_sizes, from, old_axis++);
             } else {
                 take_axis(new_sizes, to, new_axis++);
             }
         } while (excess(old_sizes, new_sizes) != 0);
         for (int axis = new_axis - 1; axis >= first; axis--)
-            flat = split_axis(pool, &flat, to, axis, &result.axes[axis]);
+            flat = split_axis(zone, &flat, to, axis, &result.axes[axis]);
     }
     return result;
 }
 
-hs_track hs_pairs_flatten(hs_pair_pool *pool, const hs_pairs *pairs, const hs_shape *shapes)
+hs_track hs_pairs_flatten(hs_pair_zone *zone, const hs_pairs *pairs, const hs_shape *shapes)
 {
-    hs_track flat = hs_track_of(pool, 0, 0, 1);
+    hs_track flat = hs_track_of(zone, 0, 0, 1);
 
     for (int axis = 0; axis < pairs->rank; axis++)
-        flat = merge_axes(pool, &flat, &pairs->axes[axis], shapes, axis);
+        flat = merge_axes(zone, &flat, &pairs->axes[axis], shapes, axis);
     return flat;
 }

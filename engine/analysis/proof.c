@@ -17,7 +17,7 @@ static void compare_constants(hs_proof *proof, const hs_claim *claim)
     if (is_same)
         return;
 
-    const hs_track flat = hs_pairs_flatten(&proof->pool, &claim->pairs, (hs_shape[]){a->shape, b->shape});
+    const hs_track flat = hs_pairs_flatten(&proof->zone, &claim->pairs, (hs_shape[]){a->shape, b->shape});
     const char *small = hs_proof_read(proof, a), *large = hs_proof_read(proof, b);
     const int64_t size = (int64_t)hs_dtype_size(a->dtype);
 
@@ -70,7 +70,7 @@ static hs_claim look_through_views(hs_proof *proof, const hs_claim *claim)
     }
     if (!has_moved || to[HS_SMALL].rank != to[HS_LARGE].rank)
         return *claim;
-    source.pairs = hs_pairs_reshape(&proof->pool, &claim->pairs, from, to);
+    source.pairs = hs_pairs_reshape(&proof->zone, &claim->pairs, from, to);
     return source;
 }
 
@@ -81,10 +81,10 @@ static void postpone(hs_proof *proof, const hs_claim *claim)
     while (*link && (*link)->values[HS_SMALL] != claim->values[HS_SMALL])
         link = &(*link)->next;
     if (*link) {
-        hs_pairs_merge(&proof->pool, &(*link)->pairs, &claim->pairs);
+        hs_pairs_merge(&proof->zone, &(*link)->pairs, &claim->pairs);
         return;
     }
-    *link = hs_pair_pool_take(&proof->pool, 1, sizeof **link);
+    *link = hs_pair_zone_take(&proof->zone, 1, sizeof **link);
     if (*link)
         **link =
             (hs_claim){.values = {claim->values[HS_SMALL], claim->values[HS_LARGE]}, .pairs = claim->pairs};
@@ -145,7 +145,7 @@ static void claim_output(hs_proof *proof, int index)
         const bool has_rows = embedding->output_axes && embedding->output_axes[index] == axis;
         const int64_t start = has_rows ? embedding->row * small->dims[axis] : 0;
 
-        claim.pairs.axes[axis] = hs_track_of(&proof->pool, 0, start, small->dims[axis]);
+        claim.pairs.axes[axis] = hs_track_of(&proof->zone, 0, start, small->dims[axis]);
         fits = start + small->dims[axis] <= large->dims[axis];
     }
     if (fits)
@@ -159,7 +159,7 @@ static hs_status walk(hs_proof *proof)
 {
     const hs_graph *large = proof->embedding->graphs[HS_LARGE];
 
-    proof->pending = hs_pair_pool_take(&proof->pool, (size_t)large->value_count, sizeof *proof->pending);
+    proof->pending = hs_pair_zone_take(&proof->zone, (size_t)large->value_count, sizeof *proof->pending);
     for (int i = 0; i < large->output_count && hs_proof_goes_on(proof); i++) {
         claim_output(proof, i);
         if (proof->failed)
@@ -177,9 +177,9 @@ static hs_status walk(hs_proof *proof)
         if (proof->failed)
             return hs_node_blame(node, proof->err);
     }
-    if (proof->pool.status == HS_TOO_LARGE)
+    if (proof->zone.status == HS_TOO_LARGE)
         return hs_fail(proof->err, HS_UNSUPPORTED, "its elements move in too intricate a way to be followed");
-    return proof->pool.status == HS_OK ? HS_OK : hs_out_of_memory(proof->err);
+    return proof->zone.status == HS_OK ? HS_OK : hs_out_of_memory(proof->err);
 }
 
 hs_status hs_prove(const hs_embedding *embedding, hs_premise *premises, hs_error *err)
@@ -187,6 +187,6 @@ hs_status hs_prove(const hs_embedding *embedding, hs_premise *premises, hs_error
     hs_proof proof = {.embedding = embedding, .premises = premises, .err = err};
     const hs_status status = walk(&proof);
 
-    hs_pool_free(&proof.pool.pool);
+    hs_zone_free(&proof.zone.zone);
     return status;
 }

@@ -102,7 +102,7 @@ static void require_per_row(hs_proof *proof, const hs_claim *claim, int operand,
     rows[HS_SMALL].rank = rows[HS_LARGE].rank = pairs.rank = row_rank;
     if (hs_shape_count(&own[HS_SMALL]) == hs_shape_count(&rows[HS_SMALL]) &&
         hs_shape_count(&own[HS_LARGE]) == hs_shape_count(&rows[HS_LARGE]))
-        source.pairs = hs_pairs_reshape(&proof->pool, &pairs, rows, own);
+        source.pairs = hs_pairs_reshape(&proof->zone, &pairs, rows, own);
     else if (hs_shape_count(&own[HS_SMALL]) != 1 || hs_shape_count(&own[HS_LARGE]) != 1)
         hs_refuse_mixing(proof);
     hs_require(proof, &source);
@@ -134,7 +134,7 @@ double hs_zero_of_factor(hs_proof *proof, const hs_claim *claim, int operand)
     if (!zero)
         return 0;
 
-    const hs_claim whole = {.values = {zero, zero}, .pairs = hs_pairs_whole(&proof->pool, &zero->shape)};
+    const hs_claim whole = {.values = {zero, zero}, .pairs = hs_pairs_whole(&proof->zone, &zero->shape)};
     const hs_bounds bounds = hs_bounds_of(proof, &whole, HS_LARGE);
 
     return zero->constant && hs_bounds_are(&bounds, bounds.least) ? bounds.least : NAN;
@@ -144,7 +144,7 @@ hs_bounds hs_bounds_at(hs_proof *proof, const hs_claim *claim, int axis, int64_t
 {
     hs_claim moved = *claim;
 
-    moved.pairs.axes[axis] = hs_track_of(&proof->pool, start, start, end - start);
+    moved.pairs.axes[axis] = hs_track_of(&proof->zone, start, start, end - start);
     return hs_bounds_of(proof, &moved, HS_LARGE);
 }
 
@@ -205,7 +205,7 @@ static void require_terms(hs_proof *proof, const hs_claim *claim, hs_axis_map ma
     for (int axis = 0; axis < terms.pairs.rank; axis++)
         if (map.at[axis] == HS_WHOLE_AXIS)
             all_terms.pairs.axes[axis] =
-                hs_track_of(&proof->pool, 0, 0, hs_claim_size(&terms, HS_LARGE, axis));
+                hs_track_of(&proof->zone, 0, 0, hs_claim_size(&terms, HS_LARGE, axis));
     for (int axis = 0; axis < terms.pairs.rank; axis++)
         if (map.at[axis] == HS_WHOLE_AXIS && hs_claim_grows(&terms, axis) &&
             !adds_nothing(proof, &terms, &all_terms, axis, kind, is_softmax))
@@ -352,7 +352,7 @@ static void running(hs_proof *proof, const hs_claim *claim)
     if (!hs_track_is_in_place(&claim->pairs.axes[axis]))
         hs_refuse_mixing(proof);
     terms.pairs.axes[axis] =
-        hs_track_of(&proof->pool, 0, 0, hs_track_end(&claim->pairs.axes[axis], HS_SMALL));
+        hs_track_of(&proof->zone, 0, 0, hs_track_end(&claim->pairs.axes[axis], HS_SMALL));
     hs_require(proof, &terms);
     hs_require_whole_operands(proof, claim, 1);
 }
@@ -419,7 +419,7 @@ static void scatter_nd(hs_proof *proof, const hs_claim *claim)
 
     hs_require_in_place(proof, claim, axes_from(1));
     hs_require_in_place(proof, &indices, axes_from(1));
-    indices.pairs.axes[last] = hs_track_of(&proof->pool, 1, 1, hs_claim_size(&indices, HS_SMALL, last) - 1);
+    indices.pairs.axes[last] = hs_track_of(&proof->zone, 1, 1, hs_claim_size(&indices, HS_SMALL, last) - 1);
     hs_require(proof, &indices);
     hs_require_operand(proof, claim, 0, hs_axis_map_of(0, axes_from(1)));
     hs_require_operand(proof, claim, 2, hs_axis_map_of(0, axes_from(1)));

@@ -23,7 +23,7 @@ static bool find(struct tracer *tracer, const hs_claim *claim, hs_sources *out);
 static void push(const struct tracer *tracer, hs_claim **list, const hs_claim *claim)
 {
     hs_claim *copy =
-        hs_pairs_are_empty(&claim->pairs) ? NULL : hs_pair_pool_take(&tracer->proof->pool, 1, sizeof *copy);
+        hs_pairs_are_empty(&claim->pairs) ? NULL : hs_pair_zone_take(&tracer->proof->zone, 1, sizeof *copy);
 
     if (!copy)
         return;
@@ -59,7 +59,7 @@ static hs_claim through_reshape(const struct tracer *tracer, const hs_claim *cla
     hs_claim source = same_places(claim, 0);
 
     source.pairs =
-        hs_pairs_reshape(&tracer->proof->pool, &claim->pairs,
+        hs_pairs_reshape(&tracer->proof->zone, &claim->pairs,
                          (hs_shape[]){claim->values[HS_SMALL]->shape, claim->values[HS_LARGE]->shape},
                          (hs_shape[]){source.values[HS_SMALL]->shape, source.values[HS_LARGE]->shape});
     return source;
@@ -110,7 +110,7 @@ static hs_claim through_slice(const struct tracer *tracer, const hs_claim *claim
             const int64_t run = a.steps[axis] == 1 && b.steps[axis] == 1 ? each->count : 1;
 
             for (int64_t i = 0; i < each->count && hs_proof_goes_on(tracer->proof); i += run)
-                hs_track_add(&tracer->proof->pool, &track,
+                hs_track_add(&tracer->proof->zone, &track,
                              a.starts[axis] + (each->start[HS_SMALL] + i) * a.steps[axis],
                              b.starts[axis] + (each->start[HS_LARGE] + i) * b.steps[axis], run);
         }
@@ -140,13 +140,13 @@ static void find_piece(const hs_node *node, int axis, int64_t position, struct p
 
 static void through_concat(const struct tracer *tracer, const hs_claim *claim, hs_sources *out)
 {
-    hs_pair_pool *pool = &tracer->proof->pool;
+    hs_pair_zone *zone = &tracer->proof->zone;
     const int axis = axis_of(hs_claim_node(claim, HS_SMALL));
     const hs_track *from = &claim->pairs.axes[axis];
     struct piece a = {.operand = -1}, b = a;
 
     for (const hs_segment *each = from->at; each < from->at + from->count; each++) {
-        for (int64_t done = 0, run; done < each->count && pool->status == HS_OK; done += run) {
+        for (int64_t done = 0, run; done < each->count && zone->status == HS_OK; done += run) {
             const int64_t small = each->start[HS_SMALL] + done, large = each->start[HS_LARGE] + done;
 
             find_piece(hs_claim_node(claim, HS_SMALL), axis, small, &a);
@@ -154,16 +154,16 @@ static void through_concat(const struct tracer *tracer, const hs_claim *claim, h
             run = HS_MIN(each->count - done, HS_MIN(a.end - small, b.end - large));
             if (a.operand == b.operand)
                 push_with_axis(tracer, &out->copied, same_places(claim, a.operand), axis,
-                               hs_track_of(pool, small - a.start, large - b.start, run));
+                               hs_track_of(zone, small - a.start, large - b.start, run));
             else
-                push_with_axis(tracer, &out->strays, *claim, axis, hs_track_of(pool, small, large, run));
+                push_with_axis(tracer, &out->strays, *claim, axis, hs_track_of(zone, small, large, run));
         }
     }
 }
 
 static void through_pad(const struct tracer *tracer, const hs_claim *claim, hs_sources *out)
 {
-    hs_pair_pool *pool = &tracer->proof->pool;
+    hs_pair_zone *zone = &tracer->proof->zone;
     hs_tensor tensors[HS_SIDES][MOST_OPERANDS + 1];
     const hs_call small = hs_node_call(hs_claim_node(claim, HS_SMALL), tensors[HS_SMALL]),
                   large = hs_node_call(hs_claim_node(claim, HS_LARGE), tensors[HS_LARGE]);
@@ -179,14 +179,14 @@ static void through_pad(const struct tracer *tracer, const hs_claim *claim, hs_s
               large_pads.after[axis]))
             continue;
         for (const hs_segment *each = from->at; each < from->at + from->count; each++) {
-            for (int64_t i = 0; i < each->count && pool->status == HS_OK; i++) {
+            for (int64_t i = 0; i < each->count && zone->status == HS_OK; i++) {
                 const int64_t a = hs_pad_source(&small, &small_pads, axis, each->start[HS_SMALL] + i),
                               b = hs_pad_source(&large, &large_pads, axis, each->start[HS_LARGE] + i);
 
                 if (a >= 0 && b >= 0)
-                    hs_track_add(pool, &copied, a, b, 1);
+                    hs_track_add(zone, &copied, a, b, 1);
                 else if (a >= 0 || b >= 0)
-                    hs_track_add(pool, &strays, each->start[HS_SMALL] + i, each->start[HS_LARGE] + i, 1);
+                    hs_track_add(zone, &strays, each->start[HS_SMALL] + i, each->start[HS_LARGE] + i, 1);
                 has_filler |= a < 0 && b < 0;
             }
         }
@@ -234,7 +234,7 @@ static void pick_constants(const struct tracer *tracer, const hs_claim *indices,
                            struct picking *picking)
 {
     const hs_value *const *values = indices->values;
-    const hs_track flat = hs_pairs_flatten(&tracer->proof->pool, &indices->pairs,
+    const hs_track flat = hs_pairs_flatten(&tracer->proof->zone, &indices->pairs,
                                            (hs_shape[]){values[HS_SMALL]->shape, values[HS_LARGE]->shape});
     const void *data[] = {hs_proof_read(tracer->proof, values[HS_SMALL]),
                           hs_proof_read(tracer->proof, values[HS_LARGE])};
@@ -255,7 +255,7 @@ static void pick_constants(const struct tracer *tracer, const hs_claim *indices,
             }
             if (picking->is_lost)
                 return;
-            hs_track_add(&tracer->proof->pool, &picking->track, at[HS_SMALL], at[HS_LARGE], count);
+            hs_track_add(&tracer->proof->zone, &picking->track, at[HS_SMALL], at[HS_LARGE], count);
         }
     }
 }
@@ -278,12 +278,12 @@ static bool pick_offsets(const struct tracer *tracer, const hs_claim *sum, struc
         return false;
 
     const hs_bounds spread = bounds_of_indices(tracer, &rest);
-    struct picking trial = {.sizes = {picking->sizes[HS_SMALL], picking->sizes[HS_LARGE]}};
+    struct picking attempt = {.sizes = {picking->sizes[HS_SMALL], picking->sizes[HS_LARGE]}};
 
     if (spread.least < -(double)picking->sizes[HS_SMALL] || spread.most > (double)picking->sizes[HS_SMALL])
         return false;
-    pick_constants(tracer, &offsets, &spread, &trial);
-    if (trial.is_lost)
+    pick_constants(tracer, &offsets, &spread, &attempt);
+    if (attempt.is_lost)
         return false;
     pick_constants(tracer, &offsets, &spread, picking);
     push(tracer, &picking->out->controls, &rest);
@@ -310,7 +310,7 @@ static void pick_by_data(const struct tracer *tracer, const hs_claim *indices, s
     }
     picking->out->relied_on.lengths |= bounds.lengths;
     push(tracer, &picking->out->controls, indices);
-    hs_track_add(&tracer->proof->pool, &picking->track, (int64_t)bounds.least, (int64_t)bounds.least,
+    hs_track_add(&tracer->proof->zone, &picking->track, (int64_t)bounds.least, (int64_t)bounds.least,
                  (int64_t)(bounds.most - bounds.least) + 1);
 }
 
@@ -389,7 +389,7 @@ static void through_gather_nd(struct tracer *tracer, const hs_claim *claim, hs_s
     bool is_followed = !hs_claim_grows(&indices, last);
 
     for (int i = 0; i < count && is_followed; i++) {
-        indices.pairs.axes[last] = hs_track_of(&tracer->proof->pool, i, i, 1);
+        indices.pairs.axes[last] = hs_track_of(&tracer->proof->zone, i, i, 1);
         is_followed = pick_along(tracer, &indices, &table, first + i, out);
     }
     push(tracer, is_followed ? &out->copied : &out->strays, is_followed ? &table : claim);

@@ -78,14 +78,14 @@ static void require_reach(hs_proof *proof, const hs_claim *claim, reach_fn *reac
 
             if (a.first < a.end && (a.first != b.first || a.end > b.end))
                 hs_give_up(proof, "its windows fall at other places");
-            hs_track_add(&proof->pool, shared, reach.start[HS_SMALL] + a.first, start + a.first,
+            hs_track_add(&proof->zone, shared, reach.start[HS_SMALL] + a.first, start + a.first,
                          a.end - a.first);
-            hs_track_add(&proof->pool, in_large, start + b.first, start + b.first, b.end - b.first);
+            hs_track_add(&proof->zone, in_large, start + b.first, start + b.first, b.end - b.first);
             if (a.first < a.end)
-                hs_track_add(&proof->pool, &past_the_edge[axis], start + beyond, start + beyond,
+                hs_track_add(&proof->zone, &past_the_edge[axis], start + beyond, start + beyond,
                              b.end - beyond);
             else
-                hs_track_add(&proof->pool, &past_the_edge[axis], start + b.first, start + b.first,
+                hs_track_add(&proof->zone, &past_the_edge[axis], start + b.first, start + b.first,
                              b.end - b.first);
         }
         hs_track_finish(shared);
@@ -151,7 +151,7 @@ static hs_track named_slices(hs_proof *proof, const hs_claim *taps)
 {
     const hs_value *small = taps->values[HS_SMALL], *large = taps->values[HS_LARGE];
     const hs_track flat =
-        hs_pairs_flatten(&proof->pool, &taps->pairs, (hs_shape[]){small->shape, large->shape});
+        hs_pairs_flatten(&proof->zone, &taps->pairs, (hs_shape[]){small->shape, large->shape});
     const int64_t *a = hs_proof_read(proof, small), *b = hs_proof_read(proof, large);
     hs_track slices = {0};
 
@@ -162,7 +162,7 @@ static hs_track named_slices(hs_proof *proof, const hs_claim *taps)
 
             if ((in_small < 0) != (in_large < 0))
                 hs_give_up(proof, "it reads past the end of the request");
-            hs_track_add(&proof->pool, &slices, in_small, in_large, in_small >= 0);
+            hs_track_add(&proof->zone, &slices, in_small, in_large, in_small >= 0);
         }
     }
     hs_track_finish(&slices);
@@ -184,13 +184,13 @@ static hs_track own_images(hs_proof *proof, const hs_claim *taps, const hs_claim
         pixels[side] = (hs_shape){.rank = 2, .dims = {count, slices[side].dims[0] / count}};
     }
     by_image.pairs.rank = 1;
-    by_image.pairs = hs_pairs_reshape(&proof->pool, &by_image.pairs, rows, images);
+    by_image.pairs = hs_pairs_reshape(&proof->zone, &by_image.pairs, rows, images);
     if (!hs_track_is_in_place(&by_image.pairs.axes[1]) || !hs_same_attrs(taps, NULL))
         hs_refuse_mixing(proof);
     for (int i = 0; i < hs_claim_node(taps, HS_SMALL)->input_count; i++)
         hs_require_operand(proof, &by_image, i, hs_axis_map_of(0, ~HS_BIT(0)));
-    by_image.pairs.axes[1] = hs_track_of(&proof->pool, 0, 0, pixels[HS_SMALL].dims[1]);
-    return hs_pairs_reshape(&proof->pool, &by_image.pairs, pixels, slices).axes[0];
+    by_image.pairs.axes[1] = hs_track_of(&proof->zone, 0, 0, pixels[HS_SMALL].dims[1]);
+    return hs_pairs_reshape(&proof->zone, &by_image.pairs, pixels, slices).axes[0];
 }
 
 static void blend(hs_proof *proof, const hs_claim *claim)

@@ -60,7 +60,7 @@ static int folder_length(const char *path)
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
-static bool join(const char *model_path, const char *name, char out[PATH_MAX])
+static bool path_beside(const char *model_path, const char *name, char out[PATH_MAX])
 {
     errno = ENAMETOOLONG;
     return snprintf(out, PATH_MAX, "%.*s%s", folder_length(model_path), model_path, name) < PATH_MAX;
@@ -90,15 +90,15 @@ hs_status hs_resolve_beside(const char *folder, const char *model_path, const ch
 
 hs_status hs_file_open_beside(const hs_file *model, const char *name, hs_file *out, hs_error *err)
 {
-    char joined[PATH_MAX], folder[PATH_MAX], real[PATH_MAX];
+    char path[PATH_MAX], folder[PATH_MAX], real[PATH_MAX];
 
     if (name[0] == '/')
         return hs_fail(err, HS_INVALID, "the path must be relative to the model's folder");
-    if (!join(model->path, name, joined) || !join(model->path, "", folder))
+    if (!path_beside(model->path, name, path) || !path_beside(model->path, "", folder))
         return cannot_open(err);
     if (model->observer.will_read)
-        model->observer.will_read(model->observer.context, joined);
-    HS_TRY(hs_resolve_beside(folder, model->path, joined, real, err));
+        model->observer.will_read(model->observer.context, path);
+    HS_TRY(hs_resolve_beside(folder, model->path, path, real, err));
     return open_regular(real, O_NOFOLLOW, out, err);
 }
 

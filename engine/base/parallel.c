@@ -1,6 +1,6 @@
 #include "engine/base/parallel.h"
 
-#include "engine/base/crew.h"
+#include "engine/base/intra_op_thread_pool.h"
 
 static const double worth_sharing_ns = 3000, least_chunk_ns = 4000, between_polls_ns = 2e6;
 
@@ -10,7 +10,7 @@ enum {
 
 static void lead(const hs_team *team, void *loop)
 {
-    hs_crew_lead(team->crew, loop);
+    hs_intra_op_thread_pool_lead(team->thread_pool, loop);
 }
 
 static void share(const hs_team *team, hs_loop *loop)
@@ -18,16 +18,16 @@ static void share(const hs_team *team, hs_loop *loop)
     if (team->forked)
         *team->forked = true;
     if (team->kept)
-        hs_crew_keep(team->kept, team->threads);
+        hs_intra_op_thread_pool_keep(team->kept, team->threads);
 
-    hs_crew *crew = team->kept ? *team->kept : team->crew;
+    hs_intra_op_thread_pool *thread_pool = team->kept ? *team->kept : team->thread_pool;
 
-    if (crew)
-        hs_crew_lead(crew, loop);
+    if (thread_pool)
+        hs_intra_op_thread_pool_lead(thread_pool, loop);
     else if (team->kept)
         hs_loop_run(loop, 0, loop->count, 0);
     else
-        hs_with_crew(team, lead, loop);
+        hs_with_openmp_threads(team, lead, loop);
 }
 
 void hs_parallel_for(const hs_team *team, size_t count, double item_ns, hs_range_fn *fn, const void *context)

@@ -6,15 +6,15 @@
 
 #include "hotshape/base.h"
 
-typedef struct hs_crew hs_crew;
+typedef struct hs_intra_op_thread_pool hs_intra_op_thread_pool;
 
 typedef struct hs_team {
     int threads;
-    const atomic_bool *cancel; /* may be NULL */
-    hs_crew **kept;            /* where its own threads are kept between runs; NULL to use OpenMP's */
-    hs_crew *crew;             /* OpenMP's, if they are standing by already */
-    bool *forked;              /* may be NULL; set when a loop is shared */
-    bool is_alone;             /* the calling thread does it all; scratch memory is still laid out for all */
+    const atomic_bool *cancel;      /* may be NULL */
+    hs_intra_op_thread_pool **kept; /* where its own threads are kept between runs; NULL to use OpenMP's */
+    hs_intra_op_thread_pool *thread_pool; /* OpenMP's, if they are standing by already */
+    bool *forked;                         /* may be NULL; set when a loop is shared */
+    bool is_alone; /* the calling thread does it all; scratch memory is still laid out for all */
 } hs_team;
 
 static inline bool hs_team_cancelled(const hs_team *team)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "engine/base/block.h"
-#include "engine/base/pool.h"
+#include "engine/base/zone.h"
 
 enum {
     MOST_RIVALS = 4 * 64, /* a life meets at most four periods on each level of the tree */
@@ -30,7 +30,7 @@ typedef struct period {
 } period;
 
 typedef struct planner {
-    hs_pool pool;
+    hs_zone zone;
     int *births; /* in order. Time is counted in these, since two lives overlap only if one holds a birth */
     size_t count;
     period *tree;
@@ -111,7 +111,7 @@ static size_t find_gap(const visit *life, size_t bytes)
     return offset;
 }
 
-static bool add_range(hs_pool *pool, ranges *taken, range added)
+static bool add_range(hs_zone *zone, ranges *taken, range added)
 {
     const size_t first = added.start > 0 ? first_ending_after(taken, added.start - 1) : 0;
     size_t end = first;
@@ -120,7 +120,7 @@ static bool add_range(hs_pool *pool, ranges *taken, range added)
         added = (range){.start = HS_MIN(added.start, taken->at[end].start),
                         .end = HS_MAX(added.end, taken->at[end].end)};
     if (end == first && taken->count == taken->capacity) {
-        range *larger = hs_pool_new(pool, range, 2 * taken->capacity + 1);
+        range *larger = hs_zone_new(zone, range, 2 * taken->capacity + 1);
 
         if (!larger)
             return false;
@@ -147,18 +147,18 @@ static bool place(planner *p, hs_extent *buffer)
                          .end = hs_round_up(buffer->offset + buffer->bytes, HS_CACHE_LINE)};
 
     for (size_t i = 0; i < life.count && buffer->bytes > 0; i++)
-        if (!add_range(&p->pool, &life.periods[i]->at_some_time, taken) ||
-            (life.is_whole[i] && !add_range(&p->pool, &life.periods[i]->throughout, taken)))
+        if (!add_range(&p->zone, &life.periods[i]->at_some_time, taken) ||
+            (life.is_whole[i] && !add_range(&p->zone, &life.periods[i]->throughout, taken)))
             return false;
     return true;
 }
 
 static bool place_all(planner *p, hs_extent *buffers, size_t *out_bytes)
 {
-    hs_extent **order = hs_pool_new(&p->pool, hs_extent *, p->count);
+    hs_extent **order = hs_zone_new(&p->zone, hs_extent *, p->count);
 
-    p->births = hs_pool_new(&p->pool, int, p->count);
-    p->tree = hs_pool_new(&p->pool, period, 2 * p->count);
+    p->births = hs_zone_new(&p->zone, int, p->count);
+    p->tree = hs_zone_new(&p->zone, period, 2 * p->count);
     if (!order || !p->births || !p->tree)
         return false;
     for (size_t i = 0; i < p->count; i++) {
@@ -189,6 +189,6 @@ hs_status hs_plan_arena(hs_extent *buffers, size_t count, size_t *out_bytes, hs_
 
     const bool is_placed = place_all(&p, buffers, out_bytes);
 
-    hs_pool_free(&p.pool);
+    hs_zone_free(&p.zone);
     return is_placed ? HS_OK : hs_out_of_memory(err);
 }

@@ -1,6 +1,6 @@
 /* compose.c - puts together again the composites that a file spells out, if the graph keeps them. */
+#include "engine/compile/attention_pattern.h"
 #include "engine/compile/passes.h"
-#include "engine/compile/spelled_attention.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/reshape.h"
@@ -29,7 +29,7 @@ static hs_value *compose_depth_to_space(hs_builder *b, const hs_node *transpose)
 
 static hs_value *compose_attention(hs_builder *b, const hs_node *weighting)
 {
-    hs_spelled_attention found;
+    hs_attention_pattern found;
 
     if (!hs_find_attention(weighting, &found))
         return NULL;

@@ -144,7 +144,7 @@ static need need_of_binary(const hs_node *node, int input)
     }
 }
 
-static bool has_bodies(const hs_node *node)
+static bool has_subgraphs(const hs_node *node)
 {
     return node->op == &hs_op_if || node->op == &hs_op_loop;
 }
@@ -164,7 +164,7 @@ static need need_of(const hs_node *node, int input)
         return need_of_binary(node, input);
     if (node->op == &hs_op_cast)
         return hs_dtype_is_float(node->outputs[0]->dtype) ? NOTHING : ZEROS;
-    if (has_bodies(node) || node->op == &hs_op_distinct || node->op == &hs_op_bit_cast)
+    if (has_subgraphs(node) || node->op == &hs_op_distinct || node->op == &hs_op_bit_cast)
         return TIES;
     for (size_t i = 0; i < HS_COUNT_OF(minding); i++)
         if (node->op == minding[i])
@@ -176,7 +176,7 @@ static need need_of(const hs_node *node, int input)
 
 static hs_status make_direct(hs_graph *graph, hs_node *conv, hs_error *err)
 {
-    hs_window_attrs *attrs = hs_pool_copy(&graph->pool, conv->attrs, sizeof *attrs);
+    hs_window_attrs *attrs = hs_zone_copy(&graph->zone, conv->attrs, sizeof *attrs);
 
     if (!attrs)
         return hs_out_of_memory(err);
@@ -225,7 +225,7 @@ static hs_status walk(hs_graph *graph, need of_outputs, hs_error *err)
 
         status = visit(graph, node, needs, err);
         /* Nothing is followed into a body or out of one, so each side assumes the most of the other. */
-        if (status == HS_OK && has_bodies(node))
+        if (status == HS_OK && has_subgraphs(node))
             status = walk(hs_control(node)->body->graph, TIES, err);
         if (status == HS_OK && node->op == &hs_op_if)
             status = walk(hs_control(node)->otherwise->graph, TIES, err);

@@ -10,7 +10,7 @@
  * INT64 alone. */
 static bool stays_wide(const hs_node *node, int input)
 {
-    return hs_is_shaping(node->op, input) || (node->op == &hs_op_blend && input == 1) ||
+    return hs_is_shape_tensor(node->op, input) || (node->op == &hs_op_blend && input == 1) ||
            node->op->dtypes == HS_BIT(HS_I64);
 }
 

@@ -14,8 +14,8 @@ typedef struct hs_candidate {
     int backend; /* that has taken it so far; the target's backend_count means the engine */
     int turn;    /* even for the host: the engine, and delegates with single-node regions */
     int position;
-    const hs_node *joint; /* what the engine runs for it and its neighbours together, or NULL */
-    int runs_at;          /* the position of the last of those */
+    const hs_node *fused_node; /* what the engine runs for it and its neighbours together, or NULL */
+    int runs_at;               /* the position of the last of those */
 } hs_candidate;
 
 static inline bool hs_share_region(const hs_candidate *a, const hs_candidate *b)

@@ -33,7 +33,7 @@ static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t 
 hs_status hs_optimize_model(hs_graph **graph, hs_error *err)
 {
     static const hs_pass passes[] = {{"widen", .output_rule = hs_widen_rule},
-                                     {"absorb", .rule = hs_absorb_rule}};
+                                     {"absorb", .rule = hs_fold_batch_norm_rule}};
     /* Room to widen every weight, and to scale it twice. */
     size_t budget = (32 << 20) + 6 * (*graph)->store->bytes;
     hs_graph *optimized;
@@ -101,7 +101,7 @@ static hs_status optimize(hs_graph *from, bool composes, size_t *budget, hs_grap
         /* Again, for a norm over channels that have only now become the last axis. */
         {"raise", .rule = hs_raise_rule},
         {"rescale", .rule = hs_rescale_rule},
-        {"fuse", .rule = hs_fuse_rule},
+        {"fuse", .rule = hs_fuse_epilogue_rule},
     };
     hs_graph *graph = NULL;
     hs_status status = check_static(from, err);
@@ -118,13 +118,13 @@ static hs_status optimize(hs_graph *from, bool composes, size_t *budget, hs_grap
     return status;
 }
 
-hs_status hs_specialize(const hs_graph *model, const hs_givens *givens, const hs_op *const *kept,
+hs_status hs_specialize(const hs_graph *model, const hs_input_shapes *input_shapes, const hs_op *const *kept,
                         size_t *fold_budget, hs_graph **out, hs_error *err)
 {
     hs_graph *specialised;
 
-    HS_TRY(run_passes(model, &(hs_pass){"specialise", .givens = givens, .kept = kept}, 1, fold_budget,
-                      &specialised, err));
+    HS_TRY(run_passes(model, &(hs_pass){"specialise", .input_shapes = input_shapes, .kept = kept}, 1,
+                      fold_budget, &specialised, err));
     return optimize(specialised, kept && *kept, fold_budget, out, err);
 }
 

@@ -4,7 +4,7 @@
  * not worth its transfers, or that fails to compile, are offered to those that follow. */
 #include <string.h>
 
-#include "engine/compile/join.h"
+#include "engine/compile/kernel_fusion.h"
 #include "engine/compile/narrow.h"
 #include "engine/compile/region.h"
 #include "engine/compile/steps.h"
@@ -37,7 +37,7 @@ static hs_status record_reason(placer *p, hs_candidate *c, hs_fallback kind, con
 
     if (!info->fallback && !hs_computes_nothing(c->node))
         info->fallback = kind;
-    info->reason = hs_pool_printf(&p->variant->pool, "%s%s%s: %s", info->reason ? info->reason : "",
+    info->reason = hs_zone_printf(&p->variant->zone, "%s%s%s: %s", info->reason ? info->reason : "",
                                   info->reason ? "; " : "", p->target->backends[c->backend].name, why);
     return info->reason ? HS_OK : hs_out_of_memory(p->err);
 }
@@ -110,10 +110,10 @@ static hs_status release_idle_views(placer *p, hs_candidate *all, int count, int
 static hs_status place_on_engine(placer *p, hs_candidate *all, int count)
 {
     hs_variant *variant = p->variant;
-    const bool is_idle = !all->joint && hs_computes_nothing(all->node);
+    const bool is_idle = !all->fused_node && hs_computes_nothing(all->node);
 
     if (!is_idle)
-        HS_TRY(hs_add_kernel_step(variant, all->joint ? all->joint : all->node, p->err));
+        HS_TRY(hs_add_kernel_step(variant, all->fused_node ? all->fused_node : all->node, p->err));
     for (hs_candidate *c = all; c < all + count; c++) {
         c->info.delegate = "engine";
         c->info.step = is_idle ? -1 : variant->step_count - 1;
@@ -124,7 +124,7 @@ static hs_status place_on_engine(placer *p, hs_candidate *all, int count)
 
 static bool share_step(const hs_candidate *a, const hs_candidate *b)
 {
-    return hs_share_region(a, b) || (a->joint && a->joint == b->joint);
+    return hs_share_region(a, b) || (a->fused_node && a->fused_node == b->fused_node);
 }
 
 static hs_status place_all(placer *p, hs_candidate *all, int count);
@@ -152,11 +152,11 @@ static hs_status place_region(placer *p, hs_candidate *all, int count)
         is_idle &= hs_computes_nothing(all[i].node);
     if (is_idle)
         return give_up_region(p, all, count, HS_NO_FALLBACK, NULL);
-    HS_TRY(hs_region_describe(all, count, p->marks, &variant->pool, &region, p->err));
+    HS_TRY(hs_region_describe(all, count, p->marks, &variant->zone, &region, p->err));
     region.id_limit = variant->graph->value_count;
     region.threads = variant->threads;
     if (p->target->returns_small_regions &&
-        hs_region_check_worth(&region, backend, &variant->pool, &failure) != HS_OK)
+        hs_region_check_worth(&region, backend, &variant->zone, &failure) != HS_OK)
         return give_up_region(p, all, count, HS_FALLBACK_SMALL_REGION, failure.message);
     if (hs_add_program_step(variant, backend, &region, &failure) != HS_OK) {
         hs_error_prefix(&failure, "it failed to compile");
@@ -176,7 +176,7 @@ static hs_status place_all(placer *p, hs_candidate *all, int count)
         HS_TRY(release_idle_views(p, all, count, backend));
     hs_partition(p->target, all, count, p->marks);
     if (!p->has_leftovers)
-        HS_TRY(hs_join(p->target, all, count, p->marks, &p->variant->pool, p->err));
+        HS_TRY(hs_fuse_kernels(p->target, all, count, p->marks, &p->variant->zone, p->err));
     /* Once there is a leftover, whatever is compiled is in vain. */
     for (int first = 0, end; first < count && !p->has_leftovers; first = end) {
         for (end = first + 1; end < count && share_step(&all[first], &all[end]);)
@@ -203,7 +203,7 @@ static hs_status describe_node(placer *p, hs_node *node, const hs_refusal *refus
 
     const hs_unary activation = ((const hs_activation *)node->attrs)->kind;
     const char *parts =
-        hs_pool_printf(&p->variant->pool, "%s%s%s%s", hs_input(node, HS_BIAS_INPUT) ? "+bias" : "",
+        hs_zone_printf(&p->variant->zone, "%s%s%s%s", hs_input(node, HS_BIAS_INPUT) ? "+bias" : "",
                        hs_input(node, HS_RESIDUAL_INPUT) ? "+residual" : "", activation ? "+" : "",
                        activation ? hs_activation_name(activation) : "");
 
@@ -211,17 +211,17 @@ static hs_status describe_node(placer *p, hs_node *node, const hs_refusal *refus
     return parts ? HS_OK : hs_out_of_memory(p->err);
 }
 
-static hs_status place_graph(placer *p, const hs_refusal *refusals, hs_pool *temporary, bool **out_leftovers)
+static hs_status place_graph(placer *p, const hs_refusal *refusals, hs_zone *temporary, bool **out_leftovers)
 {
     hs_variant *variant = p->variant;
     hs_graph *graph = variant->graph;
     const size_t count = (size_t)graph->node_count;
-    hs_candidate *all = hs_pool_new(temporary, hs_candidate, count);
-    hs_node_info *infos = hs_pool_new(&variant->pool, hs_node_info, count);
-    bool *leftovers = hs_pool_new(&variant->pool, bool, count);
+    hs_candidate *all = hs_zone_new(temporary, hs_candidate, count);
+    hs_node_info *infos = hs_zone_new(&variant->zone, hs_node_info, count);
+    bool *leftovers = hs_zone_new(&variant->zone, bool, count);
 
-    p->marks = hs_pool_new(temporary, int, (size_t)graph->value_count);
-    variant->steps = hs_pool_new(&variant->pool, hs_step, count);
+    p->marks = hs_zone_new(temporary, int, (size_t)graph->value_count);
+    variant->steps = hs_zone_new(&variant->zone, hs_step, count);
     if (!all || !infos || !leftovers || !p->marks || !variant->steps)
         return hs_out_of_memory(p->err);
     for (int i = 0; i < graph->node_count; i++) {
@@ -244,10 +244,10 @@ static hs_status place_graph(placer *p, const hs_refusal *refusals, hs_pool *tem
 hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, const hs_refusal *refusals,
                          bool **out_leftovers, hs_error *err)
 {
-    hs_pool temporary = {0};
+    hs_zone temporary = {0};
     const hs_status status = place_graph(&(placer){.variant = variant, .target = target, .err = err},
                                          refusals, &temporary, out_leftovers);
 
-    hs_pool_free(&temporary);
+    hs_zone_free(&temporary);
     return status;
 }

@@ -90,15 +90,15 @@ static void resolve(const planner *p, hs_step *step)
     step->scratch_at = p->buffers[step->scratch_at].offset;
 }
 
-static hs_status place_all(planner *p, hs_pool *temporary, hs_error *err)
+static hs_status place_all(planner *p, hs_zone *temporary, hs_error *err)
 {
     hs_variant *variant = p->variant;
     const size_t values = (size_t)variant->graph->value_count;
     const int steps = variant->step_count;
-    storage *records = hs_pool_new(temporary, storage, values);
+    storage *records = hs_zone_new(temporary, storage, values);
 
-    p->storage_of = hs_pool_new(temporary, storage *, values);
-    p->buffers = hs_pool_new(temporary, hs_extent, values + (size_t)steps);
+    p->storage_of = hs_zone_new(temporary, storage *, values);
+    p->buffers = hs_zone_new(temporary, hs_extent, values + (size_t)steps);
     if (!records || !p->storage_of || !p->buffers)
         return hs_out_of_memory(err);
     share_and_bind(p, records);
@@ -120,9 +120,9 @@ static hs_status place_all(planner *p, hs_pool *temporary, hs_error *err)
 
 hs_status hs_place_tensors(hs_variant *variant, hs_error *err)
 {
-    hs_pool temporary = {0};
+    hs_zone temporary = {0};
     const hs_status status = place_all(&(planner){.variant = variant}, &temporary, err);
 
-    hs_pool_free(&temporary);
+    hs_zone_free(&temporary);
     return status;
 }

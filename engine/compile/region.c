@@ -1,16 +1,16 @@
 #include "engine/compile/region.h"
 
-hs_status hs_region_describe(const hs_candidate *candidates, int count, int *marks, hs_pool *pool,
+hs_status hs_region_describe(const hs_candidate *candidates, int count, int *marks, hs_zone *zone,
                              hs_region *out, hs_error *err)
 {
-    const hs_node **nodes = hs_pool_new(pool, const hs_node *, (size_t)count);
+    const hs_node **nodes = hs_zone_new(zone, const hs_node *, (size_t)count);
     size_t most = 0;
     int found = 0;
 
     for (int i = 0; i < count; i++)
         most += (size_t)candidates[i].node->input_count + (size_t)candidates[i].node->output_count;
 
-    const hs_value **edge = hs_pool_new(pool, const hs_value *, most);
+    const hs_value **edge = hs_zone_new(zone, const hs_value *, most);
 
     if (!nodes || !edge)
         return hs_out_of_memory(err);
@@ -49,7 +49,7 @@ static double estimate_ns(const hs_node *node, hs_tensor *operands)
     return ns_per_step + ns_per_byte * bytes + ns_per_term * terms * (double)hs_shape_count(&call.out->shape);
 }
 
-hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backend, hs_pool *pool,
+hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backend, hs_zone *zone,
                                 hs_error *why_not)
 {
     if (!backend->delegate->overhead)
@@ -62,7 +62,7 @@ hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backe
     for (int i = 0; i < region->node_count; i++)
         most = HS_MAX(most, region->nodes[i]->input_count + region->nodes[i]->output_count);
 
-    hs_tensor *operands = hs_pool_new(pool, hs_tensor, (size_t)most);
+    hs_tensor *operands = hs_zone_new(zone, hs_tensor, (size_t)most);
 
     if (!operands)
         return hs_out_of_memory(why_not);

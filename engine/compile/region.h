@@ -4,13 +4,13 @@
 
 #include "engine/compile/partition.h"
 
-/* Its nodes and its edges, in `pool`. The outputs follow the inputs in one array. `marks` is as for
+/* Its nodes and its edges, in `zone`. The outputs follow the inputs in one array. `marks` is as for
  * hs_partition. */
-hs_status hs_region_describe(const hs_candidate *candidates, int count, int *marks, hs_pool *pool,
+hs_status hs_region_describe(const hs_candidate *candidates, int count, int *marks, hs_zone *zone,
                              hs_region *out, hs_error *err);
 
 /* Fails if the engine would be done before the backend had even moved the region's data. */
-hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backend, hs_pool *pool,
+hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backend, hs_zone *zone,
                                 hs_error *why_not);
 
 #endif

@@ -29,7 +29,7 @@ static const hs_node *unscaled_product(const hs_value *value)
 
 /* A dynamically quantised model casts the sums and multiplies them. With the scale inside the product, the
  * fuse pass can add the rest of the epilogue. */
-static hs_value *absorb_scale(hs_builder *b, const hs_node *product, hs_value *scale)
+static hs_value *fold_scale(hs_builder *b, const hs_node *product, hs_value *scale)
 {
     const hs_shape vector = {1, {(int64_t)hs_shape_count(&scale->shape)}};
     const hs_shape *shape = &product->outputs[0]->shape;
@@ -43,7 +43,7 @@ static hs_value *absorb_scale(hs_builder *b, const hs_node *product, hs_value *s
 }
 
 /* A product can clamp its 8 bits as it makes them. `bound` is a Max or a Min. */
-static hs_value *absorb_bound(hs_builder *b, const hs_node *bound)
+static hs_value *fold_bound(hs_builder *b, const hs_node *bound)
 {
     double number, zero;
     const hs_value *x = hs_beside_number(bound, &number);
@@ -93,12 +93,12 @@ hs_value *hs_rescale_rule(hs_builder *b, const hs_node *node)
         hs_has_one_user(node->inputs[0]))
         return transpose_first(b, node, node->inputs[0]->producer);
     if (node->op == &hs_binary_ops[HS_MAXIMUM] || node->op == &hs_binary_ops[HS_MINIMUM])
-        return absorb_bound(b, node);
+        return fold_bound(b, node);
     for (int i = 0; i < 2 && node->op == &hs_binary_ops[HS_MUL]; i++) {
         const hs_node *product = unscaled_product(node->inputs[i]);
 
         if (product && hs_shape_equal(&node->inputs[i]->shape, &node->outputs[0]->shape))
-            return absorb_scale(b, product, node->inputs[1 - i]);
+            return fold_scale(b, product, node->inputs[1 - i]);
     }
     return NULL;
 }

@@ -72,15 +72,17 @@ static void rewrite_node(rewriter *r, const hs_node *old, bool is_decomposed)
 
 static void rewrite_graph(rewriter *r, const hs_graph *from)
 {
-    const hs_givens *givens = r->pass->givens;
+    const hs_input_shapes *input_shapes = r->pass->input_shapes;
 
     if (!r->b.failed)
         r->b.graph->kept = r->pass->kept ? r->pass->kept : from->kept;
     for (int i = 0; i < from->input_count; i++) {
         const hs_value *input = from->inputs[i];
         const hs_tensor given = {.dtype = input->dtype,
-                                 .shape = givens ? givens->shapes[i] : input->shape,
-                                 .data = givens && givens->values ? (void *)givens->values[i] : NULL};
+                                 .shape = input_shapes ? input_shapes->shapes[i] : input->shape,
+                                 .data = input_shapes && input_shapes->shape_tensors
+                                             ? (void *)input_shapes->shape_tensors[i]
+                                             : NULL};
         hs_value *declared = hs_builder_input(&r->b, i, given.dtype, &given.shape);
 
         map(r, input, given.data ? hs_emit_tensor(&r->b, &given) : declared);
@@ -146,7 +148,7 @@ hs_value *hs_less_number_factor(const hs_value *value, double *out_factor)
     return x;
 }
 
-hs_value *hs_join_biases(hs_builder *b, hs_value *first, hs_value *second)
+hs_value *hs_merge_biases(hs_builder *b, hs_value *first, hs_value *second)
 {
     if (!hs_is_modest(b, second) || (first && !hs_is_modest(b, first)))
         return NULL;

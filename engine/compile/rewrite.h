@@ -15,18 +15,18 @@ typedef hs_value *hs_rule(hs_builder *b, const hs_node *node);
 typedef hs_value *hs_output_rule(hs_builder *b, const hs_node *node, int output);
 
 /* What is known of a graph's inputs when it is compiled. */
-typedef struct hs_givens {
+typedef struct hs_input_shapes {
     const hs_shape *shapes;
-    const void *const *values; /* NULL where a value is not given, or if none is */
-} hs_givens;
+    const void *const *shape_tensors; /* NULL where a value is not given, or if none is */
+} hs_input_shapes;
 
 typedef struct hs_pass {
     const char *name;
-    hs_rule *rule;               /* may be NULL */
-    hs_output_rule *output_rule; /* may be NULL */
-    const hs_givens *givens;     /* NULL keeps the inputs as they are */
-    const hs_op *const *kept;    /* NULL hands on the graph's own set */
-    const bool *decomposed;      /* by node: composites that go, though their op is kept; may be NULL */
+    hs_rule *rule;                       /* may be NULL */
+    hs_output_rule *output_rule;         /* may be NULL */
+    const hs_input_shapes *input_shapes; /* NULL keeps the inputs as they are */
+    const hs_op *const *kept;            /* NULL hands on the graph's own set */
+    const bool *decomposed; /* by node: composites that go, though their op is kept; may be NULL */
 } hs_pass;
 
 /* What folding makes is taken off *fold_budget. */
@@ -48,7 +48,7 @@ hs_value *hs_beside_number(const hs_node *node, double *out_number);
 hs_value *hs_less_number_factor(const hs_value *value, double *out_factor);
 /* One bias that does the work of two constant ones, or NULL if the order of the sums would show. `first` may
  * be NULL. */
-hs_value *hs_join_biases(hs_builder *b, hs_value *first, hs_value *second);
+hs_value *hs_merge_biases(hs_builder *b, hs_value *first, hs_value *second);
 /* Emits `node` again with one input replaced or added, and under its own name. */
 hs_value *hs_emit_changed(hs_builder *b, const hs_node *node, const void *attrs, int index, hs_value *input);
 

@@ -140,7 +140,7 @@ static hs_value *simplify_with_number(hs_builder *b, const hs_node *node)
 }
 
 /* Packing B can transpose it on the way. */
-static hs_value *absorb_transposed_b(hs_builder *b, const hs_node *node)
+static hs_value *fold_transposed_b(hs_builder *b, const hs_node *node)
 {
     const hs_node *transpose = hs_made_by(node->inputs[1], &hs_op_transpose);
     const int rank = node->inputs[1]->shape.rank;
@@ -170,7 +170,7 @@ static hs_value *split_off_large_bias(hs_builder *b, const hs_node *conv)
 }
 
 /* Where(Not(c), x, y) is Where(c, y, x). */
-static hs_value *absorb_negation(hs_builder *b, const hs_node *node)
+static hs_value *fold_negation(hs_builder *b, const hs_node *node)
 {
     double number;
     hs_value *condition = hs_beside_number(hs_made_by(node->inputs[0], &hs_binary_ops[HS_XOR]), &number);
@@ -220,9 +220,9 @@ hs_value *hs_simplify_rule(hs_builder *b, const hs_node *node)
     if (hs_is_binary(node->op))
         return simplify_with_number(b, node);
     if (node->op == &hs_op_where)
-        return absorb_negation(b, node);
+        return fold_negation(b, node);
     if (node->op == &hs_op_matmul)
-        return absorb_transposed_b(b, node);
+        return fold_transposed_b(b, node);
     if (node->op == &hs_op_conv)
         return split_off_large_bias(b, node);
     if (node->op == &hs_op_transpose) {

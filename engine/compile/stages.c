@@ -12,13 +12,13 @@ typedef struct origins {
     bool needs_cut;
 } origins;
 
-static hs_status trace_origins(const hs_graph *graph, const bool *inputs_from_data, hs_pool *pool,
+static hs_status trace_origins(const hs_graph *graph, const bool *inputs_from_data, hs_zone *zone,
                                origins *out, hs_error *err);
 
 static bool is_shaped_by_data(const hs_node *node, const bool *from_data)
 {
     for (int i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && hs_is_shaping(node->op, i) && from_data[node->inputs[i]->id])
+        if (node->inputs[i] && hs_is_shape_tensor(node->op, i) && from_data[node->inputs[i]->id])
             return true;
     return false;
 }
@@ -32,10 +32,10 @@ bool hs_reads_data(const hs_node *node, const bool *from_data)
 }
 
 /* An If is left to the compile if shapes decide it, and neither branch would need a cut in its place. */
-static hs_status trace_branches(const hs_node *node, hs_pool *pool, bool *from_data, bool *is_late,
+static hs_status trace_branches(const hs_node *node, hs_zone *zone, bool *from_data, bool *is_late,
                                 hs_error *err)
 {
-    bool *given = hs_pool_new(pool, bool, (size_t)node->input_count);
+    bool *given = hs_zone_new(zone, bool, (size_t)node->input_count);
 
     if (!given)
         return hs_out_of_memory(err);
@@ -46,7 +46,7 @@ static hs_status trace_branches(const hs_node *node, hs_pool *pool, bool *from_d
         const hs_graph *branch = hs_branch(hs_control(node), condition, &first)->graph;
         origins inner;
 
-        HS_TRY(trace_origins(branch, given + first, pool, &inner, err));
+        HS_TRY(trace_origins(branch, given + first, zone, &inner, err));
         *is_late = inner.needs_cut;
         for (int i = 0; i < node->output_count; i++)
             from_data[node->outputs[i]->id] |= inner.from_data[branch->outputs[i]->id];
@@ -55,11 +55,11 @@ static hs_status trace_branches(const hs_node *node, hs_pool *pool, bool *from_d
 }
 
 /* NULL for `inputs_from_data` means all of them. */
-static hs_status trace_origins(const hs_graph *graph, const bool *inputs_from_data, hs_pool *pool,
+static hs_status trace_origins(const hs_graph *graph, const bool *inputs_from_data, hs_zone *zone,
                                origins *out, hs_error *err)
 {
-    *out = (origins){.from_data = hs_pool_new(pool, bool, (size_t)graph->value_count),
-                     .is_late = hs_pool_new(pool, bool, (size_t)graph->node_count),
+    *out = (origins){.from_data = hs_zone_new(zone, bool, (size_t)graph->value_count),
+                     .is_late = hs_zone_new(zone, bool, (size_t)graph->node_count),
                      .needs_cut = false};
     if (!out->from_data || !out->is_late)
         return hs_out_of_memory(err);
@@ -71,7 +71,7 @@ static hs_status trace_origins(const hs_graph *graph, const bool *inputs_from_da
 
         out->is_late[i] = node->op == &hs_op_loop || (is_shaped && node->op->traits & HS_OP_PREPARES_LATE);
         if (is_if)
-            HS_TRY(trace_branches(node, pool, out->from_data, &out->is_late[i], err));
+            HS_TRY(trace_branches(node, zone, out->from_data, &out->is_late[i], err));
         out->needs_cut |= out->is_late[i] || is_shaped;
         for (int k = 0; k < node->output_count; k++)
             out->from_data[node->outputs[k]->id] |=
@@ -85,14 +85,14 @@ static hs_status trace_origins(const hs_graph *graph, const bool *inputs_from_da
 
 typedef struct cutter {
     const hs_graph *graph;
-    hs_body **bodies;
+    hs_subgraph **subgraphs;
     origins origins;
     int *made_at, *last_read_at;    /* by value: turns */
     int *order;                     /* the nodes, by turn */
     hs_value **in_rest, **in_stage; /* by value: what stands for it there */
     int *seen_at;                   /* by value: the turn for which `in_stage` holds, plus 1 */
     hs_builder rest;
-    hs_pool pool;
+    hs_zone zone;
 } cutter;
 
 static int turn_of(const cutter *c, int node)
@@ -108,7 +108,7 @@ static int earliest_turn(const cutter *c, const hs_node *node, bool is_late, int
         const hs_value *input = node->inputs[i];
 
         if (input)
-            turn = HS_MAX(turn, c->made_at[input->id] + (hs_is_shaping(node->op, i) && !is_late &&
+            turn = HS_MAX(turn, c->made_at[input->id] + (hs_is_shape_tensor(node->op, i) && !is_late &&
                                                          c->origins.from_data[input->id]));
     }
     return turn % 2 == is_late ? turn : turn + 1;
@@ -149,17 +149,17 @@ static bool leaves_its_turn(const cutter *c, const hs_value *value)
     return c->last_read_at[value->id] > c->made_at[value->id];
 }
 
-static void take_input(cutter *c, hs_nest *stage, const hs_value *value, int turn)
+static void take_input(cutter *c, hs_nested_builder *stage, const hs_value *value, int turn)
 {
     if (!value || value->constant || c->seen_at[value->id] == turn + 1 ||
         (value->producer && c->made_at[value->id] == turn))
         return;
     c->seen_at[value->id] = turn + 1;
-    c->in_stage[value->id] = hs_nest_input(stage, c->in_rest[value->id]);
+    c->in_stage[value->id] = hs_nested_builder_input(stage, c->in_rest[value->id]);
 }
 
 /* Puts nodes [first, end) of the order in a body. `results` gets the values that are its outputs. */
-static void fill_stage(cutter *c, hs_nest *stage, int first, int end, const hs_value **results)
+static void fill_stage(cutter *c, hs_nested_builder *stage, int first, int end, const hs_value **results)
 {
     for (int at = first; at < end && !stage->b.failed; at++) {
         const hs_node *node = c->graph->nodes[c->order[at]];
@@ -170,44 +170,44 @@ static void fill_stage(cutter *c, hs_nest *stage, int first, int end, const hs_v
         for (int i = 0; i < node->output_count; i++) {
             if (leaves_its_turn(c, node->outputs[i])) {
                 *results++ = node->outputs[i];
-                hs_nest_output(stage, c->in_stage[node->outputs[i]->id]);
+                hs_nested_builder_output(stage, c->in_stage[node->outputs[i]->id]);
             }
         }
     }
 }
 
 /* The head takes all the graph's inputs, and the rest takes its outputs. */
-static hs_body *add_stage(cutter *c, int first, int end, bool is_head)
+static hs_subgraph *add_stage(cutter *c, int first, int end, bool is_head)
 {
     size_t most = 0;
-    hs_nest stage;
+    hs_nested_builder stage;
 
     for (int at = first; at < end; at++)
         most += (size_t)c->graph->nodes[c->order[at]]->output_count;
 
-    const hs_value **results = hs_pool_new(&c->pool, const hs_value *, most);
-    hs_value **outputs = hs_pool_new(&c->pool, hs_value *, most);
+    const hs_value **results = hs_zone_new(&c->zone, const hs_value *, most);
+    hs_value **outputs = hs_zone_new(&c->zone, hs_value *, most);
 
     if (!results || !outputs) {
         hs_builder_out_of_memory(&c->rest);
         return NULL;
     }
-    hs_nest_open(&stage, &c->rest);
+    hs_nested_builder_open(&stage, &c->rest);
     for (int i = 0; is_head && i < c->graph->input_count; i++)
         take_input(c, &stage, c->graph->inputs[i], 0);
     fill_stage(c, &stage, first, end, results);
 
-    hs_body *body = hs_nest_finish(&stage, c->bodies);
-    const int count = body ? body->graph->output_count : 0;
+    hs_subgraph *subgraph = hs_nested_builder_finish(&stage, c->subgraphs);
+    const int count = subgraph ? subgraph->graph->output_count : 0;
 
     for (int i = 0; is_head && i < count; i++)
         outputs[i] = hs_builder_input(&c->rest, c->graph->input_count + i, results[i]->dtype,
                                       &(hs_shape){.rank = HS_UNKNOWN});
-    if (body && !is_head) {
+    if (subgraph && !is_head) {
         c->rest.name = c->graph->nodes[c->order[first]]->name;
         hs_emit_node(&c->rest,
                      &(hs_node){.op = &hs_op_stage,
-                                .attrs = &(hs_control_attrs){.body = body},
+                                .attrs = &(hs_control_attrs){.body = subgraph},
                                 .input_count = stage.operand_count,
                                 .output_count = count,
                                 .inputs = stage.operands},
@@ -215,20 +215,20 @@ static hs_body *add_stage(cutter *c, int first, int end, bool is_head)
     }
     for (int i = 0; i < count; i++)
         c->in_rest[results[i]->id] = outputs[i];
-    hs_nest_close(&stage);
-    return body;
+    hs_nested_builder_close(&stage);
+    return subgraph;
 }
 
-static hs_status cut(const hs_graph *graph, hs_body **bodies, hs_graph **out_head, hs_graph **out_rest,
+static hs_status cut(const hs_graph *graph, hs_subgraph **subgraphs, hs_graph **out_head, hs_graph **out_rest,
                      hs_error *err);
 
-static hs_status cut_body(hs_body *body, hs_body **bodies, hs_error *err)
+static hs_status cut_subgraph(hs_subgraph *subgraph, hs_subgraph **subgraphs, hs_error *err)
 {
     hs_graph *rest = NULL;
 
-    HS_TRY(cut(body->graph, bodies, NULL, &rest, err));
-    hs_graph_free(body->graph);
-    body->graph = rest;
+    HS_TRY(cut(subgraph->graph, subgraphs, NULL, &rest, err));
+    hs_graph_free(subgraph->graph);
+    subgraph->graph = rest;
     return HS_OK;
 }
 
@@ -237,9 +237,9 @@ static void add_late_step(cutter *c, const hs_node *node)
     hs_node step = *node;
 
     if (node->op == &hs_op_if || node->op == &hs_op_loop)
-        hs_builder_check(&c->rest, cut_body(hs_control(node)->body, c->bodies, c->rest.err));
+        hs_builder_check(&c->rest, cut_subgraph(hs_control(node)->body, c->subgraphs, c->rest.err));
     if (node->op == &hs_op_if && !c->rest.failed) {
-        hs_builder_check(&c->rest, cut_body(hs_control(node)->otherwise, c->bodies, c->rest.err));
+        hs_builder_check(&c->rest, cut_subgraph(hs_control(node)->otherwise, c->subgraphs, c->rest.err));
         step.op = &hs_op_late_if;
     }
     hs_emit_mapped(&c->rest, &step, c->in_rest);
@@ -263,7 +263,7 @@ static hs_status build_rest(cutter *c, hs_graph **out_head, hs_graph **out_rest,
         c->in_rest[graph->inputs[i]->id] =
             hs_builder_input(&c->rest, i, graph->inputs[i]->dtype, &(hs_shape){.rank = HS_UNKNOWN});
 
-    hs_body *head = out_head && !c->rest.failed ? add_stage(c, 0, head_end, true) : NULL;
+    hs_subgraph *head = out_head && !c->rest.failed ? add_stage(c, 0, head_end, true) : NULL;
 
     for (int at = head_end, end; at < graph->node_count && !c->rest.failed; at = end) {
         const int turn = turn_of(c, c->order[at]);
@@ -286,16 +286,16 @@ static hs_status build_rest(cutter *c, hs_graph **out_head, hs_graph **out_rest,
 
 /* A body that appends to what it is given, and reads no more of it, should not be compiled for each length.
  */
-static void set_appends_apart(const hs_graph *body, bool *is_late)
+static void set_appends_apart(const hs_graph *subgraph, bool *is_late)
 {
-    for (int i = 0; i < body->node_count; i++) {
-        const hs_node *node = body->nodes[i];
+    for (int i = 0; i < subgraph->node_count; i++) {
+        const hs_node *node = subgraph->nodes[i];
 
         if (node->op != &hs_op_concat || node->inputs[0]->producer || node->inputs[0]->constant ||
             node->outputs[0]->uses > 1)
             continue;
-        for (int k = 0; k < body->output_count; k++)
-            is_late[i] |= body->outputs[k] == node->outputs[0];
+        for (int k = 0; k < subgraph->output_count; k++)
+            is_late[i] |= subgraph->outputs[k] == node->outputs[0];
     }
 }
 
@@ -303,15 +303,15 @@ static hs_status plan_and_cut(cutter *c, hs_graph **out_head, hs_graph **out_res
 {
     const size_t values = (size_t)c->graph->value_count;
 
-    HS_TRY(trace_origins(c->graph, NULL, &c->pool, &c->origins, err));
+    HS_TRY(trace_origins(c->graph, NULL, &c->zone, &c->origins, err));
     if (out_head && !c->origins.needs_cut)
         return HS_OK;
-    c->made_at = hs_pool_new(&c->pool, int, values);
-    c->last_read_at = hs_pool_new(&c->pool, int, values);
-    c->seen_at = hs_pool_new(&c->pool, int, values);
-    c->order = hs_pool_new(&c->pool, int, (size_t)c->graph->node_count);
-    c->in_rest = hs_pool_new(&c->pool, hs_value *, values);
-    c->in_stage = hs_pool_new(&c->pool, hs_value *, values);
+    c->made_at = hs_zone_new(&c->zone, int, values);
+    c->last_read_at = hs_zone_new(&c->zone, int, values);
+    c->seen_at = hs_zone_new(&c->zone, int, values);
+    c->order = hs_zone_new(&c->zone, int, (size_t)c->graph->node_count);
+    c->in_rest = hs_zone_new(&c->zone, hs_value *, values);
+    c->in_stage = hs_zone_new(&c->zone, hs_value *, values);
     if (!c->made_at || !c->last_read_at || !c->seen_at || !c->order || !c->in_rest || !c->in_stage)
         return hs_out_of_memory(err);
     if (!out_head)
@@ -321,36 +321,36 @@ static hs_status plan_and_cut(cutter *c, hs_graph **out_head, hs_graph **out_res
     return build_rest(c, out_head, out_rest, err);
 }
 
-static hs_status cut(const hs_graph *graph, hs_body **bodies, hs_graph **out_head, hs_graph **out_rest,
+static hs_status cut(const hs_graph *graph, hs_subgraph **subgraphs, hs_graph **out_head, hs_graph **out_rest,
                      hs_error *err)
 {
-    cutter c = {.graph = graph, .bodies = bodies};
+    cutter c = {.graph = graph, .subgraphs = subgraphs};
     const hs_status status = plan_and_cut(&c, out_head, out_rest, err);
 
-    hs_pool_free(&c.pool);
+    hs_zone_free(&c.zone);
     return status;
 }
 
-hs_status hs_cut_into_stages(const hs_graph *graph, hs_body **bodies, hs_graph **out_head,
+hs_status hs_cut_into_stages(const hs_graph *graph, hs_subgraph **subgraphs, hs_graph **out_head,
                              hs_graph **out_rest, hs_error *err)
 {
     *out_head = *out_rest = NULL;
-    return cut(graph, bodies, out_head, out_rest, err);
+    return cut(graph, subgraphs, out_head, out_rest, err);
 }
 
 /* Which values a compile must know */
 
-static hs_status mark_shaping(const hs_graph *graph, const hs_node *owner, const bool *owner_marks,
-                              bool **out, hs_pool *pool, hs_error *err);
+static hs_status mark_shape_tensors(const hs_graph *graph, const hs_node *owner, const bool *owner_marks,
+                                    bool **out, hs_zone *zone, hs_error *err);
 
-static hs_status mark_through_branches(const hs_node *node, bool *marks, hs_pool *pool, hs_error *err)
+static hs_status mark_through_branches(const hs_node *node, bool *marks, hs_zone *zone, hs_error *err)
 {
     marks[node->inputs[0]->id] = true;
     for (int condition = 0, first; condition < 2; condition++) {
         const hs_graph *branch = hs_branch(hs_control(node), condition, &first)->graph;
         bool *inner = NULL;
 
-        HS_TRY(mark_shaping(branch, node, marks, &inner, pool, err));
+        HS_TRY(mark_shape_tensors(branch, node, marks, &inner, zone, err));
         for (int i = 0; i < branch->input_count; i++)
             marks[node->inputs[first + i]->id] |= inner[branch->inputs[i]->id];
     }
@@ -358,10 +358,10 @@ static hs_status mark_through_branches(const hs_node *node, bool *marks, hs_pool
 }
 
 /* Gives a mark for each value. `owner` is the If that the graph is a branch of, or NULL. */
-static hs_status mark_shaping(const hs_graph *graph, const hs_node *owner, const bool *owner_marks,
-                              bool **out, hs_pool *pool, hs_error *err)
+static hs_status mark_shape_tensors(const hs_graph *graph, const hs_node *owner, const bool *owner_marks,
+                                    bool **out, hs_zone *zone, hs_error *err)
 {
-    bool *marks = *out = hs_pool_new(pool, bool, (size_t)graph->value_count);
+    bool *marks = *out = hs_zone_new(zone, bool, (size_t)graph->value_count);
 
     if (!marks)
         return hs_out_of_memory(err);
@@ -372,26 +372,26 @@ static hs_status mark_shaping(const hs_graph *graph, const hs_node *owner, const
         bool is_folded = false;
 
         if (node->op == &hs_op_if) {
-            HS_TRY(mark_through_branches(node, marks, pool, err));
+            HS_TRY(mark_through_branches(node, marks, zone, err));
             continue;
         }
         for (int k = 0; k < node->output_count && !(node->op->traits & HS_OP_READS_NO_DATA); k++)
             is_folded |= marks[node->outputs[k]->id];
         for (int k = 0; k < node->input_count; k++)
             if (node->inputs[k])
-                marks[node->inputs[k]->id] |= is_folded || hs_is_shaping(node->op, k);
+                marks[node->inputs[k]->id] |= is_folded || hs_is_shape_tensor(node->op, k);
     }
     return HS_OK;
 }
 
-hs_status hs_find_shaping_inputs(const hs_graph *stage, bool *out, hs_error *err)
+hs_status hs_find_shape_tensors(const hs_graph *stage, bool *out, hs_error *err)
 {
-    hs_pool pool = {0};
+    hs_zone zone = {0};
     bool *marks = NULL;
-    const hs_status status = mark_shaping(stage, NULL, NULL, &marks, &pool, err);
+    const hs_status status = mark_shape_tensors(stage, NULL, NULL, &marks, &zone, err);
 
     for (int i = 0; i < stage->input_count && status == HS_OK; i++)
         out[i] = marks[stage->inputs[i]->id];
-    hs_pool_free(&pool);
+    hs_zone_free(&zone);
     return status;
 }

@@ -10,14 +10,14 @@
 #include "engine/ops/control.h"
 
 /* The rest takes the graph's inputs and then the head's outputs, and gives the graph's outputs. Both are NULL
- * if nothing is late. Stages are added to `bodies`. */
-hs_status hs_cut_into_stages(const hs_graph *graph, hs_body **bodies, hs_graph **out_head,
+ * if nothing is late. Stages are added to `subgraphs`. */
+hs_status hs_cut_into_stages(const hs_graph *graph, hs_subgraph **subgraphs, hs_graph **out_head,
                              hs_graph **out_rest, hs_error *err);
 
 /* Whether a node's results come from data, given which values do, by id. */
 bool hs_reads_data(const hs_node *node, const bool *from_data);
 
 /* Marks the inputs of a stage whose values, and not only whose shapes, decide a shape within it. */
-hs_status hs_find_shaping_inputs(const hs_graph *stage, bool *out, hs_error *err);
+hs_status hs_find_shape_tensors(const hs_graph *stage, bool *out, hs_error *err);
 
 #endif

@@ -17,8 +17,8 @@ static hs_status start_step(hs_variant *variant, const hs_node *first, const hs_
                             int input_count, int output_count, hs_step *out, hs_error *err)
 {
     const int count = input_count + output_count;
-    hs_tensor *tensors = hs_pool_new(&variant->pool, hs_tensor, (size_t)count);
-    hs_place *places = hs_pool_new(&variant->pool, hs_place, (size_t)count);
+    hs_tensor *tensors = hs_zone_new(&variant->zone, hs_tensor, (size_t)count);
+    hs_place *places = hs_zone_new(&variant->zone, hs_place, (size_t)count);
 
     if (!tensors || !places)
         return hs_out_of_memory(err);
@@ -58,7 +58,7 @@ static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_ten
 hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error *err)
 {
     const hs_value **operands =
-        hs_pool_new(&variant->pool, const hs_value *, (size_t)(node->input_count + node->output_count));
+        hs_zone_new(&variant->zone, const hs_value *, (size_t)(node->input_count + node->output_count));
     hs_step *step = &variant->steps[variant->step_count];
     unsigned constants = 0;
     hs_plan plan;
@@ -76,7 +76,7 @@ hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error 
     HS_TRY(bind_constants(node, &plan, (hs_tensor *)step->call.in, err));
     step->kernel = plan.kernel;
     step->needs = (hs_memory_needs){.scratch_bytes = plan.scratch_bytes, .may_overwrite = plan.may_overwrite};
-    step->call.params = hs_pool_copy(&variant->pool, plan.params, plan.kernel->params_size);
+    step->call.params = hs_zone_copy(&variant->zone, plan.params, plan.kernel->params_size);
     if (!step->call.params)
         return hs_out_of_memory(err);
     variant->step_count++;

@@ -7,15 +7,15 @@
 #include "engine/compile/passes.h"
 #include "engine/compile/steps.h"
 
-static hs_tensor *describe_values(hs_pool *pool, hs_value *const *values, const void *const *data, int count)
+static hs_tensor *describe_values(hs_zone *zone, hs_value *const *values, const void *const *data, int count)
 {
-    hs_tensor *tensors = hs_pool_new(pool, hs_tensor, (size_t)count);
+    hs_tensor *tensors = hs_zone_new(zone, hs_tensor, (size_t)count);
 
     for (int i = 0; tensors && i < count; i++) {
         tensors[i] = (hs_tensor){.dtype = values[i]->dtype, .shape = values[i]->shape, .data = NULL};
         if (!data || !data[i])
             continue;
-        tensors[i].data = hs_pool_copy(pool, data[i], hs_tensor_bytes(&tensors[i]));
+        tensors[i].data = hs_zone_copy(zone, data[i], hs_tensor_bytes(&tensors[i]));
         if (!tensors[i].data)
             return NULL;
     }
@@ -40,11 +40,11 @@ static hs_status note_refusals(hs_variant *variant, const bool *leftovers, const
             continue;
 
         const hs_refusal refusal = {.next = *list,
-                                    .name = hs_pool_printf(&variant->pool, "%s", node->name),
-                                    .reason = hs_pool_printf(&variant->pool, "as one %s, %s", node->op->name,
+                                    .name = hs_zone_printf(&variant->zone, "%s", node->name),
+                                    .reason = hs_zone_printf(&variant->zone, "as one %s, %s", node->op->name,
                                                              variant->info.nodes[i].reason)};
 
-        *list = hs_pool_copy(&variant->pool, &refusal, sizeof refusal);
+        *list = hs_zone_copy(&variant->zone, &refusal, sizeof refusal);
         if (!*list || !refusal.name || !refusal.reason)
             return hs_out_of_memory(err);
         node->name = refusal.name;
@@ -72,21 +72,22 @@ static hs_status place_all_nodes(hs_variant *variant, const hs_target *target, s
     }
 }
 
-static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_givens *givens,
+static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_input_shapes *input_shapes,
                          const hs_target *target, hs_error *err)
 {
     size_t fold_budget = target->fold_budget;
 
-    HS_TRY(hs_specialize(model, givens, target->kept, &fold_budget, &variant->graph, err));
+    HS_TRY(hs_specialize(model, input_shapes, target->kept, &fold_budget, &variant->graph, err));
     HS_TRY(place_all_nodes(variant, target, fold_budget, err));
     HS_TRY(hs_check_fallbacks(target, variant->info.nodes, variant->info.node_count, err));
     HS_TRY(hs_place_tensors(variant, err));
 
     const hs_graph *graph = variant->graph;
 
-    variant->info.inputs = describe_values(&variant->pool, graph->inputs, givens->values, graph->input_count);
+    variant->info.inputs =
+        describe_values(&variant->zone, graph->inputs, input_shapes->shape_tensors, graph->input_count);
     variant->info.outputs = variant->outputs =
-        describe_values(&variant->pool, graph->outputs, NULL, graph->output_count);
+        describe_values(&variant->zone, graph->outputs, NULL, graph->output_count);
     variant->info.step_count = variant->step_count;
     if (!variant->info.name || !variant->info.inputs || !variant->info.outputs)
         return hs_out_of_memory(err);
@@ -102,7 +103,7 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_gi
 static size_t count_own_bytes(const hs_variant *variant, uint64_t first_own_constant)
 {
     const hs_graph *graph = variant->graph;
-    size_t bytes = sizeof *variant + variant->pool.bytes + graph->pool.bytes;
+    size_t bytes = sizeof *variant + variant->zone.bytes + graph->zone.bytes;
 
     for (int i = 0; i < variant->step_count; i++)
         bytes += variant->steps[i].needs.held_bytes;
@@ -112,7 +113,7 @@ static size_t count_own_bytes(const hs_variant *variant, uint64_t first_own_cons
     return bytes;
 }
 
-hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, const char *name,
+hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input_shapes, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err)
 {
     const uint64_t started = hs_now_ns(), first_own_constant = model->store->constants_made;
@@ -121,9 +122,9 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, con
     if (!variant)
         return hs_out_of_memory(err);
     *variant = (hs_variant){.threads = target->threads, .references = 1, .best_ns = UINT64_MAX};
-    variant->info.name = hs_pool_copy(&variant->pool, name, strlen(name));
+    variant->info.name = hs_zone_copy(&variant->zone, name, strlen(name));
 
-    const hs_status status = compile(variant, model, givens, target, err);
+    const hs_status status = compile(variant, model, input_shapes, target, err);
 
     /* Folding may have brought back plain data that had been freed. */
     hs_graph_trim_constants(model);
@@ -147,9 +148,9 @@ void hs_variant_release(hs_variant *variant)
     if (!variant || --variant->references > 0)
         return;
     hs_drop_steps(variant);
-    hs_variant_release(variant->twin);
+    hs_variant_release(variant->cpu_fallback);
     hs_graph_free(variant->graph);
-    hs_pool_free(&variant->pool);
+    hs_zone_free(&variant->zone);
     free(variant);
 }
 

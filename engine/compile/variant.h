@@ -38,7 +38,7 @@ typedef struct hs_step {
 struct hs_variant {
     hs_variant_info info;
     hs_graph *graph;
-    hs_pool pool;
+    hs_zone zone;
     hs_step *steps;
     const hs_tensor *outputs;   /* of `graph` */
     const struct hs_late *late; /* what follows the steps, or NULL; `info` describes the whole */
@@ -46,7 +46,7 @@ struct hs_variant {
     /* If there are any: what it was compiled from and for, and its twin once one has been needed. */
     const hs_graph *source;
     const hs_target *target;
-    hs_variant *_Atomic twin;
+    hs_variant *_Atomic cpu_fallback;
     int step_count, threads;
     int most_operands; /* of any step */
     size_t own_bytes;  /* about what freeing it would give back */
@@ -56,7 +56,7 @@ struct hs_variant {
 
 /* The variant has one reference. `model` and `target` outlive it, and one thread at a time compiles for a
  * model. Values that are given are kept as the data of its `info.inputs`. */
-hs_status hs_variant_compile(const hs_graph *model, const hs_givens *givens, const char *name,
+hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input_shapes, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err);
 
 bool hs_backend_keeps(const hs_backend *backend, const hs_op *op);

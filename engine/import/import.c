@@ -60,7 +60,7 @@ hs_status hs_model_file_open(const char *path, const hs_model_options *options, 
     return status;
 }
 
-hs_status hs_import(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,
+hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store, hs_imported *out,
                     hs_error *err)
 {
     if (source->is_program)

@@ -17,7 +17,7 @@ typedef struct hs_model_file {
 hs_status hs_model_file_open(const char *path, const hs_model_options *options, hs_model_file *out,
                              hs_error *err);
 /* Ports and names go in `names`, and constants in `store`. */
-hs_status hs_import(const hs_model_file *source, hs_pool *names, hs_store *store, hs_imported *out,
+hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store, hs_imported *out,
                     hs_error *err);
 
 #endif

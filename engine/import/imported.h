@@ -2,7 +2,7 @@
 #ifndef HS_IMPORT_IMPORTED_H
 #define HS_IMPORT_IMPORTED_H
 
-#include "engine/ir/body.h"
+#include "engine/ir/subgraph.h"
 #include "hotshape/engine.h"
 
 enum {
@@ -10,8 +10,8 @@ enum {
 };
 
 typedef struct hs_imported {
-    hs_graph *graph; /* its inputs have a rank at most: their dims are left for each variant to give */
-    hs_body *bodies; /* the caller frees them, even after a failure */
+    hs_graph *graph;        /* its inputs have a rank at most: their dims are left for each variant to give */
+    hs_subgraph *subgraphs; /* the caller frees them, even after a failure */
     const char *platform;
     hs_port *inputs, *outputs;
     const hs_tree *input_tree, *output_tree; /* these four are as in hs_signature */
@@ -26,7 +26,7 @@ typedef struct hs_imported {
 } hs_imported;
 
 /* For the importers. Those past HS_MAX_PROPERTIES are passed over. */
-hs_status hs_add_property(hs_imported *imported, hs_pool *names, const void *key, size_t key_size,
+hs_status hs_add_property(hs_imported *imported, hs_zone *names, const void *key, size_t key_size,
                           const void *value, size_t value_size, hs_error *err);
 
 #endif

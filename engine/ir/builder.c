@@ -119,12 +119,12 @@ hs_value *hs_emit_ints(hs_builder *b, const int64_t *values, int count)
 /* Nodes */
 
 /* Shape rules read their values, however long. */
-static hs_status pin_shaping_inputs(const hs_node *node, hs_error *err)
+static hs_status pin_shape_tensors(const hs_node *node, hs_error *err)
 {
     const void *data;
 
     for (int i = 0; i < node->input_count; i++)
-        if (hs_is_shaping(node->op, i) && node->inputs[i])
+        if (hs_is_shape_tensor(node->op, i) && node->inputs[i])
             HS_TRY(hs_constant_pin(node->inputs[i]->constant, &data, err));
     return HS_OK;
 }
@@ -148,13 +148,13 @@ static hs_status infer_results(const hs_call *call, bool is_static, hs_error *er
 /* So that folding it again gives the same constants, and the nodes that read them merge. */
 static void remember_folded(hs_builder *b, const hs_node *draft, hs_value **outputs)
 {
-    hs_pool *pool = &b->graph->pool;
-    hs_node *node = hs_pool_copy(pool, draft, sizeof *draft);
+    hs_zone *zone = &b->graph->zone;
+    hs_node *node = hs_zone_copy(zone, draft, sizeof *draft);
 
     if (node) {
-        node->attrs = hs_pool_copy(pool, draft->attrs, draft->op->attrs_size);
-        node->inputs = hs_pool_copy(pool, draft->inputs, (size_t)draft->input_count * sizeof *outputs);
-        node->outputs = hs_pool_copy(pool, outputs, (size_t)draft->output_count * sizeof *outputs);
+        node->attrs = hs_zone_copy(zone, draft->attrs, draft->op->attrs_size);
+        node->inputs = hs_zone_copy(zone, draft->inputs, (size_t)draft->input_count * sizeof *outputs);
+        node->outputs = hs_zone_copy(zone, outputs, (size_t)draft->output_count * sizeof *outputs);
     }
     if (!node || !node->attrs || !node->inputs || !node->outputs || !hs_remember_node(&b->known, node))
         hs_builder_out_of_memory(b);
@@ -188,7 +188,7 @@ static void add_node(hs_builder *b, const hs_node *draft, hs_tensor *tensors, hs
     if (!node) {
         const bool is_static = hs_node_is_static(draft);
 
-        if (is_static && !hs_builder_check(b, pin_shaping_inputs(draft, b->err)))
+        if (is_static && !hs_builder_check(b, pin_shape_tensors(draft, b->err)))
             return;
 
         const hs_call call = hs_node_call(draft, tensors);

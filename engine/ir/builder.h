@@ -1,6 +1,6 @@
 /* builder.h - the one way to make a graph.
  *
- * Each node is checked, and given its shapes if its inputs' are known, as it is added. A shorthand is
+ * Each node is checked, and given its shapes if its inputs' are known, as it is added. A decomposition is
  * expanded, a node of constants is folded, and one that exists already is not added again; so every importer
  * and pass gets these for nothing.
  *

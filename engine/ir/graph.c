@@ -30,7 +30,7 @@ void hs_graph_free(hs_graph *graph)
     free(graph->nodes);
     free(graph->inputs);
     free(graph->outputs);
-    hs_pool_free(&graph->pool);
+    hs_zone_free(&graph->zone);
     free(graph);
 }
 
@@ -49,7 +49,7 @@ static void *with_room(void *array, int count, int *capacity)
 
 hs_value *hs_graph_add_value(hs_graph *graph, hs_dtype dtype, const hs_shape *shape)
 {
-    hs_value *value = hs_pool_new(&graph->pool, hs_value, 1);
+    hs_value *value = hs_zone_new(&graph->zone, hs_value, 1);
     hs_value **values = value ? with_room(graph->values, graph->value_count, &graph->value_capacity) : NULL;
 
     if (!values)
@@ -84,16 +84,16 @@ bool hs_graph_set_output(hs_graph *graph, int index, hs_value *value)
 
 hs_node *hs_graph_add_node(hs_graph *graph, const hs_node *draft, const hs_tensor *results)
 {
-    hs_node *node = hs_pool_new(&graph->pool, hs_node, 1);
+    hs_node *node = hs_zone_new(&graph->zone, hs_node, 1);
     hs_node **nodes = node ? with_room(graph->nodes, graph->node_count, &graph->node_capacity) : NULL;
 
     if (!nodes)
         return NULL;
     graph->nodes = nodes;
     *node = *draft;
-    node->attrs = hs_pool_copy(&graph->pool, draft->attrs, draft->op->attrs_size);
-    node->inputs = hs_pool_copy(&graph->pool, draft->inputs, (size_t)draft->input_count * sizeof(hs_value *));
-    node->outputs = hs_pool_new(&graph->pool, hs_value *, (size_t)draft->output_count);
+    node->attrs = hs_zone_copy(&graph->zone, draft->attrs, draft->op->attrs_size);
+    node->inputs = hs_zone_copy(&graph->zone, draft->inputs, (size_t)draft->input_count * sizeof(hs_value *));
+    node->outputs = hs_zone_new(&graph->zone, hs_value *, (size_t)draft->output_count);
     if (!node->attrs || !node->inputs || !node->outputs)
         return NULL;
     for (int i = 0; i < node->output_count; i++) {
@@ -187,7 +187,8 @@ bool hs_node_is_static(const hs_node *node)
     for (int i = 0; i < node->input_count; i++) {
         const hs_value *input = node->inputs[i];
 
-        if (input && (!hs_shape_is_known(&input->shape) || (hs_is_shaping(node->op, i) && !input->constant)))
+        if (input &&
+            (!hs_shape_is_known(&input->shape) || (hs_is_shape_tensor(node->op, i) && !input->constant)))
             return false;
     }
     return true;

@@ -11,7 +11,7 @@
 
 #include <stdio.h>
 
-#include "engine/base/pool.h"
+#include "engine/base/zone.h"
 #include "engine/ir/op.h"
 #include "engine/ir/weights.h"
 
@@ -35,7 +35,7 @@ struct hs_node {
 };
 
 typedef struct hs_graph {
-    hs_pool pool;
+    hs_zone zone;
     hs_store *store;
     const hs_op *const *kept; /* the composites that stay whole; NULL ends them, or stands for none */
     hs_value **values, **inputs, **outputs;
@@ -61,7 +61,7 @@ void hs_graph_sweep(hs_graph *graph);
 /* Frees again the plain data that folding has brought back. */
 void hs_graph_trim_constants(const hs_graph *graph);
 
-/* Checks order, types, use counts and every known shape. No shorthand may be left that could have been
+/* Checks order, types, use counts and every known shape. No decomposition may be left that could have been
  * expanded, nor a composite that is not kept. Failure is HS_INTERNAL: a pass is at fault. */
 hs_status hs_graph_verify(const hs_graph *graph, hs_error *err);
 

@@ -18,8 +18,8 @@ const hs_attr *hs_attr_find(const hs_op *op, const char *name)
 const void *hs_attr_bytes(const hs_attr *attr, const void *attrs, size_t *out_size)
 {
     static const size_t sizes[] = {
-        [HS_ATTR_INT] = sizeof(int64_t), [HS_ATTR_FLAG] = sizeof(bool),   [HS_ATTR_FLOAT] = sizeof(float),
-        [HS_ATTR_CHOICE] = sizeof(int),  [HS_ATTR_BODY] = sizeof(void *),
+        [HS_ATTR_INT] = sizeof(int64_t), [HS_ATTR_FLAG] = sizeof(bool),       [HS_ATTR_FLOAT] = sizeof(float),
+        [HS_ATTR_CHOICE] = sizeof(int),  [HS_ATTR_SUBGRAPH] = sizeof(void *),
     };
     const void *field = (const char *)attrs + attr->offset;
 

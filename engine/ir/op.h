@@ -1,8 +1,8 @@
 /* op.h - the descriptor that defines an op. Importers, passes, the planner and tests read it.
  *
- * A core op has a shape rule and a reference kernel. A shorthand has only `expand`: it says what a file said
- * before shapes were known, and turns into core ops as soon as they are. A composite has `infer` and
- * `expand`: it is a shorthand that a graph may keep whole, for a delegate that wants it so. */
+ * A core op has a shape rule and a reference kernel. A decomposition has only `expand`: it says what a file
+ * said before shapes were known, and turns into core ops as soon as they are. A composite has `infer` and
+ * `expand`: it is a decomposition that a graph may keep whole, for a delegate that wants it so. */
 #ifndef HS_IR_OP_H
 #define HS_IR_OP_H
 
@@ -44,12 +44,12 @@ typedef struct hs_ints {
 } hs_ints;
 
 typedef enum hs_attr_kind {
-    HS_ATTR_INT,    /* int64_t */
-    HS_ATTR_FLAG,   /* bool */
-    HS_ATTR_FLOAT,  /* float */
-    HS_ATTR_INTS,   /* hs_ints */
-    HS_ATTR_CHOICE, /* an enum */
-    HS_ATTR_BODY    /* hs_body * */
+    HS_ATTR_INT,     /* int64_t */
+    HS_ATTR_FLAG,    /* bool */
+    HS_ATTR_FLOAT,   /* float */
+    HS_ATTR_INTS,    /* hs_ints */
+    HS_ATTR_CHOICE,  /* an enum */
+    HS_ATTR_SUBGRAPH /* hs_subgraph * */
 } hs_attr_kind;
 
 /* One field of an op's attribute struct. */
@@ -106,7 +106,7 @@ typedef struct hs_op {
         /* Masks of inputs, whose top bit stands for all later ones too. The data inputs are the rest: they
          * share one type, from `dtypes`. */
         unsigned indexes, bools, untyped; /* `result_dtypes` checks the untyped ones */
-        unsigned shaping;                 /* those whose values `infer` or `expand` reads */
+        unsigned shape_tensors;           /* those whose values `infer` or `expand` reads */
     } inputs;
     unsigned dtypes;
     /* Changes the outputs' types, which start as the data inputs'. May be NULL. */
@@ -133,9 +133,9 @@ typedef struct hs_op {
     void (*expand_all)(hs_builder *b, const hs_node *node, hs_value **outputs);
 } hs_op;
 
-static inline bool hs_is_shaping(const hs_op *op, int input)
+static inline bool hs_is_shape_tensor(const hs_op *op, int input)
 {
-    return input < 32 && op->inputs.shaping & HS_BIT(input);
+    return input < 32 && op->inputs.shape_tensors & HS_BIT(input);
 }
 
 static inline bool hs_is_composite(const hs_op *op)

@@ -49,7 +49,7 @@ static void print_attr(const hs_attr *attr, const void *attrs, FILE *out)
     fprintf(out, " %s", attr->name);
     switch (attr->kind) {
     case HS_ATTR_FLAG:
-    case HS_ATTR_BODY:
+    case HS_ATTR_SUBGRAPH:
         break;
     case HS_ATTR_INT:
         fprintf(out, "=%" PRId64, *(const int64_t *)field);

@@ -58,7 +58,7 @@ static void pack_head(const hs_call *call, size_t head, const workspace *space)
     hs_panels_pack(&params->v, (const float *)call->in[2].data + row_at(params, &attrs->v, head, 0),
                    space->v);
     if (attrs->k_scale != 1)
-        call->isa->lane->scale_row(hs_panel_offset(&params->k, 1, 0), space->k, attrs->k_scale, space->k);
+        call->isa->axis->scale_row(hs_panel_offset(&params->k, 1, 0), space->k, attrs->k_scale, space->k);
     *space->packed_head = head;
 }
 
@@ -77,7 +77,7 @@ static void weigh(const hs_call *call, size_t head, size_t first, size_t count, 
                              .scale = attrs->softmax.scale,
                              .is_guarded = attrs->softmax.guard != HS_UNGUARDED};
 
-    call->isa->lane->exponentiate_scores(&block, factors);
+    call->isa->axis->exponentiate_scores(&block, factors);
     for (size_t row = 0; row < count; row++) {
         if (isnan(factors[row]) && attrs->softmax.guard == HS_ZERO_IF_NAN) {
             memset(scores + row * block.stride, 0, block.length * sizeof *scores);
@@ -97,7 +97,7 @@ static hs_matrix scaled_queries(const hs_call *call, size_t head, size_t first, 
     if (attrs->q_scale == 1)
         return q;
     for (size_t row = 0; row < count; row++)
-        call->isa->lane->scale_row(attrs->depth, q.data + row * q.stride, attrs->q_scale,
+        call->isa->axis->scale_row(attrs->depth, q.data + row * q.stride, attrs->q_scale,
                                    room + row * attrs->depth);
     return (hs_matrix){.data = room, .stride = attrs->depth};
 }
@@ -106,7 +106,7 @@ static void attend(const hs_call *call, size_t head, size_t first, size_t count,
 {
     const attention_params *params = call->params;
     const hs_tiled_attention *attrs = call->attrs;
-    const hs_lane_loops *loops = call->isa->lane;
+    const hs_axis_loops *loops = call->isa->axis;
     float *y = (float *)call->out[0].data + row_at(params, &attrs->y, head, first), factors[MOST_ROWS];
     hs_matrix scores = {.data = space->scores, .stride = params->scores_stride},
               result = {.data = y, .stride = (size_t)attrs->y.at[params->heads.rank]};

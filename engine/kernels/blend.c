@@ -7,31 +7,31 @@
 static void blend_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_lanes *lanes = call->params;
+    const hs_fibers *fibers = call->params;
     const size_t count = (size_t)call->in[1].shape.dims[0];
-    hs_blend run = {.taps = (size_t)call->in[1].shape.dims[1], .width = lanes->inner};
+    hs_blend run = {.taps = (size_t)call->in[1].shape.dims[1], .width = fibers->inner};
 
     (void)thread;
     for (; begin < end; begin += run.rows) {
         const size_t row = begin % count;
 
         run.rows = HS_MIN(count - row, end - begin);
-        run.x = (const float *)call->in[0].data + begin / count * lanes->length * lanes->inner;
+        run.x = (const float *)call->in[0].data + begin / count * fibers->length * fibers->inner;
         run.indices = (const int64_t *)call->in[1].data + row * run.taps;
         run.weights = (const float *)call->in[2].data + row * run.taps;
-        run.y = (float *)call->out[0].data + begin * lanes->inner;
+        run.y = (float *)call->out[0].data + begin * fibers->inner;
         call->isa->stencil->blend(&run);
     }
 }
 
 static hs_status blend_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes *lanes = call->params;
+    const hs_fibers *fibers = call->params;
     const int64_t *table = call->in[1].shape.dims;
 
     (void)err;
-    hs_parallel_for(&call->team, lanes->outer * (size_t)table[0],
-                    (double)table[1] * (1 + 0.1 * (double)lanes->inner), blend_range, call);
+    hs_parallel_for(&call->team, fibers->outer * (size_t)table[0],
+                    (double)table[1] * (1 + 0.1 * (double)fibers->inner), blend_range, call);
     return HS_OK;
 }
 
@@ -40,12 +40,12 @@ static bool blend_prepare(const hs_call *call, unsigned constants, hs_plan *plan
     (void)constants;
     if (call->op != &hs_op_blend || call->in[0].dtype != HS_F32)
         return false;
-    *(hs_lanes *)plan->params = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    *(hs_fibers *)plan->params = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     return true;
 }
 
 const hs_kernel hs_kernel_blend = {
-    .name = "blend", .params_size = sizeof(hs_lanes), .prepare = blend_prepare, .run = blend_run};
+    .name = "blend", .params_size = sizeof(hs_fibers), .prepare = blend_prepare, .run = blend_run};
 
 /* A bin may have any number of samples, so they are blended a few at a time. */
 static void average_bin(const hs_call *call, size_t index)

@@ -54,7 +54,7 @@ static void chain_range(const void *context, size_t begin, size_t end, int threa
     const hs_chain *chain = call->attrs;
     const hs_walk *walk = &chain->walk;
     hs_map_fn *fill = call->isa->map->fill[sizeof(float)];
-    hs_cursor cursor = hs_cursor_at(walk, begin);
+    hs_walk_cursor cursor = hs_walk_cursor_at(walk, begin);
     pieces at;
 
     (void)thread;
@@ -64,7 +64,7 @@ static void chain_range(const void *context, size_t begin, size_t end, int threa
                 fill(HS_MIN(end - begin, PIECE), (const void *[]){&chain->links[index].operands[i].number},
                      at.numbers[index]);
     for (size_t count; begin < end; begin += count) {
-        count = HS_MIN(HS_MIN(end - begin, PIECE), hs_cursor_run(walk, &cursor));
+        count = HS_MIN(HS_MIN(end - begin, PIECE), hs_walk_cursor_run(walk, &cursor));
         for (int i = 0; i < walk->input_count; i++) {
             at.inputs[i] = (const float *)call->in[i].data + cursor.offsets[i];
             if (walk->strides[i].at[walk->shape.rank - 1] == 0) {
@@ -73,7 +73,7 @@ static void chain_range(const void *context, size_t begin, size_t end, int threa
             }
         }
         run_links(call, &at, count, (float *)call->out[0].data + begin);
-        hs_cursor_advance(walk, &cursor, count);
+        hs_walk_cursor_advance(walk, &cursor, count);
     }
 }
 

@@ -73,13 +73,13 @@ static void map_range(const void *context, size_t begin, size_t end, int thread)
     alignas(64) uint64_t spread[HS_WALK_INPUTS][SPREAD];
     const void *in[HS_WALK_INPUTS], *spread_from[HS_WALK_INPUTS] = {0};
     size_t sizes[HS_WALK_INPUTS];
-    hs_cursor cursor = hs_cursor_at(walk, begin);
+    hs_walk_cursor cursor = hs_walk_cursor_at(walk, begin);
 
     (void)thread;
     for (int i = 0; i < walk->input_count; i++)
         sizes[i] = hs_dtype_size(call->in[i].dtype);
     for (size_t count; begin < end; begin += count) {
-        count = HS_MIN(HS_MIN(end - begin, longest), hs_cursor_run(walk, &cursor));
+        count = HS_MIN(HS_MIN(end - begin, longest), hs_walk_cursor_run(walk, &cursor));
         for (int i = 0; i < walk->input_count; i++) {
             in[i] = (const char *)call->in[i].data + (size_t)cursor.offsets[i] * sizes[i];
             if (!(params->repeated & HS_BIT(i)))
@@ -93,7 +93,7 @@ static void map_range(const void *context, size_t begin, size_t end, int thread)
             map_with_casts(params, count, in, (char *)call->out[0].data + begin * out_size);
         else
             params->loop(count, in, (char *)call->out[0].data + begin * out_size);
-        hs_cursor_advance(walk, &cursor, count);
+        hs_walk_cursor_advance(walk, &cursor, count);
     }
 }
 

@@ -88,21 +88,21 @@ void hs_gemm_find_block(const hs_gemm *gemm, size_t index, hs_row_block *out)
     const size_t tiles = hs_divide_up(rows, HS_TILE_ROWS), each = tiles / gemm->row_blocks;
     const size_t longer = tiles % gemm->row_blocks,
                  first = (part * each + HS_MIN(part, longer)) * HS_TILE_ROWS;
-    const hs_cursor product = hs_cursor_at(&gemm->products, index / gemm->row_blocks);
+    const hs_walk_cursor product = hs_walk_cursor_at(&gemm->products, index / gemm->row_blocks);
     const size_t step = row_step(gemm);
-    hs_cursor row = hs_cursor_at(&gemm->rows, first);
+    hs_walk_cursor row = hs_walk_cursor_at(&gemm->rows, first);
 
     out->count = HS_MIN((each + (part < longer)) * HS_TILE_ROWS, rows - first);
     out->matrix = (size_t)product.offsets[1];
     out->y_at = (size_t)product.offsets[2] + first * gemm->y_stride;
     out->bias_at = out->y_at % gemm->y_stride;
     for (size_t done = 0; done < out->count;) {
-        const size_t run = HS_MIN(out->count - done, hs_cursor_run(&gemm->rows, &row));
+        const size_t run = HS_MIN(out->count - done, hs_walk_cursor_run(&gemm->rows, &row));
         const size_t start = (size_t)(product.offsets[0] + row.offsets[0]);
 
         for (size_t i = 0; i < run; i++)
             out->a_at[done++] = start + i * step;
-        hs_cursor_advance(&gemm->rows, &row, run);
+        hs_walk_cursor_advance(&gemm->rows, &row, run);
     }
 }
 

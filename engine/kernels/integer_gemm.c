@@ -12,7 +12,7 @@ static size_t depth_of(const hs_gemm *gemm)
 }
 
 /* Groups of one channel and one filter become the columns of a single product. */
-static bool join_groups(hs_gemm *gemm)
+static bool merge_groups(hs_gemm *gemm)
 {
     if (gemm->b.matrices == 1 || gemm->b.depth > 1 || gemm->b.columns > 1)
         return false;
@@ -26,7 +26,7 @@ void hs_integer_gemm_plan(hs_integer_gemm *product, const hs_call *call, unsigne
 {
     hs_gemm *gemm = &product->gemm;
 
-    product->is_depthwise = call->op == &hs_op_integer_conv && join_groups(gemm);
+    product->is_depthwise = call->op == &hs_op_integer_conv && merge_groups(gemm);
     hs_gemm_cut(gemm, call);
     product->b = (hs_byte_panels){.cut = gemm->b,
                                   .step = product->is_depthwise ? 1 : call->isa->integer->step,
@@ -34,10 +34,10 @@ void hs_integer_gemm_plan(hs_integer_gemm *product, const hs_call *call, unsigne
 
     const size_t rows =
         HS_MIN(hs_shape_count(&gemm->rows.shape), HS_MOST_BLOCK_ROWS) + hs_scales_groups(call);
-    const size_t staged = product->is_depthwise ? 0 : rows * hs_byte_panel_steps(&product->b);
+    const size_t packed_a = product->is_depthwise ? 0 : rows * hs_byte_panel_steps(&product->b);
 
     product->offsets_bytes = hs_round_up(hs_shape_count(&gemm->segments) * sizeof(size_t), HS_CACHE_LINE);
-    product->thread_bytes = product->block_bytes = hs_round_up(staged * sizeof(uint32_t), HS_CACHE_LINE);
+    product->thread_bytes = product->block_bytes = hs_round_up(packed_a * sizeof(uint32_t), HS_CACHE_LINE);
     gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
     if (gemm->is_packed)
         hs_plan_byte_panels(plan, &product->b);
@@ -58,7 +58,7 @@ typedef struct job {
 
 typedef struct block {
     hs_row_block rows;
-    uint32_t *staged; /* with groups, a row of ones follows */
+    uint32_t *packed_a; /* with groups, a row of ones follows */
     uint32_t row_sums[HS_MOST_BLOCK_ROWS], row_zeros[HS_MOST_BLOCK_ROWS];
     float row_scales[HS_MOST_BLOCK_ROWS];
 } block;
@@ -104,9 +104,9 @@ static void load_block(const job *work, size_t index, block *out)
 
     const hs_byte_rows rows = rows_of(work, out, 0, out->rows.count);
 
-    loops->stage(&rows, steps, out->staged, work->needs_row_sums ? out->row_sums : NULL);
+    loops->pack_rows(&rows, steps, out->packed_a, work->needs_row_sums ? out->row_sums : NULL);
     if (work->whole.groups)
-        loops->stage_ones(steps, out->staged + rows.count * steps);
+        loops->pack_ones(steps, out->packed_a + rows.count * steps);
 }
 
 static void multiply_panel(const job *work, const block *a, size_t panel, const int8_t *b)
@@ -134,7 +134,7 @@ static void multiply_panel(const job *work, const block *a, size_t panel, const 
         const size_t first = is_one_pass ? 0 : a->rows.count;
 
         strip.rows = a->rows.count + 1 - first;
-        loops->multiply(&strip, steps, a->staged + first * steps);
+        loops->multiply(&strip, steps, a->packed_a + first * steps);
         strip.column_sums = memcpy(scaled_sums, sums[strip.rows - 1], sizeof scaled_sums);
     }
     for (size_t row = 0; row < a->rows.count; row += strip.rows) {
@@ -151,7 +151,7 @@ static void multiply_panel(const job *work, const block *a, size_t panel, const 
 
             loops->multiply_depthwise(&strip, &windows, column);
         } else if (!is_one_pass) {
-            loops->multiply(&strip, steps, a->staged + row * steps);
+            loops->multiply(&strip, steps, a->packed_a + row * steps);
         }
         loops->finish(&strip);
         if (work->activate)
@@ -170,7 +170,7 @@ static void units_range(const void *context, size_t begin, size_t end, int threa
         (int8_t *)work->call->scratch + product->offsets_bytes + (size_t)thread * product->thread_bytes;
     block a;
 
-    a.staged = (uint32_t *)own;
+    a.packed_a = (uint32_t *)own;
     load_block(work, begin / panels, &a);
     for (size_t unit = begin; unit < end; unit++) {
         const size_t panel = unit % panels;

@@ -60,13 +60,13 @@ typedef struct hs_strip {
 } hs_strip;
 
 typedef struct hs_integer_loops {
-    size_t step;  /* the elements of a row that are multiplied at once; they fill a word of the staged A */
+    size_t step;  /* the elements of a row that are multiplied at once; they fill a word of the packed A */
     bool signs_a; /* in `multiply`; `multiply_depthwise` always takes it unsigned */
     /* Copies the rows into `steps` words each, as `multiply` reads them. `row_sums` may be NULL. */
-    void (*stage)(const hs_byte_rows *a, size_t steps, uint32_t *staged, uint32_t *row_sums);
-    void (*multiply)(const hs_strip *strip, size_t steps, const uint32_t *staged);
-    /* Writes a staged row of ones. */
-    void (*stage_ones)(size_t steps, uint32_t *staged);
+    void (*pack_rows)(const hs_byte_rows *a, size_t steps, uint32_t *packed_a, uint32_t *row_sums);
+    void (*multiply)(const hs_strip *strip, size_t steps, const uint32_t *packed_a);
+    /* Writes a packed row of ones. */
+    void (*pack_ones)(size_t steps, uint32_t *packed_a);
     /* Column n sums byte `first_column + n` of each segment, times B less its zero point. B's step is 1. */
     void (*multiply_depthwise)(const hs_strip *strip, const hs_byte_rows *a, size_t first_column);
     void (*finish)(const hs_strip *strip);

@@ -19,11 +19,11 @@
     extern const hs_quantize_loops hs_quantize_##isa;                                                        \
     extern const hs_integer_loops hs_integer_##isa;                                                          \
     extern const hs_map_loops hs_map_##isa;                                                                  \
-    extern const hs_lane_loops hs_lane_##isa
+    extern const hs_axis_loops hs_axis_##isa
 
 #define LOOPS(isa)                                                                                           \
     &hs_gemm_##isa, &hs_stencil_##isa, &hs_depthwise_##isa, &hs_winograd_##isa, &hs_unary_##isa,             \
-        &hs_map_##isa, &hs_lane_##isa, &hs_quantize_##isa
+        &hs_map_##isa, &hs_axis_##isa, &hs_quantize_##isa
 
 DECLARE_LOOPS(baseline);
 

@@ -130,7 +130,7 @@ typedef struct hs_scores {
 
 /* A row is `length` adjacent elements. `width` adjacent columns each have `length` elements, `stride` apart.
  */
-typedef struct hs_lane_loops {
+typedef struct hs_axis_loops {
     float (*reduce_row)(hs_reduction kind, size_t length, const float *x);
     void (*reduce_columns)(hs_reduction kind, size_t length, size_t width, size_t stride, const float *x,
                            float *y);
@@ -147,7 +147,7 @@ typedef struct hs_lane_loops {
     void (*exponentiate_scores)(const hs_scores *scores, float *out_sums);
     /* `y` may be `x`. Gives whether all results are finite. */
     bool (*scale_row)(size_t length, const float *x, float factor, float *y);
-} hs_lane_loops;
+} hs_axis_loops;
 
 typedef struct hs_isa {
     const char *name;
@@ -158,7 +158,7 @@ typedef struct hs_isa {
     const struct hs_winograd_loops *winograd; /* in winograd_isa.h */
     const hs_unary_loops *unary;
     const hs_map_loops *map;
-    const hs_lane_loops *lane;
+    const hs_axis_loops *axis;
     const struct hs_quantize_loops *quantize; /* these two are in integer_isa.h */
     const struct hs_integer_loops *integer;
 } hs_isa;

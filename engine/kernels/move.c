@@ -47,15 +47,15 @@ static void runs_range(const void *context, size_t begin, size_t end, int thread
     const hs_call *call = context;
     const hs_walk *walk = &((const strided_params *)call->params)->walk;
     const size_t size = hs_dtype_size(call->out[0].dtype);
-    hs_cursor cursor = hs_cursor_at(walk, begin);
+    hs_walk_cursor cursor = hs_walk_cursor_at(walk, begin);
 
     (void)thread;
     for (size_t count; begin < end; begin += count) {
-        count = HS_MIN(end - begin, hs_cursor_run(walk, &cursor));
+        count = HS_MIN(end - begin, hs_walk_cursor_run(walk, &cursor));
         copy_run(call->isa, (char *)call->out[0].data + begin * size,
                  (const char *)call->in[0].data + (size_t)cursor.offsets[0] * size, count,
                  walk->strides[0].at[walk->shape.rank - 1], size);
-        hs_cursor_advance(walk, &cursor, count);
+        hs_walk_cursor_advance(walk, &cursor, count);
     }
 }
 
@@ -63,14 +63,14 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
 {
     const hs_call *call = context;
     const strided_params *p = call->params;
-    hs_cursor cursor = hs_cursor_at(&p->walk, begin);
+    hs_walk_cursor cursor = hs_walk_cursor_at(&p->walk, begin);
 
     (void)thread;
-    for (; begin < end; begin++, hs_cursor_advance(&p->walk, &cursor, 1)) {
+    for (; begin < end; begin++, hs_walk_cursor_advance(&p->walk, &cursor, 1)) {
         const size_t row = (size_t)cursor.at[p->walk.shape.rank - 1] * p->block_rows;
         const size_t column = (size_t)cursor.at[p->dense_axis] * p->block_columns;
 
-        call->isa->lane->transpose(HS_MIN(p->block_rows, p->rows - row),
+        call->isa->axis->transpose(HS_MIN(p->block_rows, p->rows - row),
                                    HS_MIN(p->block_columns, p->columns - column),
                                    (const uint32_t *)call->in[0].data + cursor.offsets[0], p->x_stride,
                                    (uint32_t *)call->out[0].data + cursor.offsets[1], p->y_stride);
@@ -144,20 +144,20 @@ const hs_kernel hs_kernel_strided = {
 static void gather_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_lanes *lanes = call->params;
+    const hs_fibers *fibers = call->params;
     const size_t count = hs_shape_count(&call->in[1].shape),
-                 bytes = lanes->inner * hs_dtype_size(call->in[0].dtype);
-    const char *table = (const char *)call->in[0].data + begin / count * lanes->length * bytes;
+                 bytes = fibers->inner * hs_dtype_size(call->in[0].dtype);
+    const char *table = (const char *)call->in[0].data + begin / count * fibers->length * bytes;
     char *to = (char *)call->out[0].data + begin * bytes;
 
     (void)thread;
     for (size_t i = begin % count; begin < end; begin++, i++, to += bytes) {
         if (i == count) {
             i = 0;
-            table += lanes->length * bytes;
+            table += fibers->length * bytes;
         }
 
-        const char *from = table + hs_checked_index(&call->in[1], i, lanes->length) * bytes;
+        const char *from = table + hs_checked_index(&call->in[1], i, fibers->length) * bytes;
 
         if (bytes == sizeof(float))
             memcpy(to, from, sizeof(float));
@@ -168,11 +168,11 @@ static void gather_range(const void *context, size_t begin, size_t end, int thre
 
 static hs_status gather_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes *lanes = call->params;
+    const hs_fibers *fibers = call->params;
 
     HS_TRY(hs_gather_check_indices(call, err));
-    hs_parallel_for(&call->team, lanes->outer * hs_shape_count(&call->in[1].shape),
-                    2 + 0.2 * (double)lanes->inner, gather_range, call);
+    hs_parallel_for(&call->team, fibers->outer * hs_shape_count(&call->in[1].shape),
+                    2 + 0.2 * (double)fibers->inner, gather_range, call);
     return HS_OK;
 }
 
@@ -181,9 +181,9 @@ static bool gather_prepare(const hs_call *call, unsigned constants, hs_plan *pla
     (void)constants;
     if (call->op != &hs_op_gather)
         return false;
-    *(hs_lanes *)plan->params = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    *(hs_fibers *)plan->params = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     return true;
 }
 
 const hs_kernel hs_kernel_gather = {
-    .name = "gather", .params_size = sizeof(hs_lanes), .prepare = gather_prepare, .run = gather_run};
+    .name = "gather", .params_size = sizeof(hs_fibers), .prepare = gather_prepare, .run = gather_run};

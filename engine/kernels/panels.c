@@ -47,7 +47,7 @@ void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const f
         float *to = out + tap * layout->depth * bounds.width;
 
         if (layout->column_stride != 1 && layout->depth_stride == 1) {
-            hs_isa_current()->lane->transpose(bounds.columns, layout->depth, from,
+            hs_isa_current()->axis->transpose(bounds.columns, layout->depth, from,
                                               (ptrdiff_t)layout->column_stride, to, bounds.width);
             continue;
         }

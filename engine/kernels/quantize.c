@@ -13,12 +13,12 @@ HS_CHECK_PARAMS(quantize_params);
 /* How many elements from this one share a scale, or have scales that lie side by side. */
 static size_t run_length(const quantize_params *params, size_t element)
 {
-    const hs_lanes *lanes = &params->scaling.lanes;
-    const size_t row = element / lanes->inner % lanes->length, block = params->scaling.block;
+    const hs_fibers *fibers = &params->scaling.fibers;
+    const size_t row = element / fibers->inner % fibers->length, block = params->scaling.block;
 
     if (params->varies)
-        return lanes->inner > 1 ? lanes->inner - element % lanes->inner : lanes->length - row;
-    return HS_MIN(block - row % block, lanes->length - row) * lanes->inner - element % lanes->inner;
+        return fibers->inner > 1 ? fibers->inner - element % fibers->inner : fibers->length - row;
+    return HS_MIN(block - row % block, fibers->length - row) * fibers->inner - element % fibers->inner;
 }
 
 static void *element_at(const hs_tensor *tensor, size_t index)
@@ -61,8 +61,8 @@ static bool quantize_prepare(const hs_call *call, unsigned constants, hs_plan *p
     if (!params->loop)
         return false;
     params->scaling = hs_call_scaling(call);
-    params->varies = scaling->lanes.inner > 1 ? scaling->inner_stride > 0
-                                              : scaling->block == 1 && scaling->block_stride > 0;
+    params->varies = scaling->fibers.inner > 1 ? scaling->inner_stride > 0
+                                               : scaling->block == 1 && scaling->block_stride > 0;
     return true;
 }
 
@@ -84,8 +84,8 @@ static void rows_range(const void *context, size_t begin, size_t end, int thread
         float *scale = element_at(&call->out[1], row);
         int8_t *zero = element_at(&call->out[2], row);
 
-        *scale = hs_fit_int8(call->isa->lane->reduce_row(HS_REDUCE_MIN, length, x),
-                             call->isa->lane->reduce_row(HS_REDUCE_MAX, length, x), zero);
+        *scale = hs_fit_int8(call->isa->axis->reduce_row(HS_REDUCE_MIN, length, x),
+                             call->isa->axis->reduce_row(HS_REDUCE_MAX, length, x), zero);
         call->isa->quantize->to[HS_I8](length, x, scale, zero, false,
                                        element_at(&call->out[0], row * length));
     }

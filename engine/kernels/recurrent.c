@@ -132,7 +132,7 @@ static void finish_gru(const job *work, const row *r, size_t state)
 /* A unit of work. Its sums are [gates][BLOCK_ROWS][widest], with one spare row after them. */
 typedef struct block {
     size_t direction, panel, start, columns, rows;
-    hs_moment moments[BLOCK_ROWS];
+    hs_recurrent_step moments[BLOCK_ROWS];
     float *sums;
 } block;
 
@@ -150,7 +150,7 @@ static void multiply(const job *work, const block *unit)
     const size_t end = work->pass == GRU_GATES ? HS_GRU_CANDIDATE : params->sizes.gates;
 
     for (size_t i = 0; i < unit->rows; i++) {
-        const hs_moment *now = &unit->moments[i];
+        const hs_recurrent_step *now = &unit->moments[i];
 
         states[i] = work->pass == GRU_CANDIDATE ? work->resets + now->state
                                                 : (const float *)now->before->data + now->before_at;
@@ -178,7 +178,7 @@ static void finish_row(const job *work, const block *unit, size_t index)
 {
     const hs_call *call = work->call;
     const recurrent_params *params = call->params;
-    const hs_moment *now = &unit->moments[index];
+    const hs_recurrent_step *now = &unit->moments[index];
     const float *peepholes = hs_optional_data(call, HS_PEEPHOLES_INPUT);
     row r = {.call = call,
              .functions = ((const hs_recurrent_attrs *)call->attrs)->functions[unit->direction],
@@ -221,8 +221,8 @@ static void units_range(const void *context, size_t begin, size_t end, int threa
             HS_MIN(hs_panel_start(&params->weights, unit.panel + 1), params->sizes.hidden) - unit.start;
         unit.rows = 0;
         for (size_t sequence = first; sequence < HS_MIN(first + BLOCK_ROWS, params->sizes.batch); sequence++)
-            unit.rows += hs_recurrence_moment(work->call, work->step, unit.direction, sequence,
-                                              &unit.moments[unit.rows]);
+            unit.rows += hs_recurrence_step(work->call, work->step, unit.direction, sequence,
+                                            &unit.moments[unit.rows]);
         if (unit.rows > 0)
             multiply(work, &unit);
         for (size_t i = 0; i < unit.rows; i++)

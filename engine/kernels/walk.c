@@ -24,9 +24,9 @@ hs_walk hs_walk_plan(const hs_shape *shape, const hs_strides *strides, int input
     return walk;
 }
 
-hs_cursor hs_cursor_at(const hs_walk *walk, size_t index)
+hs_walk_cursor hs_walk_cursor_at(const hs_walk *walk, size_t index)
 {
-    hs_cursor cursor = {0};
+    hs_walk_cursor cursor = {0};
 
     for (int i = 0; i < walk->input_count; i++)
         cursor.offsets[i] = walk->strides[i].offset;

@@ -18,21 +18,21 @@ typedef struct hs_walk {
 
 hs_walk hs_walk_plan(const hs_shape *shape, const hs_strides *strides, int input_count);
 
-typedef struct hs_cursor {
+typedef struct hs_walk_cursor {
     int64_t at[HS_MAX_RANK];
     ptrdiff_t offsets[HS_WALK_INPUTS];
-} hs_cursor;
+} hs_walk_cursor;
 
-hs_cursor hs_cursor_at(const hs_walk *walk, size_t index);
+hs_walk_cursor hs_walk_cursor_at(const hs_walk *walk, size_t index);
 
 /* How far the last axis still goes. */
-static inline size_t hs_cursor_run(const hs_walk *walk, const hs_cursor *cursor)
+static inline size_t hs_walk_cursor_run(const hs_walk *walk, const hs_walk_cursor *cursor)
 {
     return (size_t)(walk->shape.dims[walk->shape.rank - 1] - cursor->at[walk->shape.rank - 1]);
 }
 
-/* By at most hs_cursor_run. */
-static inline void hs_cursor_advance(const hs_walk *walk, hs_cursor *cursor, size_t count)
+/* By at most hs_walk_cursor_run. */
+static inline void hs_walk_cursor_advance(const hs_walk *walk, hs_walk_cursor *cursor, size_t count)
 {
     int64_t step = (int64_t)count;
 

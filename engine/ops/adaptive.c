@@ -63,7 +63,7 @@ static hs_value *adaptive_expand(hs_builder *b, const hs_node *node, int output)
 
 const hs_op hs_op_adaptive_average_pool = {
     .name = "AdaptiveAveragePool",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_FLOATS,
     .expand = adaptive_expand,
 };

@@ -10,7 +10,7 @@
 
 static hs_status concat_infer(const hs_call *call, hs_error *err)
 {
-    hs_shape *joined = &call->out[0].shape;
+    hs_shape *concatenated = &call->out[0].shape;
 
     HS_TRY(hs_infer_along_axis(call, err));
 
@@ -20,11 +20,11 @@ static hs_status concat_infer(const hs_call *call, hs_error *err)
         const hs_shape *piece = &call->in[i].shape;
         hs_shape others = *piece;
 
-        others.dims[axis] = joined->dims[axis];
-        if (!hs_shape_equal(&others, joined))
+        others.dims[axis] = concatenated->dims[axis];
+        if (!hs_shape_equal(&others, concatenated))
             return hs_fail(err, HS_INVALID, "cannot join %s and %s on axis %d",
                            hs_shape_text(&call->in[0].shape).text, hs_shape_text(piece).text, axis);
-        if (__builtin_add_overflow(joined->dims[axis], piece->dims[axis], &joined->dims[axis]))
+        if (__builtin_add_overflow(concatenated->dims[axis], piece->dims[axis], &concatenated->dims[axis]))
             return hs_fail(err, HS_INVALID, "the result is too large");
     }
     return HS_OK;
@@ -34,9 +34,9 @@ static void concat_range(const void *context, size_t begin, size_t end, int thre
 {
     const hs_call *call = context;
     const int axis = hs_call_axis(call);
-    const hs_lanes lanes = hs_lanes_along(&call->out[0].shape, axis);
-    const size_t unit = lanes.inner * hs_dtype_size(call->out[0].dtype);
-    char *to = (char *)call->out[0].data + begin * lanes.length * unit;
+    const hs_fibers fibers = hs_fibers_along(&call->out[0].shape, axis);
+    const size_t unit = fibers.inner * hs_dtype_size(call->out[0].dtype);
+    char *to = (char *)call->out[0].data + begin * fibers.length * unit;
 
     (void)thread;
     for (size_t row = begin; row < end; row++) {
@@ -51,11 +51,12 @@ static void concat_range(const void *context, size_t begin, size_t end, int thre
 
 static hs_status concat_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes lanes = hs_lanes_along(&call->out[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->out[0].shape, hs_call_axis(call));
 
     (void)err;
-    hs_parallel_for(&call->team, lanes.outer,
-                    5.0 * call->input_count + 0.2 * (double)(lanes.length * lanes.inner), concat_range, call);
+    hs_parallel_for(&call->team, fibers.outer,
+                    5.0 * call->input_count + 0.2 * (double)(fibers.length * fibers.inner), concat_range,
+                    call);
     return HS_OK;
 }
 
@@ -212,7 +213,7 @@ static const char *pad_mode_name(int mode)
 
 const hs_op hs_op_pad = {
     .name = "Pad",
-    .inputs = {.min = 2, .max = 4, .indexes = HS_BIT(1) | HS_BIT(3), .shaping = HS_BIT(1) | HS_BIT(3)},
+    .inputs = {.min = 2, .max = 4, .indexes = HS_BIT(1) | HS_BIT(3), .shape_tensors = HS_BIT(1) | HS_BIT(3)},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_pad_attrs, {"mode", HS_ATTR_CHOICE, offsetof(hs_pad_attrs, mode), pad_mode_name}),
     .infer = pad_infer,
@@ -323,7 +324,7 @@ static hs_status range_run(const hs_call *call, hs_error *err)
 
 const hs_op hs_op_range = {
     .name = "Range",
-    .inputs = {.min = 3, .max = 3, .shaping = HS_BIT(0) | HS_BIT(1) | HS_BIT(2)},
+    .inputs = {.min = 3, .max = 3, .shape_tensors = HS_BIT(0) | HS_BIT(1) | HS_BIT(2)},
     .dtypes = HS_FLOATS | HS_BIT(HS_I16) | HS_INDEXES,
     .infer = range_infer,
     .run = range_run,

@@ -69,11 +69,11 @@ size_t hs_span(const hs_shape *shape, int first, int end)
     return count;
 }
 
-hs_lanes hs_lanes_along(const hs_shape *shape, int axis)
+hs_fibers hs_fibers_along(const hs_shape *shape, int axis)
 {
-    return (hs_lanes){.outer = hs_span(shape, 0, axis),
-                      .length = (size_t)shape->dims[axis],
-                      .inner = hs_span(shape, axis + 1, shape->rank)};
+    return (hs_fibers){.outer = hs_span(shape, 0, axis),
+                       .length = (size_t)shape->dims[axis],
+                       .inner = hs_span(shape, axis + 1, shape->rank)};
 }
 
 hs_strides hs_dense_strides(const hs_shape *shape)

@@ -36,15 +36,15 @@ bool hs_ints_equal(const hs_ints *a, const hs_ints *b);
 size_t hs_span(const hs_shape *shape, int first, int end);
 
 /* A tensor seen as [outer, length, inner] around one axis. */
-typedef struct hs_lanes {
+typedef struct hs_fibers {
     size_t outer, length, inner;
-} hs_lanes;
-hs_lanes hs_lanes_along(const hs_shape *shape, int axis);
+} hs_fibers;
+hs_fibers hs_fibers_along(const hs_shape *shape, int axis);
 
-/* Where lane `lane` starts. Its elements are `inner` apart. */
-static inline size_t hs_lane_start(const hs_lanes *lanes, size_t lane)
+/* Where fiber `fiber` starts. Its elements are `inner` apart. */
+static inline size_t hs_fiber_start(const hs_fibers *fibers, size_t fiber)
 {
-    return lane / lanes->inner * lanes->length * lanes->inner + lane % lanes->inner;
+    return fiber / fibers->inner * fibers->length * fibers->inner + fiber % fibers->inner;
 }
 
 hs_strides hs_dense_strides(const hs_shape *shape);

@@ -39,20 +39,20 @@ static void blend_range(const void *context, size_t begin, size_t end, int threa
 {
     const hs_call *call = context;
     const hs_tensor *x = &call->in[0];
-    const hs_lanes lanes = hs_lanes_along(&x->shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&x->shape, hs_call_axis(call));
     const int64_t *indices = call->in[1].data;
     const size_t count = (size_t)call->in[1].shape.dims[0], taps = (size_t)call->in[1].shape.dims[1];
 
     (void)thread;
     for (size_t i = begin; i < end; i++) {
-        const size_t slice = i / lanes.inner, first = slice % count * taps;
-        const size_t start = slice / count * lanes.length * lanes.inner + i % lanes.inner;
+        const size_t slice = i / fibers.inner, first = slice % count * taps;
+        const size_t start = slice / count * fibers.length * fibers.inner + i % fibers.inner;
         double sum = 0;
 
         for (size_t tap = first; tap < first + taps; tap++)
             if (indices[tap] >= 0)
                 sum += hs_load_real(x->dtype, call->in[2].data, tap) *
-                       hs_load_real(x->dtype, x->data, start + (size_t)indices[tap] * lanes.inner);
+                       hs_load_real(x->dtype, x->data, start + (size_t)indices[tap] * fibers.inner);
         hs_store_real(x->dtype, call->out[0].data, i, sum);
     }
 }

@@ -4,7 +4,7 @@
 
 #include "engine/ops/elementwise.h"
 
-const hs_body *hs_branch(const hs_control_attrs *attrs, bool condition, int *out_first_input)
+const hs_subgraph *hs_branch(const hs_control_attrs *attrs, bool condition, int *out_first_input)
 {
     *out_first_input = 1 + (condition ? 0 : attrs->body->graph->input_count);
     return condition ? attrs->body : attrs->otherwise;
@@ -43,7 +43,7 @@ static void if_expand(hs_builder *b, const hs_node *node, hs_value **outputs)
     if (!hs_builder_check(b, hs_read_control_value(&given, "the condition", &condition, b->err)))
         return;
 
-    const hs_body *taken = hs_branch(hs_control(node), condition, &first);
+    const hs_subgraph *taken = hs_branch(hs_control(node), condition, &first);
 
     hs_emit_graph(b, taken->graph, node->inputs + first, outputs);
 }
@@ -75,8 +75,8 @@ static hs_status stage_dtypes(const hs_call *call, hs_error *err)
 }
 
 static const hs_attr control_attrs[] = {
-    HS_ATTR(BODY, hs_control_attrs, body),
-    HS_ATTR(BODY, hs_control_attrs, otherwise),
+    HS_ATTR(SUBGRAPH, hs_control_attrs, body),
+    HS_ATTR(SUBGRAPH, hs_control_attrs, otherwise),
     HS_ATTR(INT, hs_control_attrs, carried),
     {0},
 };
@@ -86,7 +86,8 @@ static const hs_attr control_attrs[] = {
 const hs_op hs_op_if = {
     .name = "If",
     CONTROL,
-    .inputs = {.min = 1, .max = HS_VARIADIC, .bools = HS_BIT(0), .untyped = ~HS_BIT(0), .shaping = HS_BIT(0)},
+    .inputs =
+        {.min = 1, .max = HS_VARIADIC, .bools = HS_BIT(0), .untyped = ~HS_BIT(0), .shape_tensors = HS_BIT(0)},
     .result_dtypes = if_dtypes,
     .expand_all = if_expand,
 };
@@ -118,15 +119,15 @@ const hs_op hs_op_stage = {
 
 /* Building them */
 
-hs_value *hs_loop_open(hs_nest *nest, hs_builder *outer, hs_value *most_trips, hs_value *condition,
-                       hs_value **out_condition)
+hs_value *hs_loop_open(hs_nested_builder *nested, hs_builder *outer, hs_value *most_trips,
+                       hs_value *condition, hs_value **out_condition)
 {
     most_trips = hs_emit_cast(outer, most_trips, HS_I64);
-    hs_nest_open(nest, outer);
+    hs_nested_builder_open(nested, outer);
 
-    hs_value *trip = hs_nest_input(nest, most_trips);
+    hs_value *trip = hs_nested_builder_input(nested, most_trips);
 
-    *out_condition = hs_nest_input(nest, condition);
+    *out_condition = hs_nested_builder_input(nested, condition);
     return trip;
 }
 
@@ -153,16 +154,16 @@ static void emit_control(hs_builder *b, const hs_node *draft, hs_value **outputs
     free((void *)draft->inputs);
 }
 
-void hs_loop_close(hs_nest *nest, hs_body **bodies, int carried, const hs_shape *row_shapes, int stacks,
-                   hs_value **outputs)
+void hs_loop_close(hs_nested_builder *nested, hs_subgraph **subgraphs, int carried,
+                   const hs_shape *row_shapes, int stacks, hs_value **outputs)
 {
-    hs_builder *b = nest->outer;
-    hs_body *body = hs_nest_finish(nest, bodies);
-    hs_value **inputs = body ? calloc((size_t)nest->operand_count + (size_t)stacks, sizeof *inputs) : NULL;
+    hs_builder *b = nested->outer;
+    hs_subgraph *body = hs_nested_builder_finish(nested, subgraphs);
+    hs_value **inputs = body ? calloc((size_t)nested->operand_count + (size_t)stacks, sizeof *inputs) : NULL;
     int count = 0;
 
-    for (; inputs && count < nest->operand_count; count++)
-        inputs[count] = nest->operands[count];
+    for (; inputs && count < nested->operand_count; count++)
+        inputs[count] = nested->operands[count];
     for (int i = 0; inputs && i < stacks && !b->failed; i++)
         inputs[count++] = empty_stack(b, body->graph->outputs[1 + carried + i]->dtype, &row_shapes[i]);
     emit_control(b,
@@ -172,25 +173,25 @@ void hs_loop_close(hs_nest *nest, hs_body **bodies, int carried, const hs_shape 
                             .output_count = carried + stacks,
                             .inputs = inputs},
                  outputs);
-    hs_nest_close(nest);
+    hs_nested_builder_close(nested);
 }
 
-void hs_if_close(hs_nest branches[2], hs_body **bodies, hs_value *condition, int output_count,
-                 hs_value **outputs)
+void hs_if_close(hs_nested_builder branches[2], hs_subgraph **subgraphs, hs_value *condition,
+                 int output_count, hs_value **outputs)
 {
     hs_builder *b = branches[0].outer;
-    hs_control_attrs attrs = {.body = hs_nest_finish(&branches[0], bodies)};
+    hs_control_attrs attrs = {.body = hs_nested_builder_finish(&branches[0], subgraphs)};
     hs_value **inputs =
         calloc(1 + (size_t)branches[0].operand_count + (size_t)branches[1].operand_count, sizeof *inputs);
     int count = 0;
 
-    attrs.otherwise = hs_nest_finish(&branches[1], bodies);
+    attrs.otherwise = hs_nested_builder_finish(&branches[1], subgraphs);
     if (inputs)
         inputs[count++] = condition;
-    for (hs_nest *branch = branches; branch < branches + 2; branch++) {
+    for (hs_nested_builder *branch = branches; branch < branches + 2; branch++) {
         for (int i = 0; inputs && i < branch->operand_count; i++)
             inputs[count++] = branch->operands[i];
-        hs_nest_close(branch);
+        hs_nested_builder_close(branch);
     }
     emit_control(b,
                  &(hs_node){.op = &hs_op_if,

@@ -2,14 +2,15 @@
 #ifndef HS_OPS_CONTROL_H
 #define HS_OPS_CONTROL_H
 
-#include "engine/ir/body.h"
+#include "engine/ir/subgraph.h"
 
 typedef struct hs_control_attrs {
-    hs_body *body, *otherwise;
+    hs_subgraph *body, *otherwise;
     int64_t carried; /* Loop */
 } hs_control_attrs;
 
-/* A condition, the inputs of `body`, then those of `otherwise`. It is a shorthand for the branch taken. */
+/* A condition, the inputs of `body`, then those of `otherwise`. It is a decomposition for the branch taken.
+ */
 extern const hs_op hs_op_if;
 /* The same, for a choice that is left to the run. */
 extern const hs_op hs_op_late_if;
@@ -32,20 +33,21 @@ static inline const hs_control_attrs *hs_control(const hs_node *node)
     return node->attrs;
 }
 
-/* Opens a loop's body. Its carried values are the next inputs that the nest is given, and its outputs are as
- * hs_op_loop says. Gives the trip's number, and the condition in *out_condition. */
-hs_value *hs_loop_open(hs_nest *nest, hs_builder *outer, hs_value *most_trips, hs_value *condition,
-                       hs_value **out_condition);
-/* Emits the loop and closes the nest. `row_shapes` has a row's shape for each stack, as far as it is known.
+/* Opens a loop's body. Its carried values are the next inputs that the nested builder is given, and its
+ * outputs are as hs_op_loop says. Gives the trip's number, and the condition in *out_condition. */
+hs_value *hs_loop_open(hs_nested_builder *nested, hs_builder *outer, hs_value *most_trips,
+                       hs_value *condition, hs_value **out_condition);
+/* Emits the loop and closes the nested builder. `row_shapes` has a row's shape for each stack, as far as it
+ * is known.
  */
-void hs_loop_close(hs_nest *nest, hs_body **bodies, int carried, const hs_shape *row_shapes, int stacks,
-                   hs_value **outputs);
+void hs_loop_close(hs_nested_builder *nested, hs_subgraph **subgraphs, int carried,
+                   const hs_shape *row_shapes, int stacks, hs_value **outputs);
 /* Emits an If of two nests, the true branch first, and closes them. */
-void hs_if_close(hs_nest branches[2], hs_body **bodies, hs_value *condition, int output_count,
-                 hs_value **outputs);
+void hs_if_close(hs_nested_builder branches[2], hs_subgraph **subgraphs, hs_value *condition,
+                 int output_count, hs_value **outputs);
 
 /* One of an If's branches, and the first of the node's inputs that it takes. */
-const hs_body *hs_branch(const hs_control_attrs *attrs, bool condition, int *out_first_input);
+const hs_subgraph *hs_branch(const hs_control_attrs *attrs, bool condition, int *out_first_input);
 /* The one element of a condition or a trip count. */
 hs_status hs_read_control_value(const hs_tensor *tensor, const char *what, int64_t *out, hs_error *err);
 

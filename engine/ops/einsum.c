@@ -397,7 +397,7 @@ static hs_value *einsum_expand(hs_builder *b, const hs_node *node, int output)
 /* The equation's bytes, then the operands. */
 static const hs_op einsum = {
     .name = "Einsum",
-    .inputs = {.min = 2, .max = HS_VARIADIC, .untyped = HS_BIT(0), .shaping = HS_BIT(0)},
+    .inputs = {.min = 2, .max = HS_VARIADIC, .untyped = HS_BIT(0), .shape_tensors = HS_BIT(0)},
     .dtypes = HS_NUMBERS,
     .expand = einsum_expand,
 };

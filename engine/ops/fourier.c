@@ -86,13 +86,13 @@ typedef struct dft_job {
     hs_fft fft;
 } dft_job;
 
-/* Lanes of whole numbers, not of their parts. */
-static hs_lanes signals_of(const hs_tensor *tensor, int axis)
+/* Fibers of whole numbers, not of their parts. */
+static hs_fibers signals_of(const hs_tensor *tensor, int axis)
 {
     hs_shape shape = tensor->shape;
 
     shape.rank--;
-    return hs_lanes_along(&shape, axis);
+    return hs_fibers_along(&shape, axis);
 }
 
 static bool is_complex(const hs_tensor *tensor)
@@ -101,33 +101,33 @@ static bool is_complex(const hs_tensor *tensor)
 }
 
 /* An inverse transform is a forward one between two conjugations, which loading and storing do. */
-static void load_signal(const dft_job *job, size_t lane, hs_complex *to)
+static void load_signal(const dft_job *job, size_t fiber, hs_complex *to)
 {
     const hs_dft_attrs *attrs = job->call->attrs;
     const hs_tensor *x = &job->call->in[0];
-    const hs_lanes lanes = signals_of(x, job->axis);
-    const size_t length = job->fft.length, parts = 1 + is_complex(x), start = hs_lane_start(&lanes, lane);
+    const hs_fibers fibers = signals_of(x, job->axis);
+    const size_t length = job->fft.length, parts = 1 + is_complex(x), start = hs_fiber_start(&fibers, fiber);
 
     for (size_t i = 0; i < length; i++) {
         const bool is_mirrored = attrs->one_sided && attrs->inverse && 2 * i > length;
-        const size_t source = is_mirrored ? length - i : i, at = (start + source * lanes.inner) * parts;
-        const double re = source < lanes.length ? hs_load_real(x->dtype, x->data, at) : 0;
-        const double im = source < lanes.length && parts == 2 ? hs_load_real(x->dtype, x->data, at + 1) : 0;
+        const size_t source = is_mirrored ? length - i : i, at = (start + source * fibers.inner) * parts;
+        const double re = source < fibers.length ? hs_load_real(x->dtype, x->data, at) : 0;
+        const double im = source < fibers.length && parts == 2 ? hs_load_real(x->dtype, x->data, at + 1) : 0;
 
         to[i] = (hs_complex){.re = re, .im = attrs->inverse != is_mirrored ? -im : im};
     }
 }
 
-static void store_signal(const dft_job *job, size_t lane, const hs_complex *from)
+static void store_signal(const dft_job *job, size_t fiber, const hs_complex *from)
 {
     const bool inverse = ((const hs_dft_attrs *)job->call->attrs)->inverse;
     const hs_tensor *y = &job->call->out[0];
-    const hs_lanes lanes = signals_of(y, job->axis);
-    const size_t parts = 1 + is_complex(y), start = hs_lane_start(&lanes, lane);
+    const hs_fibers fibers = signals_of(y, job->axis);
+    const size_t parts = 1 + is_complex(y), start = hs_fiber_start(&fibers, fiber);
     const double scale = inverse ? 1 / (double)job->fft.length : 1;
 
-    for (size_t i = 0; i < lanes.length; i++) {
-        const size_t at = (start + i * lanes.inner) * parts;
+    for (size_t i = 0; i < fibers.length; i++) {
+        const size_t at = (start + i * fibers.inner) * parts;
 
         hs_store_real(y->dtype, y->data, at, from[i].re * scale);
         if (parts == 2)
@@ -140,9 +140,9 @@ static void dft_range(const void *context, size_t begin, size_t end, int thread)
     const dft_job *job = context;
     hs_complex *work = job->fft.tables + job->fft.table_size + (size_t)thread * job->fft.work_size;
 
-    for (size_t lane = begin; lane < end; lane++) {
-        load_signal(job, lane, work);
-        store_signal(job, lane, hs_fft_run(&job->fft, work));
+    for (size_t fiber = begin; fiber < end; fiber++) {
+        load_signal(job, fiber, work);
+        store_signal(job, fiber, hs_fft_run(&job->fft, work));
     }
 }
 
@@ -161,14 +161,14 @@ static double dft_terms(const hs_call *call)
 static hs_status dft_run(const hs_call *call, hs_error *err)
 {
     const transform along = checked_transform(call);
-    const hs_lanes lanes = signals_of(&call->out[0], along.axis);
+    const hs_fibers fibers = signals_of(&call->out[0], along.axis);
     dft_job job = {.call = call, .axis = along.axis, .fft = hs_fft_plan((size_t)along.length)};
 
     (void)err;
     job.fft.tables = call->scratch;
     job.fft.team = &call->team;
     hs_fft_fill_tables(&job.fft, job.fft.tables + job.fft.table_size);
-    hs_parallel_for(&call->team, lanes.outer * lanes.inner, (double)job.fft.padded * dft_terms(call),
+    hs_parallel_for(&call->team, fibers.outer * fibers.inner, (double)job.fft.padded * dft_terms(call),
                     dft_range, &job);
     return HS_OK;
 }
@@ -178,7 +178,7 @@ static hs_status dft_run(const hs_call *call, hs_error *err)
 
 const hs_op hs_op_dft = {
     .name = "DFT",
-    .inputs = {.min = 2, .max = 3, .indexes = ~HS_BIT(0), .shaping = ~HS_BIT(0)},
+    .inputs = {.min = 2, .max = 3, .indexes = ~HS_BIT(0), .shape_tensors = ~HS_BIT(0)},
     .dtypes = HS_FLOATS,
     DFT_ATTRS,
     .infer = dft_infer,
@@ -280,7 +280,7 @@ static hs_value *stft_expand(hs_builder *b, const hs_node *node, int output)
 
 const hs_op hs_op_stft = {
     .name = "STFT",
-    .inputs = {.min = 2, .max = 4, .indexes = HS_BIT(1) | HS_BIT(3), .shaping = HS_BIT(1) | HS_BIT(3)},
+    .inputs = {.min = 2, .max = 4, .indexes = HS_BIT(1) | HS_BIT(3), .shape_tensors = HS_BIT(1) | HS_BIT(3)},
     .dtypes = HS_FLOATS,
     DFT_ATTRS,
     .expand = stft_expand,
@@ -365,7 +365,7 @@ const hs_op hs_op_mel_filters = {
     .inputs = {.min = MEL_INPUTS,
                .max = MEL_INPUTS,
                .indexes = HS_BIT(BANDS) | HS_BIT(DFT_LENGTH) | HS_BIT(SAMPLE_RATE),
-               .shaping = HS_BIT(BANDS) | HS_BIT(DFT_LENGTH)},
+               .shape_tensors = HS_BIT(BANDS) | HS_BIT(DFT_LENGTH)},
     .dtypes = HS_FLOATS,
     .infer = mel_infer,
     .run = mel_run,

@@ -17,8 +17,8 @@ extern const hs_op hs_op_dft;
 /* From [batch, samples, parts] to [batch, frames, length, parts]. */
 extern const hs_op hs_op_frames;
 
-/* Shorthand, with hs_dft_attrs: signal [batch, samples, parts], step, optional window, optional frame length.
- * Gives [batch, frames, frequencies, 2]. */
+/* Decomposition, with hs_dft_attrs: signal [batch, samples, parts], step, optional window, optional frame
+ * length. Gives [batch, frames, frequencies, 2]. */
 extern const hs_op hs_op_stft;
 
 /* Triangular filters as [frequencies, bands]. Takes bands, the transform's length, the

@@ -56,16 +56,16 @@ static hs_status gather_infer(const hs_call *call, hs_error *err)
 
 static hs_status gather_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     const size_t count = hs_shape_count(&call->in[1].shape);
 
     HS_TRY(hs_gather_check_indices(call, err));
-    for (size_t outer = 0; outer < lanes.outer; outer++)
+    for (size_t outer = 0; outer < fibers.outer; outer++)
         for (size_t i = 0; i < count; i++)
-            copy_elements(call, (outer * count + i) * lanes.inner,
-                          (outer * lanes.length + hs_checked_index(&call->in[1], i, lanes.length)) *
-                              lanes.inner,
-                          lanes.inner);
+            copy_elements(call, (outer * count + i) * fibers.inner,
+                          (outer * fibers.length + hs_checked_index(&call->in[1], i, fibers.length)) *
+                              fibers.inner,
+                          fibers.inner);
     return HS_OK;
 }
 
@@ -98,7 +98,7 @@ static hs_status gather_elements_infer(const hs_call *call, hs_error *err)
 static void gather_elements_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     hs_strides strides = hs_dense_strides(&call->in[0].shape);
 
     (void)thread;
@@ -106,7 +106,7 @@ static void gather_elements_range(const void *context, size_t begin, size_t end,
     for (size_t i = begin; i < end; i++)
         copy_elements(call, i,
                       hs_locate(i, &call->in[1].shape, &strides) +
-                          hs_checked_index(&call->in[1], i, lanes.length) * lanes.inner,
+                          hs_checked_index(&call->in[1], i, fibers.length) * fibers.inner,
                       1);
 }
 

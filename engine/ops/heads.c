@@ -117,7 +117,7 @@ static hs_value *with_zero_token(hs_builder *b, hs_value *x)
     hs_shape token = x->shape;
 
     token.dims[TOKENS] = 1;
-    return hs_emit_join(b, TOKENS, x, hs_emit_zeros(b, x->dtype, &token));
+    return hs_emit_concat(b, TOKENS, x, hs_emit_zeros(b, x->dtype, &token));
 }
 
 /* A sink is one more key and value, both zero, whose score is all bias. */
@@ -131,7 +131,7 @@ static void add_sinks(hs_builder *b, operands *x, hs_value *sinks)
         sinks = hs_emit_reshape(b, sinks, &(hs_shape){3, {heads, 1, 1}});
     sinks = broadcast_to(b, sinks, &shape);
     shape.dims[SIZE] = x->k->shape.dims[TOKENS];
-    x->bias = hs_emit_join(b, SIZE, broadcast_to(b, bias, &shape), sinks);
+    x->bias = hs_emit_concat(b, SIZE, broadcast_to(b, bias, &shape), sinks);
     x->k = with_zero_token(b, x->k);
     x->v = with_zero_token(b, x->v);
 }
@@ -147,21 +147,21 @@ static hs_value *in_groups(hs_builder *b, hs_value *x, int64_t groups)
 
 static hs_value *attend(hs_builder *b, const operands *x, const hs_head_attention_attrs *attrs, float scale)
 {
-    if (attrs->stage == HS_ATTENDED_VALUES && !(attrs->softcap > 0))
+    if (attrs->phase == HS_ATTENDED_VALUES && !(attrs->softcap > 0))
         return hs_emit(b, &hs_op_attention, &(hs_attention_attrs){scale}, x->q, x->k, x->v, x->bias);
 
     hs_value *y = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = true}, x->q, x->k);
 
     y = hs_emit_with_number(b, HS_MUL, y, scale);
-    if (attrs->stage >= HS_CAPPED_SCORES && attrs->softcap > 0) {
+    if (attrs->phase >= HS_CAPPED_SCORES && attrs->softcap > 0) {
         y = hs_emit_unary(b, HS_TANH, hs_emit_with_number(b, HS_DIV, y, attrs->softcap));
         y = hs_emit_with_number(b, HS_MUL, y, attrs->softcap);
     }
-    if (attrs->stage >= HS_BIASED_SCORES && x->bias)
+    if (attrs->phase >= HS_BIASED_SCORES && x->bias)
         y = hs_emit_binary(b, HS_ADD, y, x->bias);
-    if (attrs->stage >= HS_PROBABILITIES)
+    if (attrs->phase >= HS_PROBABILITIES)
         y = hs_emit(b, &hs_op_softmax, &(hs_axis_attrs){-1}, y);
-    return attrs->stage == HS_ATTENDED_VALUES ? hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, y, x->v) : y;
+    return attrs->phase == HS_ATTENDED_VALUES ? hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, y, x->v) : y;
 }
 
 static hs_value *attend_in_groups(hs_builder *b, const operands *x, const hs_head_attention_attrs *attrs)
@@ -199,7 +199,7 @@ static hs_value *head_attention_expand(hs_builder *b, const hs_node *node, int o
 
     hs_value *y = attend_in_groups(b, &x, attrs);
 
-    if (!attrs->may_see_nothing || !x.bias || attrs->stage < HS_PROBABILITIES)
+    if (!attrs->may_see_nothing || !x.bias || attrs->phase < HS_PROBABILITIES)
         return y;
 
     hs_value *best = hs_emit_reduce(b, HS_REDUCE_MAX, x.bias, HS_BIT(SIZE));
@@ -212,7 +212,8 @@ const hs_op hs_op_head_attention = {
     .name = "HeadAttention",
     .inputs = {.min = 3, .max = 5, .untyped = HS_BIT(3)},
     .dtypes = HS_FLOATS,
-    HS_ATTRS(hs_head_attention_attrs, HS_ATTR(INT, hs_head_attention_attrs, stage),
+    HS_ATTRS(hs_head_attention_attrs,
+             {.name = "stage", .kind = HS_ATTR_INT, .offset = offsetof(hs_head_attention_attrs, phase)},
              HS_ATTR(FLOAT, hs_head_attention_attrs, scale), HS_ATTR(FLOAT, hs_head_attention_attrs, softcap),
              HS_ATTR(FLAG, hs_head_attention_attrs, may_see_nothing)),
     .expand = head_attention_expand,
@@ -265,7 +266,7 @@ static hs_value *update_cache_expand(hs_builder *b, const hs_node *node, int out
 
 const hs_op hs_op_update_cache = {
     .name = "UpdateCache",
-    .inputs = {.min = 4, .max = 4, .indexes = HS_BIT(2) | HS_BIT(3), .shaping = HS_BIT(3)},
+    .inputs = {.min = 4, .max = 4, .indexes = HS_BIT(2) | HS_BIT(3), .shape_tensors = HS_BIT(3)},
     .dtypes = HS_ANY_DTYPE,
     .expand = update_cache_expand,
 };

@@ -1,4 +1,4 @@
-/* heads.h - shorthands for attention with several heads.
+/* heads.h - decompositions for attention with several heads.
  *
  * A tensor is packed, [batch, tokens, heads * size], or split, [batch, heads, tokens, size]. */
 #ifndef HS_OPS_HEADS_H
@@ -16,16 +16,16 @@ extern const hs_op hs_op_split_heads;
 extern const hs_op hs_op_merge_heads;
 
 /* The steps of attention, in order. */
-typedef enum hs_attention_stage {
+typedef enum hs_attention_phase {
     HS_SCALED_SCORES,
     HS_CAPPED_SCORES,
     HS_BIASED_SCORES,
     HS_PROBABILITIES,
     HS_ATTENDED_VALUES,
-} hs_attention_stage;
+} hs_attention_phase;
 
 typedef struct hs_head_attention_attrs {
-    int64_t stage;        /* the hs_attention_stage to give */
+    int64_t phase;        /* the hs_attention_phase to give */
     float scale;          /* 0 is 1 / sqrt(size) */
     float softcap;        /* if positive, scores become softcap * tanh(scores / softcap) */
     bool may_see_nothing; /* a query whose bias is all minus infinity gives zeros, not NaN */

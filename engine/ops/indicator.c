@@ -46,7 +46,7 @@ static hs_value *one_hot_expand(hs_builder *b, const hs_node *node, int output)
 
 const hs_op hs_op_one_hot = {
     .name = "OneHot",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(0) | HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(0) | HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .result_dtypes = hs_gives_bool,
     HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)),
     .expand = one_hot_expand,

@@ -1,4 +1,4 @@
-/* indicator.h - shorthands for BOOL tensors that mark one place in each lane. */
+/* indicator.h - decompositions for BOOL tensors that mark one place in each fiber. */
 #ifndef HS_OPS_INDICATOR_H
 #define HS_OPS_INDICATOR_H
 

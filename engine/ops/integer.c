@@ -272,7 +272,7 @@ static hs_status core_run(const hs_call *call, hs_error *err)
 const hs_op hs_op_integer_matmul = {.name = "IntegerMatMul", CORE, MATMUL_ATTRS};
 const hs_op hs_op_integer_conv = {.name = "IntegerConv", CORE, CONV_ATTRS};
 
-/* Shorthands */
+/* Decompositions */
 
 enum {
     X,
@@ -284,10 +284,10 @@ enum {
     BIAS,
     RESULT_SCALE,
     RESULT_ZERO,
-    SHORTHAND_INPUTS
+    DECOMPOSED_INPUTS
 };
 
-static hs_status shorthand_dtypes(const hs_call *call, hs_error *err)
+static hs_status decomposed_dtypes(const hs_call *call, hs_error *err)
 {
     const bool has_scale = hs_has_input(call, X_SCALE);
 
@@ -401,15 +401,15 @@ static hs_value *matmul_expand(hs_builder *b, const hs_node *node, int output)
                     : spell_out_matmul(b, node);
 }
 
-#define SHORTHAND                                                                                            \
+#define DECOMPOSED                                                                                           \
     .inputs = {.min = 2,                                                                                     \
-               .max = SHORTHAND_INPUTS,                                                                      \
+               .max = DECOMPOSED_INPUTS,                                                                     \
                .untyped = ~(HS_BIT(X_SCALE) | HS_BIT(WEIGHTS_SCALE) | HS_BIT(RESULT_SCALE))},                \
-    .dtypes = HS_BIT(HS_F32), .result_dtypes = shorthand_dtypes
+    .dtypes = HS_BIT(HS_F32), .result_dtypes = decomposed_dtypes
 
 const hs_op hs_op_quantized_matmul = {
-    .name = "QuantizedMatMul", SHORTHAND, MATMUL_ATTRS, .expand = matmul_expand};
-const hs_op hs_op_quantized_conv = {.name = "QuantizedConv", SHORTHAND, CONV_ATTRS, .expand = conv_expand};
+    .name = "QuantizedMatMul", DECOMPOSED, MATMUL_ATTRS, .expand = matmul_expand};
+const hs_op hs_op_quantized_conv = {.name = "QuantizedConv", DECOMPOSED, CONV_ATTRS, .expand = conv_expand};
 
 static hs_value *as_scale(hs_builder *b, hs_value *scale)
 {

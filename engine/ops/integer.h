@@ -31,7 +31,7 @@ enum {
 
 extern const hs_op hs_op_integer_matmul, hs_op_integer_conv;
 
-/* Shorthands, for hs_emit_quantized_product. Conv is channels-first. MatMul also takes a scale and a zero
+/* Decompositions, for hs_emit_quantized_product. Conv is channels-first. MatMul also takes a scale and a zero
  * point for each row of A, and for each matrix of a batch. */
 extern const hs_op hs_op_quantized_matmul, hs_op_quantized_conv;
 
@@ -41,7 +41,7 @@ typedef struct hs_quantized_product {
     hs_value *result_scale, *result_zero; /* without them, the result is FP32 */
 } hs_quantized_product;
 
-/* `op` is one of the shorthands. */
+/* `op` is one of the decompositions. */
 hs_value *hs_emit_quantized_product(hs_builder *b, const hs_op *op, const void *attrs,
                                     const hs_quantized_product *product);
 /* The FP32 product of the real matrices that the two stand for. */

@@ -7,10 +7,10 @@
 
 #include "engine/ir/builder.h"
 
-/* Shorthand: bias, k. Makes the last axis as long as the keys, with minus infinity. */
+/* Decomposition: bias, k. Makes the last axis as long as the keys, with minus infinity. */
 extern const hs_op hs_op_pad_bias;
 
-/* Shorthand: integers, k. Gives a mask from one of the usual ways to write it:
+/* Decomposition: integers, k. Gives a mask from one of the usual ways to write it:
  *
  *     [batch]                    how many keys come before the padding
  *     [2 * batch]                those, then where each entry's keys start

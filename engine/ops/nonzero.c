@@ -38,7 +38,7 @@ static hs_status nonzero_run(const hs_call *call, hs_error *err)
 const hs_op hs_op_nonzero = {
     .name = "NonZero",
     .traits = HS_OP_PREPARES_LATE,
-    .inputs = {.min = 1, .max = 1, .bools = HS_BIT(0), .shaping = HS_BIT(0)},
+    .inputs = {.min = 1, .max = 1, .bools = HS_BIT(0), .shape_tensors = HS_BIT(0)},
     .result_dtypes = hs_gives_int64,
     .infer = nonzero_infer,
     .run = nonzero_run,

@@ -25,22 +25,22 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
 {
     const hs_call *call = context;
     const hs_tensor *x = &call->in[0], *y = &call->out[0];
-    const hs_lanes lanes = hs_lanes_along(&x->shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&x->shape, hs_call_axis(call));
     const hs_softmax_guard guard = hs_softmax_guard_of(call->op, call->attrs);
 
     (void)thread;
-    for (size_t lane = begin; lane < end; lane++) {
-        const size_t start = hs_lane_start(&lanes, lane), stop = start + lanes.length * lanes.inner;
+    for (size_t fiber = begin; fiber < end; fiber++) {
+        const size_t start = hs_fiber_start(&fibers, fiber), stop = start + fibers.length * fibers.inner;
         size_t top = start;
         double rest = 0; /* the sum is 1 + rest, whose logarithm keeps a rest that is tiny */
 
-        for (size_t at = start; at < stop; at += lanes.inner)
+        for (size_t at = start; at < stop; at += fibers.inner)
             top = element(x, at) > element(x, top) ? at : top;
 
         const double most = element(x, top);
         bool is_masked = true;
 
-        for (size_t at = start; at < stop; at += lanes.inner) {
+        for (size_t at = start; at < stop; at += fibers.inner) {
             rest += exp(element(x, at) - most) - (at == top);
             is_masked &= element(x, at) == -INFINITY;
         }
@@ -48,7 +48,7 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
         const bool is_zeroed =
             guard == HS_ZERO_IF_NAN ? isnan(rest) : guard == HS_ZERO_IF_MASKED && is_masked;
 
-        for (size_t at = start; at < stop; at += lanes.inner) {
+        for (size_t at = start; at < stop; at += fibers.inner) {
             const double below = element(x, at) - most;
 
             hs_store_real(y->dtype, y->data, at,
@@ -61,10 +61,10 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
 
 static hs_status softmax_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
 
     (void)err;
-    return hs_run_items(call, lanes.outer * lanes.inner, 3.0 * (double)lanes.length, softmax_range);
+    return hs_run_items(call, fibers.outer * fibers.inner, 3.0 * (double)fibers.length, softmax_range);
 }
 
 #define SOFTMAX                                                                                              \
@@ -166,7 +166,7 @@ hs_norm_statistics hs_emit_norm_statistics(hs_builder *b, const hs_op *op, const
                                 .inverse_deviation = hs_emit_inverse_deviation(b, x, attrs->epsilon)};
 }
 
-/* Shorthands */
+/* Decompositions */
 
 static hs_value *channel_affine_expand(hs_builder *b, const hs_node *node, int output)
 {

@@ -40,7 +40,7 @@ typedef struct hs_norm_statistics {
 hs_norm_statistics hs_emit_norm_statistics(hs_builder *b, const hs_op *op, const hs_norm_attrs *attrs,
                                            hs_value *x);
 
-/* Shorthands. Channels are on axis 1. */
+/* Decompositions. Channels are on axis 1. */
 
 /* x * scale + shift, where both have one element for each channel: batch norm at inference. */
 extern const hs_op hs_op_channel_affine;

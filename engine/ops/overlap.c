@@ -130,7 +130,7 @@ const hs_op hs_op_overlap_add = {
     .inputs = {.min = 2,
                .max = HS_EPILOGUE_INPUTS,
                .indexes = HS_BIT(SIZES_INPUT),
-               .shaping = HS_BIT(SIZES_INPUT)},
+               .shape_tensors = HS_BIT(SIZES_INPUT)},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_window_attrs, HS_WINDOW_ATTRS, HS_ATTR(INT, hs_window_attrs, groups), HS_ACTIVATION_ATTRS),
     .infer = overlap_add_infer,
@@ -361,7 +361,7 @@ static hs_value *columns_to_image_expand(hs_builder *b, const hs_node *node, int
 
 const hs_op hs_op_columns_to_image = {
     .name = "Col2Im",
-    .inputs = {.min = 3, .max = 3, .indexes = ~HS_BIT(0), .shaping = ~HS_BIT(0)},
+    .inputs = {.min = 3, .max = 3, .indexes = ~HS_BIT(0), .shape_tensors = ~HS_BIT(0)},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_window_attrs, HS_WINDOW_ATTRS),
     .expand = columns_to_image_expand,
@@ -415,7 +415,7 @@ static hs_value *max_unpool_expand(hs_builder *b, const hs_node *node, int outpu
 
 const hs_op hs_op_max_unpool = {
     .name = "MaxUnpool",
-    .inputs = {.min = 2, .max = 3, .indexes = ~HS_BIT(0), .shaping = HS_BIT(2)},
+    .inputs = {.min = 2, .max = 3, .indexes = ~HS_BIT(0), .shape_tensors = HS_BIT(2)},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_window_attrs, HS_WINDOW_ATTRS),
     .expand = max_unpool_expand,

@@ -22,7 +22,7 @@ static inline int64_t hs_overlap_block(const hs_window_axis *axis, int64_t pixel
                                                                                       : -1;
 }
 
-/* Shorthands, all channels-first */
+/* Decompositions, all channels-first */
 
 typedef struct hs_conv_transpose_attrs {
     hs_window_attrs window;

@@ -75,20 +75,20 @@ static hs_status unpack_infer(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-/* One lane of the codes, and the same lane of the words. */
-typedef struct lane {
+/* One fiber of the codes, and the same fiber of the words. */
+typedef struct fiber {
     uint8_t *codes, *words;
     size_t word_size, inner;
-} lane;
+} fiber;
 
-static uint8_t *byte_with(const lane *row, size_t bit)
+static uint8_t *byte_with(const fiber *row, size_t bit)
 {
     const size_t byte = bit / 8;
 
     return row->words + (row->word_size == 1 ? byte * row->inner : byte / 4 * 4 * row->inner + byte % 4);
 }
 
-static void pack_group(const packing *format, const lane *row, size_t first, size_t end, size_t bit)
+static void pack_group(const packing *format, const fiber *row, size_t first, size_t end, size_t bit)
 {
     uint64_t number = 0;
 
@@ -98,7 +98,7 @@ static void pack_group(const packing *format, const lane *row, size_t first, siz
         *byte_with(row, bit) |= (uint8_t)(number << bit % 8);
 }
 
-static void unpack_group(const packing *format, const lane *row, size_t first, size_t end, size_t bit)
+static void unpack_group(const packing *format, const fiber *row, size_t first, size_t end, size_t bit)
 {
     uint64_t number = 0;
 
@@ -112,13 +112,13 @@ static void unpack_group(const packing *format, const lane *row, size_t first, s
     }
 }
 
-static void lanes_range(const void *context, size_t begin, size_t end, int thread)
+static void fibers_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
     const bool packs = call->op == &hs_op_pack;
     const hs_tensor *codes = packs ? call->in : call->out, *words = packs ? call->out : call->in;
-    const hs_lanes of_codes = hs_lanes_along(&codes->shape, hs_call_axis(call));
-    const hs_lanes of_words = hs_lanes_along(&words->shape, hs_call_axis(call));
+    const hs_fibers of_codes = hs_fibers_along(&codes->shape, hs_call_axis(call));
+    const hs_fibers of_words = hs_fibers_along(&words->shape, hs_call_axis(call));
     const size_t word_size = hs_dtype_size(words->dtype);
     hs_error already_checked;
     packing format;
@@ -127,10 +127,10 @@ static void lanes_range(const void *context, size_t begin, size_t end, int threa
     if (read_packing(call, &format, &already_checked) != HS_OK)
         return;
     for (size_t i = begin; i < end; i++) {
-        const lane row = {.codes = (uint8_t *)codes->data + hs_lane_start(&of_codes, i),
-                          .words = (uint8_t *)words->data + hs_lane_start(&of_words, i) * word_size,
-                          .word_size = word_size,
-                          .inner = of_codes.inner};
+        const fiber row = {.codes = (uint8_t *)codes->data + hs_fiber_start(&of_codes, i),
+                           .words = (uint8_t *)words->data + hs_fiber_start(&of_words, i) * word_size,
+                           .word_size = word_size,
+                           .inner = of_codes.inner};
 
         for (size_t first = 0, bit = 0; first < of_codes.length; first += format.group, bit += format.bits) {
             if (packs)
@@ -143,12 +143,12 @@ static void lanes_range(const void *context, size_t begin, size_t end, int threa
 
 static hs_status pack_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes lanes = hs_lanes_along(&call->out[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->out[0].shape, hs_call_axis(call));
 
     (void)err;
     if (call->op == &hs_op_pack)
         memset(call->out[0].data, 0, hs_tensor_bytes(&call->out[0]));
-    return hs_run_items(call, lanes.outer * lanes.inner, (double)lanes.length, lanes_range);
+    return hs_run_items(call, fibers.outer * fibers.inner, (double)fibers.length, fibers_range);
 }
 
 #define PACKING                                                                                              \
@@ -166,7 +166,7 @@ const hs_op hs_op_pack = {
 
 const hs_op hs_op_unpack = {
     .name = "Unpack",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_BIT(HS_U8) | HS_BIT(HS_U32),
     .infer = unpack_infer,
     PACKING,

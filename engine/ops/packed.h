@@ -12,7 +12,7 @@ typedef struct hs_packing_attrs {
 } hs_packing_attrs;
 
 extern const hs_op hs_op_pack;   /* UINT8 codes */
-extern const hs_op hs_op_unpack; /* UINT8 or UINT32, and the number of codes to take from each lane */
+extern const hs_op hs_op_unpack; /* UINT8 or UINT32, and the number of codes to take from each fiber */
 
 typedef struct hs_gguf_attrs {
     int64_t format; /* an index of hs_gguf_formats */

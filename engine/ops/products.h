@@ -1,4 +1,4 @@
-/* products.h - shorthands around the matrix product. */
+/* products.h - decompositions around the matrix product. */
 #ifndef HS_OPS_PRODUCTS_H
 #define HS_OPS_PRODUCTS_H
 

@@ -78,17 +78,17 @@ hs_scaling hs_call_scaling(const hs_call *call)
     const size_t block = (size_t)((const hs_quantize_attrs *)call->attrs)->block;
 
     if (hs_shape_count(&call->in[SCALE].shape) == 1)
-        return (hs_scaling){.lanes = {.outer = 1, .length = 1, .inner = hs_shape_count(&call->in[0].shape)},
+        return (hs_scaling){.fibers = {.outer = 1, .length = 1, .inner = hs_shape_count(&call->in[0].shape)},
                             .block = 1};
 
-    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
 
     if (block == 0)
-        return (hs_scaling){.lanes = lanes, .block = 1, .block_stride = 1};
-    return (hs_scaling){.lanes = lanes,
+        return (hs_scaling){.fibers = fibers, .block = 1, .block_stride = 1};
+    return (hs_scaling){.fibers = fibers,
                         .block = block,
-                        .outer_stride = hs_divide_up(lanes.length, block) * lanes.inner,
-                        .block_stride = lanes.inner,
+                        .outer_stride = hs_divide_up(fibers.length, block) * fibers.inner,
+                        .block_stride = fibers.inner,
                         .inner_stride = 1};
 }
 

@@ -56,7 +56,7 @@ static inline bool hs_dequantizes(const hs_op *op)
 
 /* Which scale each element has. */
 typedef struct hs_scaling {
-    hs_lanes lanes;
+    hs_fibers fibers;
     size_t block;
     size_t outer_stride, block_stride, inner_stride; /* among the scales */
 } hs_scaling;
@@ -66,11 +66,11 @@ hs_scaling hs_call_scaling(const hs_call *call);
 
 static inline size_t hs_scale_index(const hs_scaling *scaling, size_t element)
 {
-    const size_t row = element / scaling->lanes.inner;
+    const size_t row = element / scaling->fibers.inner;
 
-    return row / scaling->lanes.length * scaling->outer_stride +
-           row % scaling->lanes.length / scaling->block * scaling->block_stride +
-           element % scaling->lanes.inner * scaling->inner_stride;
+    return row / scaling->fibers.length * scaling->outer_stride +
+           row % scaling->fibers.length / scaling->block * scaling->block_stride +
+           element % scaling->fibers.inner * scaling->inner_stride;
 }
 
 #endif

@@ -115,7 +115,8 @@ static hs_status normal_run(const hs_call *call, hs_error *err)
 }
 
 #define NOISE                                                                                                \
-    RANDOM, .inputs = {.min = 1, .max = 1, .indexes = HS_BIT(0), .shaping = HS_BIT(0)}, .infer = noise_infer
+    RANDOM, .inputs = {.min = 1, .max = 1, .indexes = HS_BIT(0), .shape_tensors = HS_BIT(0)},                \
+            .infer = noise_infer
 
 const hs_op hs_op_random_uniform = {.name = "RandomUniform", NOISE, .run = uniform_run};
 const hs_op hs_op_random_normal = {.name = "RandomNormal", NOISE, .run = normal_run};

@@ -68,7 +68,7 @@ const hs_op hs_op_reverse_sequence = {
     .run = reverse_run,
 };
 
-/* Shorthands */
+/* Decompositions */
 
 static hs_value *space_to_depth_expand(hs_builder *b, const hs_node *node, int output)
 {
@@ -142,7 +142,7 @@ static hs_value *center_crop_pad_expand(hs_builder *b, const hs_node *node, int 
 
 const hs_op hs_op_center_crop_pad = {
     .name = "CenterCropPad",
-    .inputs = {.min = 2, .max = 3, .indexes = ~HS_BIT(0), .shaping = ~HS_BIT(0)},
+    .inputs = {.min = 2, .max = 3, .indexes = ~HS_BIT(0), .shape_tensors = ~HS_BIT(0)},
     .dtypes = HS_ANY_DTYPE,
     .expand = center_crop_pad_expand,
 };

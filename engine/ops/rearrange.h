@@ -8,7 +8,7 @@
  * hs_axis_attrs says which of the two is time. */
 extern const hs_op hs_op_reverse_sequence;
 
-/* Shorthands */
+/* Decompositions */
 extern const hs_op hs_op_space_to_depth; /* undoes hs_op_depth_to_space, given the same attributes */
 /* x, sizes, optional axes. Each is cropped, or padded with zeros, at both ends; an odd one out is at the far
  * end. */

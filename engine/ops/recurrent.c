@@ -87,31 +87,32 @@ static void *element(const hs_tensor *tensor, size_t index)
 hs_status hs_recurrence_start(const hs_call *call, hs_error *err)
 {
     const hs_recurrence r = hs_call_recurrence(call);
-    const size_t lanes = r.directions * r.batch, bytes = r.hidden * hs_dtype_size(call->out[0].dtype);
+    const size_t sweeps = r.directions * r.batch, bytes = r.hidden * hs_dtype_size(call->out[0].dtype);
 
-    for (size_t lane = 0; lane < lanes; lane++) {
-        const int64_t length = length_of(call, lane % r.batch);
+    for (size_t sweep = 0; sweep < sweeps; sweep++) {
+        const int64_t length = length_of(call, sweep % r.batch);
 
         if (length < 0 || length > (int64_t)r.steps)
             return hs_fail(err, HS_INVALID,
-                           "sequence %zu has length %" PRId64 ", which is out of range for %zu steps", lane,
+                           "sequence %zu has length %" PRId64 ", which is out of range for %zu steps", sweep,
                            length, r.steps);
         for (int i = HS_HIDDEN_OUTPUT; i < call->output_count; i++) {
             const int first = HS_FIRST_HIDDEN_INPUT + i - HS_HIDDEN_OUTPUT;
 
             if (length > 0 && hs_has_input(call, first))
-                memcpy(element(&call->out[i], lane * r.hidden), element(&call->in[first], lane * r.hidden),
+                memcpy(element(&call->out[i], sweep * r.hidden), element(&call->in[first], sweep * r.hidden),
                        bytes);
             else
-                memset(element(&call->out[i], lane * r.hidden), 0, bytes);
+                memset(element(&call->out[i], sweep * r.hidden), 0, bytes);
         }
         for (size_t time = (size_t)length; time < r.steps; time++)
-            memset(element(&call->out[HS_HISTORY_OUTPUT], (time * lanes + lane) * r.hidden), 0, bytes);
+            memset(element(&call->out[HS_HISTORY_OUTPUT], (time * sweeps + sweep) * r.hidden), 0, bytes);
     }
     return HS_OK;
 }
 
-bool hs_recurrence_moment(const hs_call *call, size_t step, size_t direction, size_t sequence, hs_moment *out)
+bool hs_recurrence_step(const hs_call *call, size_t step, size_t direction, size_t sequence,
+                        hs_recurrent_step *out)
 {
     const hs_recurrence r = hs_call_recurrence(call);
     const size_t length = (size_t)length_of(call, sequence), each_time = r.directions * r.batch * r.hidden;
@@ -134,12 +135,12 @@ void hs_recurrence_finish(const hs_call *call)
 {
     const hs_recurrence r = hs_call_recurrence(call);
     const hs_tensor *hidden = &call->out[HS_HIDDEN_OUTPUT];
-    hs_moment last;
+    hs_recurrent_step last;
 
-    for (size_t lane = 0; lane < r.directions * r.batch; lane++) {
-        const size_t length = (size_t)length_of(call, lane % r.batch);
+    for (size_t sweep = 0; sweep < r.directions * r.batch; sweep++) {
+        const size_t length = (size_t)length_of(call, sweep % r.batch);
 
-        if (length > 0 && hs_recurrence_moment(call, length - 1, lane / r.batch, lane % r.batch, &last))
+        if (length > 0 && hs_recurrence_step(call, length - 1, sweep / r.batch, sweep % r.batch, &last))
             memcpy(element(hidden, last.state), element(&call->out[HS_HISTORY_OUTPUT], last.history),
                    r.hidden * hs_dtype_size(hidden->dtype));
     }
@@ -151,7 +152,7 @@ typedef struct stepper {
     const hs_call *call;
     hs_recurrence sizes;
     size_t direction;
-    hs_moment now;
+    hs_recurrent_step now;
     double *before, *reset; /* the hidden state, and for a GRU that times the reset gate */
 } stepper;
 
@@ -238,17 +239,17 @@ static void take_step(const stepper *s)
                                        : plain_gate(s, HS_OF_GATES, 0, unit));
 }
 
-static void lanes_range(const void *context, size_t begin, size_t end, int thread)
+static void sweeps_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
     stepper s = {.call = call, .sizes = hs_call_recurrence(call)};
 
     s.before = (double *)call->scratch + 2 * s.sizes.hidden * (size_t)thread;
     s.reset = s.before + s.sizes.hidden;
-    for (size_t lane = begin; lane < end; lane++) {
-        s.direction = lane / s.sizes.batch;
+    for (size_t sweep = begin; sweep < end; sweep++) {
+        s.direction = sweep / s.sizes.batch;
         for (size_t step = 0; !hs_team_cancelled(&call->team) &&
-                              hs_recurrence_moment(call, step, s.direction, lane % s.sizes.batch, &s.now);
+                              hs_recurrence_step(call, step, s.direction, sweep % s.sizes.batch, &s.now);
              step++)
             take_step(&s);
     }
@@ -270,7 +271,7 @@ static hs_status recurrent_run(const hs_call *call, hs_error *err)
 
     HS_TRY(hs_recurrence_start(call, err));
     hs_run_items(call, r.directions * r.batch, (double)(r.steps * r.hidden) * recurrent_terms(call),
-                 lanes_range);
+                 sweeps_range);
     hs_recurrence_finish(call);
     return HS_OK;
 }

@@ -89,19 +89,19 @@ typedef struct hs_recurrence {
 } hs_recurrence;
 
 /* One step of one sequence in one direction. The offsets count elements. */
-typedef struct hs_moment {
+typedef struct hs_recurrent_step {
     size_t projected, history, state;
     const hs_tensor *before; /* holds the hidden state that the step starts from */
     size_t before_at;
-} hs_moment;
+} hs_recurrent_step;
 
 hs_recurrence hs_call_recurrence(const hs_call *call);
 double hs_gate_apply(const hs_gate_function *function, double x);
 /* Checks the lengths, sets the state outputs to the first states, and clears what no step will write. */
 hs_status hs_recurrence_start(const hs_call *call, hs_error *err);
 /* False if the sequence has ended. */
-bool hs_recurrence_moment(const hs_call *call, size_t step, size_t direction, size_t sequence,
-                          hs_moment *out);
+bool hs_recurrence_step(const hs_call *call, size_t step, size_t direction, size_t sequence,
+                        hs_recurrent_step *out);
 /* Copies each sequence's last hidden state from the history. */
 void hs_recurrence_finish(const hs_call *call);
 

@@ -191,7 +191,7 @@ static hs_value *reduce_listed_expand(hs_builder *b, const hs_node *node, int ou
 
 const hs_op hs_op_reduce_listed = {
     .name = "Reduce",
-    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_reduce_listed_attrs, HS_ATTR(INT, hs_reduce_listed_attrs, kind),
              HS_ATTR(INT, hs_reduce_listed_attrs, default_from),
@@ -221,24 +221,24 @@ static void arg_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
     const hs_tensor *x = &call->in[0];
-    const hs_lanes lanes = hs_lanes_along(&x->shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&x->shape, hs_call_axis(call));
     const bool last_of_ties = ((const hs_arg_attrs *)call->attrs)->last_of_ties;
     const bool nan_wins = ((const hs_arg_attrs *)call->attrs)->nan_wins && hs_dtype_is_float(x->dtype);
 
     (void)thread;
-    for (size_t lane = begin; lane < end; lane++) {
-        const size_t start = hs_lane_start(&lanes, lane);
-        size_t best = last_of_ties ? lanes.length - 1 : 0;
+    for (size_t fiber = begin; fiber < end; fiber++) {
+        const size_t start = hs_fiber_start(&fibers, fiber);
+        size_t best = last_of_ties ? fibers.length - 1 : 0;
 
-        for (size_t step = 1; step < lanes.length; step++) {
-            const size_t i = last_of_ties ? lanes.length - 1 - step : step;
-            const size_t at = start + i * lanes.inner, best_at = start + best * lanes.inner;
+        for (size_t step = 1; step < fibers.length; step++) {
+            const size_t i = last_of_ties ? fibers.length - 1 - step : step;
+            const size_t at = start + i * fibers.inner, best_at = start + best * fibers.inner;
 
             if ((call->op == &hs_op_arg_max ? is_above(x, at, best_at) : is_above(x, best_at, at)) ||
                 (nan_wins && is_nan(x, at) && !is_nan(x, best_at)))
                 best = i;
         }
-        ((int64_t *)call->out[0].data)[lane] = (int64_t)best;
+        ((int64_t *)call->out[0].data)[fiber] = (int64_t)best;
     }
 }
 
@@ -271,9 +271,9 @@ static int64_t running_axis(const hs_call *call)
     return hs_load_int(call->in[1].dtype, call->in[1].data, 0);
 }
 
-static hs_lanes running_lanes(const hs_call *call)
+static hs_fibers running_fibers(const hs_call *call)
 {
-    return hs_lanes_along(&call->in[0].shape, hs_axis(running_axis(call), call->in[0].shape.rank));
+    return hs_fibers_along(&call->in[0].shape, hs_axis(running_axis(call), call->in[0].shape.rank));
 }
 
 static hs_status running_infer(const hs_call *call, hs_error *err)
@@ -294,17 +294,17 @@ static void running_range(const void *context, size_t begin, size_t end, int thr
     const hs_call *call = context;
     const hs_cumsum_attrs *attrs = call->attrs;
     const hs_tensor *x = &call->in[0], *y = &call->out[0];
-    const hs_lanes lanes = running_lanes(call);
+    const hs_fibers fibers = running_fibers(call);
     const bool multiplies = call->op == &hs_op_cumprod, in_logs = call->op == &hs_op_log_cumsum_exp;
 
     (void)thread;
-    for (size_t lane = begin; lane < end; lane++) {
-        const size_t start = hs_lane_start(&lanes, lane);
+    for (size_t fiber = begin; fiber < end; fiber++) {
+        const size_t start = hs_fiber_start(&fibers, fiber);
         double real = in_logs ? -INFINITY : multiplies;
         uint64_t whole = multiplies;
 
-        for (size_t step = 0; step < lanes.length; step++) {
-            const size_t at = start + (attrs->reverse ? lanes.length - 1 - step : step) * lanes.inner;
+        for (size_t step = 0; step < fibers.length; step++) {
+            const size_t at = start + (attrs->reverse ? fibers.length - 1 - step : step) * fibers.inner;
 
             if (hs_dtype_is_float(x->dtype)) {
                 const double term = hs_load_real(x->dtype, x->data, at);
@@ -329,9 +329,9 @@ static hs_status running_run(const hs_call *call, hs_error *err)
 {
     HS_TRY(hs_check_axis(running_axis(call), call->in[0].shape.rank, err));
 
-    const hs_lanes lanes = running_lanes(call);
+    const hs_fibers fibers = running_fibers(call);
 
-    return hs_run_items(call, lanes.outer * lanes.inner, (double)lanes.length, running_range);
+    return hs_run_items(call, fibers.outer * fibers.inner, (double)fibers.length, running_range);
 }
 
 static const hs_attr running_attrs[] = {
@@ -352,14 +352,14 @@ static void running_arg_min_range(const void *context, size_t begin, size_t end,
 {
     const hs_call *call = context;
     const hs_tensor *x = &call->in[0];
-    const hs_lanes lanes = hs_lanes_along(&x->shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&x->shape, hs_call_axis(call));
 
     (void)thread;
-    for (size_t lane = begin; lane < end; lane++) {
-        const size_t start = hs_lane_start(&lanes, lane);
+    for (size_t fiber = begin; fiber < end; fiber++) {
+        const size_t start = hs_fiber_start(&fibers, fiber);
 
-        for (size_t i = 0, best = 0; i < lanes.length; i++) {
-            const size_t at = start + i * lanes.inner, best_at = start + best * lanes.inner;
+        for (size_t i = 0, best = 0; i < fibers.length; i++) {
+            const size_t at = start + i * fibers.inner, best_at = start + best * fibers.inner;
 
             if (is_nan(x, at) || (!is_nan(x, best_at) && !is_above(x, at, best_at)))
                 best = i;
@@ -370,10 +370,10 @@ static void running_arg_min_range(const void *context, size_t begin, size_t end,
 
 static hs_status running_arg_min_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
 
     (void)err;
-    return hs_run_items(call, lanes.outer * lanes.inner, (double)lanes.length, running_arg_min_range);
+    return hs_run_items(call, fibers.outer * fibers.inner, (double)fibers.length, running_arg_min_range);
 }
 
 const hs_op hs_op_running_arg_min = {

@@ -27,7 +27,7 @@ static inline bool hs_is_reduction(const hs_op *op)
 /* Over a mask of axes. */
 hs_value *hs_emit_reduce(hs_builder *b, hs_reduction kind, hs_value *x, unsigned axes);
 
-/* The shorthand for a reduction as files write it: x, optional axes. */
+/* The decomposition for a reduction as files write it: x, optional axes. */
 typedef struct hs_reduce_listed_attrs {
     int64_t kind;         /* an hs_reduction */
     int64_t default_from; /* with no axes listed, this one and all after it; it may count from the end */

@@ -55,7 +55,7 @@ static hs_status reshape_run(const hs_call *call, hs_error *err)
 const hs_op hs_op_reshape = {
     .name = "Reshape",
     .traits = HS_OP_VIEW,
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_reshape_attrs, HS_ATTR(FLAG, hs_reshape_attrs, zero_copies)),
     .infer = reshape_infer,
@@ -222,14 +222,14 @@ static hs_value *unit_axes_expand(hs_builder *b, const hs_node *node, int output
 
 const hs_op hs_op_squeeze = {
     .name = "Squeeze",
-    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_ANY_DTYPE,
     .expand = unit_axes_expand,
 };
 
 const hs_op hs_op_unsqueeze = {
     .name = "Unsqueeze",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_ANY_DTYPE,
     .expand = unit_axes_expand,
 };

@@ -16,7 +16,7 @@ typedef struct hs_shape_attrs {
 extern const hs_op hs_op_reshape; /* x, shape; one dim may be -1 */
 extern const hs_op hs_op_shape;
 
-/* Shorthands */
+/* Decompositions */
 extern const hs_op hs_op_flatten;   /* to a matrix, with the columns starting at hs_axis_attrs */
 extern const hs_op hs_op_matrix;    /* x itself, which must have rank 2 */
 extern const hs_op hs_op_squeeze;   /* x, optional axes */

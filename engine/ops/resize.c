@@ -180,7 +180,7 @@ static const hs_op resize_taps = {
     .run = taps_run,
 };
 
-/* The shorthand */
+/* The decomposition */
 
 typedef struct resize_plan {
     hs_ints axes;
@@ -360,7 +360,7 @@ const hs_op hs_op_resize = {
                .max = 4,
                .indexes = HS_BIT(SIZES_INPUT),
                .untyped = HS_BIT(REGION_INPUT) | HS_BIT(SCALES_INPUT),
-               .shaping = HS_BIT(SCALES_INPUT) | HS_BIT(SIZES_INPUT)},
+               .shape_tensors = HS_BIT(SCALES_INPUT) | HS_BIT(SIZES_INPUT)},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_resize_attrs, RESIZE_ATTRS, HS_ATTR(INT, hs_resize_attrs, fit),
              HS_ATTR(INTS, hs_resize_attrs, axes), HS_ATTR(FLOAT, hs_resize_attrs, filler)),

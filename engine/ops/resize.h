@@ -41,13 +41,13 @@ typedef struct hs_resize_attrs {
     bool exclude_outside; /* taps past the edge are dropped, rather than read from the edge */
 } hs_resize_attrs;
 
-/* Shorthand: x, region, scales, sizes. Exactly one of the last two is present and not empty, unless the fit
- * is HS_AS_SCALED. The region, for HS_CROP, is FP32 starts and then ends, from 0 to 1. Interpolated integers
- * are rounded to nearest. */
+/* Decomposition: x, region, scales, sizes. Exactly one of the last two is present and not empty, unless the
+ * fit is HS_AS_SCALED. The region, for HS_CROP, is FP32 starts and then ends, from 0 to 1. Interpolated
+ * integers are rounded to nearest. */
 extern const hs_op hs_op_resize;
 
-/* Shorthand: a channels-first image, and the spatial sizes wanted. Along each axis, output i is the mean of
- * the inputs from i * in / out, rounded down, to before (i + 1) * in / out, rounded up. */
+/* Decomposition: a channels-first image, and the spatial sizes wanted. Along each axis, output i is the mean
+ * of the inputs from i * in / out, rounded down, to before (i + 1) * in / out, rounded up. */
 extern const hs_op hs_op_adaptive_average_pool;
 
 #endif

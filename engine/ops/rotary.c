@@ -79,7 +79,7 @@ static hs_value *turn(hs_builder *b, const hs_node *node, const layout *l, hs_va
     hs_value *imaginary = hs_emit_binary(b, HS_ADD, hs_emit_binary(b, HS_MUL, parts[0], factors[1]),
                                          hs_emit_binary(b, HS_MUL, parts[1], factors[0]));
 
-    return hs_emit_reshape(b, hs_emit_join(b, pair_axis, real, imaginary), &x->shape);
+    return hs_emit_reshape(b, hs_emit_concat(b, pair_axis, real, imaginary), &x->shape);
 }
 
 static hs_value *rotary_expand(hs_builder *b, const hs_node *node, int output)
@@ -97,7 +97,7 @@ static hs_value *rotary_expand(hs_builder *b, const hs_node *node, int output)
     hs_value *y = turn(b, node, &l, hs_emit_span(b, x, 3, 0, width));
 
     if (width < size)
-        y = hs_emit_join(b, 3, y, hs_emit_span(b, x, 3, width, size));
+        y = hs_emit_concat(b, 3, y, hs_emit_span(b, x, 3, width, size));
     return hs_emit_reshape(b, y, &node->inputs[0]->shape);
 }
 

@@ -11,7 +11,7 @@ typedef struct hs_rotary_attrs {
     bool interleaved; /* a pair is two neighbours, not one element from each half */
 } hs_rotary_attrs;
 
-/* Shorthand: x, packed or split as in heads.h; cosines; sines; optional positions. The tables are
+/* Decomposition: x, packed or split as in heads.h; cosines; sines; optional positions. The tables are
  * [batch, tokens, width / 2], or [positions, width / 2] if there are positions: [batch, tokens], or just the
  * first token's. A batch of 1 serves every entry. */
 extern const hs_op hs_op_rotary;

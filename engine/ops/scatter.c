@@ -64,7 +64,7 @@ static hs_status elements_infer(const hs_call *call, hs_error *err)
 static void elements_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     hs_strides strides = hs_dense_strides(&call->in[0].shape);
 
     (void)thread;
@@ -72,7 +72,7 @@ static void elements_range(const void *context, size_t begin, size_t end, int th
     for (size_t i = begin; i < end; i++)
         apply_updates(call,
                       hs_locate(i, &call->in[1].shape, &strides) +
-                          hs_checked_index(&call->in[1], i, lanes.length) * lanes.inner,
+                          hs_checked_index(&call->in[1], i, fibers.length) * fibers.inner,
                       i, 1);
 }
 
@@ -174,7 +174,7 @@ static int64_t cache_start(const hs_call *call, size_t batch)
 static void cache_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_lanes to = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const hs_fibers to = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     const size_t steps = (size_t)call->in[2].shape.dims[hs_call_axis(call)];
     const size_t per_batch = hs_span(&call->in[0].shape, 1, hs_call_axis(call));
     const size_t bytes = to.inner * hs_dtype_size(call->in[0].dtype);
@@ -191,7 +191,7 @@ static void cache_range(const void *context, size_t begin, size_t end, int threa
 
 static hs_status cache_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes from = hs_lanes_along(&call->in[2].shape, hs_call_axis(call));
+    const hs_fibers from = hs_fibers_along(&call->in[2].shape, hs_call_axis(call));
     const int64_t *dims = call->in[0].shape.dims, length = dims[hs_call_axis(call)];
     const bool wraps = ((const hs_write_cache_attrs *)call->attrs)->wraps;
 

@@ -112,7 +112,7 @@ static hs_value *entry_for(hs_builder *b, hs_value *tensor)
 
 hs_sequence hs_sequence_of(hs_builder *b, hs_value *const *members, int count)
 {
-    hs_value **parts = b->failed ? NULL : hs_pool_new(&b->graph->pool, hs_value *, 2 * (size_t)count);
+    hs_value **parts = b->failed ? NULL : hs_zone_new(&b->graph->zone, hs_value *, 2 * (size_t)count);
 
     if (!parts)
         return (hs_sequence){.elements = hs_builder_out_of_memory(b), .table = &b->placeholder};
@@ -231,8 +231,8 @@ static hs_value *split_expand(hs_builder *b, const hs_node *node, int output)
     if (!hs_builder_check(b, count_pieces(&sizes, length, &count, b->err)))
         return NULL;
 
-    row *rows = hs_pool_new(&b->graph->pool, row, (size_t)count);
-    hs_value **pieces = hs_pool_new(&b->graph->pool, hs_value *, (size_t)count);
+    row *rows = hs_zone_new(&b->graph->zone, row, (size_t)count);
+    hs_value **pieces = hs_zone_new(&b->graph->zone, hs_value *, (size_t)count);
     const bool is_table = node->op == &hs_op_split_table;
 
     if (!rows || !pieces)
@@ -256,7 +256,7 @@ static hs_value *split_expand(hs_builder *b, const hs_node *node, int output)
 }
 
 /* A member's shape, with the axis along which it is joined. */
-static hs_shape joined_shape(const row *entry, const hs_sequence_attrs *attrs, int axis)
+static hs_shape concatenated_shape(const row *entry, const hs_sequence_attrs *attrs, int axis)
 {
     hs_shape shape = shape_of(entry);
 
@@ -268,7 +268,7 @@ static hs_shape joined_shape(const row *entry, const hs_sequence_attrs *attrs, i
     return shape;
 }
 
-static hs_value *join_expand(hs_builder *b, const hs_node *node, int output)
+static hs_value *concat_expand(hs_builder *b, const hs_node *node, int output)
 {
     const hs_sequence_attrs *attrs = node->attrs;
     const row *rows = hs_value_tensor(node->inputs[1]).data;
@@ -291,16 +291,16 @@ static hs_value *join_expand(hs_builder *b, const hs_node *node, int output)
     }
 
     const int axis = hs_axis(attrs->axis, rank);
-    hs_shape shape = joined_shape(rows, attrs, axis);
+    hs_shape shape = concatenated_shape(rows, attrs, axis);
 
     if (are_alike && count > FEW && !__builtin_mul_overflow(shape.dims[axis], count, &shape.dims[axis]))
         return hs_emit_reshape(b, interleave(b, node->inputs[0], count, hs_span(&shape, 0, axis)), &shape);
 
-    hs_value **members = hs_pool_new(&b->graph->pool, hs_value *, count);
+    hs_value **members = hs_zone_new(&b->graph->zone, hs_value *, count);
     int64_t start = 0;
 
     for (size_t i = 0; members && i < count; i++, start += (int64_t)hs_shape_count(&shape)) {
-        shape = joined_shape(&rows[i], attrs, axis);
+        shape = concatenated_shape(&rows[i], attrs, axis);
         members[i] = hs_emit_reshape(
             b, cut_along(b, node->inputs[0], 0, start, (int64_t)hs_shape_count(&shape)), &shape);
     }
@@ -313,15 +313,16 @@ static hs_value *join_expand(hs_builder *b, const hs_node *node, int output)
                                      HS_ATTR(FLAG, hs_sequence_attrs, drops_axis))
 
 #define SPLIT                                                                                                \
-    .name = "SplitToSequence", .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},   \
-    SEQUENCE, .expand = split_expand
+    .name = "SplitToSequence",                                                                               \
+    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)}, SEQUENCE,              \
+    .expand = split_expand
 
 const hs_op hs_op_split_elements = {SPLIT};
 const hs_op hs_op_split_table = {SPLIT, .traits = HS_OP_READS_NO_DATA, .result_dtypes = hs_gives_int64};
 
-const hs_op hs_op_join_sequence = {
+const hs_op hs_op_concat_sequence = {
     .name = "ConcatFromSequence",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     SEQUENCE,
-    .expand = join_expand,
+    .expand = concat_expand,
 };

@@ -26,10 +26,10 @@ typedef struct hs_sequence_attrs {
     bool drops_axis; /* the members lack the axis along which they are cut or joined */
 } hs_sequence_attrs;
 
-/* Shorthands */
+/* Decompositions */
 /* x, optional sizes: one for all, or one each; without them, 1. They are two ops, so that the table is seen
  * not to come from x's data. */
 extern const hs_op hs_op_split_elements, hs_op_split_table;
-extern const hs_op hs_op_join_sequence; /* elements, table */
+extern const hs_op hs_op_concat_sequence; /* elements, table */
 
 #endif

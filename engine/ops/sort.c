@@ -33,14 +33,14 @@ typedef struct heap {
     const hs_call *call;
     entry *entries;
     size_t count;
-    const hs_lanes
+    const hs_fibers
         *slices; /* if entries stand for whole slices, of which the key is only the first element */
 } heap;
 
-static int compare_slices(const hs_tensor *x, const hs_lanes *slices, size_t a, size_t b)
+static int compare_slices(const hs_tensor *x, const hs_fibers *slices, size_t a, size_t b)
 {
-    for (size_t lane = 0; lane < slices->outer * slices->inner; lane++) {
-        const size_t start = hs_lane_start(slices, lane);
+    for (size_t fiber = 0; fiber < slices->outer * slices->inner; fiber++) {
+        const size_t start = hs_fiber_start(slices, fiber);
         const uint64_t a_key = key_at(x, start + a * slices->inner),
                        b_key = key_at(x, start + b * slices->inner);
 
@@ -72,7 +72,7 @@ static void sift_down(const heap *h, size_t at, entry moving)
     h->entries[at] = moving;
 }
 
-/* One lane can be all of a large tensor, so these poll for themselves. They leave valid indices in any case.
+/* One fiber can be all of a large tensor, so these poll for themselves. They leave valid indices in any case.
  */
 static void make_heap(const heap *h)
 {
@@ -118,8 +118,8 @@ static void top_k_range(const void *context, size_t begin, size_t end, int threa
 {
     const hs_call *call = context;
     const hs_tensor x = call->in[0];
-    const hs_lanes from = hs_lanes_along(&x.shape, hs_call_axis(call));
-    const hs_lanes to = hs_lanes_along(&call->out[0].shape, hs_call_axis(call));
+    const hs_fibers from = hs_fibers_along(&x.shape, hs_call_axis(call));
+    const hs_fibers to = hs_fibers_along(&call->out[0].shape, hs_call_axis(call));
     const uint64_t flip = ((const hs_top_k_attrs *)call->attrs)->largest ? UINT64_MAX : 0;
     const heap best = {.call = call,
                        .entries = (entry *)call->scratch + (size_t)thread * to.length,
@@ -127,8 +127,8 @@ static void top_k_range(const void *context, size_t begin, size_t end, int threa
                        .slices = NULL};
     const size_t size = hs_dtype_size(x.dtype);
 
-    for (size_t lane = begin; lane < end; lane++) {
-        const size_t start = hs_lane_start(&from, lane);
+    for (size_t fiber = begin; fiber < end; fiber++) {
+        const size_t start = hs_fiber_start(&from, fiber);
 
         for (size_t i = 0; i < best.count; i++)
             best.entries[i] = (entry){.key = key_at(&x, start + i * from.inner) ^ flip, .index = i};
@@ -140,7 +140,7 @@ static void top_k_range(const void *context, size_t begin, size_t end, int threa
                 sift_down(&best, 0, (entry){.key = key, .index = i});
         }
         sort_heap(best);
-        for (size_t i = 0, at = hs_lane_start(&to, lane); i < best.count; i++, at += to.inner) {
+        for (size_t i = 0, at = hs_fiber_start(&to, fiber); i < best.count; i++, at += to.inner) {
             memcpy((char *)call->out[0].data + at * size,
                    (const char *)x.data + (start + best.entries[i].index * from.inner) * size, size);
             ((int64_t *)call->out[1].data)[at] = (int64_t)best.entries[i].index;
@@ -150,15 +150,15 @@ static void top_k_range(const void *context, size_t begin, size_t end, int threa
 
 static hs_status top_k_run(const hs_call *call, hs_error *err)
 {
-    const hs_lanes lanes = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
 
     (void)err;
-    return hs_run_items(call, lanes.outer * lanes.inner, (double)lanes.length / 2, top_k_range);
+    return hs_run_items(call, fibers.outer * fibers.inner, (double)fibers.length / 2, top_k_range);
 }
 
 const hs_op hs_op_top_k = {
     .name = "TopK",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_NUMBERS,
     .result_dtypes = hs_gives_int64,
     HS_ATTRS(hs_top_k_attrs, HS_ATTR(INT, hs_top_k_attrs, axis), HS_ATTR(FLAG, hs_top_k_attrs, largest)),
@@ -243,7 +243,7 @@ static size_t distinct_scratch(const hs_call *call)
 static hs_status distinct_run(const hs_call *call, hs_error *err)
 {
     const hs_tensor *x = &call->in[0];
-    const hs_lanes slices = hs_lanes_along(&x->shape, hs_call_axis(call));
+    const hs_fibers slices = hs_fibers_along(&x->shape, hs_call_axis(call));
     const bool sorted = ((const hs_distinct_attrs *)call->attrs)->sorted;
     const size_t width = slices.outer * slices.inner;
     const heap all = {

@@ -74,7 +74,7 @@ hs_value *hs_emit_span(hs_builder *b, hs_value *x, int axis, int64_t start, int6
     return hs_emit(b, &hs_op_slice, NULL, x, one_int(b, start), one_int(b, end), one_int(b, axis));
 }
 
-hs_value *hs_emit_join(hs_builder *b, int axis, hs_value *first, hs_value *second)
+hs_value *hs_emit_concat(hs_builder *b, int axis, hs_value *first, hs_value *second)
 {
     return first ? hs_emit(b, &hs_op_concat, &(hs_axis_attrs){axis}, first, second) : second;
 }

@@ -19,7 +19,7 @@ hs_value *hs_emit_lookup(hs_builder *b, hs_value *table, hs_value *indices);
 /* [start, end), clamped. */
 hs_value *hs_emit_span(hs_builder *b, hs_value *x, int axis, int64_t start, int64_t end);
 /* `first` may be NULL. */
-hs_value *hs_emit_join(hs_builder *b, int axis, hs_value *first, hs_value *second);
+hs_value *hs_emit_concat(hs_builder *b, int axis, hs_value *first, hs_value *second);
 /* `sizes` may be NULL, for equal parts. */
 void hs_emit_parts(hs_builder *b, hs_value *x, int axis, hs_value *sizes, int count, hs_value **parts);
 hs_value *hs_emit_zeros(hs_builder *b, hs_dtype dtype, const hs_shape *shape);

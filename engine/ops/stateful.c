@@ -233,7 +233,7 @@ static hs_value *causal_conv_expand(hs_builder *b, const hs_node *node, int outp
     if (history && !hs_expect_shape(b, "the state", history, &kept))
         return NULL;
 
-    hs_value *all = hs_emit_join(b, 2, history ? history : hs_emit_zeros(b, x->dtype, &kept), x);
+    hs_value *all = hs_emit_concat(b, 2, history ? history : hs_emit_zeros(b, x->dtype, &kept), x);
     const hs_window_attrs window = {.groups = dims[1], .dilations = {1, {taps > 1 ? dilation : 1}}};
 
     if (output == 1)

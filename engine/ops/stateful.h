@@ -25,7 +25,7 @@ typedef struct hs_causal_conv_attrs {
     int64_t dilation;
 } hs_causal_conv_attrs;
 
-/* Shorthand: x [batch, channels, length], weights [channels, 1, taps], optional bias, optional history.
+/* Decomposition: x [batch, channels, length], weights [channels, 1, taps], optional bias, optional history.
  * Gives the depthwise convolution of the history and x together, and the next history. */
 extern const hs_op hs_op_causal_conv;
 

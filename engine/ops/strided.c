@@ -57,7 +57,7 @@ static hs_status expand_infer(const hs_call *call, hs_error *err)
 
 const hs_op hs_op_expand = {
     .name = "Expand",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_ANY_DTYPE,
     .infer = expand_infer,
     .run = strided_run,
@@ -225,14 +225,14 @@ static void slice_strides(const hs_call *call, hs_strides *out)
 const hs_op hs_op_slice = {
     .name = "Slice",
     .traits = HS_OP_PREPARES_LATE,
-    .inputs = {.min = 3, .max = 5, .indexes = ~HS_BIT(0), .shaping = ~HS_BIT(0)},
+    .inputs = {.min = 3, .max = 5, .indexes = ~HS_BIT(0), .shape_tensors = ~HS_BIT(0)},
     .dtypes = HS_ANY_DTYPE,
     .infer = slice_infer,
     .run = strided_run,
     .source_strides = slice_strides,
 };
 
-/* Shorthands */
+/* Decompositions */
 
 static hs_status split_bounds(const hs_node *node, int output, int64_t *start, int64_t *end, hs_error *err)
 {
@@ -279,7 +279,7 @@ static hs_value *split_expand(hs_builder *b, const hs_node *node, int output)
 
 const hs_op hs_op_split = {
     .name = "Split",
-    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 1, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)),
     .expand = split_expand,
@@ -316,7 +316,7 @@ static hs_value *tile_expand(hs_builder *b, const hs_node *node, int output)
 
 const hs_op hs_op_tile = {
     .name = "Tile",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_ANY_DTYPE,
     .expand = tile_expand,
 };

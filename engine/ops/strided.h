@@ -20,7 +20,7 @@ extern const hs_op hs_op_slice;  /* x, starts, ends, optional axes, optional ste
 
 extern const hs_op hs_op_depth_to_space; /* a composite */
 
-/* Shorthands */
+/* Decompositions */
 extern const hs_op hs_op_tile;            /* x, repeats */
 extern const hs_op hs_op_move_first_axis; /* to hs_axis_attrs */
 /* Along hs_axis_attrs: x, optional sizes. Without them the outputs are equal, but for a shorter last one. */

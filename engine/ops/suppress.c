@@ -192,7 +192,7 @@ static const hs_op suppress = {
     .inputs = {.min = 2,
                .max = HS_SUPPRESS_INPUTS,
                .indexes = HS_BIT(MOST_INPUT),
-               .shaping = HS_BIT(MOST_INPUT)},
+               .shape_tensors = HS_BIT(MOST_INPUT)},
     .dtypes = HS_BIT(HS_F32),
     .result_dtypes = hs_gives_int64,
     HS_ATTRS(hs_suppress_attrs, HS_ATTR(FLAG, hs_suppress_attrs, centred)),

@@ -279,7 +279,7 @@ static hs_value *affine_grid_expand(hs_builder *b, const hs_node *node, int outp
 
 const hs_op hs_op_affine_grid = {
     .name = "AffineGrid",
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shaping = HS_BIT(1)},
+    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_FLOATS,
     HS_ATTRS(hs_grid_attrs, GRID_ATTRS),
     .expand = affine_grid_expand,

@@ -1,5 +1,5 @@
-/* warp.h - shorthands that read a channels-first image at coordinates that are data. A coordinate that is NaN
- * counts as far before the image. */
+/* warp.h - decompositions that read a channels-first image at coordinates that are data. A coordinate that is
+ * NaN counts as far before the image. */
 #ifndef HS_OPS_WARP_H
 #define HS_OPS_WARP_H
 

@@ -356,7 +356,7 @@ const hs_op hs_op_arg_max_pool = {ARG_MAX_POOL, CORE_POOL};
 const hs_op hs_op_average_pool = {AVERAGE_POOL, CORE_POOL};
 const hs_op hs_op_sum_pool = {SUM_POOL, CORE_POOL};
 
-/* Shorthands */
+/* Decompositions */
 
 hs_ints hs_channels_first_perm(int rank)
 {

@@ -1,8 +1,8 @@
 /* window.h - convolution and pooling, over one to three spatial axes.
  *
  * The core ops are channels-last: [batch, spatial..., channels]. Weights are [out, in / groups, spatial...].
- * Files are channels-first, so importers use the shorthands, which put a transpose on each side; the layout
- * pass then cancels the transposes between neighbours. */
+ * Files are channels-first, so importers use the decompositions, which put a transpose on each side; the
+ * layout pass then cancels the transposes between neighbours. */
 #ifndef HS_OPS_WINDOW_H
 #define HS_OPS_WINDOW_H
 
@@ -25,7 +25,7 @@ typedef enum hs_overhang {
     HS_OVERHANG_PADDED, /* so it counts towards an average's divisor */
 } hs_overhang;
 
-/* A core op has one entry in each list for each spatial axis. A shorthand may leave lists empty. */
+/* A core op has one entry in each list for each spatial axis. A decomposition may leave lists empty. */
 typedef struct hs_window_attrs {
     hs_activation activation; /* Conv */
     int64_t groups;           /* Conv */
@@ -34,8 +34,8 @@ typedef struct hs_window_attrs {
     bool ceil_mode;    /* pools: a last window may hang over the end */
     bool count_pads;   /* AveragePool: pads count towards the divisor */
     bool column_major; /* ArgMaxPool: the first spatial axis runs fastest in the indices */
-    int64_t overhang;  /* pools' shorthands: an hs_overhang */
-    int64_t auto_pad;  /* shorthands: an hs_auto_pad */
+    int64_t overhang;  /* pools' decompositions: an hs_overhang */
+    int64_t auto_pad;  /* decompositions: an hs_auto_pad */
 } hs_window_attrs;
 
 /* clang-format off */
@@ -61,7 +61,7 @@ hs_value *hs_emit_channels_last(hs_builder *b, hs_value *x);
 hs_status hs_check_image(const hs_shape *x, hs_error *err);
 /* Gives the lists that are empty their defaults for `count` spatial axes, and checks them all. */
 hs_status hs_window_fill(hs_window_attrs *attrs, int count, hs_error *err);
-/* Turns a shorthand's attributes into a core op's, for a channels-first `x`. `weights` may be NULL. */
+/* Turns a decomposition's attributes into a core op's, for a channels-first `x`. `weights` may be NULL. */
 hs_status hs_window_complete(hs_window_attrs *attrs, const hs_shape *x, const hs_shape *weights,
                              hs_error *err);
 

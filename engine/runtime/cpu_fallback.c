@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-static hs_status compile_twin(hs_variant *variant, hs_error *err)
+static hs_status compile_cpu_fallback(hs_variant *variant, hs_error *err)
 {
     const hs_graph *graph = variant->graph;
     hs_shape *shapes = calloc((size_t)graph->input_count + 1, sizeof *shapes);
-    hs_variant *twin;
+    hs_variant *cpu_fallback;
 
     if (!shapes)
         return hs_out_of_memory(err);
@@ -17,25 +17,25 @@ static hs_status compile_twin(hs_variant *variant, hs_error *err)
     const hs_target bare = {.threads = target->threads,
                             .max_run_bytes = target->max_run_bytes,
                             .fold_budget = target->fold_budget};
-    const hs_status status = hs_variant_compile(variant->source, &(hs_givens){.shapes = shapes},
-                                                variant->info.name, &bare, &twin, err);
+    const hs_status status = hs_variant_compile(variant->source, &(hs_input_shapes){.shapes = shapes},
+                                                variant->info.name, &bare, &cpu_fallback, err);
 
     free(shapes);
     if (status == HS_OK)
-        variant->twin = twin;
+        variant->cpu_fallback = cpu_fallback;
     return status;
 }
 
-hs_status hs_variant_twin(hs_variant *variant, hs_variant **out, hs_error *err)
+hs_status hs_variant_cpu_fallback(hs_variant *variant, hs_variant **out, hs_error *err)
 {
     hs_status status = HS_OK;
 
-    if (!variant->twin) {
+    if (!variant->cpu_fallback) {
         hs_store_lock(variant->graph->store);
         /* Another run may have compiled it while this one waited. */
-        status = variant->twin ? HS_OK : compile_twin(variant, err);
+        status = variant->cpu_fallback ? HS_OK : compile_cpu_fallback(variant, err);
         hs_store_unlock(variant->graph->store);
     }
-    *out = variant->twin;
+    *out = variant->cpu_fallback;
     return status;
 }

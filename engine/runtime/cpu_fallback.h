@@ -8,6 +8,6 @@
 #include "engine/compile/variant.h"
 
 /* Borrowed from the variant. The first call compiles it. */
-hs_status hs_variant_twin(hs_variant *variant, hs_variant **out, hs_error *err);
+hs_status hs_variant_cpu_fallback(hs_variant *variant, hs_variant **out, hs_error *err);
 
 #endif

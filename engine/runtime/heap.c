@@ -1,6 +1,6 @@
 #include "engine/runtime/heap.h"
 
-#include "engine/base/fence.h"
+#include "engine/base/asan.h"
 
 /* It heads its block, whose data is a power of two long. Pages that are never written cost nothing. */
 struct hs_lease {
@@ -38,7 +38,7 @@ static hs_lease *new_block(hs_heap *heap, int size_class, size_t limit)
 
     if (lease) {
         *lease = (hs_lease){.next = heap->all, .size_class = size_class};
-        hs_fence_set(hs_lease_data(lease), (size_t)1 << size_class, false);
+        hs_asan_set_accessible(hs_lease_data(lease), (size_t)1 << size_class, false);
         heap->all = lease;
         heap->held += block_bytes(size_class);
     }
@@ -66,7 +66,7 @@ hs_status hs_heap_take(hs_heap *heap, size_t bytes, size_t others, size_t limit,
         lease = new_block(heap, size_class, limit - others);
     if (!lease)
         return hs_fail(err, HS_NO_MEMORY, "out of memory for a tensor of %zu bytes", bytes);
-    hs_fence_set(hs_lease_data(lease), bytes, true);
+    hs_asan_set_accessible(hs_lease_data(lease), bytes, true);
     lease->bytes = bytes;
     lease->references = 1;
     heap->used += bytes;
@@ -89,7 +89,7 @@ void hs_lease_release(hs_heap *heap, hs_lease *lease)
 {
     if (!lease || --lease->references > 0)
         return;
-    hs_fence_spoil(hs_lease_data(lease), lease->bytes);
+    hs_asan_spoil(hs_lease_data(lease), lease->bytes);
     heap->used -= lease->bytes;
     lease->next_idle = heap->idle[lease->size_class];
     heap->idle[lease->size_class] = lease;

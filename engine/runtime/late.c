@@ -8,7 +8,7 @@
 
 typedef struct surveyor {
     hs_late *late;
-    hs_cache *cache;
+    hs_variant_budget *budget;
     bool has_delegates;
     const char *reason; /* of the step that is being listed */
     int step, capacity;
@@ -47,7 +47,7 @@ static hs_status list_stage(surveyor *s, const hs_graph *graph, const hs_stage *
     hs_status status = from_data ? HS_OK : hs_out_of_memory(s->err);
 
     for (int i = 0; i < graph->input_count && status == HS_OK; i++)
-        from_data[graph->inputs[i]->id] = !stage->is_shaping[i];
+        from_data[graph->inputs[i]->id] = !stage->is_shape_tensor[i];
     for (int i = 0; i < graph->node_count && status == HS_OK; i++) {
         const hs_node *node = graph->nodes[i];
 
@@ -61,16 +61,16 @@ static hs_status list_stage(surveyor *s, const hs_graph *graph, const hs_stage *
     return status;
 }
 
-static hs_status add_stage(surveyor *s, const hs_body *body)
+static hs_status add_stage(surveyor *s, const hs_subgraph *subgraph)
 {
-    hs_stage *stage = &s->late->stages[body->id];
+    hs_stage *stage = &s->late->stages[subgraph->id];
 
-    stage->is_shaping = hs_pool_new(&s->late->pool, bool, (size_t)body->graph->input_count);
-    if (!stage->is_shaping)
+    stage->is_shape_tensor = hs_zone_new(&s->late->zone, bool, (size_t)subgraph->graph->input_count);
+    if (!stage->is_shape_tensor)
         return hs_out_of_memory(s->err);
-    hs_table_init(&stage->compiled, body->graph, s->cache);
-    HS_TRY(hs_find_shaping_inputs(body->graph, stage->is_shaping, s->err));
-    return list_stage(s, body->graph, stage);
+    hs_variant_cache_init(&stage->compiled, subgraph->graph, s->budget);
+    HS_TRY(hs_find_shape_tensors(subgraph->graph, stage->is_shape_tensor, s->err));
+    return list_stage(s, subgraph->graph, stage);
 }
 
 /* The op behind a late step: itself; or for a stage, the first that it comes from, if there is one. */
@@ -90,7 +90,7 @@ static hs_status explain(surveyor *s, const hs_node *step)
 {
     const hs_node *cause = find_cause(step);
 
-    s->reason = cause ? hs_pool_printf(&s->late->pool,
+    s->reason = cause ? hs_zone_printf(&s->late->zone,
                                        "late shape: it depends on the data, through node \"%.200s\" (%s)",
                                        cause->name, cause->op->name)
                       : "late shape: it depends on the data, through a tensor that is read as a shape";
@@ -120,8 +120,8 @@ static hs_status survey(surveyor *s, const hs_graph *steps)
     return HS_OK;
 }
 
-hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target *target, hs_cache *cache,
-                         hs_late **out, hs_error *err)
+hs_status hs_late_create(hs_graph *rest, const hs_subgraph *subgraphs, const hs_target *target,
+                         hs_variant_budget *budget, hs_late **out, hs_error *err)
 {
     hs_late *late = malloc(sizeof *late);
 
@@ -131,15 +131,15 @@ hs_status hs_late_create(hs_graph *rest, const hs_body *bodies, const hs_target 
     }
     /* A request waits for what a stage folds, and may be the only one to gain from it. */
     *late = (hs_late){.rest = rest,
-                      .body_count = bodies->id + 1,
+                      .subgraph_count = subgraphs->id + 1,
                       .target = {.threads = target->threads,
                                  .max_run_bytes = target->max_run_bytes,
                                  .fold_budget = 4 << 20,
                                  .fallback_counts = target->fallback_counts}};
-    late->stages = hs_pool_new(&late->pool, hs_stage, (size_t)late->body_count);
+    late->stages = hs_zone_new(&late->zone, hs_stage, (size_t)late->subgraph_count);
 
     surveyor s = {.late = late,
-                  .cache = cache,
+                  .budget = budget,
                   .has_delegates = target->backend_count > 0 && !target->only_where_faster,
                   .err = err};
     hs_status status = late->stages ? survey(&s, rest) : hs_out_of_memory(err);
@@ -157,10 +157,10 @@ void hs_late_free(hs_late *late)
 {
     if (!late)
         return;
-    for (int i = 0; late->stages && i < late->body_count; i++)
-        hs_table_free(&late->stages[i].compiled);
+    for (int i = 0; late->stages && i < late->subgraph_count; i++)
+        hs_variant_cache_free(&late->stages[i].compiled);
     hs_graph_free(late->rest);
-    hs_pool_free(&late->pool);
+    hs_zone_free(&late->zone);
     free(late->nodes);
     free(late);
 }
@@ -178,9 +178,9 @@ static hs_tensor describe_output(const hs_graph *rest, const hs_value *output, c
 hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err)
 {
     hs_variant_info *info = &variant->info;
-    hs_tensor *outputs = hs_pool_new(&variant->pool, hs_tensor, (size_t)late->rest->output_count);
+    hs_tensor *outputs = hs_zone_new(&variant->zone, hs_tensor, (size_t)late->rest->output_count);
     hs_node_info *nodes =
-        hs_pool_new(&variant->pool, hs_node_info, (size_t)info->node_count + (size_t)late->node_count);
+        hs_zone_new(&variant->zone, hs_node_info, (size_t)info->node_count + (size_t)late->node_count);
 
     if (!outputs || !nodes)
         return hs_out_of_memory(err);
@@ -201,38 +201,39 @@ hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err
     return HS_OK;
 }
 
-static hs_status compile_stage(const hs_late *late, hs_stage *stage, const hs_givens *givens,
+static hs_status compile_stage(const hs_late *late, hs_stage *stage, const hs_input_shapes *input_shapes,
                                hs_variant **out, hs_error *err)
 {
-    const size_t longest_shaping_value = 4 << 20;
+    const size_t largest_shape_tensor = 4 << 20;
     const hs_graph *graph = stage->compiled.graph;
     hs_variant *variant;
 
     for (int i = 0; i < graph->input_count; i++)
-        if (givens->values[i] && hs_shape_count(&givens->shapes[i]) * hs_dtype_size(graph->inputs[i]->dtype) >
-                                     longest_shaping_value)
+        if (input_shapes->shape_tensors[i] &&
+            hs_shape_count(&input_shapes->shapes[i]) * hs_dtype_size(graph->inputs[i]->dtype) >
+                largest_shape_tensor)
             return hs_fail(err, HS_TOO_LARGE, "a tensor of shape %s is too large to describe a shape",
-                           hs_shape_text(&givens->shapes[i]).text);
-    HS_TRY(hs_variant_compile(graph, givens, "", &late->target, &variant, err));
-    HS_TRY(hs_table_insert(&stage->compiled, variant, givens, false, err));
+                           hs_shape_text(&input_shapes->shapes[i]).text);
+    HS_TRY(hs_variant_compile(graph, input_shapes, "", &late->target, &variant, err));
+    HS_TRY(hs_variant_cache_insert(&stage->compiled, variant, input_shapes, false, err));
     variant->references++; /* only a compile could have evicted it */
     *out = variant;
     return HS_OK;
 }
 
-hs_status hs_late_get_stage(const hs_late *late, hs_stage *stage, const hs_givens *givens, hs_variant **out,
-                            hs_error *err)
+hs_status hs_late_get_stage(const hs_late *late, hs_stage *stage, const hs_input_shapes *input_shapes,
+                            hs_variant **out, hs_error *err)
 {
     hs_status status = HS_OK;
 
-    *out = hs_table_find(&stage->compiled, givens);
+    *out = hs_variant_cache_find(&stage->compiled, input_shapes);
     if (*out)
         return HS_OK;
     hs_store_lock(late->rest->store);
     /* Another run may have compiled it while this one waited. */
-    *out = hs_table_find(&stage->compiled, givens);
+    *out = hs_variant_cache_find(&stage->compiled, input_shapes);
     if (!*out)
-        status = compile_stage(late, stage, givens, out, err);
+        status = compile_stage(late, stage, input_shapes, out, err);
     hs_store_unlock(late->rest->store);
     return status;
 }

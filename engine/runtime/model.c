@@ -13,10 +13,10 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
     hs_imported *imported = &model->imported;
     hs_graph *head, *rest;
 
-    HS_TRY(import(source, &model->names, &model->shelf->store, imported, err));
+    HS_TRY(import(source, &model->names, &model->weight_cache->store, imported, err));
     HS_TRY(hs_optimize_model(&imported->graph, err));
-    for (hs_body *body = imported->bodies; body; body = body->next)
-        HS_TRY(hs_optimize_model(&body->graph, err));
+    for (hs_subgraph *subgraph = imported->subgraphs; subgraph; subgraph = subgraph->next)
+        HS_TRY(hs_optimize_model(&subgraph->graph, err));
     model->signature = (hs_signature){
         .platform = imported->platform,
         .input_count = imported->graph->input_count,
@@ -34,14 +34,15 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         .method = imported->method,
         .has_state = imported->has_state,
     };
-    HS_TRY(hs_target_open(&model->target, model->shelf, options, model->fallback_counts, err));
-    HS_TRY(hs_cut_into_stages(imported->graph, &imported->bodies, &head, &rest, err));
+    HS_TRY(hs_target_open(&model->target, model->weight_cache, options, model->fallback_counts, err));
+    HS_TRY(hs_cut_into_stages(imported->graph, &imported->subgraphs, &head, &rest, err));
     if (rest) {
         hs_graph_free(imported->graph);
         imported->graph = head;
-        HS_TRY(hs_late_create(rest, imported->bodies, &model->target, &model->cache, &model->late, err));
+        HS_TRY(hs_late_create(rest, imported->subgraphs, &model->target, &model->cache_budget, &model->late,
+                              err));
     }
-    hs_table_init(&model->variants, imported->graph, &model->cache);
+    hs_variant_cache_init(&model->variants, imported->graph, &model->cache_budget);
     return HS_OK;
 }
 
@@ -52,22 +53,22 @@ static hs_status create(hs_importer *import, const void *source, const hs_file_i
     assert(options->threads >= 1 && options->device_count <= HS_MAX_DEVICES);
 
     hs_model *model = malloc(sizeof *model);
-    hs_shelf *shelf = model ? hs_shelf_open(file, options) : NULL;
+    hs_weight_cache *weight_cache = model ? hs_weight_cache_open(file, options) : NULL;
 
-    if (!shelf) {
+    if (!weight_cache) {
         free(model);
         return hs_out_of_memory(err);
     }
-    *model = (hs_model){
-        .cache = {.most_variants = options->max_cached_variants, .most_bytes = options->max_cached_bytes},
-        .shelf = shelf};
-    hs_store_lock(&shelf->store);
-    shelf->store.is_tracing = shelf->is_shared;
+    *model = (hs_model){.cache_budget = {.most_variants = options->max_cached_variants,
+                                         .most_bytes = options->max_cached_bytes},
+                        .weight_cache = weight_cache};
+    hs_store_lock(&weight_cache->store);
+    weight_cache->store.is_tracing = weight_cache->is_shared;
 
     const hs_status status = set_up(model, import, source, options, err);
 
-    shelf->store.is_tracing = false;
-    hs_store_unlock(&shelf->store);
+    weight_cache->store.is_tracing = false;
+    hs_store_unlock(&weight_cache->store);
     if (status != HS_OK) {
         hs_model_free(model);
         return status;
@@ -82,7 +83,7 @@ hs_status hs_model_create(hs_importer *import, const void *source, const hs_mode
     return create(import, source, NULL, options, out, err);
 }
 
-static hs_status import_file(const void *source, hs_pool *names, hs_store *store, hs_imported *out,
+static hs_status import_file(const void *source, hs_zone *names, hs_store *store, hs_imported *out,
                              hs_error *err)
 {
     return hs_import(source, names, store, out, err);
@@ -105,12 +106,12 @@ void hs_model_free(hs_model *model)
 {
     if (!model)
         return;
-    hs_table_free(&model->variants);
+    hs_variant_cache_free(&model->variants);
     hs_late_free(model->late);
-    hs_bodies_free(model->imported.bodies);
+    hs_subgraphs_free(model->imported.subgraphs);
     hs_graph_free(model->imported.graph);
-    hs_shelf_close(model->shelf);
-    hs_pool_free(&model->names);
+    hs_weight_cache_close(model->weight_cache);
+    hs_zone_free(&model->names);
     free(model);
 }
 
@@ -121,7 +122,7 @@ const hs_signature *hs_model_signature(const hs_model *model)
 
 size_t hs_model_weight_bytes(const hs_model *model)
 {
-    return model->shelf->store.bytes / model->shelf->users;
+    return model->weight_cache->store.bytes / model->weight_cache->users;
 }
 
 uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind)

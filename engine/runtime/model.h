@@ -4,24 +4,24 @@
 
 #include "engine/import/import.h"
 #include "engine/runtime/late.h"
-#include "engine/runtime/shelf.h"
+#include "engine/runtime/weight_cache.h"
 
 struct hs_model {
-    hs_pool names;
-    hs_shelf *shelf;
+    hs_zone names;
+    hs_weight_cache *weight_cache;
     hs_imported imported;
     hs_signature signature;
     hs_target target;
     _Atomic uint64_t fallback_counts[HS_FALLBACK_KINDS];
     hs_late *late; /* NULL if nothing is; otherwise the imported graph is only the head */
 
-    hs_cache cache;
-    hs_table variants; /* those that are listed are kept */
+    hs_variant_budget cache_budget;
+    hs_variant_cache variants; /* those that are listed are kept */
     _Atomic uint64_t compile_count;
 };
 
 /* Makes the graph in `source`, with its names in `names` and its constants in `store`. */
-typedef hs_status hs_importer(const void *source, hs_pool *names, hs_store *store, hs_imported *out,
+typedef hs_status hs_importer(const void *source, hs_zone *names, hs_store *store, hs_imported *out,
                               hs_error *err);
 
 hs_status hs_model_create(hs_importer *import, const void *source, const hs_model_options *options,

@@ -36,14 +36,14 @@ static hs_status ask(hs_model *model, struct question *question, hs_error *err)
     if (model->late)
         return hs_fail(err, HS_UNSUPPORTED,
                        "the shape of an output depends on data, so an answer could not be cut out of it");
-    hs_store_lock(&model->shelf->store);
+    hs_store_lock(&model->weight_cache->store);
 
     const hs_status status = answer(model, question, graphs, err);
 
     hs_graph_free(graphs[HS_SMALL]);
     hs_graph_free(graphs[HS_LARGE]);
     hs_graph_trim_constants(model->imported.graph);
-    hs_store_unlock(&model->shelf->store);
+    hs_store_unlock(&model->weight_cache->store);
     return status;
 }
 

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "engine/base/crew.h"
-#include "engine/base/fence.h"
+#include "engine/base/asan.h"
+#include "engine/base/intra_op_thread_pool.h"
 #include "engine/compile/fallback.h"
 #include "engine/runtime/cpu_fallback.h"
 
@@ -41,7 +41,7 @@ void hs_workspace_free(hs_workspace *workspace)
         free(open);
     }
     hs_block_free(workspace->arena, workspace->arena_bytes);
-    hs_crew_free(workspace->crew);
+    hs_intra_op_thread_pool_free(workspace->thread_pool);
     hs_heap_free(&workspace->heap);
     free(workspace->operands);
     free(workspace);
@@ -56,7 +56,7 @@ static hs_status make_room(hs_workspace *workspace, const hs_variant *variant, h
         if (!workspace->arena)
             return hs_fail(err, HS_NO_MEMORY, "out of memory for an arena of %zu bytes",
                            workspace->arena_bytes);
-        hs_fence_set(workspace->arena, workspace->arena_bytes, false);
+        hs_asan_set_accessible(workspace->arena, workspace->arena_bytes, false);
     }
     if (workspace->operand_capacity < variant->most_operands) {
         hs_tensor *operands =
@@ -104,7 +104,7 @@ typedef struct progress {
     uint64_t *step_ns;
     const hs_step *first, *next, *end;
     hs_status status;
-    bool needs_twin;
+    bool needs_cpu_fallback;
 } progress;
 
 static void bind_operands(const progress *p, const hs_step *step)
@@ -123,14 +123,14 @@ static void bind_operands(const progress *p, const hs_step *step)
     }
 }
 
-static void set_fences(char *arena, const hs_step *step, bool is_open)
+static void set_accessible(char *arena, const hs_step *step, bool is_open)
 {
     if (!HS_ASAN)
         return;
     for (int i = 0; i < step->call.input_count + step->call.output_count; i++)
         if (step->places[i].kind == HS_IN_ARENA)
-            hs_fence_set(arena + step->places[i].at, hs_tensor_bytes(&step->call.in[i]), is_open);
-    hs_fence_set(arena + step->scratch_at, step->needs.scratch_bytes, is_open);
+            hs_asan_set_accessible(arena + step->places[i].at, hs_tensor_bytes(&step->call.in[i]), is_open);
+    hs_asan_set_accessible(arena + step->scratch_at, step->needs.scratch_bytes, is_open);
 }
 
 static hs_status run_program(progress *p, const hs_step *step, const hs_buffers *buffers, hs_error *err)
@@ -145,7 +145,7 @@ static hs_status run_program(progress *p, const hs_step *step, const hs_buffers 
         err->status = backend->delegate->run(step->program, context, buffers, err);
     if (err->status == HS_OK)
         return HS_OK;
-    p->needs_twin =
+    p->needs_cpu_fallback =
         hs_judge_failed_run(backend, err) && !(p->run->args->is_shared && err->status == HS_UNSUPPORTED);
     return hs_error_prefix(err, "delegate \"%s\"", backend->name);
 }
@@ -179,9 +179,9 @@ static void advance(progress *p, const hs_team *team)
 {
     const uint64_t started = p->step_ns ? hs_now_ns() : 0;
 
-    set_fences(p->run->workspace->arena, p->next, true);
+    set_accessible(p->run->workspace->arena, p->next, true);
     p->status = run_step(p, p->next, team, p->run->err);
-    set_fences(p->run->workspace->arena, p->next, false);
+    set_accessible(p->run->workspace->arena, p->next, false);
     /* Which node of a region was at fault is not known here. */
     if (p->status != HS_OK && p->next->kernel)
         p->status = hs_node_blame(p->next->node, p->run->err);
@@ -205,25 +205,25 @@ hs_status hs_check_cancelled(const hs_execution *run)
     return HS_OK;
 }
 
-static hs_status run_twin(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
-                          const hs_tensor *outputs)
+static hs_status run_cpu_fallback(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
+                                  const hs_tensor *outputs)
 {
-    hs_variant *twin;
+    hs_variant *cpu_fallback;
 
     variant->target->fallback_counts[HS_FALLBACK_FAILED_RUN]++;
-    HS_TRY(hs_variant_twin(variant, &twin, run->err));
-    return hs_run_steps(run, twin, inputs, outputs, NULL);
+    HS_TRY(hs_variant_cpu_fallback(variant, &cpu_fallback, run->err));
+    return hs_run_steps(run, cpu_fallback, inputs, outputs, NULL);
 }
 
 /* oneDNN's threads are OpenMP's, and go on spinning after each call. So beside a delegate the engine uses
  * those too. */
 hs_team hs_team_for(const hs_execution *run, int threads)
 {
-    const bool has_own = run->is_undelegated && hs_crew_may_be_kept();
+    const bool has_own = run->is_undelegated && hs_intra_op_thread_pool_may_be_kept();
 
     return (hs_team){.threads = threads,
                      .cancel = run->args->cancel,
-                     .kept = has_own ? &run->workspace->crew : NULL,
+                     .kept = has_own ? &run->workspace->thread_pool : NULL,
                      .is_alone = run->args->is_alone};
 }
 
@@ -246,19 +246,19 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
 
     team.forked = &forked;
     if (variant->backends_used && variant->backends_used & hs_lost_backends(variant->target))
-        return run_twin(run, variant, inputs, outputs);
+        return run_cpu_fallback(run, variant, inputs, outputs);
     p.step_ns = step_ns;
     HS_TRY(make_room(run->workspace, variant, run->err));
     while (goes_on(&p, &team)) {
         if (forked && !team.kept && p.next->kernel)
-            hs_with_crew(&team, run_kernels, &p);
+            hs_with_openmp_threads(&team, run_kernels, &p);
         else
             advance(&p, &team);
     }
-    hs_fence_spoil(run->workspace->arena, variant->info.arena_bytes);
+    hs_asan_spoil(run->workspace->arena, variant->info.arena_bytes);
     run->has_forked |= forked;
-    if (p.needs_twin)
-        return run_twin(run, variant, inputs, outputs);
+    if (p.needs_cpu_fallback)
+        return run_cpu_fallback(run, variant, inputs, outputs);
     return p.status == HS_OK ? hs_check_cancelled(run) : p.status;
 }
 

@@ -9,7 +9,7 @@ struct hs_workspace {
     char *arena;
     size_t arena_bytes;
     hs_heap heap;
-    hs_crew *crew;
+    hs_intra_op_thread_pool *thread_pool;
     hs_tensor *operands; /* of the step that is running */
     int operand_capacity;
     struct hs_open_context *contexts;

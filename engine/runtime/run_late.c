@@ -131,7 +131,7 @@ static hs_status run_compiled(runner *r, hs_variant *variant, const hs_tensor *i
     return hs_run_steps(r->run, variant, inputs, out->at + first, step_ns);
 }
 
-static hs_status run_stage(runner *r, const hs_body *body, const tensors *in, const tensors *out)
+static hs_status run_stage(runner *r, const hs_subgraph *body, const tensors *in, const tensors *out)
 {
     hs_stage *stage = &r->late->stages[body->id];
     hs_variant *variant;
@@ -144,9 +144,9 @@ static hs_status run_stage(runner *r, const hs_body *body, const tensors *in, co
 
     for (int i = 0; i < in->count; i++) {
         shapes[i] = in->at[i].shape;
-        values[i] = stage->is_shaping[i] ? in->at[i].data : NULL;
+        values[i] = stage->is_shape_tensor[i] ? in->at[i].data : NULL;
     }
-    HS_TRY(hs_late_get_stage(r->late, stage, &(hs_givens){shapes, values}, &variant, r->err));
+    HS_TRY(hs_late_get_stage(r->late, stage, &(hs_input_shapes){shapes, values}, &variant, r->err));
     hs_lease_release(r->heap, key);
 
     const hs_status status = run_compiled(r, variant, in->at, out, 0, NULL);
@@ -164,7 +164,7 @@ static hs_status run_if(runner *r, const hs_control_attrs *attrs, const tensors 
 
     HS_TRY(hs_read_control_value(&in->at[0], "the condition", &condition, r->err));
 
-    const hs_body *taken = hs_branch(attrs, condition, &first);
+    const hs_subgraph *taken = hs_branch(attrs, condition, &first);
 
     return run_graph(r, taken->graph, in, first, out, NULL);
 }

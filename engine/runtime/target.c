@@ -20,7 +20,7 @@ static void find_kept_ops(hs_target *target)
     }
 }
 
-hs_status hs_target_open(hs_target *target, hs_shelf *shelf, const hs_model_options *options,
+hs_status hs_target_open(hs_target *target, hs_weight_cache *weight_cache, const hs_model_options *options,
                          _Atomic uint64_t *fallback_counts, hs_error *err)
 {
     *target = (hs_target){.threads = options->threads,
@@ -36,15 +36,15 @@ hs_status hs_target_open(hs_target *target, hs_shelf *shelf, const hs_model_opti
         if (device->is_lost && options->forbids_fallback)
             return hs_fail(err, HS_UNAVAILABLE, "strict_placement is set, but delegate \"%s\" has been lost",
                            device->name);
-        if (i == shelf->model_count) {
-            if (device->delegate->model_open(device->state, &shelf->models[i], err) != HS_OK)
+        if (i == weight_cache->model_count) {
+            if (device->delegate->model_open(device->state, &weight_cache->models[i], err) != HS_OK)
                 return hs_error_prefix(err, "delegate \"%s\"", device->name);
-            shelf->model_count++;
+            weight_cache->model_count++;
         }
         target->backends[target->backend_count++] = (hs_backend){.name = device->name,
                                                                  .delegate = device->delegate,
                                                                  .device = device->state,
-                                                                 .model = shelf->models[i],
+                                                                 .model = weight_cache->models[i],
                                                                  .is_lost = &device->is_lost,
                                                                  .log = device->log};
     }

@@ -3,10 +3,11 @@
 #define HS_RUNTIME_TARGET_H
 
 #include "engine/compile/variant.h"
-#include "engine/runtime/shelf.h"
+#include "engine/runtime/weight_cache.h"
 
-/* Call it with the shelf's lock held. The shelf and the counts, one for each hs_fallback, outlive it. */
-hs_status hs_target_open(hs_target *target, hs_shelf *shelf, const hs_model_options *options,
+/* Call it with the weight cache's lock held. The weight cache and the counts, one for each hs_fallback,
+ * outlive it. */
+hs_status hs_target_open(hs_target *target, hs_weight_cache *weight_cache, const hs_model_options *options,
                          _Atomic uint64_t *fallback_counts, hs_error *err);
 
 #endif

@@ -52,14 +52,14 @@ static hs_status check_outputs(const hs_signature *signature, const hs_variant *
 
 hs_variant *hs_model_find_variant(hs_model *model, const hs_shape *shapes)
 {
-    return hs_table_find(&model->variants, &(hs_givens){.shapes = shapes});
+    return hs_variant_cache_find(&model->variants, &(hs_input_shapes){.shapes = shapes});
 }
 
 static hs_status compile(hs_model *model, const hs_shape *shapes, const char *name, hs_variant **out,
                          hs_error *err)
 {
     hs_variant *variant = NULL;
-    hs_status status = hs_variant_compile(model->imported.graph, &(hs_givens){.shapes = shapes}, name,
+    hs_status status = hs_variant_compile(model->imported.graph, &(hs_input_shapes){.shapes = shapes}, name,
                                           &model->target, &variant, err);
 
     if (status == HS_OK && model->late)
@@ -84,7 +84,7 @@ static hs_status compile_and_keep(hs_model *model, const hs_shape *shapes, const
     if (*out)
         return HS_OK;
     HS_TRY(compile(model, shapes, name, &variant, err));
-    HS_TRY(hs_table_insert(&model->variants, variant, &(hs_givens){shapes}, is_listed, err));
+    HS_TRY(hs_variant_cache_insert(&model->variants, variant, &(hs_input_shapes){shapes}, is_listed, err));
     *out = hs_model_find_variant(model, shapes);
     model->compile_count += !is_listed;
     return HS_OK;
@@ -94,13 +94,13 @@ hs_status hs_model_compile(hs_model *model, const hs_shape *shapes, const char *
                            hs_variant **out, hs_error *err)
 {
     HS_TRY(check_inputs(&model->signature, shapes, err));
-    hs_store_lock(&model->shelf->store);
+    hs_store_lock(&model->weight_cache->store);
 
     const hs_status status = keeping == HS_NOT_KEPT
                                  ? compile(model, shapes, name, out, err)
                                  : compile_and_keep(model, shapes, name, keeping == HS_LISTED, out, err);
 
-    hs_store_unlock(&model->shelf->store);
+    hs_store_unlock(&model->weight_cache->store);
     return status;
 }
 
@@ -111,14 +111,14 @@ size_t hs_model_listed_count(const hs_model *model)
 
 hs_variant *hs_model_listed(hs_model *model, size_t index)
 {
-    return hs_table_kept(&model->variants, index);
+    return hs_variant_cache_kept(&model->variants, index);
 }
 
 /* The shape rules alone */
 
 hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_graph **out, hs_error *err)
 {
-    const hs_pass pass = {.name = "specialise", .givens = &(hs_givens){.shapes = shapes}};
+    const hs_pass pass = {.name = "specialise", .input_shapes = &(hs_input_shapes){.shapes = shapes}};
     size_t fold_budget = model->target.fold_budget;
 
     return hs_rewrite(model->imported.graph, &pass, &fold_budget, out, err);
@@ -153,18 +153,18 @@ static hs_status infer_by_compiling(hs_model *model, const hs_shape *shapes, hs_
 hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err)
 {
     HS_TRY(check_inputs(&model->signature, shapes, err));
-    hs_store_lock(&model->shelf->store);
+    hs_store_lock(&model->weight_cache->store);
 
     const hs_status status = (model->late && out_shapes ? infer_by_compiling : infer_by_specialising)(
         model, shapes, out_shapes, err);
 
-    hs_store_unlock(&model->shelf->store);
+    hs_store_unlock(&model->weight_cache->store);
     return status;
 }
 
 hs_variant **hs_model_variants(hs_model *model)
 {
-    return hs_table_variants(&model->variants);
+    return hs_variant_cache_list(&model->variants);
 }
 
 void hs_variants_release(hs_variant **variants)

@@ -3,8 +3,8 @@
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
 
-HS_VK_LANES_FIELDS
-#include "lanes.glsl"
+HS_VK_FIBERS_FIELDS
+#include "fibers.glsl"
 
 INPUT(0, int, xs)
 OUTPUT(int, results)
@@ -21,7 +21,7 @@ ivec2 better(ivec2 a, ivec2 b)
 
 int position_at(int turn)
 {
-    return has(HS_VK_BACKWARDS) ? lane_length - 1 - turn : turn;
+    return has(HS_VK_BACKWARDS) ? fiber_length - 1 - turn : turn;
 }
 
 int score_at(int turn)
@@ -47,6 +47,6 @@ void main()
             best = better(best, candidates[teammate(distance)]);
         barrier();
     }
-    if (member() == 0 && lane() < lanes)
-        results[lane()] = has(HS_VK_GIVES_INDEX) ? position_at(best.y) : xs[place_of(position_at(best.y))];
+    if (member() == 0 && fiber() < fibers)
+        results[fiber()] = has(HS_VK_GIVES_INDEX) ? position_at(best.y) : xs[place_of(position_at(best.y))];
 }

@@ -1,5 +1,5 @@
-// fold.glsl - combines the floats of a lane, and gives the result to all of its team.
-#include "lanes.glsl"
+// fold.glsl - combines the floats of a fiber, and gives the result to all of its team.
+#include "fibers.glsl"
 
 INPUT(0, float, xs)
 OUTPUT(float, results)
@@ -7,7 +7,7 @@ OUTPUT(float, results)
 shared float partials[gl_WorkGroupSize.x];
 
 // What an element adds to a fold. Each shader has its own.
-float term(float x, int stage, float given);
+float term(float x, int phase, float given);
 
 float combine(int kind, float a, float b)
 {
@@ -16,15 +16,15 @@ float combine(int kind, float a, float b)
     return kind == HS_VK_MUL ? a * b : a + b;
 }
 
-float fold(int kind, int stage, float given)
+float fold(int kind, int phase, float given)
 {
     const float neutral = kind == HS_VK_MAX ? -INFINITY : kind == HS_VK_MUL ? 1 : 0;
     float total = neutral, recent = neutral;
 
     // In two levels, so that a long sum does not swamp its terms.
     for (int i = member(); i < length_here(); i += team) {
-        recent = combine(kind, recent, term(xs[place_of(i)], stage, given));
-        if (lane_length > 128 * team && remainder(quotient(i, team), 128) == 127) {
+        recent = combine(kind, recent, term(xs[place_of(i)], phase, given));
+        if (fiber_length > 128 * team && remainder(quotient(i, team), 128) == 127) {
             total = combine(kind, total, recent);
             recent = neutral;
         }

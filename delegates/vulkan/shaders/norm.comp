@@ -4,7 +4,7 @@
 #include "common.glsl"
 #include "exact.glsl"
 
-HS_VK_LANES_FIELDS
+HS_VK_FIBERS_FIELDS
 #include "fold.glsl"
 
 INPUT(1, float, scale)
@@ -16,16 +16,16 @@ const int DEVIATION = 0, SQUARE = 1;
 // dwarfs the spread.
 float rough = 0, rest = 0;
 
-float term(float x, int stage, float given)
+float term(float x, int phase, float given)
 {
     precise const float centred = x - rough - rest;
 
-    return stage == SQUARE ? centred * centred : centred;
+    return phase == SQUARE ? centred * centred : centred;
 }
 
-float mean_of(int stage)
+float mean_of(int phase)
 {
-    return divide(fold(HS_VK_ADD, stage, 0), float(lane_length));
+    return divide(fold(HS_VK_ADD, phase, 0), float(fiber_length));
 }
 
 void main()

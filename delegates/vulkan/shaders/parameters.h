@@ -44,11 +44,11 @@
     HS_VK_WINDOW_FIELDS INT(68, batch) INT(69, y_step) INT(70, across) INT(71, rows) \
     LIST(72, batch_dims) LIST(80, x_steps) LIST(88, w_steps)
 
-/* A lane is the elements that are combined, and `team` threads share it. Lanes start at the places of `dims`,
- * and run through those of `lane_dims`. */
-#define HS_VK_LANES_FIELDS \
-    INT(1, lanes) INT(2, lane_length) INT(3, team) INT(4, is_interleaved) INT(5, function) INT(6, flags) \
-    REAL(7, epsilon) LIST(8, dims) LIST(16, strides) LIST(24, lane_dims) LIST(32, lane_strides)
+/* A fiber is the elements that are combined, and `team` threads share it. Fibers start at the places of `dims`,
+ * and run through those of `fiber_dims`. */
+#define HS_VK_FIBERS_FIELDS \
+    INT(1, fibers) INT(2, fiber_length) INT(3, team) INT(4, is_interleaved) INT(5, function) INT(6, flags) \
+    REAL(7, epsilon) LIST(8, dims) LIST(16, strides) LIST(24, fiber_dims) LIST(32, fiber_strides)
 
 /* clang-format on */
 
@@ -111,7 +111,7 @@
 #define HS_VK_WHERE 57
 #define HS_VK_WITHIN 58
 
-/* Of windows and lanes, beside ADD, MUL, MAX and MIN */
+/* Of windows and fibers, beside ADD, MUL, MAX and MIN */
 #define HS_VK_MEAN 60
 #define HS_VK_PADDED_MEAN 61
 #define HS_VK_CONVOLVE 62
@@ -121,7 +121,7 @@
 #define HS_VK_LAYER_NORM 66
 #define HS_VK_RMS_NORM 67
 
-/* The flags of lanes */
+/* The flags of fibers */
 #define HS_VK_ON_REALS 1
 #define HS_VK_ZERO_IF_MASKED 2
 #define HS_VK_ZERO_IF_NAN 4

@@ -1,11 +1,11 @@
-// CumSum, and ReduceSum of integers, with one thread to a lane. A total that does not fit is reported.
+// CumSum, and ReduceSum of integers, with one thread to a fiber. A total that does not fit is reported.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
 #include "faults.glsl"
 
-HS_VK_LANES_FIELDS
-#include "lanes.glsl"
+HS_VK_FIBERS_FIELDS
+#include "fibers.glsl"
 
 INPUT(0, int, xs)
 OUTPUT(int, results)
@@ -24,7 +24,7 @@ void main()
     int total = 0, earlier = 0, recent = 0;
 
     for (int turn = 0; turn < length_here(); turn++) {
-        const int place = place_of(has(HS_VK_BACKWARDS) ? lane_length - 1 - turn : turn), before = total;
+        const int place = place_of(has(HS_VK_BACKWARDS) ? fiber_length - 1 - turn : turn), before = total;
 
         // In two levels, so that a long sum does not swamp its terms.
         if (remainder(turn, 128) == 0) {
@@ -36,6 +36,6 @@ void main()
         if (has(HS_VK_GIVES_ALL))
             results[place] = has(HS_VK_EXCLUSIVE) ? before : total;
     }
-    if (!has(HS_VK_GIVES_ALL) && lane() < lanes)
-        results[lane()] = total;
+    if (!has(HS_VK_GIVES_ALL) && fiber() < fibers)
+        results[fiber()] = total;
 }

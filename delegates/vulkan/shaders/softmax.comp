@@ -4,17 +4,17 @@
 #include "common.glsl"
 #include "functions.glsl"
 
-HS_VK_LANES_FIELDS
+HS_VK_FIBERS_FIELDS
 #include "fold.glsl"
 
 const int ITSELF = 0, BELOW_TOP = 1, AT_TOP = 2;
 
 // The greatest elements are counted apart, so that a logarithm keeps a rest that is tiny.
-float term(float x, int stage, float most)
+float term(float x, int phase, float most)
 {
     const bool is_apart = function == HS_VK_LOG_SOFTMAX && x == most;
 
-    return stage == ITSELF ? x : stage == AT_TOP ? float(is_apart) : is_apart ? 0 : exponential(x - most);
+    return phase == ITSELF ? x : phase == AT_TOP ? float(is_apart) : is_apart ? 0 : exponential(x - most);
 }
 
 void main()

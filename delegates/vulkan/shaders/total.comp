@@ -4,10 +4,10 @@
 #include "common.glsl"
 #include "exact.glsl"
 
-HS_VK_LANES_FIELDS
+HS_VK_FIBERS_FIELDS
 #include "fold.glsl"
 
-float term(float x, int stage, float given)
+float term(float x, int phase, float given)
 {
     return x - given;
 }
@@ -18,12 +18,12 @@ void main()
 
     // A second round finds what the first lost to rounding, so that equal numbers have that mean.
     if (function == HS_VK_MEAN) {
-        const float rough = divide(total, float(lane_length));
-        const float rest = divide(fold(function, 0, rough), float(lane_length));
+        const float rough = divide(total, float(fiber_length));
+        const float rest = divide(fold(function, 0, rough), float(fiber_length));
 
         // A large rest is the second round's own rounding, of terms that cancel.
         total = !is_special(rest) && abs(rest) < 1e-4 * abs(rough) ? rough + rest : rough;
     }
-    if (member() == 0 && lane() < lanes)
-        results[lane()] = total;
+    if (member() == 0 && fiber() < fibers)
+        results[fiber()] = total;
 }

@@ -9,10 +9,10 @@ static hs_value *activation(hs_onnx_node *n)
         [HS_ELU] = {1, 0},
         [HS_HARD_SIGMOID] = {0.2f, 0.5f},
     };
-    const hs_unary_attrs attrs = {.alpha = hs_onnx_float(n, "alpha", defaults[n->variant].alpha),
-                                  .beta = hs_onnx_float(n, "beta", defaults[n->variant].beta)};
+    const hs_unary_attrs attrs = {.alpha = hs_onnx_float(n, "alpha", defaults[n->code].alpha),
+                                  .beta = hs_onnx_float(n, "beta", defaults[n->code].beta)};
 
-    return hs_emit(n->b, &hs_unary_ops[n->variant], &attrs, n->in[0]);
+    return hs_emit(n->b, &hs_unary_ops[n->code], &attrs, n->in[0]);
 }
 
 static hs_value *gelu(hs_onnx_node *n)
@@ -38,7 +38,7 @@ static hs_value *swish(hs_onnx_node *n)
 
 static hs_value *gated(hs_onnx_node *n)
 {
-    return hs_emit_binary(n->b, HS_MUL, n->variant == HS_GELU ? gelu(n) : swish(n), n->in[1]);
+    return hs_emit_binary(n->b, HS_MUL, n->code == HS_GELU ? gelu(n) : swish(n), n->in[1]);
 }
 
 static hs_value *prelu(hs_onnx_node *n)

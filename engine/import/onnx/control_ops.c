@@ -19,43 +19,44 @@ typedef struct ports {
 
 static bool make_ports(hs_onnx_node *n, ports *out)
 {
-    hs_pool *pool = &n->scope->pool;
+    hs_zone *zone = &n->scope->zone;
     const size_t most = (size_t)n->input_count + (size_t)n->output_count + HS_LOOP_COUNTERS;
 
-    *out = (ports){.arguments = hs_pool_new(pool, hs_onnx_value, most),
-                   .results = hs_pool_new(pool, hs_onnx_value, most),
-                   .flat = hs_pool_new(pool, hs_value *, 2 * most),
-                   .row_shapes = hs_pool_new(pool, hs_shape, most)};
+    *out = (ports){.arguments = hs_zone_new(zone, hs_onnx_value, most),
+                   .results = hs_zone_new(zone, hs_onnx_value, most),
+                   .flat = hs_zone_new(zone, hs_value *, 2 * most),
+                   .row_shapes = hs_zone_new(zone, hs_shape, most)};
     if (out->arguments && out->results && out->flat && out->row_shapes)
         return !n->b->failed;
     hs_builder_out_of_memory(n->b);
     return false;
 }
 
-static hs_onnx_value carry(hs_nest *nest, hs_value *tensor, hs_value *table)
+static hs_onnx_value carry(hs_nested_builder *nested, hs_value *tensor, hs_value *table)
 {
-    hs_onnx_value inner = {.tensor =
-                               tensor ? hs_nest_input(nest, tensor)
-                                      : hs_builder_fail(&nest->b, HS_INVALID, "a carried value is missing")};
+    hs_onnx_value inner = {
+        .tensor = tensor ? hs_nested_builder_input(nested, tensor)
+                         : hs_builder_fail(&nested->b, HS_INVALID, "a carried value is missing")};
 
-    inner.table = table ? hs_nest_input(nest, table) : NULL;
+    inner.table = table ? hs_nested_builder_input(nested, table) : NULL;
     return inner;
 }
 
 /* Makes the results outputs of the body, and says how many tensors that took. Each must be a sequence if its
  * counterpart in `like` is. NULL there means tensors. */
-static int give_results(hs_nest *nest, const hs_onnx_value *results, const hs_onnx_value *like, int count)
+static int give_results(hs_nested_builder *nested, const hs_onnx_value *results, const hs_onnx_value *like,
+                        int count)
 {
     int tensors = count;
 
     for (int i = 0; i < count; i++) {
         if (!results[i].table != !(like && like[i].table))
-            hs_builder_fail(&nest->b, HS_INVALID, "a body gives a %s where a %s is due",
+            hs_builder_fail(&nested->b, HS_INVALID, "a body gives a %s where a %s is due",
                             results[i].table ? "sequence" : "tensor",
                             results[i].table ? "tensor" : "sequence");
-        hs_nest_output(nest, results[i].tensor);
+        hs_nested_builder_output(nested, results[i].tensor);
         if (results[i].table) {
-            hs_nest_output(nest, results[i].table);
+            hs_nested_builder_output(nested, results[i].table);
             tensors++;
         }
     }
@@ -80,7 +81,7 @@ static hs_port declared(hs_onnx_node *n, uint64_t field, int index)
     hs_port port;
 
     for (int i = 0; i <= index && hs_pb_next_bytes(&rest, field, &declaration); i++)
-        if (i == index && hs_onnx_port(declaration, &n->scope->pool, &port, &no_matter) == HS_OK)
+        if (i == index && hs_onnx_port(declaration, &n->scope->zone, &port, &no_matter) == HS_OK)
             return port;
     return (hs_port){.shape.rank = HS_UNKNOWN};
 }
@@ -89,7 +90,7 @@ static hs_value *if_then_else(hs_onnx_node *n)
 {
     static const char *const names[] = {"then_branch", "else_branch"};
     const hs_tensor known = hs_value_tensor(n->in[0]);
-    hs_nest branches[2];
+    hs_nested_builder branches[2];
     int count = 0;
     ports p;
 
@@ -97,8 +98,8 @@ static hs_value *if_then_else(hs_onnx_node *n)
         return NULL;
     /* Exporters leave nonsense in a branch that cannot be taken. */
     if (known.data && known.dtype == HS_BOOL && hs_shape_count(&known.shape) == 1) {
-        hs_onnx_translate_body(n, names[!*(const bool *)known.data], n->b, NULL, 0, p.results,
-                               n->output_count);
+        hs_onnx_translate_subgraph(n, names[!*(const bool *)known.data], n->b, NULL, 0, p.results,
+                                   n->output_count);
         for (int i = 0; i < n->output_count; i++) {
             n->out[i] = p.results[i].tensor;
             n->out_tables[i] = p.results[i].table;
@@ -108,12 +109,12 @@ static hs_value *if_then_else(hs_onnx_node *n)
     for (int i = 0; i < 2; i++) {
         hs_onnx_value *results = i == 0 ? p.results : p.arguments;
 
-        hs_nest_open(&branches[i], n->b);
-        hs_onnx_translate_body(n, names[i], &branches[i].b, NULL, 0, results, n->output_count);
+        hs_nested_builder_open(&branches[i], n->b);
+        hs_onnx_translate_subgraph(n, names[i], &branches[i].b, NULL, 0, results, n->output_count);
         count = give_results(&branches[i], results, p.results, n->output_count);
         n->b->failed |= branches[i].b.failed;
     }
-    hs_if_close(branches, n->scope->model->bodies, n->in[0], count, p.flat);
+    hs_if_close(branches, n->scope->model->subgraphs, n->in[0], count, p.flat);
     return take_outputs(n, p.flat, p.results);
 }
 
@@ -122,7 +123,7 @@ static hs_value *loop(hs_onnx_node *n)
     const int carried = HS_MAX(n->input_count - HS_LOOP_COUNTERS, 0), stacks = n->output_count - carried;
     hs_value *most_trips = n->in[0] ? n->in[0] : hs_emit_scalar(n->b, HS_I64, (double)INT64_MAX);
     hs_value *counters[HS_LOOP_COUNTERS];
-    hs_nest nest;
+    hs_nested_builder nested;
     ports p;
 
     if (stacks < 0 || n->in_tables[0] || n->in_tables[1])
@@ -131,33 +132,33 @@ static hs_value *loop(hs_onnx_node *n)
             "it must take a count, a condition and carried values, and give each of the last");
     if (!make_ports(n, &p))
         return NULL;
-    counters[0] = hs_loop_open(&nest, n->b, most_trips,
+    counters[0] = hs_loop_open(&nested, n->b, most_trips,
                                n->in[1] ? n->in[1] : hs_emit_scalar(n->b, HS_BOOL, true), &counters[1]);
     for (int i = HS_LOOP_COUNTERS; i < n->input_count; i++)
-        p.arguments[i] = carry(&nest, n->in[i], n->in_tables[i]);
+        p.arguments[i] = carry(&nested, n->in[i], n->in_tables[i]);
     /* Either may be a scalar or a vector of one, as the body likes. */
     for (int i = 0; i < HS_LOOP_COUNTERS; i++)
         p.arguments[i].tensor = hs_emit_reshape(
-            &nest.b, counters[i], &(hs_shape){declared(n, ONNX_GRAPH_INPUT, i).shape.rank == 1, {1}});
-    hs_onnx_translate_body(n, "body", &nest.b, p.arguments, HS_LOOP_COUNTERS + carried, p.results,
-                           1 + n->output_count);
+            &nested.b, counters[i], &(hs_shape){declared(n, ONNX_GRAPH_INPUT, i).shape.rank == 1, {1}});
+    hs_onnx_translate_subgraph(n, "body", &nested.b, p.arguments, HS_LOOP_COUNTERS + carried, p.results,
+                               1 + n->output_count);
 
-    const int count = give_results(&nest, p.results, p.arguments + 1, 1 + n->output_count) - 1;
+    const int count = give_results(&nested, p.results, p.arguments + 1, 1 + n->output_count) - 1;
 
     for (int i = 0; i < stacks; i++)
         p.row_shapes[i] = declared(n, ONNX_GRAPH_OUTPUT, 1 + carried + i).shape;
-    hs_loop_close(&nest, n->scope->model->bodies, count - stacks, p.row_shapes, stacks, p.flat);
+    hs_loop_close(&nested, n->scope->model->subgraphs, count - stacks, p.row_shapes, stacks, p.flat);
     return take_outputs(n, p.flat, p.results + 1);
 }
 
 /* Scan */
 
-static hs_value *open_counted_loop(hs_nest *nest, hs_builder *outer, hs_value *trips)
+static hs_value *open_counted_loop(hs_nested_builder *nested, hs_builder *outer, hs_value *trips)
 {
     hs_value *condition,
-        *trip = hs_loop_open(nest, outer, trips, hs_emit_scalar(outer, HS_BOOL, true), &condition);
+        *trip = hs_loop_open(nested, outer, trips, hs_emit_scalar(outer, HS_BOOL, true), &condition);
 
-    hs_nest_output(nest, condition);
+    hs_nested_builder_output(nested, condition);
     return trip;
 }
 
@@ -204,25 +205,27 @@ static void emit_scan(hs_onnx_node *n, hs_builder *b, const ports *p, int states
                       hs_value **values)
 {
     const int stacks = n->output_count - states;
-    hs_nest nest;
-    hs_value *trip = open_counted_loop(&nest, b, longest(n, b, values + states, scanned, "scan_input_axes"));
+    hs_nested_builder nested;
+    hs_value *trip =
+        open_counted_loop(&nested, b, longest(n, b, values + states, scanned, "scan_input_axes"));
 
     for (int i = 0; i < states; i++)
-        p->arguments[i] = carry(&nest, values[i], NULL);
+        p->arguments[i] = carry(&nested, values[i], NULL);
     for (int i = 0; i < scanned; i++) {
         const bool backwards = entry_of(n, n->opset < 9 ? "directions" : "scan_input_directions", i);
         hs_value *at =
-            backwards ? hs_emit_binary(&nest.b, HS_SUB, hs_emit_scalar(&nest.b, HS_I64, -1), trip) : trip;
+            backwards ? hs_emit_binary(&nested.b, HS_SUB, hs_emit_scalar(&nested.b, HS_I64, -1), trip) : trip;
 
         p->arguments[states + i].tensor =
-            hs_emit(&nest.b, &hs_op_gather, &(hs_axis_attrs){entry_of(n, "scan_input_axes", i)},
-                    hs_nest_capture(&nest, values[states + i]), at);
+            hs_emit(&nested.b, &hs_op_gather, &(hs_axis_attrs){entry_of(n, "scan_input_axes", i)},
+                    hs_nested_builder_capture(&nested, values[states + i]), at);
     }
-    hs_onnx_translate_body(n, "body", &nest.b, p->arguments, states + scanned, p->results, n->output_count);
-    give_results(&nest, p->results, NULL, n->output_count);
+    hs_onnx_translate_subgraph(n, "body", &nested.b, p->arguments, states + scanned, p->results,
+                               n->output_count);
+    give_results(&nested, p->results, NULL, n->output_count);
     for (int i = 0; i < stacks; i++)
         p->row_shapes[i] = declared(n, ONNX_GRAPH_OUTPUT, states + i).shape;
-    hs_loop_close(&nest, n->scope->model->bodies, states, p->row_shapes, stacks, values);
+    hs_loop_close(&nested, n->scope->model->subgraphs, states, p->row_shapes, stacks, values);
     for (int i = 0; i < stacks; i++)
         values[states + i] = finish_stack(n, b, values[states + i], i);
 }
@@ -230,18 +233,18 @@ static void emit_scan(hs_onnx_node *n, hs_builder *b, const ports *p, int states
 /* In opset 8 every input and output has a batch axis first. */
 static void emit_batched_scan(hs_onnx_node *n, const ports *p, int states, int scanned)
 {
-    hs_nest nest;
-    hs_value *trip = open_counted_loop(&nest, n->b, longest(n, n->b, p->flat, states + scanned, ""));
+    hs_nested_builder nested;
+    hs_value *trip = open_counted_loop(&nested, n->b, longest(n, n->b, p->flat, states + scanned, ""));
 
     for (int i = 0; i < states + scanned; i++)
-        p->flat[i] =
-            hs_emit(&nest.b, &hs_op_gather, &(hs_axis_attrs){0}, hs_nest_capture(&nest, p->flat[i]), trip);
-    emit_scan(n, &nest.b, p, states, scanned, p->flat);
+        p->flat[i] = hs_emit(&nested.b, &hs_op_gather, &(hs_axis_attrs){0},
+                             hs_nested_builder_capture(&nested, p->flat[i]), trip);
+    emit_scan(n, &nested.b, p, states, scanned, p->flat);
     for (int i = 0; i < n->output_count; i++) {
-        hs_nest_output(&nest, p->flat[i]);
+        hs_nested_builder_output(&nested, p->flat[i]);
         p->row_shapes[i].rank = HS_UNKNOWN;
     }
-    hs_loop_close(&nest, n->scope->model->bodies, 0, p->row_shapes, n->output_count, p->flat);
+    hs_loop_close(&nested, n->scope->model->subgraphs, 0, p->row_shapes, n->output_count, p->flat);
 }
 
 static hs_value *scan(hs_onnx_node *n)
@@ -270,8 +273,8 @@ static hs_value *scan(hs_onnx_node *n)
 
 static hs_value *sequence_map(hs_onnx_node *n)
 {
-    hs_onnx_value *mapped = hs_pool_new(&n->scope->pool, hs_onnx_value, (size_t)n->output_count);
-    hs_nest nest;
+    hs_onnx_value *mapped = hs_zone_new(&n->scope->zone, hs_onnx_value, (size_t)n->output_count);
+    hs_nested_builder nested;
     ports p;
 
     if (!n->in_tables[0])
@@ -280,36 +283,38 @@ static hs_value *sequence_map(hs_onnx_node *n)
         return hs_builder_out_of_memory(n->b);
 
     hs_value *trip = open_counted_loop(
-        &nest, n->b, hs_sequence_length(n->b, (hs_sequence){.elements = n->in[0], .table = n->in_tables[0]}));
+        &nested, n->b,
+        hs_sequence_length(n->b, (hs_sequence){.elements = n->in[0], .table = n->in_tables[0]}));
 
     for (int i = 0; i < n->output_count; i++) {
         const hs_dtype dtype = declared(n, ONNX_GRAPH_OUTPUT, i).dtype;
         const hs_sequence none = hs_sequence_empty(n->b, dtype ? dtype : n->in[0]->dtype);
 
-        mapped[i] = carry(&nest, none.elements, none.table);
+        mapped[i] = carry(&nested, none.elements, none.table);
     }
     for (int i = 0; i < n->input_count; i++) {
-        hs_value *whole = hs_nest_capture(&nest, n->in[i]);
+        hs_value *whole = hs_nested_builder_capture(&nested, n->in[i]);
 
         p.arguments[i].tensor =
-            n->in_tables[i] ? hs_sequence_at(&nest.b,
-                                             (hs_sequence){.elements = whole,
-                                                           .table = hs_nest_capture(&nest, n->in_tables[i])},
-                                             trip)
-                            : whole;
+            n->in_tables[i]
+                ? hs_sequence_at(&nested.b,
+                                 (hs_sequence){.elements = whole,
+                                               .table = hs_nested_builder_capture(&nested, n->in_tables[i])},
+                                 trip)
+                : whole;
     }
-    hs_onnx_translate_body(n, "body", &nest.b, p.arguments, n->input_count, p.results, n->output_count);
-    for (int i = 0; i < n->output_count && !nest.b.failed; i++) {
-        const hs_sequence longer =
-            hs_sequence_insert(&nest.b, (hs_sequence){.elements = mapped[i].tensor, .table = mapped[i].table},
-                               p.results[i].tensor, NULL);
+    hs_onnx_translate_subgraph(n, "body", &nested.b, p.arguments, n->input_count, p.results, n->output_count);
+    for (int i = 0; i < n->output_count && !nested.b.failed; i++) {
+        const hs_sequence longer = hs_sequence_insert(
+            &nested.b, (hs_sequence){.elements = mapped[i].tensor, .table = mapped[i].table},
+            p.results[i].tensor, NULL);
 
         if (p.results[i].table)
-            hs_builder_fail(&nest.b, HS_INVALID, "the body must give tensors");
+            hs_builder_fail(&nested.b, HS_INVALID, "the body must give tensors");
         mapped[i] = (hs_onnx_value){.tensor = longer.elements, .table = longer.table};
     }
-    hs_loop_close(&nest, n->scope->model->bodies, give_results(&nest, mapped, mapped, n->output_count), NULL,
-                  0, p.flat);
+    hs_loop_close(&nested, n->scope->model->subgraphs, give_results(&nested, mapped, mapped, n->output_count),
+                  NULL, 0, p.flat);
     return take_outputs(n, p.flat, mapped);
 }
 

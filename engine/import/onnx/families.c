@@ -78,7 +78,7 @@ hs_value *hs_onnx_translate_as(hs_onnx_node *n, const char *name)
     for (const hs_onnx_family *const *family = hs_onnx_families; *family; family++) {
         for (const hs_onnx_op *op = (*family)->ops; op->name && !*(*family)->domain; op++) {
             if (strcmp(op->name, name) == 0) {
-                n->variant = op->variant;
+                n->code = op->code;
                 return op->translate(n);
             }
         }

@@ -34,10 +34,10 @@ static hs_onnx_function called_by(hs_pb node)
     return keyed(node, ONNX_NODE_OP_TYPE, ONNX_NODE_DOMAIN, ONNX_NODE_OVERLOAD);
 }
 
-hs_status hs_onnx_read_functions(hs_pb model, hs_pool *pool, hs_onnx_functions *out, hs_error *err)
+hs_status hs_onnx_read_functions(hs_pb model, hs_zone *zone, hs_onnx_functions *out, hs_error *err)
 {
     *out = (hs_onnx_functions){
-        .sorted = hs_pool_new(pool, hs_onnx_function, hs_pb_count(model, ONNX_MODEL_FUNCTION))};
+        .sorted = hs_zone_new(zone, hs_onnx_function, hs_pb_count(model, ONNX_MODEL_FUNCTION))};
     if (!out->sorted)
         return hs_out_of_memory(err);
     for (hs_pb proto; hs_pb_next_bytes(&model, ONNX_MODEL_FUNCTION, &proto);)

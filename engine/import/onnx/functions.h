@@ -3,7 +3,7 @@
 #ifndef HS_IMPORT_ONNX_FUNCTIONS_H
 #define HS_IMPORT_ONNX_FUNCTIONS_H
 
-#include "engine/base/pool.h"
+#include "engine/base/zone.h"
 #include "engine/import/readers/protobuf.h"
 
 enum {
@@ -21,7 +21,7 @@ typedef struct hs_onnx_functions {
     size_t count;
 } hs_onnx_functions;
 
-hs_status hs_onnx_read_functions(hs_pb model, hs_pool *pool, hs_onnx_functions *out, hs_error *err);
+hs_status hs_onnx_read_functions(hs_pb model, hs_zone *zone, hs_onnx_functions *out, hs_error *err);
 /* NULL if the node calls none. */
 hs_onnx_function *hs_onnx_find_function(const hs_onnx_functions *functions, hs_pb node);
 

@@ -57,16 +57,16 @@ static hs_value *attend(hs_onnx_node *n, const operands *x, hs_value *out[PARTS]
 {
     hs_builder *b = n->b;
     const int64_t heads = hs_onnx_required_int(n, "num_heads");
-    hs_head_attention_attrs attrs = {.stage = HS_ATTENDED_VALUES, .scale = hs_onnx_float(n, "scale", 0)};
+    hs_head_attention_attrs attrs = {.phase = HS_ATTENDED_VALUES, .scale = hs_onnx_float(n, "scale", 0)};
 
     for (int i = 0; i < PARTS; i++)
-        out[i] = hs_emit_join(b, TOKENS_AXIS, x->past[i],
-                              hs_emit_split_heads(b, x->packed[i], x->biases[i], heads));
+        out[i] = hs_emit_concat(b, TOKENS_AXIS, x->past[i],
+                                hs_emit_split_heads(b, x->packed[i], x->biases[i], heads));
 
     hs_value *inputs[] = {out[QUERY], out[KEY], out[VALUE], score_bias(n, x, out[QUERY], out[KEY])};
     hs_value *y = hs_emit_list(b, &hs_op_head_attention, &attrs, inputs, HS_COUNT_OF(inputs));
 
-    attrs.stage = HS_BIASED_SCORES;
+    attrs.phase = HS_BIASED_SCORES;
     out[QUERY] = hs_emit_list(b, &hs_op_head_attention, &attrs, inputs, HS_COUNT_OF(inputs));
     return hs_emit(b, &hs_op_merge_heads, NULL, y, x->packed[QUERY]);
 }
@@ -92,8 +92,8 @@ static hs_value *attend_to_self(hs_onnx_node *n, operands *x, hs_value *projecte
     hs_value *y = attend(n, x, present);
 
     if (n->output_count > 1)
-        n->out[1] = hs_emit_join(b, 0, hs_emit(b, &hs_op_unsqueeze, NULL, present[KEY], first_axis),
-                                 hs_emit(b, &hs_op_unsqueeze, NULL, present[VALUE], first_axis));
+        n->out[1] = hs_emit_concat(b, 0, hs_emit(b, &hs_op_unsqueeze, NULL, present[KEY], first_axis),
+                                   hs_emit(b, &hs_op_unsqueeze, NULL, present[VALUE], first_axis));
     return y;
 }
 
@@ -104,8 +104,8 @@ static hs_value *attention(hs_onnx_node *n)
 {
     operands x = {.key_mask = n->in[3], .score_bias = n->in[5]};
 
-    hs_onnx_only_attrs(n, HS_NAMES(SELF_ATTENTION_ATTRS, "qkv_hidden_sizes", "rotary_embedding_dim"));
-    hs_onnx_refuse_inputs(n, 6, HS_NAMES("past_sequence_length"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES(SELF_ATTENTION_ATTRS, "qkv_hidden_sizes", "rotary_embedding_dim"));
+    hs_onnx_refuse_inputs(n, 6, HS_ONNX_NAMES("past_sequence_length"));
     return attend_to_self(n, &x, hs_emit_list(n->b, &hs_op_matmul, &(hs_matmul_attrs){0}, n->in, 2),
                           n->in[4]);
 }
@@ -116,7 +116,7 @@ static hs_value *quantized_attention(hs_onnx_node *n)
                        weights = {.values = n->in[1], .scale = n->in[4], .zero = n->in[7]};
     hs_value *projected = hs_emit_cast(n->b, hs_emit_quantized_matmul(n->b, input, weights), n->in[2]->dtype);
 
-    hs_onnx_only_attrs(n, HS_NAMES(SELF_ATTENTION_ATTRS));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES(SELF_ATTENTION_ATTRS));
     return attend_to_self(n, &(operands){.key_mask = n->in[5]}, projected, n->in[8]);
 }
 
@@ -127,7 +127,8 @@ static void cut_bias(hs_builder *b, hs_value *bias, operands *x)
              *both = hs_emit_binary(b, HS_ADD, width, width);
     hs_value *rest = hs_emit_binary(b, HS_SUB, hs_emit_length(b, bias, 0), both);
 
-    hs_emit_parts(b, bias, 0, hs_emit_join(b, 0, hs_emit_join(b, 0, width, width), rest), PARTS, x->biases);
+    hs_emit_parts(b, bias, 0, hs_emit_concat(b, 0, hs_emit_concat(b, 0, width, width), rest), PARTS,
+                  x->biases);
 }
 
 static hs_value *multi_head_attention(hs_onnx_node *n)
@@ -138,8 +139,8 @@ static hs_value *multi_head_attention(hs_onnx_node *n)
                   .score_bias = n->in[5]};
     hs_value *results[PARTS];
 
-    hs_onnx_only_attrs(n, HS_NAMES("num_heads", "scale", "unidirectional", "mask_filter_value"));
-    hs_onnx_refuse_inputs(n, 8, HS_NAMES("past_sequence_length", "cache_indirection"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("num_heads", "scale", "unidirectional", "mask_filter_value"));
+    hs_onnx_refuse_inputs(n, 8, HS_ONNX_NAMES("past_sequence_length", "cache_indirection"));
     if (!x.packed[KEY] || !x.packed[VALUE])
         return hs_builder_fail(n->b, HS_UNSUPPORTED, "inputs \"key\" and \"value\" must each be given apart");
     if (n->in[3])
@@ -156,7 +157,7 @@ static hs_value *multi_head_attention(hs_onnx_node *n)
 static hs_value *rotary_embedding(hs_onnx_node *n)
 {
     hs_onnx_only_attrs(
-        n, HS_NAMES("num_heads", "rotary_embedding_dim", "interleaved", "scale", "is_packed_batching"));
+        n, HS_ONNX_NAMES("num_heads", "rotary_embedding_dim", "interleaved", "scale", "is_packed_batching"));
     hs_onnx_refuse_attr(n, "is_packed_batching");
     if (hs_onnx_float(n, "scale", 1) != 1)
         return hs_builder_fail(n->b, HS_UNSUPPORTED, "attribute \"scale\" is not supported");
@@ -267,22 +268,23 @@ static hs_value *group_bias(hs_onnx_node *n, hs_value *k, hs_value *lengths, hs_
 
 static void refuse_group_extras(hs_onnx_node *n)
 {
-    hs_onnx_only_attrs(n, HS_NAMES("num_heads", "kv_num_heads", "scale", "softcap", "causal",
-                                   "local_window_size", "do_rotary", "rotary_interleaved", "smooth_softmax",
-                                   "qk_output", "sliding_window_cache", "k_quant_type", "v_quant_type",
-                                   "kv_cache_bit_width", "qk_norm_epsilon"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("num_heads", "kv_num_heads", "scale", "softcap", "causal",
+                                        "local_window_size", "do_rotary", "rotary_interleaved",
+                                        "smooth_softmax", "qk_output", "sliding_window_cache", "k_quant_type",
+                                        "v_quant_type", "kv_cache_bit_width", "qk_norm_epsilon"));
     hs_onnx_refuse_attr(n, "qk_output");
     hs_onnx_refuse_attr(n, "sliding_window_cache");
-    hs_onnx_choice(n, "k_quant_type", HS_NAMES("NONE"));
-    hs_onnx_choice(n, "v_quant_type", HS_NAMES("NONE"));
-    hs_onnx_refuse_inputs(n, FIRST_REFUSED,
-                          HS_NAMES("k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens"));
+    hs_onnx_choice(n, "k_quant_type", HS_ONNX_NAMES("NONE"));
+    hs_onnx_choice(n, "v_quant_type", HS_ONNX_NAMES("NONE"));
+    hs_onnx_refuse_inputs(
+        n, FIRST_REFUSED,
+        HS_ONNX_NAMES("k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens"));
 }
 
 static hs_value *group_query_attention(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
-    const hs_head_attention_attrs attrs = {.stage = HS_ATTENDED_VALUES,
+    const hs_head_attention_attrs attrs = {.phase = HS_ATTENDED_VALUES,
                                            .scale = hs_onnx_float(n, "scale", 0),
                                            .softcap = hs_onnx_float(n, "softcap", 0),
                                            .may_see_nothing = true};

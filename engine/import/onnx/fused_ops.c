@@ -21,8 +21,8 @@ static hs_value *plus(hs_builder *b, hs_value *x, hs_value *optional)
 
 static hs_value *gelu(hs_onnx_node *n)
 {
-    hs_onnx_only_attrs(n, HS_NAMES(NULL));
-    return hs_emit_unary(n->b, n->variant, plus(n->b, n->in[0], n->in[1]));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES(NULL));
+    return hs_emit_unary(n->b, n->code, plus(n->b, n->in[0], n->in[1]));
 }
 
 static hs_value *quick_gelu(hs_onnx_node *n)
@@ -31,7 +31,7 @@ static hs_value *quick_gelu(hs_onnx_node *n)
     const float alpha = hs_onnx_float(n, "alpha", 1.702f);
     hs_value *x = n->in[0];
 
-    hs_onnx_only_attrs(n, HS_NAMES("alpha"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("alpha"));
     if (alpha == 1)
         return hs_emit_unary(b, HS_SILU, x);
     return hs_emit_binary(b, HS_MUL, x,
@@ -44,8 +44,8 @@ static hs_unary activation_kind(hs_onnx_node *n)
                                      HS_HARD_SWISH,    HS_LEAKY_RELU, HS_ELU,  HS_HARD_SIGMOID, HS_CLIP};
 
     return kinds[hs_onnx_choice(n, "activation",
-                                HS_NAMES("", "Relu", "Tanh", "Sigmoid", "Softplus", "HardSwish", "LeakyRelu",
-                                         "Elu", "HardSigmoid", "Clip"))];
+                                HS_ONNX_NAMES("", "Relu", "Tanh", "Sigmoid", "Softplus", "HardSwish",
+                                              "LeakyRelu", "Elu", "HardSigmoid", "Clip"))];
 }
 
 /* `given` says how many of the parameters the node has. */
@@ -73,8 +73,8 @@ static hs_value *fused_conv(hs_onnx_node *n)
     float parameters[2] = {0};
     int given = 0;
 
-    hs_onnx_only_attrs(n, HS_NAMES("activation", "activation_params", "auto_pad", "dilations", "group",
-                                   "kernel_shape", "pads", "strides"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("activation", "activation_params", "auto_pad", "dilations", "group",
+                                        "kernel_shape", "pads", "strides"));
     for (uint64_t bits; given < 2 && hs_pb_next_number(&listed, &bits); given++)
         memcpy(&parameters[given], &(uint32_t){(uint32_t)bits}, sizeof *parameters);
     return activate(n, plus(n->b, hs_onnx_translate_as(n, "Conv"), n->in[3]), parameters, given);
@@ -88,8 +88,8 @@ static hs_value *fused_gemm(hs_onnx_node *n)
                       : hs_onnx_attr(n, "activation_beta").data ? 2
                                                                 : 1;
 
-    hs_onnx_only_attrs(n, HS_NAMES("activation", "activation_alpha", "activation_beta", "activation_gamma",
-                                   "alpha", "beta", "transA", "transB"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("activation", "activation_alpha", "activation_beta",
+                                        "activation_gamma", "alpha", "beta", "transA", "transB"));
     return activate(n, hs_onnx_translate_as(n, "Gemm"), parameters, given);
 }
 
@@ -104,7 +104,7 @@ static hs_value *fused_matmul(hs_onnx_node *n)
                           hs_emit(b, &hs_op_matrix_axes, &left, n->in[0]),
                           hs_emit(b, &hs_op_matrix_axes, &right, n->in[1]));
 
-    hs_onnx_only_attrs(n, HS_NAMES("alpha", "transA", "transB", "transBatchA", "transBatchB"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("alpha", "transA", "transB", "transBatchA", "transBatchB"));
     return alpha == 1 ? y : hs_emit_with_number(b, HS_MUL, y, alpha);
 }
 
@@ -117,13 +117,13 @@ static hs_norm_attrs norm_attrs(const hs_onnx_node *n)
 
 static hs_value *skip_norm(hs_onnx_node *n)
 {
-    const bool simplified = n->variant;
+    const bool simplified = n->code;
     const hs_op *op = simplified ? &hs_op_rms_norm : &hs_op_layer_norm;
     const hs_norm_attrs attrs = norm_attrs(n);
     /* The bias goes first, to join the product that made the input. */
     hs_value *sum = plus(n->b, plus(n->b, n->in[0], n->in[simplified ? 3 : 4]), n->in[1]);
 
-    hs_onnx_only_attrs(n, HS_NAMES("epsilon"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("epsilon"));
     if (n->output_count > 1) {
         const hs_norm_statistics statistics = hs_emit_norm_statistics(n->b, op, &attrs, sum);
 
@@ -154,7 +154,7 @@ enum {
 /* An input as real numbers: its rows at `indices`, or all of it. */
 static hs_value *embedding_part(hs_onnx_node *n, int input, hs_value *indices)
 {
-    const bool quantized = n->variant;
+    const bool quantized = n->code;
     hs_value *x = indices ? hs_emit_lookup(n->b, n->in[input], indices) : n->in[input];
 
     if (!quantized)
@@ -183,9 +183,9 @@ static hs_value *embed_norm(hs_onnx_node *n)
     hs_builder *b = n->b;
     const hs_norm_attrs attrs = norm_attrs(n);
     hs_value *positions =
-        !n->variant && n->in[POSITIONS] ? n->in[POSITIONS] : hs_emit_positions(b, n->in[TOKENS], 1);
+        !n->code && n->in[POSITIONS] ? n->in[POSITIONS] : hs_emit_positions(b, n->in[TOKENS], 1);
 
-    hs_onnx_only_attrs(n, HS_NAMES("epsilon", "mask_index_type"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("epsilon", "mask_index_type"));
     if (!n->in[TOKEN_TABLE] || !n->in[POSITION_TABLE] || !n->in[GAMMA] || !n->in[BETA] ||
         !n->in[SEGMENTS] != !n->in[SEGMENT_TABLE])
         return hs_builder_fail(b, HS_INVALID, "an embedding table, segment_ids, gamma or beta is missing");

@@ -65,7 +65,7 @@ static hs_value *scatter(hs_onnx_node *n)
         hs_onnx_choice(n, "reduction", (const char *[]){"none", "add", "mul", "max", "min", "mean", NULL});
     const hs_scatter_attrs attrs = {
         .axis = hs_onnx_int(n, "axis", 0), .combines = reduction > 0, .by = combiners[reduction]};
-    const hs_op *op = n->variant == BY_ELEMENT ? &hs_op_scatter_elements : &hs_op_scatter_nd;
+    const hs_op *op = n->code == BY_ELEMENT ? &hs_op_scatter_elements : &hs_op_scatter_nd;
 
     return reduction == MEAN ? scatter_mean(n, op, &attrs) : hs_emit_list(n->b, op, &attrs, n->in, 3);
 }

@@ -7,7 +7,7 @@
 
 static hs_value *unary(hs_onnx_node *n)
 {
-    return hs_emit_unary(n->b, n->variant, n->in[0]);
+    return hs_emit_unary(n->b, n->code, n->in[0]);
 }
 
 static hs_value *reciprocal(hs_onnx_node *n)
@@ -74,7 +74,7 @@ static hs_value *binary(hs_onnx_node *n)
     hs_value *result = n->in[0];
 
     for (int i = 1; i < n->input_count; i++)
-        result = hs_emit_binary(n->b, n->variant, result, n->in[i]);
+        result = hs_emit_binary(n->b, n->code, result, n->in[i]);
     return result;
 }
 

@@ -52,13 +52,13 @@ static hs_status blame_port(const char *kind, hs_pb declaration, hs_error *err)
 }
 
 /* The graph's inputs that got no port. Those that did are in the same order. */
-static hs_status list_constant_inputs(hs_pb graph, int port_count, hs_pool *names, hs_imported *out,
+static hs_status list_constant_inputs(hs_pb graph, int port_count, hs_zone *names, hs_imported *out,
                                       hs_error *err)
 {
     const size_t count = HS_MIN(hs_pb_count(graph, ONNX_GRAPH_INPUT) - (size_t)port_count, HS_VARIADIC);
     int port = 0;
 
-    out->initializer_names = hs_pool_new(names, const char *, count);
+    out->initializer_names = hs_zone_new(names, const char *, count);
     if (!out->initializer_names)
         return hs_out_of_memory(err);
     for (hs_pb declaration; (size_t)out->initializer_count < count &&
@@ -68,7 +68,7 @@ static hs_status list_constant_inputs(hs_pb graph, int port_count, hs_pool *name
         if (port < port_count && hs_pb_is(name, out->inputs[port].name))
             port++;
         else if (!(out->initializer_names[out->initializer_count++] =
-                       hs_pool_copy(names, name.data, name.size)))
+                       hs_zone_copy(names, name.data, name.size)))
             return hs_out_of_memory(err);
     }
     return HS_OK;
@@ -105,8 +105,8 @@ static hs_status build_graph(hs_onnx_model *model, hs_pb graph, int opset, hs_st
         return hs_fail(err, HS_INVALID, "the graph has %zu outputs", output_count);
     out->platform = "onnx_onnxv1";
     out->inputs =
-        hs_pool_new(model->names, hs_port, HS_MIN(hs_pb_count(graph, ONNX_GRAPH_INPUT), HS_VARIADIC));
-    out->outputs = hs_pool_new(model->names, hs_port, output_count);
+        hs_zone_new(model->names, hs_port, HS_MIN(hs_pb_count(graph, ONNX_GRAPH_INPUT), HS_VARIADIC));
+    out->outputs = hs_zone_new(model->names, hs_port, output_count);
     if (!out->inputs || !out->outputs)
         return hs_out_of_memory(err);
     hs_builder_start(&b, store, 0, 0, fold_budget, err);
@@ -115,7 +115,7 @@ static hs_status build_graph(hs_onnx_model *model, hs_pb graph, int opset, hs_st
     return hs_builder_finish(&b, &out->graph);
 }
 
-static hs_status read_metadata(hs_pb proto, hs_pool *names, hs_imported *out, hs_error *err)
+static hs_status read_metadata(hs_pb proto, hs_zone *names, hs_imported *out, hs_error *err)
 {
     for (hs_pb entry; hs_pb_next_bytes(&proto, ONNX_MODEL_METADATA, &entry);) {
         const hs_pb key = hs_pb_bytes(entry, ONNX_ENTRY_KEY), value = hs_pb_bytes(entry, ONNX_ENTRY_VALUE);
@@ -127,7 +127,7 @@ static hs_status read_metadata(hs_pb proto, hs_pool *names, hs_imported *out, hs
     return HS_OK;
 }
 
-static hs_status read_model(hs_onnx_model *model, hs_pb proto, hs_pool *temporary, hs_store *store,
+static hs_status read_model(hs_onnx_model *model, hs_pb proto, hs_zone *temporary, hs_store *store,
                             hs_imported *out, hs_error *err)
 {
     const hs_pb graph = hs_pb_bytes(proto, ONNX_MODEL_GRAPH);
@@ -143,12 +143,13 @@ static hs_status read_model(hs_onnx_model *model, hs_pb proto, hs_pool *temporar
     return build_graph(model, graph, opset, store, out, err);
 }
 
-hs_status hs_import_onnx(const hs_file *file, hs_pool *names, hs_store *store, hs_imported *out,
+hs_status hs_import_onnx(const hs_file *file, hs_zone *names, hs_store *store, hs_imported *out,
                          hs_error *err)
 {
     hs_pb_document document = {0};
-    hs_onnx_model model = {.onnx = {.file = file, .bytes = NULL}, .names = names, .bodies = &out->bodies};
-    hs_pool temporary = {0};
+    hs_onnx_model model = {
+        .onnx = {.file = file, .bytes = NULL}, .names = names, .subgraphs = &out->subgraphs};
+    hs_zone temporary = {0};
     hs_status status = hs_onnx_read_skeleton(&model.onnx, err);
 
     if (status == HS_OK)
@@ -158,7 +159,7 @@ hs_status hs_import_onnx(const hs_file *file, hs_pool *names, hs_store *store, h
 
     const size_t damage_at = document.damage ? (size_t)(document.damage - model.onnx.bytes) : SIZE_MAX;
 
-    hs_pool_free(&temporary);
+    hs_zone_free(&temporary);
     free(model.onnx.bytes);
     if (damage_at == SIZE_MAX)
         return status;

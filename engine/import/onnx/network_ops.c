@@ -70,7 +70,7 @@ static hs_value *softmax(hs_onnx_node *n)
     hs_value *x = flattens ? hs_emit(b, &hs_op_flatten, &along, n->in[0]) : n->in[0];
 
     along.axis = flattens ? 1 : along.axis;
-    x = hs_emit_cast(b, hs_emit(b, kinds[n->variant], &along, x), x->dtype);
+    x = hs_emit_cast(b, hs_emit(b, kinds[n->code], &along, x), x->dtype);
     if (!flattens)
         return x;
     return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, x, hs_emit_shape(b, n->in[0]));

@@ -16,7 +16,7 @@ typedef struct hs_onnx_node {
     hs_builder *b;
     const hs_onnx_file *onnx;
     int opset;
-    int variant; /* from the op's row in its table */
+    int code; /* from the op's row in its table */
     hs_pb proto;
     int input_count, output_count;
     hs_value **in;  /* NULL where absent; it has at least HS_ONNX_INPUT_SLOTS entries */
@@ -35,7 +35,7 @@ typedef struct hs_onnx_op {
     /* Returns the first output, and puts any others in `out`. Errors go to the builder. */
     hs_value *(*translate)(hs_onnx_node *n);
     int required_inputs, most_inputs;
-    int variant;
+    int code;
     const char *limits; /* for the manual: what is refused, or differs from ONNX Runtime; may be NULL */
     bool takes_sequences;
 } hs_onnx_op;
@@ -79,7 +79,7 @@ static inline void hs_onnx_set_output(hs_onnx_node *n, int index, hs_value *valu
 void hs_onnx_only_attrs(hs_onnx_node *n, const char *const *names);
 void hs_onnx_refuse_attr(hs_onnx_node *n, const char *name); /* unless it is 0 */
 void hs_onnx_refuse_inputs(hs_onnx_node *n, int first, const char *const *names);
-#define HS_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define HS_ONNX_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Translates the node as if it were this op of the default domain. */
 hs_value *hs_onnx_translate_as(hs_onnx_node *n, const char *name);

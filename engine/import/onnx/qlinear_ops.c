@@ -32,19 +32,19 @@ static hs_value *quantized_result(hs_onnx_node *n, hs_value *y, int scale)
                             zero ? zero : hs_emit_scalar(n->b, n->in[0]->dtype, 0));
 }
 
-/* QLinearX is X, on as many quantised inputs as the variant says. */
+/* QLinearX is X, on as many quantised inputs as the row's code says. */
 static hs_value *in_floats(hs_onnx_node *n)
 {
     const hs_pb type = hs_pb_bytes(n->proto, ONNX_NODE_OP_TYPE);
-    hs_value *inputs[HS_ONNX_INPUT_SLOTS] = {real_input(n, 0), n->variant == 2 ? real_input(n, 3) : NULL};
+    hs_value *inputs[HS_ONNX_INPUT_SLOTS] = {real_input(n, 0), n->code == 2 ? real_input(n, 3) : NULL};
     hs_onnx_node namesake = *n;
     char name[32];
 
     hs_onnx_refuse_attr(n, "channels_last");
     namesake.in = inputs;
-    namesake.input_count = n->variant;
+    namesake.input_count = n->code;
     snprintf(name, sizeof name, "%.*s", HS_PB_TEXT(type));
-    return quantized_result(n, hs_onnx_translate_as(&namesake, name + strlen("QLinear")), 3 * n->variant);
+    return quantized_result(n, hs_onnx_translate_as(&namesake, name + strlen("QLinear")), 3 * n->code);
 }
 
 static hs_value *softmax(hs_onnx_node *n)
@@ -198,7 +198,8 @@ static hs_value *matmul_n_bits(hs_onnx_node *n)
     hs_quantized weights = {.values = as_matrix(b, n->in[1], columns, blocks * block * bits / 8),
                             .scale = as_matrix(b, n->in[2], columns, blocks)};
 
-    hs_onnx_only_attrs(n, HS_NAMES("K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked"));
+    hs_onnx_only_attrs(n,
+                       HS_ONNX_NAMES("K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked"));
     hs_onnx_refuse_attr(n, "weight_prepacked");
     weights.values = unpacked(b, weights.values, bits, depth);
     if (!zero)
@@ -230,7 +231,7 @@ static hs_value *gather_block_quantized(hs_onnx_node *n)
                                  .block = size_attr(n, "block_size", 128)};
     hs_quantized table = {.values = n->in[0], .scale = n->in[2], .zero = n->in[3]};
 
-    hs_onnx_only_attrs(n, HS_NAMES("bits", "block_size", "gather_axis", "quantize_axis"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("bits", "block_size", "gather_axis", "quantize_axis"));
     if (!table.values->constant || !table.scale->constant || scales->rank != shape->rank)
         return hs_builder_fail(b, HS_INVALID, "the data and the scales must be constants of one rank");
     if (!hs_builder_check(b, hs_check_axis(along.axis, shape->rank, b->err)) ||

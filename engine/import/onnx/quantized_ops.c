@@ -91,7 +91,7 @@ enum {
 
 static hs_value *emit_product(hs_onnx_node *n, const hs_quantized_product *product)
 {
-    if (n->variant == MULTIPLIES)
+    if (n->code == MULTIPLIES)
         return hs_emit_quantized_product(n->b, &hs_op_quantized_matmul, &(hs_matmul_attrs){0}, product);
 
     const hs_window_attrs attrs = hs_onnx_window_attrs(n);

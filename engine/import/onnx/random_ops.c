@@ -25,9 +25,9 @@ static hs_value *noise(hs_onnx_node *n)
     hs_value *like = n->in[0];
     hs_random_attrs attrs = random_attrs(n, hs_onnx_dtype_attr(n, "dtype", like ? like->dtype : HS_F32));
 
-    attrs.alpha = hs_onnx_float(n, n->variant == NORMAL ? "mean" : "low", 0);
-    attrs.beta = hs_onnx_float(n, n->variant == NORMAL ? "scale" : "high", 1);
-    return hs_emit(n->b, n->variant == NORMAL ? &hs_op_random_normal : &hs_op_random_uniform, &attrs,
+    attrs.alpha = hs_onnx_float(n, n->code == NORMAL ? "mean" : "low", 0);
+    attrs.beta = hs_onnx_float(n, n->code == NORMAL ? "scale" : "high", 1);
+    return hs_emit(n->b, n->code == NORMAL ? &hs_op_random_normal : &hs_op_random_uniform, &attrs,
                    like ? hs_emit_shape(n->b, like) : hs_onnx_ints_operand(n, "shape", 0));
 }
 

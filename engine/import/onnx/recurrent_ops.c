@@ -59,10 +59,7 @@ static hs_gate_function read_function(hs_builder *b, hs_pb name, hs_pb_numbers *
 
 static void read_functions(hs_onnx_node *n, hs_recurrent_attrs *attrs)
 {
-    const int each = n->variant == HS_RNN   ? 1
-                     : n->variant == HS_GRU ? 2
-                                            : 3,
-              count = each * (int)attrs->directions;
+    const int each = n->code == HS_RNN ? 1 : n->code == HS_GRU ? 2 : 3, count = each * (int)attrs->directions;
     hs_pb_numbers alphas = {.message = hs_onnx_attr(n, "activation_alpha"),
                             .number = ONNX_ATTRIBUTE_FLOATS,
                             .wire = HS_PB_FIXED32};
@@ -73,7 +70,7 @@ static void read_functions(hs_onnx_node *n, hs_recurrent_attrs *attrs)
     const size_t given = hs_pb_count(names, ONNX_ATTRIBUTE_STRINGS);
 
     /* An RNN's default is written as two, even for one direction. */
-    if (given != 0 && given != (size_t)count && !(n->variant == HS_RNN && given == 2))
+    if (given != 0 && given != (size_t)count && !(n->code == HS_RNN && given == 2))
         hs_builder_fail(n->b, HS_INVALID, "there are %zu activations; it takes %d", given, count);
     for (int i = 0; i < count; i++) {
         hs_gate_function *function = &attrs->functions[i / each][i % each];
@@ -81,7 +78,7 @@ static void read_functions(hs_onnx_node *n, hs_recurrent_attrs *attrs)
         if (hs_pb_next_bytes(&names, ONNX_ATTRIBUTE_STRINGS, &name))
             *function = read_function(n->b, name, &alphas, &betas);
         else
-            function->kind = i % each == HS_OF_GATES && n->variant != HS_RNN ? HS_SIGMOID : HS_TANH;
+            function->kind = i % each == HS_OF_GATES && n->code != HS_RNN ? HS_SIGMOID : HS_TANH;
     }
 }
 
@@ -137,10 +134,10 @@ static hs_value *recurrent(hs_onnx_node *n)
     hs_value *inputs[] = {
         projected, n->in[2], biases[1], n->in[4], swap_first_axes(n, n->in[5]), swap_first_axes(n, n->in[6]),
         n->in[7]};
-    const hs_node draft = {.op = &hs_recurrent_ops[n->variant],
+    const hs_node draft = {.op = &hs_recurrent_ops[n->code],
                            .attrs = &attrs,
                            .input_count = HS_COUNT_OF(inputs),
-                           .output_count = n->variant == HS_LSTM ? 3 : 2,
+                           .output_count = n->code == HS_LSTM ? 3 : 2,
                            .inputs = inputs};
 
     hs_emit_node(b, &draft, results);

@@ -21,7 +21,7 @@ static hs_value *emit_reduction(hs_onnx_node *n, hs_reduction kind, hs_value *x)
 
 static hs_value *reduce(hs_onnx_node *n)
 {
-    return emit_reduction(n, n->variant, n->in[0]);
+    return emit_reduction(n, n->code, n->in[0]);
 }
 
 static hs_value *reduce_l1(hs_onnx_node *n)
@@ -79,7 +79,7 @@ static hs_value *arg_extreme(hs_onnx_node *n)
                                 .keep_dims = hs_onnx_int(n, "keepdims", 1),
                                 .last_of_ties = hs_onnx_int(n, "select_last_index", 0)};
 
-    return hs_emit(n->b, n->variant == HS_REDUCE_MAX ? &hs_op_arg_max : &hs_op_arg_min, &attrs, n->in[0]);
+    return hs_emit(n->b, n->code == HS_REDUCE_MAX ? &hs_op_arg_max : &hs_op_arg_min, &attrs, n->in[0]);
 }
 
 static hs_value *running_total(hs_onnx_node *n)
@@ -87,8 +87,7 @@ static hs_value *running_total(hs_onnx_node *n)
     const hs_cumsum_attrs attrs = {.exclusive = hs_onnx_int(n, "exclusive", 0),
                                    .reverse = hs_onnx_int(n, "reverse", 0)};
 
-    return hs_emit_list(n->b, n->variant == HS_REDUCE_PROD ? &hs_op_cumprod : &hs_op_cumsum, &attrs, n->in,
-                        2);
+    return hs_emit_list(n->b, n->code == HS_REDUCE_PROD ? &hs_op_cumprod : &hs_op_cumsum, &attrs, n->in, 2);
 }
 
 static hs_value *log_cumsum_exp(hs_onnx_node *n)

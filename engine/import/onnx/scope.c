@@ -49,7 +49,7 @@ static void bind(hs_onnx_scope *scope, binding meaning)
         hs_builder_fail(scope->b, HS_INVALID, "the name \"%.*s\" is defined twice", HS_PB_TEXT(meaning.name));
         return;
     }
-    *slot = hs_pool_copy(&scope->pool, &meaning, sizeof meaning);
+    *slot = hs_zone_copy(&scope->zone, &meaning, sizeof meaning);
     if (!*slot)
         hs_builder_out_of_memory(scope->b);
 }
@@ -59,12 +59,13 @@ void hs_onnx_bind(hs_onnx_scope *scope, hs_pb name, hs_onnx_value value)
     bind(scope, (binding){.name = name, .value = value});
 }
 
-/* A builder that is not `owner` is the first member of a nest. */
+/* A builder that is not `owner` is the first member of a nested builder. */
 static hs_value *carry_in(hs_builder *b, const hs_builder *owner, hs_value *value)
 {
-    hs_nest *nest = (hs_nest *)b;
+    hs_nested_builder *nested = (hs_nested_builder *)b;
 
-    return b == owner || !value ? value : hs_nest_capture(nest, carry_in(nest->outer, owner, value));
+    return b == owner || !value ? value
+                                : hs_nested_builder_capture(nested, carry_in(nested->outer, owner, value));
 }
 
 static hs_onnx_value value_of(hs_onnx_scope *scope, binding *meaning)
@@ -161,13 +162,13 @@ static void open_scope(hs_onnx_scope *scope, hs_pb owner, uint64_t node_field, s
     const size_t count = hs_pb_count(owner, node_field);
     size_t name_count = other_names;
 
-    scope->nodes = hs_pool_new(&scope->pool, file_node, count);
+    scope->nodes = hs_zone_new(&scope->zone, file_node, count);
     for (hs_pb proto; scope->nodes && hs_pb_next_bytes(&owner, node_field, &proto);) {
         scope->nodes[scope->node_count++].proto = proto;
         name_count += hs_pb_count(proto, ONNX_NODE_OUTPUT);
     }
     scope->capacity = 2 * name_count + 1;
-    scope->bindings = hs_pool_new(&scope->pool, binding *, scope->capacity);
+    scope->bindings = hs_zone_new(&scope->zone, binding *, scope->capacity);
     if (!scope->nodes || !scope->bindings) {
         hs_builder_out_of_memory(scope->b);
         return;
@@ -205,13 +206,14 @@ bool hs_onnx_next_input(const hs_onnx_scope *scope, hs_pb *rest, hs_pb *out)
 
 void hs_onnx_close_scope(hs_onnx_scope *scope)
 {
-    hs_pool_free(&scope->pool);
+    hs_zone_free(&scope->zone);
 }
 
 /* Bodies and functions */
 
-void hs_onnx_translate_body(hs_onnx_node *n, const char *attr, hs_builder *b, const hs_onnx_value *arguments,
-                            int argument_count, hs_onnx_value *results, int result_count)
+void hs_onnx_translate_subgraph(hs_onnx_node *n, const char *attr, hs_builder *b,
+                                const hs_onnx_value *arguments, int argument_count, hs_onnx_value *results,
+                                int result_count)
 {
     const hs_pb graph = hs_pb_bytes(hs_onnx_attr(n, attr), ONNX_ATTRIBUTE_GRAPH);
     hs_onnx_scope body = {.model = n->scope->model,
@@ -302,7 +304,7 @@ static void gather_inputs(const hs_onnx_op *op, hs_onnx_node *n)
         hs_builder_fail(n->b, HS_INVALID, "it has %zu inputs and %zu outputs", inputs, outputs);
         return;
     }
-    n->in = hs_pool_new(&n->scope->pool, hs_value *, 2 * (slots + outputs));
+    n->in = hs_zone_new(&n->scope->zone, hs_value *, 2 * (slots + outputs));
     if (!n->in) {
         hs_builder_out_of_memory(n->b);
         return;
@@ -335,11 +337,11 @@ static void translate(hs_onnx_scope *scope, hs_pb proto)
     hs_builder *b = scope->b;
     const hs_pb label = hs_onnx_node_label(proto), type = hs_pb_bytes(proto, ONNX_NODE_OP_TYPE);
     const hs_onnx_op *built_in = hs_onnx_find_op(proto), *op = built_in ? built_in : &function_call;
-    const char *own_name = hs_pool_copy(model->names, label.data, label.size);
+    const char *own_name = hs_zone_copy(model->names, label.data, label.size);
     hs_onnx_node n = {.b = b,
                       .onnx = &model->onnx,
                       .opset = scope->opset,
-                      .variant = op->variant,
+                      .code = op->code,
                       .proto = proto,
                       .scope = scope};
 

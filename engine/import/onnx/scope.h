@@ -5,14 +5,14 @@
 
 #include "engine/import/onnx/functions.h"
 #include "engine/import/onnx/node.h"
-#include "engine/ir/body.h"
+#include "engine/ir/subgraph.h"
 
 /* What all the scopes of a model share. */
 typedef struct hs_onnx_model {
     hs_onnx_file onnx;
     hs_onnx_functions functions;
-    hs_pool *names;
-    hs_body **bodies;
+    hs_zone *names;
+    hs_subgraph **subgraphs;
     int depth;
     size_t inlined; /* nodes of functions */
 } hs_onnx_model;
@@ -32,7 +32,7 @@ typedef struct hs_onnx_scope {
     const hs_onnx_function *function; /* that it is within, and the call; or NULL */
     const hs_onnx_node *call;
 
-    hs_pool pool;
+    hs_zone zone;
     struct hs_file_node *nodes;
     size_t node_count;
     struct hs_binding **bindings; /* a hash table */
@@ -50,9 +50,10 @@ hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name);
 hs_pb hs_onnx_input_proto(const hs_onnx_node *n, int input);
 void hs_onnx_close_scope(hs_onnx_scope *scope);
 
-/* Translates a graph attribute of `n` with builder `b`: the node's own, or that of a nest within it.
- * `results` gets at least a placeholder for each output. */
-void hs_onnx_translate_body(hs_onnx_node *n, const char *attr, hs_builder *b, const hs_onnx_value *arguments,
-                            int argument_count, hs_onnx_value *results, int result_count);
+/* Translates a graph attribute of `n` with builder `b`: the node's own, or that of a nested builder within
+ * it. `results` gets at least a placeholder for each output. */
+void hs_onnx_translate_subgraph(hs_onnx_node *n, const char *attr, hs_builder *b,
+                                const hs_onnx_value *arguments, int argument_count, hs_onnx_value *results,
+                                int result_count);
 
 #endif

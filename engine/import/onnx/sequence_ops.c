@@ -66,17 +66,17 @@ static hs_value *split(hs_onnx_node *n)
                                  .table = hs_emit_list(n->b, &hs_op_split_table, &attrs, n->in, 2)});
 }
 
-static hs_value *join(hs_onnx_node *n)
+static hs_value *concatenate(hs_onnx_node *n)
 {
     const hs_sequence_attrs attrs = {.axis = hs_onnx_required_int(n, "axis"),
                                      .drops_axis = hs_onnx_int(n, "new_axis", 0)};
     const hs_sequence sequence = given(n);
 
-    return hs_emit(n->b, &hs_op_join_sequence, &attrs, sequence.elements, sequence.table);
+    return hs_emit(n->b, &hs_op_concat_sequence, &attrs, sequence.elements, sequence.table);
 }
 
 static const hs_onnx_op ops[] = {
-    {"ConcatFromSequence", join, 1, 1, .takes_sequences = true},
+    {"ConcatFromSequence", concatenate, 1, 1, .takes_sequences = true},
     {"Identity", identity, 1, 1, .takes_sequences = true},
     {"Optional", identity, 0, 1, .limits = "An empty one cannot pass into or out of a body",
      .takes_sequences = true},

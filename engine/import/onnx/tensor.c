@@ -266,7 +266,7 @@ hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t 
     return emit_source(b, &from);
 }
 
-static hs_status read_shape(hs_pb shape, hs_pool *names, hs_port *port, hs_error *err)
+static hs_status read_shape(hs_pb shape, hs_zone *names, hs_port *port, hs_error *err)
 {
     HS_TRY(hs_check_rank((int64_t)hs_pb_count(shape, ONNX_SHAPE_DIM), err));
     port->shape.rank = shape.data ? 0 : HS_UNKNOWN;
@@ -278,14 +278,14 @@ static hs_status read_shape(hs_pb shape, hs_pool *names, hs_port *port, hs_error
         /* Some converters call every unknown dim "?", without meaning that they are equal. */
         if (name.size == 0 || hs_pb_is(name, "?"))
             continue;
-        port->dim_names[port->shape.rank] = hs_pool_copy(names, name.data, name.size);
+        port->dim_names[port->shape.rank] = hs_zone_copy(names, name.data, name.size);
         if (!port->dim_names[port->shape.rank])
             return hs_out_of_memory(err);
     }
     return HS_OK;
 }
 
-hs_status hs_onnx_port(hs_pb declaration, hs_pool *names, hs_port *out, hs_error *err)
+hs_status hs_onnx_port(hs_pb declaration, hs_zone *names, hs_port *out, hs_error *err)
 {
     const hs_pb name = hs_pb_bytes(declaration, ONNX_VALUE_NAME),
                 type = hs_pb_bytes(declaration, ONNX_VALUE_TYPE);
@@ -294,7 +294,7 @@ hs_status hs_onnx_port(hs_pb declaration, hs_pool *names, hs_port *out, hs_error
     const hs_pb tensor = hs_pb_bytes(optional.data ? optional : type, ONNX_TYPE_TENSOR);
     const uint64_t element = hs_pb_number(tensor, ONNX_TENSOR_TYPE_ELEMENT, 0);
 
-    *out = (hs_port){.name = hs_pool_copy(names, name.data, name.size)};
+    *out = (hs_port){.name = hs_zone_copy(names, name.data, name.size)};
     if (!out->name)
         return hs_out_of_memory(err);
     if (name.size == 0 || strlen(out->name) != name.size)

@@ -26,6 +26,6 @@ hs_pb hs_onnx_sparse_name(hs_pb sparse);
 hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t field);
 
 /* A ValueInfoProto. A type that it leaves out is HS_NO_DTYPE. */
-hs_status hs_onnx_port(hs_pb declaration, hs_pool *names, hs_port *out, hs_error *err);
+hs_status hs_onnx_port(hs_pb declaration, hs_zone *names, hs_port *out, hs_error *err);
 
 #endif

@@ -122,7 +122,7 @@ static hs_value *move_blocks(hs_onnx_node *n)
         .block = hs_onnx_required_int(n, "blocksize"),
         .channels_first = hs_onnx_choice(n, "mode", (const char *[]){"DCR", "CRD", NULL})};
 
-    return hs_emit(n->b, n->variant == TO_SPACE ? &hs_op_depth_to_space : &hs_op_space_to_depth, &attrs,
+    return hs_emit(n->b, n->code == TO_SPACE ? &hs_op_depth_to_space : &hs_op_space_to_depth, &attrs,
                    n->in[0]);
 }
 

@@ -68,21 +68,21 @@ static hs_value *attention(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
     const int64_t key_heads = hs_onnx_int(n, "kv_num_heads", 0),
-                  stage = hs_onnx_int(n, "qk_matmul_output_mode", 0);
-    hs_head_attention_attrs attrs = {.stage = HS_ATTENDED_VALUES,
+                  phase = hs_onnx_int(n, "qk_matmul_output_mode", 0);
+    hs_head_attention_attrs attrs = {.phase = HS_ATTENDED_VALUES,
                                      .scale = hs_onnx_float(n, "scale", 0),
                                      .softcap = hs_onnx_float(n, "softcap", 0)};
 
     if (!n->in[PAST_KEY] != !n->in[PAST_VALUE] || (n->in[PAST_KEY] && n->in[KEY_LENGTHS]))
         return hs_builder_fail(b, HS_INVALID,
                                "past_key and past_value go together, and not with nonpad_kv_seqlen");
-    if (stage < HS_SCALED_SCORES || stage > HS_PROBABILITIES)
+    if (phase < HS_SCALED_SCORES || phase > HS_PROBABILITIES)
         return hs_builder_fail(b, HS_INVALID, "attribute \"qk_matmul_output_mode\" must be from 0 to 3");
 
     hs_value *q = hs_emit_split_heads(b, n->in[QUERY], NULL, hs_onnx_int(n, "q_num_heads", 0));
-    hs_value *k = hs_emit_join(b, 2, n->in[PAST_KEY], hs_emit_split_heads(b, n->in[KEY], NULL, key_heads));
+    hs_value *k = hs_emit_concat(b, 2, n->in[PAST_KEY], hs_emit_split_heads(b, n->in[KEY], NULL, key_heads));
     hs_value *v =
-        hs_emit_join(b, 2, n->in[PAST_VALUE], hs_emit_split_heads(b, n->in[VALUE], NULL, key_heads));
+        hs_emit_concat(b, 2, n->in[PAST_VALUE], hs_emit_split_heads(b, n->in[VALUE], NULL, key_heads));
     hs_value *bias = attention_bias(n, q, k, &attrs.may_see_nothing);
 
     /* Here a scale of 0 means what it says. */
@@ -91,7 +91,7 @@ static hs_value *attention(hs_onnx_node *n)
 
     hs_value *y = hs_emit(b, &hs_op_head_attention, &attrs, q, k, hs_emit_cast(b, v, q->dtype), bias);
 
-    attrs.stage = stage;
+    attrs.phase = phase;
     hs_onnx_set_output(n, 1, k);
     hs_onnx_set_output(n, 2, v);
     hs_onnx_set_output(n, 3,
@@ -117,7 +117,8 @@ static hs_value *linear_attention(hs_onnx_node *n)
         INPUTS
     };
     hs_builder *b = n->b;
-    const int rule = hs_onnx_choice(n, "update_rule", HS_NAMES("gated_delta", "gated", "delta", "linear"));
+    const int rule =
+        hs_onnx_choice(n, "update_rule", HS_ONNX_NAMES("gated_delta", "gated", "delta", "linear"));
     const bool decays = rule < 2, corrects = rule % 2 == 0;
     const hs_dtype state_dtype = n->in[n->in[STATE] ? STATE : QUERY]->dtype;
     hs_linear_attention_attrs attrs = {.query_heads = hs_onnx_required_int(n, "q_num_heads"),
@@ -146,7 +147,7 @@ static hs_value *linear_attention(hs_onnx_node *n)
 
 static hs_value *causal_conv(hs_onnx_node *n)
 {
-    const bool activates = hs_onnx_choice(n, "activation", HS_NAMES("none", "silu", "swish"));
+    const bool activates = hs_onnx_choice(n, "activation", HS_ONNX_NAMES("none", "silu", "swish"));
     const hs_causal_conv_attrs attrs = {int_at_least(n, "dilation", 1)};
     hs_value *outputs[2];
 
@@ -170,7 +171,7 @@ static hs_value *grouped_matmul(hs_onnx_node *n)
 /* ONNX Runtime's own, though it is in the default domain. */
 static hs_value *simplified_layer_norm(hs_onnx_node *n)
 {
-    hs_onnx_only_attrs(n, HS_NAMES("axis", "epsilon", "stash_type"));
+    hs_onnx_only_attrs(n, HS_ONNX_NAMES("axis", "epsilon", "stash_type"));
     return hs_onnx_translate_as(n, "RMSNormalization");
 }
 

@@ -90,10 +90,10 @@ static hs_value *max_pool(hs_onnx_node *n)
 
 static hs_value *global_pool(hs_onnx_node *n)
 {
-    return emit_global_pool(n->b, n->variant, n->in[0]);
+    return emit_global_pool(n->b, n->code, n->in[0]);
 }
 
-/* The variant says whether it is global. */
+/* The row's code says whether it is global. */
 static hs_value *lp_pool(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
@@ -104,7 +104,7 @@ static hs_value *lp_pool(hs_onnx_node *n)
     if (p < 1)
         return hs_builder_fail(b, HS_INVALID, "p is %" PRId64 "; it must be at least 1", p);
     x = hs_emit_with_number(b, HS_POW, p % 2 ? hs_emit_unary(b, HS_ABS, x) : x, (double)p);
-    x = n->variant ? emit_global_pool(b, HS_REDUCE_SUM, x) : emit_pool(n, &hs_op_sum_pool_channels_first, x);
+    x = n->code ? emit_global_pool(b, HS_REDUCE_SUM, x) : emit_pool(n, &hs_op_sum_pool_channels_first, x);
     return hs_emit_cast(b, hs_emit_with_number(b, HS_POW, x, 1 / (double)p), n->in[0]->dtype);
 }
 

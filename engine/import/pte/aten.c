@@ -152,7 +152,7 @@ hs_value *hs_aten_merge_last_two(hs_builder *b, hs_value *x)
 {
     hs_value *merged = hs_aten_product(b, hs_aten_sizes(b, x, -2, HS_MAX_RANK));
 
-    return hs_aten_reshape(b, x, hs_emit_join(b, 0, hs_aten_sizes(b, x, 0, -2), merged));
+    return hs_aten_reshape(b, x, hs_emit_concat(b, 0, hs_aten_sizes(b, x, 0, -2), merged));
 }
 
 hs_value *hs_aten_slice(hs_pte_call *c, hs_value *x, int axis, int first_arg)

@@ -103,8 +103,8 @@ static hs_pte_tensors tensor_list(hs_pte_call *c, int arg, bool allows_none)
 {
     const hs_fb_vector items = items_of(c, arg, TENSOR_LISTS, "a list of tensors");
     hs_pte_tensors list = {.count = (int)items.count,
-                           .at = hs_pool_new(c->pool, hs_pte_tensor, items.count),
-                           .values = hs_pool_new(c->pool, hs_value *, items.count)};
+                           .at = hs_zone_new(c->zone, hs_pte_tensor, items.count),
+                           .values = hs_zone_new(c->zone, hs_value *, items.count)};
 
     if (!list.at || !list.values) {
         hs_builder_out_of_memory(c->b);
@@ -268,7 +268,7 @@ hs_ints hs_pte_ints(hs_pte_call *c, int arg)
 hs_value *hs_pte_int_vector(hs_pte_call *c, int arg)
 {
     const int count = (int)int_items(c, arg).count;
-    hs_value **items = hs_pool_new(c->pool, hs_value *, (size_t)count);
+    hs_value **items = hs_zone_new(c->zone, hs_value *, (size_t)count);
 
     if (!items)
         return hs_builder_out_of_memory(c->b);

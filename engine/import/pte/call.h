@@ -41,8 +41,8 @@ typedef struct hs_pte_tensors {
 
 typedef struct hs_pte_call {
     hs_builder *b;
-    hs_pool *pool; /* freed after the call; it holds the lists that accessors give */
-    int variant;   /* from the op's row in its table */
+    hs_zone *zone; /* freed after the call; it holds the lists that accessors give */
+    int code;      /* from the op's row in its table */
     int arg_count; /* a kernel's include its `out` arguments, then one entry for what it returns */
 
     /* What a kernel returns, with a list spread out. A delegate has none: it uses hs_pte_write. */
@@ -118,7 +118,7 @@ typedef struct hs_pte_op {
     const char *name; /* "aten::add.out", or "aten::copy_" where the overload is empty */
     /* Returns the first output, and puts any others in `out`. Errors go to the builder. */
     hs_value *(*translate)(hs_pte_call *c);
-    int variant;
+    int code;
     const char *limits; /* for the manual: what is refused, or differs from PyTorch; may be NULL */
 } hs_pte_op;
 

@@ -57,7 +57,7 @@ hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err)
 {
     size_t count = 0;
 
-    l->places = hs_pool_new(&l->program->pool, place, l->values.count);
+    l->places = hs_zone_new(&l->program->zone, place, l->values.count);
     if (!l->places)
         return hs_out_of_memory(err);
     for (int i = 0; i < (int)l->values.count; i++) {
@@ -72,9 +72,9 @@ hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err)
     qsort(l->places, count, sizeof *l->places, by_address);
     l->place_count = merge_places(l->places, count);
     mark_overlaps(l->places, l->place_count);
-    l->cells = hs_pool_new(&l->program->pool, hs_pte_cell, l->values.count + l->place_count);
-    l->is_varying_int = hs_pool_new(&l->program->pool, bool, l->values.count);
-    l->witnesses = hs_pool_new(&l->program->pool, hs_pte_witness, l->values.count);
+    l->cells = hs_zone_new(&l->program->zone, hs_pte_cell, l->values.count + l->place_count);
+    l->is_varying_int = hs_zone_new(&l->program->zone, bool, l->values.count);
+    l->witnesses = hs_zone_new(&l->program->zone, hs_pte_witness, l->values.count);
     return l->cells && l->is_varying_int && l->witnesses ? HS_OK : hs_out_of_memory(err);
 }
 
@@ -107,7 +107,7 @@ bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index)
 
 /* Nests */
 
-bool hs_pte_enter(hs_pte_lifter *l, hs_nest *nest)
+bool hs_pte_enter(hs_pte_lifter *l, hs_nested_builder *nested)
 {
     if (l->depth == HS_PTE_MAX_NESTING)
         hs_builder_fail(l->b, HS_UNSUPPORTED, "branches and loops are nested more than %d deep",
@@ -115,17 +115,17 @@ bool hs_pte_enter(hs_pte_lifter *l, hs_nest *nest)
     if (l->b->failed)
         return false;
     l->changes[l->depth] = NULL;
-    l->nests[l->depth++] = nest;
-    l->b = &nest->b;
+    l->nested_builders[l->depth++] = nested;
+    l->b = &nested->b;
     return true;
 }
 
 hs_pte_change *hs_pte_leave(hs_pte_lifter *l)
 {
-    const hs_nest *nest = l->nests[--l->depth];
+    const hs_nested_builder *nested = l->nested_builders[--l->depth];
 
-    l->b = nest->outer;
-    l->b->failed |= nest->b.failed;
+    l->b = nested->outer;
+    l->b->failed |= nested->b.failed;
     for (hs_pte_change *change = l->changes[l->depth]; change; change = change->next) {
         const hs_pte_cell left = *change->cell;
 
@@ -138,7 +138,7 @@ hs_pte_change *hs_pte_leave(hs_pte_lifter *l)
 void hs_pte_set_cell(hs_pte_lifter *l, hs_pte_cell *cell, hs_pte_cell content)
 {
     if (cell->depth < l->depth) {
-        hs_pte_change *change = hs_pool_new(&l->program->pool, hs_pte_change, 1);
+        hs_pte_change *change = hs_zone_new(&l->program->zone, hs_pte_change, 1);
 
         if (!change) {
             hs_builder_out_of_memory(l->b);
@@ -158,7 +158,7 @@ hs_value *hs_pte_cell_value(hs_pte_lifter *l, const hs_pte_cell *cell)
     hs_value *value = cell->value;
 
     for (int depth = cell->depth; depth < l->depth; depth++)
-        value = hs_nest_capture(l->nests[depth], value);
+        value = hs_nested_builder_capture(l->nested_builders[depth], value);
     return l->b->failed ? &l->b->placeholder : value;
 }
 

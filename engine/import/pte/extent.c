@@ -22,9 +22,9 @@ hs_pte_extent hs_pte_vector_extent(const hs_pte_extent *whole, hs_fb_vector vect
         .file = whole->file, .offset = whole->offset + vector.at, .size = vector.count * vector.item_size};
 }
 
-hs_status hs_pte_read(const hs_pte_extent *extent, hs_pool *pool, hs_fb_buffer *out, hs_error *err)
+hs_status hs_pte_read(const hs_pte_extent *extent, hs_zone *zone, hs_fb_buffer *out, hs_error *err)
 {
-    uint8_t *data = hs_pool_new(pool, uint8_t, extent->size);
+    uint8_t *data = hs_zone_new(zone, uint8_t, extent->size);
 
     if (!data)
         return hs_out_of_memory(err);

@@ -17,8 +17,8 @@ hs_status hs_pte_part(const hs_pte_extent *whole, uint64_t offset, uint64_t size
                       hs_error *err);
 /* The items of a vector in the flatbuffer that was read from `whole`. */
 hs_pte_extent hs_pte_vector_extent(const hs_pte_extent *whole, hs_fb_vector vector);
-/* Reads all of it into `pool`. */
-hs_status hs_pte_read(const hs_pte_extent *extent, hs_pool *pool, hs_fb_buffer *out, hs_error *err);
+/* Reads all of it into `zone`. */
+hs_status hs_pte_read(const hs_pte_extent *extent, hs_zone *zone, hs_fb_buffer *out, hs_error *err);
 
 /* A constant of the extent's first bytes, which go straight to the weight store. The same bytes are held
  * once, whatever the shape, and whichever method asks. Raises the builder's budget for folding. */

@@ -85,7 +85,7 @@ static merge *list_merges(hs_pte_lifter *l, hs_pte_change *const changes[2], int
         for (const hs_pte_change *change = changes[side]; change; change = change->next)
             most++;
 
-    merge *merges = hs_pool_new(&l->program->pool, merge, most);
+    merge *merges = hs_zone_new(&l->program->zone, merge, most);
 
     for (int side = 0; merges && side < 2; side++) {
         const size_t sorted = count;
@@ -111,24 +111,24 @@ static merge *list_merges(hs_pte_lifter *l, hs_pte_change *const changes[2], int
     return merges;
 }
 
-static void give_merged(hs_pte_lifter *l, hs_nest *branch, int side, const merge *merges, int count)
+static void give_merged(hs_pte_lifter *l, hs_nested_builder *branch, int side, const merge *merges, int count)
 {
     if (!hs_pte_enter(l, branch))
         return;
     for (int i = 0; i < count; i++)
-        hs_nest_output(branch, hs_pte_cell_value(l, &merges[i].left[side]));
+        hs_nested_builder_output(branch, hs_pte_cell_value(l, &merges[i].left[side]));
     /* An If has at least one output. */
     if (count == 0)
-        hs_nest_output(branch, hs_emit_scalar(l->b, HS_BOOL, 0));
+        hs_nested_builder_output(branch, hs_emit_scalar(l->b, HS_BOOL, 0));
     hs_pte_leave(l);
 }
 
-static void join_branches(hs_pte_lifter *l, hs_nest branches[2], hs_pte_change *const changes[2],
-                          hs_value *condition)
+static void merge_branches(hs_pte_lifter *l, hs_nested_builder branches[2], hs_pte_change *const changes[2],
+                           hs_value *condition)
 {
     int count;
     const merge *merges = list_merges(l, changes, &count);
-    hs_value **outputs = hs_pool_new(&l->program->pool, hs_value *, (size_t)count + 1);
+    hs_value **outputs = hs_zone_new(&l->program->zone, hs_value *, (size_t)count + 1);
 
     if (!merges || !outputs) {
         hs_builder_out_of_memory(l->b);
@@ -136,7 +136,7 @@ static void join_branches(hs_pte_lifter *l, hs_nest branches[2], hs_pte_change *
     }
     for (int side = 0; side < 2; side++)
         give_merged(l, &branches[side], side, merges, count);
-    hs_if_close(branches, l->bodies, condition, outputs ? HS_MAX(count, 1) : 0, outputs);
+    hs_if_close(branches, l->subgraphs, condition, outputs ? HS_MAX(count, 1) : 0, outputs);
     lose(l, changes[0]);
     lose(l, changes[1]);
     for (int i = 0; outputs && i < count && !l->b->failed; i++) {
@@ -164,19 +164,19 @@ static int lift_cond(hs_pte_lifter *l, int at, int limit)
     hs_value *condition = hs_emit_cast(l->b, hs_pte_load(l, condition_of(&fork)), HS_BOOL);
     const int ranges[2][2] = {{at + 1, (int)middle - 1}, {(int)middle, (int)end}};
     hs_pte_change *changes[2] = {NULL, NULL};
-    hs_nest branches[2];
+    hs_nested_builder branches[2];
 
     if (l->b->failed)
         hs_error_prefix(l->b->err, "instruction %d (a cond)", at);
     for (int side = 0; side < 2; side++) {
-        hs_nest_open(&branches[side], l->b);
+        hs_nested_builder_open(&branches[side], l->b);
         if (hs_pte_enter(l, &branches[side])) {
             lift_range(l, ranges[side][0], ranges[side][1]);
             changes[side] = hs_pte_leave(l);
         }
     }
     l->b->name = "cond";
-    join_branches(l, branches, changes, condition);
+    merge_branches(l, branches, changes, condition);
     return (int)end;
 }
 
@@ -219,12 +219,12 @@ static bool is_result(const loop *found, int64_t index)
 /* A scan's carried tensors are those that it is given and changes in place. */
 static bool list_carried(hs_pte_lifter *l, int first, int end, loop *found)
 {
-    hs_pool *pool = &l->program->pool;
+    hs_zone *zone = &l->program->zone;
     const size_t most = (size_t)(end - first);
 
-    found->results = hs_pool_new(pool, int64_t, most);
-    found->values = hs_pool_new(pool, hs_value *, most);
-    found->row_shapes = hs_pool_new(pool, hs_shape, most);
+    found->results = hs_zone_new(zone, int64_t, most);
+    found->values = hs_zone_new(zone, hs_value *, most);
+    found->row_shapes = hs_zone_new(zone, hs_shape, most);
     if (!found->results || !found->values || !found->row_shapes) {
         hs_builder_out_of_memory(l->b);
         return false;
@@ -260,19 +260,20 @@ hs_value *hs_pte_stack_row(hs_pte_call *c)
     return NULL;
 }
 
-static void lift_trip(hs_pte_lifter *l, hs_nest *nest, loop *found, int first, int end)
+static void lift_trip(hs_pte_lifter *l, hs_nested_builder *nested, loop *found, int first, int end)
 {
     loop *outer = l->loop;
 
     /* All the inputs come before anything is captured. */
     for (int i = 0; i < found->carried; i++)
-        hs_pte_store(l, found->results[i], hs_nest_input(nest, found->values[i]));
+        hs_pte_store(l, found->results[i], hs_nested_builder_input(nested, found->values[i]));
     found->depth = l->depth;
     l->loop = found;
     lift_range(l, first, end);
     l->loop = outer;
     for (int i = 0; i < found->count; i++)
-        hs_nest_output(nest, i < found->carried ? hs_pte_load(l, found->results[i]) : found->values[i]);
+        hs_nested_builder_output(nested,
+                                 i < found->carried ? hs_pte_load(l, found->results[i]) : found->values[i]);
 }
 
 /* The next trip would see the change, and the graph would not. */
@@ -295,7 +296,7 @@ static int lift_loop(hs_pte_lifter *l, int first, int limit)
     const hs_pte_change *changes = NULL;
     hs_value *condition;
     loop found = {0};
-    hs_nest nest;
+    hs_nested_builder nested;
 
     l->loop_ends[first] = 0;
     if (end <= first || jump + 2 > limit || !match_counter(l, jump, &found)) {
@@ -306,22 +307,22 @@ static int lift_loop(hs_pte_lifter *l, int first, int limit)
         return limit;
 
     hs_value *trips = hs_pte_load(l, found.trips);
-    hs_value *trip = hs_loop_open(&nest, l->b, trips, hs_emit_scalar(l->b, HS_BOOL, true), &condition);
+    hs_value *trip = hs_loop_open(&nested, l->b, trips, hs_emit_scalar(l->b, HS_BOOL, true), &condition);
 
     /* A loop reads its length whether or not that varies. */
     if (!l->b->failed)
         l->witnesses[found.trips].value = NULL;
-    hs_nest_output(&nest, condition);
-    if (hs_pte_enter(l, &nest)) {
+    hs_nested_builder_output(&nested, condition);
+    if (hs_pte_enter(l, &nested)) {
         hs_pte_store(l, found.counter, trip);
-        lift_trip(l, &nest, &found, first, end);
+        lift_trip(l, &nested, &found, first, end);
         changes = hs_pte_leave(l);
     }
     refuse_uncarried(l, changes, &found, first);
     if (found.count == 0)
         refuse_jump(l, jump);
     l->b->name = "loop";
-    hs_loop_close(&nest, l->bodies, found.carried, found.row_shapes, found.count - found.carried,
+    hs_loop_close(&nested, l->subgraphs, found.carried, found.row_shapes, found.count - found.carried,
                   found.values);
     lose(l, changes);
     for (int i = 0; i < found.count; i++)
@@ -345,7 +346,7 @@ void hs_pte_lift_all(hs_pte_lifter *l)
 {
     const int count = (int)l->instructions.count;
 
-    l->loop_ends = hs_pool_new(&l->program->pool, int, l->instructions.count);
+    l->loop_ends = hs_zone_new(&l->program->zone, int, l->instructions.count);
     if (!l->loop_ends) {
         hs_builder_out_of_memory(l->b);
         return;

@@ -87,7 +87,7 @@ static void print_value(FILE *out, hs_pte_program *program, hs_fb_vector values,
         fputs("null", out);
 }
 
-static hs_status add_getter(hs_pte_program *program, hs_fb plan, hs_pool *names, hs_imported *imported,
+static hs_status add_getter(hs_pte_program *program, hs_fb plan, hs_zone *names, hs_imported *imported,
                             hs_error *err)
 {
     const hs_fb_vector outputs = hs_fb_numbers(plan, PTE_PLAN_OUTPUTS, 4);
@@ -122,7 +122,7 @@ static bool is_getter(hs_fb plan)
            hs_fb_tables(chain, PTE_CHAIN_INSTRUCTIONS).count == 0;
 }
 
-hs_status hs_pte_read_getters(hs_pte_program *program, hs_pool *names, hs_imported *out, hs_error *err)
+hs_status hs_pte_read_getters(hs_pte_program *program, hs_zone *names, hs_imported *out, hs_error *err)
 {
     const hs_fb_vector plans = hs_fb_tables(program->own.root, PTE_PROGRAM_PLANS);
 

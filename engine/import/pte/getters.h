@@ -6,6 +6,6 @@
 #include "engine/import/pte/program.h"
 
 /* Each becomes a property: a lone string as it is, and anything else as JSON would write it. */
-hs_status hs_pte_read_getters(hs_pte_program *program, hs_pool *names, hs_imported *out, hs_error *err);
+hs_status hs_pte_read_getters(hs_pte_program *program, hs_zone *names, hs_imported *out, hs_error *err);
 
 #endif

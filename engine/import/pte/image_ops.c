@@ -85,7 +85,7 @@ static hs_value *antialiased(hs_pte_call *c)
     const resizing r = {.in = hs_aten_sizes(b, x, 2, HS_MAX_RANK),
                         .out = hs_pte_int_vector(c, 1),
                         .factors = {hs_pte_real_or(c, 3, 0), hs_pte_real_or(c, 4, 0)}};
-    const hs_resize_attrs attrs = {.filter = c->variant,
+    const hs_resize_attrs attrs = {.filter = c->code,
                                    .mapping = HS_HALF_PIXEL,
                                    .fit = HS_AS_SCALED,
                                    .axes = {2, {2, 3}},
@@ -115,11 +115,11 @@ static hs_value *grid_sample(hs_pte_call *c)
                    grid);
 }
 
-/* The variant says whether depth goes to space. Any number of axes may make the batch. */
+/* The row's code says whether depth goes to space. Any number of axes may make the batch. */
 static hs_value *shuffle(hs_pte_call *c)
 {
     hs_builder *b = c->b;
-    const hs_op *op = c->variant ? &hs_op_depth_to_space : &hs_op_space_to_depth;
+    const hs_op *op = c->code ? &hs_op_depth_to_space : &hs_op_space_to_depth;
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
     const hs_depth_to_space_attrs attrs = {.block = hs_pte_int(c, 1), .channels_first = true};
 
@@ -128,10 +128,10 @@ static hs_value *shuffle(hs_pte_call *c)
 
     hs_value *batch = hs_aten_sizes(b, x.value, 0, -3);
     hs_value *sizes =
-        hs_emit_join(b, 0, hs_aten_product(b, batch), hs_aten_sizes(b, x.value, -3, HS_MAX_RANK));
+        hs_emit_concat(b, 0, hs_aten_product(b, batch), hs_aten_sizes(b, x.value, -3, HS_MAX_RANK));
     hs_value *y = hs_emit(b, op, &attrs, hs_aten_reshape(b, x.value, sizes));
 
-    return hs_aten_reshape(b, y, hs_emit_join(b, 0, batch, hs_aten_sizes(b, y, 1, HS_MAX_RANK)));
+    return hs_aten_reshape(b, y, hs_emit_concat(b, 0, batch, hs_aten_sizes(b, y, 1, HS_MAX_RANK)));
 }
 
 static const char bytes_in_floats[] = "UINT8 is interpolated in floats and rounded once";

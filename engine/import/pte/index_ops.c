@@ -41,13 +41,13 @@ static hs_value *gather(hs_pte_call *c)
                                 hs_emit(b, &hs_op_gather_elements, &(hs_axis_attrs){axis}, table, indices));
 }
 
-/* The variant says whether it adds. */
+/* The row's code says whether it adds. */
 static hs_value *scatter(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0), index = hs_pte_tensor_arg(c, 2);
     const int axis = hs_aten_dim(c, 1, x.rank);
-    const hs_scatter_attrs attrs = {.axis = axis, .combines = c->variant, .by = HS_ADD};
+    const hs_scatter_attrs attrs = {.axis = axis, .combines = c->code, .by = HS_ADD};
     hs_value *table = hs_aten_with_axis(b, &x), *updates = hs_aten_as(c, 3, x.dtype);
     hs_value *indices = hs_emit_index_into(b, hs_aten_with_axis(b, &index), table, axis);
 
@@ -172,14 +172,14 @@ static hs_value *index_put(hs_pte_call *c)
     return put(c, &x, &s, 2, hs_pte_bool(c, 3));
 }
 
-/* The variant says whether it is given a slice, or one index. */
+/* The row's code says whether it is given a slice, or one index. */
 static hs_value *put_along(hs_pte_call *c)
 {
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
     const int axis = hs_aten_dim(c, 2, x.rank);
     selection s = {0};
 
-    if (c->variant)
+    if (c->code)
         select_by(&s, axis, hs_aten_slice(c, hs_emit_positions(c->b, x.value, axis), 0, 3), 1);
     else
         select_by(&s, axis, hs_pte_scalar(c, 3), 0);
@@ -223,8 +223,8 @@ static hs_value *masked_scatter(hs_pte_call *c)
     hs_builder *b = c->b;
     hs_value *x = hs_aten_as_result(c, 0), *mask = grown_to(b, hs_aten_as(c, 1, HS_BOOL), x);
     hs_value *counts = hs_aten_reshape(b, running_total(b, hs_emit_flat(b, mask)), hs_emit_shape(b, mask));
-    hs_value *source = hs_emit_join(b, 0, hs_emit_zeros(b, x->dtype, &(hs_shape){1, {1}}),
-                                    hs_emit_flat(b, hs_aten_as_result(c, 2)));
+    hs_value *source = hs_emit_concat(b, 0, hs_emit_zeros(b, x->dtype, &(hs_shape){1, {1}}),
+                                      hs_emit_flat(b, hs_aten_as_result(c, 2)));
 
     return hs_emit_where(b, mask, hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, source, counts), x);
 }

@@ -90,11 +90,11 @@ static bool declare_results(hs_pte_call *c, hs_fb_vector results)
         return false;
     }
 
-    hs_pte_tensor *tensors = hs_pool_new(c->pool, hs_pte_tensor, results.count + 1);
+    hs_pte_tensor *tensors = hs_zone_new(c->zone, hs_pte_tensor, results.count + 1);
 
     c->output_count = (int)results.count;
     c->declared = tensors;
-    c->out = hs_pool_new(c->pool, hs_value *, results.count + 1);
+    c->out = hs_zone_new(c->zone, hs_value *, results.count + 1);
     if (!tensors || !c->out) {
         hs_builder_out_of_memory(c->b);
         return false;
@@ -114,7 +114,7 @@ static void call_kernel(hs_pte_call *c, const hs_pte_instruction *instruction)
     const bool is_stacking = instruction->op->translate == hs_pte_stack_row;
     const hs_fb_vector results = is_stacking ? (hs_fb_vector){0} : find_results(c);
 
-    c->variant = instruction->op->variant;
+    c->code = instruction->op->code;
     if (!declare_results(c, results))
         return;
 
@@ -142,7 +142,7 @@ static void call_delegate(hs_pte_call *c, hs_fb delegate, const hs_pte_backend *
 }
 
 /* Returns the name of what was called. */
-static const char *lift_call(hs_pte_lifter *l, const hs_pte_instruction *instruction, hs_pool *pool)
+static const char *lift_call(hs_pte_lifter *l, const hs_pte_instruction *instruction, hs_zone *zone)
 {
     const bool is_kernel = instruction->tag == PTE_KERNEL_CALL;
     const uint64_t target = hs_fb_uint(instruction->table, PTE_CALL_TARGET, 4);
@@ -150,7 +150,7 @@ static const char *lift_call(hs_pte_lifter *l, const hs_pte_instruction *instruc
     const hs_pte_backend *backend = hs_pte_find_backend(hs_fb_string(delegate, PTE_DELEGATE_ID));
     const size_t count = instruction->args.count;
     hs_pte_call c = {
-        .b = l->b, .pool = pool, .arg_count = (int)count, .lifter = l, .args = instruction->args};
+        .b = l->b, .zone = zone, .arg_count = (int)count, .lifter = l, .args = instruction->args};
 
     if (!instruction->op && !backend) {
         hs_builder_fail(c.b, HS_INVALID, "there is no %s %" PRIu64, is_kernel ? "op" : "delegate", target);
@@ -158,7 +158,7 @@ static const char *lift_call(hs_pte_lifter *l, const hs_pte_instruction *instruc
     }
     if (count == 0 || count > HS_VARIADIC)
         hs_builder_fail(c.b, HS_INVALID, "it has %zu arguments", count);
-    else if (!(c.written = hs_pool_new(pool, hs_value *, count)))
+    else if (!(c.written = hs_zone_new(zone, hs_value *, count)))
         hs_builder_out_of_memory(c.b);
     else if (instruction->op)
         call_kernel(&c, instruction);
@@ -174,15 +174,15 @@ void hs_pte_lift_instruction(hs_pte_lifter *l, int at)
 {
     const hs_pte_instruction instruction = hs_pte_instruction_at(l, at);
     const char *what = "a move", *name = instruction.op
-                                             ? hs_pool_printf(l->names, "%d:%s", at, instruction.op->name)
-                                             : hs_pool_printf(l->names, "%d", at);
-    hs_pool pool = {0};
+                                             ? hs_zone_printf(l->names, "%d:%s", at, instruction.op->name)
+                                             : hs_zone_printf(l->names, "%d", at);
+    hs_zone zone = {0};
 
     l->b->name = name ? name : "";
     switch (instruction.tag) {
     case PTE_KERNEL_CALL:
     case PTE_DELEGATE_CALL:
-        what = lift_call(l, &instruction, &pool);
+        what = lift_call(l, &instruction, &zone);
         break;
     case PTE_MOVE:
         hs_pte_store(l, hs_fb_int(instruction.table, PTE_MOVE_TO, 4),
@@ -194,7 +194,7 @@ void hs_pte_lift_instruction(hs_pte_lifter *l, int at)
         what = "unknown";
         hs_builder_fail(l->b, HS_UNSUPPORTED, "its kind, %d, is not supported", instruction.tag);
     }
-    hs_pool_free(&pool);
+    hs_zone_free(&zone);
     if (l->b->failed)
         hs_error_prefix(l->b->err, "instruction %d (%s)", at, what);
 }

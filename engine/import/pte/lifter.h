@@ -4,12 +4,12 @@
  * for each of the method's values and one for each address, holding what was last written there. A tensor
  * that nothing has written takes what its address holds; and if nothing has written that either, it is state.
  *
- * A branch or a loop's body is built in a nest. Its writes are logged, and undone when it ends. */
+ * A branch or a loop's body is built in a nested builder. Its writes are logged, and undone when it ends. */
 #ifndef HS_IMPORT_PTE_LIFTER_H
 #define HS_IMPORT_PTE_LIFTER_H
 
 #include "engine/import/pte/values.h"
-#include "engine/ir/body.h"
+#include "engine/ir/subgraph.h"
 
 enum {
     HS_PTE_MAX_NESTING = 16
@@ -17,7 +17,7 @@ enum {
 
 typedef struct hs_pte_cell {
     hs_value *value; /* or NULL */
-    int depth;       /* of the nest in whose graph it is; 0 for the method's own */
+    int depth;       /* of the nested builder in whose graph it is; 0 for the method's own */
     int holder;      /* of an address: the tensor that is there */
     bool is_lost;    /* it was written, but by a call that gave nothing, or in a body that has ended */
     bool is_state;
@@ -38,13 +38,13 @@ typedef struct hs_pte_witness {
 typedef struct hs_pte_lifter {
     hs_pte_program *program;
     hs_fb_vector values, instructions, operators, delegates;
-    hs_pool *names;
-    hs_body **bodies;
+    hs_zone *names;
+    hs_subgraph **subgraphs;
     int port_count; /* of the inputs */
 
     hs_builder *root, *b; /* the method's, and the innermost */
-    hs_nest *nests[HS_PTE_MAX_NESTING];
-    hs_pte_change *changes[HS_PTE_MAX_NESTING]; /* each cell is listed once for a nest */
+    hs_nested_builder *nested_builders[HS_PTE_MAX_NESTING];
+    hs_pte_change *changes[HS_PTE_MAX_NESTING]; /* each cell is listed once for a nested builder */
     int depth;
     struct hs_pte_loop *loop; /* the innermost, or NULL */
     int *loop_ends;           /* by instruction: the jump that comes back to it, or 0 */
@@ -76,8 +76,9 @@ void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value);
 /* For a value that has come to point at another's memory. Its own address then holds nothing. */
 void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value);
 
-/* For an open nest. False if it has failed the builder, and then the nest has not been entered. */
-bool hs_pte_enter(hs_pte_lifter *l, hs_nest *nest);
+/* For an open nested builder. False if it has failed the builder, and then the nested builder has not been
+ * entered. */
+bool hs_pte_enter(hs_pte_lifter *l, hs_nested_builder *nested);
 /* Undoes the body's writes, and lists them. */
 hs_pte_change *hs_pte_leave(hs_pte_lifter *l);
 void hs_pte_set_cell(hs_pte_lifter *l, hs_pte_cell *cell, hs_pte_cell content);

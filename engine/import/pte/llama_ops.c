@@ -47,18 +47,18 @@ static hs_value *written_at(hs_builder *b, hs_value *cache, hs_value *places, hs
 
     places = hs_emit(b, &hs_op_unsqueeze, NULL, hs_emit_index_into(b, places, cache, TOKENS), last);
     entries = hs_emit(b, &hs_op_expand, NULL, entries, hs_emit_shape(b, places));
-    return hs_emit(b, &hs_op_scatter_nd, &(hs_scatter_attrs){0}, cache, hs_emit_join(b, -1, entries, places),
-                   fresh);
+    return hs_emit(b, &hs_op_scatter_nd, &(hs_scatter_attrs){0}, cache,
+                   hs_emit_concat(b, -1, entries, places), fresh);
 }
 
-/* The variant says whether there are indices. What it returns means nothing. */
+/* The row's code says whether there are indices. What it returns means nothing. */
 static hs_value *update_cache(hs_pte_call *c)
 {
     hs_value *fresh = tensor(c, 0), *cache = tensor(c, 1);
 
     hs_pte_write(c, 1,
-                 c->variant ? written_at(c->b, cache, tensor(c, 3), fresh)
-                            : written_from(c->b, cache, start_position(c, 2), fresh));
+                 c->code ? written_at(c->b, cache, tensor(c, 3), fresh)
+                         : written_from(c->b, cache, start_position(c, 2), fresh));
     return hs_emit_zeros(c->b, c->declared->dtype, &(hs_shape){1, {1}});
 }
 
@@ -96,7 +96,7 @@ static hs_value *attend(hs_pte_call *c, hs_value *const *qkv, hs_value *start, i
     hs_builder *b = c->b;
     hs_value *q = qkv[0], *bias = hs_pte_optional_tensor(c, mask_arg + MASK).value;
     const bool is_causal = hs_pte_bool(c, mask_arg + IS_CAUSAL);
-    const hs_head_attention_attrs attrs = {.stage = HS_ATTENDED_VALUES,
+    const hs_head_attention_attrs attrs = {.phase = HS_ATTENDED_VALUES,
                                            .scale = (float)hs_pte_real_or(c, mask_arg + SCALE, 0)};
 
     if (bias && is_causal)
@@ -195,13 +195,13 @@ static hs_value *gated_delta_rule(hs_pte_call *c)
 }
 
 static const hs_pte_op ops[] = {
-    {"llama::channelwise_gated_delta_rule.out", gated_delta_rule, .variant = 0},
+    {"llama::channelwise_gated_delta_rule.out", gated_delta_rule, .code = 0},
     {"llama::custom_quantized_sdpa.out", quantized_sdpa, .limits = "computed in FP32"},
-    {"llama::custom_sdpa.out", sdpa, .variant = 0},
-    {"llama::gated_delta_rule.out", gated_delta_rule, .variant = 0},
-    {"llama::sdpa_with_kv_cache.out", sdpa_with_cache, .variant = 0},
-    {"llama::update_cache.out", update_cache, .variant = false},
-    {"llama::update_cache_with_indices.out", update_cache, .variant = true},
+    {"llama::custom_sdpa.out", sdpa, .code = 0},
+    {"llama::gated_delta_rule.out", gated_delta_rule, .code = 0},
+    {"llama::sdpa_with_kv_cache.out", sdpa_with_cache, .code = 0},
+    {"llama::update_cache.out", update_cache, .code = false},
+    {"llama::update_cache_with_indices.out", update_cache, .code = true},
     {0},
 };
 

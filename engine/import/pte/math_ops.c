@@ -31,7 +31,7 @@ static hs_value *finish(hs_pte_call *c, hs_value *y)
 
 static hs_value *unary(hs_pte_call *c)
 {
-    return hs_emit_unary(c->b, c->variant, hs_aten_as(c, 0, as_number(c->declared->dtype)));
+    return hs_emit_unary(c->b, c->code, hs_aten_as(c, 0, as_number(c->declared->dtype)));
 }
 
 static hs_value *rounding(hs_pte_call *c)
@@ -62,7 +62,7 @@ static hs_value *sign(hs_pte_call *c)
 
 static hs_value *reciprocal(hs_pte_call *c)
 {
-    hs_value *x = c->variant == HS_NO_ACTIVATION ? hs_aten_as_result(c, 0) : unary(c);
+    hs_value *x = c->code == HS_NO_ACTIVATION ? hs_aten_as_result(c, 0) : unary(c);
 
     return hs_emit_binary(c->b, HS_DIV, hs_emit_scalar(c->b, x->dtype, 1), x);
 }
@@ -168,7 +168,7 @@ static hs_value *glu(hs_pte_call *c)
     const int axis = hs_aten_dim(c, 1, x.rank);
     hs_value *half = hs_emit_with_number(b, HS_DIV, hs_emit_length(b, x.value, axis), 2), *parts[2];
 
-    hs_emit_parts(b, x.value, axis, hs_emit_join(b, 0, half, half), 2, parts);
+    hs_emit_parts(b, x.value, axis, hs_emit_concat(b, 0, half, half), 2, parts);
     return hs_emit_binary(b, HS_MUL, parts[0], hs_emit_unary(b, HS_SIGMOID, parts[1]));
 }
 
@@ -178,9 +178,9 @@ static hs_value *arithmetic(hs_pte_call *c)
 {
     const hs_dtype dtype = working_dtype(c);
     hs_value *x = hs_aten_as(c, 0, dtype), *y = hs_aten_as(c, 1, dtype);
-    const bool has_alpha = c->variant == HS_ADD || c->variant == HS_SUB;
+    const bool has_alpha = c->code == HS_ADD || c->code == HS_SUB;
 
-    return finish(c, hs_emit_binary(c->b, c->variant, x, has_alpha ? hs_aten_scaled(c, y, 2) : y));
+    return finish(c, hs_emit_binary(c->b, c->code, x, has_alpha ? hs_aten_scaled(c, y, 2) : y));
 }
 
 static hs_value *subtract_from(hs_pte_call *c)
@@ -219,7 +219,7 @@ static hs_value *divide(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     const int mode =
-        c->variant == AS_TOLD ? hs_pte_choice(c, 2, (const char *[]){"trunc", "floor", NULL}) : c->variant;
+        c->code == AS_TOLD ? hs_pte_choice(c, 2, (const char *[]){"trunc", "floor", NULL}) : c->code;
     const hs_dtype dtype = working_dtype(c);
     hs_value *x = hs_aten_as(c, 0, dtype), *y = hs_aten_as(c, 1, dtype);
 
@@ -233,14 +233,14 @@ static hs_value *bitwise(hs_pte_call *c)
 {
     hs_value *x = hs_aten_as_result(c, 0);
 
-    return hs_emit_binary(c->b, c->variant, x, hs_aten_as_result(c, 1));
+    return hs_emit_binary(c->b, c->code, x, hs_aten_as_result(c, 1));
 }
 
 static hs_value *logical(hs_pte_call *c)
 {
     hs_value *x = hs_aten_as(c, 0, HS_BOOL);
 
-    return hs_emit_binary(c->b, c->variant, x, hs_aten_as(c, 1, HS_BOOL));
+    return hs_emit_binary(c->b, c->code, x, hs_aten_as(c, 1, HS_BOOL));
 }
 
 enum {
@@ -249,12 +249,12 @@ enum {
 
 static hs_value *compare(hs_pte_call *c)
 {
-    const hs_binary kind = c->variant == NOT_EQUAL ? HS_EQUAL : c->variant;
+    const hs_binary kind = c->code == NOT_EQUAL ? HS_EQUAL : c->code;
     const hs_dtype common = hs_aten_common_dtype(c, 0, 1);
     const hs_dtype dtype = kind == HS_EQUAL ? common : as_number(common);
     hs_value *x = hs_aten_as(c, 0, dtype), *y = hs_emit_binary(c->b, kind, x, hs_aten_as(c, 1, dtype));
 
-    return c->variant == NOT_EQUAL ? hs_emit_not(c->b, y) : y;
+    return c->code == NOT_EQUAL ? hs_emit_not(c->b, y) : y;
 }
 
 static hs_value *where(hs_pte_call *c)

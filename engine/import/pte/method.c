@@ -29,7 +29,7 @@ static const char *describe_blank_state(const hs_pte_lifter *l)
 {
     const hs_fb_text name = l->blank_state_name;
 
-    return hs_pool_printf(
+    return hs_zone_printf(
         l->names,
         "the file has no initial value for %d mutable buffer%s%s%.*s%s, so each request starts "
         "from zeros; to keep the values, export with InitializedMutableBufferPass",
@@ -83,7 +83,7 @@ static hs_status lift(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported
     const size_t fold_budget = 64 << 20;
     hs_builder b;
 
-    l->bodies = &out->bodies;
+    l->subgraphs = &out->subgraphs;
     l->root = l->b = &b;
     hs_builder_start(&b, store, 0, 0, fold_budget, err);
     if (!b.failed)
@@ -95,7 +95,7 @@ static hs_status lift(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported
 /* Whether an output depends on the data of an input past the method's own. */
 static hs_status reads_state(const hs_pte_lifter *l, const hs_graph *graph, bool *out, hs_error *err)
 {
-    bool *is_read = hs_pool_new(&l->program->pool, bool, (size_t)graph->value_count);
+    bool *is_read = hs_zone_new(&l->program->zone, bool, (size_t)graph->value_count);
 
     if (!is_read)
         return hs_out_of_memory(err);
@@ -130,12 +130,12 @@ static hs_status lift_again(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_im
     *l = (hs_pte_lifter){.program = l->program, .names = l->names};
     if (status == HS_OK)
         status = lift(l, plan, store, out, err);
-    hs_bodies_free(traced.bodies);
+    hs_subgraphs_free(traced.subgraphs);
     hs_graph_free(traced.graph);
     return status;
 }
 
-static hs_status read_method(hs_pte_program *program, const char *method, hs_pool *names, hs_store *store,
+static hs_status read_method(hs_pte_program *program, const char *method, hs_zone *names, hs_store *store,
                              hs_imported *out, hs_error *err)
 {
     hs_pte_lifter l = {.program = program, .names = names, .traces_state = true};
@@ -154,13 +154,13 @@ static hs_status read_method(hs_pte_program *program, const char *method, hs_poo
         if (out->graph->inputs[i]->uses > 0)
             out->inputs[i].constant = NULL;
     out->platform = "executorch_pte";
-    out->method = hs_pool_printf(names, "%s", method);
+    out->method = hs_zone_printf(names, "%s", method);
     out->has_state |= l.writes_constant;
     out->has_exact_outputs = true;
     return out->method ? write_notes(&l, out, err) : hs_out_of_memory(err);
 }
 
-hs_status hs_import_pte(const hs_file *file, const char *method, hs_pool *names, hs_store *store,
+hs_status hs_import_pte(const hs_file *file, const char *method, hs_zone *names, hs_store *store,
                         hs_imported *out, hs_error *err)
 {
     hs_pte_program program;

@@ -72,12 +72,12 @@ static hs_value *permute(hs_pte_call *c)
     return permuted(c->b, x.value, &perm);
 }
 
-/* The variant says whether it is told which two. */
+/* The row's code says whether it is told which two. */
 static hs_value *transpose(hs_pte_call *c)
 {
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
-    const int first = c->variant ? hs_aten_dim(c, 1, x.rank) : 0;
-    const int second = c->variant ? hs_aten_dim(c, 2, x.rank) : x.rank > 1;
+    const int first = c->code ? hs_aten_dim(c, 1, x.rank) : 0;
+    const int second = c->code ? hs_aten_dim(c, 2, x.rank) : x.rank > 1;
     hs_ints perm = hs_first_axes(x.rank);
 
     perm.at[first] = second;
@@ -134,54 +134,54 @@ static hs_value *sizes_of_parts(hs_pte_call *c, hs_value *length)
 {
     hs_builder *b = c->b;
 
-    if (c->variant == BY_SIZES)
+    if (c->code == BY_SIZES)
         return hs_pte_int_vector(c, 1);
-    if (c->variant == UNBOUND)
+    if (c->code == UNBOUND)
         return hs_emit_filled(b, HS_I64, 1, hs_aten_int(b, c->output_count));
 
     hs_value *each = hs_aten_size(c, 1), *others = hs_aten_int(b, c->output_count - 1);
     hs_value *last = hs_emit_binary(b, HS_SUB, length, hs_emit_binary(b, HS_MUL, each, others));
 
-    return hs_emit_join(b, 0, hs_emit(b, &hs_op_expand, NULL, each, others),
-                        hs_emit(b, &hs_op_within, NULL, last, hs_aten_int(b, c->output_count > 1), each));
+    return hs_emit_concat(b, 0, hs_emit(b, &hs_op_expand, NULL, each, others),
+                          hs_emit(b, &hs_op_within, NULL, last, hs_aten_int(b, c->output_count > 1), each));
 }
 
 static hs_value *split(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
-    const int axis = hs_aten_dim(c, c->variant == UNBOUND ? 1 : 2, x.rank);
+    const int axis = hs_aten_dim(c, c->code == UNBOUND ? 1 : 2, x.rank);
 
     if (c->output_count == 0)
         return x.value;
     hs_emit_parts(b, x.value, axis, sizes_of_parts(c, hs_emit_length(b, x.value, axis)), c->output_count,
                   c->out);
-    for (int i = 0; i < c->output_count && c->variant == UNBOUND; i++)
+    for (int i = 0; i < c->output_count && c->code == UNBOUND; i++)
         c->out[i] = hs_aten_drop_axis(b, c->out[i], axis);
     return c->out[0];
 }
 
 /* Joining */
 
-/* The variant says whether it stacks them along a new axis. */
-static hs_value *join(hs_pte_call *c)
+/* The row's code says whether it stacks them along a new axis. */
+static hs_value *concatenate(hs_pte_call *c)
 {
     const hs_pte_tensors pieces = hs_pte_tensor_list(c, 0);
-    hs_value **kept = hs_pool_new(c->pool, hs_value *, (size_t)pieces.count + 1);
+    hs_value **kept = hs_zone_new(c->zone, hs_value *, (size_t)pieces.count + 1);
     int count = 0;
 
     if (!kept)
         return hs_builder_out_of_memory(c->b);
     /* An empty vector may stand among pieces of any rank, and does not limit the dim. */
     for (int i = 0; i < pieces.count; i++)
-        if (c->variant || pieces.at[i].rank != 1 || pieces.at[i].sizes.dims[0] != 0)
+        if (c->code || pieces.at[i].rank != 1 || pieces.at[i].sizes.dims[0] != 0)
             kept[count++] = hs_emit_cast(c->b, pieces.at[i].value, c->declared->dtype);
     if (count == 0 && pieces.count > 0)
         return pieces.at[0].value;
 
     const int axis = hs_aten_dim(c, 1, c->declared->rank);
 
-    for (int i = 0; i < count && c->variant; i++)
+    for (int i = 0; i < count && c->code; i++)
         kept[i] = hs_aten_add_axes(c->b, kept[i], axis, 1);
     return hs_emit_list(c->b, &hs_op_concat, &(hs_axis_attrs){axis}, kept, count);
 }
@@ -191,7 +191,7 @@ static hs_value *pad(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
-    const hs_pad_attrs attrs = {c->variant};
+    const hs_pad_attrs attrs = {c->code};
     const int listed = hs_pte_list_length(c, 1);
     hs_ints axes = {0};
 
@@ -234,7 +234,7 @@ static hs_value *rolled(hs_builder *b, hs_value *x, int axis, hs_value *shift)
     hs_value *moved = hs_emit_binary(b, HS_MOD, shift, hs_emit_with_number(b, HS_MAXIMUM, length, 1));
     hs_value *seam = hs_emit_binary(b, HS_SUB, length, moved);
 
-    return hs_emit_join(b, axis, cut(b, x, axis, seam, length), cut(b, x, axis, hs_aten_int(b, 0), seam));
+    return hs_emit_concat(b, axis, cut(b, x, axis, seam, length), cut(b, x, axis, hs_aten_int(b, 0), seam));
 }
 
 static hs_value *roll(hs_pte_call *c)
@@ -339,7 +339,7 @@ static hs_value *as_strided(hs_pte_call *c)
 
 static const hs_pte_op ops[] = {
     {"aten::as_strided_copy.out", as_strided, 0},
-    {"aten::cat.out", join, false},
+    {"aten::cat.out", concatenate, false},
     {"aten::constant_pad_nd.out", pad, HS_PAD_CONSTANT},
     {"aten::diagonal_copy.out", diagonal, 0},
     {"aten::expand_copy.out", expand, 0},
@@ -360,7 +360,7 @@ static const hs_pte_op ops[] = {
     {"aten::split_with_sizes_copy.out", split, BY_SIZES},
     {"aten::squeeze_copy.dim_out", squeeze, 0},
     {"aten::squeeze_copy.dims_out", squeeze, 0},
-    {"aten::stack.out", join, true},
+    {"aten::stack.out", concatenate, true},
     {"aten::t_copy.out", transpose, false},
     {"aten::transpose_copy.int_out", transpose, true},
     {"aten::tril.out", lower_triangle, 0},

@@ -52,7 +52,7 @@ static hs_value *linear(hs_pte_call *c)
     return bias ? hs_emit_binary(c->b, HS_ADD, y, bias) : y;
 }
 
-/* The variant says whether it gives logarithms. */
+/* The row's code says whether it gives logarithms. */
 static hs_value *softmax(hs_pte_call *c)
 {
     hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
@@ -61,7 +61,7 @@ static hs_value *softmax(hs_pte_call *c)
     x.value = hs_aten_as_result(c, 0);
     return hs_aten_without_axis(
         c->b, &x,
-        hs_emit(c->b, c->variant ? &hs_op_log_softmax : &hs_op_softmax, &along, hs_aten_with_axis(c->b, &x)));
+        hs_emit(c->b, c->code ? &hs_op_log_softmax : &hs_op_softmax, &along, hs_aten_with_axis(c->b, &x)));
 }
 
 /* Normalisations. Each also gives its mean and the reciprocal of its deviation, which few models read. */
@@ -128,7 +128,7 @@ static hs_value *group_norm(hs_pte_call *c)
     return hs_emit(b, &hs_op_group_norm, &attrs, x, scale, bias);
 }
 
-/* The variants are where each overload has its epsilon. */
+/* The rows' codes are where each overload has its epsilon. */
 enum {
     BY_OWN_STATISTICS = 5,
     AT_INFERENCE,
@@ -138,12 +138,12 @@ enum {
 static hs_value *batch_norm(hs_pte_call *c)
 {
     hs_builder *b = c->b;
-    const double epsilon = hs_pte_real(c, c->variant);
+    const double epsilon = hs_pte_real(c, c->code);
     hs_value *x = hs_aten_as_result(c, 0), *wide = hs_emit_widened(b, x), *p[HS_NORM_PARAMETERS];
 
-    if (c->variant == AS_TOLD && hs_pte_bool(c, 5))
+    if (c->code == AS_TOLD && hs_pte_bool(c, 5))
         return hs_builder_fail(b, HS_UNSUPPORTED, "training is not supported: call eval() before exporting");
-    if (c->variant == BY_OWN_STATISTICS) {
+    if (c->code == BY_OWN_STATISTICS) {
         hs_emit_node(
             b, &(hs_node){.op = &hs_op_channel_moments, .input_count = 1, .output_count = 2, .inputs = &wide},
             &p[HS_NORM_MEAN]);

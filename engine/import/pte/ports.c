@@ -49,7 +49,7 @@ static void add_input(walk *w, int64_t index, const hs_pte_declared *declared, h
         const hs_tensor traced = hs_value_tensor(hs_pte_emit_literal(b, declared));
 
         port->dtype = traced.dtype;
-        port->constant = b->failed ? NULL : hs_pool_copy(w->l->names, traced.data, hs_tensor_bytes(&traced));
+        port->constant = b->failed ? NULL : hs_zone_copy(w->l->names, traced.data, hs_tensor_bytes(&traced));
         if (!port->constant)
             hs_builder_out_of_memory(b);
     }
@@ -79,14 +79,14 @@ static void add_leaf(walk *w, hs_tree *leaf, const char *path)
         const hs_fb_text text = hs_fb_string(declared.table, PTE_PAYLOAD);
 
         leaf->kind = HS_TREE_TEXT;
-        leaf->text = hs_pool_copy(w->l->names, text.data, text.size);
+        leaf->text = hs_zone_copy(w->l->names, text.data, text.size);
         if (!leaf->text)
             hs_builder_out_of_memory(b);
     } else {
         hs_port *port = &w->ports[w->port_count];
 
-        port->name = path && *path ? hs_pool_copy(w->l->names, path, strlen(path))
-                                   : hs_pool_printf(w->l->names, "%s_%d", side_of(w), w->port_count);
+        port->name = path && *path ? hs_zone_copy(w->l->names, path, strlen(path))
+                                   : hs_zone_printf(w->l->names, "%s_%d", side_of(w), w->port_count);
         port->shape = shape_of(&declared.tensor, declared.tensor.is_static);
         if (!port->name)
             hs_builder_out_of_memory(b);
@@ -135,7 +135,7 @@ static int by_name_then_place(const void *a, const void *b)
 /* A key may hold a dot, or be "output_0". The first port keeps such a name, and others gain their number. */
 static hs_status make_names_distinct(const walk *w, hs_error *err)
 {
-    hs_port **sorted = hs_pool_new(&w->l->program->pool, hs_port *, (size_t)w->port_count);
+    hs_port **sorted = hs_zone_new(&w->l->program->zone, hs_port *, (size_t)w->port_count);
 
     if (!sorted)
         return hs_out_of_memory(err);
@@ -150,7 +150,7 @@ static hs_status make_names_distinct(const walk *w, hs_error *err)
                 continue;
             if (round > 0)
                 return hs_fail(err, HS_INVALID, "two %ss are named \"%.200s\"", side_of(w), port->name);
-            port->name = hs_pool_printf(w->l->names, "%s_%td", port->name, port - w->ports);
+            port->name = hs_zone_printf(w->l->names, "%s_%td", port->name, port - w->ports);
             if (!port->name)
                 return hs_out_of_memory(err);
         }
@@ -163,13 +163,13 @@ static hs_status start_walk(walk *w, hs_fb plan, hs_tree **out_tree, hs_error *e
 {
     const hs_fb_text spec =
         hs_fb_string(hs_fb_table(plan, PTE_PLAN_TREES), w->is_input ? PTE_TREES_INPUT : PTE_TREES_OUTPUT);
-    hs_pool *names = w->l->names;
+    hs_zone *names = w->l->names;
 
     w->indices = hs_fb_numbers(plan, w->is_input ? PTE_PLAN_INPUTS : PTE_PLAN_OUTPUTS, 4);
     if (w->indices.count > HS_VARIADIC)
         return hs_fail(err, HS_INVALID, "it has more than %d %ss", HS_VARIADIC, side_of(w));
-    w->ports = hs_pool_new(names, hs_port, w->indices.count);
-    *out_tree = hs_pool_new(names, hs_tree, 1);
+    w->ports = hs_zone_new(names, hs_port, w->indices.count);
+    *out_tree = hs_zone_new(names, hs_tree, 1);
     if (!w->ports || !*out_tree)
         return hs_out_of_memory(err);
     if (spec.size == 0)
@@ -195,7 +195,7 @@ static bool is_call(const hs_tree *tree)
 }
 
 /* Takes any other tree for the positional arguments. */
-static bool make_call(hs_tree *tree, hs_pool *names)
+static bool make_call(hs_tree *tree, hs_zone *names)
 {
     const hs_tree given = *tree;
     hs_tree *parts = hs_pte_branch_out(tree, HS_TREE_LIST, 2, names);
@@ -220,7 +220,7 @@ static void mark(bool *marks, size_t count, hs_fb_vector indices)
 static hs_status find_varying_ints(hs_pte_lifter *l, hs_fb plan, hs_fb_vector inputs, hs_error *err)
 {
     const size_t count = l->values.count;
-    bool *is_read = hs_pool_new(&l->program->pool, bool, count);
+    bool *is_read = hs_zone_new(&l->program->zone, bool, count);
 
     if (!is_read)
         return hs_out_of_memory(err);

@@ -76,7 +76,7 @@ static hs_value *binary(hs_pte_call *c)
     hs_value *pair[2];
 
     read_pair(c, 0, pair);
-    return hs_emit_binary(c->b, (hs_binary)c->variant, pair[0], pair[1]);
+    return hs_emit_binary(c->b, (hs_binary)c->code, pair[0], pair[1]);
 }
 
 static hs_value *true_divide(hs_pte_call *c)
@@ -113,14 +113,14 @@ static hs_value *logical_not(hs_pte_call *c)
 
 static hs_value *convert(hs_pte_call *c)
 {
-    return hs_emit_cast(c->b, hs_pte_scalar(c, 0), (hs_dtype)c->variant);
+    return hs_emit_cast(c->b, hs_pte_scalar(c, 0), (hs_dtype)c->code);
 }
 
 static hs_value *round_to_int(hs_pte_call *c)
 {
     hs_value *x = hs_pte_scalar(c, 0);
 
-    return hs_emit_cast(c->b, x->dtype == HS_F64 ? hs_emit_unary(c->b, (hs_unary)c->variant, x) : x, HS_I64);
+    return hs_emit_cast(c->b, x->dtype == HS_F64 ? hs_emit_unary(c->b, (hs_unary)c->code, x) : x, HS_I64);
 }
 
 static hs_value *choose(hs_pte_call *c)

@@ -33,7 +33,7 @@ static hs_status read_header(const hs_file *file, header *out, hs_error *err)
 }
 
 static hs_status open_container(const hs_file *file, uint64_t flatbuffer_end, uint64_t segment_base,
-                                hs_pool *pool, hs_pte_container *out, hs_error *err)
+                                hs_zone *zone, hs_pte_container *out, hs_error *err)
 {
     hs_pte_extent flatbuffer;
 
@@ -44,7 +44,7 @@ static hs_status open_container(const hs_file *file, uint64_t flatbuffer_end, ui
     segment_base = HS_MIN(segment_base, file->size);
     out->segment_bytes =
         (hs_pte_extent){.file = file, .offset = segment_base, .size = file->size - segment_base};
-    HS_TRY(hs_pte_read(&flatbuffer, pool, &out->buffer, err));
+    HS_TRY(hs_pte_read(&flatbuffer, zone, &out->buffer, err));
     out->root = hs_fb_root(&out->buffer);
     HS_TRY(hs_fb_check(&out->buffer, err));
 
@@ -93,7 +93,7 @@ hs_status hs_pte_program_open(const hs_file *file, hs_pte_program *out, hs_error
     const bool has_header = memcmp(head.magic, "eh00", sizeof head.magic) == 0;
 
     HS_TRY(open_container(file, has_header ? head.fields[0] : file->size,
-                          has_header && head.fields[1] > 0 ? head.fields[1] : file->size, &out->pool,
+                          has_header && head.fields[1] > 0 ? head.fields[1] : file->size, &out->zone,
                           &out->own, err));
     return list_segments(&out->own, PTE_PROGRAM_SEGMENTS, PTE_PROGRAM_NAMED_DATA, err);
 }
@@ -103,7 +103,7 @@ void hs_pte_program_close(hs_pte_program *program)
     for (int i = 0; i < program->data_file_count; i++)
         if (program->data_files[i].file.fd >= 0)
             hs_file_close(&program->data_files[i].file);
-    hs_pool_free(&program->pool);
+    hs_zone_free(&program->zone);
 }
 
 /* Data that is found by number */
@@ -172,7 +172,7 @@ static hs_status open_data_file(hs_pte_program *program, data_file *data, hs_err
 
     const uint64_t end = head.fields[0] + HS_MIN(head.fields[1], UINT64_MAX - head.fields[0]);
 
-    HS_TRY(open_container(&data->file, end, head.fields[2], &program->pool, &data->container, err));
+    HS_TRY(open_container(&data->file, end, head.fields[2], &program->zone, &data->container, err));
     return list_segments(&data->container, PTD_SEGMENTS, PTD_NAMED_DATA, err);
 }
 
@@ -235,7 +235,7 @@ static bool add_data_file(hs_pte_program *program, const listing *in, const char
     const char *owner = find_owner(in, name);
     hs_error fault;
 
-    *data = (data_file){.name = hs_pool_copy(&program->pool, name, strlen(name)),
+    *data = (data_file){.name = hs_zone_copy(&program->zone, name, strlen(name)),
                         .file.fd = -1,
                         .is_namesake = have_one_stem(name, in->own_name)};
     if (owner && !is_link_to(program->file->path, in->folder, owner))
@@ -247,7 +247,7 @@ static bool add_data_file(hs_pte_program *program, const listing *in, const char
     else if (!data->name || open_data_file(program, data, &fault) == HS_OK)
         return data->name != NULL;
     if (data->name && fault.status != HS_NO_MEMORY)
-        data->fault = hs_pool_printf(&program->pool, "%s: %s", name, fault.message);
+        data->fault = hs_zone_printf(&program->zone, "%s: %s", name, fault.message);
     return data->fault != NULL;
 }
 
@@ -255,7 +255,7 @@ static bool add_data_file(hs_pte_program *program, const listing *in, const char
 static bool watch_namesake(hs_pte_program *program)
 {
     const hs_file *file = program->file;
-    const char *path = hs_pool_printf(&program->pool, "%.*s.ptd", (int)stem_length(file->path), file->path);
+    const char *path = hs_zone_printf(&program->zone, "%.*s.ptd", (int)stem_length(file->path), file->path);
 
     if (path && file->observer.will_read)
         file->observer.will_read(file->observer.context, path);
@@ -267,7 +267,7 @@ static hs_status look_beside(hs_pte_program *program, hs_error *err)
     const char *path = program->file->path, *slash = strrchr(path, '/');
     listing in = {.own_name = slash ? slash + 1 : path};
 
-    in.folder = hs_pool_printf(&program->pool, "%.*s.", (int)(in.own_name - path), path);
+    in.folder = hs_zone_printf(&program->zone, "%.*s.", (int)(in.own_name - path), path);
     if (!in.folder || !watch_namesake(program))
         return hs_out_of_memory(err);
     program->has_looked_beside = true;
@@ -276,7 +276,7 @@ static hs_status look_beside(hs_pte_program *program, hs_error *err)
         return hs_out_of_memory(err);
     if (in.count < 0)
         return hs_fail(err, HS_IO, "cannot list the model's folder to find its .ptd files: %m");
-    program->data_files = hs_pool_new(&program->pool, data_file, (size_t)in.count);
+    program->data_files = hs_zone_new(&program->zone, data_file, (size_t)in.count);
 
     bool has_memory = program->data_files != NULL;
 

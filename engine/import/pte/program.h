@@ -16,7 +16,7 @@ typedef struct hs_pte_container {
 
 typedef struct hs_pte_program {
     const hs_file *file;
-    hs_pool pool; /* freed when the import ends */
+    hs_zone zone; /* freed when the import ends */
     hs_pte_container own;
 
     /* The .ptd files beside it, which are opened when a key is first missed. */

@@ -44,7 +44,7 @@ static hs_value *shaped(hs_builder *b, granularity by, hs_value *parameter, hs_v
     hs_value *tokens = hs_emit(b, &hs_op_shape, &(hs_shape_attrs){.end = -1}, x);
 
     return hs_emit(b, &hs_op_reshape, &(hs_reshape_attrs){0}, parameter,
-                   hs_emit_join(b, 0, tokens, hs_emit_ints(b, &(int64_t){1}, 1)));
+                   hs_emit_concat(b, 0, tokens, hs_emit_ints(b, &(int64_t){1}, 1)));
 }
 
 static conversion by_numbers(hs_pte_call *c, int scale_arg)
@@ -56,7 +56,7 @@ static conversion by_numbers(hs_pte_call *c, int scale_arg)
 
 static conversion read_conversion(hs_pte_call *c, const hs_pte_tensor *x)
 {
-    const granularity by = c->variant;
+    const granularity by = c->code;
 
     if (by == BY_NUMBERS)
         return by_numbers(c, 1);
@@ -266,7 +266,7 @@ static hs_value *unpack(hs_builder *b, hs_value *bytes, int bits, int64_t count)
 static hs_value *embedding(hs_pte_call *c)
 {
     hs_builder *b = c->b;
-    const int bits = c->variant, offset = bits < 8 ? 1 << (bits - 1) : 0;
+    const int bits = c->code, offset = bits < 8 ? 1 << (bits - 1) : 0;
     const weights table = read_weights(c, 0, 8 / bits);
     hs_value *indices = hs_pte_tensor_arg(c, 5).value;
     hs_quantized rows = {.values = hs_emit_lookup(b, table.held.values, indices)};
@@ -282,7 +282,7 @@ static hs_value *embedding(hs_pte_call *c)
     return hs_emit_dequantize(b, &table.groups, rows);
 }
 
-/* The variant says whether the weights are [outputs, inputs]. */
+/* The row's code says whether the weights are [outputs, inputs]. */
 static hs_value *mixed_product(hs_pte_call *c)
 {
     hs_builder *b = c->b;
@@ -291,32 +291,32 @@ static hs_value *mixed_product(hs_pte_call *c)
 
     if (matrix.held.zero)
         return hs_builder_fail(b, HS_UNSUPPORTED, "zero points are not supported, here or in ExecuTorch");
-    return hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = c->variant}, x,
+    return hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = c->code}, x,
                    hs_emit_dequantize(b, &matrix.groups, matrix.held));
 }
 
 static const char widened[] = "the weights are held and multiplied in FP32; no zero points";
 
 static const hs_pte_op ops[] = {
-    {"quantized_decomposed::add.out", add, .variant = 0},
-    {"quantized_decomposed::choose_qparams.Tensor_out", choose_for_tensor, .variant = 0},
-    {"quantized_decomposed::choose_qparams_per_token_asymmetric.out", choose_for_tokens, .variant = 0},
-    {"quantized_decomposed::dequantize_per_channel.out", dequantize, .variant = PER_CHANNEL},
-    {"quantized_decomposed::dequantize_per_tensor.Tensor_out", dequantize, .variant = PER_TENSOR},
-    {"quantized_decomposed::dequantize_per_tensor.out", dequantize, .variant = BY_NUMBERS},
-    {"quantized_decomposed::dequantize_per_token.out", dequantize, .variant = PER_TOKEN},
-    {"quantized_decomposed::embedding_2bit.dtype_out", embedding, .variant = 2},
-    {"quantized_decomposed::embedding_2bit.out", embedding, .variant = 2},
-    {"quantized_decomposed::embedding_4bit.dtype_out", embedding, .variant = 4},
-    {"quantized_decomposed::embedding_4bit.out", embedding, .variant = 4},
-    {"quantized_decomposed::embedding_byte.dtype_out", embedding, .variant = 8},
-    {"quantized_decomposed::embedding_byte.out", embedding, .variant = 8},
+    {"quantized_decomposed::add.out", add, .code = 0},
+    {"quantized_decomposed::choose_qparams.Tensor_out", choose_for_tensor, .code = 0},
+    {"quantized_decomposed::choose_qparams_per_token_asymmetric.out", choose_for_tokens, .code = 0},
+    {"quantized_decomposed::dequantize_per_channel.out", dequantize, .code = PER_CHANNEL},
+    {"quantized_decomposed::dequantize_per_tensor.Tensor_out", dequantize, .code = PER_TENSOR},
+    {"quantized_decomposed::dequantize_per_tensor.out", dequantize, .code = BY_NUMBERS},
+    {"quantized_decomposed::dequantize_per_token.out", dequantize, .code = PER_TOKEN},
+    {"quantized_decomposed::embedding_2bit.dtype_out", embedding, .code = 2},
+    {"quantized_decomposed::embedding_2bit.out", embedding, .code = 2},
+    {"quantized_decomposed::embedding_4bit.dtype_out", embedding, .code = 4},
+    {"quantized_decomposed::embedding_4bit.out", embedding, .code = 4},
+    {"quantized_decomposed::embedding_byte.dtype_out", embedding, .code = 8},
+    {"quantized_decomposed::embedding_byte.out", embedding, .code = 8},
     {"quantized_decomposed::mixed_linear.out", mixed_product, true, widened},
     {"quantized_decomposed::mixed_mm.out", mixed_product, false, widened},
-    {"quantized_decomposed::quantize_per_channel.out", quantize, .variant = PER_CHANNEL},
-    {"quantized_decomposed::quantize_per_tensor.Tensor_out", quantize, .variant = PER_TENSOR},
-    {"quantized_decomposed::quantize_per_tensor.out", quantize, .variant = BY_NUMBERS},
-    {"quantized_decomposed::quantize_per_token.out", quantize, .variant = PER_TOKEN},
+    {"quantized_decomposed::quantize_per_channel.out", quantize, .code = PER_CHANNEL},
+    {"quantized_decomposed::quantize_per_tensor.Tensor_out", quantize, .code = PER_TENSOR},
+    {"quantized_decomposed::quantize_per_tensor.out", quantize, .code = BY_NUMBERS},
+    {"quantized_decomposed::quantize_per_token.out", quantize, .code = PER_TOKEN},
     {0},
 };
 

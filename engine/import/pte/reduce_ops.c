@@ -33,7 +33,7 @@ static hs_value *terms(hs_pte_call *c, hs_reduction kind)
 
 static hs_value *reduce_all(hs_pte_call *c)
 {
-    return reduced(c->b, c->variant, terms(c, c->variant), &(hs_ints){0}, false);
+    return reduced(c->b, c->code, terms(c, c->code), &(hs_ints){0}, false);
 }
 
 static hs_value *reduce(hs_pte_call *c)
@@ -41,18 +41,18 @@ static hs_value *reduce(hs_pte_call *c)
     const hs_ints axes = listed_axes(c);
     const bool keep_dims = hs_pte_bool(c, 2);
 
-    return reduced(c->b, c->variant, terms(c, c->variant), &axes, keep_dims);
+    return reduced(c->b, c->code, terms(c, c->code), &axes, keep_dims);
 }
 
-/* The variant says whether it takes dims. Here alone, an empty list means none of them. */
+/* The row's code says whether it takes dims. Here alone, an empty list means none of them. */
 static hs_value *any(hs_pte_call *c)
 {
-    const hs_ints axes = c->variant ? listed_axes(c) : (hs_ints){0};
+    const hs_ints axes = c->code ? listed_axes(c) : (hs_ints){0};
     hs_value *x = hs_aten_as(c, 0, HS_BOOL);
 
-    if (c->variant && axes.count == 0 && !hs_pte_is_none(c, 1))
+    if (c->code && axes.count == 0 && !hs_pte_is_none(c, 1))
         return x;
-    return reduced(c->b, HS_REDUCE_MAX, x, &axes, c->variant && hs_pte_bool(c, 2));
+    return reduced(c->b, HS_REDUCE_MAX, x, &axes, c->code && hs_pte_bool(c, 2));
 }
 
 /* Places */
@@ -66,7 +66,7 @@ static hs_value *arg_extreme(hs_pte_call *c)
     const hs_arg_attrs attrs = {.axis = axes.at[0], .keep_dims = keep_dims && !is_flat, .nan_wins = true};
     hs_value *y = x.dtype == HS_BOOL ? hs_emit_cast(b, x.value, HS_U8) : x.value;
 
-    y = hs_emit(b, c->variant == HS_REDUCE_MAX ? &hs_op_arg_max : &hs_op_arg_min, &attrs,
+    y = hs_emit(b, c->code == HS_REDUCE_MAX ? &hs_op_arg_max : &hs_op_arg_min, &attrs,
                 is_flat ? hs_emit_flat(b, y) : y);
     return is_flat && keep_dims ? hs_aten_add_axes(b, y, 0, x.rank) : y;
 }
@@ -110,10 +110,10 @@ static hs_value *cummin(hs_pte_call *c)
     hs_builder *b = c->b;
     const hs_pte_tensor x = hs_pte_tensor_arg(c, 0);
     const hs_axis_attrs along = {hs_aten_dim(c, 1, x.rank)};
-    hs_value *lanes = hs_aten_with_axis(b, &x), *places = hs_emit(b, &hs_op_running_arg_min, &along, lanes);
+    hs_value *fibers = hs_aten_with_axis(b, &x), *places = hs_emit(b, &hs_op_running_arg_min, &along, fibers);
 
     hs_pte_set_output(c, 1, hs_aten_without_axis(b, &x, places));
-    return hs_aten_without_axis(b, &x, hs_emit(b, &hs_op_gather_elements, &along, lanes, places));
+    return hs_aten_without_axis(b, &x, hs_emit(b, &hs_op_gather_elements, &along, fibers, places));
 }
 
 /* Spread */

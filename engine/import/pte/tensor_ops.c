@@ -19,7 +19,7 @@ static hs_value *copy(hs_pte_call *c)
 
 static hs_value *uniform(hs_pte_call *c)
 {
-    return hs_emit_filled(c->b, c->declared->dtype, c->variant, hs_pte_int_vector(c, 0));
+    return hs_emit_filled(c->b, c->declared->dtype, c->code, hs_pte_int_vector(c, 0));
 }
 
 static hs_value *full(hs_pte_call *c)
@@ -37,7 +37,7 @@ static hs_value *full_like(hs_pte_call *c)
                    sizes);
 }
 
-/* The variant says whether it has a start and a step. */
+/* The row's code says whether it has a start and a step. */
 static hs_value *arange(hs_pte_call *c)
 {
     hs_builder *b = c->b;
@@ -45,7 +45,7 @@ static hs_value *arange(hs_pte_call *c)
     hs_dtype dtype = HS_I64;
 
     for (int i = 0; i < 3; i++) {
-        bounds[i] = c->variant ? hs_pte_scalar(c, i) : bounds[i];
+        bounds[i] = c->code ? hs_pte_scalar(c, i) : bounds[i];
         dtype = bounds[i]->dtype == HS_F64 ? HS_F64 : dtype;
     }
     for (int i = 0; i < 3; i++)
@@ -62,7 +62,7 @@ static hs_value *noise(hs_pte_call *c)
 {
     const hs_random_attrs attrs = {.dtype = c->declared->dtype, .beta = 1};
 
-    return hs_emit(c->b, c->variant == NORMAL ? &hs_op_random_normal : &hs_op_random_uniform, &attrs,
+    return hs_emit(c->b, c->code == NORMAL ? &hs_op_random_normal : &hs_op_random_uniform, &attrs,
                    hs_pte_int_vector(c, 0));
 }
 

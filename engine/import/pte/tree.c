@@ -5,9 +5,9 @@
 
 #include "engine/import/readers/json.h"
 
-hs_tree *hs_pte_branch_out(hs_tree *tree, hs_tree_kind kind, size_t count, hs_pool *names)
+hs_tree *hs_pte_branch_out(hs_tree *tree, hs_tree_kind kind, size_t count, hs_zone *names)
 {
-    hs_tree *children = hs_pool_new(names, hs_tree, count);
+    hs_tree *children = hs_zone_new(names, hs_tree, count);
 
     tree->kind = kind;
     tree->child_count = children ? (int)count : 0;
@@ -26,12 +26,12 @@ size_t hs_pte_count_leaves(const hs_tree *tree)
 
 /* The JSON encoding: [1, {"type": ..., "context": ..., "children_spec": [...]}] */
 
-static hs_status parse_json(hs_fb_text text, hs_pool *pool, const hs_json_node **out, hs_error *err)
+static hs_status parse_json(hs_fb_text text, hs_zone *zone, const hs_json_node **out, hs_error *err)
 {
     /* A level of a tree is an object and an array. */
     const int max_depth = 2 * HS_MAX_TREE_DEPTH;
     size_t stopped_at;
-    const hs_status status = hs_json_node_parse(text.data, text.size, max_depth, pool, out, &stopped_at);
+    const hs_status status = hs_json_node_parse(text.data, text.size, max_depth, zone, out, &stopped_at);
 
     if (status == HS_OK)
         return HS_OK;
@@ -43,13 +43,13 @@ static hs_status parse_json(hs_fb_text text, hs_pool *pool, const hs_json_node *
 
 /* The keys in a node's context, or NULL. Types are many, and anyone may register one, so this goes by the
  * context's form. */
-static const hs_json_node *find_keys(const hs_json_node *context, int count, hs_pool *pool)
+static const hs_json_node *find_keys(const hs_json_node *context, int count, hs_zone *zone)
 {
     hs_error no_matter;
 
     /* Most are JSON again, within a string. */
     if (context && context->kind == HS_JSON_NODE_STRING &&
-        parse_json((hs_fb_text){.data = context->text, .size = strlen(context->text)}, pool, &context,
+        parse_json((hs_fb_text){.data = context->text, .size = strlen(context->text)}, zone, &context,
                    &no_matter) != HS_OK)
         return NULL;
     if (context && context->kind == HS_JSON_NODE_OBJECT)
@@ -64,7 +64,7 @@ static const hs_json_node *find_keys(const hs_json_node *context, int count, hs_
     return context;
 }
 
-static hs_status read_json_node(const hs_json_node *node, hs_pool *temporary, hs_pool *names, hs_tree *out,
+static hs_status read_json_node(const hs_json_node *node, hs_zone *temporary, hs_zone *names, hs_tree *out,
                                 hs_error *err)
 {
     const hs_json_node *type = hs_json_node_member(node, "type"),
@@ -83,7 +83,7 @@ static hs_status read_json_node(const hs_json_node *node, hs_pool *temporary, hs
         return hs_out_of_memory(err);
     for (const hs_json_node *item = list->first; item; item = item->next, child++) {
         if (key) {
-            child->key = hs_pool_copy(names, key->text, strlen(key->text));
+            child->key = hs_zone_copy(names, key->text, strlen(key->text));
             if (!child->key)
                 return hs_out_of_memory(err);
             key = key->next;
@@ -93,7 +93,7 @@ static hs_status read_json_node(const hs_json_node *node, hs_pool *temporary, hs
     return HS_OK;
 }
 
-static hs_status read_json(hs_fb_text spec, hs_pool *temporary, hs_pool *names, hs_tree *out, hs_error *err)
+static hs_status read_json(hs_fb_text spec, hs_zone *temporary, hs_zone *names, hs_tree *out, hs_error *err)
 {
     const hs_json_node *root;
 
@@ -108,7 +108,7 @@ static hs_status read_json(hs_fb_text spec, hs_pool *temporary, hs_pool *names, 
 typedef struct cursor {
     hs_fb_text text;
     size_t at;
-    hs_pool *names;
+    hs_zone *names;
 } cursor;
 
 static bool take(cursor *c, char wanted)
@@ -144,7 +144,7 @@ static bool read_compact_key(cursor *c, hs_tree *out)
         take(c, '-');
     if (!(is_quoted ? skip_past(c, '\'') : skip_digits(c)))
         return false;
-    out->key = hs_pool_copy(c->names, c->text.data + start, c->at - start - is_quoted);
+    out->key = hs_zone_copy(c->names, c->text.data + start, c->at - start - is_quoted);
     return out->key && take(c, ':');
 }
 
@@ -175,16 +175,16 @@ static bool read_compact_node(cursor *c, int depth, hs_tree *out)
     return take(c, ')');
 }
 
-hs_status hs_pte_read_tree(hs_fb_text spec, hs_pool *names, hs_tree *out, hs_error *err)
+hs_status hs_pte_read_tree(hs_fb_text spec, hs_zone *names, hs_tree *out, hs_error *err)
 {
     cursor c = {.text = spec, .at = 0, .names = names};
 
     *out = (hs_tree){.kind = HS_TREE_PORT};
     if (take(&c, '[')) {
-        hs_pool temporary = {0};
+        hs_zone temporary = {0};
         const hs_status status = read_json(spec, &temporary, names, out, err);
 
-        hs_pool_free(&temporary);
+        hs_zone_free(&temporary);
         return status;
     }
     if (read_compact_node(&c, 0, out) && c.at == spec.size)

@@ -2,7 +2,7 @@
  * the program wherever it is used. So an axis keeps its bound unless it is the first, or is shown to vary.
  *
  * A witness is a set of dims of which one is known to vary. It shows an axis if no other could be the cause.
- * Causes are found by trial: the graph is built again with some axes smaller. Axes that can only shrink
+ * Causes are found by rebuild: the graph is built again with some axes smaller. Axes that can only shrink
  * together are one dim, and are shown together. */
 #include "engine/import/pte/varying.h"
 
@@ -32,7 +32,7 @@ typedef struct search {
     candidate *candidates;
     int count;
 
-    hs_value **new_of; /* during a trial */
+    hs_value **new_of; /* during a rebuild */
     hs_shape *usual;   /* by witness: its shape when every axis is at its bound */
     int *causes;       /* by witness: the dim that changes it */
     int64_t work_left;
@@ -44,7 +44,7 @@ static int64_t bound_of(const search *s, const candidate *each)
     return s->ports[each->input].bounds.dims[each->axis];
 }
 
-static hs_shape shape_in_trial(const search *s, int input, int dim, int64_t size)
+static hs_shape shape_in_rebuild(const search *s, int input, int dim, int64_t size)
 {
     if (input >= s->port_count)
         return s->graph->inputs[input]->shape;
@@ -73,7 +73,7 @@ static bool differs(const hs_shape *usual, const hs_shape *shape, unsigned axes)
     return !is_same;
 }
 
-/* A witness that the trial did not reach counts as changed. */
+/* A witness that the rebuild did not reach counts as changed. */
 static void note_changes(search *s, int dim)
 {
     for (size_t i = 0; i < s->l->values.count; i++) {
@@ -127,7 +127,7 @@ static hs_status try_size(search *s, int dim, int64_t size, bool notes_changes, 
     for (int i = 0; i < graph->value_count; i++)
         s->new_of[i] = NULL;
     for (int i = 0; i < graph->input_count; i++) {
-        const hs_shape shape = shape_in_trial(s, i, dim, size);
+        const hs_shape shape = shape_in_rebuild(s, i, dim, size);
 
         s->new_of[graph->inputs[i]->id] = hs_builder_input(&b, i, graph->inputs[i]->dtype, &shape);
     }
@@ -155,7 +155,7 @@ static bool is_stuck(const search *s, int reached)
 }
 
 /* An axis that is indexed as far as another dim goes, as an attention mask is, is part of that dim. */
-static hs_status join_indexing_dim(search *s, int index, int64_t size, int *reached)
+static hs_status merge_indexing_dim(search *s, int index, int64_t size, int *reached)
 {
     candidate *own = &s->candidates[index];
     int further;
@@ -186,7 +186,7 @@ static hs_status gather_dim(search *s, int index, int64_t size)
 
     s->candidates[index].dim = index;
     HS_TRY(try_size(s, index, size, false, &reached));
-    HS_TRY(join_indexing_dim(s, index, size, &reached));
+    HS_TRY(merge_indexing_dim(s, index, size, &reached));
     for (int i = 0; i < s->count && is_stuck(s, reached); i++) {
         candidate *other = &s->candidates[i];
 
@@ -217,8 +217,8 @@ static hs_status try_dim(search *s, int index)
 
     const int dim = s->candidates[index].dim;
 
-    for (int trial = 0; trial < 2; trial++) {
-        HS_TRY(try_size(s, dim, trial == 0 ? half : 1, true, &reached));
+    for (int attempt = 0; attempt < 2; attempt++) {
+        HS_TRY(try_size(s, dim, attempt == 0 ? half : 1, true, &reached));
         s->candidates[dim].can_shrink |= reached == s->graph->node_count;
     }
     return HS_OK;
@@ -239,7 +239,7 @@ static bool is_only_choice(const search *s, const candidate *first)
     return first->axis == 0;
 }
 
-static hs_status show_by_trials(search *s)
+static hs_status show_by_rebuilding(search *s)
 {
     int reached;
 
@@ -260,7 +260,7 @@ static hs_status show_by_trials(search *s)
     return HS_OK;
 }
 
-/* A witness that is an input needs no trial. */
+/* A witness that is an input needs no rebuild. */
 static void show_directly(search *s, const hs_pte_witness *witness)
 {
     candidate *cause = NULL;
@@ -276,7 +276,7 @@ static void show_directly(search *s, const hs_pte_witness *witness)
         cause->is_shown = true;
 }
 
-static hs_status show(search *s, hs_pool *pool)
+static hs_status show(search *s, hs_zone *zone)
 {
     const size_t witnesses = s->l->values.count;
     bool has_doubt = false;
@@ -288,24 +288,24 @@ static hs_status show(search *s, hs_pool *pool)
         has_doubt |= s->candidates[i].axis > 0 && !s->candidates[i].is_shown;
     if (!has_doubt)
         return HS_OK;
-    s->new_of = hs_pool_new(pool, hs_value *, (size_t)s->graph->value_count);
-    s->usual = hs_pool_new(pool, hs_shape, witnesses);
-    s->causes = hs_pool_new(pool, int, witnesses);
+    s->new_of = hs_zone_new(zone, hs_value *, (size_t)s->graph->value_count);
+    s->usual = hs_zone_new(zone, hs_shape, witnesses);
+    s->causes = hs_zone_new(zone, int, witnesses);
     if (!s->new_of || !s->usual || !s->causes)
         return hs_out_of_memory(s->err);
     for (size_t i = 0; i < witnesses; i++)
         s->causes[i] = NO_CAUSE;
-    return show_by_trials(s);
+    return show_by_rebuilding(s);
 }
 
 hs_status hs_pte_find_fixed_axes(const hs_pte_lifter *l, hs_port *inputs, int count, hs_error *err)
 {
-    hs_pool *pool = &l->program->pool;
+    hs_zone *zone = &l->program->zone;
     search s = {.l = l,
                 .graph = l->root->graph,
                 .ports = inputs,
                 .port_count = count,
-                .candidates = hs_pool_new(pool, candidate, (size_t)count * HS_MAX_RANK),
+                .candidates = hs_zone_new(zone, candidate, (size_t)count * HS_MAX_RANK),
                 .work_left = MOST_WORK,
                 .err = err};
 
@@ -318,7 +318,7 @@ hs_status hs_pte_find_fixed_axes(const hs_pte_lifter *l, hs_port *inputs, int co
                 s.candidates[s.count++] = (candidate){.input = i, .axis = axis, .dim = -1};
         }
     }
-    HS_TRY(show(&s, pool));
+    HS_TRY(show(&s, zone));
     for (const candidate *each = s.candidates; each < s.candidates + s.count; each++)
         if (each->is_shown)
             inputs[each->input].fixed_axes &= ~HS_BIT(each->axis);

@@ -78,7 +78,7 @@ static hs_value *input_gradient(hs_builder *b, const convolution *conv, hs_value
     hs_value *missing = hs_emit_binary(b, HS_SUB, hs_emit_shape(b, x), hs_emit_shape(b, dx));
 
     return hs_emit(b, &hs_op_pad, &(hs_pad_attrs){HS_PAD_CONSTANT}, dx,
-                   hs_emit_join(b, 0, hs_aten_list(b, &(hs_ints){.count = conv->rank}), missing));
+                   hs_emit_concat(b, 0, hs_aten_list(b, &(hs_ints){.count = conv->rank}), missing));
 }
 
 /* A convolution of the input with the output's gradient, in which the batch and the channels change places,

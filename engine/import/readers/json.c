@@ -6,7 +6,7 @@
 typedef struct parser {
     const char *at, *end;
     int max_depth;
-    hs_pool *pool;
+    hs_zone *zone;
     bool is_out_of_memory;
 } parser;
 
@@ -28,7 +28,7 @@ static bool take(parser *p, char wanted)
 
 static void *allocate(parser *p, size_t size)
 {
-    void *memory = hs_pool_array(p->pool, 1, size);
+    void *memory = hs_zone_array(p->zone, 1, size);
 
     p->is_out_of_memory |= !memory;
     return memory;
@@ -161,10 +161,10 @@ static bool read_value(parser *p, int depth, hs_json_node *out)
     return out->text != NULL;
 }
 
-hs_status hs_json_node_parse(const char *text, size_t size, int max_depth, hs_pool *pool,
+hs_status hs_json_node_parse(const char *text, size_t size, int max_depth, hs_zone *zone,
                              const hs_json_node **out, size_t *out_stopped_at)
 {
-    parser p = {.at = text, .end = text + size, .max_depth = max_depth, .pool = pool};
+    parser p = {.at = text, .end = text + size, .max_depth = max_depth, .zone = zone};
     hs_json_node *root = allocate(&p, sizeof *root);
     const bool is_whole = root && read_value(&p, 0, root) && p.at == p.end;
 

@@ -2,7 +2,7 @@
 #ifndef HS_IMPORT_READERS_JSON_H
 #define HS_IMPORT_READERS_JSON_H
 
-#include "engine/base/pool.h"
+#include "engine/base/zone.h"
 
 typedef enum hs_json_node_kind {
     HS_JSON_NODE_WORD, /* a number, true, false or null */
@@ -19,9 +19,9 @@ typedef struct hs_json_node {
     struct hs_json_node *first, *next;
 } hs_json_node;
 
-/* Parses `size` bytes into a tree in `pool`. Returns HS_INVALID if the text is not JSON, nests deeper than
+/* Parses `size` bytes into a tree in `zone`. Returns HS_INVALID if the text is not JSON, nests deeper than
  * `max_depth`, or has a zero in a string. The caller words the error, from the offset in *out_stopped_at. */
-hs_status hs_json_node_parse(const char *text, size_t size, int max_depth, hs_pool *pool,
+hs_status hs_json_node_parse(const char *text, size_t size, int max_depth, hs_zone *zone,
                              const hs_json_node **out, size_t *out_stopped_at);
 /* NULL if `object` is not one, or has no such member. */
 const hs_json_node *hs_json_node_member(const hs_json_node *object, const char *key);

@@ -8,9 +8,9 @@ _Static_assert(HS_STRIP_COLUMNS >= PANEL_VECTORS * HS_LANES, "a strip holds a pa
 
 /* Those multiply four bytes in a lane. Without them the bytes are widened, and go two at a time. */
 #if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
-typedef uint8_t staged_element;
+typedef uint8_t packed_element;
 #else
-typedef uint16_t staged_element __attribute__((may_alias));
+typedef uint16_t packed_element __attribute__((may_alias));
 #endif
 
 #ifdef __ARM_FEATURE_DOTPROD
@@ -19,7 +19,7 @@ typedef uint16_t staged_element __attribute__((may_alias));
 #define SIGNS_A false
 #endif
 
-#define STEP (sizeof(uint32_t) / sizeof(staged_element))
+#define STEP (sizeof(uint32_t) / sizeof(packed_element))
 #define ONES (STEP == 4 ? 0x01010101 : 0x00010001)
 
 HS_INLINE hs_vu load_step(const int8_t *b)
@@ -38,7 +38,7 @@ HS_INLINE hs_vu add_step(hs_vu sum, hs_vu a, hs_vu b)
 #endif
 }
 
-HS_INLINE void stage_segment(const uint8_t *from, size_t length, uint8_t flip, staged_element *to)
+HS_INLINE void pack_segment(const uint8_t *from, size_t length, uint8_t flip, packed_element *to)
 {
 #ifdef __AVX512VNNI__
     const __m512i flips = _mm512_set1_epi8((char)flip);
@@ -68,25 +68,25 @@ static uint32_t sum_row(const uint32_t *row, size_t steps)
     return sum;
 }
 
-static void stage(const hs_byte_rows *given, size_t steps, uint32_t *staged, uint32_t *row_sums)
+static void pack_rows(const hs_byte_rows *given, size_t steps, uint32_t *packed_a, uint32_t *row_sums)
 {
     const hs_byte_rows a = *given; /* a copy, because a vector store may alias anything */
 
     for (size_t row = 0; row < a.count; row++) {
-        staged_element *to = (staged_element *)(staged + row * steps);
+        packed_element *to = (packed_element *)(packed_a + row * steps);
 
-        staged[row * steps + steps - 1] = 0;
+        packed_a[row * steps + steps - 1] = 0;
         for (size_t i = 0; i < a.segments; i++)
-            stage_segment(a.data + a.starts[row] + a.offsets[i], a.length, a.flip, to + i * a.length);
+            pack_segment(a.data + a.starts[row] + a.offsets[i], a.length, a.flip, to + i * a.length);
     }
     for (size_t row = 0; row_sums && row < a.count; row++)
-        row_sums[row] = sum_row(staged + row * steps, steps);
+        row_sums[row] = sum_row(packed_a + row * steps, steps);
 }
 
-static void stage_ones(size_t steps, uint32_t *staged)
+static void pack_ones(size_t steps, uint32_t *packed_a)
 {
     for (size_t k = 0; k < steps; k++)
-        staged[k] = ONES;
+        packed_a[k] = ONES;
 }
 
 /* Products */
@@ -177,14 +177,14 @@ HS_INLINE void multiply_groups(const hs_strip *strip, size_t steps, const uint32
 
 EACH_SIZE(TILE)
 
-static void multiply(const hs_strip *strip, size_t steps, const uint32_t *staged)
+static void multiply(const hs_strip *strip, size_t steps, const uint32_t *packed_a)
 {
     static void (*const by_size[])(const hs_strip *, size_t, const uint32_t *,
                                    strip_row *) = {EACH_SIZE(TILE_NAME)};
 
     for (size_t row = 0, rows; row < strip->rows; row += rows) {
         rows = HS_MIN(strip->rows - row, HS_TILE_ROWS);
-        by_size[size_index(rows, strip->columns)](strip, steps, staged + row * steps, strip->sums + row);
+        by_size[size_index(rows, strip->columns)](strip, steps, packed_a + row * steps, strip->sums + row);
     }
 }
 
@@ -307,8 +307,8 @@ static void finish(const hs_strip *given)
 
 const hs_integer_loops HS_LOOPS(integer) = {.step = STEP,
                                             .signs_a = SIGNS_A,
-                                            .stage = stage,
+                                            .pack_rows = pack_rows,
                                             .multiply = multiply,
-                                            .stage_ones = stage_ones,
+                                            .pack_ones = pack_ones,
                                             .multiply_depthwise = multiply_depthwise,
                                             .finish = finish};

@@ -17,9 +17,9 @@
 
 #include "engine/kernels/isa.h"
 
-#define HS_JOIN_(a, b) hs_##a##_##b
-#define HS_JOIN(a, b) HS_JOIN_(a, b)
-#define HS_LOOPS(name) HS_JOIN(name, HS_ISA)
+#define HS_PASTE_(a, b) hs_##a##_##b
+#define HS_PASTE(a, b) HS_PASTE_(a, b)
+#define HS_LOOPS(name) HS_PASTE(name, HS_ISA)
 
 /* For a body that is specialised by constant arguments. */
 #define HS_INLINE static inline __attribute__((always_inline))

@@ -90,11 +90,11 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*
     return failure;
 }
 
-static size_t allocations_in_a_run(hs_test_trial *trial)
+static size_t allocations_in_a_run(hs_test_run *test_run)
 {
     const size_t before = allocations;
     hs_error err;
-    const hs_status status = hs_run(trial->workspace, trial->variant, &trial->args, &err);
+    const hs_status status = hs_run(test_run->workspace, test_run->variant, &test_run->args, &err);
     const size_t made = allocations - before;
 
     ASSERT_OK(status);
@@ -103,13 +103,13 @@ static size_t allocations_in_a_run(hs_test_trial *trial)
 
 static void check_warmed_runs(hs_model *model, hs_shape shape)
 {
-    hs_test_trial trial;
+    hs_test_run test_run;
 
-    hs_test_trial_start(&trial, model, shape);
-    ck_assert_uint_gt(allocations_in_a_run(&trial), 0);
+    hs_test_run_start(&test_run, model, shape);
+    ck_assert_uint_gt(allocations_in_a_run(&test_run), 0);
     for (int run = 0; run < 10; run++)
-        ck_assert_uint_eq(allocations_in_a_run(&trial), 0);
-    hs_test_trial_end(&trial);
+        ck_assert_uint_eq(allocations_in_a_run(&test_run), 0);
+    hs_test_run_end(&test_run);
 }
 
 static hs_shape demo_shape(const hs_model *model)

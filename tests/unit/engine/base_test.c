@@ -2,7 +2,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "engine/base/crew.h"
+#include "engine/base/intra_op_thread_pool.h"
 #include "tests/unit/engine/support.h"
 
 START_TEST(half_floats_have_the_values_of_ieee_754)
@@ -121,18 +121,18 @@ static void loop_many_times(const hs_team *team, void *context)
     }
 }
 
-START_TEST(a_crew_finishes_each_loop_before_the_next)
+START_TEST(a_thread_pool_finishes_each_loop_before_the_next)
 {
     static int expected[1000];
 
-    hs_with_crew(&(hs_team){.threads = 2}, loop_many_times, expected);
-    hs_with_crew(&(hs_team){.threads = 70}, loop_many_times, expected);
+    hs_with_openmp_threads(&(hs_team){.threads = 2}, loop_many_times, expected);
+    hs_with_openmp_threads(&(hs_team){.threads = 70}, loop_many_times, expected);
 
-    hs_crew *kept = NULL;
+    hs_intra_op_thread_pool *kept = NULL;
 
     for (const int *threads = (int[]){2, 70, 3, 0}; *threads; threads++)
         loop_many_times(&(hs_team){.threads = *threads, .kept = &kept}, expected);
-    hs_crew_free(kept);
+    hs_intra_op_thread_pool_free(kept);
 }
 
 /* Each item waits for the other, so only two threads can finish them. */
@@ -144,23 +144,23 @@ static void meet(const void *context, size_t begin, size_t end, int thread)
         sched_yield();
 }
 
-START_TEST(a_kept_crew_wakes_from_its_sleep)
+START_TEST(a_kept_thread_pool_wakes_from_its_sleep)
 {
-    hs_crew *kept = NULL;
+    hs_intra_op_thread_pool *kept = NULL;
 
     for (int round = 1; round <= 3; round++) {
         hs_parallel_for(&(hs_team){.threads = 2, .kept = &kept}, 2, 1e7, meet, NULL);
         ck_assert_int_eq(visits[0], 2 * round);
         usleep(50000);
     }
-    hs_crew_free(kept);
+    hs_intra_op_thread_pool_free(kept);
 }
 
 Suite *hs_base_suite(void)
 {
-    return HS_SUITE("base", half_floats_have_the_values_of_ieee_754, narrowing_rounds_to_nearest_even,
-                    floats_saturate_as_integers, sizes_are_checked_even_when_empty,
-                    errors_gain_context_and_show_where_they_are_cut,
-                    a_team_does_each_item_once_unless_cancelled, a_crew_finishes_each_loop_before_the_next,
-                    a_kept_crew_wakes_from_its_sleep);
+    return HS_SUITE(
+        "base", half_floats_have_the_values_of_ieee_754, narrowing_rounds_to_nearest_even,
+        floats_saturate_as_integers, sizes_are_checked_even_when_empty,
+        errors_gain_context_and_show_where_they_are_cut, a_team_does_each_item_once_unless_cancelled,
+        a_thread_pool_finishes_each_loop_before_the_next, a_kept_thread_pool_wakes_from_its_sleep);
 }

@@ -40,7 +40,7 @@ static void assert_shuffle_placed(int64_t batch, const char *placement)
 
 static const char *reason_for(const char *op)
 {
-    const hs_node_info *node = bench.trial.variant->info.nodes;
+    const hs_node_info *node = bench.test_run.variant->info.nodes;
 
     while (strcmp(node->op, op) != 0)
         node++;
@@ -89,7 +89,7 @@ START_TEST(another_model_inherits_nothing)
     hs_mock_bench plain = {.options = hs_test_options(1)};
 
     hs_mock_check(&plain, &one_shuffle, SHAPE(2, 8, 3, 5), "Neg Transpose Exp");
-    ck_assert(!hs_graph_keeps(plain.trial.variant->graph, &hs_op_depth_to_space));
+    ck_assert(!hs_graph_keeps(plain.test_run.variant->graph, &hs_op_depth_to_space));
     hs_mock_close(&plain);
     hs_mock_close(&bench);
 }
@@ -124,7 +124,7 @@ START_TEST(a_shuffle_that_arrives_decomposed_is_fused_back)
                   &(hs_test_model){
                       .input = {4, {HS_UNKNOWN, 8, 3, 5}}, .output_count = 1, .build = build_spelled_shuffle},
                   SHAPE(2, 8, 3, 5), "DepthToSpace@keeper");
-    ck_assert_int_eq(bench.trial.variant->info.node_count, 1);
+    ck_assert_int_eq(bench.test_run.variant->info.node_count, 1);
     hs_mock_close(&bench);
 }
 
@@ -185,7 +185,8 @@ START_TEST(the_kept_set_travels_with_the_graph)
     hs_builder_start(&b, &store, 1, 1, 0, &err);
     hs_builder_output(&b, 0, shuffle(&b, hs_builder_input(&b, 0, HS_I64, &(hs_shape){.rank = HS_UNKNOWN})));
     ASSERT_OK(hs_builder_finish(&b, &model));
-    ASSERT_OK(hs_specialize(model, &(hs_givens){&SHAPE(1, 4, 2, 2)}, shuffles, &budget, &variant, &err));
+    ASSERT_OK(
+        hs_specialize(model, &(hs_input_shapes){&SHAPE(1, 4, 2, 2)}, shuffles, &budget, &variant, &err));
     ASSERT_OK(hs_rewrite(variant, &(hs_pass){"narrow", narrow_rule}, &budget, &narrowed, &err));
     ck_assert(narrowed->node_count == 3 && narrowed->nodes[1]->op == &hs_op_depth_to_space);
     ck_assert_int_eq(narrowed->nodes[1]->outputs[0]->dtype, HS_I32);

@@ -43,12 +43,12 @@ START_TEST(neighbours_form_one_region)
     const hs_delegate_device *device = add_device("mock");
 
     assert_placed(50, "Neg@mock Sub@mock Sub@mock Exp Sub@mock");
-    ck_assert_int_eq(bench.trial.variant->info.step_count, 3);
-    ck_assert_int_eq(bench.trial.variant->steps[0].call.input_count, 1);
-    ck_assert_int_eq(bench.trial.variant->steps[0].call.output_count, 2);
-    ck_assert_str_eq(bench.trial.variant->info.nodes[3].reason, "mock: no Exp");
-    ck_assert(!bench.trial.variant->info.engine_only);
-    hs_test_trial_run(&bench.trial);
+    ck_assert_int_eq(bench.test_run.variant->info.step_count, 3);
+    ck_assert_int_eq(bench.test_run.variant->steps[0].call.input_count, 1);
+    ck_assert_int_eq(bench.test_run.variant->steps[0].call.output_count, 2);
+    ck_assert_str_eq(bench.test_run.variant->info.nodes[3].reason, "mock: no Exp");
+    ck_assert(!bench.test_run.variant->info.engine_only);
+    hs_test_run_execute(&bench.test_run);
     ck_assert(device->models == 1 && device->programs == 2 && device->contexts == 1);
     hs_mock_close(&bench);
 }
@@ -62,7 +62,7 @@ static void build_branches(hs_builder *b, hs_value *x, hs_value **outputs)
         outputs[i] = hs_emit_unary(b, HS_NEG, hs_emit_unary(b, HS_EXP, hs_emit_unary(b, HS_NEG, starts[i])));
 }
 
-START_TEST(nodes_that_lie_apart_join_a_region_unless_that_makes_a_cycle)
+START_TEST(nodes_that_lie_apart_share_a_region_unless_that_makes_a_cycle)
 {
     const hs_delegate_device *device = add_device("mock");
 
@@ -124,12 +124,12 @@ START_TEST(random_graphs_get_the_fewest_regions_and_the_right_answer)
             add_device("second");
         }
         bench.model = hs_make_model(&random, &bench.options);
-        hs_test_trial_start(&bench.trial, bench.model, SHAPE(7));
-        hs_test_trial_run(&bench.trial);
-        hs_test_trial_check(&bench.trial, &random);
-        ASSERT_OK(hs_graph_verify(bench.trial.variant->graph, &err));
+        hs_test_run_start(&bench.test_run, bench.model, SHAPE(7));
+        hs_test_run_execute(&bench.test_run);
+        hs_test_run_check(&bench.test_run, &random);
+        ASSERT_OK(hs_graph_verify(bench.test_run.variant->graph, &err));
         if (!has_second)
-            ck_assert_int_eq(first->programs, least_regions(bench.trial.variant));
+            ck_assert_int_eq(first->programs, least_regions(bench.test_run.variant));
         hs_mock_close(&bench);
     }
 }
@@ -162,7 +162,8 @@ START_TEST(a_small_region_is_returned_unless_the_user_insists)
     hs_mock_drop_model(&bench);
     bench.options.returns_small_regions = true;
     assert_placed(10, "Neg Sub Sub Exp Sub");
-    ck_assert_ptr_nonnull(strstr(bench.trial.variant->info.nodes[0].reason, "far: its region is too small"));
+    ck_assert_ptr_nonnull(
+        strstr(bench.test_run.variant->info.nodes[0].reason, "far: its region is too small"));
     assert_counted(HS_FALLBACK_SMALL_REGION, 4);
     bench.options.devices[0]->state->overhead.ns_per_byte = 0.15;
     assert_placed(100000, "Neg@far Sub@far Sub@far Exp Sub");
@@ -176,8 +177,8 @@ START_TEST(each_variant_is_placed_by_its_own_shapes)
     assert_placed(10, "Neg@small Sub@small Sub@small Exp Sub@small");
     assert_placed(11, "Neg@large Sub@large Sub@large Exp Sub@large");
     assert_placed(101, "Neg Sub Sub Exp Sub");
-    ck_assert_str_eq(bench.trial.variant->info.nodes[0].reason, "small: too long; large: too long");
-    ck_assert(bench.trial.variant->info.engine_only);
+    ck_assert_str_eq(bench.test_run.variant->info.nodes[0].reason, "small: too long; large: too long");
+    ck_assert(bench.test_run.variant->info.engine_only);
     hs_mock_close(&bench);
 }
 
@@ -187,7 +188,7 @@ START_TEST(a_failed_compile_falls_back_with_its_reason)
     add_device("spare")->longest = 10;
     assert_placed(10, "Neg@spare Sub@spare Sub@spare Exp Sub@spare");
     assert_placed(11, "Neg Sub Sub Exp Sub");
-    ck_assert_str_eq(bench.trial.variant->info.nodes[1].reason,
+    ck_assert_str_eq(bench.test_run.variant->info.nodes[1].reason,
                      "broken: it failed to compile: no compiler; spare: too long");
     assert_counted(HS_FALLBACK_FAILED_COMPILE, 8);
     assert_counted(HS_FALLBACK_DECLINED, 2);
@@ -229,8 +230,8 @@ START_TEST(bad_data_fails_the_run_and_names_the_delegate)
 {
     hs_delegate_device *device = run_failing(HS_INVALID);
 
-    ASSERT_FAILS(hs_run(bench.trial.workspace, bench.trial.variant, &bench.trial.args, &err), HS_INVALID,
-                 "delegate \"mock\": it went wrong");
+    ASSERT_FAILS(hs_run(bench.test_run.workspace, bench.test_run.variant, &bench.test_run.args, &err),
+                 HS_INVALID, "delegate \"mock\": it went wrong");
     device->run_status = HS_OK;
     assert_placed(50, "Neg@mock Sub@mock Sub@mock Exp Sub@mock");
     ck_assert_int_eq(device->runs, 3);
@@ -259,7 +260,7 @@ START_TEST(a_lost_device_fails_no_run_and_is_not_used_again)
         assert_placed(50, "Neg@mock Sub@mock Sub@mock Exp Sub@mock");
     assert_counted(HS_FALLBACK_FAILED_RUN, 3);
     assert_placed(51, "Neg Sub Sub Exp Sub");
-    ck_assert_str_eq(bench.trial.variant->info.nodes[0].reason, "mock: the device has been lost");
+    ck_assert_str_eq(bench.test_run.variant->info.nodes[0].reason, "mock: the device has been lost");
     ck_assert_int_eq(device->runs, 1);
     bench.options.forbids_fallback = true;
     ASSERT_FAILS(hs_try_model(&recipe, &bench.options, &strict, &err), HS_UNAVAILABLE, "has been lost");
@@ -305,11 +306,11 @@ START_TEST(what_is_late_stays_on_the_engine)
     add_device("mock");
     bench.model = hs_make_model(
         &(hs_test_model){.input = {1, {HS_UNKNOWN}}, .output_count = 2, .build = build_late}, &bench.options);
-    hs_test_trial_start(&bench.trial, bench.model, SHAPE(50));
+    hs_test_run_start(&bench.test_run, bench.model, SHAPE(50));
 
-    const hs_variant_info *info = &bench.trial.variant->info;
+    const hs_variant_info *info = &bench.test_run.variant->info;
 
-    ck_assert_str_eq(hs_placement_text(bench.trial.variant), "Neg@mock Less NonZero Gather Neg");
+    ck_assert_str_eq(hs_placement_text(bench.test_run.variant), "Neg@mock Less NonZero Gather Neg");
     ck_assert_str_eq(info->nodes[info->node_count - 1].reason,
                      "late shape: it depends on the data, through node \"\" (NonZero)");
     assert_counted(HS_FALLBACK_LATE_SHAPE, 3);
@@ -341,7 +342,7 @@ Suite *hs_delegate_suite(void)
     return HS_SUITE(
         "delegates", neighbours_form_one_region, each_variant_is_placed_by_its_own_shapes,
         a_failed_compile_falls_back_with_its_reason, automatic_placement_takes_only_what_is_faster,
-        nodes_that_lie_apart_join_a_region_unless_that_makes_a_cycle,
+        nodes_that_lie_apart_share_a_region_unless_that_makes_a_cycle,
         random_graphs_get_the_fewest_regions_and_the_right_answer, a_view_is_delegated_only_beside_work,
         a_small_region_is_returned_unless_the_user_insists, a_forbidden_fallback_names_the_first_node,
         bad_data_fails_the_run_and_names_the_delegate, values_that_do_not_fit_are_run_on_the_engine_once,

@@ -111,7 +111,7 @@ START_TEST(a_product_that_would_take_long_is_left_to_run)
     hs_graph_free(graph);
 }
 
-START_TEST(unknown_dims_stay_unknown_and_hold_back_shorthands)
+START_TEST(unknown_dims_stay_unknown_and_hold_back_decompositions)
 {
     hs_graph *graph =
         finish(hs_emit(b, &hs_op_flatten, &(hs_axis_attrs){1}, start(SHAPE(HS_UNKNOWN, 2, 3), 0)));
@@ -203,6 +203,6 @@ Suite *hs_graph_suite(void)
                     what_is_over_the_folding_budget_is_left_to_run,
                     deferred_folding_leaves_large_results_and_spends_no_budget,
                     a_product_that_would_take_long_is_left_to_run,
-                    unknown_dims_stay_unknown_and_hold_back_shorthands, the_first_error_sticks,
+                    unknown_dims_stay_unknown_and_hold_back_decompositions, the_first_error_sticks,
                     the_verifier_catches_each_kind_of_damage, plain_weights_go_only_when_they_can_come_back);
 }

@@ -266,7 +266,7 @@ static hs_tensor shifted(hs_tensor tensor, float scale, float shift)
 }
 
 /* Now and then one axis is long enough to be summed in pieces. */
-static hs_shape lane_shape(int round)
+static hs_shape axis_test_shape(int round)
 {
     return round % 20 == 0   ? SHAPE(3, 9001)
            : round % 20 == 1 ? SHAPE(2, 700, 19)
@@ -277,7 +277,7 @@ START_TEST(reductions)
 {
     for (int round = 0; round < 500; round++) {
         const hs_reduction kind = hs_random_below(HS_REDUCTION_COUNT);
-        hs_tensor x = shifted(noise(HS_F32, lane_shape(round)), kind == HS_REDUCE_PROD ? 0.01f : 1, 1);
+        hs_tensor x = shifted(noise(HS_F32, axis_test_shape(round)), kind == HS_REDUCE_PROD ? 0.01f : 1, 1);
         hs_reduce_attrs attrs = {0};
 
         for (int axis = (int)hs_random_below((size_t)x.shape.rank); axis < x.shape.rank; axis++) {
@@ -294,7 +294,7 @@ START_TEST(softmaxes)
 {
     for (int round = 0; round < 600; round++) {
         hs_tensor x =
-            shifted(noise(HS_F32, lane_shape(round)), (float)PICK(1, 10, 1000), (float)PICK(0, -10000));
+            shifted(noise(HS_F32, axis_test_shape(round)), (float)PICK(1, 10, 1000), (float)PICK(0, -10000));
 
         x = round % 3 == 0 ? with_specials(x) : x;
         check(&hs_kernel_softmax, hs_random_below(2) ? &hs_op_softmax : &hs_op_log_softmax,
@@ -305,7 +305,7 @@ START_TEST(softmaxes)
 START_TEST(safe_softmaxes)
 {
     for (int round = 0; round < 200; round++) {
-        hs_tensor x = noise(HS_F32, lane_shape(round));
+        hs_tensor x = noise(HS_F32, axis_test_shape(round));
         const size_t masked = hs_random_below(hs_shape_count(&x.shape) + 1);
 
         for (size_t i = 0; i < masked; i++)
@@ -320,7 +320,7 @@ START_TEST(safe_softmaxes)
 START_TEST(layer_norms)
 {
     for (int round = 0; round < 200; round++) {
-        hs_tensor in[3] = {shifted(noise(HS_F32, lane_shape(round)), 1, (float)PICK(0, 10))};
+        hs_tensor in[3] = {shifted(noise(HS_F32, axis_test_shape(round)), 1, (float)PICK(0, 10))};
         const hs_norm_attrs attrs = {.axis = (int64_t)hs_random_below((size_t)in[0].shape.rank),
                                      .epsilon = 1e-2f};
 

@@ -28,5 +28,5 @@ tests_unit_engine_allocation_test_LDADD = $(tests_unit_engine_engine_test_LDADD)
 # A program of its own, so that TSan's build need not compile the rest.
 tests_unit_engine_threads_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine/threads_test.c
 tests_unit_engine_threads_test_CFLAGS = $(tests_unit_engine_engine_test_CFLAGS)
-tests_unit_engine_threads_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFLAGS) -Wl,--wrap=hs_crew_may_be_kept
+tests_unit_engine_threads_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFLAGS) -Wl,--wrap=hs_intra_op_thread_pool_may_be_kept
 tests_unit_engine_threads_test_LDADD = $(tests_unit_engine_engine_test_LDADD)

@@ -238,19 +238,19 @@ hs_delegate_device *hs_mock_add(hs_mock_bench *bench, const hs_delegate *delegat
 
 void hs_mock_check(hs_mock_bench *bench, const hs_test_model *recipe, hs_shape shape, const char *placement)
 {
-    hs_test_trial_end(&bench->trial);
+    hs_test_run_end(&bench->test_run);
     bench->model = bench->model ? bench->model : hs_make_model(recipe, &bench->options);
-    hs_test_trial_start(&bench->trial, bench->model, shape);
-    ck_assert_str_eq(hs_placement_text(bench->trial.variant), placement);
-    hs_test_trial_run(&bench->trial);
-    hs_test_trial_check(&bench->trial, recipe);
+    hs_test_run_start(&bench->test_run, bench->model, shape);
+    ck_assert_str_eq(hs_placement_text(bench->test_run.variant), placement);
+    hs_test_run_execute(&bench->test_run);
+    hs_test_run_check(&bench->test_run, recipe);
 }
 
 void hs_mock_drop_model(hs_mock_bench *bench)
 {
-    hs_test_trial_end(&bench->trial);
+    hs_test_run_end(&bench->test_run);
     hs_model_free(bench->model);
-    bench->trial = (hs_test_trial){0};
+    bench->test_run = (hs_test_run){0};
     bench->model = NULL;
 }
 

@@ -21,7 +21,7 @@ extern const hs_delegate hs_mock, hs_keeping_mock;
 typedef struct hs_mock_bench {
     hs_model_options options;
     hs_model *model;
-    hs_test_trial trial;
+    hs_test_run test_run;
 } hs_mock_bench;
 
 hs_delegate_device *hs_mock_add(hs_mock_bench *bench, const hs_delegate *delegate, const char *name);

@@ -48,7 +48,7 @@ START_TEST(damage_is_located)
     }
 }
 
-static hs_status import_open_file(const void *file, hs_pool *names, hs_store *store, hs_imported *out,
+static hs_status import_open_file(const void *file, hs_zone *names, hs_store *store, hs_imported *out,
                                   hs_error *err)
 {
     return hs_import_onnx(file, names, store, out, err);
@@ -76,11 +76,11 @@ static bool survives(const uint8_t *data, size_t size)
             shape.dims[axis] = shape.dims[axis] == HS_UNKNOWN ? 2 : shape.dims[axis];
         status = hs_model_compile(model, &shape, "test", HS_CACHED, &variant, &err);
         if (status == HS_OK) {
-            hs_test_trial trial;
+            hs_test_run test_run;
 
-            hs_test_trial_start(&trial, model, shape);
-            hs_test_trial_run(&trial);
-            hs_test_trial_end(&trial);
+            hs_test_run_start(&test_run, model, shape);
+            hs_test_run_execute(&test_run);
+            hs_test_run_end(&test_run);
         }
     }
     if (status == HS_INTERNAL)

@@ -14,13 +14,13 @@ static void assert_compiles_to(hs_test_model recipe, const char *steps)
 {
     const hs_model_options options = hs_test_options(2);
     hs_model *model = hs_make_model(&recipe, &options);
-    hs_test_trial trial;
+    hs_test_run test_run;
 
-    hs_test_trial_start(&trial, model, recipe.input);
-    ck_assert_str_eq(hs_placement_text(trial.variant), steps);
-    hs_test_trial_run(&trial);
-    hs_test_trial_check(&trial, &recipe);
-    hs_test_trial_end(&trial);
+    hs_test_run_start(&test_run, model, recipe.input);
+    ck_assert_str_eq(hs_placement_text(test_run.variant), steps);
+    hs_test_run_execute(&test_run);
+    hs_test_run_check(&test_run, &recipe);
+    hs_test_run_end(&test_run);
     hs_model_free(model);
 }
 
@@ -103,7 +103,7 @@ static void linear_and_norm(hs_builder *b, hs_value *x, hs_value **outputs)
     outputs[0] = batch_norm(b, linear(b, x, 9, 9), 9);
 }
 
-START_TEST(batch_norm_joins_a_product_only_when_its_channels_are_the_columns)
+START_TEST(batch_norm_folds_into_a_product_only_when_its_channels_are_the_columns)
 {
     assert_compiles_to((hs_test_model){.input = SHAPE(9, 9), .output_count = 1, .build = linear_and_norm},
                        "MatMul+bias");
@@ -217,7 +217,7 @@ Suite *hs_pass_suite(void)
     return HS_SUITE(
         "passes", a_residual_block_is_two_convolutions, images_stay_channels_last_between_convolutions,
         a_result_that_is_needed_elsewhere_is_not_fused,
-        batch_norm_joins_a_product_only_when_its_channels_are_the_columns,
+        batch_norm_folds_into_a_product_only_when_its_channels_are_the_columns,
         gelu_is_raised_and_a_near_miss_is_not, other_gated_activations_are_raised,
         layer_norm_is_raised_and_a_near_miss_is_not,
         half_precision_is_computed_wide_and_rounded_where_the_model_says, outputs_keep_their_positions);

@@ -37,22 +37,22 @@ START_TEST(a_spec_that_is_too_deep_or_cut_short_is_refused)
         "[1, {\"type\": \"d\", \"context\": \"[\\\"\\\\ud83d\\\\ude00\\\"]\", \"children_spec\": "
         "[{\"type\": null, \"children_spec\": []}]}]"};
     char deep[5000];
-    hs_pool pool = {0};
+    hs_zone zone = {0};
     hs_tree tree;
     hs_error err;
 
     for (size_t i = 0; i < HS_COUNT_OF(openers); i++) {
         for (size_t at = 0; at < sizeof deep; at++)
             deep[at] = openers[i][at % strlen(openers[i])];
-        ASSERT_FAILS(hs_pte_read_tree((hs_fb_text){deep, sizeof deep}, &pool, &tree, &err), HS_INVALID,
+        ASSERT_FAILS(hs_pte_read_tree((hs_fb_text){deep, sizeof deep}, &zone, &tree, &err), HS_INVALID,
                      "deep");
         for (size_t size = 0; size < strlen(wholes[i]); size++)
-            ASSERT_FAILS(hs_pte_read_tree((hs_fb_text){wholes[i], size}, &pool, &tree, &err), HS_INVALID,
+            ASSERT_FAILS(hs_pte_read_tree((hs_fb_text){wholes[i], size}, &zone, &tree, &err), HS_INVALID,
                          "at character");
-        ASSERT_OK(hs_pte_read_tree((hs_fb_text){wholes[i], strlen(wholes[i])}, &pool, &tree, &err));
+        ASSERT_OK(hs_pte_read_tree((hs_fb_text){wholes[i], strlen(wholes[i])}, &zone, &tree, &err));
         ck_assert_int_eq(tree.kind, HS_TREE_DICT);
     }
-    hs_pool_free(&pool);
+    hs_zone_free(&zone);
 }
 
 /* Copies of the fixtures */

@@ -110,9 +110,9 @@ static hs_status build_graph(const hs_test_model *recipe, const hs_shape *input,
     return hs_builder_finish(&b, out);
 }
 
-static _Thread_local hs_body **bodies; /* of the model that is being made */
+static _Thread_local hs_subgraph **subgraphs; /* of the model that is being made */
 
-static hs_status import_recipe(const void *source, hs_pool *names, hs_store *store, hs_imported *out,
+static hs_status import_recipe(const void *source, hs_zone *names, hs_store *store, hs_imported *out,
                                hs_error *err)
 {
     const hs_test_model *recipe = source;
@@ -120,10 +120,10 @@ static hs_status import_recipe(const void *source, hs_pool *names, hs_store *sto
 
     for (int axis = 0; axis < unknown.rank; axis++)
         unknown.dims[axis] = HS_UNKNOWN;
-    out->inputs = hs_pool_copy(names, &(hs_port){.name = "x", .dtype = HS_F32, .shape = recipe->input},
+    out->inputs = hs_zone_copy(names, &(hs_port){.name = "x", .dtype = HS_F32, .shape = recipe->input},
                                sizeof(hs_port));
-    out->outputs = hs_pool_new(names, hs_port, (size_t)recipe->output_count);
-    bodies = &out->bodies;
+    out->outputs = hs_zone_new(names, hs_port, (size_t)recipe->output_count);
+    subgraphs = &out->subgraphs;
     return out->inputs && out->outputs ? build_graph(recipe, &unknown, store, &out->graph, err)
                                        : hs_out_of_memory(err);
 }
@@ -178,21 +178,22 @@ static void build_late(hs_builder *b, hs_value *x, hs_value **outputs)
 {
     hs_value *found = hs_emit(b, &hs_op_nonzero, NULL, hs_emit_with_number(b, HS_GREATER_OR_EQUAL, x, 0));
     hs_value *kept = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, x, found), *condition, *chosen;
-    hs_nest loop, branches[2];
+    hs_nested_builder loop, branches[2];
     hs_value *trip =
         hs_loop_open(&loop, b, hs_emit_scalar(b, HS_I64, 5), hs_emit_scalar(b, HS_BOOL, true), &condition);
-    hs_value *carried = hs_nest_input(&loop, kept);
+    hs_value *carried = hs_nested_builder_input(&loop, kept);
 
     for (int i = 0; i < 2; i++) {
-        hs_nest_open(&branches[i], &loop.b);
-        hs_nest_output(&branches[i], hs_emit_unary(&branches[i].b, i ? HS_NEG : HS_TANH,
-                                                   hs_nest_capture(&branches[i], carried)));
+        hs_nested_builder_open(&branches[i], &loop.b);
+        hs_nested_builder_output(&branches[i],
+                                 hs_emit_unary(&branches[i].b, i ? HS_NEG : HS_TANH,
+                                               hs_nested_builder_capture(&branches[i], carried)));
     }
-    hs_if_close(branches, bodies, hs_emit_with_number(&loop.b, HS_LESS, trip, 2), 1, &chosen);
-    hs_nest_output(&loop, condition);
-    hs_nest_output(&loop, chosen);
-    hs_nest_output(&loop, carried);
-    hs_loop_close(&loop, bodies, 1, &(hs_shape){0}, 1, outputs);
+    hs_if_close(branches, subgraphs, hs_emit_with_number(&loop.b, HS_LESS, trip, 2), 1, &chosen);
+    hs_nested_builder_output(&loop, condition);
+    hs_nested_builder_output(&loop, chosen);
+    hs_nested_builder_output(&loop, carried);
+    hs_loop_close(&loop, subgraphs, 1, &(hs_shape){0}, 1, outputs);
 }
 
 const hs_test_model hs_late_model = {.input = {1, {HS_UNKNOWN}}, .output_count = 2, .build = build_late};
@@ -203,10 +204,10 @@ enum {
 
 static void *place_output(void *context, int output, size_t bytes)
 {
-    const hs_test_trial *trial = context;
+    const hs_test_run *test_run = context;
 
-    return hs_shape_is_known(&trial->variant->info.outputs[output].shape) || bytes <= LATE_OUTPUT_ROOM
-               ? trial->buffers[output]
+    return hs_shape_is_known(&test_run->variant->info.outputs[output].shape) || bytes <= LATE_OUTPUT_ROOM
+               ? test_run->buffers[output]
                : NULL;
 }
 
@@ -219,46 +220,46 @@ hs_status hs_test_list(hs_model *model, hs_shape shape, hs_error *err)
     return HS_OK;
 }
 
-void hs_test_trial_start(hs_test_trial *trial, hs_model *model, hs_shape shape)
+void hs_test_run_start(hs_test_run *test_run, hs_model *model, hs_shape shape)
 {
     hs_error err;
 
-    *trial = (hs_test_trial){.input = {.dtype = HS_F32,
-                                       .shape = shape,
-                                       .data = malloc(hs_shape_count(&shape) * sizeof(float) + 1)},
-                             .args = {.inputs = &trial->input,
-                                      .outputs = trial->outputs,
-                                      .place_output = place_output,
-                                      .context = trial}};
+    *test_run = (hs_test_run){.input = {.dtype = HS_F32,
+                                        .shape = shape,
+                                        .data = malloc(hs_shape_count(&shape) * sizeof(float) + 1)},
+                              .args = {.inputs = &test_run->input,
+                                       .outputs = test_run->outputs,
+                                       .place_output = place_output,
+                                       .context = test_run}};
     drawn = hs_shape_count(&shape);
-    hs_fill_randomly(&trial->input);
-    ASSERT_OK(hs_model_compile(model, &shape, "test", HS_CACHED, &trial->variant, &err));
-    ASSERT_OK(hs_workspace_create(&trial->workspace, &err));
+    hs_fill_randomly(&test_run->input);
+    ASSERT_OK(hs_model_compile(model, &shape, "test", HS_CACHED, &test_run->variant, &err));
+    ASSERT_OK(hs_workspace_create(&test_run->workspace, &err));
     for (int i = 0; i < model->signature.output_count; i++) {
-        const hs_tensor *output = &trial->variant->info.outputs[i];
+        const hs_tensor *output = &test_run->variant->info.outputs[i];
 
-        trial->buffers[i] =
+        test_run->buffers[i] =
             malloc(hs_shape_is_known(&output->shape) ? hs_tensor_bytes(output) + 1 : LATE_OUTPUT_ROOM);
     }
 }
 
-void hs_test_trial_run(hs_test_trial *trial)
+void hs_test_run_execute(hs_test_run *test_run)
 {
     hs_error err;
 
-    ASSERT_OK(hs_run(trial->workspace, trial->variant, &trial->args, &err));
+    ASSERT_OK(hs_run(test_run->workspace, test_run->variant, &test_run->args, &err));
 }
 
-void hs_test_trial_end(hs_test_trial *trial)
+void hs_test_run_end(hs_test_run *test_run)
 {
     for (int i = 0; i < HS_MOST_TEST_OUTPUTS; i++)
-        free(trial->buffers[i]);
-    free(trial->input.data);
-    hs_workspace_free(trial->workspace);
-    hs_variant_release(trial->variant);
+        free(test_run->buffers[i]);
+    free(test_run->input.data);
+    hs_workspace_free(test_run->workspace);
+    hs_variant_release(test_run->variant);
 }
 
-static void interpret(const hs_graph *graph, void **data, hs_pool *pool)
+static void interpret(const hs_graph *graph, void **data, hs_zone *zone)
 {
     hs_error err;
 
@@ -268,11 +269,11 @@ static void interpret(const hs_graph *graph, void **data, hs_pool *pool)
         if (value->constant)
             ASSERT_OK(hs_constant_read(value->constant, (const void **)&data[i], &err));
         else if (value->producer)
-            data[i] = hs_pool_array(pool, hs_value_bytes(value), 1);
+            data[i] = hs_zone_array(zone, hs_value_bytes(value), 1);
     }
     for (int i = 0; i < graph->node_count; i++) {
         const hs_node *node = graph->nodes[i];
-        hs_tensor *tensors = hs_pool_new(pool, hs_tensor, (size_t)node->input_count + 1);
+        hs_tensor *tensors = hs_zone_new(zone, hs_tensor, (size_t)node->input_count + 1);
         const hs_call call = hs_node_call(node, tensors);
 
         for (int k = 0; k < node->input_count; k++)
@@ -282,28 +283,28 @@ static void interpret(const hs_graph *graph, void **data, hs_pool *pool)
     }
 }
 
-void hs_test_trial_check(const hs_test_trial *trial, const hs_test_model *recipe)
+void hs_test_run_check(const hs_test_run *test_run, const hs_test_model *recipe)
 {
     hs_store store = {0};
-    hs_pool pool = {0};
+    hs_zone zone = {0};
     hs_graph *graph = NULL;
     hs_error err;
 
-    ASSERT_OK(build_graph(recipe, &trial->input.shape, &store, &graph, &err));
+    ASSERT_OK(build_graph(recipe, &test_run->input.shape, &store, &graph, &err));
 
-    void **data = hs_pool_new(&pool, void *, (size_t)graph->value_count);
+    void **data = hs_zone_new(&zone, void *, (size_t)graph->value_count);
 
-    data[graph->inputs[0]->id] = trial->input.data;
-    interpret(graph, data, &pool);
+    data[graph->inputs[0]->id] = test_run->input.data;
+    interpret(graph, data, &zone);
     for (int i = 0; i < graph->output_count; i++) {
         const hs_value *output = graph->outputs[i];
 
         hs_assert_close(
-            &trial->outputs[i],
+            &test_run->outputs[i],
             &(hs_tensor){.dtype = output->dtype, .shape = output->shape, .data = data[output->id]}, 1e-5,
             "output");
     }
-    hs_pool_free(&pool);
+    hs_zone_free(&zone);
     hs_graph_free(graph);
 }
 

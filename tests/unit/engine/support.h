@@ -63,19 +63,19 @@ extern const hs_test_model hs_mixed_model;
 extern const hs_test_model hs_late_model;
 
 /* A variant with a worker, a seeded input, and buffers for its outputs. */
-typedef struct hs_test_trial {
+typedef struct hs_test_run {
     hs_variant *variant;
     hs_workspace *workspace;
     hs_tensor input, outputs[HS_MOST_TEST_OUTPUTS];
     void *buffers[HS_MOST_TEST_OUTPUTS];
     hs_run_args args;
-} hs_test_trial;
+} hs_test_run;
 
-void hs_test_trial_start(hs_test_trial *trial, hs_model *model, hs_shape shape);
-void hs_test_trial_run(hs_test_trial *trial);
-void hs_test_trial_end(hs_test_trial *trial);
+void hs_test_run_start(hs_test_run *test_run, hs_model *model, hs_shape shape);
+void hs_test_run_execute(hs_test_run *test_run);
+void hs_test_run_end(hs_test_run *test_run);
 /* Against the model's graph, specialised with no other pass and run on the reference kernels. */
-void hs_test_trial_check(const hs_test_trial *trial, const hs_test_model *recipe);
+void hs_test_run_check(const hs_test_run *test_run, const hs_test_model *recipe);
 
 /* "Conv+bias Relu@mock", in static storage. Views are left out, and so is the name of the engine. */
 const char *hs_placement_text(const hs_variant *variant);

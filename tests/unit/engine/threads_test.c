@@ -18,8 +18,8 @@ struct side {
     const act *act;
     hs_model *model;
     hs_shape new_shape;
-    hs_test_trial listed, cached; /* only the first has been run */
-    const side *leader;           /* or NULL */
+    hs_test_run listed, cached; /* only the first has been run */
+    const side *leader;         /* or NULL */
     atomic_bool is_done;
     uint64_t sum; /* of what it has read */
     hs_status status;
@@ -144,9 +144,9 @@ static void try_pair(const hs_test_model *recipe, const act *first, const act *s
     for (int i = 0; i < 2; i++) {
         sides[i].model = model;
         sides[i].new_shape = with_rows(recipe, 4 + i);
-        hs_test_trial_start(&sides[i].cached, model, with_rows(recipe, 2 + i));
-        hs_test_trial_start(&sides[i].listed, model, listed);
-        hs_test_trial_run(&sides[i].listed);
+        hs_test_run_start(&sides[i].cached, model, with_rows(recipe, 2 + i));
+        hs_test_run_start(&sides[i].listed, model, listed);
+        hs_test_run_execute(&sides[i].listed);
     }
     for (int i = 0; i < 2; i++)
         ck_assert_int_eq(pthread_create(&threads[i], NULL, take_turn, &sides[i]), 0);
@@ -155,8 +155,8 @@ static void try_pair(const hs_test_model *recipe, const act *first, const act *s
     for (int i = 0; i < 2; i++) {
         ck_assert_msg(sides[i].status == HS_OK, "%s, then %s: %s", first->name, second->name,
                       sides[i].err.message);
-        hs_test_trial_end(&sides[i].cached);
-        hs_test_trial_end(&sides[i].listed);
+        hs_test_run_end(&sides[i].cached);
+        hs_test_run_end(&sides[i].listed);
     }
     hs_model_free(model);
 }
@@ -193,9 +193,9 @@ START_TEST(calls_do_not_race_over_weights_that_late_steps_read)
     try_all_pairs(&(hs_test_model){.input = {2, {HS_UNKNOWN, 1}}, .output_count = 3, .build = build_sharing});
 }
 
-/* TSan's build has no OpenMP, and so would keep no crew. */
-bool __wrap_hs_crew_may_be_kept(void);
-bool __wrap_hs_crew_may_be_kept(void)
+/* TSan's build has no OpenMP, and so would keep no thread pool. */
+bool __wrap_hs_intra_op_thread_pool_may_be_kept(void);
+bool __wrap_hs_intra_op_thread_pool_may_be_kept(void)
 {
     return true;
 }
@@ -204,14 +204,14 @@ START_TEST(the_threads_that_share_a_step_do_not_race)
 {
     const hs_model_options options = hs_test_options(3);
     hs_model *model = hs_make_model(&hs_mixed_model, &options);
-    hs_test_trial trial;
+    hs_test_run test_run;
 
-    hs_test_trial_start(&trial, model, with_rows(&hs_mixed_model, 3));
+    hs_test_run_start(&test_run, model, with_rows(&hs_mixed_model, 3));
     for (int i = 0; i < 10; i++)
-        hs_test_trial_run(&trial);
-    ck_assert_ptr_nonnull(trial.workspace->crew);
-    hs_test_trial_check(&trial, &hs_mixed_model);
-    hs_test_trial_end(&trial);
+        hs_test_run_execute(&test_run);
+    ck_assert_ptr_nonnull(test_run.workspace->thread_pool);
+    hs_test_run_check(&test_run, &hs_mixed_model);
+    hs_test_run_end(&test_run);
     hs_model_free(model);
 }
 

@@ -24,10 +24,10 @@ static hs_status find(hs_model *model, hs_shape shape)
 
 static void use(hs_model *model, int64_t batch)
 {
-    hs_test_trial trial;
+    hs_test_run test_run;
 
-    hs_test_trial_start(&trial, model, batch_of(batch));
-    hs_test_trial_end(&trial);
+    hs_test_run_start(&test_run, model, batch_of(batch));
+    hs_test_run_end(&test_run);
 }
 
 START_TEST(variants_share_one_copy_of_the_weights)
@@ -36,12 +36,12 @@ START_TEST(variants_share_one_copy_of_the_weights)
     const size_t loaded = hs_model_weight_bytes(model);
 
     for (int64_t batch = 1; batch <= 4; batch++) {
-        hs_test_trial trial;
+        hs_test_run test_run;
 
-        hs_test_trial_start(&trial, model, batch_of(batch));
-        hs_test_trial_run(&trial);
-        hs_test_trial_check(&trial, &hs_mixed_model);
-        hs_test_trial_end(&trial);
+        hs_test_run_start(&test_run, model, batch_of(batch));
+        hs_test_run_execute(&test_run);
+        hs_test_run_check(&test_run, &hs_mixed_model);
+        hs_test_run_end(&test_run);
     }
     ck_assert_uint_lt(hs_model_weight_bytes(model), loaded + loaded / 10);
     hs_model_free(model);
@@ -50,16 +50,16 @@ START_TEST(variants_share_one_copy_of_the_weights)
 START_TEST(the_number_of_threads_changes_no_bit)
 {
     hs_model *models[] = {mixed_model(hs_test_options(1)), mixed_model(hs_test_options(3))};
-    hs_test_trial trials[2];
+    hs_test_run test_runs[2];
 
     for (int i = 0; i < 2; i++) {
-        hs_test_trial_start(&trials[i], models[i], batch_of(5));
-        hs_test_trial_run(&trials[i]);
+        hs_test_run_start(&test_runs[i], models[i], batch_of(5));
+        hs_test_run_execute(&test_runs[i]);
     }
     for (int i = 0; i < hs_mixed_model.output_count; i++)
-        hs_assert_close(&trials[1].outputs[i], &trials[0].outputs[i], 0, "on three threads");
+        hs_assert_close(&test_runs[1].outputs[i], &test_runs[0].outputs[i], 0, "on three threads");
     for (int i = 0; i < 2; i++) {
-        hs_test_trial_end(&trials[i]);
+        hs_test_run_end(&test_runs[i]);
         hs_model_free(models[i]);
     }
 }
@@ -84,7 +84,7 @@ START_TEST(the_cache_drops_the_least_recently_used_but_not_from_under_a_run)
 {
     hs_model_options options = hs_test_options(1);
     const hs_shape listed = batch_of(9);
-    hs_test_trial held;
+    hs_test_run held;
 
     options.max_cached_variants = 2;
 
@@ -92,16 +92,16 @@ START_TEST(the_cache_drops_the_least_recently_used_but_not_from_under_a_run)
 
     ASSERT_OK(hs_test_list(model, listed, &err));
     use(model, 1);
-    hs_test_trial_start(&held, model, batch_of(2));
+    hs_test_run_start(&held, model, batch_of(2));
     use(model, 1);
     use(model, 3);
     ck_assert_uint_eq(hs_model_compile_count(model), 3);
     ck_assert_int_eq(find(model, batch_of(2)), HS_NOT_FOUND);
     ASSERT_OK(find(model, batch_of(1)));
     ASSERT_OK(find(model, listed));
-    hs_test_trial_run(&held);
-    hs_test_trial_check(&held, &hs_mixed_model);
-    hs_test_trial_end(&held);
+    hs_test_run_execute(&held);
+    hs_test_run_check(&held, &hs_mixed_model);
+    hs_test_run_end(&held);
     hs_model_free(model);
 }
 
@@ -110,13 +110,13 @@ static pthread_barrier_t start_together;
 static void *race(void *model)
 {
     for (int64_t batch = 1; batch <= 3; batch++) {
-        hs_test_trial trial;
+        hs_test_run test_run;
 
         pthread_barrier_wait(&start_together);
-        hs_test_trial_start(&trial, model, batch_of(batch));
-        hs_test_trial_run(&trial);
-        hs_test_trial_check(&trial, &hs_mixed_model);
-        hs_test_trial_end(&trial);
+        hs_test_run_start(&test_run, model, batch_of(batch));
+        hs_test_run_execute(&test_run);
+        hs_test_run_check(&test_run, &hs_mixed_model);
+        hs_test_run_end(&test_run);
     }
     return NULL;
 }
@@ -158,19 +158,20 @@ START_TEST(a_cancelled_run_stops_and_the_next_is_right)
     hs_model *model = mixed_model(hs_test_options(2));
     atomic_bool cancel = true;
     uint64_t step_ns[64] = {0};
-    hs_test_trial trial;
+    hs_test_run test_run;
 
-    hs_test_trial_start(&trial, model, batch_of(1));
-    trial.args.cancel = &cancel;
-    trial.args.step_ns = step_ns;
-    ASSERT_FAILS(hs_run(trial.workspace, trial.variant, &trial.args, &err), HS_CANCELLED, "cancelled");
+    hs_test_run_start(&test_run, model, batch_of(1));
+    test_run.args.cancel = &cancel;
+    test_run.args.step_ns = step_ns;
+    ASSERT_FAILS(hs_run(test_run.workspace, test_run.variant, &test_run.args, &err), HS_CANCELLED,
+                 "cancelled");
     ck_assert_uint_eq(step_ns[0], 0);
-    ck_assert_uint_eq(hs_variant_best_ns(trial.variant), UINT64_MAX);
+    ck_assert_uint_eq(hs_variant_best_ns(test_run.variant), UINT64_MAX);
     cancel = false;
-    hs_test_trial_run(&trial);
-    hs_test_trial_check(&trial, &hs_mixed_model);
+    hs_test_run_execute(&test_run);
+    hs_test_run_check(&test_run, &hs_mixed_model);
     ck_assert_uint_ne(step_ns[0], 0);
-    hs_test_trial_end(&trial);
+    hs_test_run_end(&test_run);
     hs_model_free(model);
 }
 
@@ -185,16 +186,16 @@ START_TEST(variants_and_stages_share_one_limit_on_memory)
     hs_model *late = hs_make_model(&hs_late_model, &few_bytes);
 
     for (int64_t length = 1; length <= 1000; length++) {
-        hs_test_trial each;
+        hs_test_run each;
 
-        hs_test_trial_start(&each, late, SHAPE(length));
-        hs_test_trial_run(&each);
+        hs_test_run_start(&each, late, SHAPE(length));
+        hs_test_run_execute(&each);
         ck_assert_uint_eq(each.workspace->heap.used, 0);
-        hs_test_trial_end(&each);
-        ck_assert_uint_le(late->cache.bytes, few_bytes.max_cached_bytes);
+        hs_test_run_end(&each);
+        ck_assert_uint_le(late->cache_budget.bytes, few_bytes.max_cached_bytes);
         most_cached = HS_MAX(most_cached, late->variants.count);
     }
-    ck_assert_uint_gt(late->cache.bytes, few_bytes.max_cached_bytes / 2);
+    ck_assert_uint_gt(late->cache_budget.bytes, few_bytes.max_cached_bytes / 2);
     ck_assert(most_cached > 1 && most_cached < 500);
     hs_model_free(late);
 }

@@ -57,7 +57,7 @@ START_TEST(a_warmed_run_is_one_submission_and_nothing_else)
 
     const hs_spy before = *spy;
 
-    hs_test_trial_run(&bench.trial);
+    hs_test_run_execute(&bench.test_run);
     ck_assert_int_eq(spy->submissions, before.submissions + 1);
     ck_assert_int_eq(spy->creations, before.creations);
     ck_assert_int_eq(spy->dispatches, before.dispatches);
@@ -88,7 +88,7 @@ START_TEST(workgroups_are_laid_out_within_the_limit)
     start((hs_spy){.most_workgroups = 3});
     check_layer(7, on_device);
     check_layer(10, "MatMul@vulkan Neg Abs");
-    ck_assert_str_eq(bench.trial.variant->info.nodes[1].reason,
+    ck_assert_str_eq(bench.test_run.variant->info.nodes[1].reason,
                      "vulkan: 10 workgroups pass the device's limit");
     ck_assert_uint_eq(failed_runs(), 0);
     finish();
@@ -99,7 +99,7 @@ START_TEST(a_tensor_past_the_range_of_a_binding_is_declined)
     start((hs_spy){.largest_range = 32 * 128 * sizeof(float)});
     check_layer(32, on_device);
     check_layer(33, on_engine);
-    ck_assert_str_eq(bench.trial.variant->info.nodes[0].reason,
+    ck_assert_str_eq(bench.test_run.variant->info.nodes[0].reason,
                      "vulkan: a tensor of 4224 elements passes the device's limit of 16384 bytes");
     finish();
 }
@@ -122,10 +122,10 @@ START_TEST(any_creation_may_fail)
         assert_nothing_is_held();
         *spy = (hs_spy){.creations_until_failure = ++failures};
         bench.model = hs_make_model(&layer, &bench.options);
-        hs_test_trial_start(&bench.trial, bench.model, SHAPE(3, 32));
+        hs_test_run_start(&bench.test_run, bench.model, SHAPE(3, 32));
         for (int run = 0; run < 2; run++) {
-            hs_test_trial_run(&bench.trial);
-            hs_test_trial_check(&bench.trial, &layer);
+            hs_test_run_execute(&bench.test_run);
+            hs_test_run_check(&bench.test_run, &layer);
         }
         /* A run that was short of memory does not spoil the next. */
         ck_assert_uint_eq(failed_runs() +

@@ -35,7 +35,7 @@ static hs_status find_parts(hs_xnn_blob *blob, const hs_pte_extent *whole, hs_er
     hs_fb_buffer header;
 
     HS_TRY(hs_pte_part(whole, 0, HEADER_SIZE, &start, err));
-    HS_TRY(hs_pte_read(&start, blob->call->pool, &header, err));
+    HS_TRY(hs_pte_read(&start, blob->call->zone, &header, err));
     blob->flatbuffer = *whole;
     blob->constants = (hs_pte_extent){.file = whole->file};
     if (!hs_fb_has_identifier(&header, "XH00"))
@@ -54,7 +54,7 @@ static hs_status read_graph(hs_xnn_blob *blob, const hs_pte_extent *whole, hs_fb
 {
     if (find_parts(blob, whole, err) != HS_OK)
         return hs_error_prefix(err, "the blob's header");
-    HS_TRY(hs_pte_read(&blob->flatbuffer, blob->call->pool, buffer, err));
+    HS_TRY(hs_pte_read(&blob->flatbuffer, blob->call->zone, buffer, err));
     if (!hs_fb_has_identifier(buffer, "XN00") && !hs_fb_has_identifier(buffer, "XN01"))
         return hs_fail(err, HS_UNSUPPORTED, "the blob's graph is marked neither XN00 nor XN01");
     blob->graph = hs_fb_root(buffer);
@@ -67,7 +67,7 @@ static void translate_kind(hs_xnn_blob *blob, const hs_xnn_kind *kind, hs_fb nod
     hs_xnn_node n = {.blob = blob,
                      .b = blob->b,
                      .fields = hs_fb_table(node, NODE_FIELDS),
-                     .variant = kind->variant,
+                     .code = kind->code,
                      .low = -INFINITY,
                      .high = INFINITY};
 

@@ -45,7 +45,7 @@ typedef struct hs_xnn_node {
     hs_xnn_blob *blob;
     hs_builder *b;
     hs_fb fields;
-    int variant; /* from the kind's row */
+    int code; /* from the kind's row */
     unsigned flags;
     hs_xnn_value *output;
     float low, high; /* the output is clamped to these */
@@ -56,7 +56,7 @@ typedef struct hs_xnn_kind {
     /* Gives the output, for hs_xnn_store. */
     hs_value *(*translate)(hs_xnn_node *n);
     int output_slot; /* the flags are in the next */
-    int variant;
+    int code;
     unsigned flags; /* those that it honours */
 } hs_xnn_kind;
 
@@ -104,7 +104,7 @@ enum {
 };
 
 hs_value *hs_xnn_fully_connected(hs_xnn_node *n);
-hs_value *hs_xnn_conv(hs_xnn_node *n); /* the variant says whether it is depthwise */
+hs_value *hs_xnn_conv(hs_xnn_node *n); /* the row's code says whether it is depthwise */
 hs_value *hs_xnn_conv_transpose(hs_xnn_node *n);
 
 #endif

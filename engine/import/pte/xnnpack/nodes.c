@@ -20,14 +20,14 @@ enum {
 
 static hs_value *unary(hs_xnn_node *n)
 {
-    return hs_emit_unary(n->b, n->variant, hs_xnn_real(n, 0));
+    return hs_emit_unary(n->b, n->code, hs_xnn_real(n, 0));
 }
 
 static hs_value *unary_with_alpha(hs_xnn_node *n)
 {
     const hs_unary_attrs attrs = {.alpha = hs_fb_float(n->fields, 0)};
 
-    return hs_emit(n->b, &hs_unary_ops[n->variant], &attrs, hs_xnn_real(n, 1));
+    return hs_emit(n->b, &hs_unary_ops[n->code], &attrs, hs_xnn_real(n, 1));
 }
 
 static hs_value *square(hs_xnn_node *n)
@@ -48,7 +48,7 @@ static hs_value *binary(hs_xnn_node *n)
 {
     hs_value *x = hs_xnn_real(n, 0);
 
-    return hs_emit_binary(n->b, n->variant, x, hs_xnn_real(n, 1));
+    return hs_emit_binary(n->b, n->code, x, hs_xnn_real(n, 1));
 }
 
 static hs_value *prelu(hs_xnn_node *n)
@@ -152,7 +152,7 @@ static hs_value *pad(hs_xnn_node *n)
 {
     const hs_ints before = read_list(n, 0), after = read_list(n, 1);
     hs_value *x = hs_xnn_like_output(n, 3);
-    hs_value *pads = hs_emit_join(n->b, 0, as_vector(n, &before), as_vector(n, &after));
+    hs_value *pads = hs_emit_concat(n->b, 0, as_vector(n, &before), as_vector(n, &after));
 
     return hs_emit(n->b, &hs_op_pad, &(hs_pad_attrs){HS_PAD_CONSTANT}, x, pads,
                    hs_emit_scalar(n->b, x->dtype, hs_xnn_represent(n->output, hs_fb_float(n->fields, 2))));
@@ -163,9 +163,9 @@ static hs_value *concat(hs_xnn_node *n)
     static const int slots[] = {1, 2, 3, 4, 7};
     hs_value *parts[HS_COUNT_OF(slots)];
 
-    for (int i = 0; i < n->variant; i++)
+    for (int i = 0; i < n->code; i++)
         parts[i] = hs_xnn_like_output(n, slots[i]);
-    return hs_emit_list(n->b, &hs_op_concat, &(hs_axis_attrs){hs_xnn_field(n, 0)}, parts, n->variant);
+    return hs_emit_list(n->b, &hs_op_concat, &(hs_axis_attrs){hs_xnn_field(n, 0)}, parts, n->code);
 }
 
 /* Images */
@@ -262,54 +262,54 @@ static hs_value *resize(hs_xnn_node *n)
 
 /* By tag. */
 static const hs_xnn_kind kinds[] = {
-    [1] = {"Add", binary, 2, .variant = HS_ADD},
+    [1] = {"Add", binary, 2, .code = HS_ADD},
     [2] = {"FullyConnected", hs_xnn_fully_connected, 3, .flags = HS_XNN_TRANSPOSED_WEIGHTS},
     [3] = {"Softmax", softmax, .output_slot = 1},
-    [4] = {"Sigmoid", unary, 1, .variant = HS_SIGMOID},
+    [4] = {"Sigmoid", unary, 1, .code = HS_SIGMOID},
     [5] = {"StaticTranspose", transpose, .output_slot = 3},
     [6] = {"Clamp", copy, .output_slot = 1},
     [7] = {"Conv2d", hs_xnn_conv, .output_slot = 18},
-    [8] = {"Div", binary, 2, .variant = HS_DIV},
+    [8] = {"Div", binary, 2, .code = HS_DIV},
     [9] = {"StaticResizeBilinear2D", resize, 3, .flags = ALIGN_CORNERS},
     [10] = {"StaticConstantPad", pad, .output_slot = 4},
     [11] = {"AvgPooling2d", average_pool, 11, .flags = KEEP_DIMS},
-    [12] = {"Minimum", binary, 2, .variant = HS_MINIMUM},
-    [13] = {"DepthwiseConv2d", hs_xnn_conv, 18, .variant = true},
+    [12] = {"Minimum", binary, 2, .code = HS_MINIMUM},
+    [13] = {"DepthwiseConv2d", hs_xnn_conv, 18, .code = true},
     [14] = {"MaxPooling2d", max_pool, 11, .flags = KEEP_DIMS},
-    [15] = {"Multiply", binary, 2, .variant = HS_MUL},
-    [16] = {"Subtract", binary, 2, .variant = HS_SUB},
-    [17] = {"Floor", unary, 1, .variant = HS_FLOOR},
+    [15] = {"Multiply", binary, 2, .code = HS_MUL},
+    [16] = {"Subtract", binary, 2, .code = HS_SUB},
+    [17] = {"Floor", unary, 1, .code = HS_FLOOR},
     [18] = {"Convert", copy, .output_slot = 1},
     [19] = {"GlobalAvgPooling2d", global_average_pool, 1, .flags = KEEP_DIMS},
     [20] = {"StaticReshape", reshape, .output_slot = 3},
     [21] = {"ArgMaxPooling2d", arg_max_pool, .output_slot = 8},
-    [22] = {"SquareRoot", unary, 1, .variant = HS_SQRT},
-    [23] = {"Ceiling", unary, 1, .variant = HS_CEIL},
-    [24] = {"Hardswish", unary, 1, .variant = HS_HARD_SWISH},
-    [25] = {"LeakyReLU", unary_with_alpha, 2, .variant = HS_LEAKY_RELU},
-    [26] = {"Maximum", binary, 2, .variant = HS_MAXIMUM},
-    [27] = {"Negate", unary, 1, .variant = HS_NEG},
+    [22] = {"SquareRoot", unary, 1, .code = HS_SQRT},
+    [23] = {"Ceiling", unary, 1, .code = HS_CEIL},
+    [24] = {"Hardswish", unary, 1, .code = HS_HARD_SWISH},
+    [25] = {"LeakyReLU", unary_with_alpha, 2, .code = HS_LEAKY_RELU},
+    [26] = {"Maximum", binary, 2, .code = HS_MAXIMUM},
+    [27] = {"Negate", unary, 1, .code = HS_NEG},
     [28] = {"Square", square, .output_slot = 1},
-    [29] = {"ELU", unary_with_alpha, 2, .variant = HS_ELU},
-    [30] = {"Abs", unary, 1, .variant = HS_ABS},
+    [29] = {"ELU", unary_with_alpha, 2, .code = HS_ELU},
+    [30] = {"Abs", unary, 1, .code = HS_ABS},
     [31] = {"PReLU", prelu, .output_slot = 2},
-    [32] = {"Concatenate2", concat, 5, .variant = 2},
-    [33] = {"Concatenate3", concat, 5, .variant = 3},
-    [34] = {"Concatenate4", concat, 5, .variant = 4},
+    [32] = {"Concatenate2", concat, 5, .code = 2},
+    [33] = {"Concatenate3", concat, 5, .code = 3},
+    [34] = {"Concatenate4", concat, 5, .code = 4},
     [35] = {"StaticSlice", slice, .output_slot = 4},
     [36] = {"ScaledDotProductAttention", attention, .output_slot = 5},
     [37] = {"BatchMatrixMultiply", batch_matmul, 2, .flags = HS_XNN_TRANSPOSED_WEIGHTS},
-    [38] = {"Concatenate5", concat, 5, .variant = 5},
+    [38] = {"Concatenate5", concat, 5, .code = 5},
     [39] = {"ConvTranspose2d", hs_xnn_conv_transpose, .output_slot = 18},
     [40] = {"ReciprocalSquareRoot", reciprocal_root, .output_slot = 1},
-    [41] = {"Log", unary, 1, .variant = HS_LOG},
-    [42] = {"Gelu", unary, 1, .variant = HS_GELU},
-    [43] = {"Tanh", unary, 1, .variant = HS_TANH},
-    [44] = {"Exp", unary, 1, .variant = HS_EXP},
-    [45] = {"Sin", unary, 1, .variant = HS_SIN},
+    [41] = {"Log", unary, 1, .code = HS_LOG},
+    [42] = {"Gelu", unary, 1, .code = HS_GELU},
+    [43] = {"Tanh", unary, 1, .code = HS_TANH},
+    [44] = {"Exp", unary, 1, .code = HS_EXP},
+    [45] = {"Sin", unary, 1, .code = HS_SIN},
     [46] = {"Copy", copy, .output_slot = 1},
-    [47] = {"Cos", unary, 1, .variant = HS_COS},
-    [48] = {"ApproxGelu", unary, 1, .variant = HS_GELU_TANH},
+    [47] = {"Cos", unary, 1, .code = HS_COS},
+    [48] = {"ApproxGelu", unary, 1, .code = HS_GELU_TANH},
 };
 
 const hs_xnn_kind *hs_xnn_find_kind(uint64_t tag)

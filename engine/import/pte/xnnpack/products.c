@@ -119,7 +119,7 @@ static hs_window_attrs conv_window(const hs_xnn_node *n)
 hs_value *hs_xnn_conv(hs_xnn_node *n)
 {
     const hs_window_attrs attrs = conv_window(n);
-    const int filters = n->variant ? 3 : 0;
+    const int filters = n->code ? 3 : 0;
 
     return multiply(n, &(layer){.float_op = &hs_op_conv,
                                 .integer_op = &hs_op_integer_conv,

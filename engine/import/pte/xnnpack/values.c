@@ -434,7 +434,7 @@ void hs_xnn_read_values(hs_xnn_blob *blob)
     const hs_fb_vector entries = hs_fb_tables(blob->graph, GRAPH_VALUES);
     hs_builder *b = blob->b;
 
-    blob->values = hs_pool_array(blob->call->pool, entries.count, sizeof *blob->values);
+    blob->values = hs_zone_array(blob->call->zone, entries.count, sizeof *blob->values);
     if (!blob->values) {
         hs_builder_out_of_memory(b);
         return;

@@ -1,6 +1,6 @@
-/* fence.h - shows ASan the bounds of tensors within a block that many share. It is nothing without ASan. */
-#ifndef HS_BASE_FENCE_H
-#define HS_BASE_FENCE_H
+/* asan.h - shows ASan the bounds of tensors within a block that many share. It is nothing without ASan. */
+#ifndef HS_BASE_ASAN_H
+#define HS_BASE_ASAN_H
 
 #include <stdbool.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #include <sanitizer/asan_interface.h>
 #endif
 
-static inline void hs_fence_set(void *data, size_t bytes, bool is_open)
+static inline void hs_asan_set_accessible(void *data, size_t bytes, bool is_open)
 {
 #if HS_ASAN
     if (is_open)
@@ -25,13 +25,13 @@ static inline void hs_fence_set(void *data, size_t bytes, bool is_open)
 
 /* Closes memory that a later run will use, and fills it with what reads as NaN or -1. So an answer that
  * depends on an earlier run's bytes is wrong in every test. */
-static inline void hs_fence_spoil(void *data, size_t bytes)
+static inline void hs_asan_spoil(void *data, size_t bytes)
 {
     if (!HS_ASAN)
         return;
-    hs_fence_set(data, bytes, true);
+    hs_asan_set_accessible(data, bytes, true);
     memset(data, 0xff, bytes);
-    hs_fence_set(data, bytes, false);
+    hs_asan_set_accessible(data, bytes, false);
 }
 
 #endif

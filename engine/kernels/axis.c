@@ -1,5 +1,5 @@
-/* lanes.c - drives the loops that work along one axis: reductions, softmax and layer norm. The parameters of
- * each are an hs_lanes. */
+/* axis.c - drives the loops that work along one axis: reductions, softmax and layer norm. The parameters of
+ * each are an hs_fibers. */
 #include <math.h>
 #include <string.h>
 
@@ -7,40 +7,40 @@
 #include "engine/ops/axes.h"
 #include "engine/ops/normalize.h"
 
-static hs_status run_lanes(const hs_call *call, double element_ns, hs_range_fn *fn)
+static hs_status run_fibers(const hs_call *call, double element_ns, hs_range_fn *fn)
 {
-    const hs_lanes *lanes = call->params;
+    const hs_fibers *fibers = call->params;
 
-    hs_parallel_for(&call->team, lanes->outer * lanes->inner,
-                    (lanes->inner == 1 ? 10 : 0) + element_ns * (double)lanes->length, fn, call);
+    hs_parallel_for(&call->team, fibers->outer * fibers->inner,
+                    (fibers->inner == 1 ? 10 : 0) + element_ns * (double)fibers->length, fn, call);
     return HS_OK;
 }
 
-/* How many lanes from `lane` lie side by side. */
-static size_t adjacent_lanes(const hs_lanes *lanes, size_t lane, size_t end)
+/* How many fibers from `fiber` lie side by side. */
+static size_t adjacent_fibers(const hs_fibers *fibers, size_t fiber, size_t end)
 {
-    return HS_MIN(end - lane, lanes->inner - lane % lanes->inner);
+    return HS_MIN(end - fiber, fibers->inner - fiber % fibers->inner);
 }
 
 static void reduce_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_lanes *lanes = call->params;
+    const hs_fibers *fibers = call->params;
     const float *x = call->in[0].data;
     float *y = call->out[0].data;
 
     (void)thread;
-    for (size_t lane = begin; lanes->inner == 1 && lane < end; lane++)
-        y[lane] = call->isa->lane->reduce_row(call->op->code, lanes->length, x + lane * lanes->length);
-    for (size_t lane = begin; lanes->inner > 1 && lane < end; lane += adjacent_lanes(lanes, lane, end))
-        call->isa->lane->reduce_columns(call->op->code, lanes->length, adjacent_lanes(lanes, lane, end),
-                                        lanes->inner, x + hs_lane_start(lanes, lane), y + lane);
+    for (size_t fiber = begin; fibers->inner == 1 && fiber < end; fiber++)
+        y[fiber] = call->isa->axis->reduce_row(call->op->code, fibers->length, x + fiber * fibers->length);
+    for (size_t fiber = begin; fibers->inner > 1 && fiber < end; fiber += adjacent_fibers(fibers, fiber, end))
+        call->isa->axis->reduce_columns(call->op->code, fibers->length, adjacent_fibers(fibers, fiber, end),
+                                        fibers->inner, x + hs_fiber_start(fibers, fiber), y + fiber);
 }
 
 static hs_status reduce_run(const hs_call *call, hs_error *err)
 {
     (void)err;
-    return run_lanes(call, 0.08, reduce_range);
+    return run_fibers(call, 0.08, reduce_range);
 }
 
 static bool reduce_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
@@ -55,14 +55,14 @@ static bool reduce_prepare(const hs_call *call, unsigned constants, hs_plan *pla
         first++;
     while (first < end && from->dims[end - 1] == to->dims[end - 1])
         end--;
-    *(hs_lanes *)plan->params = (hs_lanes){.outer = hs_span(from, 0, first),
-                                           .length = hs_span(from, first, end),
-                                           .inner = hs_span(from, end, from->rank)};
+    *(hs_fibers *)plan->params = (hs_fibers){.outer = hs_span(from, 0, first),
+                                             .length = hs_span(from, first, end),
+                                             .inner = hs_span(from, end, from->rank)};
     return hs_span(to, first, end) == 1; /* the reduced axes are neighbours */
 }
 
 const hs_kernel hs_kernel_reduce = {
-    .name = "reduce", .params_size = sizeof(hs_lanes), .prepare = reduce_prepare, .run = reduce_run};
+    .name = "reduce", .params_size = sizeof(hs_fibers), .prepare = reduce_prepare, .run = reduce_run};
 
 static bool is_masked(size_t length, const float *x)
 {
@@ -78,7 +78,7 @@ static void softmax_row(const hs_call *call, size_t length, const float *x, floa
     const bool is_skipped = guard != HS_UNGUARDED && x[0] == -INFINITY && is_masked(length, x);
 
     if (!is_skipped)
-        call->isa->lane->softmax_row[call->op == &hs_op_log_softmax](length, x, y);
+        call->isa->axis->softmax_row[call->op == &hs_op_log_softmax](length, x, y);
     if (is_skipped || (guard == HS_ZERO_IF_NAN && isnan(y[0])))
         memset(y, 0, length * sizeof *y);
 }
@@ -87,23 +87,23 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
 {
     const hs_call *call = context;
     const bool is_log = call->op == &hs_op_log_softmax;
-    const hs_lanes *lanes = call->params;
+    const hs_fibers *fibers = call->params;
     const float *x = call->in[0].data;
     float *y = call->out[0].data;
 
     (void)thread;
-    for (size_t lane = begin; lanes->inner == 1 && lane < end; lane++)
-        softmax_row(call, lanes->length, x + lane * lanes->length, y + lane * lanes->length);
-    for (size_t lane = begin; lanes->inner > 1 && lane < end; lane += adjacent_lanes(lanes, lane, end))
-        call->isa->lane->softmax_columns[is_log](lanes->length, adjacent_lanes(lanes, lane, end),
-                                                 lanes->inner, x + hs_lane_start(lanes, lane),
-                                                 y + hs_lane_start(lanes, lane));
+    for (size_t fiber = begin; fibers->inner == 1 && fiber < end; fiber++)
+        softmax_row(call, fibers->length, x + fiber * fibers->length, y + fiber * fibers->length);
+    for (size_t fiber = begin; fibers->inner > 1 && fiber < end; fiber += adjacent_fibers(fibers, fiber, end))
+        call->isa->axis->softmax_columns[is_log](fibers->length, adjacent_fibers(fibers, fiber, end),
+                                                 fibers->inner, x + hs_fiber_start(fibers, fiber),
+                                                 y + hs_fiber_start(fibers, fiber));
 }
 
 static hs_status softmax_run(const hs_call *call, hs_error *err)
 {
     (void)err;
-    return run_lanes(call, 0.4, softmax_range);
+    return run_fibers(call, 0.4, softmax_range);
 }
 
 static bool softmax_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
@@ -112,22 +112,22 @@ static bool softmax_prepare(const hs_call *call, unsigned constants, hs_plan *pl
     if ((call->op != &hs_op_softmax && call->op != &hs_op_log_softmax && call->op != &hs_op_safe_softmax) ||
         call->in[0].dtype != HS_F32)
         return false;
-    *(hs_lanes *)plan->params = hs_lanes_along(&call->in[0].shape, hs_call_axis(call));
+    *(hs_fibers *)plan->params = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     plan->may_overwrite = HS_BIT(0);
     return true;
 }
 
 const hs_kernel hs_kernel_softmax = {
-    .name = "softmax", .params_size = sizeof(hs_lanes), .prepare = softmax_prepare, .run = softmax_run};
+    .name = "softmax", .params_size = sizeof(hs_fibers), .prepare = softmax_prepare, .run = softmax_run};
 
 static void layer_norm_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const size_t length = ((const hs_lanes *)call->params)->length;
+    const size_t length = ((const hs_fibers *)call->params)->length;
 
     (void)thread;
     for (size_t at = begin * length; at < end * length; at += length)
-        call->isa->lane->layer_norm_row(
+        call->isa->axis->layer_norm_row(
             call->op == &hs_op_layer_norm, length, (const float *)call->in[0].data + at,
             hs_optional_data(call, 1), hs_optional_data(call, 2),
             ((const hs_norm_attrs *)call->attrs)->epsilon, (float *)call->out[0].data + at);
@@ -136,7 +136,7 @@ static void layer_norm_range(const void *context, size_t begin, size_t end, int 
 static hs_status layer_norm_run(const hs_call *call, hs_error *err)
 {
     (void)err;
-    return run_lanes(call, 0.25, layer_norm_range);
+    return run_fibers(call, 0.25, layer_norm_range);
 }
 
 static bool layer_norm_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
@@ -146,14 +146,14 @@ static bool layer_norm_prepare(const hs_call *call, unsigned constants, hs_plan 
     (void)constants;
     if ((call->op != &hs_op_layer_norm && call->op != &hs_op_rms_norm) || call->in[0].dtype != HS_F32)
         return false;
-    *(hs_lanes *)plan->params = (hs_lanes){.outer = hs_span(shape, 0, hs_call_axis(call)),
-                                           .length = hs_span(shape, hs_call_axis(call), shape->rank),
-                                           .inner = 1};
+    *(hs_fibers *)plan->params = (hs_fibers){.outer = hs_span(shape, 0, hs_call_axis(call)),
+                                             .length = hs_span(shape, hs_call_axis(call), shape->rank),
+                                             .inner = 1};
     plan->may_overwrite = HS_BIT(0);
     return true;
 }
 
 const hs_kernel hs_kernel_layer_norm = {.name = "layer_norm",
-                                        .params_size = sizeof(hs_lanes),
+                                        .params_size = sizeof(hs_fibers),
                                         .prepare = layer_norm_prepare,
                                         .run = layer_norm_run};

@@ -1,4 +1,4 @@
-/* absorb.c - folds a constant scale or shift for each channel into the Conv or MatMul before it.
+/* batch_norm_folding.c - folds a constant scale or shift for each channel into the Conv or MatMul before it.
  *
  * This runs before shapes are known, so it has only the constants' shapes and the inputs' ranks to go by.
  * Folding changes the order of the arithmetic, so it is left undone where more than the last bits could
@@ -97,7 +97,7 @@ static bool may_scale(hs_builder *b, const hs_value *weights, const hs_value *sc
 }
 
 /* `scale` or `shift` may be NULL. */
-static hs_value *absorb(hs_builder *b, const linear *layer, hs_value *scale, hs_value *shift)
+static hs_value *fold_into_layer(hs_builder *b, const linear *layer, hs_value *scale, hs_value *shift)
 {
     hs_value *weights = layer->node->inputs[HS_WEIGHTS_INPUT], *bias = hs_input(layer->node, HS_BIAS_INPUT);
 
@@ -110,7 +110,7 @@ static hs_value *absorb(hs_builder *b, const linear *layer, hs_value *scale, hs_
             return NULL;
     }
     if (shift) {
-        bias = hs_join_biases(b, bias, as_vector(b, shift, layer));
+        bias = hs_merge_biases(b, bias, as_vector(b, shift, layer));
         if (!bias)
             return NULL;
     }
@@ -125,7 +125,7 @@ static hs_value *absorb(hs_builder *b, const linear *layer, hs_value *scale, hs_
     return hs_emit(b, layer->node->op, layer->node->attrs, layer->node->inputs[0], weights, bias);
 }
 
-hs_value *hs_absorb_rule(hs_builder *b, const hs_node *node)
+hs_value *hs_fold_batch_norm_rule(hs_builder *b, const hs_node *node)
 {
     const bool is_scale = node->op == &hs_binary_ops[HS_MUL];
     linear layer;
@@ -135,13 +135,13 @@ hs_value *hs_absorb_rule(hs_builder *b, const hs_node *node)
             if (!node->inputs[i]->constant ||
                 !hs_shape_equal(&node->inputs[i]->shape, &(hs_shape){1, {layer.channels}}))
                 return NULL;
-        return absorb(b, &layer, node->inputs[1], node->inputs[2]);
+        return fold_into_layer(b, &layer, node->inputs[1], node->inputs[2]);
     }
     for (int i = 0; i < 2 && (is_scale || node->op == &hs_binary_ops[HS_ADD]); i++) {
         hs_value *other = node->inputs[1 - i];
 
         if (find_linear(node->inputs[i], &layer) && is_per_channel(other, &layer))
-            return absorb(b, &layer, is_scale ? other : NULL, is_scale ? NULL : other);
+            return fold_into_layer(b, &layer, is_scale ? other : NULL, is_scale ? NULL : other);
     }
     return NULL;
 }

@@ -1,43 +1,44 @@
-/* join_attention.c - attention as one step, with the splitting and joining of its heads as strides. */
-#include "engine/compile/spelled_attention.h"
-#include "engine/compile/view.h"
+/* kernel_fusion_attention.c - attention as one step, with the splitting and joining of its heads as strides.
+ */
+#include "engine/compile/attention_pattern.h"
+#include "engine/compile/strided_access.h"
 #include "engine/kernels/attention.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/strided.h"
 
 /* The matrices of `operand`, one for each position in the leading axes of `result`. */
-static hs_view matrices_of(hs_value *operand, hs_shape result)
+static hs_strided_access matrices_of(hs_value *operand, hs_shape result)
 {
     for (int back = 1; back <= 2; back++)
         result.dims[result.rank - back] = operand->shape.dims[operand->shape.rank - back];
-    return hs_view_of(operand, &result);
+    return hs_strided_access_of(operand, &result);
 }
 
 /* Exporters often scale the queries and the keys, where they could have scaled the scores. */
-static bool take_factor(hs_group *group, hs_view *view, float *scale)
+static bool take_factor(hs_fusion_group *group, hs_strided_access *access, float *scale)
 {
     double factor;
-    hs_value *unscaled = scale && *scale == 1 && hs_group_may_take(group, view->value)
-                             ? hs_less_number_factor(view->value, &factor)
+    hs_value *unscaled = scale && *scale == 1 && hs_fusion_group_may_take(group, access->value)
+                             ? hs_less_number_factor(access->value, &factor)
                              : NULL;
 
     if (!unscaled)
         return false;
-    hs_group_take(group, view->value);
-    view->value = unscaled;
+    hs_fusion_group_take(group, access->value);
+    access->value = unscaled;
     *scale = (float)factor;
     return true;
 }
 
-static void go_to_source(hs_group *group, hs_view *view, bool keeps_rows, float *scale)
+static void go_to_source(hs_fusion_group *group, hs_strided_access *access, bool keeps_rows, float *scale)
 {
-    while (hs_view_step_back(group, view, keeps_rows) || take_factor(group, view, scale))
+    while (hs_strided_access_step_back(group, access, keeps_rows) || take_factor(group, access, scale))
         ;
 }
 
 /* Gives the last product. Where a transpose follows it, the strides are those of its result in that one's. */
-static const hs_node *find_weighting(hs_group *group, hs_strides *out)
+static const hs_node *find_weighting(hs_fusion_group *group, hs_strides *out)
 {
     const hs_node *last = group->members[0];
     const hs_shape *shape = &last->outputs[0]->shape;
@@ -50,29 +51,30 @@ static const hs_node *find_weighting(hs_group *group, hs_strides *out)
 
     for (int axis = 0; axis < shape->rank; axis++)
         out->at[perm.at[axis]] = dense.at[axis];
-    return shape->rank > 0 && out->at[shape->rank - 1] == 1 ? hs_group_take(group, last->inputs[0]) : NULL;
+    return shape->rank > 0 && out->at[shape->rank - 1] == 1 ? hs_fusion_group_take(group, last->inputs[0])
+                                                            : NULL;
 }
 
-const hs_node *hs_join_attention(hs_group *group)
+const hs_node *hs_fuse_attention(hs_fusion_group *group)
 {
     hs_tiled_attention attrs = {.q_scale = 1, .k_scale = 1};
     const hs_node *weighting = find_weighting(group, &attrs.y);
-    hs_spelled_attention found;
+    hs_attention_pattern found;
 
     if (!weighting || !hs_find_attention(weighting, &found))
         return NULL;
     for (int i = 0; i < found.between_count; i++)
-        if (!hs_group_take(group, found.between[i]))
+        if (!hs_fusion_group_take(group, found.between[i]))
             return NULL;
 
     const hs_shape *result = &weighting->outputs[0]->shape;
     const hs_shape scores = matrices_of(weighting->inputs[0], *result).shape;
     const int last = result->rank - 1;
-    hs_view q = matrices_of(found.product->inputs[0], *result),
-            k = matrices_of(found.product->inputs[1], *result);
-    hs_view v = matrices_of(weighting->inputs[1], *result);
+    hs_strided_access q = matrices_of(found.product->inputs[0], *result),
+                      k = matrices_of(found.product->inputs[1], *result);
+    hs_strided_access v = matrices_of(weighting->inputs[1], *result);
 
-    attrs.bias = found.bias ? hs_view_of(found.bias, &scores).strides : attrs.bias;
+    attrs.bias = found.bias ? hs_strided_access_of(found.bias, &scores).strides : attrs.bias;
     if (found.bias && attrs.bias.at[last] == 0 && scores.dims[last] > 1)
         return NULL;
     attrs.softmax = found.attrs;
@@ -92,6 +94,6 @@ const hs_node *hs_join_attention(hs_group *group)
         attrs.k.at[last] = k.strides.at[last - 1];
         attrs.k.at[last - 1] = k.strides.at[last];
     }
-    return hs_group_finish(group, &hs_op_tiled_attention, &attrs,
-                           (hs_value *[]){q.value, k.value, v.value, found.bias}, 4);
+    return hs_fusion_group_finish(group, &hs_op_tiled_attention, &attrs,
+                                  (hs_value *[]){q.value, k.value, v.value, found.bias}, 4);
 }

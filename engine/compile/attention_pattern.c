@@ -1,4 +1,4 @@
-#include "engine/compile/spelled_attention.h"
+#include "engine/compile/attention_pattern.h"
 
 #include "engine/compile/rewrite.h"
 #include "engine/ops/axes.h"
@@ -19,7 +19,7 @@ static bool is_product(const hs_node *node)
 }
 
 /* Whether `scores` is a product, or that times a number. */
-static bool find_product(const hs_value *scores, hs_spelled_attention *found)
+static bool find_product(const hs_value *scores, hs_attention_pattern *found)
 {
     double scale = 1;
     const hs_value *unscaled = hs_has_one_user(scores) ? hs_less_number_factor(scores, &scale) : NULL;
@@ -39,7 +39,7 @@ static bool find_product(const hs_value *scores, hs_spelled_attention *found)
     return true;
 }
 
-bool hs_find_attention(const hs_node *weighting, hs_spelled_attention *out)
+bool hs_find_attention(const hs_node *weighting, hs_attention_pattern *out)
 {
     if (!is_product(weighting) || weighting->input_count > 2 ||
         ((const hs_matmul_attrs *)weighting->attrs)->transpose_b)
@@ -55,7 +55,7 @@ bool hs_find_attention(const hs_node *weighting, hs_spelled_attention *out)
     const hs_node *sum = private_result(scores, &hs_binary_ops[HS_ADD]);
     const int rank = scores->shape.rank;
 
-    *out = (hs_spelled_attention){.attrs.guard = hs_softmax_guard_of(softmax->op, softmax->attrs),
+    *out = (hs_attention_pattern){.attrs.guard = hs_softmax_guard_of(softmax->op, softmax->attrs),
                                   .between = {softmax->outputs[0], scores},
                                   .between_count = sum ? 2 : 1};
     for (int i = 0; i < (sum ? 2 : 1) && !out->product; i++) {

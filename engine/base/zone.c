@@ -1,4 +1,4 @@
-#include "engine/base/pool.h"
+#include "engine/base/zone.h"
 
 #include <stdalign.h>
 #include <stdarg.h>
@@ -15,42 +15,42 @@ enum {
     ALIGNMENT = alignof(max_align_t)
 };
 
-struct hs_pool_chunk {
-    struct hs_pool_chunk *next;
+struct hs_zone_chunk {
+    struct hs_zone_chunk *next;
     alignas(ALIGNMENT) char data[];
 };
 
-void *hs_pool_array(hs_pool *pool, size_t count, size_t size)
+void *hs_zone_array(hs_zone *zone, size_t count, size_t size)
 {
     size_t bytes;
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
     bytes = hs_round_up(bytes, ALIGNMENT);
-    if (!pool->chunks || bytes > pool->left) {
+    if (!zone->chunks || bytes > zone->left) {
         /* They grow, so that a large graph lies in long runs that the CPU can read ahead in. */
-        size_t capacity = HS_MAX(bytes, CHUNK_BYTES * HS_MIN(1 + pool->bytes / GROWTH_STEP, (size_t)12));
-        struct hs_pool_chunk *chunk = calloc(1, sizeof *chunk + capacity);
+        size_t capacity = HS_MAX(bytes, CHUNK_BYTES * HS_MIN(1 + zone->bytes / GROWTH_STEP, (size_t)12));
+        struct hs_zone_chunk *chunk = calloc(1, sizeof *chunk + capacity);
 
         if (!chunk)
             return NULL;
-        chunk->next = pool->chunks;
-        *pool = (hs_pool){.chunks = chunk, .left = capacity, .bytes = pool->bytes + capacity};
+        chunk->next = zone->chunks;
+        *zone = (hs_zone){.chunks = chunk, .left = capacity, .bytes = zone->bytes + capacity};
     }
-    pool->left -= bytes;
-    return pool->chunks->data + pool->left;
+    zone->left -= bytes;
+    return zone->chunks->data + zone->left;
 }
 
-void *hs_pool_copy(hs_pool *pool, const void *data, size_t size)
+void *hs_zone_copy(hs_zone *zone, const void *data, size_t size)
 {
-    void *copy = hs_pool_array(pool, size + 1, 1);
+    void *copy = hs_zone_array(zone, size + 1, 1);
 
     if (copy && size > 0)
         memcpy(copy, data, size);
     return copy;
 }
 
-char *hs_pool_printf(hs_pool *pool, const char *format, ...)
+char *hs_zone_printf(hs_zone *zone, const char *format, ...)
 {
     va_list args;
 
@@ -58,7 +58,7 @@ char *hs_pool_printf(hs_pool *pool, const char *format, ...)
     size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
     va_end(args);
 
-    char *text = hs_pool_array(pool, size, 1);
+    char *text = hs_zone_array(zone, size, 1);
 
     va_start(args, format);
     if (text)
@@ -67,13 +67,13 @@ char *hs_pool_printf(hs_pool *pool, const char *format, ...)
     return text;
 }
 
-void hs_pool_free(hs_pool *pool)
+void hs_zone_free(hs_zone *zone)
 {
-    while (pool->chunks) {
-        struct hs_pool_chunk *next = pool->chunks->next;
+    while (zone->chunks) {
+        struct hs_zone_chunk *next = zone->chunks->next;
 
-        free(pool->chunks);
-        pool->chunks = next;
+        free(zone->chunks);
+        zone->chunks = next;
     }
-    pool->left = 0;
+    zone->left = 0;
 }

@@ -1,19 +1,19 @@
-/* spelled_attention.h - recognises attention among plain nodes: softmax(q k * scale + bias) v. */
-#ifndef HS_COMPILE_SPELLED_ATTENTION_H
-#define HS_COMPILE_SPELLED_ATTENTION_H
+/* attention_pattern.h - recognises attention among plain nodes: softmax(q k * scale + bias) v. */
+#ifndef HS_COMPILE_ATTENTION_PATTERN_H
+#define HS_COMPILE_ATTENTION_PATTERN_H
 
 #include "engine/ops/attention.h"
 
-typedef struct hs_spelled_attention {
+typedef struct hs_attention_pattern {
     const hs_node *product; /* of the queries and the keys */
     hs_value *bias;         /* may be NULL */
     hs_attention_attrs attrs;
     /* The results on the way from the weights back to the product's. Each has one user. */
     const hs_value *between[4];
     int between_count;
-} hs_spelled_attention;
+} hs_attention_pattern;
 
 /* Whether `weighting` is the last product of one. */
-bool hs_find_attention(const hs_node *weighting, hs_spelled_attention *out);
+bool hs_find_attention(const hs_node *weighting, hs_attention_pattern *out);
 
 #endif

@@ -1,6 +1,6 @@
-// lanes.glsl - how the threads of a shader with HS_VK_LANES_FIELDS share lanes out.
+// fibers.glsl - how the threads of a shader with HS_VK_FIBERS_FIELDS share fibers out.
 //
-// Threads that are neighbours read neighbours: they are of one team, or of interleaved lanes.
+// Threads that are neighbours read neighbours: they are of one team, or of interleaved fibers.
 
 const int TEAMS = int(gl_WorkGroupSize.x) / team;
 
@@ -11,7 +11,7 @@ int member()
     return is_interleaved != 0 ? quotient(local, TEAMS) : remainder(local, team);
 }
 
-int lane()
+int fiber()
 {
     const int local = int(gl_LocalInvocationID.x);
 
@@ -24,15 +24,15 @@ int teammate(int distance)
     return int(gl_LocalInvocationID.x) + distance * (is_interleaved != 0 ? TEAMS : 1);
 }
 
-// A team with no lane has nothing to read, but must still come to the barriers.
+// A team with no fiber has nothing to read, but must still come to the barriers.
 int length_here()
 {
-    return lane() < lanes ? lane_length : 0;
+    return fiber() < fibers ? fiber_length : 0;
 }
 
 int place_of(int position)
 {
-    return locate(lane(), dims, strides) + locate(position, lane_dims, lane_strides);
+    return locate(fiber(), dims, strides) + locate(position, fiber_dims, fiber_strides);
 }
 
 bool has(int flag)

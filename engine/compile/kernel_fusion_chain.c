@@ -1,9 +1,10 @@
-/* join_chain.c - elementwise ops that feed each other, and the slices that they read, as one step. */
-#include "engine/compile/view.h"
+/* kernel_fusion_chain.c - elementwise ops that feed each other, and the slices that they read, as one step.
+ */
+#include "engine/compile/strided_access.h"
 #include "engine/kernels/chain.h"
 
 typedef struct chain_draft {
-    hs_group *group;
+    hs_fusion_group *group;
     hs_chain chain;
     const hs_node *nodes[HS_MOST_LINKS];
     hs_value *inputs[HS_WALK_INPUTS + 2]; /* with room to try one more link */
@@ -40,7 +41,7 @@ static void add_link(chain_draft *draft, const hs_node *node)
 static bool replace_input(chain_draft *draft, int index)
 {
     const hs_value *value = draft->inputs[index];
-    const hs_node *node = hs_group_may_take(draft->group, value);
+    const hs_node *node = hs_fusion_group_may_take(draft->group, value);
     chain_draft grown = *draft;
 
     if (!node || !hs_is_link(node) || draft->chain.link_count == HS_MOST_LINKS ||
@@ -50,7 +51,7 @@ static bool replace_input(chain_draft *draft, int index)
     add_link(&grown, node);
     if (grown.input_count > HS_WALK_INPUTS)
         return false;
-    hs_group_take(draft->group, value);
+    hs_fusion_group_take(draft->group, value);
     *draft = grown;
     return true;
 }
@@ -92,7 +93,7 @@ static bool has_long_runs(const hs_walk *walk)
     return last == 0 || walk->shape.dims[last] >= 64;
 }
 
-const hs_node *hs_join_chain(hs_group *group)
+const hs_node *hs_fuse_chain(hs_fusion_group *group)
 {
     const hs_shape *shape = &group->members[0]->outputs[0]->shape;
     chain_draft draft = {.group = group};
@@ -106,17 +107,17 @@ const hs_node *hs_join_chain(hs_group *group)
         i += !replace_input(&draft, i);
     describe_links(&draft);
     for (int i = 0; i < draft.input_count; i++) {
-        hs_view view = hs_view_of(draft.inputs[i], shape);
+        hs_strided_access access = hs_strided_access_of(draft.inputs[i], shape);
 
-        while (hs_view_step_back(group, &view, true))
+        while (hs_strided_access_step_back(group, &access, true))
             ;
-        draft.inputs[i] = view.value;
-        strides[i] = view.strides;
+        draft.inputs[i] = access.value;
+        strides[i] = access.strides;
     }
     for (int i = 0; i < group->count; i++)
         working += !(group->members[i]->op->traits & HS_OP_VIEW);
     draft.chain.walk = hs_walk_plan(shape, strides, draft.input_count);
     if (working < 2 || !has_long_runs(&draft.chain.walk))
         return NULL;
-    return hs_group_finish(group, &hs_op_chain, &draft.chain, draft.inputs, draft.input_count);
+    return hs_fusion_group_finish(group, &hs_op_chain, &draft.chain, draft.inputs, draft.input_count);
 }

@@ -1,4 +1,4 @@
-/* lane.c - work along one axis: reductions, softmax, layer norm and transposition. */
+/* axis.c - work along one axis: reductions, softmax, layer norm and transposition. */
 #include "engine/kernels/vector/approximate.h"
 
 /* Sums are taken in pieces of this many vectors, so that rounding errors grow slowly with the length. */
@@ -447,7 +447,7 @@ static void transpose(size_t rows, size_t columns, const void *from, ptrdiff_t x
             y[column * y_stride + row] = x[(ptrdiff_t)row * x_stride + (ptrdiff_t)column];
 }
 
-const hs_lane_loops HS_LOOPS(lane) = {
+const hs_axis_loops HS_LOOPS(axis) = {
     .reduce_row = reduce_row,
     .reduce_columns = reduce_columns,
     .softmax_row = {softmax_row, log_softmax_row},

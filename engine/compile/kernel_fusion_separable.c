@@ -1,5 +1,5 @@
-/* join_separable.c - a depthwise convolution and the pointwise ones around it as one step. */
-#include "engine/compile/join.h"
+/* kernel_fusion_separable.c - a depthwise convolution and the pointwise ones around it as one step. */
+#include "engine/compile/kernel_fusion.h"
 #include "engine/kernels/separable.h"
 
 enum {
@@ -36,24 +36,24 @@ static bool is_worth_sparing(const hs_value *image)
     return hs_value_bytes(image) >= LEAST_BYTES && image->shape.dims[2] >= LEAST_WIDTH;
 }
 
-const hs_node *hs_join_separable(hs_group *group)
+const hs_node *hs_fuse_separable(hs_fusion_group *group)
 {
     const hs_node *last = group->members[0], *projection = is_pointwise(last) ? last : NULL;
-    const hs_node *depthwise = projection ? hs_group_take(group, projection->inputs[0]) : last;
+    const hs_node *depthwise = projection ? hs_fusion_group_take(group, projection->inputs[0]) : last;
 
     if (!is_plain_conv(depthwise) ||
         !hs_is_plain_depthwise(depthwise->attrs, &depthwise->inputs[HS_WEIGHTS_INPUT]->shape) ||
         (projection && (hs_input(depthwise, HS_RESIDUAL_INPUT) || !is_worth_sparing(projection->inputs[0]))))
         return NULL;
 
-    const hs_node *expansion = hs_group_may_take(group, depthwise->inputs[0]);
+    const hs_node *expansion = hs_fusion_group_may_take(group, depthwise->inputs[0]);
     hs_separable attrs = {.depthwise = *(const hs_window_attrs *)depthwise->attrs};
     hs_value *inputs[HS_SEPARABLE_INPUTS] = {depthwise->inputs[0], depthwise->inputs[HS_WEIGHTS_INPUT],
                                              hs_input(depthwise, HS_BIAS_INPUT),
                                              hs_input(last, HS_RESIDUAL_INPUT)};
 
     if (is_pointwise(expansion) && !hs_input(expansion, HS_RESIDUAL_INPUT) && is_worth_sparing(inputs[0])) {
-        hs_group_take(group, inputs[0]);
+        hs_fusion_group_take(group, inputs[0]);
         attrs.expansion = *(const hs_activation *)expansion->attrs;
         inputs[0] = expansion->inputs[0];
         inputs[HS_EXPANSION_INPUT] = expansion->inputs[HS_WEIGHTS_INPUT];
@@ -64,6 +64,7 @@ const hs_node *hs_join_separable(hs_group *group)
         inputs[HS_PROJECTION_INPUT] = projection->inputs[HS_WEIGHTS_INPUT];
         inputs[HS_PROJECTION_INPUT + 1] = hs_input(projection, HS_BIAS_INPUT);
     }
-    return group->count > 1 ? hs_group_finish(group, &hs_op_separable, &attrs, inputs, HS_SEPARABLE_INPUTS)
-                            : NULL;
+    return group->count > 1
+               ? hs_fusion_group_finish(group, &hs_op_separable, &attrs, inputs, HS_SEPARABLE_INPUTS)
+               : NULL;
 }

@@ -1,5 +1,5 @@
-/* fuse.c - gives a bias, a residual and an activation to the Conv or MatMul before them, and a scale and a
- * bias to the layer or RMS norm before them, so that the result is written to memory once. */
+/* epilogue_fusion.c - gives a bias, a residual and an activation to the Conv or MatMul before them, and a
+ * scale and a bias to the layer or RMS norm before them, so that the result is written to memory once. */
 #include <string.h>
 
 #include "engine/compile/passes.h"
@@ -66,7 +66,7 @@ static hs_value *fuse_addend(hs_builder *b, const hs_node *linear, hs_value *add
     if (shape->rank > 0 && (addend->constant || takes_any_bias)) {
         hs_value *vector = as_trailing_vector(b, addend, shape, shape->rank - 1);
 
-        vector = vector && bias ? hs_join_biases(b, bias, vector) : vector;
+        vector = vector && bias ? hs_merge_biases(b, bias, vector) : vector;
         if (vector)
             return hs_emit_changed(b, linear, linear->attrs, HS_BIAS_INPUT, vector);
     }
@@ -97,7 +97,7 @@ static hs_value *fuse_into(hs_builder *b, const hs_node *earlier, const hs_node 
     return NULL;
 }
 
-hs_value *hs_fuse_rule(hs_builder *b, const hs_node *node)
+hs_value *hs_fuse_epilogue_rule(hs_builder *b, const hs_node *node)
 {
     const hs_value *result = node->outputs[0];
     hs_value *fused = NULL;
