@@ -19,7 +19,7 @@ typedef struct dnnl_memory_desc hs_dnnl_md;
 typedef dnnl_memory_desc_t hs_dnnl_md;
 #endif
 
-/* With `any_layout`, the primitive chooses. */
+/* Describes an operand's memory. With `any_layout`, the primitive chooses the layout. */
 dnnl_status_t hs_dnnl_md_create(const hs_dnnl_operand *operand, bool any_layout, hs_dnnl_md **out);
 dnnl_status_t hs_dnnl_md_clone(const hs_dnnl_md *md, hs_dnnl_md **out);
 void hs_dnnl_md_free(hs_dnnl_md *md);
@@ -32,7 +32,8 @@ dnnl_status_t hs_dnnl_primitive_desc(const hs_dnnl_problem *problem, const hs_dn
                                      const_dnnl_primitive_attr_t attr, dnnl_engine_t engine,
                                      dnnl_primitive_desc_t *out);
 
-/* For the calling thread. A primitive must run on as many threads as it was made for. */
+/* Sets how many threads oneDNN uses for the calling thread. A primitive must run on as many threads as it was
+ * made for. */
 void hs_dnnl_set_threads(int threads);
 
 /* Fills `err` unless `status` is success. */

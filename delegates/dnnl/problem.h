@@ -40,10 +40,10 @@ typedef struct hs_dnnl_problem {
     hs_dnnl_operand operands[HS_DNNL_OPERANDS];
     dnnl_dims_t size, strides, gaps, pads_before, pads_after; /* a gap is a dilation less 1 */
     hs_dnnl_activation activation;
-    hs_dnnl_clamp clamp; /* follows it */
+    hs_dnnl_clamp clamp; /* applied after the activation */
 } hs_dnnl_problem;
 
-/* Or says why oneDNN cannot have the node. */
+/* Describes the node in oneDNN's terms, or says in `why_not` why oneDNN cannot run it. */
 hs_status hs_dnnl_describe(const hs_host *host, const hs_node *node, hs_dnnl_problem *out, hs_error *why_not);
 
 #endif

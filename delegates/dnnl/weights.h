@@ -16,7 +16,7 @@ struct hs_delegate_model {
     struct hs_dnnl_layout *layouts;
 };
 
-/* The layout in which the store already holds `constant`, which is plainly laid out as `plain`; or NULL. */
+/* The layout in which the store already holds `constant`, or NULL. `plain` describes its unpacked data. */
 const hs_dnnl_md *hs_dnnl_held_weights(const hs_delegate_model *model, const hs_value *constant,
                                        const hs_dnnl_md *plain);
 hs_status hs_dnnl_pack_weights(hs_delegate_model *model, const hs_value *constant, const hs_dnnl_md *plain,

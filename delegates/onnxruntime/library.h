@@ -12,10 +12,10 @@ struct hs_delegate_device {
     OrtEnv *env;
     OrtMemoryInfo *host_memory;
     OrtSessionOptions *options; /* with the provider; each session starts from a copy */
-    char *plugin_name;          /* under which one is registered, or NULL */
+    char *plugin_name;          /* the name under which a plugin is registered, or NULL */
 };
 
-/* The device starts with only its `host`, and must be closed even if this fails. */
+/* Loads the library. Only the device's `host` is set beforehand. Close the device even if this fails. */
 hs_status hs_ort_library_open(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err);
 void hs_ort_library_close(hs_delegate_device *device);
 
@@ -23,7 +23,8 @@ void hs_ort_library_close(hs_delegate_device *device);
 hs_status hs_ort_provider_add(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err);
 void hs_ort_provider_remove(hs_delegate_device *device);
 
-/* Releases `result`. A provider's own failure is HS_IO, and any other HS_UNSUPPORTED. */
+/* Converts `result` and releases it. A failure of the provider itself is HS_IO, and any other is
+ * HS_UNSUPPORTED. */
 hs_status hs_ort_check(const hs_delegate_device *device, OrtStatus *result, hs_error *err);
 
 #define HS_TRY(call)                                                                                         \
@@ -33,8 +34,9 @@ hs_status hs_ort_check(const hs_delegate_device *device, OrtStatus *result, hs_e
             return tried_;                                                                                   \
     } while (0)
 
-/* Calls a function of the C API. These use the variables `device` and `err`. */
+/* Calls a function of the C API. It uses the caller's variables `device` and `err`. */
 #define HS_ORT(function, ...) hs_ort_check(device, device->api->function(__VA_ARGS__), err)
+/* Fills the caller's `err` through its `device`, and gives `status`. */
 #define HS_ORT_FAIL(status, ...) (device->host->report(err, status, __VA_ARGS__), (hs_status)(status))
 
 #endif

@@ -1,4 +1,4 @@
-/* move_ops.c - ops that move, join and pick elements. */
+/* move_ops.c - ops that move, concatenate and pick elements. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* program.h - a region as a session of ONNX Runtime. Workers share it, as sessions allow. */
+/* program.h - a region as an ONNX Runtime session. Sessions are thread-safe, so all workers share one. */
 #ifndef HS_ONNXRUNTIME_PROGRAM_H
 #define HS_ONNXRUNTIME_PROGRAM_H
 
@@ -8,7 +8,8 @@ struct hs_delegate_model {
     const hs_delegate_device *device;
 };
 
-/* Compiles a model of one node, since many a provider looks for its hardware only then. */
+/* Checks the provider by compiling a model of one node. Many providers look for their hardware only when they
+ * compile. */
 hs_status hs_ort_try_provider(const hs_delegate_device *device, hs_error *err);
 
 hs_status hs_ort_compile(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,

@@ -1,5 +1,5 @@
-/* translate.h - spells the engine's nodes in ONNX. Asking whether a node is supported is a trial of the same.
- */
+/* translate.h - translates the engine's nodes to ONNX. To find out whether a node is supported, it translates
+ * the node in a dry run that keeps nothing. */
 #ifndef HS_ONNXRUNTIME_TRANSLATE_H
 #define HS_ONNXRUNTIME_TRANSLATE_H
 
@@ -8,13 +8,14 @@
 typedef struct hs_ort_translator {
     hs_ort_writer *w;
     const hs_host *host;
-    int *tensor_of;      /* by a value's id; NULL in a trial */
+    int *tensor_of;      /* by a value's id; NULL in a dry run */
     int bad_index;       /* a scalar that is above 0 if an index is out of range; or 0 if none can be */
-    const hs_node *node; /* that is being translated */
+    const hs_node *node; /* the node that is being translated */
 } hs_ort_translator;
 
 hs_status hs_ort_check_node(const hs_host *host, const hs_node *node, hs_error *why_not);
-/* `ports` gets the tensors of the region's inputs, then of its outputs, and last `bad_index`. */
+/* Writes the region's nodes. `ports` receives the tensors of the region's inputs, then those of its outputs,
+ * and last `bad_index`. */
 void hs_ort_write_region(hs_ort_writer *w, const hs_region *region, int *ports);
 
 /* For the ops */
@@ -23,8 +24,8 @@ void hs_ort_write_region(hs_ort_writer *w, const hs_region *region, int *ports);
 typedef int hs_ort_spelling(hs_ort_translator *t, const char *op);
 
 typedef struct hs_ort_op {
-    const char *names; /* with a space before and after each */
-    unsigned dtypes;   /* a mask, that the first input and the output must be in */
+    const char *names; /* op names, with a space before and after each */
+    unsigned dtypes;   /* a mask of the types allowed for the first input and the output */
     hs_ort_spelling *spell;
 } hs_ort_op;
 
@@ -35,7 +36,7 @@ enum {
     HS_ORT_ANY = HS_ORT_NUMBERS | HS_ORT_BOOL | 1 << HS_U8 | 1 << HS_I8,
 };
 
-/* A row of zeros ends each. */
+/* A row of zeros ends each table. */
 extern const hs_ort_op hs_ort_math_ops[], hs_ort_move_ops[], hs_ort_window_ops[];
 
 /* The node's input, or 0 if it is absent. */

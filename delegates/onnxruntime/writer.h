@@ -1,7 +1,7 @@
 /* writer.h - writes an ONNX model, of operator set 17, into memory.
  *
- * A tensor is known by a number from 1 up. The first failure sticks, and later calls do nothing, so callers
- * chain them and look at `status` in the end. */
+ * A tensor is known by a number from 1 up. The writer keeps its first failure and ignores later calls, so
+ * callers can chain calls and check `status` once at the end. */
 #ifndef HS_ONNXRUNTIME_WRITER_H
 #define HS_ONNXRUNTIME_WRITER_H
 
@@ -17,7 +17,8 @@ typedef struct hs_ort_writer {
     int tensor_count;
 } hs_ort_writer;
 
-/* A list if it has `ints`, else a string if it has `text`, else a float if `is_real`, else an integer. */
+/* One attribute. It is a list if `ints` is set, a string if `text` is set, a float if `is_real` is set, and
+ * otherwise an integer. */
 typedef struct hs_ort_attr {
     const char *name;
     int64_t whole;
@@ -52,13 +53,13 @@ int hs_ort_constant(hs_ort_writer *w, hs_dtype dtype, const hs_shape *shape, con
 int hs_ort_vector(hs_ort_writer *w, const int64_t *values, int count);
 int hs_ort_number(hs_ort_writer *w, float value);
 
-/* A node with one output. A 0 ends the inputs, so a last one that is optional may be 0. `attrs` may be NULL.
- */
+/* Writes a node with one output. A 0 ends `inputs`, so an optional last input may be given as 0. `attrs` may
+ * be NULL. */
 int hs_ort_node(hs_ort_writer *w, const char *op, const hs_ort_attr *attrs, const int *inputs);
 #define hs_ort_emit_with(w, op, attrs, ...) hs_ort_node(w, op, attrs, (const int[]){__VA_ARGS__, 0})
 #define hs_ort_emit(w, op, ...) hs_ort_emit_with(w, op, NULL, __VA_ARGS__)
 
-/* Sets the status, unless there has been a failure already. Returns a tensor that stands for nothing. */
+/* Sets the status, unless there has been a failure already. Returns a placeholder tensor. */
 int hs_ort_fail(hs_ort_writer *w, hs_status status, const char *why);
 
 #endif

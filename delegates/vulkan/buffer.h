@@ -1,4 +1,5 @@
-/* buffer.h - a buffer with an allocation of its own. There are few: tensors are ranges within them. */
+/* buffer.h - a buffer with an allocation of its own. Few are needed, because tensors are ranges within
+ * them. */
 #ifndef HS_VULKAN_BUFFER_H
 #define HS_VULKAN_BUFFER_H
 
@@ -16,8 +17,8 @@ typedef struct hs_vk_buffer {
     char *mapped; /* coherent, or NULL */
 } hs_vk_buffer;
 
-/* Replaces a buffer that is smaller, or zeroed, and does not keep its contents. A failure leaves it zeroed.
- */
+/* Makes sure that the buffer has at least `bytes`. A smaller or zeroed one is replaced, and its contents are
+ * lost. A failure leaves the struct zeroed. */
 hs_status hs_vk_buffer_reserve(hs_delegate_device *device, hs_vk_buffer *buffer, hs_vk_home home,
                                size_t bytes, hs_error *err);
 void hs_vk_buffer_free(hs_delegate_device *device, hs_vk_buffer *buffer);

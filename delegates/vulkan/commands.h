@@ -1,6 +1,6 @@
 /* commands.h - a command buffer that can be submitted again and again.
  *
- * Threads: it has its own pool and fence, so any thread may use or free it, one at a time. */
+ * Threads: each has its own command pool and fence, so any thread may use or free it, one at a time. */
 #ifndef HS_VULKAN_COMMANDS_H
 #define HS_VULKAN_COMMANDS_H
 
@@ -13,21 +13,20 @@ typedef struct hs_vk_commands {
     VkEvent has_run; /* set by the last command */
 } hs_vk_commands;
 
-/* Who touches memory, on either side of a barrier. */
+/* The kinds of memory access that a barrier can order. */
 enum {
     HS_VK_COPIES = VK_PIPELINE_STAGE_TRANSFER_BIT,
     HS_VK_SHADERS = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
     HS_VK_HOST = VK_PIPELINE_STAGE_HOST_BIT
 };
 
-/* Starts recording, into commands that are zeroed or have been used. They must be freed even if this fails.
- */
+/* Starts recording. `commands` is either zeroed or has been used before. Free it even if this fails. */
 hs_status hs_vk_commands_begin(hs_delegate_device *device, hs_vk_commands *commands, hs_error *err);
 void hs_vk_record_barrier(const hs_vk_commands *commands, VkPipelineStageFlags earlier,
                           VkPipelineStageFlags later);
 hs_status hs_vk_commands_end(hs_delegate_device *device, const hs_vk_commands *commands, hs_error *err);
-/* Submits commands whose recording has ended, and waits for them. If they leave no proof that they ran, the
- * device counts as lost. */
+/* Submits a finished recording and waits for it. If `has_run` is not set afterwards, the device counts as
+ * lost. */
 hs_status hs_vk_commands_run(hs_delegate_device *device, const hs_vk_commands *commands, hs_vk_queue *queue,
                              hs_error *err);
 void hs_vk_commands_free(hs_delegate_device *device, hs_vk_commands *commands);

@@ -1,6 +1,7 @@
 /* device.h - one Vulkan device: its choice, its limits and its queues.
  *
- * Threads: it does not change once open, but for its counters, and parts that have locks of their own. */
+ * Threads: an open device does not change, except for its counters and the parts that have locks of their
+ *          own. */
 #ifndef HS_VULKAN_DEVICE_H
 #define HS_VULKAN_DEVICE_H
 
@@ -21,7 +22,7 @@
 
 enum {
     HS_VK_MOST_QUEUES = 4,
-    HS_VK_WIDTH = 128, /* of a workgroup, unless a shader asks for more; Vulkan guarantees so many */
+    HS_VK_WIDTH = 128, /* of a workgroup, unless a shader asks for more; Vulkan guarantees this many */
     HS_VK_WORD = 4     /* bytes; every element on the device is one word */
 };
 
@@ -48,8 +49,9 @@ struct hs_delegate_device {
     VkPhysicalDeviceMemoryProperties memory;
     size_t largest_buffer, largest_tensor; /* in bytes */
     size_t alignment;                      /* of a tensor in a buffer */
-    bool shares_memory;                    /* with the host, so that nothing need be staged */
-    bool prefers_texels;                   /* to shared memory, for the operands of products */
+    bool shares_memory;                    /* with the host, so no staging buffer is needed */
+    /* Products read their operands as texels, not through shared memory. */
+    bool prefers_texels;
     uint32_t family, queue_count;
     hs_vk_queue queues[HS_VK_MOST_QUEUES];
     atomic_uint allocations;
@@ -57,18 +59,19 @@ struct hs_delegate_device {
     struct hs_vk_pipelines *pipelines;
 };
 
-/* For a zeroed device with its host and log. It must be stopped even if this fails. */
+/* Starts a device that is zeroed except for its host and log. Stop it even if this fails. */
 hs_status hs_vk_device_start(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err);
 void hs_vk_device_stop(hs_delegate_device *device);
 
-/* A macro, so that static analysis sees that the result is not HS_OK. */
+/* Fills `err` and gives `status`. It is a macro so that static analysis sees that the result is not HS_OK. */
 #define hs_vk_fail(device, err, status, ...)                                                                 \
     ((device)->host->report(err, status, __VA_ARGS__), (hs_status)(status))
 #define hs_vk_out_of_memory(device, err) hs_vk_fail(device, err, HS_NO_MEMORY, "out of memory")
 #define hs_vk_log(device, is_warning, ...)                                                                   \
     ((device)->log ? (device)->log(is_warning, "vulkan: " __VA_ARGS__) : (void)0)
 
-/* HS_NO_MEMORY for a want of memory, and HS_UNAVAILABLE for any other failure. */
+/* Converts a Vulkan result. Running out of memory is HS_NO_MEMORY, and any other failure is
+ * HS_UNAVAILABLE. */
 hs_status hs_vk_check(const hs_delegate_device *device, VkResult result, const char *function, hs_error *err);
 /* Calls a Vulkan function, and returns from the caller if it fails. It uses the variables `device` and `err`.
  */

@@ -1,6 +1,6 @@
 /* pipelines.h - a pipeline for each shader and set of constants, shared by all the programs that need it.
  *
- * Threads: any may acquire and release. */
+ * Threads: any thread may acquire and release. */
 #ifndef HS_VULKAN_PIPELINES_H
 #define HS_VULKAN_PIPELINES_H
 
@@ -23,7 +23,7 @@ typedef struct hs_vk_pipelines {
     hs_vk_pipeline *first;
 } hs_vk_pipelines;
 
-/* They must be closed even if this fails. */
+/* Sets up the device's pipelines. Close them even if this fails. */
 hs_status hs_vk_pipelines_open(hs_delegate_device *device, const char *cache_folder, hs_error *err);
 void hs_vk_pipelines_close(hs_delegate_device *device);
 

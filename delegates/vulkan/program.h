@@ -15,7 +15,7 @@ enum {
 
 typedef struct hs_vk_tensor {
     hs_vk_weight *weight; /* or NULL for one in the arena */
-    hs_extent extent;     /* its steps are dispatches */
+    hs_extent extent;     /* its live range counts dispatches */
     bool is_placed;
 } hs_vk_tensor;
 
@@ -24,7 +24,7 @@ typedef struct hs_vk_dispatch {
     int tensors[HS_VK_BINDINGS];
     VkFormat texels[HS_VK_TEXEL_INPUTS]; /* or undefined */
     uint32_t columns, rows;              /* of workgroups */
-    bool waits;                          /* for those before it */
+    bool waits;                          /* for the dispatches before it */
     char op[24];
 } hs_vk_dispatch;
 

@@ -1,10 +1,11 @@
 /* recordings.h - a program's command buffer, recorded once for each worker that runs it.
  *
- * A worker has one arena for all programs, so another variant costs the device no tensors. A command buffer
- * names that arena, and is recorded again if it has been replaced by a larger one.
+ * A worker has one arena for all programs, so one more variant needs no more tensor memory on the device. A
+ * command buffer refers to that arena, so it is recorded again after the arena has been replaced by a larger
+ * one.
  *
- * Ownership: recordings belong to the program, so they go when a variant is evicted.
- * Threads:   workers may look for theirs at once. */
+ * Ownership: recordings belong to the program, so they are freed when a variant is evicted.
+ * Threads:   several workers may look up their recordings at the same time. */
 #ifndef HS_VULKAN_RECORDINGS_H
 #define HS_VULKAN_RECORDINGS_H
 
@@ -16,7 +17,7 @@ struct hs_delegate_context {
     hs_delegate_device *device;
     uint64_t id;
     uint64_t generation;         /* rises whenever a buffer is replaced */
-    hs_vk_buffer arena, staging; /* the second mirrors the start of an arena that is not mapped */
+    hs_vk_buffer arena, staging; /* `staging` mirrors the start of an arena that is not mapped */
 };
 
 typedef struct hs_vk_recordings hs_vk_recordings;
@@ -25,7 +26,8 @@ typedef struct hs_vk_recordings hs_vk_recordings;
 hs_vk_recordings *hs_vk_recordings_create(void);
 void hs_vk_recordings_free(hs_delegate_device *device, hs_vk_recordings *recordings);
 
-/* For a context whose buffers are large enough. */
+/* Gives the program's commands for this context, recording them if necessary. The context's buffers must
+ * already be large enough. */
 hs_status hs_vk_recorded(const hs_delegate_program *program, const hs_delegate_context *context,
                          const hs_vk_commands **out, hs_error *err);
 

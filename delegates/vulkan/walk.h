@@ -19,13 +19,13 @@ typedef struct hs_vk_walk {
     hs_vk_list dims, strides[3];
 } hs_vk_walk;
 
-/* For a shape that is not empty, and tensors that fit the device. */
+/* Plans a walk. The shape must not be empty, and the tensors must fit the device. */
 hs_vk_walk hs_vk_walk_of(const hs_shape *shape, const hs_vk_strides *strides, int count);
 
 /* The product of the dims from `first` to before `end`. */
 int64_t hs_vk_span(const hs_shape *shape, int first, int end);
 int64_t hs_vk_count(const hs_shape *shape);
-/* For reading a dense `shape` as if it were broadcast to `rank` axes. */
+/* The strides that read a dense `shape` as if it were broadcast to `rank` axes. */
 hs_vk_strides hs_vk_broadcast(const hs_shape *shape, int rank);
 hs_vk_strides hs_vk_dense(const hs_shape *shape);
 

@@ -1,5 +1,5 @@
-/* bounds.h - what can be said of some elements of a value for every request. It comes from constants, from
- * the padding's values, and from what the ops make of those. */
+/* bounds.h - the range that some elements of a value stay within, for every request. It is derived from
+ * constants, from the padding's values, and from what the ops compute from those. */
 #ifndef HS_ANALYSIS_BOUNDS_H
 #define HS_ANALYSIS_BOUNDS_H
 
@@ -7,14 +7,14 @@
 
 typedef struct hs_bounds {
     double least, most;
-    /* It is a mask's large negative number plus a score from data. The score is taken to be small beside it,
-     * as the model itself takes it to be. */
+    /* The value is an attention mask's large negative number plus a score from data. The proof assumes that
+     * the score is small in comparison, as the model itself does. */
     bool is_masked;
-    /* Masks of inputs: those whose padding it comes from, and those that were taken to hold lengths. */
+    /* Bit masks of the inputs whose padding the bounds come from, and of those assumed to hold lengths. */
     uint64_t fillers, lengths;
 } hs_bounds;
 
-/* Of the elements that the claim names on one side. */
+/* The bounds of the elements that the claim names on one side. */
 hs_bounds hs_bounds_of(hs_proof *proof, const hs_claim *claim, hs_side side);
 
 static inline bool hs_bounds_are(const hs_bounds *bounds, double number)
@@ -23,18 +23,21 @@ static inline bool hs_bounds_are(const hs_bounds *bounds, double number)
 }
 
 hs_bounds hs_bounds_negated(hs_bounds bounds);
-/* Whether the elements count for nothing in a softmax or a maximum, beside one that is not hidden. */
+/* Whether the elements are hidden: so negative that they have no effect on a softmax or a maximum that also
+ * has an ordinary element. */
 bool hs_bounds_are_hidden(const hs_bounds *bounds);
 
-/* These record the premises of bounds that the proof has used. The second is for elements that are hidden. */
+/* Records the premises of bounds that the proof has used. */
 void hs_rely_on(hs_proof *proof, const hs_bounds *bounds);
+/* Records the premises of bounds that the proof has used to show that elements are hidden. */
 void hs_rely_on_mask(hs_proof *proof, const hs_bounds *bounds);
-/* Records that an input's values must be within these. */
+/* Records the premise that an input's values are from `least` to `most`. */
 void hs_rely_on_range(hs_proof *proof, int input, int64_t least, int64_t most);
 
-/* -1 if the value is no input. */
+/* The value's position among the graph's inputs, or -1 if it is not an input. */
 int hs_input_index(const hs_graph *graph, const hs_value *value);
-/* Whether the input is of integers and is not padded, though others are. */
+/* Whether the input may hold lengths or positions: it has integers and is not padded, while other inputs
+ * are. */
 bool hs_may_hold_positions(const hs_proof *proof, int input);
 
 #endif

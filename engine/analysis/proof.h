@@ -6,7 +6,8 @@
  * and inputs are left. Constants are compared, and an input must be read where the request was put. Where the
  * large graph adds terms to a sum or a softmax, bounds on their values must show that they add nothing.
  *
- * What no rule covers is not proved, so a gap in the rules costs speed and never an answer. */
+ * An op that no rule covers fails the proof, and the request is then not padded or batched. A missing rule
+ * can therefore cost speed, but cannot cause a wrong answer. */
 #ifndef HS_ANALYSIS_PROOF_H
 #define HS_ANALYSIS_PROOF_H
 
@@ -18,14 +19,16 @@
 typedef struct hs_embedding {
     const hs_graph *graphs[HS_SIDES];
     const char *const *port_names; /* for messages: the inputs', and then the outputs' */
-    /* With padding, it is at the leading corner, and the rest of each input holds that input's filler. */
+    /* With padding, the request is at the start of every axis, and the rest of each input holds that input's
+     * fill value. */
     const hs_tensor *fillers;
-    /* Otherwise it is one row along these axes, which are -1 where a tensor has no rows. */
+    /* In a batch, the request is one row along these axes, which are -1 where a tensor has no rows. */
     const int *input_axes, *output_axes;
     int64_t row;
 } hs_embedding;
 
-/* HS_UNSUPPORTED says why it cannot be proved. With padding, `premises` has a zeroed entry for each input. */
+/* Runs the proof. If it fails, the result is HS_UNSUPPORTED with the reason. With padding, `premises` has a
+ * zeroed entry for each input. */
 hs_status hs_prove(const hs_embedding *embedding, hs_premise *premises, hs_error *err);
 
 #endif

@@ -1,5 +1,5 @@
-/* rules.h - how a claim on the result of an op that computes comes down to claims on its operands. Each call
- * takes a claim whose values are made alike. */
+/* rules.h - for each op that computes, the rule that turns a claim on its result into claims on its operands.
+ * Every function here takes a claim for which hs_made_alike is true. */
 #ifndef HS_ANALYSIS_RULES_H
 #define HS_ANALYSIS_RULES_H
 
@@ -7,23 +7,24 @@
 
 void hs_apply_rule(hs_proof *proof, const hs_claim *claim);
 
-/* For the rules. An operand that is absent is passed over. */
+/* Helpers for the rules. They skip an operand that is absent. */
 
-/* Gives up, because elements along the dim are combined. */
+/* Fails the proof, because the op combines elements along the dim that grows. */
 void hs_refuse_mixing(hs_proof *proof);
-/* These axes of the result must have the same size on both sides, and the claim must not shift along them. */
+/* Requires that these axes of the result have the same size on both sides, and that the claim does not shift
+ * along them. */
 void hs_require_in_place(hs_proof *proof, const hs_claim *claim, unsigned axes);
-/* An axis that is taken whole must have the same size on both sides. */
+/* Requires the claim on one operand. An axis that is taken whole must have the same size on both sides. */
 void hs_require_operand(hs_proof *proof, const hs_claim *claim, int operand, hs_axis_map map);
 void hs_require_whole_operands(hs_proof *proof, const hs_claim *claim, int first);
-/* The bias, the residual, and the zero points and scales of an integer product. A row of its result is the
- * first `row_rank` axes. */
+/* Requires the claims on the bias, the residual, and an integer product's zero points and scales. The first
+ * `row_rank` axes of the result identify a row. */
 void hs_require_epilogue(hs_proof *proof, const hs_claim *claim, int row_rank);
-/* What a product takes for zero in operand 0 or 1; or NaN if that is not known. */
+/* The number that a product treats as zero in operand 0 or 1, or NaN if that is not known. */
 double hs_zero_of_factor(hs_proof *proof, const hs_claim *claim, int operand);
-/* Of the large side of `claim`, but with these positions along one axis. */
+/* The bounds of the large side of `claim`, with positions [start, end) in place of its own along one axis. */
 hs_bounds hs_bounds_at(hs_proof *proof, const hs_claim *claim, int axis, int64_t start, int64_t end);
-/* Whether an operand holds lengths that stay within `most`, by a premise if need be. */
+/* Whether an operand holds lengths of at most `most`. It adds a premise if that is needed to make it so. */
 bool hs_holds_lengths(hs_proof *proof, const hs_claim *claim, int operand, int64_t most);
 
 /* Rules for ops that read a neighbourhood. False if the op is none of them. */

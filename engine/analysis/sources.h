@@ -13,9 +13,11 @@ typedef struct hs_sources {
     hs_bounds relied_on; /* holds the premises of the indices' bounds */
 } hs_sources;
 
-/* For values that are made alike. False if their op does more than move elements. */
+/* Follows a claim, for which hs_made_alike is true, back through one node. Returns false if the op does more
+ * than move elements. */
 bool hs_find_sources(hs_proof *proof, const hs_claim *claim, hs_sources *out);
-/* The same for a claim that names the elements of one side. */
+/* Follows the elements of one side back through one node. Returns false if the op does more than move
+ * elements. */
 bool hs_find_sources_on_side(hs_proof *proof, const hs_claim *claim, hs_side side, hs_sources *out);
 
 #endif

@@ -1,4 +1,5 @@
-/* asan.h - shows ASan the bounds of tensors within a block that many share. It is nothing without ASan. */
+/* asan.h - tells AddressSanitizer the bounds of tensors that share one block. Without ASan it does
+ * nothing. */
 #ifndef HS_BASE_ASAN_H
 #define HS_BASE_ASAN_H
 
@@ -23,8 +24,8 @@ static inline void hs_asan_set_accessible(void *data, size_t bytes, bool is_open
 #endif
 }
 
-/* Closes memory that a later run will use, and fills it with what reads as NaN or -1. So an answer that
- * depends on an earlier run's bytes is wrong in every test. */
+/* Poisons memory that a later run will use, and fills it with bytes that read as NaN or -1. An answer that
+ * depends on an earlier run's bytes is then wrong in every test. */
 static inline void hs_asan_spoil(void *data, size_t bytes)
 {
     if (!HS_ASAN)

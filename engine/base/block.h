@@ -29,9 +29,10 @@ static inline size_t hs_round_up(size_t value, size_t multiple)
     return hs_divide_up(value, multiple) * multiple;
 }
 
-/* Not cleared. NULL only if there is no memory, or none in the budget: 0 bytes is fine. */
+/* Allocates memory that is not cleared. Returns NULL only if the system or the memory budget has none left; 0
+ * bytes is allowed. */
 void *hs_block_alloc(size_t bytes);
-/* `bytes` is what was asked for. */
+/* `bytes` must be the size that the block was allocated with. */
 void hs_block_free(void *block, size_t bytes);
 
 #endif

@@ -21,10 +21,10 @@ typedef struct hs_fft {
     size_t length, padded;        /* what is asked for, and what the passes run on */
     size_t table_size, work_size; /* in complex numbers */
     hs_complex *tables;           /* set by the caller */
-    const hs_team *team;          /* likewise; if it is cancelled, the results mean nothing */
+    const hs_team *team;          /* set by the caller; if it is cancelled, the results mean nothing */
 } hs_fft;
 
-/* For a length from 1 to HS_LONGEST_FFT. */
+/* Plans a transform of a length from 1 to HS_LONGEST_FFT. */
 hs_fft hs_fft_plan(size_t length);
 void hs_fft_fill_tables(const hs_fft *fft, hs_complex *work);
 /* Transforms the signal at the start of `work` forwards. The result is somewhere in `work`. */

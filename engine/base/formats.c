@@ -1,5 +1,5 @@
-/* formats.c - tells a file's format by its first bytes, to say what was given in place of a model or of JSON.
- */
+/* formats.c - recognises a file's format by its first bytes, so that an error can say what was given in place
+ * of a model or of JSON. */
 #include <string.h>
 #include <strings.h>
 

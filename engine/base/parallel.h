@@ -8,13 +8,16 @@
 
 typedef struct hs_intra_op_thread_pool hs_intra_op_thread_pool;
 
+/* The threads that one run may use. */
 typedef struct hs_team {
     int threads;
-    const atomic_bool *cancel;      /* may be NULL */
-    hs_intra_op_thread_pool **kept; /* where its own threads are kept between runs; NULL to use OpenMP's */
-    hs_intra_op_thread_pool *thread_pool; /* OpenMP's, if they are standing by already */
+    const atomic_bool *cancel; /* may be NULL */
+    /* Where the engine's own threads are kept between runs; NULL to use OpenMP's. */
+    hs_intra_op_thread_pool **kept;
+    hs_intra_op_thread_pool *thread_pool; /* OpenMP's threads, if they are already waiting for work */
     bool *forked;                         /* may be NULL; set when a loop is shared */
-    bool is_alone; /* the calling thread does it all; scratch memory is still laid out for all */
+    /* The calling thread does all the work, but scratch memory is still laid out for `threads`. */
+    bool is_alone;
 } hs_team;
 
 static inline bool hs_team_cancelled(const hs_team *team)
@@ -25,9 +28,10 @@ static inline bool hs_team_cancelled(const hs_team *team)
 /* Does items [begin, end). `thread` is below the team's size, and picks a share of the scratch memory. */
 typedef void hs_range_fn(const void *context, size_t begin, size_t end, int thread);
 
-/* Each thread starts on its own run of consecutive items, so that data tends to stay in its cache from one
- * loop to the next. `item_ns` is a rough cost: small jobs stay on the calling thread, and long ones are cut
- * up so that a cancelled team stops early, leaving the rest undone. */
+/* Calls `fn` on all `count` items. Each thread starts on its own run of consecutive items, so that data tends
+ * to stay in its cache from one loop to the next. `item_ns` is the rough cost of an item. A short loop stays
+ * on the calling thread. A long one is cut into pieces, so that a cancelled team stops early and leaves the
+ * rest undone. */
 void hs_parallel_for(const hs_team *team, size_t count, double item_ns, hs_range_fn *fn, const void *context);
 
 #endif

@@ -1,4 +1,5 @@
-/* zone.h - many small allocations that are freed together. A zeroed hs_zone is empty and ready.
+/* zone.h - a zone allocator: many small allocations that are all freed together. A zeroed hs_zone is empty
+ * and ready.
  *
  * Threads: one at a time. */
 #ifndef HS_BASE_ZONE_H
@@ -12,7 +13,7 @@ typedef struct hs_zone {
     size_t bytes; /* in all */
 } hs_zone;
 
-/* Zeroed. NULL only if there is no memory: a count of 0 is fine. */
+/* Allocates a zeroed array. Returns NULL only if there is no memory; a count of 0 is allowed. */
 void *hs_zone_array(hs_zone *zone, size_t count, size_t size);
 #define hs_zone_new(zone, type, count) ((type *)hs_zone_array(zone, count, sizeof(type)))
 /* The copy is followed by a zero byte, so it serves for text too. */

@@ -1,5 +1,5 @@
-/* Each buffer, largest first, gets the lowest gap that is free throughout its life. A tree over time keeps
- * the search from visiting every buffer that was placed before. */
+/* arena.c - gives each buffer, largest first, the lowest gap that is free throughout its live range. A tree
+ * over the steps saves the search from visiting every buffer that has been placed. */
 #include "engine/compile/arena.h"
 
 #include <stdlib.h>

@@ -11,7 +11,7 @@ typedef struct hs_backend {
     const hs_delegate *delegate;
     hs_delegate_device *device;
     hs_delegate_model *model;
-    atomic_bool *is_lost; /* for every model, and for good */
+    atomic_bool *is_lost; /* shared by every model, and never cleared */
     hs_device_log *log;
 } hs_backend;
 
@@ -22,7 +22,7 @@ typedef struct hs_target {
     int backend_count, threads;
     bool only_where_faster, returns_small_regions, forbids_fallback;
     size_t max_run_bytes;
-    size_t fold_budget;                /* the most that a variant can hold beside the weights */
+    size_t fold_budget;                /* the most bytes of folded constants that one variant may hold */
     _Atomic uint64_t *fallback_counts; /* by kind */
 } hs_target;
 

@@ -1,8 +1,8 @@
 /* batch_norm_folding.c - folds a constant scale or shift for each channel into the Conv or MatMul before it.
  *
  * This runs before shapes are known, so it has only the constants' shapes and the inputs' ranks to go by.
- * Folding changes the order of the arithmetic, so it is left undone where more than the last bits could
- * change. */
+ * Folding changes the order of the arithmetic, so it is skipped where more than the last bits of the result
+ * could change. */
 #include "engine/compile/passes.h"
 #include "engine/ops/magnitudes.h"
 #include "engine/ops/matmul.h"

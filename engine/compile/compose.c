@@ -1,4 +1,5 @@
-/* compose.c - puts together again the composites that a file spells out, if the graph keeps them. */
+/* compose.c - recognises composite ops that a file has written as several nodes, and restores those that a
+ * delegate wants whole. */
 #include "engine/compile/attention_pattern.h"
 #include "engine/compile/passes.h"
 #include "engine/ops/axes.h"

@@ -1,9 +1,10 @@
-/* direct.c - finds the convolutions whose windows must be summed one by one.
+/* direct.c - finds the convolutions that must not use Winograd's algorithm.
  *
- * Winograd's transforms leave a little of each pixel's rounding on its neighbours, so a sum of zeros is not
- * zero, a count is not whole, and equal windows give unequal results. That matters where the weights were
- * written to count or to compare, and where a later op jumps or has a pole at such a value. This walks back
- * from those ops, before the graph is cut into stages, until a learned bias leaves no value special. */
+ * Winograd's transforms spread a little of each pixel's rounding error to its neighbours. A sum of zeros is
+ * then not zero, a count is not a whole number, and equal windows give unequal results. That matters where
+ * the weights were written to count or to compare, and where a later op is discontinuous or has a pole at
+ * such a value. This pass walks back from those ops until it meets a learned bias, after which no exact value
+ * is special. It runs before the graph is cut into stages. */
 #include <math.h>
 #include <stdlib.h>
 

@@ -1,5 +1,9 @@
-/* epilogue_fusion.c - gives a bias, a residual and an activation to the Conv or MatMul before them, and a
- * scale and a bias to the layer or RMS norm before them, so that the result is written to memory once. */
+/* epilogue_fusion.c - the "fuse" pass. It fuses a bias, a residual and an activation into the Conv or MatMul
+ * before them, and a scale and a bias into the layer or RMS norm before them, so that the result is written
+ * to memory once.
+ *
+ * It changes the graph before placement, so delegates benefit too. Kernel fusion (kernel_fusion.h) is a
+ * separate, later step. */
 #include <string.h>
 
 #include "engine/compile/passes.h"

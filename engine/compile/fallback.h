@@ -1,5 +1,5 @@
-/* fallback.h - what happens when work does not stay on a delegate: it is counted, or forbidden; and a variant
- * whose delegate fails in a run gets a twin that uses the engine alone.
+/* fallback.h - the rules for work that does not stay on a delegate: it is counted or forbidden, and a failed
+ * run may mark a device as lost.
  *
  * Threads: any. */
 #ifndef HS_COMPILE_FALLBACK_H
@@ -10,13 +10,13 @@
 /* The backends that have been lost, as a mask. */
 unsigned hs_lost_backends(const hs_target *target);
 
-/* If the target forbids fallback, fails for nodes that work on the engine. After a device has been lost it
- * lets them pass, so that no request fails for it. */
+/* If the target forbids fallback, fails when a node has fallen back to one of the engine's kernels. Once a
+ * device has been lost it allows such nodes, so that the loss fails no request. */
 hs_status hs_check_fallbacks(const hs_target *target, const hs_node_info *nodes, int count, hs_error *err);
 void hs_count_fallbacks(const hs_target *target, const hs_node_info *nodes, int count);
 
-/* Judges how a delegate's run failed, and marks its device as lost if that is what it means. True if the
- * engine should do the run instead. */
+/* Looks at how a delegate's run failed, and marks the device as lost if the failure means that. Returns
+ * whether the engine should repeat the run. */
 bool hs_judge_failed_run(const hs_backend *backend, const hs_error *failure);
 
 #endif

@@ -1,5 +1,5 @@
-/* kernel_fusion_attention.c - attention as one step, with the splitting and joining of its heads as strides.
- */
+/* kernel_fusion_attention.c - fuses attention into one step. The splitting and merging of its heads become
+ * strides. */
 #include "engine/compile/attention_pattern.h"
 #include "engine/compile/strided_access.h"
 #include "engine/kernels/attention.h"

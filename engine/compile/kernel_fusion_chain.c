@@ -1,5 +1,5 @@
-/* kernel_fusion_chain.c - elementwise ops that feed each other, and the slices that they read, as one step.
- */
+/* kernel_fusion_chain.c - fuses elementwise ops that feed each other, and the slices that they read, into one
+ * step. */
 #include "engine/compile/strided_access.h"
 #include "engine/kernels/chain.h"
 

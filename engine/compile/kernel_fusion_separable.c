@@ -1,4 +1,5 @@
-/* kernel_fusion_separable.c - a depthwise convolution and the pointwise ones around it as one step. */
+/* kernel_fusion_separable.c - fuses a depthwise convolution and the pointwise ones around it into one
+ * step. */
 #include "engine/compile/kernel_fusion.h"
 #include "engine/kernels/separable.h"
 

@@ -1,7 +1,7 @@
 /* layout.c - keeps images channels-last from one convolution to the next.
  *
- * op(Transpose(x)) becomes Transpose(op'(x)) wherever the op does not mind the order of its axes. The
- * transpose after one convolution so travels to the one before the next, and the two cancel. */
+ * op(Transpose(x)) becomes Transpose(op'(x)) wherever the op can work on its axes in another order. In this
+ * way the transpose after one convolution reaches the transpose before the next, and the two cancel. */
 #include <stdlib.h>
 
 #include "engine/compile/passes.h"

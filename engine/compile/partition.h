@@ -1,21 +1,22 @@
-/* partition.h - orders nodes so that each delegate's form few and large regions, none of them in a cycle.
+/* partition.h - orders the nodes so that each delegate gets few, large regions, with no cycle between them.
  *
- * The host and the delegates take turns, and a node takes the first turn of its side that its inputs allow.
- * All that a delegate does in one turn is one region. With one such delegate, no order has fewer regions. */
+ * The host and the delegates take turns. Each node goes in the earliest turn of its own side in which its
+ * inputs are ready. Everything that a delegate does in one turn is one region. With a single such delegate,
+ * no other order has fewer regions. */
 #ifndef HS_COMPILE_PARTITION_H
 #define HS_COMPILE_PARTITION_H
 
 #include "engine/compile/variant.h"
 
-/* A node on its way to a back end. */
+/* A node that is being placed on a back end. */
 typedef struct hs_candidate {
     hs_node *node;
     hs_node_info info;
-    int backend; /* that has taken it so far; the target's backend_count means the engine */
+    int backend; /* the back end that has it so far; the target's backend_count means the engine */
     int turn;    /* even for the host: the engine, and delegates with single-node regions */
     int position;
-    const hs_node *fused_node; /* what the engine runs for it and its neighbours together, or NULL */
-    int runs_at;               /* the position of the last of those */
+    const hs_node *fused_node; /* what the engine runs for its whole fusion group, or NULL */
+    int runs_at;               /* the position of that group's last member */
 } hs_candidate;
 
 static inline bool hs_share_region(const hs_candidate *a, const hs_candidate *b)
@@ -23,8 +24,9 @@ static inline bool hs_share_region(const hs_candidate *a, const hs_candidate *b)
     return a->turn == b->turn && a->turn % 2 == 1;
 }
 
-/* The candidates are in running order before and after. What they read from other nodes must be ready before
- * the first of them. `marks` has an entry for each value of the graph, and is all zero before and after. */
+/* Sorts the candidates into turns. They are in a valid running order both before and after. Whatever they
+ * read from other nodes must be ready before the first of them. `marks` is scratch space with an entry for
+ * each value of the graph, and is all zero before and after. */
 void hs_partition(const hs_target *target, hs_candidate *candidates, int count, int *marks);
 
 /* Zeroes the marks of the candidates' inputs and outputs. */

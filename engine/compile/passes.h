@@ -6,32 +6,33 @@
 
 #include "engine/compile/rewrite.h"
 
-/* Once for a model, before its shapes are known, so that all variants share the weights that this changes.
- * It replaces the graph. */
+/* Runs the passes that need no shapes, and replaces the graph. They run once for a model, so all variants
+ * share the weights that they change. */
 hs_status hs_optimize_model(hs_graph **graph, hs_error *err);
 
-/* The last part of that. It sets `is_direct` on the convolutions, in the graph and its bodies, whose exact
- * zeros, signs or ties may matter. */
+/* The last step of hs_optimize_model. It sets `is_direct` on each convolution, in the graph and its
+ * subgraphs, whose exact zeros, signs or ties may matter. */
 hs_status hs_mark_direct_convolutions(hs_graph *graph, hs_error *err);
 
-/* Once for a variant. In the result every shape is known, the only composites are of the `kept` ops, and each
- * output is computed by a node into memory of its own. What folding makes is taken off *fold_budget. */
+/* Builds the model's graph for one variant's shapes, and runs the remaining passes. In the result every shape
+ * is known, the only composites are the `kept` ops, and each output is computed by a node into memory of its
+ * own. The bytes of the folded constants are subtracted from *fold_budget. */
 hs_status hs_specialize(const hs_graph *model, const hs_input_shapes *input_shapes, const hs_op *const *kept,
                         size_t *fold_budget, hs_graph **out, hs_error *err);
-/* Replaces such a graph with one in which the marked nodes are decomposed. */
+/* Replaces a specialised graph with one in which the marked nodes are decomposed. */
 hs_status hs_decompose(hs_graph **graph, const bool *marks, size_t *fold_budget, hs_error *err);
 
-/* The ops that can be kept. NULL ends them. */
+/* The ops that a graph can keep whole. NULL ends the list. */
 extern const hs_op *const hs_composites[];
 
-hs_output_rule hs_widen_rule;    /* 16-bit floats are computed in FP32 */
-hs_rule hs_fold_batch_norm_rule; /* batch norm, and other scales and shifts, go into weights and biases */
-hs_rule hs_simplify_rule;        /* nodes that do nothing go, and others take their plainest form */
-hs_rule hs_raise_rule;   /* linear layers, norms and activations come back from their spelled-out forms */
-hs_rule hs_compose_rule; /* so do the composites that are kept */
-hs_rule hs_layout_rule;  /* transposes move towards the outputs until they cancel */
-hs_rule hs_view_rule;    /* what moves no data becomes a reshape */
-hs_rule hs_rescale_rule; /* scales join the integer product before them */
-hs_rule hs_fuse_epilogue_rule; /* epilogues join the op before them */
+hs_output_rule hs_widen_rule;    /* computes 16-bit floats in FP32 */
+hs_rule hs_fold_batch_norm_rule; /* folds batch norm, scales and shifts into weights and biases */
+hs_rule hs_simplify_rule;        /* removes no-ops, and puts other nodes in a canonical form */
+hs_rule hs_raise_rule;           /* restores linear layers, norms and activations from their parts */
+hs_rule hs_compose_rule;         /* restores the composites that are kept */
+hs_rule hs_layout_rule;          /* moves transposes towards the outputs until they cancel */
+hs_rule hs_view_rule;            /* turns a node that moves no data into a reshape */
+hs_rule hs_rescale_rule;         /* folds scales into the integer product before them */
+hs_rule hs_fuse_epilogue_rule;   /* fuses epilogues into the op before them */
 
 #endif

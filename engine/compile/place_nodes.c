@@ -1,7 +1,7 @@
 /* place_nodes.c - decides where each node runs, and says why it is not on an earlier back end.
  *
  * A node goes to the first delegate that takes it, and otherwise to the engine. The nodes of a region that is
- * not worth its transfers, or that fails to compile, are offered to those that follow. */
+ * not worth its transfers, or that fails to compile, are offered to the later back ends. */
 #include <string.h>
 
 #include "engine/compile/kernel_fusion.h"
@@ -106,7 +106,7 @@ static hs_status release_idle_views(placer *p, hs_candidate *all, int count, int
     return HS_OK;
 }
 
-/* One node, or all that share a joint. */
+/* One node, or all that share a fused node. */
 static hs_status place_on_engine(placer *p, hs_candidate *all, int count)
 {
     hs_variant *variant = p->variant;

@@ -1,5 +1,5 @@
-/* raise.c - recognises linear layers, norms, guarded softmax and the gated activations in the forms that
- * exporters spell them out in. */
+/* raise.c - recognises linear layers, norms, guarded softmax and the gated activations where an exporter has
+ * written them as several simpler ops. */
 #include <math.h>
 #include <string.h>
 

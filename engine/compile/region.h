@@ -1,11 +1,12 @@
-/* region.h - what is known of a run of candidates that is to be one region. */
+/* region.h - describes consecutive candidates that are to become one delegate's region, and decides whether
+ * the region is worth delegating. */
 #ifndef HS_COMPILE_REGION_H
 #define HS_COMPILE_REGION_H
 
 #include "engine/compile/partition.h"
 
-/* Its nodes and its edges, in `zone`. The outputs follow the inputs in one array. `marks` is as for
- * hs_partition. */
+/* Lists the region's nodes, inputs and outputs, in `zone`. The outputs follow the inputs in one array.
+ * `marks` is as for hs_partition. */
 hs_status hs_region_describe(const hs_candidate *candidates, int count, int *marks, hs_zone *zone,
                              hs_region *out, hs_error *err);
 

@@ -1,4 +1,4 @@
-/* rescale.c - puts quantised tensors on the fast kernels' path. */
+/* rescale.c - rewrites ops on quantised tensors into the forms that the fast kernels take. */
 #include <math.h>
 #include <string.h>
 

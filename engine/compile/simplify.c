@@ -1,5 +1,5 @@
-/* simplify.c - removes nodes that do nothing, and writes the rest one way, so that later rules have few forms
- * to match. */
+/* simplify.c - removes nodes that do nothing and puts the rest in a canonical form, so that later rules have
+ * few forms to match. */
 #include <math.h>
 #include <string.h>
 

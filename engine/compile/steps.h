@@ -4,7 +4,7 @@
 
 #include "engine/compile/variant.h"
 
-/* A view, or a node whose outputs are all empty. On the engine it needs no step. */
+/* Whether the node is a view or has only empty outputs. On the engine such a node needs no step. */
 bool hs_computes_nothing(const hs_node *node);
 
 hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error *err);

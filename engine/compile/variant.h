@@ -30,7 +30,7 @@ typedef struct hs_step {
     hs_delegate_program *program;
     hs_graph *narrowed;        /* what the program was made from, if not from the variant's own nodes */
     const hs_value **operands; /* the inputs, then the outputs */
-    hs_place *places;          /* likewise */
+    hs_place *places;          /* of each operand */
     hs_memory_needs needs;
     size_t scratch_at;
 } hs_step;
@@ -41,9 +41,10 @@ struct hs_variant {
     hs_zone zone;
     hs_step *steps;
     const hs_tensor *outputs;   /* of `graph` */
-    const struct hs_late *late; /* what follows the steps, or NULL; `info` describes the whole */
+    const struct hs_late *late; /* the late steps that follow `steps`, or NULL; `info` describes both */
     unsigned backends_used;     /* a mask */
-    /* If there are any: what it was compiled from and for, and its twin once one has been needed. */
+    /* Set only if a delegate is used: what the variant was compiled from and for, and its CPU fallback
+     * variant once one has been needed. */
     const hs_graph *source;
     const hs_target *target;
     hs_variant *_Atomic cpu_fallback;
@@ -54,21 +55,24 @@ struct hs_variant {
     _Atomic uint64_t best_ns;
 };
 
-/* The variant has one reference. `model` and `target` outlive it, and one thread at a time compiles for a
- * model. Values that are given are kept as the data of its `info.inputs`. */
+/* Compiles a variant, which starts with one reference. `model` and `target` must outlive it, and only one
+ * thread at a time may compile for a model. The shape tensors are copied into the data of its
+ * `info.inputs`. */
 hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input_shapes, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err);
 
 bool hs_backend_keeps(const hs_backend *backend, const hs_op *op);
 
-/* Why a composite was decomposed. Its parts have this very `name`, and no other node has. */
+/* Why a composite was decomposed. The nodes that replace it have this same `name` pointer, and no other node
+ * does. */
 typedef struct hs_refusal {
     const struct hs_refusal *next;
     const char *name, *reason;
 } hs_refusal;
 
-/* What follows the graph's own passes. It may reorder the nodes. If no delegate takes a composite,
- * *out_leftovers marks such nodes, and they must be decomposed and all placed again; otherwise it is NULL. */
+/* Places each node of the optimised graph on a back end, and may reorder the nodes. If there are composites
+ * that no delegate takes, *out_leftovers marks them: the caller must decompose those and place the whole
+ * graph again. Otherwise it is NULL. */
 hs_status hs_place_nodes(hs_variant *variant, const hs_target *target, const hs_refusal *refusals,
                          bool **out_leftovers, hs_error *err);
 hs_status hs_place_tensors(hs_variant *variant, hs_error *err);

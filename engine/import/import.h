@@ -9,14 +9,16 @@
 typedef struct hs_model_file {
     const char *method;
     hs_file file;
-    bool is_program;         /* ExecuTorch's, and not ONNX */
-    const hs_format *format; /* what it looks like, should it not be ONNX; or NULL */
+    bool is_program;         /* an ExecuTorch program, and not an ONNX model */
+    const hs_format *format; /* what the file looks like if it proves not to be ONNX; or NULL */
 } hs_model_file;
 
-/* Tells the format by the file's first bytes. The caller closes the file, unless this fails. */
+/* Opens the file and recognises its format by the file's first bytes. The caller closes the file, unless this
+ * fails. */
 hs_status hs_model_file_open(const char *path, const hs_model_options *options, hs_model_file *out,
                              hs_error *err);
-/* Ports and names go in `names`, and constants in `store`. */
+/* Runs the importer for the file's format. Ports and names are allocated in `names`, and constants in
+ * `store`. */
 hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store, hs_imported *out,
                     hs_error *err);
 

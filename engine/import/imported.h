@@ -10,22 +10,22 @@ enum {
 };
 
 typedef struct hs_imported {
-    hs_graph *graph;        /* its inputs have a rank at most: their dims are left for each variant to give */
+    hs_graph *graph;        /* its inputs have at most a known rank; each variant supplies their dims */
     hs_subgraph *subgraphs; /* the caller frees them, even after a failure */
     const char *platform;
     hs_port *inputs, *outputs;
-    const hs_tree *input_tree, *output_tree; /* these four are as in hs_signature */
+    const hs_tree *input_tree, *output_tree; /* the trees and notes are as in hs_signature */
     const char *note, *unlisted_note;
     hs_property *properties;
     int property_count;
-    const char **initializer_names; /* and so are these */
+    const char **initializer_names; /* as in hs_signature */
     int initializer_count;
     const char *method;
     bool has_state;
-    bool has_exact_outputs; /* the shapes that they declare are more than hints */
+    bool has_exact_outputs; /* the outputs' declared shapes are binding, and not hints */
 } hs_imported;
 
-/* For the importers. Those past HS_MAX_PROPERTIES are passed over. */
+/* Copies a property into the result. Any after the first HS_MAX_PROPERTIES are ignored. */
 hs_status hs_add_property(hs_imported *imported, hs_zone *names, const void *key, size_t key_size,
                           const void *value, size_t value_size, hs_error *err);
 

@@ -12,15 +12,18 @@ typedef struct hs_duplicates {
     size_t count, capacity;
 } hs_duplicates;
 
-/* NULL if there is none like it. */
+/* An equal node that has been remembered, or NULL. */
 hs_node *hs_recall_node(const hs_duplicates *table, const hs_node *wanted);
+/* An equal constant that has been remembered, or NULL. */
 hs_value *hs_recall_constant(const hs_duplicates *table, const hs_value *wanted);
-/* False if there is no memory. */
+/* Adds a node to the table. Returns false if there is no memory. */
 bool hs_remember_node(hs_duplicates *table, hs_node *node);
+/* Adds a constant to the table. Returns false if there is no memory. */
 bool hs_remember_constant(hs_duplicates *table, hs_value *value);
 void hs_duplicates_free(hs_duplicates *table);
 
-/* Shapes, axes and scalars are compared by content. For weights, which go by identity, this is NULL. */
+/* The data of a constant that is compared by content, such as a shape, a list of axes or a scalar. Returns
+ * NULL for weights, which are compared by identity. */
 const void *hs_comparable_data(const hs_value *value);
 
 #endif

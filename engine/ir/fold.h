@@ -5,8 +5,8 @@
 #include "engine/ir/builder.h"
 
 bool hs_reads_only_constants(const hs_node *node);
-/* Computes a static node now if it can and the budget allows, and returns whether it was dealt with.
- * `call` describes it, with its outputs' shapes. */
+/* Computes a static node now, if that is possible and the builder allows it, and returns whether it set
+ * `outputs`. `call` describes the node, including its outputs' shapes. */
 bool hs_fold(hs_builder *b, const hs_node *node, const hs_call *call, hs_value **outputs);
 
 #endif

@@ -22,7 +22,7 @@ struct hs_value {
     hs_node *producer;     /* NULL for an input or a constant */
     hs_constant *constant; /* or NULL */
     int uses;              /* by nodes, and as an output of the graph */
-    hs_node *first_reader; /* for the builder: of the nodes whose newest input this is */
+    hs_node *first_reader; /* for the builder: the first node that has this value as its newest input */
 };
 
 struct hs_node {
@@ -37,20 +37,23 @@ struct hs_node {
 typedef struct hs_graph {
     hs_zone zone;
     hs_store *store;
-    const hs_op *const *kept; /* the composites that stay whole; NULL ends them, or stands for none */
+    const hs_op *const *kept; /* the composites that stay whole; NULL-ended; may be NULL */
     hs_value **values, **inputs, **outputs;
     hs_node **nodes;
     int value_count, input_count, output_count, node_count;
     int value_capacity, node_capacity, input_capacity, output_capacity;
 } hs_graph;
 
-/* These return NULL if there is no memory. */
+/* Makes an empty graph. Returns NULL if there is no memory. */
 hs_graph *hs_graph_create(hs_store *store, int input_count, int output_count);
+/* Adds a value with no producer. Returns NULL if there is no memory. */
 hs_value *hs_graph_add_value(hs_graph *graph, hs_dtype dtype, const hs_shape *shape);
-/* Copies `draft` as it is, with no check, and gives it new outputs like `results`. */
+/* Adds a copy of `draft` with no check, and gives it new outputs with the types and shapes of `results`.
+ * Returns NULL if there is no memory. */
 hs_node *hs_graph_add_node(hs_graph *graph, const hs_node *draft, const hs_tensor *results);
-/* `index` may be one past the last. False if there is no memory. */
+/* Sets an input. `index` may be one past the last. Returns false if there is no memory. */
 bool hs_graph_set_input(hs_graph *graph, int index, hs_value *value);
+/* Sets an output. `index` may be one past the last. Returns false if there is no memory. */
 bool hs_graph_set_output(hs_graph *graph, int index, hs_value *value);
 void hs_graph_free(hs_graph *graph);
 
@@ -58,7 +61,7 @@ bool hs_graph_keeps(const hs_graph *graph, const hs_op *op);
 
 /* Drops what no output needs, renumbers the values and counts their uses. */
 void hs_graph_sweep(hs_graph *graph);
-/* Frees again the plain data that folding has brought back. */
+/* Frees the plain data of packed constants, which folding may have unpacked. */
 void hs_graph_trim_constants(const hs_graph *graph);
 
 /* Checks order, types, use counts and every known shape. No decomposition may be left that could have been
@@ -79,10 +82,11 @@ static inline hs_node *hs_made_by(const hs_value *value, const hs_op *op)
     return value && value->producer && value->producer->op == op ? value->producer : NULL;
 }
 
-/* With data if it is a constant that stays plain. NULL gives an absent tensor. */
+/* The value as a tensor. It has data only if the value is a constant whose plain data is never freed. NULL
+ * gives an absent tensor. */
 hs_tensor hs_value_tensor(const hs_value *value);
 size_t hs_value_bytes(const hs_value *value);
-/* Whether the inputs' shapes and the shaping inputs' values are all known. */
+/* Whether the inputs' shapes and the shape tensors' values are all known. */
 bool hs_node_is_static(const hs_node *node);
 /* Describes the inputs, then the outputs, in `tensors`, and makes a call of them for one thread. */
 hs_call hs_node_call(const hs_node *node, hs_tensor *tensors);

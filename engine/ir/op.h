@@ -1,8 +1,9 @@
 /* op.h - the descriptor that defines an op. Importers, passes, the planner and tests read it.
  *
- * A core op has a shape rule and a reference kernel. A decomposition has only `expand`: it says what a file
- * said before shapes were known, and turns into core ops as soon as they are. A composite has `infer` and
- * `expand`: it is a decomposition that a graph may keep whole, for a delegate that wants it so. */
+ * A core op has a shape rule and a reference kernel. A decomposition has only `expand`. It stands for a
+ * file's op while shapes are unknown, and is replaced by core ops as soon as they are known. A composite has
+ * `infer` and `expand`: it is a decomposition that a graph may keep whole, for a delegate that asks for
+ * it. */
 #ifndef HS_IR_OP_H
 #define HS_IR_OP_H
 
@@ -80,10 +81,11 @@ enum {
     HS_OP_VIEW = 1 << 1,        /* the output is the first input's bytes under another shape */
     HS_OP_READS_NO_DATA = 1 << 2,
     HS_OP_EPILOGUE = 1 << 3,    /* takes a bias, a residual and an activation: see ops/epilogue.h */
-    HS_OP_RANDOM = 1 << 4,      /* never folded, nor merged with its twin */
+    HS_OP_RANDOM = 1 << 4,      /* never folded, nor merged with an identical node */
     HS_OP_EXACT_TYPES = 1 << 5, /* FP16 and BF16 inputs may not be given to it as FP32 */
-    /* If data decides its shaping inputs, it is a late step of its own. Any other op is then compiled anew
-     * for each value that they take, which suits values that change only when a shape does. */
+    /* If its shape tensors come from data, the op is a late step of its own. An op without this trait is
+     * compiled again for each value of its shape tensors, which suits values that change only when a shape
+     * does. */
     HS_OP_PREPARES_LATE = 1 << 6,
 };
 
@@ -103,10 +105,10 @@ typedef struct hs_op {
 
     struct {
         int min, max; /* those past `min` may be absent */
-        /* Masks of inputs, whose top bit stands for all later ones too. The data inputs are the rest: they
-         * share one type, from `dtypes`. */
+        /* Bit masks of inputs. The top bit also stands for all later inputs. The inputs that are in none of
+         * these three masks are the data inputs, which share one type from `dtypes`. */
         unsigned indexes, bools, untyped; /* `result_dtypes` checks the untyped ones */
-        unsigned shape_tensors;           /* those whose values `infer` or `expand` reads */
+        unsigned shape_tensors;           /* the inputs whose values `infer` or `expand` reads */
     } inputs;
     unsigned dtypes;
     /* Changes the outputs' types, which start as the data inputs'. May be NULL. */
@@ -126,10 +128,10 @@ typedef struct hs_op {
     /* For an op that only picks elements of its first input. */
     void (*source_strides)(const hs_call *call, hs_strides *out);
 
-    /* Builds one output of `node`, whose inputs' shapes and shaping values are all known. What it
-     * returns after failing the builder is ignored. */
+    /* Builds one output of `node`, whose input shapes and shape tensors are all known. What it returns after
+     * failing the builder is ignored. */
     hs_value *(*expand)(hs_builder *b, const hs_node *node, int output);
-    /* In its place, for an op whose outputs cannot be built one by one. */
+    /* Used in place of `expand`, for an op whose outputs cannot be built one by one. */
     void (*expand_all)(hs_builder *b, const hs_node *node, hs_value **outputs);
 } hs_op;
 

@@ -1,7 +1,8 @@
 /* origin.h - where a constant came from: some bytes of a file, or an op on other constants.
  *
- * Models that share a store look here before they make a constant, and so hold it once. An origin outlasts
- * its constant, so the end of a chain of folds is found again after the steps between have been freed.
+ * Models that share a store look up a constant's origin before they make it, so the store holds it only once.
+ * An origin outlives its constant. The result of a chain of folds can therefore be found again after the
+ * intermediate constants have been freed.
  *
  * Threads: as for the store; these are for the thread that is compiling. */
 #ifndef HS_IR_ORIGIN_H
@@ -17,13 +18,14 @@ struct hs_origin {
     char key[];
 };
 
-/* Each returns NULL unless the store is tracing, or if there is no memory. The constant then goes unshared.
- */
+/* The origin with this key. Returns NULL if the store is not tracing or there is no memory, and the constant
+ * is then not shared. */
 hs_origin *hs_origin_named(hs_store *store, const void *key, size_t size);
-/* Of one output of a node of constants. Also NULL if a large input has no origin. */
+/* The origin of one output of a node of constants. Returns NULL if the store is not tracing, there is no
+ * memory, or a large input has no origin. */
 hs_origin *hs_origin_of_fold(hs_store *store, const hs_node *node, int output);
 
-/* Once the store has no constants left. */
+/* Frees all origins. The store must have no constants left. */
 void hs_origins_free(hs_store *store);
 
 #endif

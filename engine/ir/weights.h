@@ -1,11 +1,11 @@
 /* weights.h - the weight store: each constant's bytes, held once in every layout that a kernel has asked for.
  *
  * A constant starts with plain data. Once it has a packed form that can be unpacked exactly, and nothing runs
- * on the plain data, that is freed; it is made again if a later compile needs it.
+ * on the plain data, the plain data is freed. It is unpacked again if a later compile needs it.
  *
  * Ownership: graphs hold references to constants. A store outlives its constants.
- * Threads:   any may release a reference or read the store's size. The rest is for the thread that holds
- *            the store's lock. Packed and pinned data never move, so workers read them with no lock. */
+ * Threads:   any thread may release a reference or read the store's size. The rest is for the thread that
+ *            holds the store's lock. Packed and pinned data never move, so workers read them with no lock. */
 #ifndef HS_IR_WEIGHTS_H
 #define HS_IR_WEIGHTS_H
 
@@ -28,7 +28,8 @@ typedef struct hs_store {
     size_t bucket_count, origin_count;
 } hs_store;
 
-/* Around each import and each compile. Building a graph fails once the lock has been held for too long. */
+/* Take this lock around each import and each compile. Building a graph fails once the lock has been held for
+ * longer than `longest_compile_ns`. */
 void hs_store_lock(hs_store *store);
 void hs_store_unlock(hs_store *store);
 hs_status hs_store_check_time(const hs_store *store, hs_error *err);
@@ -40,10 +41,10 @@ hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data);
 hs_constant *hs_constant_retain(hs_constant *constant);
 void hs_constant_release(hs_constant *constant);
 
-/* A new reference to the constant that has this origin, if it still lives. Both calls accept a NULL origin.
- */
+/* A new reference to the constant that has this origin, or NULL if it no longer exists. `origin` may be
+ * NULL. */
 hs_constant *hs_constant_from(hs_origin *origin);
-/* For a constant that has just been filled. */
+/* Records the origin of a constant that has just been filled. `origin` may be NULL. */
 void hs_constant_set_origin(hs_constant *constant, hs_origin *origin);
 const hs_origin *hs_constant_origin(const hs_constant *constant);
 /* How many constants its store had made before it. */
@@ -55,17 +56,19 @@ enum {
 
 /* The data of a small or pinned constant, which always stays plain; NULL for any other. */
 const void *hs_constant_peek(const hs_constant *constant);
-/* The plain data, until the constant is next packed or trimmed. */
+/* Gives the plain data, which is valid until the constant is next packed or trimmed. */
 hs_status hs_constant_read(hs_constant *constant, const void **out, hs_error *err);
-/* The plain data, for as long as the constant lives. */
+/* Gives the plain data, and keeps it for as long as the constant lives. */
 hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err);
-/* The form with this layout, made if it is new, for as long as the constant lives. */
+/* Gives the packed form with this layout, making it if it is new. It is valid for as long as the constant
+ * lives. */
 hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
                            const void **out, hs_error *err);
 const void *hs_constant_held_layout(const hs_constant *constant, const hs_packer *packer);
-/* The memory that it holds in all forms, if it was made once the store had made so many; otherwise 0. */
+/* The memory that the constant holds in all its forms, if its serial number is at least `constants_made`.
+ * Otherwise 0. */
 size_t hs_constant_bytes_if_since(const hs_constant *constant, uint64_t constants_made);
-/* Frees the plain data if it is not pinned and can be had back. */
+/* Frees the plain data if it is not pinned and can be unpacked again. */
 void hs_constant_trim(hs_constant *constant);
 
 #endif

@@ -4,7 +4,8 @@
 
 #include "engine/ops/attention.h"
 
-/* The strides go over the leading axes of the scores, and then over the two that are named. */
+/* The strides go over the leading axes of the scores, and then over the two axes that each field's comment
+ * names. */
 typedef struct hs_tiled_attention {
     hs_attention_attrs softmax;
     float q_scale, k_scale; /* applied before the product, which might overflow without them */
@@ -17,7 +18,8 @@ typedef struct hs_tiled_attention {
     hs_strides y;           /* queries, width; the last is 1 */
 } hs_tiled_attention;
 
-/* q, k, v and an optional bias. It stands for a group of nodes, and is never in a graph. */
+/* Takes q, k, v and an optional bias. Kernel fusion makes it from a group of nodes, and it is never in a
+ * graph. */
 extern const hs_op hs_op_tiled_attention;
 
 #endif

@@ -1,5 +1,5 @@
-/* axis.c - drives the loops that work along one axis: reductions, softmax and layer norm. The parameters of
- * each are an hs_fibers. */
+/* axis.c - drives the loops that work along one axis: reductions, softmax and layer norm. Each kernel's
+ * parameters are an hs_fibers. */
 #include <math.h>
 #include <string.h>
 

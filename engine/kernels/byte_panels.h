@@ -1,7 +1,7 @@
 /* byte_panels.h - 8-bit weights rearranged for the integer product.
  *
- * The panels are cut as those of floats are. Within one, each column's elements are together `step` at a
- * time, with zeros after the last, and the sums of the columns follow. */
+ * The panels are cut as those of floats are. Within a panel, each column's elements are stored in groups of
+ * `step`, and the last group is padded with zeros. The sums of the columns come after the elements. */
 #ifndef HS_KERNELS_BYTE_PANELS_H
 #define HS_KERNELS_BYTE_PANELS_H
 
@@ -19,7 +19,7 @@ static inline size_t hs_byte_panel_steps(const hs_byte_panels *layout)
     return hs_divide_up(layout->cut.taps * layout->cut.depth, layout->step);
 }
 
-/* With its sum. */
+/* The bytes of one packed column, including its sum. */
 static inline size_t hs_byte_column_size(const hs_byte_panels *layout)
 {
     return hs_byte_panel_steps(layout) * layout->step + sizeof(uint32_t);

@@ -31,7 +31,7 @@ typedef struct hs_chain {
     hs_walk walk; /* over the inputs, whose last strides are 0 or 1 */
 } hs_chain;
 
-/* It stands for a group of nodes, and is never in a graph. */
+/* Kernel fusion makes this op from a group of nodes, and it is never in a graph. */
 extern const hs_op hs_op_chain;
 
 /* Whether the node's op may be a link. */

@@ -14,13 +14,15 @@ static inline bool hs_can_activate(const hs_call *call)
     return activation->kind == HS_NO_ACTIVATION || call->isa->unary->of[activation->kind];
 }
 
-/* For a plan: each element of the residual is read before the same element of the output is written. */
+/* A plan's `may_overwrite`, for a kernel that reads each element of the residual before it writes the same
+ * element of the output. */
 static inline unsigned hs_overwritable_residual(const hs_call *call)
 {
     return hs_has_input(call, HS_RESIDUAL_INPUT) ? HS_BIT(HS_RESIDUAL_INPUT) : 0;
 }
 
-/* Sets the finish's bounds, and gives the loop that must follow it, if any. */
+/* Sets the bounds that `finish` clamps to. Returns the loop that must then apply the activation, or NULL if
+ * the clamp is enough. */
 static inline hs_unary_fn *hs_split_activation(const hs_isa *isa, const hs_activation *activation,
                                                hs_finish *finish)
 {
@@ -31,7 +33,8 @@ static inline hs_unary_fn *hs_split_activation(const hs_isa *isa, const hs_activ
     return clips || activation->kind == HS_RELU ? NULL : isa->unary->of[activation->kind];
 }
 
-/* The same for a call, whose whole output the finish is then for. */
+/* Fills `out` with the call's bias, residual and bounds, for its whole output. Returns the loop that must
+ * then apply the activation, or NULL. */
 static inline hs_unary_fn *hs_split_epilogue(const hs_call *call, hs_finish *out)
 {
     *out = (hs_finish){.bias = hs_optional_data(call, HS_BIAS_INPUT),

@@ -23,17 +23,20 @@ typedef struct hs_gemm {
     size_t row_blocks, panel_floats;
 } hs_gemm;
 
-/* `gemm` is among the plan's parameters. Adds to the plan's scratch, and takes the start of it. */
+/* Plans the product. `gemm` must be among the plan's parameters. It adds to the plan's scratch size, and uses
+ * the start of the scratch memory. */
 void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_plan *plan);
-/* The weights, the epilogue and the output are the call's. */
+/* Runs the product. The weights, the epilogue and the output come from the call. */
 void hs_gemm_run(const hs_gemm *gemm, const hs_call *call, const float *a);
 
-/* A unit of work is one block of rows by one panel. This chooses both, as the first part of planning. */
+/* Chooses the row blocks and the panels, as the first part of planning. A unit of work is one block of rows
+ * by one panel. */
 void hs_gemm_cut(hs_gemm *gemm, const hs_call *call);
 
 enum {
     HS_MOST_BLOCK_ROWS = 192,
-    /* A longer sum is taken in slices, and kept in y between them, so there y cannot hold the residual. */
+    /* A longer sum is taken in slices, with the partial sum kept in y. Then y cannot share memory with the
+     * residual. */
     HS_SLICE_DEPTH = 512,
 };
 
@@ -44,10 +47,10 @@ typedef struct hs_row_block {
     size_t y_at, bias_at; /* where it starts in the output, and in the bias */
 } hs_row_block;
 
-/* The index counts through all the products. */
+/* Describes one block of rows. `index` counts through the blocks of all the products. */
 void hs_gemm_find_block(const hs_gemm *gemm, size_t index, hs_row_block *out);
 
-/* Takes `tile` down `rows` rows, and meanwhile fetches what follows its part of B. `activate` may be NULL. */
+/* Runs `tile` over `rows` rows, and meanwhile prefetches the next part of B. `activate` may be NULL. */
 void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn *activate,
                       const hs_unary_attrs *attrs);
 

@@ -129,7 +129,7 @@ static void multiply_panel(const job *work, const block *a, size_t panel, const 
     if (strip.scale_varies)
         strip.scale += column;
     /* The panel's own sums know nothing of the scales. Those that do are its product with the row of ones,
-     * which joins the others if a tile has room, so that a few tokens read the weights only once. */
+     * which goes with the others if a tile has room, so that a few tokens read the weights only once. */
     if (strip.groups) {
         const size_t first = is_one_pass ? 0 : a->rows.count;
 

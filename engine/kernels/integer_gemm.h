@@ -1,7 +1,7 @@
 /* integer_gemm.h - the blocked, threaded product behind IntegerMatMul and IntegerConv.
  *
- * It is described as the product of floats is, with offsets in bytes. Here a block of A is copied, so that
- * the segments of a row join up into whole words. */
+ * It is described by an hs_gemm, with offsets in bytes. Unlike the float product it copies a block of A, so
+ * that the segments of a row form whole words. */
 #ifndef HS_KERNELS_INTEGER_GEMM_H
 #define HS_KERNELS_INTEGER_GEMM_H
 
@@ -18,8 +18,10 @@ typedef struct hs_integer_gemm {
     size_t offsets_bytes, block_bytes, thread_bytes;
 } hs_integer_gemm;
 
-/* As hs_gemm_plan and hs_gemm_run. */
+/* Plans the product. `product` must be among the plan's parameters. It adds to the plan's scratch size, and
+ * uses the start of the scratch memory. */
 void hs_integer_gemm_plan(hs_integer_gemm *product, const hs_call *call, unsigned constants, hs_plan *plan);
+/* Runs the product. The weights, the epilogue and the output come from the call. */
 void hs_integer_gemm_run(const hs_integer_gemm *product, const hs_call *call, const uint8_t *a);
 
 #endif

@@ -1,8 +1,8 @@
-/* integer_isa.h - the inner loops for quantised tensors. What isa.h says of the others holds for these.
+/* integer_isa.h - the inner loops for quantised tensors. The rules at the top of isa.h apply to them too.
  *
- * A product is taken of signed B and of the kind of A that the CPU multiplies fastest. An operand of the
- * other kind has the top bit of each byte flipped, and of its zero point too, so that no difference changes.
- */
+ * A product takes B signed, and A signed or unsigned, whichever the CPU multiplies faster. An operand of the
+ * other signedness has the top bit flipped in each byte and in its zero point, which leaves each value minus
+ * its zero point unchanged. */
 #ifndef HS_KERNELS_INTEGER_ISA_H
 #define HS_KERNELS_INTEGER_ISA_H
 
@@ -37,8 +37,8 @@ typedef struct hs_strip {
     uint32_t (*sums)[HS_STRIP_COLUMNS];
     const int8_t *b; /* [steps][columns rounded up to whole vectors][elements in a step] */
 
-    /* For taking the zero points off. */
-    const uint32_t *row_sums; /* NULL if B's zero points are 0, or are off already */
+    /* For subtracting the zero points. */
+    const uint32_t *row_sums; /* NULL if B's zero points are 0, or have been subtracted */
     const uint32_t *column_sums;
     uint32_t depth, a_zero;
     const uint8_t *b_zero;
@@ -61,7 +61,7 @@ typedef struct hs_strip {
 
 typedef struct hs_integer_loops {
     size_t step;  /* the elements of a row that are multiplied at once; they fill a word of the packed A */
-    bool signs_a; /* in `multiply`; `multiply_depthwise` always takes it unsigned */
+    bool signs_a; /* `multiply` takes A signed; `multiply_depthwise` never does */
     /* Copies the rows into `steps` words each, as `multiply` reads them. `row_sums` may be NULL. */
     void (*pack_rows)(const hs_byte_rows *a, size_t steps, uint32_t *packed_a, uint32_t *row_sums);
     void (*multiply)(const hs_strip *strip, size_t steps, const uint32_t *packed_a);

@@ -84,9 +84,10 @@ typedef struct hs_depthwise_row {
     const float *const *x; /* one for each line */
     const float *weights;  /* [lines][taps across][depth][weights_step] */
     size_t weights_step;
-    size_t depth;            /* channels in a group, of the input and the output alike */
-    size_t height, channels; /* at least a vector of them; with a part of one, the addend is not y */
-    size_t in, out, before;  /* pixels in a row of each; the pad on the left */
+    size_t depth; /* channels in a group, of the input and the output alike */
+    /* `channels` fills at least one vector; unless it fills whole vectors, the addend must not be y. */
+    size_t height, channels;
+    size_t in, out, before; /* pixels in an input row and an output row; the left pad */
     float *y;
     hs_finish finish;
 } hs_depthwise_row;
@@ -94,8 +95,8 @@ typedef struct hs_depthwise_row {
 typedef void hs_depthwise_fn(const hs_depthwise_row *row);
 
 typedef struct hs_depthwise_loops {
-    /* For groups of this depth, a window of this size and stride across, and `width` pixels of output. NULL
-     * for a rare one. */
+    /* The loop for groups of this depth, a window of this size and stride across, and `width` pixels of
+     * output. Returns NULL for a rare combination that has no loop. */
     hs_depthwise_fn *(*choose)(size_t depth, size_t size, size_t stride, size_t width);
 } hs_depthwise_loops;
 
@@ -143,7 +144,8 @@ typedef struct hs_axis_loops {
     /* y[column][row] = x[row][column], for any 4-byte type. */
     void (*transpose)(size_t rows, size_t columns, const void *x, ptrdiff_t x_stride, void *y,
                       size_t y_stride);
-    /* A softmax in place, but for its division: that is left to `scale_row`, once the rows are shorter. */
+    /* A softmax in place, except for its division. `scale_row` does that later, on the shorter rows of the
+     * result. */
     void (*exponentiate_scores)(const hs_scores *scores, float *out_sums);
     /* `y` may be `x`. Gives whether all results are finite. */
     bool (*scale_row)(size_t length, const float *x, float factor, float *y);

@@ -1,7 +1,7 @@
 /* kernel.h - the engine's fast kernels, and the choice among them.
  *
  * `prepare` turns a call's shapes into parameters and a scratch size, or declines; `run` then only computes.
- * What every fast kernel declines goes to the op's reference, so the choice never fails.
+ * A call that every fast kernel declines goes to the op's reference kernel, so the choice never fails.
  *
  * Threads: a plan never changes; any number of threads may run it, each with its own scratch. */
 #ifndef HS_KERNELS_KERNEL_H
@@ -17,7 +17,7 @@ enum {
     HS_MAX_PARAMS = 1024
 };
 
-/* `run` must be given constant input `input` packed like this. */
+/* A request that `run` be given the constant input `input` in this packed form. */
 typedef struct hs_form {
     int input;
     const hs_packer *packer;
@@ -50,7 +50,7 @@ extern const hs_kernel hs_kernel_reference, hs_kernel_unary, hs_kernel_map, hs_k
     hs_kernel_winograd_wide, hs_kernel_overlap_add, hs_kernel_blend, hs_kernel_region_average,
     hs_kernel_recurrent, hs_kernel_attention, hs_kernel_chain, hs_kernel_separable;
 
-/* For a call with an ISA and a team, whose outputs are not all empty. */
+/* Chooses a kernel and plans the call. The call has an ISA and a team, and its outputs are not all empty. */
 void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out);
 
 /* Plans and runs a call once, on plain inputs. */

@@ -1,5 +1,5 @@
 /* overlap.c - OverlapAdd as a stencil. Along a row of the image, pixels that are one stride apart take the
- * same taps of consecutive blocks, and so make a run. */
+ * same taps of consecutive blocks, so the stencil loop can do them as one run. */
 #include "engine/ops/overlap.h"
 #include "engine/base/block.h"
 #include "engine/kernels/finish.h"

@@ -8,11 +8,11 @@
 
 #include "engine/kernels/kernel.h"
 
-/* All size_t, so that there is no padding for memcmp to trip on. */
+/* Every field is a size_t, so the struct has no padding and memcmp can compare it. */
 typedef struct hs_panels {
     size_t matrices, taps, depth, columns;
     size_t tap_stride, depth_stride, column_stride; /* in the plain data */
-    size_t lanes, count;                            /* of a vector; panels in a matrix */
+    size_t lanes, count;                            /* the lanes of a vector; the panels in a matrix */
 } hs_panels;
 
 /* Completes `layout` with panels of at most `most_vectors`. */

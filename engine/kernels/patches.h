@@ -1,4 +1,5 @@
-/* patches.h - the image's side of Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
+/* patches.h - the input and output transforms of Winograd's F(4x4, 3x3), which needs a quarter of the
+ * multiplications.
  *
  * A 4x4 tile of the output comes from a 6x6 patch of the input. Patches and filters are transformed so that
  * the convolution becomes 36 independent matrix products, and the products are transformed back. */
@@ -18,14 +19,15 @@ typedef struct hs_tiling {
  * outside the image. */
 bool hs_tiling_plan(const hs_call *call, unsigned constants, hs_tiling *out);
 
-/* The filters as they are, a vector of them to a panel: [channels][3][3][lanes]. */
+/* The layout of the untransformed filters, with one vector of filters in each panel:
+ * [channels][3][3][lanes]. */
 hs_panels hs_filter_panels(const hs_tiling *tiling, size_t lanes);
 
-/* A tile past the last has a patch of zeros. */
+/* Transforms one tile's patch of the input. A tile past the last has a patch of zeros. */
 void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, hs_winograd_points out);
-/* For `channels` of the output from `first`. It applies the call's epilogue. The transforms would spread an
- * infinity or a NaN over the tile, so one that is not finite is done again from `filters`, the panels for
- * those channels. */
+/* Transforms one tile's products back and applies the call's epilogue, for `channels` output channels
+ * starting at `first`. The transforms would spread an infinity or a NaN over the whole tile, so a tile that
+ * is not finite is computed again directly from `filters`, the panels for those channels. */
 void hs_finish_tile(const hs_call *call, const hs_tiling *tiling, size_t tile, size_t first, size_t channels,
                     const float *products, size_t stride, const float *filters);
 

@@ -1,8 +1,8 @@
 /* recurrent.c - RNN, GRU and LSTM, a step at a time.
  *
  * Each gate's weights are a matrix of their own, and all are cut into the same panels. A unit of work is one
- * panel of hidden units, in every gate, for a few sequences: so it can finish those units by itself, and a
- * thread keeps its share of the weights in its cache from step to step. */
+ * panel of hidden units, in every gate, for a few sequences. A thread can therefore finish those hidden units
+ * by itself, and keeps its share of the weights in its cache from step to step. */
 #include "engine/ops/recurrent.h"
 
 #include <math.h>

@@ -151,7 +151,7 @@ bool hs_is_plain_depthwise(const hs_window_attrs *attrs, const hs_shape *weights
                                                (size_t)attrs->strides.at[1], 1);
 }
 
-/* As the GEMM would have them, so that variants which differ in what they join still share the weights. */
+/* As the GEMM would have them, so that variants which differ in what they fuse still share the weights. */
 static void plan_pointwise(const hs_call *call, int input, hs_panels *layout, hs_plan *plan)
 {
     if (!hs_has_input(call, input))

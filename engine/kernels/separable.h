@@ -13,18 +13,19 @@ typedef struct hs_separable {
     hs_activation expansion, projection;
 } hs_separable;
 
-/* The first four are those of a Conv, but that the input is the expansion's and the residual is the
- * projection's, if there is one. */
+/* The op's inputs. The first four are a Conv's, except that x is the input of the expansion, and the residual
+ * belongs to the projection, where the block has those. */
 enum {
     HS_EXPANSION_INPUT = HS_EPILOGUE_INPUTS, /* weights, then bias */
     HS_PROJECTION_INPUT = HS_EXPANSION_INPUT + 2,
     HS_SEPARABLE_INPUTS = HS_PROJECTION_INPUT + 2
 };
 
-/* It stands for a group of nodes, and is never in a graph. All its weights are constant. */
+/* Kernel fusion makes this op from a group of nodes, and it is never in a graph. All its weights are
+ * constant. */
 extern const hs_op hs_op_separable;
 
-/* Whether a Conv with constant weights of this shape can be the middle one. */
+/* Whether a Conv with constant weights of this shape can be the depthwise convolution of such a block. */
 bool hs_is_plain_depthwise(const hs_window_attrs *attrs, const hs_shape *weights);
 
 #endif

@@ -25,13 +25,13 @@ typedef struct hs_walk_cursor {
 
 hs_walk_cursor hs_walk_cursor_at(const hs_walk *walk, size_t index);
 
-/* How far the last axis still goes. */
+/* The number of elements left on the last axis. */
 static inline size_t hs_walk_cursor_run(const hs_walk *walk, const hs_walk_cursor *cursor)
 {
     return (size_t)(walk->shape.dims[walk->shape.rank - 1] - cursor->at[walk->shape.rank - 1]);
 }
 
-/* By at most hs_walk_cursor_run. */
+/* Moves on by `count` elements, which must be at most hs_walk_cursor_run. */
 static inline void hs_walk_cursor_advance(const hs_walk *walk, hs_walk_cursor *cursor, size_t count)
 {
     int64_t step = (int64_t)count;

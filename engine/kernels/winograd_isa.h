@@ -1,5 +1,5 @@
-/* winograd_isa.h - the inner loops of Winograd's convolution. What isa.h says of the others holds for these.
- */
+/* winograd_isa.h - the inner loops of Winograd's convolution. The rules at the top of isa.h apply to them
+ * too. */
 #ifndef HS_KERNELS_WINOGRAD_ISA_H
 #define HS_KERNELS_WINOGRAD_ISA_H
 
@@ -17,7 +17,7 @@ enum {
 #define HS_WINOGRAD_A 0.625f
 #define HS_WINOGRAD_B 1.5f
 
-/* For all but the last. */
+/* The position of an interpolation point other than the last, which is at infinity. */
 static inline double hs_winograd_point(int point)
 {
     return point == 0 ? 0 : (point <= 2 ? HS_WINOGRAD_A : HS_WINOGRAD_B) * (point % 2 ? 1.0 : -1.0);
@@ -63,10 +63,11 @@ typedef struct hs_winograd_output {
 typedef struct hs_winograd_loops {
     void (*transform_input)(const float *const *pixels, size_t channels, hs_winograd_points out);
     void (*multiply_group)(const hs_winograd_group *group);
-    /* Stops before the first vector of channels that is not finite, and gives how many are done. */
+    /* Stops before the first vector of channels that is not finite, and returns the number of channels
+     * done. */
     size_t (*transform_output)(const hs_winograd_output *tile);
-    /* The rest of them, window by window. `filters` is [vectors of the tile's channels][depth][3][3][lanes].
-     */
+    /* Computes the channels after the first `done` directly, window by window. `filters` is [vectors of the
+     * tile's channels][depth][3][3][lanes]. */
     void (*convolve)(const hs_winograd_output *tile, size_t done, const float *const *pixels, size_t depth,
                      const float *filters);
 } hs_winograd_loops;

@@ -1,9 +1,9 @@
 /* winograd_wide.c - Winograd for layers with many channels, whose filters are transformed in registers as
  * they are read.
  *
- * Transformed ahead of time they would take four times the memory, and on a small image reading them would
- * take longer than the products. Here the patches of a few tiles are shared, and the threads divide the
- * filters. */
+ * Filters that were transformed ahead of time would take four times the memory, and on a small image reading
+ * them would take longer than the products. Here the patches of a few tiles are shared, and the threads
+ * divide the filters. */
 #include "engine/base/block.h"
 #include "engine/kernels/finish.h"
 #include "engine/kernels/patches.h"

@@ -35,7 +35,8 @@ bool hs_ints_equal(const hs_ints *a, const hs_ints *b);
 /* The number of elements in axes [first, end). */
 size_t hs_span(const hs_shape *shape, int first, int end);
 
-/* A tensor seen as [outer, length, inner] around one axis. */
+/* A tensor seen as [outer, length, inner] around one axis. A fiber is the `length` elements that differ only
+ * in their position on that axis. */
 typedef struct hs_fibers {
     size_t outer, length, inner;
 } hs_fibers;
@@ -55,8 +56,9 @@ hs_status hs_broadcast(hs_shape *result, const hs_shape *shape, hs_error *err);
 /* The offset of the index-th element of `shape`, in row-major order. */
 size_t hs_locate(size_t index, const hs_shape *shape, const hs_strides *strides);
 
-/* The last output is INT64, or BOOL. */
+/* A `result_dtypes` for an op whose last output is INT64. */
 hs_status hs_gives_int64(const hs_call *call, hs_error *err);
+/* A `result_dtypes` for an op whose last output is BOOL. */
 hs_status hs_gives_bool(const hs_call *call, hs_error *err);
 hs_status hs_infer_like_input(const hs_call *call, hs_error *err);
 hs_status hs_infer_along_axis(const hs_call *call, hs_error *err);

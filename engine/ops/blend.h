@@ -7,8 +7,8 @@
 #include "engine/ir/builder.h"
 
 /* Along hs_axis_attrs: x, INT64 indices [count, taps], and weights of the same shape. Slice i of the output
- * is the weighted sum of the slices that row i names. An index of -1 is skipped; whatever made the others
- * answers for their being in range. */
+ * is the weighted sum of the slices that row i names. An index of -1 is skipped; the op that made the indices
+ * must keep the others in range. */
 extern const hs_op hs_op_blend;
 
 typedef enum hs_interpolation {

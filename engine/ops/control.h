@@ -1,4 +1,4 @@
-/* control.h - ops that own bodies. They have no kernels: the executor runs them, as late steps. */
+/* control.h - ops that own subgraphs. They have no kernels: the executor runs them, as late steps. */
 #ifndef HS_OPS_CONTROL_H
 #define HS_OPS_CONTROL_H
 
@@ -9,16 +9,17 @@ typedef struct hs_control_attrs {
     int64_t carried; /* Loop */
 } hs_control_attrs;
 
-/* A condition, the inputs of `body`, then those of `otherwise`. It is a decomposition for the branch taken.
- */
+/* Takes a condition, the inputs of `body`, then those of `otherwise`. Once the condition is constant, it
+ * decomposes into the branch that is taken. */
 extern const hs_op hs_op_if;
-/* The same, for a choice that is left to the run. */
+/* An If whose branch is chosen during the run. Its inputs are those of hs_op_if. */
 extern const hs_op hs_op_late_if;
 
-/* The most trips, a condition, the carried values, then values that never change. The body takes the same,
- * with the trip's number first. It gives the next condition and carried values, then values to stack along a
- * new first axis. The node's outputs are the last carried values and the stacks, and its last inputs, one for
- * each stack, are the results after no trips. */
+/* Takes the greatest number of trips, a condition, the carried values, then values that never change. The
+ * body takes the same inputs, but with the trip's number first. The body gives the next condition, the next
+ * carried values, then values to stack along a new first axis. The node's outputs are the final carried
+ * values and the stacks. Its last inputs, one for each stack, are the stacks to give if there are no
+ * trips. */
 extern const hs_op hs_op_loop;
 
 /* A part of a graph, compiled once the shapes that reach it are known. */
@@ -42,11 +43,11 @@ hs_value *hs_loop_open(hs_nested_builder *nested, hs_builder *outer, hs_value *m
  */
 void hs_loop_close(hs_nested_builder *nested, hs_subgraph **subgraphs, int carried,
                    const hs_shape *row_shapes, int stacks, hs_value **outputs);
-/* Emits an If of two nests, the true branch first, and closes them. */
+/* Emits an If of two nested builders, the true branch first, and closes them. */
 void hs_if_close(hs_nested_builder branches[2], hs_subgraph **subgraphs, hs_value *condition,
                  int output_count, hs_value **outputs);
 
-/* One of an If's branches, and the first of the node's inputs that it takes. */
+/* The branch that an If takes for `condition`, and the index of the node's first input for that branch. */
 const hs_subgraph *hs_branch(const hs_control_attrs *attrs, bool condition, int *out_first_input);
 /* The one element of a condition or a trip count. */
 hs_status hs_read_control_value(const hs_tensor *tensor, const char *what, int64_t *out, hs_error *err);

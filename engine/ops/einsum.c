@@ -1,5 +1,5 @@
-/* Each operand first loses its diagonals and its axes of size 1. Then pairs are multiplied, the one with the
- * smallest result first, until one operand is left. */
+/* einsum.c - first takes each operand's diagonals and drops its axes of size 1. It then multiplies pairs of
+ * operands, the pair with the smallest result first, until one operand is left. */
 #include "engine/ops/einsum.h"
 
 #include <inttypes.h>

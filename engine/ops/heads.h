@@ -12,10 +12,10 @@ typedef struct hs_heads_attrs {
 
 /* x, optional bias. Adds the bias to a packed x and splits it; a split one is left as it is. */
 extern const hs_op hs_op_split_heads;
-/* x, like. Packs x, unless `like` is split too. */
+/* Takes x and `like`. Packs x, unless `like` is split too. */
 extern const hs_op hs_op_merge_heads;
 
-/* The steps of attention, in order. */
+/* The phases of attention, in order. */
 typedef enum hs_attention_phase {
     HS_SCALED_SCORES,
     HS_CAPPED_SCORES,
@@ -36,8 +36,9 @@ typedef struct hs_head_attention_attrs {
  * value. Consecutive heads of q share one of k and v, if those have fewer. */
 extern const hs_op hs_op_head_attention;
 
-/* past (may be empty), fresh, starts [batch], capacity. Gives [batch, heads, capacity, size]: for each entry
- * its first `start` tokens of the past, then the fresh ones, then zeros. */
+/* Takes the past (which may be empty), the new tokens, starts [batch], and a capacity. Gives [batch, heads,
+ * capacity, size]. Each batch entry holds its first `start` tokens of the past, then the new tokens, then
+ * zeros. */
 extern const hs_op hs_op_update_cache;
 
 hs_value *hs_emit_split_heads(hs_builder *b, hs_value *x, hs_value *bias, int64_t heads);

@@ -18,8 +18,8 @@
 #include "engine/ops/epilogue.h"
 #include "engine/ops/quantize.h"
 
-/* Each is optional. The weights' zero point and the scale may have an element for each column or filter; the
- * other zero points have one. */
+/* The further inputs, each of which is optional. The weights' zero point and the scale may have an element
+ * for each column or filter; the other zero points have one. */
 enum {
     HS_ZERO_INPUT = HS_EPILOGUE_INPUTS,
     HS_WEIGHTS_ZERO_INPUT,

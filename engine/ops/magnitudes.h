@@ -1,14 +1,15 @@
-/* magnitudes.h - what a constant's numbers tell of the arithmetic that may be rearranged around it. */
+/* magnitudes.h - looks at a constant's numbers to decide whether the arithmetic around it may be
+ * rearranged. */
 #ifndef HS_OPS_MAGNITUDES_H
 #define HS_OPS_MAGNITUDES_H
 
 #include "engine/ir/builder.h"
 
-/* Infinity for a value that holds a NaN, or is no constant. */
+/* The largest absolute value in a constant. It is infinity if the value holds a NaN or is not a constant. */
 double hs_largest_magnitude(hs_builder *b, const hs_value *value);
 
-/* Whether a term may be added sooner or later than the model says. A larger one rounds away digits that the
- * tolerance counts on, and some models add one for that purpose. */
+/* Whether a term is small enough to be added earlier or later than the model says. A larger term rounds away
+ * digits that the tolerance depends on, and some models add one for that very purpose. */
 static inline bool hs_is_modest(hs_builder *b, const hs_value *addend)
 {
     return hs_largest_magnitude(b, addend) <= 256;

@@ -22,9 +22,10 @@ extern const hs_op hs_op_key_mask;
 /* Each query's place among the keys, [batch, 1, queries, 1], given the first one's. */
 hs_value *hs_emit_query_places(hs_builder *b, hs_value *q, hs_value *starts);
 
-/* These narrow `mask`, which may be NULL for one that hides nothing. */
+/* Narrows `mask` to the first `lengths` keys of each batch entry. A NULL `mask` hides nothing. */
 hs_value *hs_emit_mask_lengths(hs_builder *b, hs_value *mask, hs_value *k, hs_value *lengths);
-/* To `before` keys before a query's place and `after` after it. A negative count sets no limit. */
+/* Narrows `mask` to `before` keys before a query's place and `after` keys after it. A negative count sets no
+ * limit, and a NULL `mask` hides nothing. */
 hs_value *hs_emit_mask_window(hs_builder *b, hs_value *mask, hs_value *k, hs_value *places, int64_t before,
                               int64_t after);
 

@@ -5,7 +5,8 @@
 #include "engine/ir/op.h"
 
 typedef struct hs_ngram_attrs {
-    int64_t most_skipped; /* tokens between one of an n-gram's and the next; it is the same throughout */
+    /* The most tokens skipped between an n-gram's tokens; one n-gram skips equally throughout. */
+    int64_t most_skipped;
 } hs_ngram_attrs;
 
 /* INT64 tokens [..., count] and a vocabulary [size, n], to FP32 counts [..., size]. Of an n-gram that is

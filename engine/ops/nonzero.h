@@ -1,5 +1,5 @@
-/* nonzero.h - the op whose shape is decided by all of its data. Others of that kind are built on it: they
- * mark what they keep in a tensor of fixed shape, and gather it. */
+/* nonzero.h - NonZero, whose output shape depends on all of its data. Other ops with such a shape are built
+ * on it: they mark the elements to keep in a tensor of fixed shape, and gather those. */
 #ifndef HS_OPS_NONZERO_H
 #define HS_OPS_NONZERO_H
 

@@ -28,7 +28,7 @@ hs_softmax_guard hs_softmax_guard_of(const hs_op *op, const void *attrs);
 /* Over `axis` and all after it: x, optional scale, optional bias, each with one element per position there.
  */
 extern const hs_op hs_op_layer_norm;
-extern const hs_op hs_op_rms_norm; /* the same, without taking off the mean */
+extern const hs_op hs_op_rms_norm; /* as layer norm, but does not subtract the mean */
 
 /* 1 / sqrt(variance + epsilon) */
 hs_value *hs_emit_inverse_deviation(hs_builder *b, hs_value *variance, double epsilon);
@@ -36,7 +36,7 @@ hs_value *hs_emit_inverse_deviation(hs_builder *b, hs_value *variance, double ep
 typedef struct hs_norm_statistics {
     hs_value *mean, *inverse_deviation; /* FP32, with the normalised axes kept; an RMS norm's mean is zero */
 } hs_norm_statistics;
-/* What one of those two ops takes off and multiplies by. */
+/* The mean that a layer or RMS norm subtracts, and the factor that it multiplies by. */
 hs_norm_statistics hs_emit_norm_statistics(hs_builder *b, const hs_op *op, const hs_norm_attrs *attrs,
                                            hs_value *x);
 
@@ -44,7 +44,8 @@ hs_norm_statistics hs_emit_norm_statistics(hs_builder *b, const hs_op *op, const
 
 /* x * scale + shift, where both have one element for each channel: batch norm at inference. */
 extern const hs_op hs_op_channel_affine;
-/* Batch norm as that op. The parameters are in this order, and share a type that is FP32 or wider. */
+/* The parameters of hs_emit_batch_norm, which emits hs_op_channel_affine. They are in this order, and share a
+ * type that is FP32 or wider. */
 enum {
     HS_NORM_SCALE,
     HS_NORM_BIAS,
@@ -62,7 +63,7 @@ typedef struct hs_group_norm_attrs {
     float epsilon;
     bool affine_by_group;
 } hs_group_norm_attrs;
-/* x, scale, bias. Those two have one element for each channel, or for each group. */
+/* x, scale, bias. The scale and the bias have one element for each channel, or for each group. */
 extern const hs_op hs_op_group_norm;
 
 typedef struct hs_local_norm_attrs {

@@ -10,19 +10,20 @@
 
 typedef struct hs_quantize_attrs {
     /* With a block of 0, the scale and the zero point are vectors along the axis. Otherwise they have the
-     * tensor's shape, but for one entry for each block of the axis. Single elements serve for all. */
+     * tensor's shape, except that the axis has one entry for each block. A scale or zero point of one element
+     * applies to the whole tensor. */
     int64_t axis, block;
-    hs_dtype precision; /* of Quantize's division; none is FP32 */
+    hs_dtype precision; /* of Quantize's division; HS_NO_DTYPE means FP32 */
 } hs_quantize_attrs;
 
-extern const hs_op hs_op_quantize, hs_op_dequantize; /* with scalars, so layout need not mind them */
+extern const hs_op hs_op_quantize, hs_op_dequantize; /* with a scalar scale, so any layout suits them */
 extern const hs_op hs_op_quantize_along, hs_op_dequantize_along;
 
-/* Takes FP32 alone, and gives INT8 with a scale and a zero point for each row. A row is the axes from
- * hs_axis_attrs on, which those two keep with size 1. */
+/* Takes only an FP32 tensor, and gives INT8 values with a scale and a zero point for each row. A row is the
+ * axes from hs_axis_attrs on. The scale and the zero point keep those axes, with size 1. */
 extern const hs_op hs_op_quantize_rows;
 
-/* Spreads INT8 over [least, greatest] and 0. Returns the scale. */
+/* Chooses a scale and a zero point with which INT8 covers [least, greatest] and 0. Returns the scale. */
 float hs_fit_int8(float least, float greatest, int8_t *out_zero);
 
 typedef struct hs_quantized {

@@ -10,8 +10,8 @@ extern const hs_op hs_op_reverse_sequence;
 
 /* Decompositions */
 extern const hs_op hs_op_space_to_depth; /* undoes hs_op_depth_to_space, given the same attributes */
-/* x, sizes, optional axes. Each is cropped, or padded with zeros, at both ends; an odd one out is at the far
- * end. */
+/* x, sizes, optional axes. Each is cropped, or padded with zeros, at both ends; if the difference is odd, the
+ * extra element is at the far end. */
 extern const hs_op hs_op_center_crop_pad;
 
 #endif

@@ -38,7 +38,7 @@ extern const hs_op hs_op_reduce_listed;
 typedef struct hs_arg_attrs {
     int64_t axis;
     bool keep_dims, last_of_ties;
-    bool nan_wins; /* otherwise it does only if it is met first */
+    bool nan_wins; /* otherwise NaN wins only if it is met first */
 } hs_arg_attrs;
 extern const hs_op hs_op_arg_max, hs_op_arg_min;
 

@@ -1,5 +1,5 @@
-/* Scales and coordinates are floats, as in ONNX Runtime and PyTorch: their rounding decides the size of the
- * output, and which neighbour is the nearest. */
+/* resize.c - computes scales and coordinates as floats, as ONNX Runtime and PyTorch do. Their rounding
+ * decides the size of the output, and which neighbour is the nearest. */
 #include "engine/ops/resize.h"
 
 #include <inttypes.h>

@@ -7,8 +7,8 @@
 /* Where output position i lies in the input. */
 typedef enum hs_resize_mapping {
     HS_HALF_PIXEL,           /* (i + 0.5) / scale - 0.5 */
-    HS_HALF_PIXEL_CENTRED,   /* the same, shifted so that rounding the size down crops both ends alike */
-    HS_HALF_PIXEL_OR_FIRST,  /* the same, but a lone output is at 0 */
+    HS_HALF_PIXEL_CENTRED,   /* half pixel, shifted so that rounding the size down crops both ends alike */
+    HS_HALF_PIXEL_OR_FIRST,  /* half pixel, but a lone output is at 0 */
     HS_HALF_PIXEL_UNSHIFTED, /* (i + 0.5) / scale */
     HS_ALIGN_CORNERS,
     HS_ASYMMETRIC, /* i / scale */
@@ -26,7 +26,7 @@ typedef enum hs_resize_rounding {
 typedef enum hs_resize_fit {
     HS_STRETCH,
     HS_FIT_INSIDE, /* one scale for all the axes, so that none is above its size */
-    HS_COVER,      /* likewise, so that none is below */
+    HS_COVER,      /* one scale for all the axes, so that none is below its size */
     HS_AS_SCALED,  /* scales come too, and place the samples along each axis whose size changes */
 } hs_resize_fit;
 
@@ -35,7 +35,7 @@ typedef struct hs_resize_attrs {
     int64_t mapping;  /* an hs_resize_mapping */
     int64_t rounding; /* an hs_resize_rounding, for HS_NEAREST */
     int64_t fit;      /* an hs_resize_fit, for sizes */
-    hs_ints axes;     /* those that the inputs speak of; empty for all */
+    hs_ints axes;     /* the axes that the other inputs describe; empty for all */
     float cubic_a, filler;
     bool antialias;       /* shrinking widens the filter */
     bool exclude_outside; /* taps past the edge are dropped, rather than read from the edge */

@@ -17,7 +17,7 @@ typedef struct row {
 
 enum {
     ROW_LENGTH = 1 + HS_MAX_RANK,
-    /* Few members are cut and joined one by one, so that a cut that meets a join cancels. */
+    /* A few members are split and concatenated one by one, so that a split and a concatenation cancel. */
     FEW = 16
 };
 
@@ -154,7 +154,7 @@ hs_sequence hs_sequence_erase(hs_builder *b, hs_sequence sequence, hs_value *pos
                          .table = splice(b, sequence.table, at, hs_emit_with_number(b, HS_ADD, at, 1), NULL)};
 }
 
-/* Cutting and joining */
+/* Splitting and concatenating */
 
 static row row_of(const hs_shape *shape)
 {
@@ -255,7 +255,7 @@ static hs_value *split_expand(hs_builder *b, const hs_node *node, int output)
                     : hs_emit_list(b, &hs_op_concat, &first_axis, pieces, (int)count);
 }
 
-/* A member's shape, with the axis along which it is joined. */
+/* A member's shape, with the axis along which it is concatenated. */
 static hs_shape concatenated_shape(const row *entry, const hs_sequence_attrs *attrs, int axis)
 {
     hs_shape shape = shape_of(entry);

@@ -1,9 +1,9 @@
-/* sequence.h - a sequence of tensors, held in two: a vector of all their elements, and a table of their
- * shapes.
+/* sequence.h - a sequence of tensors, held as two tensors: a vector of all their elements, and a table of
+ * their shapes.
  *
- * So nothing after the importer knows of sequences. Where the table comes from shapes it folds away, and
- * elsewhere it is late. A row of the table is a rank, then HS_MAX_RANK dims, with 1 for those not used.
- * A position may count from the end, and one out of range is HS_INVALID. */
+ * Nothing after the importer therefore knows of sequences. A table that is computed from shapes is folded,
+ * and any other makes a late shape. A row of the table is a rank followed by HS_MAX_RANK dims, where unused
+ * dims are 1. A position may count from the end, and one out of range is HS_INVALID. */
 #ifndef HS_OPS_SEQUENCE_H
 #define HS_OPS_SEQUENCE_H
 
@@ -23,12 +23,12 @@ hs_sequence hs_sequence_erase(hs_builder *b, hs_sequence sequence, hs_value *pos
 
 typedef struct hs_sequence_attrs {
     int64_t axis;
-    bool drops_axis; /* the members lack the axis along which they are cut or joined */
+    bool drops_axis; /* the members lack the axis along which they are split or concatenated */
 } hs_sequence_attrs;
 
 /* Decompositions */
-/* x, optional sizes: one for all, or one each; without them, 1. They are two ops, so that the table is seen
- * not to come from x's data. */
+/* Each takes x and optional sizes: one size for all members, or one for each. The default size is 1. They are
+ * separate ops so that the graph shows that the table does not depend on x's data. */
 extern const hs_op hs_op_split_elements, hs_op_split_table;
 extern const hs_op hs_op_concat_sequence; /* elements, table */
 

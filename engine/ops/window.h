@@ -18,7 +18,7 @@ typedef enum hs_auto_pad {
     HS_SAME_EXTRA_BEFORE,
 } hs_auto_pad;
 
-/* What becomes of the excess, where a pool's window is larger than its input and pads. */
+/* What a pool does when its window is larger than its input and pads together. */
 typedef enum hs_overhang {
     HS_OVERHANG_REFUSED,
     HS_OVERHANG_DROPPED,
@@ -30,7 +30,7 @@ typedef struct hs_window_attrs {
     hs_activation activation; /* Conv */
     int64_t groups;           /* Conv */
     hs_ints size, strides, dilations, pads_before, pads_after;
-    bool is_direct;    /* Conv: a result's rounding may owe nothing to pixels outside its window */
+    bool is_direct;    /* Conv: pixels outside a window must not affect its result's rounding */
     bool ceil_mode;    /* pools: a last window may hang over the end */
     bool count_pads;   /* AveragePool: pads count towards the divisor */
     bool column_major; /* ArgMaxPool: the first spatial axis runs fastest in the indices */

@@ -7,7 +7,7 @@
 
 #include "engine/compile/variant.h"
 
-/* Borrowed from the variant. The first call compiles it. */
+/* Gives the CPU fallback variant, which is borrowed from `variant`. The first call compiles it. */
 hs_status hs_variant_cpu_fallback(hs_variant *variant, hs_variant **out, hs_error *err);
 
 #endif

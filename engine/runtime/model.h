@@ -13,10 +13,10 @@ struct hs_model {
     hs_signature signature;
     hs_target target;
     _Atomic uint64_t fallback_counts[HS_FALLBACK_KINDS];
-    hs_late *late; /* NULL if nothing is; otherwise the imported graph is only the head */
+    hs_late *late; /* NULL if nothing is late; otherwise the imported graph is only the head */
 
     hs_variant_budget cache_budget;
-    hs_variant_cache variants; /* those that are listed are kept */
+    hs_variant_cache variants; /* the listed ones are never evicted */
     _Atomic uint64_t compile_count;
 };
 
@@ -26,8 +26,8 @@ typedef hs_status hs_importer(const void *source, hs_zone *names, hs_store *stor
 
 hs_status hs_model_create(hs_importer *import, const void *source, const hs_model_options *options,
                           hs_model **out, hs_error *err);
-/* The graph, or its head if it has late steps, with these shapes and no other pass. The caller holds the
- * store's lock. */
+/* Builds the model's graph for these shapes, and runs no other pass. If the model has late steps, it builds
+ * only the head. The caller holds the store's lock. */
 hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_graph **out, hs_error *err);
 
 #endif

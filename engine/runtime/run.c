@@ -1,5 +1,5 @@
-/* run.c - the executor. Once a worker has run a static variant, running it again allocates nothing and takes
- * no lock. */
+/* run.c - the executor. Once a workspace has run a static variant, running it again allocates nothing and
+ * takes no lock. */
 #include "engine/runtime/run.h"
 
 #include <assert.h>

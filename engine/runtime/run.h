@@ -1,4 +1,4 @@
-/* run.h - what the executor's two halves share: run.c takes static steps, and run_late.c late ones. */
+/* run.h - what the executor's two halves share: run.c runs static steps, and run_late.c late ones. */
 #ifndef HS_RUNTIME_RUN_H
 #define HS_RUNTIME_RUN_H
 
@@ -27,8 +27,8 @@ typedef struct hs_execution {
 
 hs_team hs_team_for(const hs_execution *run, int threads);
 
-/* Takes a variant's own steps, or its twin's if a delegate fails. The outputs have their memory already, and
- * `step_ns` may be NULL. */
+/* Runs a variant's static steps, or those of its CPU fallback variant if a delegate fails. The outputs
+ * already have their memory, and `step_ns` may be NULL. */
 hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
                        const hs_tensor *outputs, uint64_t *step_ns);
 /* Runs a variant that has late steps, and places its outputs. */
@@ -36,8 +36,8 @@ hs_status hs_run_late(hs_execution *run, hs_variant *variant);
 
 /* Asks the caller for the memory of an output. */
 hs_status hs_place_output(const hs_execution *run, int index, const hs_tensor *like);
-/* HS_CANCELLED once the flag is set. A kernel that sees it stops early, so nothing may run on what it left.
- */
+/* Gives HS_CANCELLED once the cancel flag is set. A kernel that sees the flag stops early, so no later step
+ * may run on its output. */
 hs_status hs_check_cancelled(const hs_execution *run);
 
 #endif

@@ -1,5 +1,5 @@
-/* run_late.c - takes late steps. Each learns its shapes just before it runs, and puts its outputs on the
- * worker's heap. After a failure nothing is released here: the heap is reset as a whole. */
+/* run_late.c - runs late steps. Each learns its shapes just before it runs, and puts its outputs on the
+ * workspace's heap. Nothing is released here after a failure, because the heap is then reset as a whole. */
 #include <inttypes.h>
 #include <string.h>
 

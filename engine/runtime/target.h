@@ -5,8 +5,8 @@
 #include "engine/compile/variant.h"
 #include "engine/runtime/weight_cache.h"
 
-/* Call it with the weight cache's lock held. The weight cache and the counts, one for each hs_fallback,
- * outlive it. */
+/* Call it with the lock of the weight cache's store held. `fallback_counts` has an entry for each
+ * hs_fallback. The counts and the weight cache must outlive the target. */
 hs_status hs_target_open(hs_target *target, hs_weight_cache *weight_cache, const hs_model_options *options,
                          _Atomic uint64_t *fallback_counts, hs_error *err);
 

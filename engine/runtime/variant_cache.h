@@ -1,10 +1,13 @@
-/* variant_cache.h - the variants of one graph. The first `kept` stay for good. The others are cached: the one
- * least recently used makes way when its table has too many, or when all of a model's tables hold too much
- * memory. While half of a table were used only once, one of those goes, so a flood of new shapes spares the
- * regulars.
+/* variant_cache.h - the variant cache, which holds the compiled variants of one graph. A model has one for
+ * its head and one for each late stage.
  *
- * Threads: any may look up, and the lock is never held for long. One at a time inserts in a model's tables.
- */
+ * The first `kept` variants are never evicted. Among the others, the least recently used is evicted when its
+ * cache has too many variants, or when all of the model's caches together hold too much memory. While at
+ * least half of those variants have been used only once, one of these is evicted first, so that a flood of
+ * new shapes does not push out the shapes in regular use.
+ *
+ * Threads: any thread may look up, and the lock is never held for long. Only one thread at a time inserts
+ *          into a model's caches. */
 #ifndef HS_RUNTIME_VARIANT_CACHE_H
 #define HS_RUNTIME_VARIANT_CACHE_H
 
@@ -12,9 +15,9 @@
 
 #include "engine/compile/variant.h"
 
-/* What a model's tables share. */
+/* The limits and the clock that all of a model's variant caches share. */
 typedef struct hs_variant_budget {
-    size_t most_variants; /* in each table */
+    size_t most_variants; /* in each cache */
     size_t most_bytes, bytes;
     struct hs_variant_cache *caches;
     _Atomic uint64_t clock; /* ticks at each use */
@@ -31,17 +34,19 @@ typedef struct hs_variant_cache {
 } hs_variant_cache;
 
 void hs_variant_cache_init(hs_variant_cache *cache, const hs_graph *graph, hs_variant_budget *budget);
-/* A zeroed table may be freed too. */
+/* Releases the variants. It also accepts a zeroed cache. */
 void hs_variant_cache_free(hs_variant_cache *cache);
 
-/* A new reference, or NULL. */
+/* A new reference to the variant for these shapes, or NULL. */
 hs_variant *hs_variant_cache_find(hs_variant_cache *cache, const hs_input_shapes *input_shapes);
-/* Takes the variant's one reference, even if it fails. Those that are kept must come first. */
+/* Takes over the variant's one reference, even if it fails. All kept variants must be inserted before any
+ * other. */
 hs_status hs_variant_cache_insert(hs_variant_cache *cache, hs_variant *variant,
                                   const hs_input_shapes *input_shapes, bool is_kept, hs_error *err);
-/* As hs_model_variants. */
+/* A NULL-ended list of new references to all the variants, the kept ones first. Returns NULL if there is no
+ * memory. */
 hs_variant **hs_variant_cache_list(hs_variant_cache *cache);
-/* Borrowed. */
+/* One of the kept variants. The reference is borrowed. */
 hs_variant *hs_variant_cache_kept(hs_variant_cache *cache, size_t index);
 
 #endif

@@ -1,7 +1,8 @@
-/* weight_cache.h - a weight store and the delegates' own, which the methods of one program share.
+/* weight_cache.h - the shared weight cache: the engine's weight store and the delegates' weights, which the
+ * methods of one ExecuTorch program share.
  *
  * Ownership: each model holds a reference.
- * Threads:   any may open or close one. */
+ * Threads:   any thread may open or close one. */
 #ifndef HS_RUNTIME_WEIGHT_CACHE_H
 #define HS_RUNTIME_WEIGHT_CACHE_H
 
@@ -15,16 +16,16 @@ typedef struct hs_weight_cache {
 
     bool is_shared;
     hs_file_identity file;
-    /* A packed form leads back into the delegate's model, so that is shared too. It is opened under the
-     * store's lock, by the first user, and closed with the weight cache. */
+    /* A packed form refers to the delegate's model, so the delegates' models are shared too. The first user
+     * opens them under the store's lock, and they are closed with the weight cache. */
     hs_device *devices[HS_MAX_DEVICES];
     hs_delegate_model *models[HS_MAX_DEVICES];
     int model_count;
     struct hs_weight_cache *next;
 } hs_weight_cache;
 
-/* The one that is open for this file and these devices, or a new one; always a new one if `file` is NULL.
- * NULL if there is no memory. */
+/* Gives the weight cache that is open for this file and these devices, or a new one. If `file` is NULL it is
+ * always a new one. Returns NULL if there is no memory. */
 hs_weight_cache *hs_weight_cache_open(const hs_file_identity *file, const hs_model_options *options);
 void hs_weight_cache_close(hs_weight_cache *weight_cache);
 

@@ -22,8 +22,8 @@
     INT(1, count) INT(2, mode) INT(3, has_filler) INT(4, offset) \
     LIST(5, dims) LIST(13, strides) LIST(21, before) LIST(29, kept)
 
-/* Each output element finds a place in the data and one in the indices. There it reads `depth` of them, for
- * axes of these `sizes` and `steps`. */
+/* Each output element has one offset in the data and one in the indices. It reads `depth` indices there,
+ * which select along axes that have these `sizes` and `steps`. */
 #define HS_VK_GATHER_FIELDS \
     INT(1, count) INT(2, depth) \
     LIST(3, dims) LIST(11, data_strides) LIST(19, index_strides) LIST(27, sizes) LIST(35, steps)
@@ -44,8 +44,8 @@
     HS_VK_WINDOW_FIELDS INT(68, batch) INT(69, y_step) INT(70, across) INT(71, rows) \
     LIST(72, batch_dims) LIST(80, x_steps) LIST(88, w_steps)
 
-/* A fiber is the elements that are combined, and `team` threads share it. Fibers start at the places of `dims`,
- * and run through those of `fiber_dims`. */
+/* A fiber is the set of elements that are combined, and `team` threads share it. `dims` counts through the
+ * starts of the fibers, and `fiber_dims` through the elements of one. */
 #define HS_VK_FIBERS_FIELDS \
     INT(1, fibers) INT(2, fiber_length) INT(3, team) INT(4, is_interleaved) INT(5, function) INT(6, flags) \
     REAL(7, epsilon) LIST(8, dims) LIST(16, strides) LIST(24, fiber_dims) LIST(32, fiber_strides)

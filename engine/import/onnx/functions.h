@@ -7,7 +7,7 @@
 #include "engine/import/readers/protobuf.h"
 
 enum {
-    HS_ONNX_DEEPEST = 64 /* graphs and calls within each other */
+    HS_ONNX_DEEPEST = 64 /* the deepest nesting of graphs and function calls */
 };
 
 typedef struct hs_onnx_function {
@@ -22,14 +22,14 @@ typedef struct hs_onnx_functions {
 } hs_onnx_functions;
 
 hs_status hs_onnx_read_functions(hs_pb model, hs_zone *zone, hs_onnx_functions *out, hs_error *err);
-/* NULL if the node calls none. */
+/* The model's function that the node calls, or NULL. */
 hs_onnx_function *hs_onnx_find_function(const hs_onnx_functions *functions, hs_pb node);
 
-/* Names, all at once, the ops that `graph` can reach and that are not supported. */
+/* Fails if `graph` can reach ops that are not supported, and names them all in one message. */
 hs_status hs_onnx_refuse_unsupported(hs_pb graph, const hs_onnx_functions *functions, hs_error *err);
 /* Sets *opset to the default domain's, if the model or function lists one. */
 hs_status hs_onnx_read_opset(hs_pb owner, uint64_t field, int *opset, hs_error *err);
-/* Its name, or else its first output's. */
+/* The node's name, or its first output's if it has none. */
 hs_pb hs_onnx_node_label(hs_pb node);
 
 #endif

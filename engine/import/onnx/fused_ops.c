@@ -120,7 +120,7 @@ static hs_value *skip_norm(hs_onnx_node *n)
     const bool simplified = n->code;
     const hs_op *op = simplified ? &hs_op_rms_norm : &hs_op_layer_norm;
     const hs_norm_attrs attrs = norm_attrs(n);
-    /* The bias goes first, to join the product that made the input. */
+    /* The bias goes first, to be fused into the product that made the input. */
     hs_value *sum = plus(n->b, plus(n->b, n->in[0], n->in[simplified ? 3 : 4]), n->in[1]);
 
     hs_onnx_only_attrs(n, HS_ONNX_NAMES("epsilon"));

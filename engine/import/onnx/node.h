@@ -1,5 +1,5 @@
-/* node.h - one ONNX node, as the function that translates its op sees it. Differences between opsets end
- * here. */
+/* node.h - one ONNX node, as the function that translates its op sees it. Nothing after these functions knows
+ * of differences between opsets. */
 #ifndef HS_IMPORT_ONNX_NODE_H
 #define HS_IMPORT_ONNX_NODE_H
 
@@ -16,7 +16,7 @@ typedef struct hs_onnx_node {
     hs_builder *b;
     const hs_onnx_file *onnx;
     int opset;
-    int code; /* from the op's row in its table */
+    int code; /* from the op's row; it tells apart ops that share a function */
     hs_pb proto;
     int input_count, output_count;
     hs_value **in;  /* NULL where absent; it has at least HS_ONNX_INPUT_SLOTS entries */
@@ -74,10 +74,12 @@ static inline void hs_onnx_set_output(hs_onnx_node *n, int index, hs_value *valu
         n->out[index] = value;
 }
 
-/* Other domains' ops grow without a new version, so these refuse by name what a translation would overlook.
- * NULL ends the names. */
+/* Refuses any attribute that is not among `names`, which NULL ends. Ops of other domains gain attributes
+ * without a new version, and a translation must not overlook one. */
 void hs_onnx_only_attrs(hs_onnx_node *n, const char *const *names);
-void hs_onnx_refuse_attr(hs_onnx_node *n, const char *name); /* unless it is 0 */
+/* Refuses this attribute by name, unless it is absent or 0. */
+void hs_onnx_refuse_attr(hs_onnx_node *n, const char *name);
+/* Refuses the inputs from `first` on, if they are present. `names` has a name for each, and NULL ends it. */
 void hs_onnx_refuse_inputs(hs_onnx_node *n, int first, const char *const *names);
 #define HS_ONNX_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 

@@ -209,7 +209,7 @@ void hs_onnx_close_scope(hs_onnx_scope *scope)
     hs_zone_free(&scope->zone);
 }
 
-/* Bodies and functions */
+/* Subgraphs and functions */
 
 void hs_onnx_translate_subgraph(hs_onnx_node *n, const char *attr, hs_builder *b,
                                 const hs_onnx_value *arguments, int argument_count, hs_onnx_value *results,

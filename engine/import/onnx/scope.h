@@ -1,5 +1,5 @@
-/* scope.h - one list of nodes and the names that they bind: a model's graph, a body within it, or one call of
- * a function. Functions are inlined. Errors go to the scope's builder. */
+/* scope.h - one list of nodes and the names that they bind: a model's graph, a subgraph within it, or one
+ * call of a function. Functions are inlined. Errors go to the scope's builder. */
 #ifndef HS_IMPORT_ONNX_SCOPE_H
 #define HS_IMPORT_ONNX_SCOPE_H
 
@@ -17,19 +17,19 @@ typedef struct hs_onnx_model {
     size_t inlined; /* nodes of functions */
 } hs_onnx_model;
 
-/* A tensor, or with a table a sequence. Neither is there for an optional that is empty. */
+/* A tensor, or a sequence if `table` is set too. Both are NULL for an empty optional. */
 typedef struct hs_onnx_value {
     hs_value *tensor, *table;
 } hs_onnx_value;
 
 typedef struct hs_onnx_scope {
-    /* Set by whoever opens it. */
+    /* The caller sets the fields up to `call` before it opens the scope. */
     hs_onnx_model *model;
     hs_builder *b;
     int opset;
     struct hs_onnx_scope
-        *outer; /* whose names it may use; its builder is this one, or one that `b` is nested in */
-    const hs_onnx_function *function; /* that it is within, and the call; or NULL */
+        *outer; /* the scope whose names this one may use; it has `b`, or a builder that `b` is nested in */
+    const hs_onnx_function *function; /* the function being inlined by `call`, or NULL */
     const hs_onnx_node *call;
 
     hs_zone zone;
@@ -50,8 +50,8 @@ hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name);
 hs_pb hs_onnx_input_proto(const hs_onnx_node *n, int input);
 void hs_onnx_close_scope(hs_onnx_scope *scope);
 
-/* Translates a graph attribute of `n` with builder `b`: the node's own, or that of a nested builder within
- * it. `results` gets at least a placeholder for each output. */
+/* Translates a graph attribute of `n` with builder `b`, which is the node's own builder or one nested in it.
+ * `results` receives a value for each output, even if only a placeholder. */
 void hs_onnx_translate_subgraph(hs_onnx_node *n, const char *attr, hs_builder *b,
                                 const hs_onnx_value *arguments, int argument_count, hs_onnx_value *results,
                                 int result_count);

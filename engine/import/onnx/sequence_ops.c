@@ -1,4 +1,5 @@
-/* sequence_ops.c - ONNX's sequences, and its optionals as far as the graph shows whether they are empty. */
+/* sequence_ops.c - ONNX's sequences, and those optionals of which the graph itself shows whether they are
+ * empty. */
 #include "engine/import/onnx/node.h"
 #include "engine/ops/sequence.h"
 

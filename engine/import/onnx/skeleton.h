@@ -1,7 +1,7 @@
-/* skeleton.h - an ONNX file in memory, but for the bytes of its large tensors.
+/* skeleton.h - reads an ONNX file into memory, except for the bytes of its large tensors.
  *
- * Those are read later, straight into the weight store, so a load never holds a second copy of the weights.
- */
+ * Those bytes are read later, straight into the weight store, so a load never holds a second copy of the
+ * weights. */
 #ifndef HS_IMPORT_ONNX_SKELETON_H
 #define HS_IMPORT_ONNX_SKELETON_H
 

@@ -19,13 +19,14 @@ hs_onnx_narrow hs_onnx_narrow_type(uint64_t code);
 
 /* A TensorProto as a constant. */
 hs_value *hs_onnx_tensor(hs_builder *b, hs_pb tensor, const hs_onnx_file *onnx);
-/* A SparseTensorProto as a dense tensor, and the name that it has as an initializer. */
+/* A SparseTensorProto as a dense tensor. */
 hs_value *hs_onnx_sparse_tensor(hs_builder *b, hs_pb sparse, const hs_onnx_file *onnx);
+/* The name that a SparseTensorProto has as an initializer. */
 hs_pb hs_onnx_sparse_name(hs_pb sparse);
 /* A repeated field of FP32 or INT64 numbers as a vector. */
 hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t field);
 
-/* A ValueInfoProto. A type that it leaves out is HS_NO_DTYPE. */
+/* Reads a ValueInfoProto. If it gives no element type, the port has HS_NO_DTYPE. */
 hs_status hs_onnx_port(hs_pb declaration, hs_zone *names, hs_port *out, hs_error *err);
 
 #endif

@@ -5,7 +5,7 @@
 #include "engine/import/onnx/node.h"
 #include "engine/ops/window.h"
 
-/* As the channels-first decompositions take them. */
+/* Reads the attributes, in the form that the channels-first decompositions take. */
 hs_window_attrs hs_onnx_window_attrs(hs_onnx_node *n);
 
 #endif

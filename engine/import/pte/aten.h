@@ -13,7 +13,7 @@
 
 /* An argument that is a tensor or a Scalar. */
 hs_value *hs_aten_operand(hs_pte_call *c, int arg);
-/* The same as `dtype`; or NULL for None. */
+/* A tensor or Scalar argument cast to `dtype`, or NULL for None. */
 hs_value *hs_aten_optional_as(hs_pte_call *c, int arg, hs_dtype dtype);
 
 static inline hs_value *hs_aten_as(hs_pte_call *c, int arg, hs_dtype dtype)
@@ -35,7 +35,7 @@ hs_value *hs_aten_scaled(hs_pte_call *c, hs_value *x, int arg);
 
 /* Dims. A tensor of rank 0 takes 0 and -1, as if it were a vector. */
 
-/* Never negative; 0 after a failure. */
+/* Resolves a dim that may count from the end. The result is never negative, and is 0 after a failure. */
 int hs_aten_wrap_dim(hs_pte_call *c, int64_t dim, int rank);
 
 static inline int hs_aten_dim(hs_pte_call *c, int arg, int rank)
@@ -52,7 +52,7 @@ static inline hs_value *hs_aten_with_axis(hs_builder *b, const hs_pte_tensor *x)
     return x->rank == 0 ? hs_emit_flat(b, x->value) : x->value;
 }
 
-/* Undoes that, for a result that has the same rank. */
+/* Undoes hs_aten_with_axis, for a result of the same rank as what that gave. */
 static inline hs_value *hs_aten_without_axis(hs_builder *b, const hs_pte_tensor *x, hs_value *result)
 {
     return x->rank == 0 ? hs_emit_reshape(b, result, &(hs_shape){0}) : result;
@@ -81,16 +81,18 @@ hs_value *hs_aten_count_to(hs_builder *b, hs_value *end);
 /* Shapes */
 
 hs_value *hs_aten_reshape(hs_builder *b, hs_value *x, hs_value *sizes);
-/* Adds `count` axes of size 1, the first at `axis`. A negative one places the last, from the end. */
+/* Adds `count` axes of size 1. `axis` is the position of the first new axis or, if negative, the position of
+ * the last one counted from the end. */
 hs_value *hs_aten_add_axes(hs_builder *b, hs_value *x, int axis, int count);
 hs_value *hs_aten_drop_axis(hs_builder *b, hs_value *x, int axis);
 hs_value *hs_aten_permute(hs_builder *b, hs_value *x, const hs_ints *perm);
 hs_value *hs_aten_merge_last_two(hs_builder *b, hs_value *x);
-/* By the three arguments from `first_arg`: an optional start, an optional end and a step. */
+/* Slices x by the three arguments from `first_arg`: an optional start, an optional end and a step. */
 hs_value *hs_aten_slice(hs_pte_call *c, hs_value *x, int axis, int first_arg);
 /* The leading part of x that has the shape of `like`. Both have this rank. */
 hs_value *hs_aten_corner(hs_builder *b, hs_value *x, hs_value *like, int rank);
-/* A tensor argument as what is written over `like`: with its type, and broadcast to its shape and rank. */
+/* A tensor argument that is to be written over `like`. It is cast to that value's type, and broadcast to its
+ * shape and rank. */
 hs_value *hs_aten_spread(hs_pte_call *c, int arg, hs_value *like, int rank);
 
 #endif

@@ -42,13 +42,15 @@ typedef struct hs_pte_tensors {
 typedef struct hs_pte_call {
     hs_builder *b;
     hs_zone *zone; /* freed after the call; it holds the lists that accessors give */
-    int code;      /* from the op's row in its table */
-    int arg_count; /* a kernel's include its `out` arguments, then one entry for what it returns */
+    int code;      /* from the op's row; it tells apart ops that share a function */
+    int arg_count; /* for a kernel, this includes its `out` arguments and one entry for what it returns */
 
-    /* What a kernel returns, with a list spread out. A delegate has none: it uses hs_pte_write. */
+    /* The number of tensors that a kernel returns, counting each item of a list. A delegate has none: it uses
+     * hs_pte_write. */
     int output_count;
     const hs_pte_tensor *declared; /* at least one entry; a prim op's number is declared with rank 0 */
-    /* Each is then cast to its declared type. One that is left NULL is an error only if it is read. */
+    /* Each output is later cast to its declared type. An output that is left NULL is an error only if it is
+     * read. */
     hs_value **out;
 
     struct hs_pte_lifter *lifter;
@@ -66,10 +68,11 @@ static inline bool hs_pte_is_none(hs_pte_call *c, int arg)
 
 hs_pte_tensor hs_pte_tensor_arg(hs_pte_call *c, int arg);
 hs_pte_tensor hs_pte_optional_tensor(hs_pte_call *c, int arg);
-/* Does not read it, so it serves for an output too. */
+/* What the file declares of a tensor argument. The tensor is not read, so this works for an output too. */
 hs_pte_tensor hs_pte_declaration(hs_pte_call *c, int arg);
-/* `Tensor[]`, which refuses None among its items, and `Tensor?[]`. */
+/* A `Tensor[]` argument. None is refused among its items. */
 hs_pte_tensors hs_pte_tensor_list(hs_pte_call *c, int arg);
+/* A `Tensor?[]` argument, whose items may be None. */
 hs_pte_tensors hs_pte_optional_tensor_list(hs_pte_call *c, int arg);
 
 /* Whether a number, or each item of a list of ints, is known at import. The rest are computed from sizes or

@@ -1,4 +1,4 @@
-/* cells.c - what each value and each address holds, as the instructions go by. */
+/* cells.c - tracks what each value and each address holds while the instructions are lifted. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -105,7 +105,7 @@ bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index)
     return (uint64_t)index < l->values.count && l->cells[index].value;
 }
 
-/* Nests */
+/* Nested builders */
 
 bool hs_pte_enter(hs_pte_lifter *l, hs_nested_builder *nested)
 {

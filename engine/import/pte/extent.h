@@ -6,7 +6,7 @@
 #include "engine/import/readers/flatbuffer.h"
 #include "engine/ir/builder.h"
 
-/* It lies within its file, which is open until the import ends. */
+/* A range of bytes. It lies within its file, which stays open until the import ends. */
 typedef struct hs_pte_extent {
     const hs_file *file;
     size_t offset, size;
@@ -20,8 +20,9 @@ hs_pte_extent hs_pte_vector_extent(const hs_pte_extent *whole, hs_fb_vector vect
 /* Reads all of it into `zone`. */
 hs_status hs_pte_read(const hs_pte_extent *extent, hs_zone *zone, hs_fb_buffer *out, hs_error *err);
 
-/* A constant of the extent's first bytes, which go straight to the weight store. The same bytes are held
- * once, whatever the shape, and whichever method asks. Raises the builder's budget for folding. */
+/* Makes a constant of the extent's first bytes, which are read straight into the weight store. The store
+ * holds the same bytes only once, whatever their shape and whichever method asks. This also raises the
+ * builder's fold budget. */
 hs_value *hs_pte_constant(hs_builder *b, const hs_pte_extent *extent, hs_dtype dtype, const hs_shape *shape);
 
 #endif

@@ -5,7 +5,8 @@
 #include "engine/import/imported.h"
 #include "engine/import/pte/program.h"
 
-/* Each becomes a property: a lone string as it is, and anything else as JSON would write it. */
+/* Turns each getter into a property. A single string is kept as it is, and anything else is written as
+ * JSON. */
 hs_status hs_pte_read_getters(hs_pte_program *program, hs_zone *names, hs_imported *out, hs_error *err);
 
 #endif

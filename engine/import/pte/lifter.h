@@ -2,9 +2,11 @@
  *
  * A static view has no instruction: it is only another tensor at the same address. So the lifter keeps a cell
  * for each of the method's values and one for each address, holding what was last written there. A tensor
- * that nothing has written takes what its address holds; and if nothing has written that either, it is state.
+ * that has not been written reads what its address holds. If the address has not been written either, the
+ * tensor is state that persists between calls.
  *
- * A branch or a loop's body is built in a nested builder. Its writes are logged, and undone when it ends. */
+ * A branch or a loop's body is built in a nested builder. Its writes to the cells are logged, and undone when
+ * it ends. */
 #ifndef HS_IMPORT_PTE_LIFTER_H
 #define HS_IMPORT_PTE_LIFTER_H
 
@@ -29,7 +31,8 @@ typedef struct hs_pte_change {
     hs_pte_cell other; /* what it held before, while the body is open; afterwards, what the body left there */
 } hs_pte_change;
 
-/* Dims of a value in the method's own graph, of which export left at least one to vary. */
+/* Some dims of a value in the method's own graph, at least one of which export made dynamic. varying.c uses
+ * these to find the inputs' dynamic axes. */
 typedef struct hs_pte_witness {
     const hs_value *value; /* or NULL */
     unsigned axes;
@@ -44,7 +47,7 @@ typedef struct hs_pte_lifter {
 
     hs_builder *root, *b; /* the method's, and the innermost */
     hs_nested_builder *nested_builders[HS_PTE_MAX_NESTING];
-    hs_pte_change *changes[HS_PTE_MAX_NESTING]; /* each cell is listed once for a nested builder */
+    hs_pte_change *changes[HS_PTE_MAX_NESTING]; /* a cell is listed once for each depth */
     int depth;
     struct hs_pte_loop *loop; /* the innermost, or NULL */
     int *loop_ends;           /* by instruction: the jump that comes back to it, or 0 */
@@ -65,7 +68,7 @@ typedef struct hs_pte_lifter {
 /* cells.c */
 
 hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err);
-/* False if it has failed the builder. */
+/* Gives the file's declaration of a value. On failure it fails the builder and returns false. */
 bool hs_pte_look_up(hs_pte_lifter *l, int64_t index, hs_pte_declared *out);
 /* Whether an instruction, or the caller, has given the value. */
 bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index);
@@ -73,11 +76,11 @@ bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index);
 hs_value *hs_pte_load(hs_pte_lifter *l, int64_t index);
 /* Writes the value and its address. NULL makes it an error to read them. */
 void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value);
-/* For a value that has come to point at another's memory. Its own address then holds nothing. */
+/* Writes a value that now points at another value's memory. Its own address then holds nothing. */
 void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value);
 
-/* For an open nested builder. False if it has failed the builder, and then the nested builder has not been
- * entered. */
+/* Makes an open nested builder the innermost. On failure it fails the builder, enters nothing and returns
+ * false. */
 bool hs_pte_enter(hs_pte_lifter *l, hs_nested_builder *nested);
 /* Undoes the body's writes, and lists them. */
 hs_pte_change *hs_pte_leave(hs_pte_lifter *l);
@@ -97,9 +100,9 @@ typedef struct hs_pte_instruction {
 hs_pte_instruction hs_pte_instruction_at(const hs_pte_lifter *l, int at);
 /* Whether it writes to its first argument, as aten::copy_ does. */
 bool hs_pte_is_in_place(const hs_pte_instruction *instruction);
-/* Names all the back ends, or else all the ops, that are not supported. */
+/* Fails, naming every back end that is not supported. If all are supported, it does so for the ops. */
 hs_status hs_pte_refuse_unsupported(const hs_pte_lifter *l, hs_error *err);
-/* Any but a jump. */
+/* Lifts any instruction except a jump. */
 void hs_pte_lift_instruction(hs_pte_lifter *l, int at);
 
 /* flow.c */

@@ -161,7 +161,7 @@ static hs_value *split(hs_pte_call *c)
     return c->out[0];
 }
 
-/* Joining */
+/* Concatenating */
 
 /* The row's code says whether it stacks them along a new axis. */
 static hs_value *concatenate(hs_pte_call *c)

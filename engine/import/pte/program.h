@@ -19,7 +19,7 @@ typedef struct hs_pte_program {
     hs_zone zone; /* freed when the import ends */
     hs_pte_container own;
 
-    /* The .ptd files beside it, which are opened when a key is first missed. */
+    /* The .ptd files beside it, which are opened the first time that a key is not found in the program. */
     struct hs_pte_data_file *data_files;
     int data_file_count;
     bool has_looked_beside;
@@ -29,9 +29,10 @@ typedef struct hs_pte_program {
 hs_status hs_pte_program_open(const hs_file *file, hs_pte_program *out, hs_error *err);
 void hs_pte_program_close(hs_pte_program *program);
 
-/* These two give the rest of the segment, since no length is stored. */
+/* Finds a constant's data. The file stores no length, so the extent runs to the end of the segment. */
 hs_status hs_pte_find_constant(const hs_pte_program *program, size_t index, hs_pte_extent *out,
                                hs_error *err);
+/* Finds a buffer's initial value. The file stores no length, so the extent runs to the end of the segment. */
 hs_status hs_pte_find_initial_state(const hs_pte_program *program, uint64_t segment, size_t index,
                                     hs_pte_extent *out, hs_error *err);
 hs_status hs_pte_find_blob(const hs_pte_program *program, hs_fb delegate, hs_pte_extent *out, hs_error *err);

@@ -24,18 +24,19 @@ typedef struct hs_pte_declared {
 } hs_pte_declared;
 
 hs_status hs_pte_scalar_type(int64_t code, hs_dtype *out, hs_error *err);
-/* "a tensor", "an int" */
+/* The kind as messages name it: "a tensor", "an int". */
 const char *hs_pte_kind_name(hs_pte_kind kind);
-/* The kind of a value that may be damaged or missing, and is then 0. */
+/* The kind of a value, or 0 if the value is damaged or missing. */
 hs_pte_kind hs_pte_kind_at(hs_fb_vector values, int64_t index);
 hs_status hs_pte_declare(hs_fb_vector values, int64_t index, hs_pte_declared *out, hs_error *err);
 
-/* Where the data of a tensor that has some begins. */
+/* Finds where a tensor's data begins. The tensor must have `has_data` set. */
 hs_status hs_pte_find_data(hs_pte_program *program, const hs_pte_declared *declared, hs_pte_extent *out,
                            hs_error *err);
 
-/* A number as it is written, or the data of a tensor that has some, in logical order. */
+/* Emits a number with the value that the file gives it. */
 hs_value *hs_pte_emit_literal(hs_builder *b, const hs_pte_declared *number);
+/* Emits the data of a tensor that has `has_data` set, in logical order. */
 hs_value *hs_pte_emit_data(hs_builder *b, hs_pte_program *program, const hs_pte_declared *declared);
 
 static inline bool hs_pte_is_number(hs_pte_kind kind)

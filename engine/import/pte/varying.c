@@ -1,9 +1,10 @@
-/* varying.c - the file marks whole tensors as dynamic, and the size of an axis that was not is written into
- * the program wherever it is used. So an axis keeps its bound unless it is the first, or is shown to vary.
+/* varying.c - finds the dynamic axes. The file marks only whole tensors as dynamic. If one axis of such a
+ * tensor was not exported as dynamic, its size is written into the program wherever it is used. An axis must
+ * therefore stay at its bound, unless it is the first axis or is shown to vary.
  *
- * A witness is a set of dims of which one is known to vary. It shows an axis if no other could be the cause.
- * Causes are found by rebuild: the graph is built again with some axes smaller. Axes that can only shrink
- * together are one dim, and are shown together. */
+ * A witness is a set of dims, one of which is known to vary. It shows that an input's axis varies if no other
+ * axis could be the cause. Causes are found by building the graph again with some axes smaller. Axes that can
+ * only shrink together count as one dim, and are shown to vary together. */
 #include "engine/import/pte/varying.h"
 
 #include "engine/ops/gather.h"

@@ -1,4 +1,4 @@
-/* varying.h - works out which axes of a method's inputs export left to vary. */
+/* varying.h - works out which axes of a method's inputs were exported as dynamic. */
 #ifndef HS_IMPORT_PTE_VARYING_H
 #define HS_IMPORT_PTE_VARYING_H
 

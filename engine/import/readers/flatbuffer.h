@@ -1,8 +1,8 @@
 /* flatbuffer.h - reads FlatBuffers in place, checking each offset as it is followed.
  *
- * Damage sticks: a read that would leave the buffer marks it and gives zero, an absent table or an empty
- * vector. So callers read on, and ask hs_fb_check before they trust a result or report a lesser fault.
- * An absent field reads the same way, which suits schemas whose defaults are all zero.
+ * A read that would leave the buffer marks the buffer as damaged, and gives zero, an absent table or an empty
+ * vector. Callers can therefore read on, and call hs_fb_check before they trust a result or report some other
+ * fault. An absent field reads the same way, which suits schemas whose defaults are all zero.
  *
  * Ownership: tables, vectors and text borrow their buffer, which borrows its bytes. */
 #ifndef HS_IMPORT_READERS_FLATBUFFER_H

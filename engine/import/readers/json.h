@@ -1,4 +1,5 @@
-/* json.h - just enough of a JSON reader for the specs that say how a method's inputs and outputs nest. */
+/* json.h - a small JSON reader for the text that model files embed, such as the pytree specs of an ExecuTorch
+ * program. */
 #ifndef HS_IMPORT_READERS_JSON_H
 #define HS_IMPORT_READERS_JSON_H
 

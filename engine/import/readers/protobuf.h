@@ -1,7 +1,7 @@
 /* protobuf.h - a reader of Protocol Buffers' wire format that copies nothing and never leaves its bounds.
  *
- * It does not recurse: a nested message is a slice, which the caller may read in turn. Reading stops at
- * damage, and the place is kept in the document, to be checked once at the end. */
+ * It does not recurse: a nested message is a slice, which the caller may read in turn. Reading stops at a
+ * damaged field. The document records the place, so the caller checks for damage once, at the end. */
 #ifndef HS_IMPORT_READERS_PROTOBUF_H
 #define HS_IMPORT_READERS_PROTOBUF_H
 
@@ -41,11 +41,13 @@ bool hs_pb_next(hs_pb *message, hs_pb_field *out);
 bool hs_pb_next_bytes(hs_pb *message, uint64_t number, hs_pb *out);
 size_t hs_pb_count(hs_pb message, uint64_t number);
 
-/* A single field. As the format has it, the last one wins. */
+/* A string or message field that is not repeated. If it occurs more than once the last one wins, as the
+ * format specifies. */
 hs_pb hs_pb_bytes(hs_pb message, uint64_t number);
+/* A number field that is not repeated, or `otherwise` if it is absent. The last occurrence wins. */
 uint64_t hs_pb_number(hs_pb message, uint64_t number, uint64_t otherwise);
 
-/* A repeated number, packed or not. Start it as {message, number, wire}. */
+/* A repeated number, packed or not. Set `message`, `number` and `wire` to start reading. */
 typedef struct hs_pb_numbers {
     hs_pb message;
     uint64_t number;

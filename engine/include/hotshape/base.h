@@ -40,23 +40,30 @@ bool hs_dtype_is_signed(hs_dtype dtype); /* a signed integer */
 /* The greatest value of an integer type, or of BOOL. */
 uint64_t hs_dtype_most(hs_dtype dtype);
 
-/* Narrowing rounds once, to nearest even. */
+/* Widens an FP16 number exactly. */
 float hs_f16_to_float(uint16_t bits);
+/* Widens a BF16 number exactly. */
 float hs_bf16_to_float(uint16_t bits);
+/* Narrows to FP16. It rounds once, to nearest even. */
 uint16_t hs_f16_from_double(double value);
+/* Narrows to BF16. It rounds once, to nearest even. */
 uint16_t hs_bf16_from_double(double value);
 
-/* One element of any type. Storing converts as C does, except that a float saturates at an integer type's
- * limits and NaN becomes 0. UINT64 passes through the integer pair bit for bit. */
+/* Reads one element of any type as a double. */
 double hs_load_real(hs_dtype dtype, const void *data, size_t index);
+/* Reads one element of any type as an integer. A UINT64 keeps its bits. */
 int64_t hs_load_int(hs_dtype dtype, const void *data, size_t index);
+/* Writes one element of any type. It converts as C does, except that it saturates at an integer type's limits
+ * and turns NaN into 0 there. */
 void hs_store_real(hs_dtype dtype, void *data, size_t index, double value);
+/* Writes one element of any type, converting as C does. A UINT64 keeps its bits. */
 void hs_store_int(hs_dtype dtype, void *data, size_t index, int64_t value);
 
 /* Refuses a negative dim, and a size that would overflow even if the empty axes were left out. */
 hs_status hs_shape_bytes(const hs_shape *shape, hs_dtype dtype, size_t *out, hs_error *err);
-/* These two are for shapes that have passed hs_shape_bytes. */
+/* The number of elements, for a shape that has passed hs_shape_bytes. */
 size_t hs_shape_count(const hs_shape *shape);
+/* The size of the data, for a tensor whose shape has passed hs_shape_bytes. */
 size_t hs_tensor_bytes(const hs_tensor *tensor);
 /* Neither the rank nor any dim is HS_UNKNOWN. */
 bool hs_shape_is_known(const hs_shape *shape);
@@ -71,10 +78,12 @@ hs_shape_string hs_shape_text(const hs_shape *shape);
 /* The process's one memory budget. Weights, arenas and late tensors are taken from it, and the caller adds
  * what it holds itself. There is no limit until one is set. */
 void hs_memory_set_limit(size_t bytes);
-/* From now on this thread leaves so much of the budget to the others. */
+/* From now on, this thread may not take the last `bytes` of the budget, which stay free for other threads. */
 void hs_memory_leave_headroom(size_t bytes);
-/* These only count. Taking fails, and counts nothing, if it would pass the limit. */
+/* Counts `bytes` against the budget, and allocates nothing. If that would pass the limit, it counts nothing
+ * and returns false. */
 bool hs_memory_take(size_t bytes);
+/* Returns `bytes` to the budget, and frees nothing. */
 void hs_memory_give(size_t bytes);
 size_t hs_memory_used(void);
 

@@ -1,10 +1,10 @@
 /* engine.h - the embedded runtime: load a model, compile it for a set of input shapes, run it.
  *
- * Ownership: devices outlive the models and workers that use them; a model outlives its variants.
- *            The calls that close, free or release accept NULL.
- * Threads:   a model is set up (loaded and listed) by one thread. After that any thread may look up,
- *            compile, run and release its variants. A worker belongs to one thread. Only hs_run opens
- *            parallel regions. */
+ * Ownership: devices outlive the models and workspaces that use them; a model outlives its variants. The
+ *            calls that close, free or release accept NULL.
+ * Threads:   a model is set up (loaded and listed) by one thread. After that any thread may look up, compile,
+ *            run and release its variants. A workspace belongs to one thread. Only hs_run opens parallel
+ *            regions. */
 #ifndef HOTSHAPE_ENGINE_H
 #define HOTSHAPE_ENGINE_H
 
@@ -19,7 +19,8 @@ typedef struct hs_model hs_model;
 typedef struct hs_variant hs_variant;
 typedef struct hs_workspace hs_workspace;
 
-/* The best instruction set that this CPU has and HOTSHAPE_ISA allows. Fails if that names none. */
+/* The best instruction set that this CPU has and HOTSHAPE_ISA allows. Fails if HOTSHAPE_ISA names no
+ * instruction set. */
 hs_status hs_isa_choose(const char **out_name, hs_error *err);
 
 /* Devices */
@@ -32,9 +33,10 @@ void hs_device_close(hs_device *device);
 
 /* Files */
 
-/* Gives the real path of a file that is read with a model, in PATH_MAX bytes. It must lie beneath `folder`,
- * or beneath the folder that the model's own file really is in: caches and Kubernetes mounts are made of
- * links. `model_path` may be NULL. Messages do not repeat the paths. */
+/* Gives the real path, in PATH_MAX bytes, of a file that is read with a model. The file must lie beneath
+ * `folder`, or beneath the folder that really holds the model's own file. The second is allowed because
+ * caches and Kubernetes mounts consist of links. `model_path` may be NULL. Messages do not repeat the
+ * paths. */
 hs_status hs_resolve_beside(const char *folder, const char *model_path, const char *path, char *out_real,
                             hs_error *err);
 
@@ -45,7 +47,7 @@ typedef enum hs_format_kind {
     HS_FORMAT_MEDIA,
 } hs_format_kind;
 
-/* One that is neither ONNX nor an ExecuTorch program. */
+/* A file format that is neither ONNX nor an ExecuTorch program. */
 typedef struct hs_format {
     const char *name; /* "a JPEG image" */
     hs_format_kind kind;
@@ -56,7 +58,7 @@ enum {
     HS_FORMAT_HEAD_BYTES = 512,
 };
 
-/* By a file's first bytes; or NULL. */
+/* Recognises a format by a file's first bytes, or returns NULL. */
 const hs_format *hs_find_format(const char *head, size_t size);
 
 /* Models */
@@ -65,7 +67,7 @@ enum {
     HS_MAX_DEVICES = 8,
 };
 
-/* Is told of each file beside a model's own, before that is opened. */
+/* A callback for each further file that a model reads. It is called before the file is opened. */
 typedef struct hs_file_observer {
     void (*will_read)(void *context, const char *path); /* or NULL */
     void *context;
@@ -75,11 +77,12 @@ typedef struct hs_model_options {
     int threads;                        /* per run; at least 1 */
     hs_device *devices[HS_MAX_DEVICES]; /* asked in this order, before the engine's own kernels */
     int device_count;
-    bool only_where_faster;      /* a device gets only the nodes on which it is known to beat the engine */
-    bool returns_small_regions;  /* and no region that is too small to repay its transfers */
-    bool forbids_fallback;       /* a model or a variant that leaves work to the engine is HS_UNSUPPORTED */
-    size_t max_cached_variants;  /* compiled on demand, of the model and of each late stage */
-    size_t max_cached_bytes;     /* that all of those hold beside the weights */
+    bool only_where_faster;     /* a device gets only the nodes on which it is known to beat the engine */
+    bool returns_small_regions; /* a region too small to repay its transfers is not delegated */
+    bool forbids_fallback;      /* a model or a variant that leaves work to the engine is HS_UNSUPPORTED */
+    /* The limit on variants compiled on demand, for the model and for each late stage. */
+    size_t max_cached_variants;
+    size_t max_cached_bytes;     /* the limit on the memory of all those variants, not counting the weights */
     size_t max_run_bytes;        /* a variant or a run that needs more is refused as HS_TOO_LARGE */
     uint64_t longest_compile_ns; /* an import or a compile that takes more is HS_CANCELLED; 0 for no limit */
     const char *method;          /* of an ExecuTorch program; NULL for "forward" */
@@ -95,11 +98,11 @@ typedef struct hs_port {
     /* The rest is for an ExecuTorch program's inputs. */
     bool is_bounded;
     hs_shape bounds; /* if so, the greatest size of each axis; larger shapes get no variant */
-    /* A mask of the dynamic axes that must be at their bounds, since nothing shows that export let them vary.
-     * The engine compiles any size for them, so it is for the caller to refuse those. */
+    /* A mask of the dynamic axes that must be at their bounds, because nothing shows that they were exported
+     * as dynamic. The engine compiles any size for them, so the caller must refuse other sizes. */
     unsigned fixed_axes;
-    /* The one element of an argument that export fixed, or NULL. The model computes with this whatever it is
-     * given, so the caller must refuse any other. */
+    /* For a constant input, the one element that export fixed it to; otherwise NULL. The model uses this
+     * value whatever it is given, so the caller must refuse any other. */
     const void *constant;
 } hs_port;
 
@@ -138,8 +141,8 @@ typedef struct hs_signature {
     /* NULL for a format that has only flat lists. The input tree is a list of two: the list of positional
      * arguments, and the dict of keyword ones. */
     const hs_tree *input_tree, *output_tree;
-    /* For the log, or NULL: one that always holds, and one for a model that is served with no listed shapes.
-     */
+    /* Remarks for the log, each of which may be NULL. `note` always applies, and `unlisted_note` applies to a
+     * model that is served with no listed shapes. */
     const char *note, *unlisted_note;
     const hs_property *properties;
     int property_count;
@@ -156,13 +159,14 @@ typedef struct hs_signature {
 hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err);
 void hs_model_free(hs_model *model);
 const hs_signature *hs_model_signature(const hs_model *model);
-/* What the weight store holds now, in all layouts. Models that share one each count an equal part. */
+/* The bytes that the weight store holds now, in all layouts. Models that share a store each count an equal
+ * part. */
 size_t hs_model_weight_bytes(const hs_model *model);
 
 /* Why work did not go to, or stay on, the first device of a model. */
 typedef enum hs_fallback {
     HS_NO_FALLBACK,
-    HS_FALLBACK_DECLINED, /* with `only_where_faster`, this is no fallback */
+    HS_FALLBACK_DECLINED, /* not counted as a fallback with `only_where_faster` */
     HS_FALLBACK_SMALL_REGION,
     HS_FALLBACK_FAILED_COMPILE,
     HS_FALLBACK_LATE_SHAPE,
@@ -172,8 +176,9 @@ typedef enum hs_fallback {
 
 /* "declined", "small_region", "failed_compile", "late_shape" or "failed_run". */
 const char *hs_fallback_name(hs_fallback kind);
-/* The nodes of all variants compiled so far; but for HS_FALLBACK_FAILED_RUN, the runs that the engine has
- * done in a device's place. Any thread may ask. */
+/* How many nodes have fallen back for this reason, in all variants compiled so far. For
+ * HS_FALLBACK_FAILED_RUN it counts the runs that the engine has done in a device's place. Any thread may
+ * ask. */
 uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind);
 
 /* Variants. `shapes` always holds one shape for each input, in the signature's order. */
@@ -184,11 +189,11 @@ hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_s
 typedef enum hs_keeping {
     HS_LISTED,   /* it is never evicted; all that are listed come before any that is cached */
     HS_CACHED,   /* it stays until the cache needs the room */
-    HS_NOT_KEPT, /* it is only the caller's, and is never found */
+    HS_NOT_KEPT, /* only the caller holds it, and no look-up finds it */
 } hs_keeping;
 
-/* Gives a new reference to a variant for `shapes`, which takes a copy of `name`. Unless it is not to be kept,
- * one that the model holds already is given instead, so callers that race share one compile. */
+/* Gives a new reference to a variant for `shapes`. The variant copies `name`. Except with HS_NOT_KEPT, a
+ * variant that the model already holds is reused, so callers that race share one compile. */
 hs_status hs_model_compile(hs_model *model, const hs_shape *shapes, const char *name, hs_keeping keeping,
                            hs_variant **out, hs_error *err);
 /* A new reference to the variant for exactly these shapes, or NULL. It never waits for a compile. */
@@ -196,13 +201,13 @@ hs_variant *hs_model_find_variant(hs_model *model, const hs_shape *shapes);
 size_t hs_model_listed_count(const hs_model *model);
 /* Borrowed: it lives as long as the model. */
 hs_variant *hs_model_listed(hs_model *model, size_t index);
-/* Gives what the shape rules say of each output. It costs part of a compile, and waits for one. A late
- * output's rank or dims are HS_UNKNOWN. If `out_shapes` is NULL, it only checks that the rules accept the
- * shapes. */
+/* Gives each output's shape by the shape rules. This costs part of a compile, and waits for any compile in
+ * progress. A late output's rank or dims are HS_UNKNOWN. If `out_shapes` is NULL, it only checks that the
+ * rules accept `shapes`. */
 hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes,
                                  hs_error *err);
-/* New references to the variants that it holds now, the listed ones first. NULL ends them. NULL if there is
- * no memory. */
+/* A NULL-ended list of new references to the model's present variants, the listed ones first. Returns NULL if
+ * there is no memory. */
 hs_variant **hs_model_variants(hs_model *model);
 void hs_variants_release(hs_variant **variants);
 /* How many variants have been compiled on demand, evicted ones included. */
@@ -218,10 +223,10 @@ typedef struct hs_node_info {
     const char *delegate; /* "engine" for our own kernels */
     const char *kernel;   /* the engine's: "reference", "view", "late", "gemm"...; NULL on a delegate */
     const char *reason;   /* why delegates declined it, or NULL */
-    hs_fallback fallback; /* the first that befell it */
+    hs_fallback fallback; /* the first reason for which it fell back */
     hs_dtype dtype;       /* of its first output */
     hs_shape shape;
-    int step; /* index into a profile; a region or a late stage is one; -1 where nothing runs */
+    int step; /* index into a profile, where a region or a late stage is one step; -1 if nothing runs */
 } hs_node_info;
 
 typedef struct hs_variant_info {
@@ -238,14 +243,14 @@ typedef struct hs_variant_info {
 const hs_variant_info *hs_variant_describe(const hs_variant *variant);
 /* The compiled graph as a Graphviz digraph, coloured by delegate. */
 void hs_variant_print_dot(const hs_variant *variant, FILE *out);
-/* The shortest time that a whole run has taken, or UINT64_MAX before the first. A run that the engine shared
- * among threads counts once for each, so this is about what one thread would need. */
+/* The shortest time that a whole run has taken, or UINT64_MAX before the first. The time of a run that the
+ * engine shared among threads is multiplied by their number, so this is about what one thread would need. */
 uint64_t hs_variant_best_ns(const hs_variant *variant);
 
 /* Running */
 
-/* A worker holds one arena, which grows to the largest variant it has run, memory for late tensors, and a
- * context for each device. */
+/* A workspace is what one thread needs to run models. It holds one arena, which grows to fit the largest
+ * variant that it has run, memory for late tensors, and a context for each device. */
 hs_status hs_workspace_create(hs_workspace **out, hs_error *err);
 void hs_workspace_free(hs_workspace *workspace);
 
@@ -253,17 +258,19 @@ typedef struct hs_run_args {
     const hs_tensor *inputs; /* in the signature's order; never written */
     hs_tensor *outputs;      /* filled in, with data from `place_output` */
     /* Called once for each output, on the calling thread, as soon as its shape is known. It returns `bytes`
-     * (perhaps 0) of memory that the caller owns, even if the run fails; NULL means that there is none. */
+     * (perhaps 0) of memory that the caller owns, even if the run fails; NULL means that it is out of
+     * memory. */
     void *(*place_output)(void *context, int output, size_t bytes);
     void *context;
     const atomic_bool *cancel; /* optional; once it is set the run soon ends with HS_CANCELLED */
     uint64_t *step_ns;         /* optional; each step's time is added to its entry */
     uint64_t deadline_ns; /* optional, by hs_now_ns; a loop that passes it ends the run with HS_CANCELLED */
     uint64_t seed;        /* optional; runs with the same seed draw the same random numbers */
-    /* The engine's kernels stay on the calling thread, and give the same answer. Delegates pay no heed. */
+    /* The engine's kernels stay on the calling thread, and give the same answer. Delegates ignore this. */
     bool is_alone;
-    /* The rows are several callers'. If a delegate cannot take their values, the run fails as HS_UNSUPPORTED.
-     * Doing it again on the engine would let one caller's data change the rounding of another's answer. */
+    /* The run is a batch of rows from several callers. If a delegate cannot take their values, the run fails
+     * as HS_UNSUPPORTED. Repeating it on the engine would let one caller's data change the rounding of
+     * another's answer. */
     bool is_shared;
 } hs_run_args;
 

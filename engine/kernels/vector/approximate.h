@@ -52,7 +52,8 @@ HS_INLINE hs_vf hs_exp_bounded(hs_vf x)
     return hs_exp2_parts(rounded, rest * (float)M_LOG2E);
 }
 
-/* For a weight in a sum whose largest is 1. The smaller it is, the fewer of its digits count. */
+/* e^x for a weight in a sum whose largest weight is 1. It is less exact for very negative x, where few of the
+ * weight's digits count. */
 HS_INLINE hs_vf hs_exp_of_negative(hs_vf x)
 {
     return hs_exp2(hs_max(hs_splat(-127), x * (float)M_LOG2E));

@@ -1,4 +1,4 @@
-/* bytes.h - between bytes in memory and the 32-bit lanes of a vector, and the products of narrow integers. */
+/* bytes.h - moves bytes between memory and the 32-bit lanes of a vector, and multiplies narrow integers. */
 #ifndef HS_KERNELS_VECTOR_BYTES_H
 #define HS_KERNELS_VECTOR_BYTES_H
 

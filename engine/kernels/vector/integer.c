@@ -1,5 +1,5 @@
-/* integer.c - products of 8-bit integers, summed exactly in 32 bits. This file alone is also built for the
- * dot-product instructions. */
+/* integer.c - products of 8-bit integers, summed exactly in 32 bits. It is the only file that is also built
+ * for the dot-product instructions. */
 #include "engine/kernels/integer_isa.h"
 #include "engine/kernels/vector/bytes.h"
 #include "engine/kernels/vector/tiles.h"

@@ -42,7 +42,7 @@
 #define HS_REGISTERS 32
 #endif
 
-/* The compiler would rather load a value again for each use, and loads are what a loop may be short of. */
+/* Stops the compiler from loading a value again for each use, in a loop whose speed is limited by loads. */
 #if defined(__SSE2__)
 #define HS_KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
 #elif defined(HS_NEON)
@@ -153,7 +153,7 @@ HS_INLINE hs_vf hs_fma(hs_vf a, hs_vf b, hs_vf c)
 #endif
 }
 
-/* If either is NaN, these two give `b`. */
+/* The greater of each pair of lanes. If either is NaN, it gives `b`. */
 HS_INLINE hs_vf hs_max(hs_vf a, hs_vf b)
 {
 #ifdef HS_X86
@@ -163,6 +163,7 @@ HS_INLINE hs_vf hs_max(hs_vf a, hs_vf b)
 #endif
 }
 
+/* The lesser of each pair of lanes. If either is NaN, it gives `b`. */
 HS_INLINE hs_vf hs_min(hs_vf a, hs_vf b)
 {
 #ifdef HS_X86

@@ -62,7 +62,7 @@ extern const hs_test_model hs_mixed_model;
 /* NonZero, then a loop with an If and a stack. Its input is a vector. */
 extern const hs_test_model hs_late_model;
 
-/* A variant with a worker, a seeded input, and buffers for its outputs. */
+/* A variant with a workspace, a seeded input, and buffers for its outputs. */
 typedef struct hs_test_run {
     hs_variant *variant;
     hs_workspace *workspace;
@@ -74,7 +74,8 @@ typedef struct hs_test_run {
 void hs_test_run_start(hs_test_run *test_run, hs_model *model, hs_shape shape);
 void hs_test_run_execute(hs_test_run *test_run);
 void hs_test_run_end(hs_test_run *test_run);
-/* Against the model's graph, specialised with no other pass and run on the reference kernels. */
+/* Compares the outputs with those of the model's graph, specialised with no other pass and run on the
+ * reference kernels. */
 void hs_test_run_check(const hs_test_run *test_run, const hs_test_model *recipe);
 
 /* "Conv+bias Relu@mock", in static storage. Views are left out, and so is the name of the engine. */

@@ -27,9 +27,9 @@ typedef struct hs_xnn_value {
 
     int64_t axis;  /* of the channels; where a row starts, from the end; or the one that groups run along */
     int64_t group; /* its size */
-    float scale;   /* these two are for HS_XNN_PER_TENSOR */
+    float scale;   /* `scale` and `zero` are for HS_XNN_PER_TENSOR */
     int64_t zero;
-    hs_quantized held; /* empty until it is written, or a constant until it is read */
+    hs_quantized held; /* empty until the value is written or, for a constant, until it is first read */
 } hs_xnn_value;
 
 typedef struct hs_xnn_blob {
@@ -65,17 +65,21 @@ const hs_xnn_kind *hs_xnn_find_kind(uint64_t tag);
 
 /* Values */
 
-/* Fills `values`, by id, and gives those that come from outside the blob what they hold. */
+/* Fills `values`, by id, and binds the blob's inputs to the call's arguments. */
 void hs_xnn_read_values(hs_xnn_blob *blob);
-/* Hands over those that leave it. */
+/* Writes the blob's outputs to the call's arguments. */
 void hs_xnn_write_outputs(hs_xnn_blob *blob);
 
-/* Each of these takes the slot of the node's field that has the value's id. */
+/* Whether the node has an operand here. `slot` is the node's field that holds the value's id. */
 bool hs_xnn_has(hs_xnn_node *n, int slot);
+/* What the blob declares of the value whose id is in field `slot`. */
 hs_xnn_value *hs_xnn_declared(hs_xnn_node *n, int slot);
+/* The value whose id is in field `slot`, with `held` filled in. */
 hs_xnn_value *hs_xnn_operand(hs_xnn_node *n, int slot); /* with what it holds */
-hs_value *hs_xnn_real(hs_xnn_node *n, int slot);        /* dequantised */
-/* For a node that only moves or compares: quantised as the output is, if that is known ahead. */
+/* The value whose id is in field `slot`, dequantised. */
+hs_value *hs_xnn_real(hs_xnn_node *n, int slot); /* dequantised */
+/* The operand of a node that only moves or compares elements. It is quantised as the output is, if the
+ * output's quantisation is known ahead of the run. */
 hs_value *hs_xnn_like_output(hs_xnn_node *n, int slot);
 
 /* The integer that stands for `real` in a value that is quantised per tensor; for any other, `real`. */
@@ -96,7 +100,8 @@ static inline hs_ints hs_xnn_pair(const hs_xnn_node *n, int height_slot, int wid
     return (hs_ints){2, {hs_xnn_field(n, height_slot), hs_xnn_field(n, width_slot)}};
 }
 
-/* Convolutions and pools start alike: four pads, the size, the strides and the dilations. */
+/* Reads the fields that convolutions and pools both start with: four pads, the size, the strides and the
+ * dilations. */
 hs_window_attrs hs_xnn_window(const hs_xnn_node *n);
 
 enum {

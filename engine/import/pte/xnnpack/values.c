@@ -1,4 +1,4 @@
-/* values.c - a blob's tensors: their types, constants and quantisation, and the ways in and out. */
+/* values.c - a blob's tensors: their types, constants and quantisation, and the blob's inputs and outputs. */
 #include <inttypes.h>
 #include <math.h>
 
