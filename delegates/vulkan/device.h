@@ -73,8 +73,8 @@ void hs_vk_device_stop(hs_delegate_device *device);
 /* Converts a Vulkan result. Running out of memory is HS_NO_MEMORY, and any other failure is
  * HS_UNAVAILABLE. */
 hs_status hs_vk_check(const hs_delegate_device *device, VkResult result, const char *function, hs_error *err);
-/* Calls a Vulkan function, and returns from the caller if it fails. It uses the variables `device` and `err`.
- */
+/* Calls a Vulkan function, and returns from the caller if it fails. It uses the variables `device`
+ * and `err`. */
 #define HS_VK_TRY(function, ...) HS_TRY(hs_vk_check(device, function(__VA_ARGS__), #function, err))
 
 static inline size_t hs_vk_divide_up(size_t value, size_t divisor)

@@ -13,8 +13,8 @@ typedef struct hs_vk_list {
     int32_t at[HS_MAX_RANK];
 } hs_vk_list;
 
-/* A walk through up to three tensors at once, on as few axes as will do. The axes past the last have size 1.
- */
+/* A walk through up to three tensors at once, on as few axes as will do. The axes past the last have
+ * size 1. */
 typedef struct hs_vk_walk {
     hs_vk_list dims, strides[3];
 } hs_vk_walk;

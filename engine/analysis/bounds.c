@@ -506,7 +506,7 @@ static hs_bounds of_input(const hs_proof *proof, const hs_claim *claim, hs_side 
     return any_of(real->dtype);
 }
 
-static hs_bounds of_sources(hs_proof *proof, const hs_sources *sources, hs_side side, hs_dtype dtype)
+static hs_bounds of_sources(hs_proof *proof, const hs_claim_sources *sources, hs_side side, hs_dtype dtype)
 {
     hs_bounds bounds = sources->has_zeros
                            ? exactly(0, &sources->relied_on)
@@ -524,7 +524,7 @@ static hs_bounds of_result(hs_proof *proof, const hs_claim *claim, hs_side side)
 {
     const hs_node *node = hs_claim_node(claim, side);
     const hs_op *op = node->op;
-    hs_sources sources;
+    hs_claim_sources sources;
 
     if (op->traits & HS_OP_ELEMENTWISE)
         return of_elementwise(proof, claim, side);

@@ -117,7 +117,7 @@ void hs_require(hs_proof *proof, const hs_claim *claim)
 
 static void reduce_claim(hs_proof *proof, const hs_claim *claim)
 {
-    hs_sources sources;
+    hs_claim_sources sources;
 
     if (!hs_find_sources(proof, claim, &sources)) {
         hs_apply_rule(proof, claim);

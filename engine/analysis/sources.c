@@ -18,7 +18,7 @@ struct tracer {
     int index_steps_left;
 };
 
-static bool find(struct tracer *tracer, const hs_claim *claim, hs_sources *out);
+static bool find(struct tracer *tracer, const hs_claim *claim, hs_claim_sources *out);
 
 static void push(const struct tracer *tracer, hs_claim **list, const hs_claim *claim)
 {
@@ -138,7 +138,7 @@ static void find_piece(const hs_node *node, int axis, int64_t position, struct p
     }
 }
 
-static void through_concat(const struct tracer *tracer, const hs_claim *claim, hs_sources *out)
+static void through_concat(const struct tracer *tracer, const hs_claim *claim, hs_claim_sources *out)
 {
     hs_pair_zone *zone = &tracer->proof->zone;
     const int axis = axis_of(hs_claim_node(claim, HS_SMALL));
@@ -161,7 +161,7 @@ static void through_concat(const struct tracer *tracer, const hs_claim *claim, h
     }
 }
 
-static void through_pad(const struct tracer *tracer, const hs_claim *claim, hs_sources *out)
+static void through_pad(const struct tracer *tracer, const hs_claim *claim, hs_claim_sources *out)
 {
     hs_pair_zone *zone = &tracer->proof->zone;
     hs_tensor tensors[HS_SIDES][MOST_OPERANDS + 1];
@@ -202,7 +202,7 @@ static void through_pad(const struct tracer *tracer, const hs_claim *claim, hs_s
     }
 }
 
-static void through_trilu(const struct tracer *tracer, const hs_claim *claim, hs_sources *out)
+static void through_trilu(const struct tracer *tracer, const hs_claim *claim, hs_claim_sources *out)
 {
     const hs_track *rows = &claim->pairs.axes[claim->pairs.rank - 2];
     hs_claim source = same_places(claim, 0);
@@ -225,7 +225,7 @@ static void through_trilu(const struct tracer *tracer, const hs_claim *claim, hs
 struct picking {
     int64_t sizes[HS_SIDES];
     hs_track track;
-    hs_sources *out;
+    hs_claim_sources *out;
     bool is_lost;
 };
 
@@ -324,7 +324,7 @@ static void pick(struct tracer *tracer, const hs_claim *indices, struct picking 
     const bool goes_on =
         tracer->index_steps_left-- > 0 && hs_proof_goes_on(tracer->proof) && hs_made_alike(indices);
     const hs_op *op = goes_on ? hs_claim_node(indices, HS_SMALL)->op : NULL;
-    hs_sources sources;
+    hs_claim_sources sources;
 
     if (hs_pairs_are_empty(&indices->pairs))
         return;
@@ -341,7 +341,7 @@ static void pick(struct tracer *tracer, const hs_claim *indices, struct picking 
 
 /* Sets one axis of the claim on the table. False if the indices cannot be followed. */
 static bool pick_along(struct tracer *tracer, const hs_claim *indices, hs_claim *table, int axis,
-                       hs_sources *out)
+                       hs_claim_sources *out)
 {
     struct picking picking = {
         .sizes = {hs_claim_size(table, HS_SMALL, axis), hs_claim_size(table, HS_LARGE, axis)}, .out = out};
@@ -364,7 +364,7 @@ static hs_claim claim_on_table(const struct tracer *tracer, const hs_claim *clai
     return hs_claim_on_operand(tracer->proof, claim, 0, map);
 }
 
-static void through_gather(struct tracer *tracer, const hs_claim *claim, hs_sources *out)
+static void through_gather(struct tracer *tracer, const hs_claim *claim, hs_claim_sources *out)
 {
     const hs_node *node = hs_claim_node(claim, HS_SMALL);
     const int axis = axis_of(node);
@@ -378,7 +378,7 @@ static void through_gather(struct tracer *tracer, const hs_claim *claim, hs_sour
         push(tracer, &out->strays, claim);
 }
 
-static void through_gather_nd(struct tracer *tracer, const hs_claim *claim, hs_sources *out)
+static void through_gather_nd(struct tracer *tracer, const hs_claim *claim, hs_claim_sources *out)
 {
     const hs_node *node = hs_claim_node(claim, HS_SMALL);
     const int first = (int)((const hs_gather_nd_attrs *)node->attrs)->batch_dims,
@@ -395,12 +395,12 @@ static void through_gather_nd(struct tracer *tracer, const hs_claim *claim, hs_s
     push(tracer, is_followed ? &out->copied : &out->strays, is_followed ? &table : claim);
 }
 
-static bool find(struct tracer *tracer, const hs_claim *claim, hs_sources *out)
+static bool find(struct tracer *tracer, const hs_claim *claim, hs_claim_sources *out)
 {
     const hs_op *op = hs_claim_node(claim, HS_SMALL)->op;
     hs_claim source = {.pairs.rank = 1};
 
-    *out = (hs_sources){0};
+    *out = (hs_claim_sources){0};
     if (!hs_same_attrs(claim, NULL))
         return false;
     if (op->traits & HS_OP_VIEW)
@@ -427,12 +427,12 @@ static bool find(struct tracer *tracer, const hs_claim *claim, hs_sources *out)
     return true;
 }
 
-bool hs_find_sources(hs_proof *proof, const hs_claim *claim, hs_sources *out)
+bool hs_find_sources(hs_proof *proof, const hs_claim *claim, hs_claim_sources *out)
 {
     return find(&(struct tracer){.proof = proof, .side = HS_SMALL, .is_paired = true}, claim, out);
 }
 
-bool hs_find_sources_on_side(hs_proof *proof, const hs_claim *claim, hs_side side, hs_sources *out)
+bool hs_find_sources_on_side(hs_proof *proof, const hs_claim *claim, hs_side side, hs_claim_sources *out)
 {
     return find(&(struct tracer){.proof = proof, .side = side}, claim, out);
 }

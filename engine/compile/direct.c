@@ -227,9 +227,9 @@ static hs_status walk(hs_graph *graph, need of_outputs, hs_error *err)
         status = visit(graph, node, needs, err);
         /* Nothing is followed into a body or out of one, so each side assumes the most of the other. */
         if (status == HS_OK && has_subgraphs(node))
-            status = walk(hs_control(node)->body->graph, TIES, err);
+            status = walk(hs_control_attrs_of(node)->body->graph, TIES, err);
         if (status == HS_OK && node->op == &hs_op_if)
-            status = walk(hs_control(node)->otherwise->graph, TIES, err);
+            status = walk(hs_control_attrs_of(node)->otherwise->graph, TIES, err);
     }
     free(needs);
     return status;

@@ -43,7 +43,7 @@ static hs_status trace_branches(const hs_node *node, hs_zone *zone, bool *from_d
         given[i] = from_data[node->inputs[i]->id];
     *is_late = given[0];
     for (int condition = 0, first; condition < 2 && !*is_late; condition++) {
-        const hs_graph *branch = hs_branch(hs_control(node), condition, &first)->graph;
+        const hs_graph *branch = hs_branch(hs_control_attrs_of(node), condition, &first)->graph;
         origins inner;
 
         HS_TRY(trace_origins(branch, given + first, zone, &inner, err));
@@ -237,9 +237,10 @@ static void add_late_step(cutter *c, const hs_node *node)
     hs_node step = *node;
 
     if (node->op == &hs_op_if || node->op == &hs_op_loop)
-        hs_builder_check(&c->rest, cut_subgraph(hs_control(node)->body, c->subgraphs, c->rest.err));
+        hs_builder_check(&c->rest, cut_subgraph(hs_control_attrs_of(node)->body, c->subgraphs, c->rest.err));
     if (node->op == &hs_op_if && !c->rest.failed) {
-        hs_builder_check(&c->rest, cut_subgraph(hs_control(node)->otherwise, c->subgraphs, c->rest.err));
+        hs_builder_check(&c->rest,
+                         cut_subgraph(hs_control_attrs_of(node)->otherwise, c->subgraphs, c->rest.err));
         step.op = &hs_op_late_if;
     }
     hs_emit_mapped(&c->rest, &step, c->in_rest);
@@ -347,7 +348,7 @@ static hs_status mark_through_branches(const hs_node *node, bool *marks, hs_zone
 {
     marks[node->inputs[0]->id] = true;
     for (int condition = 0, first; condition < 2; condition++) {
-        const hs_graph *branch = hs_branch(hs_control(node), condition, &first)->graph;
+        const hs_graph *branch = hs_branch(hs_control_attrs_of(node), condition, &first)->graph;
         bool *inner = NULL;
 
         HS_TRY(mark_shape_tensors(branch, node, marks, &inner, zone, err));

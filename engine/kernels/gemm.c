@@ -114,7 +114,7 @@ static void find_block(const job *work, size_t index, block *out)
 }
 
 /* Sets the tile to the slice of the depth that starts at `done`: some whole segments, or a part of one. */
-static void next_slice(const hs_gemm *gemm, size_t done, size_t offsets[MOST_SEGMENTS], hs_tile *tile)
+static void next_slice(const hs_gemm *gemm, size_t done, size_t offsets[MOST_SEGMENTS], hs_gemm_tile *tile)
 {
     const size_t segment = done / gemm->length, within = done % gemm->length;
     const size_t part = hs_divide_up(gemm->length, hs_divide_up(gemm->length, HS_SLICE_DEPTH));
@@ -127,7 +127,7 @@ static void next_slice(const hs_gemm *gemm, size_t done, size_t offsets[MOST_SEG
         offsets[i] = hs_locate(segment + i, &gemm->segments, &gemm->segment_strides) + within;
 }
 
-void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn *activate,
+void hs_multiply_rows(const hs_isa *isa, hs_gemm_tile *tile, size_t rows, hs_unary_fn *activate,
                       const hs_unary_attrs *attrs)
 {
     const size_t depth = tile->segments * tile->length, width = hs_round_up(tile->columns, isa->gemm->lanes);
@@ -158,7 +158,7 @@ void hs_multiply_packed(const hs_isa *isa, size_t rows, hs_matrix a, const hs_pa
     const size_t depth = layout->depth, part = hs_divide_up(depth, hs_divide_up(depth, HS_SLICE_DEPTH));
     const float *starts[HS_MOST_BLOCK_ROWS];
     size_t done;
-    hs_tile tile = {.offsets = &done, .segments = 1, .y_stride = y.stride};
+    hs_gemm_tile tile = {.offsets = &done, .segments = 1, .y_stride = y.stride};
 
     assert(rows <= HS_MOST_BLOCK_ROWS);
     for (size_t i = 0; i < rows; i++)
@@ -183,9 +183,9 @@ static void multiply_panel(const job *work, const block *left, size_t panel, con
     const hs_gemm *gemm = work->gemm;
     const size_t start = hs_panel_start(&gemm->b, panel), end = hs_panel_start(&gemm->b, panel + 1);
     const size_t y_at = left->rows.y_at + start;
-    hs_tile tile = {.columns = HS_MIN(end, gemm->b.columns) - start,
-                    .is_lone_column = gemm->b.lanes == 1,
-                    .y_stride = gemm->y_stride};
+    hs_gemm_tile tile = {.columns = HS_MIN(end, gemm->b.columns) - start,
+                         .is_lone_column = gemm->b.lanes == 1,
+                         .y_stride = gemm->y_stride};
     size_t offsets[MOST_SEGMENTS];
 
     for (size_t done = 0; done < depth_of(gemm); done += tile.segments * tile.length) {

@@ -51,7 +51,7 @@ typedef struct hs_row_block {
 void hs_gemm_find_block(const hs_gemm *gemm, size_t index, hs_row_block *out);
 
 /* Runs `tile` over `rows` rows, and meanwhile prefetches the next part of B. `activate` may be NULL. */
-void hs_multiply_rows(const hs_isa *isa, hs_tile *tile, size_t rows, hs_unary_fn *activate,
+void hs_multiply_rows(const hs_isa *isa, hs_gemm_tile *tile, size_t rows, hs_unary_fn *activate,
                       const hs_unary_attrs *attrs);
 
 typedef struct hs_matrix {

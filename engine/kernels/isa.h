@@ -26,7 +26,7 @@ enum {
 
 /* A few rows of A times one panel of B. Each row of A is read in `segments` runs of `length`, which is how a
  * convolution's window is walked without being copied out. */
-typedef struct hs_tile {
+typedef struct hs_gemm_tile {
     size_t rows, columns;
     const float *const *a; /* one for each row */
     const size_t *offsets; /* of each segment in a row */
@@ -40,11 +40,11 @@ typedef struct hs_tile {
     /* Fetched towards the cache meanwhile: two lines, `prefetch_step` bytes apart, for each row of B. */
     uintptr_t prefetch;
     size_t prefetch_step;
-} hs_tile;
+} hs_gemm_tile;
 
 typedef struct hs_gemm_loops {
     size_t lanes, panel_vectors; /* floats in a vector; the most vectors across a panel */
-    void (*tile)(const hs_tile *tile);
+    void (*tile)(const hs_gemm_tile *tile);
 } hs_gemm_loops;
 
 typedef struct hs_tap {
@@ -129,8 +129,8 @@ typedef struct hs_scores {
     bool is_guarded; /* a row that is all minus infinity gives zeros, and not NaN */
 } hs_scores;
 
-/* A row is `length` adjacent elements. `width` adjacent columns each have `length` elements, `stride` apart.
- */
+/* A row is `length` adjacent elements. `width` adjacent columns each have `length` elements,
+ * `stride` apart. */
 typedef struct hs_axis_loops {
     float (*reduce_row)(hs_reduction kind, size_t length, const float *x);
     void (*reduce_columns)(hs_reduction kind, size_t length, size_t width, size_t stride, const float *x,
@@ -161,8 +161,8 @@ typedef struct hs_isa {
     const hs_unary_loops *unary;
     const hs_map_loops *map;
     const hs_axis_loops *axis;
-    const struct hs_quantize_loops *quantize; /* these two are in integer_isa.h */
-    const struct hs_integer_loops *integer;
+    const struct hs_quantize_loops *quantize; /* in integer_isa.h */
+    const struct hs_integer_loops *integer;   /* in integer_isa.h */
 } hs_isa;
 
 /* Weakest first; the first is always available. */

@@ -157,18 +157,19 @@ static void multiply(const job *work, const block *unit)
     }
     for (size_t gate = first; gate < end; gate++) {
         const size_t matrix = unit->direction * params->sizes.gates + gate;
-        hs_tile tile = {.columns = unit->columns,
-                        .a = states,
-                        .offsets = &(size_t){0},
-                        .segments = 1,
-                        .length = params->sizes.hidden,
-                        .b = work->weights + hs_panel_offset(&params->weights, matrix, unit->panel),
-                        .y = unit->sums + gate * BLOCK_ROWS * params->widest,
-                        .y_stride = params->widest,
-                        .finish = {.bias = bias ? bias + matrix * params->sizes.hidden + unit->start : NULL,
-                                   .addend = NULL,
-                                   .low = -INFINITY,
-                                   .high = INFINITY}};
+        hs_gemm_tile tile = {
+            .columns = unit->columns,
+            .a = states,
+            .offsets = &(size_t){0},
+            .segments = 1,
+            .length = params->sizes.hidden,
+            .b = work->weights + hs_panel_offset(&params->weights, matrix, unit->panel),
+            .y = unit->sums + gate * BLOCK_ROWS * params->widest,
+            .y_stride = params->widest,
+            .finish = {.bias = bias ? bias + matrix * params->sizes.hidden + unit->start : NULL,
+                       .addend = NULL,
+                       .low = -INFINITY,
+                       .high = INFINITY}};
 
         hs_multiply_rows(call->isa, &tile, unit->rows, NULL, NULL);
     }

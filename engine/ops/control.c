@@ -43,7 +43,7 @@ static void if_expand(hs_builder *b, const hs_node *node, hs_value **outputs)
     if (!hs_builder_check(b, hs_read_control_value(&given, "the condition", &condition, b->err)))
         return;
 
-    const hs_subgraph *taken = hs_branch(hs_control(node), condition, &first);
+    const hs_subgraph *taken = hs_branch(hs_control_attrs_of(node), condition, &first);
 
     hs_emit_graph(b, taken->graph, node->inputs + first, outputs);
 }

@@ -29,7 +29,7 @@ enum {
     HS_LOOP_COUNTERS = 2 /* the inputs before the carried values */
 };
 
-static inline const hs_control_attrs *hs_control(const hs_node *node)
+static inline const hs_control_attrs *hs_control_attrs_of(const hs_node *node)
 {
     return node->attrs;
 }

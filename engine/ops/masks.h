@@ -16,7 +16,7 @@ extern const hs_op hs_op_pad_bias;
  *     [2 * batch]                those, then where each entry's keys start
  *     [3 * batch + 2]            those lengths, then offsets that are not needed here
  *     [batch, keys]              positive where a key is seen
- *     [batch, queries, keys]     likewise */
+ *     [batch, queries, keys]     positive where a key is seen */
 extern const hs_op hs_op_key_mask;
 
 /* Each query's place among the keys, [batch, 1, queries, 1], given the first one's. */

@@ -5,8 +5,8 @@
 
 #include "engine/ir/op.h"
 
-/* BOOL to INT64 [rank, count]: the coordinates of what is true, in row-major order. A scalar has rank 1 here.
- */
+/* BOOL to INT64 [rank, count]: the coordinates of what is true, in row-major order. A scalar has rank
+ * 1 here. */
 extern const hs_op hs_op_nonzero;
 
 #endif

@@ -25,8 +25,8 @@ typedef struct hs_safe_softmax_attrs {
 extern const hs_op hs_op_safe_softmax;
 hs_softmax_guard hs_softmax_guard_of(const hs_op *op, const void *attrs);
 
-/* Over `axis` and all after it: x, optional scale, optional bias, each with one element per position there.
- */
+/* Over `axis` and all after it: x, optional scale, optional bias, each with one element per
+ * position there. */
 extern const hs_op hs_op_layer_norm;
 extern const hs_op hs_op_rms_norm; /* as layer norm, but does not subtract the mean */
 

@@ -9,8 +9,8 @@
  * p * stride + t * dilation - pad before, and is dropped if that is outside. It has hs_window_attrs. */
 extern const hs_op hs_op_overlap_add;
 
-/* For a call that has passed the shape rule. An axis's `in` counts blocks, and its `out` the image's pixels.
- */
+/* For a call that has passed the shape rule. An axis's `in` counts blocks, and its `out` the
+ * image's pixels. */
 hs_window hs_overlap_window(const hs_call *call);
 
 /* The block whose tap `tap` falls on `pixel`, or -1. */

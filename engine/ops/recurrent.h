@@ -34,7 +34,7 @@ enum {
     HS_RECURRENT_BIAS_INPUT, /* [directions, gates * hidden] */
     HS_LENGTHS_INPUT,        /* [batch] */
     HS_FIRST_HIDDEN_INPUT,   /* [directions, batch, hidden] */
-    HS_FIRST_CELL_INPUT,     /* likewise, for an LSTM */
+    HS_FIRST_CELL_INPUT,     /* [directions, batch, hidden], for an LSTM */
     HS_PEEPHOLES_INPUT,      /* [directions, 3 * hidden], for an LSTM */
     HS_RECURRENT_INPUTS
 };
@@ -42,7 +42,7 @@ enum {
 enum {
     HS_HISTORY_OUTPUT, /* [steps, directions, batch, hidden] */
     HS_HIDDEN_OUTPUT,  /* [directions, batch, hidden] */
-    HS_CELL_OUTPUT     /* likewise; only an LSTM has it */
+    HS_CELL_OUTPUT     /* [directions, batch, hidden]; only an LSTM has it */
 };
 
 /* A gate's function is an hs_unary or one of these. */

@@ -111,11 +111,11 @@ static hs_status survey(surveyor *s, const hs_graph *steps)
         s->step = steps == s->late->rest ? i : s->step;
         if (steps == s->late->rest && s->has_delegates)
             HS_TRY(explain(s, node));
-        HS_TRY(node->op == &hs_op_stage ? add_stage(s, hs_control(node)->body) : list_node(s, node));
+        HS_TRY(node->op == &hs_op_stage ? add_stage(s, hs_control_attrs_of(node)->body) : list_node(s, node));
         if (node->op == &hs_op_loop || node->op == &hs_op_late_if)
-            HS_TRY(survey(s, hs_control(node)->body->graph));
+            HS_TRY(survey(s, hs_control_attrs_of(node)->body->graph));
         if (node->op == &hs_op_late_if)
-            HS_TRY(survey(s, hs_control(node)->otherwise->graph));
+            HS_TRY(survey(s, hs_control_attrs_of(node)->otherwise->graph));
     }
     return HS_OK;
 }

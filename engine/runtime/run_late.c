@@ -264,10 +264,10 @@ static hs_status dispatch(runner *r, const hs_node *node, const tensors *in, con
 {
     /* A stage is no node of the file's, and its own steps name themselves. */
     if (node->op == &hs_op_stage)
-        return run_stage(r, hs_control(node)->body, in, out);
+        return run_stage(r, hs_control_attrs_of(node)->body, in, out);
 
-    const hs_status status = node->op == &hs_op_loop      ? run_loop(r, hs_control(node), in, out)
-                             : node->op == &hs_op_late_if ? run_if(r, hs_control(node), in, out)
+    const hs_status status = node->op == &hs_op_loop      ? run_loop(r, hs_control_attrs_of(node), in, out)
+                             : node->op == &hs_op_late_if ? run_if(r, hs_control_attrs_of(node), in, out)
                                                           : run_op(r, node, in, out);
 
     return status == HS_OK ? HS_OK : hs_node_blame(node, r->err);

@@ -1,5 +1,5 @@
-/* functions.h - what the nodes of a model may call: the ops that are built in, and the model's own functions.
- */
+/* functions.h - what the nodes of a model may call: the ops that are built in, and the model's
+ * own functions. */
 #ifndef HS_IMPORT_ONNX_FUNCTIONS_H
 #define HS_IMPORT_ONNX_FUNCTIONS_H
 

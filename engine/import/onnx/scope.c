@@ -18,7 +18,7 @@ typedef struct hs_file_node {
 } file_node;
 
 /* What a name stands for. An initializer gets its value when it is first used. */
-typedef struct hs_binding {
+typedef struct hs_onnx_binding {
     hs_pb name, initializer;
     file_node *producer;
     hs_onnx_value value;

@@ -35,13 +35,13 @@ typedef struct hs_onnx_scope {
     hs_zone zone;
     struct hs_file_node *nodes;
     size_t node_count;
-    struct hs_binding **bindings; /* a hash table */
+    struct hs_onnx_binding **bindings; /* a hash table */
     size_t capacity;
 } hs_onnx_scope;
 
 void hs_onnx_open_graph(hs_onnx_scope *scope, hs_pb graph);
-/* Takes the next declaration off `rest`, passing over initializers, which older files list among the inputs.
- */
+/* Takes the next declaration off `rest`, passing over initializers, which older files list among
+ * the inputs. */
 bool hs_onnx_next_input(const hs_onnx_scope *scope, hs_pb *rest, hs_pb *out);
 void hs_onnx_bind(hs_onnx_scope *scope, hs_pb name, hs_onnx_value value);
 void hs_onnx_translate_nodes(hs_onnx_scope *scope);

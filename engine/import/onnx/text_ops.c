@@ -38,7 +38,7 @@ static int64_t output_width(hs_onnx_node *n)
 }
 
 /* Adds the counts of a vocabulary to their places in the last axis of `totals`. */
-/* The pool holds all the 1-grams, then the 2-grams, and so on. */
+/* ONNX's n-gram pool holds all the 1-grams, then the 2-grams, and so on. */
 enum {
     TF,
     IDF,
@@ -50,8 +50,8 @@ typedef struct vectorizer {
     int mode;
     hs_ngram_attrs attrs;
     hs_value *tokens, *totals;
-    hs_value *places, *weights; /* one for each n-gram in the pool; `weights` may be NULL */
-    int64_t passed;             /* n-grams in the pool before the present ones */
+    hs_value *places, *weights; /* one for each n-gram; `weights` may be NULL */
+    int64_t passed;             /* n-grams before the present ones */
 } vectorizer;
 
 static void add_counts(vectorizer *v, hs_value *vocabulary, int64_t size)
@@ -69,23 +69,23 @@ static void add_counts(vectorizer *v, hs_value *vocabulary, int64_t size)
     v->totals = hs_emit(b, &hs_op_scatter_elements, &adding, v->totals, places, counts);
 }
 
-/* The pool holds all the 1-grams, then the 2-grams, and so on. */
+/* ONNX's n-gram pool holds all the 1-grams, then the 2-grams, and so on. */
 static hs_value *count_pool(hs_onnx_node *n, vectorizer *v)
 {
     hs_builder *b = n->b;
     const int64_t shortest = hs_onnx_required_int(n, "min_gram_length"),
                   longest = hs_onnx_required_int(n, "max_gram_length");
-    hs_value *pool = vector_attr(n, "pool_int64s");
+    hs_value *ngram_pool = vector_attr(n, "pool_int64s");
     hs_pb_numbers starts = {
         .message = hs_onnx_attr(n, "ngram_counts"), .number = ONNX_ATTRIBUTE_INTS, .wire = HS_PB_VARINT};
-    const uint64_t pool_size = hs_shape_count(&pool->shape);
+    const uint64_t ngram_pool_size = hs_shape_count(&ngram_pool->shape);
     uint64_t start, end;
     bool more = hs_pb_next_number(&starts, &start);
 
     for (int64_t length = 1; more && !b->failed; length++, start = end) {
         more = hs_pb_next_number(&starts, &end);
-        end = more ? end : pool_size;
-        if (start > end || end > pool_size || (end - start) % (uint64_t)length != 0)
+        end = more ? end : ngram_pool_size;
+        if (start > end || end > ngram_pool_size || (end - start) % (uint64_t)length != 0)
             return hs_builder_fail(b, HS_INVALID,
                                    "ngram_counts does not cut the pool into whole %" PRId64 "-grams", length);
 
@@ -95,7 +95,7 @@ static hs_value *count_pool(hs_onnx_node *n, vectorizer *v)
             return hs_builder_fail(b, HS_INVALID, "the pool has more n-grams than ngram_indexes");
         if (size > 0 && length >= shortest && length <= longest)
             add_counts(v,
-                       hs_emit_reshape(b, part_of(b, pool, (int64_t)start, size * length),
+                       hs_emit_reshape(b, part_of(b, ngram_pool, (int64_t)start, size * length),
                                        &(hs_shape){2, {size, length}}),
                        size);
         v->passed += size;

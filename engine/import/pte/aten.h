@@ -52,7 +52,7 @@ static inline hs_value *hs_aten_with_axis(hs_builder *b, const hs_pte_tensor *x)
     return x->rank == 0 ? hs_emit_flat(b, x->value) : x->value;
 }
 
-/* Undoes hs_aten_with_axis, for a result of the same rank as what that gave. */
+/* Undoes hs_aten_with_axis: if x has rank 0, it turns `result` from a vector back into a scalar. */
 static inline hs_value *hs_aten_without_axis(hs_builder *b, const hs_pte_tensor *x, hs_value *result)
 {
     return x->rank == 0 ? hs_emit_reshape(b, result, &(hs_shape){0}) : result;

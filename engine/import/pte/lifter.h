@@ -19,7 +19,7 @@ enum {
 
 typedef struct hs_pte_cell {
     hs_value *value; /* or NULL */
-    int depth;       /* of the nested builder in whose graph it is; 0 for the method's own */
+    int depth;       /* of the nested builder whose graph has the value; 0 for the method's own */
     int holder;      /* of an address: the tensor that is there */
     bool is_lost;    /* it was written, but by a call that gave nothing, or in a body that has ended */
     bool is_state;

@@ -26,12 +26,12 @@ size_t hs_pte_count_leaves(const hs_tree *tree)
 
 /* The JSON encoding: [1, {"type": ..., "context": ..., "children_spec": [...]}] */
 
-static hs_status parse_json(hs_fb_text text, hs_zone *zone, const hs_json_node **out, hs_error *err)
+static hs_status parse_json(hs_fb_text text, hs_zone *zone, const hs_embedded_json **out, hs_error *err)
 {
     /* A level of a tree is an object and an array. */
     const int max_depth = 2 * HS_MAX_TREE_DEPTH;
     size_t stopped_at;
-    const hs_status status = hs_json_node_parse(text.data, text.size, max_depth, zone, out, &stopped_at);
+    const hs_status status = hs_embedded_json_parse(text.data, text.size, max_depth, zone, out, &stopped_at);
 
     if (status == HS_OK)
         return HS_OK;
@@ -43,45 +43,46 @@ static hs_status parse_json(hs_fb_text text, hs_zone *zone, const hs_json_node *
 
 /* The keys in a node's context, or NULL. Types are many, and anyone may register one, so this goes by the
  * context's form. */
-static const hs_json_node *find_keys(const hs_json_node *context, int count, hs_zone *zone)
+static const hs_embedded_json *find_keys(const hs_embedded_json *context, int count, hs_zone *zone)
 {
     hs_error no_matter;
 
     /* Most are JSON again, within a string. */
-    if (context && context->kind == HS_JSON_NODE_STRING &&
+    if (context && context->kind == HS_EMBEDDED_JSON_STRING &&
         parse_json((hs_fb_text){.data = context->text, .size = strlen(context->text)}, zone, &context,
                    &no_matter) != HS_OK)
         return NULL;
-    if (context && context->kind == HS_JSON_NODE_OBJECT)
-        context = hs_json_node_member(context, "dict_context"); /* a defaultdict */
-    else if (context && context->count == 2 && context->first->kind == HS_JSON_NODE_ARRAY)
+    if (context && context->kind == HS_EMBEDDED_JSON_OBJECT)
+        context = hs_embedded_json_member(context, "dict_context"); /* a defaultdict */
+    else if (context && context->count == 2 && context->first->kind == HS_EMBEDDED_JSON_ARRAY)
         context = context->first; /* a dataclass: its fields that have values, then those that are None */
-    if (!context || context->kind != HS_JSON_NODE_ARRAY || context->count != count)
+    if (!context || context->kind != HS_EMBEDDED_JSON_ARRAY || context->count != count)
         return NULL;
-    for (const hs_json_node *key = context->first; key; key = key->next)
-        if (key->kind != HS_JSON_NODE_STRING && key->kind != HS_JSON_NODE_WORD)
+    for (const hs_embedded_json *key = context->first; key; key = key->next)
+        if (key->kind != HS_EMBEDDED_JSON_STRING && key->kind != HS_EMBEDDED_JSON_WORD)
             return NULL;
     return context;
 }
 
-static hs_status read_json_node(const hs_json_node *node, hs_zone *temporary, hs_zone *names, hs_tree *out,
-                                hs_error *err)
+static hs_status read_json_node(const hs_embedded_json *node, hs_zone *temporary, hs_zone *names,
+                                hs_tree *out, hs_error *err)
 {
-    const hs_json_node *type = hs_json_node_member(node, "type"),
-                       *list = hs_json_node_member(node, "children_spec");
+    const hs_embedded_json *type = hs_embedded_json_member(node, "type"),
+                           *list = hs_embedded_json_member(node, "children_spec");
 
-    if (!type || !list || list->kind != HS_JSON_NODE_ARRAY)
+    if (!type || !list || list->kind != HS_EMBEDDED_JSON_ARRAY)
         return hs_fail(err, HS_INVALID, "a node lacks its type or its children");
-    if (type->kind == HS_JSON_NODE_WORD)
+    if (type->kind == HS_EMBEDDED_JSON_WORD)
         return HS_OK;
 
-    const hs_json_node *keys = find_keys(hs_json_node_member(node, "context"), list->count, temporary);
-    const hs_json_node *key = keys ? keys->first : NULL;
+    const hs_embedded_json *keys =
+        find_keys(hs_embedded_json_member(node, "context"), list->count, temporary);
+    const hs_embedded_json *key = keys ? keys->first : NULL;
     hs_tree *child = hs_pte_branch_out(out, keys ? HS_TREE_DICT : HS_TREE_LIST, (size_t)list->count, names);
 
     if (!child)
         return hs_out_of_memory(err);
-    for (const hs_json_node *item = list->first; item; item = item->next, child++) {
+    for (const hs_embedded_json *item = list->first; item; item = item->next, child++) {
         if (key) {
             child->key = hs_zone_copy(names, key->text, strlen(key->text));
             if (!child->key)
@@ -95,7 +96,7 @@ static hs_status read_json_node(const hs_json_node *node, hs_zone *temporary, hs
 
 static hs_status read_json(hs_fb_text spec, hs_zone *temporary, hs_zone *names, hs_tree *out, hs_error *err)
 {
-    const hs_json_node *root;
+    const hs_embedded_json *root;
 
     HS_TRY(parse_json(spec, temporary, &root, err));
     if (root->count != 2 || strcmp(root->first->text, "1") != 0)

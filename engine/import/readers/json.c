@@ -123,19 +123,19 @@ static const char *read_word(parser *p)
     return text ? memcpy(text, start, (size_t)(p->at - start)) : NULL;
 }
 
-static bool read_value(parser *p, int depth, hs_json_node *out);
+static bool read_value(parser *p, int depth, hs_embedded_json *out);
 
-static bool read_items(parser *p, int depth, char closer, hs_json_node *out)
+static bool read_items(parser *p, int depth, char closer, hs_embedded_json *out)
 {
     out->text = "";
     if (take(p, closer))
         return true;
-    for (hs_json_node **link = &out->first; out->count == 0 || take(p, ','); link = &(*link)->next) {
-        hs_json_node *item = *link = allocate(p, sizeof *item);
+    for (hs_embedded_json **link = &out->first; out->count == 0 || take(p, ','); link = &(*link)->next) {
+        hs_embedded_json *item = *link = allocate(p, sizeof *item);
 
         if (!item)
             return false;
-        if (out->kind == HS_JSON_NODE_OBJECT) {
+        if (out->kind == HS_EMBEDDED_JSON_OBJECT) {
             item->key = take(p, '"') ? read_string(p) : NULL;
             if (!item->key || !take(p, ':'))
                 return false;
@@ -147,25 +147,25 @@ static bool read_items(parser *p, int depth, char closer, hs_json_node *out)
     return take(p, closer);
 }
 
-static bool read_value(parser *p, int depth, hs_json_node *out)
+static bool read_value(parser *p, int depth, hs_embedded_json *out)
 {
     if (depth > p->max_depth)
         return false;
-    out->kind = take(p, '[')   ? HS_JSON_NODE_ARRAY
-                : take(p, '{') ? HS_JSON_NODE_OBJECT
-                : take(p, '"') ? HS_JSON_NODE_STRING
-                               : HS_JSON_NODE_WORD;
-    if (out->kind == HS_JSON_NODE_ARRAY || out->kind == HS_JSON_NODE_OBJECT)
-        return read_items(p, depth, out->kind == HS_JSON_NODE_ARRAY ? ']' : '}', out);
-    out->text = out->kind == HS_JSON_NODE_STRING ? read_string(p) : read_word(p);
+    out->kind = take(p, '[')   ? HS_EMBEDDED_JSON_ARRAY
+                : take(p, '{') ? HS_EMBEDDED_JSON_OBJECT
+                : take(p, '"') ? HS_EMBEDDED_JSON_STRING
+                               : HS_EMBEDDED_JSON_WORD;
+    if (out->kind == HS_EMBEDDED_JSON_ARRAY || out->kind == HS_EMBEDDED_JSON_OBJECT)
+        return read_items(p, depth, out->kind == HS_EMBEDDED_JSON_ARRAY ? ']' : '}', out);
+    out->text = out->kind == HS_EMBEDDED_JSON_STRING ? read_string(p) : read_word(p);
     return out->text != NULL;
 }
 
-hs_status hs_json_node_parse(const char *text, size_t size, int max_depth, hs_zone *zone,
-                             const hs_json_node **out, size_t *out_stopped_at)
+hs_status hs_embedded_json_parse(const char *text, size_t size, int max_depth, hs_zone *zone,
+                                 const hs_embedded_json **out, size_t *out_stopped_at)
 {
     parser p = {.at = text, .end = text + size, .max_depth = max_depth, .zone = zone};
-    hs_json_node *root = allocate(&p, sizeof *root);
+    hs_embedded_json *root = allocate(&p, sizeof *root);
     const bool is_whole = root && read_value(&p, 0, root) && p.at == p.end;
 
     *out = root;
@@ -175,9 +175,9 @@ hs_status hs_json_node_parse(const char *text, size_t size, int max_depth, hs_zo
     return p.is_out_of_memory ? HS_NO_MEMORY : HS_INVALID;
 }
 
-const hs_json_node *hs_json_node_member(const hs_json_node *object, const char *key)
+const hs_embedded_json *hs_embedded_json_member(const hs_embedded_json *object, const char *key)
 {
-    const hs_json_node *member = object && object->kind == HS_JSON_NODE_OBJECT ? object->first : NULL;
+    const hs_embedded_json *member = object && object->kind == HS_EMBEDDED_JSON_OBJECT ? object->first : NULL;
 
     while (member && strcmp(member->key, key) != 0)
         member = member->next;

@@ -5,26 +5,26 @@
 
 #include "engine/base/zone.h"
 
-typedef enum hs_json_node_kind {
-    HS_JSON_NODE_WORD, /* a number, true, false or null */
-    HS_JSON_NODE_STRING,
-    HS_JSON_NODE_ARRAY,
-    HS_JSON_NODE_OBJECT,
-} hs_json_node_kind;
+typedef enum hs_embedded_json_kind {
+    HS_EMBEDDED_JSON_WORD, /* a number, true, false or null */
+    HS_EMBEDDED_JSON_STRING,
+    HS_EMBEDDED_JSON_ARRAY,
+    HS_EMBEDDED_JSON_OBJECT,
+} hs_embedded_json_kind;
 
-typedef struct hs_json_node {
-    hs_json_node_kind kind;
+typedef struct hs_embedded_json {
+    hs_embedded_json_kind kind;
     const char *key;  /* in an object */
     const char *text; /* a word as it is written, or a string's content; otherwise empty */
     int count;
-    struct hs_json_node *first, *next;
-} hs_json_node;
+    struct hs_embedded_json *first, *next;
+} hs_embedded_json;
 
 /* Parses `size` bytes into a tree in `zone`. Returns HS_INVALID if the text is not JSON, nests deeper than
  * `max_depth`, or has a zero in a string. The caller words the error, from the offset in *out_stopped_at. */
-hs_status hs_json_node_parse(const char *text, size_t size, int max_depth, hs_zone *zone,
-                             const hs_json_node **out, size_t *out_stopped_at);
+hs_status hs_embedded_json_parse(const char *text, size_t size, int max_depth, hs_zone *zone,
+                                 const hs_embedded_json **out, size_t *out_stopped_at);
 /* NULL if `object` is not one, or has no such member. */
-const hs_json_node *hs_json_node_member(const hs_json_node *object, const char *key);
+const hs_embedded_json *hs_embedded_json_member(const hs_embedded_json *object, const char *key);
 
 #endif

@@ -128,8 +128,8 @@ typedef struct hs_tree {
     const struct hs_tree *children;
 } hs_tree;
 
-/* ONNX's metadata_props, or a getter of an ExecuTorch program. The text is the file's, and may not be UTF-8.
- */
+/* ONNX's metadata_props, or a getter of an ExecuTorch program. The text is the file's, and may not
+ * be UTF-8. */
 typedef struct hs_property {
     const char *key, *value;
 } hs_property;

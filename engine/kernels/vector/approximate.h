@@ -80,7 +80,7 @@ HS_INLINE hs_vf hs_expm1(hs_vf x)
     return hs_select(x < 0.3f, hs_expm1_negative(hs_min(hs_splat(1), x)), hs_exp(x) - 1);
 }
 
-HS_INLINE hs_vf hs_log(hs_vf x)
+HS_INLINE hs_vf hs_natural_log(hs_vf x)
 {
     /* ln m = 2 atanh((m - 1) / (m + 1)), which converges quickly for m from sqrt(1/2) to sqrt(2). */
     static const float series[] = {2, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9};
@@ -100,7 +100,7 @@ HS_INLINE hs_vf hs_log1p(hs_vf x)
     /* The factor makes up for what the sum has rounded away. */
     const hs_vf sum = 1 + x;
 
-    return hs_select((sum == 1) | (x == INFINITY), x, hs_log(sum) * (x / (sum - 1)));
+    return hs_select((sum == 1) | (x == INFINITY), x, hs_natural_log(sum) * (x / (sum - 1)));
 }
 
 /* sin(x + quarter_turns * pi / 2), for |x| up to HS_SINE_END. */

@@ -21,7 +21,7 @@ HS_INLINE void add_products(const float *const *a, size_t k, const float *b, til
     }
 }
 
-HS_INLINE void accumulate(const hs_tile *tile, tile_sums sums, const int rows, const int vectors)
+HS_INLINE void accumulate(const hs_gemm_tile *tile, tile_sums sums, const int rows, const int vectors)
 {
     const float *a[HS_TILE_ROWS], *b = tile->b;
     const size_t step = tile->prefetch_step;
@@ -86,7 +86,7 @@ HS_INLINE void add_bias(const float *bias, tile_sums sums, const int rows, const
 }
 
 /* The bias and the addend follow the whole sum: if they led it, large ones would round each of its terms. */
-HS_INLINE void store(const hs_tile *tile, tile_sums sums, const int rows, const int vectors, size_t last)
+HS_INLINE void store(const hs_gemm_tile *tile, tile_sums sums, const int rows, const int vectors, size_t last)
 {
     const hs_finish finish = tile->finish; /* copies, because a vector store may alias anything */
     const size_t stride = tile->y_stride;
@@ -109,7 +109,7 @@ HS_INLINE void store(const hs_tile *tile, tile_sums sums, const int rows, const 
     }
 }
 
-HS_INLINE void multiply(const hs_tile *tile, const int rows, const int vectors)
+HS_INLINE void multiply(const hs_gemm_tile *tile, const int rows, const int vectors)
 {
     const float *touched = tile->finish.addend ? tile->finish.addend : tile->y;
     tile_sums sums = {0};
@@ -131,7 +131,7 @@ HS_INLINE void multiply(const hs_tile *tile, const int rows, const int vectors)
 
 /* A function for each size, so that each gets its own registers. */
 #define TILE(rows, vectors)                                                                                  \
-    static void tile_##rows##x##vectors(const hs_tile *tile)                                                 \
+    static void tile_##rows##x##vectors(const hs_gemm_tile *tile)                                            \
     {                                                                                                        \
         multiply(tile, rows, vectors);                                                                       \
     }
@@ -145,7 +145,7 @@ HS_INLINE void add_dots(const float *const *a, size_t k, hs_vf column, size_t la
         sums[row] = hs_fma(hs_load_first(a[row] + k, lanes), column, sums[row]);
 }
 
-static void lone_column(const hs_tile *tile)
+static void lone_column(const hs_gemm_tile *tile)
 {
     const float *a[HS_TILE_ROWS], *b = tile->b;
     hs_vf sums[HS_TILE_ROWS] = {0};
@@ -167,9 +167,9 @@ static void lone_column(const hs_tile *tile)
     }
 }
 
-static void any_tile(const hs_tile *tile)
+static void any_tile(const hs_gemm_tile *tile)
 {
-    static void (*const by_size[])(const hs_tile *) = {EACH_SIZE(TILE_NAME)};
+    static void (*const by_size[])(const hs_gemm_tile *) = {EACH_SIZE(TILE_NAME)};
 
     if (tile->is_lone_column)
         lone_column(tile);
