@@ -216,7 +216,7 @@ void hs_fuzz_npy(hs_bytes input)
 
 void hs_fuzz_pytree(hs_bytes input)
 {
-    hs_pool names = {0};
+    hs_zone names = {0};
     hs_tree tree;
     hs_error err;
 
@@ -224,5 +224,5 @@ void hs_fuzz_pytree(hs_bytes input)
             hs_pte_read_tree((hs_fb_text){.data = input.data, .size = input.size}, &names, &tree, &err),
             &err))
         HS_DEMAND(hs_pte_count_leaves(&tree) <= input.size);
-    hs_pool_free(&names);
+    hs_zone_free(&names);
 }

@@ -35,13 +35,18 @@ def delegate(*libraries):
     return ["hotshape/delegate.h", "hotshape/types.h", *THREADS, *libraries]
 
 
-# Beside these, a folder may include its own headers and the rest of libc.
+# An importer knows neither the other formats nor import.h, which chooses among them.
+IMPORTER = [*engine("base", "ir", "ops", "import/readers"), "engine/import/imported.h"]
+# Beside these, a folder may include its own headers and the rest of libc. The first match counts.
 ALLOWED = {
     "engine/include": PUBLIC,
     "engine/base": [*engine(), "omp.h"],
     "engine/ir": [*engine("base"), "engine/kernels/kernel.h"],  # constants are folded on the fast kernels
     "engine/ops": engine("base", "ir"),
     "engine/kernels": engine("base", "ir", "ops"),
+    "engine/import/readers": engine("base"),
+    "engine/import/onnx": IMPORTER,
+    "engine/import/pte": IMPORTER,
     "engine/import": engine("base", "ir", "ops"),
     "engine/compile": engine("base", "ir", "ops", "kernels"),
     "engine/analysis": engine("base", "ir", "ops"),
@@ -138,7 +143,8 @@ def test_no_type_or_macro_is_defined_twice():
     ("file", "header"),
     [
         ("engine/ops/new.c", "<jansson.h>"),
-        ("engine/ir/new.c", '"engine/compile/join.h"'),
+        ("engine/ir/new.c", '"engine/compile/kernel_fusion.h"'),
+        ("engine/import/onnx/new.c", '"engine/import/import.h"'),
         ("delegates/dnnl/new.c", '"hotshape/engine.h"'),
         ("api/new.c", "<pthread.h>"),
         ("api/new.c", '"api/oip/codec.h"'),
