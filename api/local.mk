@@ -8,7 +8,7 @@ api_libapi_a_SOURCES = \
 	api/request.c api/request.h api/signature.h \
 	api/json/cursor.c api/json/cursor.h api/json/envelope.c api/json/envelope.h api/json/json.c \
 	api/json/json.h api/json/json_load.c api/json/json_load.h api/json/memo.c api/json/memo.h \
-	api/json/mistakes.c api/json/mistakes.h api/json/search.h api/json/tensor_text.h \
+	api/json/search.h api/json/syntax_hints.c api/json/syntax_hints.h api/json/tensor_text.h \
 	api/json/tensor_text_read.c api/json/tensor_text_write.c \
 	api/json/number/bignum.c api/json/number/bignum.h api/json/number/digits.h \
 	api/json/number/float_format.h api/json/number/nearest.c api/json/number/numeral.c \

@@ -30,29 +30,29 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/http/headers.h daemon/http/hosts.c daemon/http/hosts.h daemon/http/http.c daemon/http/http.h \
 	daemon/http/library.h daemon/http/reply.c daemon/http/reply.h daemon/http/state.h \
 	daemon/http/transaction.c \
-	daemon/model/batching.c daemon/model/batching.h daemon/model/boxes.c daemon/model/boxes.h \
-	daemon/model/compiler.c daemon/model/compiler.h daemon/model/defaults.c daemon/model/defaults.h \
-	daemon/model/dims.c daemon/model/dims.h daemon/model/execute.c daemon/model/execute.h \
-	daemon/model/inference.c daemon/model/inference.h daemon/model/length_limit.c \
-	daemon/model/length_limit.h daemon/model/listing.c daemon/model/listing.h daemon/model/loaded_model.h \
-	daemon/model/premises.c daemon/model/premises.h daemon/model/probe.c daemon/model/probe.h \
-	daemon/model/runner.c daemon/model/runner.h daemon/model/shape_check.c daemon/model/shape_check.h \
-	daemon/model/signature.c daemon/model/signature.h daemon/model/state.c daemon/model/state.h \
-	daemon/model/suggest.c daemon/model/suggest.h daemon/model/synthetic_inputs.c \
-	daemon/model/synthetic_inputs.h daemon/model/variant_selector.c daemon/model/variant_selector.h \
-	daemon/model/verdicts.c daemon/model/verdicts.h daemon/model/vetting.c daemon/model/vetting.h \
+	daemon/model/batching.c daemon/model/batching.h daemon/model/compiler.c daemon/model/compiler.h \
+	daemon/model/defaults.c daemon/model/defaults.h daemon/model/dims.c daemon/model/dims.h \
+	daemon/model/execute.c daemon/model/execute.h daemon/model/inference.c daemon/model/inference.h \
+	daemon/model/length_limit.c daemon/model/length_limit.h daemon/model/listing.c daemon/model/listing.h \
+	daemon/model/loaded_model.h daemon/model/premises.c daemon/model/premises.h daemon/model/probe.c \
+	daemon/model/probe.h daemon/model/runner.c daemon/model/runner.h daemon/model/shape_check.c \
+	daemon/model/shape_check.h daemon/model/signature.c daemon/model/signature.h daemon/model/state.c \
+	daemon/model/state.h daemon/model/suggest.c daemon/model/suggest.h daemon/model/synthetic_inputs.c \
+	daemon/model/synthetic_inputs.h daemon/model/tensor_copy.c daemon/model/tensor_copy.h \
+	daemon/model/variant_selector.c daemon/model/variant_selector.h daemon/model/verdicts.c \
+	daemon/model/verdicts.h daemon/model/vetting.c daemon/model/vetting.h \
 	daemon/net/body.c daemon/net/body.h daemon/net/credentials.c daemon/net/credentials.h \
 	daemon/net/hangups.c daemon/net/hangups.h daemon/net/keys.c daemon/net/keys.h daemon/net/linger.c \
 	daemon/net/linger.h daemon/net/listener.c daemon/net/listener.h daemon/net/responder.h daemon/net/role.h \
 	daemon/pipelines/pipeline.h daemon/pipelines/tensors.c \
-	daemon/repository/beside.c daemon/repository/beside.h daemon/repository/devices.c \
-	daemon/repository/devices.h daemon/repository/discover.c daemon/repository/discover.h \
-	daemon/repository/folders.c daemon/repository/folders.h daemon/repository/labels.c \
-	daemon/repository/labels.h daemon/repository/load.c daemon/repository/load.h daemon/repository/loading.c \
-	daemon/repository/loading.h daemon/repository/npy.c daemon/repository/npy.h \
-	daemon/repository/repository.c daemon/repository/repository.h daemon/repository/source.c \
-	daemon/repository/source.h daemon/repository/strays.c daemon/repository/strays.h \
-	daemon/repository/updater.c daemon/repository/updater.h \
+	daemon/repository/devices.c daemon/repository/devices.h daemon/repository/discover.c \
+	daemon/repository/discover.h daemon/repository/folders.c daemon/repository/folders.h \
+	daemon/repository/labels.c daemon/repository/labels.h daemon/repository/load.c daemon/repository/load.h \
+	daemon/repository/loading.c daemon/repository/loading.h daemon/repository/npy.c daemon/repository/npy.h \
+	daemon/repository/repository.c daemon/repository/repository.h daemon/repository/sidecar_files.c \
+	daemon/repository/sidecar_files.h daemon/repository/source.c daemon/repository/source.h \
+	daemon/repository/strays.c daemon/repository/strays.h daemon/repository/updater.c \
+	daemon/repository/updater.h \
 	daemon/scheduling/batcher.c daemon/scheduling/batcher.h daemon/scheduling/instance.h \
 	daemon/scheduling/job.c daemon/scheduling/job.h daemon/scheduling/scheduler.c \
 	daemon/scheduling/scheduler.h daemon/scheduling/stats.c daemon/scheduling/stats.h \

@@ -6,8 +6,8 @@
 
 #include "api/base/text.h"
 #include "api/json/cursor.h"
-#include "api/json/mistakes.h"
 #include "api/json/search.h"
+#include "api/json/syntax_hints.h"
 
 enum {
     MAX_ENVELOPE_BYTES = 1 << 20, /* jansson needs dozens of times its text */

@@ -8,13 +8,13 @@
 #include "daemon/handlers/service.h"
 
 /* A request that has found its route, and may use it. It lasts only as long as the call to the handler. */
-typedef struct hs_routed {
+typedef struct hs_routed_request {
     hs_service *service;
     hs_exchange *exchange;
     const hs_route *route;
     const hs_path_names *names;
     hs_role role;
-} hs_routed;
+} hs_routed_request;
 
 extern const hs_route hs_routes[];
 
@@ -23,11 +23,11 @@ extern const hs_route hs_routes[];
 hs_handler hs_handle_live, hs_handle_alive, hs_handle_ready, hs_handle_model_ready, hs_handle_model_status;
 /* Finds the model version that the path names, and checks that it can answer. *out is set even if it cannot,
  * and is NULL only if there is no such version. */
-hs_status hs_find_ready_model(const hs_routed *request, hs_model_version **out, hs_error *err);
+hs_status hs_find_ready_model(const hs_routed_request *request, hs_model_version **out, hs_error *err);
 /* The same, but it answers the request and gives NULL if the model cannot. */
-hs_model_version *hs_ready_model_or_refuse(const hs_routed *request);
+hs_model_version *hs_ready_model_or_refuse(const hs_routed_request *request);
 /* NULL if the server is ready. Otherwise `err`, with as much of the reason as this client may see. */
-const hs_error *hs_why_not_ready(const hs_routed *request, hs_error *err);
+const hs_error *hs_why_not_ready(const hs_routed_request *request, hs_error *err);
 
 /* metadata.c */
 
@@ -38,7 +38,7 @@ hs_handler hs_handle_server_metadata, hs_handle_openapi, hs_handle_model_list, h
 
 hs_handler hs_handle_inference;
 /* Answers an inference that never became a job, and counts it in `stats`. */
-void hs_refuse_inference(const hs_routed *request, hs_stats *stats, hs_reply refusal);
+void hs_refuse_inference(const hs_routed_request *request, hs_stats *stats, hs_reply refusal);
 /* The status code under which each outcome is reported. */
 extern const hs_http_status hs_outcome_codes[HS_OUTCOME_COUNT];
 

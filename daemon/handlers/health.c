@@ -5,13 +5,13 @@
 #include "daemon/handlers/handlers.h"
 
 /* A server that is leaving still answers, but wants no more requests. */
-static hs_status check_staying(const hs_routed *request, hs_error *err)
+static hs_status check_staying(const hs_routed_request *request, hs_error *err)
 {
     return hs_http_is_leaving(request->service->http) ? hs_fail(err, HS_UNAVAILABLE, "the server is stopping")
                                                       : HS_OK;
 }
 
-hs_status hs_find_ready_model(const hs_routed *request, hs_model_version **out, hs_error *err)
+hs_status hs_find_ready_model(const hs_routed_request *request, hs_model_version **out, hs_error *err)
 {
     hs_model_version *model;
 
@@ -24,7 +24,7 @@ hs_status hs_find_ready_model(const hs_routed *request, hs_model_version **out, 
     return hs_version_check_ready(model, err);
 }
 
-hs_model_version *hs_ready_model_or_refuse(const hs_routed *request)
+hs_model_version *hs_ready_model_or_refuse(const hs_routed_request *request)
 {
     hs_model_version *model;
     hs_error err;
@@ -36,14 +36,14 @@ hs_model_version *hs_ready_model_or_refuse(const hs_routed *request)
 }
 
 /* The reason names models and files. */
-static const hs_error *fit_to_show(const hs_routed *request, hs_error *why_not)
+static const hs_error *fit_to_show(const hs_routed_request *request, hs_error *why_not)
 {
     if (request->role == HS_ANYONE)
         hs_error_set(why_not, why_not->status, "not ready; the reason is shown to a client that has a key");
     return why_not;
 }
 
-const hs_error *hs_why_not_ready(const hs_routed *request, hs_error *err)
+const hs_error *hs_why_not_ready(const hs_routed_request *request, hs_error *err)
 {
     const bool is_ready = check_staying(request, err) == HS_OK &&
                           hs_repository_check_ready(&request->service->repository, err) == HS_OK;
@@ -52,7 +52,7 @@ const hs_error *hs_why_not_ready(const hs_routed *request, hs_error *err)
 }
 
 /* `why_not` is NULL when the answer is yes. */
-static void answer_readiness(const hs_routed *request, json_t *document, const hs_error *why_not)
+static void answer_readiness(const hs_routed_request *request, json_t *document, const hs_error *why_not)
 {
     hs_json_put(&document, "ready", json_boolean(!why_not));
     if (why_not)
@@ -61,18 +61,18 @@ static void answer_readiness(const hs_routed *request, json_t *document, const h
                    hs_reply_json(hs_http_status_of(why_not ? why_not->status : HS_OK), document));
 }
 
-void hs_handle_live(const hs_routed *request)
+void hs_handle_live(const hs_routed_request *request)
 {
     hs_http_answer(request->exchange, hs_reply_json(HS_HTTP_OK, json_pack("{sb}", "live", true)));
 }
 
 /* KServe's form of liveness. */
-void hs_handle_alive(const hs_routed *request)
+void hs_handle_alive(const hs_routed_request *request)
 {
     hs_http_answer(request->exchange, hs_reply_json(HS_HTTP_OK, json_pack("{ss}", "status", "alive")));
 }
 
-void hs_handle_ready(const hs_routed *request)
+void hs_handle_ready(const hs_routed_request *request)
 {
     hs_error err;
 
@@ -80,7 +80,7 @@ void hs_handle_ready(const hs_routed *request)
     answer_readiness(request, json_pack("{sb}", "live", true), hs_why_not_ready(request, &err));
 }
 
-void hs_handle_model_ready(const hs_routed *request)
+void hs_handle_model_ready(const hs_routed_request *request)
 {
     hs_model_version *model;
     hs_error err;
@@ -92,7 +92,7 @@ void hs_handle_model_ready(const hs_routed *request)
 }
 
 /* It has what both KServe's and TensorFlow Serving's clients read. */
-void hs_handle_model_status(const hs_routed *request)
+void hs_handle_model_status(const hs_routed_request *request)
 {
     const hs_path_names *names = request->names;
     hs_model_version *answering;

@@ -14,7 +14,7 @@ const hs_http_status hs_outcome_codes[] = {
     [HS_OUTCOME_DEADLINE] = HS_HTTP_DEADLINE,
 };
 
-void hs_refuse_inference(const hs_routed *request, hs_stats *stats, hs_reply refusal)
+void hs_refuse_inference(const hs_routed_request *request, hs_stats *stats, hs_reply refusal)
 {
     hs_outcome outcome = HS_OUTCOME_UNAVAILABLE;
 
@@ -24,7 +24,7 @@ void hs_refuse_inference(const hs_routed *request, hs_stats *stats, hs_reply ref
     hs_http_answer(request->exchange, refusal);
 }
 
-void hs_handle_inference(const hs_routed *request)
+void hs_handle_inference(const hs_routed_request *request)
 {
     hs_exchange *exchange = request->exchange;
     hs_model_version *model;
@@ -32,7 +32,7 @@ void hs_handle_inference(const hs_routed *request)
     const bool is_ready = hs_find_ready_model(request, &model, &err) == HS_OK;
 
     if (!model)
-        hs_refuse_inference(request, &request->service->strays, hs_reply_error(&err));
+        hs_refuse_inference(request, &request->service->unattributed, hs_reply_error(&err));
     else if (exchange->fault || !is_ready)
         hs_refuse_inference(request, &model->queue.stats,
                             hs_reply_error(exchange->fault ? exchange->fault : &err));

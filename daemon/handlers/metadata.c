@@ -9,7 +9,7 @@
 /* make writes it from openapi.json. */
 extern const unsigned char hs_openapi_text[];
 
-static void answer(const hs_routed *request, json_t *document)
+static void answer(const hs_routed_request *request, json_t *document)
 {
     hs_http_answer(request->exchange, hs_reply_json(HS_HTTP_OK, document));
 }
@@ -21,12 +21,12 @@ static bool is_shown(const hs_model_version *model, const hs_path_names *names)
            (!*names->version || strcmp(model->version, names->version) == 0);
 }
 
-void hs_handle_server_metadata(const hs_routed *request)
+void hs_handle_server_metadata(const hs_routed_request *request)
 {
     answer(request, hs_oip_server_metadata());
 }
 
-void hs_handle_openapi(const hs_routed *request)
+void hs_handle_openapi(const hs_routed_request *request)
 {
     hs_reply reply = {.status = HS_HTTP_OK, .message.content_type = HS_JSON_TYPE};
 
@@ -34,7 +34,7 @@ void hs_handle_openapi(const hs_routed *request)
     hs_http_answer(request->exchange, reply);
 }
 
-void hs_handle_model_list(const hs_routed *request)
+void hs_handle_model_list(const hs_routed_request *request)
 {
     const hs_repository *repository = &request->service->repository;
     json_t *names = json_array();
@@ -46,7 +46,7 @@ void hs_handle_model_list(const hs_routed *request)
     answer(request, json_pack("{so}", "models", names));
 }
 
-void hs_handle_model_metadata(const hs_routed *request)
+void hs_handle_model_metadata(const hs_routed_request *request)
 {
     const hs_model_version *model = hs_ready_model_or_refuse(request);
     size_t count;
@@ -63,7 +63,7 @@ void hs_handle_model_metadata(const hs_routed *request)
     answer(request, hs_oip_model_metadata(&model->instance->loaded.metadata, ready));
 }
 
-void hs_handle_model_config(const hs_routed *request)
+void hs_handle_model_config(const hs_routed_request *request)
 {
     const hs_model_version *model = hs_ready_model_or_refuse(request);
 
@@ -71,7 +71,7 @@ void hs_handle_model_config(const hs_routed *request)
         answer(request, hs_oip_model_config(&model->instance->loaded.metadata));
 }
 
-void hs_handle_model_signature(const hs_routed *request)
+void hs_handle_model_signature(const hs_routed_request *request)
 {
     const hs_model_version *model = hs_ready_model_or_refuse(request);
 
@@ -79,7 +79,7 @@ void hs_handle_model_signature(const hs_routed *request)
         answer(request, hs_v1_model_signature(&model->instance->loaded.metadata));
 }
 
-static void answer_statistics(const hs_routed *request)
+static void answer_statistics(const hs_routed_request *request)
 {
     const hs_repository *repository = &request->service->repository;
     hs_reply reply = {.status = HS_HTTP_OK, .message.content_type = HS_JSON_TYPE};
@@ -101,17 +101,17 @@ static void answer_statistics(const hs_routed *request)
     hs_http_answer(request->exchange, reply);
 }
 
-void hs_handle_model_statistics(const hs_routed *request)
+void hs_handle_model_statistics(const hs_routed_request *request)
 {
     if (hs_ready_model_or_refuse(request))
         answer_statistics(request);
 }
 
 /* A model that is named "stats" keeps its own route. */
-void hs_handle_all_statistics(const hs_routed *request)
+void hs_handle_all_statistics(const hs_routed_request *request)
 {
     static const hs_path_names of_the_model = {.model = "stats"};
-    hs_routed about_model = *request;
+    hs_routed_request about_model = *request;
     size_t versions;
 
     about_model.names = &of_the_model;

@@ -245,7 +245,7 @@ static const struct series *aim(const struct series *series, hs_model_id model)
     return series;
 }
 
-static void write_by_model(hs_buffer *out, const hs_repository *repository, const hs_stats *strays)
+static void write_by_model(hs_buffer *out, const hs_repository *repository, const hs_stats *unattributed)
 {
     hs_buffer labels = {0};
 
@@ -256,7 +256,7 @@ static void write_by_model(hs_buffer *out, const hs_repository *repository, cons
         for (size_t i = 0; i < repository->count; i++)
             family->write(aim(&series, hs_version_id(repository->rows[i].model)), repository->rows[i].model);
         if (family->write == requests)
-            write_outcomes(aim(&series, (hs_model_id){.name = "", .version = ""}), strays, false);
+            write_outcomes(aim(&series, (hs_model_id){.name = "", .version = ""}), unattributed, false);
     }
     hs_buffer_free(&labels);
 }
@@ -297,12 +297,12 @@ static void write_server(hs_buffer *out, const hs_config *config, hs_http_load h
     }
 }
 
-void hs_handle_metrics(const hs_routed *request)
+void hs_handle_metrics(const hs_routed_request *request)
 {
     const hs_service *service = request->service;
     hs_message text = {.content_type = "text/plain; version=0.0.4; charset=utf-8"};
 
-    write_by_model(&text.body, &service->repository, &service->strays);
+    write_by_model(&text.body, &service->repository, &service->unattributed);
     write_server(&text.body, service->repository.config, hs_http_measure(service->http),
                  service->start_seconds);
     hs_http_answer(request->exchange, (hs_reply){.status = HS_HTTP_OK, .message = text});

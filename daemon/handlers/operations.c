@@ -2,7 +2,7 @@
 #include "api/oip/repository_requests.h"
 #include "daemon/handlers/handlers.h"
 
-static void submit(const hs_routed *request, hs_operation_kind kind)
+static void submit(const hs_routed_request *request, hs_operation_kind kind)
 {
     hs_exchange *exchange = request->exchange;
     hs_error err;
@@ -13,12 +13,12 @@ static void submit(const hs_routed *request, hs_operation_kind kind)
         hs_http_answer(exchange, hs_reply_error(&err));
 }
 
-void hs_handle_load(const hs_routed *request)
+void hs_handle_load(const hs_routed_request *request)
 {
     submit(request, HS_LOAD_ONE);
 }
 
-void hs_handle_unload(const hs_routed *request)
+void hs_handle_unload(const hs_routed_request *request)
 {
     submit(request, HS_UNLOAD_ONE);
 }

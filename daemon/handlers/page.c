@@ -22,18 +22,18 @@ const hs_header hs_page_headers[] = {
     {0},
 };
 
-static void answer(const hs_routed *request, hs_message message)
+static void answer(const hs_routed_request *request, hs_message message)
 {
     hs_http_answer(request->exchange,
                    (hs_reply){.status = HS_HTTP_OK, .headers = hs_page_headers, .message = message});
 }
 
-void hs_handle_page(const hs_routed *request)
+void hs_handle_page(const hs_routed_request *request)
 {
     answer(request, hs_page_index(request->exchange->path));
 }
 
-void hs_handle_page_file(const hs_routed *request)
+void hs_handle_page_file(const hs_routed_request *request)
 {
     hs_message file;
 
@@ -131,7 +131,7 @@ static void write_server(hs_buffer *out, const hs_service *service, const hs_err
     hs_buffer_append_text(out, "]");
 }
 
-void hs_handle_page_status(const hs_routed *request)
+void hs_handle_page_status(const hs_routed_request *request)
 {
     const hs_service *service = request->service;
     hs_error err;
@@ -140,7 +140,7 @@ void hs_handle_page_status(const hs_routed *request)
 
     write_server(out, service, hs_why_not_ready(request, &err));
     hs_buffer_append_text(out, ",\"strays\":");
-    write_traffic(out, &service->strays);
+    write_traffic(out, &service->unattributed);
     hs_buffer_append_text(out, ",\"models\":[");
     for (size_t i = 0; i < service->repository.count; i++) {
         hs_buffer_append_text(out, i ? "," : "");

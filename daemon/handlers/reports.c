@@ -32,7 +32,7 @@ struct report {
 };
 
 /* If there is no room for it, this answers and gives NULL. */
-static struct report *begin(const hs_routed *request)
+static struct report *begin(const hs_routed_request *request)
 {
     hs_service *service = request->service;
     struct report *report = service->pending_reports < MOST_PENDING ? calloc(1, sizeof *report) : NULL;
@@ -120,7 +120,7 @@ static void on_scanned(hs_task *task)
     end(task);
 }
 
-void hs_handle_index(const hs_routed *request)
+void hs_handle_index(const hs_routed_request *request)
 {
     bool only_ready;
     hs_error err;
@@ -224,7 +224,7 @@ static void describe_all(hs_task *task, hs_workspace *workspace)
     set_reply(report, model);
 }
 
-static void report_variants(const hs_routed *request, bool is_for_page,
+static void report_variants(const hs_routed_request *request, bool is_for_page,
                             void (*describe)(hs_task *, hs_workspace *))
 {
     hs_model_version *model = hs_ready_model_or_refuse(request);
@@ -250,17 +250,17 @@ static void report_variants(const hs_routed *request, bool is_for_page,
     end(&report->task);
 }
 
-void hs_handle_variants(const hs_routed *request)
+void hs_handle_variants(const hs_routed_request *request)
 {
     report_variants(request, false, describe_all);
 }
 
-void hs_handle_page_model(const hs_routed *request)
+void hs_handle_page_model(const hs_routed_request *request)
 {
     report_variants(request, true, describe_all);
 }
 
-void hs_handle_page_variant(const hs_routed *request)
+void hs_handle_page_variant(const hs_routed_request *request)
 {
     report_variants(request, true, describe_one);
 }

@@ -6,10 +6,10 @@
 #include "daemon/http/reply.h"
 #include "daemon/net/role.h"
 
-struct hs_routed;
+struct hs_routed_request;
 
 /* It must answer the request, or keep its responder to answer later. */
-typedef void hs_handler(const struct hs_routed *request);
+typedef void hs_handler(const struct hs_routed_request *request);
 
 typedef struct hs_route {
     const char *method;

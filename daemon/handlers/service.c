@@ -8,13 +8,13 @@ static hs_role role_of(const hs_service *service, const hs_exchange *exchange)
                                        : hs_credentials_role(&service->credentials, exchange->key);
 }
 
-static bool is_allowed(const hs_routed *request)
+static bool is_allowed(const hs_routed_request *request)
 {
     return request->role >= request->route->role && !request->exchange->is_foreign &&
            !(request->route->is_page && request->exchange->is_for_monitoring);
 }
 
-static hs_reply refuse_access(const hs_routed *request)
+static hs_reply refuse_access(const hs_routed_request *request)
 {
     const hs_credentials *credentials = &request->service->credentials;
     const char *key = request->exchange->key;
@@ -73,16 +73,16 @@ static void handle(void *context, hs_exchange *exchange)
     hs_service *service = context;
     hs_path_names names;
     hs_reply refusal;
-    const hs_routed request = {.service = service,
-                               .exchange = exchange,
-                               .route = find_route(service, exchange, &names, &refusal),
-                               .names = &names,
-                               .role = role_of(service, exchange)};
+    const hs_routed_request request = {.service = service,
+                                       .exchange = exchange,
+                                       .route = find_route(service, exchange, &names, &refusal),
+                                       .names = &names,
+                                       .role = role_of(service, exchange)};
 
     if (!request.route)
         hs_http_answer(exchange, refusal);
     else if (!is_allowed(&request) && request.route->codec)
-        hs_refuse_inference(&request, &service->strays, refuse_access(&request));
+        hs_refuse_inference(&request, &service->unattributed, refuse_access(&request));
     else if (!is_allowed(&request))
         hs_http_answer(exchange, refuse_access(&request));
     else if (exchange->fault && !request.route->codec) /* an inference's fault is counted against its model */

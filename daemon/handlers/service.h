@@ -17,7 +17,7 @@ typedef struct hs_service {
     hs_scheduler scheduler;
     hs_task_queue reports; /* the answers that take too long for the loop */
     size_t pending_reports;
-    hs_stats strays; /* inference requests that reached no model */
+    hs_stats unattributed; /* inference requests that reached no model */
     double start_seconds;
 } hs_service;
 

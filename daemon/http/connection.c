@@ -33,7 +33,7 @@ static void send_refusal(int fd, gnutls_session_t session, const char *status, c
 
 static gnutls_session_t session_of(const hs_connection *connection)
 {
-    return connection->front->kind == HS_TLS_FRONT
+    return connection->frontend->kind == HS_TLS_FRONTEND
                ? MHD_get_connection_info(connection->handle, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session
                : NULL;
 }
@@ -41,14 +41,15 @@ static gnutls_session_t session_of(const hs_connection *connection)
 /* Accepting */
 
 /* NULL if there is room. */
-static const char *why_full(const hs_front *front)
+static const char *why_full(const hs_frontend *frontend)
 {
-    const hs_http *http = front->http;
-    const bool is_monitor = front->kind == HS_MONITOR_FRONT;
+    const hs_http *http = frontend->http;
+    const bool is_monitor = frontend->kind == HS_MONITOR_FRONTEND;
 
-    if (is_monitor ? front->connections >= HS_MONITOR_CONNECTIONS
-                   : http->fronts[HS_PLAIN_FRONT].connections + http->fronts[HS_TLS_FRONT].connections >=
-                         http->max_connections)
+    if (is_monitor
+            ? frontend->connections >= HS_MONITOR_CONNECTIONS
+            : http->frontends[HS_PLAIN_FRONTEND].connections + http->frontends[HS_TLS_FRONTEND].connections >=
+                  http->max_connections)
         return "the server has too many connections (max_connections); try again shortly";
     if (!is_monitor && hs_memory_used() + HS_CONNECTION_MEMORY > http->config->max_memory_bytes)
         return "the server has no memory for another connection (max_memory_bytes); try again shortly";
@@ -57,45 +58,45 @@ static const char *why_full(const hs_front *front)
 
 void hs_connection_accept(void *context, int fd, const struct sockaddr *peer, socklen_t peer_length)
 {
-    const hs_entrance *entrance = context;
-    hs_front *front = entrance->front;
-    hs_http *http = front->http;
-    const char *refusal = why_full(front);
+    const hs_endpoint *endpoint = context;
+    hs_frontend *frontend = endpoint->frontend;
+    hs_http *http = frontend->http;
+    const char *refusal = why_full(frontend);
 
     hs_http_run_soon(http);
     if (!refusal) {
-        http->accepting = entrance;
-        MHD_add_connection(front->daemon, fd, peer, peer_length);
+        http->accepting = endpoint;
+        MHD_add_connection(frontend->daemon, fd, peer, peer_length);
         return;
     }
     /* At its own limit libmicrohttpd would close the connection without a word. A handshake is too dear. */
     http->refused_connections++;
-    if (front->kind != HS_TLS_FRONT)
+    if (frontend->kind != HS_TLS_FRONTEND)
         send_refusal(fd, NULL, "503 Service Unavailable", refusal);
     hs_linger(&http->lingering, http->loop, fd);
 }
 
-static hs_connection *open_connection(hs_front *front, struct MHD_Connection *handle)
+static hs_connection *open_connection(hs_frontend *frontend, struct MHD_Connection *handle)
 {
-    hs_http *http = front->http;
+    hs_http *http = frontend->http;
     hs_connection *connection = malloc(sizeof *connection);
 
     if (!connection)
         return NULL;
     *connection = (hs_connection){
-        .front = front,
+        .frontend = frontend,
         .handle = handle,
         .fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         .checks_hosts = http->accepting->checks_hosts,
         .is_budgeted = hs_memory_take(HS_CONNECTION_MEMORY),
     };
-    if (front->kind == HS_TLS_FRONT) {
+    if (frontend->kind == HS_TLS_FRONTEND) {
         connection->certificate = http->credentials->certificate;
         connection->certificate->references++;
         gnutls_credentials_set(session_of(connection), GNUTLS_CRD_CERTIFICATE,
                                connection->certificate->credentials);
     }
-    front->connections++;
+    frontend->connections++;
     LIST_INSERT_HEAD(&http->connections, connection, link);
     hs_hangups_watch(&http->hangups, connection->fd, connection);
     hs_connection_allow_time(connection, 0);
@@ -104,19 +105,19 @@ static hs_connection *open_connection(hs_front *front, struct MHD_Connection *ha
 
 static void close_connection(hs_connection *connection)
 {
-    connection->front->connections--;
+    connection->frontend->connections--;
     LIST_REMOVE(connection, link);
-    hs_hangups_forget(&connection->front->http->hangups, connection->fd);
+    hs_hangups_forget(&connection->frontend->http->hangups, connection->fd);
     hs_certificate_release(connection->certificate);
     hs_memory_give(connection->is_budgeted ? HS_CONNECTION_MEMORY : 0);
     free(connection);
 }
 
-void hs_connection_notify(void *front, struct MHD_Connection *handle, void **state,
+void hs_connection_notify(void *frontend, struct MHD_Connection *handle, void **state,
                           enum MHD_ConnectionNotificationCode event)
 {
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *state = open_connection(front, handle);
+        *state = open_connection(frontend, handle);
     else if (*state)
         close_connection(*state);
 }
@@ -132,7 +133,7 @@ hs_connection *hs_connection_of(struct MHD_Connection *handle)
 
 void hs_connection_take_turn(hs_connection *connection, size_t bytes_to_come)
 {
-    hs_http *http = connection->front->http;
+    hs_http *http = connection->frontend->http;
     const bool is_next = connection->has_waited || STAILQ_EMPTY(&http->paused);
 
     connection->has_waited &= bytes_to_come > SHORT_REST_BYTES;
@@ -161,18 +162,18 @@ void hs_connections_begin_turn(hs_http *http)
 
 void hs_connection_allow_time(hs_connection *connection, size_t idle_seconds)
 {
-    const hs_http *http = connection->front->http;
+    const hs_http *http = connection->frontend->http;
 
     connection->deadline_ms =
         uv_now(http->loop) +
         (uint64_t)(((double)idle_seconds + http->config->transfer_timeout_seconds) * 1000);
 }
 
-void *hs_connection_on_request_line(void *front, const char *target, struct MHD_Connection *handle)
+void *hs_connection_on_request_line(void *frontend, const char *target, struct MHD_Connection *handle)
 {
     hs_connection *connection = hs_connection_of(handle);
 
-    (void)front, (void)target;
+    (void)frontend, (void)target;
     if (connection) {
         connection->is_receiving = true;
         hs_connection_allow_time(connection, 0);

@@ -10,7 +10,7 @@
 enum {
     SPARE_DESCRIPTORS = HS_MAX_LINGERING + HS_MONITOR_CONNECTIONS + 64,
     SWEEP_MS = 500,
-    LOOKOUT_MS = 20,
+    HANGUP_POLL_MS = 20,
     LAST_CALL_MS = 1000, /* for a client that has connected, and may be about to send */
     RUNS_TO_ANSWER = 3,  /* to resume a connection, and write short headers and a short body */
 };
@@ -21,7 +21,8 @@ static bool has_finished(const hs_http *http)
 {
     return http->is_finishing && http->transactions == 0 &&
            (uv_now(http->loop) >= http->finish_ms ||
-            http->fronts[HS_PLAIN_FRONT].connections + http->fronts[HS_TLS_FRONT].connections == 0);
+            http->frontends[HS_PLAIN_FRONTEND].connections + http->frontends[HS_TLS_FRONTEND].connections ==
+                0);
 }
 
 static void run(hs_http *http)
@@ -30,13 +31,14 @@ static void run(hs_http *http)
 
     uv_idle_stop(&http->soon);
     hs_connections_begin_turn(http);
-    for (const hs_front *front = http->fronts; front < http->fronts + HS_FRONT_COUNT; front++) {
-        if (!front->daemon)
+    for (const hs_frontend *frontend = http->frontends; frontend < http->frontends + HS_FRONTEND_COUNT;
+         frontend++) {
+        if (!frontend->daemon)
             continue;
-        MHD_run(front->daemon);
+        MHD_run(frontend->daemon);
         /* Any other timeout is an idle connection's, counted in seconds, for which the sweep is soon enough.
          */
-        if (MHD_get_timeout(front->daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)
+        if (MHD_get_timeout(frontend->daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)
             hs_http_run_soon(http);
     }
     if (has_finished(http))
@@ -69,19 +71,19 @@ static void on_sweep(uv_timer_t *sweep)
     hs_linger_expire(&http->lingering, uv_now(http->loop));
 }
 
-static void on_lookout(uv_timer_t *lookout)
+static void on_hangup_timer(uv_timer_t *hangup_timer)
 {
-    hs_http *http = lookout->data;
+    hs_http *http = hangup_timer->data;
 
     hs_hangups_report(&http->hangups, hs_connection_on_hangup);
     if (http->transactions == 0)
-        uv_timer_stop(lookout);
+        uv_timer_stop(hangup_timer);
 }
 
-void hs_http_look_out(hs_http *http)
+void hs_http_poll_hangups(hs_http *http)
 {
-    if (!uv_is_active((uv_handle_t *)&http->lookout))
-        uv_timer_start(&http->lookout, on_lookout, LOOKOUT_MS, LOOKOUT_MS);
+    if (!uv_is_active((uv_handle_t *)&http->hangup_timer))
+        uv_timer_start(&http->hangup_timer, on_hangup_timer, HANGUP_POLL_MS, HANGUP_POLL_MS);
 }
 
 hs_http_load hs_http_measure(const hs_http *http)
@@ -91,8 +93,8 @@ hs_http_load hs_http_measure(const hs_http *http)
                          .refused_connections = http->refused_connections,
                          .timed_out_connections = http->timed_out_connections};
 
-    for (int i = 0; i < HS_FRONT_COUNT; i++)
-        load.connections += http->fronts[i].connections;
+    for (int i = 0; i < HS_FRONTEND_COUNT; i++)
+        load.connections += http->frontends[i].connections;
     return load;
 }
 
@@ -128,9 +130,9 @@ static int find_no_certificate(gnutls_session_t session, const gnutls_datum_t *i
     return -1;
 }
 
-static struct MHD_Daemon *start_daemon(hs_front *front)
+static struct MHD_Daemon *start_daemon(hs_frontend *frontend)
 {
-    const bool is_tls = front->kind == HS_TLS_FRONT;
+    const bool is_tls = frontend->kind == HS_TLS_FRONTEND;
     /* Otherwise 1.0 opens an added connection only in its next run. Until then it would be missing from our
      * count, and a drain would not know of its request. */
     const unsigned threading = hs_mhd_is_before_1_0() ? 0 : MHD_USE_NO_THREAD_SAFETY;
@@ -141,14 +143,14 @@ static struct MHD_Daemon *start_daemon(hs_front *front)
     return MHD_start_daemon(
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
             threading | (is_tls ? MHD_USE_TLS : 0),
-        0, NULL, NULL, hs_transaction_advance, front,
+        0, NULL, NULL, hs_transaction_advance, frontend,
         MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
-        MHD_OPTION_NOTIFY_COMPLETED, hs_transaction_end, front,
-        MHD_OPTION_NOTIFY_CONNECTION, hs_connection_notify, front,
-        MHD_OPTION_URI_LOG_CALLBACK, hs_connection_on_request_line, front,
+        MHD_OPTION_NOTIFY_COMPLETED, hs_transaction_end, frontend,
+        MHD_OPTION_NOTIFY_CONNECTION, hs_connection_notify, frontend,
+        MHD_OPTION_URI_LOG_CALLBACK, hs_connection_on_request_line, frontend,
         MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)HS_MAX(front->http->max_connections, HS_MONITOR_CONNECTIONS),
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)front->http->config->idle_timeout_seconds,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)HS_MAX(frontend->http->max_connections, HS_MONITOR_CONNECTIONS),
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)frontend->http->config->idle_timeout_seconds,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HS_CONNECTION_MEMORY,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_STRICT_FOR_CLIENT, checks_lines,
@@ -158,18 +160,18 @@ static struct MHD_Daemon *start_daemon(hs_front *front)
     /* clang-format on */
 }
 
-static hs_status start_front(hs_front *front, hs_error *err)
+static hs_status start_frontend(hs_frontend *frontend, hs_error *err)
 {
-    struct MHD_Daemon *daemon = start_daemon(front);
+    struct MHD_Daemon *daemon = start_daemon(frontend);
 
-    if (!daemon || uv_poll_init(front->http->loop, &front->poll,
+    if (!daemon || uv_poll_init(frontend->http->loop, &frontend->poll,
                                 MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
         MHD_stop_daemon(daemon);
         return hs_fail(err, HS_IO, "libmicrohttpd did not start; log_level \"debug\" shows why");
     }
-    front->daemon = daemon;
-    front->poll.data = front->http;
-    uv_poll_start(&front->poll, UV_READABLE, on_ready);
+    frontend->daemon = daemon;
+    frontend->poll.data = frontend->http;
+    uv_poll_start(&frontend->poll, UV_READABLE, on_ready);
     return HS_OK;
 }
 
@@ -182,40 +184,40 @@ static bool shares_port(const hs_addresses *all, const hs_address *address)
 }
 
 /* With no address, it adopts `passed_fd`. */
-static hs_status listen_on(hs_http *http, const hs_address *address, int passed_fd, hs_front_kind kind,
+static hs_status listen_on(hs_http *http, const hs_address *address, int passed_fd, hs_frontend_kind kind,
                            hs_error *err)
 {
-    static const char *const remarks[HS_FRONT_COUNT] = {"", " with TLS", " for health and metrics"};
+    static const char *const remarks[HS_FRONTEND_COUNT] = {"", " with TLS", " for health and metrics"};
     const hs_addresses *siblings =
-        kind == HS_MONITOR_FRONT ? &http->config->monitor_listen : &http->config->listen;
-    hs_entrance *entrance = &http->entrances[http->entrance_count];
-    hs_listener *listener = &entrance->listener;
-    hs_front *front = &http->fronts[kind];
+        kind == HS_MONITOR_FRONTEND ? &http->config->monitor_listen : &http->config->listen;
+    hs_endpoint *endpoint = &http->endpoints[http->endpoint_count];
+    hs_listener *listener = &endpoint->listener;
+    hs_frontend *frontend = &http->frontends[kind];
 
-    if (!front->daemon)
-        HS_TRY(start_front(front, err));
+    if (!frontend->daemon)
+        HS_TRY(start_frontend(frontend, err));
     *listener = (hs_listener){.address = address,
                               .remark = remarks[kind],
                               .on_accept = hs_connection_accept,
-                              .context = entrance,
+                              .context = endpoint,
                               .shares_port = address && shares_port(siblings, address)};
     HS_TRY(address ? hs_listener_open(listener, http->loop, err)
                    : hs_listener_adopt(listener, passed_fd, http->loop, err));
-    entrance->front = front;
+    endpoint->frontend = frontend;
     /* Any other address was opened to others on purpose, and they have names for it that we cannot know. */
-    entrance->checks_hosts =
-        hs_socket_name_of(listener->fd).is_loopback && (kind == HS_MONITOR_FRONT || !http->config->keys_file);
-    http->entrance_count++;
-    if (kind == HS_MONITOR_FRONT)
+    endpoint->checks_hosts = hs_socket_name_of(listener->fd).is_loopback &&
+                             (kind == HS_MONITOR_FRONTEND || !http->config->keys_file);
+    http->endpoint_count++;
+    if (kind == HS_MONITOR_FRONTEND)
         hs_listener_accept(listener);
     return HS_OK;
 }
 
-static hs_front_kind front_for(const hs_config *config, bool is_for_monitoring, bool is_unix)
+static hs_frontend_kind frontend_for(const hs_config *config, bool is_for_monitoring, bool is_unix)
 {
     if (is_for_monitoring)
-        return HS_MONITOR_FRONT;
-    return config->tls_certificate && !is_unix ? HS_TLS_FRONT : HS_PLAIN_FRONT;
+        return HS_MONITOR_FRONTEND;
+    return config->tls_certificate && !is_unix ? HS_TLS_FRONTEND : HS_PLAIN_FRONTEND;
 }
 
 static hs_status listen_on_passed(hs_http *http, const hs_passed_sockets *passed, hs_error *err)
@@ -230,7 +232,7 @@ static hs_status listen_on_passed(hs_http *http, const hs_passed_sockets *passed
             is_for_monitoring |= strcmp(monitors->at[j].text, name.text) == 0;
         http->is_activated |= !is_for_monitoring;
         HS_TRY(listen_on(http, NULL, passed->at[i].fd,
-                         front_for(http->config, is_for_monitoring, name.is_unix), err));
+                         frontend_for(http->config, is_for_monitoring, name.is_unix), err));
     }
     return HS_OK;
 }
@@ -249,7 +251,7 @@ static hs_status listen_on_each(hs_http *http, const hs_addresses *addresses, co
     const bool is_for_monitoring = addresses == &http->config->monitor_listen;
 
     for (const hs_address *each = addresses->at; each < addresses->at + addresses->count; each++) {
-        const hs_front_kind kind = front_for(http->config, is_for_monitoring, each->unix_path != NULL);
+        const hs_frontend_kind kind = frontend_for(http->config, is_for_monitoring, each->unix_path != NULL);
 
         if (was_passed(passed, each) || listen_on(http, each, -1, kind, err) == HS_OK)
             continue;
@@ -279,8 +281,8 @@ static hs_status listen_on_all(hs_http *http, hs_error *err)
 
 void hs_http_admit(hs_http *http)
 {
-    for (int i = 0; i < http->entrance_count; i++)
-        hs_listener_accept(&http->entrances[i].listener);
+    for (int i = 0; i < http->endpoint_count; i++)
+        hs_listener_accept(&http->endpoints[i].listener);
 }
 
 static size_t connection_limit(const hs_config *config)
@@ -314,14 +316,14 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_h
     /* So that replicas do not make up the same ids. */
     if (getrandom(&http->next_request_id, sizeof http->next_request_id, GRND_NONBLOCK) < 0)
         http->next_request_id = hs_now_ns() << 20;
-    for (hs_front_kind kind = 0; kind < HS_FRONT_COUNT; kind++)
-        http->fronts[kind] = (hs_front){.http = http, .kind = kind};
+    for (hs_frontend_kind kind = 0; kind < HS_FRONTEND_COUNT; kind++)
+        http->frontends[kind] = (hs_frontend){.http = http, .kind = kind};
     hs_hosts_init(&http->hosts, config);
     STAILQ_INIT(&http->paused);
     uv_idle_init(loop, &http->soon);
     uv_timer_init(loop, &http->sweep);
-    uv_timer_init(loop, &http->lookout);
-    http->soon.data = http->sweep.data = http->lookout.data = http;
+    uv_timer_init(loop, &http->hangup_timer);
+    http->soon.data = http->sweep.data = http->hangup_timer.data = http;
     uv_timer_start(&http->sweep, on_sweep, SWEEP_MS, SWEEP_MS);
     *out = http;
     return listen_on_all(http, err);
@@ -329,11 +331,11 @@ hs_status hs_http_start(uv_loop_t *loop, const hs_credentials *credentials, hs_h
 
 /* Stopping */
 
-static void close_listeners(hs_http *http, const hs_front *spared)
+static void close_listeners(hs_http *http, const hs_frontend *spared)
 {
-    for (int i = 0; i < http->entrance_count; i++)
-        if (http->entrances[i].front != spared)
-            hs_listener_close(&http->entrances[i].listener);
+    for (int i = 0; i < http->endpoint_count; i++)
+        if (http->endpoints[i].frontend != spared)
+            hs_listener_close(&http->endpoints[i].listener);
 }
 
 void hs_http_begin_leaving(hs_http *http)
@@ -348,7 +350,7 @@ bool hs_http_is_leaving(const hs_http *http)
 
 void hs_http_begin_drain(hs_http *http)
 {
-    close_listeners(http, &http->fronts[HS_MONITOR_FRONT]);
+    close_listeners(http, &http->frontends[HS_MONITOR_FRONTEND]);
     /* Requests that have arrived but have not been read still count as accepted. */
     run(http);
     http->is_leaving = http->is_finishing = true;
@@ -370,18 +372,19 @@ void hs_http_stop(hs_http *http)
     for (const hs_connection *each = LIST_FIRST(&http->connections); each; each = LIST_NEXT(each, link))
         if (hs_transaction_is_waiting(each->transaction))
             hs_transaction_give_up(each->transaction, HS_SERVER_STOPPED);
-    for (hs_front *front = http->fronts; front < http->fronts + HS_FRONT_COUNT; front++) {
-        if (!front->daemon)
+    for (hs_frontend *frontend = http->frontends; frontend < http->frontends + HS_FRONTEND_COUNT;
+         frontend++) {
+        if (!frontend->daemon)
             continue;
         /* Sends the last answers. Stopping with a connection still suspended would abort the process. */
         for (int turn = 0; turn < RUNS_TO_ANSWER; turn++)
-            MHD_run(front->daemon);
-        uv_close((uv_handle_t *)&front->poll, NULL);
-        MHD_stop_daemon(front->daemon);
+            MHD_run(frontend->daemon);
+        uv_close((uv_handle_t *)&frontend->poll, NULL);
+        MHD_stop_daemon(frontend->daemon);
     }
     uv_close((uv_handle_t *)&http->soon, NULL);
     uv_close((uv_handle_t *)&http->sweep, NULL);
-    uv_close((uv_handle_t *)&http->lookout, NULL);
+    uv_close((uv_handle_t *)&http->hangup_timer, NULL);
     hs_hangups_close(&http->hangups);
     hs_linger_expire(&http->lingering, UINT64_MAX);
 }

@@ -19,33 +19,33 @@ enum {
     HS_MONITOR_CONNECTIONS = 64,     /* beside max_connections, so that a full server can still be watched */
 };
 
-typedef enum hs_front_kind {
-    HS_PLAIN_FRONT,
-    HS_TLS_FRONT,
-    HS_MONITOR_FRONT,
-    HS_FRONT_COUNT,
-} hs_front_kind;
+typedef enum hs_frontend_kind {
+    HS_PLAIN_FRONTEND,
+    HS_TLS_FRONTEND,
+    HS_MONITOR_FRONTEND,
+    HS_FRONTEND_COUNT,
+} hs_frontend_kind;
 
 /* One instance of libmicrohttpd, which serves every listener of its kind. */
-typedef struct hs_front {
+typedef struct hs_frontend {
     hs_http *http;
-    hs_front_kind kind;
+    hs_frontend_kind kind;
     struct MHD_Daemon *daemon; /* NULL if it has no listener */
     uv_poll_t poll;
     size_t connections;
-} hs_front;
+} hs_frontend;
 
 /* A listener, and what becomes of its clients. */
-typedef struct hs_entrance {
+typedef struct hs_endpoint {
     hs_listener listener;
-    hs_front *front;
+    hs_frontend *frontend;
     bool checks_hosts;
-} hs_entrance;
+} hs_endpoint;
 
 typedef struct hs_connection {
     LIST_ENTRY(hs_connection) link;
     STAILQ_ENTRY(hs_connection) paused_link;
-    hs_front *front;
+    hs_frontend *frontend;
     struct MHD_Connection *handle;
     int fd;
     hs_certificate *certificate;
@@ -65,16 +65,16 @@ struct hs_http {
     const hs_credentials *credentials;
     hs_http_handler handler;
 
-    hs_front fronts[HS_FRONT_COUNT];
-    hs_entrance entrances[2 * HS_MAX_ADDRESSES + HS_MAX_PASSED_SOCKETS];
-    int entrance_count;
-    const hs_entrance *accepting; /* of the connection that is being added */
+    hs_frontend frontends[HS_FRONTEND_COUNT];
+    hs_endpoint endpoints[2 * HS_MAX_ADDRESSES + HS_MAX_PASSED_SOCKETS];
+    int endpoint_count;
+    const hs_endpoint *accepting; /* of the connection that is being added */
     hs_hosts hosts;
     bool is_activated; /* systemd passed a socket for clients, which will outlast this process */
 
     /* libmicrohttpd runs when its sockets are ready, when it left work undone, and at each sweep. */
     uv_idle_t soon;
-    uv_timer_t sweep, lookout;
+    uv_timer_t sweep, hangup_timer;
 
     LIST_HEAD(, hs_connection) connections;
     STAILQ_HEAD(, hs_connection) paused;
@@ -97,14 +97,14 @@ struct hs_http {
 /* libmicrohttpd must not run from inside its own callbacks, and does not notice by itself that it should. */
 void hs_http_run_soon(hs_http *http);
 /* Looks often for clients that have left, until no request is open. */
-void hs_http_look_out(hs_http *http);
+void hs_http_poll_hangups(hs_http *http);
 
 /* connection.c. The first has an entrance as its context, and libmicrohttpd's callbacks have a front. */
 
 hs_accept_callback hs_connection_accept;
-void hs_connection_notify(void *front, struct MHD_Connection *handle, void **state,
+void hs_connection_notify(void *frontend, struct MHD_Connection *handle, void **state,
                           enum MHD_ConnectionNotificationCode event);
-void *hs_connection_on_request_line(void *front, const char *target, struct MHD_Connection *handle);
+void *hs_connection_on_request_line(void *frontend, const char *target, struct MHD_Connection *handle);
 /* NULL if there was no memory for it. */
 hs_connection *hs_connection_of(struct MHD_Connection *handle);
 /* Gives the client transfer_timeout_seconds, after `idle_seconds`. */
@@ -118,10 +118,10 @@ hs_hangup_callback hs_connection_on_hangup;
 
 /* transaction.c. These are libmicrohttpd's callbacks too. */
 
-enum MHD_Result hs_transaction_advance(void *front, struct MHD_Connection *handle, const char *path,
+enum MHD_Result hs_transaction_advance(void *frontend, struct MHD_Connection *handle, const char *path,
                                        const char *method, const char *version, const char *bytes,
                                        size_t *length, void **state);
-void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state,
+void hs_transaction_end(void *frontend, struct MHD_Connection *handle, void **state,
                         enum MHD_RequestTerminationCode reason);
 /* It accepts NULL. */
 bool hs_transaction_is_waiting(const struct hs_transaction *transaction);

@@ -133,7 +133,7 @@ static enum MHD_Result dispatch(transaction *t)
         return send_reply(t);
     t->phase = SUSPENDED;
     MHD_suspend_connection(t->connection->handle);
-    hs_http_look_out(t->http);
+    hs_http_poll_hangups(t->http);
     return MHD_YES;
 }
 
@@ -236,12 +236,12 @@ static transaction *begin(hs_connection *connection, const char *method, const c
     if (!t)
         return NULL;
 
-    hs_http *http = connection->front->http;
+    hs_http *http = connection->frontend->http;
 
     *t = (transaction){
         .exchange = {.method = method,
                      .path = path,
-                     .is_for_monitoring = connection->front->kind == HS_MONITOR_FRONT,
+                     .is_for_monitoring = connection->frontend->kind == HS_MONITOR_FRONTEND,
                      .during_drain = http->draining,
                      .responder = {.send = respond, .began_ns = hs_now_ns()}},
         .http = http,
@@ -259,13 +259,13 @@ static transaction *begin(hs_connection *connection, const char *method, const c
 }
 
 /* Called for the headers, for each piece of the body, at its end, and again after a suspension. */
-enum MHD_Result hs_transaction_advance(void *front, struct MHD_Connection *handle, const char *path,
+enum MHD_Result hs_transaction_advance(void *frontend, struct MHD_Connection *handle, const char *path,
                                        const char *method, const char *version, const char *bytes,
                                        size_t *length, void **state)
 {
     size_t piece_length = *length;
 
-    (void)front;
+    (void)frontend;
     if (!*state) {
         *state = begin(hs_connection_of(handle), method, path);
         return *state ? receive_headers(*state, version) : MHD_NO;
@@ -298,12 +298,12 @@ static void log_access(const transaction *t)
                                .ns = hs_now_ns() - t->exchange.responder.began_ns});
 }
 
-void hs_transaction_end(void *front, struct MHD_Connection *handle, void **state,
+void hs_transaction_end(void *frontend, struct MHD_Connection *handle, void **state,
                         enum MHD_RequestTerminationCode reason)
 {
     transaction *t = *state;
 
-    (void)front, (void)handle;
+    (void)frontend, (void)handle;
     if (!t)
         return;
 

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/boxes.h"
+#include "daemon/model/tensor_copy.h"
 #include "daemon/model/verdicts.h"
 
 enum {
     MOST_COMPARED_BYTES = 64 << 10, /* of an input that a batch would share */
 };
 
-struct join {
+struct batch_run {
     const hs_variant_selector *selector;
     const hs_variant_info *variant;
     hs_inference *const *inferences;
@@ -103,27 +103,27 @@ static void repeat_last_row(const hs_tensor *joined, int axis, int64_t real_rows
 
     row.dims[axis] = 1;
     for (int64_t at = real_rows; real_rows > 0 && at < joined->shape.dims[axis]; at++)
-        hs_box_copy((hs_corner){.tensor = joined, .axis = axis, .offset = at},
-                    (hs_corner){.tensor = joined, .axis = axis, .offset = real_rows - 1}, &row);
+        hs_slice_copy((hs_slice_start){.tensor = joined, .axis = axis, .offset = at},
+                      (hs_slice_start){.tensor = joined, .axis = axis, .offset = real_rows - 1}, &row);
 }
 
-static hs_status join_input(struct join *join, int index, hs_error *err)
+static hs_status concatenate_input(struct batch_run *run, int index, hs_error *err)
 {
-    const int axis = join->selector->inputs[index].batch_axis;
-    const hs_tensor *first = &join->inferences[0]->inputs->tensors[index];
-    hs_tensor *joined = &join->inputs.tensors[index];
-    hs_corner next = {.tensor = joined, .axis = axis};
+    const int axis = run->selector->inputs[index].batch_axis;
+    const hs_tensor *first = &run->inferences[0]->inputs->tensors[index];
+    hs_tensor *joined = &run->inputs.tensors[index];
+    hs_slice_start next = {.tensor = joined, .axis = axis};
 
     *joined =
-        (hs_tensor){.dtype = first->dtype, .shape = join->variant->inputs[index].shape, .data = first->data};
+        (hs_tensor){.dtype = first->dtype, .shape = run->variant->inputs[index].shape, .data = first->data};
     if (hs_shape_equal(&first->shape, &joined->shape))
         return HS_OK;
-    HS_TRY(hs_tensor_list_allocate(&join->inputs, index, err));
-    hs_tile(joined, &join->selector->pad_values.tensors[index]);
-    for (size_t i = 0; i < (axis < 0 ? 1 : join->count); i++) {
-        const hs_tensor *own = &join->inferences[i]->inputs->tensors[index];
+    HS_TRY(hs_tensor_list_allocate(&run->inputs, index, err));
+    hs_tile(joined, &run->selector->pad_values.tensors[index]);
+    for (size_t i = 0; i < (axis < 0 ? 1 : run->count); i++) {
+        const hs_tensor *own = &run->inferences[i]->inputs->tensors[index];
 
-        hs_box_copy(next, (hs_corner){.tensor = own}, &own->shape);
+        hs_slice_copy(next, (hs_slice_start){.tensor = own}, &own->shape);
         next.offset += axis < 0 ? 0 : own->shape.dims[axis];
     }
     if (axis >= 0)
@@ -131,47 +131,48 @@ static hs_status join_input(struct join *join, int index, hs_error *err)
     return HS_OK;
 }
 
-static hs_status cut_output(const struct join *join, hs_inference *inference, int index, int64_t first_row,
-                            hs_error *err)
+static hs_status cut_output(const struct batch_run *run, hs_inference *inference, int index,
+                            int64_t first_row, hs_error *err)
 {
     const hs_match *match = &inference->match;
-    const hs_tensor *whole = &join->outputs.tensors[index];
-    const int axis = join->selector->output_batch_axes[index];
+    const hs_tensor *whole = &run->outputs.tensors[index];
+    const int axis = run->selector->output_batch_axes[index];
     hs_tensor *cut = &inference->outputs.tensors[index];
-    hs_corner corner = {.tensor = whole, .axis = axis};
+    hs_slice_start start = {.tensor = whole, .axis = axis};
 
-    /* An output may have several entries for each row, as [batch * sequence, width] has. */
+    /* An output may have several elements for each row, as [batch * sequence, width] has. */
     if (axis >= 0 && axis < whole->shape.rank && first_row > 0)
-        corner.offset = whole->shape.dims[axis] / rows_of(join->selector, join->variant->inputs) * first_row;
+        start.offset = whole->shape.dims[axis] / rows_of(run->selector, run->variant->inputs) * first_row;
     *cut = (hs_tensor){.dtype = whole->dtype,
                        .shape = match->output_shapes
                                     ? match->output_shapes[index]
                                     : hs_variant_describe(match->variant)->outputs[index].shape};
-    if (!hs_shape_is_known(&cut->shape) || !hs_box_fits(corner, &cut->shape))
+    if (!hs_shape_is_known(&cut->shape) || !hs_slice_fits(start, &cut->shape))
         return hs_fail(err, HS_INVALID,
                        "output \"%s\" should have shape %s, which is no corner of the padded %s",
-                       join->selector->signature->outputs[index].name, hs_shape_text(&cut->shape).text,
+                       run->selector->signature->outputs[index].name, hs_shape_text(&cut->shape).text,
                        hs_shape_text(&whole->shape).text);
     HS_TRY(hs_tensor_list_allocate(&inference->outputs, index, err));
-    hs_box_copy((hs_corner){.tensor = cut}, corner, &cut->shape);
+    hs_slice_copy((hs_slice_start){.tensor = cut}, start, &cut->shape);
     return HS_OK;
 }
 
-static hs_status run_joined(struct join *join, hs_variant *variant, const hs_runner *runner, hs_error *err)
+static hs_status run_joined(struct batch_run *run, hs_variant *variant, const hs_runner *runner,
+                            hs_error *err)
 {
-    const hs_served_signature *signature = join->selector->signature;
+    const hs_served_signature *signature = run->selector->signature;
     int64_t first_row = 0;
 
-    HS_TRY(hs_tensor_list_init(&join->inputs, signature->input_count, err));
-    HS_TRY(hs_tensor_list_init(&join->outputs, signature->output_count, err));
+    HS_TRY(hs_tensor_list_init(&run->inputs, signature->input_count, err));
+    HS_TRY(hs_tensor_list_init(&run->outputs, signature->output_count, err));
     for (int i = 0; i < signature->input_count; i++)
-        HS_TRY(join_input(join, i, err));
-    HS_TRY(hs_runner_run(runner, variant, &join->inputs, &join->outputs, err));
-    for (hs_inference *const *inference = join->inferences; inference < join->inferences + join->count;
+        HS_TRY(concatenate_input(run, i, err));
+    HS_TRY(hs_runner_run(runner, variant, &run->inputs, &run->outputs, err));
+    for (hs_inference *const *inference = run->inferences; inference < run->inferences + run->count;
          inference++) {
         for (int i = 0; i < signature->output_count; i++)
-            HS_TRY(cut_output(join, *inference, i, first_row, err));
-        first_row += rows_of(join->selector, (*inference)->inputs->tensors);
+            HS_TRY(cut_output(run, *inference, i, first_row, err));
+        first_row += rows_of(run->selector, (*inference)->inputs->tensors);
     }
     return HS_OK;
 }
@@ -186,17 +187,17 @@ hs_status hs_run_batch(const hs_variant_selector *selector, hs_variant *variant,
     if (count == 1 && variant == inferences[0]->match.variant && inferences[0]->match.kind != HS_MATCH_PADDED)
         return hs_runner_run(runner, variant, inferences[0]->inputs, &inferences[0]->outputs, err);
 
-    struct join join = {.selector = selector,
-                        .variant = hs_variant_describe(variant),
-                        .inferences = inferences,
-                        .count = count};
+    struct batch_run run = {.selector = selector,
+                            .variant = hs_variant_describe(variant),
+                            .inferences = inferences,
+                            .count = count};
     hs_runner joint = *runner;
 
     joint.is_shared = count > 1;
 
-    const hs_status status = run_joined(&join, variant, &joint, err);
+    const hs_status status = run_joined(&run, variant, &joint, err);
 
-    hs_tensor_list_free(&join.inputs);
-    hs_tensor_list_free(&join.outputs);
+    hs_tensor_list_free(&run.inputs);
+    hs_tensor_list_free(&run.outputs);
     return status;
 }

@@ -4,8 +4,8 @@
 
 #include "api/base/names.h"
 #include "api/json/tensor_text.h"
-#include "daemon/model/boxes.h"
 #include "daemon/model/dims.h"
+#include "daemon/model/tensor_copy.h"
 
 /* By way of text, so that a value means what it would in a request. */
 static hs_status read_text(const hs_buffer *text, const hs_served_port *port, hs_tensor_list *list, int index,

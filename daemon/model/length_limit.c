@@ -5,16 +5,16 @@
 #include <string.h>
 
 enum {
-    SHORTEST = 4,     /* below this, sizes broadcast or are too few to show a limit */
-    MOST_TRIALS = 48, /* each costs part of a compile */
+    SHORTEST = 4,       /* below this, sizes broadcast or are too few to show a limit */
+    MOST_ATTEMPTS = 48, /* each costs part of a compile */
 };
 
 typedef struct search {
     const hs_compiler *compiler;
     const hs_shape *given;
-    hs_shape *shapes; /* scratch */
-    int input, axis;  /* of the dim that is tried */
-    int trials_left;  /* below 0 once an answer is in doubt */
+    hs_shape *shapes;  /* scratch */
+    int input, axis;   /* of the dim that is tried */
+    int attempts_left; /* below 0 once an answer is in doubt */
 } search;
 
 /* Files name their dims loosely, so those that are as long and in the same place count too. */
@@ -32,7 +32,7 @@ static bool fits(search *s, int64_t size)
 {
     hs_error cause;
 
-    if (--s->trials_left < 0)
+    if (--s->attempts_left < 0)
         return false;
     for (int i = 0; i < s->compiler->signature->input_count; i++) {
         s->shapes[i] = s->given[i];
@@ -44,7 +44,7 @@ static bool fits(search *s, int64_t size)
     const hs_status status = hs_model_infer_outputs(s->compiler->model, s->shapes, NULL, &cause);
 
     if (status != HS_OK && status != HS_INVALID)
-        s->trials_left = -1;
+        s->attempts_left = -1;
     return status == HS_OK;
 }
 
@@ -72,7 +72,7 @@ static int64_t find_limit(search *s)
 {
     const int64_t size = s->given[s->input].dims[s->axis], edge = size > SHORTEST ? find_edge(s, size) : 0;
 
-    return edge > 0 && fits(s, edge - 1) && !fits(s, size) && s->trials_left >= 0 ? edge : 0;
+    return edge > 0 && fits(s, edge - 1) && !fits(s, size) && s->attempts_left >= 0 ? edge : 0;
 }
 
 static bool is_first_of_its_dim(const search *s)
@@ -99,9 +99,9 @@ void hs_explain_length(hs_compiler *compiler, const hs_shape *shapes, hs_error *
     search s = {.compiler = compiler,
                 .given = shapes,
                 .shapes = calloc((size_t)signature->input_count + 1, sizeof *s.shapes),
-                .trials_left = MOST_TRIALS};
+                .attempts_left = MOST_ATTEMPTS};
 
-    for (; s.shapes && s.input < signature->input_count && s.trials_left > 0; s.input++) {
+    for (; s.shapes && s.input < signature->input_count && s.attempts_left > 0; s.input++) {
         for (s.axis = 0; s.axis < shapes[s.input].rank; s.axis++) {
             const int64_t limit = is_first_of_its_dim(&s) ? find_limit(&s) : 0;
 

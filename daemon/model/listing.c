@@ -164,7 +164,7 @@ static hs_status list_row(hs_compiler *compiler, hs_served_port *inputs, const s
         status = spelling->fill(setting, row, &signature->inputs[i], &shapes[i], err);
         /* To list another size for an axis is to say that it varies. */
         if (status == HS_OK)
-            inputs[i].fixed_axes &= ~hs_strayed_axes(&inputs[i], &shapes[i]);
+            inputs[i].fixed_axes &= ~hs_off_bound_axes(&inputs[i], &shapes[i]);
     }
     if (status == HS_OK)
         status = hs_compiler_list(compiler, shapes, err);

@@ -22,8 +22,8 @@ static bool hides(double value, double filler)
                                 : value == filler;
 }
 
-/* With the first position in view, no lane of a softmax is hidden whole, even under a causal mask. */
-static bool starts_in_view(const hs_tensor *tensor, const hs_shape *padded, unsigned axes, double filler)
+/* If the first position is not masked, no row of a softmax is masked whole, even under a causal mask. */
+static bool starts_unmasked(const hs_tensor *tensor, const hs_shape *padded, unsigned axes, double filler)
 {
     const size_t count = hs_shape_count(&tensor->shape);
     size_t inner = 1;
@@ -31,8 +31,8 @@ static bool starts_in_view(const hs_tensor *tensor, const hs_shape *padded, unsi
     for (int axis = tensor->shape.rank - 1; axis >= 0; inner *= (size_t)tensor->shape.dims[axis--]) {
         if (!(axes >> axis & 1) || tensor->shape.dims[axis] == padded->dims[axis])
             continue;
-        for (size_t lanes = 0; lanes < count; lanes += inner * (size_t)tensor->shape.dims[axis])
-            for (size_t at = lanes; at < lanes + inner; at++)
+        for (size_t block = 0; block < count; block += inner * (size_t)tensor->shape.dims[axis])
+            for (size_t at = block; at < block + inner; at++)
                 if (hides(hs_load_real(tensor->dtype, tensor->data, at), filler))
                     return false;
         /* The keys are the last padded axis of a mask that has the queries too. */
@@ -45,14 +45,14 @@ bool hs_input_meets_premise(const hs_variant_selector *selector, const hs_match 
                             const hs_tensor *tensor, int input)
 {
     const hs_premise *premise = &match->premises[input];
-    const hs_input_fit *fit = &selector->inputs[input];
+    const hs_input_axes *input_axes = &selector->inputs[input];
     const hs_tensor *filler = &selector->pad_values.tensors[input];
 
     return (!premise->has_range || is_within(tensor, premise)) &&
            (!premise->is_mask ||
-            starts_in_view(tensor, &hs_variant_describe(match->variant)->inputs[input].shape,
-                           fit->padded_axes & ~hs_batch_axes(fit),
-                           hs_load_real(filler->dtype, filler->data, 0)));
+            starts_unmasked(tensor, &hs_variant_describe(match->variant)->inputs[input].shape,
+                            input_axes->padded_axes & ~hs_batch_axes(input_axes),
+                            hs_load_real(filler->dtype, filler->data, 0)));
 }
 
 static bool has_nan(const hs_tensor *tensor)

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "daemon/model/batching.h"
-#include "daemon/model/boxes.h"
 #include "daemon/model/premises.h"
 #include "daemon/model/synthetic_inputs.h"
+#include "daemon/model/tensor_copy.h"
 
 /* The whole numbers from `least` to `most`. */
 typedef struct hs_spread {

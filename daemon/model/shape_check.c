@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-unsigned hs_strayed_axes(const hs_served_port *port, const hs_shape *shape)
+unsigned hs_off_bound_axes(const hs_served_port *port, const hs_shape *shape)
 {
     unsigned axes = 0;
 
@@ -43,7 +43,7 @@ static hs_status refuse_fixed_axis(const hs_served_signature *signature, const h
                                    hs_error *err)
 {
     const hs_served_port *ports = signature->inputs;
-    const int axis = __builtin_ctz(hs_strayed_axes(&ports[input], &shapes[input]));
+    const int axis = __builtin_ctz(hs_off_bound_axes(&ports[input], &shapes[input]));
     const char *separator = "";
 
     hs_error_set(err, HS_INVALID,
@@ -52,7 +52,7 @@ static hs_status refuse_fixed_axis(const hs_served_signature *signature, const h
                  ". If export made it dynamic, say so in the model's settings: \"axes\": {",
                  ports[input].name, shapes[input].dims[axis], axis, ports[input].bounds.dims[axis]);
     for (int i = 0; i < signature->input_count; i++) {
-        const unsigned freed = hs_strayed_axes(&ports[i], &shapes[i]);
+        const unsigned freed = hs_off_bound_axes(&ports[i], &shapes[i]);
         bool has_names = freed != 0;
 
         for (int k = 0; k < ports[i].shape.rank; k++)
@@ -71,7 +71,7 @@ hs_status hs_check_shapes(const hs_served_signature *signature, const hs_shape *
     for (int i = 0; i < signature->input_count; i++)
         HS_TRY(hs_check_input_shape(&signature->file->inputs[i], signature->inputs[i].name, &shapes[i], err));
     for (int i = 0; i < signature->input_count; i++)
-        if (hs_strayed_axes(&signature->inputs[i], &shapes[i]))
+        if (hs_off_bound_axes(&signature->inputs[i], &shapes[i]))
             return refuse_fixed_axis(signature, shapes, i, err);
     return HS_OK;
 }

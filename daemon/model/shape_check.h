@@ -12,6 +12,6 @@ hs_status hs_check_shapes(const hs_served_signature *signature, const hs_shape *
  * but it is the best explanation of one. */
 hs_status hs_check_shared_dims(const hs_served_signature *signature, const hs_shape *shapes, hs_error *err);
 /* A mask of the fixed axes on which a shape is not at its bound. */
-unsigned hs_strayed_axes(const hs_served_port *port, const hs_shape *shape);
+unsigned hs_off_bound_axes(const hs_served_port *port, const hs_shape *shape);
 
 #endif

@@ -126,16 +126,16 @@ static hs_status part_placeholders(hs_signature_draft *draft, const hs_model_set
 
 static hs_served_port served_port_of(const hs_port *port)
 {
-    hs_served_port served = {.name = port->name,
-                             .dtype = port->dtype,
-                             .shape = port->shape,
-                             .is_bounded = port->is_bounded,
-                             .bounds = port->bounds,
-                             .fixed_axes = port->fixed_axes,
-                             .constant = port->constant};
+    hs_served_port served_port = {.name = port->name,
+                                  .dtype = port->dtype,
+                                  .shape = port->shape,
+                                  .is_bounded = port->is_bounded,
+                                  .bounds = port->bounds,
+                                  .fixed_axes = port->fixed_axes,
+                                  .constant = port->constant};
 
-    memcpy(served.dim_names, port->dim_names, sizeof served.dim_names);
-    return served;
+    memcpy(served_port.dim_names, port->dim_names, sizeof served_port.dim_names);
+    return served_port;
 }
 
 hs_status hs_signature_draft_start(hs_signature_draft *draft, const hs_signature *file,

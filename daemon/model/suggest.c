@@ -27,12 +27,12 @@ static size_t row_bytes(const struct suggestion *s)
 /* A file may give one name to axes that differ, but padding and batching hold it to its word. */
 static bool dims_agree(const struct suggestion *s, const hs_shape *shapes, bool only_growing)
 {
-    const hs_input_fit *fits = s->loaded->selector.inputs;
+    const hs_input_axes *input_axes = s->loaded->selector.inputs;
     hs_error no_matter;
 
     for (int i = 0; i < s->signature->input_count; i++)
         for (int axis = 0; axis < s->signature->inputs[i].shape.rank; axis++)
-            if ((!only_growing || (fits && fits[i].admitted_axes >> axis & 1)) &&
+            if ((!only_growing || (input_axes && input_axes[i].admitted_axes >> axis & 1)) &&
                 hs_dim_check_agreement(s->signature, shapes, i, axis, &no_matter) != HS_OK)
                 return false;
     return true;
@@ -64,13 +64,14 @@ static void add_listed(struct suggestion *s)
 /* Where padding or batching makes up the difference, a power of two serves many sizes. */
 static void round_up(const struct suggestion *s)
 {
-    const hs_input_fit *fits = s->loaded->selector.inputs;
+    const hs_input_axes *input_axes = s->loaded->selector.inputs;
 
-    for (int i = 0; fits && i < s->signature->input_count; i++) {
+    for (int i = 0; input_axes && i < s->signature->input_count; i++) {
         for (int axis = 0; axis < s->shapes[i].rank; axis++) {
             int64_t *size = &s->shapes[i].dims[axis];
 
-            if ((fits[i].padded_axes | hs_batch_axes(&fits[i])) >> axis & 1 && *size > 1 && *size < INT32_MAX)
+            if ((input_axes[i].padded_axes | hs_batch_axes(&input_axes[i])) >> axis & 1 && *size > 1 &&
+                *size < INT32_MAX)
                 *size = INT64_C(1) << (64 - __builtin_clzll((uint64_t)*size - 1));
         }
     }

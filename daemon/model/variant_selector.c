@@ -161,16 +161,16 @@ void hs_selector_free(hs_variant_selector *selector)
 /* Matching */
 
 /* Which axes may be smaller than a variant's. */
-typedef unsigned axes_fn(const hs_input_fit *fit);
+typedef unsigned axes_fn(const hs_input_axes *axes);
 
-static unsigned growing_axes(const hs_input_fit *fit)
+static unsigned growing_axes(const hs_input_axes *axes)
 {
-    return fit->padded_axes | hs_batch_axes(fit);
+    return axes->padded_axes | hs_batch_axes(axes);
 }
 
-static unsigned admitted_axes(const hs_input_fit *fit)
+static unsigned admitted_axes(const hs_input_axes *axes)
 {
-    return fit->admitted_axes;
+    return axes->admitted_axes;
 }
 
 /* How one input would match a variant's. */

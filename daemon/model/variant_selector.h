@@ -24,11 +24,11 @@ typedef enum hs_growth {
 extern const char *const hs_growth_keys[HS_GROWTH_KINDS];
 
 /* The masks are of axes. */
-typedef struct hs_input_fit {
+typedef struct hs_input_axes {
     unsigned padded_axes;
     int batch_axis;         /* or -1 */
     unsigned admitted_axes; /* those that the settings pad or batch, even if that is withheld */
-} hs_input_fit;
+} hs_input_axes;
 
 typedef struct hs_variant_selector {
     hs_compiler *compiler;
@@ -36,7 +36,7 @@ typedef struct hs_variant_selector {
     const hs_served_signature *signature;
     const hs_model_settings *settings;
 
-    hs_input_fit *inputs; /* NULL if the settings have neither padding nor batching */
+    hs_input_axes *inputs; /* NULL if the settings have neither padding nor batching */
     hs_tensor_list pad_values;
     int *output_batch_axes;  /* each is -1 for an output that has none */
     size_t max_rows;         /* 0 if there is no batching */
@@ -73,9 +73,9 @@ hs_status hs_selector_start(hs_variant_selector *selector, hs_compiler *compiler
 void hs_selector_drop(hs_variant_selector *selector, hs_growth growth);
 void hs_selector_free(hs_variant_selector *selector);
 
-static inline unsigned hs_batch_axes(const hs_input_fit *fit)
+static inline unsigned hs_batch_axes(const hs_input_axes *axes)
 {
-    return fit->batch_axis < 0 ? 0 : 1U << fit->batch_axis;
+    return axes->batch_axis < 0 ? 0 : 1U << axes->batch_axis;
 }
 
 /* Unless `may_compile`, these never wait, and HS_NOT_FOUND means that the match takes a compile. */

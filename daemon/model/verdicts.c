@@ -158,7 +158,8 @@ hs_status hs_judge_variant(hs_variant_selector *selector, const hs_variant *vari
 
 /* Padding */
 
-/* The request equals the corner of its padded form. That and the variant both equal their rows, run alone. */
+/* Proves that the padded answer, cut back, equals the request's own answer, and that the rows of the padded
+ * request do not affect each other. */
 static hs_status prove_padding(hs_variant_selector *selector, const hs_shape *shapes,
                                const hs_variant *variant, hs_premise *premises, bool *out_has_premises,
                                hs_error *err)

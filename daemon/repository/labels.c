@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "api/base/names.h"
-#include "daemon/repository/beside.h"
+#include "daemon/repository/sidecar_files.h"
 #include "daemon/system/log.h"
 
 enum {

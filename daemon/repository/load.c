@@ -7,9 +7,9 @@
 #include "daemon/model/state.h"
 #include "daemon/model/synthetic_inputs.h"
 #include "daemon/model/vetting.h"
-#include "daemon/repository/beside.h"
 #include "daemon/repository/labels.h"
 #include "daemon/repository/npy.h"
+#include "daemon/repository/sidecar_files.h"
 #include "daemon/system/alarm.h"
 
 struct load {

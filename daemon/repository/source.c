@@ -8,7 +8,7 @@
 
 #include "api/base/text.h"
 #include "daemon/config/settings_file.h"
-#include "daemon/repository/beside.h"
+#include "daemon/repository/sidecar_files.h"
 
 static const char *const extensions[] = {".onnx", ".pte"};
 /* The last is how Triton keeps a model that has external data. */

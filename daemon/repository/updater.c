@@ -25,7 +25,7 @@ static const operation *current(const hs_updater *updater)
 
 static void begin_operation(hs_updater *updater);
 
-/* What the order concerns */
+/* What the operation concerns */
 
 static bool is_unloaded(const hs_updater *updater, const char *name)
 {
@@ -70,7 +70,7 @@ static const hs_source *find_source(const hs_sources *sources, const char *name,
     return NULL;
 }
 
-/* Ending an order */
+/* Ending an operation */
 
 static void answer(hs_responder *responder, const hs_error *failure)
 {
@@ -198,7 +198,7 @@ static bool should_go_on(const hs_updater *updater)
            !(current(updater)->kind == HS_START_UP && updater->failure.status != HS_OK);
 }
 
-/* Goes on through the sources until a load has begun, or the order ends. */
+/* Goes on through the sources until a load has begun, or the operation ends. */
 static void advance(hs_updater *updater)
 {
     const hs_sources *sources = &updater->sources;
@@ -241,7 +241,7 @@ static void on_load_ended(hs_loading *loading, hs_model_version *model)
 }
 
 /* All at once, so that the index and readiness know what is to come. */
-static hs_status add_entries(hs_updater *updater, hs_error *err)
+static hs_status add_versions(hs_updater *updater, hs_error *err)
 {
     hs_repository *repository = repository_of(updater);
 
@@ -314,7 +314,7 @@ static void on_scanned(hs_task *task)
 {
     hs_updater *updater = HS_CONTAINER_OF(task, hs_updater, task);
     const bool may_go_on =
-        updater->failure.status == HS_OK && add_entries(updater, &updater->failure) == HS_OK;
+        updater->failure.status == HS_OK && add_versions(updater, &updater->failure) == HS_OK;
 
     if (updater->failure.status == HS_NO_MEMORY)
         updater->scan_failure = updater->failure;
@@ -346,7 +346,7 @@ static void begin_operation(hs_updater *updater)
     end_operation(updater);
 }
 
-/* Orders */
+/* Operations */
 
 static operation *add_operation(hs_updater *updater, hs_operation_kind kind, const char *name)
 {
@@ -360,7 +360,7 @@ static operation *add_operation(hs_updater *updater, hs_operation_kind kind, con
     return added;
 }
 
-/* A poll gives way to any order, and a reload to one that has not begun. */
+/* A poll is redundant behind any operation, and a reload behind another reload that has not begun. */
 static bool is_redundant(const hs_updater *updater, hs_operation_kind kind)
 {
     for (const operation *each = current(updater); each; each = STAILQ_NEXT(each, link))
@@ -413,7 +413,7 @@ hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sou
     uv_timer_init(loop, &updater->poll);
     if (poll_ms > 0)
         uv_timer_start(&updater->poll, on_poll, poll_ms, poll_ms);
-    if (mark_due(updater, err) != HS_OK || add_entries(updater, err) != HS_OK) {
+    if (mark_due(updater, err) != HS_OK || add_versions(updater, err) != HS_OK) {
         hs_updater_stop(updater);
         end_operation(updater);
         return err->status;

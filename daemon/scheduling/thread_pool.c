@@ -21,10 +21,10 @@ struct hs_thread_pool {
 
     size_t teams, team_size;
 
-    pthread_mutex_t lock; /* guards all up to the conditions, and the lanes */
-    TAILQ_HEAD(, hs_task_queue) busy_lanes;
+    pthread_mutex_t lock; /* guards all up to the conditions, and the task queues */
+    TAILQ_HEAD(, hs_task_queue) busy_queues;
     TAILQ_HEAD(, hs_task) finished;
-    uint64_t clock_ns; /* the time that a lane had had when its task last started */
+    uint64_t clock_ns; /* the greatest `served_ns` that a task queue has had when it started a task */
     size_t tasks;      /* that wait or run */
     size_t busy_leaders, busy_cpus;
     bool stopping;
@@ -34,11 +34,11 @@ struct hs_thread_pool {
     struct member members[];
 };
 
-/* Lanes */
+/* Task queues */
 
 static hs_task_queue *least_served(const hs_thread_pool *pool)
 {
-    hs_task_queue *least = TAILQ_FIRST(&pool->busy_lanes);
+    hs_task_queue *least = TAILQ_FIRST(&pool->busy_queues);
 
     for (hs_task_queue *queue = least; queue; queue = TAILQ_NEXT(queue, link))
         if (queue->served_ns < least->served_ns)
@@ -78,7 +78,7 @@ static void enqueue(hs_thread_pool *pool, hs_task_queue *queue, hs_task *task)
         /* It earns no credit by having been idle. */
         queue->served_ns = HS_MAX(queue->served_ns, pool->clock_ns);
         TAILQ_INIT(&queue->tasks);
-        TAILQ_INSERT_TAIL(&pool->busy_lanes, queue, link);
+        TAILQ_INSERT_TAIL(&pool->busy_queues, queue, link);
     }
     TAILQ_INSERT_TAIL(&queue->tasks, task, link);
     task->queue = queue;
@@ -91,7 +91,7 @@ static void dequeue(hs_thread_pool *pool, hs_task *task)
 {
     TAILQ_REMOVE(&task->queue->tasks, task, link);
     if (TAILQ_EMPTY(&task->queue->tasks))
-        TAILQ_REMOVE(&pool->busy_lanes, task->queue, link);
+        TAILQ_REMOVE(&pool->busy_queues, task->queue, link);
     task->queue = NULL;
 }
 
@@ -300,7 +300,7 @@ hs_status hs_thread_pool_start_teams(uv_loop_t *loop, const char *name, size_t t
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->for_leaders, NULL);
     pthread_cond_init(&pool->for_reserves, NULL);
-    TAILQ_INIT(&pool->busy_lanes);
+    TAILQ_INIT(&pool->busy_queues);
     TAILQ_INIT(&pool->finished);
     while (pool->member_count < threads) {
         if (add_member(pool, err) != HS_OK) {

@@ -264,7 +264,7 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
     return HS_OK;
 }
 
-/* What one pool hands back may go on to another. */
+/* What one thread pool hands back may go on to another. */
 static void wait_for_pools(struct server *server)
 {
     const hs_thread_pools *pools = &server->pools;

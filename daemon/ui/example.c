@@ -4,8 +4,8 @@
 
 #include "daemon/model/dims.h"
 
-/* The size of the dynamic dims that look like a batch, and of the rest. Pools, patches and reshapes each want
- * some least size or multiple, which no file declares. */
+/* The size of the dynamic dims that look like a batch, and of the rest. Pooling, patches and reshapes each
+ * want some least size or multiple, which no file declares. */
 static const struct guess {
     int64_t batch, other;
 } guesses[] = {

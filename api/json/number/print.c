@@ -16,7 +16,7 @@ enum {
 };
 
 enum {
-    BATCH = 64, /* floats that go through each stage together */
+    BATCH = 64, /* floats that go through each pass together */
 };
 
 static int count_digits(uint64_t value)
@@ -162,7 +162,7 @@ HS_ALWAYS_INLINE char *print_nine_digits(nine_digits number, uint64_t rest, char
     return out + shown + 1;
 }
 
-/* One float is a long chain of steps that each wait for the last. Taken in stages, many overlap. */
+/* One float is a long chain of steps that each wait for the last. Passes let many floats overlap. */
 HS_ALWAYS_INLINE char *print_narrow_floats(const void *data, size_t size, size_t count,
                                            hs_float_format format, bool strict, char *out)
 {

@@ -1,4 +1,4 @@
-#include "daemon/repository/beside.h"
+#include "daemon/repository/sidecar_files.h"
 
 #include <stdlib.h>
 #include <string.h>

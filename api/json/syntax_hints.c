@@ -1,4 +1,4 @@
-#include "api/json/mistakes.h"
+#include "api/json/syntax_hints.h"
 
 #include <string.h>
 

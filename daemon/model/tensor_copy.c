@@ -1,47 +1,47 @@
-#include "daemon/model/boxes.h"
+#include "daemon/model/tensor_copy.h"
 
 #include <string.h>
 
 #include "api/base/tensor_list.h"
 
-bool hs_box_fits(hs_corner corner, const hs_shape *box)
+bool hs_slice_fits(hs_slice_start start, const hs_shape *slice)
 {
-    const hs_shape *whole = &corner.tensor->shape;
+    const hs_shape *whole = &start.tensor->shape;
 
-    for (int axis = 0; axis < HS_MIN(box->rank, whole->rank); axis++)
-        if (box->dims[axis] > whole->dims[axis] - (axis == corner.axis ? corner.offset : 0))
+    for (int axis = 0; axis < HS_MIN(slice->rank, whole->rank); axis++)
+        if (slice->dims[axis] > whole->dims[axis] - (axis == start.axis ? start.offset : 0))
             return false;
-    return box->rank == whole->rank;
+    return slice->rank == whole->rank;
 }
 
-/* Where a corner's data starts, and the bytes between neighbours on each axis. */
+/* Where a slice's data starts, and the bytes between neighbours on each axis. */
 struct layout {
     char *start;
     size_t strides[HS_MAX_RANK];
 };
 
-static struct layout lay_out(hs_corner corner)
+static struct layout lay_out(hs_slice_start start)
 {
-    const hs_tensor *tensor = corner.tensor;
+    const hs_tensor *tensor = start.tensor;
     struct layout layout = {.start = tensor->data};
     size_t stride = hs_dtype_size(tensor->dtype);
 
     for (int axis = tensor->shape.rank - 1; axis >= 0; axis--) {
         layout.strides[axis] = stride;
-        layout.start += axis == corner.axis ? stride * (size_t)corner.offset : 0;
+        layout.start += axis == start.axis ? stride * (size_t)start.offset : 0;
         stride *= (size_t)tensor->shape.dims[axis];
     }
     return layout;
 }
 
-void hs_box_copy(hs_corner to, hs_corner from, const hs_shape *box)
+void hs_slice_copy(hs_slice_start to, hs_slice_start from, const hs_shape *slice)
 {
-    if (hs_shape_count(box) == 0)
+    if (hs_shape_count(slice) == 0)
         return;
 
     const struct layout target = lay_out(to), source = lay_out(from);
     size_t run_bytes = hs_dtype_size(to.tensor->dtype);
-    hs_shape runs = *box;
+    hs_shape runs = *slice;
 
     /* The last axes are copied as one run, for as long as both sides are dense. */
     while (runs.rank > 0 && target.strides[runs.rank - 1] == run_bytes &&

@@ -1,6 +1,6 @@
-/* mistakes.h - says what text that is not JSON is, and what to do about it. Any thread may call these. */
-#ifndef HS_API_MISTAKES_H
-#define HS_API_MISTAKES_H
+/* syntax_hints.h - says what text that is not JSON is, and what to do about it. Any thread may call these. */
+#ifndef HS_API_SYNTAX_HINTS_H
+#define HS_API_SYNTAX_HINTS_H
 
 #include "hotshape/engine.h"
 

@@ -1,9 +1,9 @@
-/* beside.h - holds the files beside a model to the rule for its external data, so that a link in a model's
- * folder cannot show clients any other file that the server may read.
+/* sidecar_files.h - holds the files beside a model to the rule for its external data, so that a link in a
+ * model's folder cannot show clients any other file that the server may read.
  *
  * Threads: any. */
-#ifndef HS_DAEMON_BESIDE_H
-#define HS_DAEMON_BESIDE_H
+#ifndef HS_DAEMON_SIDECAR_FILES_H
+#define HS_DAEMON_SIDECAR_FILES_H
 
 #include "daemon/repository/source.h"
 
