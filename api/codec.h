@@ -1,20 +1,20 @@
-/* codec.h - what a protocol does for an inference: it turns bytes into a request, and a result or an error
- * into bytes. A codec knows nothing of sockets or threads, and any thread may call one. */
+/* codec.h - the interface of an inference protocol. A codec turns bytes into a request, and a result or an
+ * error into bytes. It knows nothing of sockets or threads, and any thread may call it. */
 #ifndef HS_API_CODEC_H
 #define HS_API_CODEC_H
 
 #include "api/message.h"
 #include "api/request.h"
 
-/* What a request has come to. All but `storage` is borrowed for the call. */
+/* The result of a request, ready to be encoded. Everything except `storage` is borrowed for the call. */
 typedef struct hs_result {
     const hs_model_metadata *model;
     const hs_request *request;
-    const char *variant;      /* the name of the one that ran */
-    const hs_tensor *outputs; /* all of them, in the signature's order */
+    const char *variant;      /* the name of the variant that ran */
+    const hs_tensor *outputs; /* every output, in the signature's order */
     bool strict_json;         /* write null for NaN and the infinities */
-    /* The list that owns `outputs`, or NULL. The message may take it for its attachments, and leave it {0}.
-     */
+    /* The list that owns `outputs`, or NULL. The encoder may move it into the message's attachments, which
+     * leaves it {0}. */
     hs_tensor_list *storage;
 } hs_result;
 
@@ -22,7 +22,8 @@ typedef struct hs_codec {
     /* The request needs hs_request_free even if this fails. */
     hs_status (*decode)(hs_request *request, const hs_model_metadata *model, hs_request_body body,
                         hs_error *err);
-    /* Fails if the protocol cannot carry the result. A want of memory shows in the message's body instead. */
+    /* Fails if the protocol cannot carry the result. Running out of memory sets `failed` in the message's
+     * body instead. */
     hs_status (*encode)(const hs_result *result, hs_message *out, hs_error *err);
     hs_message (*encode_error)(const char *text);
 } hs_codec;

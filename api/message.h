@@ -1,8 +1,8 @@
 /* message.h - the bytes of one answer, as a codec writes them and a transport sends them.
  *
- * Ownership: a message owns its body and its attachments, and those own the outputs that they send. If
- *            `body.failed` is set, there was no memory to write it.
- * Threads:   one at a time. */
+ * Ownership: a message owns its body and its attachments, and the attachments own the outputs that they send.
+ *            If `body.failed` is set, there was no memory to write the body.
+ * Threads:   one thread at a time. */
 #ifndef HS_API_MESSAGE_H
 #define HS_API_MESSAGE_H
 
@@ -20,7 +20,7 @@ enum {
 typedef struct hs_attachments {
     hs_tensor_list outputs;
     int count;
-    const hs_tensor *sent[HS_MAX_ATTACHMENTS]; /* in order */
+    const hs_tensor *sent[HS_MAX_ATTACHMENTS]; /* in the order that they are sent */
 } hs_attachments;
 
 typedef struct hs_message {
@@ -31,13 +31,13 @@ typedef struct hs_message {
     hs_attachments *attachments; /* or NULL */
 } hs_message;
 
-/* Takes the reference to `document`. */
+/* Makes a message of `document`, and takes its reference. */
 hs_message hs_message_json(json_t *document);
-/* Gives {"error": "..."}. */
+/* Makes the message {"error": "..."}. */
 hs_message hs_message_error(const char *text);
-/* The length of the body and the attachments together. */
+/* Returns the length of the body and the attachments together. */
 size_t hs_message_length(const hs_message *message);
-/* For a message with no attachments. If there is no memory to compress it, it stays as it is. */
+/* Compresses a message that has no attachments. If memory runs out, the message stays uncompressed. */
 void hs_message_compress(hs_message *message, hs_coding coding);
 void hs_message_free(hs_message *message);
 

@@ -5,7 +5,7 @@
 #include "api/json/json.h"
 
 enum {
-    HS_MAX_NAME = 255, /* of a model, in bytes */
+    HS_MAX_NAME = 255, /* the longest name of a model, in bytes */
 };
 
 typedef struct hs_model_id {
@@ -28,7 +28,7 @@ typedef struct hs_model_metadata {
     hs_model_id id;
     const hs_served_signature *signature;
     const hs_labels *labels; /* one for each output; or NULL */
-    /* As Triton means it: 0 unless requests are joined along the first axis of every input and output. */
+    /* As in Triton, this is 0 unless requests are batched along the first axis of every input and output. */
     size_t max_batch_size;
     size_t max_delay_us;
 } hs_model_metadata;

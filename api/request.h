@@ -1,8 +1,8 @@
-/* request.h - an inference request once it is decoded, whatever its protocol, and what the codecs' decoders
- * share.
+/* request.h - a decoded inference request in any protocol, and the helpers that the codecs' decoders share.
  *
- * Ownership: inputs may point into the body that they were decoded from, so that must outlive the request.
- * Threads:   one at a time. */
+ * Ownership: inputs may point into the body that they were decoded from, so the body must outlive the
+ *            request.
+ * Threads:   one thread at a time. */
 #ifndef HS_API_REQUEST_H
 #define HS_API_REQUEST_H
 
@@ -18,36 +18,36 @@ typedef struct hs_request_body {
     size_t length;
     size_t json_length; /* as the client declared it, or HS_ALL_JSON */
     hs_coding coding;   /* the decoders take only HS_IDENTITY */
-    int max_depth;      /* of the JSON around its tensors */
-    hs_memo *memo;      /* this thread's, or NULL */
+    int max_depth;      /* the deepest nesting allowed outside the tensors */
+    hs_memo *memo;      /* the calling thread's memo, or NULL */
 } hs_request_body;
 
 typedef struct hs_wanted_output {
     int index; /* in the signature */
     bool binary;
-    size_t classes; /* how many of its greatest elements are wanted in its place, or 0 */
+    size_t classes; /* how many top classes to return in place of the output, or 0 */
 } hs_wanted_output;
 
 typedef struct hs_request {
     json_t *id;            /* NULL if there is none */
-    hs_tensor_list inputs; /* in the signature's order; one that is left to its default has no type */
+    hs_tensor_list inputs; /* in the signature's order; an input left to its default has no type */
     uint64_t timeout_us;   /* 0 if there is none */
     hs_wanted_output *wanted;
     int wanted_count; /* 0 means every output, in the model's order */
-    bool binary;      /* for the outputs that do not say */
-    bool in_rows;     /* it came as v1's "instances" */
-    bool in_sequence; /* it has a sequence_id, or starts or ends a sequence */
+    bool binary;      /* the form of each output that does not choose its own */
+    bool in_rows;     /* the request came as v1's "instances" */
+    bool in_sequence; /* the request has a sequence_id, or starts or ends a sequence */
 } hs_request;
 
-/* What must come before a body's bytes, for the binary tensors after its JSON to be aligned. */
+/* Returns how many bytes must come before a body so that the binary tensors after its JSON are aligned. */
 size_t hs_body_padding(size_t json_length);
 
 void hs_request_free(hs_request *request);
-/* For the decoders. Whether an object has Triton's parameters for a sequence. It may be NULL. */
+/* Whether `parameters`, which may be NULL, has Triton's parameters for a sequence. */
 bool hs_names_sequence(const json_t *parameters);
-/* HS_INVALID if the body's "signature_name" is not what the model serves. */
+/* Fails with HS_INVALID if the body's "signature_name" is not the one that the model serves. */
 hs_status hs_check_signature_name(const json_t *body, const hs_served_signature *signature, hs_error *err);
-/* Says what a request lacks, and gives HS_INVALID. */
+/* Reports that a request lacks this input, and returns HS_INVALID. */
 hs_status hs_refuse_missing(const hs_served_port *input, hs_error *err);
 
 #endif

@@ -1,9 +1,10 @@
-/* buffer.h - bytes that grow at the end.
+/* buffer.h - a byte buffer that grows at its end.
  *
- * A failed allocation sticks, and later writes do nothing, so a writer checks once, when it has finished.
+ * After an allocation fails, `failed` stays set and later writes do nothing. A writer therefore checks only
+ * once, when it has finished.
  *
  * Ownership: a buffer starts as {0} and owns `data`, which is from malloc.
- * Threads:   one at a time. */
+ * Threads:   one thread at a time. */
 #ifndef HS_API_BUFFER_H
 #define HS_API_BUFFER_H
 
@@ -14,12 +15,12 @@
 typedef struct hs_buffer {
     char *data;
     size_t length, capacity;
-    size_t charged; /* to the memory budget */
+    size_t charged; /* bytes charged to the memory budget */
     bool failed;
-    bool is_budgeted; /* if this is set, growing charges for the whole capacity, or fails */
+    bool is_budgeted; /* if set, growing charges the budget for the whole capacity, or fails */
 } hs_buffer;
 
-/* For hs_buffer_reserve. */
+/* The slow path of hs_buffer_reserve. Call that function instead. */
 bool hs_buffer_grow(hs_buffer *buffer, size_t extra);
 
 /* Makes room for `extra` more bytes and returns where they go, or NULL. The length stays as it is. */
@@ -45,7 +46,8 @@ static inline void hs_buffer_append_text(hs_buffer *buffer, const char *text)
     hs_buffer_append(buffer, text, strlen(text));
 }
 
-/* The budget holds exactly its length, until it is freed or settled again. False if there is no room. */
+/* Charges the memory budget for exactly the buffer's length, until the buffer is freed or settled again.
+ * Returns false if the budget has no room. */
 bool hs_buffer_settle(hs_buffer *buffer);
 void hs_buffer_printf(hs_buffer *buffer, const char *format, ...) HS_PRINTF(2, 3);
 void hs_buffer_free(hs_buffer *buffer);

@@ -10,19 +10,21 @@ typedef enum hs_coding {
     HS_GZIP,
 } hs_coding;
 
-/* "identity", "deflate" or "gzip". */
+/* Returns "identity", "deflate" or "gzip". */
 const char *hs_coding_name(hs_coding coding);
-/* Each takes a header's value, or NULL. The first is for Content-Encoding, and the other for Accept-Encoding.
- */
+/* Reads the value of a Content-Encoding header, which may be NULL. */
 hs_status hs_coding_read(const char *header, hs_coding *out, hs_error *err);
+/* Chooses the answer's coding from the value of an Accept-Encoding header, which may be NULL. */
 hs_coding hs_coding_preferred(const char *header);
 
-/* Gives the inflated bytes, after `padding` that is left unset. More than `most` of them is HS_TOO_LARGE.
- * The memory budget holds them until `out` is freed, which is due after a failure too. */
+/* Decompresses into `out`, after `padding` bytes that are left unset. Fails with HS_TOO_LARGE if the result
+ * is over `most` bytes. The result counts against the memory budget until `out` is freed. Free `out` even
+ * after a failure. */
 hs_status hs_inflate(const char *bytes, size_t length, hs_coding coding, size_t padding, size_t most,
                      hs_buffer *out, hs_error *err);
 
-/* Replaces the bytes with their compressed form. False if there is no memory for that: they then stay. */
+/* Replaces the bytes with their compressed form. If memory runs out, it returns false and leaves the bytes
+ * unchanged. */
 bool hs_deflate(hs_buffer *bytes, hs_coding coding);
 
 #endif

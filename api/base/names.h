@@ -6,10 +6,10 @@
 
 /* An array whose elements each begin with their name, as a `const char *`. */
 typedef struct hs_names {
-    const char *kind; /* "input" */
+    const char *kind; /* what messages call a row, such as "input" */
     const void *rows;
     size_t count, row_size;
-    const hs_served_signature *inputs_of; /* or NULL */
+    const hs_served_signature *inputs_of; /* the signature whose inputs the rows are, or NULL */
 } hs_names;
 
 #define HS_NAMES(kind, rows, count) ((hs_names){kind, rows, (size_t)(count), sizeof *(rows)})
@@ -21,9 +21,10 @@ typedef struct hs_names {
                 .inputs_of = (signature)})
 #define HS_OUTPUT_NAMES(signature) HS_NAMES("output", (signature)->outputs, (signature)->output_count)
 
-/* The first row with this name. */
+/* Finds the first row with this name. Returns false if there is none. */
 bool hs_names_have(hs_names names, const char *wanted, int *out_index);
-/* The same, but HS_INVALID suggests the nearest name and lists the rest. */
+/* Finds the first row with this name. If there is none, it fails with HS_INVALID, and the message suggests
+ * the nearest name and lists the others. */
 hs_status hs_names_find(hs_names names, const char *wanted, int *out_index, hs_error *err);
 
 #endif

@@ -4,15 +4,15 @@
 
 #include "hotshape/base.h"
 
-/* The length of the UTF-8 character at the start of a terminated string, or 0 if it is malformed. */
+/* Returns the length of the UTF-8 character at the start of a terminated string, or 0 if it is malformed. */
 size_t hs_utf8_length(const char *text);
-/* The same, but also 0 for a control character. */
+/* Returns the length of the first UTF-8 character, or 0 if it is malformed or a control character. */
 size_t hs_printable_length(const char *text);
 
-/* Whether these bytes are ASCII that stands for itself in a JSON string. */
+/* Whether these bytes are all ASCII that a JSON string can hold without escapes. */
 bool hs_needs_no_escape(const char *text, size_t length);
 
-/* Steps over a UTF-8 byte-order mark. Refuses UTF-16, as some Windows tools write it. */
+/* Steps over a UTF-8 byte-order mark. Refuses UTF-16, which some Windows tools write. */
 hs_status hs_text_skip_mark(const char **text, size_t *length, hs_error *err);
 
 /* Puts the line and column of text[offset] before the message. Returns the error's status. */

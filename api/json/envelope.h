@@ -1,11 +1,12 @@
-/* envelope.h - parses a request's JSON without its tensors.
+/* envelope.h - parses a request's envelope, which is its JSON without the tensors.
  *
  * One pass finds the tensors and leaves a 0 in the place of each: in v2 every inputs[i].data, and in v1 the
- * whole of "inputs" or "instances". jansson reads the little that remains, and the tensors are later read
- * straight from the text. A simple "id" is taken out too, so that what remains repeats and a memo knows it.
+ * whole of "inputs" or "instances". jansson parses the little that remains, and the tensors are later read
+ * straight from the text. A simple "id" is taken out too, so that the remaining text is the same from request
+ * to request and can be found in the memo.
  *
  * Ownership: an envelope borrows the text.
- * Threads:   one at a time. */
+ * Threads:   one thread at a time. */
 #ifndef HS_API_ENVELOPE_H
 #define HS_API_ENVELOPE_H
 
@@ -29,19 +30,19 @@ typedef struct hs_data_span {
 } hs_data_span;
 
 typedef struct hs_envelope {
-    const char *text; /* past any byte-order mark */
+    const char *text; /* starts after any byte-order mark */
     json_t *root;     /* must not be changed */
-    hs_buffer spans;  /* of hs_data_span, in the order of the text */
+    hs_buffer spans;  /* an array of hs_data_span, in the order of the text */
 } hs_envelope;
 
 /* Messages give the line and column in `text`. The envelope needs hs_envelope_free even if this fails.
  * `memo` may be NULL. */
 hs_status hs_envelope_parse(hs_envelope *envelope, hs_envelope_kind kind, const char *text, size_t length,
                             int max_depth, hs_memo *memo, hs_error *err);
-/* NULL if that input has no "data". */
+/* Finds an input's data in the text. Returns NULL if that input has no "data". */
 const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input);
-/* A new reference to the root's "id" as the client wrote it, which must be a string. NULL if there is no
- * memory. */
+/* Returns a new reference to the root's "id" as the client wrote it, or NULL if there is no memory. The id
+ * must be a string. */
 json_t *hs_envelope_id(const hs_envelope *envelope);
 void hs_envelope_free(hs_envelope *envelope);
 

@@ -6,8 +6,8 @@
 
 #include "hotshape/base.h"
 
-/* As json_loadb. HS_INVALID comes with jansson's own words, and `fault` then says where. On any failure *out
- * is NULL. */
+/* Parses like json_loadb. With HS_INVALID, the message is jansson's own and `fault` says where parsing
+ * stopped. On any failure *out is NULL. */
 hs_status hs_json_load(const char *text, size_t length, size_t flags, json_t **out, json_error_t *fault,
                        hs_error *err);
 

@@ -1,10 +1,10 @@
-/* memo.h - remembers short JSON texts as jansson parsed them.
+/* memo.h - memoizes jansson's parser for short JSON texts.
  *
- * Without its tensors and its id, a request is nearly always the same text as an earlier one, and parsing
- * that would take longer than a small model runs.
+ * Without its tensors and its id, a request is nearly always the same text as an earlier one. Parsing that
+ * text again would take longer than running a small model.
  *
  * Ownership: a memo starts as {0}. The values in it are shared, and must not be changed.
- * Threads:   one at a time, with the values that it gave. */
+ * Threads:   one thread at a time may use a memo and the values that it returned. */
 #ifndef HS_API_MEMO_H
 #define HS_API_MEMO_H
 
@@ -23,7 +23,8 @@ typedef struct hs_memo {
     } slots[1 << HS_MEMO_SLOT_BITS];
 } hs_memo;
 
-/* As hs_json_load, with the same `flags` each time. `memo` may be NULL. */
+/* Parses like hs_json_load, or returns the cached value. `flags` must be the same in every call. `memo` may
+ * be NULL. */
 hs_status hs_memo_load(hs_memo *memo, const char *text, size_t length, size_t flags, json_t **out,
                        json_error_t *fault, hs_error *err);
 void hs_memo_free(hs_memo *memo);

@@ -25,7 +25,7 @@ static inline hs_bytes hs_bytes_load(const char *at)
     return bytes;
 }
 
-/* From the result of a comparison to a bit for each byte, the first in the lowest. */
+/* Turns the result of a comparison into one bit for each byte. The first byte gives the lowest bit. */
 static inline uint32_t hs_bytes_mask(hs_bytes matches)
 {
 #ifdef __SSE2__
@@ -40,8 +40,8 @@ static inline uint32_t hs_bytes_mask(hs_bytes matches)
 #endif
 }
 
-/* The first bracket, brace or quote, or else `end`. The commas before it are added to *commas, unless that is
- * NULL. */
+/* Returns the first bracket, brace or quote, or else `end`. Unless `commas` is NULL, the number of commas
+ * before that position is added to *commas. */
 static inline const char *hs_find_structure(const char *at, const char *end, size_t *commas)
 {
     /* This bit is all that tells a brace from a bracket. */

@@ -1,4 +1,5 @@
-/* syntax_hints.h - says what text that is not JSON is, and what to do about it. Any thread may call these. */
+/* syntax_hints.h - explains text that is not valid JSON, and says how to correct it. Any thread may call
+ * these. */
 #ifndef HS_API_SYNTAX_HINTS_H
 #define HS_API_SYNTAX_HINTS_H
 
@@ -7,7 +8,7 @@
 /* Adds advice to the message if the parser stopped, at text[position], on a comment, a trailing comma or
  * another habit from Python or JavaScript. */
 void hs_advise_on_json(const char *text, size_t length, size_t position, hs_error *err);
-/* Replaces the message if a request's body, which did not parse, is something else altogether. */
+/* For a request body that did not parse, replaces the message if the body is not JSON at all. */
 void hs_explain_body(const char *body, size_t length, hs_error *err);
 
 #endif

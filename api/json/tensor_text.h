@@ -1,9 +1,10 @@
 /* tensor_text.h - JSON arrays of numbers, straight to and from a tensor's bytes.
  *
- * These bypass jansson, which is slower than an inference on an image, and cannot carry NaN or all of UINT64.
- * Floats round-trip bit for bit in their shortest form, and integers digit for digit.
+ * These functions bypass jansson, which takes longer to parse an image than a model takes to run on it, and
+ * cannot carry NaN or all of UINT64. Floats round-trip bit for bit in their shortest form, and integers digit
+ * for digit.
  *
- * Threads: any. Nothing here allocates. */
+ * Threads: any thread. Nothing here allocates. */
 #ifndef HS_API_TENSOR_TEXT_H
 #define HS_API_TENSOR_TEXT_H
 
@@ -16,21 +17,21 @@
 hs_status hs_tensor_text_read(const char *text, size_t length, const hs_tensor *tensor, size_t *error_at,
                               hs_error *err);
 
-/* The shape of the value that the text starts with, going by the first array on each axis. Only
- * hs_tensor_text_read_nested shows whether the rest agrees. */
+/* Finds the shape of the value that the text starts with, from the first array on each axis. Only
+ * hs_tensor_text_read_nested checks that the other arrays agree. */
 hs_status hs_tensor_text_measure(const char *text, size_t length, hs_shape *out, hs_error *err);
 /* Reads the value that the text starts with, which must be nested as the shape is. *stopped_at is the offset
  * of its end, or of the fault. */
 hs_status hs_tensor_text_read_nested(const char *text, size_t length, const hs_tensor *tensor,
                                      size_t *stopped_at, hs_error *err);
 
-/* The room that hs_tensor_text_write needs. */
+/* Returns the number of bytes that hs_tensor_text_write may need. */
 size_t hs_tensor_text_bound(const hs_tensor *tensor);
 
 /* Writes a flat array and returns its end, with no terminator. `strict` writes null for NaN and the
  * infinities. */
 char *hs_tensor_text_write(const hs_tensor *tensor, bool strict, char *out);
-/* The same for a tensor of one element, without the brackets. */
+/* Writes a tensor of one element as hs_tensor_text_write does, but without the brackets. */
 char *hs_tensor_text_write_bare(const hs_tensor *tensor, bool strict, char *out);
 
 #endif

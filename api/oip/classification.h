@@ -1,15 +1,16 @@
-/* classification.h - Triton's classification extension: an output's greatest elements, as
+/* classification.h - Triton's classification extension, which returns an output's greatest elements as
  * "value:index:label".
  *
- * Threads: any. */
+ * Threads: any thread. */
 #ifndef HS_API_CLASSIFICATION_H
 #define HS_API_CLASSIFICATION_H
 
 #include "api/model_metadata.h"
 
-/* [rows, k] if the model is batched, or the tensor has several rows; otherwise [k]. */
+/* Returns [rows, k] if the model is batched or the tensor has several rows, and otherwise [k]. */
 hs_shape hs_classes_shape(const hs_tensor *scores, size_t wanted, bool is_batched);
-/* Appends as many as `shape` says: as a JSON array, or each after its length, as binary BYTES are. */
+/* Appends as many classes as `shape` says. They form a JSON array, or with `as_binary` each follows its
+ * length, as in a binary BYTES tensor. */
 void hs_classes_write(hs_buffer *out, const hs_tensor *scores, const hs_shape *shape, const hs_labels *labels,
                       bool as_binary);
 

@@ -5,19 +5,19 @@
 #include "api/model_metadata.h"
 
 enum {
-    HS_MAX_BATCH_SIZES = 64, /* that are counted apart */
+    HS_MAX_BATCH_SIZES = 64, /* the most batch sizes that are counted separately */
 };
 
 typedef struct hs_duration {
     uint64_t count, ns;
 } hs_duration;
 
-/* Decoding, running and encoding. */
+/* `input` is the time spent decoding, `infer` running, and `output` encoding. */
 typedef struct hs_compute_times {
     hs_duration input, infer, output;
 } hs_compute_times;
 
-/* Starts as {0}. */
+/* The statistics of one model version. They start as {0}. */
 typedef struct hs_statistics {
     uint64_t last_inference_ms; /* since 1970 */
     uint64_t rows, runs;

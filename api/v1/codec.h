@@ -10,7 +10,7 @@
 
 extern const hs_codec hs_v1_codec;
 
-/* The codec's two halves. */
+/* These are the `decode` and `encode` of hs_v1_codec. */
 hs_status hs_v1_decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,
                        hs_error *err);
 hs_status hs_v1_encode(const hs_result *result, hs_message *out, hs_error *err);

@@ -1,4 +1,5 @@
-/* digits.h - eight decimal digits in one word: a digit in each byte, the first in the lowest. */
+/* digits.h - eight decimal digits in one word. Each byte holds a digit, and the first is in the lowest
+ * byte. */
 #ifndef HS_API_NUMBER_DIGITS_H
 #define HS_API_NUMBER_DIGITS_H
 
@@ -8,7 +9,7 @@
 
 #define HS_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
-/* Characters that are not digits become bytes over 9. */
+/* Loads eight characters. Those that are not digits become bytes over 9. */
 static inline uint64_t hs_digits_load(const char *at)
 {
     uint64_t word;
@@ -23,13 +24,13 @@ static inline void hs_digits_store(uint64_t word, char *out)
     memcpy(out, &word, sizeof word);
 }
 
-/* The top bit of each byte that is over 9. A byte after one of those may be marked too. */
+/* Returns a mask with the top bit of each byte that is over 9. A byte after such a byte may be marked too. */
 static inline uint64_t hs_digits_over_nine(uint64_t word)
 {
     return (word | (word + HS_EACH_BYTE(0x80 - 10))) & HS_EACH_BYTE(0x80);
 }
 
-/* Neighbours are joined in pairs, three times over. */
+/* Returns the number that the digits spell. Each of the three steps combines neighbouring groups in pairs. */
 static inline uint64_t hs_digits_join(uint64_t word)
 {
     word = (word * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff;
@@ -37,7 +38,8 @@ static inline uint64_t hs_digits_join(uint64_t word)
     return word * (UINT64_C(10000) << 32 | 1) >> 32;
 }
 
-/* All lanes are halved at once, three times over; the products and shifts divide by 100 and by 10. */
+/* Splits a number into eight digits. Each of the three steps halves every group of digits at once. The
+ * products and shifts divide by 100 and by 10. */
 static inline uint64_t hs_digits_split(uint32_t value)
 {
     const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;

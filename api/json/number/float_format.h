@@ -1,12 +1,13 @@
 /* float_format.h - the four float types as one family, so that one reader and one writer serve them all.
  *
- * A float travels as its bits. Without the sign they count the floats upwards from zero to infinity. */
+ * A float is passed as its bits. Without the sign, the bits number the floats in order from zero to
+ * infinity. */
 #ifndef HS_API_NUMBER_FLOAT_FORMAT_H
 #define HS_API_NUMBER_FLOAT_FORMAT_H
 
 #include "hotshape/types.h"
 
-/* For code that is written once and compiled for each format that its callers give. */
+/* Marks code that is written once and specialised for each format that its callers pass. */
 #define HS_ALWAYS_INLINE static inline __attribute__((always_inline))
 
 typedef struct hs_float_format {
@@ -43,7 +44,7 @@ static inline hs_float_format hs_float_format_of(hs_dtype dtype)
     }
 }
 
-/* One element of an array whose elements have `size` bytes. Loading is only for floats. */
+/* Reads one float from an array whose elements have `size` bytes. */
 
 static inline uint64_t hs_load_bits(const void *data, size_t size, size_t index)
 {
@@ -52,6 +53,7 @@ static inline uint64_t hs_load_bits(const void *data, size_t size, size_t index)
                        : ((const uint64_t *)data)[index];
 }
 
+/* Writes one element of any type to an array whose elements have `size` bytes. */
 static inline void hs_store_bits(void *data, size_t size, size_t index, uint64_t bits)
 {
     if (size == 4)

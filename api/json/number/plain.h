@@ -1,13 +1,13 @@
 /* plain.h - reads a list of numbers quickly, for as long as they are written in the usual way.
  *
- * That is with no exponent, at most 18 significant digits, and at most one space after each comma. Whatever
- * else comes, right or wrong, is left to the general reader. Any thread may call this. */
+ * The usual way has no exponent, at most 18 significant digits, and at most one space after each comma. Any
+ * other text, valid or not, is left to the general reader. Any thread may call this. */
 #ifndef HS_API_NUMBER_PLAIN_H
 #define HS_API_NUMBER_PLAIN_H
 
 #include "api/json/number/float_format.h"
 
-/* What an element type holds. */
+/* The size and the range of an element type. */
 typedef struct hs_number_type {
     size_t size;
     bool is_float;

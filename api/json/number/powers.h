@@ -6,12 +6,13 @@
 
 enum {
     HS_UINT64_DIGITS = 19, /* any number of this many digits fits */
-    /* Such a number is 0 or infinite as a double when it is scaled by a power outside these. */
+    /* Scaled by a power of ten outside this range, such a number is 0 or infinite as a double. */
     HS_LEAST_POWER = -343,
     HS_GREATEST_POWER = 324,
 };
 
-/* The leading 128 bits, cut and not rounded: the power is a little over high * 2^exponent. */
+/* The leading 128 bits of a power of ten. They are truncated, so the power is a little over high *
+ * 2^exponent. */
 typedef struct hs_wide_power {
     uint64_t high, low;
     int exponent;

@@ -10,9 +10,9 @@ enum {
 
 char *hs_print_integer(bool negative, uint64_t magnitude, char *out);
 
-/* Floats, with a comma after each, in the fewest digits that read back as them: 0.1, -0.0, 25.0, 1.5e-7.
- * There is always a point or an exponent, so that no reader takes one for an integer and drops the sign of a
- * zero. `strict` writes null for NaN, Infinity and -Infinity. */
+/* Prints floats, with a comma after each, in the fewest digits that read back as the same value: 0.1, -0.0,
+ * 25.0, 1.5e-7. There is always a point or an exponent, so that no reader takes a float for an integer and
+ * drops the sign of a zero. `strict` writes null for NaN, Infinity and -Infinity. */
 char *hs_print_floats(const void *data, hs_dtype dtype, size_t count, bool strict, char *out);
 
 #endif

@@ -3,8 +3,8 @@
  *
  * The decimals that read back as a float fill an interval around it. Take as the unit the greatest power of
  * ten that is no wider than the interval. Then the interval holds at least one multiple of the unit, and at
- * most one multiple of ten units. That one is the shortest if it exists; if not, the nearer of the two
- * multiples of the unit beside the float is. */
+ * most one multiple of ten units. If it holds a multiple of ten units, that is the shortest decimal.
+ * Otherwise the answer is the nearer of the two multiples of the unit on either side of the float. */
 #ifndef HS_API_NUMBER_SHORTEST_H
 #define HS_API_NUMBER_SHORTEST_H
 
@@ -33,7 +33,7 @@ HS_ALWAYS_INLINE uint64_t hs_scale_to_odd(uint64_t quarters, int exponent, const
 {
     const uint64_t factor = quarters << (exponent + power->exponent + 64);
 
-    /* The power was cut, so it is raised by one in its last place: a whole result must not fall short. */
+    /* The power was truncated, so 1 is added in its last place to keep a whole result from falling short. */
     if (is_narrow) {
         const hs_uint128 product = (hs_uint128)factor * (power->high + 1);
 
@@ -46,8 +46,9 @@ HS_ALWAYS_INLINE uint64_t hs_scale_to_odd(uint64_t quarters, int exponent, const
     return (uint64_t)(product >> 64) | ((uint64_t)product > 1);
 }
 
-/* `bits` is finite and above zero. Of decimals that are equally short it gives the nearest, perhaps with
- * zeros at its end. A format of at most 32 bits may be called narrow, and then needs half of the power. */
+/* `bits` must be finite and above zero. Among equally short decimals this returns the nearest, which may end
+ * in zeros. `is_narrow` may be set for a format of at most 32 bits, which needs only the high half of the
+ * power. */
 HS_ALWAYS_INLINE hs_decimal hs_shortest_decimal(uint64_t bits, const hs_float_format *format, bool is_narrow)
 {
     /* The float is significand * 2^exponent. Subnormals share the first binade's spacing. */
@@ -60,14 +61,15 @@ HS_ALWAYS_INLINE hs_decimal hs_shortest_decimal(uint64_t bits, const hs_float_fo
     const int unit = (exponent * HS_LOG10_OF_2 + (lopsided ? HS_LOG10_OF_3_QUARTERS : 0)) >> HS_LOG_PLACES;
     const hs_wide_power *per_unit = hs_power_of_ten(-unit);
 
-    /* These count quarters of a unit. A tie reads as the even float, so an odd one does not own its ends. */
+    /* These count quarters of a unit. A tie reads as the even float, so the interval of an odd float excludes
+     * its ends. */
     const uint64_t least =
         hs_scale_to_odd(4 * significand - 2 + lopsided, exponent, per_unit, is_narrow) + significand % 2;
     const uint64_t value = hs_scale_to_odd(4 * significand, exponent, per_unit, is_narrow);
     const uint64_t most =
         hs_scale_to_odd(4 * significand + 2, exponent, per_unit, is_narrow) - significand % 2;
 
-    /* Each choice is a coin toss, so it is made by arithmetic and not by a branch. */
+    /* These choices are unpredictable, so they are made by arithmetic and not by branches. */
     const uint64_t units = value / 4, tens = most / 40;
     const bool tens_fit = (40 * tens >= least) & (units >= 10);
     const bool above_is_nearer = value % 4 + units % 2 > 2; /* or as near, and even */
