@@ -1,7 +1,7 @@
 /* arguments.h - the command line: one table of options, which gives both the parser and the help.
  *
  * Ownership: the arguments borrow their strings from argv.
- * Threads:   the main one. */
+ * Threads:   only the main thread. */
 #ifndef HS_DAEMON_ARGUMENTS_H
 #define HS_DAEMON_ARGUMENTS_H
 
@@ -27,8 +27,10 @@ typedef enum hs_option {
 
 typedef struct hs_usage {
     bool takes_one_model;
-    bool takes_socket;             /* in place of models, and then no option but --help */
-    bool takes[HS_OPTION_THREADS]; /* every other command takes the options from there on */
+    bool takes_socket; /* it takes a socket in place of models, and no option but --help */
+    /* Which options the command takes. HS_OPTION_THREADS and those after it need no flag here: every command
+     * takes them, unless it takes a socket. */
+    bool takes[HS_OPTION_THREADS];
     const char *description, *examples;
 } hs_usage;
 

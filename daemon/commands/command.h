@@ -1,7 +1,7 @@
 /* command.h - what a command is, and what it is given.
  *
  * Ownership: a command borrows everything in its invocation.
- * Threads:   the main one. */
+ * Threads:   only the main thread. */
 #ifndef HS_DAEMON_COMMAND_H
 #define HS_DAEMON_COMMAND_H
 
@@ -13,7 +13,7 @@ typedef struct hs_invocation {
     const hs_arguments *arguments;
     const hs_config *config;
     hs_search search;
-    hs_sources *sources; /* what that found; for a command that takes MODEL, the first is meant */
+    hs_sources *sources; /* what the search found; a command that takes MODEL uses the first */
     hs_devices *devices;
     const char *isa;
 } hs_invocation;

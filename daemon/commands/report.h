@@ -1,23 +1,25 @@
-/* report.h - how the commands print what they share: a file's text, a node, and a JSON document.
+/* report.h - prints what several commands show: text from a file, a node, and a JSON document.
  *
- * Threads: the main one. */
+ * Threads: only the main thread. */
 #ifndef HS_DAEMON_REPORT_H
 #define HS_DAEMON_REPORT_H
 
 #include "api/oip/description.h"
 
-/* Text from a file, with what a terminal would act on written as \xNN, and padded to `width`. */
+/* Prints text from a file, padded to `width`. Bytes that a terminal would act on are written as \xNN. */
 void hs_print_text(const char *text, int width);
-/* JSON or Graphviz, whose writers leave DEL and the C1 controls as they are. They are written as \u00NN. */
+/* Prints JSON or Graphviz text. Their writers do not escape DEL and the C1 controls, so this writes those as
+ * \u00NN. */
 void hs_print_document(const char *text);
 
-/* The rest of a table's row, or of its heading, with the newline. */
+/* Prints the rest of the heading of a table of nodes, and the newline. */
 void hs_print_node_heading(void);
+/* Prints the rest of a node's row, and the newline. */
 void hs_print_node(const hs_node_info *node);
 
-/* Takes `document`'s reference. An indent of 0 gives one line. */
+/* Prints `document` and takes its reference. An indent of 0 gives one line. */
 hs_status hs_print_json(json_t *document, int indent, hs_error *err);
-/* The same for one that is written already. Frees it. */
+/* Prints a document that is already text, and frees the buffer. */
 hs_status hs_print_buffer(hs_buffer *document, hs_error *err);
 
 #endif

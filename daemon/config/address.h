@@ -1,5 +1,5 @@
-/* address.h - where to listen: HOST:PORT, [IPV6]:PORT or unix:PATH; and hosts as a URL writes them.
- * Any thread may call these. */
+/* address.h - parses an address to listen on (HOST:PORT, [IPV6]:PORT or unix:PATH), and a host as a URL
+ * writes it. Any thread may call these. */
 #ifndef HS_DAEMON_ADDRESS_H
 #define HS_DAEMON_ADDRESS_H
 
@@ -16,7 +16,7 @@ typedef struct hs_address {
 
 /* Checks the form only; a host name is looked up when the socket is opened. */
 hs_status hs_address_parse(const char *text, hs_address *out, hs_error *err);
-/* For a path with no "unix:" before it. Of `out` it sets only unix_path. */
+/* Parses a socket's path that has no "unix:" before it. It sets only `out->unix_path`. */
 hs_status hs_address_parse_unix(const char *path, hs_address *out, hs_error *err);
 
 typedef struct hs_host_name {
@@ -24,7 +24,7 @@ typedef struct hs_host_name {
     bool is_address, is_loopback, has_port;
 } hs_host_name;
 
-/* NAME, IPV4 or [IPV6], and perhaps :PORT. Nothing is looked up. */
+/* Parses NAME, IPV4 or [IPV6], with an optional :PORT. Nothing is looked up. */
 bool hs_host_parse(const char *text, hs_host_name *out);
 bool hs_is_loopback(const struct sockaddr *address);
 

@@ -1,7 +1,8 @@
 /* config.h - the server's settings: defaults, then hotshape.json, then flags.
  *
  * Ownership: a configuration owns `document` and `credential_paths`. It borrows the file's path and the
- * flags' object. Threads:   once it is complete it never changes, and any thread may read it. */
+ *            flags' object.
+ * Threads:   a complete configuration never changes, and any thread may read it. */
 #ifndef HS_DAEMON_CONFIG_H
 #define HS_DAEMON_CONFIG_H
 
@@ -39,7 +40,9 @@ typedef struct hs_config {
     bool strict_json, compress_answers;
 
     size_t workers, threads;
-    bool splits_teams; /* neither was set, so a worker's threads may each take a request when many wait */
+    /* Set if neither `workers` nor `threads` was given. Each thread of a worker's team may then take a
+     * request of its own when many are waiting. */
+    bool splits_teams;
     hs_placement delegates;
     json_t *profiles;
     bool strict_placement, delegate_small_regions;
@@ -56,26 +59,27 @@ typedef struct hs_config {
     double drain_delay_seconds, stop_timeout_seconds;
     size_t idle_timeout_seconds;
 
-    bool delegates_forced; /* by the flag, over each model's own setting */
+    bool delegates_forced; /* the flag was given, and overrides each model's own setting */
     const char *file;      /* NULL if there is none */
     json_t *document;
     char *credential_paths[HS_CREDENTIAL_COUNT]; /* for the settings that systemd's credentials gave */
 } hs_config;
 
-/* Call these in order. The first cannot fail, and the configuration then needs hs_config_free. */
+/* Sets the defaults. It cannot fail, and the configuration then needs hs_config_free. After it, read the
+ * file, then read the flags, and then call hs_config_complete. */
 void hs_config_init(hs_config *config);
 hs_status hs_config_read_file(hs_config *config, const char *path, hs_error *err);
-/* In its place, if there is no file. */
+/* Call this instead of hs_config_read_file if there is no file. */
 hs_status hs_config_read_no_file(hs_config *config, hs_error *err);
-/* `flags` is an object with the file's keys. */
+/* Applies the command line's settings. `flags` is an object with the same keys as the file. */
 hs_status hs_config_read_flags(hs_config *config, json_t *flags, hs_error *err);
-/* Fills in what was left to depend on the machine. */
+/* Fills in the settings whose defaults depend on the machine. */
 void hs_config_complete(hs_config *config, hs_resources resources);
 void hs_config_free(hs_config *config);
 
-/* A path from the file. A relative one starts from the file's folder. */
+/* Resolves a path from the settings file. A relative path starts from that file's folder. */
 hs_path hs_config_path(const hs_config *config, const char *path);
-/* Adds to a message of HS_NO_MEMORY how the budget stands. Returns the error's status. */
+/* Adds the state of the memory budget to the message of an HS_NO_MEMORY error. Returns the error's status. */
 hs_status hs_explain_memory(const hs_config *config, hs_error *err);
 
 #endif

@@ -1,14 +1,16 @@
 /* model_settings.h - one model's settings, checked as far as they can be without the model.
  *
  * Ownership: the fields borrow from the object that was read.
- * Threads:   any. */
+ * Threads:   any thread. */
 #ifndef HS_DAEMON_MODEL_SETTINGS_H
 #define HS_DAEMON_MODEL_SETTINGS_H
 
 #include "daemon/config/placement.h"
 
 enum {
-    HS_MAX_LISTED = 4096, /* a few dims multiply quickly, and every variant is compiled and run at load */
+    /* The most listed variants. A few dims multiply quickly, and every variant is compiled and run at
+     * load. */
+    HS_MAX_LISTED = 4096,
 };
 
 typedef enum hs_unlisted {
@@ -37,8 +39,8 @@ typedef struct hs_probe_settings {
 } hs_probe_settings;
 
 typedef struct hs_version_policy {
-    size_t latest;    /* how many of the highest versions */
-    json_t *specific; /* or else these */
+    size_t latest;    /* serve this many of the highest versions */
+    json_t *specific; /* if not NULL, serve these versions instead */
 } hs_version_policy;
 
 /* A pointer is NULL where the key is absent. */

@@ -20,10 +20,10 @@ typedef struct hs_placement {
     char names[HS_MAX_DEVICES][HS_MAX_DELEGATE_NAME + 1];
 } hs_placement;
 
-/* hs_placement, from "auto", "none", "vulkan,dnnl" or ["vulkan", "dnnl"]. */
+/* Reads an hs_placement from "auto", "none", "vulkan,dnnl" or ["vulkan", "dnnl"]. */
 hs_setting_reader hs_read_placement;
 
-/* A flag that a model may set over the server's. */
+/* A boolean setting with which a model may override the server's. */
 typedef enum hs_switch {
     HS_SWITCH_UNSET,
     HS_SWITCH_OFF,
@@ -38,9 +38,9 @@ typedef struct hs_profile {
     json_t *options; /* or NULL; each is a string, a number, true or false, or an object of those */
 } hs_profile;
 
-/* json_t *: an object of profiles, each of which has been checked. */
+/* Checks an object of profiles, and stores it as a json_t *. */
 hs_setting_reader hs_read_profiles;
-/* A name that is no profile's stands for that delegate with no options. `profiles` may be NULL. */
+/* Finds a profile. A name that no profile has means that delegate with no options. `profiles` may be NULL. */
 hs_profile hs_profile_find(json_t *profiles, const char *name);
 
 #endif

@@ -1,7 +1,7 @@
 /* setting.h - reads a JSON object into a struct, by a table with one row for each key.
  *
  * Ownership: the strings and JSON values that end up in the struct are borrowed from the object.
- * Threads:   any. */
+ * Threads:   any thread. */
 #ifndef HS_DAEMON_SETTING_H
 #define HS_DAEMON_SETTING_H
 
@@ -17,7 +17,7 @@ struct hs_setting {
     double min, max; /* for numbers */
 };
 
-/* The start of a row, for a field that has the key's name. */
+/* Begins a row of the table, for a field that has the same name as its key. */
 #define HS_SETTING(type, field, reader) .key = #field, .read = (reader), .offset = offsetof(type, field)
 
 hs_setting_reader hs_read_flag;   /* bool */
@@ -27,11 +27,12 @@ hs_setting_reader hs_read_text;   /* const char * */
 hs_setting_reader hs_read_texts;  /* json_t *: a list of strings */
 hs_setting_reader hs_read_object; /* json_t * */
 
-/* For a value that is one of a few words. `kind` is as in hs_names. */
+/* Reads a value that must be one of `words`. `kind` is what messages call it, as in hs_names. */
 hs_status hs_read_choice(json_t *value, const char *kind, const char *const *words, size_t count, int *out,
                          hs_error *err);
 
-/* Fields whose keys are absent keep their values. "$schema", which editors read, is passed over. */
+/* Reads `object` into `target`. Fields whose keys are absent keep their values. The key "$schema", which
+ * editors read, is ignored. */
 hs_status hs_settings_read(const hs_setting *table, size_t count, json_t *object, void *target,
                            hs_error *err);
 

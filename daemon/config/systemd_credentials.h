@@ -1,4 +1,5 @@
-/* systemd_credentials.h - keys and certificates that come by LoadCredential=, named after their settings. */
+/* systemd_credentials.h - keys and certificates that systemd passes with LoadCredential=. Each credential is
+ * named after its setting. */
 #ifndef HS_DAEMON_SYSTEMD_CREDENTIALS_H
 #define HS_DAEMON_SYSTEMD_CREDENTIALS_H
 

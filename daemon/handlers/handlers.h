@@ -1,13 +1,14 @@
 /* handlers.h - the handlers that routes.c names, and what they share.
  *
- * Threads: the loop's. */
+ * Threads: only the event loop's thread. */
 #ifndef HS_DAEMON_HANDLERS_H
 #define HS_DAEMON_HANDLERS_H
 
 #include "daemon/handlers/router.h"
 #include "daemon/handlers/service.h"
 
-/* A request that has found its route, and may use it. It lasts only as long as the call to the handler. */
+/* A request that has matched a route, and whose client may use that route. It is valid only during the call
+ * to the handler. */
 typedef struct hs_routed_request {
     hs_service *service;
     hs_exchange *exchange;
@@ -24,9 +25,11 @@ hs_handler hs_handle_live, hs_handle_alive, hs_handle_ready, hs_handle_model_rea
 /* Finds the model version that the path names, and checks that it can answer. *out is set even if it cannot,
  * and is NULL only if there is no such version. */
 hs_status hs_find_ready_model(const hs_routed_request *request, hs_model_version **out, hs_error *err);
-/* The same, but it answers the request and gives NULL if the model cannot. */
+/* Returns the model version that the path names. If that cannot answer, this refuses the request and returns
+ * NULL. */
 hs_model_version *hs_ready_model_or_refuse(const hs_routed_request *request);
-/* NULL if the server is ready. Otherwise `err`, with as much of the reason as this client may see. */
+/* Returns NULL if the server is ready. Otherwise it returns `err`, filled with as much of the reason as this
+ * client may see. */
 const hs_error *hs_why_not_ready(const hs_routed_request *request, hs_error *err);
 
 /* metadata.c */
@@ -57,7 +60,7 @@ hs_handler hs_handle_metrics;
 /* page.c */
 
 hs_handler hs_handle_page, hs_handle_page_file, hs_handle_page_status;
-/* For the page and its data: no cache keeps them, and no browser takes them for anything but their type. */
+/* The headers of the status page and its data. They forbid caching and content-type sniffing. */
 extern const hs_header hs_page_headers[];
 
 #endif

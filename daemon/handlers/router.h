@@ -8,7 +8,7 @@
 
 struct hs_routed_request;
 
-/* It must answer the request, or keep its responder to answer later. */
+/* A handler must answer the request, or keep its responder to answer later. */
 typedef void hs_handler(const struct hs_routed_request *request);
 
 typedef struct hs_route {
@@ -16,13 +16,15 @@ typedef struct hs_route {
     /* "{model}", "{version}" and any other name in braces stand for a segment. A part in brackets may be left
      * out. */
     const char *pattern;
-    hs_role role; /* the least that may use it */
+    hs_role role; /* the lowest role that may use the route */
     hs_handler *handler;
 
-    const hs_codec *codec; /* of an inference; otherwise NULL */
-    bool is_page; /* it needs no key, but could show nothing where only health and metrics are served */
-    /* Its last segment also matches NAME:VERB. So a POST that comes here has a verb that no route has, or
-     * none. */
+    const hs_codec *codec; /* set for an inference route; otherwise NULL */
+    /* The route belongs to the status page. It needs no key, but is refused on a monitoring listener, where
+     * the page could show nothing. */
+    bool is_page;
+    /* The pattern's last segment also matches NAME:VERB. A POST that reaches this route therefore has either
+     * no verb or one that no route has. */
     bool catches_verbs;
 } hs_route;
 
@@ -32,8 +34,8 @@ typedef struct hs_path_names {
     char item[HS_MAX_NAME + 1]; /* a file of the status page, or a variant's id */
 } hs_path_names;
 
-/* A NULL method ends `routes`. `path` is still percent-encoded, and has no query. If nothing matches, it
- * gives NULL, and *out_refusal is the 404 or 405. */
+/* Finds the route in `routes`, which ends with a NULL method. `path` is still percent-encoded, and has no
+ * query. If nothing matches, it returns NULL and sets *out_refusal to a 404 or 405 reply. */
 const hs_route *hs_route_find(const hs_route *routes, const char *method, const char *path,
                               hs_path_names *out_names, hs_reply *out_refusal);
 

@@ -1,6 +1,6 @@
 /* service.h - the parts of a running server that the routes' handlers use.
  *
- * Threads: the loop's. */
+ * Threads: only the event loop's thread. */
 #ifndef HS_DAEMON_SERVICE_H
 #define HS_DAEMON_SERVICE_H
 
@@ -15,13 +15,14 @@ typedef struct hs_service {
     hs_repository repository;
     hs_updater updater;
     hs_scheduler scheduler;
-    hs_task_queue reports; /* the answers that take too long for the loop */
+    hs_task_queue reports; /* for answers that take too long to build on the event loop */
     size_t pending_reports;
     hs_stats unattributed; /* inference requests that reached no model */
     double start_seconds;
 } hs_service;
 
-/* Gives each request to the handler of its route, if the client may use that route. */
+/* Returns the HTTP handler that passes each request to its route's handler, if the client may use that
+ * route. */
 hs_http_handler hs_service_handler(hs_service *service);
 
 #endif

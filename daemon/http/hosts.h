@@ -1,10 +1,10 @@
-/* hosts.h - keeps web pages from a listener that trusts whoever can reach it: one on loopback with no keys.
+/* hosts.h - stops web pages from using a loopback listener that has no keys, and so trusts every client.
  *
- * A browser on this machine reaches it for any page. The page's request then has a foreign Origin or, if the
- * page has pointed a name of its own at 127.0.0.1, a foreign Host.
+ * Any page that is open in a browser on this machine can reach such a listener. The page's request then has a
+ * foreign Origin or, if the page has pointed a name of its own at 127.0.0.1 (DNS rebinding), a foreign Host.
  *
  * Ownership: the configuration is borrowed.
- * Threads:   any. */
+ * Threads:   any thread. */
 #ifndef HS_DAEMON_HOSTS_H
 #define HS_DAEMON_HOSTS_H
 
@@ -16,7 +16,7 @@ typedef struct hs_hosts {
 } hs_hosts;
 
 void hs_hosts_init(hs_hosts *hosts, const hs_config *config);
-/* Takes the values of the two headers, or NULL for one that is absent. */
+/* Checks the values of the Host and Origin headers. Pass NULL for a header that is absent. */
 hs_status hs_hosts_check(const hs_hosts *hosts, const char *host, const char *origin, hs_error *err);
 
 #endif

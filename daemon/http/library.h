@@ -1,5 +1,5 @@
-/* library.h - where libmicrohttpd 0.9 and 1.0 differ. Both have one soname, so the one that runs need not be
- * the one whose header was compiled. Any thread may call it. */
+/* library.h - covers the differences between libmicrohttpd 0.9 and 1.0. Both have the same soname, so the
+ * library at run time may differ from the header at compile time. Any thread may call it. */
 #ifndef HS_DAEMON_LIBRARY_H
 #define HS_DAEMON_LIBRARY_H
 

@@ -1,7 +1,7 @@
 /* reply.h - an HTTP answer as plain data, and the one place where an hs_status becomes a status code.
  *
  * Ownership: a reply owns its message.
- * Threads:   any. */
+ * Threads:   any thread. */
 #ifndef HS_DAEMON_REPLY_H
 #define HS_DAEMON_REPLY_H
 
@@ -16,7 +16,7 @@ typedef enum hs_http_status {
     HS_HTTP_WRONG_METHOD = 405,
     HS_HTTP_SLOW_SENDER = 408,
     HS_HTTP_TOO_LARGE = 413,
-    HS_HTTP_CLIENT_LEFT = 499, /* as nginx has it, for metrics and logs */
+    HS_HTTP_CLIENT_LEFT = 499, /* nginx's code, used in metrics and logs */
     HS_HTTP_INTERNAL = 500,
     HS_HTTP_UNAVAILABLE = 503,
     HS_HTTP_DEADLINE = 504,
@@ -28,17 +28,18 @@ typedef struct hs_header {
 
 typedef struct hs_reply {
     hs_http_status status;
-    const char *allow;        /* for a 405 */
-    const hs_header *headers; /* further ones, which are static and end with a NULL name; or NULL */
+    const char *allow;        /* the Allow header of a 405 */
+    const hs_header *headers; /* extra static headers, ending with a NULL name; or NULL */
     hs_message message;
 } hs_reply;
 
 hs_http_status hs_http_status_of(hs_status status);
 
-/* Takes the reference to `document`. */
+/* Makes a reply of `document`, and takes its reference. */
 hs_reply hs_reply_json(hs_http_status status, json_t *document);
-/* Both give {"error": "..."}. */
+/* Makes the reply {"error": "..."}, with the status code that suits the error. */
 hs_reply hs_reply_error(const hs_error *err);
+/* Makes the reply {"error": "..."}, with the given status code. */
 hs_reply hs_reply_refusal(hs_http_status status, const char *text);
 
 #endif

@@ -1,7 +1,7 @@
 /* state.h - what the parts of the HTTP server share. http.c drives libmicrohttpd, connection.c follows each
  * socket, and transaction.c each request.
  *
- * Threads: the loop's. */
+ * Threads: only the event loop's thread. */
 #ifndef HS_DAEMON_HTTP_STATE_H
 #define HS_DAEMON_HTTP_STATE_H
 
@@ -16,7 +16,8 @@
 
 enum {
     HS_CONNECTION_MEMORY = 64 << 10, /* for headers and the read buffer */
-    HS_MONITOR_CONNECTIONS = 64,     /* beside max_connections, so that a full server can still be watched */
+    /* allowed on top of max_connections, so that a full server can still be monitored */
+    HS_MONITOR_CONNECTIONS = 64,
 };
 
 typedef enum hs_frontend_kind {
@@ -35,7 +36,7 @@ typedef struct hs_frontend {
     size_t connections;
 } hs_frontend;
 
-/* A listener, and what becomes of its clients. */
+/* A listener, and the frontend that serves its clients. */
 typedef struct hs_endpoint {
     hs_listener listener;
     hs_frontend *frontend;
@@ -50,7 +51,7 @@ typedef struct hs_connection {
     int fd;
     hs_certificate *certificate;
     struct hs_transaction *transaction; /* NULL until a request's headers are whole */
-    uint64_t deadline_ms;               /* for the client's next move, on the loop's clock */
+    uint64_t deadline_ms;               /* when the client must next act, on the loop's clock */
     bool checks_hosts, is_http_1_0;
     bool is_budgeted, is_receiving, has_waited, was_probed, has_timed_out;
 
@@ -68,7 +69,7 @@ struct hs_http {
     hs_frontend frontends[HS_FRONTEND_COUNT];
     hs_endpoint endpoints[2 * HS_MAX_ADDRESSES + HS_MAX_PASSED_SOCKETS];
     int endpoint_count;
-    const hs_endpoint *accepting; /* of the connection that is being added */
+    const hs_endpoint *accepting; /* the endpoint of the connection that is being added */
     hs_hosts hosts;
     bool is_activated; /* systemd passed a socket for clients, which will outlast this process */
 
@@ -78,7 +79,7 @@ struct hs_http {
 
     LIST_HEAD(, hs_connection) connections;
     STAILQ_HEAD(, hs_connection) paused;
-    size_t readers; /* of large bodies, in this run of libmicrohttpd */
+    size_t readers; /* connections that have read part of a large body in this run of libmicrohttpd */
     size_t transactions, max_connections;
     uint64_t refused_connections, timed_out_connections;
     uint64_t next_request_id;
@@ -87,45 +88,47 @@ struct hs_http {
     hs_lingering lingering;
     bool is_leaving;    /* each answer closes its connection */
     bool draining;      /* new requests are refused */
-    bool is_finishing;  /* the loop stops with the last request, */
-    uint64_t finish_ms; /* but not before this while a client is connected */
+    bool is_finishing;  /* the event loop stops when the last request ends */
+    uint64_t finish_ms; /* while a client is connected, it does not stop before this time */
     bool stopped;
 };
 
 /* http.c */
 
-/* libmicrohttpd must not run from inside its own callbacks, and does not notice by itself that it should. */
+/* Schedules a run of libmicrohttpd. It must not run from inside its own callbacks, and does not notice by
+ * itself that it has work. */
 void hs_http_run_soon(hs_http *http);
-/* Looks often for clients that have left, until no request is open. */
+/* Starts polling for clients that have left. The polling stops when no request is open. */
 void hs_http_poll_hangups(hs_http *http);
 
-/* connection.c. The first has an entrance as its context, and libmicrohttpd's callbacks have a front. */
+/* connection.c. The context of hs_connection_accept is an endpoint. The context of libmicrohttpd's callbacks
+ * is a frontend. */
 
 hs_accept_callback hs_connection_accept;
 void hs_connection_notify(void *frontend, struct MHD_Connection *handle, void **state,
                           enum MHD_ConnectionNotificationCode event);
 void *hs_connection_on_request_line(void *frontend, const char *target, struct MHD_Connection *handle);
-/* NULL if there was no memory for it. */
+/* Returns the state of a connection, or NULL if there was no memory for it. */
 hs_connection *hs_connection_of(struct MHD_Connection *handle);
-/* Gives the client transfer_timeout_seconds, after `idle_seconds`. */
+/* Sets the client's deadline to `idle_seconds` plus transfer_timeout_seconds from now. */
 void hs_connection_allow_time(hs_connection *connection, size_t idle_seconds);
 void hs_connections_expire(hs_http *http);
-/* After each piece of a body. It may pause the connection. */
+/* Call this after each piece of a body. It may pause the connection, so that others get their turn. */
 void hs_connection_take_turn(hs_connection *connection, size_t bytes_to_come);
-/* Resumes a few of those that are paused; or all, once the server has stopped. */
+/* Resumes a few paused connections, or all of them once the server has stopped. */
 void hs_connections_begin_turn(hs_http *http);
 hs_hangup_callback hs_connection_on_hangup;
 
-/* transaction.c. These are libmicrohttpd's callbacks too. */
+/* transaction.c. hs_transaction_advance and hs_transaction_end are libmicrohttpd's callbacks. */
 
 enum MHD_Result hs_transaction_advance(void *frontend, struct MHD_Connection *handle, const char *path,
                                        const char *method, const char *version, const char *bytes,
                                        size_t *length, void **state);
 void hs_transaction_end(void *frontend, struct MHD_Connection *handle, void **state,
                         enum MHD_RequestTerminationCode reason);
-/* It accepts NULL. */
+/* Whether the transaction, which may be NULL, is waiting for its answer. */
 bool hs_transaction_is_waiting(const struct hs_transaction *transaction);
-/* Answers one that is waiting, and tells its holder. */
+/* Answers a transaction that is waiting, and tells the holder of its responder that it is lost. */
 void hs_transaction_give_up(struct hs_transaction *transaction, hs_loss loss);
 
 #endif

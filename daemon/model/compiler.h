@@ -1,9 +1,9 @@
-/* compiler.h - asks the engine for variants, and words its failures with the names that clients know.
+/* compiler.h - asks the engine for variants, and reports its failures with the names that clients know.
  *
  * `shapes` always holds one shape for each input, in the signature's order.
  *
  * Ownership: a compiler borrows its model and its signature. Each variant that it gives is a new reference.
- * Threads:   any, but variants are listed only while the model is set up. */
+ * Threads:   any thread, but variants are listed only while the model is set up. */
 #ifndef HS_DAEMON_COMPILER_H
 #define HS_DAEMON_COMPILER_H
 
@@ -12,15 +12,14 @@
 typedef struct hs_compiler {
     hs_model *model;
     const hs_served_signature *signature;
-    _Atomic int64_t last_limit; /* the length that an input was last found to be over, or 0 */
+    _Atomic int64_t last_limit; /* the length limit that an input was last found to exceed, or 0 */
 } hs_compiler;
 
 /* Compiles a variant that is never evicted. Refuses shapes that are listed already, or that the model cannot
  * run on. */
 hs_status hs_compiler_list(hs_compiler *compiler, const hs_shape *shapes, hs_error *err);
-/* Gives the cached variant, or compiles it. Unless `may_compile` it never waits, and gives HS_NOT_FOUND
- * instead.
- */
+/* Gives the cached variant, or compiles it. If `may_compile` is false it never waits, and fails with
+ * HS_NOT_FOUND if the variant is not cached. */
 hs_status hs_compiler_get(hs_compiler *compiler, const hs_shape *shapes, bool may_compile, hs_variant **out,
                           hs_error *err);
 /* Compiles a variant that is not cached, so that no request will match it. */

@@ -1,6 +1,6 @@
 /* execute.h - runs matched inferences on a loaded model, for the server and for the commands alike.
  *
- * Threads: any that the runner allows. */
+ * Threads: any thread that the runner allows. */
 #ifndef HS_DAEMON_EXECUTE_H
 #define HS_DAEMON_EXECUTE_H
 
@@ -8,12 +8,13 @@
 #include "daemon/model/loaded_model.h"
 #include "daemon/model/runner.h"
 
-/* Fills in their defaults, and runs them together on `variant`. It sets each one's `ran_on`, unless there are
- * several and the run fails: each must then be run again by itself, to learn whose fault that was. */
+/* Fills in the inferences' defaults, runs them together on `variant`, and sets `ran_on` in each. If there are
+ * several and the run fails, `ran_on` stays unset. Each must then be run again alone, to find which one was
+ * at fault. */
 hs_status hs_execute(const hs_loaded_model *loaded, hs_inference *const *inferences, size_t count,
                      hs_variant *variant, const hs_runner *runner, hs_error *err);
-/* After a run that ended with `status`. If padding may have changed the outcome, this undoes the match and
- * gives true. The inference must then be matched and run again. */
+/* Call this after a run that ended with `status`. If padding may have changed the outcome, it undoes the
+ * match and returns true. The inference must then be matched and run again. */
 bool hs_start_over_if_spoiled(const hs_loaded_model *loaded, hs_inference *inference, hs_status status);
 /* Matches and runs one inference on this thread, and waits for any compile. */
 hs_status hs_match_and_execute(hs_loaded_model *loaded, hs_inference *inference, const hs_runner *runner,

@@ -1,30 +1,33 @@
-/* inference.h - one request's tensors on their way through a model: their shapes, the variant that those
- * match, and the outputs. A pipeline makes it from a request, and makes a result from it.
+/* inference.h - one request's tensors on their way through a model: their shapes, the variant that matches
+ * those shapes, and the outputs. A pipeline makes an inference from a request, and a result from the
+ * inference.
  *
  * Ownership: an inference borrows its inputs and owns the rest. It starts as {0}, and needs
- * hs_inference_free. Threads:   one at a time. */
+ *            hs_inference_free.
+ * Threads:   one thread at a time. */
 #ifndef HS_DAEMON_INFERENCE_H
 #define HS_DAEMON_INFERENCE_H
 
 #include "daemon/model/variant_selector.h"
 
 typedef struct hs_inference {
-    hs_tensor_list *inputs;  /* one that is left to its default has a shape, but no data until it runs */
+    hs_tensor_list *inputs;  /* an input left to its default has a shape, but no data until the run */
     hs_shape *shapes;        /* of the inputs */
-    hs_match match;          /* its own, as if it ran alone */
+    hs_match match;          /* the match that it would have if it ran alone */
     bool needs_exact_shapes; /* a padded run has shown that its data does not allow padding */
     size_t rows;             /* 1 for a model with no batching */
-    hs_variant *ran_on;      /* which is larger than its own if it ran in a batch; NULL before a run */
+    /* The variant that ran, which in a batch is larger than the one in `match`. It is NULL before a run. */
+    hs_variant *ran_on;
     hs_tensor_list outputs;
 } hs_inference;
 
-/* Every input has its type and shape by now. */
+/* Starts an inference. Every input must already have its type and shape. */
 hs_status hs_inference_start(hs_inference *inference, hs_tensor_list *inputs, hs_error *err);
-/* Chooses its variant. Unless `may_compile` it never waits, and HS_NOT_FOUND means that it takes a compile.
- */
+/* Selects the inference's variant. If `may_compile` is false it never waits, and HS_NOT_FOUND means that a
+ * compile is needed. */
 hs_status hs_inference_match(hs_inference *inference, hs_variant_selector *selector, bool may_compile,
                              hs_error *err);
-/* The size of its variant's outputs, none of which may be late. */
+/* Returns the size of the matched variant's outputs. None of them may have a late shape. */
 size_t hs_inference_output_bytes(const hs_inference *inference, const hs_variant_selector *selector);
 void hs_inference_free(hs_inference *inference);
 

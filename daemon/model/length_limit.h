@@ -1,16 +1,16 @@
-/* length_limit.h - finds the longest input that a model takes, to explain a failure. No ONNX file declares
- * it.
+/* length_limit.h - finds the longest input that a model accepts, to explain a failure. ONNX files do not
+ * declare that limit.
  *
- * Threads: any that may wait for compiles. */
+ * Threads: any thread that may wait for compiles. */
 #ifndef HS_DAEMON_LENGTH_LIMIT_H
 #define HS_DAEMON_LENGTH_LIMIT_H
 
 #include "daemon/model/compiler.h"
 
-/* For shapes that fit the signature, but failed to compile. If that is because a dim is too long, as when a
- * table of positions runs out, it says so before the message. */
+/* Explains shapes that fit the signature but failed to compile. If a dim is too long, as when a table of
+ * positions runs out, this says so before the message. */
 void hs_explain_length(hs_compiler *compiler, const hs_shape *shapes, hs_error *err);
-/* Puts before the message that the input is longer than `limit` on this axis. */
+/* Prefixes the message with a statement that the input is longer than `limit` on this axis. */
 void hs_blame_length(const char *input, const hs_shape *shape, int axis, int64_t limit, hs_error *err);
 
 #endif

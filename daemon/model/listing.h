@@ -1,15 +1,15 @@
 /* listing.h - turns the "shapes" or "dims" setting into a model's listed variants.
  *
- * Threads: the one that is setting the model up. */
+ * Threads: the thread that is setting the model up. */
 #ifndef HS_DAEMON_LISTING_H
 #define HS_DAEMON_LISTING_H
 
 #include "daemon/config/model_settings.h"
 #include "daemon/model/compiler.h"
 
-/* A model with no dynamic input gets its one variant without being asked. `inputs` are the ports of the
- * compiler's signature, in which an axis that is listed at another size stops being fixed. `cancel` may be
- * NULL. */
+/* Compiles the listed variants. A model with no dynamic input gets its one variant without any setting.
+ * `inputs` are the ports of the compiler's signature; an axis that is listed at another size is removed from
+ * their `fixed_axes`. `cancel` may be NULL. */
 hs_status hs_list_variants(hs_compiler *compiler, hs_served_port *inputs, const hs_model_settings *settings,
                            const atomic_bool *cancel, hs_error *err);
 

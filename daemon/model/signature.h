@@ -1,8 +1,9 @@
-/* signature.h - makes the signature that is served from the engine's, with the names that the settings give.
+/* signature.h - builds the served signature from the engine's signature, with the names that the settings
+ * give.
  *
  * Ownership: a draft borrows the engine's signature and the settings. It starts as {0}, and needs
  *            hs_signature_draft_free even if it fails to start.
- * Threads:   one at a time while the model is set up. After that the signature never changes. */
+ * Threads:   one thread at a time while the model is set up. After that the signature never changes. */
 #ifndef HS_DAEMON_SIGNATURE_H
 #define HS_DAEMON_SIGNATURE_H
 
@@ -11,7 +12,7 @@
 
 typedef struct hs_signature_draft {
     hs_served_signature signature;
-    hs_served_port *inputs; /* the signature's own, which set-up may change; the outputs follow them */
+    hs_served_port *inputs; /* the signature's ports, writable during set-up; the outputs follow */
     json_t *made_names;     /* holds the names that come from neither the file nor the settings */
 } hs_signature_draft;
 

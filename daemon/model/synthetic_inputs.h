@@ -1,7 +1,9 @@
-/* synthetic_inputs.h - the tensors of a run that no client asked for: a warm-up, a benchmark, a command.
+/* synthetic_inputs.h - the tensors of a run that no client asked for, such as a warm-up, a benchmark or a
+ * command.
  *
- * Ownership: a trial owns its tensors, and needs hs_run_tensors_free even if hs_run_tensors_init fails.
- * Threads:   one at a time. */
+ * Ownership: an hs_run_tensors owns its tensors, and needs hs_run_tensors_free even if hs_run_tensors_init
+ *            fails.
+ * Threads:   one thread at a time. */
 #ifndef HS_DAEMON_SYNTHETIC_INPUTS_H
 #define HS_DAEMON_SYNTHETIC_INPUTS_H
 
@@ -12,14 +14,14 @@ typedef struct hs_run_tensors {
 } hs_run_tensors;
 
 hs_status hs_run_tensors_init(hs_run_tensors *tensors, const hs_model *model, hs_error *err);
-/* Fills floats with noise, and the rest with ones. */
+/* Fills a float tensor with noise, and any other tensor with ones. */
 void hs_fill_synthetic(const hs_tensor *tensor, unsigned short seed[3]);
-/* Makes up each input that has no data yet, the same every time. */
+/* Synthesises each input that has no data yet. The values are the same every time. */
 hs_status hs_synthesise_inputs(hs_run_tensors *tensors, const hs_variant *variant, hs_error *err);
 void hs_run_tensors_free(hs_run_tensors *tensors);
 
-/* Runs each listed variant once, so that its first request finds the arena grown and the weights paged in.
- * It is no failure if the model objects to the made-up values. */
+/* Runs each listed variant once, so that its first request finds the arena grown and the weights paged in. A
+ * model that rejects the synthetic values does not make this fail. */
 hs_status hs_warm_up(const hs_runner *runner, hs_model *model, hs_error *err);
 
 #endif

@@ -4,16 +4,16 @@
 
 #include "hotshape/base.h"
 
-/* A corner of a tensor: the leading one, or one that is some way along an axis. */
+/* Where a slice of a tensor starts: at `offset` along `axis`, and at 0 on every other axis. */
 typedef struct hs_slice_start {
     const hs_tensor *tensor;
     int axis;
     int64_t offset;
 } hs_slice_start;
 
-/* Whether a box of this shape fits in the tensor from there. */
+/* Whether a slice of this shape fits in the tensor from `start`. */
 bool hs_slice_fits(hs_slice_start start, const hs_shape *slice);
-/* The box must fit at both corners, and may not overlap itself. */
+/* Copies a slice. It must fit in both tensors, and its source and destination must not overlap. */
 void hs_slice_copy(hs_slice_start to, hs_slice_start from, const hs_shape *slice);
 
 /* Fills `to` with `pattern`, which is repeated or cut on each axis. Their last axes are aligned. The pattern

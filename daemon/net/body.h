@@ -2,7 +2,7 @@
  *
  * Ownership: a body is a value that may be moved. Its last holder calls hs_body_free, which returns its bytes
  *            to the budget.
- * Threads:   the loop's, though any thread may read the bytes of a finished body. */
+ * Threads:   only the event loop's thread, though any thread may read the bytes of a finished body. */
 #ifndef HS_DAEMON_BODY_H
 #define HS_DAEMON_BODY_H
 
@@ -29,7 +29,8 @@ typedef struct hs_body {
     hs_coding coding;
 } hs_body;
 
-/* Only bytes that arrive count against the budgets, so a client cannot hold those with a promise. */
+/* Begins a body. Only bytes that have arrived count against the budgets, so a client cannot use them up by
+ * declaring a large Content-Length. */
 hs_status hs_body_begin(hs_body *body, hs_body_limits *budget, const hs_framing *framing, hs_error *err);
 hs_status hs_body_append(hs_body *body, const char *bytes, size_t length, hs_error *err);
 hs_request_body hs_body_contents(const hs_body *body);

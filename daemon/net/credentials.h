@@ -1,8 +1,8 @@
 /* credentials.h - the server's certificate and its clients' keys, from the files that the settings name.
  *
- * Ownership: the set starts as {0}, but for `config`. A certificate goes with its last reference, so a
- *            connection keeps the one that it began with.
- * Threads:   the loop's. */
+ * Ownership: the caller sets `config`, and the other fields start as 0. A certificate is freed with its last
+ *            reference, so a connection keeps the certificate that it began with.
+ * Threads:   only the event loop's thread. */
 #ifndef HS_DAEMON_CREDENTIALS_H
 #define HS_DAEMON_CREDENTIALS_H
 
@@ -23,13 +23,13 @@ typedef struct hs_credentials {
     hs_keys client_keys, admin_keys;
 } hs_credentials;
 
-/* Reads every file, or reads it again. What one that fails had given stays in force. */
+/* Reads or rereads every file. If a file fails, what was read from it before stays in force. */
 hs_status hs_credentials_read(hs_credentials *credentials, hs_error *err);
 void hs_credentials_free(hs_credentials *credentials);
 
-/* `key` is NULL for a request that has none. */
+/* Returns the role that a key grants. `key` is NULL for a request that has none. */
 hs_role hs_credentials_role(const hs_credentials *credentials, const char *key);
-/* It accepts NULL. */
+/* Drops a reference. `certificate` may be NULL. */
 void hs_certificate_release(hs_certificate *certificate);
 
 #endif

@@ -4,7 +4,7 @@
  * a socket is read and ignored until the client closes it, or time is up.
  *
  * Ownership: the set starts as {0}, and owns the descriptors that it is given.
- * Threads:   the loop's. */
+ * Threads:   only the event loop's thread. */
 #ifndef HS_DAEMON_LINGER_H
 #define HS_DAEMON_LINGER_H
 
@@ -12,7 +12,7 @@
 #include <uv.h>
 
 enum {
-    HS_MAX_LINGERING = 64, /* past this a socket is simply closed */
+    HS_MAX_LINGERING = 64, /* beyond this many, a socket is closed at once */
 };
 
 typedef struct hs_lingering {
@@ -21,7 +21,7 @@ typedef struct hs_lingering {
 } hs_lingering;
 
 void hs_linger(hs_lingering *set, uv_loop_t *loop, int fd);
-/* Closes those whose time has run out by `now_ms`, on the loop's clock. */
+/* Closes the sockets whose time has run out by `now_ms`, on the event loop's clock. */
 void hs_linger_expire(hs_lingering *set, uint64_t now_ms);
 
 #endif

@@ -1,8 +1,8 @@
-/* listener.h - one listening socket, TCP or Unix, that hands its connections on.
+/* listener.h - one listening socket, TCP or Unix, that passes its connections to a callback.
  *
  * Ownership: the callback owns each descriptor that it is given. The listener's memory must stay until the
  *            loop has run once after hs_listener_close. It borrows the address.
- * Threads:   the loop's. */
+ * Threads:   only the event loop's thread. */
 #ifndef HS_DAEMON_LISTENER_H
 #define HS_DAEMON_LISTENER_H
 
@@ -26,20 +26,23 @@ typedef struct hs_listener {
     const char *remark;        /* follows the address in the log */
     hs_accept_callback *on_accept;
     void *context;
-    bool shares_port; /* with another, so that [::] must leave IPv4 alone */
+    bool shares_port; /* another listener has the same port, so [::] must not take IPv4 too */
 
     int fd;
     uv_poll_t poll;
     uv_timer_t retry;
 } hs_listener;
 
-/* The first five fields must be set. Logs the address, with the port that the system chose for port 0. */
+/* Opens the socket. The caller must have set `address`, `remark`, `on_accept`, `context` and `shares_port`.
+ * It logs the address, with the port that the system chose for port 0. */
 hs_status hs_listener_open(hs_listener *listener, uv_loop_t *loop, hs_error *err);
-/* The same for a socket that is listening already. Its connections wait until hs_listener_accept. */
+/* Works like hs_listener_open, for a socket that is already listening. Its connections wait until
+ * hs_listener_accept is called. */
 hs_status hs_listener_adopt(hs_listener *listener, int fd, uv_loop_t *loop, hs_error *err);
 void hs_listener_accept(hs_listener *listener);
-/* Hands on the connections that are already waiting, since their clients believe they were accepted; those of
- * an adopted socket stay there for the next server. A second call does nothing. */
+/* Closes the listener. Connections that are already waiting go to the callback, since their clients believe
+ * that they were accepted. Those of an adopted socket stay there for the next server. A second call does
+ * nothing. */
 void hs_listener_close(hs_listener *listener);
 
 #endif

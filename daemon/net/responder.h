@@ -1,8 +1,9 @@
-/* responder.h - the way back to a client, whatever its transport. A transport makes one for each request.
+/* responder.h - sends the answer to a client, whatever its transport. A transport makes one responder for
+ * each request.
  *
- * Ownership: the transport owns the responder, which is valid until it has been sent its message or has been
- *            lost. Whoever keeps one past the call that gave it must use hs_responder_keep.
- * Threads:   the loop's. */
+ * Ownership: the transport owns the responder, which is valid until `send` is called or the responder is
+ *            lost. Code that keeps one after the call that supplied it must use hs_responder_keep.
+ * Threads:   only the event loop's thread. */
 #ifndef HS_DAEMON_RESPONDER_H
 #define HS_DAEMON_RESPONDER_H
 
@@ -16,11 +17,11 @@ typedef enum hs_loss {
     HS_SERVER_STOPPED,
 } hs_loss;
 
-/* `holder` is where the responder was kept, and is NULL by now. */
+/* `holder` is where the responder was kept. *holder is already NULL. */
 typedef void hs_loss_callback(hs_responder **holder, hs_loss loss);
 
 struct hs_responder {
-    /* Takes the message. The transport turns `outcome` into a status code of its own. */
+    /* Takes ownership of the message. The transport turns `outcome` into a status code of its own. */
     void (*send)(hs_responder *responder, hs_status outcome, hs_message message);
     uint64_t began_ns; /* when the request's first part arrived */
 
@@ -38,7 +39,8 @@ static inline void hs_responder_keep(hs_responder *responder, hs_responder **hol
     responder->on_loss = on_loss;
 }
 
-/* For the transport, once it has dealt with the client itself. The responder must have been kept. */
+/* Tells the holder that the responder is lost. The transport calls this once it has dealt with the client
+ * itself. The responder must have been kept. */
 static inline void hs_responder_lose(hs_responder *responder, hs_loss loss)
 {
     *responder->holder = NULL;

@@ -1,4 +1,4 @@
-/* role.h - who may use a route. Each role may do all that those before it may. */
+/* role.h - who may use a route. Each role may do everything that the roles before it may. */
 #ifndef HS_DAEMON_ROLE_H
 #define HS_DAEMON_ROLE_H
 

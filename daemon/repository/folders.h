@@ -4,7 +4,7 @@
  * and its other files are weighed too, and the verdict is kept for as long as the process runs.
  *
  * Ownership: the verdicts start as {PTHREAD_MUTEX_INITIALIZER}, and need hs_folder_verdicts_free.
- * Threads:   any. */
+ * Threads:   any thread. */
 #ifndef HS_DAEMON_FOLDERS_H
 #define HS_DAEMON_FOLDERS_H
 
@@ -13,15 +13,15 @@
 #include "daemon/config/config.h"
 
 typedef enum hs_folder_kind {
-    HS_EMPTY_FOLDER = 1, /* it has held no model yet, and its name says nothing */
+    HS_EMPTY_FOLDER = 1, /* the folder has held no model yet, and its name gives no hint */
     HS_MODEL_FOLDER,
     HS_REPOSITORY,
-    HS_AMBIGUOUS_REPOSITORY, /* it could pass for one model's, so "model" answers to its name too */
+    HS_AMBIGUOUS_REPOSITORY, /* it could be one model's folder, so the folder's name is an alias of "model" */
 } hs_folder_kind;
 
 typedef struct hs_folder_verdict {
     hs_folder_kind kind;
-    hs_folder_kind after_restart; /* as the folder is now */
+    hs_folder_kind after_restart; /* what a restart would decide from the current contents */
 } hs_folder_verdict;
 
 typedef struct hs_folder_verdicts {
@@ -33,10 +33,10 @@ hs_status hs_folder_judge(hs_folder_verdicts *verdicts, const hs_config *config,
                           hs_folder_verdict *out, hs_error *err);
 void hs_folder_verdicts_free(hs_folder_verdicts *verdicts);
 
-/* Whether it has a model's files, or the server's settings for `name` pick one. Within a repository, or for a
- * folder that was given a name, that is all there is to ask. */
+/* Whether the folder has a model's files, or the server's settings for `name` pick one. No other test is
+ * needed for a folder within a repository, or for a folder that was given a name. */
 bool hs_folder_has_model(const hs_config *config, const char *name, const char *folder);
-/* Whether an entry of a repository is looked at. */
+/* Whether discovery looks at a directory entry with this name. */
 bool hs_is_visible_entry(const char *name);
 
 #endif

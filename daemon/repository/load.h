@@ -1,7 +1,7 @@
-/* load.h - from a source to a model with its settings applied, its listed variants compiled, and its padding
- * and batching proved.
+/* load.h - loads a model from its source. It applies the settings, compiles the listed variants, and proves
+ * the padding and batching.
  *
- * Threads: one at a time for each set of devices. */
+ * Threads: one thread at a time for each set of devices. */
 #ifndef HS_DAEMON_LOAD_H
 #define HS_DAEMON_LOAD_H
 
@@ -17,11 +17,12 @@ typedef struct hs_loader {
     hs_devices *devices;
     hs_runner runner;
     bool warms_up;
-    atomic_bool *cancel; /* optional; it ends the load, and is also set at load_timeout_seconds */
+    atomic_bool *cancel; /* optional; setting it ends the load, and load_timeout_seconds sets it too */
 } hs_loader;
 
-/* `out` needs hs_loaded_model_free even if this fails. `watch`, unless it is NULL, is given the files that
- * were read, or were missed. Messages name the file at fault but not its folder, since clients see them. */
+/* Loads the model. `out` needs hs_loaded_model_free even if this fails. Unless `watch` is NULL, the files
+ * that were read or found missing are added to it. Messages name the file at fault but not its folder, since
+ * clients see them. */
 hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_loaded_model *out, hs_watch *watch,
                   hs_error *err);
 void hs_loaded_model_free(hs_loaded_model *loaded);

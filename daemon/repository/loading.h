@@ -1,8 +1,9 @@
-/* loading.h - one load, off the loop: it makes a new edition for an entry, warms it, and only then swaps it
- * in.
+/* loading.h - runs one load on the loader's thread. It makes a new model instance for a model version, warms
+ * it up, and only then swaps it in.
  *
- * Ownership: the first three fields are the caller's to set, and are borrowed. The rest starts as {0}.
- * Threads:   the loop's. One load runs at a time. */
+ * Ownership: the caller sets `repository`, `devices` and `on_end`, which are borrowed. The other fields start
+ *            as 0.
+ * Threads:   only the event loop's thread. One load runs at a time. */
 #ifndef HS_DAEMON_LOADING_H
 #define HS_DAEMON_LOADING_H
 
@@ -13,7 +14,7 @@ typedef struct hs_loading hs_loading;
 struct hs_loading {
     hs_repository *repository;
     hs_devices *devices;
-    /* The entry then has the new edition, or the failure. */
+    /* Called when the load ends. The model version then has its new instance, or the failure. */
     void (*on_end)(hs_loading *loading, hs_model_version *model);
 
     bool is_stopping;
@@ -27,9 +28,10 @@ struct hs_loading {
     uint64_t ns;
 };
 
-/* From the entry's source. If it cannot begin it returns false, and the entry has the failure. */
+/* Begins to load the model version from its source. If the load cannot begin, it records the failure in the
+ * version and returns false. */
 bool hs_loading_begin(hs_loading *loading, hs_model_version *model);
-/* Ends this load, and every later one. */
+/* Cancels the current load and every later one. */
 void hs_loading_stop(hs_loading *loading);
 
 #endif

@@ -1,10 +1,11 @@
-/* repository.h - the models being served: each version of each model, and the instance that its last load
- * made.
+/* repository.h - the models being served: each version of each model, and the model instance that its last
+ * load made.
  *
- * A reload swaps a version's instance. The old one goes when its last job does.
+ * A reload swaps a version's instance. The old instance is freed when its last job ends.
  *
  * Ownership: the repository holds a reference to each version, a version to its instance, and an instance to
- * its version. Threads:   the loop's. */
+ *            its version.
+ * Threads:   only the event loop's thread. */
 #ifndef HS_DAEMON_REPOSITORY_H
 #define HS_DAEMON_REPOSITORY_H
 
@@ -20,13 +21,13 @@ struct hs_model_version {
     size_t references;
 
     hs_model_state state;
-    hs_model_instance *instance; /* if it is ready */
-    hs_error failure;            /* of the last load, which leaves a ready entry as it was; or HS_OK */
-    bool is_from_start_up;       /* and has not served yet */
+    hs_model_instance *instance; /* set if the version is ready */
+    hs_error failure;            /* why the last load failed, or HS_OK; a ready version stays ready */
+    bool is_from_start_up;       /* it was found at start-up, and has not served yet */
 
-    hs_source source; /* of the last load, with a reference to its settings */
+    hs_source source; /* the source of the last load, which holds a reference to its settings */
     hs_watch watch;
-    bool was_absent; /* from the last scan */
+    bool was_absent; /* the last scan did not find it */
 
     hs_model_queue queue;
 };
@@ -36,15 +37,16 @@ typedef struct hs_repository_row {
     hs_model_version *model;
 } hs_repository_row;
 
-/* Starts as {0}, but for the first two fields. */
+/* The caller sets `config` and `pools`. The other fields start as 0. */
 struct hs_repository {
     const hs_config *config;
     const hs_thread_pools *pools;
 
-    hs_repository_row *rows; /* a model's versions come together, highest first */
+    hs_repository_row *rows; /* a model's versions are adjacent, highest first */
     size_t count;
     char alias[HS_MAX_NAME + 1]; /* another name for the model "model", or empty */
-    hs_task_queue loading; /* all the loader's tasks, so that memory is freed before the next load needs it */
+    /* All the loader's tasks share this queue, so that memory is freed before the next load needs it. */
+    hs_task_queue loading;
 };
 
 static inline hs_model_id hs_version_id(const hs_model_version *model)
@@ -52,7 +54,8 @@ static inline hs_model_id hs_version_id(const hs_model_version *model)
     return (hs_model_id){.name = model->name, .version = model->version};
 }
 
-/* A version's state as an operator sees it. A stale one serves as it was, since its last reload failed. */
+/* A version's state as an operator sees it. A stale version's last reload failed, so it goes on serving its
+ * old instance. */
 typedef enum hs_condition {
     HS_IS_LOADING,
     HS_IS_READY,
@@ -68,36 +71,39 @@ hs_condition hs_condition_of(const hs_model_version *model);
 
 /* Looking up */
 
-/* Turns an alias into the name that the rest of these take. */
+/* Replaces an alias with the model's real name, which the other functions expect. */
 void hs_repository_resolve(const hs_repository *repository, char name[HS_MAX_NAME + 1]);
-/* The rows of one model: *out_count is 0 if there is none. */
+/* Returns the rows of one model. *out_count is 0 if there is no such model. */
 hs_repository_row *hs_repository_versions(const hs_repository *repository, const char *name,
                                           size_t *out_count);
-/* NULL if there is none, in any state. */
+/* Returns the version whatever its state, or NULL if there is none. */
 hs_model_version *hs_repository_version(const hs_repository *repository, const char *name,
                                         const char *version);
-/* For a client, to whom an unloaded model is HS_NOT_FOUND. An empty `version` means the highest that is
- * ready, or failing that the highest. */
+/* Finds a version for a client, so an unloaded model is HS_NOT_FOUND. An empty `version` means the highest
+ * version that is ready, or else the highest. */
 hs_status hs_repository_find(const hs_repository *repository, const char *name, const char *version,
                              hs_model_version **out, hs_error *err);
-/* These give HS_UNAVAILABLE, with the reason. Only the models of the start-up count towards the second. */
+/* Fails with HS_UNAVAILABLE and the reason, unless the version is ready. */
 hs_status hs_version_check_ready(const hs_model_version *model, hs_error *err);
+/* Fails with HS_UNAVAILABLE and the reason, unless the server is ready. Only models found at start-up
+ * count. */
 hs_status hs_repository_check_ready(const hs_repository *repository, hs_error *err);
-/* For an operator, as in: 2 of 3 models ready; failed to load: "bert". The status is HS_OK. */
+/* Writes a summary for an operator, such as: 2 of 3 models ready; failed to load: "bert". The status of `out`
+ * is HS_OK. */
 void hs_repository_summarise(const hs_repository *repository, hs_error *out);
 
 /* Changing */
 
-/* The new entry is loading. NULL if there is no memory. */
+/* Adds a model version in the state HS_LOADING. Returns NULL if there is no memory. */
 hs_model_version *hs_repository_add(hs_repository *repository, const hs_source *source);
 void hs_repository_remove(hs_repository *repository, hs_model_version *model);
-/* The models go as the loader gets to them. */
+/* Removes every version. The loader's thread frees their models later. */
 void hs_repository_clear(hs_repository *repository);
 void hs_version_set_source(hs_model_version *model, const hs_source *source);
-/* Takes the reference to `edition`, which may be NULL. */
+/* Replaces the version's instance, and takes the reference to `instance`, which may be NULL. */
 void hs_version_set_instance(hs_model_version *model, hs_model_instance *instance);
 
-/* It has one reference, and no model yet. NULL if there is no memory. */
+/* Makes an instance that has one reference and no model yet. Returns NULL if there is no memory. */
 hs_model_instance *hs_version_new_instance(hs_model_version *model);
 
 #endif

@@ -4,7 +4,7 @@
  *                                  NAME/onnx/model.onnx    NAME/model.json
  *
  * Ownership: a source borrows `configured`.
- * Threads:   any. */
+ * Threads:   any thread. */
 #ifndef HS_DAEMON_SOURCE_H
 #define HS_DAEMON_SOURCE_H
 
@@ -23,31 +23,36 @@ typedef struct hs_source {
     json_t *configured; /* its settings under the server's "models", or NULL */
     bool is_folder;
     bool has_version_folder;
-    bool in_repository; /* else the user named it, and nothing may go on without it */
+    bool in_repository; /* if not, the user named it, and the server cannot start without it */
 } hs_source;
 
-/* The length of a file's name without ".onnx" or ".pte", in any case; its whole length if it has neither. */
+/* Returns the length of a file's name without ".onnx" or ".pte", in upper or lower case. A name with neither
+ * gives its whole length. */
 size_t hs_model_stem_length(const char *file);
-/* The first asks for model.EXT or onnx/model.onnx. The second also takes versions, or a model.json. */
+/* Whether the folder has model.onnx, model.pte, onnx/model.onnx or Triton's model.onnx/model.onnx. */
 bool hs_holds_usual_file(const char *folder);
+/* Whether the folder has one of those usual files, a model.json, or a version folder that holds a model. */
 bool hs_is_model_folder(const char *folder);
-/* Its own, even if the path ends in a dot. */
+/* Returns the folder's real name, even if the path ends in "." or "..". */
 hs_path hs_folder_name(const char *folder);
 
-/* Describes the model at `location`, with no version yet. A NULL `name` means the location's own. */
+/* Describes the model at `location`, with no version yet. If `name` is NULL, the model is named after the
+ * location. */
 hs_status hs_source_init(hs_source *source, const char *name, const char *location, hs_error *err);
 /* Appends the versions that the settings ask for, highest first, as int64_t. There is at least one. */
 void hs_source_list_versions(const hs_source *source, const hs_model_settings *settings, hs_buffer *out);
 void hs_source_set_version(hs_source *source, const hs_model_settings *settings, int64_t version);
 
-/* These two need not exist. The second is for a path from the settings. */
+/* Returns the path of the model's settings file, which need not exist. */
 hs_path hs_source_settings_file(const hs_source *source);
+/* Returns the full path for a relative path from the model's settings. The file need not exist. */
 hs_path hs_source_file(const hs_source *source, const char *relative);
-/* Of the model's own file, or of its version. */
+/* Returns the version's folder if there is one, or else the folder that holds the model. */
 hs_path hs_source_folder(const hs_source *source);
-/* `chosen` is the "file" setting, or NULL. */
+/* Finds the model's file. `chosen` is the "file" setting, or NULL. */
 hs_status hs_source_model_file(const hs_source *source, const char *chosen, hs_path *out, hs_error *err);
-/* Gives a new reference in *out_document, or NULL, even if it fails. Messages do not say which file. */
+/* Reads the model's settings. Even on failure, *out_document is a new reference or NULL. Messages do not say
+ * which file was read. */
 hs_status hs_source_read_settings(const hs_source *source, json_t **out_document, hs_model_settings *out,
                                   hs_error *err);
 

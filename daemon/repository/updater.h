@@ -1,11 +1,12 @@
 /* updater.h - brings the repository into line with the disk: at start-up, on SIGHUP, by polling, or for one
  * model on request.
  *
- * Orders are carried out one at a time: scan, load what is new or changed, and then drop what is no longer
- * wanted. A model keeps its old versions until all those that are wanted have loaded.
+ * Repository operations run one at a time. Each scans, loads what is new or changed, and then drops what is
+ * no longer wanted. A model keeps its old versions until all the wanted versions have loaded.
  *
- * Ownership: the updater borrows all that it is given, but for the sources of the start-up.
- * Threads:   the loop's. A scan reads the entries from the loader's thread, while no order changes them. */
+ * Ownership: the updater borrows everything that it is given, except the sources of the start-up.
+ * Threads:   only the event loop's thread. A scan reads the model versions from the loader's thread, while no
+ *            operation changes them. */
 #ifndef HS_DAEMON_UPDATER_H
 #define HS_DAEMON_UPDATER_H
 
@@ -23,40 +24,40 @@ typedef enum hs_operation_kind {
 
 typedef struct hs_updater hs_updater;
 
-/* Starts as {0}, but for the first five fields. Of `loading`, the caller sets the repository and the devices.
- */
+/* The caller sets `loading.repository`, `loading.devices`, `search`, `on_started`, `on_progress` and
+ * `context`. Everything else starts as 0. */
 struct hs_updater {
     hs_loading loading;
     const hs_search *search;
-    /* `viable` is false if a model that the user named has failed. */
+    /* Called when the start-up ends. `viable` is false if a model that the user named has failed. */
     void (*on_started)(void *context, bool viable);
-    /* A load has begun, or an order has ended and the next has yet to begin. */
+    /* Called when a load has begun, and when an operation has ended and the next has yet to begin. */
     void (*on_progress)(void *context);
     void *context;
 
-    STAILQ_HEAD(, hs_operation) operations; /* the first is being carried out */
+    STAILQ_HEAD(, hs_operation) operations; /* the head of the queue is the current operation */
     uv_timer_t poll;
     bool has_started;
-    json_t *warnings; /* of the last scan, so that a poll does not repeat them */
+    json_t *warnings; /* the last scan's warnings, so that a poll does not repeat them */
 
-    /* Of the first order. */
+    /* The state of the current operation. */
     hs_task task;
     hs_sources sources;
-    bool *is_due; /* for each source: it must be loaded */
+    bool *is_due; /* for each source, whether it must be loaded */
     size_t next;
     const hs_model_version *being_loaded;
     hs_error scan_failure, failure, last_logged;
 };
 
-/* Takes the sources, and leaves an empty list. */
+/* Begins the start-up. It takes ownership of the sources, and leaves an empty list. */
 hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sources, hs_error *err);
-/* `name` and `exchange` are for a load or an unload, which is answered when it is complete.
- * False if there was no memory for the order. */
+/* Queues an operation. `name` and `responder` are for a load or an unload, which is answered when it is
+ * complete. Returns false if there was no memory for the operation. */
 bool hs_updater_submit(hs_updater *updater, hs_operation_kind kind, const char *name,
                        hs_responder *responder);
-/* Whether an order of this kind is being carried out, or waiting. */
+/* Whether an operation of this kind is running or waiting. */
 bool hs_updater_has_operation(const hs_updater *updater, hs_operation_kind kind);
-/* Every order ends soon, as the loop runs. Any models that are ready go on serving. */
+/* Makes every operation end soon, as the event loop runs. Models that are ready go on serving. */
 void hs_updater_stop(hs_updater *updater);
 
 #endif

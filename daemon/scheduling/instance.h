@@ -1,9 +1,11 @@
-/* instance.h - a loaded model as the scheduler sees it, and the queue of the model version that it serves.
+/* instance.h - a model instance, which is a loaded model as the scheduler sees it, and the queue of the model
+ * version that it serves.
  *
- * A reload gives a version a new instance. The queue stays, and the old instance goes with its last job.
+ * A reload gives a version a new instance. The queue stays, and the old instance is freed after its last job.
  *
  * Ownership: whoever makes an instance owns its queue, which must outlive it.
- * Threads:   the loop's. Any thread may use the model of an instance that the loop holds for it. */
+ * Threads:   only the event loop's thread. Another thread may use an instance's model while the event loop
+ *            holds a reference on its behalf. */
 #ifndef HS_DAEMON_INSTANCE_H
 #define HS_DAEMON_INSTANCE_H
 
@@ -14,7 +16,7 @@
 /* The jobs of one model version that have not ended, and the counts of those that have. */
 typedef struct hs_model_queue {
     size_t jobs, bytes;
-    size_t new_jobs; /* whose shapes took a compile */
+    size_t new_jobs; /* jobs whose shapes needed a compile */
     hs_task_queue decoding, compiling, compiling_batches, running_known, running_new;
     hs_stats stats;
 } hs_model_queue;
@@ -30,7 +32,7 @@ struct hs_model_instance {
     TAILQ_HEAD(, hs_batch) open_batches;          /* oldest first */
 };
 
-/* It has one reference, and no model yet. It must not move afterwards. */
+/* The instance starts with one reference and no model. It must not move afterwards. */
 static inline void hs_instance_init(hs_model_instance *instance, hs_model_queue *queue,
                                     void (*dispose)(hs_model_instance *instance))
 {

@@ -1,14 +1,15 @@
-/* job.h - one inference request, from when its body is whole until its memory is freed.
+/* job.h - one inference request, from when its body is complete until its memory is freed.
  *
  *     decode -> prepare -> match -> run -> finish -> encode
  *
- * The codec decodes and encodes, and the pipeline prepares and finishes. The calls here take those steps, and
- * the scheduler decides when and on which thread. A step that fails leaves the job done, with the error as
- * its answer.
+ * The codec decodes and encodes, and the pipeline prepares and finishes. The functions here take those steps,
+ * and the scheduler decides when and on which thread. A step that fails leaves the job done, with the error
+ * as its answer.
  *
- * Ownership: a job owns its body and all that its steps make. It holds its model's instance, and can outlive
- * its responder: at the deadline the client is answered, and the work is cancelled. Threads:   one at a time,
- * except that any may set `cancel`. */
+ * Ownership: a job owns its body and all that its steps make. It holds a reference to its model instance. It
+ *            can outlive its responder, because at the deadline the client is answered and the work is
+ *            cancelled.
+ * Threads:   one thread at a time, except that any thread may set `cancel`. */
 #ifndef HS_DAEMON_JOB_H
 #define HS_DAEMON_JOB_H
 
@@ -44,19 +45,19 @@ typedef struct hs_job {
     hs_message answer;
     hs_job_record record;
 
-    /* The rest is the scheduler's. The job is in a batch, else in a pool as a task of its own, else on the
-     * loop. */
+    /* The scheduler's state. At any time the job is in a batch, in a thread pool as a task of its own, or on
+     * the event loop. */
     struct hs_scheduler *scheduler;
     hs_responder *responder; /* NULL once the client has its answer, or has gone */
     struct hs_batch *batch;
     hs_thread_pool *pool;
     hs_task task;
     uv_timer_t deadline;
-    bool has_timer;           /* only once it has left the loop */
-    bool is_new;              /* its shapes took a compile */
-    uint64_t began_ns;        /* as its responder had it */
+    bool has_timer;           /* set only once the job has left the event loop */
+    bool is_new;              /* its shapes needed a compile */
+    uint64_t began_ns;        /* copied from its responder */
     uint64_t client_limit_ns; /* 0 until it is decoded, or if the client set none */
-    size_t bytes;             /* as its queue counts them */
+    size_t bytes;             /* the memory that its queue counts for it */
 } hs_job;
 
 static inline hs_job *hs_job_of(hs_inference *inference)
@@ -64,20 +65,22 @@ static inline hs_job *hs_job_of(hs_inference *inference)
     return HS_CONTAINER_OF(inference, hs_job, inference);
 }
 
-/* Decodes and prepares it, and matches it too if that takes no compile. `memo` is the thread's own, or NULL.
- */
+/* Decodes and prepares the job, and also matches it if that needs no compile. `memo` is the calling thread's
+ * own, or NULL. */
 void hs_job_decode(hs_job *job, hs_memo *memo);
 /* Matches a job that is HS_UNCOMPILED. */
 void hs_job_compile(hs_job *job);
-/* Runs and encodes the jobs that own these inferences, together on `variant`. If that fails, or `variant` is
- * NULL, each runs by itself, so that a bad request spoils no other. The runner's `cancel` is for the joint
- * run. A job that must run again on its exact shapes goes back to HS_UNCOMPILED. */
+/* Runs the jobs that own these inferences together on `variant`, and encodes their answers. If that run
+ * fails, or `variant` is NULL, each job runs alone, so that a bad request spoils no other. The runner's
+ * `cancel` applies to the shared run. A job that must run again on its exact shapes goes back to
+ * HS_UNCOMPILED. */
 void hs_jobs_run(hs_inference *const *inferences, size_t count, hs_variant *variant, hs_runner runner);
 void hs_job_fail(hs_job *job, hs_error *err);
 
-/* Frees the body if it is decoded and no tensor points into it. Gives the memory that the job still holds. */
+/* Frees the body if it is decoded and no tensor points into it. Returns the bytes that the job still
+ * holds. */
 size_t hs_job_trim(hs_job *job);
-/* Frees all that the job owns but its answer and itself. */
+/* Frees everything that the job owns, except its answer and the job itself. */
 void hs_job_clear(hs_job *job);
 
 #endif

@@ -1,10 +1,10 @@
-/* scheduler.h - admits a job, takes it from one step to the next, holds it to its deadline, and ends it.
+/* scheduler.h - admits a job, takes it from one step to the next, enforces its deadline, and ends it.
  *
- * The loop does what is quick. Decoders take large bodies, compilers take new shapes, and workers run the
- * model. Each model version has its own task queues in those pools, and its own limits. Nothing else ends a
- * job: the pools and the batcher only hand it back.
+ * The event loop does the quick steps itself. Decoder threads take large bodies, compiler threads take new
+ * shapes, and workers run the model. Each model version has its own task queues in those thread pools, and
+ * its own limits. Only the scheduler ends a job; the thread pools and the batcher just hand it back.
  *
- * Threads: the loop's. */
+ * Threads: only the event loop's thread. */
 #ifndef HS_DAEMON_SCHEDULER_H
 #define HS_DAEMON_SCHEDULER_H
 
@@ -28,14 +28,14 @@ typedef struct hs_submission {
     hs_coding accepted_coding; /* for the answer */
 } hs_submission;
 
-/* It needs hs_scheduler_stop even if this fails. */
+/* The scheduler needs hs_scheduler_stop even if this fails. */
 hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, uv_loop_t *loop,
                              const hs_thread_pools *pools, hs_error *err);
-/* HS_UNAVAILABLE if the queue is full. */
+/* Fails with HS_UNAVAILABLE if the queue is full. */
 hs_status hs_scheduler_check_room(const hs_scheduler *scheduler, const hs_model_queue *queue, hs_error *err);
 /* The responder is sent exactly one message, now or later, unless it is lost first. */
 void hs_scheduler_submit(hs_scheduler *scheduler, const hs_submission *submission);
-/* Once no job is left. It accepts a scheduler that is {0}. */
+/* Call this once no job is left. The scheduler may still be {0}. */
 void hs_scheduler_stop(hs_scheduler *scheduler);
 
 #endif

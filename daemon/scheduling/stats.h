@@ -1,6 +1,6 @@
 /* stats.h - what is counted about one version of a model, across its reloads.
  *
- * Threads: the loop's alone, so nothing here is atomic. */
+ * Threads: only the event loop's thread, so nothing here is atomic. */
 #ifndef HS_DAEMON_STATS_H
 #define HS_DAEMON_STATS_H
 
@@ -11,7 +11,7 @@ enum {
     HS_MAX_BUCKETS = 18,
 };
 
-/* Upper bounds, rising. A NULL label ends them. */
+/* A histogram bucket. An array of them has rising upper bounds, and ends with a NULL label. */
 typedef struct hs_bucket {
     uint64_t bound;
     const char *label;
@@ -19,7 +19,7 @@ typedef struct hs_bucket {
 
 extern const hs_bucket hs_time_buckets[], hs_row_buckets[];
 
-/* How a request ended. Each transport has a status code for each. */
+/* How a request ended. Each transport maps every outcome to a status code. */
 typedef enum hs_outcome {
     HS_OUTCOME_OK,
     HS_OUTCOME_INVALID,
@@ -28,7 +28,7 @@ typedef enum hs_outcome {
     HS_OUTCOME_NOT_FOUND,
     HS_OUTCOME_TOO_LARGE,
     HS_OUTCOME_CLIENT_LEFT,
-    HS_OUTCOME_INTERNAL, /* from here on, the server is at fault */
+    HS_OUTCOME_INTERNAL, /* for this and later outcomes, the server is at fault */
     HS_OUTCOME_UNAVAILABLE,
     HS_OUTCOME_DEADLINE,
     HS_OUTCOME_COUNT,
@@ -36,18 +36,18 @@ typedef enum hs_outcome {
 
 hs_outcome hs_outcome_of(hs_status status);
 
-/* Only the first job of a run has it. */
+/* What happened in one run. Only the run's first job has this filled in. */
 typedef struct hs_run_record {
     bool is_first;
     size_t rows;
-    size_t real_elements, padding_elements; /* of its inputs */
+    size_t real_elements, padding_elements; /* counted over the run's inputs */
 } hs_run_record;
 
 /* What happened to one job. */
 typedef struct hs_job_record {
     bool was_rejected; /* its shapes matched no variant */
     hs_run_record run;
-    uint64_t arrived_ns, run_began_ns; /* the first is when its body was whole */
+    uint64_t arrived_ns, run_began_ns; /* a job arrives when its body is complete */
     uint64_t decode_ns, compile_ns, compute_ns, encode_ns;
 } hs_job_record;
 
@@ -63,15 +63,15 @@ typedef struct hs_stats {
 
     uint64_t matches[HS_MATCH_KINDS];
     uint64_t real_elements, padding_elements;
-    hs_tally unmatched; /* by shapes */
-    /* Requests by the name of their variant. The first has the listed ones and a few others, and forgets
-     * none, so its keys can be labels. */
+    hs_tally unmatched; /* keyed by the inputs' shapes */
+    /* Requests by the name of their variant. `labelled_uses` holds the listed variants and a few others. It
+     * never evicts a key, so its keys can be metric labels. */
     hs_tally labelled_uses, other_uses;
     size_t unlisted_labels;
     uint64_t unlabelled_requests;
 
     uint64_t loads, failed_loads, last_load_ns;
-    /* Of the models that reloads have replaced. */
+    /* Totals from the model instances that reloads have replaced. */
     uint64_t past_compiles, past_fallbacks[HS_FALLBACK_KINDS];
 } hs_stats;
 
@@ -79,8 +79,8 @@ void hs_stats_init(hs_stats *stats);
 void hs_stats_free(hs_stats *stats);
 
 void hs_stats_add_answer(hs_stats *stats, hs_outcome outcome, uint64_t ns);
-/* Counts all of a job but its answer. `signature` is its model's, or NULL if a reload has replaced that
- * model. */
+/* Counts everything about a job except its answer. `signature` is that of the job's model, or NULL if a
+ * reload has replaced that model. */
 void hs_stats_add_job(hs_stats *stats, const hs_job_record *record, const hs_inference *inference,
                       bool has_succeeded, const hs_served_signature *signature);
 void hs_stats_add_replaced(hs_stats *stats, const hs_model *model);

@@ -1,15 +1,16 @@
-/* thread_pool.h - threads that take tasks from lanes. Each thread holds an hs_workspace.
+/* thread_pool.h - threads that take tasks from task queues. Each thread holds an hs_workspace.
  *
- * A lane's tasks start in order. The next task comes from the lane that has had the least time, so a busy
- * lane cannot starve another.
+ * The tasks of one queue start in order. The next task comes from the queue that has had the least run time,
+ * so a busy queue cannot starve another.
  *
- * In a pool of teams, each leader's task may use a whole team of CPUs. That is quickest for one task, but
- * more get done with one CPU each. So once there is a task for every CPU they run alone, and reserves help.
+ * A thread pool may consist of teams. Each team has one leader thread, whose task may use all the team's
+ * CPUs, and a reserve thread for each other CPU. A whole team finishes one task soonest, but one CPU for each
+ * task gives more throughput. So once there is a task for every CPU, tasks that can run on one CPU do so, and
+ * the reserve threads take tasks too.
  *
- * Ownership: a task belongs to the pool from its submission until its `done` is called, and its lane must
- * last that long. A lane starts as {0}, and is used with one pool.
- *
- * Threads:   the loop's, but for hs_thread_pool_run. */
+ * Ownership: a task belongs to the thread pool from its submission until its `done` is called, and its queue
+ *            must last that long. A queue starts as {0}, and is used with only one thread pool.
+ * Threads:   only the event loop's thread, except for hs_thread_pool_run. */
 #ifndef HS_DAEMON_THREAD_POOL_H
 #define HS_DAEMON_THREAD_POOL_H
 
@@ -29,44 +30,47 @@ typedef struct hs_task_queue {
 } hs_task_queue;
 
 struct hs_task {
-    void (*run)(hs_task *task, hs_workspace *workspace); /* on one of the pool's threads */
-    void (*done)(hs_task *task);                         /* then on the loop's */
-    bool can_run_alone;                                  /* on one CPU */
-    bool is_alone;                                       /* the pool tells `run` that it must */
+    void (*run)(hs_task *task, hs_workspace *workspace); /* called on a thread of the thread pool */
+    void (*done)(hs_task *task);                         /* called afterwards on the event loop's thread */
+    bool can_run_alone;                                  /* the task can run on one CPU */
+    bool is_alone;                                       /* set before `run` if it must use one CPU */
 
     TAILQ_ENTRY(hs_task) link;
-    hs_task_queue *queue; /* while it waits */
+    hs_task_queue *queue; /* set while the task waits */
     sem_t *finished;
 };
 
-/* `name` is what each thread is called. */
+/* Starts a thread pool. Every thread is given the name `name`. */
 hs_status hs_thread_pool_start(uv_loop_t *loop, const char *name, size_t threads, hs_thread_pool **out,
                                hs_error *err);
 hs_status hs_thread_pool_start_teams(uv_loop_t *loop, const char *name, size_t teams, size_t team_size,
                                      hs_thread_pool **out, hs_error *err);
 void hs_thread_pool_submit(hs_thread_pool *pool, hs_task_queue *queue, hs_task *task);
-/* Takes the task back, unless it has started. Its `done` is then not called. */
+/* Takes the task back and returns true, unless it has started. A withdrawn task's `done` is not called. */
 bool hs_thread_pool_withdraw(hs_thread_pool *pool, hs_task *task);
-/* For any thread but the loop's and the pool's own. It waits, and `done` is not used. */
+/* Runs a task and waits for it, without calling `done`. Any thread may call this, except the event loop's and
+ * the thread pool's own. */
 void hs_thread_pool_run(hs_thread_pool *pool, hs_task_queue *queue, hs_task *task);
 
 typedef struct hs_thread_pool_activity {
-    uint64_t cpu_ns;          /* that its threads have used */
-    uint64_t longest_task_ns; /* so far, of the running tasks that the loop submitted */
+    uint64_t cpu_ns;          /* the CPU time that its threads have used */
+    uint64_t longest_task_ns; /* the age of the oldest running task that the event loop submitted */
     bool is_busy;
     bool is_awaited; /* it is running a task for hs_thread_pool_run */
 } hs_thread_pool_activity;
 
 hs_thread_pool_activity hs_thread_pool_measure(hs_thread_pool *pool);
 
-/* Each thread gives up its arena, and its contexts on devices, before its next task. */
+/* Makes each thread free its arena and its device contexts before its next task. */
 void hs_thread_pool_shed_memory(hs_thread_pool *pool);
 
-/* These two accept NULL. A pool must be idle to be stopped, and its memory goes when the loop next runs. */
+/* Whether every submitted task is done. `pool` may be NULL. */
 bool hs_thread_pool_is_idle(const hs_thread_pool *pool);
+/* Stops a thread pool, which must be idle or NULL. Its memory is freed when the event loop next runs. */
 void hs_thread_pool_stop(hs_thread_pool *pool);
 
-/* The daemon's pools. Only workers open parallel regions. */
+/* The daemon's thread pools. Only workers start parallel loops, because each thread that starts one keeps its
+ * own helper threads. */
 typedef struct hs_thread_pools {
     hs_thread_pool *workers, *decoders, *compilers, *loader;
 } hs_thread_pools;

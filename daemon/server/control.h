@@ -1,11 +1,11 @@
 /* control.h - the Unix socket by which `hotshape reload` asks for a reload, and hears how it went.
  *
- * To connect is to ask. The answer is HS_CONTROL_DONE or HS_CONTROL_FAILED, then a message, then the end of
- * the stream. Only those who could send SIGHUP may ask: root and the server's own user.
+ * Connecting is the request. The answer is HS_CONTROL_DONE or HS_CONTROL_FAILED, then a message, then the end
+ * of the stream. Only users who could send SIGHUP may ask: root and the server's own user.
  *
- * Ownership: it starts as {0}, but for the first two fields. Its memory must stay until the loop has run once
- *            after hs_control_close.
- * Threads:   the loop's. */
+ * Ownership: the caller sets `on_asked` and `context`, and the other fields start as 0. The struct must stay
+ *            in memory until the event loop has run once after hs_control_close.
+ * Threads:   only the event loop's thread. */
 #ifndef HS_DAEMON_CONTROL_H
 #define HS_DAEMON_CONTROL_H
 
@@ -30,11 +30,11 @@ typedef struct hs_control {
     int waiting_count;
 } hs_control;
 
-/* At the path in HS_CONTROL_VARIABLE. Without one it does nothing. */
+/* Listens at the path in the environment variable HS_CONTROL_VARIABLE. Without a path it does nothing. */
 hs_status hs_control_open(hs_control *control, uv_loop_t *loop, hs_error *err);
-/* To all who are waiting. The message is sent whatever the status. */
+/* Answers every waiting client. The outcome's message is sent whatever its status. */
 void hs_control_answer(hs_control *control, const hs_error *outcome);
-/* Those who are waiting hear that the server is stopping. A second call does nothing. */
+/* Closes the socket, and tells waiting clients that the server is stopping. A second call does nothing. */
 void hs_control_close(hs_control *control);
 
 #endif

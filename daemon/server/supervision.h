@@ -1,7 +1,8 @@
 /* supervision.h - keeps systemd informed: the phase, a status line, more time for loads, and the watchdog.
  *
- * Ownership: it starts as {0}, but for `updater`, which it borrows. Its memory must stay until the loop has
- * run once after hs_supervision_stop. Threads:   the loop's. */
+ * Ownership: the caller sets `updater`, which is borrowed, and the other fields start as 0. The struct must
+ *            stay in memory until the event loop has run once after hs_supervision_stop.
+ * Threads:   only the event loop's thread. */
 #ifndef HS_DAEMON_SUPERVISION_H
 #define HS_DAEMON_SUPERVISION_H
 
@@ -26,13 +27,13 @@ typedef struct hs_supervision {
     hs_watchdog watchdog;
 } hs_supervision;
 
-/* Once the pools have started. */
+/* Call this after the thread pools have started. */
 void hs_supervision_start(hs_supervision *supervision, uv_loop_t *loop);
-/* Sends the status line too. Nothing follows HS_STOPPING. */
+/* Tells systemd of a new phase, and sends the status line. No phase follows HS_STOPPING. */
 void hs_supervision_enter(hs_supervision *supervision, hs_phase phase);
 /* Sends the status line, if it has changed. */
 void hs_supervision_update(hs_supervision *supervision);
-/* Before the pools stop. */
+/* Call this before the thread pools stop. */
 void hs_supervision_stop(hs_supervision *supervision);
 
 #endif

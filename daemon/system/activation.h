@@ -1,5 +1,5 @@
-/* activation.h - the listening sockets that systemd opened for this process, and keeps open between its runs.
- */
+/* activation.h - systemd's socket activation: the listening sockets that systemd opened for this process, and
+ * keeps open across restarts. */
 #ifndef HS_DAEMON_ACTIVATION_H
 #define HS_DAEMON_ACTIVATION_H
 
@@ -17,7 +17,8 @@ typedef struct hs_passed_sockets {
     } at[HS_MAX_PASSED_SOCKETS];
 } hs_passed_sockets;
 
-/* Usually there are none. One that is not a listening stream socket is an error. */
+/* Finds the passed sockets, of which there are usually none. A descriptor that is not a listening stream
+ * socket is an error. */
 hs_status hs_passed_sockets_find(hs_passed_sockets *out, hs_error *err);
 
 #endif

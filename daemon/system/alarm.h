@@ -1,7 +1,7 @@
 /* alarm.h - sets a flag after a time, for work that has no event loop to do so.
  *
  * Ownership: the flag is borrowed until hs_alarm_end returns.
- * Threads:   one at a time. */
+ * Threads:   one thread at a time. */
 #ifndef HS_DAEMON_ALARM_H
 #define HS_DAEMON_ALARM_H
 
@@ -20,7 +20,7 @@ typedef struct hs_alarm {
 } hs_alarm;
 
 hs_status hs_alarm_set(hs_alarm *alarm, double seconds, atomic_bool *flag, hs_error *err);
-/* Only if it was set. Returns whether its time had come. */
+/* Ends an alarm, which must have been set. Returns whether its time had come. */
 bool hs_alarm_end(hs_alarm *alarm);
 
 #endif

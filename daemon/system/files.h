@@ -11,25 +11,29 @@ typedef struct hs_path {
     char text[PATH_MAX];
 } hs_path;
 
-/* A path too long for the system comes out empty, which names nothing. */
+/* Formats a path. A path too long for the system comes out empty, which names no file. */
 hs_path hs_path_of(const char *format, ...) HS_PRINTF(1, 2);
-/* What comes before the last component, and that component. */
+/* Returns what comes before the path's last component. */
 hs_path hs_path_folder(const char *path);
+/* Returns the path's last component. */
 const char *hs_path_leaf(const char *path);
 
 bool hs_is_folder(const char *path);
-/* A dangling link counts, so that it is reported when opened and not silently passed over. */
+/* A dangling link counts as a file, so that opening it reports an error and it is not silently skipped. */
 bool hs_is_file(const char *path);
-/* Unlike a pipe, a regular file can be read again, and never keeps its reader waiting for ever. */
+/* Fails unless the path is a regular file. Unlike a pipe, a regular file can be read again, and never keeps
+ * its reader waiting for ever. */
 hs_status hs_check_regular_file(const char *path, hs_error *err);
 
 /* Appends the file to `out`, and a NUL that the length does not count. Messages do not repeat `path`. */
 hs_status hs_read_whole_file(const char *path, size_t max_bytes, hs_buffer *out, hs_error *err);
-/* The same for a path whose links were resolved and checked. It fails if the file has become a link since. */
+/* Works like hs_read_whole_file, for a path whose links were resolved and checked. It fails if the file has
+ * since become a link. */
 hs_status hs_read_real_file(const char *real_path, size_t max_bytes, hs_buffer *out, hs_error *err);
-/* Takes such a file apart in place. Lines may end in CRLF, and the first may start with a byte-order mark. */
+/* Prepares to split a file that was read whole into lines, in place. Lines may end in CRLF, and the first may
+ * start with a byte-order mark. */
 hs_status hs_lines_begin(hs_buffer *file, char **out_rest, hs_error *err);
-/* NULL after the last. */
+/* Returns the next line, or NULL after the last. */
 char *hs_lines_next(char **rest);
 
 /* Fails with the text of errno. */

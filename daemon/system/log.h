@@ -2,7 +2,8 @@
  *
  * Control characters and broken UTF-8 are escaped, so text from a client or a file cannot forge a line.
  *
- * Threads: any may log. Starting, reopening and stopping are for the main one, and stopping comes last. */
+ * Threads: any thread may log. Only the main thread starts, reopens and stops the log, and stopping comes
+ *          last. */
 #ifndef HS_DAEMON_LOG_H
 #define HS_DAEMON_LOG_H
 
@@ -24,8 +25,8 @@ typedef struct hs_log_options {
     const char *access_file; /* NULL for standard error, where events go */
 } hs_log_options;
 
-/* Until this is called the log is a command's: warnings and errors, with no time, written at once. After it,
- * logging never waits. */
+/* Starts the server's log, after which logging never blocks. Before this call the log suits a command: it has
+ * only warnings and errors, without timestamps, and writes them at once. */
 hs_status hs_log_start(const hs_log_options *options, hs_error *err);
 /* Opens the access log's file again, as log rotation needs. */
 hs_status hs_log_reopen(hs_error *err);

@@ -4,11 +4,11 @@
 
 #include "hotshape/base.h"
 
-/* Whether anyone is listening. */
+/* Whether a supervisor is listening for notifications. */
 bool hs_notify_is_heard(void);
-/* The text is as for sd_notify: "READY=1". */
+/* Sends a notification in the form that sd_notify takes, such as "READY=1". */
 void hs_notify(const char *format, ...) HS_PRINTF(1, 2);
-/* How long systemd waits for "WATCHDOG=1" before it kills the process, or 0 if it does not. */
+/* Returns how long systemd waits for "WATCHDOG=1" before it kills the process, or 0 if it has no watchdog. */
 uint64_t hs_notify_watchdog_ns(void);
 
 #endif

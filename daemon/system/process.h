@@ -11,7 +11,7 @@ typedef struct hs_process_use {
 } hs_process_use;
 
 hs_process_use hs_process_measure(void);
-/* Hands back to the system what the allocator holds unused. It may take milliseconds. */
+/* Returns the allocator's unused memory to the system. This may take milliseconds. */
 void hs_process_trim(void);
 
 #endif

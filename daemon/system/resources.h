@@ -9,7 +9,7 @@ typedef struct hs_resources {
     size_t memory_bytes;
 } hs_resources;
 
-/* By the CPU affinity, the physical memory and the control groups. */
+/* Returns what the CPU affinity, the physical memory and the control groups allow. */
 hs_resources hs_resources_available(void);
 /* Lowers `resources` to the limits of a control group and of all above it, in version 1 or 2. `membership` is
  * a file such as /proc/self/cgroup, and `mount` a folder such as /sys/fs/cgroup. */

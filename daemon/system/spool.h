@@ -1,10 +1,10 @@
-/* spool.h - lines on their way to a descriptor, which a thread of its own writes.
+/* spool.h - a queue of lines that a background thread writes to a file descriptor.
  *
- * A line that finds no room, or that the descriptor refuses, is dropped and counted. So a blocked pipe or a
- * full disk holds nobody up.
+ * A line is dropped and counted if the queue is full or the descriptor refuses it. A blocked pipe or a full
+ * disk therefore blocks no other thread.
  *
  * Ownership: the descriptor is borrowed.
- * Threads:   any may write. */
+ * Threads:   any thread may write. */
 #ifndef HS_DAEMON_SPOOL_H
 #define HS_DAEMON_SPOOL_H
 
@@ -13,12 +13,12 @@
 typedef struct hs_spool hs_spool;
 
 hs_status hs_spool_open(int fd, hs_spool **out, hs_error *err);
-/* `line` ends in its only newline. */
+/* Queues a line, which must end in a newline and have no other. */
 void hs_spool_write(hs_spool *spool, const char *line, size_t length);
-/* Waits a short while for what is left. It accepts NULL. */
+/* Waits briefly for the remaining lines to be written, and closes the spool. `spool` may be NULL. */
 void hs_spool_close(hs_spool *spool);
 
-/* By all spools. */
+/* Returns how many lines all spools together have dropped. */
 uint64_t hs_spool_dropped_lines(void);
 
 #endif

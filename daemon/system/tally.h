@@ -1,10 +1,11 @@
 /* tally.h - counts how often each key is seen, in bounded memory.
  *
- * Once it is full, a new key takes the place of the least counted. It inherits that rank, though not the
- * count, so that a key that has become common can overtake those that once were.
+ * Once the tally is full, a new key replaces the key with the lowest rank. The new key inherits that rank but
+ * not the count, so a key that has become common can overtake keys that were common earlier.
  *
- * Ownership: a tally starts as {0}, but for `most`. A row is valid until the next key is added.
- * Threads:   one at a time. */
+ * Ownership: the caller sets `most`, and the other fields start as 0. A row is valid until the next key is
+ *            added.
+ * Threads:   one thread at a time. */
 #ifndef HS_DAEMON_TALLY_H
 #define HS_DAEMON_TALLY_H
 
@@ -22,14 +23,15 @@ typedef struct hs_tally {
     hs_tally_row *rows;
 } hs_tally;
 
-/* NULL if the key is not there. */
+/* Returns the key's row, or NULL if the key is not there. */
 hs_tally_row *hs_tally_find(const hs_tally *tally, const void *key, size_t key_bytes);
-/* Counts the key once. A new row has `note_bytes` after its key, for the caller to fill. NULL if there is no
- * memory. */
+/* Counts the key once. A new row has `note_bytes` after its key, for the caller to fill. Returns NULL if
+ * there is no memory. */
 hs_tally_row *hs_tally_add(hs_tally *tally, const void *key, size_t key_bytes, size_t note_bytes);
-/* Without the notes, and with the most counted first. `out` needs hs_tally_free even if this fails. */
+/* Copies the tally without its notes, with the most counted key first. `out` needs hs_tally_free even if this
+ * fails. */
 hs_status hs_tally_copy_sorted(const hs_tally *tally, hs_tally *out, hs_error *err);
-/* Leaves it empty and usable. */
+/* Frees the rows, and leaves the tally empty and usable. */
 void hs_tally_free(hs_tally *tally);
 
 #endif

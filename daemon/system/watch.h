@@ -1,9 +1,9 @@
 /* watch.h - remembers the state of some files, to tell later whether any has changed.
  *
- * Links are followed, so a swapped link counts as a change. So does a file that appears or goes.
+ * Links are followed, so a swapped link counts as a change. A file that appears or disappears also counts.
  *
  * Ownership: a watch starts as {0}.
- * Threads:   one at a time. */
+ * Threads:   one thread at a time. */
 #ifndef HS_DAEMON_WATCH_H
 #define HS_DAEMON_WATCH_H
 
@@ -14,10 +14,10 @@ typedef struct hs_watch {
     size_t last_at;
 } hs_watch;
 
-/* Call it before reading the file. If memory runs out, the watch counts as changed. It accepts a NULL watch.
- */
+/* Records a file's state, so call it before reading the file. If memory runs out, the watch counts as
+ * changed. `watch` may be NULL. */
 void hs_watch_add(hs_watch *watch, const char *path);
-/* With `quiet_seconds`, a change counts only once no file has been written to for so long. */
+/* Whether any file has changed. A change counts only once no file has been written to for `quiet_seconds`. */
 bool hs_watch_has_changed(const hs_watch *watch, double quiet_seconds);
 void hs_watch_free(hs_watch *watch);
 

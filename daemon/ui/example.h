@@ -1,13 +1,14 @@
-/* example.h - input shapes that a model can run on, for one that has no variant to show any.
+/* example.h - guesses input shapes that a model can run on, for a model that has no variant to take them
+ * from.
  *
- * Threads: any that may wait for compiles. */
+ * Threads: any thread that may wait for compiles. */
 #ifndef HS_DAEMON_EXAMPLE_H
 #define HS_DAEMON_EXAMPLE_H
 
 #include "daemon/model/compiler.h"
 
-/* A shape for each input, for the caller to free. They are the first of a few guesses that the shape rules
- * accept, or else the first guess. NULL if there is no memory. */
+/* Returns a shape for each input, in an array that the caller frees, or NULL if there is no memory. The
+ * shapes are the first of a few guesses that the shape rules accept, or else the first guess. */
 hs_shape *hs_example_shapes(const hs_compiler *compiler);
 
 #endif

@@ -1,13 +1,13 @@
-/* files.h - the files of page/, which make writes into files.c. */
+/* files.h - the files of page/, which the build embeds in files.c. */
 #ifndef HS_DAEMON_FILES_OF_PAGE_H
 #define HS_DAEMON_FILES_OF_PAGE_H
 
 typedef struct hs_page_file {
     const char *name;
-    const unsigned char *text; /* terminated */
+    const unsigned char *text; /* ends with a NUL */
 } hs_page_file;
 
-/* A NULL name ends them. */
+/* The array ends with a NULL name. */
 extern const hs_page_file hs_page_files[];
 
 #endif

@@ -1,7 +1,9 @@
-/* outline.h - a model's variants for the status page. Hundreds of them with a thousand nodes each would be
- * too much at once, so each comes first without its nodes, under an id by which they can be asked for.
+/* outline.h - describes a model's variants for the status page. Hundreds of variants with a thousand nodes
+ * each would be too much to send at once. So each is first sent as an outline without its nodes, with an id
+ * by which the page can ask for them.
  *
- * Threads: any that may wait for compiles. Each value is a new reference, or NULL if there is no memory. */
+ * Threads: any thread that may wait for compiles. Each value is a new reference, or NULL if there is no
+ *          memory. */
 #ifndef HS_DAEMON_OUTLINE_H
 #define HS_DAEMON_OUTLINE_H
 

@@ -1,6 +1,6 @@
 /* page.h - serves the status page's own files. They hold no data, so they need no key.
  *
- * Threads: any. */
+ * Threads: any thread. */
 #ifndef HS_DAEMON_PAGE_H
 #define HS_DAEMON_PAGE_H
 
