@@ -120,10 +120,14 @@ def test_a_short_run_may_fail_and_be_padded(serve, folder):
     inputs = zoo.tokens(1, 3)
     with serve() as server:
         warm(server, "m", inputs)
+        # A padded run that fails is tried again on its exact shape, which needs a worker.
+        assert_refused(server.post_tensors("m", inputs | {"ids": np.full((1, 3), 10)}), 400, "10")
         with occupied(server):
-            assert_refused(server.post_tensors("m", inputs | {"ids": np.full((1, 3), 10)}), 400, "10")
             assert_outputs_close(server.infer("m", inputs), reference(zoo.lookup(), inputs))
         assert server.metric("hotshape_requests_total", model="m", code="400") == 1
+        with occupied(server):
+            unpadded = zoo.tokens(1, 4) | {"ids": np.full((1, 4), 10)}
+            assert_refused(server.post_tensors("m", unpadded, parameters={"timeout": 10_000_000}), 400, "10")
 
 
 def test_short_runs_follow_a_reload(serve, folder):
