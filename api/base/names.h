@@ -12,7 +12,8 @@ typedef struct hs_names {
     const hs_served_signature *inputs_of; /* the signature whose inputs the rows are, or NULL */
 } hs_names;
 
-#define HS_NAMES(kind, rows, count) ((hs_names){kind, rows, (size_t)(count), sizeof *(rows)})
+#define HS_NAMES(word, table, length)                                                                        \
+    ((hs_names){.kind = (word), .rows = (table), .count = (size_t)(length), .row_size = sizeof *(table)})
 #define HS_INPUT_NAMES(signature)                                                                            \
     ((hs_names){.kind = "input",                                                                             \
                 .rows = (signature)->inputs,                                                                 \
