@@ -217,7 +217,7 @@ static hs_status read_inputs(struct decoder *decoder)
                                  list);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
-        int index;
+        int index = 0;
 
         if (find_port(item, HS_INPUT_NAMES(signature), &index, decoder->err) != HS_OK)
             return hs_error_prefix(decoder->err, "inputs[%zu]", i);

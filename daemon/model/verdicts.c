@@ -165,9 +165,11 @@ static hs_status prove_padding(hs_variant_selector *selector, const hs_shape *sh
                                hs_error *err)
 {
     hs_shape *padded = hs_shapes_of(hs_variant_describe(variant)->inputs, selector->signature->input_count);
-    hs_status status = padded ? HS_OK : hs_out_of_memory(err);
+    hs_status status = HS_OK;
 
-    for (int i = 0; padded && i < selector->signature->input_count; i++) {
+    if (!padded)
+        return hs_out_of_memory(err);
+    for (int i = 0; i < selector->signature->input_count; i++) {
         const int axis = selector->inputs[i].batch_axis;
 
         if (axis >= 0)

@@ -491,10 +491,12 @@ static hs_bounds of_input(const hs_proof *proof, const hs_claim *claim, hs_side 
 {
     const hs_embedding *embedding = proof->embedding;
     const int input = hs_input_index(embedding->graphs[side], claim->values[side]);
+
+    if (!embedding->fillers || input < 0 || input >= MOST_TRACKED_INPUTS)
+        return any_of(claim->values[side]->dtype);
+
     const hs_value *real = embedding->graphs[HS_SMALL]->inputs[input];
 
-    if (!embedding->fillers || input >= MOST_TRACKED_INPUTS)
-        return any_of(real->dtype);
     if (hs_may_hold_positions(proof, input) && real_length(embedding) > 0)
         return (hs_bounds){
             .least = 1, .most = (double)real_length(embedding), .lengths = UINT64_C(1) << input};

@@ -301,8 +301,9 @@ static void determinant(hs_proof *proof, const hs_claim *claim)
 
 static void fourier(hs_proof *proof, const hs_claim *claim)
 {
-    along(proof, claim,
-          axis_operand(claim) < 0 ? ~0U : HS_BIT(axis_operand(claim)) | HS_BIT(claim->pairs.rank - 1));
+    const int axis = axis_operand(claim);
+
+    along(proof, claim, axis < 0 ? ~0U : HS_BIT(axis) | HS_BIT(claim->pairs.rank - 1));
 }
 
 static void elementwise(hs_proof *proof, const hs_claim *claim)

@@ -398,7 +398,7 @@ static void through_gather_nd(struct tracer *tracer, const hs_claim *claim, hs_c
 static bool find(struct tracer *tracer, const hs_claim *claim, hs_claim_sources *out)
 {
     const hs_op *op = hs_claim_node(claim, HS_SMALL)->op;
-    hs_claim source = {.pairs.rank = 1};
+    hs_claim source = {0};
 
     *out = (hs_claim_sources){0};
     if (!hs_same_attrs(claim, NULL))
@@ -423,7 +423,8 @@ static bool find(struct tracer *tracer, const hs_claim *claim, hs_claim_sources 
         through_gather(tracer, claim, out);
     else
         return false;
-    push(tracer, &out->copied, &source);
+    if (source.values[HS_SMALL]) /* the ops with several sources have listed them already */
+        push(tracer, &out->copied, &source);
     return true;
 }
 

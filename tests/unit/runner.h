@@ -4,6 +4,11 @@
 
 #include <check.h>
 
+#ifndef HS_SOURCE_FOLDER
+#define HS_SOURCE_FOLDER "."
+#endif
+#define HS_DEMO_MODEL HS_SOURCE_FOLDER "/conf/models/digits/model.onnx"
+
 typedef Suite *hs_suite_maker(void);
 
 /* NULL ends the list. */

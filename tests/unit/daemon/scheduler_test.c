@@ -61,7 +61,7 @@ static void load_digits(const char *settings)
 {
     hs_loader loader = {.config = &rig.config, .devices = &rig.devices};
 
-    ASSERT_OK(hs_source_init(&rig.source, NULL, HS_SOURCE_FOLDER "/conf/models/digits/model.onnx", &err));
+    ASSERT_OK(hs_source_init(&rig.source, NULL, HS_DEMO_MODEL, &err));
     rig.source.configured = json_loads(settings, 0, NULL);
     hs_stats_init(&rig.queue.stats);
     hs_instance_init(&rig.instance, &rig.queue, note_disposal);

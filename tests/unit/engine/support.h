@@ -6,11 +6,6 @@
 #include "engine/runtime/model.h"
 #include "tests/unit/runner.h"
 
-#ifndef HS_SOURCE_FOLDER
-#define HS_SOURCE_FOLDER "."
-#endif
-#define HS_DEMO_MODEL HS_SOURCE_FOLDER "/conf/models/digits/model.onnx"
-
 hs_suite_maker hs_arena_suite, hs_base_suite, hs_composite_suite, hs_operators_suite, hs_delegate_suite,
     hs_graph_suite, hs_kernel_suite, hs_narrow_suite, hs_onnx_suite, hs_pass_suite, hs_pte_suite,
     hs_quantized_kernel_suite, hs_variant_suite;
