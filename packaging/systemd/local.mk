@@ -5,16 +5,15 @@ tmpfilesdir = $(prefix)/lib/tmpfiles.d
 dropindir = $(pkgdatadir)/systemd
 settingsdir = $(sysconfdir)/hotshape
 
-noinst_DATA = packaging/systemd/hotshape.service
+nodist_systemdunit_DATA = packaging/systemd/hotshape.service
 dist_systemdunit_DATA = packaging/systemd/hotshape.socket
 dist_sysusers_DATA = packaging/systemd/sysusers.d/hotshape.conf
 dist_tmpfiles_DATA = packaging/systemd/tmpfiles.d/hotshape.conf
 dist_dropin_DATA = packaging/systemd/gpu.conf
 nodist_pkgdata_DATA = packaging/systemd/hotshape.json
 
-former_sandbox = packaging/systemd/00-former-sandbox.conf
 systemd_generated = packaging/systemd/hotshape.service packaging/systemd/hotshape.json
-EXTRA_DIST += packaging/systemd/hotshape.service.in packaging/systemd/hotshape.json.in $(former_sandbox)
+EXTRA_DIST += packaging/systemd/hotshape.service.in packaging/systemd/hotshape.json.in
 CLEANFILES += $(systemd_generated)
 
 systemd_fill = $(MKDIR_P) packaging/systemd && \
@@ -27,20 +26,11 @@ packaging/systemd/hotshape.json: packaging/systemd/hotshape.json.in Makefile
 	$(AM_V_GEN)$(systemd_fill)
 
 installed_settings = $(DESTDIR)$(settingsdir)/hotshape.json
-installed_service = $(DESTDIR)$(systemdunitdir)/hotshape.service
 
-# The service is installed by hand, so that the one that it replaces can be looked at first.
 # The settings are the operator's once they are edited, so neither an install nor an uninstall touches them then.
-install-data-hook: $(systemd_generated)
-	if test -f '$(installed_service)' && ! grep -q '^SystemCallFilter=' '$(installed_service)'; then \
-		$(MKDIR_P) '$(installed_service).d' && \
-		$(INSTALL_DATA) $(srcdir)/$(former_sandbox) '$(installed_service).d' && \
-		echo 'The service keeps its looser sandbox until you delete $(installed_service).d/00-former-sandbox.conf'; \
-	fi
-	$(INSTALL_DATA) packaging/systemd/hotshape.service '$(installed_service)'
+install-data-hook: packaging/systemd/hotshape.json
 	$(MKDIR_P) '$(DESTDIR)$(settingsdir)'
 	test -e '$(installed_settings)' || $(INSTALL_DATA) packaging/systemd/hotshape.json '$(installed_settings)'
 
 uninstall-hook: packaging/systemd/hotshape.json
-	rm -f '$(installed_service)' '$(installed_service).d/00-former-sandbox.conf'
 	if cmp -s packaging/systemd/hotshape.json '$(installed_settings)'; then rm '$(installed_settings)'; fi

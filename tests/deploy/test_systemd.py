@@ -39,24 +39,6 @@ CONVOLUTION = build_model(
     {"y": (np.float32, SHAPE)},
     random_inputs(1, w=[16, 16, 3, 3]),
 )
-# The unit from before there were packages, and what an operator might have added to it.
-FORMER_UNIT = f"""
-[Service]
-Type=notify
-ExecStart=/usr/local/bin/hotshape serve {MODELS}
-ExecReload=/bin/kill -HUP $MAINPID
-DynamicUser=yes
-CacheDirectory=hotshape
-[Install]
-WantedBy=multi-user.target
-"""
-FORMER_DROP_IN = f"""
-[Service]
-ExecStart=
-ExecStart=/usr/local/bin/hotshape serve {MODELS} --listen 127.0.0.1:80
-AmbientCapabilities=CAP_NET_BIND_SERVICE
-SupplementaryGroups=render
-"""
 
 
 @pytest.fixture(scope="module")
@@ -264,27 +246,6 @@ def test_an_install_from_source(machine):
     machine.run("systemctl disable --now hotshape.socket hotshape.service")
     make(machine, "uninstall")
     assert machine.run("find /usr/local -type f") == ""
-
-
-def test_an_install_over_the_former_unit_keeps_its_drop_ins_working(machine):
-    make(machine, "install")
-    (machine.root / "/usr/local/lib/systemd/system/hotshape.service").write_text(FORMER_UNIT)
-    save_model(CONVOLUTION, machine.root / f"{MODELS}/conv.onnx")
-    machine.run("systemctl daemon-reload && systemctl enable --now hotshape")
-
-    def upgrade():
-        make(machine, "install")
-        machine.run("systemctl restart hotshape && systemctl reload hotshape")
-
-    upgrade()
-    assert_right(infer())
-    assert show(machine, "ActiveState", "hotshape.socket") == "inactive"
-
-    drop_in(machine, FORMER_DROP_IN)
-    upgrade()
-    assert_right(infer(connection=http.client.HTTPConnection("127.0.0.1:80", timeout=PATIENCE_SECONDS)))
-    assert sees_gpu(machine)
-    assert (show(machine, "DevicePolicy"), show(machine, "DeviceAllow")) == ("auto", "")
 
 
 def test_a_reload_that_fails_says_why(serving):
