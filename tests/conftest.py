@@ -8,3 +8,5 @@ import pytest
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # So that failed assertions in the shared helpers are as informative as those in tests.
 pytest.register_assert_rewrite("support")
+
+pytest_plugins = ["support.matrix"]

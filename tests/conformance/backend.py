@@ -140,9 +140,9 @@ def undisputed() -> list[str]:
     return [name for name in node_cases() if not DISPUTED.fullmatch(name) and not RANDOM.fullmatch(name)]
 
 
-def save_all(folder: Path) -> Path:
-    for name, case in node_cases().items():
-        save_model(case.model, folder / f"{name}.onnx")
+def save_cases(folder: Path, names: Iterable[str]) -> Path:
+    for name in names:
+        save_model(node_cases()[name].model, folder / f"{name}.onnx")
     return folder
 
 
@@ -204,7 +204,7 @@ def survey(server: Server, names: Iterable[str]) -> tuple[list[str], list[str]]:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, Server(save_all(Path(folder))) as server:
+    with tempfile.TemporaryDirectory() as folder, Server(save_cases(Path(folder), undisputed())) as server:
         passing, wrong = survey(server, undisputed())
     PASSING.write_text("".join(f"{name}\n" for name in passing))
     print(*wrong, f"Of {len(node_cases())} cases, {len(passing)} pass and {len(wrong)} are wrong.", sep="\n")

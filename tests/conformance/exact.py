@@ -55,15 +55,19 @@ def build(name: str) -> tuple[Graph, list[Expected]]:
     return graph, expected
 
 
-def save_all(folder: Path) -> Path:
-    for number, name in enumerate(EXACT_CASES):
-        save_model(build(name)[0].model(), folder / f"case{number}.onnx")
+def _model_name(name: str) -> str:
+    return f"case{list(EXACT_CASES).index(name)}"
+
+
+def save_cases(folder: Path, names: Iterable[str]) -> Path:
+    for name in names:
+        save_model(build(name)[0].model(), folder / f"{_model_name(name)}.onnx")
     return folder
 
 
 def check(server: Server, name: str) -> None:
     graph, expected = build(name)
-    outputs = server.post_tensors(f"case{list(EXACT_CASES).index(name)}", graph.inputs).outputs
+    outputs = server.post_tensors(_model_name(name), graph.inputs).outputs
     for (port, actual), each in zip(outputs, expected, strict=True):
         answer = each.value.sample if each.answer is None else each.answer
         assert (actual.dtype, actual.shape) == (each.value.sample.dtype, answer.shape), port

@@ -10,32 +10,32 @@ from conformance.backend import (
     node_cases,
     passed_by_onnx_runtime,
     refusal,
-    save_all,
+    save_cases,
     survey,
     undisputed,
 )
 from support import Server, assert_outputs_close, reference
+from support.matrix import selected
 from support.process import ROOT
 
 MUST_PASS = set(PASSING.read_text().split())
 
 
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    return save_all(tmp_path_factory.mktemp("backend"))
-
-
 @pytest.fixture(scope="module", params=["none", "dnnl"])
-def server(request, repository):
+def server(request, tmp_path_factory):
+    names = [*selected(request, "name", request.param), *(node_cases().keys() - MUST_PASS)]
+    repository = save_cases(tmp_path_factory.mktemp("backend"), names)
     with Server(repository, "--delegates", request.param) as server:
         yield server
 
 
+@pytest.mark.spread("server")
 @pytest.mark.parametrize("name", sorted(MUST_PASS))
 def test_a_listed_case_passes(server, name):
     assert refusal(server, name) is None
 
 
+@pytest.mark.spread("server")
 def test_every_other_case_is_refused(server):
     passing, wrong = survey(server, (name for name in undisputed() if name not in MUST_PASS))
 
@@ -43,6 +43,7 @@ def test_every_other_case_is_refused(server):
     assert not passing, "these pass now: renew the list as conformance/backend.py says"
 
 
+@pytest.mark.spread("server")
 def test_a_disputed_case_gets_onnx_runtimes_answer(server):
     names = list(filter(DISPUTED.fullmatch, node_cases()))
     assert names
@@ -51,6 +52,7 @@ def test_a_disputed_case_gets_onnx_runtimes_answer(server):
         assert_outputs_close(server.infer(name, case.inputs), reference(case.model, case.inputs))
 
 
+@pytest.mark.spread("server")
 def test_a_random_case_gets_the_right_types_and_shapes(server):
     names = list(filter(RANDOM.fullmatch, node_cases()))
     assert names

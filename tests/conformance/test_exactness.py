@@ -8,6 +8,7 @@ import pytest
 from conformance import exact
 from conformance.graph import Graph
 from support import Server, hotshape, save_model
+from support.matrix import selected
 
 
 def layers(g, x):
@@ -31,24 +32,21 @@ def neighbours():
     return g
 
 
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory, neighbours):
-    folder = exact.save_all(tmp_path_factory.mktemp("exact"))
-    save_model(neighbours.model(), folder / "neighbours.onnx")
-    return folder
-
-
 @pytest.fixture(scope="module", params=["", "avx2", "baseline"], ids=lambda isa: isa or "widest")
-def server(request, repository):
+def server(request, tmp_path_factory, neighbours):
+    repository = exact.save_cases(tmp_path_factory.mktemp("exact"), selected(request, "name", request.param))
+    save_model(neighbours.model(), repository / "neighbours.onnx")
     with Server(repository, "--delegates", "none", env={"HOTSHAPE_ISA": request.param}) as server:
         yield server
 
 
+@pytest.mark.spread("server")
 @pytest.mark.parametrize("name", exact.EXACT_CASES)
 def test_the_answer_is_exact(server, name):
     exact.check(server, name)
 
 
+@pytest.mark.spread("server")
 @pytest.mark.parametrize("other", [np.nan, np.inf, 3e38, 1e4])
 @pytest.mark.parametrize("row", [0, 1])
 def test_a_rows_bits_owe_nothing_to_its_neighbour(server, neighbours, row, other):

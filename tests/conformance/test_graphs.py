@@ -5,28 +5,27 @@ import pytest
 from conformance.graph import build_case
 from conformance.graphs import CASES
 from support import Server, assert_close, save_model
+from support.matrix import selected
 
-
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("graphs")
-    for number, name in enumerate(CASES):
-        save_model(build_case(name).model(), folder / f"case{number}.onnx")
-    return folder
+MODEL_NAMES = {name: f"case{number}" for number, name in enumerate(CASES)}
 
 
 @pytest.fixture(scope="module", params=["none-1", "none-2", "dnnl-1", "dnnl-2", "auto-2"])
-def server(request, repository):
+def server(request, tmp_path_factory):
+    repository = tmp_path_factory.mktemp("graphs")
+    for name in selected(request, "name", request.param):
+        save_model(build_case(name).model(), repository / f"{MODEL_NAMES[name]}.onnx")
     delegates, threads = request.param.split("-")
     with Server(repository, "--delegates", delegates, "--threads", threads, "--workers", 1) as server:
         yield server
 
 
-@pytest.mark.parametrize(("number", "name"), list(enumerate(CASES)), ids=list(CASES))
-def test_the_answer_is_onnx_runtimes(server, number, name):
+@pytest.mark.spread("server")
+@pytest.mark.parametrize("name", CASES)
+def test_the_answer_is_onnx_runtimes(server, name):
     graph = build_case(name)
 
-    outputs = server.post_tensors(f"case{number}", graph.inputs).outputs
+    outputs = server.post_tensors(MODEL_NAMES[name], graph.inputs).outputs
 
     for (_, actual), expected in zip(outputs, graph.outputs, strict=True):
         assert_close(actual, expected.sample)

@@ -11,6 +11,7 @@ from conformance import exact
 from conformance.graph import Graph
 from delegates.rig import failed_runs
 from support import save_model
+from support.matrix import selected
 
 # These are held to FP64's answer, which is closer than ONNX Runtime's own means come.
 BEYOND_ONNX_RUNTIME = re.compile(
@@ -25,9 +26,9 @@ PAIRS = [
 
 
 @pytest.fixture(scope="module")
-def server_on(rig, tmp_path_factory):
+def server_on(request, rig, tmp_path_factory):
     """Gives the one server for a device, which is a delegate and perhaps a cap on its instruction set."""
-    repository = exact.save_all(tmp_path_factory.mktemp("exact"))
+    repository = exact.save_cases(tmp_path_factory.mktemp("exact"), selected(request, "name"))
 
     with ExitStack() as stack:
 
