@@ -15,7 +15,13 @@ from support import Server, assert_close, assert_outputs_close, hotshape, refere
 REQUESTS = [token_inputs(batch, tokens) for batch, tokens in [(1, 1), (1, 16), (1, 128), (3, 37)]]
 
 
-@pytest.mark.parametrize("form", EXACT)
+def forms(names):
+    """Those that are downloaded as they are need no tool to make them."""
+    as_published = ("published", "published-quantized")
+    return [pytest.param(name, marks=pytest.mark.small) if name in as_published else name for name in names]
+
+
+@pytest.mark.parametrize("form", forms(EXACT))
 def test_the_answer_is_onnx_runtimes(serve, form):
     path = EXACT[form]()
     infer = serve(path)
@@ -28,7 +34,7 @@ def embeddings(infer):
     return np.concatenate([infer(inputs)["last_hidden_state"].ravel() for inputs in REQUESTS])
 
 
-@pytest.mark.parametrize("form", ROUNDED)
+@pytest.mark.parametrize("form", forms(ROUNDED))
 def test_rounding_costs_little_more_than_in_onnx_runtime(serve, form):
     path = ROUNDED[form]()
     exact = embeddings(lambda inputs: reference(published(), inputs))
@@ -55,7 +61,7 @@ def beside(model, folder, settings):
     return path
 
 
-@pytest.mark.parametrize("probe", [{}, {"tolerance": 0.02}, False])
+@pytest.mark.parametrize("probe", [pytest.param({}, marks=pytest.mark.small), {"tolerance": 0.02}, False])
 def test_the_quantised_form_is_neither_padded_nor_batched(tmp_path, probe):
     """Its scales come from the whole of each tensor."""
     path = beside(published("model_quantized"), tmp_path, SETTINGS | {"probe": probe})
@@ -96,6 +102,7 @@ def test_roberta_is_both_with_its_own_pad_value(tmp_path, exporter):
         assert server.metric("hotshape_compiles_total") == 0
 
 
+@pytest.mark.small
 def test_a_few_listed_lengths_serve_every_length(tmp_path):
     path = beside(published(), tmp_path, SETTINGS)
     requests = [token_inputs(1, length) for length in range(1, 129)]

@@ -7,6 +7,7 @@ FP64. So, as for other such models, our error is held to 1.5 times ONNX Runtime'
 from functools import cache
 
 import numpy as np
+import pytest
 
 from models.piper import SENTENCES, exact_audio, speech, voice
 from support import InferError, assert_close, reference
@@ -32,12 +33,20 @@ def test_the_audio_is_as_true_as_onnx_runtimes(serve):
     assert np.exp(np.log(ratios).mean()) <= 1.5
 
 
+@pytest.mark.small
+def test_a_sentence_is_spoken(serve):
+    inputs = speech(SENTENCES[4])
+
+    assert_close(serve(voice())(inputs)["output"], reference(voice(), inputs)["output"], tolerance=1e-3)
+
+
 def test_a_long_text_is_spoken(serve):
     inputs = speech(" ".join(SENTENCES[2:] * 3))
 
     assert_close(serve(voice())(inputs)["output"], reference(voice(), inputs)["output"], tolerance=1e-3)
 
 
+@pytest.mark.small
 def test_with_noise_each_request_sounds_different(serve):
     infer = serve(voice())
 

@@ -5,6 +5,7 @@ import tritonclient.http as triton
 
 from models.catalog import SOURCES, image_inputs, obtain, token_inputs
 from support import Server, assert_close, datatype_of, reference
+from support.matrix import selected
 
 REQUESTS = {
     **{
@@ -18,15 +19,23 @@ REQUESTS = {
 
 @pytest.fixture(scope="module", params=["none", "auto", "dnnl"])
 def client(request):
+    models = sorted({REQUESTS[name][0] for name in selected(request, "name", request.param)})
     with (
-        Server(*map(obtain, SOURCES), "--delegates", request.param, "--threads", 2) as server,
+        Server(*map(obtain, models), "--delegates", request.param, "--threads", 2) as server,
         triton.InferenceServerClient(server.address) as client,
     ):
         yield client
 
 
+@pytest.mark.spread("client")
 @pytest.mark.parametrize("binary", [True, False], ids=["binary", "json"])
-@pytest.mark.parametrize("name", sorted(REQUESTS))
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.small) if model == "resnet18" else name
+        for name, (model, _) in sorted(REQUESTS.items())
+    ],
+)
 def test_the_answer_is_onnx_runtimes(client, name, binary):
     model, inputs = REQUESTS[name]
     expected = reference(obtain(model), inputs)
