@@ -13,17 +13,24 @@ static bool is_within(const hs_tensor *tensor, const hs_premise *premise)
     return true;
 }
 
-/* A filler that is itself huge hides by its size, as does any value near it. */
-static bool hides(double value, double filler)
+/* Whether a model that hides the filler may hide this value too. */
+static bool may_hide(double value, double filler, hs_hidden_values hides)
 {
     const double huge = 1000;
 
-    return fabs(filler) >= huge ? !(value / filler < 0.5) && !(isinf(filler) && isfinite(value))
-                                : value == filler;
+    /* A filler that is itself huge hides by its size, as does any value near it. */
+    if (fabs(filler) >= huge)
+        return !(value / filler < 0.5) && !(isinf(filler) && isfinite(value));
+    if (hides == HS_HIDES_ALL_BUT_FLAG)
+        return value != 1 - filler;
+    if (hides == HS_HIDES_BY_SIZE && (filler == 0 || filler == 1))
+        return filler == 0 ? !(value >= 1) : !(value <= 0);
+    return value == filler;
 }
 
 /* If the first position is not masked, no row of a softmax is masked whole, even under a causal mask. */
-static bool starts_unmasked(const hs_tensor *tensor, const hs_shape *padded, unsigned axes, double filler)
+static bool starts_unmasked(const hs_tensor *tensor, const hs_shape *padded, unsigned axes, double filler,
+                            hs_hidden_values hides)
 {
     const size_t count = hs_shape_count(&tensor->shape);
     size_t inner = 1;
@@ -33,7 +40,7 @@ static bool starts_unmasked(const hs_tensor *tensor, const hs_shape *padded, uns
             continue;
         for (size_t block = 0; block < count; block += inner * (size_t)tensor->shape.dims[axis])
             for (size_t at = block; at < block + inner; at++)
-                if (hides(hs_load_real(tensor->dtype, tensor->data, at), filler))
+                if (may_hide(hs_load_real(tensor->dtype, tensor->data, at), filler, hides))
                     return false;
         /* The keys are the last padded axis of a mask that has the queries too. */
         break;
@@ -52,7 +59,7 @@ bool hs_input_meets_premise(const hs_variant_selector *selector, const hs_match 
            (!premise->is_mask ||
             starts_unmasked(tensor, &hs_variant_describe(match->variant)->inputs[input].shape,
                             input_axes->padded_axes & ~hs_batch_axes(input_axes),
-                            hs_load_real(filler->dtype, filler->data, 0)));
+                            hs_load_real(filler->dtype, filler->data, 0), premise->hides));
 }
 
 static bool has_nan(const hs_tensor *tensor)

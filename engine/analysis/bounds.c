@@ -72,8 +72,16 @@ void hs_rely_on(hs_proof *proof, const hs_bounds *bounds)
 void hs_rely_on_mask(hs_proof *proof, const hs_bounds *bounds)
 {
     hs_rely_on(proof, bounds);
-    for (uint64_t inputs = bounds->fillers; inputs; inputs &= inputs - 1)
-        proof->premises[__builtin_ctzll(inputs)].is_mask = true;
+    for (uint64_t inputs = bounds->fillers; inputs; inputs &= inputs - 1) {
+        const int input = __builtin_ctzll(inputs);
+        hs_premise *premise = &proof->premises[input];
+
+        premise->is_mask = true;
+        if (bounds->flags >> input & 1)
+            premise->hides = HS_HIDES_ALL_BUT_FLAG;
+        else if (!(bounds->matched >> input & 1))
+            premise->hides = HS_MAX(premise->hides, HS_HIDES_BY_SIZE);
+    }
 }
 
 /* Arithmetic */
@@ -110,12 +118,19 @@ static hs_bounds derived(double least, double most, const hs_bounds *a, const hs
                        .most = most,
                        .is_masked = a->is_masked || b->is_masked,
                        .fillers = a->fillers | b->fillers,
+                       .matched = a->matched | b->matched,
+                       .flags = a->flags | b->flags,
                        .lengths = a->lengths | b->lengths};
 }
 
 static hs_bounds exactly(double number, const hs_bounds *from)
 {
-    return (hs_bounds){.least = number, .most = number, .fillers = from->fillers, .lengths = from->lengths};
+    return (hs_bounds){.least = number,
+                       .most = number,
+                       .fillers = from->fillers,
+                       .matched = from->matched,
+                       .flags = from->flags,
+                       .lengths = from->lengths};
 }
 
 static hs_bounds either(const hs_bounds *a, const hs_bounds *b)
@@ -266,6 +281,26 @@ static hs_bounds of_cast(const hs_node *node, const hs_bounds *x)
     return result;
 }
 
+static bool comes_from_bool(const hs_value *value)
+{
+    while (value->dtype != HS_BOOL && value->producer && value->producer->input_count > 0 &&
+           value->producer->inputs[0])
+        value = value->producer->inputs[0];
+    return value->dtype == HS_BOOL;
+}
+
+/* Notes how an Equal treats the padding. With a padding of 0, mask == 0 tells it from every other value, but
+ * mask == 1 does not tell it from a 2. */
+static void note_equality(const hs_node *node, hs_bounds *operands)
+{
+    if (comes_from_bool(node->inputs[0]) || comes_from_bool(node->inputs[1]))
+        return;
+    if (is_number(operands))
+        operands->matched |= operands->fillers;
+    else if (operands->least == 0 && operands->most == 1)
+        operands->flags |= operands->fillers;
+}
+
 /* The op's own kernel, on one element. */
 static hs_bounds of_numbers(const hs_node *node, const hs_bounds *x)
 {
@@ -284,6 +319,8 @@ static hs_bounds of_numbers(const hs_node *node, const hs_bounds *x)
     }
     if (node->op->run(&call, &no_matter) != HS_OK)
         return any_of(dtype);
+    if (hs_is_binary(node->op) && node->op->code == HS_EQUAL)
+        note_equality(node, &result);
     return exactly(hs_load_real(dtype, call.out[0].data, 0), &result);
 }
 
@@ -360,6 +397,18 @@ static hs_bounds of_where(hs_proof *proof, const hs_claim *claim, hs_side side)
     return either(&x[1], &x[2]);
 }
 
+/* A score that a mask hides may come from padding too, but its input's other values then hide nothing. */
+static hs_bounds credit_mask(hs_bounds result, const hs_node *node, const hs_bounds *x)
+{
+    const int kind = node->op->code;
+    const hs_bounds second = kind == HS_SUB ? hs_bounds_negated(x[1]) : x[1];
+    const bool first_hides = hs_bounds_are_hidden(&x[0]), second_hides = hs_bounds_are_hidden(&second);
+
+    if ((kind == HS_ADD || kind == HS_SUB || kind == HS_MINIMUM) && first_hides != second_hides)
+        result.matched |= x[first_hides].fillers & ~x[second_hides].fillers;
+    return result;
+}
+
 static hs_bounds of_elementwise(hs_proof *proof, const hs_claim *claim, hs_side side)
 {
     const hs_node *node = hs_claim_node(claim, side);
@@ -375,10 +424,10 @@ static hs_bounds of_elementwise(hs_proof *proof, const hs_claim *claim, hs_side 
             x[i] = of_operand(proof, claim, side, i);
         are_numbers &= is_number(&x[i]);
     }
+    if (hs_is_binary(node->op))
+        return credit_mask(are_numbers ? of_numbers(node, x) : of_binary(node, x), node, x);
     if (are_numbers)
         return of_numbers(node, x);
-    if (hs_is_binary(node->op))
-        return of_binary(node, x);
     if (hs_is_unary(node->op))
         return of_unary(node, x);
     return node->op == &hs_op_cast ? of_cast(node, x) : any_of(node->outputs[0]->dtype);
@@ -440,6 +489,23 @@ static hs_bounds of_conv(hs_proof *proof, const hs_claim *claim, hs_side side)
     return hs_bounds_are(&bounds, 0) ? bounds : any_of(node->outputs[0]->dtype);
 }
 
+/* Bounds the real terms and the padding's apart, which shows that a count of tokens is within the length. */
+static hs_bounds of_count(hs_proof *proof, hs_claim terms, hs_side side, int axis, int64_t length)
+{
+    const int64_t padding = hs_claim_size(&terms, side, axis) - length;
+
+    terms.pairs.axes[axis] = hs_track_of(&proof->zone, 0, 0, length);
+
+    const hs_bounds real = search(proof, &terms, side);
+
+    terms.pairs.axes[axis] = hs_track_of(&proof->zone, length, length, padding);
+
+    const hs_bounds padded = search(proof, &terms, side);
+
+    return derived(real.least * (double)length + padded.least * (double)padding,
+                   real.most * (double)length + padded.most * (double)padding, &real, &padded);
+}
+
 static hs_bounds of_reduction(hs_proof *proof, const hs_claim *claim, hs_side side)
 {
     const hs_node *node = hs_claim_node(claim, side);
@@ -453,13 +519,18 @@ static hs_bounds of_reduction(hs_proof *proof, const hs_claim *claim, hs_side si
     }
 
     const hs_claim terms = hs_claim_on_operand(proof, claim, 0, hs_axis_map_of(0, reduced));
+    const bool is_integer_sum =
+        node->op->code == HS_REDUCE_SUM && !hs_dtype_is_float(node->outputs[0]->dtype);
+    const int64_t length = proof->embedding->fillers ? real_length(proof->embedding) : 0;
+
+    if (is_integer_sum && axes->count == 1 && length > 0 && (double)length < count)
+        return of_count(proof, terms, side, (int)axes->at[0], length);
+
     const hs_bounds bounds = search(proof, &terms, side);
 
     if (node->op->code == HS_REDUCE_MAX || node->op->code == HS_REDUCE_MIN || hs_bounds_are(&bounds, 0))
         return bounds;
-    if (node->op->code == HS_REDUCE_SUM && !hs_dtype_is_float(node->outputs[0]->dtype))
-        return scaled(&bounds, &bounds, count);
-    return any_of(node->outputs[0]->dtype);
+    return is_integer_sum ? scaled(&bounds, &bounds, count) : any_of(node->outputs[0]->dtype);
 }
 
 static hs_bounds of_constant(hs_proof *proof, const hs_claim *claim)

@@ -12,6 +12,8 @@ typedef struct hs_bounds {
     bool is_masked;
     /* Bit masks of the inputs whose padding the bounds come from, and of those assumed to hold lengths. */
     uint64_t fillers, lengths;
+    /* Those of `fillers` whose masks are of the kinds HS_HIDES_FILLER and HS_HIDES_ALL_BUT_FLAG. */
+    uint64_t matched, flags;
 } hs_bounds;
 
 /* The bounds of the elements that the claim names on one side. */

@@ -385,6 +385,58 @@ def test_a_mask_that_hides_everything_is_not_padded(tmp_path, batching):
     assert_outputs_close(dict(read_outputs(answer, b"")), dict(reply.outputs))
 
 
+IS_ONE = "one = Constant<value = int64 {1}>() seen = Equal(mask, one) "
+# Each makes `seen` from the mask, and has a value other than 0 that it hides.
+MASKS = {
+    "equal to one": (IS_ONE, 2),
+    "above zero": ("seen = Greater(mask, none) ", -1),
+    # As ONNX Runtime's EmbedLayerNormalization and Attention do it.
+    "within the count of ones": (
+        IS_ONE.replace("seen", "ones") + "terms = Cast<to = 7>(ones) count = ReduceSum(terms) "
+        "size = Size(x) step = Size(none) places = Range(none, size, step) seen = Less(places, count) ",
+        255,
+    ),
+}
+
+
+def masked_softmax(body):
+    return graph(
+        "float[t] x, int64[t] mask",
+        body + "scores = Where(seen, x, low) y = Softmax(scores)",
+        "int64 none = {0}, float low = {-1e9}",
+    )
+
+
+@pytest.mark.parametrize("case", MASKS)
+def test_a_mask_of_other_values_than_zero_may_hide_everything_too(tmp_path, case):
+    body, hidden = MASKS[case]
+    model = masked_softmax(body)
+    with Server(save_model(model, tmp_path / "m.onnx", PADDING)) as server:
+        for mask, size in [([1, 1, 1], 64), ([1, 0, 1], 64), ([1, hidden, 1], 64), ([hidden] * 3, 3)]:
+            inputs = random_inputs(x=[3]) | {"mask": np.array(mask)}
+            assert assert_right(server, model, inputs) == f"x={size},mask={size}"
+        assert withheld(server) == {}
+
+
+def test_tokens_that_are_their_own_mask_may_start_with_any_other(tmp_path):
+    model = masked_softmax(IS_ONE.replace("seen", "hidden") + "seen = Not(hidden) ")
+    settings = PADDING | {"pad": {"dims": ["t"], "values": {"mask": 1}}}
+    with Server(save_model(model, tmp_path / "m.onnx", settings)) as server:
+        for tokens, size in [([0, 7, 1], 64), ([901, 7, 2], 64), ([1, 1, 1], 3)]:
+            inputs = random_inputs(x=[3]) | {"mask": np.array(tokens)}
+            assert assert_right(server, model, inputs) == f"x={size},mask={size}"
+
+
+def test_a_count_that_the_padding_adds_to_is_not_padded(tmp_path):
+    model = masked_softmax(MASKS["within the count of ones"][0])
+    settings = PADDING | {"pad": {"dims": ["t"], "values": {"mask": 1}}, "probe": False}
+    with Server(save_model(model, tmp_path / "m.onnx", settings)) as server:
+        assert (
+            assert_right(server, model, random_inputs(x=[3]) | {"mask": np.ones(3, np.int64)}) == "x=3,mask=3"
+        )
+        assert set(withheld(server)) == {"pad"}
+
+
 def test_padding_that_the_model_refuses_does_not_fail_a_request(tmp_path):
     model = graph("int64[t] x", "y = Div(twelve, x)", "int64 twelve = {12}", "int64[] y")
     with Server(save_model(model, tmp_path / "m.onnx", PADDING | {"probe": False})) as server:

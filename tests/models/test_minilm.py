@@ -1,6 +1,7 @@
 """MiniLM in FP32, FP16 and quantised form, from each tool that makes them."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -57,6 +58,8 @@ SETTINGS = {
 def beside(model, folder, settings):
     path = folder / "m.onnx"
     path.symlink_to(model)
+    for data in model.parent.glob("*.data"):
+        shutil.copy(data, folder)
     path.with_suffix(".json").write_text(json.dumps(settings))
     return path
 
@@ -79,7 +82,7 @@ def test_the_quantised_form_is_neither_padded_nor_batched(tmp_path, probe):
             )
 
 
-@pytest.mark.parametrize("form", ["published", "optimized", "published-fp16"])
+@pytest.mark.parametrize("form", ["published", "optimized", "published-fp16", "optimized-fp16"])
 def test_the_other_forms_are_both(tmp_path, form):
     hotshape("check", beside((EXACT | ROUNDED)[form](), tmp_path, SETTINGS))
 

@@ -10,11 +10,19 @@
 
 #include "hotshape/engine.h"
 
+/* Which values of a mask a model that hides the fill value may hide. Each includes those before it. */
+typedef enum hs_hidden_values {
+    HS_HIDES_FILLER,       /* it tests for that very value, as it would for a padding token */
+    HS_HIDES_BY_SIZE,      /* it compares the mask with a threshold, or multiplies it by a huge number */
+    HS_HIDES_ALL_BUT_FLAG, /* it tests for 1 where the fill value is 0, or the reverse */
+} hs_hidden_values;
+
 /* What a proof of padding assumes about one input. The caller checks it for each request. */
 typedef struct hs_premise {
     /* The input is a mask whose fill value hides the padding from a softmax or a maximum. The request's own
      * mask must then not hide the first position too. */
     bool is_mask;
+    hs_hidden_values hides;
     /* It holds lengths or positions, which must not reach into the padding. */
     bool has_range;
     int64_t least, most;
