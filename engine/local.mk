@@ -26,6 +26,7 @@ engine_libengine_a_SOURCES = \
 	engine/compile/stages.c engine/compile/stages.h engine/compile/steps.c engine/compile/steps.h \
 	engine/compile/strided_access.c engine/compile/strided_access.h engine/compile/variant.c \
 	engine/compile/variant.h engine/compile/widen.c \
+	engine/import/huggingface/model.h \
 	engine/import/import.c engine/import/import.h engine/import/imported.c engine/import/imported.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \
 	engine/import/onnx/functions.c engine/import/onnx/functions.h engine/import/onnx/fused_attention_ops.c \
@@ -57,7 +58,7 @@ engine_libengine_a_SOURCES = \
 	engine/import/readers/flatbuffer.c engine/import/readers/flatbuffer.h engine/import/readers/json.c \
 	engine/import/readers/json.h engine/import/readers/protobuf.c engine/import/readers/protobuf.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
-	engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
+	engine/include/hotshape/huggingface.h engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c \
 	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
 	engine/ir/origin.h engine/ir/print.c engine/ir/subgraph.c engine/ir/subgraph.h engine/ir/verify.c \
