@@ -5,7 +5,8 @@ api_libapi_a_SOURCES = \
 	api/base/buffer.c api/base/buffer.h api/base/compression.c api/base/compression.h api/base/names.c \
 	api/base/names.h api/base/tensor_list.c api/base/tensor_list.h api/base/text.c api/base/text.h \
 	api/codec.h api/constant_inputs.c api/constant_inputs.h api/message.c api/message.h api/model_metadata.h \
-	api/request.c api/request.h api/signature.h \
+	api/request.c api/request.h api/signature.h api/task.c api/task.h api/text_request.c \
+	api/text_request.h \
 	api/json/cursor.c api/json/cursor.h api/json/envelope.c api/json/envelope.h api/json/json.c \
 	api/json/json.h api/json/json_load.c api/json/json_load.h api/json/memo.c api/json/memo.h \
 	api/json/search.h api/json/syntax_hints.c api/json/syntax_hints.h api/json/tensor_text.h \

@@ -3,6 +3,7 @@
 #define HS_API_MODEL_METADATA_H
 
 #include "api/json/json.h"
+#include "api/task.h"
 
 enum {
     HS_MAX_NAME = 255, /* the longest name of a model, in bytes */
@@ -31,6 +32,7 @@ typedef struct hs_model_metadata {
     /* As in Triton, this is 0 unless requests are batched along the first axis of every input and output. */
     size_t max_batch_size;
     size_t max_delay_us;
+    hs_task_metadata task;
 } hs_model_metadata;
 
 /* Whether a request may leave the input out. */

@@ -56,6 +56,7 @@ void hs_request_free(hs_request *request)
         hs_memory_give(json_string_length(request->id));
     json_decref(request->id);
     hs_tensor_list_free(&request->inputs);
+    hs_text_request_free(&request->text);
     free(request->wanted);
     *request = (hs_request){0};
 }

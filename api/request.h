@@ -10,6 +10,7 @@
 #include "api/base/tensor_list.h"
 #include "api/json/envelope.h"
 #include "api/model_metadata.h"
+#include "api/text_request.h"
 
 #define HS_ALL_JSON SIZE_MAX
 
@@ -37,6 +38,8 @@ typedef struct hs_request {
     bool binary;      /* the form of each output that does not choose its own */
     bool in_rows;     /* the request came as v1's "instances" */
     bool in_sequence; /* the request has a sequence_id, or starts or ends a sequence */
+    /* A request about texts has no `inputs`. In any other, the action is HS_TEXT_NONE. */
+    hs_text_request text;
 } hs_request;
 
 /* Returns how many bytes must come before a body so that the binary tensors after its JSON are aligned. */
