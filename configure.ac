@@ -56,6 +56,16 @@ AS_IF([test "$with_systemd" != no],
            AC_DEFINE([HS_HAVE_SYSTEMD], [1], [libsystemd is linked])],
           [AS_IF([test "$with_systemd" = yes], [AC_MSG_ERROR([libsystemd was not found])])])])
 
+AC_ARG_WITH([text],
+    [AS_HELP_STRING([--with-text], [serve text, which needs utf8proc and PCRE2 (default: if they are found)])])
+have_text=no
+AS_IF([test "$with_text" != no && test "$enable_daemon" != no],
+      [PKG_CHECK_MODULES([TEXT], [libutf8proc libpcre2-8 >= 10.40],
+          [have_text=yes
+           AC_DEFINE([HS_HAVE_TEXT], [1], [the tokenizers and the text pipeline are built])],
+          [AS_IF([test "$with_text" = yes], [AC_MSG_ERROR([utf8proc or PCRE2 was not found])])])])
+AM_CONDITIONAL([HAVE_TEXT], [test "$have_text" = yes])
+
 AC_ARG_WITH([dnnl],
     [AS_HELP_STRING([--with-dnnl@<:@=PREFIX@:>@], [build the oneDNN delegate (default: if it is found)])])
 have_dnnl=no
@@ -111,4 +121,4 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([delegates: oneDNN: $have_dnnl; Vulkan: $have_vulkan; ONNX Runtime: $have_onnxruntime])
-AC_MSG_NOTICE([systemd: $have_systemd; unit tests: $have_check])
+AC_MSG_NOTICE([systemd: $have_systemd; text: $have_text; unit tests: $have_check])

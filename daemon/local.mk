@@ -1,7 +1,8 @@
 # All but main is a library, so that the unit tests can link to it.
-DAEMON_CFLAGS = $(AM_CFLAGS) $(JANSSON_CFLAGS) $(MHD_CFLAGS) $(GNUTLS_CFLAGS) $(UV_CFLAGS) $(SYSTEMD_CFLAGS)
+DAEMON_CFLAGS = $(AM_CFLAGS) $(JANSSON_CFLAGS) $(MHD_CFLAGS) $(GNUTLS_CFLAGS) $(UV_CFLAGS) $(SYSTEMD_CFLAGS) \
+	$(TEXT_CFLAGS)
 DAEMON_LIBS = daemon/libdaemon.a api/libapi.a $(ENGINE_LIBS) \
-	$(JANSSON_LIBS) $(ZLIB_LIBS) $(MHD_LIBS) $(GNUTLS_LIBS) $(UV_LIBS) $(SYSTEMD_LIBS)
+	$(JANSSON_LIBS) $(ZLIB_LIBS) $(MHD_LIBS) $(GNUTLS_LIBS) $(UV_LIBS) $(SYSTEMD_LIBS) $(TEXT_LIBS)
 
 bin_PROGRAMS += hotshape
 hotshape_SOURCES = daemon/main.c

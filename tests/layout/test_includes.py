@@ -13,7 +13,7 @@ PUBLIC = ["hotshape/*"]
 SOCKETS = ["sys/socket.h", "sys/un.h", "sys/epoll.h", "net/*", "netdb.h", "netinet/*", "poll.h"]
 THREADS = ["pthread.h", "semaphore.h", "threads.h"]
 LIBRARIES = ["jansson.h", "zlib.h", "uv.h", "microhttpd.h", "gnutls/*", "systemd/*", "omp.h", "oneapi/*"]
-LIBRARIES += ["vulkan/*", "onnxruntime*"]
+LIBRARIES += ["vulkan/*", "onnxruntime*", "utf8proc.h", "pcre2.h"]
 OURS = ["hotshape/*", "engine/*", "api/*", "daemon/*", "delegates/*", "tests/*", "../*"]
 
 
@@ -65,6 +65,7 @@ ALLOWED = {
     "daemon/net": [*daemon(), *SOCKETS, "uv.h", "gnutls/*"],
     "daemon/http": [*daemon("net"), *SOCKETS, "uv.h", "microhttpd.h", "gnutls/*"],
     "daemon/model": daemon(),
+    "daemon/pipelines/text/tokenizer": [*api(), "daemon/system/files.h", "utf8proc.h", "pcre2.h"],
     "daemon/pipelines": daemon("model"),
     # Of the network they see only a body that has arrived, and a responder.
     "daemon/scheduling": [

@@ -1,0 +1,1 @@
+daemon_libdaemon_a_SOURCES += daemon/pipelines/text/tokenizer/tokenizer.h
