@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "api/json/json_load.h"
+
 hs_message hs_message_json(json_t *document)
 {
     hs_message message = {.content_type = HS_JSON_TYPE};
@@ -12,7 +14,30 @@ hs_message hs_message_json(json_t *document)
 
 hs_message hs_message_error(const char *text)
 {
-    return hs_message_json(json_pack("{so}", "error", hs_json_text(text)));
+    hs_message message = hs_message_json(json_pack("{so}", "error", hs_json_text(text)));
+
+    message.is_error = true;
+    return message;
+}
+
+int hs_message_restate(hs_message *message, int code, hs_error_form *form)
+{
+    json_error_t fault;
+    json_t *document;
+    hs_error err;
+
+    if (!message->is_error || message->body.failed ||
+        hs_json_load(message->body.data, message->body.length, 0, &document, &fault, &err) != HS_OK)
+        return code;
+
+    hs_error_answer refusal = {.code = code,
+                               .text = json_string_value(json_object_get(document, "error")),
+                               .was_decoded = message->was_decoded};
+
+    hs_message_free(message);
+    *message = hs_message_json(form(&refusal));
+    json_decref(document);
+    return refusal.code;
 }
 
 size_t hs_message_length(const hs_message *message)

@@ -11,6 +11,8 @@
 #include "api/json/json.h"
 
 #define HS_JSON_TYPE "application/json"
+/* How the message ends when the server is too busy for a request. */
+#define HS_TRY_AGAIN "try again shortly"
 
 enum {
     HS_MAX_ATTACHMENTS = 32,
@@ -29,12 +31,26 @@ typedef struct hs_message {
     size_t json_length; /* 0 unless binary tensors follow the JSON */
     hs_buffer body;
     hs_attachments *attachments; /* or NULL */
+    bool is_error;               /* hs_message_error made it */
+    bool was_decoded;            /* the error came after a request about texts had been read whole */
 } hs_message;
+
+/* An error, for a protocol that has a form of its own. */
+typedef struct hs_error_answer {
+    int code;         /* HTTP's status code, which the protocol may replace with its own */
+    const char *text; /* valid UTF-8 */
+    bool was_decoded;
+} hs_error_answer;
+
+/* Makes the body of an error. Returns NULL if there is no memory. */
+typedef json_t *hs_error_form(hs_error_answer *refusal);
 
 /* Makes a message of `document`, and takes its reference. */
 hs_message hs_message_json(json_t *document);
 /* Makes the message {"error": "..."}. */
 hs_message hs_message_error(const char *text);
+/* Puts an error in another form, and returns its status code there. Any other message stays as it is. */
+int hs_message_restate(hs_message *message, int code, hs_error_form *form);
 /* Returns the length of the body and the attachments together. */
 size_t hs_message_length(const hs_message *message);
 /* Compresses a message that has no attachments. If memory runs out, the message stays uncompressed. */

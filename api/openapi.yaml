@@ -3,7 +3,9 @@ openapi: 3.1.0
 info:
   title: Hotshape
   version: 0.1.0
-  summary: The Open Inference Protocol (v2) with Triton's extensions, and the v1 API of TensorFlow Serving and KServe.
+  summary: >-
+    The Open Inference Protocol (v2) with Triton's extensions, and the v1 API of TensorFlow Serving and KServe.
+    For text, the APIs of OpenAI, Cohere, Hugging Face and text-embeddings-inference.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 security:
   - {}
@@ -36,7 +38,7 @@ paths:
         "200": {$ref: "#/components/responses/Ready"}
         default: *error
   /v2/models:
-    get: &list
+    get:
       summary: The names of the models, ready or not
       responses:
         "200": {$ref: "#/components/responses/Names"}
@@ -129,11 +131,16 @@ paths:
       security: *admin
       responses: *done
 
-  /v1/models: {get: *list}
+  /v1/models:
+    get:
+      summary: The models, ready or not, in the forms of both KServe and OpenAI
+      responses:
+        "200": {$ref: "#/components/responses/Models"}
+        default: *error
   /v1/models/{model}:
     parameters: *model
     get: &status
-      summary: A model's status, in the forms of both KServe and TensorFlow Serving
+      summary: A model's status, in the forms of KServe, TensorFlow Serving and OpenAI
       responses:
         "200": {$ref: "#/components/responses/Status"}
         default: *error
@@ -155,6 +162,86 @@ paths:
         "200": {$ref: "#/components/responses/Prediction"}
         default: *error
   /v1/models/{model}/versions/{version}:predict: {parameters: *version, post: *predict}
+
+  /v1/embeddings:
+    post:
+      summary: Embeds texts, as OpenAI does
+      requestBody: {$ref: "#/components/requestBodies/OpenAIEmbeddings"}
+      responses:
+        "200": {$ref: "#/components/responses/OpenAIEmbeddings"}
+        default: {$ref: "#/components/responses/OpenAIError"}
+  /v1/rerank:
+    post: &cohere
+      summary: Ranks documents by a query, as Cohere and Jina do
+      requestBody: {$ref: "#/components/requestBodies/CohereRerank"}
+      responses:
+        "200": {$ref: "#/components/responses/CohereRerank"}
+        default: {$ref: "#/components/responses/CohereError"}
+  /v2/rerank: {post: *cohere}
+  /models/{model}:
+    parameters: *model
+    post: &task
+      summary: Does the model's task, as Hugging Face's inference API does
+      requestBody: {$ref: "#/components/requestBodies/Task"}
+      responses:
+        "200": {$ref: "#/components/responses/Task"}
+        default: *error
+  /models/{model}/versions/{version}: {parameters: *version, post: *task}
+
+  # The routes of text-embeddings-inference. At the root, the body names the model, or only one could answer.
+  /embed:
+    post: &embed
+      summary: Embeds texts
+      requestBody: {$ref: "#/components/requestBodies/Embed"}
+      responses:
+        "200": {$ref: "#/components/responses/Vectors"}
+        default: &tei_error {$ref: "#/components/responses/TeiError"}
+  /models/{model}/embed: {parameters: *model, post: *embed}
+  /models/{model}/versions/{version}/embed: {parameters: *version, post: *embed}
+  /rerank:
+    post: &rerank
+      summary: Ranks texts by a query
+      requestBody: {$ref: "#/components/requestBodies/Rerank"}
+      responses:
+        "200": {$ref: "#/components/responses/Ranking"}
+        default: *tei_error
+  /models/{model}/rerank: {parameters: *model, post: *rerank}
+  /models/{model}/versions/{version}/rerank: {parameters: *version, post: *rerank}
+  /predict:
+    post: &classify
+      summary: Classifies texts or pairs
+      requestBody: {$ref: "#/components/requestBodies/Classify"}
+      responses:
+        "200": {$ref: "#/components/responses/Labels"}
+        default: *tei_error
+  /models/{model}/predict: {parameters: *model, post: *classify}
+  /models/{model}/versions/{version}/predict: {parameters: *version, post: *classify}
+  /tokenize:
+    post: &tokenize
+      summary: Splits texts into tokens
+      requestBody: {$ref: "#/components/requestBodies/Tokenize"}
+      responses:
+        "200": {$ref: "#/components/responses/Tokens"}
+        default: *tei_error
+  /models/{model}/tokenize: {parameters: *model, post: *tokenize}
+  /models/{model}/versions/{version}/tokenize: {parameters: *version, post: *tokenize}
+  /info:
+    get: &info
+      summary: A text model's task and limits
+      responses:
+        "200": {$ref: "#/components/responses/Info"}
+        default: *tei_error
+  /models/{model}/info: {parameters: *model, get: *info}
+  /models/{model}/versions/{version}/info: {parameters: *version, get: *info}
+  /health:
+    get: &health
+      summary: Whether a text model is ready. At the root of several, whether the server is
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Ready"}
+        default: *tei_error
+  /models/{model}/health: {parameters: *model, get: *health}
+  /models/{model}/versions/{version}/health: {parameters: *version, get: *health}
 
   /metrics:
     get:
@@ -244,7 +331,7 @@ components:
       properties:
         name: *text
         datatype:
-          description: BYTES is only for the answer to a classification.
+          description: BYTES is only for the input "text", and for the answer to a classification.
           enum: [BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, FP16, BF16, FP32, FP64, BYTES]
         shape: &shape {type: array, maxItems: 8, items: {type: integer, minimum: -1}}
         data: {description: "The elements, flat or nested. An answer's are flat."}
@@ -291,6 +378,146 @@ components:
               instances: {type: array, minItems: 1, description: "Rows, which are stacked along a new first axis."}
               inputs: {description: "Whole tensors: bare, by name, or in the model's own structure."}
               signature_name: {type: string, description: "serving_default, or the method that is served."}
+    OpenAIEmbeddings:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [input]
+            additionalProperties: false
+            properties:
+              model: &model_name {type: string, description: NAME or ORG/NAME. It is needed if several could answer.}
+              input: &texts_or_ids
+                description: Token ids are taken only by a model that has the setting accept_token_ids.
+                anyOf:
+                  - *text
+                  - &ids {type: array, minItems: 1, items: *count}
+                  - {type: array, minItems: 1, maxItems: 2048, items: {anyOf: [*text, *ids]}}
+              encoding_format: {enum: [float, base64]}
+              dimensions: &positive {type: integer, minimum: 1}
+              user: *text
+              normalize: *flag
+              prompt_name: *text
+              truncate: &truncate {type: boolean, default: true, description: "With false, a long text is refused."}
+              truncation_direction: &direction {enum: [right, left, Right, Left]}
+    CohereRerank:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [query, documents]
+            additionalProperties: false
+            properties:
+              model: *model_name
+              query: *text
+              documents: {type: array, minItems: 1, maxItems: 2048, items: {type: [string, object]}}
+              top_n: *positive
+              return_documents: *flag
+              rank_fields: {type: array, minItems: 1, maxItems: 1, items: *text, default: [text]}
+              max_chunks_per_doc: {const: 1}
+              max_tokens_per_doc: *positive
+              priority: {type: integer, description: It has no effect.}
+              truncation: *truncate
+              truncate: *truncate
+              raw_scores: *flag
+    Task:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            anyOf: [{required: [inputs]}, {required: [query, texts]}]
+            properties:
+              inputs:
+                description: >-
+                  A text or a list of texts. To classify, also {text, text_pair}. To rank, also {query, texts}.
+                  To compare, {source_sentence, sentences}.
+                type: [string, array, object]
+              parameters:
+                description: Those of the model's task. Each may also stand beside the inputs.
+                type: object
+                additionalProperties: false
+                properties:
+                  truncate: *truncate
+                  truncation: *truncate
+                  truncation_direction: *direction
+                  max_length: *positive
+                  normalize: *flag
+                  dimensions: *positive
+                  prompt_name: *text
+                  encoding_format: {const: float}
+                  top_k: *positive
+                  function_to_apply: {enum: [default, none, sigmoid, softmax]}
+                  raw_scores: *flag
+                  return_text: *flag
+                  aggregation_strategy: {enum: [none, simple, first, average, max], default: simple}
+                  ignore_labels: {type: array, maxItems: 256, items: *text, default: [O]}
+    Embed:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [inputs]
+            additionalProperties: false
+            properties:
+              inputs: *texts_or_ids
+              normalize: {type: boolean, default: true}
+              dimensions: *positive
+              prompt_name: *text
+              truncate: *truncate
+              truncation_direction: *direction
+              model: *model_name
+    Rerank:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [query, texts]
+            additionalProperties: false
+            properties:
+              query: *text
+              texts: &some_texts {type: array, minItems: 1, maxItems: 2048, items: *text}
+              raw_scores: *flag
+              return_text: *flag
+              truncate: *truncate
+              truncation_direction: *direction
+              model: *model_name
+    Classify:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [inputs]
+            additionalProperties: false
+            properties:
+              inputs:
+                description: A list of strings is one text or one pair. A list of lists is several.
+                anyOf:
+                  - *text
+                  - &pair {type: array, minItems: 1, maxItems: 2, items: *text}
+                  - {type: array, minItems: 1, maxItems: 2048, items: *pair}
+              raw_scores: *flag
+              truncate: *truncate
+              truncation_direction: *direction
+              model: *model_name
+    Tokenize:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [inputs]
+            additionalProperties: false
+            properties:
+              inputs: {anyOf: [*text, *some_texts]}
+              add_special_tokens: {type: boolean, default: true}
+              prompt_name: *text
+              model: *model_name
 
   responses:
     Error:
@@ -460,12 +687,12 @@ components:
         application/json:
           schema:
             type: object
-            required: [model_name, model_version, parameters, outputs]
+            required: [model_name, model_version, outputs]
             properties:
               model_name: *text
               model_version: *text
               id: *text
-              parameters: {type: object, required: [variant], properties: {variant: *text}}
+              parameters: {type: object, description: Absent for texts., required: [variant], properties: {variant: *text}}
               outputs: *tensors
     Index:
       description: The versions.
@@ -483,7 +710,7 @@ components:
         application/json:
           schema:
             type: object
-            required: [name, ready, model_version_status]
+            required: [name, ready, model_version_status, id, object, created, owned_by]
             properties:
               model_version_status:
                 type: array
@@ -505,3 +732,149 @@ components:
             oneOf: [{required: [predictions]}, {required: [outputs]}]
             properties:
               predictions: {type: array}
+    Models:
+      description: The models.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [models, object, data]
+            properties:
+              models: *texts
+              object: {const: list}
+              data:
+                type: array
+                items:
+                  type: object
+                  required: [id, object, created, owned_by]
+                  properties: {id: *text, object: {const: model}, created: *count, owned_by: *text}
+    OpenAIError:
+      description: The codes are those of any error.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error:
+                type: object
+                required: [message, type, param, code]
+                properties:
+                  message: *text
+                  type: {enum: [invalid_request_error, server_error]}
+                  param: {type: [string, "null"]}
+                  code: {enum: [invalid_api_key, model_not_found, null]}
+    CohereError:
+      description: The codes are those of any error. Cohere's clients read the message, and Jina's the detail.
+      content:
+        application/json:
+          schema: {type: object, required: [message, detail], properties: {message: *text, detail: *text}}
+    TeiError:
+      description: >-
+        The codes are those of any error, except: 422 the model cannot take the request, 424 the server's own fault,
+        429 full.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error, error_type]
+            properties: {error: *text, error_type: {enum: [Empty, Validation, Backend, Overloaded, Unhealthy]}}
+    OpenAIEmbeddings:
+      description: A vector for each input. In base64 it is little-endian FP32.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [object, data, model, usage]
+            properties:
+              object: {const: list}
+              model: *text
+              data:
+                type: array
+                items:
+                  type: object
+                  required: [object, index, embedding]
+                  properties:
+                    object: {const: embedding}
+                    index: *count
+                    embedding: {anyOf: [*text, &numbers {type: array, items: &number {type: number}}]}
+              usage: {type: object, required: [prompt_tokens, total_tokens], additionalProperties: *count}
+    CohereRerank:
+      description: The documents, best first.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [results, model, usage, meta]
+            properties:
+              results:
+                type: array
+                items:
+                  type: object
+                  required: [index, relevance_score]
+                  properties:
+                    index: *count
+                    relevance_score: *number
+                    document: {type: object, required: [text], properties: {text: *text}}
+              usage: {type: object, required: [total_tokens], additionalProperties: *count}
+    Vectors:
+      description: A vector for each input.
+      content:
+        application/json:
+          schema: &vectors {type: array, items: *numbers}
+    Ranking:
+      description: The texts, best first.
+      content:
+        application/json:
+          schema: &ranking
+            type: array
+            items: {type: object, required: [index, score], properties: {index: *count, score: *number, text: *text}}
+    Labels:
+      description: The labels, best first. For several inputs, a list for each.
+      content:
+        application/json:
+          schema:
+            anyOf:
+              - &labels
+                type: array
+                items: {type: object, required: [label, score], properties: {label: *text, score: *number}}
+              - &all_labels {type: array, items: *labels}
+    Task:
+      description: Vectors, similarities, a ranking, labels or entities, by the model's task.
+      content:
+        application/json:
+          schema:
+            anyOf:
+              - *numbers
+              - *vectors
+              - *ranking
+              - *all_labels
+              - &entities
+                type: array
+                items:
+                  type: object
+                  required: [score, word, start, end]
+                  oneOf: [{required: [entity_group]}, {required: [entity, index]}]
+                  properties: {score: *number, word: *text, start: *count, end: *count}
+              - {type: array, items: *entities}
+    Tokens:
+      description: The tokens of each input. Offsets are in bytes, and are null for a special token.
+      content:
+        application/json:
+          schema:
+            type: array
+            items:
+              type: array
+              items:
+                type: object
+                required: [id, text, special, start, stop]
+                properties: {id: *count, text: *text, special: *flag, start: &offset {type: [integer, "null"]}, stop: *offset}
+    Info:
+      description: The model.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [model_id, model_type, task, max_input_length, max_client_batch_size, auto_truncate, version]
+            properties:
+              model_type: {type: object, oneOf: [{required: [embedding]}, {required: [classifier]}, {required: [reranker]}]}

@@ -32,6 +32,8 @@ hs_status hs_text_blame(const hs_text_request *request, size_t index, hs_error *
 {
     const char *key = request->inputs_key ? request->inputs_key : "inputs";
 
+    if (request->form.is_similarity && request->action == HS_TEXT_EMBED && index + 1 == request->count)
+        return hs_error_prefix(err, "the source sentence");
     return request->form.is_single ? hs_error_prefix(err, "%s", key)
                                    : hs_error_prefix(err, "%s[%zu]", key, index);
 }

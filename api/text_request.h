@@ -73,7 +73,7 @@ typedef struct hs_text_answer_form {
     bool is_single;     /* the input was not in a list */
     bool in_base64;     /* for vectors */
     bool returns_text;  /* each passage is repeated beside its score */
-    bool is_similarity; /* the first input is compared with each of the others */
+    bool is_similarity; /* the last input is compared with each of the others */
     size_t top;         /* how many of the best scores to give; 0 means all */
     hs_utf8 *ignored_labels;
     size_t ignored_count;
@@ -124,8 +124,8 @@ typedef struct hs_text_result {
     const float *values;
     size_t width; /* the vector's length, 1, or the number of labels */
 
-    /* For HS_TEXT_TAG and HS_TEXT_TOKENIZE: input i has the items from starts[i] to just before starts[i +
-     * 1]. The entities include those labelled "O". The codec leaves out what the client ignores. */
+    /* For HS_TEXT_TAG and HS_TEXT_TOKENIZE: input i has the items from starts[i] to just before the next
+     * start. The entities include those labelled "O". The codec leaves out what the client ignores. */
     const size_t *starts;
     const hs_text_entity *entities;
     const hs_text_token *tokens;

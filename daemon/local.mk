@@ -26,7 +26,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/handlers/handlers.h daemon/handlers/health.c daemon/handlers/inference.c \
 	daemon/handlers/metadata.c daemon/handlers/metrics.c daemon/handlers/operations.c daemon/handlers/page.c \
 	daemon/handlers/reports.c daemon/handlers/router.c daemon/handlers/router.h daemon/handlers/routes.c \
-	daemon/handlers/service.c daemon/handlers/service.h \
+	daemon/handlers/service.c daemon/handlers/service.h daemon/handlers/text.c \
 	daemon/http/connection.c daemon/http/fields.c daemon/http/fields.h daemon/http/headers.c \
 	daemon/http/headers.h daemon/http/hosts.c daemon/http/hosts.h daemon/http/http.c daemon/http/http.h \
 	daemon/http/library.h daemon/http/reply.c daemon/http/reply.h daemon/http/state.h \

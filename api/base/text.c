@@ -32,6 +32,26 @@ size_t hs_utf8_length(const char *text)
     return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+hs_status hs_utf8_check(const char *text, size_t length, hs_error *err)
+{
+    for (size_t at = 0, step; at < length; at += step) {
+        step = hs_utf8_length(text + at);
+        if (step == 0)
+            return hs_fail(err, HS_INVALID, "the text is not valid UTF-8: its byte %zu is 0x%02x", at,
+                           (unsigned char)text[at]);
+    }
+    return HS_OK;
+}
+
+size_t hs_utf8_count(const char *text, size_t length)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < length; i++)
+        count += !continues_character(text[i]);
+    return count;
+}
+
 size_t hs_printable_length(const char *text)
 {
     const unsigned char *bytes = (const unsigned char *)text;

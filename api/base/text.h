@@ -6,6 +6,10 @@
 
 /* Returns the length of the UTF-8 character at the start of a terminated string, or 0 if it is malformed. */
 size_t hs_utf8_length(const char *text);
+/* Fails unless the text is UTF-8. It may hold NUL, and a terminator follows it. */
+hs_status hs_utf8_check(const char *text, size_t length, hs_error *err);
+/* Counts the code points of UTF-8. */
+size_t hs_utf8_count(const char *text, size_t length);
 /* Returns the length of the first UTF-8 character, or 0 if it is malformed or a control character. */
 size_t hs_printable_length(const char *text);
 

@@ -9,6 +9,7 @@
 #include "api/constant_inputs.h"
 #include "api/json/tensor_text.h"
 #include "api/oip/codec.h"
+#include "api/oip/text.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "binary tensors are used as they arrive");
 
@@ -219,8 +220,11 @@ static hs_status read_inputs(struct decoder *decoder)
         const json_t *item = json_array_get(list, i);
         int index = 0;
 
-        if (find_port(item, HS_INPUT_NAMES(signature), &index, decoder->err) != HS_OK)
+        if (find_port(item, HS_INPUT_NAMES(signature), &index, decoder->err) != HS_OK) {
+            if (decoder->model->task.kind != HS_NO_TASK)
+                hs_error_append(decoder->err, "; or send only \"text\", with the datatype BYTES");
             return hs_error_prefix(decoder->err, "inputs[%zu]", i);
+        }
         if (read_input(decoder, index, item, hs_envelope_data(&decoder->envelope, i)) != HS_OK)
             return hs_error_prefix(decoder->err, "input \"%s\"", signature->inputs[index].name);
     }
@@ -367,6 +371,15 @@ static hs_status read_id(struct decoder *decoder)
     return HS_OK;
 }
 
+static hs_status read_text_request(struct decoder *decoder)
+{
+    hs_tensor_list_free(&decoder->request->inputs);
+    decoder->signature = hs_oip_text_signature(decoder->model);
+    HS_TRY(read_outputs(decoder));
+    return hs_oip_read_text(&decoder->request->text, decoder->model, &decoder->envelope, decoder->binary,
+                            decoder->binary_length, decoder->err);
+}
+
 static hs_status decode(struct decoder *decoder, hs_request_body body)
 {
     size_t json_length = body.json_length == HS_ALL_JSON ? body.length : body.json_length;
@@ -391,6 +404,8 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
     HS_TRY(read_scheduling(decoder));
     if (decoder->signature->file->method)
         HS_TRY(hs_check_signature_name(decoder->envelope.root, decoder->signature, decoder->err));
+    if (hs_oip_brings_text(decoder->envelope.root, decoder->model))
+        return read_text_request(decoder);
     HS_TRY(read_outputs(decoder));
     return read_inputs(decoder);
 }

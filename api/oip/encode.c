@@ -3,6 +3,7 @@
 
 #include "api/oip/classification.h"
 #include "api/oip/codec.h"
+#include "api/oip/text.h"
 
 enum {
     LEAST_ATTACHED_BYTES = 16 << 10, /* copying less is quicker than the second system call */
@@ -105,9 +106,12 @@ static void write_json(hs_buffer *out, const hs_result *result)
     hs_json_write_text(out, result->model->id.version);
     if (result->request->id)
         write_id(out, result->request->id);
-    hs_buffer_append_text(out, ",\"parameters\":{\"variant\":");
-    hs_json_write_text(out, result->variant);
-    hs_buffer_append_text(out, "},\"outputs\":[");
+    if (result->variant) {
+        hs_buffer_append_text(out, ",\"parameters\":{\"variant\":");
+        hs_json_write_text(out, result->variant);
+        hs_buffer_append_text(out, "}");
+    }
+    hs_buffer_append_text(out, ",\"outputs\":[");
     for (int i = 0; i < answered_count(result); i++) {
         const struct answered output = answered_at(result, i);
 
@@ -171,5 +175,10 @@ hs_status hs_oip_encode(const hs_result *result, hs_message *out, hs_error *err)
     return HS_OK;
 }
 
-const hs_codec hs_oip_codec = {
-    .decode = hs_oip_decode, .encode = hs_oip_encode, .encode_error = hs_message_error};
+static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
+{
+    return result->request->text.action == HS_TEXT_NONE ? hs_oip_encode(result, out, err)
+                                                        : hs_oip_encode_text(result, out, err);
+}
+
+const hs_codec hs_oip_codec = {.decode = hs_oip_decode, .encode = encode, .encode_error = hs_message_error};

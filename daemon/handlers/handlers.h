@@ -31,11 +31,14 @@ hs_model_version *hs_ready_model_or_refuse(const hs_routed_request *request);
 /* Returns NULL if the server is ready. Otherwise it returns `err`, filled with as much of the reason as this
  * client may see. */
 const hs_error *hs_why_not_ready(const hs_routed_request *request, hs_error *err);
+/* Works like hs_why_not_ready, for the model that the path names. */
+const hs_error *hs_why_model_not_ready(const hs_routed_request *request, hs_error *err);
 
 /* metadata.c */
 
-hs_handler hs_handle_server_metadata, hs_handle_openapi, hs_handle_model_list, hs_handle_model_metadata,
-    hs_handle_model_config, hs_handle_model_signature, hs_handle_all_statistics, hs_handle_model_statistics;
+hs_handler hs_handle_server_metadata, hs_handle_openapi, hs_handle_model_list, hs_handle_v1_model_list,
+    hs_handle_model_metadata, hs_handle_model_config, hs_handle_model_signature, hs_handle_all_statistics,
+    hs_handle_model_statistics;
 
 /* inference.c */
 
@@ -44,6 +47,10 @@ hs_handler hs_handle_inference;
 void hs_refuse_inference(const hs_routed_request *request, hs_stats *stats, hs_reply refusal);
 /* The status code under which each outcome is reported. */
 extern const hs_http_status hs_outcome_codes[HS_OUTCOME_COUNT];
+
+/* text.c */
+
+hs_handler hs_handle_text, hs_handle_text_info, hs_handle_text_health;
 
 /* operations.c */
 

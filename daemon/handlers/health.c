@@ -1,6 +1,7 @@
 /* health.c - whether the server, or one of its models, is live and ready. */
 #include <string.h>
 
+#include "api/openai/codec.h"
 #include "api/v1/metadata.h"
 #include "daemon/handlers/handlers.h"
 
@@ -80,18 +81,24 @@ void hs_handle_ready(const hs_routed_request *request)
     answer_readiness(request, json_pack("{sb}", "live", true), hs_why_not_ready(request, &err));
 }
 
-void hs_handle_model_ready(const hs_routed_request *request)
+const hs_error *hs_why_model_not_ready(const hs_routed_request *request, hs_error *err)
 {
     hs_model_version *model;
-    hs_error err;
     const bool is_ready =
-        hs_find_ready_model(request, &model, &err) == HS_OK && check_staying(request, &err) == HS_OK;
+        hs_find_ready_model(request, &model, err) == HS_OK && check_staying(request, err) == HS_OK;
 
-    answer_readiness(request, json_pack("{so}", "name", hs_json_text(request->names->model)),
-                     is_ready ? NULL : fit_to_show(request, &err));
+    return is_ready ? NULL : fit_to_show(request, err);
 }
 
-/* It has what both KServe's and TensorFlow Serving's clients read. */
+void hs_handle_model_ready(const hs_routed_request *request)
+{
+    hs_error err;
+
+    answer_readiness(request, json_pack("{so}", "name", hs_json_text(request->names->model)),
+                     hs_why_model_not_ready(request, &err));
+}
+
+/* It has what KServe's, TensorFlow Serving's and OpenAI's clients read. */
 void hs_handle_model_status(const hs_routed_request *request)
 {
     const hs_path_names *names = request->names;
@@ -119,6 +126,10 @@ void hs_handle_model_status(const hs_routed_request *request)
                                               reason && model->instance ? HS_UNLOADED : model->state,
                                               reason ? reason->message : NULL));
     }
-    answer_readiness(request, json_pack("{ss so}", "name", names->model, "model_version_status", statuses),
-                     why_not);
+
+    json_t *document = hs_openai_model(names->model, request->service->start_seconds);
+
+    hs_json_put(&document, "name", json_string(names->model));
+    hs_json_put(&document, "model_version_status", statuses);
+    answer_readiness(request, document, why_not);
 }

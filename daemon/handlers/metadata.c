@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "api/openai/codec.h"
 #include "api/v1/metadata.h"
 #include "daemon/handlers/handlers.h"
 
@@ -34,16 +35,31 @@ void hs_handle_openapi(const hs_routed_request *request)
     hs_http_answer(request->exchange, reply);
 }
 
-void hs_handle_model_list(const hs_routed_request *request)
+static json_t *model_names(const hs_repository *repository)
 {
-    const hs_repository *repository = &request->service->repository;
     json_t *names = json_array();
     const char *last = "";
 
     for (const hs_repository_row *row = repository->rows; row < repository->rows + repository->count; row++)
         if (row->model->state != HS_UNLOADED && strcmp(row->name, last) != 0)
             hs_json_push(&names, json_string(last = row->name));
-    answer(request, json_pack("{so}", "models", names));
+    return names;
+}
+
+void hs_handle_model_list(const hs_routed_request *request)
+{
+    answer(request, json_pack("{so}", "models", model_names(&request->service->repository)));
+}
+
+/* KServe's clients read "models", and OpenAI's read "data". */
+void hs_handle_v1_model_list(const hs_routed_request *request)
+{
+    json_t *names = model_names(&request->service->repository), *models = json_array();
+
+    for (size_t i = 0; i < json_array_size(names); i++)
+        hs_json_push(&models, hs_openai_model(json_string_value(json_array_get(names, i)),
+                                              request->service->start_seconds));
+    answer(request, json_pack("{so ss so}", "models", names, "object", "list", "data", models));
 }
 
 void hs_handle_model_metadata(const hs_routed_request *request)

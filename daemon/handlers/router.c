@@ -112,3 +112,13 @@ const hs_route *hs_route_find(const hs_route *routes, const char *method, const 
     *out_refusal = no_route(routes, path);
     return NULL;
 }
+
+hs_error_form *hs_route_error_form(const hs_route *routes, const char *path)
+{
+    hs_path_names names;
+
+    for (const hs_route *route = routes; route->method; route++)
+        if (matches(route->pattern, path, &names))
+            return route->errors;
+    return NULL;
+}

@@ -20,6 +20,9 @@ typedef struct hs_route {
     hs_handler *handler;
 
     const hs_codec *codec; /* set for an inference route; otherwise NULL */
+    hs_error_form *errors; /* set if the protocol's errors are not {"error": "..."} */
+    /* For a route whose path names no model: what a model must be able to do to be chosen. */
+    hs_text_action action;
     /* The route belongs to the status page. It needs no key, but is refused on a monitoring listener, where
      * the page could show nothing. */
     bool is_page;
@@ -38,5 +41,7 @@ typedef struct hs_path_names {
  * query. If nothing matches, it returns NULL and sets *out_refusal to a 404 or 405 reply. */
 const hs_route *hs_route_find(const hs_route *routes, const char *method, const char *path,
                               hs_path_names *out_names, hs_reply *out_refusal);
+/* Returns the form of the errors at this path, whatever the method; or NULL for the usual one. */
+hs_error_form *hs_route_error_form(const hs_route *routes, const char *path);
 
 #endif

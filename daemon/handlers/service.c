@@ -79,6 +79,8 @@ static void handle(void *context, hs_exchange *exchange)
                                        .names = &names,
                                        .role = role_of(service, exchange)};
 
+    exchange->error_form =
+        request.route ? request.route->errors : hs_route_error_form(hs_routes, exchange->path);
     if (!request.route)
         hs_http_answer(exchange, refusal);
     else if (!is_allowed(&request) && request.route->codec)

@@ -17,6 +17,8 @@ typedef struct hs_service {
     hs_scheduler scheduler;
     hs_task_queue reports; /* for answers that take too long to build on the event loop */
     size_t pending_reports;
+    hs_task_queue searches; /* for finding the model that a large body names */
+    size_t pending_searches;
     hs_stats unattributed; /* inference requests that reached no model */
     double start_seconds;
 } hs_service;

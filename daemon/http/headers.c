@@ -79,7 +79,8 @@ bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, cons
         {REQUEST_ID_HEADER, request_id},
         {MHD_HTTP_HEADER_WWW_AUTHENTICATE, reply->status == HS_HTTP_NO_CREDENTIALS ? "Bearer" : NULL},
         {MHD_HTTP_HEADER_ALLOW, reply->allow},
-        {MHD_HTTP_HEADER_RETRY_AFTER, reply->status == HS_HTTP_UNAVAILABLE ? "1" : NULL},
+        {MHD_HTTP_HEADER_RETRY_AFTER,
+         reply->status == HS_HTTP_UNAVAILABLE || reply->status == HS_HTTP_OVERLOADED ? "1" : NULL},
         {MHD_HTTP_HEADER_CONNECTION, last_on_connection ? "close" : NULL},
     };
 

@@ -28,7 +28,8 @@ typedef struct hs_exchange {
     hs_body body;          /* the handler may move it out */
     const hs_error *fault; /* why the headers or the body were refused, or NULL */
     hs_coding accepted_coding;
-    bool is_for_monitoring; /* it came to a monitoring listener */
+    hs_error_form *error_form; /* the handler may set it; NULL means {"error": "..."} */
+    bool is_for_monitoring;    /* it came to a monitoring listener */
     /* Its Host or Origin is foreign, and `fault` says which. Every route refuses such a request. */
     bool is_foreign;
     bool during_drain; /* it began after the server was told to stop */

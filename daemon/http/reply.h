@@ -16,6 +16,7 @@ typedef enum hs_http_status {
     HS_HTTP_WRONG_METHOD = 405,
     HS_HTTP_SLOW_SENDER = 408,
     HS_HTTP_TOO_LARGE = 413,
+    HS_HTTP_OVERLOADED = 429,
     HS_HTTP_CLIENT_LEFT = 499, /* nginx's code, used in metrics and logs */
     HS_HTTP_INTERNAL = 500,
     HS_HTTP_UNAVAILABLE = 503,

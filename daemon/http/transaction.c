@@ -47,6 +47,8 @@ void hs_http_answer(hs_exchange *exchange, hs_reply reply)
             hs_reply_refusal(HS_HTTP_UNAVAILABLE,
                              "the server has no memory for the answer (max_memory_bytes); try again shortly");
     }
+    if (exchange->error_form)
+        reply.status = hs_message_restate(&reply.message, (int)reply.status, exchange->error_form);
     t->phase = ANSWERED;
     t->reply = reply;
     t->reply_bytes = hs_message_length(&reply.message);

@@ -16,7 +16,11 @@ static void conclude(hs_job *job, hs_status outcome, hs_message answer)
 void hs_job_fail(hs_job *job, hs_error *err)
 {
     hs_explain_memory(job->config, err);
-    conclude(job, err->status, job->codec->encode_error(err->message));
+
+    hs_message answer = job->codec->encode_error(err->message);
+
+    answer.was_decoded = job->request.text.action != HS_TEXT_NONE;
+    conclude(job, err->status, answer);
 }
 
 size_t hs_job_trim(hs_job *job)
@@ -40,29 +44,33 @@ void hs_job_clear(hs_job *job)
 
 /* Decoding and matching */
 
-static hs_status inflate_body(hs_job *job, hs_request_body *body, hs_error *err)
+hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *inflated,
+                       hs_request_body *out, hs_error *err)
 {
-    const size_t padding = hs_body_padding(body->json_length);
-    const hs_status status = hs_inflate(body->bytes, body->length, body->coding, padding,
-                                        job->config->max_inflated_bytes, &job->inflated, err);
+    *out = hs_body_contents(body);
+    out->max_depth = (int)config->max_json_depth;
+    if (out->coding == HS_IDENTITY || out->length == 0)
+        return HS_OK;
+
+    const size_t padding = hs_body_padding(out->json_length);
+    const hs_status status =
+        hs_inflate(out->bytes, out->length, out->coding, padding, config->max_inflated_bytes, inflated, err);
 
     if (status != HS_OK)
         return status == HS_TOO_LARGE ? hs_error_append(err, " (the server's max_inflated_bytes)") : status;
-    body->bytes = job->inflated.data + padding;
-    body->length = job->inflated.length - padding;
-    body->coding = HS_IDENTITY;
+    out->bytes = inflated->data + padding;
+    out->length = inflated->length - padding;
+    out->coding = HS_IDENTITY;
     return HS_OK;
 }
 
 static hs_status decode(hs_job *job, hs_memo *memo, hs_error *err)
 {
     const hs_loaded_model *loaded = &job->instance->loaded;
-    hs_request_body body = hs_body_contents(&job->body);
+    hs_request_body body;
 
-    body.max_depth = (int)job->config->max_json_depth;
+    HS_TRY(hs_open_body(job->config, &job->body, &job->inflated, &body, err));
     body.memo = memo;
-    if (body.coding != HS_IDENTITY && body.length > 0)
-        HS_TRY(inflate_body(job, &body, err));
     HS_TRY(job->codec->decode(&job->request, &loaded->metadata, body, err));
     if (body.json_length >= body.length)
         hs_buffer_free(&job->inflated);

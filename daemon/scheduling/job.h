@@ -65,6 +65,10 @@ static inline hs_job *hs_job_of(hs_inference *inference)
     return HS_CONTAINER_OF(inference, hs_job, inference);
 }
 
+/* Gives a body as a codec takes it. A compressed one is inflated into `inflated`, which needs hs_buffer_free
+ * even if this fails. */
+hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *inflated,
+                       hs_request_body *out, hs_error *err);
 /* Decodes and prepares the job, and also matches it if that needs no compile. `memo` is the calling thread's
  * own, or NULL. */
 void hs_job_decode(hs_job *job, hs_memo *memo);

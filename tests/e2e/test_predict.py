@@ -154,9 +154,22 @@ def test_an_answer_that_cannot_be_written_is_refused(tmp_path):
 def test_status_and_list(server):
     status = {"version": "1", "state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
 
-    assert server.get("/v1/models").json() == server.get("/v2/models").json()
+    started = int(server.metric("process_start_time_seconds"))
+    names = server.get("/v2/models").json()["models"]
+    described = {
+        name: {"id": name, "object": "model", "created": started, "owned_by": "hotshape"} for name in names
+    }
+
+    assert server.get("/v1/models").json() == {
+        "models": names,
+        "object": "list",
+        "data": [*described.values()],
+    }
     for path in ["/v1/models/dense", "/v1/models/dense/versions/1"]:
-        assert server.get(path).json() == {"name": "dense", "ready": True, "model_version_status": [status]}
+        assert (
+            server.get(path).json()
+            == {"name": "dense", "ready": True, "model_version_status": [status]} | described["dense"]
+        )
         assert server.post(f"{path}:predict", {"inputs": X.tolist()}).status == 200
     assert_refused(server.get("/v1/models/dense:predict"), 405, "POST")
     assert_refused(server.post("/v1/models/dense:classify", {}), 404, ":predict")

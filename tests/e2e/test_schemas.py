@@ -15,9 +15,11 @@ from e2e.helpers import ADMIN, admin_settings, config
 from support import ROOT, Server, hotshape, json_request, random_inputs, save_model
 
 DOCUMENT = yaml.safe_load((ROOT / "api" / "openapi.yaml").read_text())
+TEXT_PATHS = r"/v./(embeddings|rerank)|/models/.*|/(embed|rerank|predict|tokenize|info|health)"
 OPERATIONS = [
     (m.upper(), path) for path, item in DOCUMENT["paths"].items() for m in item if m != "parameters"
 ]
+TEXT_OPERATIONS = [each for each in OPERATIONS if re.fullmatch(TEXT_PATHS, each[1])]
 SCHEMAS = {
     name: json.loads((ROOT / "conf" / name).read_text())
     for name in ("hotshape.schema.json", "model.schema.json")
@@ -36,6 +38,7 @@ def test_the_served_document_is_the_yaml_one(server):
 def test_the_document_has_every_route_and_no_other():
     table = (ROOT / "daemon/handlers/routes.c").read_text()
     model = re.search(r'#define MODEL "(.*)"', table)[1]
+    table = table.replace(", MODEL", ', "" MODEL').replace(",  MODEL", ', "" MODEL')
     table = re.sub(r'" MODEL( ")?', lambda found: model + ("" if found[1] else '"'), table)
     rows = re.findall(r'\{"(GET|POST)", +"(/[^"]*)", +(HS_\w+),', table)
     roles = {
@@ -64,7 +67,10 @@ def test_every_operation_answers_as_described(dense_file, tmp_path):
         server.infer("dense", random_inputs(x=[1, 4]))
         names = {"version": 1, "file": "style.css"}
         names["id"] = server.get("/ui/models/dense").json()["variants"][0]["id"]
-        for method, path in sorted(OPERATIONS, key=lambda each: (each[1].endswith("load"), each[0] == "GET")):
+        others = set(OPERATIONS) - set(TEXT_OPERATIONS)
+        for method, path in sorted(
+            sorted(others), key=lambda each: (each[1].endswith("load"), each[0] == "GET")
+        ):
             operation = DOCUMENT["paths"][path][method.lower()]
             body = bodies.get(re.split("[/:]", path)[-1], {})
             if "requestBody" in operation:
