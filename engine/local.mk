@@ -26,7 +26,12 @@ engine_libengine_a_SOURCES = \
 	engine/compile/stages.c engine/compile/stages.h engine/compile/steps.c engine/compile/steps.h \
 	engine/compile/strided_access.c engine/compile/strided_access.h engine/compile/variant.c \
 	engine/compile/variant.h engine/compile/widen.c \
-	engine/import/huggingface/model.h \
+	engine/import/huggingface/checkpoint.c engine/import/huggingface/checkpoint.h \
+	engine/import/huggingface/config.c engine/import/huggingface/config.h \
+	engine/import/huggingface/encoder.c engine/import/huggingface/encoder.h \
+	engine/import/huggingface/families.c engine/import/huggingface/families.h \
+	engine/import/huggingface/heads.c engine/import/huggingface/heads.h \
+	engine/import/huggingface/model.c engine/import/huggingface/model.h \
 	engine/import/import.c engine/import/import.h engine/import/imported.c engine/import/imported.h \
 	engine/import/onnx/activation_ops.c engine/import/onnx/control_ops.c engine/import/onnx/families.c \
 	engine/import/onnx/functions.c engine/import/onnx/functions.h engine/import/onnx/fused_attention_ops.c \
@@ -57,6 +62,7 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/xnnpack/products.c engine/import/pte/xnnpack/values.c \
 	engine/import/readers/flatbuffer.c engine/import/readers/flatbuffer.h engine/import/readers/json.c \
 	engine/import/readers/json.h engine/import/readers/protobuf.c engine/import/readers/protobuf.h \
+	engine/import/readers/safetensors.c engine/import/readers/safetensors.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/huggingface.h engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c \
@@ -70,7 +76,7 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
 	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
-	engine/kernels/quantize.c engine/kernels/recurrent.c engine/kernels/separable.c \
+	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/recurrent.c engine/kernels/separable.c \
 	engine/kernels/separable.h engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h \
 	engine/kernels/winograd.c engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
@@ -85,6 +91,7 @@ engine_libengine_a_SOURCES = \
 	engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c \
 	engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h engine/ops/products.c engine/ops/products.h \
 	engine/ops/quantize.c engine/ops/quantize.h engine/ops/random.c engine/ops/random.h \
+	engine/ops/ragged.c engine/ops/ragged.h \
 	engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/recurrent.c engine/ops/recurrent.h \
 	engine/ops/reduce.c engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c \
 	engine/ops/reshape.h engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h \

@@ -1,10 +1,13 @@
 #include "engine/import/import.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
+#include "engine/import/huggingface/model.h"
 #include "engine/import/onnx/model.h"
 #include "engine/import/pte/method.h"
+#include "engine/import/readers/safetensors.h"
 
 enum {
     ONNX_FIRST_BYTE = 8, /* the tag of ir_version */
@@ -23,6 +26,11 @@ static bool is_named(const char *path, const char *extension)
     return dot && strcasecmp(dot, extension) == 0;
 }
 
+static bool is_index(const char *path)
+{
+    return fnmatch("*.safetensors.index.json", path, 0) == 0;
+}
+
 /* Names what people commonly have in place of a model. An ONNX file has no mark of its own. */
 static hs_status check_format(hs_model_file *source, hs_error *err)
 {
@@ -33,13 +41,18 @@ static hs_status check_format(hs_model_file *source, hs_error *err)
     if (file->size == 0)
         return hs_fail(err, HS_INVALID, "the file is empty");
     HS_TRY(hs_file_read(file, 0, size, head, err));
-    source->is_program = memcmp(head + 4, "ET12", 4) == 0;
-    if (source->is_program)
+    source->kind = memcmp(head + 4, "ET12", 4) == 0 ? HS_MODEL_PROGRAM
+                   : is_index(file->path)           ? HS_MODEL_SAFETENSORS_INDEX
+                   : hs_is_safetensors(head, size)  ? HS_MODEL_SAFETENSORS
+                                                    : HS_MODEL_ONNX;
+    if (source->kind != HS_MODEL_ONNX)
         return HS_OK;
     source->format = hs_find_format(head, size);
     /* What starts as ONNX does may hold any mark by chance, so it is tried first. */
     if (source->format && (head[0] != ONNX_FIRST_BYTE || is_named(file->path, ".pte")))
         return refuse_format(source->format, err);
+    if (is_named(file->path, ".safetensors"))
+        return hs_fail(err, HS_INVALID, "it is not a safetensors file, or is damaged: it has no header");
     if (is_named(file->path, ".pte"))
         return hs_fail(err, HS_INVALID,
                        "it is not an ExecuTorch program, or is damaged: bytes 4 to 7 are not \"ET12\"");
@@ -49,7 +62,8 @@ static hs_status check_format(hs_model_file *source, hs_error *err)
 hs_status hs_model_file_open(const char *path, const hs_model_options *options, hs_model_file *out,
                              hs_error *err)
 {
-    *out = (hs_model_file){.method = options->method};
+    *out = (hs_model_file){.method = options->method,
+                           .has_named_delegate = options->device_count > 0 && !options->only_where_faster};
     HS_TRY(hs_file_open(path, &out->file, err));
     out->file.observer = options->observer;
 
@@ -63,10 +77,16 @@ hs_status hs_model_file_open(const char *path, const hs_model_options *options, 
 hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store, hs_imported *out,
                     hs_error *err)
 {
-    if (source->is_program)
+    if (source->kind == HS_MODEL_PROGRAM)
         return hs_import_pte(&source->file, source->method, names, store, out, err);
+    if (source->kind != HS_MODEL_ONNX)
+        return hs_import_huggingface(&(hs_hf_source){.file = &source->file,
+                                                     .is_index = source->kind == HS_MODEL_SAFETENSORS_INDEX,
+                                                     .method = source->method,
+                                                     .has_named_delegate = source->has_named_delegate},
+                                     names, store, out, err);
     if (source->method)
-        return hs_fail(err, HS_INVALID, "a method is named, but only an ExecuTorch program has methods");
+        return hs_fail(err, HS_INVALID, "a method is named, but an ONNX model has no methods");
 
     const hs_status status = hs_import_onnx(&source->file, names, store, out, err);
 

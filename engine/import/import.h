@@ -6,10 +6,18 @@
 #include "engine/base/file.h"
 #include "engine/import/imported.h"
 
+typedef enum hs_model_kind {
+    HS_MODEL_ONNX,
+    HS_MODEL_PROGRAM,
+    HS_MODEL_SAFETENSORS,
+    HS_MODEL_SAFETENSORS_INDEX,
+} hs_model_kind;
+
 typedef struct hs_model_file {
     const char *method;
     hs_file file;
-    bool is_program;         /* an ExecuTorch program, and not an ONNX model */
+    hs_model_kind kind;
+    bool has_named_delegate; /* a delegate gets all that it supports */
     const hs_format *format; /* what the file looks like if it proves not to be ONNX; or NULL */
 } hs_model_file;
 

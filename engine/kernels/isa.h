@@ -124,7 +124,7 @@ typedef struct hs_scores {
     float *x;
     size_t stride;
     const float *bias; /* may be NULL */
-    size_t bias_stride;
+    ptrdiff_t bias_stride;
     float scale;
     bool is_guarded; /* a row that is all minus infinity gives zeros, and not NaN */
 } hs_scores;

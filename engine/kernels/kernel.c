@@ -36,6 +36,8 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_matmul,
     &hs_kernel_attention,
     &hs_kernel_recurrent,
+    &hs_kernel_ragged,
+    &hs_kernel_ragged_attention,
     /* Windows */
     &hs_kernel_separable,
     &hs_kernel_stencil,

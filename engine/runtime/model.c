@@ -95,8 +95,8 @@ hs_status hs_model_load(const char *path, const hs_model_options *options, hs_mo
 
     HS_TRY(hs_model_file_open(path, options, &source, err));
 
-    const hs_status status =
-        create(import_file, &source, source.is_program ? &source.file.identity : NULL, options, out, err);
+    const hs_status status = create(
+        import_file, &source, source.kind != HS_MODEL_ONNX ? &source.file.identity : NULL, options, out, err);
 
     hs_file_close(&source.file);
     return status;

@@ -45,6 +45,7 @@ ALLOWED = {
     "engine/ops": engine("base", "ir"),
     "engine/kernels": engine("base", "ir", "ops"),
     "engine/import/readers": engine("base"),
+    "engine/import/huggingface": IMPORTER,
     "engine/import/onnx": IMPORTER,
     "engine/import/pte": IMPORTER,
     "engine/import": engine("base", "ir", "ops"),

@@ -31,16 +31,25 @@
  * The signature's properties, of which the numbers are decimal:
  *
  *   model_type       As in config.json.
- *   head             "none", "sequence-classification", "token-classification" or "question-answering".
+ *   head             The one that the method has: "none", "sequence-classification", "token-classification",
+ *                    "question-answering" or "masked-lm".
  *   pad_token_id, vocab_size, hidden_size
  *   type_vocab_size  0 if the model takes no token_type_ids.
  *   max_tokens       The longest text that the positions hold. */
 #ifndef HS_IMPORT_HUGGINGFACE_MODEL_H
 #define HS_IMPORT_HUGGINGFACE_MODEL_H
 
-#include "engine/import/import.h"
+#include "engine/base/file.h"
+#include "engine/import/imported.h"
 
-hs_status hs_import_huggingface(const hs_model_file *source, hs_zone *names, hs_store *store,
-                                hs_imported *out, hs_error *err);
+typedef struct hs_hf_source {
+    const hs_file *file;
+    bool is_index;
+    const char *method;      /* NULL for "forward" */
+    bool has_named_delegate; /* which is to get the products of a packed method too */
+} hs_hf_source;
+
+hs_status hs_import_huggingface(const hs_hf_source *source, hs_zone *names, hs_store *store, hs_imported *out,
+                                hs_error *err);
 
 #endif

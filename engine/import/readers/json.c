@@ -1,6 +1,7 @@
 #include "engine/import/readers/json.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct parser {
@@ -178,8 +179,53 @@ hs_status hs_embedded_json_parse(const char *text, size_t size, int max_depth, h
 const hs_embedded_json *hs_embedded_json_member(const hs_embedded_json *object, const char *key)
 {
     const hs_embedded_json *member = object && object->kind == HS_EMBEDDED_JSON_OBJECT ? object->first : NULL;
+    const hs_embedded_json *found = NULL;
 
-    while (member && strcmp(member->key, key) != 0)
-        member = member->next;
-    return member;
+    for (; member; member = member->next)
+        if (strcmp(member->key, key) == 0)
+            found = member;
+    return found;
+}
+
+hs_status hs_embedded_json_parse_object(const char *text, size_t size, hs_zone *zone,
+                                        const hs_embedded_json **out, hs_error *err)
+{
+    const int max_depth = 64;
+    const size_t start = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t stopped_at;
+
+    while (size > start && isspace((unsigned char)text[size - 1]))
+        size--;
+
+    const hs_status status =
+        hs_embedded_json_parse(text + start, size - start, max_depth, zone, out, &stopped_at);
+
+    if (status == HS_NO_MEMORY)
+        return hs_out_of_memory(err);
+    if (status != HS_OK)
+        return hs_fail(err, HS_INVALID, "it is not valid JSON, at byte %zu", start + stopped_at);
+    return (*out)->kind == HS_EMBEDDED_JSON_OBJECT ? HS_OK
+                                                   : hs_fail(err, HS_INVALID, "it is not a JSON object");
+}
+
+hs_status hs_embedded_json_read_object(const hs_file *file, size_t offset, size_t size, hs_zone *zone,
+                                       const hs_embedded_json **out, hs_error *err)
+{
+    char *text = hs_zone_new(zone, char, size);
+
+    if (!text)
+        return hs_out_of_memory(err);
+    HS_TRY(hs_file_read(file, offset, size, text, err));
+    return hs_embedded_json_parse_object(text, size, zone, out, err);
+}
+
+bool hs_embedded_json_count(const hs_embedded_json *value, int64_t *out)
+{
+    const size_t most_digits = 18;
+
+    if (!value || value->kind != HS_EMBEDDED_JSON_WORD || strlen(value->text) > most_digits ||
+        value->text[strspn(value->text, "0123456789")] != '\0')
+        return false;
+    *out = strtoll(value->text, NULL, 10);
+    return true;
 }
