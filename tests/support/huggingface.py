@@ -1,6 +1,7 @@
-"""Writes tiny Hugging Face encoders with seeded weights, as transformers would save them. It needs only NumPy."""
+"""Writes tiny Hugging Face encoders with seeded weights, as transformers saves them. It needs only NumPy."""
 
 import json
+import shutil
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .server import Server
 from .wire import Array, Tensors
 
 # The start of each family's class names, and the prefix of its encoder's tensors.
@@ -196,3 +198,17 @@ def save_checkpoint(
         (folder / file).write_bytes(safetensors_bytes(part, dtype))
     (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": files}))
     return folder / "model.safetensors.index.json"
+
+
+def serve_checkpoints(
+    folder: Path,
+    models: Mapping[str, tuple[Path, Config]],
+    *args: object,
+    env: Mapping[str, str] | None = None,
+) -> Server:
+    """`models` has each model's file and settings by name. The files are linked, so weights can be shared."""
+    for name, (path, settings) in models.items():
+        served = folder / "served" / name
+        shutil.copytree(path.parent, served, copy_function=lambda old, new: Path(new).hardlink_to(old))
+        (served / "model.json").write_text(json.dumps({"file": path.name, **settings}))
+    return Server(folder / "served", *args, env=env)
