@@ -16,11 +16,12 @@ typedef struct mark {
 #define FLATBUFFER(identifier) AT(2, "\0\0" identifier)
 
 static const char pickle[] = "a Python pickle, such as a PyTorch or scikit-learn model";
-static const char export[] = "export the model to ONNX or ExecuTorch";
+static const char export[] = "export the model to ONNX or ExecuTorch. A Hugging Face encoder needs only "
+                             "safetensors, which save_pretrained writes";
 static const char unpack[] = "unpack it, and serve the .onnx or .pte file inside";
 static const char download[] = "the download went wrong; fetch the file itself, which on Hugging Face has "
                                "/resolve/ in its address in place of /blob/";
-static const char pick_model[] = "give the model's .onnx or .pte file";
+static const char pick_model[] = "give the model's .onnx, .pte or .safetensors file";
 
 static const mark marks[] = {
     {FLATBUFFER("FT01FH01"),
@@ -54,7 +55,8 @@ static const mark marks[] = {
     {AT(4, "\0\0\0\0{"),
      {.name = "a safetensors file, which holds weights and no graph",
       .kind = HS_FORMAT_OTHER,
-      .advice = export}},
+      .advice = "name it model.safetensors and put its config.json beside it, or export the model to ONNX or "
+                "ExecuTorch"}},
     {AT(0, "\x89HDF"),
      {.name = "an HDF5 file, such as a Keras model",
       .kind = HS_FORMAT_OTHER,
@@ -62,7 +64,8 @@ static const mark marks[] = {
     {AT(0, "PK\3\4"),
      {.name = "a zip archive, such as a PyTorch checkpoint or a Keras model",
       .kind = HS_FORMAT_OTHER,
-      .advice = "export the model to ONNX or ExecuTorch, or unpack the archive if it holds one"}},
+      .advice = "export the model to ONNX or ExecuTorch, or unpack the archive if it holds one. A Hugging "
+                "Face encoder needs only safetensors, which save_pretrained writes"}},
     {AT(0, "\x80\2"), {.name = pickle, .kind = HS_FORMAT_OTHER, .advice = export}},
     {AT(0, "\x80\3"), {.name = pickle, .kind = HS_FORMAT_OTHER, .advice = export}},
     {AT(0, "\x80\4"), {.name = pickle, .kind = HS_FORMAT_OTHER, .advice = export}},

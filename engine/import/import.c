@@ -26,9 +26,15 @@ static bool is_named(const char *path, const char *extension)
     return dot && strcasecmp(dot, extension) == 0;
 }
 
-static bool is_index(const char *path)
+static hs_model_kind kind_of(const char *path, const char *head, size_t size)
 {
-    return fnmatch("*.safetensors.index.json", path, 0) == 0;
+    if (memcmp(head + 4, "ET12", 4) == 0)
+        return HS_MODEL_PROGRAM;
+    if (fnmatch("*.safetensors.index.json", path, 0) == 0)
+        return HS_MODEL_SAFETENSORS_INDEX;
+    /* The name counts too, because an ONNX file may hold this mark by chance. */
+    return is_named(path, ".safetensors") && hs_is_safetensors(head, size) ? HS_MODEL_SAFETENSORS
+                                                                           : HS_MODEL_ONNX;
 }
 
 /* Names what people commonly have in place of a model. An ONNX file has no mark of its own. */
@@ -41,18 +47,18 @@ static hs_status check_format(hs_model_file *source, hs_error *err)
     if (file->size == 0)
         return hs_fail(err, HS_INVALID, "the file is empty");
     HS_TRY(hs_file_read(file, 0, size, head, err));
-    source->kind = memcmp(head + 4, "ET12", 4) == 0 ? HS_MODEL_PROGRAM
-                   : is_index(file->path)           ? HS_MODEL_SAFETENSORS_INDEX
-                   : hs_is_safetensors(head, size)  ? HS_MODEL_SAFETENSORS
-                                                    : HS_MODEL_ONNX;
+    source->kind = kind_of(file->path, head, size);
     if (source->kind != HS_MODEL_ONNX)
         return HS_OK;
     source->format = hs_find_format(head, size);
+    if (is_named(file->path, ".safetensors") && source->format)
+        return hs_fail(err, HS_INVALID, "it is not a safetensors file, but %s: %s", source->format->name,
+                       source->format->advice);
+    if (is_named(file->path, ".safetensors"))
+        return hs_fail(err, HS_INVALID, "it is not a safetensors file, or is damaged: it has no header");
     /* What starts as ONNX does may hold any mark by chance, so it is tried first. */
     if (source->format && (head[0] != ONNX_FIRST_BYTE || is_named(file->path, ".pte")))
         return refuse_format(source->format, err);
-    if (is_named(file->path, ".safetensors"))
-        return hs_fail(err, HS_INVALID, "it is not a safetensors file, or is damaged: it has no header");
     if (is_named(file->path, ".pte"))
         return hs_fail(err, HS_INVALID,
                        "it is not an ExecuTorch program, or is damaged: bytes 4 to 7 are not \"ET12\"");
@@ -86,7 +92,8 @@ hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store
                                                      .has_named_delegate = source->has_named_delegate},
                                      names, store, out, err);
     if (source->method)
-        return hs_fail(err, HS_INVALID, "a method is named, but an ONNX model has no methods");
+        return hs_fail(err, HS_INVALID,
+                       "a method is named, but only ExecuTorch programs and safetensors models have methods");
 
     const hs_status status = hs_import_onnx(&source->file, names, store, out, err);
 

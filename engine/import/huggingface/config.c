@@ -215,8 +215,12 @@ static hs_status read_tables(const hs_embedded_json *root, hs_hf_config *config,
     if (family->has_relative_bias)
         HS_TRY(read_count(root, "relative_attention_num_buckets", RELATIVE_BUCKETS, MOST_SIZE,
                           &config->buckets, err));
-    if (!family->has_fixed_pad)
+    if (family->counts_from_pad && !family->has_fixed_pad)
         HS_TRY(read_count(root, "pad_token_id", 0, config->vocabulary - 1, &config->pad_id, err));
+    /* Elsewhere it changes no answer, and some files have -1 for none. */
+    if (!family->counts_from_pad && hs_embedded_json_count(setting(root, "pad_token_id"), &config->pad_id) &&
+        config->pad_id >= config->vocabulary)
+        config->pad_id = family->default_pad_id;
     config->takes_types = family->types == HS_HF_TYPES || config->types > 1;
     config->max_tokens = config->positions - (family->counts_from_pad ? config->pad_id + 1 : 0);
     if (config->max_tokens < 1)
