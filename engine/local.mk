@@ -8,7 +8,8 @@ engine_libengine_a_SOURCES = \
 	engine/analysis/pairs.c engine/analysis/pairs.h engine/analysis/proof.c engine/analysis/proof.h \
 	engine/analysis/rules.c engine/analysis/rules.h engine/analysis/sources.c engine/analysis/sources.h \
 	engine/analysis/spatial_rules.c \
-	engine/base/asan.h engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/clock.c \
+	engine/base/asan.h engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/budget.h \
+	engine/base/clock.c \
 	engine/base/dtype.c engine/base/error.c engine/base/fft.c engine/base/fft.h engine/base/file.c \
 	engine/base/file.h engine/base/formats.c engine/base/hash.h engine/base/intra_op_thread_pool.c \
 	engine/base/intra_op_thread_pool.h engine/base/parallel.c engine/base/parallel.h engine/base/shape.c \
@@ -24,6 +25,7 @@ engine_libengine_a_SOURCES = \
 	engine/compile/place_tensors.c engine/compile/raise.c engine/compile/region.c engine/compile/region.h \
 	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
 	engine/compile/stages.c engine/compile/stages.h engine/compile/steps.c engine/compile/steps.h \
+	engine/compile/steady_time.c engine/compile/steady_time.h \
 	engine/compile/strided_access.c engine/compile/strided_access.h engine/compile/variant.c \
 	engine/compile/variant.h engine/compile/widen.c \
 	engine/import/huggingface/checkpoint.c engine/import/huggingface/checkpoint.h \
@@ -68,7 +70,7 @@ engine_libengine_a_SOURCES = \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c \
 	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
 	engine/ir/origin.h engine/ir/print.c engine/ir/subgraph.c engine/ir/subgraph.h engine/ir/verify.c \
-	engine/ir/weights.c engine/ir/weights.h \
+	engine/ir/compilation.c engine/ir/compilation.h engine/ir/weights.c engine/ir/weights.h \
 	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/axis.c engine/kernels/blend.c \
 	engine/kernels/byte_panels.c engine/kernels/byte_panels.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \

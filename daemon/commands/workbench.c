@@ -123,7 +123,7 @@ hs_status hs_workbench_choose(hs_workbench *bench, hs_error *err)
         if (bench->tensors.inputs.tensors[i].dtype == HS_NO_DTYPE)
             status = guess_shape(bench, &bench->signature->inputs[i], &shapes[i], err);
     if (status == HS_OK)
-        status = hs_match_request(&bench->loaded.selector, shapes, true, &bench->chosen, err);
+        status = hs_match_request(&bench->loaded.selector, shapes, true, NULL, &bench->chosen, err);
     free(shapes);
     return status;
 }

@@ -217,7 +217,7 @@ static void describe_all(hs_task *task, hs_workspace *workspace)
     json_t *model = hs_json_model(&loaded->metadata, hs_model_weight_bytes(loaded->model), list);
 
     hs_json_put(&model, "unmatched", unmatched_shapes(loaded->metadata.signature, &report->unmatched));
-    hs_json_put(&model, "suggestion", hs_suggest_listing(loaded, &report->unmatched));
+    hs_json_put(&model, "suggestion", hs_suggest_listing(loaded, &report->unmatched, NULL));
     hs_json_put(&model, "withheld", withheld_settings(&loaded->selector));
     if (report->is_outline)
         hs_outline_complete(&model, &loaded->compiler);

@@ -71,12 +71,12 @@ bool hs_may_share_batch(const hs_variant_selector *selector, const hs_inference 
 }
 
 hs_status hs_match_batch(hs_variant_selector *selector, hs_inference *const *inferences, size_t count,
-                         bool may_compile, hs_match *out, hs_error *err)
+                         bool may_compile, const atomic_bool *cancel, hs_match *out, hs_error *err)
 {
     int64_t rows = 0;
 
     for (size_t i = 0; i < count; i++) {
-        HS_TRY(hs_judge_variant(selector, inferences[i]->match.variant, may_compile, err));
+        HS_TRY(hs_judge_variant(selector, inferences[i]->match.variant, may_compile, cancel, err));
         rows += rows_of(selector, inferences[i]->inputs->tensors);
     }
 
@@ -88,7 +88,7 @@ hs_status hs_match_batch(hs_variant_selector *selector, hs_inference *const *inf
             shapes[i].dims[selector->inputs[i].batch_axis] = rows;
 
     const hs_status status =
-        shapes ? hs_match_rows(selector, shapes, may_compile, out, err) : hs_out_of_memory(err);
+        shapes ? hs_match_rows(selector, shapes, may_compile, cancel, out, err) : hs_out_of_memory(err);
 
     free(shapes);
     return status;

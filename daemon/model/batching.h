@@ -21,7 +21,7 @@ size_t hs_batch_capacity(const hs_variant_selector *selector, const hs_inference
 bool hs_may_share_batch(const hs_variant_selector *selector, const hs_inference *a, const hs_inference *b);
 /* Finds the variant for all their rows, as hs_match_rows does. */
 hs_status hs_match_batch(hs_variant_selector *selector, hs_inference *const *inferences, size_t count,
-                         bool may_compile, hs_match *out, hs_error *err);
+                         bool may_compile, const atomic_bool *cancel, hs_match *out, hs_error *err);
 
 /* Runs the batch and gives each inference its outputs. Every input must already have its data. */
 hs_status hs_run_batch(const hs_variant_selector *selector, hs_variant *variant,

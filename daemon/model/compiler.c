@@ -39,48 +39,49 @@ static hs_status explain_failure(const hs_compiler *compiler, const hs_shape *sh
 }
 
 static hs_status compile(const hs_compiler *compiler, const hs_shape *shapes, hs_keeping keeping,
-                         hs_variant **out, hs_error *err)
+                         const atomic_bool *cancel, hs_variant **out, hs_error *err)
 {
     hs_buffer name = name_of(compiler->signature, shapes);
-    const hs_status status = name.failed
-                                 ? hs_out_of_memory(err)
-                                 : hs_model_compile(compiler->model, shapes, name.data, keeping, out, err);
+    const hs_status status =
+        name.failed ? hs_out_of_memory(err)
+                    : hs_model_compile(compiler->model, shapes, name.data, keeping, cancel, out, err);
 
     hs_buffer_free(&name);
     return status;
 }
 
 static hs_status compile_and_keep(hs_compiler *compiler, const hs_shape *shapes, hs_keeping keeping,
-                                  hs_variant **out, hs_error *err)
+                                  const atomic_bool *cancel, hs_variant **out, hs_error *err)
 {
-    const hs_status status = compile(compiler, shapes, keeping, out, err);
+    const hs_status status = compile(compiler, shapes, keeping, cancel, out, err);
 
     if (status == HS_INVALID && hs_check_shared_dims(compiler->signature, shapes, err) == HS_OK)
-        hs_explain_length(compiler, shapes, err);
+        hs_explain_length(compiler, shapes, cancel, err);
     return status;
 }
 
-static hs_status list(hs_compiler *compiler, const hs_shape *shapes, hs_error *err)
+static hs_status list(hs_compiler *compiler, const hs_shape *shapes, const atomic_bool *cancel, hs_error *err)
 {
     HS_TRY(hs_check_shapes(compiler->signature, shapes, err));
 
     hs_variant *variant = hs_model_find_variant(compiler->model, shapes);
     const hs_status status = variant ? hs_fail(err, HS_INVALID, "it is listed twice")
-                                     : compile_and_keep(compiler, shapes, HS_LISTED, &variant, err);
+                                     : compile_and_keep(compiler, shapes, HS_LISTED, cancel, &variant, err);
 
     hs_variant_release(variant);
     return status;
 }
 
-hs_status hs_compiler_list(hs_compiler *compiler, const hs_shape *shapes, hs_error *err)
+hs_status hs_compiler_list(hs_compiler *compiler, const hs_shape *shapes, const atomic_bool *cancel,
+                           hs_error *err)
 {
-    return list(compiler, shapes, err) == HS_OK
+    return list(compiler, shapes, cancel, err) == HS_OK
                ? HS_OK
                : hs_blame_shapes(compiler->signature, shapes, "variant", err);
 }
 
-hs_status hs_compiler_get(hs_compiler *compiler, const hs_shape *shapes, bool may_compile, hs_variant **out,
-                          hs_error *err)
+hs_status hs_compiler_get(hs_compiler *compiler, const hs_shape *shapes, bool may_compile,
+                          const atomic_bool *cancel, hs_variant **out, hs_error *err)
 {
     *out = hs_model_find_variant(compiler->model, shapes);
     if (*out)
@@ -88,24 +89,25 @@ hs_status hs_compiler_get(hs_compiler *compiler, const hs_shape *shapes, bool ma
     HS_TRY(hs_check_shapes(compiler->signature, shapes, err));
     if (!may_compile)
         return hs_fail(err, HS_NOT_FOUND, "these shapes have not been compiled");
-    return compile_and_keep(compiler, shapes, HS_CACHED, out, err) == HS_OK
+    return compile_and_keep(compiler, shapes, HS_CACHED, cancel, out, err) == HS_OK
                ? HS_OK
                : explain_failure(compiler, shapes, err);
 }
 
-hs_status hs_compiler_compile_apart(const hs_compiler *compiler, const hs_shape *shapes, hs_variant **out,
-                                    hs_error *err)
+hs_status hs_compiler_compile_apart(const hs_compiler *compiler, const hs_shape *shapes,
+                                    const atomic_bool *cancel, hs_variant **out, hs_error *err)
 {
     HS_TRY(hs_check_shapes(compiler->signature, shapes, err));
-    return compile(compiler, shapes, HS_NOT_KEPT, out, err) == HS_OK ? HS_OK
-                                                                     : explain_failure(compiler, shapes, err);
+    return compile(compiler, shapes, HS_NOT_KEPT, cancel, out, err) == HS_OK
+               ? HS_OK
+               : explain_failure(compiler, shapes, err);
 }
 
-hs_status hs_compiler_infer_outputs(const hs_compiler *compiler, const hs_shape *shapes, hs_shape *out_shapes,
-                                    hs_error *err)
+hs_status hs_compiler_infer_outputs(const hs_compiler *compiler, const hs_shape *shapes,
+                                    const atomic_bool *cancel, hs_shape *out_shapes, hs_error *err)
 {
     HS_TRY(hs_check_shapes(compiler->signature, shapes, err));
-    return hs_model_infer_outputs(compiler->model, shapes, out_shapes, err) == HS_OK
+    return hs_model_infer_outputs(compiler->model, shapes, cancel, out_shapes, err) == HS_OK
                ? HS_OK
                : explain_failure(compiler, shapes, err);
 }

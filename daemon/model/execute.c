@@ -40,7 +40,7 @@ hs_status hs_match_and_execute(hs_loaded_model *loaded, hs_inference *inference,
     hs_status status;
 
     do {
-        HS_TRY(hs_inference_match(inference, &loaded->selector, true, err));
+        HS_TRY(hs_inference_match(inference, &loaded->selector, true, runner->cancel, err));
         status = hs_execute(loaded, &inference, 1, inference->match.variant, runner, err);
     } while (hs_start_over_if_spoiled(loaded, inference, status));
     return status;

@@ -10,10 +10,10 @@ hs_status hs_inference_start(hs_inference *inference, hs_tensor_list *inputs, hs
 }
 
 hs_status hs_inference_match(hs_inference *inference, hs_variant_selector *selector, bool may_compile,
-                             hs_error *err)
+                             const atomic_bool *cancel, hs_error *err)
 {
     HS_TRY((inference->needs_exact_shapes ? hs_match_exactly : hs_match_request)(
-        selector, inference->shapes, may_compile, &inference->match, err));
+        selector, inference->shapes, may_compile, cancel, &inference->match, err));
     inference->rows = selector->max_rows > 0 ? hs_batch_rows(selector, inference->inputs->tensors) : 1;
     return HS_OK;
 }

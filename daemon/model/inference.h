@@ -26,7 +26,7 @@ hs_status hs_inference_start(hs_inference *inference, hs_tensor_list *inputs, hs
 /* Selects the inference's variant. If `may_compile` is false it never waits, and HS_NOT_FOUND means that a
  * compile is needed. */
 hs_status hs_inference_match(hs_inference *inference, hs_variant_selector *selector, bool may_compile,
-                             hs_error *err);
+                             const atomic_bool *cancel, hs_error *err);
 /* Returns the size of the matched variant's outputs. None of them may have a late shape. */
 size_t hs_inference_output_bytes(const hs_inference *inference, const hs_variant_selector *selector);
 void hs_inference_free(hs_inference *inference);

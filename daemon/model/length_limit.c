@@ -11,6 +11,7 @@ enum {
 
 typedef struct search {
     const hs_compiler *compiler;
+    const atomic_bool *cancel;
     const hs_shape *given;
     hs_shape *shapes;  /* scratch */
     int input, axis;   /* of the dim that is tried */
@@ -41,7 +42,7 @@ static bool fits(search *s, int64_t size)
                 s->shapes[i].dims[axis] = size;
     }
 
-    const hs_status status = hs_model_infer_outputs(s->compiler->model, s->shapes, NULL, &cause);
+    const hs_status status = hs_model_infer_outputs(s->compiler->model, s->shapes, s->cancel, NULL, &cause);
 
     if (status != HS_OK && status != HS_INVALID)
         s->attempts_left = -1;
@@ -93,10 +94,12 @@ void hs_blame_length(const char *input, const hs_shape *shape, int axis, int64_t
                     input, shape->dims[axis], axis, limit);
 }
 
-void hs_explain_length(hs_compiler *compiler, const hs_shape *shapes, hs_error *err)
+void hs_explain_length(hs_compiler *compiler, const hs_shape *shapes, const atomic_bool *cancel,
+                       hs_error *err)
 {
     const hs_served_signature *signature = compiler->signature;
     search s = {.compiler = compiler,
+                .cancel = cancel,
                 .given = shapes,
                 .shapes = calloc((size_t)signature->input_count + 1, sizeof *s.shapes),
                 .attempts_left = MOST_ATTEMPTS};

@@ -153,7 +153,7 @@ static const struct spelling by_shapes = {.key = "shapes", .count = count_shapes
 static const struct spelling by_dims = {.key = "dims", .count = count_dims, .fill = fill_from_dims};
 
 static hs_status list_row(hs_compiler *compiler, hs_served_port *inputs, const struct spelling *spelling,
-                          json_t *setting, size_t row, hs_error *err)
+                          json_t *setting, size_t row, const atomic_bool *cancel, hs_error *err)
 {
     const hs_served_signature *signature = compiler->signature;
     hs_shape *shapes = calloc(HS_MAX(signature->input_count, 1), sizeof *shapes);
@@ -167,7 +167,7 @@ static hs_status list_row(hs_compiler *compiler, hs_served_port *inputs, const s
             inputs[i].fixed_axes &= ~hs_off_bound_axes(&inputs[i], &shapes[i]);
     }
     if (status == HS_OK)
-        status = hs_compiler_list(compiler, shapes, err);
+        status = hs_compiler_list(compiler, shapes, cancel, err);
     free(shapes);
     return status;
 }
@@ -181,9 +181,7 @@ static hs_status list_rows(hs_compiler *compiler, hs_served_port *inputs, const 
     if (count > HS_MAX_LISTED)
         return hs_fail(err, HS_INVALID, "that makes more than %d variants; list fewer", HS_MAX_LISTED);
     for (size_t row = 0; row < count; row++) {
-        if (cancel && *cancel)
-            return hs_fail(err, HS_CANCELLED, "the load was cancelled");
-        if (list_row(compiler, inputs, spelling, setting, row, err) != HS_OK)
+        if (list_row(compiler, inputs, spelling, setting, row, cancel, err) != HS_OK)
             return hs_error_prefix(err, "row %zu", row);
     }
     return HS_OK;
@@ -207,7 +205,7 @@ hs_status hs_list_variants(hs_compiler *compiler, hs_served_port *inputs, const 
         if (list_rows(compiler, inputs, spelling, setting, cancel, err) != HS_OK)
             return hs_error_prefix(err, "\"%s\"", spelling->key);
     } else if (is_static(compiler->signature)) {
-        HS_TRY(list_row(compiler, inputs, &by_shapes, NULL, 0, err));
+        HS_TRY(list_row(compiler, inputs, &by_shapes, NULL, 0, cancel, err));
     } else if (settings->unlisted == HS_UNLISTED_REJECT) {
         return hs_fail(err, HS_INVALID,
                        "\"unlisted\" is \"reject\" but nothing is listed, so no request could match; add "

@@ -148,7 +148,8 @@ static hs_status start_sample(hs_probe *probe, struct sample *sample, const hs_s
         inputs->tensors[i] = (hs_tensor){.dtype = signature->inputs[i].dtype, .shape = shapes[i]};
         HS_TRY(hs_tensor_list_allocate(inputs, i, err));
     }
-    HS_TRY(hs_compiler_compile_apart(probe->selector->compiler, shapes, &sample->joined.match.variant, err));
+    HS_TRY(hs_compiler_compile_apart(probe->selector->compiler, shapes, probe->runner.cancel,
+                                     &sample->joined.match.variant, err));
     if (!probe->spreads)
         HS_TRY(find_spreads(probe, sample, err));
     make_inputs(probe, sample, number);

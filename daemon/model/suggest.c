@@ -13,6 +13,7 @@ enum {
 
 struct suggestion {
     const hs_loaded_model *loaded;
+    const atomic_bool *cancel;
     const hs_served_signature *signature;
     hs_tally rows;              /* with shapes as its keys */
     hs_shape *shapes, *outputs; /* scratch */
@@ -42,9 +43,9 @@ static bool can_be_listed(struct suggestion *s)
 {
     hs_error no_matter;
     const hs_status status =
-        hs_compiler_infer_outputs(&s->loaded->compiler, s->shapes, s->outputs, &no_matter);
+        hs_compiler_infer_outputs(&s->loaded->compiler, s->shapes, s->cancel, s->outputs, &no_matter);
 
-    s->failed |= status == HS_NO_MEMORY;
+    s->failed |= status == HS_NO_MEMORY || (s->cancel && *s->cancel);
     return status == HS_OK && dims_agree(s, s->shapes, true);
 }
 
@@ -226,7 +227,8 @@ static json_t *suggest(struct suggestion *s, const hs_tally *unmatched)
     return setting;
 }
 
-json_t *hs_suggest_listing(const hs_loaded_model *loaded, const hs_tally *unmatched)
+json_t *hs_suggest_listing(const hs_loaded_model *loaded, const hs_tally *unmatched,
+                           const atomic_bool *cancel)
 {
     const hs_served_signature *signature = loaded->metadata.signature;
     hs_shape *scratch =
@@ -236,6 +238,7 @@ json_t *hs_suggest_listing(const hs_loaded_model *loaded, const hs_tally *unmatc
         return NULL;
 
     struct suggestion s = {.loaded = loaded,
+                           .cancel = cancel,
                            .signature = signature,
                            .rows = {.most = SIZE_MAX},
                            .shapes = scratch,

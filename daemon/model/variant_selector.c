@@ -238,14 +238,14 @@ static hs_status refuse_unlisted(const hs_variant_selector *selector, const hs_s
 }
 
 hs_status hs_match_exactly(hs_variant_selector *selector, const hs_shape *shapes, bool may_compile,
-                           hs_match *out, hs_error *err)
+                           const atomic_bool *cancel, hs_match *out, hs_error *err)
 {
     const bool may_be_unlisted = selector->settings->unlisted == HS_UNLISTED_COMPILE ||
                                  find_listed(selector, shapes, admitted_axes).variant;
 
     *out = (hs_match){.kind = HS_MATCH_REJECTED};
     if (may_be_unlisted)
-        HS_TRY(hs_compiler_get(selector->compiler, shapes, may_compile, &out->variant, err));
+        HS_TRY(hs_compiler_get(selector->compiler, shapes, may_compile, cancel, &out->variant, err));
     else if (!(out->variant = hs_model_find_variant(selector->compiler->model, shapes)))
         return refuse_unlisted(selector, shapes, err);
     out->kind = hs_variant_describe(out->variant)->is_listed ? HS_MATCH_EXACT : HS_MATCH_COMPILED;
@@ -253,11 +253,11 @@ hs_status hs_match_exactly(hs_variant_selector *selector, const hs_shape *shapes
 }
 
 static hs_status match_variant(hs_variant_selector *selector, const hs_shape *shapes, axes_fn *axes_of,
-                               bool may_compile, hs_match *out, hs_error *err)
+                               bool may_compile, const atomic_bool *cancel, hs_match *out, hs_error *err)
 {
     *out = find_listed(selector, shapes, axes_of);
     if (!out->variant)
-        return hs_match_exactly(selector, shapes, may_compile, out, err);
+        return hs_match_exactly(selector, shapes, may_compile, cancel, out, err);
     hs_variant_retain(out->variant);
     return HS_OK;
 }
@@ -273,26 +273,27 @@ static hs_status check_growing_dims(const hs_variant_selector *selector, const h
 }
 
 hs_status hs_match_request(hs_variant_selector *selector, const hs_shape *shapes, bool may_compile,
-                           hs_match *out, hs_error *err)
+                           const atomic_bool *cancel, hs_match *out, hs_error *err)
 {
-    HS_TRY(match_variant(selector, shapes, growing_axes, may_compile, out, err));
+    HS_TRY(match_variant(selector, shapes, growing_axes, may_compile, cancel, out, err));
 
     const bool is_padded = out->kind == HS_MATCH_PADDED;
     hs_status status = check_growing_dims(selector, shapes, err);
 
     if (status == HS_OK && is_padded)
-        status = hs_judge_padding(selector, shapes, may_compile, out, err);
+        status = hs_judge_padding(selector, shapes, may_compile, cancel, out, err);
     if (status != HS_OK)
         hs_match_free(out);
-    return status == HS_UNSUPPORTED ? hs_match_exactly(selector, shapes, may_compile, out, err) : status;
+    return status == HS_UNSUPPORTED ? hs_match_exactly(selector, shapes, may_compile, cancel, out, err)
+                                    : status;
 }
 
 hs_status hs_match_rows(hs_variant_selector *selector, const hs_shape *shapes, bool may_compile,
-                        hs_match *out, hs_error *err)
+                        const atomic_bool *cancel, hs_match *out, hs_error *err)
 {
-    HS_TRY(match_variant(selector, shapes, hs_batch_axes, may_compile, out, err));
+    HS_TRY(match_variant(selector, shapes, hs_batch_axes, may_compile, cancel, out, err));
 
-    const hs_status status = hs_judge_variant(selector, out->variant, may_compile, err);
+    const hs_status status = hs_judge_variant(selector, out->variant, may_compile, cancel, err);
 
     if (status != HS_OK)
         hs_match_free(out);

@@ -81,18 +81,18 @@ static inline unsigned hs_batch_axes(const hs_input_axes *axes)
 }
 
 /* If `may_compile` is false, the hs_match_ functions never wait, and HS_NOT_FOUND means that the match needs
- * a compile. */
+ * a compile. `cancel` is as for hs_model_compile. */
 
 /* Matches one request's shapes, with padding if the settings allow it and it is proved safe. */
 hs_status hs_match_request(hs_variant_selector *selector, const hs_shape *shapes, bool may_compile,
-                           hs_match *out, hs_error *err);
+                           const atomic_bool *cancel, hs_match *out, hs_error *err);
 /* Matches without padding, for a request that was padded but whose data did not allow that. */
 hs_status hs_match_exactly(hs_variant_selector *selector, const hs_shape *shapes, bool may_compile,
-                           hs_match *out, hs_error *err);
+                           const atomic_bool *cancel, hs_match *out, hs_error *err);
 /* Matches the shapes of a whole batch, padding only the batch axis. Fails with HS_UNSUPPORTED if one row
  * could affect another. */
 hs_status hs_match_rows(hs_variant_selector *selector, const hs_shape *shapes, bool may_compile,
-                        hs_match *out, hs_error *err);
+                        const atomic_bool *cancel, hs_match *out, hs_error *err);
 void hs_match_free(hs_match *match);
 
 /* Whether the settings would pad or batch the shapes of `exact` up to those of `listed`. */

@@ -102,7 +102,8 @@ static int64_t rows_in(const hs_variant_selector *selector, const hs_shape *shap
     return 1;
 }
 
-static hs_status prove_rows(hs_variant_selector *selector, const hs_shape *shapes, hs_error *err)
+static hs_status prove_rows(hs_variant_selector *selector, const hs_shape *shapes, const atomic_bool *cancel,
+                            hs_error *err)
 {
     hs_shape *one_row = copy_shapes(selector, shapes);
     int *axes = calloc((size_t)selector->signature->input_count, sizeof *axes);
@@ -115,7 +116,7 @@ static hs_status prove_rows(hs_variant_selector *selector, const hs_shape *shape
     }
     if (status == HS_OK)
         status = hs_model_prove_rows(selector->compiler->model, one_row, shapes, axes,
-                                     selector->output_batch_axes, selector->port_names, err);
+                                     selector->output_batch_axes, selector->port_names, cancel, err);
     /* If one row cannot run, there is nothing to hold the rows to. */
     if (status == HS_UNSUPPORTED || status == HS_INVALID)
         status = withhold_for(selector, HS_BATCHING, one_row, shapes, err);
@@ -124,7 +125,8 @@ static hs_status prove_rows(hs_variant_selector *selector, const hs_shape *shape
     return status;
 }
 
-hs_status hs_judge_rows(hs_variant_selector *selector, const hs_shape *shapes, bool may_prove, hs_error *err)
+hs_status hs_judge_rows(hs_variant_selector *selector, const hs_shape *shapes, bool may_prove,
+                        const atomic_bool *cancel, hs_error *err)
 {
     bool is_safe = true;
 
@@ -133,7 +135,7 @@ hs_status hs_judge_rows(hs_variant_selector *selector, const hs_shape *shapes, b
     if (!may_prove)
         return refuse_unknown(err);
 
-    const hs_status status = prove_rows(selector, shapes, err);
+    const hs_status status = prove_rows(selector, shapes, cancel, err);
 
     is_safe = status == HS_OK;
     if (is_safe || status == HS_UNSUPPORTED)
@@ -142,7 +144,7 @@ hs_status hs_judge_rows(hs_variant_selector *selector, const hs_shape *shapes, b
 }
 
 hs_status hs_judge_variant(hs_variant_selector *selector, const hs_variant *variant, bool may_prove,
-                           hs_error *err)
+                           const atomic_bool *cancel, hs_error *err)
 {
     const hs_variant_info *info = hs_variant_describe(variant);
 
@@ -150,7 +152,8 @@ hs_status hs_judge_variant(hs_variant_selector *selector, const hs_variant *vari
         return HS_OK;
 
     hs_shape *shapes = hs_shapes_of(info->inputs, selector->signature->input_count);
-    const hs_status status = shapes ? hs_judge_rows(selector, shapes, may_prove, err) : hs_out_of_memory(err);
+    const hs_status status =
+        shapes ? hs_judge_rows(selector, shapes, may_prove, cancel, err) : hs_out_of_memory(err);
 
     free(shapes);
     return status;
@@ -161,8 +164,8 @@ hs_status hs_judge_variant(hs_variant_selector *selector, const hs_variant *vari
 /* Proves that the padded answer, cut back, equals the request's own answer, and that the rows of the padded
  * request do not affect each other. */
 static hs_status prove_padding(hs_variant_selector *selector, const hs_shape *shapes,
-                               const hs_variant *variant, hs_premise *premises, bool *out_has_premises,
-                               hs_error *err)
+                               const hs_variant *variant, const atomic_bool *cancel, hs_premise *premises,
+                               bool *out_has_premises, hs_error *err)
 {
     hs_shape *padded = hs_shapes_of(hs_variant_describe(variant)->inputs, selector->signature->input_count);
     hs_status status = HS_OK;
@@ -177,20 +180,21 @@ static hs_status prove_padding(hs_variant_selector *selector, const hs_shape *sh
         *out_has_premises |= !hs_shape_equal(&padded[i], &shapes[i]);
     }
     if (*out_has_premises)
-        status = hs_model_prove_padding(selector->compiler->model, shapes, padded,
-                                        selector->pad_values.tensors, selector->port_names, premises, err);
+        status =
+            hs_model_prove_padding(selector->compiler->model, shapes, padded, selector->pad_values.tensors,
+                                   selector->port_names, cancel, premises, err);
     /* The model may not run on the padded shapes with so few rows. */
     if (status == HS_UNSUPPORTED || status == HS_INVALID)
         status = withhold_for(selector, HS_PADDING, shapes, padded, err);
     if (status == HS_OK)
-        status =
-            rows_in(selector, padded) > 0 ? hs_judge_rows(selector, padded, true, err) : refuse_unsafe(err);
+        status = rows_in(selector, padded) > 0 ? hs_judge_rows(selector, padded, true, cancel, err)
+                                               : refuse_unsafe(err);
     free(padded);
     return status;
 }
 
 hs_status hs_judge_padding(hs_variant_selector *selector, const hs_shape *shapes, bool may_prove,
-                           hs_match *match, hs_error *err)
+                           const atomic_bool *cancel, hs_match *match, hs_error *err)
 {
     const size_t shapes_bytes = (size_t)selector->signature->output_count * sizeof(hs_shape),
                  premises_bytes = (size_t)selector->signature->input_count * sizeof(hs_premise),
@@ -206,10 +210,10 @@ hs_status hs_judge_padding(hs_variant_selector *selector, const hs_shape *shapes
     if (!recall(selector, HS_PADDING, shapes, match->output_shapes, bytes)) {
         if (!may_prove)
             return refuse_unknown(err);
-        HS_TRY(hs_compiler_infer_outputs(selector->compiler, shapes, match->output_shapes, err));
+        HS_TRY(hs_compiler_infer_outputs(selector->compiler, shapes, cancel, match->output_shapes, err));
 
         const hs_status status =
-            prove_padding(selector, shapes, match->variant, premises, &note->has_premises, err);
+            prove_padding(selector, shapes, match->variant, cancel, premises, &note->has_premises, err);
 
         if (status != HS_OK && status != HS_UNSUPPORTED)
             return status;

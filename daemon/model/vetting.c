@@ -41,7 +41,8 @@ static int64_t size_in(const struct vetting *v, const hs_variant *variant, const
 
 static hs_status infer(const struct vetting *v, hs_shape *outputs)
 {
-    return hs_compiler_infer_outputs(v->selector->compiler, v->shapes, outputs, v->err);
+    return hs_compiler_infer_outputs(v->selector->compiler, v->shapes, v->probe.runner.cancel, outputs,
+                                     v->err);
 }
 
 static hs_status check_cancel(const struct vetting *v)
@@ -86,7 +87,7 @@ static hs_status try_size(struct vetting *v, const char *dim, int64_t size, bool
     HS_TRY(check_cancel(v));
     hs_dim_resize(v->signature, v->shapes, dim, size);
 
-    hs_status status = hs_match_request(v->selector, v->shapes, true, &match, v->err);
+    hs_status status = hs_match_request(v->selector, v->shapes, true, v->probe.runner.cancel, &match, v->err);
 
     if (status == HS_OK && v->selector->withheld[HS_PADDING])
         status = v->err->status = HS_UNSUPPORTED;
@@ -218,11 +219,12 @@ static hs_status probe_batching(struct vetting *v, const char *dim, hs_variant *
     hs_variant *joined = NULL;
 
     hs_dim_resize(v->signature, v->shapes, dim, 2);
-    HS_TRY(hs_judge_rows(v->selector, v->shapes, true, v->err));
+    HS_TRY(hs_judge_rows(v->selector, v->shapes, true, v->probe.runner.cancel, v->err));
     if (v->probe.settings->is_off)
         return HS_OK;
     if (!listed)
-        HS_TRY(hs_compiler_compile_apart(v->selector->compiler, v->shapes, &joined, v->err));
+        HS_TRY(hs_compiler_compile_apart(v->selector->compiler, v->shapes, v->probe.runner.cancel, &joined,
+                                         v->err));
     hs_dim_resize(v->signature, v->shapes, dim, 1);
 
     const hs_status status = hs_probe_batching(&v->probe, v->shapes, listed ? listed : joined, v->err);
@@ -242,7 +244,7 @@ static hs_status vet_batching(struct vetting *v, const char *dim)
     for (hs_variant **each = v->selector->listed; *each; each++) {
         HS_TRY(check_cancel(v));
         take_shapes(v, *each);
-        HS_TRY(hs_judge_rows(v->selector, v->shapes, true, v->err));
+        HS_TRY(hs_judge_rows(v->selector, v->shapes, true, v->probe.runner.cancel, v->err));
     }
     return HS_OK;
 }

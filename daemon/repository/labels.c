@@ -108,7 +108,7 @@ static hs_shape *find_output_shapes(const hs_compiler *compiler, const hs_served
             signature->inputs[i].is_bounded ? signature->inputs[i].bounds : signature->inputs[i].shape;
         has_bounds &= hs_shape_is_known(&inputs[i]);
     }
-    if (!has_bounds || hs_compiler_infer_outputs(compiler, inputs, outputs, &no_matter) != HS_OK)
+    if (!has_bounds || hs_compiler_infer_outputs(compiler, inputs, NULL, outputs, &no_matter) != HS_OK)
         for (int i = 0; i < signature->output_count; i++)
             outputs[i] = listed ? listed->outputs[i].shape : signature->outputs[i].shape;
     return outputs;

@@ -67,6 +67,7 @@ static hs_status read_model(const struct load *load, hs_error *err)
         .max_run_bytes = config->max_run_bytes,
         .longest_compile_ns = (uint64_t)(config->load_timeout_seconds * 1e9),
         .method = loaded->settings.method,
+        .cancel = load->runner.cancel,
         .observer = {.will_read = will_read, .context = load->watch},
     };
     hs_path file;

@@ -36,7 +36,7 @@ static void match_all(batch *b, bool may_compile)
 
     b->needs_compile = !b->cancel &&
                        hs_match_batch(&b->instance->loaded.selector, b->inferences, b->count, may_compile,
-                                      &b->match, &no_matter) == HS_NOT_FOUND &&
+                                      &b->cancel, &b->match, &no_matter) == HS_NOT_FOUND &&
                        !may_compile;
     b->is_matched = !b->needs_compile;
 }

@@ -81,7 +81,7 @@ static void match(hs_job *job, bool may_compile)
 {
     hs_error err;
     const hs_status status =
-        hs_inference_match(&job->inference, &job->instance->loaded.selector, may_compile, &err);
+        hs_inference_match(&job->inference, &job->instance->loaded.selector, may_compile, &job->cancel, &err);
 
     if (status == HS_OK) {
         job->phase = HS_MATCHED;

@@ -56,7 +56,8 @@ hs_shape *hs_example_shapes(const hs_compiler *compiler)
         return NULL;
     for (size_t i = 0; i < HS_COUNT_OF(guesses); i++) {
         guess_shapes(signature, guesses[i], shapes);
-        if (hs_compiler_infer_outputs(compiler, shapes, shapes + signature->input_count, &no_matter) == HS_OK)
+        if (hs_compiler_infer_outputs(compiler, shapes, NULL, shapes + signature->input_count, &no_matter) ==
+            HS_OK)
             return shapes;
     }
     guess_shapes(signature, guesses[0], shapes);

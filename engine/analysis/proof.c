@@ -4,6 +4,7 @@
 
 #include "engine/analysis/rules.h"
 #include "engine/analysis/sources.h"
+#include "engine/ir/compilation.h"
 
 /* Claims that need no rule */
 
@@ -169,7 +170,7 @@ static hs_status walk(hs_proof *proof)
     for (int i = large->node_count - 1; i >= 0 && hs_proof_goes_on(proof); i--) {
         const hs_node *node = large->nodes[i];
 
-        HS_TRY(hs_store_check_time(large->store, proof->err));
+        HS_TRY(hs_compilation_check(proof->err));
         for (int output = 0; output < node->output_count; output++)
             for (const hs_claim *each = proof->pending[node->outputs[output]->id];
                  each && hs_proof_goes_on(proof); each = each->next)

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "hotshape/base.h"
+#include "engine/base/budget.h"
 
 enum {
     MAPPED_FROM = 128 << 10,
@@ -49,15 +49,22 @@ static void *allocate(size_t bytes)
     return bytes >= HUGE_PAGE ? map_huge(bytes) : map(bytes);
 }
 
+/* What the block costs the process. */
+static size_t footprint(size_t bytes)
+{
+    return is_mapped(bytes) ? hs_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE))
+                            : hs_round_up(bytes + HS_MALLOC_OVERHEAD, HS_CACHE_LINE);
+}
+
 void *hs_block_alloc(size_t bytes)
 {
-    if (bytes > SIZE_MAX / 2 || !hs_memory_take(bytes))
+    if (bytes > SIZE_MAX / 2 || !hs_memory_take(footprint(bytes)))
         return NULL;
 
     void *block = allocate(bytes);
 
     if (!block)
-        hs_memory_give(bytes);
+        hs_memory_give(footprint(bytes));
     return block;
 }
 
@@ -69,5 +76,5 @@ void hs_block_free(void *block, size_t bytes)
         munmap(block, bytes);
     else
         free(block);
-    hs_memory_give(bytes);
+    hs_memory_give(footprint(bytes));
 }

@@ -99,13 +99,21 @@ hs_status hs_file_open_beside(const hs_file *model, const char *name, hs_file *o
     if (model->observer.will_read)
         model->observer.will_read(model->observer.context, path);
     HS_TRY(hs_resolve_beside(folder, model->path, path, real, err));
-    return open_regular(real, O_NOFOLLOW, out, err);
+    HS_TRY(open_regular(real, O_NOFOLLOW, out, err));
+    out->cancel = model->cancel;
+    return HS_OK;
 }
 
 hs_status hs_file_read(const hs_file *file, size_t offset, size_t bytes, void *out, hs_error *err)
 {
+    const size_t between_polls = 4 << 20;
+
     for (size_t done = 0; done < bytes;) {
-        ssize_t got = pread(file->fd, (char *)out + done, bytes - done, (off_t)(offset + done));
+        if (file->cancel && *file->cancel)
+            return hs_fail(err, HS_CANCELLED, "reading was cancelled");
+
+        ssize_t got =
+            pread(file->fd, (char *)out + done, HS_MIN(bytes - done, between_polls), (off_t)(offset + done));
 
         if (got == 0)
             return hs_fail(err, HS_IO, "the file shrank while it was being read");

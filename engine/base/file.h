@@ -17,6 +17,7 @@ typedef struct hs_file {
     /* `path` and `observer` are set only for a model's own file, and are borrowed. */
     const char *path;
     hs_file_observer observer;
+    const atomic_bool *cancel; /* optional; it ends a read, here and in the files opened beside this one */
 } hs_file;
 
 /* Opens a regular file, and refuses any other kind. Messages do not repeat the path. */

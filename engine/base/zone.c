@@ -3,15 +3,15 @@
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/block.h"
+#include "engine/base/budget.h"
 
 /* Under ASan each allocation gets a chunk of its own, so that overruns are seen. */
 enum {
-    CHUNK_BYTES = HS_ASAN ? 0 : 8192,
-    GROWTH_STEP = 128 << 10,
+    LEAST_CHUNK = 2 << 10,
+    MOST_CHUNK = 96 << 10,
     ALIGNMENT = alignof(max_align_t)
 };
 
@@ -29,8 +29,9 @@ void *hs_zone_array(hs_zone *zone, size_t count, size_t size)
     bytes = hs_round_up(bytes, ALIGNMENT);
     if (!zone->chunks || bytes > zone->left) {
         /* They grow, so that a large graph lies in long runs that the CPU can read ahead in. */
-        size_t capacity = HS_MAX(bytes, CHUNK_BYTES * HS_MIN(1 + zone->bytes / GROWTH_STEP, (size_t)12));
-        struct hs_zone_chunk *chunk = calloc(1, sizeof *chunk + capacity);
+        size_t capacity =
+            HS_MAX(bytes, HS_ASAN ? 0 : HS_MIN(LEAST_CHUNK + zone->bytes / 8, (size_t)MOST_CHUNK));
+        struct hs_zone_chunk *chunk = hs_counted_array(1, sizeof *chunk + capacity);
 
         if (!chunk)
             return NULL;
@@ -72,8 +73,8 @@ void hs_zone_free(hs_zone *zone)
     while (zone->chunks) {
         struct hs_zone_chunk *next = zone->chunks->next;
 
-        free(zone->chunks);
+        hs_counted_free(zone->chunks);
         zone->chunks = next;
     }
-    zone->left = 0;
+    *zone = (hs_zone){0};
 }

@@ -1,5 +1,5 @@
 /* zone.h - a zone allocator: many small allocations that are all freed together. A zeroed hs_zone is empty
- * and ready.
+ * and ready. Its memory counts against the budget.
  *
  * Threads: one at a time. */
 #ifndef HS_BASE_ZONE_H

@@ -8,6 +8,7 @@
 #include "engine/compile/narrow.h"
 #include "engine/compile/region.h"
 #include "engine/compile/steps.h"
+#include "engine/ir/compilation.h"
 #include "engine/ops/epilogue.h"
 
 typedef struct placer {
@@ -62,6 +63,7 @@ static hs_status ask(const hs_target *target, const hs_backend *backend, const h
 static hs_status offer(placer *p, hs_candidate *c)
 {
     const hs_target *target = p->target;
+    hs_store *store = p->variant->graph->store;
     hs_error why_not;
 
     for (; c->backend < target->backend_count; c->backend++) {
@@ -69,7 +71,14 @@ static hs_status offer(placer *p, hs_candidate *c)
 
         if (hs_is_composite(c->node->op) && !hs_backend_keeps(backend, c->node->op))
             continue;
-        if (ask(target, backend, c->node, &why_not) == HS_OK)
+        HS_TRY(hs_take_turn(store, &store->is_in_delegate, p->err));
+
+        const hs_status answer = ask(target, backend, c->node, &why_not);
+
+        hs_end_turn(store, &store->is_in_delegate);
+        /* A delegate may have declined only because the compile was cancelled under it. */
+        HS_TRY(hs_compilation_check(p->err));
+        if (answer == HS_OK)
             return HS_OK;
         HS_TRY(record_reason(p, c, target->only_where_faster ? HS_NO_FALLBACK : HS_FALLBACK_DECLINED,
                              why_not.message));
@@ -159,6 +168,7 @@ static hs_status place_region(placer *p, hs_candidate *all, int count)
         hs_region_check_worth(&region, backend, &variant->zone, &failure) != HS_OK)
         return give_up_region(p, all, count, HS_FALLBACK_SMALL_REGION, failure.message);
     if (hs_add_program_step(variant, backend, &region, &failure) != HS_OK) {
+        HS_TRY(hs_compilation_check(p->err));
         hs_error_prefix(&failure, "it failed to compile");
         return give_up_region(p, all, count, HS_FALLBACK_FAILED_COMPILE, failure.message);
     }
@@ -181,6 +191,7 @@ static hs_status place_all(placer *p, hs_candidate *all, int count)
     for (int first = 0, end; first < count && !p->has_leftovers; first = end) {
         for (end = first + 1; end < count && share_step(&all[first], &all[end]);)
             end++;
+        HS_TRY(hs_compilation_check(p->err));
         HS_TRY(all[first].backend == p->target->backend_count ? place_on_engine(p, &all[first], end - first)
                                                               : place_region(p, &all[first], end - first));
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/compile/narrow.h"
+#include "engine/ir/compilation.h"
 
 /* The builder folds empty results away, but the copies made for outputs do not pass through it. */
 bool hs_computes_nothing(const hs_node *node)
@@ -83,6 +84,22 @@ hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error 
     return HS_OK;
 }
 
+static hs_status compile_program(hs_store *store, hs_step *step, const hs_region *region, hs_error *err)
+{
+    const hs_delegate *delegate = step->backend->delegate;
+
+    HS_TRY(hs_take_turn(store, &store->is_in_delegate, err));
+
+    const hs_status status =
+        delegate->compile(step->backend->model, region, &step->program, &step->needs, err);
+
+    hs_end_turn(store, &store->is_in_delegate);
+    if (status != HS_OK || hs_memory_take(step->needs.held_bytes))
+        return status;
+    delegate->program_free(step->program);
+    return hs_out_of_memory(err);
+}
+
 hs_status hs_add_program_step(hs_variant *variant, const hs_backend *backend, const hs_region *region,
                               hs_error *err)
 {
@@ -95,8 +112,7 @@ hs_status hs_add_program_step(hs_variant *variant, const hs_backend *backend, co
     if (backend->delegate->narrows_int64)
         HS_TRY(hs_narrow_region(variant->graph, &shown, &step->narrowed, err));
 
-    const hs_status status =
-        backend->delegate->compile(backend->model, &shown, &step->program, &step->needs, err);
+    const hs_status status = compile_program(variant->graph->store, step, &shown, err);
 
     if (status == HS_OK)
         variant->step_count++;
@@ -112,6 +128,7 @@ void hs_drop_steps(hs_variant *variant)
 
         if (step->backend)
             step->backend->delegate->program_free(step->program);
+        hs_memory_give(step->needs.held_bytes);
         hs_graph_free(step->narrowed);
     }
     variant->backends_used = 0;

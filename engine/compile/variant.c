@@ -1,10 +1,11 @@
 #include "engine/compile/variant.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/budget.h"
 #include "engine/compile/fallback.h"
 #include "engine/compile/passes.h"
+#include "engine/compile/steady_time.h"
 #include "engine/compile/steps.h"
 
 static hs_tensor *describe_values(hs_zone *zone, hs_value *const *values, const void *const *data, int count)
@@ -89,6 +90,7 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_in
     variant->info.outputs = variant->outputs =
         describe_values(&variant->zone, graph->outputs, NULL, graph->output_count);
     variant->info.step_count = variant->step_count;
+    variant->info.has_steady_time = hs_has_steady_time(variant);
     if (!variant->info.name || !variant->info.inputs || !variant->info.outputs)
         return hs_out_of_memory(err);
 
@@ -100,24 +102,24 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_in
 }
 
 /* Its records, its programs, and the constants that were folded for it alone. */
-static size_t count_own_bytes(const hs_variant *variant, uint64_t first_own_constant)
+static void count_own_bytes(hs_variant *variant)
 {
     const hs_graph *graph = variant->graph;
-    size_t bytes = sizeof *variant + variant->zone.bytes + graph->zone.bytes;
 
+    variant->record_bytes = sizeof *variant + variant->zone.bytes + hs_graph_bytes(graph);
     for (int i = 0; i < variant->step_count; i++)
-        bytes += variant->steps[i].needs.held_bytes;
+        variant->record_bytes += variant->steps[i].needs.held_bytes;
+    variant->own_bytes = variant->record_bytes;
     for (int i = 0; i < graph->value_count; i++)
         if (graph->values[i]->constant)
-            bytes += hs_constant_bytes_if_since(graph->values[i]->constant, first_own_constant);
-    return bytes;
+            variant->own_bytes += hs_constant_bytes_if_own(graph->values[i]->constant);
 }
 
 hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input_shapes, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err)
 {
-    const uint64_t started = hs_now_ns(), first_own_constant = model->store->constants_made;
-    hs_variant *variant = malloc(sizeof *variant);
+    const uint64_t started = hs_now_ns();
+    hs_variant *variant = hs_counted_array(1, sizeof *variant);
 
     if (!variant)
         return hs_out_of_memory(err);
@@ -126,8 +128,6 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input
 
     const hs_status status = compile(variant, model, input_shapes, target, err);
 
-    /* Folding may have brought back plain data that had been freed. */
-    hs_graph_trim_constants(model);
     if (status != HS_OK) {
         hs_variant_release(variant);
         return status;
@@ -137,7 +137,7 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input
         variant->target = target;
     }
     hs_count_fallbacks(target, variant->info.nodes, variant->info.node_count);
-    variant->own_bytes = count_own_bytes(variant, first_own_constant);
+    count_own_bytes(variant);
     variant->info.compile_ns = hs_now_ns() - started;
     *out = variant;
     return HS_OK;
@@ -151,7 +151,7 @@ void hs_variant_release(hs_variant *variant)
     hs_variant_release(variant->cpu_fallback);
     hs_graph_free(variant->graph);
     hs_zone_free(&variant->zone);
-    free(variant);
+    hs_counted_free(variant);
 }
 
 const hs_variant_info *hs_variant_describe(const hs_variant *variant)

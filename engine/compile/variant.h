@@ -1,7 +1,7 @@
 /* variant.h - a graph compiled for one set of input shapes: a flat list of steps over one arena.
  *
  * Ownership: a variant owns its graph and its delegates' programs. It is freed with its last reference.
- * Threads:   once compiled, only its atomic fields change. */
+ * Threads:   once compiled, only its atomic fields and those of the cache change. */
 #ifndef HS_COMPILE_VARIANT_H
 #define HS_COMPILE_VARIANT_H
 
@@ -48,15 +48,23 @@ struct hs_variant {
     const hs_graph *source;
     const hs_target *target;
     hs_variant *_Atomic cpu_fallback;
+    bool is_compiling_fallback; /* a turn */
     int step_count, threads;
-    int most_operands; /* of any step */
-    size_t own_bytes;  /* about what freeing it would give back */
+    int most_operands;   /* of any step */
+    size_t own_bytes;    /* about what freeing it would give back */
+    size_t record_bytes; /* the part of that which is not in the weight store */
+    /* For the variant cache. */
+    struct {
+        struct hs_variant_cache *in;
+        hs_variant *before, *after;
+        atomic_bool was_used;
+    } cached;
     atomic_size_t references;
     _Atomic uint64_t best_ns;
 };
 
-/* Compiles a variant, which starts with one reference. `model` and `target` must outlive it, and only one
- * thread at a time may compile for a model. The shape tensors are copied into the data of its
+/* Compiles a variant, which starts with one reference. `model` and `target` must outlive it, and the caller
+ * has begun a compilation. The shape tensors are copied into the data of its
  * `info.inputs`. */
 hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input_shapes, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err);

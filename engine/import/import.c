@@ -72,6 +72,7 @@ hs_status hs_model_file_open(const char *path, const hs_model_options *options, 
                            .has_named_delegate = options->device_count > 0 && !options->only_where_faster};
     HS_TRY(hs_file_open(path, &out->file, err));
     out->file.observer = options->observer;
+    out->file.cancel = options->cancel;
 
     const hs_status status = check_format(out, err);
 

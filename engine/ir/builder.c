@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/ir/compilation.h"
 #include "engine/ir/fold.h"
 
 void hs_builder_start(hs_builder *b, hs_store *store, int input_count, int output_count, size_t fold_budget,
@@ -219,7 +220,7 @@ void hs_emit_node(hs_builder *b, const hs_node *draft, hs_value **outputs)
 
     if (!tensors)
         hs_builder_out_of_memory(b);
-    else if (!b->failed && hs_builder_check(b, hs_store_check_time(b->graph->store, b->err)))
+    else if (!b->failed && hs_builder_check(b, hs_compilation_check(b->err)))
         add_node(b, &node, tensors, outputs);
     free(tensors);
     for (int i = 0; i < node.output_count && b->failed; i++)

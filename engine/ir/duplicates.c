@@ -1,8 +1,8 @@
 #include "engine/ir/duplicates.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/budget.h"
 #include "engine/base/hash.h"
 
 typedef struct hs_duplicates_slot {
@@ -89,14 +89,14 @@ static bool remember(hs_duplicates *table, uint64_t hash, bool is_node, void *kn
 {
     if (table->count * 2 >= table->capacity) {
         const size_t capacity = HS_MAX(table->capacity * 4, 256);
-        slot *slots = calloc(capacity, sizeof *slots);
+        slot *slots = hs_counted_array(capacity, sizeof *slots);
 
         if (!slots)
             return false;
         for (size_t i = 0; i < table->capacity; i++)
             if (table->slots[i].known)
                 put(slots, capacity, table->slots[i]);
-        free(table->slots);
+        hs_counted_free(table->slots);
         table->slots = slots;
         table->capacity = capacity;
     }
@@ -147,5 +147,5 @@ bool hs_remember_constant(hs_duplicates *table, hs_value *value)
 
 void hs_duplicates_free(hs_duplicates *table)
 {
-    free(table->slots);
+    hs_counted_free(table->slots);
 }

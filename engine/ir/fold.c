@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/ir/compilation.h"
 #include "engine/ir/origin.h"
 #include "engine/kernels/kernel.h"
 
@@ -27,10 +28,12 @@ static hs_status compute(const hs_node *node, hs_call call, hs_error *err)
     }
     call.in = inputs;
     call.isa = hs_isa_current();
+    call.team.cancel = hs_compilation_current() ? hs_compilation_current()->cancel : NULL;
     if (status == HS_OK)
         status = hs_evaluate(&call, err);
     free(inputs);
-    return status;
+    /* A kernel that was cancelled has left its result unfinished. */
+    return status == HS_OK && hs_team_cancelled(&call.team) ? hs_compilation_check(err) : status;
 }
 
 /* A small result needs none, being known by its content. */

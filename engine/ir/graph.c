@@ -1,19 +1,20 @@
 #include "engine/ir/graph.h"
 
 #include <limits.h>
-#include <stdlib.h>
+
+#include "engine/base/budget.h"
 
 hs_graph *hs_graph_create(hs_store *store, int input_count, int output_count)
 {
-    hs_graph *graph = malloc(sizeof *graph);
+    hs_graph *graph = hs_counted_array(1, sizeof *graph);
 
     if (!graph)
         return NULL;
     *graph = (hs_graph){.store = store, .input_count = input_count, .output_count = output_count};
     graph->input_capacity = input_count + 1;
     graph->output_capacity = output_count + 1;
-    graph->inputs = calloc((size_t)graph->input_capacity, sizeof(hs_value *));
-    graph->outputs = calloc((size_t)graph->output_capacity, sizeof(hs_value *));
+    graph->inputs = hs_counted_array((size_t)graph->input_capacity, sizeof(hs_value *));
+    graph->outputs = hs_counted_array((size_t)graph->output_capacity, sizeof(hs_value *));
     if (graph->inputs && graph->outputs)
         return graph;
     hs_graph_free(graph);
@@ -26,12 +27,12 @@ void hs_graph_free(hs_graph *graph)
         return;
     for (int i = 0; i < graph->value_count; i++)
         hs_constant_release(graph->values[i]->constant);
-    free(graph->values);
-    free(graph->nodes);
-    free(graph->inputs);
-    free(graph->outputs);
+    hs_counted_free(graph->values);
+    hs_counted_free(graph->nodes);
+    hs_counted_free(graph->inputs);
+    hs_counted_free(graph->outputs);
     hs_zone_free(&graph->zone);
-    free(graph);
+    hs_counted_free(graph);
 }
 
 /* An array of pointers with room for one more, or NULL. */
@@ -41,7 +42,7 @@ static void *with_room(void *array, int count, int *capacity)
         return array;
     if (count > INT_MAX / 4)
         return NULL;
-    array = reallocarray(array, (size_t)count * 2 + 64, sizeof(void *));
+    array = hs_counted_grow(array, (size_t)count * 2 + 64, sizeof(void *));
     if (array)
         *capacity = count * 2 + 64;
     return array;
@@ -139,11 +140,12 @@ static void count_uses(hs_graph *graph)
     }
 }
 
-void hs_graph_trim_constants(const hs_graph *graph)
+size_t hs_graph_bytes(const hs_graph *graph)
 {
-    for (int i = 0; i < graph->value_count; i++)
-        if (graph->values[i]->constant)
-            hs_constant_trim(graph->values[i]->constant);
+    const size_t pointers = (size_t)graph->value_capacity + (size_t)graph->node_capacity +
+                            (size_t)graph->input_capacity + (size_t)graph->output_capacity;
+
+    return sizeof *graph + graph->zone.bytes + pointers * sizeof(void *);
 }
 
 void hs_graph_sweep(hs_graph *graph)

@@ -61,8 +61,8 @@ bool hs_graph_keeps(const hs_graph *graph, const hs_op *op);
 
 /* Drops what no output needs, renumbers the values and counts their uses. */
 void hs_graph_sweep(hs_graph *graph);
-/* Frees the plain data of packed constants, which folding may have unpacked. */
-void hs_graph_trim_constants(const hs_graph *graph);
+/* The memory of the graph itself, without its constants. */
+size_t hs_graph_bytes(const hs_graph *graph);
 
 /* Checks order, types, use counts and every known shape. No decomposition may be left that could have been
  * expanded, nor a composite that is not kept. Failure is HS_INTERNAL: a pass is at fault. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/hash.h"
+#include "engine/ir/compilation.h"
 
 static bool grow(hs_store *store)
 {
@@ -25,9 +26,14 @@ static bool grow(hs_store *store)
     return true;
 }
 
-hs_origin *hs_origin_named(hs_store *store, const void *key, size_t size)
+static bool is_tracing(void)
 {
-    if (!store->is_tracing || (store->origin_count == store->bucket_count && !grow(store)))
+    return hs_compilation_current() && hs_compilation_current()->is_tracing;
+}
+
+static hs_origin *find_or_add(hs_store *store, const void *key, size_t size)
+{
+    if (store->origin_count == store->bucket_count && !grow(store))
         return NULL;
 
     const uint64_t hash = hs_hash_bytes(0, key, size);
@@ -45,6 +51,18 @@ hs_origin *hs_origin_named(hs_store *store, const void *key, size_t size)
     memcpy(added->key, key, size);
     store->origin_count++;
     return *bucket = added;
+}
+
+hs_origin *hs_origin_named(hs_store *store, const void *key, size_t size)
+{
+    if (!is_tracing())
+        return NULL;
+    pthread_mutex_lock(&store->lock);
+
+    hs_origin *origin = find_or_add(store, key, size);
+
+    pthread_mutex_unlock(&store->lock);
+    return origin;
 }
 
 /* Each part has its size before it, so that no two lists of parts make one key. */
@@ -82,7 +100,7 @@ hs_origin *hs_origin_of_fold(hs_store *store, const hs_node *node, int output)
     const int place[] = {output, node->output_count};
     char *bytes = NULL;
     size_t size = 0;
-    FILE *key = store->is_tracing ? open_memstream(&bytes, &size) : NULL;
+    FILE *key = is_tracing() ? open_memstream(&bytes, &size) : NULL;
     bool is_known = true;
 
     if (!key)

@@ -4,7 +4,7 @@
  * An origin outlives its constant. The result of a chain of folds can therefore be found again after the
  * intermediate constants have been freed.
  *
- * Threads: as for the store; these are for the thread that is compiling. */
+ * Threads: any that is compiling. */
 #ifndef HS_IR_ORIGIN_H
 #define HS_IR_ORIGIN_H
 
@@ -18,11 +18,11 @@ struct hs_origin {
     char key[];
 };
 
-/* The origin with this key. Returns NULL if the store is not tracing or there is no memory, and the constant
- * is then not shared. */
+/* The origin with this key. Returns NULL if the compilation is not tracing or there is no memory, and the
+ * constant is then not shared. */
 hs_origin *hs_origin_named(hs_store *store, const void *key, size_t size);
-/* The origin of one output of a node of constants. Returns NULL if the store is not tracing, there is no
- * memory, or a large input has no origin. */
+/* The origin of one output of a node of constants. Returns NULL if the compilation is not tracing, there is
+ * no memory, or a large input has no origin. */
 hs_origin *hs_origin_of_fold(hs_store *store, const hs_node *node, int output);
 
 /* Frees all origins. The store must have no constants left. */

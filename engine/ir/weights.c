@@ -1,10 +1,11 @@
 #include "engine/ir/weights.h"
 
 #include <stdalign.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/block.h"
+#include "engine/base/budget.h"
+#include "engine/ir/compilation.h"
 #include "engine/ir/origin.h"
 
 typedef struct form {
@@ -18,35 +19,26 @@ typedef struct form {
 struct hs_constant {
     atomic_size_t references;
     hs_store *store;
-    uint64_t serial;
+    uint64_t serial, maker; /* the second is the serial number of a compilation */
     size_t bytes;
-    void *plain; /* NULL while only forms hold the data */
-    bool pinned;
-    form *forms;
     hs_origin *origin; /* or NULL */
+
+    /* These change only in the constant's turn, or under the store's lock while nobody has the turn. */
+    void *plain;      /* NULL while only forms hold the data */
+    uint64_t read_at; /* how many compilations had begun when one last read the plain data */
+    form *_Atomic forms;
+    atomic_bool pinned;
+
+    bool is_taken, is_untrimmed; /* under the store's lock */
+    hs_constant *next_untrimmed;
 };
 
 /* Guards each origin's link to its constant, whose last reference may go on any thread. */
 static pthread_mutex_t origin_lock = PTHREAD_MUTEX_INITIALIZER;
 
-void hs_store_lock(hs_store *store)
+static uint64_t own_serial(void)
 {
-    pthread_mutex_lock(&store->lock);
-    store->deadline_ns = store->longest_compile_ns ? hs_now_ns() + store->longest_compile_ns : 0;
-}
-
-void hs_store_unlock(hs_store *store)
-{
-    store->deadline_ns = 0;
-    pthread_mutex_unlock(&store->lock);
-}
-
-hs_status hs_store_check_time(const hs_store *store, hs_error *err)
-{
-    if (store->deadline_ns == 0 || hs_now_ns() < store->deadline_ns)
-        return HS_OK;
-    return hs_fail(err, HS_CANCELLED, "compiling took more than the limit of %g s",
-                   (double)store->longest_compile_ns / 1e9);
+    return hs_compilation_current() ? hs_compilation_current()->serial : 0;
 }
 
 static void *take(hs_store *store, size_t bytes)
@@ -74,22 +66,23 @@ static void drop_plain(hs_constant *constant)
 static void free_form(hs_store *store, form *held)
 {
     give_back(store, held->data, held->bytes);
-    free(held);
+    hs_counted_free(held);
 }
 
 hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data)
 {
-    hs_constant *constant = malloc(sizeof *constant);
+    hs_constant *constant = hs_counted_array(1, sizeof *constant);
 
     if (!constant)
         return NULL;
     *constant = (hs_constant){.references = 1,
                               .store = store,
                               .serial = store->constants_made++,
+                              .maker = own_serial(),
                               .bytes = bytes,
                               .plain = take(store, bytes)};
     if (!constant->plain) {
-        free(constant);
+        hs_counted_free(constant);
         return NULL;
     }
     *out_data = constant->plain;
@@ -117,7 +110,7 @@ void hs_constant_release(hs_constant *constant)
         free_form(constant->store, held);
     }
     drop_plain(constant);
-    free(constant);
+    hs_counted_free(constant);
 }
 
 hs_constant *hs_constant_from(hs_origin *origin)
@@ -157,9 +150,14 @@ uint64_t hs_constant_serial(const hs_constant *constant)
     return constant->serial;
 }
 
+static bool stays_plain(const hs_constant *constant)
+{
+    return constant->bytes <= HS_SMALL_CONSTANT_BYTES || constant->pinned;
+}
+
 const void *hs_constant_peek(const hs_constant *constant)
 {
-    return constant->bytes <= HS_SMALL_CONSTANT_BYTES || constant->pinned ? constant->plain : NULL;
+    return stays_plain(constant) ? constant->plain : NULL;
 }
 
 static const form *exact_form(const hs_constant *constant)
@@ -171,58 +169,129 @@ static const form *exact_form(const hs_constant *constant)
     return held;
 }
 
+/* Trimming, with the store's lock held */
+
+static bool may_be_read_by_others(const hs_constant *constant)
+{
+    for (const hs_compilation *each = constant->store->compilations; each; each = each->next)
+        if (each != hs_compilation_current() && each->serial <= constant->read_at)
+            return true;
+    return false;
+}
+
+static bool has_spare_plain(const hs_constant *constant)
+{
+    return constant->plain && !stays_plain(constant) && exact_form(constant);
+}
+
+static void trim_later(hs_constant *constant)
+{
+    if (constant->is_untrimmed)
+        return;
+    constant->is_untrimmed = true;
+    constant->next_untrimmed = constant->store->untrimmed;
+    constant->store->untrimmed = hs_constant_retain(constant);
+}
+
+/* Takes the turn of a constant that may now be trimmed, and its place in the list; or returns NULL. */
+static hs_constant *next_to_trim(hs_store *store)
+{
+    hs_constant *found = NULL;
+
+    pthread_mutex_lock(&store->lock);
+    for (hs_constant **link = &store->untrimmed; *link; link = &(*link)->next_untrimmed) {
+        if ((*link)->is_taken || may_be_read_by_others(*link))
+            continue;
+        found = *link;
+        *link = found->next_untrimmed;
+        found->is_untrimmed = false;
+        found->is_taken = true;
+        break;
+    }
+    pthread_mutex_unlock(&store->lock);
+    return found;
+}
+
+void hs_store_trim(hs_store *store)
+{
+    for (hs_constant *constant; (constant = next_to_trim(store));) {
+        if (has_spare_plain(constant))
+            drop_plain(constant);
+        hs_end_turn(store, &constant->is_taken);
+        hs_constant_release(constant);
+    }
+}
+
+/* Reading and packing, in the constant's turn */
+
+static hs_status unpack(hs_constant *constant, hs_error *err)
+{
+    if (constant->plain)
+        return HS_OK;
+
+    const form *source = exact_form(constant);
+
+    constant->plain = take(constant->store, constant->bytes);
+    if (!constant->plain)
+        return hs_out_of_memory(err);
+
+    const hs_status status = source->packer->unpack(source->layout, source->data, constant->plain, err);
+
+    if (status != HS_OK)
+        drop_plain(constant);
+    return status;
+}
+
+static hs_status read_plain(hs_constant *constant, bool pins, const void **out, hs_error *err)
+{
+    hs_store *store = constant->store;
+
+    if (stays_plain(constant)) {
+        *out = constant->plain;
+        return HS_OK;
+    }
+    HS_TRY(hs_take_turn(store, &constant->is_taken, err));
+
+    const hs_status status = unpack(constant, err);
+
+    *out = constant->plain;
+    if (status == HS_OK && pins)
+        constant->pinned = true;
+    pthread_mutex_lock(&store->lock);
+    constant->read_at = store->compilations_begun;
+    if (has_spare_plain(constant))
+        trim_later(constant);
+    pthread_mutex_unlock(&store->lock);
+    hs_end_turn(store, &constant->is_taken);
+    return status;
+}
+
 hs_status hs_constant_read(hs_constant *constant, const void **out, hs_error *err)
 {
-    if (!constant->plain) {
-        const form *source = exact_form(constant);
-
-        constant->plain = take(constant->store, constant->bytes);
-        if (!constant->plain)
-            return hs_out_of_memory(err);
-
-        hs_status status = source->packer->unpack(source->layout, source->data, constant->plain, err);
-
-        if (status != HS_OK) {
-            drop_plain(constant);
-            return status;
-        }
-    }
-    *out = constant->plain;
-    return HS_OK;
+    return read_plain(constant, false, out, err);
 }
 
 hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err)
 {
-    HS_TRY(hs_constant_read(constant, out, err));
-    /* Only once, since late steps read it with no lock. */
-    if (!constant->pinned)
-        constant->pinned = true;
-    return HS_OK;
+    return read_plain(constant, true, out, err);
 }
 
-size_t hs_constant_bytes_if_since(const hs_constant *constant, uint64_t constants_made)
+static const form *find_form(const hs_constant *constant, const hs_packer *packer, const void *layout)
 {
-    size_t bytes = sizeof *constant + (constant->plain ? constant->bytes : 0);
+    const form *held = constant->forms;
 
-    for (const form *held = constant->forms; held; held = held->next)
-        bytes += held->bytes;
-    return constant->serial >= constants_made ? bytes : 0;
-}
-
-void hs_constant_trim(hs_constant *constant)
-{
-    if (!constant->pinned && constant->bytes > HS_SMALL_CONSTANT_BYTES && exact_form(constant))
-        drop_plain(constant);
+    while (held &&
+           (held->packer != packer || (layout && memcmp(held->layout, layout, packer->layout_size) != 0)))
+        held = held->next;
+    return held;
 }
 
 static hs_status add_form(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
                           hs_error *err)
 {
-    const void *plain;
+    HS_TRY(unpack(constant, err));
 
-    HS_TRY(hs_constant_read(constant, &plain, err));
-
-    form *made = malloc(sizeof *made + packer->layout_size);
+    form *made = hs_counted_array(1, sizeof *made + packer->layout_size);
 
     if (!made)
         return hs_out_of_memory(err);
@@ -230,36 +299,65 @@ static hs_status add_form(hs_constant *constant, const hs_packer *packer, const 
         .next = constant->forms, .packer = packer, .data = take(constant->store, bytes), .bytes = bytes};
     memcpy(made->layout, layout, packer->layout_size);
 
-    hs_status status = made->data ? packer->pack(layout, plain, made->data, err) : hs_out_of_memory(err);
+    const hs_status status =
+        made->data ? packer->pack(layout, constant->plain, made->data, err) : hs_out_of_memory(err);
 
-    if (status != HS_OK) {
+    if (status == HS_OK)
+        constant->forms = made;
+    else
         free_form(constant->store, made);
-        return status;
-    }
-    constant->forms = made;
-    /* At once, so that a load never holds all the weights twice. */
-    hs_constant_trim(constant);
-    return HS_OK;
+    return status;
+}
+
+/* At once if it can, so that a load never holds all the weights twice. */
+static void trim(hs_constant *constant)
+{
+    if (!has_spare_plain(constant))
+        return;
+    pthread_mutex_lock(&constant->store->lock);
+
+    const bool must_wait = may_be_read_by_others(constant);
+
+    if (must_wait)
+        trim_later(constant);
+    pthread_mutex_unlock(&constant->store->lock);
+    if (!must_wait)
+        drop_plain(constant);
 }
 
 hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
                            const void **out, hs_error *err)
 {
-    for (const form *held = constant->forms; held; held = held->next) {
-        if (held->packer == packer && memcmp(held->layout, layout, packer->layout_size) == 0) {
-            *out = held->data;
-            return HS_OK;
-        }
+    if (!find_form(constant, packer, layout)) {
+        HS_TRY(hs_take_turn(constant->store, &constant->is_taken, err));
+
+        /* Another compilation may have packed it while this one waited. */
+        const hs_status status =
+            find_form(constant, packer, layout) ? HS_OK : add_form(constant, packer, layout, bytes, err);
+
+        trim(constant);
+        hs_end_turn(constant->store, &constant->is_taken);
+        HS_TRY(status);
     }
-    HS_TRY(add_form(constant, packer, layout, bytes, err));
-    *out = constant->forms->data;
+    *out = find_form(constant, packer, layout)->data;
     return HS_OK;
 }
 
 const void *hs_constant_held_layout(const hs_constant *constant, const hs_packer *packer)
 {
+    const form *held = find_form(constant, packer, NULL);
+
+    return held ? held->layout : NULL;
+}
+
+size_t hs_constant_bytes_if_own(const hs_constant *constant)
+{
+    if (constant->maker != own_serial())
+        return 0;
+
+    size_t bytes = sizeof *constant + HS_CACHE_LINE + (constant->plain ? constant->bytes : 0);
+
     for (const form *held = constant->forms; held; held = held->next)
-        if (held->packer == packer)
-            return held->layout;
-    return NULL;
+        bytes += held->bytes;
+    return bytes;
 }

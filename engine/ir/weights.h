@@ -4,8 +4,9 @@
  * on the plain data, the plain data is freed. It is unpacked again if a later compile needs it.
  *
  * Ownership: graphs hold references to constants. A store outlives its constants.
- * Threads:   any thread may release a reference or read the store's size. The rest is for the thread that
- *            holds the store's lock. Packed and pinned data never move, so workers read them with no lock. */
+ * Threads:   any. The store's lock is held only briefly, and a compilation waits only for one that is packing
+ *            or unpacking the very constant that it needs. Packed and pinned data never move, so workers read
+ *            them with no lock. */
 #ifndef HS_IR_WEIGHTS_H
 #define HS_IR_WEIGHTS_H
 
@@ -17,24 +18,25 @@
 
 typedef struct hs_origin hs_origin;
 
+typedef struct hs_constant hs_constant;
+
 typedef struct hs_store {
-    pthread_mutex_t lock;
-    uint64_t longest_compile_ns, deadline_ns; /* 0 for none */
+    uint64_t longest_compile_ns; /* 0 for no limit */
     atomic_size_t bytes;
-    uint64_t constants_made;
-    /* See origin.h. Tracing is on only while a model is read, so that requests cannot make the table grow. */
-    bool is_tracing;
-    hs_origin **buckets;
+    _Atomic uint64_t constants_made;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t turn_ended;
+    struct hs_compilation *compilations; /* those in progress */
+    uint64_t compilations_begun;
+    hs_constant *untrimmed; /* those whose plain data may go once no compilation can be reading it */
+    bool is_in_delegate;    /* a turn, since delegates expect one call at a time for a model */
+    hs_origin **buckets;    /* see origin.h */
     size_t bucket_count, origin_count;
 } hs_store;
 
-/* Take this lock around each import and each compile. Building a graph fails once the lock has been held for
- * longer than `longest_compile_ns`. */
-void hs_store_lock(hs_store *store);
-void hs_store_unlock(hs_store *store);
-hs_status hs_store_check_time(const hs_store *store, hs_error *err);
-
-typedef struct hs_constant hs_constant;
+/* Frees the plain data that was unpacked, or kept, for compilations that have ended. */
+void hs_store_trim(hs_store *store);
 
 /* The caller fills *out_data. NULL if there is no memory. */
 hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data);
@@ -56,7 +58,7 @@ enum {
 
 /* The data of a small or pinned constant, which always stays plain; NULL for any other. */
 const void *hs_constant_peek(const hs_constant *constant);
-/* Gives the plain data, which is valid until the constant is next packed or trimmed. */
+/* Gives the plain data, which is valid until this compilation packs the constant, or ends. */
 hs_status hs_constant_read(hs_constant *constant, const void **out, hs_error *err);
 /* Gives the plain data, and keeps it for as long as the constant lives. */
 hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err);
@@ -65,10 +67,7 @@ hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err
 hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
                            const void **out, hs_error *err);
 const void *hs_constant_held_layout(const hs_constant *constant, const hs_packer *packer);
-/* The memory that the constant holds in all its forms, if its serial number is at least `constants_made`.
- * Otherwise 0. */
-size_t hs_constant_bytes_if_since(const hs_constant *constant, uint64_t constants_made);
-/* Frees the plain data if it is not pinned and can be unpacked again. */
-void hs_constant_trim(hs_constant *constant);
+/* The memory that the constant holds in all its forms, if this thread's compilation made it. Otherwise 0. */
+size_t hs_constant_bytes_if_own(const hs_constant *constant);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "engine/ir/compilation.h"
+
 static hs_status compile_cpu_fallback(hs_variant *variant, hs_error *err)
 {
     const hs_graph *graph = variant->graph;
@@ -26,16 +28,28 @@ static hs_status compile_cpu_fallback(hs_variant *variant, hs_error *err)
     return status;
 }
 
-hs_status hs_variant_cpu_fallback(hs_variant *variant, hs_variant **out, hs_error *err)
+static hs_status compile_in_turn(hs_variant *variant, hs_error *err)
 {
-    hs_status status = HS_OK;
+    hs_store *store = variant->source->store;
 
+    HS_TRY(hs_take_turn(store, &variant->is_compiling_fallback, err));
+
+    /* Another run may have compiled it while this one waited. */
+    const hs_status status = variant->cpu_fallback ? HS_OK : compile_cpu_fallback(variant, err);
+
+    hs_end_turn(store, &variant->is_compiling_fallback);
+    return status;
+}
+
+hs_status hs_variant_cpu_fallback(hs_variant *variant, const atomic_bool *cancel, hs_variant **out,
+                                  hs_error *err)
+{
     if (!variant->cpu_fallback) {
-        hs_store_lock(variant->graph->store);
-        /* Another run may have compiled it while this one waited. */
-        status = variant->cpu_fallback ? HS_OK : compile_cpu_fallback(variant, err);
-        hs_store_unlock(variant->graph->store);
+        hs_compilation compilation;
+
+        hs_compilation_begin(&compilation, variant->source->store, cancel);
+        HS_TRY(hs_compilation_end(&compilation, compile_in_turn(variant, err), err));
     }
     *out = variant->cpu_fallback;
-    return status;
+    return HS_OK;
 }

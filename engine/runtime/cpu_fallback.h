@@ -8,6 +8,7 @@
 #include "engine/compile/variant.h"
 
 /* Gives the CPU fallback variant, which is borrowed from `variant`. The first call compiles it. */
-hs_status hs_variant_cpu_fallback(hs_variant *variant, hs_variant **out, hs_error *err);
+hs_status hs_variant_cpu_fallback(hs_variant *variant, const atomic_bool *cancel, hs_variant **out,
+                                  hs_error *err);
 
 #endif

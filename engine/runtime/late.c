@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/budget.h"
 #include "engine/compile/fallback.h"
 #include "engine/compile/stages.h"
+#include "engine/ir/compilation.h"
 
 typedef struct surveyor {
     hs_late *late;
@@ -20,7 +22,7 @@ static hs_status list_node(surveyor *s, const hs_node *node)
     hs_late *late = s->late;
 
     if (late->node_count == s->capacity) {
-        hs_node_info *nodes = reallocarray(late->nodes, 2 * (size_t)s->capacity + 16, sizeof *nodes);
+        hs_node_info *nodes = hs_counted_grow(late->nodes, 2 * (size_t)s->capacity + 16, sizeof *nodes);
 
         if (!nodes)
             return hs_out_of_memory(s->err);
@@ -161,8 +163,13 @@ void hs_late_free(hs_late *late)
         hs_variant_cache_free(&late->stages[i].compiled);
     hs_graph_free(late->rest);
     hs_zone_free(&late->zone);
-    free(late->nodes);
+    hs_counted_free(late->nodes);
     free(late);
+}
+
+size_t hs_late_bytes(const hs_late *late)
+{
+    return hs_graph_bytes(late->rest) + late->zone.bytes + (size_t)late->node_count * sizeof *late->nodes;
 }
 
 static hs_tensor describe_output(const hs_graph *rest, const hs_value *output, const hs_variant *head)
@@ -194,46 +201,47 @@ hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err
     info->outputs = outputs;
     info->nodes = nodes;
     info->step_count += late->rest->node_count;
-    info->engine_only = false;
+    info->engine_only = info->has_steady_time = false;
     variant->late = late;
     hs_count_fallbacks(&late->target, late->nodes, late->node_count);
     variant->own_bytes += (size_t)info->node_count * sizeof *nodes;
+    variant->record_bytes += (size_t)info->node_count * sizeof *nodes;
     return HS_OK;
 }
 
-static hs_status compile_stage(const hs_late *late, hs_stage *stage, const hs_input_shapes *input_shapes,
-                               hs_variant **out, hs_error *err)
+typedef struct order {
+    const hs_graph *graph;
+    const hs_target *target;
+} order;
+
+static hs_status compile_stage(const void *context, const hs_input_shapes *input_shapes, hs_variant **out,
+                               hs_error *err)
 {
     const size_t largest_shape_tensor = 4 << 20;
-    const hs_graph *graph = stage->compiled.graph;
-    hs_variant *variant;
+    const order *o = context;
 
-    for (int i = 0; i < graph->input_count; i++)
+    for (int i = 0; i < o->graph->input_count; i++)
         if (input_shapes->shape_tensors[i] &&
-            hs_shape_count(&input_shapes->shapes[i]) * hs_dtype_size(graph->inputs[i]->dtype) >
+            hs_shape_count(&input_shapes->shapes[i]) * hs_dtype_size(o->graph->inputs[i]->dtype) >
                 largest_shape_tensor)
             return hs_fail(err, HS_TOO_LARGE, "a tensor of shape %s is too large to describe a shape",
                            hs_shape_text(&input_shapes->shapes[i]).text);
-    HS_TRY(hs_variant_compile(graph, input_shapes, "", &late->target, &variant, err));
-    HS_TRY(hs_variant_cache_insert(&stage->compiled, variant, input_shapes, false, err));
-    variant->references++; /* only a compile could have evicted it */
-    *out = variant;
-    return HS_OK;
+    return hs_variant_compile(o->graph, input_shapes, "", o->target, out, err);
 }
 
 hs_status hs_late_get_stage(const hs_late *late, hs_stage *stage, const hs_input_shapes *input_shapes,
-                            hs_variant **out, hs_error *err)
+                            const atomic_bool *cancel, hs_variant **out, hs_error *err)
 {
-    hs_status status = HS_OK;
+    const order o = {.graph = stage->compiled.graph, .target = &late->target};
+    hs_compilation compilation;
 
     *out = hs_variant_cache_find(&stage->compiled, input_shapes);
     if (*out)
         return HS_OK;
-    hs_store_lock(late->rest->store);
-    /* Another run may have compiled it while this one waited. */
-    *out = hs_variant_cache_find(&stage->compiled, input_shapes);
-    if (!*out)
-        status = compile_stage(late, stage, input_shapes, out, err);
-    hs_store_unlock(late->rest->store);
-    return status;
+    hs_compilation_begin(&compilation, late->rest->store, cancel);
+
+    const hs_status status =
+        hs_variant_cache_get(&stage->compiled, input_shapes, false, compile_stage, &o, out, err);
+
+    return hs_compilation_end(&compilation, status, err);
 }

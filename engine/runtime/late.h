@@ -1,8 +1,7 @@
 /* late.h - the part of a model that follows its head (see compile/stages.h), and the stages compiled so far.
  * All variants share it.
  *
- * Threads: any thread may ask for a stage. If the stage has to be compiled, the thread waits for the model's
- *          other compiles. */
+ * Threads: any thread may ask for a stage. Those that ask for the same shapes share one compile. */
 #ifndef HS_RUNTIME_LATE_H
 #define HS_RUNTIME_LATE_H
 
@@ -28,11 +27,13 @@ typedef struct hs_late {
 hs_status hs_late_create(hs_graph *rest, const hs_subgraph *subgraphs, const hs_target *target,
                          hs_variant_budget *budget, hs_late **out, hs_error *err);
 void hs_late_free(hs_late *late);
+/* Its memory, without the subgraphs and the compiled stages. */
+size_t hs_late_bytes(const hs_late *late);
 
 /* Attaches the late steps to a variant of the head, which then runs the whole model. */
 hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err);
 /* A new reference to a stage, compiled for `input_shapes`. */
 hs_status hs_late_get_stage(const hs_late *late, hs_stage *stage, const hs_input_shapes *input_shapes,
-                            hs_variant **out, hs_error *err);
+                            const atomic_bool *cancel, hs_variant **out, hs_error *err);
 
 #endif

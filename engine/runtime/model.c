@@ -1,11 +1,34 @@
 #include "engine/runtime/model.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
+#include "engine/base/budget.h"
 #include "engine/compile/passes.h"
 #include "engine/compile/stages.h"
+#include "engine/ir/compilation.h"
 #include "engine/runtime/target.h"
+
+static hs_status open_target(hs_model *model, const hs_model_options *options, hs_error *err)
+{
+    hs_store *store = &model->weight_cache->store;
+
+    HS_TRY(hs_take_turn(store, &store->is_in_delegate, err));
+
+    const hs_status status =
+        hs_target_open(&model->target, model->weight_cache, options, model->fallback_counts, err);
+
+    hs_end_turn(store, &store->is_in_delegate);
+    return status;
+}
+
+static size_t count_graph_bytes(const hs_model *model)
+{
+    size_t bytes = sizeof *model + model->names.bytes + hs_graph_bytes(model->imported.graph);
+
+    for (const hs_subgraph *each = model->imported.subgraphs; each; each = each->next)
+        bytes += each->graph ? hs_graph_bytes(each->graph) : 0;
+    return bytes + (model->late ? hs_late_bytes(model->late) : 0);
+}
 
 static hs_status set_up(hs_model *model, hs_importer *import, const void *source,
                         const hs_model_options *options, hs_error *err)
@@ -34,7 +57,7 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         .method = imported->method,
         .has_state = imported->has_state,
     };
-    HS_TRY(hs_target_open(&model->target, model->weight_cache, options, model->fallback_counts, err));
+    HS_TRY(open_target(model, options, err));
     HS_TRY(hs_cut_into_stages(imported->graph, &imported->subgraphs, &head, &rest, err));
     if (rest) {
         hs_graph_free(imported->graph);
@@ -43,7 +66,9 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
                               err));
     }
     hs_variant_cache_init(&model->variants, imported->graph, &model->cache_budget);
-    return HS_OK;
+    model->graph_bytes = count_graph_bytes(model);
+    /* An importer may have taken a cancelled step for one that cannot be done. */
+    return hs_compilation_check(err);
 }
 
 /* Models that give the same `file` share their weights. */
@@ -52,23 +77,25 @@ static hs_status create(hs_importer *import, const void *source, const hs_file_i
 {
     assert(options->threads >= 1 && options->device_count <= HS_MAX_DEVICES);
 
-    hs_model *model = malloc(sizeof *model);
+    hs_model *model = hs_counted_array(1, sizeof *model);
     hs_weight_cache *weight_cache = model ? hs_weight_cache_open(file, options) : NULL;
 
     if (!weight_cache) {
-        free(model);
+        hs_counted_free(model);
         return hs_out_of_memory(err);
     }
     *model = (hs_model){.cache_budget = {.most_variants = options->max_cached_variants,
                                          .most_bytes = options->max_cached_bytes},
                         .weight_cache = weight_cache};
-    hs_store_lock(&weight_cache->store);
-    weight_cache->store.is_tracing = weight_cache->is_shared;
 
-    const hs_status status = set_up(model, import, source, options, err);
+    hs_compilation compilation;
 
-    weight_cache->store.is_tracing = false;
-    hs_store_unlock(&weight_cache->store);
+    hs_compilation_begin(&compilation, &weight_cache->store, options->cancel);
+    compilation.is_tracing = weight_cache->is_shared;
+
+    const hs_status status =
+        hs_compilation_end(&compilation, set_up(model, import, source, options, err), err);
+
     if (status != HS_OK) {
         hs_model_free(model);
         return status;
@@ -112,7 +139,7 @@ void hs_model_free(hs_model *model)
     hs_graph_free(model->imported.graph);
     hs_weight_cache_close(model->weight_cache);
     hs_zone_free(&model->names);
-    free(model);
+    hs_counted_free(model);
 }
 
 const hs_signature *hs_model_signature(const hs_model *model)
@@ -123,6 +150,11 @@ const hs_signature *hs_model_signature(const hs_model *model)
 size_t hs_model_weight_bytes(const hs_model *model)
 {
     return model->weight_cache->store.bytes / model->weight_cache->users;
+}
+
+size_t hs_model_graph_bytes(const hs_model *model)
+{
+    return model->graph_bytes + model->cache_budget.record_bytes;
 }
 
 uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind)

@@ -13,7 +13,8 @@ struct hs_model {
     hs_signature signature;
     hs_target target;
     _Atomic uint64_t fallback_counts[HS_FALLBACK_KINDS];
-    hs_late *late; /* NULL if nothing is late; otherwise the imported graph is only the head */
+    hs_late *late;      /* NULL if nothing is late; otherwise the imported graph is only the head */
+    size_t graph_bytes; /* of all the above but the weights */
 
     hs_variant_budget cache_budget;
     hs_variant_cache variants; /* the listed ones are never evicted */
@@ -27,7 +28,7 @@ typedef hs_status hs_importer(const void *source, hs_zone *names, hs_store *stor
 hs_status hs_model_create(hs_importer *import, const void *source, const hs_model_options *options,
                           hs_model **out, hs_error *err);
 /* Builds the model's graph for these shapes, and runs no other pass. If the model has late steps, it builds
- * only the head. The caller holds the store's lock. */
+ * only the head. The caller has begun a compilation. */
 hs_status hs_model_specialise(hs_model *model, const hs_shape *shapes, hs_graph **out, hs_error *err);
 
 #endif

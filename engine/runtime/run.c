@@ -211,7 +211,7 @@ static hs_status run_cpu_fallback(hs_execution *run, hs_variant *variant, const 
     hs_variant *cpu_fallback;
 
     variant->target->fallback_counts[HS_FALLBACK_FAILED_RUN]++;
-    HS_TRY(hs_variant_cpu_fallback(variant, &cpu_fallback, run->err));
+    HS_TRY(hs_variant_cpu_fallback(variant, run->args->cancel, &cpu_fallback, run->err));
     return hs_run_steps(run, cpu_fallback, inputs, outputs, NULL);
 }
 

@@ -146,7 +146,8 @@ static hs_status run_stage(runner *r, const hs_subgraph *body, const tensors *in
         shapes[i] = in->at[i].shape;
         values[i] = stage->is_shape_tensor[i] ? in->at[i].data : NULL;
     }
-    HS_TRY(hs_late_get_stage(r->late, stage, &(hs_input_shapes){shapes, values}, &variant, r->err));
+    HS_TRY(hs_late_get_stage(r->late, stage, &(hs_input_shapes){shapes, values}, r->run->args->cancel,
+                             &variant, r->err));
     hs_lease_release(r->heap, key);
 
     const hs_status status = run_compiled(r, variant, in->at, out, 0, NULL);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "engine/ir/compilation.h"
 #include "engine/runtime/model.h"
 
 hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_shape *shape, hs_error *err)
@@ -73,35 +74,38 @@ static hs_status compile(hs_model *model, const hs_shape *shapes, const char *na
     return status;
 }
 
-static hs_status compile_and_keep(hs_model *model, const hs_shape *shapes, const char *name, bool is_listed,
-                                  hs_variant **out, hs_error *err)
-{
-    hs_variant *variant;
+typedef struct order {
+    hs_model *model;
+    const char *name;
+    bool is_listed;
+} order;
 
-    assert(!is_listed || model->variants.count == model->variants.kept);
-    /* Another caller may have compiled it while this one waited. */
-    *out = hs_model_find_variant(model, shapes);
-    if (*out)
-        return HS_OK;
-    HS_TRY(compile(model, shapes, name, &variant, err));
-    HS_TRY(hs_variant_cache_insert(&model->variants, variant, &(hs_input_shapes){shapes}, is_listed, err));
-    *out = hs_model_find_variant(model, shapes);
-    model->compile_count += !is_listed;
+static hs_status compile_to_keep(const void *context, const hs_input_shapes *input_shapes, hs_variant **out,
+                                 hs_error *err)
+{
+    const order *o = context;
+
+    assert(!o->is_listed || o->model->variants.count == o->model->variants.kept);
+    HS_TRY(compile(o->model, input_shapes->shapes, o->name, out, err));
+    o->model->compile_count += !o->is_listed;
     return HS_OK;
 }
 
 hs_status hs_model_compile(hs_model *model, const hs_shape *shapes, const char *name, hs_keeping keeping,
-                           hs_variant **out, hs_error *err)
+                           const atomic_bool *cancel, hs_variant **out, hs_error *err)
 {
+    const order o = {.model = model, .name = name, .is_listed = keeping == HS_LISTED};
+    hs_compilation compilation;
+
     HS_TRY(check_inputs(&model->signature, shapes, err));
-    hs_store_lock(&model->weight_cache->store);
+    hs_compilation_begin(&compilation, &model->weight_cache->store, cancel);
 
-    const hs_status status = keeping == HS_NOT_KEPT
-                                 ? compile(model, shapes, name, out, err)
-                                 : compile_and_keep(model, shapes, name, keeping == HS_LISTED, out, err);
+    const hs_status status =
+        keeping == HS_NOT_KEPT ? compile(model, shapes, name, out, err)
+                               : hs_variant_cache_get(&model->variants, &(hs_input_shapes){.shapes = shapes},
+                                                      o.is_listed, compile_to_keep, &o, out, err);
 
-    hs_store_unlock(&model->weight_cache->store);
-    return status;
+    return hs_compilation_end(&compilation, status, err);
 }
 
 size_t hs_model_listed_count(const hs_model *model)
@@ -134,7 +138,6 @@ static hs_status infer_by_specialising(hs_model *model, const hs_shape *shapes, 
     for (int i = 0; status == HS_OK && out_shapes && i < graph->output_count; i++)
         out_shapes[i] = graph->outputs[i]->shape;
     hs_graph_free(graph);
-    hs_graph_trim_constants(model->imported.graph);
     return status;
 }
 
@@ -150,16 +153,18 @@ static hs_status infer_by_compiling(hs_model *model, const hs_shape *shapes, hs_
     return HS_OK;
 }
 
-hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes, hs_error *err)
+hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, const atomic_bool *cancel,
+                                 hs_shape *out_shapes, hs_error *err)
 {
+    hs_compilation compilation;
+
     HS_TRY(check_inputs(&model->signature, shapes, err));
-    hs_store_lock(&model->weight_cache->store);
+    hs_compilation_begin(&compilation, &model->weight_cache->store, cancel);
 
     const hs_status status = (model->late && out_shapes ? infer_by_compiling : infer_by_specialising)(
         model, shapes, out_shapes, err);
 
-    hs_store_unlock(&model->weight_cache->store);
-    return status;
+    return hs_compilation_end(&compilation, status, err);
 }
 
 hs_variant **hs_model_variants(hs_model *model)

@@ -21,9 +21,10 @@ hs_weight_cache *hs_weight_cache_open(const hs_file_identity *file, const hs_mod
 
     if (!fresh)
         return NULL;
-    *fresh = (hs_weight_cache){
-        .store = {.lock = PTHREAD_MUTEX_INITIALIZER, .longest_compile_ns = options->longest_compile_ns},
-        .is_shared = file != NULL};
+    *fresh = (hs_weight_cache){.store = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                                         .turn_ended = PTHREAD_COND_INITIALIZER,
+                                         .longest_compile_ns = options->longest_compile_ns},
+                               .is_shared = file != NULL};
     if (file)
         fresh->file = *file;
     memcpy(fresh->devices, options->devices, (size_t)options->device_count * sizeof *fresh->devices);
@@ -60,6 +61,7 @@ void hs_weight_cache_close(hs_weight_cache *weight_cache)
     for (int i = 0; i < weight_cache->model_count; i++)
         weight_cache->devices[i]->delegate->model_close(weight_cache->models[i]);
     hs_origins_free(&weight_cache->store);
+    pthread_cond_destroy(&weight_cache->store.turn_ended);
     pthread_mutex_destroy(&weight_cache->store.lock);
     free(weight_cache);
 }

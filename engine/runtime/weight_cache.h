@@ -17,7 +17,7 @@ typedef struct hs_weight_cache {
     bool is_shared;
     hs_file_identity file;
     /* A packed form refers to the delegate's model, so the delegates' models are shared too. The first user
-     * opens them under the store's lock, and they are closed with the weight cache. */
+     * opens them in the store's turn for delegates, and they are closed with the weight cache. */
     hs_device *devices[HS_MAX_DEVICES];
     hs_delegate_model *models[HS_MAX_DEVICES];
     int model_count;

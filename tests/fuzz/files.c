@@ -136,7 +136,7 @@ static void use(hs_loaded_model *loaded)
 
     hs_shape *shapes = hs_shapes_of(tensors.inputs.tensors, tensors.inputs.count);
 
-    if (hs_accepted(hs_compiler_get(&loaded->compiler, shapes, true, &variant, &err), &err) &&
+    if (hs_accepted(hs_compiler_get(&loaded->compiler, shapes, true, NULL, &variant, &err), &err) &&
         hs_accepted(make_inputs(loaded->metadata.signature, &tensors.inputs, &err), &err) &&
         run(variant, &tensors.inputs, &tensors.outputs, 0)) {
         check_repeats(variant, &tensors);

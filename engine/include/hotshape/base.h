@@ -75,14 +75,24 @@ typedef struct hs_shape_string {
 } hs_shape_string;
 hs_shape_string hs_shape_text(const hs_shape *shape);
 
-/* The process's one memory budget. Weights, arenas and late tensors are taken from it, and the caller adds
- * what it holds itself. There is no limit until one is set. */
+/* The process's one memory budget. Weights, graphs, variants, arenas and late tensors are taken from it, and
+ * the caller adds what it holds itself. There is no limit until one is set. */
 void hs_memory_set_limit(size_t bytes);
+size_t hs_memory_limit(void);
 /* From now on, this thread may not take the last `bytes` of the budget, which stay free for other threads. */
 void hs_memory_leave_headroom(size_t bytes);
-/* Counts `bytes` against the budget, and allocates nothing. If that would pass the limit, it counts nothing
- * and returns false. */
+/* Counts `bytes` against the budget, and allocates nothing. If that would pass the limit, it evicts cached
+ * variants of any model, and then calls the reclaimer. If there is still no room, it counts nothing and
+ * returns false. */
 bool hs_memory_take(size_t bytes);
+/* What the calling thread's last refused hs_memory_take asked for, or 0 if none has been refused. */
+size_t hs_memory_last_refused(void);
+/* Tries to give `lacking` bytes back to the budget, and returns true if the take should be tried again. It
+ * runs on whichever thread is taking, with no lock of the engine's held. It may free other models and wait,
+ * though other compiles of a model that this thread is compiling may then wait too. It must not compile. */
+typedef bool hs_reclaimer(void *context, size_t lacking);
+/* NULL removes it. It is not called for more than the limit, nor for a take of its own. */
+void hs_memory_set_reclaimer(hs_reclaimer *reclaim, void *context);
 /* Returns `bytes` to the budget, and frees nothing. */
 void hs_memory_give(size_t bytes);
 size_t hs_memory_used(void);

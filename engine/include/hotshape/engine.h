@@ -87,6 +87,7 @@ typedef struct hs_model_options {
     uint64_t longest_compile_ns; /* an import or a compile that takes more is HS_CANCELLED; 0 for no limit */
     const char *method;          /* of an ExecuTorch program; NULL for "forward" */
     hs_file_observer observer;
+    const atomic_bool *cancel; /* optional, and for the load alone, which then soon ends with HS_CANCELLED */
 } hs_model_options;
 
 /* An input or output as the file declares it. Its rank or dims may be HS_UNKNOWN. */
@@ -162,6 +163,11 @@ const hs_signature *hs_model_signature(const hs_model *model);
 /* The bytes that the weight store holds now, in all layouts. Models that share a store each count an equal
  * part. */
 size_t hs_model_weight_bytes(const hs_model *model);
+/* The rest of a model's memory: its graphs, and its variants with their delegates' programs. Like
+ * hs_model_weight_bytes, it takes no lock. */
+size_t hs_model_graph_bytes(const hs_model *model);
+/* What all models' cached variants hold, which is given up when memory is short. It takes no lock. */
+size_t hs_cached_variant_bytes(void);
 
 /* Why work did not go to, or stay on, the first device of a model. */
 typedef enum hs_fallback {
@@ -181,7 +187,9 @@ const char *hs_fallback_name(hs_fallback kind);
  * ask. */
 uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind);
 
-/* Variants. `shapes` always holds one shape for each input, in the signature's order. */
+/* Variants. `shapes` always holds one shape for each input, in the signature's order. `cancel` may be NULL;
+ * once it is set the call soon ends with HS_CANCELLED, and leaves no trace. Compiles of different shapes go
+ * on side by side. */
 
 /* Checks a shape's rank, fixed dims and bounds. The message calls the input `name`. */
 hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_shape *shape, hs_error *err);
@@ -195,17 +203,16 @@ typedef enum hs_keeping {
 /* Gives a new reference to a variant for `shapes`. The variant copies `name`. Except with HS_NOT_KEPT, a
  * variant that the model already holds is reused, so callers that race share one compile. */
 hs_status hs_model_compile(hs_model *model, const hs_shape *shapes, const char *name, hs_keeping keeping,
-                           hs_variant **out, hs_error *err);
+                           const atomic_bool *cancel, hs_variant **out, hs_error *err);
 /* A new reference to the variant for exactly these shapes, or NULL. It never waits for a compile. */
 hs_variant *hs_model_find_variant(hs_model *model, const hs_shape *shapes);
 size_t hs_model_listed_count(const hs_model *model);
 /* Borrowed: it lives as long as the model. */
 hs_variant *hs_model_listed(hs_model *model, size_t index);
-/* Gives each output's shape by the shape rules. This costs part of a compile, and waits for any compile in
- * progress. A late output's rank or dims are HS_UNKNOWN. If `out_shapes` is NULL, it only checks that the
- * rules accept `shapes`. */
-hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, hs_shape *out_shapes,
-                                 hs_error *err);
+/* Gives each output's shape by the shape rules. This costs part of a compile. A late output's rank or dims
+ * are HS_UNKNOWN. If `out_shapes` is NULL, it only checks that the rules accept `shapes`. */
+hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, const atomic_bool *cancel,
+                                 hs_shape *out_shapes, hs_error *err);
 /* A NULL-ended list of new references to the model's present variants, the listed ones first. Returns NULL if
  * there is no memory. */
 hs_variant **hs_model_variants(hs_model *model);
@@ -237,6 +244,8 @@ typedef struct hs_variant_info {
     size_t arena_bytes;
     bool is_listed;
     bool engine_only; /* static, and no step leaves the engine's own kernels */
+    /* It is `engine_only`, and no step's work depends on the data, so one run's time tells that of any. */
+    bool has_steady_time;
     uint64_t compile_ns;
 } hs_variant_info;
 

@@ -1,7 +1,7 @@
 /* proofs.h - whether a request may be run as part of a larger one: padded, or among other requests' rows.
  *
- * A proof reasons from the graph, and so holds for all data. It costs part of a compile, and waits for any
- * compile in progress. The model must be able to run on the shapes. A proof that fails gives HS_UNSUPPORTED
+ * A proof reasons from the graph, and so holds for all data. It costs part of a compile, and `cancel` is as
+ * for one. The model must be able to run on the shapes. A proof that fails gives HS_UNSUPPORTED
  * and names the node at fault. `port_names` has the names for that message: each input's, then each output's.
  *
  * Threads: any, once the model is set up. */
@@ -34,13 +34,13 @@ typedef struct hs_premise {
  * zero times any value to be zero. */
 hs_status hs_model_prove_padding(hs_model *model, const hs_shape *shapes, const hs_shape *padded,
                                  const hs_tensor *fillers, const char *const *port_names,
-                                 hs_premise *out_premises, hs_error *err);
+                                 const atomic_bool *cancel, hs_premise *out_premises, hs_error *err);
 
 /* Proves that each row of a batch with `shapes` gets the answer that it would get alone, with the shapes
  * `one_row`, whatever the other rows hold. The arrays give each port's batch axis, or -1 for a port that all
  * rows share. */
 hs_status hs_model_prove_rows(hs_model *model, const hs_shape *one_row, const hs_shape *shapes,
                               const int *input_axes, const int *output_axes, const char *const *port_names,
-                              hs_error *err);
+                              const atomic_bool *cancel, hs_error *err);
 
 #endif

@@ -165,7 +165,7 @@ static hs_status compile_and_run(hs_model *model, hs_shape shape, hs_error *err)
                               .place_output = place_output};
     hs_variant *variant = NULL;
     hs_workspace *workspace = NULL;
-    hs_status status = hs_model_compile(model, &shape, "test", HS_CACHED, &variant, err);
+    hs_status status = hs_model_compile(model, &shape, "test", HS_CACHED, NULL, &variant, err);
 
     if (status == HS_OK)
         status = hs_workspace_create(&workspace, err);

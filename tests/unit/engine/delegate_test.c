@@ -211,8 +211,8 @@ START_TEST(a_forbidden_fallback_names_the_first_node)
     add_device("mock");
     bench.options.forbids_fallback = true;
     bench.model = hs_make_model(&recipe, &bench.options);
-    ASSERT_FAILS(hs_model_compile(bench.model, &SHAPE(5), "test", HS_CACHED, &variant, &err), HS_UNSUPPORTED,
-                 "1 node falls back to the engine; the first is \"\" (Exp): mock: no Exp");
+    ASSERT_FAILS(hs_model_compile(bench.model, &SHAPE(5), "test", HS_CACHED, NULL, &variant, &err),
+                 HS_UNSUPPORTED, "1 node falls back to the engine; the first is \"\" (Exp): mock: no Exp");
     hs_mock_close(&bench);
 }
 

@@ -189,7 +189,7 @@ START_TEST(plain_weights_go_only_when_they_can_come_back)
     ck_assert_ptr_eq(first, again);
     ck_assert_uint_eq(store.bytes, 2 * size);
     ASSERT_OK(hs_constant_pin(constant, &again, &err));
-    hs_constant_trim(constant);
+    hs_store_trim(&store);
     ck_assert_int_eq(*(const char *)again, 7);
     ck_assert_uint_eq(store.bytes, 3 * size);
     hs_constant_release(constant);

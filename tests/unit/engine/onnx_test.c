@@ -74,7 +74,7 @@ static bool survives(const uint8_t *data, size_t size)
 
         for (int axis = 0; axis < shape.rank; axis++)
             shape.dims[axis] = shape.dims[axis] == HS_UNKNOWN ? 2 : shape.dims[axis];
-        status = hs_model_compile(model, &shape, "test", HS_CACHED, &variant, &err);
+        status = hs_model_compile(model, &shape, "test", HS_CACHED, NULL, &variant, &err);
         if (status == HS_OK) {
             hs_test_run test_run;
 

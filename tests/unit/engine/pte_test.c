@@ -133,7 +133,7 @@ static hs_status try_to_run(hs_model *model, hs_error *err)
         if (hs_tensor_bytes(&inputs[i]) > sizeof zeros)
             return HS_TOO_LARGE;
     }
-    HS_TRY(hs_model_compile(model, shapes, "test", HS_CACHED, &variant, err));
+    HS_TRY(hs_model_compile(model, shapes, "test", HS_CACHED, NULL, &variant, err));
     ck_assert_int_eq(hs_workspace_create(&workspace, err), HS_OK);
 
     const hs_run_args args = {.inputs = inputs,

@@ -215,7 +215,7 @@ hs_status hs_test_list(hs_model *model, hs_shape shape, hs_error *err)
 {
     hs_variant *variant;
 
-    HS_TRY(hs_model_compile(model, &shape, "listed", HS_LISTED, &variant, err));
+    HS_TRY(hs_model_compile(model, &shape, "listed", HS_LISTED, NULL, &variant, err));
     hs_variant_release(variant);
     return HS_OK;
 }
@@ -233,7 +233,7 @@ void hs_test_run_start(hs_test_run *test_run, hs_model *model, hs_shape shape)
                                        .context = test_run}};
     drawn = hs_shape_count(&shape);
     hs_fill_randomly(&test_run->input);
-    ASSERT_OK(hs_model_compile(model, &shape, "test", HS_CACHED, &test_run->variant, &err));
+    ASSERT_OK(hs_model_compile(model, &shape, "test", HS_CACHED, NULL, &test_run->variant, &err));
     ASSERT_OK(hs_workspace_create(&test_run->workspace, &err));
     for (int i = 0; i < model->signature.output_count; i++) {
         const hs_tensor *output = &test_run->variant->info.outputs[i];

@@ -49,7 +49,7 @@ static hs_status compile(side *s, hs_keeping keeping)
 {
     hs_variant *variant;
 
-    HS_TRY(hs_model_compile(s->model, &s->new_shape, "test", keeping, &variant, &s->err));
+    HS_TRY(hs_model_compile(s->model, &s->new_shape, "test", keeping, NULL, &variant, &s->err));
     hs_variant_release(variant);
     return HS_OK;
 }
@@ -77,7 +77,7 @@ static hs_status infer_outputs(side *s)
 {
     hs_shape outputs[HS_MOST_TEST_OUTPUTS];
 
-    return hs_model_infer_outputs(s->model, &s->new_shape, outputs, &s->err);
+    return hs_model_infer_outputs(s->model, &s->new_shape, NULL, outputs, &s->err);
 }
 
 static hs_status run_again(side *s)

@@ -146,9 +146,9 @@ START_TEST(shapes_that_need_too_much_memory_are_refused)
     hs_model *model = mixed_model(options);
 
     use(model, 2);
-    ASSERT_FAILS(hs_model_compile(model, &large, "test", HS_CACHED, &variant, &err), HS_TOO_LARGE,
+    ASSERT_FAILS(hs_model_compile(model, &large, "test", HS_CACHED, NULL, &variant, &err), HS_TOO_LARGE,
                  "the limit is 1048576");
-    ASSERT_FAILS(hs_model_compile(model, &vast, "test", HS_CACHED, &variant, &err), HS_TOO_LARGE,
+    ASSERT_FAILS(hs_model_compile(model, &vast, "test", HS_CACHED, NULL, &variant, &err), HS_TOO_LARGE,
                  "the limit is 1048576");
     hs_model_free(model);
 }
