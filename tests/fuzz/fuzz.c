@@ -10,12 +10,20 @@ static const struct target {
     hs_mutator *mutate;
 } targets[] =
     {
-        {"v2", hs_fuzz_v2, hs_mutate_json},           {"v1", hs_fuzz_v1, hs_mutate_json},
-        {"binary", hs_fuzz_binary, hs_mutate_json},   {"routes", hs_fuzz_routes, LLVMFuzzerMutate},
-        {"numbers", hs_fuzz_numbers, hs_mutate_json}, {"settings", hs_fuzz_settings, hs_mutate_json},
-        {"npy", hs_fuzz_npy, hs_mutate_json},         {"onnx", hs_fuzz_onnx, hs_mutate_protobuf},
-        {"pte", hs_fuzz_pte, hs_mutate_program},      {"ptd", hs_fuzz_ptd, LLVMFuzzerMutate},
-        {"pytree", hs_fuzz_pytree, hs_mutate_json},   {"hosts", hs_fuzz_hosts, LLVMFuzzerMutate},
+        {"v2", hs_fuzz_v2, hs_mutate_json},
+        {"v1", hs_fuzz_v1, hs_mutate_json},
+        {"binary", hs_fuzz_binary, hs_mutate_json},
+        {"routes", hs_fuzz_routes, LLVMFuzzerMutate},
+        {"numbers", hs_fuzz_numbers, hs_mutate_json},
+        {"settings", hs_fuzz_settings, hs_mutate_json},
+        {"npy", hs_fuzz_npy, hs_mutate_json},
+        {"onnx", hs_fuzz_onnx, hs_mutate_protobuf},
+        {"pte", hs_fuzz_pte, hs_mutate_program},
+        {"ptd", hs_fuzz_ptd, LLVMFuzzerMutate},
+        {"pytree", hs_fuzz_pytree, hs_mutate_json},
+        {"hosts", hs_fuzz_hosts, LLVMFuzzerMutate},
+        {"text_protocols", hs_fuzz_text_protocols, hs_mutate_json},
+        {"json_view", hs_fuzz_json_view, hs_mutate_json},
 },
   *target;
 

@@ -20,6 +20,7 @@ from conformance.backend import node_cases
 from conformance.graph import build_case
 from conformance.graphs import CASES
 from e2e import zoo
+from fuzz.text_protocols import json_view, text_protocols
 from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
 from support.recording import FOLDER, Table, recording, recordings
 
@@ -236,6 +237,8 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "v2": v2,
     "v1": v1,
     "binary": binary,
+    "text_protocols": text_protocols,
+    "json_view": json_view,
     "routes": routes,
     "hosts": hosts,
     "numbers": numbers,
