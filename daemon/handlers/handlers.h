@@ -50,7 +50,7 @@ extern const hs_http_status hs_outcome_codes[HS_OUTCOME_COUNT];
 
 /* text.c */
 
-hs_handler hs_handle_text, hs_handle_text_info, hs_handle_text_health;
+hs_handler hs_handle_text, hs_handle_text_info, hs_handle_text_health, hs_handle_v1_model;
 
 /* operations.c */
 

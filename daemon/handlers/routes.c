@@ -31,7 +31,7 @@ const hs_route hs_routes[] = {
     {"POST", "/v2/repository/models/{model}/unload",  HS_ADMIN,   hs_handle_unload},
     {"POST", "/v1" MODEL ":predict",                  HS_CLIENT,  hs_handle_inference, .codec = &hs_v1_codec},
     {"GET",  "/v1/models",                            HS_CLIENT,  hs_handle_v1_model_list},
-    {"GET",  "/v1" MODEL,                             HS_CLIENT,  hs_handle_model_status, .catches_verbs = true},
+    {"GET",  "/v1" MODEL,                             HS_CLIENT,  hs_handle_v1_model, .catches_verbs = true},
     {"GET",  "/v1" MODEL "/metadata",                 HS_CLIENT,  hs_handle_model_signature},
     {"POST", "/v1/embeddings",                        HS_CLIENT,  hs_handle_text, OPENAI, .action = HS_TEXT_EMBED},
     {"POST", "/v1/rerank",                            HS_CLIENT,  hs_handle_text, COHERE, .action = HS_TEXT_RANK},

@@ -212,6 +212,18 @@ void hs_handle_text(const hs_routed_request *request)
 
 /* Describing */
 
+/* OpenAI's clients ask for ORG/NAME as one segment. */
+void hs_handle_v1_model(const hs_routed_request *request)
+{
+    hs_routed_request named = *request;
+    hs_path_names names = *request->names;
+
+    snprintf(names.model, sizeof names.model, "%s", hs_without_organisation(request->names->model));
+    hs_repository_resolve(&request->service->repository, names.model);
+    named.names = &names;
+    hs_handle_model_status(&named);
+}
+
 static void answer_info(const hs_routed_request *request)
 {
     const hs_config *config = request->service->repository.config;
