@@ -612,6 +612,10 @@ components:
             properties:
               inputs: *tensors
               outputs: *tensors
+              task: &model_task
+                description: Only for a model of text. If it can take none, there is only the refusal.
+                type: object
+                properties: {name: *text, max_tokens: *count, dimensions: *count, pooling: *text, refusal: *text}
               variants:
                 type: array
                 items: &used_variant
@@ -673,6 +677,7 @@ components:
                   properties:
                     shapes: {type: array, items: *shape}
                     placement: {type: object, additionalProperties: *count, description: Nodes by delegate.}
+              task: *model_task
               failed_runs: *count
               example: {type: array, items: *shape, description: "Shapes to try, if there is no variant."}
     PageVariant:

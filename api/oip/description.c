@@ -82,6 +82,19 @@ json_t *hs_json_variant(const hs_served_signature *signature, const hs_variant_i
                      (double)info->compile_ns / 1e6, "outputs", outputs, "nodes", nodes);
 }
 
+static json_t *task_json(const hs_task_metadata *task)
+{
+    if (task->refusal)
+        return json_pack("{so}", "refusal", hs_json_text(task->refusal));
+
+    json_t *object = json_pack("{ss sI ss*}", "name", hs_model_task_names[task->kind], "max_tokens",
+                               (json_int_t)task->max_tokens, "pooling", task->pooling);
+
+    if (task->dimensions > 0)
+        hs_json_put(&object, "dimensions", json_integer((json_int_t)task->dimensions));
+    return object;
+}
+
 json_t *hs_json_model(const hs_model_metadata *model, size_t weight_bytes, json_t *variants)
 {
     const hs_served_signature *signature = model->signature;
@@ -93,6 +106,8 @@ json_t *hs_json_model(const hs_model_metadata *model, size_t weight_bytes, json_
 
     if (signature->file->output_tree)
         hs_json_put(&object, "output_tree", hs_json_output_tree(signature));
+    if (model->task.kind != HS_NO_TASK || model->task.refusal)
+        hs_json_put(&object, "task", task_json(&model->task));
     hs_json_put(&object, "variants", variants);
     return object;
 }

@@ -51,6 +51,9 @@ function outcomeOf(text, us) {
   ];
 }
 
+export const failureOf = (failure) =>
+  html("p.fault", failure.status ? html("strong", failure.status, " ") : null, failure.message);
+
 // `server()` gives the latest status, and `onSent` hears of each answer.
 export function formCard(outline, server, onSent) {
   const path = `v2/${modelPath(outline)}/infer`;
@@ -114,10 +117,7 @@ export function formCard(outline, server, onSent) {
 
       fill(outcome, outcomeOf(text, (performance.now() - began) * 1000));
     } catch (failure) {
-      fill(
-        outcome,
-        html("p.fault", failure.status ? html("strong", failure.status, " ") : null, failure.message),
-      );
+      fill(outcome, failureOf(failure));
     }
     isSending = false;
     onSent();
@@ -141,7 +141,7 @@ export function formCard(outline, server, onSent) {
     show,
     element: card(
       "request",
-      "Try it",
+      outline.task ? "Try it with tensors" : "Try it",
       html("form", { submit: send }, grid.element, fault, html("div.controls", button, choice)),
       outcome,
       command.element,

@@ -8,6 +8,7 @@ import { idOf } from "./history.js";
 import { explain } from "./list.js";
 import { nodesCard, placement } from "./nodes.js";
 import { askJson, modelPath } from "./server.js";
+import { taskFacts, textCard } from "./text.js";
 
 const PLATFORMS = { onnx_onnxv1: "ONNX", executorch_pte: "ExecuTorch" };
 // An outline may cost the daemon some shape inference. It is asked for only when the counters have moved, and
@@ -137,17 +138,19 @@ function details(target, onOutline) {
   const failedRuns = html("p.notice", { hidden: true });
   const withheld = { pad: html("p.notice"), batching: html("p.notice") };
   const formPlace = html("div");
+  const textPlace = html("div");
   const cards = html(
     "div.stack",
     { hidden: true },
     Object.values(withheld),
+    textPlace,
     html("div.pair", signature.element, unmatched.element),
     variants.element,
     failedRuns,
     nodes.element,
     formPlace,
   );
-  let status, outline, edition, chosen, form, formFor, shownStamp;
+  let status, outline, edition, chosen, form, formFor, textFor, shownStamp;
   let isAsking = false;
   let restUntil = 0;
 
@@ -174,6 +177,11 @@ function details(target, onOutline) {
       );
       formPlace.replaceChildren(form.element);
     }
+    if (JSON.stringify(outline.task) !== textFor) {
+      textFor = JSON.stringify(outline.task);
+      textPlace.replaceChildren(...(outline.task ? [textCard(outline, () => status)] : []));
+    }
+    textPlace.hidden = !outline.task;
     for (const part of [signature, unmatched, form]) part.show(outline);
     choose(chosen);
     announce(
@@ -222,14 +230,14 @@ export function modelView(target) {
   const shortcut = html("button", { id: "shortcut", type: "button", click: goToForm }, "Try it");
   const charts = trafficCharts();
   const parts = details(target, (outline) => {
-    kind = [PLATFORMS[outline.platform], `weights ${bytes(outline.weight_bytes)}`];
+    kind = [...taskFacts(outline.task), PLATFORMS[outline.platform], `weights ${bytes(outline.weight_bytes)}`];
     showFacts();
   });
   let kind = [];
   let model;
 
   function goToForm() {
-    const form = parts.element.querySelector("#request");
+    const form = parts.element.querySelector("#text, #request");
 
     form.querySelector(".primary").focus({ preventScroll: true });
     form.scrollIntoView();

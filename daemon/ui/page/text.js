@@ -1,0 +1,131 @@
+// The form that sends a text to a model that has a task. It uses the one route that every task has.
+
+import { card, fill, html, snippet, table } from "./dom.js";
+import { failureOf } from "./form.js";
+import { asciiJson, count, counted, duration } from "./format.js";
+import { curlOf } from "./request.js";
+import { ask, modelPath, urlOf } from "./server.js";
+
+const MOST_VALUES_SHOWN = 16;
+
+const figure = (number) => (Number.isFinite(number) ? number.toPrecision(4) : String(number));
+const scoreColumn = { title: "Score", style: "number", cell: (row) => html("code", figure(row.score)) };
+const textColumn = (title, pick) => ({ title, style: "wide", cell: (row) => html("bdi", pick(row)) });
+
+function rows(columns, items, empty) {
+  const grid = table(columns, { pageSize: 10, empty });
+
+  grid.show(items);
+  return grid.element;
+}
+
+function vectorOf(values) {
+  const shown = values.slice(0, MOST_VALUES_SHOWN).map(figure).join(", ");
+  const norm = Math.sqrt(values.reduce((total, value) => total + value * value, 0));
+
+  return [
+    html("p", html("code", shown, values.length > MOST_VALUES_SHOWN && ", …")),
+    html("p.quiet", `${counted(values.length, "dimension")}, with a norm of ${figure(norm)}`),
+  ];
+}
+
+// A task has its boxes' labels with a text to start from, the `inputs` that the texts make, and the view of
+// an answer.
+const TASKS = {
+  "feature-extraction": {
+    boxes: { Text: "A sentence to turn into a vector." },
+    view: vectorOf,
+  },
+  "text-classification": {
+    boxes: { Text: "This works far better than I had hoped." },
+    view: ([labels]) => rows([textColumn("Label", (row) => row.label), scoreColumn], labels),
+  },
+  "token-classification": {
+    boxes: { Text: "The United Nations met in Geneva." },
+    view: (entities) =>
+      rows(
+        [
+          textColumn("Words", (row) => row.word),
+          { title: "Entity", cell: (row) => html("span.name", row.entity_group) },
+          { title: "Characters", style: "number", cell: (row) => `${count(row.start)}–${count(row.end)}` },
+          scoreColumn,
+        ],
+        entities,
+        "No entity was found.",
+      ),
+  },
+  "text-ranking": {
+    boxes: {
+      Query: "Why is the sea salty?",
+      "Passages, one on each line": "The tide comes in twice a day.\nRivers carry minerals into the ocean.",
+    },
+    inputs: (query, passages) => ({ query, texts: passages.split("\n").filter((line) => line.trim()) }),
+    view: (ranking, { texts }) =>
+      rows([textColumn("Passage, best first", (row) => texts[row.index]), scoreColumn], ranking),
+  },
+};
+
+// What the heading says of a task.
+export function taskFacts(task) {
+  if (!task?.name) return [];
+  return [
+    task.name,
+    ...(task.dimensions ? [counted(task.dimensions, "dimension")] : []),
+    ...(task.pooling ? [`${task.pooling} pooling`] : []),
+    `up to ${counted(task.max_tokens, "token")}`,
+  ];
+}
+
+// `server()` gives the latest status. The outline must have a task.
+export function textCard(outline, server) {
+  if (outline.task.refusal)
+    return html("p.notice", { id: "no-text" }, `It takes no text: ${outline.task.refusal}.`);
+
+  const path = modelPath(outline);
+  const { boxes, inputs = (text) => text, view } = TASKS[outline.task.name];
+  const areas = Object.values(boxes).map((text) =>
+    html("textarea", { rows: text.split("\n").length + 1, dir: "auto", spellcheck: "false" }, new Text(text)),
+  );
+  const command = snippet("The request as a curl command");
+  const outcome = html("div", { id: "text-outcome", role: "status" });
+  const typed = () => inputs(...areas.map((area) => area.value));
+  let isSending = false;
+
+  function compose() {
+    const body = [{ text: asciiJson({ inputs: typed() }), times: 1 }];
+
+    command.show(curlOf(urlOf(path), body, server().needs_key));
+  }
+
+  async function send(event) {
+    event.preventDefault();
+    if (isSending) return;
+    isSending = true;
+    fill(outcome, html("p.quiet", "Waiting for the answer…"));
+    try {
+      const sent = typed();
+      const began = performance.now();
+      const answer = await ask(path, { body: JSON.stringify({ inputs: sent }) });
+      const took = duration((performance.now() - began) * 1000);
+
+      fill(outcome, html("p", html("strong.good", "200"), ` after ${took}`), view(JSON.parse(answer), sent));
+    } catch (failure) {
+      fill(outcome, failureOf(failure));
+    }
+    isSending = false;
+  }
+
+  compose();
+  return card(
+    "text",
+    "Try it with text",
+    html(
+      "form",
+      { submit: send, input: compose },
+      Object.keys(boxes).map((label, i) => html("label", label, areas[i])),
+      html("div.controls", html("button.primary", "Send")),
+    ),
+    outcome,
+    command.element,
+  );
+}
