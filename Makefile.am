@@ -23,5 +23,8 @@ include daemon/pipelines/text/tokenizer/local.mk
 include daemon/ui/local.mk
 include conf/local.mk
 include packaging/local.mk
+if HAVE_CURL
+include pull/local.mk
+endif
 endif
 include tests/local.mk

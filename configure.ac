@@ -66,6 +66,13 @@ AS_IF([test "$with_text" != no && test "$enable_daemon" != no],
           [AS_IF([test "$with_text" = yes], [AC_MSG_ERROR([utf8proc or PCRE2 was not found])])])])
 AM_CONDITIONAL([HAVE_TEXT], [test "$have_text" = yes])
 
+AC_ARG_WITH([curl], [AS_HELP_STRING([--with-curl], [build hotshape pull (default: if libcurl is found)])])
+have_curl=no
+AS_IF([test "$with_curl" != no && test "$enable_daemon" != no],
+      [PKG_CHECK_MODULES([CURL], [libcurl >= 7.62], [have_curl=yes],
+          [AS_IF([test "$with_curl" = yes], [AC_MSG_ERROR([libcurl was not found])])])])
+AM_CONDITIONAL([HAVE_CURL], [test "$have_curl" = yes])
+
 AC_ARG_WITH([dnnl],
     [AS_HELP_STRING([--with-dnnl@<:@=PREFIX@:>@], [build the oneDNN delegate (default: if it is found)])])
 have_dnnl=no
@@ -121,4 +128,4 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([delegates: oneDNN: $have_dnnl; Vulkan: $have_vulkan; ONNX Runtime: $have_onnxruntime])
-AC_MSG_NOTICE([systemd: $have_systemd; text: $have_text; unit tests: $have_check])
+AC_MSG_NOTICE([systemd: $have_systemd; pull: $have_curl; text: $have_text; unit tests: $have_check])

@@ -13,12 +13,13 @@ hotshape_LDADD = $(DAEMON_LIBS)
 noinst_LIBRARIES += daemon/libdaemon.a
 daemon_libdaemon_a_CFLAGS = $(DAEMON_CFLAGS)
 daemon_libdaemon_a_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DHS_DELEGATES_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(delegatedir)')\""
+	-DHS_DELEGATES_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(delegatedir)')\"" \
+	-DHS_HELPERS_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(pkglibexecdir)')\""
 daemon_libdaemon_a_SOURCES = \
 	daemon/commands/arguments.c daemon/commands/arguments.h daemon/commands/bench.c daemon/commands/check.c \
 	daemon/commands/command.h daemon/commands/inspect.c daemon/commands/reload.c daemon/commands/report.c \
 	daemon/commands/report.h daemon/commands/run.c daemon/commands/serve.c daemon/commands/workbench.c \
-	daemon/commands/workbench.h \
+	daemon/commands/workbench.h daemon/commands/pull.c \
 	daemon/config/address.c daemon/config/address.h daemon/config/config.c daemon/config/config.h \
 	daemon/config/model_settings.c daemon/config/model_settings.h daemon/config/placement.c \
 	daemon/config/placement.h daemon/config/setting.c daemon/config/setting.h daemon/config/settings_file.c \

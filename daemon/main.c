@@ -11,8 +11,8 @@ enum {
 };
 
 static const hs_command *const commands[] = {
-    &hs_command_serve, &hs_command_inspect, &hs_command_run,
-    &hs_command_bench, &hs_command_check,   &hs_command_reload,
+    &hs_command_serve, &hs_command_pull,  &hs_command_inspect, &hs_command_run,
+    &hs_command_bench, &hs_command_check, &hs_command_reload,
 };
 
 struct program {
@@ -137,7 +137,7 @@ static int run_command(struct program *program, int argc, char **argv)
         hs_print_usage(command->name, &command->usage);
         return EXIT_SUCCESS;
     }
-    if (command->usage.takes_socket)
+    if (command->usage.operands)
         return command->run(&(hs_invocation){.arguments = arguments}, &err) == HS_OK ? EXIT_SUCCESS
                                                                                      : failed(&err);
     if ((arguments->config ? hs_config_read_file(&program->config, arguments->config, &err)

@@ -18,6 +18,8 @@ static const struct option_row {
     [HS_OPTION_PROFILE] = {"--profile", NULL, "also show the time of each step"},
     [HS_OPTION_JSON] = {"--json", NULL, "print JSON"},
     [HS_OPTION_DOT] = {"--dot", NULL, "print the first variant's graph for Graphviz"},
+    [HS_OPTION_REVISION] = {"--revision", "REVISION", "a branch, a tag or a commit (default main)"},
+    [HS_OPTION_FILE] = {"--file", "PATH", "which of the repository's .onnx or .pte files to take"},
     [HS_OPTION_LISTEN] = {"--listen", "ADDRESS",
                           "HOST:PORT or unix:PATH (default 127.0.0.1:8000); repeatable"},
     [HS_OPTION_DRAIN_DELAY] = {"--drain-delay", "SECONDS",
@@ -35,9 +37,9 @@ enum {
 
 static bool takes(const hs_usage *usage, hs_option option)
 {
-    if (usage->takes_socket)
-        return option == HS_OPTION_HELP;
-    return option >= HS_COUNT_OF(usage->takes) || usage->takes[option];
+    if (option < HS_COUNT_OF(usage->takes))
+        return usage->takes[option];
+    return !usage->operands || option == HS_OPTION_HELP;
 }
 
 static const char *key_of(hs_option option)
@@ -121,6 +123,12 @@ static hs_status apply(hs_arguments *arguments, hs_option option, char *value, h
     case HS_OPTION_CONFIG:
         arguments->config = value;
         break;
+    case HS_OPTION_REVISION:
+        arguments->revision = value;
+        break;
+    case HS_OPTION_FILE:
+        arguments->file = value;
+        break;
     case HS_OPTION_PROFILE:
         arguments->profile = true;
         break;
@@ -200,8 +208,9 @@ hs_status hs_arguments_parse(hs_arguments *arguments, const hs_usage *usage, int
     if (usage->takes_one_model && arguments->path_count != 1)
         return hs_fail(err, HS_INVALID, "%s takes one MODEL, but was given %d", argv[0],
                        arguments->path_count);
-    if (usage->takes_socket && arguments->path_count > 1)
-        return hs_fail(err, HS_INVALID, "%s takes one SOCKET, but was given %d", argv[0],
+    if (usage->operands &&
+        (arguments->path_count < usage->operands->least || arguments->path_count > usage->operands->most))
+        return hs_fail(err, HS_INVALID, "%s takes %s, but was given %d", argv[0], usage->operands->amount,
                        arguments->path_count);
     if (arguments->json && arguments->dot)
         return hs_fail(err, HS_INVALID, "give either --json or --dot, not both");
@@ -216,9 +225,8 @@ void hs_arguments_free(hs_arguments *arguments)
 
 static void explain_operands(const hs_usage *usage)
 {
-    if (usage->takes_socket) {
-        puts(
-            "SOCKET is the path that the server has in HOTSHAPE_CONTROL. The default is that variable here.");
+    if (usage->operands) {
+        puts(usage->operands->meaning);
         return;
     }
     if (usage->takes_one_model)
@@ -236,8 +244,8 @@ void hs_print_usage(const char *command, const hs_usage *usage)
     };
     const char *models = usage->takes_one_model ? "MODEL" : "[PATH...]";
 
-    printf("Usage: hotshape %s %s [OPTION...]\n\n%s\n", command, usage->takes_socket ? "[SOCKET]" : models,
-           usage->description);
+    printf("Usage: hotshape %s %s [OPTION...]\n\n%s\n", command,
+           usage->operands ? usage->operands->synopsis : models, usage->description);
     explain_operands(usage);
     puts("\nOptions:");
     for (hs_option option = 0; option < HS_OPTION_COUNT; option++) {

@@ -15,6 +15,8 @@ typedef enum hs_option {
     HS_OPTION_PROFILE,
     HS_OPTION_JSON,
     HS_OPTION_DOT,
+    HS_OPTION_REVISION,
+    HS_OPTION_FILE,
     HS_OPTION_LISTEN,
     HS_OPTION_DRAIN_DELAY,
     HS_OPTION_WORKERS,
@@ -25,11 +27,18 @@ typedef enum hs_option {
     HS_OPTION_COUNT,
 } hs_option;
 
+/* What a command that loads no model takes in place of models. */
+typedef struct hs_operands {
+    const char *synopsis, *meaning;
+    int least, most;
+    const char *amount; /* those two in words */
+} hs_operands;
+
 typedef struct hs_usage {
     bool takes_one_model;
-    bool takes_socket; /* it takes a socket in place of models, and no option but --help */
+    const hs_operands *operands; /* NULL for a command that loads models */
     /* Which options the command takes. HS_OPTION_THREADS and those after it need no flag here: every command
-     * takes them, unless it takes a socket. */
+     * that loads models takes them, and every command takes --help. */
     bool takes[HS_OPTION_THREADS];
     const char *description, *examples;
 } hs_usage;
@@ -47,7 +56,7 @@ typedef struct hs_arguments {
     json_t *settings; /* from the flags that override the server's settings */
     hs_binding *bindings;
     int binding_count;
-    const char *config, *save;
+    const char *config, *save, *revision, *file;
     double seconds;
     bool profile, json, dot, help;
 } hs_arguments;

@@ -27,6 +27,6 @@ typedef struct hs_command {
 } hs_command;
 
 extern const hs_command hs_command_serve, hs_command_inspect, hs_command_run, hs_command_bench,
-    hs_command_check, hs_command_reload;
+    hs_command_check, hs_command_reload, hs_command_pull;
 
 #endif

@@ -46,7 +46,14 @@ static hs_status reload(const hs_invocation *invocation, hs_error *err)
 const hs_command hs_command_reload = {
     .name = "reload",
     .summary = "have a running server reload, and wait for the outcome",
-    .usage.takes_socket = true,
+    .usage.operands =
+        &(hs_operands){
+            .synopsis = "[SOCKET]",
+            .meaning = "SOCKET is the path that the server has in " HS_CONTROL_VARIABLE
+                       ". The default is that variable here.",
+            .most = 1,
+            .amount = "one SOCKET",
+        },
     .usage.description =
         "Does what SIGHUP does, but waits until the loads have ended. It exits 1 if a model, the\n"
         "settings, the keys or the certificate failed to load; what served before goes on serving.\n",

@@ -23,14 +23,9 @@ struct hs_started {
 /* Relative to the program, so that a build tree and a moved installation both work. */
 static hs_status find_folder(hs_path *out, hs_error *err)
 {
-    hs_path program = {""};
+    hs_path home;
 
-    /* Not realpath, which fails once an upgrade has replaced the file. */
-    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
-        return hs_fail(err, HS_IO, "the delegates cannot be found without /proc/self/exe: %m");
-
-    hs_path home = hs_path_folder(program.text);
-
+    HS_TRY(hs_program_folder(&home, err));
     *out = hs_path_of("%s/delegates", home.text);
     if (!hs_is_folder(out->text))
         *out = hs_path_of("%s/%s", home.text, HS_DELEGATES_FROM_BINDIR);

@@ -35,6 +35,17 @@ hs_path hs_path_folder(const char *path)
     return length == 0 ? hs_path_of(".") : hs_path_of("%.*s", HS_MAX(length - 1, 1), path);
 }
 
+hs_status hs_program_folder(hs_path *out, hs_error *err)
+{
+    hs_path program = {""};
+
+    /* Not realpath, which fails once an upgrade has replaced the file. */
+    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
+        return hs_fail(err, HS_IO, "the program's other files cannot be found without /proc/self/exe: %m");
+    *out = hs_path_folder(program.text);
+    return HS_OK;
+}
+
 bool hs_is_folder(const char *path)
 {
     struct stat status;

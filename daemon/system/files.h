@@ -18,6 +18,9 @@ hs_path hs_path_folder(const char *path);
 /* Returns the path's last component. */
 const char *hs_path_leaf(const char *path);
 
+/* Finds the folder that the running program is in. */
+hs_status hs_program_folder(hs_path *out, hs_error *err);
+
 bool hs_is_folder(const char *path);
 /* A dangling link counts as a file, so that opening it reports an error and it is not silently skipped. */
 bool hs_is_file(const char *path);

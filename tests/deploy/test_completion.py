@@ -90,6 +90,10 @@ def test_the_delegates_that_are_installed_are_offered(press):
         ("run a.onnx --input x=d", ".npy "),
         ("run a.onnx --input=x=d", ".npy "),
         ("run a.onnx --save r", "epository/"),
+        ("pull rep", ""),
+        ("pull org/name rep", "ository/"),
+        ("pull org/name a", ""),
+        ("pull org/name --rev", "ision "),
         ("nonsense a", ""),
     ],
 )

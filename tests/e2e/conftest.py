@@ -5,6 +5,7 @@ import pytest
 
 from e2e import zoo
 from support import Server, build_model, node, save_model
+from support.hub import Hub
 
 
 @pytest.fixture(scope="session")
@@ -41,3 +42,9 @@ def dense_file(tmp_path: Path) -> Path:
 def never_ready(tmp_path: Path) -> Path:
     """Its warm-up takes minutes."""
     return save_model(zoo.slow(batch=4096), tmp_path / "m.onnx")
+
+
+@pytest.fixture
+def hub(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Hub]:
+    with Hub(tmp_path_factory.mktemp("huggingface")) as started:
+        yield started

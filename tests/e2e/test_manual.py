@@ -30,7 +30,7 @@ def test_every_command_is_described_with_its_options():
     assert sorted(described) == sorted(re.findall(r"^\\fBhotshape ([a-z]+)", page["SYNOPSIS"], re.MULTILINE))
     assert sorted(described) == sorted(commands())
     for command, text in described.items():
-        shared = {"--help"} if command == "reload" else set(entries(page["OPTIONS"]))
+        shared = {"--help"} if command in ("reload", "pull") else set(entries(page["OPTIONS"]))
         assert shared | set(entries(text)) == set(options(command)), command
 
 

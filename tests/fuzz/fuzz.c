@@ -22,6 +22,8 @@ static const struct target {
         {"ptd", hs_fuzz_ptd, LLVMFuzzerMutate},
         {"pytree", hs_fuzz_pytree, hs_mutate_json},
         {"hosts", hs_fuzz_hosts, LLVMFuzzerMutate},
+        {"hub", hs_fuzz_hub, hs_mutate_json},
+        {"external", hs_fuzz_external_data, hs_mutate_protobuf},
         {"text_protocols", hs_fuzz_text_protocols, hs_mutate_json},
         {"json_view", hs_fuzz_json_view, hs_mutate_json},
 },

@@ -19,9 +19,10 @@ import onnxruntime
 from conformance.backend import node_cases
 from conformance.graph import build_case
 from conformance.graphs import CASES
-from e2e import zoo
+from e2e import repositories, zoo
 from fuzz.text_protocols import json_view, text_protocols
 from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
+from support.hub import tree_entry
 from support.recording import FOLDER, Table, recording, recordings
 
 LARGEST_ONNX = 24 << 10
@@ -233,6 +234,34 @@ def pytree() -> Iterator[bytes]:
             yield from (plan.table(1).text(side).encode() for side in (0, 1))
 
 
+def hub() -> Iterator[bytes]:
+    sharded = repositories.encoder() | {"a.safetensors": b""}
+    sharded["model.safetensors.index.json"] = b'{"weight_map": {"w": "a.safetensors"}}'
+    del sharded["model.safetensors"]
+    graphs = dict.fromkeys(["onnx/a.onnx", "x/b.pte", "x/b.ptd", "pytorch_model.bin"], b"")
+    head = [
+        'Link: <a>; rel="first", <b>; rel="next"',
+        "Content-Range: bytes 1-2/3",
+        "X-Error-Code: GatedRepo",
+    ]
+    record = {"repository": "org/name", "files": {"a/b": ["0" * 40]}}
+    for files, chosen in [
+        (repositories.encoder(), None),
+        (sharded, None),
+        (graphs, None),
+        (graphs, "x/b.pte"),
+    ]:
+        texts = {path: json.loads(text or "0") for path, text in files.items() if path.endswith(".json")}
+        tree = [tree_entry(*each) for each in files.items()]
+        yield repositories.as_json(
+            {"sha": "0" * 40, "tree": tree, "contents": texts, "file": chosen, "record": record, "head": head}
+        )
+
+
+def external() -> Iterator[bytes]:
+    yield from (each.SerializeToString() for each in (_with_external_data(), zoo.endless()))
+
+
 SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "v2": v2,
     "v1": v1,
@@ -241,6 +270,8 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "json_view": json_view,
     "routes": routes,
     "hosts": hosts,
+    "hub": hub,
+    "external": external,
     "numbers": numbers,
     "settings": settings,
     "npy": npy,

@@ -13,8 +13,8 @@ PUBLIC = ["hotshape/*"]
 SOCKETS = ["sys/socket.h", "sys/un.h", "sys/epoll.h", "net/*", "netdb.h", "netinet/*", "poll.h"]
 THREADS = ["pthread.h", "semaphore.h", "threads.h"]
 LIBRARIES = ["jansson.h", "zlib.h", "uv.h", "microhttpd.h", "gnutls/*", "systemd/*", "omp.h", "oneapi/*"]
-LIBRARIES += ["vulkan/*", "onnxruntime*", "utf8proc.h", "pcre2.h"]
-OURS = ["hotshape/*", "engine/*", "api/*", "daemon/*", "delegates/*", "tests/*", "../*"]
+LIBRARIES += ["vulkan/*", "onnxruntime*", "utf8proc.h", "pcre2.h", "curl/*"]
+OURS = ["hotshape/*", "engine/*", "api/*", "daemon/*", "delegates/*", "pull/*", "tests/*", "../*"]
 
 
 def engine(*folders):
@@ -87,6 +87,7 @@ ALLOWED = {
     "daemon/server": [*daemon("net", "scheduling", "repository", "handlers"), *SOCKETS, "uv.h"],
     "daemon/commands": [*daemon("net", "model", "pipelines", "repository", "server"), *SOCKETS, "api/oip/*"],
     "daemon": daemon("commands"),
+    "pull": [*api(), "daemon/system/files.h", "daemon/system/log.h", "curl/*", "gnutls/crypto.h"],
 }
 
 
@@ -102,7 +103,7 @@ def forbidden(file, text):
     ]
 
 
-@pytest.mark.parametrize("top", ["engine", "delegates", "api", "daemon"])
+@pytest.mark.parametrize("top", ["engine", "delegates", "api", "daemon", "pull"])
 def test_the_sources_keep_to_the_rules(top):
     files = {str(path.relative_to(ROOT)): path.read_text() for path in (ROOT / top).rglob("*.[ch]")}
 
@@ -137,7 +138,7 @@ def test_no_type_or_macro_is_defined_twice():
         r"^(?:(?:typedef )?(?:struct|enum|union) (hs_\w+) \{|#define (HS_\w+))", re.MULTILINE
     )
     homes = defaultdict(set)
-    for top in ("engine", "api", "daemon"):  # a delegate sees only the public headers
+    for top in ("engine", "api", "daemon", "pull"):  # a delegate sees only the public headers
         for path in (ROOT / top).rglob("*.h"):
             for tag, macro in definition.findall(path.read_text()):
                 homes[tag or macro].add(str(path.relative_to(ROOT)))
@@ -157,6 +158,7 @@ def test_no_type_or_macro_is_defined_twice():
         ("api/new.c", '"api/oip/codec.h"'),
         ("api/oip/new.c", '"daemon/http/reply.h"'),
         ("api/v1/new.c", "<sys/socket.h>"),
+        ("daemon/commands/new.c", "<curl/curl.h>"),
         ("daemon/model/new.c", '"engine/ir/op.h"'),
         ("daemon/scheduling/new.c", '"daemon/http/http.h"'),
         ("daemon/scheduling/new.c", '"daemon/net/listener.h"'),
