@@ -184,6 +184,22 @@ void hs_fuzz_ptd(hs_bytes input)
     try_model("ptd", "ptd/weights.ptd", input);
 }
 
+/* The first byte picks a method, and which file of a whole folder is replaced. */
+void hs_fuzz_huggingface(hs_bytes input)
+{
+    static const char *const files[] = {"config.json", "model.safetensors", "model.safetensors.index.json"};
+    static const char *const methods[] = {"forward", "masked_lm", "packed", "packed_first"};
+    const size_t choice = hs_take_byte(&input), file = choice % HS_COUNT_OF(files);
+    const hs_path folder = hs_path_of("huggingface/%zu", file);
+    char settings[100];
+
+    snprintf(settings, sizeof settings, "{\"file\": \"%s\", \"method\": \"%s\"}", files[HS_MAX(file, 1)],
+             methods[choice / HS_COUNT_OF(files) % HS_COUNT_OF(methods)]);
+    hs_fuzz_write(hs_path_of("%s/model.json", folder.text).text,
+                  (hs_bytes){.data = settings, .size = strlen(settings)});
+    try_model(folder.text, hs_path_of("%s/%s", folder.text, files[file]).text, input);
+}
+
 /* The first byte picks a model whose settings these are, or else the server. */
 void hs_fuzz_settings(hs_bytes input)
 {

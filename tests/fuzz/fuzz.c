@@ -26,6 +26,7 @@ static const struct target {
         {"external", hs_fuzz_external_data, hs_mutate_protobuf},
         {"text_protocols", hs_fuzz_text_protocols, hs_mutate_json},
         {"json_view", hs_fuzz_json_view, hs_mutate_json},
+        {"huggingface", hs_fuzz_huggingface, hs_mutate_json},
 },
   *target;
 

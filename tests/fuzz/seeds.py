@@ -23,9 +23,19 @@ from e2e import repositories, zoo
 from fuzz.text_protocols import json_view, text_protocols
 from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
 from support.hub import tree_entry
+from support.huggingface import FAMILIES, HEADS, make_config, make_weights, safetensors_bytes, save_checkpoint
 from support.recording import FOLDER, Table, recording, recordings
 
 LARGEST_ONNX = 24 << 10
+SMALLEST_ENCODER: dict[str, Any] = {
+    "vocab_size": 4,
+    "hidden_size": 4,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 3,
+    "max_position_embeddings": 6,
+}
+ENCODER = make_config("mpnet", "ForSequenceClassification", **SMALLEST_ENCODER)
 
 
 @dataclass
@@ -66,6 +76,10 @@ def served() -> list[Served]:
     ]
 
 
+def _encoders() -> list[dict[str, Any]]:
+    return [make_config(family, head, **SMALLEST_ENCODER) for family in FAMILIES for head in HEADS]
+
+
 def furnish(folder: Path) -> None:
     """Makes the working folder that the targets expect."""
     for index, each in enumerate(served()):
@@ -82,6 +96,10 @@ def furnish(folder: Path) -> None:
         (folder / name).mkdir()
     (folder / "onnx" / "weights").write_bytes(bytes(range(256)))
     shutil.copy(FOLDER / "external" / "model.pte", folder / "ptd")
+    every_tensor = {name: tensor for config in _encoders() for name, tensor in make_weights(config).items()}
+    save_checkpoint(folder / "huggingface" / "0", ENCODER, every_tensor)
+    save_checkpoint(folder / "huggingface" / "1", ENCODER)
+    save_checkpoint(folder / "huggingface" / "2", ENCODER, shards=2)
 
 
 def _json(first_byte: int, value: object) -> bytes:
@@ -262,6 +280,15 @@ def external() -> Iterator[bytes]:
     yield from (each.SerializeToString() for each in (_with_external_data(), zoo.endless()))
 
 
+def huggingface() -> Iterator[bytes]:
+    weights = make_weights(ENCODER)
+    shards = {name: f"model-0000{index % 2 + 1}-of-00002.safetensors" for index, name in enumerate(weights)}
+    for method in range(4):
+        yield from (_json(3 * method, config) for config in _encoders())
+        yield from (bytes([3 * method + 1]) + safetensors_bytes(weights, dtype) for dtype in ("F32", "BF16"))
+        yield _json(3 * method + 2, {"weight_map": shards})
+
+
 SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "v2": v2,
     "v1": v1,
@@ -278,5 +305,6 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "onnx": onnx_models,
     "pte": pte,
     "ptd": ptd,
+    "huggingface": huggingface,
     "pytree": pytree,
 }
