@@ -72,14 +72,16 @@ engine_libengine_a_SOURCES = \
 	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
 	engine/ir/origin.h engine/ir/print.c engine/ir/subgraph.c engine/ir/subgraph.h engine/ir/verify.c \
 	engine/ir/compilation.c engine/ir/compilation.h engine/ir/weights.c engine/ir/weights.h \
-	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/axis.c engine/kernels/blend.c \
+	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/attention_isa.h \
+	engine/kernels/axis.c engine/kernels/blend.c \
 	engine/kernels/byte_panels.c engine/kernels/byte_panels.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
 	engine/kernels/gemm.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
 	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
-	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/recurrent.c engine/kernels/separable.c \
+	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/ragged_attention.c \
+	engine/kernels/recurrent.c engine/kernels/separable.c \
 	engine/kernels/separable.h engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h \
 	engine/kernels/winograd.c engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
@@ -112,7 +114,8 @@ engine_libengine_a_SOURCES = \
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \
-	engine/kernels/vector/approximate.h engine/kernels/vector/axis.c engine/kernels/vector/bytes.h \
+	engine/kernels/vector/approximate.h engine/kernels/vector/attention.c \
+	engine/kernels/vector/axis.c engine/kernels/vector/bytes.h \
 	engine/kernels/vector/depthwise.c engine/kernels/vector/gemm.c engine/kernels/vector/integer.c \
 	engine/kernels/vector/map.c engine/kernels/vector/quantize.c engine/kernels/vector/simd.h \
 	engine/kernels/vector/stencil.c engine/kernels/vector/tiles.h engine/kernels/vector/unary.c \

@@ -6,7 +6,7 @@
 #include "engine/base/block.h"
 #include "engine/kernels/gemm.h"
 #include "engine/ops/axes.h"
-#include "engine/ops/ragged.h"
+#include "engine/ops/normalize.h"
 
 const hs_op hs_op_tiled_attention = {.name = "Attention", .attrs_size = sizeof(hs_tiled_attention)};
 
@@ -73,7 +73,7 @@ static void weigh(const hs_call *call, size_t head, size_t first, size_t count, 
                              .x = scores,
                              .stride = params->scores_stride,
                              .bias = bias ? bias + row_at(params, &attrs->bias, head, first) : NULL,
-                             .bias_stride = attrs->bias.at[params->heads.rank],
+                             .bias_stride = (size_t)attrs->bias.at[params->heads.rank],
                              .scale = attrs->softmax.scale,
                              .is_guarded = attrs->softmax.guard != HS_UNGUARDED};
 
@@ -166,8 +166,14 @@ static hs_panels panels_of(const hs_call *call, size_t depth, size_t columns, co
     return layout;
 }
 
-static void plan_blocks(const hs_call *call, const hs_tiled_attention *attrs, attention_params *params)
+static bool attention_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
+    (void)constants;
+    if (call->op != &hs_op_tiled_attention)
+        return false;
+
+    const hs_tiled_attention *attrs = call->attrs;
+    attention_params *params = (attention_params *)plan->params;
     const int axis = attrs->scores.rank - 2;
     const size_t keys = (size_t)attrs->scores.dims[axis + 1];
 
@@ -185,27 +191,11 @@ static void plan_blocks(const hs_call *call, const hs_tiled_attention *attrs, at
 
     params->block_rows = HS_MIN(params->queries, most_rows);
     params->blocks = hs_divide_up(params->queries, params->block_rows);
-}
-
-/* Gives the size of the scratch memory, in which a block has room for `rows` queries. */
-static size_t plan_scratch(const hs_call *call, size_t rows, attention_params *params)
-{
     params->v_at = LINE + hs_round_up(hs_panel_offset(&params->k, 1, 0), LINE);
     params->q_at = params->v_at + hs_round_up(hs_panel_offset(&params->v, 1, 0), LINE);
-    params->scores_at = params->q_at + hs_round_up(rows * params->k.depth, LINE);
-    params->thread_floats = params->scores_at + rows * params->scores_stride;
-    return params->thread_floats * sizeof(float) * (size_t)call->team.threads;
-}
-
-static bool attention_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
-{
-    attention_params *params = (attention_params *)plan->params;
-
-    (void)constants;
-    if (call->op != &hs_op_tiled_attention)
-        return false;
-    plan_blocks(call, call->attrs, params);
-    plan->scratch_bytes = plan_scratch(call, params->block_rows, params);
+    params->scores_at = params->q_at + hs_round_up(params->block_rows * attrs->depth, LINE);
+    params->thread_floats = params->scores_at + params->block_rows * params->scores_stride;
+    plan->scratch_bytes = params->thread_floats * sizeof(float) * (size_t)call->team.threads;
     return true;
 }
 
@@ -213,102 +203,3 @@ const hs_kernel hs_kernel_attention = {.name = "attention",
                                        .params_size = sizeof(attention_params),
                                        .prepare = attention_prepare,
                                        .run = attention_run};
-
-/* RaggedAttention: each sequence is an attention of its own, in the scratch memory of the longest. */
-
-static hs_tiled_attention sequence_attention(const hs_call *call, size_t index, size_t start, size_t length)
-{
-    const hs_ragged_attention_attrs *attrs = call->attrs;
-    const ptrdiff_t row = call->in[1].shape.dims[1], size = row / attrs->heads, keys = (ptrdiff_t)start * row;
-    const hs_strides queries = {.offset = attrs->has_first_queries_only ? (ptrdiff_t)index * row : keys,
-                                .at = {size, row, 1}};
-
-    return (hs_tiled_attention){
-        .softmax.scale = attrs->scale,
-        .q_scale = 1,
-        .k_scale = 1,
-        .scores = {3, {attrs->heads, attrs->has_first_queries_only ? 1 : (int64_t)length, (int64_t)length}},
-        .depth = (size_t)size,
-        .width = (size_t)size,
-        .q = queries,
-        .k = {.offset = keys, .at = {size, 1, row}},
-        .v = {.offset = keys, .at = {size, row, 1}},
-        .bias = {.offset = attrs->longest - 1, .at = {2 * attrs->longest - 1, -1, 1}},
-        .y = queries};
-}
-
-static void sequences_range(const void *context, size_t begin, size_t end, int thread)
-{
-    const hs_call *whole = context;
-    const hs_ragged_attention_attrs *ragged = whole->attrs;
-    const int32_t *offsets = whole->in[HS_RAGGED_OFFSETS_INPUT].data;
-    const workspace space = workspace_of(whole, thread);
-    const hs_tensor inputs[] = {whole->in[0], whole->in[1], whole->in[2],
-                                hs_has_input(whole, HS_RAGGED_BIAS_INPUT) ? whole->in[HS_RAGGED_BIAS_INPUT]
-                                                                          : (hs_tensor){0}};
-    hs_tiled_attention attrs;
-    attention_params params;
-    hs_call call = *whole;
-
-    call.in = inputs;
-    call.input_count = HS_COUNT_OF(inputs);
-    call.attrs = &attrs;
-    call.params = &params;
-    for (size_t item = begin; item < end; item++) {
-        const size_t index = item / (size_t)ragged->heads, head = item % (size_t)ragged->heads;
-        const size_t length = (size_t)(offsets[index + 1] - offsets[index]);
-
-        if (length == 0)
-            continue;
-        attrs = sequence_attention(whole, index, (size_t)offsets[index], length);
-        plan_blocks(&call, &attrs, &params);
-        pack_head(&call, head, &space);
-        for (size_t first = 0; first < params.queries; first += params.block_rows)
-            attend(&call, head, first, HS_MIN(params.queries - first, params.block_rows), &space);
-    }
-}
-
-static hs_status ragged_attention_run(const hs_call *call, hs_error *err)
-{
-    const hs_ragged_attention_attrs *attrs = call->attrs;
-    const attention_params *params = call->params;
-    const int32_t *offsets = call->in[HS_RAGGED_OFFSETS_INPUT].data;
-    size_t count = 0;
-    double scores = 0;
-
-    (void)err;
-    if (attrs->has_first_queries_only)
-        memset(call->out[0].data, 0, hs_tensor_bytes(call->out));
-    for (size_t i = 1; i < hs_shape_count(&call->in[HS_RAGGED_OFFSETS_INPUT].shape); i++) {
-        const double length = offsets[i] - offsets[i - 1];
-
-        count = length > 0 ? i : count;
-        scores += length * (4 + (attrs->has_first_queries_only ? 1 : length));
-    }
-    if (count > 0)
-        hs_parallel_for(&call->team, count * (size_t)attrs->heads,
-                        200 + (0.3 + 0.03 * (double)params->k.depth) * scores / (double)count,
-                        sequences_range, call);
-    return HS_OK;
-}
-
-static bool ragged_attention_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
-{
-    (void)constants;
-    if (call->op != &hs_op_ragged_attention)
-        return false;
-
-    const int64_t longest = ((const hs_ragged_attention_attrs *)call->attrs)->longest;
-    const hs_tiled_attention attrs =
-        sequence_attention(call, 0, 0, (size_t)HS_MIN(longest, call->in[1].shape.dims[0]));
-    attention_params *params = (attention_params *)plan->params;
-
-    plan_blocks(call, &attrs, params);
-    plan->scratch_bytes = plan_scratch(call, HS_MIN(params->queries, (size_t)MOST_ROWS), params);
-    return true;
-}
-
-const hs_kernel hs_kernel_ragged_attention = {.name = "ragged_attention",
-                                              .params_size = sizeof(attention_params),
-                                              .prepare = ragged_attention_prepare,
-                                              .run = ragged_attention_run};

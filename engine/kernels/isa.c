@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <sys/auxv.h>
 
+#include "engine/kernels/attention_isa.h"
 #include "engine/kernels/integer_isa.h"
 #include "engine/kernels/winograd_isa.h"
 #include "hotshape/engine.h"
@@ -18,12 +19,13 @@
     extern const hs_unary_loops hs_unary_##isa;                                                              \
     extern const hs_quantize_loops hs_quantize_##isa;                                                        \
     extern const hs_integer_loops hs_integer_##isa;                                                          \
+    extern const hs_attention_loops hs_attention_##isa;                                                      \
     extern const hs_map_loops hs_map_##isa;                                                                  \
     extern const hs_axis_loops hs_axis_##isa
 
 #define LOOPS(isa)                                                                                           \
     &hs_gemm_##isa, &hs_stencil_##isa, &hs_depthwise_##isa, &hs_winograd_##isa, &hs_unary_##isa,             \
-        &hs_map_##isa, &hs_axis_##isa, &hs_quantize_##isa
+        &hs_map_##isa, &hs_axis_##isa, &hs_attention_##isa, &hs_quantize_##isa
 
 DECLARE_LOOPS(baseline);
 

@@ -124,7 +124,7 @@ typedef struct hs_scores {
     float *x;
     size_t stride;
     const float *bias; /* may be NULL */
-    ptrdiff_t bias_stride;
+    size_t bias_stride;
     float scale;
     bool is_guarded; /* a row that is all minus infinity gives zeros, and not NaN */
 } hs_scores;
@@ -161,8 +161,9 @@ typedef struct hs_isa {
     const hs_unary_loops *unary;
     const hs_map_loops *map;
     const hs_axis_loops *axis;
-    const struct hs_quantize_loops *quantize; /* in integer_isa.h */
-    const struct hs_integer_loops *integer;   /* in integer_isa.h */
+    const struct hs_attention_loops *attention; /* in attention_isa.h */
+    const struct hs_quantize_loops *quantize;   /* in integer_isa.h */
+    const struct hs_integer_loops *integer;     /* in integer_isa.h */
 } hs_isa;
 
 /* Weakest first; the first is always available. */

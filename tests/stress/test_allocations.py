@@ -29,8 +29,10 @@ from support import (
     reference,
     save_model,
 )
+from support.huggingface import make_config, save_checkpoint
 from support.process import has_asan
 from support.recording import recording
+from support.texts import Text, packed_inputs
 
 NEVER = 2**62
 SMALL = random_inputs(x=[2, 4])
@@ -229,6 +231,18 @@ def test_a_program_is_loaded_again(serve, tmp_path, program):
     model.install(tmp_path / "models")
     with serve() as server:
         server.sweep(lambda: server.load(model.name), is_done, lambda: model.replay(server))
+
+
+def test_a_checkpoint_is_loaded_again(serve, home):
+    def is_as_ever():
+        assert_outputs_close(server.infer("m", inputs), usual)
+
+    index = save_checkpoint(home, make_config("mpnet", num_hidden_layers=1), shards=2)
+    (home / "model.json").write_text(json.dumps({"file": index.name, "method": "packed_first"}))
+    inputs = packed_inputs([Text(np.arange(5), np.zeros(5))], 8, 2)
+    with serve() as server:
+        usual = server.infer("m", inputs)
+        server.sweep(server.load, is_done, is_as_ever)
 
 
 def test_a_hangup(serve, home, tmp_path):

@@ -220,8 +220,7 @@ HS_INLINE hs_vf load_score(const hs_scores *scores, const bool has_bias, size_t 
                 scale = hs_splat(scores->scale);
     const hs_vf score =
         hs_fma(x, scale,
-               has_bias ? hs_load_first(scores->bias + (ptrdiff_t)row * scores->bias_stride + at, count)
-                        : hs_splat(0));
+               has_bias ? hs_load_first(scores->bias + row * scores->bias_stride + at, count) : hs_splat(0));
 
     return count == HS_LANES ? score : hs_select(hs_first_lanes(count), score, hs_splat(-INFINITY));
 }

@@ -126,6 +126,7 @@ void check(const hs_kernel *kernel, const hs_op *op, const void *attrs, const hs
     hs_error err;
 
     expected.data = guarded(hs_tensor_bytes(&expected));
+    call.scratch = op->scratch_bytes ? guarded(op->scratch_bytes(&call)) : NULL;
     ASSERT_OK(op->run(&call, &err));
 
     /* One draw, so that the cases that follow are the same on every CPU. */

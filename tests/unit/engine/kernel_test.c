@@ -7,6 +7,7 @@
 #include "engine/ops/gather.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
+#include "engine/ops/ragged.h"
 #include "engine/ops/strided.h"
 #include "engine/ops/window.h"
 #include "tests/unit/engine/kernel_check.h"
@@ -472,6 +473,32 @@ START_TEST(pools)
     }
 }
 
+START_TEST(ragged_attentions)
+{
+    for (int round = 0; round < 60; round++) {
+        const int64_t sequences = PICK(1, 2, 4), size = PICK(1, 5, 16, 32, 33, 64);
+        const hs_tensor offsets = noise(HS_I32, SHAPE(sequences + 1));
+        hs_ragged_attention_attrs attrs = {
+            .heads = PICK(1, 3), .longest = 1, .scale = 0.3f, .has_first_queries_only = round % 4 == 0};
+        int32_t *at = offsets.data;
+
+        at[0] = 0;
+        for (int i = 0; i < sequences; i++) {
+            const int64_t length = hs_random_below(8) == 0 ? 0 : AWKWARD;
+
+            attrs.longest = HS_MAX(attrs.longest, length);
+            at[i + 1] = at[i] + (int32_t)length;
+        }
+
+        const int64_t rows = HS_MAX(at[sequences], 1), width = attrs.heads * size;
+        const hs_tensor in[] = {noise(HS_F32, SHAPE(attrs.has_first_queries_only ? sequences : rows, width)),
+                                noise(HS_F32, SHAPE(rows, width)), noise(HS_F32, SHAPE(rows, width)), offsets,
+                                noise(HS_F32, SHAPE(attrs.heads, 2 * attrs.longest - 1))};
+
+        check(&hs_kernel_ragged_attention, &hs_op_ragged_attention, &attrs, in, round % 3 ? 4 : 5, 0, 2e-5);
+    }
+}
+
 START_TEST(what_no_fast_kernel_takes_goes_to_the_reference)
 {
     check(&hs_kernel_reference, &hs_unary_ops[HS_GELU], &(hs_unary_attrs){0},
@@ -491,5 +518,5 @@ Suite *hs_kernel_suite(void)
                     a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers,
                     reductions, softmaxes, safe_softmaxes, layer_norms, matrix_products, convolutions,
                     winograd_convolutions, wide_winograd_convolutions, depthwise_convolutions_by_rows, pools,
-                    what_no_fast_kernel_takes_goes_to_the_reference);
+                    ragged_attentions, what_no_fast_kernel_takes_goes_to_the_reference);
 }

@@ -1,0 +1,24 @@
+/* attention_isa.h - the inner loop of RaggedAttention: one head of one sequence. */
+#ifndef HS_KERNELS_ATTENTION_ISA_H
+#define HS_KERNELS_ATTENTION_ISA_H
+
+#include "engine/kernels/isa.h"
+
+/* y = softmax(q k' * scale + bias) v. There is at least one query, and no more queries than keys. */
+typedef struct hs_attention_head {
+    size_t queries, keys, size;
+    const float *q, *k, *v; /* each has `size` floats in a row */
+    float *y;
+    size_t stride; /* from one row to the next, in all four */
+    float scale;
+    const float *bias; /* NULL, or where bias[key - query] is that pair's */
+    float *scratch;
+} hs_attention_head;
+
+typedef struct hs_attention_loops {
+    /* A whole number of cache lines, which is enough for fewer keys too. */
+    size_t (*scratch_floats)(size_t keys, size_t size);
+    void (*attend)(const hs_attention_head *head, const hs_axis_loops *axis);
+} hs_attention_loops;
+
+#endif
