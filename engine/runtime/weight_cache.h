@@ -1,5 +1,5 @@
 /* weight_cache.h - the shared weight cache: the engine's weight store and the delegates' weights, which the
- * methods of one ExecuTorch program share.
+ * methods of one ExecuTorch program or Hugging Face model share.
  *
  * Ownership: each model holds a reference.
  * Threads:   any thread may open or close one. */

@@ -47,7 +47,7 @@ typedef enum hs_format_kind {
     HS_FORMAT_MEDIA,
 } hs_format_kind;
 
-/* A file format that is neither ONNX nor an ExecuTorch program. */
+/* A file format that cannot be served as it is. */
 typedef struct hs_format {
     const char *name; /* "a JPEG image" */
     hs_format_kind kind;
@@ -85,7 +85,7 @@ typedef struct hs_model_options {
     size_t max_cached_bytes;     /* the limit on the memory of all those variants, not counting the weights */
     size_t max_run_bytes;        /* a variant or a run that needs more is refused as HS_TOO_LARGE */
     uint64_t longest_compile_ns; /* an import or a compile that takes more is HS_CANCELLED; 0 for no limit */
-    const char *method;          /* of an ExecuTorch program; NULL for "forward" */
+    const char *method;          /* unless it is an ONNX model; NULL for "forward" */
     hs_file_observer observer;
     const atomic_bool *cancel; /* optional, and for the load alone, which then soon ends with HS_CANCELLED */
 } hs_model_options;
@@ -136,7 +136,7 @@ typedef struct hs_property {
 } hs_property;
 
 typedef struct hs_signature {
-    const char *platform; /* "onnx_onnxv1" or "executorch_pte" */
+    const char *platform; /* "onnx_onnxv1", "executorch_pte" or "huggingface_safetensors" */
     int input_count, output_count;
     const hs_port *inputs, *outputs;
     /* NULL for a format that has only flat lists. The input tree is a list of two: the list of positional
@@ -156,7 +156,8 @@ typedef struct hs_signature {
 } hs_signature;
 
 /* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. Models that
- * are loaded from one unchanged ExecuTorch program, for the same devices, share their weights. */
+ * are loaded from one unchanged ExecuTorch program or safetensors file, for the same devices, share their
+ * weights. */
 hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err);
 void hs_model_free(hs_model *model);
 const hs_signature *hs_model_signature(const hs_model *model);
