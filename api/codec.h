@@ -17,7 +17,15 @@ typedef struct hs_result {
     /* The list that owns `outputs`, or NULL. The encoder may move it into the message's attachments, which
      * leaves it {0}. */
     hs_tensor_list *storage;
+    const atomic_bool *cancel; /* optional; for the message's body */
 } hs_result;
+
+/* Begins the JSON answer to a result. */
+static inline hs_message hs_answer_begin(const hs_result *result)
+{
+    return (hs_message){.content_type = HS_JSON_TYPE,
+                        .body = {.is_budgeted = true, .cancel = result->cancel}};
+}
 
 typedef struct hs_codec {
     /* The request needs hs_request_free even if this fails. */
@@ -26,6 +34,8 @@ typedef struct hs_codec {
     /* Fails if the protocol cannot carry the result. Running out of memory sets `failed` in the message's
      * body instead. */
     hs_status (*encode)(const hs_result *result, hs_message *out, hs_error *err);
+    /* Optional. Finds the request's `timeout_us` without its model, or returns 0. */
+    uint64_t (*read_timeout_us)(hs_request_body body);
     hs_message (*encode_error)(const char *text);
 } hs_codec;
 

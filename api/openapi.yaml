@@ -18,6 +18,7 @@ paths:
       security: []
       responses:
         "200": {$ref: "#/components/responses/Alive"}
+        "503": {$ref: "#/components/responses/Error"}
   /v2:
     get:
       summary: The server's name, version and extensions
@@ -26,10 +27,11 @@ paths:
         default: &error {$ref: "#/components/responses/Error"}
   /v2/health/live:
     get:
-      summary: Whether the server is alive
+      summary: Whether the server is alive, with none of its threads stuck
       security: []
       responses:
         "200": {$ref: "#/components/responses/Live"}
+        "503": {$ref: "#/components/responses/Error"}
   /v2/health/ready:
     get:
       summary: Whether the models of the start-up are ready, and the server is not stopping
@@ -656,9 +658,9 @@ components:
                 type: array
                 items:
                   type: object
-                  required: [name, version, state, loads, pending, unmatched, traffic]
+                  required: [name, version, state, loads, memory_bytes, last_used, pending, unmatched, traffic]
                   properties:
-                    state: {enum: [loading, ready, stale, failed, unloaded]}
+                    state: {enum: [loading, ready, stale, failed, unloaded, standby]}
                     reason: *text
                     traffic: *traffic
     PageModel:
@@ -708,7 +710,14 @@ components:
             items:
               type: object
               required: [name, version, state]
-              properties: {name: *text, version: *text, state: {enum: [LOADING, READY, UNAVAILABLE]}, reason: *text}
+              properties:
+                name: *text
+                version: *text
+                state: {enum: [LOADING, READY, UNAVAILABLE]}
+                reason: *text
+                loaded: {type: boolean, description: "For a model that loads on demand, whether it is in memory."}
+                memory_bytes: {type: integer, description: The memory that it then takes.}
+                last_used_ms: {type: integer, description: "When a request last used it, since 1970."}
     Status:
       description: The model is ready.
       content:

@@ -43,6 +43,11 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/model/synthetic_inputs.h daemon/model/tensor_copy.c daemon/model/tensor_copy.h \
 	daemon/model/variant_selector.c daemon/model/variant_selector.h daemon/model/verdicts.c \
 	daemon/model/verdicts.h daemon/model/vetting.c daemon/model/vetting.h \
+	daemon/handlers/lookup.c daemon/repository/load_policy.c daemon/repository/load_policy.h \
+	daemon/repository/plan.c daemon/repository/plan.h daemon/repository/reclaimer.c daemon/repository/reclaimer.h \
+	daemon/repository/residency.c daemon/repository/residency.h daemon/scheduling/cpu_sharing.c \
+	daemon/scheduling/cpu_sharing.h daemon/scheduling/deadline.h daemon/scheduling/liveness.c \
+	daemon/scheduling/liveness.h daemon/scheduling/task.h daemon/scheduling/waiting.c daemon/scheduling/waiting.h \
 	daemon/net/body.c daemon/net/body.h daemon/net/credentials.c daemon/net/credentials.h \
 	daemon/net/hangups.c daemon/net/hangups.h daemon/net/keys.c daemon/net/keys.h daemon/net/linger.c \
 	daemon/net/linger.h daemon/net/listener.c daemon/net/listener.h daemon/net/responder.h daemon/net/role.h \
@@ -61,7 +66,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/scheduling/thread_pool.c daemon/scheduling/thread_pool.h \
 	daemon/server/control.c daemon/server/control.h daemon/server/server.c daemon/server/server.h \
 	daemon/server/supervision.c daemon/server/supervision.h daemon/server/trimmer.c daemon/server/trimmer.h \
-	daemon/server/watchdog.c daemon/server/watchdog.h \
+	\
 	daemon/system/activation.c daemon/system/activation.h daemon/system/alarm.c daemon/system/alarm.h \
 	daemon/system/files.c daemon/system/files.h daemon/system/log.c daemon/system/log.h \
 	daemon/system/notify.c daemon/system/notify.h daemon/system/process.c daemon/system/process.h \

@@ -8,6 +8,7 @@
 #ifndef HS_API_BUFFER_H
 #define HS_API_BUFFER_H
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "hotshape/base.h"
@@ -17,7 +18,8 @@ typedef struct hs_buffer {
     size_t length, capacity;
     size_t charged; /* bytes charged to the memory budget */
     bool failed;
-    bool is_budgeted; /* if set, growing charges the budget for the whole capacity, or fails */
+    bool is_budgeted;          /* if set, growing charges the budget for the whole capacity, or fails */
+    const atomic_bool *cancel; /* optional; once it is set, writing fails */
 } hs_buffer;
 
 /* The slow path of hs_buffer_reserve. Call that function instead. */
@@ -26,6 +28,8 @@ bool hs_buffer_grow(hs_buffer *buffer, size_t extra);
 /* Makes room for `extra` more bytes and returns where they go, or NULL. The length stays as it is. */
 static inline char *hs_buffer_reserve(hs_buffer *buffer, size_t extra)
 {
+    if (buffer->cancel && atomic_load_explicit(buffer->cancel, memory_order_relaxed))
+        buffer->failed = true;
     if (!buffer->failed && (!buffer->data || extra > buffer->capacity - buffer->length))
         buffer->failed = !hs_buffer_grow(buffer, extra);
     return buffer->failed ? NULL : buffer->data + buffer->length;

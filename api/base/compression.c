@@ -147,7 +147,7 @@ bool hs_deflate(hs_buffer *bytes, hs_coding coding)
     const bool is_small = bytes->length < 4096;
     const int bits = (is_small ? 12 : MAX_WBITS) + (coding == HS_GZIP ? GZIP_WRAPPER : 0);
     z_stream stream = {.next_in = (const Bytef *)bytes->data};
-    hs_buffer compressed = {.is_budgeted = bytes->is_budgeted};
+    hs_buffer compressed = {.is_budgeted = bytes->is_budgeted, .cancel = bytes->cancel};
 
     if (bytes->failed ||
         deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, bits, is_small ? 4 : 8, Z_DEFAULT_STRATEGY) != Z_OK)

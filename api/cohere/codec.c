@@ -95,7 +95,7 @@ static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
     const size_t tokens = result->text.token_count;
 
     (void)err;
-    *out = hs_text_answer();
+    *out = hs_answer_begin(result);
     hs_buffer_append_text(&out->body, "{\"results\":");
     hs_write_ranked(&out->body, result, write_result);
     hs_buffer_append_text(&out->body, ",\"model\":");

@@ -100,7 +100,7 @@ static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
     hs_input_writer *write = request->action == HS_TEXT_EMBED ? hs_write_vector : write_entities;
 
     (void)err;
-    *out = hs_text_answer();
+    *out = hs_answer_begin(result);
     if (request->form.is_similarity)
         write_similarities(&out->body, result);
     else if (request->action == HS_TEXT_RANK)

@@ -172,12 +172,22 @@ void hs_json_describe_mismatch(hs_error *err, const char *wanted, const json_t *
     hs_buffer_free(&text);
 }
 
+/* In pieces, so that a cancelled buffer is noticed. Each piece's "[" is written over the "]" before it. */
 void hs_write_elements(hs_buffer *out, const hs_tensor *tensor, bool strict_json)
 {
-    char *start = hs_buffer_reserve(out, hs_tensor_text_bound(tensor));
+    const size_t count = hs_shape_count(&tensor->shape), most = 1 << 16;
 
-    if (start)
-        out->length += (size_t)(hs_tensor_text_write(tensor, strict_json, start) - start);
+    hs_buffer_reserve(out, hs_tensor_text_bound(tensor));
+    for (size_t done = 0; (done == 0 || done < count) && hs_buffer_reserve(out, 0); done += most) {
+        const hs_tensor piece = {.dtype = tensor->dtype,
+                                 .shape = {1, {(int64_t)HS_MIN(count - done, most)}},
+                                 .data = done ? (char *)tensor->data + done * hs_dtype_size(tensor->dtype)
+                                              : tensor->data};
+        char *start = out->data + out->length - (done > 0);
+
+        out->length = (size_t)(hs_tensor_text_write(&piece, strict_json, start) - out->data);
+        *start = done > 0 ? ',' : '[';
+    }
 }
 
 json_t *hs_json_field(const json_t *object, const char *key)

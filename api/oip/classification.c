@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 hs_shape hs_classes_shape(const hs_tensor *scores, size_t wanted, bool is_batched)
 {
@@ -32,12 +31,59 @@ static int compare(const hs_tensor *row, size_t a, size_t b)
     return (x > y) - (x < y);
 }
 
-static int greatest_first(const void *a, const void *b, void *row)
+/* Of equal scores, the first is the better. */
+static bool is_better(const hs_tensor *row, size_t a, size_t b)
 {
-    const size_t left = *(const size_t *)a, right = *(const size_t *)b;
-    const int order = compare(row, right, left);
+    const int order = compare(row, a, b);
 
-    return order != 0 ? order : (left > right) - (left < right);
+    return order != 0 ? order > 0 : a < b;
+}
+
+/* The heap has its worst at the top. */
+static void sift_down(const hs_tensor *row, size_t *heap, size_t count, size_t at)
+{
+    const size_t moved = heap[at];
+
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && is_better(row, heap[child], heap[child + 1]);
+        if (!is_better(row, moved, heap[child]))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = moved;
+}
+
+/* The next from `at` that may be better than the earlier `worst`, or `end`. */
+static size_t skip_worse(const hs_tensor *row, size_t worst, size_t at, size_t end)
+{
+    const float *scores = row->data;
+
+    while (row->dtype == HS_F32 && at < end && scores[at] <= scores[worst])
+        at++;
+    return at;
+}
+
+/* Gives the best `kept` indices in order, unless `out` is cancelled. */
+static void select_best(const hs_tensor *row, size_t width, size_t kept, size_t *best, hs_buffer *out)
+{
+    for (size_t i = 0; i < kept; i++)
+        best[i] = i;
+    for (size_t i = kept / 2; i-- > 0 && hs_buffer_reserve(out, 0);)
+        sift_down(row, best, kept, i);
+    for (size_t i = kept; (i = skip_worse(row, best[0], i, width)) < width && hs_buffer_reserve(out, 0);
+         i++) {
+        if (is_better(row, i, best[0])) {
+            best[0] = i;
+            sift_down(row, best, kept, 0);
+        }
+    }
+    for (size_t count = kept; count-- > 1 && hs_buffer_reserve(out, 0);) {
+        const size_t worst = best[0];
+
+        best[0] = best[count];
+        best[count] = worst;
+        sift_down(row, best, count, 0);
+    }
 }
 
 static json_t *describe(const hs_tensor *row, size_t index, const hs_labels *labels)
@@ -70,24 +116,16 @@ void hs_classes_write(hs_buffer *out, const hs_tensor *scores, const hs_shape *s
     const size_t kept = (size_t)shape->dims[shape->rank - 1],
                  rows = kept > 0 ? hs_shape_count(shape) / kept : 0;
     const size_t width = rows > 0 ? hs_shape_count(&scores->shape) / rows : 0;
-    size_t sorting_bytes; /* the order, and qsort's copy of it */
+    hs_buffer ranking = {.is_budgeted = true};
+    size_t *order = (size_t *)(void *)hs_buffer_reserve(&ranking, kept * sizeof *order);
     hs_tensor row = *scores;
-
-    if (__builtin_mul_overflow(width, 2 * sizeof(size_t), &sorting_bytes) || !hs_memory_take(sorting_bytes)) {
-        out->failed = true;
-        return;
-    }
-
-    size_t *order = calloc(width + 1, sizeof *order);
 
     out->failed |= !order;
     hs_buffer_append_text(out, as_binary ? "" : "[");
     for (size_t r = 0; order && r < rows && !out->failed; r++) {
         row.data = (char *)scores->data + r * width * hs_dtype_size(row.dtype);
-        for (size_t i = 0; i < width; i++)
-            order[i] = i;
-        qsort_r(order, width, sizeof *order, greatest_first, &row);
-        for (size_t i = 0; i < kept; i++) {
+        select_best(&row, width, kept, order, out);
+        for (size_t i = 0; i < kept && !out->failed; i++) {
             hs_buffer_append_text(out, as_binary || r + i == 0 ? "" : ",");
             if (as_binary)
                 write_binary(out, describe(&row, order[i], labels));
@@ -96,6 +134,5 @@ void hs_classes_write(hs_buffer *out, const hs_tensor *scores, const hs_shape *s
         }
     }
     hs_buffer_append_text(out, as_binary ? "" : "]");
-    free(order);
-    hs_memory_give(sorting_bytes);
+    hs_buffer_free(&ranking);
 }

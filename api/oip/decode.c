@@ -410,6 +410,18 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
     return read_inputs(decoder);
 }
 
+uint64_t hs_oip_read_timeout_us(hs_request_body body)
+{
+    hs_request request = {0};
+    struct decoder decoder = {.request = &request, .err = &(hs_error){0}};
+
+    if (hs_envelope_parse(&decoder.envelope, HS_TENSORS_IN_INPUTS, body.bytes,
+                          HS_MIN(body.length, body.json_length), body.max_depth, NULL, decoder.err) == HS_OK)
+        read_scheduling(&decoder);
+    hs_envelope_free(&decoder.envelope);
+    return request.timeout_us;
+}
+
 hs_status hs_oip_decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,
                         hs_error *err)
 {

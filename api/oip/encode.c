@@ -161,7 +161,7 @@ static void append_binary(hs_message *message, const hs_result *result)
 hs_status hs_oip_encode(const hs_result *result, hs_message *out, hs_error *err)
 {
     (void)err;
-    *out = (hs_message){.content_type = HS_JSON_TYPE, .body.is_budgeted = true};
+    *out = hs_answer_begin(result);
     write_json(&out->body, result);
 
     const size_t json_length = out->body.length;
@@ -181,4 +181,7 @@ static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
                                                         : hs_oip_encode_text(result, out, err);
 }
 
-const hs_codec hs_oip_codec = {.decode = hs_oip_decode, .encode = encode, .encode_error = hs_message_error};
+const hs_codec hs_oip_codec = {.decode = hs_oip_decode,
+                               .encode = encode,
+                               .read_timeout_us = hs_oip_read_timeout_us,
+                               .encode_error = hs_message_error};

@@ -54,7 +54,7 @@ static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
     const size_t tokens = result->text.token_count;
 
     (void)err;
-    *out = hs_text_answer();
+    *out = hs_answer_begin(result);
     hs_buffer_append_text(&out->body, "{\"object\":\"list\",\"data\":");
     hs_write_each(&out->body, result, write_embedding);
     hs_buffer_append_text(&out->body, ",\"model\":");

@@ -130,7 +130,7 @@ static void write_tokens(hs_buffer *out, const hs_result *result, size_t input)
     const size_t first = result->text.starts[input], end = result->text.starts[input + 1];
 
     hs_buffer_append_text(out, "[");
-    for (size_t i = first; i < end && hs_keeps_writing(out, result); i++) {
+    for (size_t i = first; i < end && !out->failed; i++) {
         hs_buffer_append(out, ",", i > first);
         write_token(out, &result->text.tokens[i]);
     }
@@ -144,7 +144,7 @@ static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
     const hs_text_request *request = &result->request->text;
 
     (void)err;
-    *out = hs_text_answer();
+    *out = hs_answer_begin(result);
     if (request->action == HS_TEXT_EMBED)
         hs_write_each(&out->body, result, hs_write_vector);
     else if (request->action == HS_TEXT_RANK)

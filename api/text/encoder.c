@@ -8,12 +8,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "base64 holds little-endian floats");
 
-bool hs_keeps_writing(hs_buffer *out, const hs_result *result)
-{
-    (void)result;
-    return !out->failed;
-}
-
 /* Values */
 
 /* hs_utf8_length would read past a text that ends within a character. */
@@ -105,7 +99,7 @@ void hs_write_vector(hs_buffer *out, const hs_result *result, size_t input)
 void hs_write_each(hs_buffer *out, const hs_result *result, hs_input_writer *write)
 {
     hs_buffer_append_text(out, "[");
-    for (size_t i = 0; i < result->request->text.count && hs_keeps_writing(out, result); i++) {
+    for (size_t i = 0; i < result->request->text.count && !out->failed; i++) {
         hs_buffer_append(out, ",", i > 0);
         write(out, result, i);
     }
@@ -137,7 +131,7 @@ static void write_best(hs_buffer *out, const hs_result *result, const float *sco
         order[i] = &scores[i];
     qsort((void *)order, count, sizeof *order, compare_scores);
     hs_buffer_append_text(out, "[");
-    for (size_t i = 0; i < shown && hs_keeps_writing(out, result); i++) {
+    for (size_t i = 0; i < shown && !out->failed; i++) {
         hs_buffer_append(out, ",", i > 0);
         write(out, result, (size_t)(order[i] - result->text.values));
     }

@@ -6,15 +6,6 @@
 
 #include "api/codec.h"
 
-/* Returns an empty JSON answer, whose growth counts against the memory budget. */
-static inline hs_message hs_text_answer(void)
-{
-    return (hs_message){.content_type = HS_JSON_TYPE, .body.is_budgeted = true};
-}
-
-/* Whether to go on writing: memory has not run out, and the client still waits. */
-bool hs_keeps_writing(hs_buffer *out, const hs_result *result);
-
 /* Writes a string. Bytes that are not UTF-8 become U+FFFD. */
 void hs_write_utf8(hs_buffer *out, hs_utf8 text);
 void hs_write_float(hs_buffer *out, const hs_result *result, float value);

@@ -17,7 +17,7 @@ static void write_nested(const struct writer *w, const hs_tensor *tensor)
 {
     if (tensor->shape.rank > 1) {
         hs_buffer_append_text(w->out, "[");
-        for (size_t i = 0; i < (size_t)tensor->shape.dims[0]; i++) {
+        for (size_t i = 0; i < (size_t)tensor->shape.dims[0] && !w->out->failed; i++) {
             const hs_tensor row = hs_tensor_row(tensor, i);
 
             hs_buffer_append_text(w->out, i ? "," : "");
@@ -97,7 +97,7 @@ static void write_predictions(struct writer *w)
         w->result->model->signature->output_count ? (size_t)w->result->outputs->shape.dims[0] : 0;
 
     hs_buffer_append_text(w->out, "[");
-    for (; w->row < rows; w->row++) {
+    for (; w->row < rows && !w->out->failed; w->row++) {
         hs_buffer_append_text(w->out, w->row ? "," : "");
         write_root(w);
     }
@@ -138,7 +138,7 @@ hs_status hs_v1_encode(const hs_result *result, hs_message *out, hs_error *err)
 
     for (int i = 0; i < result->model->signature->output_count; i++)
         HS_TRY(check_writable(result, i, err));
-    *out = (hs_message){.content_type = HS_JSON_TYPE, .body.is_budgeted = true};
+    *out = hs_answer_begin(result);
     if (result->request->in_rows) {
         hs_buffer_append_text(w.out, "{\"predictions\":");
         write_predictions(&w);

@@ -1,24 +1,26 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/commands/command.h"
 #include "daemon/net/credentials.h"
+#include "daemon/repository/load_policy.h"
 
 /* The log has said why a setting is withheld. */
-static bool check_model(const hs_loader *loader, const hs_source *source, bool shows_version)
+static bool check_model(const hs_loader *loader, const hs_source *source, bool shows_version,
+                        hs_loaded_model *loaded)
 {
-    hs_loaded_model loaded = {0};
     hs_error err;
-    bool is_ok = hs_load(loader, source, &loaded, NULL, &err) == HS_OK;
+    bool is_ok = hs_load(loader, source, loaded, NULL, &err) == HS_OK;
 
     if (is_ok) {
-        const size_t listed = hs_model_listed_count(loaded.model);
+        const size_t listed = hs_model_listed_count(loaded->model);
 
         printf("%s%s%s: ", source->name, shows_version ? " version " : "",
                shows_version ? source->version : "");
         for (int growth = 0; growth < HS_GROWTH_KINDS; growth++) {
-            if (loaded.selector.withheld[growth])
+            if (loaded->selector.withheld[growth])
                 printf("\"%s\" is withheld; ", hs_growth_keys[growth]);
-            is_ok &= !loaded.selector.withheld[growth];
+            is_ok &= !loaded->selector.withheld[growth];
         }
         fputs(is_ok ? "ok; " : "", stdout);
         if (listed == 0)
@@ -28,8 +30,10 @@ static bool check_model(const hs_loader *loader, const hs_source *source, bool s
     } else {
         hs_blame_source(source, &err);
         hs_log(HS_LOG_ERROR, "%s", err.message);
+        hs_loaded_model_free(loaded);
     }
-    hs_loaded_model_free(&loaded);
+    hs_workspace_trim(loader->runner.workspace);
+    fflush(stdout);
     return is_ok;
 }
 
@@ -50,19 +54,42 @@ static hs_status check_credentials(const hs_config *config, hs_error *err)
     return status;
 }
 
+/* As in the server, the models of the start-up must fit together, and each of the others beside them. Returns
+ * how many failed. */
+static size_t check_models(const hs_loader *loader, const hs_sources *sources, hs_loaded_model *models)
+{
+    size_t failures = 0;
+
+    hs_memory_leave_headroom(hs_load_headroom(loader->config));
+    for (int on_demand = 0; on_demand <= 1; on_demand++) {
+        for (size_t i = 0; i < sources->count; i++) {
+            if (hs_load_policy_read(loader->config, &sources->items[i], NULL).is_on_demand != on_demand)
+                continue;
+            failures += !check_model(loader, &sources->items[i], has_other_versions(sources, i), &models[i]);
+            if (on_demand)
+                hs_loaded_model_free(&models[i]);
+        }
+    }
+    for (size_t i = 0; i < sources->count; i++)
+        hs_loaded_model_free(&models[i]);
+    return failures;
+}
+
 static hs_status check(const hs_invocation *invocation, hs_error *err)
 {
     const hs_sources *sources = invocation->sources;
     hs_loader loader = {.config = invocation->config, .devices = invocation->devices, .warms_up = true};
-    size_t failures = 0;
 
     HS_TRY(check_credentials(invocation->config, err));
     HS_TRY(hs_workspace_create(&loader.runner.workspace, err));
-    for (size_t i = 0; i < sources->count; i++) {
-        failures += !check_model(&loader, &sources->items[i], has_other_versions(sources, i));
-        fflush(stdout);
-    }
+
+    hs_loaded_model *models = calloc(sources->count + 1, sizeof *models);
+    const size_t failures = models ? check_models(&loader, sources, models) : 0;
+
     hs_workspace_free(loader.runner.workspace);
+    if (!models)
+        return hs_out_of_memory(err);
+    free(models);
     if (failures > 0)
         return hs_fail(err, HS_INVALID, "%zu of %zu models failed", failures, sources->count);
     return HS_OK;

@@ -91,6 +91,8 @@ static const hs_setting table[] = {
     {SETTING(poll_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
     {SETTING(require_models, hs_read_flag)},
     {SETTING(strict_readiness, hs_read_flag)},
+    {SETTING(load, hs_read_load_time)},
+    {SETTING(idle_unload_seconds, hs_read_number), .min = 0, .max = HS_MAX_IDLE_SECONDS},
     {SETTING(listen, read_addresses), .min = 1},
     {SETTING(monitor_listen, read_addresses)},
     {SETTING(tls_certificate, hs_read_text)},
@@ -194,6 +196,7 @@ void hs_config_complete(hs_config *config, hs_resources resources)
     const size_t cpus = resources.cpus;
     const size_t memory = config->max_memory_bytes ? config->max_memory_bytes : resources.memory_bytes;
 
+    config->limits_runs = config->workers != 0;
     config->splits_teams = config->workers == 0 && config->threads == 0;
     if (config->workers == 0)
         config->workers =

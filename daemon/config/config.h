@@ -7,7 +7,7 @@
 #define HS_DAEMON_CONFIG_H
 
 #include "daemon/config/address.h"
-#include "daemon/config/placement.h"
+#include "daemon/config/model_settings.h"
 #include "daemon/system/files.h"
 #include "daemon/system/log.h"
 #include "daemon/system/resources.h"
@@ -33,6 +33,8 @@ typedef struct hs_config {
     json_t *paths, *models;
     double poll_seconds;
     bool require_models, strict_readiness;
+    hs_load_time load;
+    double idle_unload_seconds;
 
     hs_addresses listen, monitor_listen;
     const char *tls_certificate, *tls_key, *keys_file, *admin_keys_file;
@@ -43,6 +45,7 @@ typedef struct hs_config {
     /* Set if neither `workers` nor `threads` was given. Each thread of a worker's team may then take a
      * request of its own when many are waiting. */
     bool splits_teams;
+    bool limits_runs; /* `workers` was given, so no request overtakes another */
     hs_placement delegates;
     json_t *profiles;
     bool strict_placement, delegate_small_regions;
@@ -79,6 +82,12 @@ void hs_config_free(hs_config *config);
 
 /* Resolves a path from the settings file. A relative path starts from that file's folder. */
 hs_path hs_config_path(const hs_config *config, const char *path);
+/* The part of the budget that loads leave to requests, so that a load that will not fit runs out first. */
+static inline size_t hs_load_headroom(const hs_config *config)
+{
+    return config->max_memory_bytes / 16;
+}
+
 /* Adds the state of the memory budget to the message of an HS_NO_MEMORY error. Returns the error's status. */
 hs_status hs_explain_memory(const hs_config *config, hs_error *err);
 

@@ -30,6 +30,17 @@ static hs_status read_state(const hs_setting *setting, json_t *value, void *fiel
     return HS_OK;
 }
 
+hs_status hs_read_load_time(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const char *const words[] = {"startup", "on_demand"};
+    int word;
+
+    (void)setting;
+    HS_TRY(hs_read_choice(value, "value", words, HS_COUNT_OF(words), &word, err));
+    *(hs_load_time *)field = word == 0 ? HS_LOAD_AT_STARTUP : HS_LOAD_ON_DEMAND;
+    return HS_OK;
+}
+
 static bool climbs(const char *path)
 {
     for (; *path; path += strspn(path, "/")) {
@@ -172,6 +183,8 @@ static const hs_setting table[] = {
     {SETTING(defaults, hs_read_object)},
     {SETTING(labels, read_labels)},
     {SETTING(version_policy, read_version_policy)},
+    {SETTING(load, hs_read_load_time)},
+    {SETTING(idle_unload_seconds, hs_read_number), .min = 0, .max = HS_MAX_IDLE_SECONDS},
 };
 
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err)
@@ -180,6 +193,7 @@ hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_erro
 
     *out = (hs_model_settings){.unlisted = lists ? HS_UNLISTED_REJECT : HS_UNLISTED_COMPILE,
                                .probe.tolerance = 1e-4,
+                               .idle_unload_seconds = -1,
                                .version_policy.latest = 1};
     if (object)
         HS_TRY(hs_settings_read(table, HS_COUNT_OF(table), object, out, err));

@@ -11,12 +11,19 @@ enum {
     /* The most listed variants. A few dims multiply quickly, and every variant is compiled and run at
      * load. */
     HS_MAX_LISTED = 4096,
+    HS_MAX_IDLE_SECONDS = 365 * 24 * 60 * 60,
 };
 
 typedef enum hs_unlisted {
     HS_UNLISTED_COMPILE,
     HS_UNLISTED_REJECT,
 } hs_unlisted;
+
+typedef enum hs_load_time {
+    HS_LOAD_UNSET,
+    HS_LOAD_AT_STARTUP,
+    HS_LOAD_ON_DEMAND,
+} hs_load_time;
 
 typedef enum hs_state {
     HS_STATE_UNSET,
@@ -55,11 +62,15 @@ typedef struct hs_model_settings {
     hs_placement delegates;
     hs_switch strict_placement, delegate_small_regions;
     hs_version_policy version_policy;
+    hs_load_time load;
+    double idle_unload_seconds; /* negative if the key is absent */
     const char *file, *method;
     hs_state state;
     json_t *inputs, *outputs;
 } hs_model_settings;
 
+/* Reads "load", which the server's settings have too. */
+hs_status hs_read_load_time(const hs_setting *setting, json_t *value, void *field, hs_error *err);
 /* A NULL `object` gives the defaults. */
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err);
 

@@ -19,15 +19,27 @@ typedef struct hs_routed_request {
 
 extern const hs_route hs_routes[];
 
+/* service.c */
+
+void hs_call_handler(hs_handler *handler, const hs_routed_request *request);
+
+/* lookup.c */
+
+/* Finds the model version that the path names, and checks that it is ready, though it may not be in memory.
+ * *out is set even if it is not ready, and is NULL only if there is no such version. */
+hs_status hs_find_ready_model(const hs_routed_request *request, hs_model_version **out, hs_error *err);
+/* The same, for a request that needs the model itself. A load on demand that failed a while ago gets a new
+ * try. */
+hs_status hs_find_model_to_use(const hs_routed_request *request, hs_model_version **out, hs_error *err);
+/* Has a ready version loaded that has no instance. The request is handled afresh when that load ends. */
+void hs_await_model(const hs_routed_request *request, hs_model_version *model);
+/* Returns the model version that the path names, which has an instance. Otherwise it returns NULL, and has
+ * either refused the request or set it to wait for the load. */
+hs_model_version *hs_ready_model_or_refuse(const hs_routed_request *request);
+
 /* health.c */
 
 hs_handler hs_handle_live, hs_handle_alive, hs_handle_ready, hs_handle_model_ready, hs_handle_model_status;
-/* Finds the model version that the path names, and checks that it can answer. *out is set even if it cannot,
- * and is NULL only if there is no such version. */
-hs_status hs_find_ready_model(const hs_routed_request *request, hs_model_version **out, hs_error *err);
-/* Returns the model version that the path names. If that cannot answer, this refuses the request and returns
- * NULL. */
-hs_model_version *hs_ready_model_or_refuse(const hs_routed_request *request);
 /* Returns NULL if the server is ready. Otherwise it returns `err`, filled with as much of the reason as this
  * client may see. */
 const hs_error *hs_why_not_ready(const hs_routed_request *request, hs_error *err);

@@ -12,30 +12,6 @@ static hs_status check_staying(const hs_routed_request *request, hs_error *err)
                                                       : HS_OK;
 }
 
-hs_status hs_find_ready_model(const hs_routed_request *request, hs_model_version **out, hs_error *err)
-{
-    hs_model_version *model;
-
-    *out = NULL;
-    HS_TRY(hs_repository_find(&request->service->repository, request->names->model, request->names->version,
-                              &model, err));
-    *out = model;
-    if (request->exchange->during_drain)
-        return hs_fail(err, HS_UNAVAILABLE, "the server is stopping");
-    return hs_version_check_ready(model, err);
-}
-
-hs_model_version *hs_ready_model_or_refuse(const hs_routed_request *request)
-{
-    hs_model_version *model;
-    hs_error err;
-
-    if (hs_find_ready_model(request, &model, &err) == HS_OK)
-        return model;
-    hs_http_answer(request->exchange, hs_reply_error(&err));
-    return NULL;
-}
-
 /* The reason names models and files. */
 static const hs_error *fit_to_show(const hs_routed_request *request, hs_error *why_not)
 {
@@ -47,6 +23,7 @@ static const hs_error *fit_to_show(const hs_routed_request *request, hs_error *w
 const hs_error *hs_why_not_ready(const hs_routed_request *request, hs_error *err)
 {
     const bool is_ready = check_staying(request, err) == HS_OK &&
+                          hs_liveness_check(&request->service->liveness, err) == HS_OK &&
                           hs_repository_check_ready(&request->service->repository, err) == HS_OK;
 
     return is_ready ? NULL : fit_to_show(request, err);
@@ -62,23 +39,44 @@ static void answer_readiness(const hs_routed_request *request, json_t *document,
                    hs_reply_json(hs_http_status_of(why_not ? why_not->status : HS_OK), document));
 }
 
-void hs_handle_live(const hs_routed_request *request)
+static void answer_liveness(const hs_routed_request *request, json_t *(*describe)(bool is_live))
 {
-    hs_http_answer(request->exchange, hs_reply_json(HS_HTTP_OK, json_pack("{sb}", "live", true)));
+    hs_error err;
+    const bool is_live = hs_liveness_check(&request->service->liveness, &err) == HS_OK;
+    json_t *document = describe(is_live);
+
+    if (!is_live)
+        hs_json_put(&document, "error", hs_json_text(err.message));
+    hs_http_answer(request->exchange, hs_reply_json(is_live ? HS_HTTP_OK : HS_HTTP_UNAVAILABLE, document));
 }
 
-/* KServe's form of liveness. */
+static json_t *in_oip_form(bool is_live)
+{
+    return json_pack("{sb}", "live", is_live);
+}
+
+static json_t *in_kserve_form(bool is_live)
+{
+    return json_pack("{ss}", "status", is_live ? "alive" : "stuck");
+}
+
+void hs_handle_live(const hs_routed_request *request)
+{
+    answer_liveness(request, in_oip_form);
+}
+
 void hs_handle_alive(const hs_routed_request *request)
 {
-    hs_http_answer(request->exchange, hs_reply_json(HS_HTTP_OK, json_pack("{ss}", "status", "alive")));
+    answer_liveness(request, in_kserve_form);
 }
 
 void hs_handle_ready(const hs_routed_request *request)
 {
     hs_error err;
+    const hs_error *why_not = hs_why_not_ready(request, &err);
 
     /* The protocol's text shows "live" here, and KServe reads "ready". */
-    answer_readiness(request, json_pack("{sb}", "live", true), hs_why_not_ready(request, &err));
+    answer_readiness(request, in_oip_form(!request->service->liveness.is_alarmed), why_not);
 }
 
 const hs_error *hs_why_model_not_ready(const hs_routed_request *request, hs_error *err)
@@ -123,7 +121,7 @@ void hs_handle_model_status(const hs_routed_request *request)
         if (!*names->version || strcmp(model->version, names->version) == 0)
             hs_json_push(&statuses,
                          hs_v1_version_status(hs_version_id(model),
-                                              reason && model->instance ? HS_UNLOADED : model->state,
+                                              reason && model->state == HS_READY ? HS_UNLOADED : model->state,
                                               reason ? reason->message : NULL));
     }
 

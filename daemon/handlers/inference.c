@@ -29,13 +29,15 @@ void hs_handle_inference(const hs_routed_request *request)
     hs_exchange *exchange = request->exchange;
     hs_model_version *model;
     hs_error err;
-    const bool is_ready = hs_find_ready_model(request, &model, &err) == HS_OK;
+    const bool is_ready = hs_find_model_to_use(request, &model, &err) == HS_OK;
 
     if (!model)
         hs_refuse_inference(request, &request->service->unattributed, hs_reply_error(&err));
     else if (exchange->fault || !is_ready)
         hs_refuse_inference(request, &model->queue.stats,
                             hs_reply_error(exchange->fault ? exchange->fault : &err));
+    else if (!model->instance)
+        hs_await_model(request, model);
     else
         hs_scheduler_submit(&request->service->scheduler, &(hs_submission){
                                                               .instance = model->instance,

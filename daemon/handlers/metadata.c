@@ -18,7 +18,7 @@ static void answer(const hs_routed_request *request, json_t *document)
 /* Whether it is ready, and is among those that the path names. A path with no model names them all. */
 static bool is_shown(const hs_model_version *model, const hs_path_names *names)
 {
-    return model->instance && (!*names->model || strcmp(model->name, names->model) == 0) &&
+    return model->state == HS_READY && (!*names->model || strcmp(model->name, names->model) == 0) &&
            (!*names->version || strcmp(model->version, names->version) == 0);
 }
 
@@ -110,7 +110,7 @@ static void answer_statistics(const hs_routed_request *request)
             continue;
         hs_buffer_append_text(out, separator);
         hs_statistics_write(out, hs_version_id(model), &model->queue.stats.statistics,
-                            hs_model_weight_bytes(model->instance->loaded.model));
+                            model->instance ? hs_model_weight_bytes(model->instance->loaded.model) : 0);
         separator = ",";
     }
     hs_buffer_append_text(out, "]}");
@@ -119,8 +119,13 @@ static void answer_statistics(const hs_routed_request *request)
 
 void hs_handle_model_statistics(const hs_routed_request *request)
 {
-    if (hs_ready_model_or_refuse(request))
+    hs_model_version *model;
+    hs_error err;
+
+    if (hs_find_ready_model(request, &model, &err) == HS_OK)
         answer_statistics(request);
+    else
+        hs_http_answer(request->exchange, hs_reply_error(&err));
 }
 
 /* A model that is named "stats" keeps its own route. */

@@ -9,6 +9,7 @@
 
 enum {
     NUMBER_BYTES = sizeof "18446744073709551615" + HS_PRINT_OVERRUN,
+    MOST_IN_FULL = 16,
 };
 
 /* Where one family's samples for one model go. With hundreds of models, printf would hold the loop up. */
@@ -91,6 +92,20 @@ static void write_outcomes(const struct series *series, const hs_stats *stats, b
 }
 
 /* Families by model */
+
+/* A model with nothing to tell gets a few lines, where it would get a hundred. In a small server it gets them
+ * all, since a rate misses the first events of a series that is born with them. */
+static bool is_brief(const hs_model_version *model)
+{
+    const hs_stats *stats = &model->queue.stats;
+    const hs_variant_selector *selector = model->instance ? &model->instance->loaded.selector : NULL;
+
+    for (int growth = 0; selector && growth < HS_GROWTH_KINDS; growth++)
+        if (selector->withheld[growth])
+            return false;
+    return stats->request_ns.count == 0 && model->queue.jobs == 0 && stats->failed_loads == 0 &&
+           (model->repository->count > MOST_IN_FULL || model->policy.is_on_demand);
+}
 
 static const hs_model *engine_of(const hs_model_version *model)
 {
@@ -185,7 +200,8 @@ static void ready(const struct series *series, const hs_model_version *model)
 static void state(const struct series *series, const hs_model_version *model)
 {
     for (hs_condition each = 0; each < HS_CONDITION_COUNT; each++)
-        write_count(series, "", ",state", hs_condition_names[each], each == hs_condition_of(model));
+        if (each == hs_condition_of(model) || !is_brief(model))
+            write_count(series, "", ",state", hs_condition_names[each], each == hs_condition_of(model));
 }
 
 static void loads(const struct series *series, const hs_model_version *model)
@@ -204,31 +220,65 @@ static void weight_bytes(const struct series *series, const hs_model_version *mo
     write_plain(series, engine_of(model) ? hs_model_weight_bytes(engine_of(model)) : 0);
 }
 
+static void loaded(const struct series *series, const hs_model_version *model)
+{
+    write_plain(series, model->instance != NULL);
+}
+
+static void memory_bytes(const struct series *series, const hs_model_version *model)
+{
+    if (model->instance || !is_brief(model))
+        write_plain(series, hs_version_bytes(model));
+}
+
+static void last_used(const struct series *series, const hs_model_version *model)
+{
+    write_real(series, "", hs_version_last_used(model));
+}
+
+static void evictions(const struct series *series, const hs_model_version *model)
+{
+    if (model->policy.is_on_demand)
+        write_plain(series, model->queue.stats.evictions);
+}
+
 static const struct family {
     const char *name, *type, *help;
     void (*write)(const struct series *series, const hs_model_version *model);
+    bool is_for_all; /* even for a model that is reported in brief */
 } families[] = {
-    {"hotshape_requests_total", "counter", "Inference requests answered, by HTTP status.", requests},
-    {"hotshape_variant_requests_total", "counter", "Requests that ran, by variant.", variant_requests},
-    {"hotshape_request_seconds", "histogram", "From a request's headers to its answer.", request_time},
-    {"hotshape_queue_seconds", "histogram", "Time spent waiting for a thread or a batch.", queue_time},
-    {"hotshape_compute_seconds", "histogram", "Time spent running the model.", compute_time},
-    {"hotshape_batch_size", "histogram", "Real rows in each run.", batch_size},
-    {"hotshape_pending_requests", "gauge", "Requests that are waiting or running.", pending},
-    {"hotshape_shape_matches_total", "counter", "Requests, by how their shapes met a variant.", matches},
-    {"hotshape_input_elements_total", "counter", "Real elements in the inputs of runs.", input_elements},
+    {"hotshape_requests_total", "counter", "Inference requests answered, by HTTP status.", requests, false},
+    {"hotshape_variant_requests_total", "counter", "Requests that ran, by variant.", variant_requests, false},
+    {"hotshape_request_seconds", "histogram", "From a request's headers to its answer.", request_time, false},
+    {"hotshape_queue_seconds", "histogram", "Time spent waiting for a thread or a batch.", queue_time, false},
+    {"hotshape_compute_seconds", "histogram", "Time spent running the model.", compute_time, false},
+    {"hotshape_batch_size", "histogram", "Real rows in each run.", batch_size, false},
+    {"hotshape_pending_requests", "gauge", "Requests that are waiting or running.", pending, false},
+    {"hotshape_shape_matches_total", "counter", "Requests, by how their shapes met a variant.", matches,
+     false},
+    {"hotshape_input_elements_total", "counter", "Real elements in the inputs of runs.", input_elements,
+     false},
     {"hotshape_padding_elements_total", "counter", "Padding and filler in the inputs of runs.",
-     padding_elements},
-    {"hotshape_compiles_total", "counter", "Variants compiled on demand.", compiles},
+     padding_elements, false},
+    {"hotshape_compiles_total", "counter", "Variants compiled on demand.", compiles, false},
     {"hotshape_fallbacks_total", "counter", "Nodes or runs that left their first delegate, by reason.",
-     fallbacks},
+     fallbacks, false},
     {"hotshape_setting_withheld", "gauge",
-     "1 if padding or batching is not used, since it could change answers.", withheld},
-    {"hotshape_model_ready", "gauge", "1 if the model is loaded and warm, else 0.", ready},
-    {"hotshape_model_state", "gauge", "1 for the state that the model is in, and 0 for the others.", state},
-    {"hotshape_loads_total", "counter", "Loads and reloads, by outcome.", loads},
-    {"hotshape_load_seconds", "gauge", "How long the last good load took.", load_time},
-    {"hotshape_weight_bytes", "gauge", "Memory that the model's weights take, in all layouts.", weight_bytes},
+     "1 if padding or batching is not used, since it could change answers.", withheld, false},
+    {"hotshape_model_ready", "gauge", "1 if the model can be asked, else 0.", ready, true},
+    {"hotshape_model_state", "gauge", "1 for the state that the model is in, and 0 for the others.", state,
+     true},
+    {"hotshape_model_loaded", "gauge", "1 if the model is in memory, else 0.", loaded, true},
+    {"hotshape_model_memory_bytes", "gauge", "Memory that the model's weights, graphs and variants take.",
+     memory_bytes, true},
+    {"hotshape_model_last_used_seconds", "gauge", "When a request last used the model, since 1970.",
+     last_used, false},
+    {"hotshape_evictions_total", "counter", "Times that a model that loads on demand has left memory.",
+     evictions, false},
+    {"hotshape_loads_total", "counter", "Loads and reloads, by outcome.", loads, false},
+    {"hotshape_load_seconds", "gauge", "How long the last good load took.", load_time, false},
+    {"hotshape_weight_bytes", "gauge", "Memory that the model's weights take, in all layouts.", weight_bytes,
+     false},
 };
 
 static void write_heading(hs_buffer *out, const char *name, const char *type, const char *help)
@@ -254,7 +304,9 @@ static void write_by_model(hs_buffer *out, const hs_repository *repository, cons
 
         write_heading(out, family->name, family->type, family->help);
         for (size_t i = 0; i < repository->count; i++)
-            family->write(aim(&series, hs_version_id(repository->rows[i].model)), repository->rows[i].model);
+            if (family->is_for_all || !is_brief(repository->rows[i].model))
+                family->write(aim(&series, hs_version_id(repository->rows[i].model)),
+                              repository->rows[i].model);
         if (family->write == requests)
             write_outcomes(aim(&series, (hs_model_id){.name = "", .version = ""}), unattributed, false);
     }
@@ -263,16 +315,21 @@ static void write_by_model(hs_buffer *out, const hs_repository *repository, cons
 
 /* The server's own */
 
-static void write_server(hs_buffer *out, const hs_config *config, hs_http_load http, double start_seconds)
+static void write_server(hs_buffer *out, const hs_service *service)
 {
+    const hs_config *config = service->repository.config;
+    const hs_http_load http = hs_http_measure(service->http);
     const hs_process_use use = hs_process_measure();
     const struct {
         const char *name, *help;
         double value;
     } samples[] = {
-        {"hotshape_memory_used_bytes", "Weights, arenas, bodies, answers and connections.",
+        {"hotshape_memory_used_bytes", "Models, arenas, bodies, answers and connections.",
          (double)hs_memory_used()},
         {"hotshape_memory_limit_bytes", "The budget for those.", (double)config->max_memory_bytes},
+        {"hotshape_memory_evictable_bytes",
+         "Idle models that load on demand, which go when memory is needed.",
+         (double)hs_residency_idle_bytes(&service->residency)},
         {"hotshape_in_flight_bytes", "Bodies and unsent answers.", (double)http.bytes_in_flight},
         {"hotshape_connections", "Open connections.", (double)http.connections},
         {"hotshape_refused_connections_total", "Connections turned away at a limit.",
@@ -287,7 +344,7 @@ static void write_server(hs_buffer *out, const hs_config *config, hs_http_load h
         {"process_threads", "Threads.", (double)use.threads},
         {"process_open_fds", "Open descriptors.", (double)use.open_descriptors},
         {"process_max_fds", "The limit on open descriptors.", (double)use.most_descriptors},
-        {"process_start_time_seconds", "When the server started, since 1970.", start_seconds},
+        {"process_start_time_seconds", "When the server started, since 1970.", service->start_seconds},
     };
 
     for (size_t i = 0; i < HS_COUNT_OF(samples); i++) {
@@ -303,7 +360,6 @@ void hs_handle_metrics(const hs_routed_request *request)
     hs_message text = {.content_type = "text/plain; version=0.0.4; charset=utf-8"};
 
     write_by_model(&text.body, &service->repository, &service->unattributed);
-    write_server(&text.body, service->repository.config, hs_http_measure(service->http),
-                 service->start_seconds);
+    write_server(&text.body, service);
     hs_http_answer(request->exchange, (hs_reply){.status = HS_HTTP_OK, .message = text});
 }

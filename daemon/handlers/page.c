@@ -91,6 +91,8 @@ static void write_model(hs_buffer *out, const hs_model_version *model)
     if (model->failure.status != HS_OK)
         write_text(out, ",\"reason\":", model->failure.message);
     write_count(out, ",\"loads\":", stats->loads);
+    write_count(out, ",\"memory_bytes\":", hs_version_bytes(model));
+    write_count(out, ",\"last_used\":", (uint64_t)hs_version_last_used(model));
     write_count(out, ",\"pending\":", model->queue.jobs);
     write_count(out,
                 ",\"unmatched\":", stats->matches[HS_MATCH_COMPILED] + stats->matches[HS_MATCH_REJECTED]);

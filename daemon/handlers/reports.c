@@ -1,4 +1,5 @@
 /* reports.c - the answers that take too long for the loop: the repository's index, and a model's variants. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,8 +55,9 @@ static struct report *begin(const hs_routed_request *request)
 static void submit(struct report *report, hs_task task)
 {
     report->task = task;
-    hs_thread_pool_submit(report->service->repository.pools->compilers, &report->service->reports,
-                          &report->task);
+    hs_thread_pool_submit(
+        report->service->repository.pools->compilers,
+        report->instance ? &report->instance->queue->describing : &report->service->indexing, &report->task);
 }
 
 static void end(hs_task *task)
@@ -93,10 +95,20 @@ static json_t *version_row(const hs_model_version *model)
 
     if (model->state == HS_READY && reason.status != HS_OK)
         hs_error_prefix(&reason, "it serves as it was, since the last reload failed");
-    return hs_oip_index_row(hs_version_id(model), model->state,
-                            model->state == HS_UNLOADED ? "unloaded"
-                            : reason.status != HS_OK    ? reason.message
-                                                        : NULL);
+
+    json_t *row = hs_oip_index_row(hs_version_id(model), model->state,
+                                   model->state == HS_UNLOADED ? "unloaded"
+                                   : reason.status != HS_OK    ? reason.message
+                                                               : NULL);
+
+    if (!model->policy.is_on_demand)
+        return row;
+    hs_json_put(&row, "loaded", json_boolean(model->instance));
+    if (model->instance)
+        hs_json_put(&row, "memory_bytes", json_integer((json_int_t)hs_version_bytes(model)));
+    if (model->queue.last_used_ns > 0)
+        hs_json_put(&row, "last_used_ms", json_integer(llround(hs_version_last_used(model) * 1000)));
+    return row;
 }
 
 static void on_scanned(hs_task *task)
@@ -224,10 +236,26 @@ static void describe_all(hs_task *task, hs_workspace *workspace)
     set_reply(report, model);
 }
 
+/* Looking at the status page loads nothing. */
+static hs_model_version *model_in_memory(const hs_routed_request *request)
+{
+    hs_model_version *model;
+    hs_error err;
+
+    if (hs_find_ready_model(request, &model, &err) == HS_OK) {
+        if (model->instance)
+            return model;
+        hs_error_set(&err, HS_UNAVAILABLE, "model \"%s\" is not in memory until a request needs it",
+                     model->name);
+    }
+    hs_http_answer(request->exchange, hs_reply_error(&err));
+    return NULL;
+}
+
 static void report_variants(const hs_routed_request *request, bool is_for_page,
                             void (*describe)(hs_task *, hs_workspace *))
 {
-    hs_model_version *model = hs_ready_model_or_refuse(request);
+    hs_model_version *model = is_for_page ? model_in_memory(request) : hs_ready_model_or_refuse(request);
     struct report *report = model ? begin(request) : NULL;
     hs_error err;
 

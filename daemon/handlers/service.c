@@ -68,6 +68,16 @@ static hs_body_verdict screen(void *context, const hs_exchange *exchange, size_t
     return is_needless ? HS_DISCARD_BODY : HS_READ_BODY;
 }
 
+void hs_call_handler(hs_handler *handler, const hs_routed_request *request)
+{
+    hs_reclaiming *reclaiming = &request->service->reclaiming;
+
+    /* Only an inference takes a reference to its instance before it takes any memory. */
+    reclaiming->is_held_off = !request->route->codec;
+    handler(request);
+    reclaiming->is_held_off = false;
+}
+
 static void handle(void *context, hs_exchange *exchange)
 {
     hs_service *service = context;
@@ -90,7 +100,7 @@ static void handle(void *context, hs_exchange *exchange)
     else if (exchange->fault && !request.route->codec) /* an inference's fault is counted against its model */
         hs_http_answer(exchange, hs_reply_error(exchange->fault));
     else
-        request.route->handler(&request);
+        hs_call_handler(request.route->handler, &request);
 }
 
 hs_http_handler hs_service_handler(hs_service *service)

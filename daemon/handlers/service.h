@@ -5,7 +5,9 @@
 #define HS_DAEMON_SERVICE_H
 
 #include "daemon/http/http.h"
+#include "daemon/repository/reclaimer.h"
 #include "daemon/repository/updater.h"
+#include "daemon/scheduling/liveness.h"
 #include "daemon/scheduling/scheduler.h"
 
 typedef struct hs_service {
@@ -14,8 +16,11 @@ typedef struct hs_service {
     hs_http *http;
     hs_repository repository;
     hs_updater updater;
+    hs_residency residency;
+    hs_reclaiming reclaiming;
     hs_scheduler scheduler;
-    hs_task_queue reports; /* for answers that take too long to build on the event loop */
+    hs_liveness liveness;
+    hs_task_queue indexing;
     size_t pending_reports;
     hs_task_queue searches; /* for finding the model that a large body names */
     size_t pending_searches;

@@ -31,8 +31,9 @@ static fitness fitness_of(const hs_repository *repository, size_t row, hs_text_a
     if ((row > 0 && strcmp(name, repository->rows[row - 1].name) == 0) ||
         hs_repository_find(repository, name, "", &model, &err) != HS_OK)
         return UNFIT;
+    /* The choice must not depend on which models happen to be in memory. */
     if (!model->instance)
-        return AILING;
+        return model->policy.is_on_demand ? FIT : AILING;
 
     const hs_task_metadata *task = &model->instance->loaded.metadata.task;
 
@@ -180,7 +181,9 @@ static hs_status begin_search(const hs_routed_request *request, hs_error *err)
     if (!search)
         return hs_out_of_memory(err);
     *search = (struct search){
-        .task = {.run = run_search, .done = end_search},
+        .task = {.run = run_search,
+                 .done = end_search,
+                 .expected_ns = hs_decoding_ns(&request->exchange->body)},
         .request = *request,
         .body = request->exchange->body,
         .due_ns = hs_now_ns() + (uint64_t)(config->request_timeout_seconds * 1e9),

@@ -40,6 +40,15 @@ static gnutls_session_t session_of(const hs_connection *connection)
 
 /* Accepting */
 
+/* Taking the memory is what makes the budget find some. */
+static bool has_memory(void)
+{
+    const bool has_room = hs_memory_take(HS_CONNECTION_MEMORY);
+
+    hs_memory_give(has_room ? HS_CONNECTION_MEMORY : 0);
+    return has_room;
+}
+
 /* NULL if there is room. */
 static const char *why_full(const hs_frontend *frontend)
 {
@@ -51,7 +60,7 @@ static const char *why_full(const hs_frontend *frontend)
             : http->frontends[HS_PLAIN_FRONTEND].connections + http->frontends[HS_TLS_FRONTEND].connections >=
                   http->max_connections)
         return "the server has too many connections (max_connections); try again shortly";
-    if (!is_monitor && hs_memory_used() + HS_CONNECTION_MEMORY > http->config->max_memory_bytes)
+    if (!is_monitor && !has_memory())
         return "the server has no memory for another connection (max_memory_bytes); try again shortly";
     return NULL;
 }

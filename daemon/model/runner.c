@@ -8,7 +8,7 @@ hs_status hs_runner_run(const hs_runner *runner, hs_variant *variant, const hs_t
     args.cancel = runner->cancel;
     args.step_ns = runner->step_ns;
     args.seed = runner->seed;
-    args.is_alone = runner->is_alone;
+    args.cpus = runner->cpus;
     args.is_shared = runner->is_shared;
     args.deadline_ns = runner->longest_loop_ns ? hs_now_ns() + runner->longest_loop_ns : 0;
     return runner->workspace ? hs_run(runner->workspace, variant, &args, err)

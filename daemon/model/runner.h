@@ -11,11 +11,12 @@ typedef struct hs_runner {
     hs_status (*hand_over)(void *context, hs_variant *variant, const hs_run_args *args, hs_error *err);
     void *context;
 
-    /* `cancel`, `step_ns`, `seed`, `is_alone` and `is_shared` are optional, and are as in hs_run_args. */
+    /* `cancel`, `cpus`, `step_ns`, `seed` and `is_shared` are optional, and are as in hs_run_args. */
     const atomic_bool *cancel;
+    const atomic_int *cpus;
     uint64_t *step_ns;
     uint64_t seed;
-    bool is_alone, is_shared;
+    bool is_shared;
     /* Unless this is 0, each run gets a `deadline_ns` this long after it starts. */
     uint64_t longest_loop_ns;
 } hs_runner;

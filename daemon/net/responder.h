@@ -23,7 +23,8 @@ typedef void hs_loss_callback(hs_responder **holder, hs_loss loss);
 struct hs_responder {
     /* Takes ownership of the message. The transport turns `outcome` into a status code of its own. */
     void (*send)(hs_responder *responder, hs_status outcome, hs_message message);
-    uint64_t began_ns; /* when the request's first part arrived */
+    uint64_t began_ns;         /* when the request's first part arrived */
+    uint64_t waiting_since_ns; /* when it began to wait for its model's load, or 0 */
 
     hs_responder **holder;
     hs_loss_callback *on_loss;

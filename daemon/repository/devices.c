@@ -1,5 +1,6 @@
 #include "daemon/repository/devices.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -115,8 +116,8 @@ static hs_status open_profile(const hs_config *config, const char *name, hs_devi
     return status;
 }
 
-static hs_status start(hs_devices *devices, const hs_config *config, const char *name, hs_device **out,
-                       hs_error *err)
+static hs_status find_or_start(hs_devices *devices, const hs_config *config, const char *name,
+                               hs_device **out, hs_error *err)
 {
     struct hs_started *started;
 
@@ -138,6 +139,19 @@ static hs_status start(hs_devices *devices, const hs_config *config, const char 
     snprintf(started->name, sizeof started->name, "%s", name);
     devices->first = started;
     return HS_OK;
+}
+
+static hs_status start(hs_devices *devices, const hs_config *config, const char *name, hs_device **out,
+                       hs_error *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+
+    const hs_status status = find_or_start(devices, config, name, out, err);
+
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
 static void choose_automatically(hs_devices *devices, const hs_config *config, hs_model_options *options)

@@ -2,7 +2,7 @@
  * first wanted.
  *
  * Ownership: the set starts as {0} and owns its devices, so it must outlive every model and workspace.
- * Threads:   one thread at a time. */
+ * Threads:   any thread may choose devices. */
 #ifndef HS_DAEMON_DEVICES_H
 #define HS_DAEMON_DEVICES_H
 

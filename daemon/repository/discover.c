@@ -102,8 +102,13 @@ static hs_status warn_of_misnamed_settings(const struct finder *finder, const hs
 static hs_status add(const struct finder *finder, hs_source *source, hs_error *err)
 {
     hs_sources *sources = finder->sources;
+    const bool is_known = json_object_get(sources->names, source->name) != NULL;
 
-    for (size_t i = 0; i < sources->count; i++)
+    if (!sources->names)
+        sources->names = json_object();
+    if (json_object_set_new_nocheck(sources->names, source->name, json_true()) != 0)
+        return hs_out_of_memory(err);
+    for (size_t i = 0; is_known && i < sources->count; i++)
         if (strcmp(sources->items[i].name, source->name) == 0 && !gives_way(source) &&
             !gives_way(&sources->items[i]))
             return hs_fail(err, HS_INVALID,
@@ -148,6 +153,14 @@ static int is_visible(const struct dirent *entry)
     return hs_is_visible_entry(entry->d_name);
 }
 
+static bool is_sought(const struct finder *finder, const char *entry)
+{
+    const char *name = finder->search->only_name;
+
+    return !name || strcmp(entry, name) == 0 ||
+           (hs_model_stem_length(entry) == strlen(name) && strncmp(entry, name, strlen(name)) == 0);
+}
+
 static hs_status add_repository(const struct finder *finder, const char *folder, hs_error *err)
 {
     struct dirent **entries;
@@ -158,7 +171,7 @@ static hs_status add_repository(const struct finder *finder, const char *folder,
     if (count < 0)
         return errno == ENOMEM ? hs_out_of_memory(err) : hs_fail(err, HS_IO, "%s: %m", folder);
     for (int i = 0; i < count; i++) {
-        if (status == HS_OK)
+        if (status == HS_OK && is_sought(finder, entries[i]->d_name))
             status = add_entry(finder, folder, entries[i]->d_name, err);
         free(entries[i]);
     }
@@ -374,6 +387,7 @@ void hs_sources_warn(const hs_sources *sources, const json_t *earlier)
 
 void hs_sources_free(hs_sources *sources)
 {
+    json_decref(sources->names);
     json_decref(sources->warnings);
     json_decref(sources->settings);
     free(sources->items);

@@ -14,8 +14,9 @@ typedef struct hs_search {
     const hs_config *config;
     char *const *paths;
     int path_count;
-    bool may_be_empty;    /* a repository with no model is no error */
-    bool wants_one_model; /* a folder that could be one model's folder is taken as that */
+    bool may_be_empty;     /* a repository with no model is no error */
+    bool wants_one_model;  /* a folder that could be one model's folder is taken as that */
+    const char *only_name; /* if not NULL, a repository's other entries are not looked into */
     hs_folder_verdicts *verdicts;
 } hs_search;
 
@@ -24,6 +25,7 @@ typedef struct hs_sources {
     hs_source *items;
     size_t count, capacity;
     json_t *settings;            /* the server's settings, from which the items borrow */
+    json_t *names;               /* an object whose keys are the names that have been met */
     json_t *warnings;            /* an object whose keys say what was skipped, and why */
     char alias[HS_MAX_NAME + 1]; /* another name for the model "model", or empty */
 } hs_sources;

@@ -196,13 +196,18 @@ hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_loaded_mo
 
     load.runner.longest_loop_ns = longest_loop_ns;
     load.runner.cancel = cancel;
-    HS_TRY(hs_alarm_set(&alarm, seconds, cancel, err));
+    HS_TRY(hs_alarm_set(&alarm, seconds, watch, cancel, err));
 
     const hs_status status = build(&load, err);
 
     if (hs_alarm_end(&alarm) && status == HS_CANCELLED)
         return hs_fail(err, HS_CANCELLED, "the load took more than %g s (load_timeout_seconds)", seconds);
     return status == HS_OK ? HS_OK : hs_explain_memory(loader->config, err);
+}
+
+size_t hs_loaded_model_bytes(const hs_loaded_model *loaded)
+{
+    return hs_model_weight_bytes(loaded->model) + hs_model_graph_bytes(loaded->model);
 }
 
 void hs_loaded_model_free(hs_loaded_model *loaded)

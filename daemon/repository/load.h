@@ -1,7 +1,7 @@
 /* load.h - loads a model from its source. It applies the settings, compiles the listed variants, and proves
  * the padding and batching.
  *
- * Threads: one thread at a time for each set of devices. */
+ * Threads: any thread. */
 #ifndef HS_DAEMON_LOAD_H
 #define HS_DAEMON_LOAD_H
 
@@ -17,7 +17,7 @@ typedef struct hs_loader {
     hs_devices *devices;
     hs_runner runner;
     bool warms_up;
-    atomic_bool *cancel; /* optional; setting it ends the load, and load_timeout_seconds sets it too */
+    atomic_bool *cancel; /* optional; setting it ends the load, as a timeout or a changed file does */
 } hs_loader;
 
 /* Loads the model. `out` needs hs_loaded_model_free even if this fails. Unless `watch` is NULL, the files
@@ -25,6 +25,8 @@ typedef struct hs_loader {
  * clients see them. */
 hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_loaded_model *out, hs_watch *watch,
                   hs_error *err);
+/* The memory that the model takes now. It never waits. */
+size_t hs_loaded_model_bytes(const hs_loaded_model *loaded);
 void hs_loaded_model_free(hs_loaded_model *loaded);
 /* Adds the model's name and its place on disk, for the operator. Returns the error's status. */
 hs_status hs_blame_source(const hs_source *source, hs_error *err);

@@ -1,16 +1,22 @@
 #include "daemon/repository/repository.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "api/base/names.h"
+#include "daemon/repository/loading.h"
+#include "daemon/scheduling/waiting.h"
 #include "daemon/system/process.h"
 
-const char *const hs_condition_names[HS_CONDITION_COUNT] = {"loading", "ready", "stale", "failed",
-                                                            "unloaded"};
+const char *const hs_condition_names[HS_CONDITION_COUNT] = {"loading", "ready",    "stale",
+                                                            "failed",  "unloaded", "standby"};
 
 hs_condition hs_condition_of(const hs_model_version *model)
 {
+    if (model->state == HS_READY && !model->instance)
+        return model->loading || model->is_wanted ? HS_IS_LOADING : HS_IS_STANDBY;
     if (model->state == HS_READY)
         return model->failure.status == HS_OK ? HS_IS_READY : HS_IS_STALE;
     return model->state == HS_LOADING  ? HS_IS_LOADING
@@ -18,26 +24,61 @@ hs_condition hs_condition_of(const hs_model_version *model)
                                        : HS_IS_UNLOADED;
 }
 
+size_t hs_version_bytes(const hs_model_version *model)
+{
+    return model->instance ? hs_loaded_model_bytes(&model->instance->loaded) : 0;
+}
+
+double hs_version_last_used(const hs_model_version *model)
+{
+    struct timespec now;
+
+    if (model->queue.last_used_ns == 0)
+        return 0;
+    clock_gettime(CLOCK_REALTIME, &now);
+
+    const double ago = (double)(hs_now_ns() - model->queue.last_used_ns) / 1e9;
+
+    return floor(((double)now.tv_sec + (double)now.tv_nsec / 1e9 - ago) * 1000) / 1000;
+}
+
 /* Looking up */
 
-void hs_repository_resolve(const hs_repository *repository, char name[HS_MAX_NAME + 1])
+/* The first place in `by_name` whose name is not less. */
+static size_t place_of(const hs_repository *repository, const char *name)
 {
-    if (*repository->alias && strcmp(name, repository->alias) == 0 &&
-        !hs_names_have(HS_NAMES("model", repository->rows, repository->count), name, &(int){0}))
-        memcpy(name, "model", sizeof "model");
+    size_t low = 0;
+
+    for (size_t high = repository->count; low < high;) {
+        const size_t middle = (low + high) / 2;
+
+        if (strcmp(repository->by_name[middle]->name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 hs_repository_row *hs_repository_versions(const hs_repository *repository, const char *name,
                                           size_t *out_count)
 {
-    int first;
+    size_t first = SIZE_MAX;
 
     *out_count = 0;
-    if (!hs_names_have(HS_NAMES("model", repository->rows, repository->count), name, &first))
-        return NULL;
-    for (size_t i = (size_t)first; i < repository->count && strcmp(repository->rows[i].name, name) == 0; i++)
+    for (size_t at = place_of(repository, name);
+         at < repository->count && strcmp(repository->by_name[at]->name, name) == 0; at++) {
+        first = HS_MIN(first, repository->by_name[at]->row);
         ++*out_count;
-    return &repository->rows[first];
+    }
+    return *out_count > 0 ? &repository->rows[first] : NULL;
+}
+
+void hs_repository_resolve(const hs_repository *repository, char name[HS_MAX_NAME + 1])
+{
+    if (*repository->alias && strcmp(name, repository->alias) == 0 &&
+        !hs_repository_versions(repository, name, &(size_t){0}))
+        memcpy(name, "model", sizeof "model");
 }
 
 hs_model_version *hs_repository_version(const hs_repository *repository, const char *name,
@@ -128,7 +169,7 @@ void hs_repository_summarise(const hs_repository *repository, hs_error *out)
 
 /* Versions */
 
-static void release_version(hs_model_version *model)
+void hs_version_release(hs_model_version *model)
 {
     if (--model->references > 0)
         return;
@@ -145,13 +186,21 @@ void hs_version_set_source(hs_model_version *model, const hs_source *source)
     model->source = *source;
 }
 
+static void renumber(const hs_repository *repository, size_t from)
+{
+    for (size_t row = from; row < repository->count; row++)
+        repository->rows[row].model->row = row;
+}
+
 hs_model_version *hs_repository_add(hs_repository *repository, const hs_source *source)
 {
     hs_repository_row *rows = reallocarray(repository->rows, repository->count + 1, sizeof *rows);
-    hs_model_version *model = rows ? calloc(1, sizeof *model) : NULL;
+    hs_model_version **by_name = reallocarray(repository->by_name, repository->count + 1, sizeof(void *));
+    hs_model_version *model = rows && by_name ? calloc(1, sizeof *model) : NULL;
     size_t count;
 
     repository->rows = rows ? rows : repository->rows;
+    repository->by_name = by_name ? by_name : repository->by_name;
     if (!model)
         return NULL;
     memcpy(model->name, source->name, sizeof model->name);
@@ -162,25 +211,34 @@ hs_model_version *hs_repository_add(hs_repository *repository, const hs_source *
     hs_stats_init(&model->queue.stats);
 
     const hs_repository_row *versions = hs_repository_versions(repository, model->name, &count);
+    const size_t place = place_of(repository, model->name);
     size_t at = count > 0 ? (size_t)(versions - rows) : repository->count;
 
     for (; count > 0 && strverscmp(rows[at].model->version, model->version) > 0; count--)
         at++;
+    memmove(by_name + place + 1, by_name + place, (repository->count - place) * sizeof(void *));
+    by_name[place] = model;
     memmove(rows + at + 1, rows + at, (repository->count++ - at) * sizeof *rows);
     rows[at] = (hs_repository_row){.name = model->name, .model = model};
+    renumber(repository, at);
     return model;
 }
 
 void hs_repository_remove(hs_repository *repository, hs_model_version *model)
 {
-    size_t at = 0;
+    const size_t at = model->row;
+    size_t place = place_of(repository, model->name);
 
-    while (repository->rows[at].model != model)
-        at++;
+    while (repository->by_name[place] != model)
+        place++;
+    repository->count--;
+    memmove(repository->by_name + place, repository->by_name + place + 1,
+            (repository->count - place) * sizeof(void *));
     memmove(repository->rows + at, repository->rows + at + 1,
-            (--repository->count - at) * sizeof *repository->rows);
-    hs_version_set_instance(model, NULL);
-    release_version(model);
+            (repository->count - at) * sizeof *repository->rows);
+    renumber(repository, at);
+    hs_version_unload(model);
+    hs_version_release(model);
 }
 
 void hs_repository_clear(hs_repository *repository)
@@ -188,36 +246,67 @@ void hs_repository_clear(hs_repository *repository)
     while (repository->count > 0)
         hs_repository_remove(repository, repository->rows[repository->count - 1].model);
     free(repository->rows);
+    free(repository->by_name);
     repository->rows = NULL;
+    repository->by_name = NULL;
 }
 
 /* Instances */
 
-/* An instance is freed on the loader's thread, since that may take long. */
+/* An instance is freed on the unloader's thread, since that may take long. */
 struct owned_instance {
     hs_model_instance instance;
     hs_model_version *model;
+    hs_source source;
     hs_task disposal;
 };
 
+static void on_idle(hs_model_instance *instance)
+{
+    hs_repository *repository = HS_CONTAINER_OF(instance, struct owned_instance, instance)->model->repository;
+
+    repository->on_change(repository);
+}
+
 void hs_version_set_instance(hs_model_version *model, hs_model_instance *instance)
 {
+    hs_repository *repository = model->repository;
     hs_model_instance *old = model->instance;
 
     model->instance = instance;
-    model->state = instance ? HS_READY : HS_UNLOADED;
+    model->state = instance || model->policy.is_on_demand ? HS_READY : HS_UNLOADED;
     model->is_from_start_up = false;
+    if (model->is_evictable)
+        LIST_REMOVE(model, evictable_link);
+    model->is_evictable = instance && model->policy.is_on_demand;
+    if (model->is_evictable) {
+        LIST_INSERT_HEAD(&repository->evictable, model, evictable_link);
+        instance->on_idle = on_idle;
+    }
     if (old) {
         hs_stats_add_replaced(&model->queue.stats, old->loaded.model);
         old->is_replaced = true;
         hs_instance_release(old);
     }
+    repository->on_change(repository);
+}
+
+void hs_version_unload(hs_model_version *model)
+{
+    hs_loading_abandon(model);
+    hs_version_set_instance(model, NULL);
+    model->state = HS_UNLOADED;
+    model->failure.status = HS_OK;
+    hs_resume_waiters(&model->queue);
 }
 
 static void free_loaded_model(hs_task *disposal, hs_workspace *workspace)
 {
+    struct owned_instance *owned = HS_CONTAINER_OF(disposal, struct owned_instance, disposal);
+
     (void)workspace;
-    hs_loaded_model_free(&HS_CONTAINER_OF(disposal, struct owned_instance, disposal)->instance.loaded);
+    hs_loaded_model_free(&owned->instance.loaded);
+    owned->model->repository->unloading_count--;
     hs_process_trim();
 }
 
@@ -225,14 +314,17 @@ static void free_instance(hs_task *disposal)
 {
     struct owned_instance *owned = HS_CONTAINER_OF(disposal, struct owned_instance, disposal);
     hs_model_version *model = owned->model;
+    hs_repository *repository = model->repository;
     size_t count;
-    const hs_repository_row *versions = hs_repository_versions(model->repository, model->name, &count);
+    const hs_repository_row *versions = hs_repository_versions(repository, model->name, &count);
 
     /* The arenas may be as large as they are for this model alone. A successor will need them as they are. */
     if (count == 0 || versions->model->state == HS_UNLOADED)
-        hs_thread_pool_shed_memory(model->repository->pools->workers);
-    release_version(model);
+        hs_thread_pool_shed_memory(repository->pools->workers);
+    json_decref(owned->source.configured);
+    hs_version_release(model);
     free(owned);
+    repository->on_change(repository);
 }
 
 static void dispose(hs_model_instance *instance)
@@ -240,11 +332,12 @@ static void dispose(hs_model_instance *instance)
     struct owned_instance *owned = HS_CONTAINER_OF(instance, struct owned_instance, instance);
     hs_repository *repository = owned->model->repository;
 
+    repository->unloading_count++;
     owned->disposal = (hs_task){.run = free_loaded_model, .done = free_instance};
-    hs_thread_pool_submit(repository->pools->loader, &repository->loading, &owned->disposal);
+    hs_thread_pool_submit(repository->pools->unloader, &repository->unloading, &owned->disposal);
 }
 
-hs_model_instance *hs_version_new_instance(hs_model_version *model)
+hs_model_instance *hs_version_new_instance(hs_model_version *model, const hs_source **out_source)
 {
     struct owned_instance *owned = malloc(sizeof *owned);
 
@@ -252,6 +345,21 @@ hs_model_instance *hs_version_new_instance(hs_model_version *model)
         return NULL;
     hs_instance_init(&owned->instance, &model->queue, dispose);
     owned->model = model;
+    owned->source = model->source;
+    json_incref(owned->source.configured);
     model->references++;
+    *out_source = &owned->source;
     return &owned->instance;
+}
+
+/* The limit is for a caller that holds a lock that the unloader needs. */
+bool hs_repository_await_unloads(const hs_repository *repository)
+{
+    const uint64_t due_ns = hs_now_ns() + 1000000000;
+
+    if (repository->unloading_count == 0)
+        return false;
+    while (repository->unloading_count > 0 && hs_now_ns() < due_ns)
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    return repository->unloading_count == 0;
 }

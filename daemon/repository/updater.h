@@ -2,17 +2,17 @@
  * model on request.
  *
  * Repository operations run one at a time. Each scans, loads what is new or changed, and then drops what is
- * no longer wanted. A model keeps its old versions until all the wanted versions have loaded.
+ * no longer wanted. A model keeps its old versions until all the wanted versions have loaded. An unload
+ * takes effect at once, so that it can end a load.
  *
  * Ownership: the updater borrows everything that it is given, except the sources of the start-up.
- * Threads:   only the event loop's thread. A scan reads the model versions from the loader's thread, while no
- *            operation changes them. */
+ * Threads:   only the event loop's thread. */
 #ifndef HS_DAEMON_UPDATER_H
 #define HS_DAEMON_UPDATER_H
 
 #include "daemon/net/responder.h"
-#include "daemon/repository/discover.h"
 #include "daemon/repository/loading.h"
+#include "daemon/repository/plan.h"
 
 typedef enum hs_operation_kind {
     HS_START_UP,
@@ -24,9 +24,10 @@ typedef enum hs_operation_kind {
 
 typedef struct hs_updater hs_updater;
 
-/* The caller sets `loading.repository`, `loading.devices`, `search`, `on_started`, `on_progress` and
+/* The caller sets `repository`, `loading.devices`, `search`, `on_started`, `on_progress` and
  * `context`. Everything else starts as 0. */
 struct hs_updater {
+    hs_repository *repository;
     hs_loading loading;
     const hs_search *search;
     /* Called when the start-up ends. `viable` is false if a model that the user named has failed. */
@@ -37,13 +38,13 @@ struct hs_updater {
 
     STAILQ_HEAD(, hs_operation) operations; /* the head of the queue is the current operation */
     uv_timer_t poll;
-    bool has_started;
+    bool has_started, is_stopping;
+    hs_task_queue queue;
     json_t *warnings; /* the last scan's warnings, so that a poll does not repeat them */
 
     /* The state of the current operation. */
     hs_task task;
-    hs_sources sources;
-    bool *is_due; /* for each source, whether it must be loaded */
+    hs_update_plan plan;
     size_t next;
     const hs_model_version *being_loaded;
     hs_error scan_failure, failure, last_logged;

@@ -58,7 +58,7 @@ static void run(hs_task *task, hs_workspace *workspace)
         match_all(b, false);
     if (!b->needs_compile)
         hs_jobs_run(b->inferences, b->count, b->match.variant,
-                    (hs_runner){.workspace = workspace, .cancel = &b->cancel, .is_alone = task->is_alone});
+                    (hs_runner){.workspace = workspace, .cancel = &b->cancel, .cpus = &task->cpus});
 }
 
 /* On the loop */
@@ -99,15 +99,23 @@ static void on_run(hs_task *task);
 
 /* A delegate's threads cannot be cut down, and joined jobs may run on any variant. Each thread that runs
  * alone keeps an arena, so together they get half of what their worker may have. */
-static bool can_run_alone(const batch *b)
+static hs_task task_for(const batch *b)
 {
     const hs_inference *first = b->inferences[0];
     const hs_config *config = hs_job_of(b->inferences[0])->config;
-    const hs_variant_info *variant = hs_variant_describe(first->match.variant);
+    const hs_variant *variant = b->match.variant ? b->match.variant : first->match.variant;
+    const hs_variant_info *info = hs_variant_describe(variant);
+    const uint64_t best_ns = hs_variant_best_ns(variant);
+    const size_t bytes =
+        info->arena_bytes +
+        (info->engine_only ? hs_inference_output_bytes(first, &b->instance->loaded.selector) : 0);
 
-    return config->splits_teams && b->most_rows == 0 && variant->engine_only &&
-           hs_inference_output_bytes(first, &b->instance->loaded.selector) + variant->arena_bytes <=
-               config->max_run_bytes / 2 / config->threads;
+    return (hs_task){.run = run,
+                     .done = on_run,
+                     .expected_ns = best_ns == UINT64_MAX ? 0 : best_ns,
+                     .bytes = bytes,
+                     .can_run_alone = config->splits_teams && b->most_rows == 0 && info->engine_only &&
+                                      bytes <= config->max_run_bytes / 2 / config->threads};
 }
 
 static void submit(batch *b)
@@ -115,7 +123,7 @@ static void submit(batch *b)
     hs_model_queue *queue = b->instance->queue;
 
     stop_holding(b);
-    b->task = (hs_task){.run = run, .done = on_run, .can_run_alone = can_run_alone(b)};
+    b->task = task_for(b);
     hs_thread_pool_submit(b->batcher->pools->workers,
                           hs_job_of(b->inferences[0])->is_new ? &queue->running_new : &queue->running_known,
                           &b->task);

@@ -16,8 +16,10 @@
 /* The jobs of one model version that have not ended, and the counts of those that have. */
 typedef struct hs_model_queue {
     size_t jobs, bytes;
-    size_t new_jobs; /* jobs whose shapes needed a compile */
-    hs_task_queue decoding, compiling, compiling_batches, running_known, running_new;
+    size_t new_jobs;                 /* jobs whose shapes needed a compile */
+    TAILQ_HEAD(, hs_waiter) waiters; /* requests that wait for a load; they count as jobs */
+    uint64_t last_used_ns;           /* 0 if it never was */
+    hs_task_queue describing, decoding, compiling, compiling_batches, running_known, running_new;
     hs_stats stats;
 } hs_model_queue;
 
@@ -29,6 +31,7 @@ struct hs_model_instance {
     bool is_replaced;
     size_t references;
     void (*dispose)(hs_model_instance *instance); /* called once the last reference has gone */
+    void (*on_idle)(hs_model_instance *instance); /* optional; called when only one reference is left */
     TAILQ_HEAD(, hs_batch) open_batches;          /* oldest first */
 };
 
@@ -50,6 +53,8 @@ static inline void hs_instance_release(hs_model_instance *instance)
 {
     if (--instance->references == 0)
         instance->dispose(instance);
+    else if (instance->references == 1 && instance->on_idle)
+        instance->on_idle(instance);
 }
 
 #endif

@@ -44,6 +44,11 @@ void hs_job_clear(hs_job *job)
 
 /* Decoding and matching */
 
+uint64_t hs_decoding_ns(const hs_body *body)
+{
+    return body->coding == HS_IDENTITY ? HS_MIN(body->length, body->json_length) + 1 : 20 * body->length;
+}
+
 hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *inflated,
                        hs_request_body *out, hs_error *err)
 {
@@ -69,6 +74,7 @@ static hs_status decode(hs_job *job, hs_memo *memo, hs_error *err)
     const hs_loaded_model *loaded = &job->instance->loaded;
     hs_request_body body;
 
+    job->inflated.cancel = &job->cancel;
     HS_TRY(hs_open_body(job->config, &job->body, &job->inflated, &body, err));
     body.memo = memo;
     HS_TRY(job->codec->decode(&job->request, &loaded->metadata, body, err));
@@ -115,6 +121,11 @@ void hs_job_compile(hs_job *job)
 
 /* Running and encoding */
 
+static hs_status refuse_cancelled(hs_error *err)
+{
+    return hs_fail(err, HS_CANCELLED, "the request was cancelled");
+}
+
 static hs_status encode(hs_job *job, hs_message *out, hs_error *err)
 {
     hs_result result =
@@ -123,12 +134,14 @@ static hs_status encode(hs_job *job, hs_message *out, hs_error *err)
     /* Compression needs all the bytes in one buffer. */
     if (job->answer_coding != HS_IDENTITY)
         result.storage = NULL;
+    result.cancel = &job->cancel;
     HS_TRY(job->codec->encode(&result, out, err));
     hs_message_compress(out, job->answer_coding);
+    out->body.cancel = NULL;
     if (!out->body.failed)
         return HS_OK;
     hs_message_free(out);
-    return hs_fail(err, HS_NO_MEMORY, "out of memory for the answer");
+    return job->cancel ? refuse_cancelled(err) : hs_fail(err, HS_NO_MEMORY, "out of memory for the answer");
 }
 
 static void finish(hs_job *job)
@@ -171,7 +184,7 @@ static hs_status run(hs_inference *const *inferences, size_t count, hs_variant *
     const uint64_t began_ns = hs_now_ns();
 
     if (*runner->cancel)
-        return hs_fail(err, HS_CANCELLED, "the request was cancelled");
+        return refuse_cancelled(err);
 
     const hs_status status = hs_execute(loaded, inferences, count, variant, runner, err);
     const uint64_t compute_ns = hs_now_ns() - began_ns;

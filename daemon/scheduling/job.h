@@ -56,7 +56,7 @@ typedef struct hs_job {
     bool has_timer;           /* set only once the job has left the event loop */
     bool is_new;              /* its shapes needed a compile */
     uint64_t began_ns;        /* copied from its responder */
-    uint64_t client_limit_ns; /* 0 until it is decoded, or if the client set none */
+    uint64_t client_limit_us; /* 0 until it is decoded, or if the client set none */
     size_t bytes;             /* the memory that its queue counts for it */
 } hs_job;
 
@@ -65,6 +65,8 @@ static inline hs_job *hs_job_of(hs_inference *inference)
     return HS_CONTAINER_OF(inference, hs_job, inference);
 }
 
+/* A rough guess at the time that a body takes to decode. */
+uint64_t hs_decoding_ns(const hs_body *body);
 /* Gives a body as a codec takes it. A compressed one is inflated into `inflated`, which needs hs_buffer_free
  * even if this fails. */
 hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *inflated,

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/scheduling/deadline.h"
+
 /* What the loop may do itself without keeping other clients waiting. */
 enum {
     SMALL_TEXT_BYTES = 16 << 10,
@@ -48,8 +50,8 @@ static void end(hs_job *job)
     hs_model_instance *instance = job->instance;
     hs_model_queue *queue = instance->queue;
 
-    /* An earlier request may have left the arenas far larger than any needs now. */
-    if (job->outcome == HS_NO_MEMORY)
+    /* The workers' device contexts may hold memory for variants that no request needs now. */
+    if (job->outcome == HS_NO_MEMORY && job->responder)
         hs_thread_pool_shed_memory(job->scheduler->batcher.pools->workers);
     hs_stats_add_job(&queue->stats, &job->record, &job->inference,
                      job->phase == HS_DONE && job->outcome == HS_OK,
@@ -58,6 +60,7 @@ static void end(hs_job *job)
         answer(queue, job->responder, job->outcome, job->answer);
     else
         hs_message_free(&job->answer);
+    queue->last_used_ns = hs_now_ns();
     queue->jobs--;
     queue->new_jobs -= job->is_new;
     queue->bytes -= job->bytes;
@@ -93,19 +96,9 @@ static void on_responder_lost(hs_responder **holder, hs_loss loss)
     abandon(job);
 }
 
-static uint64_t time_limit_ns(const hs_job *job)
+static hs_deadline deadline_of(const hs_job *job)
 {
-    const uint64_t servers = (uint64_t)(job->config->request_timeout_seconds * 1e9);
-
-    return job->client_limit_ns > 0 ? HS_MIN(job->client_limit_ns, servers) : servers;
-}
-
-static hs_status refuse_late(const hs_job *job, hs_error *err)
-{
-    return hs_fail(err, HS_CANCELLED, "the request took more than %g s (%s)",
-                   (double)time_limit_ns(job) / 1e9,
-                   time_limit_ns(job) == job->client_limit_ns ? "its \"timeout\" parameter"
-                                                              : "the server's request_timeout_seconds");
+    return hs_deadline_of(job->config, job->record.arrived_ns, job->client_limit_us);
 }
 
 static void on_deadline(uv_timer_t *deadline)
@@ -113,22 +106,18 @@ static void on_deadline(uv_timer_t *deadline)
     hs_job *job = HS_CONTAINER_OF(deadline, hs_job, deadline);
     hs_error err;
 
-    refuse_late(job, &err);
+    hs_refuse_late(deadline_of(job), &err);
     answer(job->instance->queue, job->responder, err.status, job->codec->encode_error(err.message));
     job->responder = NULL;
     abandon(job);
 }
 
-/* libuv's clock drops the part of a millisecond, so one more keeps the timer from being early. */
 static void watch_deadline(hs_job *job)
 {
-    const uint64_t due_ms = (job->record.arrived_ns + time_limit_ns(job)) / 1000000 + 1,
-                   now_ms = uv_now(job->scheduler->loop);
-
     if (!job->has_timer)
         uv_timer_init(job->scheduler->loop, &job->deadline);
     job->has_timer = true;
-    uv_timer_start(&job->deadline, on_deadline, due_ms - HS_MIN(now_ms, due_ms), 0);
+    hs_timer_start_at(&job->deadline, on_deadline, deadline_of(job).due_ns);
 }
 
 /* Limits */
@@ -150,8 +139,8 @@ static hs_status check_limits(const hs_job *job, bool has_grown, hs_error *err)
     const hs_config *config = job->config;
     const hs_model_queue *queue = job->instance->queue;
 
-    if (hs_now_ns() - job->record.arrived_ns > time_limit_ns(job))
-        return refuse_late(job, err);
+    if (hs_now_ns() > deadline_of(job).due_ns)
+        return hs_refuse_late(deadline_of(job), err);
     if (has_grown && queue->jobs > 1 && queue->bytes > config->max_bytes_in_flight / 2)
         return hs_fail(err, HS_UNAVAILABLE,
                        "the model's queue is full: it holds half of the server's max_bytes_in_flight, which "
@@ -176,7 +165,7 @@ static void account_for(hs_job *job)
         job->is_new = true;
         queue->new_jobs++;
     }
-    job->client_limit_ns = 1000 * HS_MIN(job->request.timeout_us, UINT64_MAX / 1000);
+    job->client_limit_us = job->request.timeout_us;
     job->bytes = hs_job_trim(job);
     queue->bytes += job->bytes - bytes_before;
     if (check_limits(job, job->bytes > bytes_before, &err) != HS_OK)
@@ -196,7 +185,7 @@ static bool is_quick_to_run(const hs_job *job)
     const hs_variant_selector *selector = &job->instance->loaded.selector;
     const hs_variant *variant = job->inference.match.variant;
 
-    return selector->max_rows == 0 && hs_variant_describe(variant)->engine_only &&
+    return selector->max_rows == 0 && hs_variant_describe(variant)->has_steady_time &&
            hs_variant_best_ns(variant) <= SHORT_RUN_NS &&
            hs_inference_output_bytes(&job->inference, selector) <=
                (job->answer_coding == HS_IDENTITY ? SMALL_OUTPUT_BYTES : SMALL_COMPRESSED_BYTES);
@@ -233,7 +222,8 @@ static void hand_on(hs_job *job)
         return;
     }
     job->pool = decodes ? pools->decoders : pools->compilers;
-    job->task = (hs_task){.run = take_step, .done = on_step_taken};
+    job->task = (hs_task){
+        .run = take_step, .done = on_step_taken, .expected_ns = decodes ? hs_decoding_ns(&job->body) : 0};
     hs_thread_pool_submit(job->pool, decodes ? &queue->decoding : &queue->compiling, &job->task);
 }
 
@@ -245,6 +235,8 @@ static bool goes_on(const hs_job *job)
 /* Called whenever the loop has the job. */
 static void advance(hs_job *job)
 {
+    static const atomic_int one_cpu = 1;
+
     if (goes_on(job) && job->phase == HS_UNDECODED && is_quick_to_decode(&job->body))
         hs_job_decode(job, &job->scheduler->memo);
     if (goes_on(job))
@@ -252,7 +244,7 @@ static void advance(hs_job *job)
     /* On this thread alone, since only workers may keep helper threads. */
     if (goes_on(job) && job->phase == HS_MATCHED && is_quick_to_run(job))
         hs_jobs_run(&(hs_inference *){&job->inference}, 1, NULL,
-                    (hs_runner){.workspace = job->scheduler->workspace, .is_alone = true});
+                    (hs_runner){.workspace = job->scheduler->workspace, .cpus = &one_cpu});
     if (goes_on(job))
         hand_on(job);
     else
@@ -262,6 +254,7 @@ static void advance(hs_job *job)
 void hs_scheduler_submit(hs_scheduler *scheduler, const hs_submission *submission)
 {
     const hs_config *config = scheduler->config;
+    const uint64_t waiting_since_ns = submission->responder->waiting_since_ns;
     hs_model_queue *queue = submission->instance->queue;
     hs_error err;
 
@@ -283,7 +276,7 @@ void hs_scheduler_submit(hs_scheduler *scheduler, const hs_submission *submissio
         .pipeline = submission->pipeline,
         .body = *submission->body,
         .answer_coding = config->compress_answers ? submission->accepted_coding : HS_IDENTITY,
-        .record.arrived_ns = hs_now_ns(),
+        .record.arrived_ns = waiting_since_ns ? waiting_since_ns : hs_now_ns(),
         .scheduler = scheduler,
         .responder = submission->responder,
         .began_ns = submission->responder->began_ns,

@@ -16,6 +16,7 @@ typedef struct hs_scheduler {
     hs_batcher batcher;
     hs_workspace *workspace; /* for runs too short to be worth another thread */
     hs_memo memo;
+    hs_task_queue reading_limits; /* for waiting.h */
 } hs_scheduler;
 
 /* A request, as a transport hands it over. */

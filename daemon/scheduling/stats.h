@@ -70,7 +70,7 @@ typedef struct hs_stats {
     size_t unlisted_labels;
     uint64_t unlabelled_requests;
 
-    uint64_t loads, failed_loads, last_load_ns;
+    uint64_t loads, failed_loads, evictions, last_load_ns;
     /* Totals from the model instances that reloads have replaced. */
     uint64_t past_compiles, past_fallbacks[HS_FALLBACK_KINDS];
 } hs_stats;

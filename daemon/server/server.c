@@ -8,7 +8,7 @@
 #include "daemon/server/trimmer.h"
 
 enum {
-    MOST_COMPILERS = 4, /* one model's compiles take turns anyway */
+    MOST_COMPILERS = 4,
 };
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
@@ -136,16 +136,14 @@ static hs_status watch_signals(struct server *server, hs_error *err)
     return HS_OK;
 }
 
-/* For this thread, and those that it starts. It gives the mask as it was. */
-static sigset_t block_signals(void)
+static void block_signals(void)
 {
-    sigset_t held, before;
+    sigset_t held;
 
     sigemptyset(&held);
     for (size_t i = 0; i < HS_COUNT_OF(handled_signals); i++)
         sigaddset(&held, handled_signals[i]);
-    pthread_sigmask(SIG_BLOCK, &held, &before);
-    return before;
+    pthread_sigmask(SIG_BLOCK, &held, NULL);
 }
 
 static void unwatch_signals(struct server *server)
@@ -219,26 +217,35 @@ static void drain(struct server *server)
 
 static hs_status start_pools(struct server *server, hs_error *err)
 {
-    const size_t workers = server->config->workers;
-    const size_t team_size = server->config->splits_teams ? server->config->threads : 1;
+    const hs_config *config = server->config;
     hs_thread_pools *pools = &server->pools;
+    const struct {
+        hs_thread_pool **pool;
+        const char *name;
+        size_t teams, team_size;
+        bool is_strict;
+    } table[] = {
+        {&pools->workers, "hs-worker", config->workers, config->threads, config->limits_runs},
+        {&pools->decoders, "hs-decoder", config->workers * (config->splits_teams ? config->threads : 1), 1,
+         false},
+        {&pools->compilers, "hs-compiler", HS_MIN(config->workers, MOST_COMPILERS), 1, false},
+        {&pools->loader, "hs-loader", 1, 1, true},
+        {&pools->demand_loaders, "hs-demand", HS_MOST_DEMANDED_LOADS, 1, true},
+        {&pools->unloader, "hs-unloader", 1, 1, true},
+    };
 
-    HS_TRY(hs_thread_pool_start_teams(&server->loop, "hs-worker", workers, team_size, &pools->workers, err));
-    HS_TRY(hs_thread_pool_start(&server->loop, "hs-decoder", workers * team_size, &pools->decoders, err));
-    HS_TRY(hs_thread_pool_start(&server->loop, "hs-compiler", HS_MIN(workers, MOST_COMPILERS),
-                                &pools->compilers, err));
-    return hs_thread_pool_start(&server->loop, "hs-loader", 1, &pools->loader, err);
+    for (size_t i = 0; i < HS_COUNT_OF(table); i++) {
+        const hs_cpu_sharing shape = {
+            .teams = table[i].teams, .team_size = table[i].team_size, .is_strict = table[i].is_strict};
+
+        HS_TRY(hs_thread_pool_start(&server->loop, table[i].name, shape, table[i].pool, err));
+    }
+    return HS_OK;
 }
 
-/* Signals are left to the loop's thread. On another they could interrupt a driver's call, and TSan, which
- * puts handlers off, now and then loses one there. */
-static hs_status start_pools_without_signals(struct server *server, hs_error *err)
+static void on_repository_changed(hs_repository *repository)
 {
-    const sigset_t before = block_signals();
-    const hs_status status = start_pools(server, err);
-
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status;
+    hs_residency_notice(&HS_CONTAINER_OF(repository, hs_service, repository)->residency);
 }
 
 static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
@@ -247,7 +254,9 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
 
     HS_TRY(hs_credentials_read(&service->credentials, err));
     HS_TRY(watch_signals(server, err));
-    HS_TRY(start_pools_without_signals(server, err));
+    HS_TRY(start_pools(server, err));
+    hs_residency_start(&service->residency, &server->loop);
+    HS_TRY(hs_reclaiming_start(&service->reclaiming, &server->loop, err));
     HS_TRY(hs_scheduler_start(&service->scheduler, server->config, &server->loop, &server->pools, err));
     HS_TRY(hs_http_start(&server->loop, &service->credentials, hs_service_handler(service), &service->http,
                          err));
@@ -270,7 +279,8 @@ static void wait_for_pools(struct server *server)
     const hs_thread_pools *pools = &server->pools;
 
     while (!hs_thread_pool_is_idle(pools->workers) || !hs_thread_pool_is_idle(pools->decoders) ||
-           !hs_thread_pool_is_idle(pools->compilers) || !hs_thread_pool_is_idle(pools->loader))
+           !hs_thread_pool_is_idle(pools->compilers) || !hs_thread_pool_is_idle(pools->loader) ||
+           !hs_thread_pool_is_idle(pools->demand_loaders) || !hs_thread_pool_is_idle(pools->unloader))
         uv_run(&server->loop, UV_RUN_ONCE);
 }
 
@@ -286,9 +296,13 @@ static void shut_down(struct server *server)
     hs_updater_stop(&service->updater);
     if (service->http)
         hs_http_stop(service->http);
+    hs_residency_stop(&service->residency);
     wait_for_pools(server);
     hs_repository_clear(&service->repository);
     wait_for_pools(server);
+    hs_reclaiming_stop(&service->reclaiming);
+    hs_thread_pool_stop(server->pools.unloader);
+    hs_thread_pool_stop(server->pools.demand_loaders);
     hs_thread_pool_stop(server->pools.loader);
     hs_thread_pool_stop(server->pools.compilers);
     hs_thread_pool_stop(server->pools.decoders);
@@ -302,9 +316,10 @@ static void shut_down(struct server *server)
 
 hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *devices, hs_error *err)
 {
-    struct server server = {.config = search->config,
-                            .supervision = {.updater = &server.service.updater},
-                            .control = {.on_asked = on_reload_asked, .context = &server}};
+    struct server server = {
+        .config = search->config,
+        .supervision = {.updater = &server.service.updater, .liveness = &server.service.liveness},
+        .control = {.on_asked = on_reload_asked, .context = &server}};
     hs_repository *repository = &server.service.repository;
     int fault = uv_loop_init(&server.loop);
 
@@ -312,8 +327,12 @@ hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *dev
         return hs_fail(err, HS_IO, "cannot start the event loop: %s", uv_strerror(fault));
     server.service = (hs_service){
         .credentials = {.config = search->config},
-        .repository = {.config = search->config, .pools = &server.pools},
-        .updater = {.loading = {.repository = repository, .devices = devices},
+        .repository = {.config = search->config, .pools = &server.pools, .on_change = on_repository_changed},
+        .residency = {.repository = repository, .devices = devices},
+        .reclaiming = {.residency = &server.service.residency},
+        .liveness = {.config = search->config, .pools = &server.pools},
+        .updater = {.repository = repository,
+                    .loading = {.devices = devices},
                     .search = search,
                     .on_started = on_started,
                     .on_progress = on_progress,

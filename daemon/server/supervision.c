@@ -14,7 +14,7 @@ enum {
 
 static const hs_repository *repository_of(const hs_supervision *supervision)
 {
-    return supervision->updater->loading.repository;
+    return supervision->updater->repository;
 }
 
 static void ask_for_time(double seconds)
@@ -84,12 +84,23 @@ static bool has_load_progressed(hs_supervision *supervision)
     const hs_thread_pools *pools = repository_of(supervision)->pools;
     const hs_thread_pool_activity loader = hs_thread_pool_measure(pools->loader),
                                   workers = hs_thread_pool_measure(pools->workers);
-    const bool has_progressed = loader.cpu_ns != supervision->loader_cpu_ns ||
-                                (workers.is_awaited && workers.cpu_ns != supervision->workers_cpu_ns);
+    const bool has_progressed = workers.is_awaited ? workers.cpu_ns != supervision->workers_cpu_ns
+                                                   : loader.cpu_ns != supervision->loader_cpu_ns;
 
     supervision->loader_cpu_ns = loader.cpu_ns;
     supervision->workers_cpu_ns = workers.cpu_ns;
     return has_progressed;
+}
+
+/* Silence, rather than WATCHDOG=trigger, leaves a stuck thread a whole period in which to come back. A stuck
+ * event loop is silent too. */
+static void feed_watchdog(hs_supervision *supervision)
+{
+    if (supervision->beat_ns > 0 && hs_liveness_check(supervision->liveness, &(hs_error){0}) == HS_OK &&
+        hs_now_ns() - supervision->last_beat_ns >= supervision->beat_ns) {
+        supervision->last_beat_ns = hs_now_ns();
+        hs_notify("WATCHDOG=1");
+    }
 }
 
 static void on_tick(uv_timer_t *tick)
@@ -99,19 +110,17 @@ static void on_tick(uv_timer_t *tick)
     if ((supervision->phase == HS_STARTING || supervision->phase == HS_RELOADING) &&
         has_load_progressed(supervision))
         ask_for_time(STALL_SECONDS);
-    hs_watchdog_check(&supervision->watchdog);
+    feed_watchdog(supervision);
 }
 
 void hs_supervision_start(hs_supervision *supervision, uv_loop_t *loop)
 {
-    const hs_repository *repository = repository_of(supervision);
     const uint64_t beat_ns = hs_notify_watchdog_ns() / 4;
     const uint64_t tick_ms = beat_ns ? HS_MIN(beat_ns / 1000000 + 1, TICK_MS) : TICK_MS;
 
     if (!hs_notify_is_heard())
         return;
-    supervision->watchdog =
-        (hs_watchdog){.config = repository->config, .pools = repository->pools, .beat_ns = beat_ns};
+    supervision->beat_ns = beat_ns;
     supervision->is_ticking = true;
     uv_timer_init(loop, &supervision->tick);
     uv_timer_start(&supervision->tick, on_tick, tick_ms, tick_ms);

@@ -1,13 +1,13 @@
 /* supervision.h - keeps systemd informed: the phase, a status line, more time for loads, and the watchdog.
  *
- * Ownership: the caller sets `updater`, which is borrowed, and the other fields start as 0. The struct must
- *            stay in memory until the event loop has run once after hs_supervision_stop.
- * Threads:   only the event loop's thread. */
+ * Ownership: the caller sets `updater` and `liveness`, which are borrowed, and the other fields start as 0.
+ * The struct must stay in memory until the event loop has run once after hs_supervision_stop. Threads:   only
+ * the event loop's thread. */
 #ifndef HS_DAEMON_SUPERVISION_H
 #define HS_DAEMON_SUPERVISION_H
 
 #include "daemon/repository/updater.h"
-#include "daemon/server/watchdog.h"
+#include "daemon/scheduling/liveness.h"
 
 typedef enum hs_phase {
     HS_STARTING,
@@ -18,13 +18,14 @@ typedef enum hs_phase {
 
 typedef struct hs_supervision {
     const hs_updater *updater;
+    hs_liveness *liveness;
 
     hs_phase phase;
     char status[512]; /* as it was last sent */
     uv_timer_t tick;
     bool is_ticking;
     uint64_t loader_cpu_ns, workers_cpu_ns; /* at the last tick */
-    hs_watchdog watchdog;
+    uint64_t beat_ns, last_beat_ns;         /* for the watchdog; `beat_ns` is 0 if systemd has none */
 } hs_supervision;
 
 /* Call this after the thread pools have started. */

@@ -1,24 +1,36 @@
 #include "daemon/system/alarm.h"
 
-#include <errno.h>
 #include <string.h>
+
+static bool has_file_changed(const hs_alarm *alarm)
+{
+    hs_watch copy = alarm->watch ? hs_watch_copy(alarm->watch) : (hs_watch){0};
+    const bool has_changed = !copy.records.failed && hs_watch_has_changed(&copy, 0);
+
+    hs_watch_free(&copy);
+    return has_changed;
+}
 
 static void *wait_and_ring(void *context)
 {
+    const uint64_t between_looks_ns = 100000000;
     hs_alarm *alarm = context;
-    const struct timespec due = {(time_t)(alarm->due_ns / 1000000000), (long)(alarm->due_ns % 1000000000)};
 
-    while (sem_clockwait(&alarm->ended, CLOCK_MONOTONIC, &due) != 0) {
-        if (errno != EINTR) {
-            *alarm->flag = true;
-            break;
-        }
-    }
+    do {
+        const uint64_t ns = HS_MIN(alarm->due_ns, hs_now_ns() + between_looks_ns);
+
+        if (sem_clockwait(&alarm->ended, CLOCK_MONOTONIC,
+                          &(struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)}) == 0)
+            return NULL;
+    } while (hs_now_ns() < alarm->due_ns && !has_file_changed(alarm));
+    *alarm->flag = true;
     return NULL;
 }
 
-hs_status hs_alarm_set(hs_alarm *alarm, double seconds, atomic_bool *flag, hs_error *err)
+hs_status hs_alarm_set(hs_alarm *alarm, double seconds, const hs_watch *watch, atomic_bool *flag,
+                       hs_error *err)
 {
+    alarm->watch = watch;
     alarm->flag = flag;
     alarm->due_ns = hs_now_ns() + (uint64_t)(seconds * 1e9);
     sem_init(&alarm->ended, 0, 0);

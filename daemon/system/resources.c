@@ -49,6 +49,8 @@ static void limit_by_folder(hs_resources *resources, const char *folder)
     limit_cpus(resources, read_number(folder, "cpu.cfs_quota_us", 0),
                read_number(folder, "cpu.cfs_period_us", 0));
     limit_memory(resources, read_number(folder, "memory.max", 0));
+    /* Past this the kernel throttles the process, which is as bad as being killed. */
+    limit_memory(resources, read_number(folder, "memory.high", 0));
     limit_memory(resources, read_number(folder, "memory.limit_in_bytes", 0));
 }
 

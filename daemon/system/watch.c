@@ -1,6 +1,7 @@
 #include "daemon/system/watch.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -10,6 +11,8 @@ struct state {
     uint64_t device, inode, size;
     struct timespec modified, changed;
 };
+
+static pthread_mutex_t growing = PTHREAD_MUTEX_INITIALIZER;
 
 static struct state state_of(const char *path)
 {
@@ -57,9 +60,22 @@ void hs_watch_add(hs_watch *watch, const char *path)
 
     const struct state state = state_of(path);
 
+    pthread_mutex_lock(&growing);
     watch->last_at = records->length;
     hs_buffer_append(records, &state, sizeof state);
     hs_buffer_append(records, path, strlen(path) + 1);
+    pthread_mutex_unlock(&growing);
+}
+
+hs_watch hs_watch_copy(const hs_watch *watch)
+{
+    pthread_mutex_lock(&growing);
+
+    hs_watch copy = {.records.failed = watch->records.failed, .last_at = watch->last_at};
+
+    hs_buffer_append(&copy.records, watch->records.data, watch->records.length);
+    pthread_mutex_unlock(&growing);
+    return copy;
 }
 
 bool hs_watch_has_changed(const hs_watch *watch, double quiet_seconds)

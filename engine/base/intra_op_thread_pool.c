@@ -19,6 +19,7 @@ enum {
 typedef struct helper {
     hs_intra_op_thread_pool *thread_pool;
     pthread_t thread;
+    sem_t alarm;
 } helper;
 
 struct hs_intra_op_thread_pool {
@@ -28,14 +29,13 @@ struct hs_intra_op_thread_pool {
     alignas(HS_CACHE_LINE) hs_loop current;
     alignas(HS_CACHE_LINE) atomic_size_t chunks_done;
     alignas(HS_CACHE_LINE) atomic_bool dismissed;
-    alignas(HS_CACHE_LINE) atomic_uint asleep;
+    alignas(HS_CACHE_LINE) _Atomic uint64_t asleep; /* a bit for each thread */
     /* The chunks that nobody has taken: the first in the low half, and the end in the high half. */
     struct {
         alignas(HS_CACHE_LINE) _Atomic uint32_t left;
     } shares[HS_MOST_SHARES];
 
     /* For threads of its own. */
-    sem_t alarm;
     helper helpers[HS_MOST_SHARES - 1];
     unsigned helper_count;
 };
@@ -92,24 +92,28 @@ static void wait_a_moment(unsigned times_so_far)
 #endif
 }
 
+/* Wakes those of the first `count` threads that sleep. */
 static void wake(hs_intra_op_thread_pool *thread_pool, unsigned count)
 {
-    while (count-- > 0)
-        sem_post(&thread_pool->alarm);
+    const uint64_t wanted = UINT64_MAX >> (HS_MOST_SHARES - count);
+
+    for (uint64_t left = atomic_fetch_and(&thread_pool->asleep, ~wanted) & wanted; left; left &= left - 1)
+        sem_post(&thread_pool->helpers[__builtin_ctzll(left) - 1].alarm);
 }
 
 void hs_intra_op_thread_pool_lead(hs_intra_op_thread_pool *thread_pool, const hs_loop *loop)
 {
     thread_pool->current = *loop;
     atomic_store_explicit(&thread_pool->chunks_done, 0, memory_order_relaxed);
-    for (unsigned i = thread_pool->share_count; i-- > 0;) {
-        const size_t first = hs_divide_up(loop->chunks * i, thread_pool->share_count);
-        const size_t end = hs_divide_up(loop->chunks * (i + 1), thread_pool->share_count);
+    /* A thread whose own share is empty takes nobody else's. */
+    for (unsigned i = loop->shares; i-- > 0;) {
+        const size_t first = hs_divide_up(loop->chunks * i, loop->shares);
+        const size_t end = hs_divide_up(loop->chunks * (i + 1), loop->shares);
 
         atomic_store_explicit(&thread_pool->shares[i].left, (uint32_t)(end << 16 | first),
                               memory_order_release);
     }
-    wake(thread_pool, atomic_exchange(&thread_pool->asleep, 0));
+    wake(thread_pool, loop->shares);
     work_on(thread_pool, 0);
     for (unsigned waits = 0;
          atomic_load_explicit(&thread_pool->chunks_done, memory_order_acquire) < loop->chunks; waits++)
@@ -136,15 +140,15 @@ static void stand_by(hs_intra_op_thread_pool *thread_pool, int thread, uint64_t 
 
 static void *help(void *context)
 {
-    const helper *self = context;
+    helper *self = context;
     hs_intra_op_thread_pool *thread_pool = self->thread_pool;
     const int thread = (int)(self - thread_pool->helpers) + 1;
 
     while (!thread_pool->dismissed) {
         stand_by(thread_pool, thread, LINGER_NS);
-        thread_pool->asleep++;
+        thread_pool->asleep |= UINT64_C(1) << thread;
         work_on(thread_pool, thread); /* in case a loop began before it was counted */
-        while (sem_wait(&thread_pool->alarm) != 0)
+        while (sem_wait(&self->alarm) != 0)
             continue;
     }
     return NULL;
@@ -162,12 +166,12 @@ void hs_intra_op_thread_pool_keep(hs_intra_op_thread_pool **kept, int threads)
     if (!thread_pool)
         return;
     *thread_pool = (hs_intra_op_thread_pool){.share_count = shares};
-    sem_init(&thread_pool->alarm, 0, 0);
     /* A thread that cannot be had is one that is always late. */
     for (; thread_pool->helper_count + 1 < shares; thread_pool->helper_count++) {
         helper *next = &thread_pool->helpers[thread_pool->helper_count];
 
         next->thread_pool = thread_pool;
+        sem_init(&next->alarm, 0, 0);
         if (pthread_create(&next->thread, NULL, help, next) != 0)
             break;
     }
@@ -178,10 +182,12 @@ void hs_intra_op_thread_pool_free(hs_intra_op_thread_pool *thread_pool)
     if (!thread_pool)
         return;
     thread_pool->dismissed = true;
-    wake(thread_pool, thread_pool->helper_count);
     for (unsigned i = 0; i < thread_pool->helper_count; i++)
+        sem_post(&thread_pool->helpers[i].alarm);
+    for (unsigned i = 0; i < thread_pool->helper_count; i++) {
         pthread_join(thread_pool->helpers[i].thread, NULL);
-    sem_destroy(&thread_pool->alarm);
+        sem_destroy(&thread_pool->helpers[i].alarm);
+    }
     hs_block_free(thread_pool, sizeof *thread_pool);
 }
 

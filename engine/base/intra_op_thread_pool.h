@@ -18,6 +18,7 @@ typedef struct hs_loop {
     const void *context;
     const atomic_bool *cancel;
     size_t count, chunks, between_polls;
+    unsigned shares; /* how many of the threads take part */
 } hs_loop;
 
 void hs_loop_run(const hs_loop *loop, size_t begin, size_t end, int thread);

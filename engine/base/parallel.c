@@ -33,18 +33,19 @@ static void share(const hs_team *team, hs_loop *loop)
 void hs_parallel_for(const hs_team *team, size_t count, double item_ns, hs_range_fn *fn, const void *context)
 {
     const double total_ns = (double)count * item_ns;
+    const size_t shares = (size_t)HS_MIN(hs_team_width(team), HS_MOST_SHARES);
     hs_loop loop = {.fn = fn,
                     .context = context,
                     .cancel = team->cancel,
                     .count = count,
+                    .shares = (unsigned)shares,
                     .between_polls = (size_t)(between_polls_ns / HS_MAX(item_ns, 0.01)) + 1};
 
-    if (team->threads == 1 || team->is_alone || count == 1 || total_ns < worth_sharing_ns) {
+    if (shares == 1 || count == 1 || total_ns < worth_sharing_ns) {
         hs_loop_run(&loop, 0, count, 0);
         return;
     }
 
-    const size_t shares = (size_t)HS_MIN(team->threads, HS_MOST_SHARES);
     const double chunks_per_share =
         HS_MIN(total_ns / least_chunk_ns / (double)shares + 1, MOST_CHUNKS_PER_SHARE);
 

@@ -16,13 +16,21 @@ typedef struct hs_team {
     hs_intra_op_thread_pool **kept;
     hs_intra_op_thread_pool *thread_pool; /* OpenMP's threads, if they are already waiting for work */
     bool *forked;                         /* may be NULL; set when a loop is shared */
-    /* The calling thread does all the work, but scratch memory is still laid out for `threads`. */
-    bool is_alone;
+    /* May be NULL. Only this many threads work, but scratch memory is still laid out for `threads`. */
+    const atomic_int *cpus;
 } hs_team;
 
 static inline bool hs_team_cancelled(const hs_team *team)
 {
     return team->cancel && atomic_load_explicit(team->cancel, memory_order_relaxed);
+}
+
+/* How many of the team's threads may work now. */
+static inline int hs_team_width(const hs_team *team)
+{
+    const int cpus = team->cpus ? atomic_load_explicit(team->cpus, memory_order_relaxed) : team->threads;
+
+    return HS_MAX(HS_MIN(cpus, team->threads), 1);
 }
 
 /* Does items [begin, end). `thread` is below the team's size, and picks a share of the scratch memory. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <time.h>
 
 #include "engine/base/asan.h"
 #include "engine/base/intra_op_thread_pool.h"
@@ -31,6 +32,17 @@ hs_status hs_workspace_create(hs_workspace **out, hs_error *err)
     return HS_OK;
 }
 
+bool hs_workspace_trim(hs_workspace *workspace)
+{
+    const bool held_any = workspace->arena || workspace->heap.held > 0;
+
+    hs_block_free(workspace->arena, workspace->arena_bytes);
+    workspace->arena = NULL;
+    hs_heap_free(&workspace->heap);
+    workspace->heap = (hs_heap){0};
+    return held_any;
+}
+
 void hs_workspace_free(hs_workspace *workspace)
 {
     if (!workspace)
@@ -40,9 +52,8 @@ void hs_workspace_free(hs_workspace *workspace)
         open->delegate->context_close(open->context);
         free(open);
     }
-    hs_block_free(workspace->arena, workspace->arena_bytes);
+    hs_workspace_trim(workspace);
     hs_intra_op_thread_pool_free(workspace->thread_pool);
-    hs_heap_free(&workspace->heap);
     free(workspace->operands);
     free(workspace);
 }
@@ -175,8 +186,31 @@ static bool goes_on(const progress *p, const hs_team *team)
     return p->next < p->end && p->status == HS_OK && !hs_team_cancelled(team);
 }
 
+/* A run that has no CPU still works for a quarter of the time, so that it ends however busy the others are.
+ */
+static void give_way(hs_execution *run, const hs_team *team)
+{
+    const uint64_t turn_ns = 1000000;
+
+    if (!team->cpus || *team->cpus > 0) {
+        run->working_since_ns = 0;
+        return;
+    }
+
+    const uint64_t now_ns = hs_now_ns();
+    const uint64_t worked_ns = run->working_since_ns ? now_ns - run->working_since_ns : turn_ns;
+
+    if (worked_ns < turn_ns)
+        return;
+    while (*team->cpus == 0 && !hs_team_cancelled(team) && hs_now_ns() - now_ns < 3 * worked_ns)
+        nanosleep(&(struct timespec){.tv_nsec = (long)turn_ns}, NULL);
+    run->working_since_ns = hs_now_ns();
+}
+
 static void advance(progress *p, const hs_team *team)
 {
+    give_way(p->run, team);
+
     const uint64_t started = p->step_ns ? hs_now_ns() : 0;
 
     set_accessible(p->run->workspace->arena, p->next, true);
@@ -224,7 +258,7 @@ hs_team hs_team_for(const hs_execution *run, int threads)
     return (hs_team){.threads = threads,
                      .cancel = run->args->cancel,
                      .kept = has_own ? &run->workspace->thread_pool : NULL,
-                     .is_alone = run->args->is_alone};
+                     .cpus = run->args->cpus};
 }
 
 /* A small model never wakes another thread. Once a step has woken OpenMP's, they stand by until a delegate

@@ -21,6 +21,7 @@ typedef struct hs_execution {
     hs_workspace *workspace;
     const hs_run_args *args;
     uint64_t seed, draws;
+    uint64_t working_since_ns; /* since its last rest, while it has no CPU */
     hs_error *err;
     bool is_undelegated, has_forked;
 } hs_execution;

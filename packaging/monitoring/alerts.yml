@@ -112,7 +112,7 @@ groups:
   - name: hotshape-resources
     rules:
       - alert: HotshapeMemoryNearlyFull
-        expr: hotshape_memory_used_bytes / hotshape_memory_limit_bytes > 0.9
+        expr: (hotshape_memory_used_bytes - hotshape_memory_evictable_bytes) / hotshape_memory_limit_bytes > 0.9
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -70,6 +70,7 @@ HEALTHY = (
     | of_server("process_start_time_seconds", "7x60")
     | of_server("hotshape_memory_limit_bytes", "100x60")
     | of_server("hotshape_memory_used_bytes", "10x60")
+    | of_server("hotshape_memory_evictable_bytes", "0x60")
     | in_states("ready")
     | answered(200, "0+90x60")
     | answered(500, "0x60")

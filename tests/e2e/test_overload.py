@@ -292,14 +292,16 @@ def test_the_memory_budget_covers_answers_that_wait(serve, tmp_path, form):
         server.wait_until(lambda: server.metric("hotshape_memory_used_bytes") < budget // 3)
 
 
-def test_the_memory_budget_covers_the_sorting_of_classes(serve, tmp_path):
+def test_the_memory_budget_covers_the_ranking_of_classes(serve, tmp_path):
     save_model(zoo.echo(["UINT8"]), tmp_path / "models" / "echo.onnx")
     scores = {"UINT8": np.zeros(1 << 20, np.uint8)}
-    best = [{"name": "out_UINT8", "parameters": {"classification": 1}}]
-    with serve(max_memory_bytes=12 << 20) as server:
-        assert server.post_tensors("echo", scores).status == 200
-        assert_refused(server.post_tensors("echo", scores, outputs=best), 503, "max_memory_bytes")
-        assert server.post_tensors("echo", {"UINT8": scores["UINT8"][: 1 << 18]}, outputs=best).status == 200
+
+    def best(count):
+        return [{"name": "out_UINT8", "parameters": {"classification": count}}]
+
+    with serve(max_memory_bytes=8 << 20) as server:
+        assert_refused(server.post_tensors("echo", scores, outputs=best(1 << 20)), 503, "max_memory_bytes")
+        assert server.post_tensors("echo", scores, outputs=best(5)).status == 200
 
 
 def test_the_memory_budget_covers_ids(serve):

@@ -128,7 +128,7 @@ def assert_silent_until_it_recovers(server, systemd, thread):
         server.wait_for_log(f"a {thread} has been stuck")
         beats = systemd.heard("WATCHDOG")
         time.sleep(0.5)
-        assert server.get("/v2/health/live").status == 200
+        assert server.get("/v2/health/live").status == 503
         assert systemd.heard("WATCHDOG") == beats
     systemd.wait_for_more(server, "WATCHDOG=1")
 

@@ -2,11 +2,11 @@
 
 import { sparkline, trafficCharts } from "./charts.js";
 import { announce, badge, fill, html, searchBox, table } from "./dom.js";
-import { bytes, count, duration, rate } from "./format.js";
+import { age, bytes, count, duration, rate } from "./format.js";
 import { ALL, idOf } from "./history.js";
 
 // What needs attention comes first.
-const STATES = ["failed", "stale", "loading", "not loaded", "ready", "unloaded"];
+const STATES = ["failed", "stale", "loading", "not loaded", "ready", "standby", "unloaded"];
 const collator = new Intl.Collator("en", { numeric: true });
 const byName = (a, b) => collator.compare(a.name, b.name) || b.version - a.version;
 const byState = (a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state);
@@ -36,6 +36,9 @@ const figureColumn = (title, value, format) => ({
 });
 
 const rateCell = (number, model) => [sparkline(model.points()), html("span", rate(number))];
+const memoryCell = (number) => (number > 0 ? bytes(number) : "");
+const lastUseCell = (seconds, { now }) => (seconds > 0 ? ago(now - seconds) : "");
+const ago = (seconds) => (seconds < 60 ? "just now" : `${age(seconds)} ago`);
 const errorCell = (colour) => (number) =>
   html(number > 0 ? `span.alarming.${colour}` : "span.quiet", count(number));
 
@@ -43,6 +46,8 @@ const COLUMNS = [
   { title: "Model", style: "wide", cell: nameCell, order: byName },
   { title: "State", cell: (model) => badge(model.state), order: byState },
   { title: "Version", style: "number", cell: (model) => model.version },
+  figureColumn("Memory", (model) => model.memory_bytes, memoryCell),
+  figureColumn("Last used", (model) => model.last_used, lastUseCell),
   figureColumn("Per second", (model) => model.recent.requests, rateCell),
   figureColumn("Latency", (model) => model.recent.mean, duration),
   figureColumn("Pending", (model) => model.pending, count),
@@ -89,6 +94,7 @@ export function listView() {
 
     models = status.models.map((model) => ({
       ...model,
+      now: status.now,
       recent: history.recent(idOf(model)),
       points: () => history.points(idOf(model)), // only for the rows on show
     }));

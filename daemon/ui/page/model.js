@@ -222,6 +222,9 @@ function details(target, onOutline) {
   return { element: html("div.stack", fault, cards), show };
 }
 
+const STANDBY = "It loads on demand, and is not in memory. Its details are shown once a request has loaded it.";
+const describe = (model) => (model.state === "standby" ? STANDBY : explain(model));
+
 export function modelView(target) {
   const heading = html("h1.name", { tabindex: -1 }, target.name);
   const state = html("span", { id: "state" });
@@ -255,7 +258,7 @@ export function modelView(target) {
   function show(status, history) {
     model = status.models.find((each) => idOf(each) === idOf(target));
     fill(state, model && badge(model.state));
-    announce(reason, model ? explain(model) : "The server has no such model, or not at this version.");
+    announce(reason, model ? describe(model) : "The server has no such model, or not at this version.");
     reason.classList.toggle("bad", model?.state === "failed");
     charts.element.hidden = !model?.traffic;
     charts.show(history, idOf(target));

@@ -263,6 +263,9 @@ uint64_t hs_variant_best_ns(const hs_variant *variant);
  * variant that it has run, memory for late tensors, and a context for each device. */
 hs_status hs_workspace_create(hs_workspace **out, hs_error *err);
 void hs_workspace_free(hs_workspace *workspace);
+/* Frees the arena and the memory for late tensors, and returns whether there was any. Any thread may call
+ * this, as long as no run is using the workspace. */
+bool hs_workspace_trim(hs_workspace *workspace);
 
 typedef struct hs_run_args {
     const hs_tensor *inputs; /* in the signature's order; never written */
@@ -276,8 +279,10 @@ typedef struct hs_run_args {
     uint64_t *step_ns;         /* optional; each step's time is added to its entry */
     uint64_t deadline_ns; /* optional, by hs_now_ns; a loop that passes it ends the run with HS_CANCELLED */
     uint64_t seed;        /* optional; runs with the same seed draw the same random numbers */
-    /* The engine's kernels stay on the calling thread, and give the same answer. Delegates ignore this. */
-    bool is_alone;
+    /* Optional: the most threads that the engine's kernels may use. Another thread may change it during the
+     * run, and the answer does not depend on it. At 0 the run has one thread, which rests for most of the
+     * time. Delegates ignore it. */
+    const atomic_int *cpus;
     /* The run is a batch of rows from several callers. If a delegate cannot take their values, the run fails
      * as HS_UNSUPPORTED. Repeating it on the engine would let one caller's data change the rounding of
      * another's answer. */

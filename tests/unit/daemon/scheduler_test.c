@@ -88,9 +88,12 @@ static void start(size_t max_queue, size_t max_delay_us)
              max_delay_us);
     load_digits(settings);
     ck_assert_int_eq(uv_loop_init(&rig.loop), 0);
-    ASSERT_OK(hs_thread_pool_start(&rig.loop, "worker", 1, &rig.pools.workers, &err));
-    ASSERT_OK(hs_thread_pool_start(&rig.loop, "decoder", 1, &rig.pools.decoders, &err));
-    ASSERT_OK(hs_thread_pool_start(&rig.loop, "compiler", 1, &rig.pools.compilers, &err));
+
+    const hs_cpu_sharing one_thread = {.teams = 1, .team_size = 1, .is_strict = true};
+
+    ASSERT_OK(hs_thread_pool_start(&rig.loop, "worker", one_thread, &rig.pools.workers, &err));
+    ASSERT_OK(hs_thread_pool_start(&rig.loop, "decoder", one_thread, &rig.pools.decoders, &err));
+    ASSERT_OK(hs_thread_pool_start(&rig.loop, "compiler", one_thread, &rig.pools.compilers, &err));
     ASSERT_OK(hs_scheduler_start(&rig.scheduler, &rig.config, &rig.loop, &rig.pools, &err));
     sem_init(&rig.has_begun, 0, 0);
     sem_init(&rig.may_end, 0, 0);
