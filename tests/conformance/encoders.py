@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from support import ROOT
-from support.huggingface import FAMILIES, HEADS, make_config, make_weights, save_checkpoint
+from support.huggingface import FAMILIES, HEADS, Config, make_config, make_weights, save_checkpoint
 from support.texts import Text
+from support.wire import Array
 
 ANSWERS = ROOT / "tests/fixtures/encoders.npz"
 
+Weights = dict[str, Array]
 
-def unchanged(weights):
+
+def unchanged(weights: Weights) -> Weights:
     return weights
 
 
-def as_tensorflow_named_them(weights):
+def as_tensorflow_named_them(weights: Weights) -> Weights:
     """With the buffer that older versions of transformers saved too."""
     renamed = {
         name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): tensor
@@ -27,15 +30,15 @@ def as_tensorflow_named_them(weights):
     return renamed | {"bert.embeddings.position_ids": np.arange(128)[None]}
 
 
-def without_pooler(weights):
+def without_pooler(weights: Weights) -> Weights:
     return {name: tensor for name, tensor in weights.items() if "pooler" not in name}
 
 
-def with_prefix(weights):
+def with_prefix(weights: Weights) -> Weights:
     return {f"bert.{name}": tensor for name, tensor in weights.items()}
 
 
-def with_own_decoder(weights):
+def with_own_decoder(weights: Weights) -> Weights:
     decoder = weights["roberta.embeddings.word_embeddings.weight"][::-1]
     return weights | {"lm_head.decoder.weight": decoder, "lm_head.decoder.bias": weights["lm_head.bias"]}
 
@@ -45,21 +48,21 @@ class Case:
     family: str
     head: str = "Model"
     changes: dict[str, Any] = field(default_factory=dict)
-    edit: Callable[[dict], dict] = unchanged
+    edit: Callable[[Weights], Weights] = unchanged
     dtype: str = "F32"
     shards: int = 1
     lengths: tuple[int, ...] = (9, 1, 5)
 
     @property
-    def config(self):
+    def config(self) -> Config:
         return make_config(self.family, self.head, **self.changes)
 
     @property
-    def has_types(self):
+    def has_types(self) -> bool:
         return self.family == "bert" or self.config.get("type_vocab_size", 0) > 1
 
     @property
-    def is_per_text(self):
+    def is_per_text(self) -> bool:
         return self.head == "ForSequenceClassification"
 
     def save(self, folder: Path) -> Path:

@@ -11,26 +11,25 @@ enum {
     MOST_NAME_BYTES = 128
 };
 
-static hs_status open_shard(const hs_file *index, const hs_embedded_json *entry, const char **names,
-                            hs_hf_checkpoint *checkpoint, hs_error *err)
+static hs_status open_shard(const hs_file *index, const hs_embedded_json *entry, hs_hf_checkpoint *checkpoint,
+                            hs_error *err)
 {
     if (entry->kind != HS_EMBEDDED_JSON_STRING)
         return hs_fail(err, HS_INVALID, "\"weight_map\" has no file name for \"%.200s\"", entry->key);
     for (size_t i = 0; i < checkpoint->shard_count; i++)
-        if (strcmp(names[i], entry->text) == 0)
+        if (strcmp(checkpoint->shard_names[i], entry->text) == 0)
             return HS_OK;
     if (checkpoint->shard_count == MOST_SHARDS)
         return hs_fail(err, HS_TOO_LARGE, "it has more than the limit of %d shards", MOST_SHARDS);
     if (hs_file_open_beside(index, entry->text, &checkpoint->shards[checkpoint->shard_count], err) != HS_OK)
         return hs_error_prefix(err, "shard \"%.200s\"", entry->text);
-    names[checkpoint->shard_count++] = entry->text;
+    checkpoint->shard_names[checkpoint->shard_count++] = entry->text;
     return HS_OK;
 }
 
 /* As in transformers, the index says only which files to read, and their headers say what is in them. */
 static hs_status open_shards(const hs_file *index, hs_hf_checkpoint *checkpoint, hs_error *err)
 {
-    const char *names[MOST_SHARDS];
     const hs_embedded_json *root;
     size_t culprit;
 
@@ -44,16 +43,18 @@ static hs_status open_shards(const hs_file *index, hs_hf_checkpoint *checkpoint,
     if (!map || map->kind != HS_EMBEDDED_JSON_OBJECT)
         return hs_fail(err, HS_INVALID, "it has no \"weight_map\"");
     checkpoint->shards = hs_zone_new(&checkpoint->zone, hs_file, MOST_SHARDS);
-    if (!checkpoint->shards)
+    checkpoint->shard_names = hs_zone_new(&checkpoint->zone, const char *, MOST_SHARDS);
+    if (!checkpoint->shards || !checkpoint->shard_names)
         return hs_out_of_memory(err);
     for (const hs_embedded_json *entry = map->first; entry; entry = entry->next)
-        HS_TRY(open_shard(index, entry, names, checkpoint, err));
+        HS_TRY(open_shard(index, entry, checkpoint, err));
 
     const hs_status status = hs_safetensors_list(checkpoint->shards, checkpoint->shard_count,
                                                  &checkpoint->zone, &checkpoint->catalog, &culprit, err);
 
-    return culprit < checkpoint->shard_count ? hs_error_prefix(err, "shard \"%.200s\"", names[culprit])
-                                             : status;
+    return culprit < checkpoint->shard_count
+               ? hs_error_prefix(err, "shard \"%.200s\"", checkpoint->shard_names[culprit])
+               : status;
 }
 
 hs_status hs_hf_checkpoint_open(const hs_file *file, bool is_index, hs_hf_checkpoint *out, hs_error *err)

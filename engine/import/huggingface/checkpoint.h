@@ -11,6 +11,7 @@ typedef struct hs_hf_checkpoint {
     hs_zone zone;
     hs_safetensors_catalog catalog;
     hs_file *shards;
+    const char **shard_names;
     size_t shard_count;
 } hs_hf_checkpoint;
 
