@@ -7,6 +7,9 @@ include tests/unit/daemon/local.mk
 include tests/stress/local.mk
 endif
 endif
+if HAVE_TEXT
+include tests/tokenizer/local.mk
+endif
 if WITH_FUZZER
 include tests/fuzz/local.mk
 endif
