@@ -9,6 +9,7 @@ from pathlib import Path
 from bench import (
     builds,
     chart,
+    embeddings,
     growth,
     late,
     latency,
@@ -56,6 +57,7 @@ PARTS = {
     "avx2": Part("With AVX2 alone", avx2, MODELS),
     "server": Part("The server", lambda a: serving.report(a.rounds)),
     "start": Part("From start to first answer", lambda a: start_up.report(a.rounds), ["minilm"]),
+    "embeddings": Part("Embeddings from text", lambda a: embeddings.report(a.rounds), ["minilm"]),
     "growth": Part("At ten times the size", lambda a: growth.report(a.rounds)),
     "executorch": Part(
         "Beside ExecuTorch",

@@ -79,7 +79,7 @@ def hotshape_answer(model: Path, inputs: Inputs, threads: int, delegates: str, e
 @contextmanager
 def standing_peer(
     command: Sequence[object], env: Env, inputs: Inputs
-) -> Iterator[tuple[list[Array], Callable[[float], float]]]:
+) -> Iterator[tuple[list[Array], Callable[[object], float]]]:
     """Starts a peer that speaks as bench.peer does. Gives its answer, and a function that takes a turn.
 
     One process takes all the turns, since peers are slow to start. In between it is stopped.
@@ -98,9 +98,9 @@ def standing_peer(
                 peer.send_signal(signal.SIGSTOP)
                 return line
 
-            def turn(seconds: float) -> float:
+            def turn(line: object) -> float:
                 peer.send_signal(signal.SIGCONT)
-                print(seconds, file=peer.stdin, flush=True)
+                print(line, file=peer.stdin, flush=True)
                 return float(hear())
 
             try:

@@ -1,18 +1,15 @@
 """The server: beside others under wrk, with its default settings, and at reading and writing text."""
 
 import os
-import textwrap
 from collections.abc import Callable, Sequence
 
 # Before ONNX Runtime is imported, which would otherwise report to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-from bench.report import table
 from bench.serving import defaults, footprint, new_shapes, peers, text
-from bench.serving.findings import Findings
+from bench.serving.findings import Findings, summarise
 
 ROUNDS, SECONDS = 4, 1.0
-LINE_WIDTH = 120
 
 PARTS: dict[str, Callable[[int, float], Findings]] = {
     "peers": peers.measure,
@@ -26,14 +23,6 @@ PARTS: dict[str, Callable[[int, float], Findings]] = {
 
 def report(rounds: int = ROUNDS, seconds: float = SECONDS, parts: Sequence[str] = tuple(PARTS)) -> str:
     findings = [PARTS[name](rounds, seconds) for name in parts]
-    targets = table(
-        ["What", "Measured", "Target", "Met"],
-        (
-            [target.what, target.figure, target.goal, "yes" if target.is_met else "no"]
-            for each in findings
-            for target in each.targets
-        ),
-    )
     method = (
         f"Rates are from wrk on loopback, which shares the CPUs with the server: the median of {rounds} "
         f"interleaved turns of {seconds:g} s, each begun when the last server has gone quiet. "
@@ -41,8 +30,4 @@ def report(rounds: int = ROUNDS, seconds: float = SECONDS, parts: Sequence[str] 
         "Every server's answers first agreed with ONNX Runtime's, and no request failed. Spread is the "
         "median distance of a turn from the median, for the least steady contender."
     )
-    blocks = "\n\n".join([targets, method, *(each.text for each in findings)]).split("\n\n")
-    return "\n\n".join(
-        block if block.startswith("|") else textwrap.fill(block, LINE_WIDTH, break_on_hyphens=False)
-        for block in blocks
-    )
+    return summarise(findings, method)

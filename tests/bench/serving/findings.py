@@ -1,7 +1,12 @@
 """What each part of the benchmark hands back."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from bench.report import table
+
+LINE_WIDTH = 120
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,23 @@ def at_least(what: str, value: float, goal: float, form: str) -> Target:
 
 def at_most(what: str, value: float, goal: float, form: str) -> Target:
     return Target(what, form.format(value), f"at most {form.format(goal)}", value <= goal)
+
+
+def summarise(findings: Sequence[Findings], *method: str) -> str:
+    """A table of the targets, any paragraphs of method, and then each part's own text."""
+    targets = table(
+        ["What", "Measured", "Target", "Met"],
+        (
+            [target.what, target.figure, target.goal, "yes" if target.is_met else "no"]
+            for each in findings
+            for target in each.targets
+        ),
+    )
+    blocks = "\n\n".join([targets, *method, *(each.text for each in findings)]).split("\n\n")
+    return "\n\n".join(
+        block if block.startswith("|") else textwrap.fill(block, LINE_WIDTH, break_on_hyphens=False)
+        for block in blocks
+    )
 
 
 def amount(value: float) -> str:

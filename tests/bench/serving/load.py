@@ -6,14 +6,14 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
 from bench.serving.contenders import CPUS, HERE, Contender
-from bench.serving.workloads import Workload
+from bench.serving.workloads import Request, Workload
 from bench.timing import take_turns
 from support.process import PATIENCE_SECONDS
 
@@ -68,23 +68,33 @@ class Turn:
         return float(summary["answers"] / summary["seconds"])
 
 
-def race(
-    contenders: Sequence[Contender], workload: Workload, clients: int, rounds: int, seconds: float
-) -> Race:
+@contextmanager
+def turn_of_wrk(
+    contender: Contender, requests: Sequence[Request], clients: int, seconds: float, is_tiny: bool = False
+) -> Iterator[Turn]:
     """replay.lua has the two ways in which a turn ends. wrk's own takes whole seconds."""
     options = [
-        f"--threads={min(clients, max(CPUS // 4, 1)) if workload.is_tiny else 1}",
+        f"--threads={min(clients, max(CPUS // 4, 1)) if is_tiny else 1}",
         f"--connections={clients}",
-        f"--duration={math.ceil(seconds) + (0 if workload.is_tiny else PATIENCE_SECONDS)}s",
+        f"--duration={math.ceil(seconds) + (0 if is_tiny else PATIENCE_SECONDS)}s",
         f"--timeout={PATIENCE_SECONDS}s",
         f"--script={HERE / 'replay.lua'}",
     ]
     with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, str(index)) for index in range(len(workload.requests))]
-        for file, request in zip(files, workload.requests, strict=True):
+        files = [Path(folder, str(index)) for index in range(len(requests))]
+        for file, request in zip(files, requests, strict=True):
             file.write_bytes(request.on_the_wire())
-        arguments = [str(0 if workload.is_tiny else seconds), *map(str, files)]
-        turns = [Turn(contender, options, arguments) for contender in contenders]
+        yield Turn(contender, options, [str(0 if is_tiny else seconds), *map(str, files)])
+
+
+def race(
+    contenders: Sequence[Contender], workload: Workload, clients: int, rounds: int, seconds: float
+) -> Race:
+    with ExitStack() as stack:
+        turns = [
+            stack.enter_context(turn_of_wrk(each, workload.requests, clients, seconds, workload.is_tiny))
+            for each in contenders
+        ]
         for contender in contenders:
             settle(contender)
         rates, spread = take_turns(turns, rounds)

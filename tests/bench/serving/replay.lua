@@ -29,7 +29,7 @@ local function wait_for_every_answer(seconds, cycle)
     local began, sent, answers, failures = nil, 0, 0, 0
 
     local function has_sent_all()
-        return sent % cycle == 0 and now() - began > seconds
+        return sent > 0 and sent % cycle == 0 and now() - began > seconds
     end
 
     delay = function()

@@ -30,11 +30,12 @@ MIXED_LENGTHS = (23, 9, 64, 14, 41, 128, 18, 33, 7, 87, 27, 12, 52, 20, 105, 16)
 class Request:
     body: bytes
     headers: dict[str, str]
+    path: str = INFER
 
     def on_the_wire(self) -> bytes:
         headers = self.headers | {"Host": "localhost", "Content-Length": str(len(self.body))}
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        return f"POST {INFER} HTTP/1.1\r\n{lines}\r\n".encode() + self.body
+        return f"POST {self.path} HTTP/1.1\r\n{lines}\r\n".encode() + self.body
 
 
 def compact_json(document: object) -> bytes:
