@@ -66,6 +66,7 @@ void hs_answer_head_read(hs_answer_head *head, const char *line, size_t length)
     keep(copy.text, "X-Error-Code:", head->error_code, sizeof head->error_code);
     keep(copy.text, "X-Error-Message:", head->error_message, sizeof head->error_message);
     keep(copy.text, "Retry-After:", head->retry_after, sizeof head->retry_after);
+    keep(copy.text, "RateLimit:", head->rate_limit, sizeof head->rate_limit);
     keep(copy.text, "Content-Range:", head->content_range, sizeof head->content_range);
 }
 
@@ -239,11 +240,22 @@ static hs_status follow(hs_client *client, const char *url, hs_body_sink *sink, 
 
 /* Retrying */
 
+/* The hub tells when its limit ends as in: RateLimit: "api";r=0;t=55 */
+static bool read_wait(const hs_answer_head *head, int64_t *out_seconds)
+{
+    const char *reset = head->status == 429 ? strstr(head->rate_limit, ";t=") : NULL;
+
+    if (!reset)
+        return hs_parse_decimal(head->retry_after, out_seconds);
+    reset += strlen(";t=");
+    return hs_scan_decimal(&reset, out_seconds);
+}
+
 static void pause_before_retry(int retries, const hs_answer_head *head, const hs_error *err)
 {
     int64_t ms = (int64_t)FIRST_PAUSE_MS << retries, seconds;
 
-    if (hs_parse_decimal(head->retry_after, &seconds))
+    if (read_wait(head, &seconds))
         ms = HS_MIN(seconds, LONGEST_PAUSE_MS / 1000) * 1000;
     hs_progress_make_room();
     hs_log(HS_LOG_WARNING, "%s; trying again in %g s", err->message, (double)ms / 1000);

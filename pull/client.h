@@ -38,7 +38,7 @@ typedef struct hs_body_sink {
 typedef struct hs_answer_head {
     long status;
     bool is_from_hub; /* and not from a host that it redirected to */
-    char error_code[64], error_message[512], retry_after[16], content_range[80];
+    char error_code[64], error_message[512], retry_after[16], rate_limit[80], content_range[80];
     char next_page[PATH_MAX];
 } hs_answer_head;
 

@@ -79,6 +79,14 @@ static hs_status check_for_other_models(const hs_downloads *downloads, hs_error 
     return status;
 }
 
+static bool is_packaged_repository(const hs_pull_folder *folder)
+{
+    struct stat own, packaged;
+
+    return fstat(folder->fd, &own) == 0 && stat(HS_PACKAGED_REPOSITORY, &packaged) == 0 &&
+           own.st_dev == packaged.st_dev && own.st_ino == packaged.st_ino;
+}
+
 static hs_status check_place(hs_downloads *downloads, const hs_remote_file *file, const json_t *record,
                              hs_error *err)
 {
@@ -107,6 +115,11 @@ hs_status hs_check_destination(hs_downloads *downloads, const hs_pull_plan *plan
     if (earlier && strcasecmp(earlier, downloads->hub->repository) != 0)
         return hs_fail(err, HS_INVALID, "%s holds %s; give another FOLDER, or remove that one",
                        downloads->folder->path.text, earlier);
+    if (is_packaged_repository(downloads->folder))
+        return hs_fail(
+            err, HS_INVALID,
+            "%s is for all of the service's models; give this one a folder of its own, such as %s/%s",
+            HS_PACKAGED_REPOSITORY, HS_PACKAGED_REPOSITORY, hs_path_leaf(downloads->hub->repository));
     if (!record)
         HS_TRY(check_for_other_models(downloads, err));
     for (size_t i = 0; i < plan->count; i++)
@@ -275,6 +288,18 @@ static hs_status move_in(const struct publication *p, hs_error *err)
     return delete_stale(p, true, err);
 }
 
+/* The server prefers any graph to safetensors. */
+static void warn_of_rivals(const struct publication *p)
+{
+    for (size_t i = 0; i < HS_COUNT_OF(model_files); i++)
+        if (!strstr(model_files[i], "safetensors") && !hs_plan_has(p->plan, model_files[i]) &&
+            exists(p->folder->fd, model_files[i]))
+            hs_log(HS_LOG_WARNING,
+                   "%s/%s was not pulled, and may be served in place of %s; remove it, or choose with the "
+                   "\"file\" setting",
+                   p->folder->path.text, model_files[i], p->plan->files[p->plan->model].path);
+}
+
 hs_status hs_publish(hs_downloads *downloads, const hs_pull_plan *plan, const json_t *record, hs_error *err)
 {
     struct publication p = {.downloads = downloads,
@@ -288,6 +313,8 @@ hs_status hs_publish(hs_downloads *downloads, const hs_pull_plan *plan, const js
         status = move_in(&p, err);
     if (status == HS_OK)
         status = hs_record_write(p.folder, downloads->hub, plan, NULL, err);
+    if (status == HS_OK)
+        warn_of_rivals(&p);
     json_decref(p.leaving);
     return status;
 }

@@ -9,8 +9,6 @@
 #include "daemon/config/settings_file.h"
 #include "daemon/repository/source.h"
 
-#define PACKAGED_REPOSITORY "/var/lib/hotshape/models"
-
 /* What Hugging Face and Triton keep in a model's folder. */
 static const char *const companions[] = {"config.json", "tokenizer.json", "preprocessor_config.json",
                                          "config.pbtxt"};
@@ -126,7 +124,7 @@ static hs_folder_kind weigh(const hs_config *config, const char *folder, const c
     if (survey->picks_file || json_object_get(config->models, name))
         return HS_MODEL_FOLDER;
     /* These are there to be filled, perhaps with model.onnx alone. */
-    if (strcmp(folder, PACKAGED_REPOSITORY) == 0 || (is_called_so && !config->require_models))
+    if (strcmp(folder, HS_PACKAGED_REPOSITORY) == 0 || (is_called_so && !config->require_models))
         return has_others || !survey->has_subfolder ? HS_REPOSITORY : HS_MODEL_FOLDER;
     if (survey->has_subfolder)
         return HS_MODEL_FOLDER;

@@ -7,6 +7,9 @@
 
 #include "api/base/buffer.h"
 
+/* The repository that the systemd unit serves. */
+#define HS_PACKAGED_REPOSITORY "/var/lib/hotshape/models"
+
 typedef struct hs_path {
     char text[PATH_MAX];
 } hs_path;

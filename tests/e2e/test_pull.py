@@ -37,7 +37,7 @@ def test_only_what_serving_needs_is_taken_into_a_folder_of_its_name(hub, tmp_pat
     result = hub.pull()
     assert os.listdir(tmp_path) == ["name"]
     assert contents(tmp_path / "name") == encoder()
-    assert hub.fetched() == sorted(name for name, content in encoder().items())
+    assert hub.fetched() == sorted(encoder())
     assert result.stdout.splitlines()[-1].split() == [str(BINARY), "serve", "name"]
     assert f"Fetching {WEIGHTS}, 200.0 kB\n" in result.stderr and "\x1b" not in result.stderr
 

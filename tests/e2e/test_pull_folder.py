@@ -97,7 +97,10 @@ def test_a_file_that_was_edited_or_damaged_is_restored_and_kept(hub, tmp_path):
 def test_a_folder_that_was_downloaded_otherwise_is_completed(hub, tmp_path):
     hub.commit(encoder() | {"onnx/model.onnx": b"unneeded"})
     write(tmp_path, {WEIGHTS: encoder()[WEIGHTS], "onnx/model.onnx": b"unneeded"})
-    hub.pull(tmp_path)
+    assert (
+        f"onnx/model.onnx was not pulled, and may be served in place of {WEIGHTS}"
+        in hub.pull(tmp_path).stderr
+    )
     assert WEIGHTS not in hub.fetched()
     assert contents(tmp_path) == encoder() | {"onnx/model.onnx": b"unneeded"}
 

@@ -222,6 +222,12 @@ def test_a_fault_that_passes_is_outlasted(hub, tmp_path, faults, asked):
     assert ranges(hub) == asked
 
 
+def test_the_hub_says_how_long_to_wait(hub, tmp_path):
+    hub.commit(encoder())
+    in_turn(hub, busy(503), lambda _: Answer(429, headers={"RateLimit": '"resolvers";r=0;t=1'}))
+    assert re.findall(r"trying again in (\S+) s", hub.pull(tmp_path).stderr) == ["0", "1"]
+
+
 def test_a_transfer_that_stalls_is_resumed(hub, tmp_path):
     hub.commit(encoder())
     ended = threading.Event()

@@ -11,7 +11,8 @@ static hs_status read_content(hs_pull_plan *plan, const hs_remote_file *file, hs
 {
     json_t *content = json_object_get(HS_CONTAINER_OF(plan, struct repository, plan)->contents, file->source);
 
-    (void)err;
+    if (!hs_buffer_reserve(out, 1))
+        return hs_out_of_memory(err);
     if (content)
         hs_json_write(out, json_incref(content), JSON_ENCODE_ANY);
     return HS_OK;
