@@ -25,7 +25,7 @@ engine_libengine_a_SOURCES = \
 	engine/compile/place_tensors.c engine/compile/raise.c engine/compile/region.c engine/compile/region.h \
 	engine/compile/rescale.c engine/compile/rewrite.c engine/compile/rewrite.h engine/compile/simplify.c \
 	engine/compile/stages.c engine/compile/stages.h engine/compile/steps.c engine/compile/steps.h \
-	engine/compile/steady_time.c engine/compile/steady_time.h \
+	engine/compile/seal.c engine/compile/seal.h engine/compile/steady_time.c engine/compile/steady_time.h \
 	engine/compile/strided_access.c engine/compile/strided_access.h engine/compile/variant.c \
 	engine/compile/variant.h engine/compile/widen.c \
 	engine/import/huggingface/checkpoint.c engine/import/huggingface/checkpoint.h \

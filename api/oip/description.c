@@ -19,7 +19,7 @@ json_t *hs_json_node(const hs_node_info *node)
     for (size_t i = 0; i < HS_COUNT_OF(fields); i++)
         if (fields[i].text)
             hs_json_put(&object, fields[i].key, hs_json_text(fields[i].text));
-    hs_json_put(&object, "shape", hs_json_shape(&node->shape));
+    hs_json_put(&object, "shape", hs_json_shape(node->shape));
     hs_json_put(&object, "step", json_integer(node->step));
     return object;
 }

@@ -38,7 +38,7 @@ void hs_print_node(const hs_node_info *node)
     char op[256], output[sizeof(hs_shape_string) + 16], place[128];
 
     snprintf(op, sizeof op, "%s%s%s", node->op, node->fused ? "+" : "", node->fused ? node->fused : "");
-    snprintf(output, sizeof output, "%s %s", hs_dtype_name(node->dtype), hs_shape_text(&node->shape).text);
+    snprintf(output, sizeof output, "%s %s", hs_dtype_name(node->dtype), hs_shape_text(node->shape).text);
     snprintf(place, sizeof place, "%s%s%s", node->delegate, node->kernel ? ":" : "",
              node->kernel ? node->kernel : "");
     printf(ROW, op, output, place, "");

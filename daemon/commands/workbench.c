@@ -38,6 +38,7 @@ static hs_status set_up(hs_workbench *bench, hs_error *err)
     HS_TRY(hs_workspace_create(&bench->workspace, err));
     if (hs_load(&(hs_loader){.config = invocation->config,
                              .devices = invocation->devices,
+                             .keeps_graphs = invocation->arguments->dot,
                              .runner = {.workspace = bench->workspace}},
                 source, &bench->loaded, NULL, err) != HS_OK)
         return hs_blame_source(source, err);

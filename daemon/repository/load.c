@@ -62,6 +62,7 @@ static hs_status read_model(const struct load *load, hs_error *err)
     hs_loaded_model *loaded = load->loaded;
     hs_model_options options = {
         .threads = (int)config->threads,
+        .keeps_graphs = load->loader->keeps_graphs,
         .max_cached_variants = config->max_cached_variants,
         .max_cached_bytes = config->max_cached_bytes,
         .max_run_bytes = config->max_run_bytes,

@@ -17,6 +17,7 @@ typedef struct hs_loader {
     hs_devices *devices;
     hs_runner runner;
     bool warms_up;
+    bool keeps_graphs;   /* as in hs_model_options */
     atomic_bool *cancel; /* optional; setting it ends the load, as a timeout or a changed file does */
 } hs_loader;
 

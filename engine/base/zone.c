@@ -27,6 +27,17 @@ void *hs_zone_array(hs_zone *zone, size_t count, size_t size)
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
     bytes = hs_round_up(bytes, ALIGNMENT);
+    /* A large array gets a chunk of its own, so that what is left of the newest is not wasted. */
+    if (zone->chunks && bytes > zone->left && bytes >= LEAST_CHUNK) {
+        struct hs_zone_chunk *chunk = hs_counted_array(1, sizeof *chunk + bytes);
+
+        if (!chunk)
+            return NULL;
+        chunk->next = zone->chunks->next;
+        zone->chunks->next = chunk;
+        zone->bytes += bytes;
+        return chunk->data;
+    }
     if (!zone->chunks || bytes > zone->left) {
         /* They grow, so that a large graph lies in long runs that the CPU can read ahead in. */
         size_t capacity =

@@ -20,7 +20,7 @@ typedef struct hs_target {
     hs_backend backends[HS_MAX_DEVICES];
     const hs_op *kept[8]; /* the composites that any of them wants; NULL ends them */
     int backend_count, threads;
-    bool only_where_faster, returns_small_regions, forbids_fallback;
+    bool only_where_faster, returns_small_regions, forbids_fallback, keeps_graphs;
     size_t max_run_bytes;
     size_t fold_budget;                /* the most bytes of folded constants that one variant may hold */
     _Atomic uint64_t *fallback_counts; /* by kind */

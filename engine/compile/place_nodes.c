@@ -38,9 +38,20 @@ static hs_status record_reason(placer *p, hs_candidate *c, hs_fallback kind, con
 
     if (!info->fallback && !hs_computes_nothing(c->node))
         info->fallback = kind;
-    info->reason = hs_zone_printf(&p->variant->zone, "%s%s%s: %s", info->reason ? info->reason : "",
+    info->reason = hs_zone_printf(&p->variant->draft->zone, "%s%s%s: %s", info->reason ? info->reason : "",
                                   info->reason ? "; " : "", p->target->backends[c->backend].name, why);
     return info->reason ? HS_OK : hs_out_of_memory(p->err);
+}
+
+/* No delegate is shown a size that could never be stored. The engine may fuse the node, and not store it. */
+static hs_status check_sizes(const hs_target *target, const hs_node *node, hs_error *err)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && node->inputs[i]->producer)
+            HS_TRY(hs_check_run_bytes(hs_value_bytes(node->inputs[i]), target, err));
+    for (int i = 0; i < node->output_count; i++)
+        HS_TRY(hs_check_run_bytes(hs_value_bytes(node->outputs[i]), target, err));
+    return HS_OK;
 }
 
 static hs_status ask(const hs_target *target, const hs_backend *backend, const hs_node *node,
@@ -50,6 +61,7 @@ static hs_status ask(const hs_target *target, const hs_backend *backend, const h
 
     if (*backend->is_lost)
         return hs_fail(why_not, HS_UNAVAILABLE, "the device has been lost");
+    HS_TRY(check_sizes(target, node, why_not));
     if (delegate->narrows_int64)
         HS_TRY(hs_check_narrowable(node, why_not));
     strcpy(why_not->message, "it gave no reason");
@@ -125,8 +137,8 @@ static hs_status place_on_engine(placer *p, hs_candidate *all, int count)
         HS_TRY(hs_add_kernel_step(variant, all->fused_node ? all->fused_node : all->node, p->err));
     for (hs_candidate *c = all; c < all + count; c++) {
         c->info.delegate = "engine";
-        c->info.step = is_idle ? -1 : variant->step_count - 1;
-        c->info.kernel = is_idle ? "view" : variant->steps[c->info.step].kernel->name;
+        c->info.step = is_idle ? -1 : variant->draft->step_count - 1;
+        c->info.kernel = is_idle ? "view" : variant->draft->steps[c->info.step].kernel->name;
     }
     return HS_OK;
 }
@@ -161,11 +173,11 @@ static hs_status place_region(placer *p, hs_candidate *all, int count)
         is_idle &= hs_computes_nothing(all[i].node);
     if (is_idle)
         return give_up_region(p, all, count, HS_NO_FALLBACK, NULL);
-    HS_TRY(hs_region_describe(all, count, p->marks, &variant->zone, &region, p->err));
+    HS_TRY(hs_region_describe(all, count, p->marks, &variant->draft->zone, &region, p->err));
     region.id_limit = variant->graph->value_count;
     region.threads = variant->threads;
     if (p->target->returns_small_regions &&
-        hs_region_check_worth(&region, backend, &variant->zone, &failure) != HS_OK)
+        hs_region_check_worth(&region, backend, &variant->draft->zone, &failure) != HS_OK)
         return give_up_region(p, all, count, HS_FALLBACK_SMALL_REGION, failure.message);
     if (hs_add_program_step(variant, backend, &region, &failure) != HS_OK) {
         HS_TRY(hs_compilation_check(p->err));
@@ -174,9 +186,22 @@ static hs_status place_region(placer *p, hs_candidate *all, int count)
     }
     for (int i = 0; i < count; i++) {
         all[i].info.delegate = backend->name;
-        all[i].info.step = variant->step_count - 1;
+        all[i].info.step = variant->draft->step_count - 1;
     }
     variant->backends_used |= HS_BIT(all->backend);
+    return HS_OK;
+}
+
+/* Before any weight is packed for a variant that could never run. A view needs no memory, and nor does any
+ * member of a fused group but the last. */
+static hs_status check_stored_sizes(const placer *p, const hs_candidate *all, int count)
+{
+    for (const hs_candidate *c = all; c < all + count; c++) {
+        const hs_node *node = c->fused_node ? c->fused_node : c->node;
+
+        for (int i = 0; i < node->output_count && !(node->op->traits & HS_OP_VIEW); i++)
+            HS_TRY(hs_check_run_bytes(hs_value_bytes(node->outputs[i]), p->target, p->err));
+    }
     return HS_OK;
 }
 
@@ -185,8 +210,10 @@ static hs_status place_all(placer *p, hs_candidate *all, int count)
     for (int backend = 0; backend < p->target->backend_count; backend++)
         HS_TRY(release_idle_views(p, all, count, backend));
     hs_partition(p->target, all, count, p->marks);
-    if (!p->has_leftovers)
-        HS_TRY(hs_fuse_kernels(p->target, all, count, p->marks, &p->variant->zone, p->err));
+    if (p->has_leftovers)
+        return HS_OK;
+    HS_TRY(hs_fuse_kernels(p->target, all, count, p->marks, &p->variant->draft->zone, p->err));
+    HS_TRY(check_stored_sizes(p, all, count));
     /* Once there is a leftover, whatever is compiled is in vain. */
     for (int first = 0, end; first < count && !p->has_leftovers; first = end) {
         for (end = first + 1; end < count && share_step(&all[first], &all[end]);)
@@ -204,7 +231,7 @@ static hs_status describe_node(placer *p, hs_node *node, const hs_refusal *refus
                           .info = {.op = node->op->name,
                                    .name = node->name,
                                    .dtype = node->outputs[0]->dtype,
-                                   .shape = node->outputs[0]->shape,
+                                   .shape = &node->outputs[0]->shape,
                                    .step = -1}};
     for (; refusals; refusals = refusals->next)
         if (refusals->name == node->name)
@@ -214,7 +241,7 @@ static hs_status describe_node(placer *p, hs_node *node, const hs_refusal *refus
 
     const hs_unary activation = ((const hs_activation *)node->attrs)->kind;
     const char *parts =
-        hs_zone_printf(&p->variant->zone, "%s%s%s%s", hs_input(node, HS_BIAS_INPUT) ? "+bias" : "",
+        hs_zone_printf(&p->variant->draft->zone, "%s%s%s%s", hs_input(node, HS_BIAS_INPUT) ? "+bias" : "",
                        hs_input(node, HS_RESIDUAL_INPUT) ? "+residual" : "", activation ? "+" : "",
                        activation ? hs_activation_name(activation) : "");
 
@@ -228,12 +255,12 @@ static hs_status place_graph(placer *p, const hs_refusal *refusals, hs_zone *tem
     hs_graph *graph = variant->graph;
     const size_t count = (size_t)graph->node_count;
     hs_candidate *all = hs_zone_new(temporary, hs_candidate, count);
-    hs_node_info *infos = hs_zone_new(&variant->zone, hs_node_info, count);
-    bool *leftovers = hs_zone_new(&variant->zone, bool, count);
+    hs_node_info *infos = hs_zone_new(&variant->draft->zone, hs_node_info, count);
+    bool *leftovers = hs_zone_new(&variant->draft->zone, bool, count);
 
     p->marks = hs_zone_new(temporary, int, (size_t)graph->value_count);
-    variant->steps = hs_zone_new(&variant->zone, hs_step, count);
-    if (!all || !infos || !leftovers || !p->marks || !variant->steps)
+    variant->draft->steps = hs_zone_new(&variant->draft->zone, hs_draft_step, count);
+    if (!all || !infos || !leftovers || !p->marks || !variant->draft->steps)
         return hs_out_of_memory(p->err);
     for (int i = 0; i < graph->node_count; i++) {
         HS_TRY(describe_node(p, graph->nodes[i], refusals, &all[i]));

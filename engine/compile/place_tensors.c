@@ -47,7 +47,7 @@ static size_t add_buffer(planner *p, size_t bytes, int step)
 }
 
 /* An input that this step is the last to read, and reads only in the way that lets it write there too. */
-static const storage *find_overwritable(const planner *p, const hs_step *step, int index)
+static const storage *find_overwritable(const planner *p, const hs_draft_step *step, int index)
 {
     for (int i = 0; i < HS_MIN(step->call.input_count, 32); i++) {
         const storage *input = storage_for(p, step->operands[i]);
@@ -62,7 +62,7 @@ static const storage *find_overwritable(const planner *p, const hs_step *step, i
     return NULL;
 }
 
-static void assign_buffers(planner *p, hs_step *step, int index)
+static void assign_buffers(planner *p, hs_draft_step *step, int index)
 {
     for (int i = 0; i < step->call.output_count; i++) {
         const hs_value *value = step->operands[step->call.input_count + i];
@@ -77,7 +77,7 @@ static void assign_buffers(planner *p, hs_step *step, int index)
     step->scratch_at = step->needs.scratch_bytes > 0 ? add_buffer(p, step->needs.scratch_bytes, index) : 0;
 }
 
-static void resolve(const planner *p, hs_step *step)
+static void resolve(const planner *p, hs_draft_step *step)
 {
     for (int i = 0; i < step->call.input_count + step->call.output_count; i++) {
         const storage *operand = storage_for(p, step->operands[i]);
@@ -94,7 +94,7 @@ static hs_status place_all(planner *p, hs_zone *temporary, hs_error *err)
 {
     hs_variant *variant = p->variant;
     const size_t values = (size_t)variant->graph->value_count;
-    const int steps = variant->step_count;
+    const int steps = variant->draft->step_count;
     storage *records = hs_zone_new(temporary, storage, values);
 
     p->storage_of = hs_zone_new(temporary, storage *, values);
@@ -103,18 +103,18 @@ static hs_status place_all(planner *p, hs_zone *temporary, hs_error *err)
         return hs_out_of_memory(err);
     share_and_bind(p, records);
     for (int i = 0; i < steps; i++) {
-        for (int k = 0; k < variant->steps[i].call.input_count; k++) {
-            storage *input = storage_for(p, variant->steps[i].operands[k]);
+        for (int k = 0; k < variant->draft->steps[i].call.input_count; k++) {
+            storage *input = storage_for(p, variant->draft->steps[i].operands[k]);
 
             if (input)
                 input->last_use = i;
         }
     }
     for (int i = 0; i < steps; i++)
-        assign_buffers(p, &variant->steps[i], i);
+        assign_buffers(p, &variant->draft->steps[i], i);
     HS_TRY(hs_plan_arena(p->buffers, p->buffer_count, &variant->info.arena_bytes, err));
     for (int i = 0; i < steps; i++)
-        resolve(p, &variant->steps[i]);
+        resolve(p, &variant->draft->steps[i]);
     return HS_OK;
 }
 

@@ -209,6 +209,70 @@ static hs_value *undo_concat(const hs_node *slice)
     return concat_part(concat, &slice->outputs[0]->shape, picked.offset);
 }
 
+static bool is_all_true(hs_builder *b, const hs_value *value)
+{
+    const void *data;
+    const bool are_flags = value->constant && value->dtype == HS_BOOL;
+
+    return are_flags && hs_builder_check(b, hs_constant_read(value->constant, &data, b->err)) &&
+           !memchr(data, false, hs_value_bytes(value));
+}
+
+static int64_t row_length(const hs_value *value)
+{
+    return value->shape.rank > 0 ? value->shape.dims[value->shape.rank - 1] : 1;
+}
+
+/* The source of a value that only repeats whole rows, as a mask of keys does for each head and query. */
+static hs_value *unrepeated(hs_value *value)
+{
+    while (hs_made_by(value, &hs_op_expand) && row_length(value->producer->inputs[0]) == row_length(value))
+        value = value->producer->inputs[0];
+    return value;
+}
+
+static hs_value *expanded_to(hs_builder *b, hs_value *x, const hs_shape *shape)
+{
+    if (hs_shape_equal(&x->shape, shape))
+        return x;
+    return hs_emit(b, &hs_op_expand, NULL, x, hs_emit_ints(b, shape->dims, shape->rank));
+}
+
+/* Elementwise ops broadcast by themselves. So an Expand moves after them, until one of them has another
+ * operand of the full size, and what is repeated is never stored. */
+static hs_value *postpone_expansion(hs_builder *b, const hs_node *node)
+{
+    const hs_shape *shape = &node->outputs[0]->shape;
+    hs_value *inputs[3];
+    bool has_changed = false;
+
+    if (node->input_count > (int)HS_COUNT_OF(inputs))
+        return NULL;
+    for (int i = 0; i < node->input_count; i++) {
+        if (node->op == &hs_binary_ops[HS_AND] && is_all_true(b, node->inputs[i]))
+            return expanded_to(b, node->inputs[1 - i], shape);
+        inputs[i] = unrepeated(node->inputs[i]);
+        has_changed |= inputs[i] != node->inputs[i];
+    }
+    return has_changed
+               ? expanded_to(b, hs_emit_list(b, node->op, node->attrs, inputs, node->input_count), shape)
+               : NULL;
+}
+
+/* The same for a reduction of each row by itself. */
+static hs_value *reduce_before_expansion(hs_builder *b, const hs_node *node)
+{
+    hs_value *source = unrepeated(node->inputs[0]);
+    hs_shape rows = node->inputs[0]->shape;
+
+    if (source == node->inputs[0] || source->shape.rank != rows.rank || row_length(source) <= 1)
+        return NULL;
+    rows.dims[rows.rank - 1] = 1;
+    if (!hs_shape_equal(&rows, &node->outputs[0]->shape))
+        return NULL;
+    return expanded_to(b, hs_emit_changed(b, node, node->attrs, 0, source), &rows);
+}
+
 hs_value *hs_simplify_rule(hs_builder *b, const hs_node *node)
 {
     if (changes_nothing(node))
@@ -217,10 +281,15 @@ hs_value *hs_simplify_rule(hs_builder *b, const hs_node *node)
         return concat_part(node, &node->outputs[0]->shape, 0);
     if (node->op == &hs_op_slice && undo_concat(node))
         return undo_concat(node);
-    if (hs_is_binary(node->op))
-        return simplify_with_number(b, node);
-    if (node->op == &hs_op_where)
-        return fold_negation(b, node);
+
+    hs_value *simpler = hs_is_binary(node->op)     ? simplify_with_number(b, node)
+                        : node->op == &hs_op_where ? fold_negation(b, node)
+                                                   : NULL;
+
+    if (node->op->traits & HS_OP_ELEMENTWISE)
+        return simpler ? simpler : postpone_expansion(b, node);
+    if (hs_is_reduction(node->op))
+        return reduce_before_expansion(b, node);
     if (node->op == &hs_op_matmul)
         return fold_transposed_b(b, node);
     if (node->op == &hs_op_conv)

@@ -78,9 +78,9 @@ bool hs_has_steady_time(const hs_variant *variant)
         if (!is_steady(variant->graph->nodes[i]))
             return false;
     /* These compute a tile again, slowly, if its result is not finite. */
-    for (int i = 0; i < variant->step_count; i++)
-        if (variant->steps[i].kernel == &hs_kernel_winograd ||
-            variant->steps[i].kernel == &hs_kernel_winograd_wide)
+    for (int i = 0; i < variant->draft->step_count; i++)
+        if (variant->draft->steps[i].kernel == &hs_kernel_winograd ||
+            variant->draft->steps[i].kernel == &hs_kernel_winograd_wide)
             return false;
     return variant->backends_used == 0;
 }

@@ -15,26 +15,26 @@ bool hs_computes_nothing(const hs_node *node)
 }
 
 static hs_status start_step(hs_variant *variant, const hs_node *first, const hs_value **operands,
-                            int input_count, int output_count, hs_step *out, hs_error *err)
+                            int input_count, int output_count, hs_draft_step *out, hs_error *err)
 {
     const int count = input_count + output_count;
-    hs_tensor *tensors = hs_zone_new(&variant->zone, hs_tensor, (size_t)count);
-    hs_place *places = hs_zone_new(&variant->zone, hs_place, (size_t)count);
+    hs_tensor *tensors = hs_zone_new(&variant->draft->zone, hs_tensor, (size_t)count);
+    hs_place *places = hs_zone_new(&variant->draft->zone, hs_place, (size_t)count);
 
     if (!tensors || !places)
         return hs_out_of_memory(err);
     for (int i = 0; i < count; i++)
         tensors[i] = hs_value_tensor(operands[i]);
     variant->most_operands = HS_MAX(variant->most_operands, count);
-    *out = (hs_step){.node = first,
-                     .operands = operands,
-                     .places = places,
-                     .call = {.input_count = input_count,
-                              .output_count = output_count,
-                              .in = tensors,
-                              .out = tensors + input_count,
-                              .team.threads = variant->threads,
-                              .isa = hs_isa_current()}};
+    *out = (hs_draft_step){.node = first,
+                           .operands = operands,
+                           .places = places,
+                           .call = {.input_count = input_count,
+                                    .output_count = output_count,
+                                    .in = tensors,
+                                    .out = tensors + input_count,
+                                    .team.threads = variant->threads,
+                                    .isa = hs_isa_current()}};
     return HS_OK;
 }
 
@@ -58,9 +58,9 @@ static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_ten
 
 hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error *err)
 {
-    const hs_value **operands =
-        hs_zone_new(&variant->zone, const hs_value *, (size_t)(node->input_count + node->output_count));
-    hs_step *step = &variant->steps[variant->step_count];
+    const hs_value **operands = hs_zone_new(&variant->draft->zone, const hs_value *,
+                                            (size_t)(node->input_count + node->output_count));
+    hs_draft_step *step = &variant->draft->steps[variant->draft->step_count];
     unsigned constants = 0;
     hs_plan plan;
 
@@ -77,14 +77,14 @@ hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error 
     HS_TRY(bind_constants(node, &plan, (hs_tensor *)step->call.in, err));
     step->kernel = plan.kernel;
     step->needs = (hs_memory_needs){.scratch_bytes = plan.scratch_bytes, .may_overwrite = plan.may_overwrite};
-    step->call.params = hs_zone_copy(&variant->zone, plan.params, plan.kernel->params_size);
+    step->call.params = hs_zone_copy(&variant->draft->zone, plan.params, plan.kernel->params_size);
     if (!step->call.params)
         return hs_out_of_memory(err);
-    variant->step_count++;
+    variant->draft->step_count++;
     return HS_OK;
 }
 
-static hs_status compile_program(hs_store *store, hs_step *step, const hs_region *region, hs_error *err)
+static hs_status compile_program(hs_store *store, hs_draft_step *step, const hs_region *region, hs_error *err)
 {
     const hs_delegate *delegate = step->backend->delegate;
 
@@ -103,7 +103,7 @@ static hs_status compile_program(hs_store *store, hs_step *step, const hs_region
 hs_status hs_add_program_step(hs_variant *variant, const hs_backend *backend, const hs_region *region,
                               hs_error *err)
 {
-    hs_step *step = &variant->steps[variant->step_count];
+    hs_draft_step *step = &variant->draft->steps[variant->draft->step_count];
     hs_region shown = *region;
 
     HS_TRY(start_step(variant, region->nodes[0], (const hs_value **)region->inputs, region->input_count,
@@ -115,7 +115,7 @@ hs_status hs_add_program_step(hs_variant *variant, const hs_backend *backend, co
     const hs_status status = compile_program(variant->graph->store, step, &shown, err);
 
     if (status == HS_OK)
-        variant->step_count++;
+        variant->draft->step_count++;
     else
         hs_graph_free(step->narrowed);
     return status;
@@ -123,14 +123,13 @@ hs_status hs_add_program_step(hs_variant *variant, const hs_backend *backend, co
 
 void hs_drop_steps(hs_variant *variant)
 {
-    for (int i = 0; i < variant->step_count; i++) {
-        const hs_step *step = &variant->steps[i];
+    for (int i = 0; i < variant->draft->step_count; i++) {
+        const hs_draft_step *step = &variant->draft->steps[i];
 
         if (step->backend)
             step->backend->delegate->program_free(step->program);
         hs_memory_give(step->needs.held_bytes);
         hs_graph_free(step->narrowed);
     }
-    variant->backends_used = 0;
-    variant->step_count = 0;
+    variant->draft->step_count = 0;
 }

@@ -5,6 +5,7 @@
 #include "engine/base/budget.h"
 #include "engine/compile/fallback.h"
 #include "engine/compile/passes.h"
+#include "engine/compile/seal.h"
 #include "engine/compile/steady_time.h"
 #include "engine/compile/steps.h"
 
@@ -23,7 +24,7 @@ static hs_tensor *describe_values(hs_zone *zone, hs_value *const *values, const 
     return tensors;
 }
 
-static hs_status check_memory(size_t bytes, const hs_target *target, hs_error *err)
+hs_status hs_check_run_bytes(size_t bytes, const hs_target *target, hs_error *err)
 {
     if (bytes > target->max_run_bytes)
         return hs_fail(err, HS_TOO_LARGE, "a run needs at least %zu bytes of memory, and the limit is %zu",
@@ -42,10 +43,10 @@ static hs_status note_refusals(hs_variant *variant, const bool *leftovers, const
 
         const hs_refusal refusal = {.next = *list,
                                     .name = hs_zone_printf(&variant->zone, "%s", node->name),
-                                    .reason = hs_zone_printf(&variant->zone, "as one %s, %s", node->op->name,
-                                                             variant->info.nodes[i].reason)};
+                                    .reason = hs_zone_printf(&variant->draft->zone, "as one %s, %s",
+                                                             node->op->name, variant->info.nodes[i].reason)};
 
-        *list = hs_zone_copy(&variant->zone, &refusal, sizeof refusal);
+        *list = hs_zone_copy(&variant->draft->zone, &refusal, sizeof refusal);
         if (!*list || !refusal.name || !refusal.reason)
             return hs_out_of_memory(err);
         node->name = refusal.name;
@@ -57,17 +58,20 @@ static hs_status note_refusals(hs_variant *variant, const bool *leftovers, const
 static hs_status place_all_nodes(hs_variant *variant, const hs_target *target, size_t fold_budget,
                                  hs_error *err)
 {
+    const uint64_t most_unstored_bytes = UINT64_C(1) << 44;
+
     for (const hs_refusal *refusals = NULL;;) {
         bool *leftovers;
 
-        /* Before any kernel or delegate is shown a size that could never run. */
+        /* Fusion may spare a tensor its memory, but no kernel's arithmetic is made for such sizes. */
         for (int i = 0; i < variant->graph->value_count; i++)
-            if (variant->graph->values[i]->producer)
-                HS_TRY(check_memory(hs_value_bytes(variant->graph->values[i]), target, err));
+            if (hs_value_bytes(variant->graph->values[i]) > most_unstored_bytes)
+                HS_TRY(hs_check_run_bytes(hs_value_bytes(variant->graph->values[i]), target, err));
         HS_TRY(hs_place_nodes(variant, target, refusals, &leftovers, err));
         if (!leftovers)
             return HS_OK;
         hs_drop_steps(variant);
+        variant->backends_used = 0;
         HS_TRY(note_refusals(variant, leftovers, &refusals, err));
         HS_TRY(hs_decompose(&variant->graph, leftovers, &fold_budget, err));
     }
@@ -89,7 +93,8 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_in
         describe_values(&variant->zone, graph->inputs, input_shapes->shape_tensors, graph->input_count);
     variant->info.outputs = variant->outputs =
         describe_values(&variant->zone, graph->outputs, NULL, graph->output_count);
-    variant->info.step_count = variant->step_count;
+    variant->input_count = graph->input_count;
+    variant->output_count = graph->output_count;
     variant->info.has_steady_time = hs_has_steady_time(variant);
     if (!variant->info.name || !variant->info.inputs || !variant->info.outputs)
         return hs_out_of_memory(err);
@@ -98,21 +103,8 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_in
 
     for (int i = 0; i < graph->output_count && bytes <= SIZE_MAX / 2; i++)
         bytes += hs_value_bytes(graph->outputs[i]);
-    return check_memory(bytes, target, err);
-}
-
-/* Its records, its programs, and the constants that were folded for it alone. */
-static void count_own_bytes(hs_variant *variant)
-{
-    const hs_graph *graph = variant->graph;
-
-    variant->record_bytes = sizeof *variant + variant->zone.bytes + hs_graph_bytes(graph);
-    for (int i = 0; i < variant->step_count; i++)
-        variant->record_bytes += variant->steps[i].needs.held_bytes;
-    variant->own_bytes = variant->record_bytes;
-    for (int i = 0; i < graph->value_count; i++)
-        if (graph->values[i]->constant)
-            variant->own_bytes += hs_constant_bytes_if_own(graph->values[i]->constant);
+    HS_TRY(hs_check_run_bytes(bytes, target, err));
+    return hs_seal(variant, err);
 }
 
 hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input_shapes, const char *name,
@@ -123,11 +115,22 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input
 
     if (!variant)
         return hs_out_of_memory(err);
-    *variant = (hs_variant){.threads = target->threads, .references = 1, .best_ns = UINT64_MAX};
+
+    hs_draft draft = {0};
+
+    *variant =
+        (hs_variant){.draft = &draft, .threads = target->threads, .references = 1, .best_ns = UINT64_MAX};
     variant->info.name = hs_zone_copy(&variant->zone, name, strlen(name));
 
     const hs_status status = compile(variant, model, input_shapes, target, err);
 
+    hs_drop_steps(variant);
+    hs_zone_free(&draft.zone);
+    variant->draft = NULL;
+    if (!target->keeps_graphs) {
+        hs_graph_free(variant->graph);
+        variant->graph = NULL;
+    }
     if (status != HS_OK) {
         hs_variant_release(variant);
         return status;
@@ -137,7 +140,6 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input
         variant->target = target;
     }
     hs_count_fallbacks(target, variant->info.nodes, variant->info.node_count);
-    count_own_bytes(variant);
     variant->info.compile_ns = hs_now_ns() - started;
     *out = variant;
     return HS_OK;
@@ -147,8 +149,16 @@ void hs_variant_release(hs_variant *variant)
 {
     if (!variant || --variant->references > 0)
         return;
-    hs_drop_steps(variant);
+    for (const hs_step *step = variant->steps; step && step < variant->steps + variant->step_count; step++)
+        if (step->plan->backend)
+            step->plan->backend->delegate->program_free(step->program);
+    hs_memory_give(variant->program_bytes);
     hs_variant_release(variant->cpu_fallback);
+    for (size_t i = 0; i < variant->constant_count; i++)
+        hs_constant_release(variant->constants[i]);
+    hs_counted_free(variant->constants);
+    hs_counted_free(variant->nodes);
+    hs_counted_free(variant->steps);
     hs_graph_free(variant->graph);
     hs_zone_free(&variant->zone);
     hs_counted_free(variant);

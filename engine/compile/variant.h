@@ -1,7 +1,7 @@
 /* variant.h - a graph compiled for one set of input shapes: a flat list of steps over one arena.
  *
- * Ownership: a variant owns its graph and its delegates' programs. It is freed with its last reference.
- * Threads:   once compiled, only its atomic fields and those of the cache change. */
+ * Ownership: a variant holds its constants and owns its delegates' programs. It is freed with its last
+ * reference. Threads:   once compiled, only its atomic fields and those of the cache change. */
 #ifndef HS_COMPILE_VARIANT_H
 #define HS_COMPILE_VARIANT_H
 
@@ -17,12 +17,32 @@ typedef struct hs_place {
         HS_IN_ARENA,
         HS_IN_INPUT,
         HS_IN_OUTPUT
-    } kind;    /* fixed: the step's tensor points to it */
-    size_t at; /* an offset, or an input's or output's index */
+    } kind;
+    union {
+        size_t at;  /* an offset, or an input's or output's index */
+        void *data; /* of a fixed one */
+    };
 } hs_place;
 
-/* One node on a kernel, or one region on a delegate. */
+/* What steps that differ only in their operands' places share. */
+typedef struct hs_step_plan {
+    hs_call call; /* `in` describes the inputs and then the outputs, and has no data */
+    const hs_kernel *kernel;
+    const hs_backend *backend;
+    size_t scratch_bytes;
+} hs_step_plan;
+
+/* One node or fused group on a kernel, or one region on a delegate. */
 typedef struct hs_step {
+    const hs_step_plan *plan;
+    const char *name;       /* of its node */
+    const hs_place *places; /* of each operand */
+    size_t scratch_at;
+    hs_delegate_program *program;
+} hs_step;
+
+/* A step while its variant is being compiled. */
+typedef struct hs_draft_step {
     const hs_node *node; /* the first */
     hs_call call;        /* with the data of fixed operands only */
     const hs_kernel *kernel;
@@ -33,14 +53,26 @@ typedef struct hs_step {
     hs_place *places;          /* of each operand */
     hs_memory_needs needs;
     size_t scratch_at;
-} hs_step;
+} hs_draft_step;
+
+/* What a variant needs only until it is sealed. */
+typedef struct hs_draft {
+    hs_zone zone;
+    hs_draft_step *steps;
+    int step_count;
+} hs_draft;
 
 struct hs_variant {
     hs_variant_info info;
-    hs_graph *graph;
+    hs_draft *draft; /* NULL once it is compiled */
+    hs_graph *graph; /* likewise, unless the target keeps graphs */
     hs_zone zone;
     hs_step *steps;
-    const hs_tensor *outputs;   /* of `graph` */
+    hs_node_info *nodes; /* those of `info` */
+    hs_constant **constants;
+    size_t constant_count;
+    int input_count, output_count;
+    const hs_tensor *outputs;   /* of the graph that was compiled */
     const struct hs_late *late; /* the late steps that follow `steps`, or NULL; `info` describes both */
     unsigned backends_used;     /* a mask */
     /* Set only if a delegate is used: what the variant was compiled from and for, and its CPU fallback
@@ -50,9 +82,10 @@ struct hs_variant {
     hs_variant *_Atomic cpu_fallback;
     bool is_compiling_fallback; /* a turn */
     int step_count, threads;
-    int most_operands;   /* of any step */
-    size_t own_bytes;    /* about what freeing it would give back */
-    size_t record_bytes; /* the part of that which is not in the weight store */
+    int most_operands;    /* of any step */
+    size_t own_bytes;     /* about what freeing it would give back */
+    size_t record_bytes;  /* the part of that which is not in the weight store */
+    size_t program_bytes; /* and the part of that which delegates hold */
     /* For the variant cache. */
     struct {
         struct hs_variant_cache *in;
@@ -68,6 +101,9 @@ struct hs_variant {
  * `info.inputs`. */
 hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input_shapes, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err);
+
+/* HS_TOO_LARGE if a run may not use so much memory. */
+hs_status hs_check_run_bytes(size_t bytes, const hs_target *target, hs_error *err);
 
 bool hs_backend_keeps(const hs_backend *backend, const hs_op *op);
 

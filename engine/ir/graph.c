@@ -215,5 +215,10 @@ hs_call hs_node_call(const hs_node *node, hs_tensor *tensors)
 
 hs_status hs_node_blame(const hs_node *node, hs_error *err)
 {
-    return hs_error_prefix(err, "node \"%.200s\" (%s)", node->name, node->op->name);
+    return hs_blame_op(node->op, node->name, err);
+}
+
+hs_status hs_blame_op(const hs_op *op, const char *node_name, hs_error *err)
+{
+    return hs_error_prefix(err, "node \"%.200s\" (%s)", node_name, op->name);
 }

@@ -92,5 +92,6 @@ bool hs_node_is_static(const hs_node *node);
 hs_call hs_node_call(const hs_node *node, hs_tensor *tensors);
 /* Puts the node's name and op before the message. */
 hs_status hs_node_blame(const hs_node *node, hs_error *err);
+hs_status hs_blame_op(const hs_op *op, const char *node_name, hs_error *err);
 
 #endif

@@ -6,14 +6,13 @@
 
 static hs_status compile_cpu_fallback(hs_variant *variant, hs_error *err)
 {
-    const hs_graph *graph = variant->graph;
-    hs_shape *shapes = calloc((size_t)graph->input_count + 1, sizeof *shapes);
+    hs_shape *shapes = calloc((size_t)variant->input_count + 1, sizeof *shapes);
     hs_variant *cpu_fallback;
 
     if (!shapes)
         return hs_out_of_memory(err);
-    for (int i = 0; i < graph->input_count; i++)
-        shapes[i] = graph->inputs[i]->shape;
+    for (int i = 0; i < variant->input_count; i++)
+        shapes[i] = variant->info.inputs[i].shape;
 
     const hs_target *target = variant->target;
     const hs_target bare = {.threads = target->threads,

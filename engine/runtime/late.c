@@ -1,7 +1,6 @@
 #include "engine/runtime/late.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "engine/base/budget.h"
 #include "engine/compile/fallback.h"
@@ -37,7 +36,7 @@ static hs_status list_node(surveyor *s, const hs_node *node)
                        .reason = s->reason,
                        .fallback = s->reason ? HS_FALLBACK_LATE_SHAPE : HS_NO_FALLBACK,
                        .dtype = node->outputs[0]->dtype,
-                       .shape = node->outputs[0]->shape,
+                       .shape = &node->outputs[0]->shape,
                        .step = s->step};
     return HS_OK;
 }
@@ -174,7 +173,7 @@ size_t hs_late_bytes(const hs_late *late)
 
 static hs_tensor describe_output(const hs_graph *rest, const hs_value *output, const hs_variant *head)
 {
-    const int model_inputs = head->graph->input_count;
+    const int model_inputs = head->input_count;
 
     for (int i = 0; i < rest->input_count; i++)
         if (rest->inputs[i] == output)
@@ -187,25 +186,25 @@ hs_status hs_late_attach(const hs_late *late, hs_variant *variant, hs_error *err
     hs_variant_info *info = &variant->info;
     hs_tensor *outputs = hs_zone_new(&variant->zone, hs_tensor, (size_t)late->rest->output_count);
     hs_node_info *nodes =
-        hs_zone_new(&variant->zone, hs_node_info, (size_t)info->node_count + (size_t)late->node_count);
+        hs_counted_grow(variant->nodes, (size_t)info->node_count + (size_t)late->node_count, sizeof *nodes);
 
+    if (nodes)
+        info->nodes = variant->nodes = nodes;
     if (!outputs || !nodes)
         return hs_out_of_memory(err);
     for (int i = 0; i < late->rest->output_count; i++)
         outputs[i] = describe_output(late->rest, late->rest->outputs[i], variant);
-    memcpy(nodes, info->nodes, (size_t)info->node_count * sizeof *nodes);
     for (int i = 0; i < late->node_count; i++, info->node_count++) {
         nodes[info->node_count] = late->nodes[i];
         nodes[info->node_count].step += variant->step_count;
     }
     info->outputs = outputs;
-    info->nodes = nodes;
     info->step_count += late->rest->node_count;
     info->engine_only = info->has_steady_time = false;
     variant->late = late;
     hs_count_fallbacks(&late->target, late->nodes, late->node_count);
-    variant->own_bytes += (size_t)info->node_count * sizeof *nodes;
-    variant->record_bytes += (size_t)info->node_count * sizeof *nodes;
+    variant->own_bytes += (size_t)late->node_count * sizeof *nodes;
+    variant->record_bytes += (size_t)late->node_count * sizeof *nodes;
     return HS_OK;
 }
 

@@ -122,14 +122,16 @@ static void bind_operands(const progress *p, const hs_step *step)
 {
     hs_workspace *workspace = p->run->workspace;
 
-    for (int i = 0; i < step->call.input_count + step->call.output_count; i++) {
+    for (int i = 0; i < step->plan->call.input_count + step->plan->call.output_count; i++) {
         const hs_place *place = &step->places[i];
         hs_tensor *operand = &workspace->operands[i];
 
-        *operand = step->call.in[i];
+        *operand = step->plan->call.in[i];
         if (place->kind == HS_IN_ARENA)
             operand->data = workspace->arena + place->at;
-        else if (place->kind != HS_FIXED)
+        else if (place->kind == HS_FIXED)
+            operand->data = place->data;
+        else
             operand->data = (place->kind == HS_IN_INPUT ? p->inputs : p->outputs)[place->at].data;
     }
 }
@@ -138,15 +140,16 @@ static void set_accessible(char *arena, const hs_step *step, bool is_open)
 {
     if (!HS_ASAN)
         return;
-    for (int i = 0; i < step->call.input_count + step->call.output_count; i++)
+    for (int i = 0; i < step->plan->call.input_count + step->plan->call.output_count; i++)
         if (step->places[i].kind == HS_IN_ARENA)
-            hs_asan_set_accessible(arena + step->places[i].at, hs_tensor_bytes(&step->call.in[i]), is_open);
-    hs_asan_set_accessible(arena + step->scratch_at, step->needs.scratch_bytes, is_open);
+            hs_asan_set_accessible(arena + step->places[i].at, hs_tensor_bytes(&step->plan->call.in[i]),
+                                   is_open);
+    hs_asan_set_accessible(arena + step->scratch_at, step->plan->scratch_bytes, is_open);
 }
 
 static hs_status run_program(progress *p, const hs_step *step, const hs_buffers *buffers, hs_error *err)
 {
-    const hs_backend *backend = step->backend;
+    const hs_backend *backend = step->plan->backend;
     hs_delegate_context *context = NULL;
 
     strcpy(err->message, "it gave no reason");
@@ -164,19 +167,19 @@ static hs_status run_program(progress *p, const hs_step *step, const hs_buffers 
 static hs_status run_step(progress *p, const hs_step *step, const hs_team *team, hs_error *err)
 {
     hs_workspace *workspace = p->run->workspace;
-    hs_call call = step->call;
+    hs_call call = step->plan->call;
 
     bind_operands(p, step);
     call.in = workspace->operands;
     call.out = workspace->operands + call.input_count;
     call.scratch = workspace->arena + step->scratch_at;
     call.team = *team;
-    if (step->node->op->traits & HS_OP_RANDOM) {
+    if (call.op->traits & HS_OP_RANDOM) {
         call.seed = p->run->seed;
         call.draw = p->run->draws++;
     }
-    if (step->kernel)
-        return step->kernel->run(&call, err);
+    if (step->plan->kernel)
+        return step->plan->kernel->run(&call, err);
     return run_program(p, step,
                        &(hs_buffers){.inputs = call.in, .outputs = call.out, .scratch = call.scratch}, err);
 }
@@ -217,8 +220,8 @@ static void advance(progress *p, const hs_team *team)
     p->status = run_step(p, p->next, team, p->run->err);
     set_accessible(p->run->workspace->arena, p->next, false);
     /* Which node of a region was at fault is not known here. */
-    if (p->status != HS_OK && p->next->kernel)
-        p->status = hs_node_blame(p->next->node, p->run->err);
+    if (p->status != HS_OK && p->next->plan->kernel)
+        p->status = hs_blame_op(p->next->plan->call.op, p->next->name, p->run->err);
     if (p->step_ns)
         p->step_ns[p->next - p->first] += hs_now_ns() - started;
     p->next++;
@@ -228,7 +231,7 @@ static void run_kernels(const hs_team *team, void *context)
 {
     progress *p = context;
 
-    while (goes_on(p, team) && p->next->kernel)
+    while (goes_on(p, team) && p->next->plan->kernel)
         advance(p, team);
 }
 
@@ -284,7 +287,7 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
     p.step_ns = step_ns;
     HS_TRY(make_room(run->workspace, variant, run->err));
     while (goes_on(&p, &team)) {
-        if (forked && !team.kept && p.next->kernel)
+        if (forked && !team.kept && p.next->plan->kernel)
             hs_with_openmp_threads(&team, run_kernels, &p);
         else
             advance(&p, &team);
@@ -317,10 +320,10 @@ hs_status hs_run(hs_workspace *workspace, hs_variant *variant, const hs_run_args
                         .err = err,
                         .is_undelegated = variant->backends_used == 0};
 
-    for (int i = 0; i < variant->graph->input_count; i++)
+    for (int i = 0; i < variant->input_count; i++)
         assert(args->inputs[i].dtype == variant->info.inputs[i].dtype &&
                hs_shape_equal(&args->inputs[i].shape, &variant->info.inputs[i].shape));
-    for (int i = 0; i < variant->graph->output_count && !variant->late; i++)
+    for (int i = 0; i < variant->output_count && !variant->late; i++)
         HS_TRY(hs_place_output(&run, i, &variant->outputs[i]));
 
     const uint64_t started = hs_now_ns();

@@ -126,7 +126,7 @@ static hs_status run_compiled(runner *r, hs_variant *variant, const hs_tensor *i
                               int first, uint64_t *step_ns)
 {
     r->arena_bytes = HS_MAX(r->arena_bytes, variant->info.arena_bytes);
-    for (int i = 0; i < variant->graph->output_count; i++)
+    for (int i = 0; i < variant->output_count; i++)
         HS_TRY(allocate(r, out, first + i, &variant->outputs[i]));
     return hs_run_steps(r->run, variant, inputs, out->at + first, step_ns);
 }
@@ -324,9 +324,9 @@ static hs_status run_model(runner *r, hs_variant *head)
 
     HS_TRY(open_tensors(r, rest->input_count, &in));
     HS_TRY(open_tensors(r, rest->output_count, &out));
-    for (int i = 0; i < head->graph->input_count; i++)
+    for (int i = 0; i < head->input_count; i++)
         in.at[i] = args->inputs[i];
-    HS_TRY(run_compiled(r, head, args->inputs, &in, head->graph->input_count, args->step_ns));
+    HS_TRY(run_compiled(r, head, args->inputs, &in, head->input_count, args->step_ns));
     HS_TRY(run_graph(r, rest, &in, 0, &out, args->step_ns ? args->step_ns + head->step_count : NULL));
     for (int i = 0; i < out.count; i++) {
         HS_TRY(hs_place_output(r->run, i, &out.at[i]));

@@ -27,6 +27,7 @@ hs_status hs_target_open(hs_target *target, hs_weight_cache *weight_cache, const
                           .only_where_faster = options->only_where_faster,
                           .returns_small_regions = options->returns_small_regions,
                           .forbids_fallback = options->forbids_fallback,
+                          .keeps_graphs = options->keeps_graphs,
                           .max_run_bytes = options->max_run_bytes,
                           .fold_budget = 32 << 20 /* enough for the attention masks of long sequences */};
     target->fallback_counts = fallback_counts;

@@ -80,6 +80,7 @@ typedef struct hs_model_options {
     bool only_where_faster;     /* a device gets only the nodes on which it is known to beat the engine */
     bool returns_small_regions; /* a region too small to repay its transfers is not delegated */
     bool forbids_fallback;      /* a model or a variant that leaves work to the engine is HS_UNSUPPORTED */
+    bool keeps_graphs; /* for hs_variant_print_dot; a variant is several times larger with its graph */
     /* The limit on variants compiled on demand, for the model and for each late stage. */
     size_t max_cached_variants;
     size_t max_cached_bytes;     /* the limit on the memory of all those variants, not counting the weights */
@@ -232,9 +233,9 @@ typedef struct hs_node_info {
     const char *kernel;   /* the engine's: "reference", "view", "late", "gemm"...; NULL on a delegate */
     const char *reason;   /* why delegates declined it, or NULL */
     hs_fallback fallback; /* the first reason for which it fell back */
-    hs_dtype dtype;       /* of its first output */
-    hs_shape shape;
-    int step; /* index into a profile, where a region or a late stage is one step; -1 if nothing runs */
+    int step;       /* index into a profile, where a region or a late stage is one step; -1 if nothing runs */
+    hs_dtype dtype; /* of its first output */
+    const hs_shape *shape;
 } hs_node_info;
 
 typedef struct hs_variant_info {
@@ -251,7 +252,7 @@ typedef struct hs_variant_info {
 } hs_variant_info;
 
 const hs_variant_info *hs_variant_describe(const hs_variant *variant);
-/* The compiled graph as a Graphviz digraph, coloured by delegate. */
+/* The compiled graph as a Graphviz digraph, coloured by delegate. The model must have `keeps_graphs`. */
 void hs_variant_print_dot(const hs_variant *variant, FILE *out);
 /* The shortest time that a whole run has taken, or UINT64_MAX before the first. The time of a run that the
  * engine shared among threads is multiplied by their number, so this is about what one thread would need. */

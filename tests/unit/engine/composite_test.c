@@ -88,6 +88,7 @@ START_TEST(another_model_inherits_nothing)
 
     hs_mock_bench plain = {.options = hs_test_options(1)};
 
+    plain.options.keeps_graphs = true;
     hs_mock_check(&plain, &one_shuffle, SHAPE(2, 8, 3, 5), "Neg Transpose Exp");
     ck_assert(!hs_graph_keeps(plain.test_run.variant->graph, &hs_op_depth_to_space));
     hs_mock_close(&plain);

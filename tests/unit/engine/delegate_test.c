@@ -44,8 +44,8 @@ START_TEST(neighbours_form_one_region)
 
     assert_placed(50, "Neg@mock Sub@mock Sub@mock Exp Sub@mock");
     ck_assert_int_eq(bench.test_run.variant->info.step_count, 3);
-    ck_assert_int_eq(bench.test_run.variant->steps[0].call.input_count, 1);
-    ck_assert_int_eq(bench.test_run.variant->steps[0].call.output_count, 2);
+    ck_assert_int_eq(bench.test_run.variant->steps[0].plan->call.input_count, 1);
+    ck_assert_int_eq(bench.test_run.variant->steps[0].plan->call.output_count, 2);
     ck_assert_str_eq(bench.test_run.variant->info.nodes[3].reason, "mock: no Exp");
     ck_assert(!bench.test_run.variant->info.engine_only);
     hs_test_run_execute(&bench.test_run);

@@ -231,6 +231,7 @@ hs_delegate_device *hs_mock_add(hs_mock_bench *bench, const hs_delegate *delegat
 
     if (options->device_count == 0)
         *options = hs_test_options(1);
+    options->keeps_graphs = true;
     ASSERT_OK(hs_device_start(delegate, name, &(hs_device_setup){0}, &options->devices[options->device_count],
                               &err));
     return options->devices[options->device_count++]->state;

@@ -137,6 +137,7 @@ static void try_pair(const hs_test_model *recipe, const act *first, const act *s
     hs_error err;
 
     options.max_cached_variants = 2;
+    options.keeps_graphs = true;
 
     hs_model *model = hs_make_model(recipe, &options);
 
