@@ -30,6 +30,12 @@ hs_tally_row *hs_tally_find(const hs_tally *tally, const void *key, size_t key_b
     return NULL;
 }
 
+static void free_key(const hs_tally_row *row)
+{
+    hs_memory_give(row->counted_bytes);
+    free(row->key);
+}
+
 /* A new row, or else the one of least rank. */
 static hs_tally_row *make_room(hs_tally *tally)
 {
@@ -48,16 +54,22 @@ static hs_tally_row *make_room(hs_tally *tally)
     for (size_t i = 1; i < tally->count; i++)
         if (tally->rows[i].rank < least->rank)
             least = &tally->rows[i];
-    free(least->key);
+    free_key(least);
     return least;
 }
 
 static hs_tally_row *insert(hs_tally *tally, const void *key, size_t key_bytes, size_t note_bytes)
 {
+    const size_t counted_bytes = sizeof(hs_tally_row) + key_bytes + note_bytes;
+
+    if (!hs_memory_take(counted_bytes))
+        return NULL;
+
     void *copy = malloc(key_bytes + note_bytes + 1);
     hs_tally_row *row = copy ? make_room(tally) : NULL;
 
     if (!row) {
+        hs_memory_give(counted_bytes);
         free(copy);
         return NULL;
     }
@@ -65,6 +77,7 @@ static hs_tally_row *insert(hs_tally *tally, const void *key, size_t key_bytes, 
                           .count = 0,
                           .rank = row->rank,
                           .key_bytes = key_bytes,
+                          .counted_bytes = counted_bytes,
                           .key = memcpy(copy, key, key_bytes)};
     return row;
 }
@@ -95,6 +108,7 @@ hs_status hs_tally_copy_sorted(const hs_tally *tally, hs_tally *out, hs_error *e
     for (size_t i = 0; out->rows && i < tally->count; i++) {
         hs_tally_row row = tally->rows[i];
 
+        row.counted_bytes = 0;
         row.key = malloc(row.key_bytes + 1);
         if (!row.key)
             return hs_out_of_memory(err);
@@ -110,7 +124,7 @@ hs_status hs_tally_copy_sorted(const hs_tally *tally, hs_tally *out, hs_error *e
 void hs_tally_free(hs_tally *tally)
 {
     for (size_t i = 0; i < tally->count; i++)
-        free(tally->rows[i].key);
+        free_key(&tally->rows[i]);
     free(tally->rows);
     *tally = (hs_tally){.most = tally->most};
 }

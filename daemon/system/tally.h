@@ -14,7 +14,8 @@
 typedef struct hs_tally_row {
     uint64_t hash, count, rank;
     size_t key_bytes;
-    void *key; /* followed by the caller's note */
+    size_t counted_bytes; /* taken from the memory budget */
+    void *key;            /* followed by the caller's note */
 } hs_tally_row;
 
 typedef struct hs_tally {

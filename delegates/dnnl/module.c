@@ -5,6 +5,10 @@
 
 #include "delegates/dnnl/program.h"
 
+enum {
+    CACHED_PRIMITIVES = 16
+};
+
 /* oneDNN takes only the first cap that it is given, and HOTSHAPE_ISA does not change. */
 static void cap_like_the_engine(void)
 {
@@ -21,6 +25,9 @@ static hs_status open_device(const hs_host *host, const hs_device_setup *setup, 
 {
     (void)setup;
     cap_like_the_engine();
+    /* Its cache of primitives is outside the memory budget, and would keep those of evicted variants. A few
+     * are enough for the layers of one model to share theirs. */
+    dnnl_set_primitive_cache_capacity(CACHED_PRIMITIVES);
 
     hs_delegate_device *device = malloc(sizeof *device);
     const dnnl_status_t status =

@@ -15,6 +15,11 @@ enum {
     ARGUMENTS
 };
 
+/* oneDNN does not say how much code it has generated. This is about what a primitive was measured to hold. */
+enum {
+    PRIMITIVE_BYTES = 64 << 10
+};
+
 static const int argument_ids[ARGUMENTS] = {
     [HS_DNNL_SOURCE] = DNNL_ARG_SRC, [HS_DNNL_WEIGHTS] = DNNL_ARG_WEIGHTS, [HS_DNNL_BIAS] = DNNL_ARG_BIAS,
     [HS_DNNL_RESULT] = DNNL_ARG_DST, [SCRATCH] = DNNL_ARG_SCRATCHPAD,
@@ -173,6 +178,7 @@ hs_status hs_dnnl_compile(hs_delegate_model *model, const hs_region *region, hs_
         return status;
     }
     out_needs->scratch_bytes = program->mds[SCRATCH] ? dnnl_memory_desc_get_size(program->mds[SCRATCH]) : 0;
+    out_needs->held_bytes = PRIMITIVE_BYTES;
     if (can_overwrite_residual(&d.problem, program))
         out_needs->may_overwrite = 1u << program->input_indexes[HS_DNNL_RESIDUAL];
     *out = program;

@@ -68,6 +68,9 @@ static hs_status ask(const hs_target *target, const hs_backend *backend, const h
     HS_TRY(delegate->supports(backend->device, node, why_not));
     if (target->only_where_faster && !(delegate->is_faster && delegate->is_faster(backend->device, node)))
         return hs_fail(why_not, HS_UNSUPPORTED, "the engine is at least as fast");
+    /* With strict_placement the user has chosen the delegate above all else. */
+    if (delegate->single_node_regions && !target->forbids_fallback)
+        HS_TRY(hs_check_brevity(node, target->threads, why_not));
     return HS_OK;
 }
 

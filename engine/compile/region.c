@@ -1,5 +1,8 @@
 #include "engine/compile/region.h"
 
+#include "engine/ops/matmul.h"
+#include "engine/ops/window.h"
+
 hs_status hs_region_describe(const hs_candidate *candidates, int count, int *marks, hs_zone *zone,
                              hs_region *out, hs_error *err)
 {
@@ -74,5 +77,30 @@ hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backe
         return hs_fail(why_not, HS_UNSUPPORTED,
                        "its region is too small: about %.1f us of work, against %.1f us of transfers",
                        working_ns / 1e3, moving_ns / 1e3);
+    return HS_OK;
+}
+
+static bool is_dense_conv(const hs_node *node)
+{
+    return node->op == &hs_op_conv && node->inputs[HS_WEIGHTS_INPUT]->shape.dims[1] >= 16;
+}
+
+hs_status hs_check_brevity(const hs_node *node, int threads, hs_error *why_not)
+{
+    const double longest_ns = 100e6;
+    /* Pools and narrow groups get through far fewer terms than a dense product does. */
+    const double ns_per_term = node->op == &hs_op_matmul || is_dense_conv(node) ? 0.015 : 0.06;
+    hs_tensor operands[HS_EPILOGUE_INPUTS + 1];
+
+    if (!node->op->terms_per_element || node->input_count + node->output_count > (int)HS_COUNT_OF(operands))
+        return HS_OK;
+
+    const hs_call call = hs_node_call(node, operands);
+    const double ns =
+        ns_per_term * node->op->terms_per_element(&call) * (double)hs_shape_count(&call.out->shape) / threads;
+
+    if (ns > longest_ns)
+        return hs_fail(why_not, HS_UNSUPPORTED,
+                       "it is about %.1f s of work, which only the engine can cancel", ns / 1e9);
     return HS_OK;
 }

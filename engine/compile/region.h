@@ -14,4 +14,7 @@ hs_status hs_region_describe(const hs_candidate *candidates, int count, int *mar
 hs_status hs_region_check_worth(const hs_region *region, const hs_backend *backend, hs_zone *zone,
                                 hs_error *why_not);
 
+/* Fails if one call of a delegate on the CPU would take too long for this node, since nothing can stop it. */
+hs_status hs_check_brevity(const hs_node *node, int threads, hs_error *why_not);
+
 #endif

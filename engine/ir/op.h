@@ -39,6 +39,13 @@ static inline const void *hs_optional_data(const hs_call *call, int index)
     return hs_has_input(call, index) ? call->in[index].data : NULL;
 }
 
+/* For the condition of a loop that may be long within one item of a parallel loop, as over one fiber that is
+ * a whole tensor. It polls once in a while. What the kernel writes after a false answer does not matter. */
+static inline bool hs_goes_on(const hs_call *call, size_t round)
+{
+    return (round + 1) % 4096 != 0 || !hs_team_cancelled(&call->team);
+}
+
 typedef struct hs_ints {
     int count;
     int64_t at[HS_MAX_RANK];

@@ -67,7 +67,8 @@ static void average_bin(const hs_call *call, size_t index)
                     .y = (float *)call->out[0].data + index * channels};
 
     for (int64_t row = bin.rows.first; row < bin.rows.end && !hs_team_cancelled(&call->team); row++) {
-        for (int64_t column = bin.columns.first; column < bin.columns.end; column++) {
+        for (int64_t column = bin.columns.first; column < bin.columns.end && hs_goes_on(call, (size_t)column);
+             column++) {
             if (run.taps == MOST_TAPS) {
                 call->isa->stencil->blend(&run);
                 run.adds = true;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/ir/compilation.h"
+
 #include "engine/ops/epilogue.h"
 
 /* Where a row of the matrix starts in the plain data, and in a panel of this width. */
@@ -54,11 +56,13 @@ static hs_status pack(const void *given, const void *plain, void *packed, hs_err
 {
     const hs_byte_panels *layout = given;
 
-    (void)err;
-    for (size_t matrix = 0; matrix < layout->cut.matrices; matrix++)
-        for (size_t panel = 0; panel < layout->cut.count; panel++)
+    for (size_t matrix = 0; matrix < layout->cut.matrices; matrix++) {
+        for (size_t panel = 0; panel < layout->cut.count; panel++) {
+            HS_TRY(hs_compilation_check(err));
             hs_byte_panel_pack(layout, matrix, panel, plain,
                                (int8_t *)packed + hs_byte_panel_offset(layout, matrix, panel));
+        }
+    }
     return HS_OK;
 }
 
@@ -66,11 +70,13 @@ static hs_status unpack(const void *given, const void *packed, void *plain, hs_e
 {
     const hs_byte_panels *layout = given;
 
-    (void)err;
-    for (size_t matrix = 0; matrix < layout->cut.matrices; matrix++)
-        for (size_t panel = 0; panel < layout->cut.count; panel++)
+    for (size_t matrix = 0; matrix < layout->cut.matrices; matrix++) {
+        for (size_t panel = 0; panel < layout->cut.count; panel++) {
+            HS_TRY(hs_compilation_check(err));
             unpack_panel(layout, matrix, panel,
                          (const uint8_t *)packed + hs_byte_panel_offset(layout, matrix, panel), plain);
+        }
+    }
     return HS_OK;
 }
 

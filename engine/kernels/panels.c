@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/base/block.h"
+#include "engine/ir/compilation.h"
 
 void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors)
 {
@@ -81,25 +82,34 @@ void hs_panels_pack(const hs_panels *layout, const float *plain, float *out)
             hs_panel_pack(layout, matrix, panel, plain, out + hs_panel_offset(layout, matrix, panel));
 }
 
-static hs_status pack(const void *layout, const void *plain, void *packed, hs_error *err)
+static hs_status pack(const void *given, const void *plain, void *packed, hs_error *err)
 {
-    (void)err;
-    hs_panels_pack(layout, plain, packed);
+    const hs_panels *layout = given;
+
+    for (size_t matrix = 0; matrix < layout->matrices; matrix++) {
+        for (size_t panel = 0; panel < layout->count; panel++) {
+            HS_TRY(hs_compilation_check(err));
+            hs_panel_pack(layout, matrix, panel, plain,
+                          (float *)packed + hs_panel_offset(layout, matrix, panel));
+        }
+    }
     return HS_OK;
 }
 
-void hs_panels_unpack(const hs_panels *layout, const float *packed, float *plain)
+hs_status hs_panels_unpack(const hs_panels *layout, const float *packed, float *plain, hs_error *err)
 {
-    for (size_t matrix = 0; matrix < layout->matrices; matrix++)
-        for (size_t panel = 0; panel < layout->count; panel++)
+    for (size_t matrix = 0; matrix < layout->matrices; matrix++) {
+        for (size_t panel = 0; panel < layout->count; panel++) {
+            HS_TRY(hs_compilation_check(err));
             unpack_panel(layout, matrix, panel, packed + hs_panel_offset(layout, matrix, panel), plain);
+        }
+    }
+    return HS_OK;
 }
 
 static hs_status unpack(const void *layout, const void *packed, void *plain, hs_error *err)
 {
-    (void)err;
-    hs_panels_unpack(layout, packed, plain);
-    return HS_OK;
+    return hs_panels_unpack(layout, packed, plain, err);
 }
 
 void hs_plan_panels(hs_plan *plan, int input, const hs_panels *layout)

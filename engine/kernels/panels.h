@@ -44,7 +44,8 @@ hs_panel_bounds hs_panel_bounds_of(const hs_panels *layout, size_t matrix, size_
 void hs_panel_pack(const hs_panels *layout, size_t matrix, size_t panel, const float *plain, float *out);
 
 void hs_panels_pack(const hs_panels *layout, const float *plain, float *out);
-void hs_panels_unpack(const hs_panels *layout, const float *packed, float *plain);
+/* It fails only if the thread's compilation is cancelled. */
+hs_status hs_panels_unpack(const hs_panels *layout, const float *packed, float *plain, hs_error *err);
 
 /* Asks for a constant input in this layout, which must be among the plan's parameters. */
 void hs_plan_panels(hs_plan *plan, int input, const hs_panels *layout);

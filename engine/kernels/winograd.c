@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "engine/base/block.h"
+#include "engine/ir/compilation.h"
 #include "engine/kernels/finish.h"
 #include "engine/kernels/gemm.h"
 #include "engine/kernels/patches.h"
@@ -69,12 +70,12 @@ static hs_status pack(const void *given, const void *plain, void *packed, hs_err
     const hs_panels *layout = &forms->transformed;
     const size_t stride = hs_panel_offset(layout, 1, 0);
 
-    (void)err;
     memset(packed, 0, POINTS * stride * sizeof(float));
     for (size_t panel = 0; panel < layout->count; panel++) {
         const size_t start = hs_panel_start(layout, panel), end = hs_panel_start(layout, panel + 1);
         float *row = (float *)packed + hs_panel_offset(layout, 0, panel);
 
+        HS_TRY(hs_compilation_check(err));
         for (size_t k = 0; k < layout->depth; k++, row += end - start)
             for (size_t column = start; column < HS_MIN(end, layout->columns); column++)
                 transform_filter((const float *)plain + (column * layout->depth + k) * 3 * 3,
@@ -88,9 +89,7 @@ static hs_status unpack(const void *given, const void *packed, void *plain, hs_e
 {
     const filter_forms *forms = given;
 
-    (void)err;
-    hs_panels_unpack(&forms->plain, (const float *)packed + plain_offset(forms), plain);
-    return HS_OK;
+    return hs_panels_unpack(&forms->plain, (const float *)packed + plain_offset(forms), plain, err);
 }
 
 /* Running */

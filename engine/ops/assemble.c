@@ -184,7 +184,7 @@ static void pad_range(const void *context, size_t begin, size_t end, int thread)
         const char *from = pad_source_row(call, &pads, row);
         char *to = (char *)y->data + (int64_t)row * width * size;
 
-        for (int64_t i = 0, run; i < width; i += run) {
+        for (int64_t i = 0, run; i < width && hs_goes_on(call, (size_t)i); i += run) {
             const int64_t at = from ? hs_pad_source(call, &pads, last, i) : -1;
 
             run = at >= 0 && i == HS_MAX(pads.before[last], 0) ? kept_length(&call->in[0].shape, &pads, last)
@@ -201,7 +201,8 @@ static hs_status pad_run(const hs_call *call, hs_error *err)
 
     (void)err;
     if (last >= 0)
-        return hs_run_items(call, hs_span(&y->shape, 0, last), 4, pad_range);
+        return hs_run_items(call, hs_span(&y->shape, 0, last), 4 + (double)y->shape.dims[last] / 8,
+                            pad_range);
     memcpy(y->data, call->in[0].data, hs_tensor_bytes(y));
     return HS_OK;
 }
@@ -242,7 +243,8 @@ static hs_status trilu_run(const hs_call *call, hs_error *err)
     char *y = memcpy(call->out[0].data, x->data, hs_tensor_bytes(x));
 
     (void)err;
-    for (size_t row = 0, count = hs_span(&x->shape, 0, last); row < count; row++, y += columns * size) {
+    for (size_t row = 0, count = hs_span(&x->shape, 0, last); row < count && hs_goes_on(call, row);
+         row++, y += columns * size) {
         const int64_t edge = HS_MAX(HS_MIN((int64_t)row % rows + diagonal + !upper, columns), 0);
 
         memset(upper ? y : y + edge * size, 0, (size_t)((upper ? edge : columns - edge) * size));

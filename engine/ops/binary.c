@@ -158,7 +158,7 @@ static hs_status binary_run(const hs_call *call, hs_error *err)
     const hs_tensor *y = &call->in[1];
 
     if (hs_divides_integers(call))
-        for (size_t i = 0, count = hs_shape_count(&y->shape); i < count; i++)
+        for (size_t i = 0, count = hs_shape_count(&y->shape); i < count && hs_goes_on(call, i); i++)
             if (hs_load_int(y->dtype, y->data, i) == 0)
                 return hs_fail(err, HS_INVALID, "integer division by zero, at element %zu of the divisor", i);
     return hs_run_items(call, hs_shape_count(&call->out[0].shape), 2, binary_range);

@@ -49,7 +49,7 @@ static void blend_range(const void *context, size_t begin, size_t end, int threa
         const size_t start = slice / count * fibers.length * fibers.inner + i % fibers.inner;
         double sum = 0;
 
-        for (size_t tap = first; tap < first + taps; tap++)
+        for (size_t tap = first; tap < first + taps && hs_goes_on(call, tap); tap++)
             if (indices[tap] >= 0)
                 sum += hs_load_real(x->dtype, call->in[2].data, tap) *
                        hs_load_real(x->dtype, x->data, start + (size_t)indices[tap] * fibers.inner);

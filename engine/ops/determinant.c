@@ -66,7 +66,7 @@ static void determinant_range(const void *context, size_t begin, size_t end, int
     for (size_t i = begin; i < end; i++) {
         double *matrix = n > 0 ? (double *)call->scratch + (size_t)thread * n * n : NULL;
 
-        for (size_t at = 0; at < n * n; at++)
+        for (size_t at = 0; at < n * n && hs_goes_on(call, at); at++)
             matrix[at] = hs_load_real(x->dtype, x->data, i * n * n + at);
         hs_store_real(x->dtype, call->out[0].data, i, eliminate(&call->team, n, matrix));
     }

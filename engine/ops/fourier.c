@@ -108,7 +108,7 @@ static void load_signal(const dft_job *job, size_t fiber, hs_complex *to)
     const hs_fibers fibers = signals_of(x, job->axis);
     const size_t length = job->fft.length, parts = 1 + is_complex(x), start = hs_fiber_start(&fibers, fiber);
 
-    for (size_t i = 0; i < length; i++) {
+    for (size_t i = 0; i < length && hs_goes_on(job->call, i); i++) {
         const bool is_mirrored = attrs->one_sided && attrs->inverse && 2 * i > length;
         const size_t source = is_mirrored ? length - i : i, at = (start + source * fibers.inner) * parts;
         const double re = source < fibers.length ? hs_load_real(x->dtype, x->data, at) : 0;
@@ -126,7 +126,7 @@ static void store_signal(const dft_job *job, size_t fiber, const hs_complex *fro
     const size_t parts = 1 + is_complex(y), start = hs_fiber_start(&fibers, fiber);
     const double scale = inverse ? 1 / (double)job->fft.length : 1;
 
-    for (size_t i = 0; i < fibers.length; i++) {
+    for (size_t i = 0; i < fibers.length && hs_goes_on(job->call, i); i++) {
         const size_t at = (start + i * fibers.inner) * parts;
 
         hs_store_real(y->dtype, y->data, at, from[i].re * scale);

@@ -13,6 +13,9 @@ hs_status hs_check_indices(const hs_call *call, int first_axis, size_t period, h
         const int64_t index = hs_load_int(indices->dtype, indices->data, i);
         const int64_t size = call->in[0].shape.dims[first_axis + (period > 1 ? (int)(i % period) : 0)];
 
+        /* The caller must not go on to use indices that have not been checked. */
+        if (!hs_goes_on(call, i))
+            return hs_fail(err, HS_CANCELLED, "the run was cancelled");
         if (index < -size || index >= size)
             return hs_fail(err, HS_INVALID,
                            "index %" PRId64 ", at element %zu, is out of range for an axis of size %" PRId64,
@@ -54,19 +57,28 @@ static hs_status gather_infer(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-static hs_status gather_run(const hs_call *call, hs_error *err)
+static void gather_range(const void *context, size_t begin, size_t end, int thread)
 {
+    const hs_call *call = context;
     const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     const size_t count = hs_shape_count(&call->in[1].shape);
 
+    (void)thread;
+    for (size_t i = begin; i < end; i++) {
+        const size_t from =
+            i / count * fibers.length + hs_checked_index(&call->in[1], i % count, fibers.length);
+
+        copy_elements(call, i * fibers.inner, from * fibers.inner, fibers.inner);
+    }
+}
+
+static hs_status gather_run(const hs_call *call, hs_error *err)
+{
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
+
     HS_TRY(hs_gather_check_indices(call, err));
-    for (size_t outer = 0; outer < fibers.outer; outer++)
-        for (size_t i = 0; i < count; i++)
-            copy_elements(call, (outer * count + i) * fibers.inner,
-                          (outer * fibers.length + hs_checked_index(&call->in[1], i, fibers.length)) *
-                              fibers.inner,
-                          fibers.inner);
-    return HS_OK;
+    return hs_run_items(call, fibers.outer * hs_shape_count(&call->in[1].shape),
+                        1 + (double)fibers.inner / 32, gather_range);
 }
 
 const hs_op hs_op_gather = {
@@ -155,7 +167,8 @@ static hs_status gather_nd_run(const hs_call *call, hs_error *err)
     const size_t slice = hs_span(data, first + (int)depth, data->rank);
 
     HS_TRY(hs_check_indices(call, first, depth, err));
-    for (size_t i = 0, count = hs_span(indices, 0, indices->rank - 1); i < count; i++) {
+    for (size_t i = 0, count = hs_span(indices, 0, indices->rank - 1); i < count && hs_goes_on(call, i);
+         i++) {
         size_t from = i / per_batch;
 
         for (size_t k = 0; k < depth; k++) {

@@ -232,7 +232,7 @@ static void conv_range(const void *context, size_t begin, size_t end, int thread
         const size_t filter = i % window.out_channels, group = filter / (window.out_channels / groups);
         uint32_t sum = 0;
 
-        for (size_t tap = 0, pixel; tap < window.taps && depth > 0; tap++)
+        for (size_t tap = 0, pixel; tap < window.taps && depth > 0 && hs_goes_on(call, tap); tap++)
             if (find_pixel(&window, i / window.out_channels, tap, &pixel))
                 sum += dot(call, i, filter, depth,
                            (run_of){.first = pixel * window.in_channels + group * depth, .step = 1},

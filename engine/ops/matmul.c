@@ -76,13 +76,13 @@ static void matmul_range(const void *context, size_t begin, size_t end, int thre
         if (hs_dtype_is_float(dtype)) {
             double sum = 0;
 
-            for (size_t k = 0; k < p.k; k++)
+            for (size_t k = 0; k < p.k && hs_goes_on(call, k); k++)
                 sum += hs_load_real(dtype, a, a_at + k) * hs_load_real(dtype, b, b_at + k * b_step);
             hs_epilogue_store(call, i, sum);
         } else {
             uint64_t sum = 0;
 
-            for (size_t k = 0; k < p.k; k++)
+            for (size_t k = 0; k < p.k && hs_goes_on(call, k); k++)
                 sum += (uint64_t)hs_load_int(dtype, a, a_at + k) *
                        (uint64_t)hs_load_int(dtype, b, b_at + k * b_step);
             hs_store_int(dtype, call->out[0].data, i, (int64_t)sum);

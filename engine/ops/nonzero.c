@@ -23,7 +23,7 @@ static hs_status nonzero_run(const hs_call *call, hs_error *err)
     int64_t *coordinates = call->out[0].data;
 
     (void)err;
-    for (int64_t at = 0, found = 0; found < count; at++) {
+    for (int64_t at = 0, found = 0; found < count && hs_goes_on(call, (size_t)at); at++) {
         int64_t rest = at;
 
         if (!marks[at])

@@ -30,17 +30,17 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
 
     (void)thread;
     for (size_t fiber = begin; fiber < end; fiber++) {
-        const size_t start = hs_fiber_start(&fibers, fiber), stop = start + fibers.length * fibers.inner;
+        const size_t start = hs_fiber_start(&fibers, fiber);
         size_t top = start;
         double rest = 0; /* the sum is 1 + rest, whose logarithm keeps a rest that is tiny */
 
-        for (size_t at = start; at < stop; at += fibers.inner)
+        for (size_t at = start, i = 0; i < fibers.length && hs_goes_on(call, i); at += fibers.inner, i++)
             top = element(x, at) > element(x, top) ? at : top;
 
         const double most = element(x, top);
         bool is_masked = true;
 
-        for (size_t at = start; at < stop; at += fibers.inner) {
+        for (size_t at = start, i = 0; i < fibers.length && hs_goes_on(call, i); at += fibers.inner, i++) {
             rest += exp(element(x, at) - most) - (at == top);
             is_masked &= element(x, at) == -INFINITY;
         }
@@ -48,7 +48,7 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
         const bool is_zeroed =
             guard == HS_ZERO_IF_NAN ? isnan(rest) : guard == HS_ZERO_IF_MASKED && is_masked;
 
-        for (size_t at = start; at < stop; at += fibers.inner) {
+        for (size_t at = start, i = 0; i < fibers.length && hs_goes_on(call, i); at += fibers.inner, i++) {
             const double below = element(x, at) - most;
 
             hs_store_real(y->dtype, y->data, at,
@@ -105,15 +105,15 @@ static void layer_norm_range(const void *context, size_t begin, size_t end, int 
     for (size_t start = begin * length; start < end * length; start += length) {
         double mean = 0, variance = 0;
 
-        for (size_t i = 0; i < length && call->op == &hs_op_layer_norm; i++)
+        for (size_t i = 0; i < length && call->op == &hs_op_layer_norm && hs_goes_on(call, i); i++)
             mean += element(x, start + i);
         mean /= (double)length;
-        for (size_t i = 0; i < length; i++)
+        for (size_t i = 0; i < length && hs_goes_on(call, i); i++)
             variance += pow(element(x, start + i) - mean, 2) / (double)length;
 
         const double deviation = sqrt(variance + ((const hs_norm_attrs *)call->attrs)->epsilon);
 
-        for (size_t i = 0; i < length; i++) {
+        for (size_t i = 0; i < length && hs_goes_on(call, i); i++) {
             const double scale = hs_has_input(call, 1) ? element(&call->in[1], i) : 1;
             const double bias = hs_has_input(call, 2) ? element(&call->in[2], i) : 0;
 

@@ -94,7 +94,7 @@ static void overlap_add_range(const void *context, size_t begin, size_t end, int
         double real = 0;
         uint64_t whole = 0;
 
-        for (size_t tap = 0, block; tap < taps; tap++) {
+        for (size_t tap = 0, block; tap < taps && hs_goes_on(call, tap); tap++) {
             if (!find_block(&window, i / window.out_channels, tap, &block))
                 continue;
 

@@ -132,7 +132,8 @@ static void fibers_range(const void *context, size_t begin, size_t end, int thre
                            .word_size = word_size,
                            .inner = of_codes.inner};
 
-        for (size_t first = 0, bit = 0; first < of_codes.length; first += format.group, bit += format.bits) {
+        for (size_t first = 0, bit = 0; first < of_codes.length && hs_goes_on(call, first / format.group);
+             first += format.group, bit += format.bits) {
             if (packs)
                 pack_group(&format, &row, first, HS_MIN(first + format.group, of_codes.length), bit);
             else

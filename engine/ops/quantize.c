@@ -204,12 +204,12 @@ static void rows_range(const void *context, size_t begin, size_t end, int thread
     for (size_t row = begin; row < end; row++) {
         float least = 0, greatest = 0;
 
-        for (size_t i = row * length; i < (row + 1) * length; i++) {
+        for (size_t i = row * length; i < (row + 1) * length && hs_goes_on(call, i); i++) {
             least = x[i] < least || isnan(x[i]) ? x[i] : least;
             greatest = x[i] > greatest || isnan(x[i]) ? x[i] : greatest;
         }
         scales[row] = hs_fit_int8(least, greatest, &zeros[row]);
-        for (size_t i = row * length; i < (row + 1) * length; i++)
+        for (size_t i = row * length; i < (row + 1) * length && hs_goes_on(call, i); i++)
             hs_store_real(HS_I8, call->out[0].data, i,
                           fmaxf(rintf(x[i] / scales[row]) + (float)zeros[row], -INFINITY));
     }

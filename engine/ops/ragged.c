@@ -227,7 +227,9 @@ static hs_status attention_run(const hs_call *call, hs_error *err)
         const size_t start = (size_t)at[i], length = (size_t)(at[i + 1] - at[i]);
 
         for (size_t head = 0; head < (size_t)attrs->heads; head++)
-            for (size_t place = 0; place < (attrs->has_first_queries_only ? 1 : length); place++)
+            for (size_t place = 0;
+                 place < (attrs->has_first_queries_only ? 1 : length) && !hs_team_cancelled(&call->team);
+                 place++)
                 attend(call, head, attrs->has_first_queries_only ? i : start + place, place, start, length);
     }
     return HS_OK;

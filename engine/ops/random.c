@@ -151,9 +151,9 @@ static void totals_range(const void *context, size_t begin, size_t end, int thre
     for (size_t start = begin * classes; start < end * classes; start += classes) {
         double most = -INFINITY, total = 0;
 
-        for (size_t at = start; at < start + classes; at++)
+        for (size_t at = start; at < start + classes && hs_goes_on(call, at); at++)
             most = fmax(most, hs_load_real(x->dtype, x->data, at));
-        for (size_t at = start; at < start + classes; at++) {
+        for (size_t at = start; at < start + classes && hs_goes_on(call, at); at++) {
             const double logit = hs_load_real(x->dtype, x->data, at);
 
             total += logit == most ? 1 : logit < most ? exp(logit - most) : 0;

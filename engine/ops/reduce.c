@@ -46,6 +46,7 @@ static hs_status reduce_infer(const hs_call *call, hs_error *err)
 
 /* The input elements that make one output element. */
 typedef struct group {
+    const hs_call *call;
     const hs_tensor *x;
     hs_shape shape;
     hs_strides strides;
@@ -57,7 +58,7 @@ static void store_extreme(hs_reduction kind, const group *g, const hs_tensor *y,
     const hs_dtype dtype = y->dtype;
     size_t best = hs_locate(0, &g->shape, &g->strides);
 
-    for (size_t i = 1; i < g->count; i++) {
+    for (size_t i = 1; i < g->count && hs_goes_on(g->call, i); i++) {
         const size_t at = hs_locate(i, &g->shape, &g->strides);
 
         if ((kind == HS_REDUCE_MAX ? is_above(g->x, at, best) : is_above(g->x, best, at)) || is_nan(g->x, at))
@@ -77,7 +78,7 @@ static double total_of_reals(hs_reduction kind, const group *g)
 {
     double total = kind == HS_REDUCE_PROD;
 
-    for (size_t i = 0; i < g->count; i++) {
+    for (size_t i = 0; i < g->count && hs_goes_on(g->call, i); i++) {
         const double x = hs_load_real(g->x->dtype, g->x->data, hs_locate(i, &g->shape, &g->strides));
 
         total = kind == HS_REDUCE_PROD ? total * x : total + x;
@@ -89,7 +90,7 @@ static int64_t total_of_integers(hs_reduction kind, const group *g)
 {
     uint64_t total = kind == HS_REDUCE_PROD;
 
-    for (size_t i = 0; i < g->count; i++) {
+    for (size_t i = 0; i < g->count && hs_goes_on(g->call, i); i++) {
         const uint64_t x =
             (uint64_t)hs_load_int(g->x->dtype, g->x->data, hs_locate(i, &g->shape, &g->strides));
 
@@ -106,7 +107,7 @@ static void reduce_range(const void *context, size_t begin, size_t end, int thre
     const hs_tensor *x = &call->in[0], *y = &call->out[0];
     const hs_strides dense = hs_dense_strides(&x->shape);
     const hs_reduction kind = call->op->code;
-    group g = {.x = x, .shape = x->shape, .strides = dense, .count = 0};
+    group g = {.call = call, .x = x, .shape = x->shape, .strides = dense, .count = 0};
 
     (void)thread;
     for (int axis = 0; axis < x->shape.rank; axis++)
@@ -230,7 +231,7 @@ static void arg_range(const void *context, size_t begin, size_t end, int thread)
         const size_t start = hs_fiber_start(&fibers, fiber);
         size_t best = last_of_ties ? fibers.length - 1 : 0;
 
-        for (size_t step = 1; step < fibers.length; step++) {
+        for (size_t step = 1; step < fibers.length && hs_goes_on(call, step); step++) {
             const size_t i = last_of_ties ? fibers.length - 1 - step : step;
             const size_t at = start + i * fibers.inner, best_at = start + best * fibers.inner;
 
@@ -303,7 +304,7 @@ static void running_range(const void *context, size_t begin, size_t end, int thr
         double real = in_logs ? -INFINITY : multiplies;
         uint64_t whole = multiplies;
 
-        for (size_t step = 0; step < fibers.length; step++) {
+        for (size_t step = 0; step < fibers.length && hs_goes_on(call, step); step++) {
             const size_t at = start + (attrs->reverse ? fibers.length - 1 - step : step) * fibers.inner;
 
             if (hs_dtype_is_float(x->dtype)) {
@@ -358,7 +359,7 @@ static void running_arg_min_range(const void *context, size_t begin, size_t end,
     for (size_t fiber = begin; fiber < end; fiber++) {
         const size_t start = hs_fiber_start(&fibers, fiber);
 
-        for (size_t i = 0, best = 0; i < fibers.length; i++) {
+        for (size_t i = 0, best = 0; i < fibers.length && hs_goes_on(call, i); i++) {
             const size_t at = start + i * fibers.inner, best_at = start + best * fibers.inner;
 
             if (is_nan(x, at) || (!is_nan(x, best_at) && !is_above(x, at, best_at)))

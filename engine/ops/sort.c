@@ -130,17 +130,21 @@ static void top_k_range(const void *context, size_t begin, size_t end, int threa
     for (size_t fiber = begin; fiber < end; fiber++) {
         const size_t start = hs_fiber_start(&from, fiber);
 
-        for (size_t i = 0; i < best.count; i++)
+        for (size_t i = 0; i < best.count; i++) {
+            if (!hs_goes_on(call, i))
+                return;
             best.entries[i] = (entry){.key = key_at(&x, start + i * from.inner) ^ flip, .index = i};
+        }
         make_heap(&best);
-        for (size_t i = best.count; i < from.length; i++) {
+        for (size_t i = best.count; i < from.length && hs_goes_on(call, i); i++) {
             const uint64_t key = key_at(&x, start + i * from.inner) ^ flip;
 
-            if (key < best.entries[0].key && !hs_team_cancelled(&call->team))
+            if (key < best.entries[0].key)
                 sift_down(&best, 0, (entry){.key = key, .index = i});
         }
         sort_heap(best);
-        for (size_t i = 0, at = hs_fiber_start(&to, fiber); i < best.count; i++, at += to.inner) {
+        for (size_t i = 0, at = hs_fiber_start(&to, fiber); i < best.count && hs_goes_on(call, i);
+             i++, at += to.inner) {
             memcpy((char *)call->out[0].data + at * size,
                    (const char *)x.data + (start + best.entries[i].index * from.inner) * size, size);
             ((int64_t *)call->out[1].data)[at] = (int64_t)best.entries[i].index;
@@ -253,6 +257,8 @@ static hs_status distinct_run(const hs_call *call, hs_error *err)
 
     (void)err;
     for (size_t i = 0; i < all.count; i++) {
+        if (!hs_goes_on(call, i))
+            return HS_OK;
         all.entries[i] = (entry){.key = width > 0 ? key_at(x, i * slices.inner) : 0, .index = i};
         firsts[i] = counts[i] = 0;
     }
@@ -262,11 +268,13 @@ static hs_status distinct_run(const hs_call *call, hs_error *err)
         return HS_OK;
     /* Each slice first points to the earliest of its equals, which gets its number before any of them. */
     for (size_t i = 0, first = 0; i < all.count; i++) {
+        if (!hs_goes_on(call, i))
+            return HS_OK;
         if (i == 0 || compare_slices(x, &slices, first, all.entries[i].index) != 0)
             first = all.entries[i].index;
         numbers[all.entries[i].index] = (int64_t)first;
     }
-    for (size_t i = 0; i < all.count; i++) {
+    for (size_t i = 0; i < all.count && hs_goes_on(call, i); i++) {
         const int64_t at = (int64_t)(sorted ? all.entries[i].index : i);
 
         if (numbers[at] == at) {

@@ -21,7 +21,7 @@ static hs_status within_run(const hs_call *call, hs_error *err)
     const int64_t *x = call->in[0].data, *least = call->in[1].data, *most = call->in[2].data;
     int64_t *y = call->out[0].data;
 
-    for (size_t i = 0, count = hs_shape_count(&call->in[0].shape); i < count; i++) {
+    for (size_t i = 0, count = hs_shape_count(&call->in[0].shape); i < count && hs_goes_on(call, i); i++) {
         if (x[i] < *least || x[i] > *most)
             return hs_fail(err, HS_INVALID,
                            "the index or length %" PRId64 " is out of range: it must be from %" PRId64

@@ -85,14 +85,15 @@ static void sift_down(uint64_t *heap, size_t count, size_t at)
     heap[at] = moved;
 }
 
-static size_t heap_candidates(const float *scores, size_t count, const float *threshold, uint64_t *heap)
+static size_t heap_candidates(const hs_call *call, const float *scores, size_t count, uint64_t *heap)
 {
+    const float *threshold = hs_optional_data(call, THRESHOLD_INPUT);
     size_t waiting = 0;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && hs_goes_on(call, i); i++)
         if (!threshold || scores[i] > *threshold)
             heap[waiting++] = rank_of(scores[i], i);
-    for (size_t at = waiting / 2; at-- > 0;)
+    for (size_t at = waiting / 2; at-- > 0 && hs_goes_on(call, at);)
         sift_down(heap, waiting, at);
     return waiting;
 }
@@ -129,8 +130,7 @@ static void suppress_range(const void *context, size_t begin, size_t end, int th
     for (size_t list = begin; list < end; list++) {
         const float *boxes = (const float *)call->in[BOXES_INPUT].data + list / classes * count * 4;
         int64_t *chosen = (int64_t *)call->out[0].data + list * most;
-        size_t waiting = heap_candidates((const float *)scores->data + list * count, count,
-                                         hs_optional_data(call, THRESHOLD_INPUT), heap);
+        size_t waiting = heap_candidates(call, (const float *)scores->data + list * count, count, heap);
         size_t found = 0;
 
         while (waiting > 0 && found < most && !hs_team_cancelled(&call->team)) {

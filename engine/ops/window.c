@@ -218,7 +218,7 @@ static void conv_range(const void *context, size_t begin, size_t end, int thread
         const size_t filter = i % window.out_channels, group = filter / (window.out_channels / groups);
         double sum = 0;
 
-        for (size_t k = 0, tap; k < at.inside && depth > 0; k++) {
+        for (size_t k = 0, tap; k < at.inside && depth > 0 && hs_goes_on(call, k); k++) {
             const size_t first = locate_tap(&window, &at, k, &tap) * window.in_channels + group * depth;
 
             for (size_t c = 0; c < depth; c++)
@@ -283,7 +283,7 @@ static void pool_range(const void *context, size_t begin, size_t end, int thread
         count = HS_MIN(HS_MIN(end - begin, window.in_channels - channel), HS_COUNT_OF(found));
         for (size_t i = 0; i < count; i++)
             found[i] = (tally){.most = -INFINITY};
-        for (size_t k = 0, tap; k < at.inside; k++) {
+        for (size_t k = 0, tap; k < at.inside && hs_goes_on(call, k); k++) {
             const size_t pixel = locate_tap(&window, &at, k, &tap);
 
             for (size_t i = 0; i < count; i++) {
