@@ -203,7 +203,7 @@ void hs_config_complete(hs_config *config, hs_resources resources)
             config->threads ? HS_MAX(cpus / config->threads, 1) : (cpus + FULL_TEAM - 1) / FULL_TEAM;
     if (config->threads == 0)
         config->threads = HS_MAX(cpus / config->workers, 1);
-    /* The rest is for what the budget does not count: code, stacks, graphs, and sockets in the kernel. */
+    /* The rest is for what the budget does not count: code, stacks, and sockets in the kernel. */
     if (config->max_memory_bytes == 0)
         config->max_memory_bytes = memory / 10 * 9;
     /* Runs may have half of the memory and bodies an eighth, so that neither crowds out the weights. */
