@@ -19,7 +19,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/commands/arguments.c daemon/commands/arguments.h daemon/commands/bench.c daemon/commands/check.c \
 	daemon/commands/command.h daemon/commands/inspect.c daemon/commands/reload.c daemon/commands/report.c \
 	daemon/commands/report.h daemon/commands/run.c daemon/commands/serve.c daemon/commands/workbench.c \
-	daemon/commands/workbench.h daemon/commands/pull.c \
+	daemon/commands/workbench.h daemon/commands/pull.c daemon/commands/run_text.c daemon/commands/run_text.h \
 	daemon/config/address.c daemon/config/address.h daemon/config/config.c daemon/config/config.h \
 	daemon/config/model_settings.c daemon/config/model_settings.h daemon/config/placement.c \
 	daemon/config/placement.h daemon/config/setting.c daemon/config/setting.h daemon/config/settings_file.c \
@@ -52,6 +52,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/net/hangups.c daemon/net/hangups.h daemon/net/keys.c daemon/net/keys.h daemon/net/linger.c \
 	daemon/net/linger.h daemon/net/listener.c daemon/net/listener.h daemon/net/responder.h daemon/net/role.h \
 	daemon/pipelines/pipeline.h daemon/pipelines/tensors.c \
+	daemon/repository/checkpoints.c daemon/repository/checkpoints.h \
 	daemon/repository/devices.c daemon/repository/devices.h daemon/repository/discover.c \
 	daemon/repository/discover.h daemon/repository/folders.c daemon/repository/folders.h \
 	daemon/repository/labels.c daemon/repository/labels.h daemon/repository/load.c daemon/repository/load.h \
@@ -61,7 +62,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/repository/strays.c daemon/repository/strays.h daemon/repository/updater.c \
 	daemon/repository/updater.h \
 	daemon/scheduling/batcher.c daemon/scheduling/batcher.h daemon/scheduling/instance.h \
-	daemon/scheduling/job.c daemon/scheduling/job.h daemon/scheduling/scheduler.c \
+	daemon/scheduling/job.c daemon/scheduling/job.h daemon/scheduling/packer.c \
+	daemon/scheduling/packer.h daemon/scheduling/scheduler.c \
 	daemon/scheduling/scheduler.h daemon/scheduling/stats.c daemon/scheduling/stats.h \
 	daemon/scheduling/thread_pool.c daemon/scheduling/thread_pool.h \
 	daemon/server/control.c daemon/server/control.h daemon/server/server.c daemon/server/server.h \

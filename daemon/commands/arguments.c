@@ -12,6 +12,7 @@ static const struct option_row {
 } options[HS_OPTION_COUNT] = {
     [HS_OPTION_INPUT] = {"--input", "NAME=FILE.npy",
                          "an input's values, as numpy.save writes them; repeatable"},
+    [HS_OPTION_TEXT] = {"--text", "TEXT", "a text for a text model, in place of inputs; repeatable"},
     [HS_OPTION_SHAPE] = {"--shape", "NAME=1x16", "an input's shape, instead of the listed ones; repeatable"},
     [HS_OPTION_SAVE] = {"--save", "FOLDER", "also write each output to FOLDER/NAME.npy"},
     [HS_OPTION_SECONDS] = {"--seconds", "N", "how long to time each variant (default 1)"},
@@ -108,6 +109,9 @@ static hs_status apply(hs_arguments *arguments, hs_option option, char *value, h
         bound = bind(arguments, value, strchr(value, '='), &binding);
         binding->file = bound;
         break;
+    case HS_OPTION_TEXT:
+        arguments->texts[arguments->text_count++] = value;
+        break;
     case HS_OPTION_SHAPE:
         bound = bind(arguments, value, strrchr(value, '='), &binding);
         return parse_shape(bound, &binding->shape, err);
@@ -196,9 +200,10 @@ hs_status hs_arguments_parse(hs_arguments *arguments, const hs_usage *usage, int
     *arguments = (hs_arguments){
         .settings = json_object(),
         .bindings = calloc(argc, sizeof *arguments->bindings),
+        .texts = calloc(argc, sizeof *arguments->texts),
         .seconds = 1,
     };
-    if (!arguments->settings || !arguments->bindings)
+    if (!arguments->settings || !arguments->bindings || !arguments->texts)
         return hs_out_of_memory(err);
     HS_TRY(parse_options(arguments, usage, argc, argv, err));
     arguments->paths = argv + optind;
@@ -221,6 +226,7 @@ void hs_arguments_free(hs_arguments *arguments)
 {
     json_decref(arguments->settings);
     free(arguments->bindings);
+    free(arguments->texts);
 }
 
 static void explain_operands(const hs_usage *usage)

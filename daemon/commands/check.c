@@ -5,7 +5,7 @@
 #include "daemon/net/credentials.h"
 #include "daemon/repository/load_policy.h"
 
-/* The log has said why a setting is withheld. */
+/* The log has said why a setting is withheld, or texts are refused. */
 static bool check_model(const hs_loader *loader, const hs_source *source, bool shows_version,
                         hs_loaded_model *loaded)
 {
@@ -23,6 +23,10 @@ static bool check_model(const hs_loader *loader, const hs_source *source, bool s
             is_ok &= !loaded->selector.withheld[growth];
         }
         fputs(is_ok ? "ok; " : "", stdout);
+        if (loaded->metadata.task.refusal)
+            fputs("texts are refused; ", stdout);
+        if (loaded->metadata.task.kind)
+            printf("a text was run for %s; ", hs_model_task_names[loaded->metadata.task.kind]);
         if (listed == 0)
             puts("no shapes are listed, so variants will be compiled on demand");
         else

@@ -5,6 +5,10 @@
 #include "daemon/commands/report.h"
 #include "daemon/commands/workbench.h"
 
+enum {
+    MAX_SHOWN_LABELS = 20,
+};
+
 static void print_bytes(const char *label, size_t bytes)
 {
     if (bytes < 1 << 20)
@@ -74,6 +78,27 @@ static void print_variant(const hs_variant_info *info)
     }
 }
 
+static void print_task(const hs_task_metadata *task)
+{
+    if (task->refusal) {
+        printf("texts are refused: ");
+        hs_print_text(task->refusal, 0);
+        putchar('\n');
+    }
+    if (task->kind == HS_NO_TASK)
+        return;
+    printf("task %s, up to %zu tokens", hs_model_task_names[task->kind], task->max_tokens);
+    if (task->pooling)
+        printf(", pooling %s, %zu dimensions", task->pooling, task->dimensions);
+    for (size_t i = 0; i < HS_MIN(task->label_count, MAX_SHOWN_LABELS); i++) {
+        printf("%s", i == 0 ? "; labels " : ", ");
+        hs_print_text(task->labels[i], 0);
+    }
+    if (task->label_count > MAX_SHOWN_LABELS)
+        printf(" and %zu more", task->label_count - MAX_SHOWN_LABELS);
+    putchar('\n');
+}
+
 static hs_status print_text(const hs_workbench *bench, hs_error *err)
 {
     const hs_source *source = &bench->invocation->sources->items[0];
@@ -81,8 +106,9 @@ static hs_status print_text(const hs_workbench *bench, hs_error *err)
     const hs_variant *variant;
 
     printf("model %s, version %s, %s", source->name, source->version, signature->file->platform);
-    print_bytes(", weights", hs_model_weight_bytes(bench->loaded.model));
+    print_bytes(", weights", hs_loaded_weight_bytes(&bench->loaded));
     putchar('\n');
+    print_task(&bench->loaded.metadata.task);
     print_ports("inputs", signature->inputs, signature->input_count);
     print_ports("outputs", signature->outputs, signature->output_count);
     if (signature->file->output_tree && signature->file->output_tree->kind != HS_TREE_PORT)
@@ -117,7 +143,7 @@ static json_t *model_json(const hs_workbench *bench)
 
     for (size_t i = 0; (variant = hs_workbench_variant(bench, i)); i++)
         hs_json_push(&variants, hs_json_variant(bench->signature, hs_variant_describe(variant)));
-    return hs_json_model(&bench->loaded.metadata, hs_model_weight_bytes(bench->loaded.model), variants);
+    return hs_json_model(&bench->loaded.metadata, hs_loaded_weight_bytes(&bench->loaded), variants);
 }
 
 static hs_status show(hs_workbench *bench, hs_error *err)

@@ -6,7 +6,7 @@
 
 #include "api/oip/codec.h"
 #include "daemon/commands/report.h"
-#include "daemon/commands/workbench.h"
+#include "daemon/commands/run_text.h"
 #include "daemon/model/execute.h"
 #include "daemon/pipelines/pipeline.h"
 #include "daemon/repository/npy.h"
@@ -115,20 +115,23 @@ static hs_status infer(hs_workbench *bench, hs_error *err)
 
 static hs_status run(const hs_invocation *invocation, hs_error *err)
 {
-    return hs_with_workbench(invocation, infer, err);
+    return hs_with_workbench(invocation, invocation->arguments->text_count > 0 ? hs_run_texts : infer, err);
 }
 
 const hs_command hs_command_run = {
     .name = "run",
     .summary = "run one inference, with no server",
     .usage.takes_one_model = true,
-    .usage.takes = {[HS_OPTION_INPUT] = true, [HS_OPTION_SAVE] = true, [HS_OPTION_JSON] = true},
+    .usage.takes =
+        {[HS_OPTION_INPUT] = true, [HS_OPTION_TEXT] = true, [HS_OPTION_SAVE] = true, [HS_OPTION_JSON] = true},
     .usage.description =
         "Runs the model once and prints its outputs; with --json, as the server would answer.\n"
         "Every input needs an --input, unless it is optional. \"hotshape inspect MODEL\" shows\n"
-        "their names and types.\n",
+        "their names and types. A text model also takes --text, and then answers as POST /models/NAME\n"
+        "does. A reranker's first text is the query.\n",
     .usage.examples =
         "  python -c 'import numpy; numpy.save(\"x.npy\", numpy.ones((1, 3, 224, 224), \"float32\"))'\n"
-        "  hotshape run resnet18.onnx --input image=x.npy --save outputs\n",
+        "  hotshape run resnet18.onnx --input image=x.npy --save outputs\n"
+        "  hotshape run all-MiniLM-L6-v2 --text 'a sentence'\n",
     .run = run,
 };

@@ -41,6 +41,29 @@ hs_status hs_read_load_time(const hs_setting *setting, json_t *value, void *fiel
     return HS_OK;
 }
 
+static hs_status read_task(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    const int first = HS_NO_TASK + 1;
+    int index;
+
+    (void)setting;
+    HS_TRY(
+        hs_read_choice(value, "task", hs_model_task_names + first, HS_MODEL_TASK_COUNT - first, &index, err));
+    *(hs_model_task *)field = (hs_model_task)(first + index);
+    return HS_OK;
+}
+
+static hs_status read_pooling(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const char *const names[] = {"mean", "cls", "max", "last"};
+    int index;
+
+    (void)setting;
+    HS_TRY(hs_read_choice(value, "value", names, HS_COUNT_OF(names), &index, err));
+    *(const char **)field = names[index];
+    return HS_OK;
+}
+
 static bool climbs(const char *path)
 {
     for (; *path; path += strspn(path, "/")) {
@@ -185,6 +208,10 @@ static const hs_setting table[] = {
     {SETTING(version_policy, read_version_policy)},
     {SETTING(load, hs_read_load_time)},
     {SETTING(idle_unload_seconds, hs_read_number), .min = 0, .max = HS_MAX_IDLE_SECONDS},
+    {SETTING(task, read_task)},
+    {SETTING(pooling, read_pooling)},
+    {SETTING(max_tokens, hs_read_count), .min = 1, .max = HS_MAX_TEXT_TOKENS},
+    {SETTING(accept_token_ids, hs_read_flag)},
 };
 
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err)
@@ -199,6 +226,8 @@ hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_erro
         HS_TRY(hs_settings_read(table, HS_COUNT_OF(table), object, out, err));
     if (out->shapes && out->dims)
         return hs_fail(err, HS_INVALID, "give either \"shapes\" or \"dims\", not both");
+    if (out->pooling && out->task != HS_NO_TASK && out->task != HS_FEATURE_EXTRACTION)
+        return hs_fail(err, HS_INVALID, "\"pooling\" is only for the task \"feature-extraction\"");
     if (out->pad.dims && !lists)
         return hs_fail(err, HS_INVALID,
                        "\"pad\" needs sizes to pad up to; list them with \"shapes\" or \"dims\"");

@@ -5,6 +5,7 @@
 #ifndef HS_DAEMON_MODEL_SETTINGS_H
 #define HS_DAEMON_MODEL_SETTINGS_H
 
+#include "api/task.h"
 #include "daemon/config/placement.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
      * load. */
     HS_MAX_LISTED = 4096,
     HS_MAX_IDLE_SECONDS = 365 * 24 * 60 * 60,
+    HS_MAX_TEXT_TOKENS = 1 << 20, /* the highest "max_tokens" */
 };
 
 typedef enum hs_unlisted {
@@ -67,6 +69,12 @@ typedef struct hs_model_settings {
     const char *file, *method;
     hs_state state;
     json_t *inputs, *outputs;
+
+    /* For texts. A task or a length is 0 where the key is absent. */
+    hs_model_task task;
+    const char *pooling;
+    size_t max_tokens;
+    bool accept_token_ids;
 } hs_model_settings;
 
 /* Reads "load", which the server's settings have too. */

@@ -110,7 +110,7 @@ static void answer_statistics(const hs_routed_request *request)
             continue;
         hs_buffer_append_text(out, separator);
         hs_statistics_write(out, hs_version_id(model), &model->queue.stats.statistics,
-                            model->instance ? hs_model_weight_bytes(model->instance->loaded.model) : 0);
+                            model->instance ? hs_loaded_weight_bytes(&model->instance->loaded) : 0);
         separator = ",";
     }
     hs_buffer_append_text(out, "]}");

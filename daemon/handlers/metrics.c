@@ -170,6 +170,35 @@ static void padding_elements(const struct series *series, const hs_model_version
     write_plain(series, model->queue.stats.padding_elements);
 }
 
+static bool takes_texts(const hs_model_version *model)
+{
+    return model->queue.stats.texts > 0 || (model->instance && model->instance->loaded.metadata.task.kind);
+}
+
+static void texts(const struct series *series, const hs_model_version *model)
+{
+    if (takes_texts(model))
+        write_plain(series, model->queue.stats.texts);
+}
+
+static void cut_texts(const struct series *series, const hs_model_version *model)
+{
+    if (takes_texts(model))
+        write_plain(series, model->queue.stats.cut_texts);
+}
+
+static void tokens(const struct series *series, const hs_model_version *model)
+{
+    if (takes_texts(model))
+        write_plain(series, model->queue.stats.tokens);
+}
+
+static void filler_tokens(const struct series *series, const hs_model_version *model)
+{
+    if (takes_texts(model))
+        write_plain(series, model->queue.stats.filler_tokens);
+}
+
 static void compiles(const struct series *series, const hs_model_version *model)
 {
     write_plain(series, model->queue.stats.past_compiles +
@@ -217,7 +246,7 @@ static void load_time(const struct series *series, const hs_model_version *model
 
 static void weight_bytes(const struct series *series, const hs_model_version *model)
 {
-    write_plain(series, engine_of(model) ? hs_model_weight_bytes(engine_of(model)) : 0);
+    write_plain(series, engine_of(model) ? hs_loaded_weight_bytes(&model->instance->loaded) : 0);
 }
 
 static void loaded(const struct series *series, const hs_model_version *model)
@@ -260,6 +289,12 @@ static const struct family {
      false},
     {"hotshape_padding_elements_total", "counter", "Padding and filler in the inputs of runs.",
      padding_elements, false},
+    {"hotshape_texts_total", "counter", "Texts and pairs of texts that ran.", texts, false},
+    {"hotshape_truncated_texts_total", "counter", "Texts that were answered after being cut to fit.",
+     cut_texts, false},
+    {"hotshape_tokens_total", "counter", "Tokens of the texts that ran.", tokens, false},
+    {"hotshape_filler_tokens_total", "counter", "Padding and filler beside those tokens.", filler_tokens,
+     false},
     {"hotshape_compiles_total", "counter", "Variants compiled on demand.", compiles, false},
     {"hotshape_fallbacks_total", "counter", "Nodes or runs that left their first delegate, by reason.",
      fallbacks, false},

@@ -226,7 +226,7 @@ static void describe_all(hs_task *task, hs_workspace *workspace)
         hs_json_push(&list, used_variant(report, hs_variant_describe(*each)));
     hs_variants_release(variants);
 
-    json_t *model = hs_json_model(&loaded->metadata, hs_model_weight_bytes(loaded->model), list);
+    json_t *model = hs_json_model(&loaded->metadata, hs_loaded_weight_bytes(loaded), list);
 
     hs_json_put(&model, "unmatched", unmatched_shapes(loaded->metadata.signature, &report->unmatched));
     hs_json_put(&model, "suggestion", hs_suggest_listing(loaded, &report->unmatched, NULL));

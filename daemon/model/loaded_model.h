@@ -20,6 +20,15 @@ typedef struct hs_loaded_model {
     hs_variant_selector selector;
     hs_tensor_list defaults;
     hs_labels *labels;
+    struct hs_text_model *text;   /* NULL if its folder has no sign of text */
+    const hs_model *packed_model; /* a second method that `text` runs, with the same weights; or NULL */
 } hs_loaded_model;
+
+/* Methods that share weights each count a part of them. */
+static inline size_t hs_loaded_weight_bytes(const hs_loaded_model *loaded)
+{
+    return hs_model_weight_bytes(loaded->model) +
+           (loaded->packed_model ? hs_model_weight_bytes(loaded->packed_model) : 0);
+}
 
 #endif

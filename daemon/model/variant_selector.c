@@ -97,30 +97,52 @@ static hs_status start_batching(hs_variant_selector *selector, hs_error *err)
     return HS_OK;
 }
 
-hs_status hs_selector_start(hs_variant_selector *selector, hs_compiler *compiler, const char *name,
-                            const hs_model_settings *settings, hs_error *err)
+static void init(hs_variant_selector *selector, hs_compiler *compiler, const char *name,
+                 const hs_model_settings *settings)
 {
-    const hs_served_signature *signature = compiler->signature;
-
     *selector = (hs_variant_selector){.compiler = compiler,
                                       .name = name,
-                                      .signature = signature,
+                                      .signature = compiler->signature,
                                       .settings = settings,
                                       .lock = PTHREAD_MUTEX_INITIALIZER,
                                       .verdicts = {{.most = REMEMBERED_SHAPES}, {.most = REMEMBERED_SHAPES}}};
-    if (!settings->pad.dims && !settings->batching.dim)
-        return HS_OK;
-    selector->listed = hs_model_variants(compiler->model);
+}
+
+static hs_status describe_ports(hs_variant_selector *selector, hs_error *err)
+{
+    const hs_served_signature *signature = selector->signature;
+
     selector->port_names =
         calloc((size_t)signature->input_count + (size_t)signature->output_count + 1, sizeof(char *));
     selector->inputs = calloc((size_t)signature->input_count + 1, sizeof *selector->inputs);
     selector->output_batch_axes = calloc((size_t)signature->output_count + 1, sizeof(int));
-    if (!selector->listed || !selector->inputs || !selector->output_batch_axes || !selector->port_names)
+    if (!selector->inputs || !selector->output_batch_axes || !selector->port_names)
         return hs_out_of_memory(err);
     for (int i = 0; i < signature->input_count; i++)
         selector->port_names[i] = signature->inputs[i].name;
     for (int i = 0; i < signature->output_count; i++)
         selector->port_names[signature->input_count + i] = signature->outputs[i].name;
+    return HS_OK;
+}
+
+hs_status hs_selector_start_bare(hs_variant_selector *selector, hs_compiler *compiler, const char *name,
+                                 hs_error *err)
+{
+    init(selector, compiler, name, NULL);
+    HS_TRY(describe_ports(selector, err));
+    return hs_tensor_list_init(&selector->pad_values, compiler->signature->input_count, err);
+}
+
+hs_status hs_selector_start(hs_variant_selector *selector, hs_compiler *compiler, const char *name,
+                            const hs_model_settings *settings, hs_error *err)
+{
+    init(selector, compiler, name, settings);
+    if (!settings->pad.dims && !settings->batching.dim)
+        return HS_OK;
+    selector->listed = hs_model_variants(compiler->model);
+    if (!selector->listed)
+        return hs_out_of_memory(err);
+    HS_TRY(describe_ports(selector, err));
     hs_selector_drop(selector, HS_BATCHING);
     if (start_padding(selector, err) != HS_OK)
         return hs_error_prefix(err, "\"pad\"");
@@ -246,8 +268,13 @@ hs_status hs_match_exactly(hs_variant_selector *selector, const hs_shape *shapes
     *out = (hs_match){.kind = HS_MATCH_REJECTED};
     if (may_be_unlisted)
         HS_TRY(hs_compiler_get(selector->compiler, shapes, may_compile, cancel, &out->variant, err));
-    else if (!(out->variant = hs_model_find_variant(selector->compiler->model, shapes)))
+    else
+        out->variant = hs_model_find_variant(selector->compiler->model, shapes);
+    /* The model's texts may have had these shapes compiled. */
+    if (!may_be_unlisted && !(out->variant && hs_variant_describe(out->variant)->is_listed)) {
+        hs_match_free(out);
         return refuse_unlisted(selector, shapes, err);
+    }
     out->kind = hs_variant_describe(out->variant)->is_listed ? HS_MATCH_EXACT : HS_MATCH_COMPILED;
     return HS_OK;
 }

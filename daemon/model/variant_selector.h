@@ -70,6 +70,10 @@ typedef struct hs_match {
  * needs concrete shapes. */
 hs_status hs_selector_start(hs_variant_selector *selector, hs_compiler *compiler, const char *name,
                             const hs_model_settings *settings, hs_error *err);
+/* Starts a selector that cannot match, for a caller that chooses its own variants and wants them judged
+ * (verdicts.h). Every output's batch axis is 0. The caller fills in `inputs`, `pad_values` and `max_rows`. */
+hs_status hs_selector_start_bare(hs_variant_selector *selector, hs_compiler *compiler, const char *name,
+                                 hs_error *err);
 /* Stops using a setting, during set-up. Requests that the setting would have admitted then run on their exact
  * shapes. */
 void hs_selector_drop(hs_variant_selector *selector, hs_growth growth);

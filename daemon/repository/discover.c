@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "api/base/names.h"
+#include "daemon/repository/checkpoints.h"
 #include "daemon/repository/strays.h"
 
 struct finder {
@@ -79,12 +80,13 @@ static hs_status append_versions(hs_sources *sources, hs_source *source, hs_erro
     return status;
 }
 
-/* M.ONNX in a repository gives way to any other model of its name. */
+/* In a repository, M.ONNX and a checkpoint's folder give way to any other model of their name. */
 static bool gives_way(const hs_source *source)
 {
     const char *extension = source->location.text + hs_model_stem_length(source->location.text);
 
-    return source->in_repository && !source->is_folder && strpbrk(extension, "ONXPTE");
+    return source->in_repository &&
+           (source->is_folder ? source->is_checkpoint_folder : strpbrk(extension, "ONXPTE") != NULL);
 }
 
 static hs_status warn_of_misnamed_settings(const struct finder *finder, const hs_source *source,
@@ -125,10 +127,11 @@ static hs_status warn_of_no_model(const struct finder *finder, const char *folde
 {
     if (access(folder, R_OK | X_OK) != 0)
         return warn(finder, err, "%s is skipped: it cannot be read", folder);
-    return warn(finder, err,
-                "%s is skipped: it has no model.onnx or model.pte; export the model to one of those, or name "
-                "its file with the \"file\" setting",
-                folder);
+    return warn(
+        finder, err,
+        "%s is skipped: it has no model.onnx or model.pte, and no model.safetensors with a config.json; "
+        "export or save the model as one of those, or name its file with the \"file\" setting",
+        folder);
 }
 
 static hs_status add_entry(const struct finder *finder, const char *repository, const char *entry,
@@ -140,8 +143,12 @@ static hs_status add_entry(const struct finder *finder, const char *repository, 
 
     if (!is_folder && entry[hs_model_stem_length(entry)] == '\0')
         return warn_if_stray(finder, path.text, err);
-    if (is_folder && !hs_folder_has_model(finder->config, entry, path.text))
-        return warn_of_no_model(finder, path.text, err);
+    if (is_folder && !hs_folder_has_model(finder->config, entry, path.text)) {
+        if (!hs_is_checkpoint_folder(path.text))
+            return warn_of_no_model(finder, path.text, err);
+        if (hs_checkpoint_is_unsupported(path.text, err))
+            return warn(finder, err, "%s is skipped: %s", path.text, err->message);
+    }
     if (hs_source_init(&source, NULL, path.text, err) != HS_OK)
         return warn(finder, err, "%s is skipped: %s", path.text, err->message);
     source.in_repository = true;
@@ -177,10 +184,11 @@ static hs_status add_repository(const struct finder *finder, const char *folder,
     }
     free(entries);
     if (status == HS_OK && finder->sources->count == known && !finder->may_be_empty)
-        return hs_fail(err, HS_NOT_FOUND,
-                       "%s holds no model; a model is NAME.onnx, NAME.pte, NAME/model.EXT, "
-                       "NAME/VERSION/model.EXT or NAME/onnx/model.onnx",
-                       folder);
+        return hs_fail(
+            err, HS_NOT_FOUND,
+            "%s holds no model; a model is NAME.onnx, NAME.pte, NAME/model.EXT, "
+            "NAME/VERSION/model.EXT, NAME/onnx/model.onnx, or NAME/model.safetensors with its config.json",
+            folder);
     return status;
 }
 
@@ -228,7 +236,8 @@ static hs_status add_alias(const struct finder *finder, const char *folder, hs_e
 
 static hs_status add_folder(const struct finder *finder, const char *folder, hs_error *err)
 {
-    const bool has_model = hs_folder_has_model(finder->config, hs_folder_name(folder).text, folder);
+    const bool has_model = hs_folder_has_model(finder->config, hs_folder_name(folder).text, folder) ||
+                           hs_is_checkpoint_folder(folder);
     hs_folder_verdict verdict;
 
     if (has_model && finder->search->wants_one_model)
@@ -251,7 +260,8 @@ static hs_status add_location(const struct finder *finder, const char *name, hs_
         return hs_fail(err, HS_NOT_FOUND, "%s: %m", path);
     if (hs_is_folder(path) && !name)
         return add_folder(finder, path, err);
-    if (hs_is_folder(path) && !hs_folder_has_model(finder->config, name, path))
+    if (hs_is_folder(path) && !hs_folder_has_model(finder->config, name, path) &&
+        !hs_is_checkpoint_folder(path))
         return hs_fail(err, HS_INVALID, "%s cannot be named \"%s\": it is not one model's folder", path,
                        name);
     return add_model(finder, name, path, err);

@@ -20,6 +20,8 @@ struct survey {
     bool has_companion, picks_file;
     size_t variants; /* files named after the model or the folder, as model_int8.onnx is */
     size_t strangers;
+    bool is_checkpoint;     /* as hs_is_checkpoint_folder says */
+    bool holds_checkpoints; /* some subfolder is one */
 };
 
 bool hs_folder_has_model(const hs_config *config, const char *name, const char *folder)
@@ -47,8 +49,10 @@ static void count_entry(const hs_config *config, const char *folder, const char 
     const bool is_usual = entry[stem] && stem == strlen("model") && starts_with(entry, "model");
 
     if (hs_is_folder(path.text)) {
-        if (!hs_folder_has_model(config, entry, path.text))
+        if (!hs_folder_has_model(config, entry, path.text)) {
+            survey->holds_checkpoints = survey->holds_checkpoints || hs_is_checkpoint_folder(path.text);
             return;
+        }
         if (is_usual || strcmp(entry, "onnx") == 0 ||
             (*entry != '0' && hs_parse_decimal(entry, &(int64_t){0})))
             survey->has_subfolder = true;
@@ -89,7 +93,8 @@ static bool is_settled(const struct survey *survey)
 static hs_status take_survey(const hs_config *config, const char *folder, const char *name,
                              struct survey *out, hs_error *err)
 {
-    *out = (struct survey){.has_model = hs_folder_has_model(config, name, folder)};
+    *out = (struct survey){.has_model = hs_folder_has_model(config, name, folder),
+                           .is_checkpoint = hs_is_checkpoint_folder(folder)};
 
     DIR *listing = opendir(folder);
 
@@ -119,8 +124,10 @@ static hs_folder_kind weigh(const hs_config *config, const char *folder, const c
         fnmatch("*models", name, FNM_CASEFOLD) == 0 || fnmatch("*repository", name, FNM_CASEFOLD) == 0;
     const bool has_others = survey->variants + survey->strangers > 0;
 
+    if (!survey->has_model && survey->is_checkpoint && !has_others)
+        return HS_MODEL_FOLDER;
     if (!survey->has_model)
-        return has_others || is_called_so ? HS_REPOSITORY : HS_EMPTY_FOLDER;
+        return has_others || survey->holds_checkpoints || is_called_so ? HS_REPOSITORY : HS_EMPTY_FOLDER;
     if (survey->picks_file || json_object_get(config->models, name))
         return HS_MODEL_FOLDER;
     /* These are there to be filled, perhaps with model.onnx alone. */

@@ -7,6 +7,7 @@
 #include "daemon/model/state.h"
 #include "daemon/model/synthetic_inputs.h"
 #include "daemon/model/vetting.h"
+#include "daemon/pipelines/text/text_model.h"
 #include "daemon/repository/labels.h"
 #include "daemon/repository/npy.h"
 #include "daemon/repository/sidecar_files.h"
@@ -56,7 +57,8 @@ static void will_read(void *watch, const char *path)
     hs_watch_add(watch, path);
 }
 
-static hs_status read_model(const struct load *load, hs_error *err)
+static hs_status read_model(const struct load *load, hs_model_options *out_options, hs_path *out_file,
+                            hs_error *err)
 {
     const hs_config *config = load->loader->config;
     hs_loaded_model *loaded = load->loaded;
@@ -80,6 +82,8 @@ static hs_status read_model(const struct load *load, hs_error *err)
     HS_TRY(hs_devices_choose(load->loader->devices, config, &loaded->settings, &options, err));
     if (hs_model_load(file.text, &options, &loaded->model, err) != HS_OK)
         return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
+    *out_options = options;
+    *out_file = file;
     loaded->compiler = (hs_compiler){.model = loaded->model, .signature = &loaded->signature.signature};
     loaded->metadata =
         (hs_model_metadata){.id = {.name = load->source->name, .version = load->source->version},
@@ -173,14 +177,33 @@ static void log_notes(const hs_loaded_model *loaded)
         hs_log(HS_LOG_WARNING, "model \"%s\": %s", loaded->metadata.id.name, signature->file->unlisted_note);
 }
 
+static hs_status add_text(const struct load *load, const hs_model_options *options, const char *file,
+                          hs_error *err)
+{
+    hs_path folder;
+
+    if (!hs_source_text_folder(load->source, hs_settings_ask_for_texts(&load->loaded->settings), &folder))
+        return HS_OK;
+    return hs_text_model_load(
+        load->loaded,
+        &(hs_text_setup){.folder = {.path = folder.text, .model_file = file, .watch = load->watch},
+                         .options = options,
+                         .warmer = load->loader->warms_up ? &load->runner : NULL},
+        err);
+}
+
 static hs_status build(const struct load *load, hs_error *err)
 {
+    hs_model_options options;
+    hs_path file;
+
     if (read_settings(load, err) != HS_OK)
         return blame_settings(load, err);
-    HS_TRY(read_model(load, err));
+    HS_TRY(read_model(load, &options, &file, err));
     if (apply_settings(load, err) != HS_OK)
         return blame_settings(load, err);
     log_notes(load->loaded);
+    HS_TRY(add_text(load, &options, file.text, err));
     return load->loader->warms_up ? hs_warm_up(&load->runner, load->loaded->model, err) : HS_OK;
 }
 
@@ -208,11 +231,13 @@ hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_loaded_mo
 
 size_t hs_loaded_model_bytes(const hs_loaded_model *loaded)
 {
-    return hs_model_weight_bytes(loaded->model) + hs_model_graph_bytes(loaded->model);
+    return hs_loaded_weight_bytes(loaded) + hs_model_graph_bytes(loaded->model) +
+           hs_text_model_bytes(loaded->text);
 }
 
 void hs_loaded_model_free(hs_loaded_model *loaded)
 {
+    hs_text_model_free(loaded->text);
     if (loaded->model)
         hs_labels_free(loaded->labels, loaded->metadata.signature->output_count);
     hs_tensor_list_free(&loaded->defaults);

@@ -8,6 +8,7 @@
 
 #include "api/base/text.h"
 #include "daemon/config/settings_file.h"
+#include "daemon/repository/checkpoints.h"
 #include "daemon/repository/sidecar_files.h"
 
 static const char *const extensions[] = {".onnx", ".pte"};
@@ -67,13 +68,20 @@ bool hs_holds_usual_file(const char *folder)
 }
 
 /* `chosen` is the "file" setting, or NULL. */
-static bool holds_model(const char *folder, const char *chosen)
+static bool holds_model(const char *folder, const char *chosen, bool counts_checkpoint)
 {
-    return chosen ? holds(folder, chosen) : hs_holds_usual_file(folder);
+    return chosen ? holds(folder, chosen)
+                  : hs_holds_usual_file(folder) || (counts_checkpoint && hs_checkpoint_file(folder));
+}
+
+/* Training leaves numbered checkpoints beside the model that it ends with. */
+static bool has_checkpoints_as_versions(const hs_source *source)
+{
+    return !holds_model(source->location.text, NULL, true);
 }
 
 /* Appends the number of each subfolder that holds a model. */
-static void find_versions(const char *folder, const char *chosen, hs_buffer *out)
+static void find_versions(const char *folder, const char *chosen, bool counts_checkpoints, hs_buffer *out)
 {
     DIR *listing = opendir(folder);
     int64_t version;
@@ -82,23 +90,33 @@ static void find_versions(const char *folder, const char *chosen, hs_buffer *out
         return;
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (entry->d_name[0] != '0' && hs_parse_decimal(entry->d_name, &version) &&
-            holds_model(hs_path_of("%s/%s", folder, entry->d_name).text, chosen))
+            holds_model(hs_path_of("%s/%s", folder, entry->d_name).text, chosen, counts_checkpoints))
             hs_buffer_append(out, &version, sizeof version);
     closedir(listing);
 }
 
-bool hs_is_model_folder(const char *folder)
+static bool holds_any_version(const char *folder, bool counts_checkpoints)
 {
     hs_buffer versions = {0};
 
-    if (holds_model(folder, NULL) || holds(folder, "model.json"))
+    if (holds_model(folder, NULL, counts_checkpoints))
         return true;
-    find_versions(folder, NULL, &versions);
+    find_versions(folder, NULL, counts_checkpoints, &versions);
 
     const bool has_version = versions.length > 0 || versions.failed;
 
     hs_buffer_free(&versions);
     return has_version;
+}
+
+bool hs_is_model_folder(const char *folder)
+{
+    return holds(folder, "model.json") || holds_any_version(folder, false);
+}
+
+bool hs_is_checkpoint_folder(const char *folder)
+{
+    return !hs_is_model_folder(folder) && holds_any_version(folder, true);
 }
 
 static int highest_first(const void *a, const void *b)
@@ -115,7 +133,7 @@ void hs_source_list_versions(const hs_source *source, const hs_model_settings *s
     for (size_t i = 0; hs_json_read_size(json_array_get(specific, i), &version); i++)
         hs_buffer_append(out, &version, sizeof version);
     if (!specific && source->is_folder)
-        find_versions(source->location.text, settings->file, out);
+        find_versions(source->location.text, settings->file, has_checkpoints_as_versions(source), out);
     if (out->length == 0)
         hs_buffer_append(out, &(int64_t){1}, sizeof version);
     if (out->failed)
@@ -136,7 +154,8 @@ void hs_source_set_version(hs_source *source, const hs_model_settings *settings,
     snprintf(source->version, sizeof source->version, "%" PRId64, version);
     source->has_version_folder =
         version > 1 ||
-        (source->is_folder && holds_model(hs_path_of("%s/1", source->location.text).text, settings->file));
+        (source->is_folder && holds_model(hs_path_of("%s/1", source->location.text).text, settings->file,
+                                          has_checkpoints_as_versions(source)));
 }
 
 hs_path hs_folder_name(const char *folder)
@@ -153,8 +172,14 @@ static hs_path own_name(const hs_source *source)
 {
     const char *leaf = hs_path_leaf(source->location.text);
 
-    return source->is_folder ? hs_folder_name(source->location.text)
-                             : hs_path_of("%.*s", (int)hs_model_stem_length(leaf), leaf);
+    if (!source->is_folder && !hs_is_checkpoint_name(leaf))
+        return hs_path_of("%.*s", (int)hs_model_stem_length(leaf), leaf);
+
+    const hs_path folder = source->is_folder ? source->location : hs_path_folder(source->location.text),
+                  cached = source->is_checkpoint_folder || !source->is_folder ? hs_snapshot_name(folder.text)
+                                                                              : (hs_path){""};
+
+    return *cached.text ? cached : hs_folder_name(folder.text);
 }
 
 static hs_status set_name(hs_source *source, const char *name, hs_error *err)
@@ -175,6 +200,7 @@ static hs_status set_name(hs_source *source, const char *name, hs_error *err)
 hs_status hs_source_init(hs_source *source, const char *name, const char *location, hs_error *err)
 {
     *source = (hs_source){.location = hs_path_of("%s", location), .is_folder = hs_is_folder(location)};
+    source->is_checkpoint_folder = source->is_folder && hs_is_checkpoint_folder(location);
     return set_name(source, name ? name : own_name(source).text, err);
 }
 
@@ -182,8 +208,8 @@ hs_path hs_source_settings_file(const hs_source *source)
 {
     const char *location = source->location.text;
 
-    if (source->is_folder)
-        return hs_path_of("%s/model.json", location);
+    if (source->is_folder || hs_is_checkpoint_name(hs_path_leaf(location)))
+        return hs_source_file(source, "model.json");
     return hs_path_of("%.*s.json", (int)hs_model_stem_length(location), location);
 }
 
@@ -201,15 +227,29 @@ hs_path hs_source_folder(const hs_source *source)
     return source->is_folder ? source->location : hs_path_folder(source->location.text);
 }
 
+bool hs_source_text_folder(const hs_source *source, bool is_wanted, hs_path *out)
+{
+    const char *leaf = hs_path_leaf(source->location.text);
+
+    *out = hs_source_folder(source);
+    /* Versions that are only exports may share one tokenizer and configuration. */
+    if (source->has_version_folder && !holds(out->text, "config.json") && !holds(out->text, "modules.json") &&
+        !holds(out->text, "tokenizer.json") && !holds(out->text, "vocab.txt"))
+        *out = source->location;
+    return source->is_folder || is_wanted ||
+           (!source->in_repository && strncmp(leaf, "model", strlen("model")) == 0);
+}
+
 static hs_status file_in_folder(const char *folder, const char *chosen, hs_path *out, hs_error *err)
 {
     const hs_path usual = chosen ? (hs_path){""} : usual_file(folder);
-    const char *file = chosen ? chosen : usual.text;
+    const char *file = chosen ? chosen : *usual.text ? usual.text : hs_checkpoint_file(folder);
 
-    if (!chosen && !*file)
-        return hs_fail(err, HS_NOT_FOUND,
-                       "the folder has no model.onnx, model.pte, onnx/model.onnx or VERSION/model.EXT; "
-                       "name the model's file with the \"file\" setting");
+    if (!file)
+        return hs_fail(
+            err, HS_NOT_FOUND,
+            "the folder has no model.onnx, model.pte, onnx/model.onnx or VERSION/model.EXT, and no "
+            "model.safetensors with a config.json; name the model's file with the \"file\" setting");
     if (!holds(folder, file))
         return hs_fail(err, HS_NOT_FOUND, "\"file\" is \"%s\", but the model's folder has no such file",
                        file);

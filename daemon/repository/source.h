@@ -2,6 +2,9 @@
  *
  *     NAME.onnx + NAME.json        NAME/model.onnx         NAME/VERSION/model.onnx
  *                                  NAME/onnx/model.onnx    NAME/model.json
+ *                                  NAME/model.safetensors  NAME/VERSION/model.safetensors
+ *
+ * Where a folder has both a checkpoint and an export of it, the export is the model.
  *
  * Ownership: a source borrows `configured`.
  * Threads:   any thread. */
@@ -22,6 +25,7 @@ typedef struct hs_source {
     hs_path location;   /* a lone file, or the model's folder */
     json_t *configured; /* its settings under the server's "models", or NULL */
     bool is_folder;
+    bool is_checkpoint_folder; /* as hs_is_checkpoint_folder says */
     bool has_version_folder;
     bool in_repository; /* if not, the user named it, and the server cannot start without it */
 } hs_source;
@@ -31,8 +35,11 @@ typedef struct hs_source {
 size_t hs_model_stem_length(const char *file);
 /* Whether the folder has model.onnx, model.pte, onnx/model.onnx or Triton's model.onnx/model.onnx. */
 bool hs_holds_usual_file(const char *folder);
-/* Whether the folder has one of those usual files, a model.json, or a version folder that holds a model. */
+/* Whether the folder has one of those usual files, a model.json, or a version folder that holds one. */
 bool hs_is_model_folder(const char *folder);
+/* Whether it has none of that, but it or a version folder holds a checkpoint. Such a folder may be only what
+ * an export beside it was made from, so it never changes which other models are served. */
+bool hs_is_checkpoint_folder(const char *folder);
 /* Returns the folder's real name, even if the path ends in "." or "..". */
 hs_path hs_folder_name(const char *folder);
 
@@ -49,6 +56,9 @@ hs_path hs_source_settings_file(const hs_source *source);
 hs_path hs_source_file(const hs_source *source, const char *relative);
 /* Returns the version's folder if there is one, or else the folder that holds the model. */
 hs_path hs_source_folder(const hs_source *source);
+/* Gives the folder that would have the model's tokenizer. Returns false for a lone file that may share its
+ * folder with other models, unless `is_wanted`. */
+bool hs_source_text_folder(const hs_source *source, bool is_wanted, hs_path *out);
 /* Finds the model's file. `chosen` is the "file" setting, or NULL. */
 hs_status hs_source_model_file(const hs_source *source, const char *chosen, hs_path *out, hs_error *err);
 /* Reads the model's settings. Even on failure, *out_document is a new reference or NULL. Messages do not say

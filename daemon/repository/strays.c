@@ -15,8 +15,12 @@ static const struct format {
     const char *patterns, *what, *way;
 } formats[] = {
     {"*.ort", "in ONNX Runtime's own format", "serve the .onnx that it was made from"},
-    {"*.pt *.pth *.pt2 *.ckpt pytorch_model*.bin", "a PyTorch model or checkpoint", FROM_PYTORCH},
-    {"*.safetensors", "weights with no graph", FROM_PYTORCH},
+    {"*.pt *.pth *.pt2 *.ckpt", "a PyTorch model or checkpoint", FROM_PYTORCH},
+    {"pytorch_model*.bin", "a PyTorch pickle, which is never read",
+     "load the model with transformers and call save_pretrained, which writes model.safetensors, "
+     "or " FROM_PYTORCH},
+    {"*.safetensors", "weights with no graph",
+     "give a text encoder a folder of its own, with its config.json and model.safetensors, or " FROM_PYTORCH},
     {"*.gguf *.ggml", "a llama.cpp model", FROM_THE_SOURCE},
     {"*.tflite", "a TensorFlow Lite model", FROM_TENSORFLOW},
     {"*.pb *.h5 *.hdf5 *.keras", "a TensorFlow or Keras model", FROM_TENSORFLOW},
@@ -44,8 +48,9 @@ static bool is_foreign_model(const char *file, hs_error *advice)
     for (const struct format *each = formats; each < formats + HS_COUNT_OF(formats); each++) {
         if (!matches_any(each->patterns, file))
             continue;
-        hs_error_set(advice, HS_INVALID, "by its name it is %s, and only .onnx and .pte files are served; %s",
-                     each->what, each->way);
+        hs_error_set(advice, HS_INVALID,
+                     "by its name it is %s, and only .onnx and .pte files are served alone; %s", each->what,
+                     each->way);
         return true;
     }
     return false;

@@ -13,6 +13,13 @@
 #include "daemon/scheduling/stats.h"
 #include "daemon/scheduling/thread_pool.h"
 
+/* Texts wait in two queues, so that a large request holds up no small one. */
+typedef enum hs_request_size {
+    HS_SMALL_REQUESTS,
+    HS_LARGE_REQUESTS,
+    HS_REQUEST_SIZES,
+} hs_request_size;
+
 /* The jobs of one model version that have not ended, and the counts of those that have. */
 typedef struct hs_model_queue {
     size_t jobs, bytes;
@@ -20,6 +27,7 @@ typedef struct hs_model_queue {
     TAILQ_HEAD(, hs_waiter) waiters; /* requests that wait for a load; they count as jobs */
     uint64_t last_used_ns;           /* 0 if it never was */
     hs_task_queue describing, decoding, compiling, compiling_batches, running_known, running_new;
+    hs_task_queue running_packs[HS_REQUEST_SIZES];
     hs_stats stats;
 } hs_model_queue;
 
@@ -30,9 +38,11 @@ struct hs_model_instance {
     hs_model_queue *queue;
     bool is_replaced;
     size_t references;
-    void (*dispose)(hs_model_instance *instance); /* called once the last reference has gone */
-    void (*on_idle)(hs_model_instance *instance); /* optional; called when only one reference is left */
-    TAILQ_HEAD(, hs_batch) open_batches;          /* oldest first */
+    void (*dispose)(hs_model_instance *instance);     /* called once the last reference has gone */
+    void (*on_idle)(hs_model_instance *instance);     /* optional; called when only one reference is left */
+    TAILQ_HEAD(, hs_batch) open_batches;              /* oldest first */
+    struct hs_text_packer *packers[HS_REQUEST_SIZES]; /* each is NULL unless texts wait or run */
+    hs_pack_record packs_so_far;                      /* tells what the next pack may need */
 };
 
 /* The instance starts with one reference and no model. It must not move afterwards. */

@@ -1,6 +1,14 @@
 #include "daemon/scheduling/job.h"
 
+#include <stdlib.h>
+
 #include "daemon/model/execute.h"
+#include "daemon/scheduling/packer.h"
+
+enum {
+    /* The loop tokenizes this much itself, in about the time that a hand-over to another thread takes. */
+    QUICK_TEXT_BYTES = 1 << 10,
+};
 
 /* The tensors may be large, so they are freed here and not on the loop. */
 static void conclude(hs_job *job, hs_status outcome, hs_message answer)
@@ -9,6 +17,8 @@ static void conclude(hs_job *job, hs_status outcome, hs_message answer)
     job->answer = answer;
     job->phase = HS_DONE;
     hs_tensor_list_free(&job->inference.outputs);
+    if (job->texts)
+        hs_text_work_free(&job->texts->work);
     hs_request_free(&job->request);
     hs_buffer_free(&job->inflated);
 }
@@ -31,12 +41,15 @@ size_t hs_job_trim(hs_job *job)
     if (job->phase != HS_UNDECODED && !has_binary_inputs)
         hs_body_free(&job->body);
     return job->body.length + job->inflated.length + hs_tensor_list_bytes(&job->request.inputs) +
-           json_string_length(job->request.id);
+           json_string_length(job->request.id) + job->request.text.bytes;
 }
 
 void hs_job_clear(hs_job *job)
 {
     hs_inference_free(&job->inference);
+    if (job->texts)
+        hs_text_work_free(&job->texts->work);
+    free(job->texts);
     hs_request_free(&job->request);
     hs_buffer_free(&job->inflated);
     hs_body_free(&job->body);
@@ -80,7 +93,30 @@ static hs_status decode(hs_job *job, hs_memo *memo, hs_error *err)
     HS_TRY(job->codec->decode(&job->request, &loaded->metadata, body, err));
     if (body.json_length >= body.length)
         hs_buffer_free(&job->inflated);
-    return job->pipeline->prepare(loaded, job->config, &job->request, &job->inference, err);
+    if (job->request.text.action == HS_TEXT_NONE)
+        return job->pipeline->prepare(loaded, job->config, &job->request, &job->inference, err);
+    job->texts = malloc(sizeof *job->texts);
+    if (!job->texts)
+        return hs_out_of_memory(err);
+    *job->texts = (hs_text_job){.job = job};
+    job->phase = HS_UNTOKENIZED;
+    return HS_OK;
+}
+
+void hs_job_tokenize(hs_job *job)
+{
+    const uint64_t began_ns = hs_now_ns();
+    hs_text_work *work = &job->texts->work;
+    hs_error err;
+    const hs_status status =
+        hs_text_prepare(work, &job->instance->loaded, job->config, &job->request.text, &job->cancel, &err);
+
+    job->record.decode_ns += hs_now_ns() - began_ns;
+    job->phase = HS_TOKENIZED;
+    if (status != HS_OK)
+        hs_job_fail(job, &err);
+    else if (work->sequence_count == 0)
+        hs_job_finish(job);
 }
 
 static void match(hs_job *job, bool may_compile)
@@ -104,11 +140,14 @@ void hs_job_decode(hs_job *job, hs_memo *memo)
     const uint64_t began_ns = hs_now_ns();
     hs_error err;
 
-    if (decode(job, memo, &err) == HS_OK)
-        match(job, false);
-    else
+    if (decode(job, memo, &err) != HS_OK)
         hs_job_fail(job, &err);
+    else if (!job->texts)
+        match(job, false);
     job->record.decode_ns = hs_now_ns() - began_ns;
+    if (job->phase == HS_UNTOKENIZED &&
+        hs_text_bytes_to_read(&job->instance->loaded, &job->request.text) <= QUICK_TEXT_BYTES)
+        hs_job_tokenize(job);
 }
 
 void hs_job_compile(hs_job *job)
@@ -128,9 +167,14 @@ static hs_status refuse_cancelled(hs_error *err)
 
 static hs_status encode(hs_job *job, hs_message *out, hs_error *err)
 {
-    hs_result result =
-        job->pipeline->finish(&job->instance->loaded, job->config, &job->request, &job->inference);
+    const hs_loaded_model *loaded = &job->instance->loaded;
+    hs_result result = {
+        .model = &loaded->metadata, .request = &job->request, .strict_json = job->config->strict_json};
 
+    if (job->texts)
+        HS_TRY(hs_text_finish(&job->texts->work, &result.text, err));
+    else
+        result = job->pipeline->finish(loaded, job->config, &job->request, &job->inference);
     /* Compression needs all the bytes in one buffer. */
     if (job->answer_coding != HS_IDENTITY)
         result.storage = NULL;
@@ -144,7 +188,7 @@ static hs_status encode(hs_job *job, hs_message *out, hs_error *err)
     return job->cancel ? refuse_cancelled(err) : hs_fail(err, HS_NO_MEMORY, "out of memory for the answer");
 }
 
-static void finish(hs_job *job)
+void hs_job_finish(hs_job *job)
 {
     const uint64_t began_ns = hs_now_ns();
     hs_message answer;
@@ -215,7 +259,7 @@ void hs_jobs_run(hs_inference *const *inferences, size_t count, hs_variant *vari
         if (hs_start_over_if_spoiled(&job->instance->loaded, &job->inference, status))
             job->phase = HS_UNCOMPILED;
         else if (status == HS_OK)
-            finish(job);
+            hs_job_finish(job);
         else
             hs_job_fail(job, &err);
     }

@@ -2,7 +2,8 @@
  *
  *     decode -> prepare -> match -> run -> finish -> encode
  *
- * The codec decodes and encodes, and the pipeline prepares and finishes. The functions here take those steps,
+ * The codec decodes and encodes, and the pipeline prepares and finishes. A request that turns out to be about
+ * texts goes through the text pipeline, and runs in packs (packer.h). The functions here take those steps,
  * and the scheduler decides when and on which thread. A step that fails leaves the job done, with the error
  * as its answer.
  *
@@ -23,6 +24,8 @@ typedef enum hs_job_phase {
     HS_UNDECODED,
     HS_UNCOMPILED,
     HS_MATCHED,
+    HS_UNTOKENIZED, /* a request about texts has these two phases in place of the two above */
+    HS_TOKENIZED,
     HS_DONE,
 } hs_job_phase;
 
@@ -41,15 +44,17 @@ typedef struct hs_job {
     hs_buffer inflated;
     hs_request request;
     hs_inference inference;
+    struct hs_text_job *texts; /* takes the place of `inference` in a request about texts; otherwise NULL */
     hs_status outcome;
     hs_message answer;
     hs_job_record record;
 
-    /* The scheduler's state. At any time the job is in a batch, in a thread pool as a task of its own, or on
-     * the event loop. */
+    /* The scheduler's state. At any time the job is in a batch, with a packer, in a thread pool as a task of
+     * its own, or on the event loop. */
     struct hs_scheduler *scheduler;
     hs_responder *responder; /* NULL once the client has its answer, or has gone */
     struct hs_batch *batch;
+    struct hs_text_packer *packer;
     hs_thread_pool *pool;
     hs_task task;
     uv_timer_t deadline;
@@ -74,6 +79,8 @@ hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *
 /* Decodes and prepares the job, and also matches it if that needs no compile. `memo` is the calling thread's
  * own, or NULL. */
 void hs_job_decode(hs_job *job, hs_memo *memo);
+/* Prepares a job that is HS_UNTOKENIZED. hs_job_decode does this itself if it is quick. */
+void hs_job_tokenize(hs_job *job);
 /* Matches a job that is HS_UNCOMPILED. */
 void hs_job_compile(hs_job *job);
 /* Runs the jobs that own these inferences together on `variant`, and encodes their answers. If that run
@@ -81,6 +88,8 @@ void hs_job_compile(hs_job *job);
  * `cancel` applies to the shared run. A job that must run again on its exact shapes goes back to
  * HS_UNCOMPILED. */
 void hs_jobs_run(hs_inference *const *inferences, size_t count, hs_variant *variant, hs_runner runner);
+/* Encodes the answer of a job that has run. */
+void hs_job_finish(hs_job *job);
 void hs_job_fail(hs_job *job, hs_error *err);
 
 /* Frees the body if it is decoded and no tensor points into it. Returns the bytes that the job still

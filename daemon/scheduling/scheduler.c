@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/scheduling/deadline.h"
+#include "daemon/scheduling/packer.h"
 
 /* What the loop may do itself without keeping other clients waiting. */
 enum {
@@ -56,6 +57,9 @@ static void end(hs_job *job)
     hs_stats_add_job(&queue->stats, &job->record, &job->inference,
                      job->phase == HS_DONE && job->outcome == HS_OK,
                      instance->is_replaced ? NULL : instance->loaded.metadata.signature);
+    if (job->texts)
+        hs_stats_add_text_job(&queue->stats, &job->record, &job->texts->work,
+                              job->phase == HS_DONE && job->outcome == HS_OK);
     if (job->responder)
         answer(queue, job->responder, job->outcome, job->answer);
     else
@@ -82,6 +86,8 @@ static void abandon(hs_job *job)
     job->cancel = true;
     if (job->batch)
         hs_batcher_drop(job);
+    else if (job->packer)
+        hs_text_packer_drop(job);
     else if (hs_thread_pool_withdraw(job->pool, &job->task))
         end(job);
 }
@@ -200,6 +206,8 @@ static void take_step(hs_task *task, hs_workspace *workspace)
         return;
     if (job->phase == HS_UNDECODED)
         hs_job_decode(job, NULL);
+    else if (job->phase == HS_UNTOKENIZED)
+        hs_job_tokenize(job);
     else
         hs_job_compile(job);
 }
@@ -213,12 +221,16 @@ static void hand_on(hs_job *job)
 {
     const hs_thread_pools *pools = job->scheduler->batcher.pools;
     hs_model_queue *queue = job->instance->queue;
-    const bool decodes = job->phase == HS_UNDECODED;
+    const bool decodes = job->phase == HS_UNDECODED || job->phase == HS_UNTOKENIZED;
 
     hs_responder_keep(job->responder, &job->responder, on_responder_lost);
     watch_deadline(job);
     if (job->phase == HS_MATCHED) {
         hs_batcher_add(&job->scheduler->batcher, job);
+        return;
+    }
+    if (job->phase == HS_TOKENIZED) {
+        hs_text_packer_add(pools->workers, advance, job);
         return;
     }
     job->pool = decodes ? pools->decoders : pools->compilers;

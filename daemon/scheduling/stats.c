@@ -132,28 +132,42 @@ static void add_times(hs_compute_times *times, const hs_job_record *record)
     add_time(&times->output, record->encode_ns);
 }
 
+static void add_run(hs_statistics *statistics, const hs_job_record *record)
+{
+    int at = 0;
+
+    statistics->runs++;
+    while (at < statistics->batch_count && statistics->batches[at].rows != record->run.rows)
+        at++;
+    if (at == HS_MAX_BATCH_SIZES)
+        return;
+    statistics->batch_count = HS_MAX(statistics->batch_count, at + 1);
+    statistics->batches[at].rows = record->run.rows;
+    add_times(&statistics->batches[at].compute, record);
+}
+
 static void add_success(hs_statistics *statistics, const hs_job_record *record, size_t own_rows,
                         uint64_t queue_ns)
 {
-    const size_t rows = record->run.rows;
     struct timespec now;
-    int at = 0;
 
     clock_gettime(CLOCK_REALTIME, &now);
     statistics->last_inference_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
     statistics->rows += own_rows;
     add_time(&statistics->queue, queue_ns);
     add_times(&statistics->compute, record);
-    if (!record->run.is_first)
-        return;
-    statistics->runs++;
-    while (at < statistics->batch_count && statistics->batches[at].rows != rows)
-        at++;
-    if (at == HS_MAX_BATCH_SIZES)
-        return;
-    statistics->batch_count = HS_MAX(statistics->batch_count, at + 1);
-    statistics->batches[at].rows = rows;
-    add_times(&statistics->batches[at].compute, record);
+    if (record->run.is_first)
+        add_run(statistics, record);
+}
+
+static uint64_t add_waiting_and_running(hs_stats *stats, const hs_job_record *record)
+{
+    const uint64_t queue_ns =
+        record->run_began_ns - record->arrived_ns - record->decode_ns - record->compile_ns;
+
+    observe(&stats->queue_ns, hs_time_buckets, queue_ns);
+    observe(&stats->compute_ns, hs_time_buckets, record->compute_ns);
+    return queue_ns;
 }
 
 void hs_stats_add_job(hs_stats *stats, const hs_job_record *record, const hs_inference *inference,
@@ -165,18 +179,40 @@ void hs_stats_add_job(hs_stats *stats, const hs_job_record *record, const hs_inf
     if (!inference->ran_on)
         return;
 
-    const uint64_t queue_ns =
-        record->run_began_ns - record->arrived_ns - record->decode_ns - record->compile_ns;
+    const uint64_t queue_ns = add_waiting_and_running(stats, record);
 
     add_use(stats, hs_variant_describe(inference->ran_on));
-    observe(&stats->queue_ns, hs_time_buckets, queue_ns);
-    observe(&stats->compute_ns, hs_time_buckets, record->compute_ns);
     if (record->run.is_first)
         observe(&stats->batch_rows, hs_row_buckets, record->run.rows);
     stats->real_elements += record->run.real_elements;
     stats->padding_elements += record->run.padding_elements;
     if (has_succeeded)
         add_success(&stats->statistics, record, inference->rows, queue_ns);
+}
+
+void hs_stats_add_text_job(hs_stats *stats, const hs_job_record *record, const hs_text_work *work,
+                           bool has_succeeded)
+{
+    if (record->run_began_ns == 0)
+        return;
+
+    const uint64_t queue_ns = add_waiting_and_running(stats, record);
+
+    if (!has_succeeded)
+        return;
+    stats->cut_texts += work->cut_count;
+    add_success(&stats->statistics, record, work->sequence_count, queue_ns);
+}
+
+void hs_stats_add_pack(hs_stats *stats, const hs_pack_record *pack, uint64_t compute_ns)
+{
+    if (pack->texts == 0)
+        return;
+    stats->texts += pack->texts;
+    stats->tokens += pack->tokens;
+    stats->filler_tokens += pack->filler_tokens;
+    observe(&stats->batch_rows, hs_row_buckets, pack->texts);
+    add_run(&stats->statistics, &(hs_job_record){.run.rows = pack->texts, .compute_ns = compute_ns});
 }
 
 void hs_stats_add_replaced(hs_stats *stats, const hs_model *model)

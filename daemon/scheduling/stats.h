@@ -6,6 +6,7 @@
 
 #include "api/oip/statistics.h"
 #include "daemon/model/inference.h"
+#include "daemon/pipelines/text/work.h"
 
 enum {
     HS_MAX_BUCKETS = 18,
@@ -63,6 +64,7 @@ typedef struct hs_stats {
 
     uint64_t matches[HS_MATCH_KINDS];
     uint64_t real_elements, padding_elements;
+    uint64_t texts, cut_texts, tokens, filler_tokens;
     hs_tally unmatched; /* keyed by the inputs' shapes */
     /* Requests by the name of their variant. `labelled_uses` holds the listed variants and a few others. It
      * never evicts a key, so its keys can be metric labels. */
@@ -83,6 +85,11 @@ void hs_stats_add_answer(hs_stats *stats, hs_outcome outcome, uint64_t ns);
  * reload has replaced that model. */
 void hs_stats_add_job(hs_stats *stats, const hs_job_record *record, const hs_inference *inference,
                       bool has_succeeded, const hs_served_signature *signature);
+/* A job about texts is counted in two parts, because it may span many packs and share each with other jobs.
+ */
+void hs_stats_add_text_job(hs_stats *stats, const hs_job_record *record, const hs_text_work *work,
+                           bool has_succeeded);
+void hs_stats_add_pack(hs_stats *stats, const hs_pack_record *pack, uint64_t compute_ns);
 void hs_stats_add_replaced(hs_stats *stats, const hs_model *model);
 
 #endif

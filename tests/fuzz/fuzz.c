@@ -24,6 +24,7 @@ static const struct target {
         {"hosts", hs_fuzz_hosts, LLVMFuzzerMutate},
         {"hub", hs_fuzz_hub, hs_mutate_json},
         {"external", hs_fuzz_external_data, hs_mutate_protobuf},
+        {"text_folders", hs_fuzz_text_folders, hs_mutate_json},
         {"text_protocols", hs_fuzz_text_protocols, hs_mutate_json},
         {"json_view", hs_fuzz_json_view, hs_mutate_json},
         {"huggingface", hs_fuzz_huggingface, hs_mutate_json},

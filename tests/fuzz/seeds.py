@@ -20,6 +20,7 @@ from conformance.backend import node_cases
 from conformance.graph import build_case
 from conformance.graphs import CASES
 from e2e import repositories, zoo
+from fuzz.text_folders import furnish_text_folders, text_folders
 from fuzz.text_protocols import json_view, text_protocols
 from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
 from support.hub import tree_entry
@@ -94,6 +95,7 @@ def furnish(folder: Path) -> None:
         np.save(home / "ids.npy", zoo.tokens(1, 3)["ids"])
     for name in ("onnx", "pte", "ptd"):
         (folder / name).mkdir()
+    furnish_text_folders(folder)
     (folder / "onnx" / "weights").write_bytes(bytes(range(256)))
     shutil.copy(FOLDER / "external" / "model.pte", folder / "ptd")
     every_tensor = {name: tensor for config in _encoders() for name, tensor in make_weights(config).items()}
@@ -293,6 +295,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "v2": v2,
     "v1": v1,
     "binary": binary,
+    "text_folders": text_folders,
     "text_protocols": text_protocols,
     "json_view": json_view,
     "routes": routes,

@@ -81,11 +81,16 @@ ALLOWED = {
         "api/oip/statistics.h",
         "uv.h",
     ],
-    "daemon/repository": [*daemon("model", "scheduling"), "daemon/net/responder.h", "uv.h"],
+    "daemon/repository": [*daemon("model", "pipelines", "scheduling"), "daemon/net/responder.h", "uv.h"],
     "daemon/ui": daemon("model"),
     "daemon/handlers": [*daemon("net", "http", "model", "scheduling", "repository", "ui"), "api/*"],
     "daemon/server": [*daemon("net", "scheduling", "repository", "handlers"), *SOCKETS, "uv.h"],
-    "daemon/commands": [*daemon("net", "model", "pipelines", "repository", "server"), *SOCKETS, "api/oip/*"],
+    "daemon/commands": [
+        *daemon("net", "model", "pipelines", "repository", "server"),
+        *SOCKETS,
+        "api/oip/*",
+        "api/huggingface/*",
+    ],
     "daemon": daemon("commands"),
     "pull": [*api(), "daemon/system/files.h", "daemon/system/log.h", "curl/*", "gnutls/crypto.h"],
 }
