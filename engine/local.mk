@@ -79,6 +79,7 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/gemm.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
+	engine/kernels/paired_gemm.c engine/kernels/paired_isa.h \
 	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
 	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/ragged_attention.c \
 	engine/kernels/recurrent.c engine/kernels/separable.c \
@@ -130,7 +131,7 @@ if X86_64
 VECTOR_LIBS += engine/libavx2.a engine/libavx512.a engine/libavx512vnni.a
 engine_libavx2_a_SOURCES = $(VECTOR_SOURCES)
 engine_libavx2_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx2 -mavx2 -mfma
-engine_libavx512_a_SOURCES = $(VECTOR_SOURCES)
+engine_libavx512_a_SOURCES = $(VECTOR_SOURCES) engine/kernels/vector/paired.c
 AVX512_CFLAGS = -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
 engine_libavx512_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512 $(AVX512_CFLAGS)
 engine_libavx512vnni_a_SOURCES = engine/kernels/vector/integer.c

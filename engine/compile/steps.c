@@ -40,12 +40,17 @@ static hs_status start_step(hs_variant *variant, const hs_node *first, const hs_
 
 static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_tensor *tensors, hs_error *err)
 {
+    /* These come first, while the plain data is still there. */
+    for (const hs_form *form = plan->forms; form < plan->forms + plan->form_count; form++)
+        if (form->destination)
+            HS_TRY(hs_constant_pack(node->inputs[form->input]->constant, form->packer, form->layout,
+                                    form->bytes, form->destination, err));
     for (int i = 0; i < node->input_count; i++) {
         hs_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
         const hs_form *form = plan->forms, *end = form + plan->form_count;
         const void *data = NULL;
 
-        while (form < end && form->input != i)
+        while (form < end && (form->input != i || form->destination))
             form++;
         if (constant && form < end)
             HS_TRY(hs_constant_pack(constant, form->packer, form->layout, form->bytes, &data, err));

@@ -8,6 +8,7 @@
 
 #include "engine/kernels/attention_isa.h"
 #include "engine/kernels/integer_isa.h"
+#include "engine/kernels/paired_isa.h"
 #include "engine/kernels/winograd_isa.h"
 #include "hotshape/engine.h"
 
@@ -77,6 +78,19 @@ const hs_isa hs_isas[] = {
 #endif
 };
 const int hs_isa_count = HS_COUNT_OF(hs_isas);
+
+const hs_paired_loops *hs_paired_loops_for(const hs_isa *isa)
+{
+#ifdef __x86_64__
+    extern const hs_paired_loops hs_paired_avx512;
+
+    /* On Intel's CPUs, wide additions take the multipliers' ports. */
+    if (isa->gemm == &hs_gemm_avx512 && __builtin_cpu_is("amd"))
+        return &hs_paired_avx512;
+#endif
+    (void)isa;
+    return NULL;
+}
 
 static const hs_isa *current;
 static const char *unknown_cap;

@@ -68,6 +68,11 @@ static void unpack_panel(const hs_panels *layout, size_t matrix, size_t panel, c
     const hs_panel_bounds bounds = hs_panel_bounds_of(layout, matrix, panel);
 
     plain += bounds.plain_offset;
+    if (layout->taps == 1 && layout->depth_stride == 1) {
+        hs_isa_current()->axis->transpose(layout->depth, bounds.columns, packed, (ptrdiff_t)bounds.width,
+                                          plain, layout->column_stride);
+        return;
+    }
     for (size_t tap = 0; tap < layout->taps; tap++)
         for (size_t k = 0; k < layout->depth; k++, packed += bounds.width)
             for (size_t column = 0; column < bounds.columns; column++)

@@ -14,6 +14,9 @@ from support.wire import Array
 
 ANSWERS = ROOT / "tests/fixtures/encoders.npz"
 
+# Wide enough for the kernels that real models get.
+WIDE = {"hidden_size": 128, "num_attention_heads": 4, "intermediate_size": 576}
+
 Weights = dict[str, Array]
 
 
@@ -102,5 +105,5 @@ CASES |= {
     "roberta_types": Case("roberta", changes={"type_vocab_size": 2}),
     "other_pad_id": Case("xlm-roberta", changes={"pad_token_id": 3}),
     "fixed_pad_id": Case("mpnet", changes={"pad_token_id": 3}),
-    "wide": Case("bert", changes={"hidden_size": 96, "intermediate_size": 600}),
+    "wide": Case("bert", changes=WIDE, lengths=(33, 4)),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance.encoders import ANSWERS, CASES
+from conformance.encoders import ANSWERS, CASES, WIDE
 from support import assert_close
 from support.huggingface import make_config, make_weights, save_checkpoint, serve_checkpoints
 from support.texts import Text, packed_inputs, padded_inputs, without_padding
@@ -141,7 +141,7 @@ def test_packed_texts_of_any_lengths_equal_those_run_alone(server, name):
 @pytest.mark.parametrize("poison", [np.nan, np.inf, 3e38])
 @pytest.mark.parametrize("settings", [{}, {"delegates": ["dnnl"]}], ids=["engine", "dnnl"])
 def test_a_neighbour_or_filler_that_is_not_finite_changes_nothing(tmp_path, poison, settings):
-    config = make_config("mpnet")
+    config = make_config("mpnet", **WIDE)
     weights = make_weights(config)
     weights["embeddings.word_embeddings.weight"][0] = poison  # the filler's id too
     texts = random_texts(np.random.default_rng(0), [5, 9, 20])

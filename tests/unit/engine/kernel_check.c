@@ -66,7 +66,10 @@ static void use_packed_form(const hs_form *form, hs_tensor *weights)
     if (packer->unpack && (packer->unpack(form->layout, packed, restored, &err) != HS_OK ||
                            memcmp(restored, weights->data, bytes) != 0))
         ck_abort_msg("packed weights do not unpack to what they were");
-    weights->data = packed;
+    if (form->destination)
+        *form->destination = packed;
+    else
+        weights->data = packed;
 }
 
 static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants, int overwritten,
@@ -86,7 +89,7 @@ static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants
     for (int i = 0; i < call.input_count; i++)
         hs_error_append(&what, " %s", hs_shape_text(&in[i].shape).text);
     hs_plan_call(&call, constants, &plan);
-    if (plan.kernel != kernel)
+    if (kernel ? plan.kernel != kernel : plan.kernel == &hs_kernel_reference)
         ck_abort_msg("%s: the kernel is \"%s\"", what.message, plan.kernel->name);
     for (const hs_form *form = plan.forms; form < plan.forms + plan.form_count; form++)
         use_packed_form(form, &in[form->input]);

@@ -21,7 +21,7 @@ hs_shape random_window(hs_window_attrs *attrs, int64_t channels);
 
 /* Its type and shape. */
 hs_tensor result_of(const hs_op *op, const void *attrs, const hs_tensor *in, int count);
-/* Releases the inputs. */
+/* Releases the inputs. If `kernel` is NULL, any fast kernel may take the call. */
 void check(const hs_kernel *kernel, const hs_op *op, const void *attrs, const hs_tensor *in, int count,
            unsigned constants, double tolerance);
 

@@ -499,6 +499,79 @@ START_TEST(ragged_attentions)
     }
 }
 
+static hs_tensor row_count(int64_t rows)
+{
+    const hs_tensor count = noise(HS_I32, (hs_shape){0});
+
+    *(int32_t *)count.data = (int32_t)rows;
+    return count;
+}
+
+/* Each instruction set has its own choice of kernel for these. */
+START_TEST(ragged_products)
+{
+    for (int round = 0; round < 24; round++) {
+        const int64_t rows = PICK(1, 31, 32, 33, 47, 81, 136), depth = PICK(7, 96, 97, 98, 512, 515);
+        const int64_t columns = depth > 100 ? 64 : PICK(3, 64, 192);
+        const hs_tensor in[] = {noise(HS_F32, SHAPE(rows, depth)), noise(HS_F32, SHAPE(columns, depth)),
+                                round % 3 ? noise(HS_F32, SHAPE(columns)) : (hs_tensor){0},
+                                round % 2 ? noise(HS_F32, SHAPE(rows, columns)) : (hs_tensor){0},
+                                row_count(rows)};
+        float *a = in[0].data;
+
+        /* Rows that cannot be paired, among those that can. */
+        for (int i = 0; i < 4 && rows > 1; i++) {
+            float *row = a + hs_random_below((size_t)rows) * (size_t)depth;
+
+            if (i % 2)
+                memset(row, 0, (size_t)depth * sizeof *row);
+            else
+                row[hs_random_below((size_t)depth)] = i ? NAN : INFINITY;
+        }
+        check(NULL, &hs_op_ragged_matmul,
+              &(hs_matmul_attrs){.activation = random_activation(), .transpose_b = true}, in, HS_COUNT_OF(in),
+              HS_BIT(HS_WEIGHTS_INPUT), 1e-5);
+    }
+}
+
+/* Winograd's inner product would lose most of its digits on these, if it were applied as it is. */
+START_TEST(ragged_products_of_unlike_sizes)
+{
+    enum {
+        ROWS = 40,
+        DEPTH = 96,
+        COLUMNS = 64
+    };
+    const struct {
+        float a, b;
+        size_t period; /* of the positions in the depth that are scaled */
+    } scales[] = {{1e6f, 1, 1},
+                  {1e-6f, 1, 1},
+                  {1e25f, 1, 1},
+                  {1e-25f, 1, 1},
+                  {1, 1e20f, 1},
+                  {1, 1e-20f, 1},
+                  {1e4f, 1e-4f, DEPTH / 3},
+                  {1e-4f, 1e4f, DEPTH / 3},
+                  {1e6f, 1e-6f, DEPTH},
+                  {1e-6f, 1e6f, DEPTH}};
+
+    for (size_t i = 0; i < HS_COUNT_OF(scales); i++) {
+        const hs_tensor in[] = {noise(HS_F32, SHAPE(ROWS, DEPTH)),
+                                noise(HS_F32, SHAPE(COLUMNS, DEPTH)),
+                                {0},
+                                {0},
+                                row_count(ROWS)};
+
+        for (size_t at = 0; at < (size_t)ROWS * DEPTH; at += scales[i].period)
+            ((float *)in[0].data)[at] *= scales[i].a;
+        for (size_t at = 0; at < (size_t)COLUMNS * DEPTH; at += scales[i].period)
+            ((float *)in[1].data)[at] *= scales[i].b;
+        check(NULL, &hs_op_ragged_matmul, &(hs_matmul_attrs){.transpose_b = true}, in, HS_COUNT_OF(in),
+              HS_BIT(HS_WEIGHTS_INPUT), 3e-6);
+    }
+}
+
 START_TEST(what_no_fast_kernel_takes_goes_to_the_reference)
 {
     check(&hs_kernel_reference, &hs_unary_ops[HS_GELU], &(hs_unary_attrs){0},
@@ -511,12 +584,12 @@ START_TEST(what_no_fast_kernel_takes_goes_to_the_reference)
 
 Suite *hs_kernel_suite(void)
 {
-    return HS_SUITE("kernels", unary_ops, binary_ops_casts_and_where_broadcast_in_every_type,
-                    one_element_may_be_on_either_side_at_any_rank,
-                    binary_ops_and_casts_agree_at_the_edges_of_each_type, every_narrow_float_survives_a_cast,
-                    logarithms_and_sines_keep_their_digits_at_any_size,
-                    a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers,
-                    reductions, softmaxes, safe_softmaxes, layer_norms, matrix_products, convolutions,
-                    winograd_convolutions, wide_winograd_convolutions, depthwise_convolutions_by_rows, pools,
-                    ragged_attentions, what_no_fast_kernel_takes_goes_to_the_reference);
+    return HS_SUITE(
+        "kernels", unary_ops, binary_ops_casts_and_where_broadcast_in_every_type,
+        one_element_may_be_on_either_side_at_any_rank, binary_ops_and_casts_agree_at_the_edges_of_each_type,
+        every_narrow_float_survives_a_cast, logarithms_and_sines_keep_their_digits_at_any_size,
+        a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers, reductions,
+        softmaxes, safe_softmaxes, layer_norms, matrix_products, convolutions, winograd_convolutions,
+        wide_winograd_convolutions, depthwise_convolutions_by_rows, pools, ragged_attentions, ragged_products,
+        ragged_products_of_unlike_sizes, what_no_fast_kernel_takes_goes_to_the_reference);
 }
