@@ -7,6 +7,7 @@
 #include "api/tei/codec.h"
 #include "api/text/decoder.h"
 #include "daemon/handlers/handlers.h"
+#include "daemon/scheduling/deadline.h"
 
 enum {
     SMALL_BODY_BYTES = 16 << 10, /* the loop may read this much without keeping other clients waiting */
@@ -32,8 +33,10 @@ static fitness fitness_of(const hs_repository *repository, size_t row, hs_text_a
         hs_repository_find(repository, name, "", &model, &err) != HS_OK)
         return UNFIT;
     /* The choice must not depend on which models happen to be in memory. */
+    if (model->policy.is_on_demand)
+        return FIT;
     if (!model->instance)
-        return model->policy.is_on_demand ? FIT : AILING;
+        return AILING;
 
     const hs_task_metadata *task = &model->instance->loaded.metadata.task;
 
@@ -118,7 +121,7 @@ struct search {
     hs_routed_request request;
     hs_responder *responder; /* NULL once the client has gone */
     hs_body body;
-    uint64_t due_ns;
+    uv_timer_t timer;
     hs_path_names names;
     hs_status status;
     hs_error err;
@@ -130,11 +133,12 @@ static void run_search(hs_task *task, hs_workspace *workspace)
     const hs_config *config = search->request.service->repository.config;
 
     (void)workspace;
-    search->status = hs_now_ns() < search->due_ns
-                         ? find_name(config, &search->body, &search->names, &search->err)
-                         : hs_fail(&search->err, HS_CANCELLED,
-                                   "the request took more than %g s (the server's request_timeout_seconds)",
-                                   config->request_timeout_seconds);
+    search->status = find_name(config, &search->body, &search->names, &search->err);
+}
+
+static void free_search(uv_handle_t *timer)
+{
+    free(HS_CONTAINER_OF(timer, struct search, timer));
 }
 
 static void end_search(hs_task *task)
@@ -151,7 +155,31 @@ static void end_search(hs_task *task)
         else
             refuse(&search->request, &search->err);
     }
-    free(search);
+    uv_close((uv_handle_t *)&search->timer, free_search);
+}
+
+/* For a search that has lost its responder. If a thread has it, it ends when that is done. */
+static void abandon(struct search *search)
+{
+    uv_timer_stop(&search->timer);
+    if (hs_thread_pool_withdraw(search->request.service->repository.pools->decoders, &search->task))
+        end_search(&search->task);
+}
+
+static hs_deadline deadline_of(const struct search *search)
+{
+    return hs_deadline_of(search->request.service->repository.config, search->responder->waiting_since_ns, 0);
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    struct search *search = HS_CONTAINER_OF(timer, struct search, timer);
+    hs_error err;
+
+    hs_refuse_late(deadline_of(search), &err);
+    refuse(&search->request, &err);
+    search->responder = NULL;
+    abandon(search);
 }
 
 static void on_client_lost(hs_responder **holder, hs_loss loss)
@@ -162,8 +190,7 @@ static void on_client_lost(hs_responder **holder, hs_loss loss)
     hs_stats_add_answer(&service->unattributed,
                         loss == HS_CLIENT_LEFT ? HS_OUTCOME_CLIENT_LEFT : HS_OUTCOME_UNAVAILABLE,
                         hs_now_ns() - search->request.exchange->responder.began_ns);
-    if (hs_thread_pool_withdraw(service->repository.pools->decoders, &search->task))
-        end_search(&search->task);
+    abandon(search);
 }
 
 static hs_status begin_search(const hs_routed_request *request, hs_error *err)
@@ -186,11 +213,13 @@ static hs_status begin_search(const hs_routed_request *request, hs_error *err)
                  .expected_ns = hs_decoding_ns(&request->exchange->body)},
         .request = *request,
         .body = request->exchange->body,
-        .due_ns = hs_now_ns() + (uint64_t)(config->request_timeout_seconds * 1e9),
     };
     request->exchange->body = (hs_body){0};
     service->pending_searches++;
     hs_responder_keep(&request->exchange->responder, &search->responder, on_client_lost);
+    search->responder->waiting_since_ns = hs_now_ns();
+    uv_timer_init(service->scheduler.loop, &search->timer);
+    hs_timer_start_at(&search->timer, on_deadline, deadline_of(search).due_ns);
     hs_thread_pool_submit(service->repository.pools->decoders, &service->searches, &search->task);
     return HS_OK;
 }

@@ -24,7 +24,7 @@ struct hs_responder {
     /* Takes ownership of the message. The transport turns `outcome` into a status code of its own. */
     void (*send)(hs_responder *responder, hs_status outcome, hs_message message);
     uint64_t began_ns;         /* when the request's first part arrived */
-    uint64_t waiting_since_ns; /* when it began to wait for its model's load, or 0 */
+    uint64_t waiting_since_ns; /* when it began to wait for its model to be found or loaded, or 0 */
 
     hs_responder **holder;
     hs_loss_callback *on_loss;
