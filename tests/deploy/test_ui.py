@@ -17,7 +17,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from deploy.browser import chromium
-from e2e import zoo
+from e2e import text_models, zoo
 from e2e.helpers import ADMIN, admin_settings, config, reload
 from support import (
     Server,
@@ -378,6 +378,53 @@ def test_values_are_exact_and_mistakes_are_explained(page, assorted):
         assert not page.shown("#request pre")
         page.type(field(kind, "INT8"), right)
     assert send(page).startswith("200 ")
+
+
+def send_text(page, *typed):
+    for i, text in enumerate(typed):
+        page.type(f"#text label:nth-of-type({i + 1}) textarea", text)
+    page.click("#text .primary")
+    page.wait(lambda: re.match(r"\d\d\d ", page.text("#text-outcome")))
+    return page.text("#text-outcome")
+
+
+def test_text_can_be_tried_on_every_task_and_stays_text(page, tmp_path):
+    text_models.save_embedder(text_models.save_all(tmp_path / "models") / "bare", is_pooled=False)
+    with Server(tmp_path / "models", *SMALL) as server:
+        visit(page, server, "embedder")
+        page.see(".title", "feature-extraction", "5 dimensions", "mean pooling", "up to 12 tokens")
+        assert "5 dimensions" in send_text(page, "the sea's 字")
+        expected = text_models.embedding("the sea unknown unknown 字")
+        shown = [float(each) for each in page.text("#text-outcome code").split(",")]
+        np.testing.assert_allclose(shown, expected, rtol=1e-3)
+        command = subprocess.run(["sh", "-c", page.text("#text pre")], capture_output=True, check=True)
+        np.testing.assert_allclose(json.loads(command.stdout), expected, rtol=1e-5)
+
+        visit(page, server, "ranker")
+        page.see(".title", "text-ranking")
+        passages = ["<b> sea", "rivers run", "ada"]
+        send_text(page, "the sea", "\n\n".join(passages))
+        passages.sort(key=lambda each: -text_models.logits(text_models.RANK_LOGITS, "the sea", each)[0])
+        assert [row[0] for row in page.rows("#text-outcome")] == passages
+        assert page.shown("#text-outcome b") == []
+        picture(page, "text")
+        assert send_text(page, "the sea", " ").startswith("400 texts: the list is empty")
+
+        visit(page, server, "classifier")
+        page.see(".title", "text-classification")
+        send_text(page)
+        assert sorted(row[0] for row in page.rows("#text-outcome")) == sorted(text_models.LABELS)
+
+        visit(page, server, "tagger")
+        page.see(".title", "token-classification")
+        send_text(page, "Ada in New York")
+        assert [row[:3] for row in page.rows("#text-outcome")] == [
+            ["ada", "PER", "0\u20133"],
+            ["new york", "LOC", "7\u201315"],
+        ]
+
+        visit(page, server, "bare")
+        page.see("#no-text", "It takes no text", "pooling")
 
 
 def test_a_large_input_has_a_short_command(page, tmp_path):

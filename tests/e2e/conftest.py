@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from e2e import zoo
+from e2e import text_models, zoo
 from support import Server, build_model, node, save_model
 from support.hub import Hub
 
@@ -30,6 +30,15 @@ def models(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture(scope="session")
 def server(models: Path) -> Iterator[Server]:
     with Server(models, "--workers", 2, "--threads", 1) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def texts(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+    """Serves a model for each text task."""
+    with Server(
+        text_models.save_all(tmp_path_factory.mktemp("texts")), "--workers", 2, "--threads", 1
+    ) as running:
         yield running
 
 

@@ -83,6 +83,47 @@ def test_every_operation_answers_as_described(dense_file, tmp_path):
                     assert_fits(reply.json(), operation["responses"][key])
 
 
+TEXT_REQUESTS = {
+    "embeddings": [("embedder", {"input": ["sea"], "encoding_format": form}) for form in ("float", "base64")],
+    "cohere": [("ranker", {"query": "sea", "documents": ["the", {"text": "run"}], "return_documents": True})],
+    "embed": [("embedder", {"inputs": "sea", "truncation_direction": "Left"})],
+    "rerank": [("ranker", {"query": "sea", "texts": ["the"], "return_text": True})],
+    "predict": [("classifier", {"inputs": inputs}) for inputs in ("sea", [["sea", "the"]])],
+    "tokenize": [("tagger", {"inputs": "sea"})],
+    "info": [(model, None) for model in ("embedder", "ranker", "classifier")],
+    "health": [("embedder", None)],
+    "task": [
+        ("embedder", {"inputs": ["sea"]}),
+        ("embedder", {"inputs": {"source_sentence": "sea", "sentences": ["the"]}}),
+        ("ranker", {"query": "sea", "texts": ["the"]}),
+        ("classifier", {"inputs": "sea", "parameters": {"top_k": 1}}),
+        ("tagger", {"inputs": "ada"}),
+        ("tagger", {"inputs": ["ada"], "parameters": {"aggregation_strategy": "none"}}),
+    ],
+}
+
+
+@pytest.mark.parametrize(("method", "path"), TEXT_OPERATIONS)
+def test_every_operation_on_text_answers_as_described(texts, method, path):
+    operation = DOCUMENT["paths"][path][method.lower()]
+    kind = (
+        "cohere" if re.fullmatch("/v./rerank", path) else "task" if path[-1] == "}" else path.split("/")[-1]
+    )
+
+    for name, body in TEXT_REQUESTS[kind]:
+        for model, key, status in [(name, "200", 200), ("absent", "default", 404)]:
+            sent = body and body | ({} if "{model}" in path else {"model": model})
+            reply = texts.request(
+                method, path.format(model=model, version=1), sent and json.dumps(sent).encode()
+            )
+            if sent:
+                assert_fits(sent, operation["requestBody"])
+            # The server has several models, and a GET at the root cannot name one.
+            answered = {"/info": ("default", 400), "/health": ("200", 200)}.get(path, (key, status))
+            assert reply.status == answered[1]
+            assert_fits(reply.json(), operation["responses"][answered[0]])
+
+
 @pytest.mark.parametrize(
     ("schema", "source"),
     [("hotshape.schema.json", "config.c"), ("model.schema.json", "model_settings.c")],
