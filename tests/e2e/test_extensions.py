@@ -11,6 +11,7 @@ import pytest
 from e2e import zoo
 from e2e.helpers import assert_refused, config
 from support import (
+    DATATYPES,
     ROOT,
     Server,
     assert_outputs_close,
@@ -148,6 +149,19 @@ def classify(server, model, values, count):
     ]
     assert output["datatype"] == "BYTES"
     return output["shape"], output["data"]
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 64, 499, 500])
+def test_the_classes_are_those_of_a_stable_sort(server, count):
+    rng = np.random.default_rng(count)
+    scores = rng.integers(-40, 40, 500).astype(np.float32)
+    scores[[0, *rng.integers(0, 500, 20)]] = np.nan
+    for datatype, values in {"FP32": scores, "INT8": np.nan_to_num(scores).astype(np.int8)}.items():
+        inputs = {name: np.zeros(1, dtype) for name, dtype in DATATYPES.items()} | {datatype: values}
+        wanted = [{"name": f"out_{datatype}", "parameters": {"classification": count, "binary_data": False}}]
+        (output,) = server.post_tensors("echo", inputs, outputs=wanted).json()["outputs"]
+        indices = [int(each.split(":")[1]) for each in output["data"]]
+        assert indices == np.argsort(-values, kind="stable")[:count].tolist()
 
 
 def test_each_of_several_rows_has_its_own_classes(extras):

@@ -96,6 +96,16 @@ def endless() -> onnx.ModelProto:
     )
 
 
+def heavy(megabytes: int, seed: int = 0) -> onnx.ModelProto:
+    """x [1,512] gives y, through that many MiB of weights."""
+    return build_model(
+        [node("MatMul", "x w", "wide"), node("ReduceMax", "wide", "y")],
+        {"x": (F32, [1, 512])},
+        {"y": (F32, [1, 1])},
+        random_inputs(seed, w=[512, 512 * megabytes]),
+    )
+
+
 def slow(batch: int | str = "batch", steps: int = 4000) -> onnx.ModelProto:
     """Spreads x [batch,1] over 4096 columns and works on them for many steps: minutes at a batch of 4096."""
     chain = [node("Softmax", f"h{i}", f"h{i + 1}") for i in range(steps)]

@@ -13,6 +13,7 @@ UNRULY = {"delegate": "unruly", "options": {"fault": "misfit"}}
 SETUPS = {
     "teams": {"delegates": "none", "workers": 2, "threads": 2},
     "defaults": {"delegates": "none"},
+    "on_demand": {"delegates": "none", "load": "on_demand", "idle_unload_seconds": 0.01},
     "example": {"delegates": ["example"], "workers": 4, "threads": 1, "delegate_small_regions": True},
     "fallback": {"delegates": ["p"], "workers": 4, "threads": 1, "profiles": {"p": UNRULY}},
 }

@@ -4,7 +4,7 @@
 
 #include "tests/unit/runner.h"
 
-hs_suite_maker hs_body_suite, hs_config_suite, hs_npy_suite, hs_resources_suite, hs_route_suite,
-    hs_scheduler_suite;
+hs_suite_maker hs_body_suite, hs_config_suite, hs_cpu_sharing_suite, hs_npy_suite, hs_resources_suite,
+    hs_route_suite, hs_scheduler_suite;
 
 #endif

@@ -26,6 +26,8 @@ static const struct {
      {.cpus = 2, .memory_bytes = 4096}},
     {{{"self", "0::/a/b\n"}, {"a/cpu.max", "300 100\n"}, {"a/b/cpu.max", "800 100\n"}},
      {.cpus = 3, .memory_bytes = MEMORY}},
+    {{{"self", "0::/a\n"}, {"a/memory.max", "8192\n"}, {"a/memory.high", "4096\n"}},
+     {.cpus = CPUS, .memory_bytes = 4096}},
     {{{"self", "0::/a\n"}, {"a/cpu.max", "10 100\n"}}, {.cpus = 1, .memory_bytes = MEMORY}},
     {{{"self", "3:memory:/outside\n2:cpu,cpuacct:/a\n"},
       {"cpu,cpuacct/a/cpu.cfs_quota_us", "400\n"},
