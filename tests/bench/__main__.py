@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import (
+    budget,
     builds,
     chart,
     embeddings,
     growth,
     late,
     latency,
+    neighbours,
     operation,
     padding,
     programs,
@@ -24,7 +26,7 @@ from bench import (
 from bench.report import describe_machine
 from bench.workloads import WORKLOADS
 from models.programs import NETWORKS
-from support import ROOT
+from support import BINARY, ROOT
 
 
 def engine(args: Namespace) -> str:
@@ -70,6 +72,8 @@ PARTS = {
     ),
     "padding": Part("Padding and batching", lambda a: padding.report(a.rounds), ["minilm"]),
     "late": Part("Late shapes", lambda a: late.report(a.threads, a.rounds), ["piper"], "onnxruntime"),
+    "neighbours": Part("Beside a busy model", lambda _: neighbours.report(BINARY), peer="none"),
+    "budget": Part("Many models under one budget", lambda _: budget.report(BINARY), ["minilm"], "none"),
     "strain": Part("Memory, and under strain", lambda a: operation.report(a.models), peer="none"),
     "soak": Part("A soak of 20 minutes", lambda a: soak.report(20), peer="none"),
     "builds": Part(

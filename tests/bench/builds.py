@@ -44,11 +44,16 @@ def idle_megabytes(program: Path) -> float:
 
 
 def server_rows(other: Path, rounds: int) -> Iterator[list[str]]:
-    progress("the server")
-    tiny = workloads.tiny_mlp()
-    with contenders.hotshape(tiny.model, program=other) as first, contenders.hotshape(tiny.model) as second:
-        result = race([first, second], tiny, CROWD, rounds, 1)
-    yield row(f"{tiny.title}, requests a second", result.rates[0], result.rates[1], result.spread)
+    for workload in (workloads.tiny_mlp(), workloads.resnet(is_binary=True), workloads.minilm()):
+        model = workload.model
+        with contenders.hotshape(model, program=other) as first, contenders.hotshape(model) as second:
+            for server in (first, second):
+                server.check(workload)
+            for clients in (1, CROWD):
+                progress(f"the server: {workload.title}, clients: {clients}")
+                result = race([first, second], workload, clients, rounds, 1)
+                title = f"{workload.title}, clients: {clients}, requests a second"
+                yield row(title, result.rates[0], result.rates[1], result.spread)
     before, now = (median(idle_megabytes(each) for _ in range(rounds)) for each in (other, BINARY))
     yield row("Idle, MB resident", before, now)
 

@@ -1,4 +1,4 @@
-"""No model holds up another. The slow work here lasts minutes or for ever, so an answer shows that it was passed."""
+"""No model holds up another. The slow work here all but never ends, so an answer shows it was passed."""
 
 import json
 import signal
