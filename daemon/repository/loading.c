@@ -166,7 +166,7 @@ bool hs_loading_begin(hs_loading *loading, hs_model_version *model)
     model->loading = loading;
     loading->task = (hs_task){.run = load, .done = end};
     loading->watch = (hs_watch){0};
-    loading->is_abandoned = loading->cancel = false;
+    loading->cancel = loading->is_abandoned = false;
     hs_thread_pool_submit(loading->is_demanded ? pools->demand_loaders : pools->loader, loading->queue,
                           &loading->task);
     return true;
@@ -175,6 +175,6 @@ bool hs_loading_begin(hs_loading *loading, hs_model_version *model)
 void hs_loading_abandon(hs_model_version *model)
 {
     if (model->loading)
-        model->loading->is_abandoned = model->loading->cancel = true;
+        model->loading->cancel = model->loading->is_abandoned = true;
     model->loading = NULL;
 }
