@@ -19,6 +19,7 @@ struct report {
     hs_task task;
     hs_service *service;
     hs_responder *responder; /* NULL if the client has left */
+    atomic_bool cancel;      /* set when it leaves */
     hs_reply reply;
 
     /* For the index. */
@@ -31,6 +32,12 @@ struct report {
     hs_model_instance *instance;
     hs_tally labelled_uses, other_uses, unmatched;
 };
+
+static void on_responder_lost(hs_responder **holder, hs_loss loss)
+{
+    (void)loss;
+    HS_CONTAINER_OF(holder, struct report, responder)->cancel = true;
+}
 
 /* If there is no room for it, this answers and gives NULL. */
 static struct report *begin(const hs_routed_request *request)
@@ -48,7 +55,7 @@ static struct report *begin(const hs_routed_request *request)
     }
     service->pending_reports++;
     report->service = service;
-    hs_responder_keep(&request->exchange->responder, &report->responder, NULL);
+    hs_responder_keep(&request->exchange->responder, &report->responder, on_responder_lost);
     return report;
 }
 
@@ -229,7 +236,7 @@ static void describe_all(hs_task *task, hs_workspace *workspace)
     json_t *model = hs_json_model(&loaded->metadata, hs_loaded_weight_bytes(loaded), list);
 
     hs_json_put(&model, "unmatched", unmatched_shapes(loaded->metadata.signature, &report->unmatched));
-    hs_json_put(&model, "suggestion", hs_suggest_listing(loaded, &report->unmatched, NULL));
+    hs_json_put(&model, "suggestion", hs_suggest_listing(loaded, &report->unmatched, &report->cancel));
     hs_json_put(&model, "withheld", withheld_settings(&loaded->selector));
     if (report->is_outline)
         hs_outline_complete(&model, &loaded->compiler);

@@ -88,7 +88,8 @@ static size_t count_classes(const hs_shape *shape)
 
 /* As well as they are known: from a variant, from a program's bounds, or as declared. NULL if there is no
  * memory. */
-static hs_shape *find_output_shapes(const hs_compiler *compiler, const hs_served_signature *signature)
+static hs_shape *find_output_shapes(const hs_compiler *compiler, const hs_served_signature *signature,
+                                    const atomic_bool *cancel)
 {
     hs_shape *outputs =
         calloc((size_t)signature->output_count + (size_t)signature->input_count + 1, sizeof *outputs);
@@ -108,7 +109,7 @@ static hs_shape *find_output_shapes(const hs_compiler *compiler, const hs_served
             signature->inputs[i].is_bounded ? signature->inputs[i].bounds : signature->inputs[i].shape;
         has_bounds &= hs_shape_is_known(&inputs[i]);
     }
-    if (!has_bounds || hs_compiler_infer_outputs(compiler, inputs, NULL, outputs, &no_matter) != HS_OK)
+    if (!has_bounds || hs_compiler_infer_outputs(compiler, inputs, cancel, outputs, &no_matter) != HS_OK)
         for (int i = 0; i < signature->output_count; i++)
             outputs[i] = listed ? listed->outputs[i].shape : signature->outputs[i].shape;
     return outputs;
@@ -145,7 +146,8 @@ static void check_file(const hs_model_metadata *metadata, const hs_shape *shapes
            metadata->signature->outputs[nearest].name);
 }
 
-void hs_labels_check(const hs_compiler *compiler, const hs_model_metadata *metadata)
+void hs_labels_check(const hs_compiler *compiler, const hs_model_metadata *metadata,
+                     const atomic_bool *cancel)
 {
     hs_shape *shapes = NULL;
 
@@ -154,7 +156,7 @@ void hs_labels_check(const hs_compiler *compiler, const hs_model_metadata *metad
 
         if (!labels->names || (i > 0 && labels->names == labels[-1].names))
             continue;
-        shapes = shapes ? shapes : find_output_shapes(compiler, metadata->signature);
+        shapes = shapes ? shapes : find_output_shapes(compiler, metadata->signature, cancel);
         if (shapes)
             check_file(metadata, shapes, labels);
     }

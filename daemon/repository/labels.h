@@ -14,7 +14,8 @@
 hs_status hs_labels_read(const hs_source *source, const hs_served_signature *signature,
                          const hs_model_settings *settings, hs_watch *watch, hs_labels **out, hs_error *err);
 /* Warns if a file has more or fewer labels than there are classes. Call it once the variants are listed. */
-void hs_labels_check(const hs_compiler *compiler, const hs_model_metadata *metadata);
+void hs_labels_check(const hs_compiler *compiler, const hs_model_metadata *metadata,
+                     const atomic_bool *cancel);
 /* `labels` may be NULL. */
 void hs_labels_free(hs_labels *labels, int count);
 

@@ -162,7 +162,7 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
     return HS_OK;
 }
 
-static void log_notes(const hs_loaded_model *loaded)
+static void log_notes(const hs_loaded_model *loaded, const atomic_bool *cancel)
 {
     const hs_served_signature *signature = loaded->metadata.signature;
     hs_error refusal;
@@ -170,7 +170,7 @@ static void log_notes(const hs_loaded_model *loaded)
     if (hs_check_state(loaded, &refusal) != HS_OK)
         hs_log(HS_LOG_WARNING, "model \"%s\" will refuse requests: %s", loaded->metadata.id.name,
                refusal.message);
-    hs_labels_check(&loaded->compiler, &loaded->metadata);
+    hs_labels_check(&loaded->compiler, &loaded->metadata, cancel);
     if (signature->file->note)
         hs_log(HS_LOG_WARNING, "model \"%s\": %s", loaded->metadata.id.name, signature->file->note);
     if (signature->file->unlisted_note && !loaded->settings.shapes && !loaded->settings.dims)
@@ -202,7 +202,7 @@ static hs_status build(const struct load *load, hs_error *err)
     HS_TRY(read_model(load, &options, &file, err));
     if (apply_settings(load, err) != HS_OK)
         return blame_settings(load, err);
-    log_notes(load->loaded);
+    log_notes(load->loaded, load->runner.cancel);
     HS_TRY(add_text(load, &options, file.text, err));
     return load->loader->warms_up ? hs_warm_up(&load->runner, load->loaded->model, err) : HS_OK;
 }

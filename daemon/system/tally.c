@@ -62,7 +62,7 @@ static hs_tally_row *insert(hs_tally *tally, const void *key, size_t key_bytes, 
 {
     const size_t counted_bytes = sizeof(hs_tally_row) + key_bytes + note_bytes;
 
-    if (!hs_memory_take(counted_bytes))
+    if (!hs_memory_take_spare(counted_bytes))
         return NULL;
 
     void *copy = malloc(key_bytes + note_bytes + 1);

@@ -17,7 +17,7 @@ enum {
 
 /* oneDNN does not say how much code it has generated. This is about what a primitive was measured to hold. */
 enum {
-    PRIMITIVE_BYTES = 64 << 10
+    PRIMITIVE_BYTES = 100 << 10
 };
 
 static const int argument_ids[ARGUMENTS] = {

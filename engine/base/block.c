@@ -68,6 +68,20 @@ void *hs_block_alloc(size_t bytes)
     return block;
 }
 
+/* Whole huge pages fault seldom anyway, and could take long in one call. An older kernel refuses, harmlessly.
+ */
+void hs_block_prefault(void *block, size_t bytes)
+{
+#ifdef MADV_POPULATE_WRITE
+    const size_t tail = bytes % HUGE_PAGE;
+
+    if (is_mapped(bytes))
+        madvise((char *)block + (bytes - tail), tail, MADV_POPULATE_WRITE);
+#else
+    (void)block, (void)bytes;
+#endif
+}
+
 void hs_block_free(void *block, size_t bytes)
 {
     if (!block)

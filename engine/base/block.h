@@ -32,6 +32,8 @@ static inline size_t hs_round_up(size_t value, size_t multiple)
 /* Allocates memory that is not cleared. Returns NULL only if the system or the memory budget has none left; 0
  * bytes is allowed. */
 void *hs_block_alloc(size_t bytes);
+/* Call this for a new block that is about to be written whole. It spares a page fault for each small page. */
+void hs_block_prefault(void *block, size_t bytes);
 /* `bytes` must be the size that the block was allocated with. */
 void hs_block_free(void *block, size_t bytes);
 

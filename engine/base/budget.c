@@ -50,10 +50,9 @@ static size_t try_to_take(size_t bytes, size_t most)
     return 0;
 }
 
-static bool make_room(size_t lacking)
+static bool make_room(size_t lacking, hs_reclaimer *reclaim)
 {
     bool (*const evict)(void) = evictor;
-    hs_reclaimer *const reclaim = reclaimer;
 
     if (is_reclaiming)
         return false;
@@ -65,7 +64,7 @@ static bool make_room(size_t lacking)
     return has_freed;
 }
 
-bool hs_memory_take(size_t bytes)
+static bool take(size_t bytes, hs_reclaimer *reclaim)
 {
     const size_t whole = limit, most = whole - HS_MIN(headroom, whole);
 
@@ -75,11 +74,23 @@ bool hs_memory_take(size_t bytes)
 
         if (lacking == 0)
             return true;
-        if (!make_room(lacking))
+        if (!make_room(lacking, reclaim))
             break;
     }
+    return false;
+}
+
+bool hs_memory_take(size_t bytes)
+{
+    if (take(bytes, reclaimer))
+        return true;
     last_refused = bytes;
     return false;
+}
+
+bool hs_memory_take_spare(size_t bytes)
+{
+    return take(bytes, NULL);
 }
 
 size_t hs_memory_last_refused(void)

@@ -45,8 +45,10 @@ static void *take(hs_store *store, size_t bytes)
 {
     void *data = hs_block_alloc(bytes);
 
-    if (data)
-        store->bytes += bytes;
+    if (!data)
+        return NULL;
+    store->bytes += bytes;
+    hs_block_prefault(data, bytes);
     return data;
 }
 

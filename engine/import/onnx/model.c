@@ -160,7 +160,7 @@ hs_status hs_import_onnx(const hs_file *file, hs_zone *names, hs_store *store, h
     const size_t damage_at = document.damage ? (size_t)(document.damage - model.onnx.bytes) : SIZE_MAX;
 
     hs_zone_free(&temporary);
-    free(model.onnx.bytes);
+    hs_onnx_free_skeleton(&model.onnx);
     if (damage_at == SIZE_MAX)
         return status;
     /* Whatever else went wrong followed from this. */

@@ -23,7 +23,7 @@ static const trail in_graph[] = {{ONNX_GRAPH_INITIALIZER, in_tensor}, {ONNX_GRAP
 static const trail in_model[] = {{ONNX_MODEL_GRAPH, in_graph}, {0}};
 
 typedef struct reader {
-    const hs_onnx_file *onnx;
+    hs_onnx_file *onnx;
     size_t read_to; /* what is before this has been read, or passed over for good */
     hs_error *err;
 } reader;
@@ -35,6 +35,9 @@ static hs_status fetch(reader *r, const uint8_t *from, size_t size)
 
     if (offset + size <= r->read_to)
         return HS_OK;
+    if (!hs_memory_take(end - start))
+        return hs_out_of_memory(r->err);
+    r->onnx->bytes_read += end - start;
     r->read_to = end;
     return hs_file_read(r->onnx->file, start, end - start, r->onnx->bytes + start, r->err);
 }
@@ -70,4 +73,10 @@ hs_status hs_onnx_read_skeleton(hs_onnx_file *onnx, hs_error *err)
     return read_message(&(reader){.onnx = onnx, .read_to = 0, .err = err},
                         (hs_pb){.data = onnx->bytes, .size = size, .document = &(hs_pb_document){0}},
                         in_model);
+}
+
+void hs_onnx_free_skeleton(hs_onnx_file *onnx)
+{
+    free(onnx->bytes);
+    hs_memory_give(onnx->bytes_read);
 }

@@ -9,10 +9,13 @@
 
 typedef struct hs_onnx_file {
     const hs_file *file;
-    uint8_t *bytes; /* as long as the file; pages that were never read take no memory */
+    uint8_t *bytes;    /* as long as the file; pages that were never read take no memory */
+    size_t bytes_read; /* these count against the budget */
 } hs_onnx_file;
 
-/* Sets `bytes`, which the caller frees even after a failure. Damage is left for the parser to find. */
+/* Sets `bytes`, and needs hs_onnx_free_skeleton even after a failure. Damage is left for the parser to find.
+ */
 hs_status hs_onnx_read_skeleton(hs_onnx_file *onnx, hs_error *err);
+void hs_onnx_free_skeleton(hs_onnx_file *onnx);
 
 #endif

@@ -85,6 +85,8 @@ void hs_memory_leave_headroom(size_t bytes);
  * variants of any model, and then calls the reclaimer. If there is still no room, it counts nothing and
  * returns false. */
 bool hs_memory_take(size_t bytes);
+/* The same, but it never calls the reclaimer, and so never waits. It is for what can be done without. */
+bool hs_memory_take_spare(size_t bytes);
 /* What the calling thread's last refused hs_memory_take asked for, or 0 if none has been refused. */
 size_t hs_memory_last_refused(void);
 /* Tries to give `lacking` bytes back to the budget, and returns true if the take should be tried again. It

@@ -129,6 +129,8 @@ START_TEST(the_reclaimer_comes_after_the_variants_and_for_as_long_as_it_helps)
     ck_assert(hs_memory_take(hoard));
     hs_memory_set_limit(hs_memory_used());
     hs_memory_set_reclaimer(give_back_some, &hoard);
+    ck_assert(!hs_memory_take_spare(3 << 20));
+    ck_assert_uint_eq(hoard, 5 << 20);
     ck_assert(hs_memory_take(3 << 20));
     ck_assert_uint_eq(hoard, 2 << 20);
     ck_assert(!hs_memory_take(3 << 20));
