@@ -11,7 +11,9 @@ import pytest
 from deploy import WHEEL_LIBRARY
 from deploy.digits import assert_serves_digits, copy_digits
 from deploy.roots import run, throwaway_root
+from e2e.repositories import contents
 from support import ROOT, Server, hotshape
+from support.hub import REPOSITORY, Hub
 
 DELEGATES = ["dnnl", "vulkan", "onnxruntime"]
 HEADER_PREFIX = ROOT / "build/onnxruntime"
@@ -128,6 +130,10 @@ def assert_installs(source, folder, env):
         assert_serves_digits(server)
     for delegate in DELEGATES:
         assert_finds(delegate, program, model, env)
+    with Hub(folder) as hub:
+        hub.commit(contents(model))
+        hotshape("pull", REPOSITORY, folder / "pulled", program=program, env=hub.environment())
+    assert (folder / "pulled/model.onnx").read_bytes() == (model / "model.onnx").read_bytes()
     assert (prefix / "share/man/man1/hotshape.1").exists()
 
 

@@ -5,14 +5,18 @@ import json
 import re
 import shutil
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
+from e2e.text_cases import CASES, recorded
+from support.questions import assert_agrees
 
 from deploy import WHEEL_LIBRARY
 from deploy.machine import booted
 from deploy.roots import run, throwaway_root
 from e2e import zoo
+from e2e.repositories import contents
 from support import (
     BINARY,
     Reply,
@@ -24,6 +28,7 @@ from support import (
     reference,
     save_model,
 )
+from support.hub import REPOSITORY, Hub
 from support.process import PATIENCE_SECONDS
 from support.tls import issue
 from support.traffic import Traffic
@@ -132,6 +137,25 @@ def test_install_copy_reload_and_it_serves(machine):
     assert (machine.root / f"{MODELS}/conv.onnx").exists()
     with pytest.raises(ConnectionRefusedError):
         infer()
+
+
+def test_a_text_model_that_root_pulls_answers_under_the_unit(machine, tmp_path):
+    save, (question, *_) = CASES["plain"]
+    install(machine, "hotshape")
+    with Hub(tmp_path) as hub:
+        hub.commit(contents(save(tmp_path / "published")))
+        pull = f"umask 077; HF_ENDPOINT={hub.url} hotshape pull {REPOSITORY}"
+        assert f"such as {MODELS}/name" in machine.run(f"{pull} {MODELS} 2>&1 || test $? = 1")
+        machine.run(f"{pull} {MODELS}/embedder && systemctl reload hotshape")
+    assert show(machine, "StatusText") == "1 of 1 models ready"
+
+    with closing(http.client.HTTPConnection(ADDRESS, timeout=PATIENCE_SECONDS)) as connection:
+        body = json.dumps({"model": "embedder", "input": question.texts})
+        connection.request("POST", "/v1/embeddings", body)
+        vectors = [each["embedding"] for each in Reply.read(connection.getresponse()).json()["data"]]
+    assert_agrees(vectors, recorded()["plain"][0])
+    assert journal(machine, "--priority=warning") == ""
+    assert "libcurl" not in machine.run(f"cat /proc/{show(machine, 'MainPID')}/maps")
 
 
 def test_the_readmes_steps_serve_model_alone_and_beside_others(machine):
