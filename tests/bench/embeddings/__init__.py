@@ -22,6 +22,7 @@ from support import Server
 
 PASSAGES = 128
 LOADS = [Load(1, 1), Load(1, 32), Load(CROWD, 1), Load(CROWD, 32)]
+SHORTEST_TRIAL, LONGEST_TRIAL = 32, 64  # in passages
 FINALISTS = 3
 # llama.cpp takes GELU from a table of FP16 numbers, whatever the type of the weights.
 TOLERANCES = {"llama.cpp": 5e-3}
@@ -54,7 +55,7 @@ def find_best(ways: Mapping[str, Way], count: int) -> Result:
 
 def race(entrants: Sequence[Entrant], load: Load, rounds: int) -> tuple[list[Result], float]:
     progress(f"embeddings with {load}")
-    count = min(max(load.clients * load.passages, 32), 64)
+    count = min(max(load.clients * load.passages, SHORTEST_TRIAL), LONGEST_TRIAL)
     trial = replace(load, clients=min(load.clients, count // load.passages))
     results = [find_best(each.ways(trial), count) for each in entrants]
     bar = max(each.rate for each in results[:-1]) / 2
@@ -89,8 +90,9 @@ def measure_throughput(folder: Path, rounds: int) -> Findings:
         "libraries have no HTTP to pay for: each is handed as many passages as the clients would have in "
         f"flight, up to all {PASSAGES}, and sorts them by length. Hotshape has its default settings, and "
         "each peer those that were fastest in a short trial. A figure in brackets is of that trial, with at "
-        "most 64 passages in flight, in which the peer was under half as fast as the best. The peers are "
-        f"{versions()}. That build of llama.cpp uses MKL for large products, and no AVX for the rest."
+        f"most {LONGEST_TRIAL} passages in flight, in which the peer was under half as fast as the best. "
+        f"The peers are {versions()}. "
+        "That build of llama.cpp uses MKL for large products, and no AVX for the rest."
     )
     return Findings(
         "\n\n".join(
