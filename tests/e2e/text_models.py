@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from onnx import numpy_helper
+from onnx import ModelProto, numpy_helper
 
 from support import build_model, node, save_model
+from support.wire import Array
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "sea", "is", "salty", "rivers", "run", "ada"]
 WORDS += ["met", "in", "new", "york", "query", "字", "##s", "<", ">", "b"]
@@ -25,38 +27,38 @@ TAG_LOGITS = (
 )
 
 
-def ids_of(text):
+def ids_of(text: str) -> list[int]:
     """For words that need no pieces."""
     words = re.findall(r"\w+|\S", text.lower().replace("\0", ""))
     return [WORDS.index(word) if word in WORDS else 1 for word in words]
 
 
-def tokens_of(text):
+def tokens_of(text: str) -> list[int]:
     return [2, *ids_of(text)[: MAX_TOKENS - 2], 3]
 
 
-def unit(vector):
-    return vector / np.linalg.norm(vector)
+def unit(vector: Array) -> Array:
+    return np.asarray(vector / np.linalg.norm(vector))
 
 
-def embedding(text):
-    return VECTORS[tokens_of(text)].mean(axis=0)
+def embedding(text: str) -> Array:
+    return np.asarray(VECTORS[tokens_of(text)].mean(axis=0))
 
 
-def logits(table, text, pair=None):
+def logits(table: Array, text: str, pair: str | None = None) -> Array:
     second = [] if pair is None else [len(WORDS) + each for each in [*ids_of(pair), 3]]
-    return table[tokens_of(text) + second].sum(axis=0)
+    return np.asarray(table[tokens_of(text) + second].sum(axis=0))
 
 
-def sigmoid(values):
-    return 1 / (1 + np.exp(-values))
+def sigmoid(values: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-values)))
 
 
-def softmax(values):
-    return np.exp(values) / np.exp(values).sum()
+def softmax(values: Array) -> Array:
+    return np.asarray(np.exp(values) / np.exp(values).sum())
 
 
-def _graph(table, output, is_pooled):
+def _graph(table: Array, output: str, is_pooled: bool) -> ModelProto:
     inputs = {
         name: (np.int64, ["batch", "length"]) for name in ("input_ids", "attention_mask", "token_type_ids")
     }
@@ -82,7 +84,9 @@ def _graph(table, output, is_pooled):
     return build_model(nodes, inputs, {output: (np.float32, shape)})
 
 
-def _save(folder, graph, architecture, labels=(), **files):
+def _save(
+    folder: Path, graph: ModelProto, architecture: str, labels: Sequence[str] = (), /, **files: object
+) -> Path:
     save_model(graph, folder / "model.onnx")
     (folder / "vocab.txt").write_text("".join(f"{word}\n" for word in WORDS))
     config = {"model_type": "bert", "architectures": [architecture], "max_position_embeddings": MAX_TOKENS}
@@ -95,7 +99,7 @@ def _save(folder, graph, architecture, labels=(), **files):
     return folder
 
 
-def save_embedder(folder: Path, is_pooled=True, **settings):
+def save_embedder(folder: Path, is_pooled: bool = True, **settings: object) -> Path:
     """It has no Normalize stage. Unless it `is_pooled`, it does not say how to pool."""
     stages = [("", "Transformer"), ("1_Pooling", "Pooling")]
     files = {
@@ -107,7 +111,7 @@ def save_embedder(folder: Path, is_pooled=True, **settings):
     return _save(folder, graph, "BertModel", model=settings, **(files if is_pooled else {}))
 
 
-def save_all(folder: Path):
+def save_all(folder: Path) -> Path:
     """A repository of "embedder", "ranker", "classifier" and "tagger"."""
     head = "BertForSequenceClassification"
     save_embedder(folder / "embedder")
