@@ -10,8 +10,8 @@ static bool is_same_source(const hs_source *known, const hs_source *found)
            ((!known->configured && !found->configured) || json_equal(known->configured, found->configured));
 }
 
-hs_status hs_plan_draft(hs_update_plan *plan, const hs_repository *repository, hs_thoroughness thoroughness,
-                        hs_error *err)
+hs_status hs_update_plan_draft(hs_update_plan *plan, const hs_repository *repository,
+                               hs_thoroughness thoroughness, hs_error *err)
 {
     plan->items = calloc(plan->sources.count + 1, sizeof *plan->items);
     if (!plan->items)
@@ -19,7 +19,7 @@ hs_status hs_plan_draft(hs_update_plan *plan, const hs_repository *repository, h
     for (size_t i = 0; i < plan->sources.count; i++) {
         const hs_source *source = &plan->sources.items[i];
         const hs_model_version *model = hs_repository_version(repository, source->name, source->version);
-        hs_plan_item *item = &plan->items[i];
+        hs_update_plan_item *item = &plan->items[i];
 
         item->is_due = !model || thoroughness == HS_IN_ANY_CASE ||
                        (thoroughness == HS_IF_CHANGED_OR_FAILED && model->failure.status != HS_OK) ||
@@ -30,10 +30,10 @@ hs_status hs_plan_draft(hs_update_plan *plan, const hs_repository *repository, h
     return HS_OK;
 }
 
-void hs_plan_complete(hs_update_plan *plan, const hs_config *config, double quiet_seconds)
+void hs_update_plan_complete(hs_update_plan *plan, const hs_config *config, double quiet_seconds)
 {
     for (size_t i = 0; i < plan->sources.count; i++) {
-        hs_plan_item *item = &plan->items[i];
+        hs_update_plan_item *item = &plan->items[i];
 
         item->is_due = item->is_due || hs_watch_has_changed(&item->watch, quiet_seconds);
         hs_watch_free(&item->watch);
@@ -42,7 +42,7 @@ void hs_plan_complete(hs_update_plan *plan, const hs_config *config, double quie
     }
 }
 
-void hs_plan_free(hs_update_plan *plan)
+void hs_update_plan_free(hs_update_plan *plan)
 {
     for (size_t i = 0; plan->items && i < plan->sources.count; i++)
         hs_watch_free(&plan->items[i].watch);

@@ -84,7 +84,7 @@ static void on_operation_done(hs_task *task)
         hs_log(HS_LOG_INFO, "the reload is complete");
     if (done->responder)
         answer(done->responder, &updater->failure);
-    hs_plan_free(&updater->plan);
+    hs_update_plan_free(&updater->plan);
     STAILQ_REMOVE_HEAD(&updater->operations, link);
     free(done);
     updater->on_progress(updater->context);
@@ -237,7 +237,7 @@ static bool may_stand_by(const hs_updater *updater, size_t at)
     return true;
 }
 
-static void stand_by(hs_model_version *model, const hs_source *source, hs_plan_item *item)
+static void stand_by(hs_model_version *model, const hs_source *source, hs_update_plan_item *item)
 {
     item->is_due = false;
     hs_loading_abandon(model);
@@ -259,7 +259,7 @@ static void advance(hs_updater *updater)
 
     for (; updater->next < sources->count && should_go_on(updater); updater->next++) {
         const hs_source *source = &sources->items[updater->next];
-        hs_plan_item *item = &updater->plan.items[updater->next];
+        hs_update_plan_item *item = &updater->plan.items[updater->next];
 
         if (!concerns(updater, source->name))
             continue;
@@ -305,7 +305,7 @@ static hs_status add_versions(hs_updater *updater, hs_error *err)
 {
     for (size_t i = 0; i < updater->plan.sources.count && should_go_on(updater); i++) {
         const hs_source *source = &updater->plan.sources.items[i];
-        hs_plan_item *item = &updater->plan.items[i];
+        hs_update_plan_item *item = &updater->plan.items[i];
 
         if (!item->is_due || !concerns(updater, source->name))
             continue;
@@ -364,9 +364,9 @@ static void look_at_files(hs_task *task, hs_workspace *workspace)
 
     (void)workspace;
     /* A poll may come upon a file that is still being written. A signal says that it is whole. */
-    hs_plan_complete(&updater->plan, config,
-                     current(updater)->kind == HS_POLL ? fmin(config->poll_seconds, LONGEST_QUIET_SECONDS)
-                                                       : 0);
+    hs_update_plan_complete(
+        &updater->plan, config,
+        current(updater)->kind == HS_POLL ? fmin(config->poll_seconds, LONGEST_QUIET_SECONDS) : 0);
 }
 
 static void remember_scan(hs_updater *updater)
@@ -415,7 +415,7 @@ static void on_scanned(hs_task *task)
 
     updater->next = 0;
     if (updater->failure.status == HS_OK &&
-        hs_plan_draft(&updater->plan, updater->repository, thoroughness, &updater->failure) == HS_OK)
+        hs_update_plan_draft(&updater->plan, updater->repository, thoroughness, &updater->failure) == HS_OK)
         submit(updater, (hs_task){.run = look_at_files, .done = on_planned});
     else
         on_planned(task);
@@ -508,10 +508,11 @@ hs_status hs_updater_start(hs_updater *updater, uv_loop_t *loop, hs_sources *sou
     if (poll_ms > 0)
         uv_timer_start(&updater->poll, on_poll, poll_ms, poll_ms);
 
-    const bool is_drafted = hs_plan_draft(&updater->plan, updater->repository, HS_IN_ANY_CASE, err) == HS_OK;
+    const bool is_drafted =
+        hs_update_plan_draft(&updater->plan, updater->repository, HS_IN_ANY_CASE, err) == HS_OK;
 
     if (is_drafted)
-        hs_plan_complete(&updater->plan, updater->repository->config, 0);
+        hs_update_plan_complete(&updater->plan, updater->repository->config, 0);
     if (!is_drafted || add_versions(updater, err) != HS_OK) {
         hs_updater_stop(updater);
         end_operation(updater);
