@@ -21,6 +21,7 @@ from bench import (
     serving,
     soak,
     start_up,
+    tokenizing,
     variants,
 )
 from bench.report import describe_machine
@@ -74,6 +75,9 @@ PARTS = {
     "late": Part("Late shapes", lambda a: late.report(a.threads, a.rounds), ["piper"], "onnxruntime"),
     "neighbours": Part("Beside a busy model", lambda _: neighbours.report(BINARY), peer="none"),
     "budget": Part("Many models under one budget", lambda _: budget.report(BINARY), ["minilm"], "none"),
+    "tokenizers": Part(
+        "Tokenizers beside the library", lambda a: tokenizing.report(a.rounds), peer="tokenizers"
+    ),
     "strain": Part("Memory, and under strain", lambda a: operation.report(a.models), peer="none"),
     "soak": Part("A soak of 20 minutes", lambda a: soak.report(20), peer="none"),
     "builds": Part(

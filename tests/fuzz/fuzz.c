@@ -21,6 +21,8 @@ static const struct target {
         {"pte", hs_fuzz_pte, hs_mutate_program},
         {"ptd", hs_fuzz_ptd, LLVMFuzzerMutate},
         {"pytree", hs_fuzz_pytree, hs_mutate_json},
+        {"tokenizer", hs_fuzz_tokenizer, hs_mutate_json},
+        {"tokens", hs_fuzz_tokens, LLVMFuzzerMutate},
         {"hosts", hs_fuzz_hosts, LLVMFuzzerMutate},
         {"hub", hs_fuzz_hub, hs_mutate_json},
         {"external", hs_fuzz_external_data, hs_mutate_protobuf},

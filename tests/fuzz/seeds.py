@@ -22,6 +22,7 @@ from conformance.graphs import CASES
 from e2e import repositories, zoo
 from fuzz.text_folders import furnish_text_folders, text_folders
 from fuzz.text_protocols import json_view, text_protocols
+from fuzz.tokenizing import furnish_tokenizers, tokenizer_files, tokenizer_texts
 from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
 from support.hub import tree_entry
 from support.huggingface import FAMILIES, HEADS, make_config, make_weights, safetensors_bytes, save_checkpoint
@@ -93,6 +94,7 @@ def furnish(folder: Path) -> None:
         (home / "model.json").write_text(json.dumps(each.settings))
         (home / "labels.txt").write_text("one\ntwo\nthree\n")
         np.save(home / "ids.npy", zoo.tokens(1, 3)["ids"])
+    furnish_tokenizers(folder)
     for name in ("onnx", "pte", "ptd"):
         (folder / name).mkdir()
     furnish_text_folders(folder)
@@ -299,6 +301,8 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "text_protocols": text_protocols,
     "json_view": json_view,
     "routes": routes,
+    "tokenizer": tokenizer_files,
+    "tokens": tokenizer_texts,
     "hosts": hosts,
     "hub": hub,
     "external": external,

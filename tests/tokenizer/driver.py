@@ -90,10 +90,13 @@ class Driver:
         self.requests.flush()
         return self.receive()
 
-    def encode(self, *texts: str | bytes, options: Options = WHOLE) -> list[Token]:
+    def encode_plainly(self, *texts: str | bytes, options: Options = WHOLE) -> list[tuple[int, ...]]:
         answer = self.ask(ENCODE, options.words(), texts)
         self.was_cut = any(answer[:4])
-        return list(map(Token._make, struct.iter_unpack("=4iB2?x", answer[4:])))
+        return list(struct.iter_unpack("=4iB2?x", answer[4:]))
+
+    def encode(self, *texts: str | bytes, options: Options = WHOLE) -> list[Token]:
+        return list(map(Token._make, self.encode_plainly(*texts, options=options)))
 
     def join(self, tokens: Sequence[str]) -> str:
         return self.ask(JOIN, [], tokens).decode()

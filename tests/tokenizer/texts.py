@@ -1,12 +1,13 @@
 """Texts for tokenizers: prose in many scripts, seeded awkward strings, and every code point."""
 
+# ruff: noqa: RUF001
 import random
 from collections.abc import Iterator, Sequence
 
 ENGLISH = (
-    "The night ferry left at 9:45, and nobody on deck could say why it's always late. We'd packed 12 crates of "
-    "apples, two maps (one useless) and a well-worn radio. \"Don't worry,\" the captain said; they'll reach the "
-    "northern harbour before dawn, unless the weather changes. Tickets cost $18.50 each, e-mail included!\n"
+    "The night ferry left at 9:45, and nobody on deck could say why it's always late. We'd packed 12 crates "
+    "of apples, two maps (one useless) and a well-worn radio. \"Don't worry,\" the captain said; they'll "
+    "reach the northern harbour before dawn, unless the weather changes. Tickets cost $18.50 each!\n"
 )
 SCRIPTS = [
     "Le bateau de nuit est déjà parti, où êtes-vous donc ? Größere Fähren fahren später über die Straße. ",
@@ -41,6 +42,17 @@ AWKWARD = [
         "<0x41>",
     ],
 ]
+# Each is repeated, to make a text that would take a careless tokenizer quadratic time.
+SLOW_TEXTS = {
+    "one word": "a",
+    "spaces": " ",
+    "spaces and line breaks": " \n",
+    "combining marks": "\u0301\u0323",
+    "added tokens": " <mask>[MASK]",
+    "starts of added tokens": "<mas[MAS",
+    "unknown characters": "\U0001f9ff",
+    "flags": "\U0001f1f3",
+}
 BLOCKS = [(0x20, 0x7F), (0, 0x800), (0x800, 0x3400), (0xA000, 0xD800), (0xF900, 0x20000), (0x20000, 0x110000)]
 
 
@@ -63,7 +75,7 @@ def seeded_text(rng: random.Random, tokens: Sequence[str] = ()) -> str:
     return "".join(fragment(rng, tokens) for _ in range(rng.choice([0, 1, 2, 3, 5, 8, 13, 21, 60])))
 
 
-def code_points(pattern: str, ranges: Sequence[range] = (range(0x110000),)) -> Iterator[str]:
+def code_points(pattern: str, ranges: Sequence[range]) -> Iterator[str]:
     """Texts in which each code point takes the place of the pattern's {0}."""
     codes = [code for each in ranges for code in each if not 0xD800 <= code <= 0xDFFF]
     for start in range(0, len(codes), 1024):

@@ -1,15 +1,18 @@
 """Writes the tokenizers' table of characters, by asking the `tokenizers` library about each one.
 
 The library takes its classes from five Rust and C libraries, whose Unicode versions range from 8 to 17. So no
-one version's data would agree with it. Run this from tests/, with the `regex` package beside the library:
+one version's data would agree with it. Grapheme classes come from the release of `regex` that has Unicode 17,
+as the library's graphemes do. Run this from tests/:
 
-    ../build/torch/bin/python -m tokenizer.unicode_table
+    ../build/venv/bin/pip install --target ../build/regex regex==2025.11.3
+    PYTHONPATH=../build/regex ../build/venv/bin/python -m tokenizer.unicode_table
 """
 
 import textwrap
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from importlib.metadata import version
 from pathlib import Path
 
 import regex
@@ -121,6 +124,7 @@ def array(declaration: str, items: Iterable[str]) -> str:
 
 def main() -> None:
     assert unicodedata.unidata_version == OLDEST_UNICODE, "run this with Python 3.11"
+    assert version("regex") == "2025.11.3"
     lower = normalizers.Lowercase().normalize_str
     lowercase = {c: lower(c) for c in CHARACTERS if lower(c) != c}
     stand_ins = find_stand_ins()

@@ -84,7 +84,7 @@ static const hs_tokenizer_class classes[] = {
     {
         .names = " T5 MT5 ",
         .model_types = " t5 mt5 ",
-        .defaults = "{'eos_token': '</s>', 'unk_token': '<unk>', 'pad_token': '<pad>'}",
+        .defaults = "{'eos_token': '</s>', 'unk_token': '<unk>', 'pad_token': '<pad>', 'extra_ids': 100}",
         .parts = "{'model': {'type': 'Unigram', 'unk_id': 2}," SENTENCE_PIECE("", "true")
                  "'post_processor': {'type': 'TemplateProcessing',"
                  " 'single': [{'seq': 'A'}, {'ids': ['$eos_token']}],"
@@ -94,7 +94,7 @@ static const hs_tokenizer_class classes[] = {
         .names = " Albert ",
         .model_types = " albert ",
         .defaults = "{" BERT_TOKENS "'bos_token': '[CLS]', 'eos_token': '[SEP]', 'unk_token': '<unk>',"
-                    " 'pad_token': '<pad>', 'do_lower_case': true}",
+                    " 'pad_token': '<pad>', 'do_lower_case': true, 'keeps_post_processor': true}",
         .parts = "{'model': {'type': 'Unigram', 'unk_id': 1},"
                  SENTENCE_PIECE("{'type': 'Replace', 'pattern': {'String': '``'}, 'content': '\\u0022'},"
                                 "{'type': 'Replace', 'pattern': {'String': '\\u0027\\u0027'},"

@@ -7,7 +7,8 @@
 typedef struct hs_tokenizer_class {
     const char *names; /* without "Tokenizer" or "TokenizerFast"; each has a space before and after it */
     const char *model_types; /* of config.json, whose class this is by default; likewise */
-    const char *defaults;    /* of its settings */
+    const char
+        *defaults; /* of its settings; with "mask_lstrips" and "keeps_post_processor", which only it sets */
     /* The keys of tokenizer.json that it replaces. "$name" stands for a setting, and "$charsmap" for the
      * file's own Precompiled map. An array's member is left out if its "if" is false or null, or its "unless"
      * is not. */

@@ -13,7 +13,7 @@
 enum {
     STEPS_FOR_A_BYTE = 256,
     STEPS_FOR_ANY_TEXT = 4096,
-    HEAP_KIB = 4096,
+    HEAP_KIB = 32 << 10,
     LIBRARY_UNICODE_VERSION = 16, /* of the library's regular expressions */
 };
 
@@ -28,6 +28,11 @@ typedef struct hs_regex_work {
     hs_matcher *matcher;
     size_t position; /* at the last callout */
 } hs_regex_work;
+
+typedef union header {
+    size_t bytes;
+    max_align_t alignment;
+} header;
 
 static void release_code(void *code)
 {
@@ -82,14 +87,42 @@ const hs_regex *hs_regex_compile(hs_tokenizer_builder *builder, hs_utf8 source, 
     return regex;
 }
 
+/* PCRE2's working memory comes through these two, so that it counts against the memory budget. */
+static void *allocate(size_t bytes, void *unused)
+{
+    (void)unused;
+    if (!hs_memory_take(bytes))
+        return NULL;
+
+    header *block = malloc(sizeof *block + bytes);
+
+    if (!block) {
+        hs_memory_give(bytes);
+        return NULL;
+    }
+    block->bytes = bytes;
+    return block + 1;
+}
+
+static void release(void *data, void *unused)
+{
+    (void)unused;
+    if (!data)
+        return;
+
+    header *block = (header *)data - 1;
+
+    hs_memory_give(block->bytes);
+    free(block);
+}
+
 void hs_regex_work_free(hs_regex_work *work)
 {
     if (!work)
         return;
     pcre2_match_data_free(work->data);
     pcre2_match_context_free(work->context);
-    free(work);
-    hs_memory_give((size_t)HEAP_KIB << 10);
+    release(work, NULL);
 }
 
 static int charge(pcre2_callout_block *block, void *context)
@@ -108,18 +141,14 @@ static int charge(pcre2_callout_block *block, void *context)
 
 static hs_regex_work *make_work(void)
 {
-    if (!hs_memory_take((size_t)HEAP_KIB << 10))
-        return NULL;
+    pcre2_general_context *memory = pcre2_general_context_create(allocate, release, NULL);
+    hs_regex_work *work = memory ? allocate(sizeof *work, NULL) : NULL;
 
-    hs_regex_work *work = calloc(1, sizeof *work);
-
-    if (!work) {
-        hs_memory_give((size_t)HEAP_KIB << 10);
-        return NULL;
-    }
-    work->data = pcre2_match_data_create(1, NULL);
-    work->context = pcre2_match_context_create(NULL);
-    if (!work->data || !work->context) {
+    if (work)
+        *work = (hs_regex_work){.data = pcre2_match_data_create(1, memory),
+                                .context = pcre2_match_context_create(memory)};
+    pcre2_general_context_free(memory);
+    if (!work || !work->data || !work->context) {
         hs_regex_work_free(work);
         return NULL;
     }

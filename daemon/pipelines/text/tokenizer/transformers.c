@@ -6,6 +6,10 @@
 #include "daemon/pipelines/text/tokenizer/classes.h"
 #include "daemon/pipelines/text/tokenizer/files.h"
 
+enum {
+    MOST_SENTINELS = 10000,
+};
+
 /* In the order in which those that are new get their ids. */
 static const char *const roles[] = {"bos_token", "eos_token", "unk_token", "sep_token",
                                     "pad_token", "cls_token", "mask_token"};
@@ -160,7 +164,7 @@ static void name_special(gathering *g, json_t *named, json_t *token, bool lstrip
 }
 
 /* Returns the special tokens that the settings name. */
-static json_t *list_special(gathering *g, json_t *settings)
+static json_t *list_special(gathering *g, json_t *settings, bool has_class)
 {
     json_t *named = json_array(), *extras = json_object_get(settings, "extra_special_tokens"), *token;
     const char *key;
@@ -181,6 +185,16 @@ static json_t *list_special(gathering *g, json_t *settings)
         extras = json_object_get(settings, "additional_special_tokens");
     for (size_t i = 0; i < json_array_size(extras); i++)
         name_special(g, named, json_array_get(extras, i), false);
+    /* T5's sentinels. */
+    const size_t sentinel_count = hs_part_number(g->builder, settings, "extra_ids", 0, MOST_SENTINELS);
+
+    for (size_t i = 0; i < sentinel_count && has_class; i++) {
+        token = json_sprintf("<extra_id_%zu>", i);
+        if (!token)
+            hs_part_lacks_memory(g->builder);
+        name_special(g, named, token, false);
+        json_decref(token);
+    }
     return named;
 }
 
@@ -243,17 +257,17 @@ static void add_in_order(gathering *g, json_t *decoder)
 }
 
 static void gather_added_tokens(hs_tokenizer_builder *builder, hs_tokenizer_files *files, json_t *settings,
-                                bool keeps_listed)
+                                bool has_class)
 {
     gathering g = {
         .builder = builder, .tokens = json_array(), .contents = json_object(), .special = json_object()};
-    json_t *named = list_special(&g, settings);
+    json_t *named = list_special(&g, settings, has_class);
     json_t *decoder = json_incref(json_object_get(settings, "added_tokens_decoder"));
     const json_t *listed = json_object_get(files->root, "added_tokens");
 
     if (!decoder)
         decoder = make_decoder(&g, files);
-    for (size_t i = 0; i < json_array_size(listed) && keeps_listed; i++)
+    for (size_t i = 0; i < json_array_size(listed) && !has_class; i++)
         add_token(&g, json_array_get(listed, i));
     add_in_order(&g, decoder);
     for (size_t i = 0; i < json_array_size(named); i++) {
@@ -278,10 +292,12 @@ void hs_tokenizer_files_apply_settings(hs_tokenizer_builder *builder, hs_tokeniz
     if (!json_object_get(settings, "added_tokens_decoder"))
         merge(builder, settings, files->special_tokens);
     put(builder, settings, "charsmap", charsmap ? json_incref(charsmap) : json_null());
-    gather_added_tokens(builder, files, settings, !parts);
+    gather_added_tokens(builder, files, settings, parts != NULL);
     if (parts) {
         json_t *filled = fill_in(builder, parts, settings);
 
+        if (json_object_get(settings, "keeps_post_processor") && hs_json_field(root, "post_processor"))
+            json_object_del(filled, "post_processor");
         merge(builder, root, filled);
         json_object_del(root, "piece_normalizer");
         files->has_exact_scores = true;
