@@ -216,11 +216,56 @@ START_TEST(the_threads_that_share_a_step_do_not_race)
     hs_model_free(model);
 }
 
+static atomic_int churners;
+
+static void *churn(void *recipe)
+{
+    const hs_model_options options = hs_test_options(1);
+
+    for (int round = 0; round < 8; round++) {
+        hs_model *model = hs_make_model(recipe, &options);
+        hs_shape shape = ((const hs_test_model *)recipe)->input;
+
+        for (shape.dims[0] = 1; shape.dims[0] <= 2; shape.dims[0]++) {
+            hs_test_run test_run;
+
+            hs_test_run_start(&test_run, model, shape);
+            hs_test_run_execute(&test_run);
+            hs_test_run_end(&test_run);
+        }
+        hs_model_free(model);
+    }
+    churners--;
+    return NULL;
+}
+
+START_TEST(eviction_does_not_race_with_compiling_running_or_freeing_a_model)
+{
+    const hs_test_model *recipes[] = {&hs_mixed_model, &hs_late_model};
+    const size_t idle = hs_memory_used();
+    pthread_t threads[HS_COUNT_OF(recipes)];
+
+    churners = HS_COUNT_OF(threads);
+    hs_memory_set_limit(1 << 30);
+    ck_assert(hs_memory_take(1));
+    for (size_t i = 0; i < HS_COUNT_OF(threads); i++)
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, churn, (void *)recipes[i]), 0);
+    /* It never fits, and evicts all that it can on the way. */
+    while (churners > 0 && !hs_memory_take(hs_memory_limit()))
+        sched_yield();
+    for (size_t i = 0; i < HS_COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+    ck_assert_uint_eq(hs_memory_used(), idle + 1);
+    hs_memory_give(1);
+    hs_memory_set_limit(SIZE_MAX);
+}
+
 static Suite *threads_suite(void)
 {
-    return HS_SUITE(
-        "threads", calls_on_a_static_model_do_not_race, calls_on_a_model_with_late_steps_do_not_race,
-        calls_do_not_race_over_weights_that_late_steps_read, the_threads_that_share_a_step_do_not_race);
+    return HS_SUITE("threads", eviction_does_not_race_with_compiling_running_or_freeing_a_model,
+                    calls_on_a_static_model_do_not_race, calls_on_a_model_with_late_steps_do_not_race,
+                    calls_do_not_race_over_weights_that_late_steps_read,
+                    the_threads_that_share_a_step_do_not_race);
 }
 
 hs_suite_maker *const hs_test_suites[] = {threads_suite, NULL};
