@@ -25,12 +25,14 @@ def expected(library: Tokenizer, texts: tuple[str, ...], options: Options) -> li
             strategy="only_second" if options.cuts_only_second else "longest_first",
             direction="left" if options.cuts_left else "right",
         )
-    encoding = library.encode(*texts, add_special_tokens=not options.omits_special_tokens)
+    encoding = library.encode(
+        texts[0], texts[1] if texts[1:] else None, False, not options.omits_special_tokens
+    )
     places = [[0, *accumulate(map(len, map(str.encode, text)))] for text in texts]
     columns = (encoding.ids, encoding.offsets, encoding.word_ids, encoding.type_ids, encoding.sequence_ids)
     return [
         (token_id, 0, 0, -1, type_id, True, False)
-        if word is None
+        if word is None or side is None
         else (token_id, places[side][start], places[side][end], word, type_id, False, side == 1)
         for token_id, (start, end), word, type_id, side in zip(*columns, strict=True)
     ]

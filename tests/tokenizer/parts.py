@@ -11,7 +11,7 @@ BEHAVIORS = ["Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Con
 # The parts that ask what a character is.
 CLASSIFYING: dict[str, Callable[[], Part]] = {
     **{
-        name: lambda name=name: tokenizer(normalizer=part(name))  # type: ignore[misc]
+        name: lambda name=name: tokenizer(normalizer=part(name))
         for name in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt")
     },
     "BertNormalizer": lambda: tokenizer(normalizer=zoo.bert_normalizer()),

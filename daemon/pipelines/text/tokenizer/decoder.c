@@ -67,7 +67,7 @@ static void clean_up(hs_buffer *text, size_t start, hs_buffer *spare)
         {" .", "."},   {" ?", "?"},           {" !", "!"},   {" ,", ","},     {" ' ", "'"},   {" n't", "n't"},
         {" 'm", "'m"}, {" do not", " don't"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}};
 
-    for (size_t i = 0; i < HS_COUNT_OF(rules) && text->length > start; i++) {
+    for (size_t i = 0; i < HS_COUNT_OF(rules) && text->data && text->length > start; i++) {
         append_replacing(hs_fresh_buffer(spare), (hs_utf8){text->data + start, text->length - start},
                          (hs_utf8){rules[i][0], strlen(rules[i][0])}, rules[i][1]);
         text->length = start;
@@ -126,7 +126,7 @@ static hs_status decode_bytes(const decoder_step *step, const strings *in, strin
             hs_buffer_append(bytes, token.bytes, token.length);
         }
     }
-    for (hs_utf8 left = {bytes->data, bytes->length}; left.length > 0;) {
+    for (hs_utf8 left = {bytes->data, bytes->length}; left.bytes && left.length > 0;) {
         const size_t valid = hs_utf8_valid_length(left);
 
         hs_buffer_append(&out->text, left.bytes, valid);

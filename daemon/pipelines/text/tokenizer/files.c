@@ -139,8 +139,9 @@ static hs_status parse_tokenizer(hs_utf8 text, hs_tokenizer_files *files, hs_err
     hs_buffer_append(&rest, at, (size_t)(text.bytes + text.length - at));
 
     const hs_status status =
-        rest.failed ? hs_out_of_memory(err)
-                    : parse_object(files, (hs_utf8){rest.data, rest.length}, &files->root, &stopped_at, err);
+        rest.failed || !rest.data
+            ? hs_out_of_memory(err)
+            : parse_object(files, (hs_utf8){rest.data, rest.length}, &files->root, &stopped_at, err);
 
     hs_buffer_free(&rest);
     if (stopped_at == SIZE_MAX)

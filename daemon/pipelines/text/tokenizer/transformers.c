@@ -115,7 +115,7 @@ static json_t *choose_class(hs_tokenizer_builder *builder, const hs_tokenizer_fi
     const hs_tokenizer_class *class = hs_tokenizer_class_find(name, model_type);
     json_t *parts = class ? parse_quoted(builder, class->parts) : NULL;
 
-    if (hs_part_is(json_object_get(parts, "model"), hs_tokenizer_files_model_type(files))) {
+    if (class && hs_part_is(json_object_get(parts, "model"), hs_tokenizer_files_model_type(files))) {
         json_t *defaults = parse_quoted(builder, class->defaults);
 
         merge(builder, settings, defaults);
