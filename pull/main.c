@@ -37,7 +37,7 @@ static hs_status read_small_file(hs_pull_plan *plan, const hs_remote_file *file,
 static hs_status choose_files(struct pull *pull, hs_error *err)
 {
     HS_TRY(hs_record_read(&pull->folder, &pull->record, err));
-    HS_TRY(hs_plan_make(&pull->plan, err));
+    HS_TRY(hs_pull_plan_make(&pull->plan, err));
     return hs_check_destination(&pull->downloads, &pull->plan, pull->record, err);
 }
 
@@ -47,8 +47,8 @@ static hs_status fetch_and_publish(struct pull *pull, hs_error *err)
     hs_pull_plan *plan = &pull->plan;
 
     HS_TRY(hs_downloads_fetch(downloads, plan->files, plan->count, err));
-    HS_TRY(
-        hs_plan_add_external_data(plan, hs_downloads_path(downloads, &plan->files[plan->model]).text, err));
+    HS_TRY(hs_pull_plan_add_external_data(plan, hs_downloads_path(downloads, &plan->files[plan->model]).text,
+                                          err));
     HS_TRY(hs_check_destination(downloads, plan, pull->record, err));
     HS_TRY(hs_downloads_fetch(downloads, plan->files, plan->count, err));
     HS_TRY(hs_publish(downloads, plan, pull->record, err));
@@ -100,8 +100,8 @@ static void report(const struct pull *pull)
 
     for (size_t i = 0; i < plan->count; i++)
         bytes += plan->files[i].size;
-    if (strstr(model->path, "safetensors") && !hs_plan_has(plan, "tokenizer.json") &&
-        !hs_plan_has(plan, "vocab.txt"))
+    if (strstr(model->path, "safetensors") && !hs_pull_plan_has(plan, "tokenizer.json") &&
+        !hs_pull_plan_has(plan, "vocab.txt"))
         hs_log(HS_LOG_WARNING,
                "the repository has no tokenizer.json or vocab.txt, so the model takes only "
                "tensors; to send it text, save its tokenizer into the folder with transformers");
@@ -167,7 +167,7 @@ int main(int argc, char **argv)
     else
         hs_log(HS_LOG_ERROR, "%s: %s", pull.repository, err.message);
     json_decref(pull.record);
-    hs_plan_free(&pull.plan);
+    hs_pull_plan_free(&pull.plan);
     hs_downloads_free(&pull.downloads);
     hs_hub_close(&pull.hub);
     return status == HS_OK && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -45,7 +45,7 @@ static bool is_listed(const hs_pull_plan *plan, const char *source)
     return json_object_get(plan->listing, source) != NULL;
 }
 
-bool hs_plan_has(const hs_pull_plan *plan, const char *path)
+bool hs_pull_plan_has(const hs_pull_plan *plan, const char *path)
 {
     return json_object_get(plan->paths, path) != NULL;
 }
@@ -318,7 +318,7 @@ static hs_status add_sentence_configs(hs_pull_plan *plan, hs_error *err)
     return HS_OK;
 }
 
-hs_status hs_plan_make(hs_pull_plan *plan, hs_error *err)
+hs_status hs_pull_plan_make(hs_pull_plan *plan, hs_error *err)
 {
     plan->paths = json_object();
     if (!plan->paths)
@@ -332,7 +332,7 @@ hs_status hs_plan_make(hs_pull_plan *plan, hs_error *err)
     return is_listed(plan, "modules.json") ? read_document(plan, "modules.json", add_stages, err) : HS_OK;
 }
 
-hs_status hs_plan_add_external_data(hs_pull_plan *plan, const char *copy, hs_error *err)
+hs_status hs_pull_plan_add_external_data(hs_pull_plan *plan, const char *copy, hs_error *err)
 {
     if (!matches("*.onnx", plan->files[plan->model].path) ||
         hs_onnx_list_external_data(copy, add_beside_model, plan, err) == HS_OK)
@@ -340,7 +340,7 @@ hs_status hs_plan_add_external_data(hs_pull_plan *plan, const char *copy, hs_err
     return hs_error_prefix(err, "the external data of %s", plan->files[plan->model].source);
 }
 
-void hs_plan_free(hs_pull_plan *plan)
+void hs_pull_plan_free(hs_pull_plan *plan)
 {
     free(plan->files);
     json_decref(plan->paths);

@@ -155,7 +155,7 @@ static hs_status prepare(struct publication *p, hs_error *err)
     }
     json_object_foreach (json_object_get(p->record, "files"), path, hashes) {
         /* What lies behind a link is outside the folder. */
-        if (hs_plan_has(p->plan, path) ||
+        if (hs_pull_plan_has(p->plan, path) ||
             hs_pull_folder_descend(p->folder, path, false, &parent, err) != HS_OK)
             continue;
         close(parent);
@@ -258,7 +258,7 @@ static hs_status delete_stale(const struct publication *p, bool are_stand_ins, h
     json_t *is_kept;
 
     json_object_foreach (p->leaving, path, is_kept) {
-        if (hs_plan_has(p->plan, path) || !exists(p->folder->fd, path) ||
+        if (hs_pull_plan_has(p->plan, path) || !exists(p->folder->fd, path) ||
             is_stand_in(p->folder, path) != are_stand_ins)
             continue;
         HS_TRY(replace(p, path, NULL, err));
@@ -292,7 +292,7 @@ static hs_status move_in(const struct publication *p, hs_error *err)
 static void warn_of_rivals(const struct publication *p)
 {
     for (size_t i = 0; i < HS_COUNT_OF(model_files); i++)
-        if (!strstr(model_files[i], "safetensors") && !hs_plan_has(p->plan, model_files[i]) &&
+        if (!strstr(model_files[i], "safetensors") && !hs_pull_plan_has(p->plan, model_files[i]) &&
             exists(p->folder->fd, model_files[i]))
             hs_log(HS_LOG_WARNING,
                    "%s/%s was not pulled, and may be served in place of %s; remove it, or choose with the "

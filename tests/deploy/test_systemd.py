@@ -9,14 +9,13 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from e2e.text_cases import CASES, recorded
-from support.questions import assert_agrees
 
 from deploy import WHEEL_LIBRARY
 from deploy.machine import booted
 from deploy.roots import run, throwaway_root
 from e2e import zoo
 from e2e.repositories import contents
+from e2e.text_cases import CASES, recorded
 from support import (
     BINARY,
     Reply,
@@ -30,6 +29,7 @@ from support import (
 )
 from support.hub import REPOSITORY, Hub
 from support.process import PATIENCE_SECONDS
+from support.questions import assert_agrees
 from support.tls import issue
 from support.traffic import Traffic
 

@@ -44,9 +44,9 @@ static void try_repository(const json_t *document)
     hs_accepted(hs_commit_read(document, &commit, &err), &err);
     hs_accepted(hs_record_check(json_object_get(document, "record"), &err), &err);
     if (hs_accepted(hs_listing_add_page(listing, json_object_get(document, "tree"), &err), &err) &&
-        hs_accepted(hs_plan_make(&repository.plan, &err), &err))
+        hs_accepted(hs_pull_plan_make(&repository.plan, &err), &err))
         check_plan(&repository.plan);
-    hs_plan_free(&repository.plan);
+    hs_pull_plan_free(&repository.plan);
     json_decref(listing);
 }
 
@@ -82,9 +82,9 @@ void hs_fuzz_external_data(hs_bytes input)
     hs_error err;
 
     hs_fuzz_write("onnx/model.onnx", input);
-    HS_DEMAND(hs_plan_make(&plan, &err) == HS_OK);
-    if (hs_accepted(hs_plan_add_external_data(&plan, "onnx/model.onnx", &err), &err))
+    HS_DEMAND(hs_pull_plan_make(&plan, &err) == HS_OK);
+    if (hs_accepted(hs_pull_plan_add_external_data(&plan, "onnx/model.onnx", &err), &err))
         check_plan(&plan);
-    hs_plan_free(&plan);
+    hs_pull_plan_free(&plan);
     json_decref(listing);
 }
