@@ -4,6 +4,10 @@
  * and is given out at once. So a long word needs little memory, and can be left early. */
 #include "daemon/pipelines/text/tokenizer/model.h"
 
+enum {
+    FETCHED_AHEAD = 8, /* bytes */
+};
+
 /* The best path to one byte of the word. */
 typedef struct node {
     double score;
@@ -97,6 +101,7 @@ hs_status hs_unigram_tokenize(const hs_token_model *model, const hs_piece *word,
 {
     const size_t unsure = word->is_open ? model->vocabulary.longest : 0;
     search s = {.model = model, .word = word, .run = run, .nodes = hs_fresh_buffer(&run->work[0])};
+    size_t fetched = 0;
 
     for (size_t at = 0; at + unsure < word->length && !hs_token_run_has_enough(run);) {
         hs_vocabulary_walk walk = hs_vocabulary_begin_walk(&model->vocabulary, (hs_utf8){0},
@@ -104,6 +109,10 @@ hs_status hs_unigram_tokenize(const hs_token_model *model, const hs_piece *word,
         const size_t size = hs_char_size(word->bytes[at]);
         bool knows_char = false;
 
+        for (; fetched < HS_MIN(word->length, at + FETCHED_AHEAD);
+             fetched += hs_char_size(word->bytes[fetched]))
+            hs_vocabulary_prefetch(&model->vocabulary,
+                                   (hs_utf8){word->bytes + fetched, word->length - fetched});
         for (int32_t id; (id = hs_vocabulary_next(&walk)) >= 0;) {
             offer(&s, at, walk.length, id, model->scores[id]);
             knows_char |= walk.length == size;

@@ -2,6 +2,7 @@
 
 enum {
     PREFIX_BITS_FOR_A_SLOT_LOG2 = 4,
+    PREFETCHED_CHARS = 6,
 };
 
 void hs_token_list_add(hs_tokenizer_builder *builder, hs_token_list *list, hs_utf8 spelling, size_t id)
@@ -139,6 +140,18 @@ hs_utf8 hs_vocabulary_spelling(const hs_vocabulary *vocabulary, int32_t id)
     const hs_vocabulary_entry *entry = &vocabulary->entries[vocabulary->entry_of_id[id] - 1];
 
     return (hs_utf8){vocabulary->text + entry->offset, entry->length};
+}
+
+void hs_vocabulary_prefetch(const hs_vocabulary *vocabulary, hs_utf8 text)
+{
+    uint64_t hash = vocabulary->seed;
+
+    for (size_t at = 0, chars = 0; at < text.length && chars < PREFETCHED_CHARS; chars++) {
+        for (const size_t end = at + hs_char_size(text.bytes[at]); at < end; at++)
+            hash = hash_byte(hash, text.bytes[at]);
+        __builtin_prefetch(&vocabulary->slots[hash >> (64 - vocabulary->slot_bits)]);
+        __builtin_prefetch(&vocabulary->prefixes[prefix_bit(vocabulary, hash) / 8]);
+    }
 }
 
 hs_vocabulary_walk hs_vocabulary_begin_walk(const hs_vocabulary *vocabulary, hs_utf8 prefix, hs_utf8 text)

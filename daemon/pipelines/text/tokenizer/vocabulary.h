@@ -54,6 +54,10 @@ int32_t hs_vocabulary_find(const hs_vocabulary *vocabulary, hs_utf8 spelling);
 /* `bytes` is NULL if there is no such id. */
 hs_utf8 hs_vocabulary_spelling(const hs_vocabulary *vocabulary, int32_t id);
 
+/* Starts to fetch what a walk along the text will read. A large vocabulary is mostly not in the CPU's caches.
+ */
+void hs_vocabulary_prefetch(const hs_vocabulary *vocabulary, hs_utf8 text);
+
 /* A search for the tokens that are `prefix` and then some start of `text`. */
 typedef struct hs_vocabulary_walk {
     const hs_vocabulary *vocabulary;
