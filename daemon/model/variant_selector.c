@@ -272,7 +272,8 @@ hs_status hs_match_exactly(hs_variant_selector *selector, const hs_shape *shapes
         out->variant = hs_model_find_variant(selector->compiler->model, shapes);
     /* The model's texts may have had these shapes compiled. */
     if (!may_be_unlisted && !(out->variant && hs_variant_describe(out->variant)->is_listed)) {
-        hs_match_free(out);
+        hs_variant_release(out->variant);
+        out->variant = NULL;
         return refuse_unlisted(selector, shapes, err);
     }
     out->kind = hs_variant_describe(out->variant)->is_listed ? HS_MATCH_EXACT : HS_MATCH_COMPILED;

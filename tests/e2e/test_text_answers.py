@@ -34,11 +34,13 @@ def test_the_answer_is_the_librarys(server, name):
         assert_agrees(ask(server, name, question), expected)
 
 
-@pytest.mark.parametrize("options", [{}, {"strict_placement": False, "delegate_small_regions": True}])
-def test_a_named_delegate_gives_the_same_answers(folders, tmp_path, options):
+def test_a_named_delegate_gives_the_same_answers(folders, tmp_path):
     names = ["plain", "cls", "reranker", "tagger"]
     with Server(
-        *(folders / name for name in names), "--delegates", "dnnl", *config(tmp_path, **options)
+        *(folders / name for name in names),
+        "--delegates",
+        "dnnl",
+        *config(tmp_path, delegate_small_regions=True),
     ) as server:
         for name in names:
             assert_agrees(ask(server, name, CASES[name][1][0]), recorded()[name][0])

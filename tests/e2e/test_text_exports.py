@@ -3,47 +3,23 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import onnx
 import pytest
 
 from e2e.helpers import assert_refused
-from support import Server, parse_model, random_inputs, reference, save_model
+from e2e.text_exports import (
+    ATTENTION,
+    IDS,
+    MASKED,
+    PLAIN,
+    QUANTIZED,
+    WIDTH,
+    graph,
+    save_embedding_export,
+    save_export,
+)
+from support import Server, reference
 from support.questions import Question, ask, assert_agrees
-from support.text_folders import VOCABULARY, edit_json, save_stages, save_wordpiece, write_json
-
-WIDTH = 8
-IDS = "int64[batch, sequence] input_ids"
-MASKED = f"{IDS}, int64[batch, sequence] attention_mask"
-ATTENTION = """m = Cast<to = 1>(attention_mask) row = Unsqueeze(m, axis)
-    hidden = Sub(row, one) bias = Mul(hidden, far)
-    keys = Transpose<perm = [0, 2, 1]>(x) scores = MatMul(x, keys) biased = Add(scores, bias)
-    weights = Softmax(biased) mixed = MatMul(weights, x)"""
-PLAIN = f"x = Gather(table, input_ids) {ATTENTION} last_hidden_state = Identity(mixed)"
-QUANTIZED = f"""e = Gather(table, input_ids) q, scale, zero = DynamicQuantizeLinear(e)
-    x = DequantizeLinear(q, scale, zero) {ATTENTION} last_hidden_state = Identity(mixed)"""
-
-
-def graph(body, inputs=MASKED, outputs="float[batch, sequence, width] last_hidden_state"):
-    model = parse_model(
-        f"""g ({inputs}) => ({outputs})
-            <int64[1] axis = {{1}}, int64 first = {{0}}, float one = {{1}}, float far = {{10000}}>
-            {{ {body} }}"""
-    )
-    table = random_inputs(table=[len(VOCABULARY), WIDTH])["table"] / 2
-    model.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
-    return model
-
-
-def save_export(folder, model, settings=None, **config):
-    save_model(model, folder / "onnx" / "model.onnx")
-    save_wordpiece(folder, model_max_length=200, tokenizer_class="BertTokenizer")
-    write_json(folder / "config.json", {"model_type": "newformer", **config})
-    write_json(folder / "model.json", settings or {})
-    return folder
-
-
-def save_embedding_export(folder, model, settings=None):
-    return save_stages(save_export(folder, model, settings), stages=[], is_new=True, width=WIDTH)
+from support.text_folders import VOCABULARY, edit_json
 
 
 def texts_of(lengths):
@@ -156,6 +132,15 @@ def test_a_classifier_gets_the_types_of_a_pair(tmp_path):
 
     with Server(save_export(tmp_path / "m", model, **config)) as server:
         assert_agrees(ask(server, "m", question), [expected])
+
+
+def test_versions_may_share_the_tokenizer_above_them_and_load_on_demand(tmp_path):
+    model = graph(PLAIN)
+    folder = save_embedding_export(tmp_path / "m", model, {"load": "on_demand"})
+    (folder / "onnx").rename(folder / "7")
+
+    with Server(folder) as server:
+        assert_embeds(server, model, texts_of([5, 150] * 9))
 
 
 def test_texts_do_not_add_to_the_listed_shapes(tmp_path):

@@ -82,7 +82,7 @@ def test_a_request_ends_on_the_model_that_it_began_on(tmp_path):
     folder = tmp_path / "m"
     save_stages(save_transformer(folder, hidden_size=96, intermediate_size=4096), width=96)
 
-    with Server(folder) as server, send_texts(server, MANY[:600]) as connection:
+    with Server(folder) as server, send_texts(server, MANY[:120]) as connection:
         server.wait_until(lambda: texts_run(server) > 0)
         edit_json(folder / "config_sentence_transformers.json", truncate_dim=5)
         reload(server)

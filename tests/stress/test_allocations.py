@@ -20,6 +20,8 @@ import pytest
 
 from e2e import zoo
 from e2e.helpers import ADMIN, admin_settings, assert_refused
+from e2e.text_cases import CASES as TEXT_CASES
+from e2e.text_exports import PLAIN, WIDTH, graph, save_export
 from support import (
     BINARY,
     Server,
@@ -31,7 +33,9 @@ from support import (
 )
 from support.huggingface import make_config, save_checkpoint
 from support.process import has_asan
+from support.questions import Question, ask, assert_agrees
 from support.recording import recording
+from support.text_folders import dense, save_stages
 from support.texts import Text, packed_inputs
 
 NEVER = 2**62
@@ -242,6 +246,32 @@ def test_a_checkpoint_is_loaded_again(serve, home):
     inputs = packed_inputs([Text(np.arange(5), np.zeros(5))], 8, 2)
     with serve() as server:
         usual = server.infer("m", inputs)
+        server.sweep(server.load, is_done, is_as_ever)
+
+
+@pytest.mark.parametrize("name", ["prompts", "reranker", "tagger"])
+def test_texts(serve, home, name):
+    def attempt():
+        return server.post("/models/m", {"inputs": ["the cat", "New York".ljust(2000)]})
+
+    def is_as_ever(reply):
+        is_done(reply)
+        assert_agrees(reply.json(), usual.json())
+
+    TEXT_CASES[name][0](home)
+    with serve() as server:
+        usual = attempt()
+        server.sweep(attempt, is_as_ever, lambda: is_as_ever(attempt()))
+
+
+def test_a_text_model_is_loaded_again(tmp_path):
+    def is_as_ever():
+        assert_agrees(ask(server, "m", question), usual)
+
+    question = Question("embed", ["the cat"])
+    save_stages(save_export(tmp_path / "models" / "m", graph(PLAIN)), stages=[dense(WIDTH, 3)], width=WIDTH)
+    with Scarce(tmp_path, lasting=False) as server:
+        usual = ask(server, "m", question)
         server.sweep(server.load, is_done, is_as_ever)
 
 

@@ -1,13 +1,20 @@
 """Every good request in a storm is answered rightly. A sanitizer's report would spoil the server's exit."""
 
 import http.client
+import json
+import random
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 
 from delegates.rig import Rig
+from e2e.helpers import open_socket
+from e2e.text_cases import CASES, TEXTS, recorded
 from stress.storm import Storm, furnish
+from support import Server
+from support.questions import Question, ask, assert_agrees
 
 UNRULY = {"delegate": "unruly", "options": {"fault": "misfit"}}
 SETUPS = {
@@ -51,3 +58,36 @@ def test_a_stop_in_mid_storm_is_clean(rig, tmp_path, setup):
         for seed in range(8):
             pool.submit(client, seed)
         server.wait_until(lambda: storm.done.total() >= 200)
+
+
+@pytest.mark.parametrize("options", [[], ["--workers", 4, "--threads", 1]], ids=["defaults", "workers"])
+def test_a_storm_of_texts_leaves_nothing_behind(tmp_path, options):
+    names = ["dense", "tagger"]
+
+    def leave_early(dice, name, texts):
+        body = json.dumps({"inputs": texts})
+        with open_socket(server) as connection:
+            head = f"POST /models/{name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+            connection.sendall((head + body).encode())
+            for _ in range(dice.randrange(3)):
+                server.get("/v2")
+
+    def client(seed):
+        dice = random.Random(seed)
+        name = dice.choice(names)
+        picks = dice.choices(range(len(TEXTS)), k=dice.choice([1, 2, 5, 40]))
+        texts = [TEXTS[pick] for pick in picks]
+        if seed % 40 == 0:
+            (tmp_path / name / "config.json").touch()
+            server.process.send_signal(signal.SIGHUP)
+        if seed % 3 == 0:
+            leave_early(dice, name, texts * 3)
+        answers = ask(server, name, Question(CASES[name][1][0].action, texts, CASES[name][1][0].options))
+        assert_agrees(answers, [recorded()[name][0][pick] for pick in picks])
+
+    for name in names:
+        CASES[name][0](tmp_path / name)
+    with Server(tmp_path, "--delegates", "none", *options) as server, ThreadPoolExecutor(8) as pool:
+        list(pool.map(client, range(120)))
+        server.wait_until(lambda: server.metric("hotshape_pending_requests") == 0)
+        assert server.metric("hotshape_requests_total", code="499") > 0
