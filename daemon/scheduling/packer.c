@@ -5,7 +5,7 @@
 enum {
     /* A pack is closed once it has this many tokens. Fewer would spend more of a run on reading the weights,
      * and more would keep a query waiting longer. */
-    FULL_TOKENS = 256,
+    FULL_TOKENS = 448,
     /* Work is not split among CPUs in smaller shares than this. */
     LEAST_SHARE = 64,
 };
