@@ -152,7 +152,9 @@ static hs_status check_limits(const hs_job *job, bool has_grown, hs_error *err)
                        "the model's queue is full: it holds half of the server's max_bytes_in_flight, which "
                        "is %zu; try again shortly",
                        config->max_bytes_in_flight);
-    if (job->phase == HS_UNCOMPILED && queue->new_jobs > config->workers + (config->max_queue + 1) / 2)
+    /* All that waited for a load need a compile, and were let in already. */
+    if (job->phase == HS_UNCOMPILED && !job->responder->waiting_since_ns &&
+        queue->new_jobs > config->workers + (config->max_queue + 1) / 2)
         return hs_fail(err, HS_UNAVAILABLE,
                        "the model's queue is full for shapes that need compiling, which may take half of the "
                        "server's max_queue of %zu; try again shortly",

@@ -95,7 +95,7 @@ static void wait_a_moment(unsigned times_so_far)
 /* Wakes those of the first `count` threads that sleep. */
 static void wake(hs_intra_op_thread_pool *thread_pool, unsigned count)
 {
-    const uint64_t wanted = UINT64_MAX >> (HS_MOST_SHARES - count);
+    const uint64_t wanted = count < HS_MOST_SHARES ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
 
     for (uint64_t left = atomic_fetch_and(&thread_pool->asleep, ~wanted) & wanted; left; left &= left - 1)
         sem_post(&thread_pool->helpers[__builtin_ctzll(left) - 1].alarm);

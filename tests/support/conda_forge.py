@@ -4,6 +4,7 @@ usage: conda_forge.py FOLDER NAME VERSION
 """
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -19,3 +20,5 @@ async def install(folder: str, name: str, version: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(*sys.argv[1:]))
+    # Now and then one of rattler's threads aborts the interpreter as it shuts down.
+    os._exit(0)
