@@ -1,7 +1,7 @@
 /* page.c - the status page: its files, and the one answer that it polls for.
  *
- * /metrics has most of that answer, but at 40 times the size and without the reasons. The repository's index
- * has the reasons, but reads the disk. */
+ * /metrics has most of that answer, but at up to 40 times the size and without the reasons. The repository's
+ * index has the reasons, but reads the disk. */
 #include <inttypes.h>
 #include <time.h>
 

@@ -12,12 +12,12 @@ typedef struct hs_demand {
     bool had_company; /* another load ran beside it */
 } demand;
 
-#define EACH_EVICTABLE(model, residency)                                                                     \
-    hs_model_version *model = LIST_FIRST(&(residency)->repository->evictable);                               \
-    model;                                                                                                   \
-    model = LIST_NEXT(model, evictable_link)
-
 /* Evicting */
+
+static hs_model_version *first_evictable(const hs_residency *residency)
+{
+    return LIST_FIRST(&residency->repository->evictable);
+}
 
 /* The version holds one reference, and each job or report holds another. */
 static bool is_idle(const hs_model_version *model)
@@ -39,7 +39,8 @@ static tenancy measure(const hs_residency *residency)
 {
     tenancy sum = {0};
 
-    for (EACH_EVICTABLE(model, residency)) {
+    for (hs_model_version *model = first_evictable(residency); model;
+         model = LIST_NEXT(model, evictable_link)) {
         *(is_idle(model) ? &sum.idle_bytes : &sum.busy_bytes) += hs_version_bytes(model);
         sum.has_busy |= !is_idle(model);
     }
@@ -64,7 +65,8 @@ static void evict_least_used(const hs_residency *residency, size_t bytes)
     while (bytes > 0) {
         hs_model_version *oldest = NULL;
 
-        for (EACH_EVICTABLE(model, residency))
+        for (hs_model_version *model = first_evictable(residency); model;
+             model = LIST_NEXT(model, evictable_link))
             if (is_idle(model) && (!oldest || idle_since_ns(model) < idle_since_ns(oldest)))
                 oldest = model;
         if (!oldest)
@@ -93,8 +95,7 @@ static uint64_t evict_long_idle(const hs_residency *residency)
     const uint64_t now_ns = hs_now_ns();
     uint64_t next_ns = UINT64_MAX;
 
-    for (hs_model_version *model = LIST_FIRST(&residency->repository->evictable), *next; model;
-         model = next) {
+    for (hs_model_version *model = first_evictable(residency), *next; model; model = next) {
         const uint64_t due_ns = (is_idle(model) ? idle_since_ns(model) : now_ns) + model->policy.idle_ns;
 
         next = LIST_NEXT(model, evictable_link);
@@ -253,7 +254,7 @@ static void on_review(uv_timer_t *review)
 
 void hs_residency_notice(hs_residency *residency)
 {
-    const hs_model_version *newest = LIST_FIRST(&residency->repository->evictable);
+    const hs_model_version *newest = first_evictable(residency);
 
     if (!TAILQ_EMPTY(&residency->wanted))
         review_by(residency, 1);

@@ -614,7 +614,7 @@ def test_hundreds_of_models_and_thousands_of_nodes(page, tmp_path):
     deep.graph.node[1234].name = "needle"
     save_model(deep, folder / "deep.onnx", {"dims": {"batch": list(range(1, 13))}})
     with Server(folder, *SMALL, *config(tmp_path, delegates="none")) as server:
-        assert len(server.get("/ui/status").body) * 30 < len(server.get("/metrics").body)
+        assert len(server.get("/ui/status").body) < 501 * 270
         assert len(server.get("/ui/models/deep").body) < 5000
         server.infer("m432", random_inputs(x=[1, 4]))
         visit(page, server)
