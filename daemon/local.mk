@@ -31,7 +31,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/http/connection.c daemon/http/fields.c daemon/http/fields.h daemon/http/headers.c \
 	daemon/http/headers.h daemon/http/hosts.c daemon/http/hosts.h daemon/http/http.c daemon/http/http.h \
 	daemon/http/library.h daemon/http/reply.c daemon/http/reply.h daemon/http/state.h \
-	daemon/http/transaction.c \
+	daemon/http/response.c daemon/http/response.h daemon/http/transaction.c \
 	daemon/model/batching.c daemon/model/batching.h daemon/model/compiler.c daemon/model/compiler.h \
 	daemon/model/defaults.c daemon/model/defaults.h daemon/model/dims.c daemon/model/dims.h \
 	daemon/model/execute.c daemon/model/execute.h daemon/model/inference.c daemon/model/inference.h \

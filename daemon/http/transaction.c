@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/http/headers.h"
+#include "daemon/http/response.h"
 #include "daemon/http/state.h"
 
 enum {
@@ -67,22 +68,6 @@ static void respond(hs_responder *responder, hs_status outcome, hs_message messa
     hs_http_answer(exchange, (hs_reply){.status = status, .message = message});
 }
 
-/* It borrows the message's bytes. */
-static struct MHD_Response *create_response(const hs_message *message)
-{
-    const hs_attachments *attachments = message->attachments;
-
-    if (!attachments)
-        return MHD_create_response_from_buffer(message->body.length, message->body.data,
-                                               MHD_RESPMEM_PERSISTENT);
-
-    struct MHD_IoVec pieces[1 + HS_MAX_ATTACHMENTS] = {{message->body.data, message->body.length}};
-
-    for (int i = 0; i < attachments->count; i++)
-        pieces[1 + i] = (struct MHD_IoVec){attachments->sent[i]->data, hs_tensor_bytes(attachments->sent[i])};
-    return MHD_create_response_from_iovec(pieces, 1 + (unsigned)attachments->count, NULL, NULL);
-}
-
 /* Trailers cannot be checked as headers are, so nothing that follows them is taken for a request. */
 static bool is_last_on_connection(const transaction *t)
 {
@@ -103,7 +88,7 @@ static enum MHD_Result send_reply(transaction *t)
                            .message = {.content_type = HS_JSON_TYPE,
                                        .body = {.data = no_memory, .length = strlen(no_memory)}}};
 
-    struct MHD_Response *response = create_response(&reply.message);
+    struct MHD_Response *response = hs_response_create(&reply.message);
     enum MHD_Result queued = MHD_NO;
 
     if (!response)

@@ -121,7 +121,8 @@ static void *resize(counted *old, size_t count, size_t size)
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
-    bytes += sizeof *old;
+    /* A leak checker does not count a pointer to the very end of a block. */
+    bytes = sizeof *old + HS_MAX(bytes, 1);
 
     const size_t before = old ? old->charged : 0, charged = bytes + HS_MALLOC_OVERHEAD;
 

@@ -66,8 +66,13 @@ def _ptrace(request: int, thread: int) -> None:
 @contextmanager
 def frozen(server: Server, name: str) -> Iterator[None]:
     """Stops the first thread of that name where it is, as a debugger would. The others run on."""
-    names = Path(f"/proc/{server.process.pid}/task").glob("*/comm")
-    thread = min(int(path.parent.name) for path in names if path.read_text() == f"{name}\n")
+
+    def threads() -> list[int]:
+        names = Path(f"/proc/{server.process.pid}/task").glob("*/comm")
+        return [int(path.parent.name) for path in names if path.read_text() == f"{name}\n"]
+
+    server.wait_until(threads)
+    thread = min(threads())
     _ptrace(PTRACE_SEIZE, thread)
     _ptrace(PTRACE_INTERRUPT, thread)
     os.waitpid(thread, WAIT_FOR_THREADS)

@@ -157,6 +157,21 @@ def test_an_answer_is_not_written_once_its_client_has_left(tmp_path, route, codi
         assert ticks_for(is_read=False) < ticks_for(is_read=True) / 2
 
 
+def test_a_huge_answer_arrives_whole_in_either_form(tmp_path):
+    inputs = {
+        "INT64": np.arange(3_000_000) + 10**9,
+        "UINT8": np.zeros(0, np.uint8),
+        "INT32": np.int32([1, 2, 3]),
+    }
+    with Server(save_model(zoo.echo(list(inputs)), tmp_path / "m.onnx")) as server:
+        for is_binary in (True, False):
+            wanted = [{"name": f"out_{name}", "parameters": {"binary_data": is_binary}} for name in inputs]
+            reply = server.post_tensors("m", inputs, outputs=wanted)
+            assert len(reply.body) > 16 << 20
+            for (_, output), expected in zip(reply.outputs, inputs.values(), strict=True):
+                assert np.array_equal(output, expected)
+
+
 def test_a_run_whose_time_depends_on_data_never_holds_the_loop(tmp_path):
     model = parse_model(
         """g (float[1, 1, 8, 8] x, float[1, 4] box) => (float[] y) <int64[1] image = {0}> {

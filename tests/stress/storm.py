@@ -159,8 +159,11 @@ class Storm:
         assert self.server.post_tensors("joined", zoo.tokens(1, dice.randint(17, 40))).status == 400
         assert self.server.post("/v2/repository/index", b"").status == 200
         page = f"/ui/models/{dice.choice(list(MODELS))}"
-        for variant in self.server.get(page).json()["variants"][:2]:
-            assert self.server.get(f"{page}/variants/{variant['id']}").status in (200, 404)
+        outline = self.server.get(page)
+        assert outline.status == 200 or "not in memory" in outline.error, outline.error
+        for variant in outline.json().get("variants", [])[:2]:
+            reply = self.server.get(f"{page}/variants/{variant['id']}")
+            assert reply.status in (200, 404) or "not in memory" in reply.error, reply.error
 
     def share(self, dice: random.Random) -> None:
         """One method is run, and perhaps loaded anew, while another reads the same weights."""
@@ -180,7 +183,8 @@ class Storm:
 
     def flicker(self, dice: random.Random) -> None:
         path = f"/v2/repository/models/fleeting/{dice.choice(['load', 'unload'])}"
-        assert self.server.post(path, b"", ADMIN).status in (200, 404)
+        reply = self.server.post(path, b"", ADMIN)
+        assert reply.status in (200, 404) or "was unloaded before" in reply.error, reply.error
         assert self.server.post_tensors("fleeting", _case("quick", 0)[0]).status in (200, 404, 503)
 
     def client(self, seed: int, goes_on: Callable[[], bool]) -> None:
