@@ -85,7 +85,7 @@ def send_shapes(server: Server) -> None:
 
 
 def skewed(count: int, seed: int) -> list[str]:
-    """By Zipf's law: the first five models get half of the requests."""
+    """By Zipf's law: the first five models get over half of the requests."""
     weights = [rank**-1.2 for rank in range(1, COPIES + 1)]
     return random.Random(seed).choices([f"m{number}" for number in range(COPIES)], weights, k=count)
 

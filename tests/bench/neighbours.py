@@ -51,7 +51,7 @@ def quick() -> onnx.ModelProto:
 
 
 def slow_to_compile() -> onnx.ModelProto:
-    steps = 100_000
+    steps = 300_000
     return build_model(
         [node(("Softmax", "Tanh")[i % 2], f"h{i}", f"h{i + 1}") for i in range(steps)],
         {"h0": (zoo.F32, ["n"])},
@@ -77,8 +77,8 @@ def long_runs(server: Server, _folder: Path, stop: threading.Event) -> list[floa
     def run(rows: int) -> object:
         return server.infer("slow", {"x": np.ones((rows, 1), np.float32)})
 
-    run(64)
-    return repeat(partial(run, round(64 * LONG_RUN_SECONDS / timed(partial(run, 64)))), stop)
+    run(256)
+    return repeat(partial(run, round(256 * LONG_RUN_SECONDS / timed(partial(run, 256)))), stop)
 
 
 def warm_up(server: Server, folder: Path, stop: threading.Event) -> list[float]:
