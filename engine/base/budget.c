@@ -8,7 +8,7 @@ static atomic_size_t limit = SIZE_MAX, used;
 static bool (*_Atomic evictor)(void);
 static hs_reclaimer *_Atomic reclaimer;
 static void *_Atomic reclaimer_context;
-static _Thread_local size_t headroom, last_refused;
+static _Thread_local size_t headroom;
 static _Thread_local bool is_reclaiming;
 
 void hs_memory_set_limit(size_t bytes)
@@ -82,20 +82,12 @@ static bool take(size_t bytes, hs_reclaimer *reclaim)
 
 bool hs_memory_take(size_t bytes)
 {
-    if (take(bytes, reclaimer))
-        return true;
-    last_refused = bytes;
-    return false;
+    return take(bytes, reclaimer);
 }
 
 bool hs_memory_take_spare(size_t bytes)
 {
     return take(bytes, NULL);
-}
-
-size_t hs_memory_last_refused(void)
-{
-    return last_refused;
 }
 
 void hs_memory_give(size_t bytes)

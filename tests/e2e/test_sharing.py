@@ -3,6 +3,7 @@
 import json
 import signal
 from contextlib import ExitStack
+from itertools import product
 
 import numpy as np
 import pytest
@@ -208,6 +209,15 @@ def test_an_idle_workers_arena_gives_way_to_a_load(tmp_path):
         assert server.metric("hotshape_memory_used_bytes") > 10 << 20
         save_model(zoo.heavy(12), folder / "heavy.onnx")
         assert server.post("/v2/repository/models/heavy/load", {}, ADMIN).status == 200
+
+
+def test_the_variants_of_many_shapes_are_counted_and_leave_room(tmp_path):
+    for number in range(3):
+        save_model(zoo.slow(steps=300), tmp_path / "models" / f"m{number}.onnx")
+    with Server(tmp_path / "models", *config(tmp_path, max_memory_bytes=8 << 20)) as server:
+        for rows, number in product(range(1, 25), range(3)):
+            server.infer(f"m{number}", {"x": np.ones((rows, 1), np.float32)})
+        assert 1 << 20 < server.metric("hotshape_cached_variant_bytes") <= 2 << 20
 
 
 def test_check_passes_as_many_models_as_serve_loads(tmp_path):

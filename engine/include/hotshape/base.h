@@ -87,8 +87,6 @@ void hs_memory_leave_headroom(size_t bytes);
 bool hs_memory_take(size_t bytes);
 /* The same, but it never calls the reclaimer, and so never waits. It is for what can be done without. */
 bool hs_memory_take_spare(size_t bytes);
-/* What the calling thread's last refused hs_memory_take asked for, or 0 if none has been refused. */
-size_t hs_memory_last_refused(void);
 /* Tries to give `lacking` bytes back to the budget, and returns true if the take should be tried again. It
  * runs on whichever thread is taking, with no lock of the engine's held. It may free other models and wait,
  * though other compiles of a model that this thread is compiling may then wait too. It must not compile. */

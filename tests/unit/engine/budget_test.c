@@ -83,7 +83,6 @@ START_TEST(the_least_recently_used_idle_variant_of_any_model_gives_way)
     ck_assert(hs_memory_take(1));
     ck_assert(!is_held(second, 1) && is_held(first, 2) && is_held(first, 3));
     ck_assert(!hs_memory_take(hs_memory_limit()));
-    ck_assert_uint_eq(hs_memory_last_refused(), hs_memory_limit());
     ck_assert(!is_held(first, 2) && !is_held(first, 3) && is_held(first, 1) && is_held(second, 9));
 
     hs_memory_give(1);
