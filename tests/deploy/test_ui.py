@@ -620,7 +620,7 @@ def test_hundreds_of_models_and_thousands_of_nodes(page, tmp_path):
         visit(page, server)
         page.see("#models", "501 ready", "100 of 501")
         assert list(states(page))[:4] == ["deep", "m0", "m1", "m2"]
-        page.click("#models th:nth-child(7) button")
+        page.click("#models th:nth-child(9) button")
         assert next(iter(states(page))) == "m432"
         page.click("#models .foot button")
         assert len(states(page)) == 400
