@@ -62,7 +62,9 @@ static void load(hs_task *task, hs_workspace *workspace)
         err->status = HS_OK;
     if (err->status == HS_OK && loading->watch.records.failed)
         hs_error_set(err, HS_NO_MEMORY, "out of memory");
-    if ((err->status == HS_OK || err->status == HS_CANCELLED) && hs_watch_has_changed(&loading->watch, 0))
+    loading->met_change =
+        (err->status == HS_OK || err->status == HS_CANCELLED) && hs_watch_has_changed(&loading->watch, 0);
+    if (loading->met_change)
         hs_error_set(err, HS_INVALID, "its files changed while they were being read");
     /* What it lacks may be a file that has yet to come. */
     if (err->status != HS_OK)

@@ -20,6 +20,7 @@ struct hs_loading {
 
     hs_model_version *model;
     bool is_abandoned; /* the version no longer wants it */
+    bool met_change;   /* it failed because its files changed meanwhile */
     hs_error err;
 
     atomic_bool cancel;

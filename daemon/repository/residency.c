@@ -139,8 +139,8 @@ static void remove_wanted(hs_residency *residency, hs_model_version *model)
     hs_version_release(model);
 }
 
-/* A load that ran out of memory beside others is no failure of the model's. It waits for more room than it
- * had. */
+/* A load that ran out of memory beside others is no failure of the model's, and waits for more room than it
+ * had. One whose files changed under it starts again, if a request still waits. */
 static void on_load_ended(hs_loading *loading)
 {
     demand *load = HS_CONTAINER_OF(loading, demand, loading);
@@ -151,11 +151,13 @@ static void on_load_ended(hs_loading *loading)
 
     const tenancy now = measure(residency);
     const size_t all = room(residency), had = all - HS_MIN(all, now.busy_bytes + now.loading_bytes);
+    const bool was_crowded = loading->err.status == HS_NO_MEMORY && load->bytes < all &&
+                             (load->had_company || now.has_busy || now.idle_bytes > 0);
 
-    if (loading->err.status == HS_NO_MEMORY && !loading->is_abandoned && load->bytes < all &&
-        (load->had_company || now.has_busy || now.idle_bytes > 0)) {
+    if (!loading->is_abandoned && (was_crowded || loading->met_change)) {
         hs_loading_discard(loading);
-        model->policy.bytes = HS_MIN(HS_MAX(load->bytes, had) + all / 8, all);
+        if (was_crowded)
+            model->policy.bytes = HS_MIN(HS_MAX(load->bytes, had) + all / 8, all);
         if (!model->is_wanted)
             add_wanted(residency, model, true);
     } else {
