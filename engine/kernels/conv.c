@@ -127,6 +127,8 @@ static bool conv_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 
     if (!(is_integer || (call->op == &hs_op_conv && call->in[0].dtype == HS_F32)) || !hs_can_activate(call))
         return false;
+    if (is_integer && hs_has_input(call, HS_PRODUCT_ZERO_INPUT))
+        return false;
 
     const hs_window window = hs_call_window(call);
     conv_params *params = (conv_params *)plan->params;

@@ -14,6 +14,8 @@ static bool matmul_prepare(const hs_call *call, unsigned constants, hs_plan *pla
 
     if (!(is_integer || (call->op == &hs_op_matmul && call->in[0].dtype == HS_F32)) || !hs_can_activate(call))
         return false;
+    if (is_integer && hs_has_input(call, HS_PRODUCT_ZERO_INPUT))
+        return false;
     /* With a vector for B, the bias runs along the rows. */
     if (call->in[1].shape.rank == 1 && hs_has_input(call, HS_BIAS_INPUT))
         return false;

@@ -34,6 +34,24 @@ static hs_status set_result_dtype(const hs_call *call, int scale, int zero, hs_e
     return check_bytes(&call->in[zero], "result's zero point", err);
 }
 
+static hs_status check_residual(const hs_call *call, hs_error *err)
+{
+    const bool has_residual = hs_has_input(call, HS_RESIDUAL_INPUT);
+    const bool has_bytes = has_residual && hs_has_input(call, HS_RESULT_ZERO_INPUT);
+
+    for (int i = HS_PRODUCT_SCALE_INPUT; i <= HS_RESIDUAL_ZERO_INPUT; i++)
+        if (hs_has_input(call, i) != has_bytes)
+            return hs_fail(err, HS_INVALID,
+                           "a residual has scales and zero points only in a result of 8 bits");
+    if (has_residual && !has_bytes && call->in[HS_RESIDUAL_INPUT].dtype != HS_F32)
+        return hs_fail(err, HS_INVALID, "the residual is %s; it must be FP32",
+                       hs_dtype_name(call->in[HS_RESIDUAL_INPUT].dtype));
+    if (!has_bytes)
+        return HS_OK;
+    HS_TRY(check_bytes(&call->in[HS_PRODUCT_ZERO_INPUT], "product's zero point", err));
+    return check_operand(call, HS_RESIDUAL_INPUT, HS_RESIDUAL_ZERO_INPUT, "residual", err);
+}
+
 static hs_status core_dtypes(const hs_call *call, hs_error *err)
 {
     const hs_unary activation = ((const hs_activation *)call->attrs)->kind;
@@ -42,6 +60,7 @@ static hs_status core_dtypes(const hs_call *call, hs_error *err)
         return hs_fail(err, HS_INVALID, "a result of 8 bits takes no activation but a clip");
     HS_TRY(check_operand(call, 0, HS_ZERO_INPUT, "first operand", err));
     HS_TRY(check_operand(call, HS_WEIGHTS_INPUT, HS_WEIGHTS_ZERO_INPUT, "second operand", err));
+    HS_TRY(check_residual(call, err));
     return set_result_dtype(call, HS_SCALE_INPUT, HS_RESULT_ZERO_INPUT, err);
 }
 
@@ -105,6 +124,8 @@ static hs_status core_infer(const hs_call *call, hs_error *err)
     HS_TRY(check_count(call, HS_WEIGHTS_ZERO_INPUT, channel_count(call), "weights' zero point", err));
     HS_TRY(hs_scales_groups(call) ? check_groups(call, err)
                                   : check_count(call, HS_SCALE_INPUT, channel_count(call), "scale", err));
+    for (int i = HS_PRODUCT_SCALE_INPUT; i <= HS_RESIDUAL_ZERO_INPUT; i++)
+        HS_TRY(check_count(call, i, 1, "scale or zero point of an addend", err));
     return check_count(call, HS_RESULT_ZERO_INPUT, 1, "result's zero point", err);
 }
 
@@ -142,6 +163,18 @@ static uint32_t dot(const hs_call *call, size_t index, size_t channel, size_t le
     return sum;
 }
 
+static float add_residual(const hs_call *call, size_t index, float product)
+{
+    const double zero = hs_integer_parameter(call, HS_PRODUCT_ZERO_INPUT, 0);
+    const double most = (double)hs_dtype_most(call->in[HS_PRODUCT_ZERO_INPUT].dtype) - zero;
+    const double steps = fmin(fmax(rint(product), most - UINT8_MAX), most);
+    const double residual = hs_integer_parameter(call, HS_RESIDUAL_INPUT, index) -
+                            hs_integer_parameter(call, HS_RESIDUAL_ZERO_INPUT, 0);
+
+    return (float)(steps * hs_integer_parameter(call, HS_PRODUCT_SCALE_INPUT, 0) +
+                   residual * hs_integer_parameter(call, HS_RESIDUAL_SCALE_INPUT, 0));
+}
+
 static void store_sum(const hs_call *call, size_t index, size_t channel, uint32_t sum)
 {
     const hs_tensor *y = &call->out[0];
@@ -154,7 +187,9 @@ static void store_sum(const hs_call *call, size_t index, size_t channel, uint32_
         hs_epilogue_store(call, index, scaled);
     } else {
         const hs_activation *clip = call->attrs;
-        const float real = scaled + (float)hs_integer_parameter(call, HS_BIAS_INPUT, channel);
+        const float product = scaled + (float)hs_integer_parameter(call, HS_BIAS_INPUT, channel);
+        const float real =
+            hs_has_input(call, HS_RESIDUAL_INPUT) ? add_residual(call, index, product) : product;
         const double steps = rint(hs_unary_apply(clip->kind, &clip->attrs, real));
 
         hs_store_real(y->dtype, y->data, index,
@@ -264,7 +299,8 @@ static hs_status core_run(const hs_call *call, hs_error *err)
     .traits = HS_OP_EPILOGUE,                                                                                \
     .inputs = {.min = 2,                                                                                     \
                .max = HS_INTEGER_INPUTS,                                                                     \
-               .untyped = ~(HS_BIT(HS_BIAS_INPUT) | HS_BIT(HS_RESIDUAL_INPUT) | HS_BIT(HS_SCALE_INPUT) |     \
+               .untyped = ~(HS_BIT(HS_BIAS_INPUT) | HS_BIT(HS_PRODUCT_SCALE_INPUT) |                         \
+                            HS_BIT(HS_RESIDUAL_SCALE_INPUT) | HS_BIT(HS_SCALE_INPUT) |                       \
                             HS_BIT(HS_ROW_SCALE_INPUT))},                                                    \
     .dtypes = HS_BIT(HS_F32), .result_dtypes = core_dtypes, .infer = core_infer, .run = core_run,            \
     .terms_per_element = core_terms

@@ -7,7 +7,12 @@
  *     FP32    activation(sum * scale + bias + residual)                with a scale
  *     8 bits  saturate(round(activation(sum * scale + bias)) + zero)   with a zero point for the result too
  *
- * For 8 bits, the activation can only be a clip.
+ * For 8 bits, the activation can only be a clip, and a residual has 8 bits too. The product is then rounded
+ * and saturated first, as it would be in a tensor of its own, so fusing an addition changes no result:
+ *
+ *     product = saturate(round(sum * scale + bias) + product_zero)
+ *     real    = (product - product_zero) * product_scale + (residual - residual_zero) * residual_scale
+ *     result  = saturate(round(activation(real)) + zero)
  *
  * An FP32 result can also have a row scale: one more factor, for each row of A or each image. The input's
  * zero point may then vary likewise. With a row scale, and INT8 weights that have no zero point, MatMul's
@@ -26,6 +31,11 @@ enum {
     HS_SCALE_INPUT,
     HS_RESULT_ZERO_INPUT,
     HS_ROW_SCALE_INPUT,
+    /* All four come with an 8-bit residual, and have one element. The scales count steps of the result. */
+    HS_PRODUCT_SCALE_INPUT,
+    HS_PRODUCT_ZERO_INPUT,
+    HS_RESIDUAL_SCALE_INPUT,
+    HS_RESIDUAL_ZERO_INPUT,
     HS_INTEGER_INPUTS
 };
 
