@@ -128,9 +128,11 @@ engine_libbaseline_a_SOURCES = $(VECTOR_SOURCES)
 engine_libbaseline_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=baseline
 
 if X86_64
-VECTOR_LIBS += engine/libavx2.a engine/libavx512.a engine/libavx512vnni.a
+VECTOR_LIBS += engine/libavx2.a engine/libavxvnni.a engine/libavx512.a engine/libavx512vnni.a
 engine_libavx2_a_SOURCES = $(VECTOR_SOURCES)
 engine_libavx2_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx2 -mavx2 -mfma
+engine_libavxvnni_a_SOURCES = engine/kernels/vector/integer.c
+engine_libavxvnni_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avxvnni -mavx2 -mfma -mavxvnni
 engine_libavx512_a_SOURCES = $(VECTOR_SOURCES) engine/kernels/vector/paired.c
 AVX512_CFLAGS = -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
 engine_libavx512_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512 $(AVX512_CFLAGS)

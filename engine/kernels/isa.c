@@ -6,6 +6,10 @@
 #include <strings.h>
 #include <sys/auxv.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include "engine/kernels/attention_isa.h"
 #include "engine/kernels/integer_isa.h"
 #include "engine/kernels/paired_isa.h"
@@ -38,11 +42,19 @@ static bool has_baseline(void)
 #ifdef __x86_64__
 DECLARE_LOOPS(avx2);
 DECLARE_LOOPS(avx512);
-extern const hs_integer_loops hs_integer_avx512vnni;
+extern const hs_integer_loops hs_integer_avxvnni, hs_integer_avx512vnni;
 
 static bool has_avx2(void)
 {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+/* Older versions of clang have no name for it. */
+static bool has_avxvnni(void)
+{
+    unsigned a, b, c, d;
+
+    return has_avx2() && __get_cpuid_count(7, 1, &a, &b, &c, &d) && a & bit_AVXVNNI;
 }
 
 static bool has_avx512(void)
@@ -71,6 +83,7 @@ const hs_isa hs_isas[] = {
     {"baseline", has_baseline, LOOPS(baseline), &hs_integer_baseline},
 #ifdef __x86_64__
     {"avx2", has_avx2, LOOPS(avx2), &hs_integer_avx2},
+    {"avxvnni", has_avxvnni, LOOPS(avx2), &hs_integer_avxvnni},
     {"avx512", has_avx512, LOOPS(avx512), &hs_integer_avx512},
     {"avx512vnni", has_avx512vnni, LOOPS(avx512), &hs_integer_avx512vnni},
 #elif defined(__aarch64__)

@@ -100,6 +100,8 @@ HS_INLINE hs_vu hs_add_pair_products(hs_vu sum, hs_vu a, hs_vu b)
     return (hs_vu)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
 #elif defined(__AVX512F__)
     return sum + (hs_vu)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(__AVXVNNI__)
+    return (hs_vu)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
 #elif defined(__AVX2__)
     return sum + (hs_vu)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 #elif defined(__SSE2__)

@@ -7,7 +7,7 @@
 _Static_assert(HS_STRIP_COLUMNS >= PANEL_VECTORS * HS_LANES, "a strip holds a panel");
 
 /* Those multiply four bytes in a lane. Without them the bytes are widened, and go two at a time. */
-#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
 typedef uint8_t packed_element;
 #else
 typedef uint16_t packed_element __attribute__((may_alias));
@@ -31,6 +31,8 @@ HS_INLINE hs_vu add_step(hs_vu sum, hs_vu a, hs_vu b)
 {
 #if defined(__AVX512VNNI__)
     return (hs_vu)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+#elif defined(__AVXVNNI__)
+    return (hs_vu)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
 #elif defined(__ARM_FEATURE_DOTPROD)
     return (hs_vu)vdotq_s32((int32x4_t)sum, (int8x16_t)b, (int8x16_t)a);
 #else
