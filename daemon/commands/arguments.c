@@ -16,7 +16,8 @@ static const struct option_row {
     [HS_OPTION_SHAPE] = {"--shape", "NAME=1x16", "an input's shape, instead of the listed ones; repeatable"},
     [HS_OPTION_SAVE] = {"--save", "FOLDER", "also write each output to FOLDER/NAME.npy"},
     [HS_OPTION_SECONDS] = {"--seconds", "N", "how long to time each variant (default 1)"},
-    [HS_OPTION_PROFILE] = {"--profile", NULL, "also show the time of each step"},
+    [HS_OPTION_PROFILE] = {"--profile", NULL, "also show the time of each step, and of each op in all"},
+    [HS_OPTION_TURNS] = {"--turns", NULL, "time again for each line on standard input"},
     [HS_OPTION_JSON] = {"--json", NULL, "print JSON"},
     [HS_OPTION_DOT] = {"--dot", NULL, "print the first variant's graph for Graphviz"},
     [HS_OPTION_REVISION] = {"--revision", "REVISION", "a branch, a tag or a commit (default main)"},
@@ -136,6 +137,9 @@ static hs_status apply(hs_arguments *arguments, hs_option option, char *value, h
     case HS_OPTION_PROFILE:
         arguments->profile = true;
         break;
+    case HS_OPTION_TURNS:
+        arguments->turns = true;
+        break;
     case HS_OPTION_JSON:
         arguments->json = true;
         break;
@@ -219,6 +223,8 @@ hs_status hs_arguments_parse(hs_arguments *arguments, const hs_usage *usage, int
                        arguments->path_count);
     if (arguments->json && arguments->dot)
         return hs_fail(err, HS_INVALID, "give either --json or --dot, not both");
+    if (arguments->turns && (arguments->json || arguments->profile))
+        return hs_fail(err, HS_INVALID, "--turns prints only times, so it takes no --json or --profile");
     return HS_OK;
 }
 

@@ -14,6 +14,7 @@ typedef enum hs_option {
     HS_OPTION_SAVE,
     HS_OPTION_SECONDS,
     HS_OPTION_PROFILE,
+    HS_OPTION_TURNS,
     HS_OPTION_JSON,
     HS_OPTION_DOT,
     HS_OPTION_REVISION,
@@ -61,7 +62,7 @@ typedef struct hs_arguments {
     int text_count;
     const char *config, *save, *revision, *file;
     double seconds;
-    bool profile, json, dot, help;
+    bool profile, turns, json, dot, help;
 } hs_arguments;
 
 /* argv[0] is the command's name. The arguments need hs_arguments_free even if this fails. */

@@ -34,16 +34,13 @@ static hs_status run_once(hs_workbench *bench, hs_variant *variant, uint64_t *st
     return HS_OK;
 }
 
-static hs_status measure(hs_workbench *bench, hs_variant *variant, struct timing *timing, hs_error *err)
+static hs_status measure(hs_workbench *bench, hs_variant *variant, size_t least_runs, struct timing *timing,
+                         hs_error *err)
 {
-    double seconds = bench->invocation->arguments->seconds;
+    uint64_t now_ns = hs_now_ns(), end_ns = now_ns + (uint64_t)(bench->invocation->arguments->seconds * 1e9);
 
-    for (int i = 0; i < WARM_UP_RUNS; i++)
-        HS_TRY(run_once(bench, variant, NULL, err));
-
-    uint64_t now_ns = hs_now_ns(), end_ns = now_ns + (uint64_t)(seconds * 1e9);
-
-    while (timing->runs < MIN_RUNS || (now_ns < end_ns && timing->runs < MAX_RUNS)) {
+    timing->runs = 0;
+    while (timing->runs < least_runs || (now_ns < end_ns && timing->runs < MAX_RUNS)) {
         uint64_t began_ns = now_ns;
 
         HS_TRY(run_once(bench, variant, timing->step_ns, err));
@@ -134,6 +131,43 @@ static json_t *timing_json(const struct timing *timing)
     return object;
 }
 
+/* Whether another line has come. */
+static bool await_turn(void)
+{
+    int next;
+
+    fflush(stdout);
+    while ((next = getchar()) != '\n' && next != EOF)
+        continue;
+    return next != EOF;
+}
+
+static hs_status take_turns(hs_workbench *bench, hs_variant *variant, struct timing *timing, hs_error *err)
+{
+    do {
+        HS_TRY(measure(bench, variant, 1, timing, err));
+        printf("%.6f\n", percentile_ms(timing, 50));
+    } while (await_turn());
+    return HS_OK;
+}
+
+static hs_status time_runs(hs_workbench *bench, hs_variant *variant, struct timing *timing, json_t **results,
+                           hs_error *err)
+{
+    const hs_arguments *arguments = bench->invocation->arguments;
+
+    for (int i = 0; i < WARM_UP_RUNS; i++)
+        HS_TRY(run_once(bench, variant, NULL, err));
+    if (arguments->turns)
+        return take_turns(bench, variant, timing, err);
+    HS_TRY(measure(bench, variant, MIN_RUNS, timing, err));
+    if (arguments->json)
+        hs_json_push(results, timing_json(timing));
+    else
+        print_timing(timing);
+    return HS_OK;
+}
+
 static hs_status time_variant(hs_workbench *bench, hs_variant *variant, json_t **results, hs_error *err)
 {
     const hs_arguments *arguments = bench->invocation->arguments;
@@ -154,13 +188,9 @@ static hs_status time_variant(hs_workbench *bench, hs_variant *variant, json_t *
 
     struct timing timing = {
         .info = info, .run_ns = times, .step_ns = arguments->profile ? times + MAX_RUNS : NULL};
-    hs_status status = measure(bench, variant, &timing, err);
+    const hs_status status = time_runs(bench, variant, &timing, results, err);
 
-    if (status == HS_OK && arguments->json)
-        hs_json_push(results, timing_json(&timing));
-    else if (status == HS_OK)
-        print_timing(&timing);
-    else if (status == HS_INVALID)
+    if (status == HS_INVALID)
         hs_error_append(err, " (if the made-up inputs are to blame, give real ones with --input)");
     free(times);
     return status;
@@ -171,6 +201,8 @@ static hs_status time_variants(hs_workbench *bench, json_t **results, hs_error *
     hs_variant *variant;
 
     HS_TRY(hs_workbench_choose(bench, err));
+    if (bench->invocation->arguments->turns && hs_workbench_variant(bench, 1))
+        return hs_fail(err, HS_INVALID, "--turns times one variant; choose it with --shape or --input");
     for (size_t i = 0; (variant = hs_workbench_variant(bench, i)); i++) {
         if (time_variant(bench, variant, results, err) != HS_OK)
             return hs_error_prefix(err, "variant %s", hs_variant_describe(variant)->name);
@@ -205,6 +237,7 @@ const hs_command hs_command_bench = {
                     [HS_OPTION_SHAPE] = true,
                     [HS_OPTION_SECONDS] = true,
                     [HS_OPTION_PROFILE] = true,
+                    [HS_OPTION_TURNS] = true,
                     [HS_OPTION_JSON] = true},
     .usage.description =
         "Times the engine alone, with no HTTP, on each listed variant or on the shapes given here.\n"

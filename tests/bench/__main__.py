@@ -31,7 +31,7 @@ from support import BINARY, ROOT
 
 
 def engine(args: Namespace) -> str:
-    results = latency.measure(latency.UNCAPPED, args.models, args.threads, args.rounds, args.seconds)
+    results = list(latency.measure(latency.UNCAPPED, args.models, args.threads, args.turns, args.seconds))
     chart.draw(results, args.chart)
     print(f"the chart is in {args.chart}", file=sys.stderr)
     return latency.report(latency.UNCAPPED, results)
@@ -42,7 +42,7 @@ def avx2(args: Namespace) -> str:
         return "This CPU has no AVX-512 to do without."
     with latency.avx2_field() as field:
         return latency.report(
-            field, latency.measure(field, args.models, args.threads, args.rounds, args.seconds)
+            field, list(latency.measure(field, args.models, args.threads, args.turns, args.seconds))
         )
 
 
@@ -64,7 +64,7 @@ PARTS = {
     "growth": Part("At ten times the size", lambda a: growth.report(a.rounds)),
     "executorch": Part(
         "Beside ExecuTorch",
-        lambda a: programs.report(a.models, a.threads, a.rounds, a.seconds),
+        lambda a: programs.report(a.models, a.threads, a.turns, a.seconds),
         list(NETWORKS),
         "executorch",
     ),
@@ -102,8 +102,11 @@ def parse_arguments() -> Namespace:
     parser.add_argument(
         "--threads", nargs="+", type=int, default=[1, 2][:cpus], metavar="N", help="default: 1 2"
     )
-    parser.add_argument("--rounds", type=int, default=4, help="turns for each contender; default: 4")
-    parser.add_argument("--seconds", type=float, default=0.5, help="length of an engine's turn; default: 0.5")
+    parser.add_argument("--rounds", type=int, default=4, help="turns for each server; default: 4")
+    parser.add_argument("--turns", type=int, default=12, help="turns for each engine; default: 12")
+    parser.add_argument(
+        "--seconds", type=float, default=0.06, help="length of an engine's turn; default: 0.06"
+    )
     parser.add_argument(
         "--chart", type=Path, default=ROOT / "build/latency.svg", help="default: build/latency.svg"
     )

@@ -20,13 +20,13 @@ def draw(results: Sequence[Result], path: Path) -> None:
     panels = figure.subplots(1, len(thread_counts), sharex=True, sharey=True, squeeze=False)[0]
     for threads, panel in zip(thread_counts, panels, strict=True):
         shown = [result for result in results if result.threads == threads]
-        times = np.array([[*result.peers_ms, result.ours_ms[0]] for result in shown])
+        times = np.array([[ms or np.inf for ms in (*each.peers_ms, each.ours_ms)] for each in shown])
         speeds, rows = times[:, :-1].min(axis=1, keepdims=True) / times, np.arange(len(shown))
         for index, (name, colour) in enumerate(zip(names, COLOURS, strict=True)):
             bars = panel.barh(rows + (index - 1) * BAR, speeds[:, index], BAR, color=colour, label=name)
         panel.bar_label(bars, fmt="%.2fx", padding=3, fontsize=9)
         panel.axvline(1, color="black", linewidth=0.6)
-        panel.set_yticks(rows, [result.title for result in shown])
+        panel.set_yticks(rows, [result.workload.title for result in shown])
         panel.set_ylim(len(shown) - 0.4, -0.6)
         panel.set_title(f"{threads} thread{'s' * (threads > 1)}", fontsize=11)
         panel.spines[["top", "right"]].set_visible(False)

@@ -4,23 +4,24 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import numpy as np
 
-from bench.limit import gigaflops, peak_gflops
-from bench.measure import Env, hotshape_answer, hotshape_latency_ms, standing_peer
+from bench.measure import Env, hotshape_answer, standing_hotshape, starting_peer
 from bench.report import progress, table
-from bench.timing import take_turns
+from bench.timing import Ratio, interleave, paired_ratio
 from bench.workloads import WORKLOADS, Workload
-from models.catalog import Inputs
-from support import assert_close, reference
+from support import reference
 from support.wire import Array
+
+MOST_ERROR = 1.5  # of a quantised model, as a multiple of ONNX Runtime's
 
 
 @dataclass(frozen=True)
@@ -32,123 +33,143 @@ class Peer:
 
 @dataclass(frozen=True)
 class Field:
-    """Who runs, and with which instruction set."""
+    """Who runs, and with which instruction set. The first peer runs twice, as a control."""
 
     peers: Sequence[Peer]
-    delegates: Sequence[str]
     isa: str | None = None
-    asides: Sequence[Peer] = ()  # shown, but not counted in the speed-up
 
     @property
     def env(self) -> Env:
         return {"HOTSHAPE_ISA": self.isa} if self.isa else {}
 
 
-UNCAPPED = Field(
-    [Peer("ONNX Runtime", "onnxruntime", {}), Peer("OpenVINO", "openvino", {})], ["auto", "none"]
-)
+UNCAPPED = Field([Peer("ONNX Runtime", "onnxruntime", {}), Peer("OpenVINO", "openvino", {})])
 
 
 @contextmanager
 def avx2_field() -> Iterator[Field]:
+    """ONNX Runtime has no setting for it, so it runs only where the CPU's features can be hidden."""
     setting = dict.fromkeys(["ONEDNN_MAX_CPU_ISA", "OV_CPU_MAX_ISA"], "AVX2")
-    partly_capped = Peer("OpenVINO by its setting", "openvino", setting)
     with tempfile.TemporaryDirectory() as folder:
         source, hiding = Path(__file__).with_name("hide_avx512.c"), {"LD_PRELOAD": f"{folder}/hide.so"}
         subprocess.run(
             ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", source, "-o", *hiding.values()], check=True
         )
         if subprocess.run(["/bin/true"], env=hiding, check=False).returncode == 0:
-            yield Field([Peer("OpenVINO", "openvino", setting | hiding)], ["auto"], "avx2", [partly_capped])
+            yield Field([replace(peer, env=setting | hiding) for peer in UNCAPPED.peers], "avx2")
         else:
-            yield Field([partly_capped], ["auto"], "avx2")
+            yield Field([Peer("OpenVINO by its setting", "openvino", setting)], "avx2")
 
 
 @dataclass(frozen=True)
 class Result:
-    title: str
+    workload: Workload
     threads: int
-    limit_ms: float | None
-    peers_ms: list[float]
-    ours_ms: list[float]
-    asides_ms: list[float]
-    spread: float
-
-    @property
-    def speed_up(self) -> float:
-        return min(self.peers_ms) / self.ours_ms[0]
+    peers_ms: list[float | None]  # None for one that cannot load the model
+    ours_ms: float
+    speed_up: Ratio
+    control: Ratio
+    error: float | None  # of a quantised model, as a multiple of ONNX Runtime's
 
 
-def answer_check(workload: Workload, inputs: Inputs) -> Callable[[Sequence[Array]], None]:
-    """Holds an answer to ONNX Runtime's, or a quantised one to 1.5 times its error."""
-    expected = list(reference(workload.model(), inputs).values())
-    exact = list(reference(workload.exact(), inputs).values()) if workload.exact else None
+class Judge:
+    """Holds an answer to ONNX Runtime's, or a quantised model's error to a multiple of ONNX Runtime's."""
 
-    def check(answer: Sequence[Array]) -> None:
-        for index, (actual, theirs) in enumerate(zip(answer, expected, strict=True)):
-            if exact:
-                assert np.linalg.norm(actual - exact[index]) <= 1.5 * np.linalg.norm(theirs - exact[index])
-            else:
-                assert_close(actual, theirs, workload.tolerance)
+    def __init__(self, workload: Workload) -> None:
+        inputs, self.agreement = workload.inputs(), workload.agreement
+        self.expected = list(reference((workload.twin or workload.model)(), inputs).values())
+        self.exact = list(reference(workload.exact(), inputs).values()) if workload.exact else None
 
-    return check
+    def check(self, answer: Sequence[Array]) -> float | None:
+        if self.exact is None:
+            self.agreement(answer, self.expected)
+            return None
+        ours, theirs = (
+            np.linalg.norm(np.concatenate([(a - b).ravel() for a, b in zip(each, self.exact, strict=True)]))
+            for each in (answer, self.expected)
+        )
+        assert ours <= MOST_ERROR * theirs, f"the error is {ours / theirs:.2f} times ONNX Runtime's"
+        return float(ours / theirs)
 
 
-def compare(workload: Workload, field: Field, threads: int, rounds: int, seconds: float) -> Result:
+def compare(
+    workload: Workload, judge: Judge, field: Field, threads: int, rounds: int, seconds: float
+) -> Result:
+    """A peer's answer is not checked, so one that is fast by being less exact still counts."""
     progress(f"{workload.title}, threads: {threads}{f', {field.isa}' if field.isa else ''}")
     model, inputs = workload.model(), workload.inputs()
-    check, turns = answer_check(workload, inputs), []
+    theirs = (workload.twin or workload.model)()
     with ExitStack() as stack:
-        for peer in [*field.peers, *field.asides]:
-            command = [sys.executable, "-m", "bench.peer", peer.runtime, model, threads]
-            answer, turn = stack.enter_context(standing_peer(command, {**os.environ, **peer.env}, inputs))
-            check(answer)
-            turns.append(partial(turn, seconds))
-        for delegates in field.delegates:
-            check(hotshape_answer(model, inputs, threads, delegates, field.env))
-            turns.append(partial(hotshape_latency_ms, model, inputs, threads, delegates, seconds, field.env))
-        times, spread = take_turns(turns, rounds)
-    limit = None if workload.exact else 1000 * gigaflops(model, inputs) / peak_gflops(field.isa) / threads
-    peers, ours = len(field.peers), len(field.peers) + len(field.asides)
-    return Result(workload.title, threads, limit, times[:peers], times[ours:], times[peers:ours], spread)
+        starting = [
+            stack.enter_context(
+                starting_peer(
+                    [sys.executable, "-m", "bench.peer", peer.runtime, theirs, threads],
+                    {**os.environ, **peer.env},
+                    inputs,
+                )
+            )
+            for peer in [*field.peers, field.peers[0]]
+        ]
+        error = judge.check(hotshape_answer(model, inputs, threads, field.env))
+        ours = stack.enter_context(standing_hotshape(model, inputs, threads, seconds, field.env))
+        ready = {}
+        for index, (await_answer, peer) in enumerate(starting):
+            with suppress(ChildProcessError):
+                await_answer()
+                ready[index] = partial(peer.turn, seconds)
+        interleave([ours, *ready.values()], 1)
+        our_turns, *others = interleave([ours, *ready.values()], rounds)
+    turns = dict(zip(ready, others, strict=True))
+    control = paired_ratio(turns.pop(len(field.peers)), turns[0])
+    peers_ms = [median(turns[index]) if index in turns else None for index in range(len(field.peers))]
+    speed_up = paired_ratio(min(turns.values(), key=median), our_turns)
+    return Result(workload, threads, peers_ms, median(our_turns), speed_up, control, error)
 
 
 def measure(
     field: Field, models: Sequence[str], thread_counts: Sequence[int], rounds: int, seconds: float
-) -> list[Result]:
-    return [
-        compare(workload, field, threads, rounds, seconds)
-        for threads in thread_counts
-        for workload in WORKLOADS
-        if workload.name in models
-    ]
+) -> Iterator[Result]:
+    for workload in (each for each in WORKLOADS if each.name in models):
+        judge = Judge(workload)
+        for threads in thread_counts:
+            yield compare(workload, judge, field, threads, rounds, seconds)
 
 
 def row(result: Result) -> list[str]:
-    auto, *others = result.ours_ms
+    times = ("fails" if ms is None else f"{ms:.2f}" for ms in [*result.peers_ms, result.ours_ms])
+    error = "" if result.error is None else f"{result.error:.2f}"
     return [
-        result.title,
+        result.workload.title,
         str(result.threads),
-        f"{result.limit_ms:.2f}" if result.limit_ms else "",
-        *(f"{time:.2f}" for time in [*result.peers_ms, auto]),
-        f"**{result.speed_up:.2f}x**",
-        *(f"{time / auto:.2f}x" for time in others),
-        *(f"{time:.2f} ({time / auto:.2f}x)" for time in result.asides_ms),
-        f"{result.spread:.0%}",
+        *times,
+        str(result.speed_up),
+        str(result.control),
+        error,
     ]
+
+
+def summary(results: Sequence[Result]) -> str:
+    groups = defaultdict(list)
+    for result in results:
+        groups["Quantised or FP16" if result.workload.exact else "FP32", result.threads].append(result)
+    rows = []
+    for (kind, threads), group in sorted(groups.items()):
+        worst = min(group, key=lambda result: result.speed_up.median)
+        controls = [result.control.median for result in group]
+        mean = geometric_mean(result.speed_up.median for result in group)
+        rows.append(
+            [
+                kind,
+                str(threads),
+                str(len(group)),
+                f"**{mean:.2f}**",
+                f"{worst.speed_up.median:.2f}, {worst.workload.title}",
+                f"{geometric_mean(controls):.2f} ({min(controls):.2f} to {max(controls):.2f})",
+            ]
+        )
+    return table(["Models", "Threads", "Workloads", "Mean speed-up", "Least", "Control"], rows)
 
 
 def report(field: Field, results: Sequence[Result]) -> str:
-    header = ["Model", "Threads", "Limit", *(peer.title for peer in field.peers), "Hotshape", "Speed-up"]
-    header += [
-        *(f"`{other}` to `auto`" for other in field.delegates[1:]),
-        *(peer.title for peer in field.asides),
-        "Spread",
-    ]
-    mean = geometric_mean(result.speed_up for result in results)
-    worst = min(results, key=lambda result: result.speed_up)
-    return (
-        f"{table(header, map(row, results))}\n\n"
-        f"The geometric mean of the speed-ups is **{mean:.2f}x**, and the least is {worst.speed_up:.2f}x. "
-        f"The limit is at the measured peak of {peak_gflops(field.isa):.0f} GFLOP/s a core."
-    )
+    header = ["Model", "Threads", *(f"{peer.title}, ms" for peer in field.peers), "Hotshape, ms"]
+    return f"{table([*header, 'Speed-up', 'Control', 'Error'], map(row, results))}\n\n{summary(results)}"

@@ -3,13 +3,14 @@ starts: all runtimes leave threads spinning after a run, and those would slow th
 
 import json
 import multiprocessing
+import os
 import re
 import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -64,52 +65,76 @@ def hotshape_variants(
     return list(json.loads(printed)["variants"])
 
 
-def hotshape_latency_ms(
-    model: Path, inputs: Inputs, threads: int, delegates: str, seconds: float, env: Env | None = None
-) -> float:
-    (variant,) = hotshape_variants(model, inputs, threads, delegates, seconds, env)
-    return float(variant["median_ms"])
-
-
-def hotshape_answer(model: Path, inputs: Inputs, threads: int, delegates: str, env: Env) -> list[Array]:
-    with Server(model, "--workers", 1, "--threads", threads, "--delegates", delegates, env=env) as server:
+def hotshape_answer(model: Path, inputs: Inputs, threads: int, env: Env) -> list[Array]:
+    with Server(model, "--workers", 1, "--threads", threads, env=env) as server:
         return list(server.infer(model.stem, inputs).values())
+
+
+class Standing:
+    """A program that prints a line when it is ready, and then a time for each line that it reads.
+
+    One process takes all the turns, since it is slow to start. In between it is stopped.
+    """
+
+    def __init__(self, command: Sequence[object], env: Env) -> None:
+        self.command, pipe = [str(word) for word in command], subprocess.PIPE
+        self.process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, env=env, text=True)
+
+    def hear(self) -> str:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            raise ChildProcessError(f"{self.command} ended early")
+        self.process.send_signal(signal.SIGSTOP)
+        return str(line)
+
+    def turn(self, line: object = "") -> float:
+        self.process.send_signal(signal.SIGCONT)
+        print(line, file=self.process.stdin, flush=True)
+        return float(self.hear())
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+
+@contextmanager
+def starting_peer(
+    command: Sequence[object], env: Env, inputs: Inputs
+) -> Iterator[tuple[Callable[[], list[Array]], Standing]]:
+    """Starts a peer that speaks as bench.peer does. The function waits for its answer."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [f"{scratch}/inputs.npz", f"{scratch}/outputs.npz"]
+        np.savez(files[0], allow_pickle=False, **inputs)
+
+        def await_answer() -> list[Array]:
+            peer.hear()
+            with np.load(files[1]) as saved:
+                return list(saved.values())
+
+        with closing(Standing([*command, *files], env)) as peer:
+            yield await_answer, peer
 
 
 @contextmanager
 def standing_peer(
     command: Sequence[object], env: Env, inputs: Inputs
 ) -> Iterator[tuple[list[Array], Callable[[object], float]]]:
-    """Starts a peer that speaks as bench.peer does. Gives its answer, and a function that takes a turn.
+    """Gives the peer's answer, and a function that takes a turn."""
+    with starting_peer(command, env, inputs) as (await_answer, peer):
+        yield await_answer(), peer.turn
 
-    One process takes all the turns, since peers are slow to start. In between it is stopped.
-    """
-    with tempfile.TemporaryDirectory() as scratch:
-        files, pipe = [f"{scratch}/inputs.npz", f"{scratch}/outputs.npz"], subprocess.PIPE
-        np.savez(files[0], allow_pickle=False, **inputs)
-        with subprocess.Popen(
-            [*map(str, command), *files], stdin=pipe, stdout=pipe, env=env, text=True
-        ) as peer:
 
-            def hear() -> str:
-                assert peer.stdout
-                line = peer.stdout.readline()
-                assert line, f"{command} ended early"
-                peer.send_signal(signal.SIGSTOP)
-                return line
-
-            def turn(line: object) -> float:
-                peer.send_signal(signal.SIGCONT)
-                print(line, file=peer.stdin, flush=True)
-                return float(hear())
-
-            try:
-                hear()
-                with np.load(files[1]) as saved:
-                    answer = list(saved.values())
-                yield answer, turn
-            finally:
-                peer.kill()
+@contextmanager
+def standing_hotshape(
+    model: Path, inputs: Inputs, threads: int, seconds: float, env: Env | None = None, program: Path = BINARY
+) -> Iterator[Callable[[], float]]:
+    """Gives a function that takes a turn of `seconds`."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--turns", "--seconds", seconds, "--threads", threads, *input_options(inputs, folder)]
+        with closing(Standing([program, "bench", model, *options], {**os.environ, **(env or {})})) as bench:
+            bench.hear()
+            yield bench.turn
 
 
 def serve(model: Path, threads: int, delegates: str) -> Server:

@@ -1,12 +1,13 @@
 """Usage: python -m bench.peer RUNTIME MODEL THREADS INPUTS.npz OUTPUTS.npz
 
 Holds a model in ONNX Runtime or OpenVINO. It saves one answer and says so; then for each number of seconds on
-standard input it prints the median time of a run.
+standard input it prints the median time of a run. The first such turn takes longer.
 """
 
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -58,21 +59,21 @@ def in_openvino(model: Path, inputs: Inputs, threads: int, is_static: bool) -> R
 RUNTIMES = {"onnxruntime": in_onnxruntime, "openvino": in_openvino}
 
 
-def fastest_form(runtime: str, model: Path, inputs: Inputs, threads: int) -> Run:
-    """With the file's own shapes or with static ones, whichever suits the runtime."""
-    forms = [RUNTIMES[runtime](model, inputs, threads, False)]
-    with suppress(RuntimeError):
-        forms.append(RUNTIMES[runtime](model, inputs, threads, True))
-    times = [[median_ms(run, 0.2) for run in forms] for _ in range(2)]
-    return forms[int(np.argmin(np.min(times, axis=0)))]
-
-
 def main(runtime: str, model: str, threads: str, inputs: str, outputs: str) -> None:
-    run = fastest_form(runtime, Path(model), dict(np.load(inputs)), int(threads))
-    np.savez(outputs, *run())
+    load = partial(RUNTIMES[runtime], Path(model), dict(np.load(inputs)), int(threads))
+    forms = [load(False)]
+    np.savez(outputs, *forms[0]())
+    with suppress(RuntimeError):
+        static = load(True)
+        static()
+        forms.append(static)
     print("ready", flush=True)
     for seconds in sys.stdin:
-        print(median_ms(run, float(seconds)), flush=True)
+        # The file's own shapes or static ones, whichever suits it. Only now is the machine idle.
+        if len(forms) > 1:
+            times = [[median_ms(run, float(seconds)) for run in forms] for _ in range(3)]
+            forms = [forms[int(np.argmin(np.min(times, axis=0)))]]
+        print(median_ms(forms[0], float(seconds)), flush=True)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
 import subprocess
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 
-from bench.measure import hotshape_latency_ms, serve, standing_peer
+from bench.measure import serve, standing_hotshape, standing_peer
 from bench.report import progress, table
 from bench.timing import take_turns
 from models.catalog import TORCH_PYTHON
@@ -32,9 +33,9 @@ def compare(network: str, run: Run, threads: int, rounds: int, seconds: float) -
     for model in models:
         with serve(model, threads, "auto") as server:
             assert_outputs_close(server.infer(model.stem, run.inputs), run.outputs)
-    ours = [partial(hotshape_latency_ms, model, run.inputs, threads, "auto", seconds) for model in models]
     command = [TORCH_PYTHON, "-m", "models.pytorch.runtime", models[0], threads]
-    with standing_peer(command, TORCH_ENV, dict(run.inputs)) as (answer, turn):
+    with standing_peer(command, TORCH_ENV, dict(run.inputs)) as (answer, turn), ExitStack() as stack:
+        ours = [stack.enter_context(standing_hotshape(each, run.inputs, threads, seconds)) for each in models]
         assert_outputs_close(dict(zip(run.outputs, answer, strict=True)), run.outputs)
         (peer, pte, onnx), spread = take_turns([partial(turn, seconds), *ours], rounds)
     return [

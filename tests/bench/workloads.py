@@ -1,51 +1,169 @@
 """The models and inputs on which the engine is timed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from models import minilm, programs, quantized
 from models.catalog import Inputs, exported, image_inputs, obtain, token_inputs
-from models.minilm import published
 from models.piper import SENTENCES, speech, voice
-from support import random_inputs
-from support.reference import TOLERANCE
+from support import assert_close, random_inputs
+from support.wire import Array
+
+Model = Callable[[], Path]
+Agreement = Callable[[Sequence[Array], Sequence[Array]], None]
+
+
+def all_close(answer: Sequence[Array], expected: Sequence[Array], **options: float) -> None:
+    for actual, wanted in zip(answer, expected, strict=True):
+        assert_close(actual, wanted, **options)
+
+
+def same_scores(answer: Sequence[Array], expected: Sequence[Array]) -> None:
+    """Boxes whose scores nearly tie may swap places."""
+    assert len(expected[1]) > 0
+    assert_close(np.sort(answer[1]), np.sort(expected[1]))
+
+
+def same_classes(answer: Sequence[Array], expected: Sequence[Array]) -> None:
+    """A pixel on the border between two classes may fall either way."""
+    assert np.mean(answer[0] != expected[0]) < 1e-3
 
 
 @dataclass(frozen=True)
 class Workload:
     title: str
     name: str  # for --models
-    model: Callable[[], Path]
+    model: Model
     inputs: Callable[[], Inputs]
-    tolerance: float = TOLERANCE
-    exact: Callable[[], Path] | None = None  # the FP32 model, if this one is quantised
+    agreement: Agreement = all_close
+    exact: Model | None = None  # the FP32 model, if this one is quantised or in FP16
+    twin: Model | None = None  # what the peers run, if they cannot read the model
 
 
-def catalogued(title: str, name: str, inputs: Callable[[], Inputs]) -> Workload:
-    return Workload(title, name, partial(obtain, name), inputs)
+def from_pytorch(title: str, name: str, exporter: str = "torchscript", **shapes: list[int]) -> Workload:
+    return Workload(title, name, partial(exported, name, exporter), partial(random_inputs, 0, **shapes))
 
 
-def from_pytorch(title: str, name: str, **shapes: list[int]) -> Workload:
-    return Workload(title, name, partial(exported, name, "dynamo"), partial(random_inputs, 0, **shapes))
+def catalogued(title: str, name: str) -> Workload:
+    return Workload(title, name, partial(obtain, name), partial(image_inputs, 1))
 
+
+def detector(title: str, name: str, size: int) -> Workload:
+    return replace(from_pytorch(title, name, image=[1, 3, size, size]), agreement=same_scores)
+
+
+def untyped_tokens() -> Inputs:
+    return {name: values for name, values in token_inputs(1, 128).items() if name != "token_type_ids"}
+
+
+def encoder(title: str, name: str, exporter: str = "torchscript") -> Workload:
+    return Workload(f"{title}, 1x128", name, partial(exported, name, exporter), untyped_tokens)
+
+
+def on_minilm(rows: int, length: int) -> Workload:
+    inputs = partial(token_inputs, rows, length)
+    return Workload(f"MiniLM, {rows}x{length}", "minilm", partial(obtain, "minilm"), inputs)
+
+
+def decoder_inputs(layers: int, heads: int, past: int, tokens: int) -> Inputs:
+    caches = [f"past.{layer}.{kind}" for layer in range(layers) for kind in ("key", "value")]
+    return {
+        "input_ids": token_inputs(1, tokens)["input_ids"],
+        "attention_mask": np.ones((1, past + tokens), np.int64),
+        "position_ids": np.arange(past, past + tokens)[None],
+        **random_inputs(0, **dict.fromkeys(caches, (1, heads, past, 64))),
+    }
+
+
+def decoder(title: str, name: str, layers: int, heads: int, tokens: int) -> Workload:
+    """One token after 128 others, or a prompt after its first token."""
+    inputs = partial(decoder_inputs, layers, heads, 128 if tokens == 1 else 1, tokens)
+    title += ", one token" if tokens == 1 else f", {tokens} tokens"
+    return Workload(title, name, partial(exported, name, "torchscript"), inputs)
+
+
+def detr_inputs() -> Inputs:
+    return {**random_inputs(0, pixel_values=[1, 3, 480, 640]), "pixel_mask": np.ones((1, 480, 640), np.int64)}
+
+
+def recommender_inputs() -> Inputs:
+    ids = np.random.default_rng(0).integers(0, 20_000, (128, 26, 8))
+    return {**random_inputs(0, dense=[128, 13]), "ids": ids}
+
+
+def program(title: str, network: str, run: int) -> Workload:
+    return Workload(
+        f"{title}, `.pte`",
+        f"{network}_pte",
+        lambda: programs.folder(network) / "xnnpack.pte",
+        lambda: programs.eager_runs(network)[run].inputs,
+        twin=lambda: programs.folder(network) / "model.onnx",
+    )
+
+
+def rounded(source: Workload, title: str, suffix: str, model: Model) -> Workload:
+    return Workload(
+        f"{source.title}, {title}", f"{source.name}_{suffix}", model, source.inputs, exact=source.model
+    )
+
+
+def static(source: Workload, title: str) -> Workload:
+    form = title.lower()
+    return rounded(
+        source, title, form, partial(quantized.static, source.name, form, source.model, source.inputs)
+    )
+
+
+def in_four_bits(source: Workload, level: int) -> Workload:
+    model = partial(quantized.in_four_bits, source.name, source.model, level)
+    return rounded(source, "4 bits by 8" if level == 4 else "4 bits", f"q4l{level}", model)
+
+
+RESNET18, RESNET50 = catalogued("ResNet-18", "resnet18"), catalogued("ResNet-50", "resnet50")
+MOBILENET, MINILM = catalogued("MobileNetV2", "mobilenetv2"), on_minilm(1, 128)
+TOKEN, PROMPT = (decoder("SmolLM2-135M", "smollm2", 30, 3, tokens) for tokens in (1, 128))
+IMAGE = [1, 3, 224, 224]
 
 WORKLOADS = (
-    catalogued("ResNet-18", "resnet18", partial(image_inputs, 1)),
-    catalogued("ResNet-50", "resnet50", partial(image_inputs, 1)),
-    catalogued("MobileNetV2", "mobilenetv2", partial(image_inputs, 1)),
-    catalogued("MiniLM, 1x16", "minilm", partial(token_inputs, 1, 16)),
-    catalogued("MiniLM, 1x128", "minilm", partial(token_inputs, 1, 128)),
-    catalogued("MiniLM, 8x128", "minilm", partial(token_inputs, 8, 128)),
-    Workload(
-        "Quantised MiniLM, 1x128",
-        "minilm_quantized",
-        partial(published, "model_quantized"),
-        partial(token_inputs, 1, 128),
-        exact=published,
-    ),
-    from_pytorch("ViT-base", "vit", pixel_values=[1, 3, 224, 224]),
-    from_pytorch("whisper-tiny's encoder", "whisper_encoder", input_features=[1, 80, 3000]),
+    RESNET18,
+    RESNET50,
+    MOBILENET,
+    from_pytorch("EfficientNet-B0", "efficientnet_b0", image=IMAGE),
+    from_pytorch("ConvNeXt-tiny", "convnext_tiny", image=IMAGE),
+    from_pytorch("DenseNet-121", "densenet121", image=IMAGE),
+    detector("A YOLO, 640x640", "yolo640", 640),
+    detector("SSDlite", "ssdlite", 320),
+    detector("Faster R-CNN", "faster_rcnn", 320),
+    Workload("DETR, 480x640", "detr", partial(exported, "detr", "torchscript"), detr_inputs),
+    replace(from_pytorch("DeepLabV3, 520x520", "deeplab", image=[1, 3, 520, 520]), agreement=same_classes),
+    from_pytorch("U-Net, 256x256", "unet", image=[1, 3, 256, 256]),
+    on_minilm(1, 16),
+    MINILM,
+    on_minilm(8, 128),
+    encoder("MPNet", "mpnet"),
+    from_pytorch("ViT-base", "vit", "dynamo", pixel_values=IMAGE),
+    decoder("DistilGPT2", "distilgpt2", 6, 12, 1),
+    TOKEN,
+    PROMPT,
+    from_pytorch("whisper-tiny's encoder", "whisper_encoder", "dynamo", input_features=[1, 80, 3000]),
+    from_pytorch("wav2vec2, 2 s", "wav2vec2", input_values=[1, 32000]),
     # The network amplifies rounding: see models/test_piper.py.
-    Workload("piper", "piper", voice, partial(speech, SENTENCES[5]), tolerance=1e-3),
+    Workload("piper", "piper", voice, partial(speech, SENTENCES[5]), partial(all_close, tolerance=1e-3)),
+    from_pytorch("LSTM, 1x100", "lstm", frames=[1, 100, 128]),
+    from_pytorch("LSTM, 32x100", "lstm", frames=[32, 100, 128]),
+    from_pytorch("Two-way GRU, 8x100", "gru", frames=[8, 100, 128]),
+    Workload(
+        "A DLRM, 128 rows", "recommender", partial(exported, "recommender", "torchscript"), recommender_inputs
+    ),
+    program("ResNet-18", "resnet18", 0),
+    program("MiniLM, 1x128", "minilm", 1),
+    *(static(source, "QDQ") for source in (RESNET18, RESNET50, MOBILENET, encoder("e5-small", "e5"))),
+    *(static(source, "QOperator") for source in (RESNET18, MOBILENET)),
+    rounded(MINILM, "dynamic INT8", "quantized", partial(minilm.published, "model_quantized")),
+    rounded(MINILM, "FP16", "fp16", minilm.ROUNDED["published-fp16"]),
+    *(in_four_bits(source, level) for level in (0, 4) for source in (TOKEN, PROMPT)),
 )

@@ -19,6 +19,8 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
 
+from models.pytorch import seeded
+
 Request = dict[str, Tensor]
 
 IMAGE_SHAPE = (3, 224, 224)
@@ -37,15 +39,7 @@ def classifier(module: torch.nn.Module) -> Subject:
 
 
 def mobilenet_v2() -> Subject:
-    """Its weights are seeded. Batch norm gets real statistics, or the signal would die out on the way."""
-    module = torchvision.models.mobilenet_v2()
-    for layer in module.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = None
-            layer.weight.uniform_(0.5, 1.5)
-            layer.bias.uniform_(0, 2)
-    module(torch.randn(4, *IMAGE_SHAPE))
-    return classifier(module)
+    return classifier(seeded.classifier("mobilenet_v2"))
 
 
 def resnet18() -> Subject:
