@@ -79,7 +79,8 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/gemm.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
-	engine/kernels/paired_gemm.c engine/kernels/paired_isa.h \
+	engine/kernels/paired_gemm.c engine/kernels/paired_gemm.h engine/kernels/paired_isa.h \
+	engine/kernels/paired_summary.c engine/kernels/paired_summary.h \
 	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
 	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/ragged_attention.c \
 	engine/kernels/recurrent.c engine/kernels/separable.c \

@@ -4,6 +4,7 @@
 
 #include "engine/base/block.h"
 #include "engine/kernels/finish.h"
+#include "engine/kernels/paired_gemm.h"
 #include "engine/ops/axes.h"
 
 /* A unit's block of A, and a slice of its panel, stay in the second level cache while its tiles go by. */
@@ -56,6 +57,7 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
         hs_panels_cut(&gemm->b, 1, 1);
     gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
     if (gemm->is_packed) {
+        plan->scratch_bytes += hs_paired_gemm_plan(gemm, call);
         hs_plan_panels(plan, HS_WEIGHTS_INPUT, &gemm->b);
     } else {
         const size_t widest =
@@ -235,6 +237,8 @@ void hs_gemm_run(const hs_gemm *gemm, const hs_call *call, const float *a)
     const double weights = (double)depth_of(gemm) * (double)hs_panel_start(&gemm->b, 1);
     job work = {.gemm = gemm, .call = call, .a = a};
 
+    if (hs_paired_gemm_run(gemm, call, a))
+        return;
     work.activate = hs_split_epilogue(call, &work.finish);
     hs_parallel_for(&call->team, hs_shape_count(&gemm->products.shape) * gemm->row_blocks * gemm->b.count,
                     100 + weights * (0.1 + 0.01 * rows), units_range, &work);

@@ -36,7 +36,6 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_matmul,
     &hs_kernel_attention,
     &hs_kernel_recurrent,
-    &hs_kernel_paired_gemm,
     &hs_kernel_ragged,
     &hs_kernel_ragged_attention,
     /* Windows */

@@ -12,48 +12,59 @@
 #ifndef HS_KERNELS_PAIRED_ISA_H
 #define HS_KERNELS_PAIRED_ISA_H
 
-#include "engine/kernels/gemm.h"
+#include <stdalign.h>
+
+#include "engine/kernels/isa.h"
 
 enum {
-    HS_PAIRED_TILE_ROWS = 5,
-    HS_PAIRED_COLUMNS = 64, /* in a panel */
-    HS_PAIRED_PART = 176    /* a third of HS_SLICE_DEPTH and its remainder, in whole cache lines */
+    HS_PAIRED_TILE_ROWS = 10,
+    HS_PAIRED_DEPTH = 576, /* of a slice, at most */
+    HS_PAIRED_PART = HS_PAIRED_DEPTH / 3,
 };
 
-/* One slice of one row of A, scaled. */
+/* One slice of one row of A, scaled. It is an odd number of cache lines long. */
 typedef struct hs_paired_row {
-    alignas(64) float parts[3][HS_PAIRED_PART];
-    float surplus;
-    float inverse_scale; /* 0 if the row is not paired, and the rest is then not set */
+    alignas(64) float parts[3][HS_PAIRED_PART]; /* what does not divide by three ends the last */
+    float surplus, inverse_scale;
+    size_t y_at;
 } hs_paired_row;
 
 /* What is known of one slice of B. */
 typedef struct hs_paired_slice {
     size_t length;
-    const float *surpluses; /* of each column */
-    const float *powers;    /* the mean square of each of its rows */
-    float pair_size;        /* the root mean square, over the columns, of what `measure_column` gives */
+    float *surpluses; /* of each column */
+    float *powers;    /* the mean square of each of its rows */
+    /* The mean, over the columns, of the sum of the squares of the surplus and of its terms. That is how
+     * large the numbers are whose rounding the method adds. */
+    float *pair_power;
 } hs_paired_slice;
 
-/* A few rows times one slice of one panel. The rest is as in hs_gemm_tile, but there is no clamp. */
+/* A few rows times one slice of one panel. The rest is as in hs_gemm_tile. */
 typedef struct hs_paired_tile {
-    size_t rows, length;
+    size_t rows, columns, length; /* the columns take at least two vectors */
     const hs_paired_row *a;
-    const float *b, *surpluses;
+    const float *b;
+    const float *surpluses; /* NULL to multiply in the ordinary way */
     bool resumes;
-    float *y;
-    size_t y_stride;
-    const float *bias, *addend;
+    float *y; /* to which each row adds its `y_at`, as it does to the addend */
+    hs_finish finish;
     uintptr_t prefetch;
-    size_t prefetch_step; /* two lines, this far apart, are fetched for each third of the length */
+    size_t prefetch_step; /* six lines, this far apart, are fetched for each third of the length */
 } hs_paired_tile;
 
+/* The sums of the squares of some columns. */
+typedef struct hs_column_powers {
+    float least, most, total;
+} hs_column_powers;
+
 typedef struct hs_paired_loops {
-    /* Adds the squares of a slice of a column to `squares`, and sets its surplus. Gives the sum of the
-     * squares of the surplus and of its terms. */
-    float (*measure_column)(size_t length, const float *b, float *squares, float *out_surplus);
-    /* It prefetches a later row, which is some multiple of `stride` away. */
-    void (*scale_row)(const hs_paired_slice *slice, const float *a, size_t stride, hs_paired_row *out);
+    /* Whether each column of a panel looks learned: finite, dense, of both signs and not round. */
+    bool (*measure_panel)(size_t depth, size_t columns, const float *b, hs_column_powers *out);
+    /* Sets the surpluses of a slice of a panel, and adds to the sums behind the slice's means. */
+    void (*summarise)(const hs_paired_slice *slice, size_t columns, const float *b);
+    /* Fills `paired` and returns true, or fills `plain`. It prefetches a row at `later`. */
+    bool (*scale_row)(const hs_paired_slice *slice, const float *a, uintptr_t later, hs_paired_row *paired,
+                      hs_paired_row *plain);
     void (*tile)(const hs_paired_tile *tile);
 } hs_paired_loops;
 

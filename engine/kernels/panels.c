@@ -4,6 +4,7 @@
 
 #include "engine/base/block.h"
 #include "engine/ir/compilation.h"
+#include "engine/kernels/paired_summary.h"
 
 void hs_panels_cut(hs_panels *layout, size_t lanes, size_t most_vectors)
 {
@@ -90,14 +91,23 @@ void hs_panels_pack(const hs_panels *layout, const float *plain, float *out)
 static hs_status pack(const void *given, const void *plain, void *packed, hs_error *err)
 {
     const hs_panels *layout = given;
+    hs_paired_summary *summary =
+        layout->has_summary ? (void *)((char *)packed + hs_panels_bytes(layout)) : NULL;
 
+    if (summary)
+        hs_paired_summary_start(summary, layout);
     for (size_t matrix = 0; matrix < layout->matrices; matrix++) {
         for (size_t panel = 0; panel < layout->count; panel++) {
+            float *out = (float *)packed + hs_panel_offset(layout, matrix, panel);
+
             HS_TRY(hs_compilation_check(err));
-            hs_panel_pack(layout, matrix, panel, plain,
-                          (float *)packed + hs_panel_offset(layout, matrix, panel));
+            hs_panel_pack(layout, matrix, panel, plain, out);
+            if (summary)
+                hs_paired_summary_add(summary, layout, panel, out);
         }
     }
+    if (summary)
+        hs_paired_summary_finish(summary, layout);
     return HS_OK;
 }
 
@@ -121,9 +131,9 @@ void hs_plan_panels(hs_plan *plan, int input, const hs_panels *layout)
 {
     static const hs_packer packer = {.layout_size = sizeof(hs_panels), .pack = pack, .unpack = unpack};
 
-    plan->forms[plan->form_count++] =
-        (hs_form){.input = input,
-                  .packer = &packer,
-                  .layout = layout,
-                  .bytes = hs_panel_offset(layout, layout->matrices, 0) * sizeof(float)};
+    plan->forms[plan->form_count++] = (hs_form){
+        .input = input,
+        .packer = &packer,
+        .layout = layout,
+        .bytes = hs_panels_bytes(layout) + (layout->has_summary ? hs_paired_summary_bytes(layout) : 0)};
 }

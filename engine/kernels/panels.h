@@ -13,6 +13,7 @@ typedef struct hs_panels {
     size_t matrices, taps, depth, columns;
     size_t tap_stride, depth_stride, column_stride; /* in the plain data */
     size_t lanes, count;                            /* the lanes of a vector; the panels in a matrix */
+    size_t has_summary;                             /* after the panels: see paired_summary.h */
 } hs_panels;
 
 /* Completes `layout` with panels of at most `most_vectors`. */
@@ -32,6 +33,12 @@ static inline size_t hs_panel_offset(const hs_panels *layout, size_t matrix, siz
 {
     return (matrix * hs_panel_start(layout, layout->count) + hs_panel_start(layout, panel)) * layout->taps *
            layout->depth;
+}
+
+/* The size of the packed form, without any summary. */
+static inline size_t hs_panels_bytes(const hs_panels *layout)
+{
+    return hs_panel_offset(layout, layout->matrices, 0) * sizeof(float);
 }
 
 typedef struct hs_panel_bounds {

@@ -1,188 +1,341 @@
 /* paired.c - a matrix product by Winograd's inner-product method. It is built only for AVX-512. */
+#include "engine/base/block.h"
 #include "engine/kernels/paired_isa.h"
 #include "engine/kernels/vector/simd.h"
 
-enum {
-    VECTORS = HS_PAIRED_COLUMNS / HS_LANES
-};
+#define UNROLL_ROWS _Pragma("GCC unroll 10")
+/* Otherwise the compiler would load ahead, and spill sums to make room. */
+#define KEEP_IN_ORDER(vector) __asm__ volatile("" : "+v"(vector))
 
-_Static_assert(HS_SLICE_DEPTH / 3 + 2 <= HS_PAIRED_PART, "a paired row has no room for a slice");
+_Static_assert(HS_PAIRED_PART % HS_LANES == 0, "a part is stored in whole vectors");
 
-/* The sum of the products of the pairs. It gives the sum of the squares of that and of the products, which
- * is how large the numbers are whose rounding the method adds. */
-HS_INLINE float sum_pairs(size_t third, const float *x, float *out_surplus)
+/* Columns */
+
+/* For `lanes` columns. It gives the sums of their squares. */
+HS_INLINE bool look_learned(size_t depth, size_t lanes, size_t width, const float *b, hs_vf *out_squares)
 {
-    hs_vf sum = hs_splat(0), squares = hs_splat(0);
+    const int32_t fraction = (1 << 23) - 1;
+    hs_vf squares = {0}, least = {0}, most = {0};
+    hs_vi substantial = {0}, is_fine = {0}, any_digits = {0}, all_digits = ~(hs_vi){0};
 
-    HS_EACH_VECTOR(third, const hs_vf product = hs_load_first(x + at, n) * hs_load_first(x + third + at, n);
-                   sum += product; squares = hs_fma(product, product, squares));
-    *out_surplus = hs_sum_lanes(sum);
-    return hs_sum_lanes(squares) + *out_surplus * *out_surplus;
+    for (const float *row = b; row < b + depth * width; row += width) {
+        const hs_vf x = hs_load_all(row);
+
+        squares = hs_fma(x, x, squares);
+        least = hs_min(x, least);
+        most = hs_max(x, most);
+    }
+
+    const hs_vf small = hs_sqrt(squares / (float)depth) / 64;
+
+    for (const float *row = b; row < b + depth * width; row += width) {
+        const hs_vf x = hs_load_all(row);
+        const hs_vi counts = hs_abs(x) > small;
+
+        substantial -= counts;
+        is_fine |= (hs_vi)_mm512_reduce_ps(x, 8 << 4 | _MM_FROUND_TO_ZERO); /* its part below 1/256 */
+        any_digits |= (hs_vi)x & counts;
+        all_digits &= (hs_vi)x | ~counts;
+    }
+
+    const hs_vi is_learned = (least < -small) & (most > small) & (substantial > (int32_t)(depth / 2)) &
+                             ((is_fine & INT32_MAX) != 0) & (((any_digits ^ all_digits) & fraction) != 0);
+
+    *out_squares = squares;
+    return _mm512_movepi32_mask((__m512i)(hs_first_lanes(lanes) & ~is_learned)) == 0;
 }
 
-static float measure_column(size_t length, const float *b, float *squares, float *out_surplus)
+static bool measure_panel(size_t depth, size_t columns, const float *b, hs_column_powers *out)
 {
-    HS_EACH_VECTOR(length, const hs_vf x = hs_load_first(b + at, n);
-                   hs_store_first(squares + at, n, hs_fma(x, x, hs_load_first(squares + at, n))));
-    return sum_pairs(length / 3, b, out_surplus);
+    *out = (hs_column_powers){.least = INFINITY};
+    for (size_t at = 0; at < columns; at += HS_LANES) {
+        const size_t lanes = HS_MIN(columns - at, HS_LANES);
+        hs_vf squares;
+
+        if (!look_learned(depth, lanes, hs_round_up(columns, HS_LANES), b + at, &squares))
+            return false;
+        for (size_t lane = 0; lane < lanes; lane++)
+            out->least = HS_MIN(out->least, squares[lane]);
+        out->most = HS_MAX(out->most, hs_max_lanes(squares));
+        out->total += hs_sum_lanes(squares);
+    }
+    return true;
 }
 
-/* For a normal number. */
-HS_INLINE float power_of_two_near(float x)
+static void summarise(const hs_paired_slice *slice, size_t columns, const float *b)
 {
-    return ((hs_vf)((hs_vi)hs_splat(x * (float)M_SQRT2) & (hs_vi)hs_splat(INFINITY)))[0];
+    const size_t width = hs_round_up(columns, HS_LANES), apart = slice->length / 3 * width;
+
+    for (size_t at = 0; at < width; at += HS_LANES) {
+        hs_vf sum = {0}, squares = {0};
+
+        for (const float *row = b + at; row < b + apart; row += width) {
+            const hs_vf product = hs_load_all(row) * hs_load_all(row + apart);
+
+            sum += product;
+            squares = hs_fma(product, product, squares);
+        }
+        hs_store_all(slice->surpluses + at, sum);
+        *slice->pair_power += hs_sum_lanes(hs_fma(sum, sum, squares));
+    }
+    for (size_t k = 0; k < slice->length; k++, b += width) {
+        hs_vf squares = {0};
+
+        for (size_t at = 0; at < width; at += HS_LANES)
+            squares = hs_fma(hs_load_all(b + at), hs_load_all(b + at), squares);
+        slice->powers[k] += hs_sum_lanes(squares);
+    }
 }
 
-/* With the best scale, the squares of the terms that the method adds to a sum come to 2 * row_size *
- * pair_size. Those of an ordinary sum's terms come to `ordinary`. */
-static void scale_row(const hs_paired_slice *slice, const float *a, size_t stride, hs_paired_row *out)
+/* Rows */
+
+HS_INLINE int32_t bits_of(float x)
 {
-    const float most_added = 16; /* so the expected rounding error grows at most sixfold */
+    return ((hs_vi)hs_splat(x))[0];
+}
+
+HS_INLINE float power_of_two(int32_t exponent)
+{
+    return ((hs_vf)((hs_vi){0} + ((exponent + 127) << 23)))[0];
+}
+
+typedef struct row_sums {
+    hs_vf terms[3], pairs, pair_squares;
+} row_sums;
+
+HS_INLINE void measure_thirds(const float *a, const float *powers, size_t third, size_t lanes, row_sums *sums)
+{
+    hs_vf x[3];
+
+    HS_UNROLL
+    for (size_t part = 0; part < 3; part++) {
+        x[part] = hs_load_first(a + part * third, lanes);
+        sums->terms[part] =
+            hs_fma(x[part] * x[part], hs_load_first(powers + part * third, lanes), sums->terms[part]);
+    }
+    sums->pairs += x[0] * x[1];
+    sums->pair_squares = hs_fma(x[0] * x[1], x[0] * x[1], sums->pair_squares);
+}
+
+HS_INLINE void copy_row(size_t length, const float *a, uintptr_t later, float scale, hs_paired_row *out)
+{
+    const size_t third = length / 3;
+
+    HS_EACH_VECTOR(
+        third, HS_UNROLL for (size_t part = 0; part < 3; part++) {
+            hs_prefetch_far(later + (3 * at + part * HS_LANES) * sizeof *a);
+            hs_store_all(out->parts[part] + at, hs_load_first(a + part * third + at, n) * scale);
+        });
+    for (size_t k = 3 * third; k < length; k++)
+        out->parts[2][k - 2 * third] = a[k] * scale;
+}
+
+/* With the best scale, the squares of the terms that the method adds to a sum come to twice the root of
+ * row_power * pair_power. Those of an ordinary sum's terms come to `ordinary`. */
+static bool scale_row(const hs_paired_slice *slice, const float *a, uintptr_t later, hs_paired_row *paired,
+                      hs_paired_row *plain)
+{
+    const double most_added = 16; /* so the expected rounding error grows at most sixfold */
     const size_t length = slice->length, third = length / 3;
-    const float *powers = slice->powers;
-    hs_vf terms = hs_splat(0);
-    float surplus;
+    const float *powers = slice->powers, pair_power = *slice->pair_power;
+    row_sums sums = {0};
 
-    HS_EACH_VECTOR(length, const hs_vf x = hs_load_first(a + at, n);
-                   hs_prefetch_far((uintptr_t)(a + at) + 3 * stride * sizeof *a);
-                   terms = hs_fma(x * x, hs_load_first(powers + at, n), terms));
+    HS_EACH_VECTOR(third, measure_thirds(a + at, powers + at, third, n, &sums));
 
-    const float ordinary = hs_sum_lanes(terms), row_size = sqrtf(sum_pairs(third, a, &surplus));
-    const float best = sqrtf(slice->pair_size / row_size);
+    const float surplus = hs_sum_lanes(sums.pairs);
+    const float row_power = hs_sum_lanes(sums.pair_squares) + surplus * surplus;
+    const double ordinary = hs_sum_lanes(sums.terms[0] + sums.terms[1] + sums.terms[2]);
+    /* The nearest power of two to the fourth root of the ratio. A float's bits are nearly its logarithm. */
+    const int32_t exponent = (bits_of(pair_power) / 2 - bits_of(row_power) / 2 + (1 << 23)) >> 24;
 
-    out->inverse_scale = 0;
     /* A NaN fails this too. */
-    if (!(best > 0x1p-30f && best < 0x1p30f && isnormal(ordinary) &&
-          row_size * slice->pair_size <= most_added * ordinary))
-        return;
+    if (isnormal(row_power) && isnormal(pair_power) && abs(exponent) < 30 && ordinary < INFINITY &&
+        (double)row_power * pair_power <= most_added * most_added * ordinary * ordinary) {
+        const float scale = power_of_two(exponent);
 
-    const float scale = power_of_two_near(best);
-
-    for (size_t part = 0; part < 3; part++, a += third)
-        HS_EACH_VECTOR(part < 2 ? third : length - 2 * third,
-                       hs_store_all(out->parts[part] + at, hs_load_first(a + at, n) * scale));
-    out->surplus = surplus * scale * scale;
-    out->inverse_scale = 1 / scale;
+        copy_row(length, a, later, scale, paired);
+        paired->surplus = surplus * scale * scale;
+        paired->inverse_scale = power_of_two(-exponent);
+        return true;
+    }
+    copy_row(length, a, later, 1, plain);
+    plain->inverse_scale = 1;
+    return false;
 }
 
-typedef hs_vf tile_sums[HS_PAIRED_TILE_ROWS][VECTORS];
+/* Tiles. A strip is two or three vectors of a panel's width. */
 
-HS_INLINE void load_row(const float *b, hs_vf *to)
+typedef hs_vf strip_sums[HS_PAIRED_TILE_ROWS][3];
+
+HS_INLINE void load_row(const float *b, hs_vf *to, const int vectors)
 {
     HS_UNROLL
-    for (int v = 0; v < VECTORS; v++) {
+    for (int v = 0; v < vectors; v++) {
         to[v] = hs_load_all(b + v * HS_LANES);
-        HS_KEEP_IN_REGISTER(to[v]);
+        KEEP_IN_ORDER(to[v]);
     }
 }
 
-HS_INLINE void add_pairs(const hs_paired_row *a, size_t k, const float *b0, const float *b1, tile_sums sums,
-                         const int rows)
+/* Each row's three terms are together, so that the adders and the multipliers get their work evenly. */
+HS_INLINE void add_triples(const float *a, const float *b, size_t apart, strip_sums sums, const int rows,
+                           const int vectors)
 {
-    hs_vf first[VECTORS], second[VECTORS];
+    hs_vf panel[3][3];
 
-    load_row(b0, first);
-    load_row(b1, second);
     HS_UNROLL
-    for (int row = 0; row < rows; row++) {
-        hs_vf a0 = hs_splat(a[row].parts[0][k]), a1 = hs_splat(a[row].parts[1][k]);
+    for (size_t part = 0; part < 3; part++)
+        load_row(b + part * apart, panel[part], vectors);
+    UNROLL_ROWS
+    for (int row = 0; row < rows; row++, a += sizeof(hs_paired_row) / sizeof *a) {
+        hs_vf x[3];
 
-        HS_KEEP_IN_REGISTER(a0);
-        HS_KEEP_IN_REGISTER(a1);
         HS_UNROLL
-        for (int v = 0; v < VECTORS; v++) {
-            sums[row][v] = hs_fma(a0 + second[v], a1 + first[v], sums[row][v]);
-            HS_KEEP_IN_REGISTER(sums[row][v]);
+        for (int part = 0; part < 3; part++) {
+            x[part] = hs_splat(a[part * HS_PAIRED_PART]);
+            KEEP_IN_ORDER(x[part]);
+        }
+        HS_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            sums[row][v] =
+                hs_fma(x[0] + panel[1][v], x[1] + panel[0][v], hs_fma(x[2], panel[2][v], sums[row][v]));
+            KEEP_IN_ORDER(sums[row][v]);
         }
     }
 }
 
-HS_INLINE void add_products(const hs_paired_row *a, size_t k, const float *b, tile_sums sums, const int rows)
+HS_INLINE void add_products(const float *a, const float *b, strip_sums sums, const int rows,
+                            const int vectors)
 {
-    hs_vf panel[VECTORS];
+    hs_vf panel[3];
 
-    load_row(b, panel);
-    HS_UNROLL
-    for (int row = 0; row < rows; row++) {
-        hs_vf element = hs_splat(a[row].parts[2][k]);
+    load_row(b, panel, vectors);
+    UNROLL_ROWS
+    for (int row = 0; row < rows; row++, a += sizeof(hs_paired_row) / sizeof *a) {
+        hs_vf x = hs_splat(*a);
 
-        HS_KEEP_IN_REGISTER(element);
+        KEEP_IN_ORDER(x);
         HS_UNROLL
-        for (int v = 0; v < VECTORS; v++)
-            sums[row][v] = hs_fma(element, panel[v], sums[row][v]);
+        for (int v = 0; v < vectors; v++)
+            sums[row][v] = hs_fma(x, panel[v], sums[row][v]);
     }
 }
 
-HS_INLINE void store(const hs_paired_tile *given, tile_sums sums, const int rows)
+typedef struct strip {
+    const hs_paired_row *a;
+    size_t column;
+    uintptr_t prefetch;
+} strip;
+
+HS_INLINE void store(const hs_paired_tile *tile, const strip *part, strip_sums sums, const int rows,
+                     const int vectors)
 {
-    const hs_paired_tile tile = *given; /* a copy, because a vector store may alias anything */
+    /* Copies, because a vector store may alias anything. */
+    const hs_paired_row *a = part->a;
+    const size_t column = part->column,
+                 last = HS_MIN(tile->columns - column - (size_t)(vectors - 1) * HS_LANES, HS_LANES);
+    const hs_finish finish = tile->finish;
+    const bool resumes = tile->resumes, clamps = finish.low > -INFINITY || finish.high < INFINITY;
+    float *y = tile->y + column;
+    __mmask16 masks[3] = {0xffff, 0xffff, 0xffff};
 
-    HS_UNROLL
-    for (int row = 0; row < rows; row++) {
-        const float surplus = tile.a[row].surplus, inverse_scale = tile.a[row].inverse_scale;
-
-        HS_UNROLL
-        for (int v = 0; v < VECTORS; v++) {
-            const size_t column = (size_t)v * HS_LANES, at = (size_t)row * tile.y_stride + column;
-            hs_vf sum = (sums[row][v] - surplus - hs_load_all(tile.surpluses + column)) * inverse_scale;
-
-            if (tile.resumes)
-                sum += hs_load_all(tile.y + at);
-            if (tile.bias)
-                sum += hs_load_all(tile.bias + column);
-            if (tile.addend)
-                sum += hs_load_all(tile.addend + at);
-            hs_store_all(tile.y + at, sum);
-        }
-    }
+    masks[vectors - 1] = (__mmask16)((1u << last) - 1);
+#define EACH_SUM(...)                                                                                        \
+    UNROLL_ROWS for (int row = 0; row < rows; row++) HS_UNROLL for (int v = 0; v < vectors; v++) __VA_ARGS__
+#define LOAD(from) _mm512_maskz_loadu_ps(masks[v], (from) + v * HS_LANES)
+    if (tile->surpluses)
+        EACH_SUM(sums[row][v] =
+                     sums[row][v] - a[row].surplus - hs_load_all(tile->surpluses + column + v * HS_LANES));
+    EACH_SUM(sums[row][v] *= a[row].inverse_scale);
+    if (resumes)
+        EACH_SUM(sums[row][v] += LOAD(y + a[row].y_at));
+    if (finish.bias)
+        EACH_SUM(sums[row][v] += LOAD(finish.bias + column));
+    if (finish.addend)
+        EACH_SUM(sums[row][v] += LOAD(finish.addend + column + a[row].y_at));
+    if (clamps)
+        EACH_SUM(sums[row][v] = hs_clamp(sums[row][v], finish.low, finish.high));
+    EACH_SUM(_mm512_mask_storeu_ps(y + a[row].y_at + v * HS_LANES, masks[v], sums[row][v]));
 }
 
-HS_INLINE void multiply(const hs_paired_tile *tile, const int rows)
+HS_INLINE void multiply(const hs_paired_tile *tile, const strip *part, const int rows, const int vectors)
 {
-    const size_t third = tile->length / 3, apart = third * HS_PAIRED_COLUMNS, step = tile->prefetch_step;
-    const hs_paired_row *a = tile->a;
-    const float *b = tile->b, *touched = tile->addend ? tile->addend : tile->y;
-    uintptr_t prefetch = tile->prefetch;
-    tile_sums sums = {0};
-    size_t k = 0;
+    const size_t width = vectors == 3                   ? 3 * HS_LANES
+                         : tile->columns > 2 * HS_LANES ? 4 * HS_LANES
+                                                        : 2 * HS_LANES;
+    const size_t third = tile->length / 3, apart = third * width, step = tile->prefetch_step;
+    const float *a = part->a->parts[0], *b = tile->b + part->column, *end = a + third;
+    uintptr_t prefetch = part->prefetch;
+    strip_sums sums = {0};
 
 #pragma GCC unroll 1
     for (int row = 0; row < rows; row++) {
+        const size_t at = part->a[row].y_at + part->column;
+
         HS_UNROLL
-        for (int v = 0; v < VECTORS; v++)
-            __builtin_prefetch(touched + (size_t)row * tile->y_stride + v * HS_LANES);
+        for (int v = 0; v < vectors; v++) {
+            __builtin_prefetch(tile->y + at + v * HS_LANES);
+            if (tile->finish.addend)
+                __builtin_prefetch(tile->finish.addend + at + v * HS_LANES);
+        }
     }
-    for (; k < third; k++, b += HS_PAIRED_COLUMNS, prefetch += 2 * step) {
-        hs_prefetch_far(prefetch);
-        hs_prefetch_far(prefetch + step);
-        add_pairs(a, k, b, b + apart, sums, rows);
-        add_products(a, k, b + 2 * apart, sums, rows);
+    if (!tile->surpluses) {
+        for (; a < end; a++, b += width, prefetch += 3 * step) {
+#pragma GCC unroll 1
+            for (size_t i = 0; i < 3; i++) {
+                hs_prefetch_far(prefetch + i * step);
+                add_products(a + i * HS_PAIRED_PART, b + i * apart, sums, rows, vectors);
+            }
+        }
+    } else if (3 * step <= HS_CACHE_LINE) {
+        for (; a < end; a++, b += width, prefetch += 3 * step) {
+            hs_prefetch_far(prefetch);
+            add_triples(a, b, apart, sums, rows, vectors);
+        }
+    } else {
+        for (; a < end; a++, b += width, prefetch += 3 * step) {
+            hs_prefetch_far(prefetch);
+            hs_prefetch_far(prefetch + step);
+            hs_prefetch_far(prefetch + 2 * step);
+            add_triples(a, b, apart, sums, rows, vectors);
+        }
     }
-    for (; k < tile->length - 2 * third; k++, b += HS_PAIRED_COLUMNS)
-        add_products(a, k, b + 2 * apart, sums, rows);
-    store(tile, sums, rows);
+    for (size_t left = tile->length % 3; left > 0; left--, a++, b += width)
+        add_products(a + 2 * HS_PAIRED_PART, b + 2 * apart, sums, rows, vectors);
+    store(tile, part, sums, rows, vectors);
 }
 
-/* A function for each height, so that each gets its own registers. */
-#define TILE(rows)                                                                                           \
-    static void paired_tile_##rows(const hs_paired_tile *tile)                                               \
+typedef void strip_fn(const hs_paired_tile *tile, const strip *part);
+
+/* A function for each size, so that each gets its own registers. */
+#define STRIP(rows, vectors)                                                                                 \
+    static void paired_##rows##x##vectors(const hs_paired_tile *tile, const strip *part)                     \
     {                                                                                                        \
-        multiply(tile, rows);                                                                                \
+        multiply(tile, part, rows, vectors);                                                                 \
     }
+#define STRIP_NAME(rows, vectors) paired_##rows##x##vectors,
+#define EACH_SHORT(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors)
+#define EACH_TALL(X) EACH_SHORT(X, 2) X(6, 2) X(7, 2) X(8, 2) X(9, 2) X(10, 2)
 
-TILE(1)
-TILE(2)
-TILE(3)
-TILE(4)
-TILE(5)
+EACH_TALL(STRIP)
+EACH_SHORT(STRIP, 3)
 
+/* A panel of three vectors is done in an upper and a lower half, and one of four in a left and a right. */
 static void any_tile(const hs_paired_tile *tile)
 {
-    static void (*const by_height[HS_PAIRED_TILE_ROWS])(const hs_paired_tile *) = {
-        paired_tile_1, paired_tile_2, paired_tile_3, paired_tile_4, paired_tile_5};
+    static strip_fn *const narrow[] = {EACH_TALL(STRIP_NAME)}, *const wide[] = {EACH_SHORT(STRIP_NAME, 3)};
+    const size_t vectors = hs_divide_up(tile->columns, HS_LANES), upper = (tile->rows + 1) / 2;
+    strip part = {.a = tile->a, .prefetch = tile->prefetch};
 
-    by_height[tile->rows - 1](tile);
+    (vectors == 3 ? wide[upper - 1] : narrow[tile->rows - 1])(tile, &part);
+    part.prefetch += tile->length / 3 * 3 * tile->prefetch_step;
+    if (vectors == 4) {
+        part.column = 2 * HS_LANES;
+        narrow[tile->rows - 1](tile, &part);
+    } else if (vectors == 3 && tile->rows > upper) {
+        part.a += upper;
+        wide[tile->rows - upper - 1](tile, &part);
+    }
 }
 
 const hs_paired_loops HS_LOOPS(paired) = {
-    .measure_column = measure_column, .scale_row = scale_row, .tile = any_tile};
+    .measure_panel = measure_panel, .summarise = summarise, .scale_row = scale_row, .tile = any_tile};

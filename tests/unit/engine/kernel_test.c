@@ -512,7 +512,7 @@ START_TEST(ragged_products)
 {
     for (int round = 0; round < 24; round++) {
         const int64_t rows = PICK(1, 31, 32, 33, 47, 81, 136), depth = PICK(7, 96, 97, 98, 512, 515);
-        const int64_t columns = depth > 100 ? 64 : PICK(3, 64, 192);
+        const int64_t columns = depth > 100 ? 96 : PICK(3, 64, 192);
         const hs_tensor in[] = {noise(HS_F32, SHAPE(rows, depth)), noise(HS_F32, SHAPE(columns, depth)),
                                 round % 3 ? noise(HS_F32, SHAPE(columns)) : (hs_tensor){0},
                                 round % 2 ? noise(HS_F32, SHAPE(rows, columns)) : (hs_tensor){0},
@@ -540,7 +540,7 @@ START_TEST(ragged_products_of_unlike_sizes)
     enum {
         ROWS = 40,
         DEPTH = 96,
-        COLUMNS = 64
+        COLUMNS = 128
     };
     const struct {
         float a, b;
