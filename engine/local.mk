@@ -84,6 +84,7 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
 	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/ragged_attention.c \
 	engine/kernels/recurrent.c engine/kernels/separable.c \
+	engine/compile/views.c engine/compile/views.h engine/kernels/concat.c engine/kernels/pitch.h \
 	engine/kernels/separable.h engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h \
 	engine/kernels/winograd.c engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \

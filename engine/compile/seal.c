@@ -76,6 +76,8 @@ static const hs_step_plan *share_plan(sealer *s, const hs_draft_step *draft)
     plan.kernel = draft->kernel;
     plan.backend = draft->backend;
     plan.scratch_bytes = draft->needs.scratch_bytes;
+    if (call->pitches)
+        plan.call.pitches = share(s, call->pitches, count * sizeof *call->pitches);
     if (draft->kernel) {
         plan.call.attrs = share(s, call->attrs, call->op->attrs_size);
         plan.call.params = share(s, call->params, draft->kernel->params_size);
@@ -147,7 +149,7 @@ hs_status hs_seal(hs_variant *variant, hs_error *err)
 {
     hs_draft *draft = variant->draft;
     const size_t steps = (size_t)draft->step_count, nodes = (size_t)variant->info.node_count,
-                 most_shared = 4 * steps + 3 * nodes;
+                 most_shared = 5 * steps + 3 * nodes;
     sealer s = {.variant = variant,
                 .table = hs_zone_new(&draft->zone, shared, most_shared + most_shared / 4 + 1),
                 .capacity = most_shared + most_shared / 4 + 1,

@@ -82,6 +82,8 @@ hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error 
     HS_TRY(bind_constants(node, &plan, (hs_tensor *)step->call.in, err));
     step->kernel = plan.kernel;
     step->needs = (hs_memory_needs){.scratch_bytes = plan.scratch_bytes, .may_overwrite = plan.may_overwrite};
+    step->pitched_inputs = plan.pitched_inputs;
+    step->pitched_output = plan.pitched_output;
     step->call.params = hs_zone_copy(&variant->draft->zone, plan.params, plan.kernel->params_size);
     if (!step->call.params)
         return hs_out_of_memory(err);

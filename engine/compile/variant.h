@@ -18,8 +18,9 @@ typedef struct hs_place {
         HS_IN_INPUT,
         HS_IN_OUTPUT
     } kind;
+    int port; /* an input's or output's index */
     union {
-        size_t at;  /* an offset, or an input's or output's index */
+        size_t at;  /* an offset */
         void *data; /* of a fixed one */
     };
 } hs_place;
@@ -52,6 +53,8 @@ typedef struct hs_draft_step {
     const hs_value **operands; /* the inputs, then the outputs */
     hs_place *places;          /* of each operand */
     hs_memory_needs needs;
+    unsigned pitched_inputs; /* as in its kernel's plan */
+    bool pitched_output;
     size_t scratch_at;
 } hs_draft_step;
 

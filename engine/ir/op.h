@@ -27,6 +27,7 @@ typedef struct hs_call {
     /* For fast kernels only. */
     const struct hs_isa *isa;
     const void *params;
+    const size_t *pitches; /* NULL if all operands are dense: see kernels/pitch.h */
 } hs_call;
 
 static inline bool hs_has_input(const hs_call *call, int index)

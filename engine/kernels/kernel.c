@@ -25,6 +25,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_chain,
     &hs_kernel_quantize,
     /* Movement */
+    &hs_kernel_concat,
     &hs_kernel_strided,
     &hs_kernel_gather,
     /* Along axes */

@@ -32,6 +32,9 @@ typedef struct hs_plan {
     const hs_kernel *kernel;
     size_t scratch_bytes;
     unsigned may_overwrite; /* a mask of inputs, any one of which may share its memory with output 0 */
+    /* The operands that may have a pitch (pitch.h). The mask's top bit also stands for all later inputs. */
+    unsigned pitched_inputs;
+    bool pitched_output;
     int form_count;
     hs_form forms[3];
     alignas(max_align_t) char params[HS_MAX_PARAMS]; /* only the kernel's `params_size` need be kept */
@@ -53,6 +56,8 @@ extern const hs_kernel hs_kernel_reference, hs_kernel_unary, hs_kernel_map, hs_k
     hs_kernel_winograd_wide, hs_kernel_overlap_add, hs_kernel_blend, hs_kernel_region_average,
     hs_kernel_recurrent, hs_kernel_attention, hs_kernel_chain, hs_kernel_separable, hs_kernel_ragged,
     hs_kernel_ragged_attention;
+
+extern const hs_kernel hs_kernel_concat, hs_kernel_padded_conv;
 
 /* Chooses a kernel and plans the call. The call has an ISA and a team, and its outputs are not all empty. */
 void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out);

@@ -11,6 +11,7 @@
 #include "engine/base/asan.h"
 #include "engine/base/intra_op_thread_pool.h"
 #include "engine/compile/fallback.h"
+#include "engine/kernels/pitch.h"
 #include "engine/runtime/cpu_fallback.h"
 
 typedef struct hs_open_context {
@@ -132,8 +133,21 @@ static void bind_operands(const progress *p, const hs_step *step)
         else if (place->kind == HS_FIXED)
             operand->data = place->data;
         else
-            operand->data = (place->kind == HS_IN_INPUT ? p->inputs : p->outputs)[place->at].data;
+            operand->data =
+                (char *)(place->kind == HS_IN_INPUT ? p->inputs : p->outputs)[place->port].data + place->at;
     }
+}
+
+/* From an operand's first byte to its last, with any gaps between its rows. */
+static size_t reach_of(const hs_call *call, int operand)
+{
+    const hs_tensor *tensor = &call->in[operand];
+    const size_t bytes = hs_tensor_bytes(tensor), width = hs_row_width(&tensor->shape);
+
+    if (!call->pitches || !call->pitches[operand])
+        return bytes;
+    return (bytes / width - hs_dtype_size(tensor->dtype)) * call->pitches[operand] +
+           width * hs_dtype_size(tensor->dtype);
 }
 
 static void set_accessible(char *arena, const hs_step *step, bool is_open)
@@ -142,8 +156,7 @@ static void set_accessible(char *arena, const hs_step *step, bool is_open)
         return;
     for (int i = 0; i < step->plan->call.input_count + step->plan->call.output_count; i++)
         if (step->places[i].kind == HS_IN_ARENA)
-            hs_asan_set_accessible(arena + step->places[i].at, hs_tensor_bytes(&step->plan->call.in[i]),
-                                   is_open);
+            hs_asan_set_accessible(arena + step->places[i].at, reach_of(&step->plan->call, i), is_open);
     hs_asan_set_accessible(arena + step->scratch_at, step->plan->scratch_bytes, is_open);
 }
 
