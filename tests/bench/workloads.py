@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from models import minilm, programs, quantized
 from models.catalog import Inputs, exported, image_inputs, obtain, token_inputs
 from models.piper import SENTENCES, speech, voice
-from support import assert_close, random_inputs
+from support import assert_close, random_inputs, reference
 from support.wire import Array
 
 Model = Callable[[], Path]
@@ -69,21 +69,35 @@ def on_minilm(rows: int, length: int) -> Workload:
     return Workload(f"MiniLM, {rows}x{length}", "minilm", partial(obtain, "minilm"), inputs)
 
 
-def decoder_inputs(layers: int, heads: int, past: int, tokens: int) -> Inputs:
-    caches = [f"past.{layer}.{kind}" for layer in range(layers) for kind in ("key", "value")]
-    return {
-        "input_ids": token_inputs(1, tokens)["input_ids"],
-        "attention_mask": np.ones((1, past + tokens), np.int64),
-        "position_ids": np.arange(past, past + tokens)[None],
-        **random_inputs(0, **dict.fromkeys(caches, (1, heads, past, 64))),
-    }
+def decoder_inputs(model: Model, layers: int, heads: int, past: int, tokens: int) -> Inputs:
+    """The cache is the model's own, since one of noise would amplify every rounding."""
+    names = [f"past.{layer}.{kind}" for layer in range(layers) for kind in ("key", "value")]
+    ids = token_inputs(1, past + tokens)["input_ids"]
+
+    def step(start: int, end: int, caches: Sequence[Array]) -> Inputs:
+        return {
+            "input_ids": ids[:, start:end],
+            "attention_mask": np.ones((1, end), np.int64),
+            "position_ids": np.arange(start, end)[None],
+            **dict(zip(names, caches, strict=True)),
+        }
+
+    _, *filled = reference(
+        model(), step(0, past, [np.zeros((1, heads, 0, 64), np.float32)] * len(names))
+    ).values()
+    return step(past, past + tokens, filled)
 
 
 def decoder(title: str, name: str, layers: int, heads: int, tokens: int) -> Workload:
     """One token after 128 others, or a prompt after its first token."""
-    inputs = partial(decoder_inputs, layers, heads, 128 if tokens == 1 else 1, tokens)
-    title += ", one token" if tokens == 1 else f", {tokens} tokens"
-    return Workload(title, name, partial(exported, name, "torchscript"), inputs)
+    model = partial(exported, name, "torchscript")
+    inputs = cache(partial(decoder_inputs, model, layers, heads, 128 if tokens == 1 else 1, tokens))
+    return Workload(title + (", one token" if tokens == 1 else f", {tokens} tokens"), name, model, inputs)
+
+
+def bright_image() -> Inputs:
+    """In which the YOLO finds boxes."""
+    return {"image": 1.2 * random_inputs(0, image=[1, 3, 640, 640])["image"]}
 
 
 def detr_inputs() -> Inputs:
@@ -135,7 +149,7 @@ WORKLOADS = (
     from_pytorch("EfficientNet-B0", "efficientnet_b0", image=IMAGE),
     from_pytorch("ConvNeXt-tiny", "convnext_tiny", image=IMAGE),
     from_pytorch("DenseNet-121", "densenet121", image=IMAGE),
-    detector("A YOLO, 640x640", "yolo640", 640),
+    replace(detector("A YOLO, 640x640", "yolo640", 640), inputs=bright_image),
     detector("SSDlite", "ssdlite", 320),
     detector("Faster R-CNN", "faster_rcnn", 320),
     Workload("DETR, 480x640", "detr", partial(exported, "detr", "torchscript"), detr_inputs),

@@ -46,7 +46,8 @@ def in_four_bits(name: str, source: Callable[[], Path], accuracy_level: int) -> 
 
     def write(path: Path) -> None:
         quantizer = MatMulNBitsQuantizer(
-            onnx.load(source()),
+            # It needs opset 21, and would only change the number.
+            onnx.version_converter.convert_version(onnx.load(source()), 21),
             block_size=32,
             is_symmetric=True,
             accuracy_level=accuracy_level,
