@@ -17,6 +17,7 @@ daemon_libdaemon_a_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DHS_HELPERS_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(pkglibexecdir)')\""
 daemon_libdaemon_a_SOURCES = \
 	daemon/commands/arguments.c daemon/commands/arguments.h daemon/commands/bench.c daemon/commands/check.c \
+	daemon/commands/profile.c daemon/commands/profile.h \
 	daemon/commands/command.h daemon/commands/inspect.c daemon/commands/reload.c daemon/commands/report.c \
 	daemon/commands/report.h daemon/commands/run.c daemon/commands/serve.c daemon/commands/workbench.c \
 	daemon/commands/workbench.h daemon/commands/pull.c daemon/commands/run_text.c daemon/commands/run_text.h \

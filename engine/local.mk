@@ -111,12 +111,15 @@ engine_libengine_a_SOURCES = \
 	engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c engine/runtime/heap.h \
 	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/model.c \
 	engine/runtime/model.h engine/runtime/prove.c engine/runtime/run.c engine/runtime/run.h \
+	engine/compile/work.c engine/compile/work.h engine/include/hotshape/profile.h engine/kernels/peak.c \
+	engine/kernels/peak.h engine/kernels/recurrent_isa.h engine/runtime/profile.c engine/runtime/profile.h \
 	engine/runtime/run_late.c engine/runtime/target.c engine/runtime/target.h engine/runtime/variant_cache.c \
 	engine/runtime/variant_cache.h engine/runtime/variants.c engine/runtime/weight_cache.c \
 	engine/runtime/weight_cache.h
 
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \
+	engine/kernels/vector/peak.c engine/kernels/vector/recurrent.c \
 	engine/kernels/vector/approximate.h engine/kernels/vector/attention.c \
 	engine/kernels/vector/axis.c engine/kernels/vector/bytes.h \
 	engine/kernels/vector/depthwise.c engine/kernels/vector/gemm.c engine/kernels/vector/integer.c \

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "daemon/commands/profile.h"
 #include "daemon/commands/report.h"
 #include "daemon/commands/workbench.h"
 
@@ -14,7 +15,7 @@ struct timing {
     const hs_variant_info *info;
     uint64_t *run_ns; /* sorted, once it is complete */
     size_t runs;
-    uint64_t *step_ns; /* totals; NULL without --profile */
+    hs_profile *profile; /* NULL without --profile */
 };
 
 static int compare_times(const void *a, const void *b)
@@ -24,11 +25,11 @@ static int compare_times(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static hs_status run_once(hs_workbench *bench, hs_variant *variant, uint64_t *step_ns, hs_error *err)
+static hs_status run_once(hs_workbench *bench, hs_variant *variant, hs_profile *profile, hs_error *err)
 {
     hs_runner runner = hs_workbench_runner(bench);
 
-    runner.step_ns = step_ns;
+    runner.profile = profile;
     if (hs_runner_run(&runner, variant, &bench->tensors.inputs, &bench->tensors.outputs, err) != HS_OK)
         return hs_workbench_explain(bench, err);
     return HS_OK;
@@ -43,7 +44,7 @@ static hs_status measure(hs_workbench *bench, hs_variant *variant, size_t least_
     while (timing->runs < least_runs || (now_ns < end_ns && timing->runs < MAX_RUNS)) {
         uint64_t began_ns = now_ns;
 
-        HS_TRY(run_once(bench, variant, timing->step_ns, err));
+        HS_TRY(run_once(bench, variant, timing->profile, err));
         now_ns = hs_now_ns();
         timing->run_ns[timing->runs++] = now_ns - began_ns;
     }
@@ -58,63 +59,17 @@ static double percentile_ms(const struct timing *timing, size_t percent)
     return (double)timing->run_ns[rank] / 1e6;
 }
 
-static double mean_step_ms(const struct timing *timing, int step)
-{
-    return (double)timing->step_ns[step] / (double)timing->runs / 1e6;
-}
-
-static void print_profile(const struct timing *timing)
-{
-    const hs_variant_info *info = timing->info;
-    double total_ms = 0;
-    int last_step = -1;
-
-    for (int step = 0; step < info->step_count; step++)
-        total_ms += mean_step_ms(timing, step);
-    printf("  %9s %6s  ", "mean ms", "share");
-    hs_print_node_heading();
-    for (const hs_node_info *node = info->nodes; node < info->nodes + info->node_count; node++) {
-        if (node->step < 0)
-            continue;
-
-        double ms = mean_step_ms(timing, node->step);
-
-        /* The nodes of a delegate's region have one time between them. */
-        if (node->step == last_step)
-            printf("  %9s %6s  ", "", "");
-        else
-            printf("  %9.3f %5.1f%%  ", ms, total_ms > 0 ? 100 * ms / total_ms : 0);
-        hs_print_node(node);
-        last_step = node->step;
-    }
-}
-
-static void print_timing(const struct timing *timing)
+static hs_status print_timing(const struct timing *timing, hs_error *err)
 {
     printf("variant ");
     hs_print_text(timing->info->name, 0);
     printf("\n  median %.3f ms, min %.3f ms, p90 %.3f ms over %zu runs; compiled in %.1f ms\n",
            percentile_ms(timing, 50), percentile_ms(timing, 0), percentile_ms(timing, 90), timing->runs,
            (double)timing->info->compile_ns / 1e6);
-    if (timing->step_ns)
-        print_profile(timing);
+    if (timing->profile)
+        HS_TRY(hs_print_profile(&(hs_profiled_runs){timing->profile, timing->runs}, err));
     fflush(stdout);
-}
-
-static json_t *profile_json(const struct timing *timing)
-{
-    const hs_variant_info *info = timing->info;
-    json_t *steps = json_array();
-
-    for (int step = 0; step < info->step_count; step++) {
-        json_t *nodes = json_array();
-
-        for (int i = 0; i < info->node_count; i++)
-            if (info->nodes[i].step == step)
-                hs_json_push(&nodes, hs_json_node(&info->nodes[i]));
-        hs_json_push(&steps, json_pack("{sf so}", "mean_ms", mean_step_ms(timing, step), "nodes", nodes));
-    }
-    return steps;
+    return HS_OK;
 }
 
 static json_t *timing_json(const struct timing *timing)
@@ -126,8 +81,8 @@ static json_t *timing_json(const struct timing *timing)
     hs_json_put(&object, "p90_ms", json_real(percentile_ms(timing, 90)));
     hs_json_put(&object, "runs", json_integer((json_int_t)timing->runs));
     hs_json_put(&object, "compile_ms", json_real((double)timing->info->compile_ns / 1e6));
-    if (timing->step_ns)
-        hs_json_put(&object, "steps", profile_json(timing));
+    if (timing->profile)
+        hs_put_profile(&object, &(hs_profiled_runs){timing->profile, timing->runs});
     return object;
 }
 
@@ -160,19 +115,17 @@ static hs_status time_runs(hs_workbench *bench, hs_variant *variant, struct timi
         HS_TRY(run_once(bench, variant, NULL, err));
     if (arguments->turns)
         return take_turns(bench, variant, timing, err);
+    if (arguments->profile)
+        HS_TRY(hs_profile_create(&timing->profile, err));
     HS_TRY(measure(bench, variant, MIN_RUNS, timing, err));
-    if (arguments->json)
-        hs_json_push(results, timing_json(timing));
-    else
-        print_timing(timing);
+    if (!arguments->json)
+        return print_timing(timing, err);
+    hs_json_push(results, timing_json(timing));
     return HS_OK;
 }
 
 static hs_status time_variant(hs_workbench *bench, hs_variant *variant, json_t **results, hs_error *err)
 {
-    const hs_arguments *arguments = bench->invocation->arguments;
-    const hs_variant_info *info = hs_variant_describe(variant);
-
     if (bench->chosen.kind == HS_MATCH_PADDED) {
         hs_log(HS_LOG_WARNING, "those shapes are padded to %s, which is timed on made-up inputs",
                hs_variant_describe(variant)->name);
@@ -181,18 +134,18 @@ static hs_status time_variant(hs_workbench *bench, hs_variant *variant, json_t *
     }
     HS_TRY(hs_synthesise_inputs(&bench->tensors, variant, err));
 
-    uint64_t *times = calloc(MAX_RUNS + (size_t)info->step_count, sizeof *times);
+    struct timing timing = {.info = hs_variant_describe(variant),
+                            .run_ns = calloc(MAX_RUNS, sizeof(uint64_t))};
 
-    if (!times)
+    if (!timing.run_ns)
         return hs_out_of_memory(err);
 
-    struct timing timing = {
-        .info = info, .run_ns = times, .step_ns = arguments->profile ? times + MAX_RUNS : NULL};
     const hs_status status = time_runs(bench, variant, &timing, results, err);
 
     if (status == HS_INVALID)
         hs_error_append(err, " (if the made-up inputs are to blame, give real ones with --input)");
-    free(times);
+    hs_profile_free(timing.profile);
+    free(timing.run_ns);
     return status;
 }
 

@@ -69,7 +69,7 @@ static void print_variant(const hs_variant_info *info)
     hs_print_node_heading();
     for (const hs_node_info *node = info->nodes; node < info->nodes + info->node_count; node++) {
         printf("  ");
-        hs_print_node(node);
+        hs_print_node(node, 0);
         if (!node->reason || node->fallback == HS_NO_FALLBACK)
             continue;
         printf("      %s: ", hs_fallback_name(node->fallback));

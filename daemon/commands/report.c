@@ -33,11 +33,12 @@ void hs_print_node_heading(void)
     printf(ROW, "op", "output", "runs on", "name\n");
 }
 
-void hs_print_node(const hs_node_info *node)
+void hs_print_node(const hs_node_info *node, int indent)
 {
     char op[256], output[sizeof(hs_shape_string) + 16], place[128];
 
-    snprintf(op, sizeof op, "%s%s%s", node->op, node->fused ? "+" : "", node->fused ? node->fused : "");
+    snprintf(op, sizeof op, "%*s%s%s%s", indent, "", node->op, node->fused ? "+" : "",
+             node->fused ? node->fused : "");
     snprintf(output, sizeof output, "%s %s", hs_dtype_name(node->dtype), hs_shape_text(node->shape).text);
     snprintf(place, sizeof place, "%s%s%s", node->delegate, node->kernel ? ":" : "",
              node->kernel ? node->kernel : "");

@@ -15,7 +15,7 @@ void hs_print_document(const char *text);
 /* Prints the rest of the heading of a table of nodes, and the newline. */
 void hs_print_node_heading(void);
 /* Prints the rest of a node's row, and the newline. */
-void hs_print_node(const hs_node_info *node);
+void hs_print_node(const hs_node_info *node, int indent);
 
 /* Prints `document` and takes its reference. An indent of 0 gives one line. */
 hs_status hs_print_json(json_t *document, int indent, hs_error *err);

@@ -6,7 +6,7 @@ hs_status hs_runner_run(const hs_runner *runner, hs_variant *variant, const hs_t
     hs_run_args args = hs_run_args_between(inputs, outputs);
 
     args.cancel = runner->cancel;
-    args.step_ns = runner->step_ns;
+    args.profile = runner->profile;
     args.seed = runner->seed;
     args.cpus = runner->cpus;
     args.is_shared = runner->is_shared;

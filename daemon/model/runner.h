@@ -11,10 +11,10 @@ typedef struct hs_runner {
     hs_status (*hand_over)(void *context, hs_variant *variant, const hs_run_args *args, hs_error *err);
     void *context;
 
-    /* `cancel`, `cpus`, `step_ns`, `seed` and `is_shared` are optional, and are as in hs_run_args. */
+    /* `cancel`, `cpus`, `profile`, `seed` and `is_shared` are optional, and are as in hs_run_args. */
     const atomic_bool *cancel;
     const atomic_int *cpus;
-    uint64_t *step_ns;
+    hs_profile *profile;
     uint64_t seed;
     bool is_shared;
     /* Unless this is 0, each run gets a `deadline_ns` this long after it starts. */

@@ -4,6 +4,7 @@
 
 #include "engine/base/budget.h"
 #include "engine/base/hash.h"
+#include "engine/compile/work.h"
 
 typedef struct shared {
     const void *data;
@@ -113,6 +114,12 @@ static void seal_node(sealer *s, const hs_node_info *draft, hs_node_info *out)
     out->shape = share(s, &shape, sizeof shape);
 }
 
+static void add_work(const hs_node *node, hs_step *step)
+{
+    step->multiply_adds += (float)hs_node_multiply_adds(node);
+    step->is_integer |= hs_node_multiplies_bytes(node);
+}
+
 /* Holds the graph's constants that are marked, or all if `marks` is NULL. */
 static void hold_constants(sealer *s, const hs_graph *graph, const bool *marks)
 {
@@ -172,8 +179,11 @@ hs_status hs_seal(hs_variant *variant, hs_error *err)
         if (draft->steps[i].narrowed)
             hold_constants(&s, draft->steps[i].narrowed, NULL);
     }
-    for (size_t i = 0; i < nodes; i++)
+    for (size_t i = 0; i < nodes; i++) {
         seal_node(&s, &variant->info.nodes[i], &variant->nodes[i]);
+        if (variant->nodes[i].step >= 0)
+            add_work(variant->graph->nodes[i], &variant->steps[variant->nodes[i].step]);
+    }
     /* Which constants a program reads is not known here. */
     hold_constants(&s, variant->graph, variant->backends_used ? NULL : s.is_read);
     if (s.failed)

@@ -40,6 +40,8 @@ typedef struct hs_step {
     const hs_place *places; /* of each operand */
     size_t scratch_at;
     hs_delegate_program *program;
+    float multiply_adds; /* of all its nodes */
+    bool is_integer;
 } hs_step;
 
 /* A step while its variant is being compiled. */

@@ -13,10 +13,14 @@
 #include "engine/kernels/attention_isa.h"
 #include "engine/kernels/integer_isa.h"
 #include "engine/kernels/paired_isa.h"
+#include "engine/kernels/peak.h"
+#include "engine/kernels/recurrent_isa.h"
 #include "engine/kernels/winograd_isa.h"
 #include "hotshape/engine.h"
 
 #define DECLARE_LOOPS(isa)                                                                                   \
+    extern const hs_peak_loops hs_peak_##isa;                                                                \
+    extern const hs_recurrent_loops hs_recurrent_##isa;                                                      \
     extern const hs_gemm_loops hs_gemm_##isa;                                                                \
     extern const hs_stencil_loops hs_stencil_##isa;                                                          \
     extern const hs_depthwise_loops hs_depthwise_##isa;                                                      \
@@ -29,8 +33,9 @@
     extern const hs_axis_loops hs_axis_##isa
 
 #define LOOPS(isa)                                                                                           \
-    &hs_gemm_##isa, &hs_stencil_##isa, &hs_depthwise_##isa, &hs_winograd_##isa, &hs_unary_##isa,             \
-        &hs_map_##isa, &hs_axis_##isa, &hs_attention_##isa, &hs_quantize_##isa
+    &hs_peak_##isa, &hs_recurrent_##isa, &hs_gemm_##isa, &hs_stencil_##isa, &hs_depthwise_##isa,             \
+        &hs_winograd_##isa, &hs_unary_##isa, &hs_map_##isa, &hs_axis_##isa, &hs_attention_##isa,             \
+        &hs_quantize_##isa
 
 DECLARE_LOOPS(baseline);
 
@@ -80,14 +85,14 @@ static bool has_neondot(void)
 #endif
 
 const hs_isa hs_isas[] = {
-    {"baseline", has_baseline, LOOPS(baseline), &hs_integer_baseline},
+    {"baseline", has_baseline, 2, LOOPS(baseline), &hs_integer_baseline},
 #ifdef __x86_64__
-    {"avx2", has_avx2, LOOPS(avx2), &hs_integer_avx2},
-    {"avxvnni", has_avxvnni, LOOPS(avx2), &hs_integer_avxvnni},
-    {"avx512", has_avx512, LOOPS(avx512), &hs_integer_avx512},
-    {"avx512vnni", has_avx512vnni, LOOPS(avx512), &hs_integer_avx512vnni},
+    {"avx2", has_avx2, 2, LOOPS(avx2), &hs_integer_avx2},
+    {"avxvnni", has_avxvnni, 4, LOOPS(avx2), &hs_integer_avxvnni},
+    {"avx512", has_avx512, 2, LOOPS(avx512), &hs_integer_avx512},
+    {"avx512vnni", has_avx512vnni, 4, LOOPS(avx512), &hs_integer_avx512vnni},
 #elif defined(__aarch64__)
-    {"neondot", has_neondot, LOOPS(baseline), &hs_integer_neondot},
+    {"neondot", has_neondot, 4, LOOPS(baseline), &hs_integer_neondot},
 #endif
 };
 const int hs_isa_count = HS_COUNT_OF(hs_isas);

@@ -154,6 +154,9 @@ typedef struct hs_axis_loops {
 typedef struct hs_isa {
     const char *name;
     bool (*is_available)(void);
+    int byte_products;                /* about how many of 8 bits it does in the time of one of floats */
+    const struct hs_peak_loops *peak; /* in peak.h */
+    const struct hs_recurrent_loops *recurrent; /* in recurrent_isa.h */
     const hs_gemm_loops *gemm;
     const hs_stencil_loops *stencil;
     const hs_depthwise_loops *depthwise;

@@ -10,6 +10,7 @@
 
 #include "engine/base/block.h"
 #include "engine/kernels/gemm.h"
+#include "engine/kernels/recurrent_isa.h"
 
 enum {
     BLOCK_ROWS = 4 * HS_TILE_ROWS
@@ -20,6 +21,7 @@ typedef struct recurrent_params {
     hs_panels weights;
     size_t row_blocks, widest;   /* of the batch; floats across a panel */
     bool is_packed;              /* else each run packs the weights into the scratch */
+    bool is_usual;               /* its gates have a loop of their own */
     size_t states_at, packed_at; /* in the scratch, in floats; it starts with each thread's sums */
 } recurrent_params;
 HS_CHECK_PARAMS(recurrent_params);
@@ -39,19 +41,18 @@ typedef struct job {
     pass pass;
 } job;
 
-/* One panel of one sequence. Each pointer is at the panel's first unit. */
+/* One panel of one sequence, for gates of any kind. */
 typedef struct row {
+    hs_gate_row at;
     const hs_call *call;
     const hs_gate_function *functions;
-    size_t count, hidden;
-    float *sums[HS_MOST_GATES], *spare;
-    const float *projected, *before, *peepholes;
-    float *cell, *after;
+    const float *peepholes;
+    float *spare;
 } row;
 
 static void combine(const row *r, hs_binary kind, const float *x, const float *y, float *out)
 {
-    r->call->isa->map->binary[kind][HS_F32](r->count, (const void *[]){x, y}, out);
+    r->call->isa->map->binary[kind][HS_F32](r->at.count, (const void *[]){x, y}, out);
 }
 
 static void apply(const row *r, const hs_gate_function *function, const float *x, float *y)
@@ -59,9 +60,9 @@ static void apply(const row *r, const hs_gate_function *function, const float *x
     hs_unary_fn *loop = function->kind < HS_UNARY_COUNT ? r->call->isa->unary->of[function->kind] : NULL;
 
     if (loop)
-        loop(1, r->count, 0, x, y, &function->attrs);
+        loop(1, r->at.count, 0, x, y, &function->attrs);
     else
-        for (size_t i = 0; i < r->count; i++)
+        for (size_t i = 0; i < r->at.count; i++)
             y[i] = (float)hs_gate_apply(function, x[i]);
 }
 
@@ -69,9 +70,9 @@ static void apply(const row *r, const hs_gate_function *function, const float *x
 static float *open_gate(const row *r, int function, size_t gate)
 {
     const float clip = ((const hs_recurrent_attrs *)r->call->attrs)->clip;
-    float *sum = r->sums[gate];
+    float *sum = r->at.sums[gate];
 
-    combine(r, HS_ADD, sum, r->projected + gate * r->hidden, sum);
+    combine(r, HS_ADD, sum, r->at.projected + gate * r->at.hidden, sum);
     if (clip < INFINITY)
         apply(r, &(hs_gate_function){.kind = HS_CLIP, .attrs = {.alpha = -clip, .beta = clip}}, sum, sum);
     apply(r, &r->functions[function], sum, sum);
@@ -89,8 +90,8 @@ static void mix(const row *r, const float *from, const float *to, const float *s
 static float *open_peeping_gate(const row *r, size_t gate)
 {
     if (r->peepholes) {
-        combine(r, HS_MUL, r->peepholes + gate * r->hidden, r->cell, r->spare);
-        combine(r, HS_ADD, r->sums[gate], r->spare, r->sums[gate]);
+        combine(r, HS_MUL, r->peepholes + gate * r->at.hidden, r->at.cell, r->spare);
+        combine(r, HS_ADD, r->at.sums[gate], r->spare, r->at.sums[gate]);
     }
     return open_gate(r, HS_OF_GATES, gate);
 }
@@ -101,32 +102,31 @@ static void finish_lstm(const row *r)
           *candidate = open_gate(r, HS_OF_CANDIDATE, HS_LSTM_CANDIDATE);
 
     if (((const hs_recurrent_attrs *)r->call->attrs)->couples_gates) {
-        mix(r, r->cell, candidate, input, r->cell);
+        mix(r, r->at.cell, candidate, input, r->at.cell);
     } else {
-        combine(r, HS_MUL, open_peeping_gate(r, HS_FORGET_GATE), r->cell, r->cell);
+        combine(r, HS_MUL, open_peeping_gate(r, HS_FORGET_GATE), r->at.cell, r->at.cell);
         combine(r, HS_MUL, input, candidate, candidate);
-        combine(r, HS_ADD, r->cell, candidate, r->cell);
+        combine(r, HS_ADD, r->at.cell, candidate, r->at.cell);
     }
-    apply(r, &r->functions[HS_OF_CELL], r->cell, candidate);
-    combine(r, HS_MUL, open_peeping_gate(r, HS_OUTPUT_GATE), candidate, r->after);
+    apply(r, &r->functions[HS_OF_CELL], r->at.cell, candidate);
+    combine(r, HS_MUL, open_peeping_gate(r, HS_OUTPUT_GATE), candidate, r->at.after);
 }
 
-/* `state` is the row's offset in the hidden state. */
-static void finish_gru(const job *work, const row *r, size_t state)
+static void finish_gru(const job *work, const row *r)
 {
-    float *update = work->updates + state, *candidate = r->sums[HS_GRU_CANDIDATE];
+    float *update = r->at.update, *candidate = r->at.sums[HS_GRU_CANDIDATE];
 
     if (work->pass != GRU_CANDIDATE) {
         const float *reset = open_gate(r, HS_OF_GATES, HS_RESET_GATE);
 
-        memcpy(update, open_gate(r, HS_OF_GATES, HS_UPDATE_GATE), r->count * sizeof *update);
+        memcpy(update, open_gate(r, HS_OF_GATES, HS_UPDATE_GATE), r->at.count * sizeof *update);
         if (work->pass == GRU_GATES) {
-            combine(r, HS_MUL, reset, r->before, work->resets + state);
+            combine(r, HS_MUL, reset, r->at.before, r->at.reset);
             return;
         }
         combine(r, HS_MUL, reset, candidate, candidate);
     }
-    mix(r, open_gate(r, HS_OF_CANDIDATE, HS_GRU_CANDIDATE), r->before, update, r->after);
+    mix(r, open_gate(r, HS_OF_CANDIDATE, HS_GRU_CANDIDATE), r->at.before, update, r->at.after);
 }
 
 /* A unit of work. Its sums are [gates][BLOCK_ROWS][widest], with one spare row after them. */
@@ -181,26 +181,37 @@ static void finish_row(const job *work, const block *unit, size_t index)
     const recurrent_params *params = call->params;
     const hs_recurrent_step *now = &unit->moments[index];
     const float *peepholes = hs_optional_data(call, HS_PEEPHOLES_INPUT);
-    row r = {.call = call,
-             .functions = ((const hs_recurrent_attrs *)call->attrs)->functions[unit->direction],
-             .count = unit->columns,
-             .hidden = params->sizes.hidden,
-             .spare = unit->sums + HS_MOST_GATES * BLOCK_ROWS * params->widest,
-             .projected = (const float *)call->in[HS_PROJECTED_INPUT].data + now->projected + unit->start,
-             .before = (const float *)now->before->data + now->before_at + unit->start,
-             .after = (float *)call->out[HS_HISTORY_OUTPUT].data + now->history + unit->start};
+    const hs_recurrent_loops *loops = call->isa->recurrent;
+    const size_t state = now->state + unit->start, hidden = params->sizes.hidden;
+    const bool is_lstm = call->op->code == HS_LSTM, is_gru = call->op->code == HS_GRU;
+    row r = {
+        .at = {.count = unit->columns,
+               .projected = (const float *)call->in[HS_PROJECTED_INPUT].data + now->projected + unit->start,
+               .hidden = hidden,
+               .before = (const float *)now->before->data + now->before_at + unit->start,
+               .cell = is_lstm ? (float *)call->out[HS_CELL_OUTPUT].data + state : NULL,
+               .after = (float *)call->out[HS_HISTORY_OUTPUT].data + now->history + unit->start,
+               .update = is_gru ? work->updates + state : NULL,
+               .reset = work->resets ? work->resets + state : NULL},
+        .call = call,
+        .functions = ((const hs_recurrent_attrs *)call->attrs)->functions[unit->direction],
+        .peepholes = peepholes ? peepholes + unit->direction * 3 * hidden + unit->start : NULL,
+        .spare = unit->sums + HS_MOST_GATES * BLOCK_ROWS * params->widest};
 
     for (size_t gate = 0; gate < HS_MOST_GATES; gate++)
-        r.sums[gate] = unit->sums + (gate * BLOCK_ROWS + index) * params->widest;
-    if (call->op->code == HS_LSTM) {
-        r.cell = (float *)call->out[HS_CELL_OUTPUT].data + now->state + unit->start;
-        r.peepholes = peepholes ? peepholes + unit->direction * 3 * r.hidden + unit->start : NULL;
+        r.at.sums[gate] = unit->sums + (gate * BLOCK_ROWS + index) * params->widest;
+    if (params->is_usual && is_lstm)
+        loops->lstm(&r.at);
+    else if (params->is_usual)
+        (work->pass == WHOLE_STEP  ? loops->gru
+         : work->pass == GRU_GATES ? loops->gru_gates
+                                   : loops->gru_candidate)(&r.at);
+    else if (is_lstm)
         finish_lstm(&r);
-    } else if (call->op->code == HS_GRU) {
-        finish_gru(work, &r, now->state + unit->start);
-    } else {
-        memcpy(r.after, open_gate(&r, HS_OF_GATES, 0), r.count * sizeof *r.after);
-    }
+    else if (is_gru)
+        finish_gru(work, &r);
+    else
+        memcpy(r.at.after, open_gate(&r, HS_OF_GATES, 0), r.at.count * sizeof *r.at.after);
 }
 
 static void units_range(const void *context, size_t begin, size_t end, int thread)
@@ -274,6 +285,21 @@ static hs_status recurrent_run(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
+static bool has_usual_gates(const hs_call *call)
+{
+    const hs_recurrent_attrs *attrs = call->attrs;
+
+    for (int64_t direction = 0; direction < attrs->directions; direction++) {
+        const hs_gate_function *functions = attrs->functions[direction];
+
+        if (functions[HS_OF_GATES].kind != HS_SIGMOID || functions[HS_OF_CANDIDATE].kind != HS_TANH ||
+            (call->op->code == HS_LSTM && functions[HS_OF_CELL].kind != HS_TANH))
+            return false;
+    }
+    return call->op->code != HS_RNN && attrs->clip == INFINITY && !attrs->couples_gates &&
+           !hs_has_input(call, HS_PEEPHOLES_INPUT);
+}
+
 static bool recurrent_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
     if (!hs_is_recurrent(call->op) || call->in[0].dtype != HS_F32)
@@ -295,6 +321,7 @@ static bool recurrent_prepare(const hs_call *call, unsigned constants, hs_plan *
                     .column_stride = sizes.hidden},
         .row_blocks = hs_divide_up(sizes.batch, BLOCK_ROWS),
         .widest = HS_MIN(loops->lanes * loops->panel_vectors, hs_round_up(sizes.hidden, loops->lanes)),
+        .is_usual = has_usual_gates(call),
         .is_packed = constants & HS_BIT(HS_RECURRENCE_INPUT)};
     hs_panels_cut(&params->weights, loops->lanes, loops->panel_vectors);
     params->states_at = sums_floats(params) * (size_t)call->team.threads;

@@ -13,6 +13,7 @@
 #include "engine/compile/fallback.h"
 #include "engine/kernels/pitch.h"
 #include "engine/runtime/cpu_fallback.h"
+#include "engine/runtime/profile.h"
 
 typedef struct hs_open_context {
     struct hs_open_context *next;
@@ -113,8 +114,8 @@ static hs_status find_context(hs_workspace *workspace, const hs_backend *backend
 typedef struct progress {
     hs_execution *run;
     const hs_tensor *inputs, *outputs;
-    uint64_t *step_ns;
-    const hs_step *first, *next, *end;
+    const hs_variant *variant;
+    const hs_step *next, *end;
     hs_status status;
     bool needs_cpu_fallback;
 } progress;
@@ -227,7 +228,8 @@ static void advance(progress *p, const hs_team *team)
 {
     give_way(p->run, team);
 
-    const uint64_t started = p->step_ns ? hs_now_ns() : 0;
+    hs_profile *profile = p->run->args->profile;
+    const uint64_t started = profile ? hs_now_ns() : 0;
 
     set_accessible(p->run->workspace->arena, p->next, true);
     p->status = run_step(p, p->next, team, p->run->err);
@@ -235,8 +237,8 @@ static void advance(progress *p, const hs_team *team)
     /* Which node of a region was at fault is not known here. */
     if (p->status != HS_OK && p->next->plan->kernel)
         p->status = hs_blame_op(p->next->plan->call.op, p->next->name, p->run->err);
-    if (p->step_ns)
-        p->step_ns[p->next - p->first] += hs_now_ns() - started;
+    if (profile && p->status == HS_OK)
+        p->status = hs_profile_step(profile, p->variant, p->next, hs_now_ns() - started, p->run->err);
     p->next++;
 }
 
@@ -262,7 +264,7 @@ static hs_status run_cpu_fallback(hs_execution *run, hs_variant *variant, const 
 
     variant->target->fallback_counts[HS_FALLBACK_FAILED_RUN]++;
     HS_TRY(hs_variant_cpu_fallback(variant, run->args->cancel, &cpu_fallback, run->err));
-    return hs_run_steps(run, cpu_fallback, inputs, outputs, NULL);
+    return hs_run_steps(run, cpu_fallback, inputs, outputs);
 }
 
 /* oneDNN's threads are OpenMP's, and go on spinning after each call. So beside a delegate the engine uses
@@ -280,14 +282,13 @@ hs_team hs_team_for(const hs_execution *run, int threads)
 /* A small model never wakes another thread. Once a step has woken OpenMP's, they stand by until a delegate
  * needs them. */
 hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
-                       const hs_tensor *outputs, uint64_t *step_ns)
+                       const hs_tensor *outputs)
 {
     const hs_step *steps = variant->steps;
     progress p = {.run = run,
                   .inputs = inputs,
                   .outputs = outputs,
-                  .step_ns = NULL,
-                  .first = steps,
+                  .variant = variant,
                   .next = steps,
                   .end = steps + variant->step_count,
                   .status = HS_OK};
@@ -297,7 +298,6 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
     team.forked = &forked;
     if (variant->backends_used && variant->backends_used & hs_lost_backends(variant->target))
         return run_cpu_fallback(run, variant, inputs, outputs);
-    p.step_ns = step_ns;
     HS_TRY(make_room(run->workspace, variant, run->err));
     while (goes_on(&p, &team)) {
         if (forked && !team.kept && p.next->plan->kernel)
@@ -342,7 +342,7 @@ hs_status hs_run(hs_workspace *workspace, hs_variant *variant, const hs_run_args
     const uint64_t started = hs_now_ns();
 
     HS_TRY(variant->late ? hs_run_late(&run, variant)
-                         : hs_run_steps(&run, variant, args->inputs, args->outputs, args->step_ns));
+                         : hs_run_steps(&run, variant, args->inputs, args->outputs));
 
     const uint64_t took = (hs_now_ns() - started) * (uint64_t)(run.has_forked ? variant->threads : 1);
 

@@ -29,9 +29,9 @@ typedef struct hs_execution {
 hs_team hs_team_for(const hs_execution *run, int threads);
 
 /* Runs a variant's static steps, or those of its CPU fallback variant if a delegate fails. The outputs
- * already have their memory, and `step_ns` may be NULL. */
+ * already have their memory. */
 hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *inputs,
-                       const hs_tensor *outputs, uint64_t *step_ns);
+                       const hs_tensor *outputs);
 /* Runs a variant that has late steps, and places its outputs. */
 hs_status hs_run_late(hs_execution *run, hs_variant *variant);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/runtime/late.h"
+#include "engine/runtime/profile.h"
 #include "engine/runtime/run.h"
 
 /* Tensors, each with a reference to its lease; or with none, if it is a model's input or a constant. */
@@ -82,8 +83,8 @@ static hs_status check_time(const runner *r)
     return hs_check_cancelled(r->run);
 }
 
-static hs_status run_graph(runner *r, const hs_graph *graph, const tensors *in, int first, const tensors *out,
-                           uint64_t *step_ns);
+static hs_status run_graph(runner *r, const hs_graph *graph, const tensors *in, int first,
+                           const tensors *out);
 
 /* One op */
 
@@ -123,12 +124,12 @@ static hs_status run_op(runner *r, const hs_node *node, const tensors *in, const
 
 /* The variant's outputs go in `out`, from `first` on. */
 static hs_status run_compiled(runner *r, hs_variant *variant, const hs_tensor *inputs, const tensors *out,
-                              int first, uint64_t *step_ns)
+                              int first)
 {
     r->arena_bytes = HS_MAX(r->arena_bytes, variant->info.arena_bytes);
     for (int i = 0; i < variant->output_count; i++)
         HS_TRY(allocate(r, out, first + i, &variant->outputs[i]));
-    return hs_run_steps(r->run, variant, inputs, out->at + first, step_ns);
+    return hs_run_steps(r->run, variant, inputs, out->at + first);
 }
 
 static hs_status run_stage(runner *r, const hs_subgraph *body, const tensors *in, const tensors *out)
@@ -150,7 +151,7 @@ static hs_status run_stage(runner *r, const hs_subgraph *body, const tensors *in
                              &variant, r->err));
     hs_lease_release(r->heap, key);
 
-    const hs_status status = run_compiled(r, variant, in->at, out, 0, NULL);
+    const hs_status status = run_compiled(r, variant, in->at, out, 0);
 
     hs_variant_release(variant);
     return status;
@@ -167,7 +168,7 @@ static hs_status run_if(runner *r, const hs_control_attrs *attrs, const tensors 
 
     const hs_subgraph *taken = hs_branch(attrs, condition, &first);
 
-    return run_graph(r, taken->graph, in, first, out, NULL);
+    return run_graph(r, taken->graph, in, first, out);
 }
 
 /* A stack has room for a power of two of rows, and moves when they are taken. */
@@ -204,7 +205,7 @@ static hs_status run_trip(runner *r, const hs_control_attrs *attrs, int64_t trip
     drop(r, state, 0);
     HS_TRY(allocate(r, state, 0, &(hs_tensor){.dtype = HS_I64}));
     *(int64_t *)state->at[0].data = trip;
-    HS_TRY(run_graph(r, attrs->body->graph, state, 0, made, NULL));
+    HS_TRY(run_graph(r, attrs->body->graph, state, 0, made));
     for (int i = 0; i < made->count; i++) {
         if (i <= attrs->carried)
             share(r, state, 1 + i, made, i);
@@ -290,9 +291,20 @@ static hs_status run_node(runner *r, const frame *f, const hs_node *node)
     return hs_check_cancelled(r->run);
 }
 
+static hs_status profile_node(runner *r, const frame *f, const hs_node *node)
+{
+    hs_profile_scope scope;
+
+    HS_TRY(hs_profile_enter(r->run->args->profile, node, &scope, r->err));
+
+    const hs_status status = run_node(r, f, node);
+
+    hs_profile_leave(r->run->args->profile, &scope);
+    return status;
+}
+
 /* The graph's inputs are those of `in` from `first` on. */
-static hs_status run_graph(runner *r, const hs_graph *graph, const tensors *in, int first, const tensors *out,
-                           uint64_t *step_ns)
+static hs_status run_graph(runner *r, const hs_graph *graph, const tensors *in, int first, const tensors *out)
 {
     hs_lease *reads;
     frame f;
@@ -302,13 +314,8 @@ static hs_status run_graph(runner *r, const hs_graph *graph, const tensors *in, 
     f.reads = hs_lease_data(reads);
     for (int i = 0; i < graph->input_count; i++)
         share(r, &f.values, graph->inputs[i]->id, in, first + i);
-    for (int i = 0; i < graph->node_count; i++) {
-        const uint64_t started = step_ns ? hs_now_ns() : 0;
-
-        HS_TRY(run_node(r, &f, graph->nodes[i]));
-        if (step_ns)
-            step_ns[i] += hs_now_ns() - started;
-    }
+    for (int i = 0; i < graph->node_count; i++)
+        HS_TRY((r->run->args->profile ? profile_node : run_node)(r, &f, graph->nodes[i]));
     for (int i = 0; i < graph->output_count; i++)
         read_value(r, &f, graph->outputs[i], out, i);
     hs_lease_release(r->heap, reads);
@@ -326,8 +333,8 @@ static hs_status run_model(runner *r, hs_variant *head)
     HS_TRY(open_tensors(r, rest->output_count, &out));
     for (int i = 0; i < head->input_count; i++)
         in.at[i] = args->inputs[i];
-    HS_TRY(run_compiled(r, head, args->inputs, &in, head->input_count, args->step_ns));
-    HS_TRY(run_graph(r, rest, &in, 0, &out, args->step_ns ? args->step_ns + head->step_count : NULL));
+    HS_TRY(run_compiled(r, head, args->inputs, &in, head->input_count));
+    HS_TRY(run_graph(r, rest, &in, 0, &out));
     for (int i = 0; i < out.count; i++) {
         HS_TRY(hs_place_output(r->run, i, &out.at[i]));
         memcpy(args->outputs[i].data, out.at[i].data, hs_tensor_bytes(&out.at[i]));

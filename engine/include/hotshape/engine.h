@@ -16,6 +16,7 @@
 
 typedef struct hs_device hs_device;
 typedef struct hs_model hs_model;
+typedef struct hs_profile hs_profile;
 typedef struct hs_variant hs_variant;
 typedef struct hs_workspace hs_workspace;
 
@@ -233,8 +234,8 @@ typedef struct hs_node_info {
     const char *kernel;   /* the engine's: "reference", "view", "late", "gemm"...; NULL on a delegate */
     const char *reason;   /* why delegates declined it, or NULL */
     hs_fallback fallback; /* the first reason for which it fell back */
-    int step;       /* index into a profile, where a region or a late stage is one step; -1 if nothing runs */
-    hs_dtype dtype; /* of its first output */
+    int step;             /* a region or a late stage is one step; -1 if nothing runs */
+    hs_dtype dtype;       /* of its first output */
     const hs_shape *shape;
 } hs_node_info;
 
@@ -277,7 +278,7 @@ typedef struct hs_run_args {
     void *(*place_output)(void *context, int output, size_t bytes);
     void *context;
     const atomic_bool *cancel; /* optional; once it is set the run soon ends with HS_CANCELLED */
-    uint64_t *step_ns;         /* optional; each step's time is added to its entry */
+    hs_profile *profile;       /* optional; each step is added to it */
     uint64_t deadline_ns; /* optional, by hs_now_ns; a loop that passes it ends the run with HS_CANCELLED */
     uint64_t seed;        /* optional; runs with the same seed draw the same random numbers */
     /* Optional: the most threads that the engine's kernels may use. Another thread may change it during the

@@ -1,5 +1,6 @@
 /* variant_test.c - listing, matching, caching and running variants. */
 #include "engine/runtime/run.h"
+#include "hotshape/profile.h"
 #include "tests/unit/engine/support.h"
 
 static hs_error err;
@@ -157,20 +158,22 @@ START_TEST(a_cancelled_run_stops_and_the_next_is_right)
 {
     hs_model *model = mixed_model(hs_test_options(2));
     atomic_bool cancel = true;
-    uint64_t step_ns[64] = {0};
+    hs_profile *profile;
     hs_test_run test_run;
 
     hs_test_run_start(&test_run, model, batch_of(1));
     test_run.args.cancel = &cancel;
-    test_run.args.step_ns = step_ns;
+    ck_assert_int_eq(hs_profile_create(&profile, &err), HS_OK);
+    test_run.args.profile = profile;
     ASSERT_FAILS(hs_run(test_run.workspace, test_run.variant, &test_run.args, &err), HS_CANCELLED,
                  "cancelled");
-    ck_assert_uint_eq(step_ns[0], 0);
+    ck_assert_ptr_null(hs_profile_next(profile, NULL));
     ck_assert_uint_eq(hs_variant_best_ns(test_run.variant), UINT64_MAX);
     cancel = false;
     hs_test_run_execute(&test_run);
     hs_test_run_check(&test_run, &hs_mixed_model);
-    ck_assert_uint_ne(step_ns[0], 0);
+    ck_assert_uint_eq(hs_profile_next(profile, NULL)->calls, 1);
+    hs_profile_free(profile);
     hs_test_run_end(&test_run);
     hs_model_free(model);
 }
