@@ -13,7 +13,8 @@ LOOP_AND_BRANCH = """
 looped (float[8, 64] x, int64 trips, bool squares) => (float[8, 64] y, int64[2, ?] found) {
     start = Relu(x)
     on = Constant<value = bool {1}>()
-    turned = Loop(trips, on, start) <body = each (int64 i, bool go, float[8, 64] s) => (bool more, float[8, 64] t) {
+    turned = Loop(trips, on, start) <
+        body = each (int64 i, bool go, float[8, 64] s) => (bool more, float[8, 64] t) {
         more = Identity(go)
         flipped = Transpose(s)
         gram = MatMul(flipped, s)

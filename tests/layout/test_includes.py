@@ -51,7 +51,7 @@ ALLOWED = {
     "engine/import": engine("base", "ir", "ops"),
     "engine/compile": engine("base", "ir", "ops", "kernels"),
     "engine/analysis": engine("base", "ir", "ops"),
-    "engine/runtime": engine("base", "ir", "ops", "import", "compile", "analysis"),
+    "engine/runtime": engine("base", "ir", "ops", "kernels", "import", "compile", "analysis"),
     "delegates/example": delegate(),
     "delegates/dnnl": delegate("oneapi/*", "omp.h"),
     "delegates/vulkan": delegate("vulkan/*"),
