@@ -57,6 +57,7 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/move_ops.c engine/import/pte/network_ops.c engine/import/pte/ports.c \
 	engine/import/pte/ports.h engine/import/pte/prim_ops.c engine/import/pte/program.c \
 	engine/import/pte/program.h engine/import/pte/quantized_ops.c engine/import/pte/reduce_ops.c \
+	engine/import/pte/survey.c engine/import/pte/survey.h \
 	engine/import/pte/schema.h engine/import/pte/tensor_ops.c engine/import/pte/tree.c \
 	engine/import/pte/tree.h engine/import/pte/values.c engine/import/pte/values.h \
 	engine/import/pte/varying.c engine/import/pte/varying.h engine/import/pte/window_ops.c \

@@ -95,7 +95,7 @@ def test_all_unsupported_ops_are_listed(tmp_path):
 
 
 def test_another_back_end_is_refused_by_name():
-    assert_mentions(refusal(FOLDER / "_other_backend" / "model.pte"), "CoreMLBackend", "XnnpackPartitioner")
+    assert_mentions(refusal(FOLDER / "_other_backend" / "model.pte"), "EthosUBackend", "XnnpackPartitioner")
 
 
 def test_a_view_of_the_wrong_tensor_is_refused():

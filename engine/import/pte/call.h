@@ -130,10 +130,21 @@ typedef struct hs_pte_family {
     const hs_pte_op *ops; /* a NULL name ends them */
 } hs_pte_family;
 
+struct hs_pte_survey;
+
+/* `limits` may be NULL. */
+typedef void hs_pte_op_visitor(void *context, const char *name, const char *family, const char *limits);
+
 /* A back end whose blobs can be read. */
 typedef struct hs_pte_backend {
-    const char *id; /* "XnnpackBackend" */
+    const char *id;    /* "XnnpackBackend" */
+    const char *title; /* "XNNPACK", for messages and the manual */
     void (*translate)(hs_pte_call *c, const hs_pte_extent *blob);
+    /* Optional. Calls hs_pte_survey_note for each op of the blob that is not supported. It passes over
+     * damage, which `translate` reports. */
+    void (*survey)(struct hs_pte_survey *s, const hs_pte_extent *blob);
+    /* Optional. Visits each op that is supported, for the manual. The texts must last. */
+    void (*list_ops)(hs_pte_op_visitor *visit, void *context);
 } hs_pte_backend;
 
 /* NULL ends each list. */

@@ -195,6 +195,25 @@ static void start_cell(hs_pte_lifter *l, hs_pte_cell *cell, int index, const hs_
     l->b->failed |= l->root->failed;
 }
 
+hs_value *hs_pte_blob_state(hs_pte_lifter *l, hs_fb_text name, hs_dtype dtype, const hs_shape *shape,
+                            hs_value *initial)
+{
+    size_t bytes;
+
+    if (l->depth > 0)
+        return hs_builder_fail(l->b, HS_UNSUPPORTED,
+                               "a blob that has state may not be in a branch or a loop");
+    if (l->b->failed || !hs_builder_check(l->b, hs_shape_bytes(shape, dtype, &bytes, l->b->err)))
+        return &l->b->placeholder;
+    l->has_buffers = true;
+    if (!initial && l->blank_state_count++ == 0)
+        l->blank_state_name = name;
+    if (l->traces_state)
+        return hs_builder_input(l->b, l->b->graph->input_count, dtype, shape);
+    return initial ? initial
+                   : emit_zeros(l->b, &(hs_pte_tensor){.dtype = dtype, .rank = shape->rank, .sizes = *shape});
+}
+
 static hs_value *refuse_unwritten(hs_pte_lifter *l, int64_t index)
 {
     return hs_builder_fail(l->b, HS_INVALID,

@@ -31,43 +31,6 @@ bool hs_pte_is_in_place(const hs_pte_instruction *instruction)
     return length >= 2 && name[length - 1] == '_' && name[length - 2] != '_';
 }
 
-/* What is not supported */
-
-static hs_status refuse_backends(const hs_pte_lifter *l, hs_error *err)
-{
-    for (size_t i = 0; i < l->delegates.count; i++) {
-        const hs_fb_text id = hs_fb_string(hs_fb_table_at(l->delegates, i), PTE_DELEGATE_ID);
-
-        if (!hs_pte_find_backend(id))
-            return hs_fail(err, HS_UNSUPPORTED,
-                           "it was lowered to %.*s, whose blobs cannot be run here: export it again with "
-                           "XnnpackPartitioner, or with no partitioner",
-                           HS_FB_TEXT(id));
-    }
-    return HS_OK;
-}
-
-hs_status hs_pte_refuse_unsupported(const hs_pte_lifter *l, hs_error *err)
-{
-    bool has_any = false;
-
-    HS_TRY(refuse_backends(l, err));
-    for (size_t i = 0; i < l->operators.count; i++) {
-        const hs_fb entry = hs_fb_table_at(l->operators, i);
-        const hs_fb_text name = hs_fb_string(entry, PTE_OPERATOR_NAME),
-                         overload = hs_fb_string(entry, PTE_OPERATOR_OVERLOAD);
-
-        if (find_op(entry))
-            continue;
-        if (!has_any)
-            hs_error_set(err, HS_UNSUPPORTED, "it has ops that are not supported:");
-        hs_error_append(err, "%s %.*s%s%.*s", has_any ? "," : "", HS_FB_TEXT(name), overload.size ? "." : "",
-                        HS_FB_TEXT(overload));
-        has_any = true;
-    }
-    return has_any ? HS_UNSUPPORTED : HS_OK;
-}
-
 /* Calls */
 
 /* The values that a kernel's last argument names. */

@@ -79,6 +79,11 @@ void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value);
 /* Writes a value that now points at another value's memory. Its own address then holds nothing. */
 void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value);
 
+/* What a buffer inside a blob holds when the call starts. It is state as a mutable buffer is. `initial` is
+ * NULL if the file has no value for it, and `name` must last until the import ends. */
+hs_value *hs_pte_blob_state(hs_pte_lifter *l, hs_fb_text name, hs_dtype dtype, const hs_shape *shape,
+                            hs_value *initial);
+
 /* Makes an open nested builder the innermost. On failure it fails the builder, enters nothing and returns
  * false. */
 bool hs_pte_enter(hs_pte_lifter *l, hs_nested_builder *nested);
@@ -100,8 +105,6 @@ typedef struct hs_pte_instruction {
 hs_pte_instruction hs_pte_instruction_at(const hs_pte_lifter *l, int at);
 /* Whether it writes to its first argument, as aten::copy_ does. */
 bool hs_pte_is_in_place(const hs_pte_instruction *instruction);
-/* Fails, naming every back end that is not supported. If all are supported, it does so for the ops. */
-hs_status hs_pte_refuse_unsupported(const hs_pte_lifter *l, hs_error *err);
 /* Lifts any instruction except a jump. */
 void hs_pte_lift_instruction(hs_pte_lifter *l, int at);
 

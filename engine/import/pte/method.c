@@ -5,6 +5,7 @@
 #include "engine/import/pte/getters.h"
 #include "engine/import/pte/ports.h"
 #include "engine/import/pte/schema.h"
+#include "engine/import/pte/survey.h"
 #include "engine/import/pte/varying.h"
 
 static hs_status find_method(const hs_pte_program *program, const char *name, hs_fb *out, hs_error *err)
@@ -65,7 +66,7 @@ static hs_status fill_graph(hs_pte_lifter *l, hs_fb plan, hs_imported *out, hs_e
         return hs_fail(err, HS_UNSUPPORTED, "it has %zu chains, and only one is supported", chains.count);
     if (HS_MAX(l->values.count, l->instructions.count) > INT_MAX / 2)
         return hs_fail(err, HS_UNSUPPORTED, "it has too many values or instructions");
-    HS_TRY(hs_pte_refuse_unsupported(l, err));
+    HS_TRY(hs_pte_refuse_unsupported(l->program, plan, err));
     HS_TRY(hs_pte_make_cells(l, err));
     HS_TRY(hs_pte_add_inputs(l, plan, out));
     l->port_count = l->b->graph->input_count;

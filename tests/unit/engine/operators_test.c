@@ -57,11 +57,36 @@ static size_t list_program_ops(row rows[MOST_OPS])
     return count;
 }
 
+typedef struct listing {
+    row *rows;
+    size_t count;
+    const char *domain;
+} listing;
+
+static void add_row(void *context, const char *name, const char *family, const char *limits)
+{
+    listing *list = context;
+
+    ck_assert_uint_lt(list->count, MOST_OPS);
+    list->rows[list->count++] =
+        (row){.domain = list->domain, .name = name, .family = family, .limits = limits};
+}
+
+static size_t list_blob_ops(const hs_pte_backend *backend, row rows[MOST_OPS])
+{
+    listing list = {.rows = rows, .domain = backend->title};
+
+    if (backend->list_ops)
+        backend->list_ops(add_row, &list);
+    qsort(rows, list.count, sizeof *rows, by_domain_and_name);
+    return list.count;
+}
+
 static void print_tables(FILE *out, const row *rows, size_t count)
 {
     for (const row *each = rows; each < rows + count; each++) {
         /* Markdown would take the underscores in ATen's names for emphasis. */
-        const char *quote = strstr(each->name, "::") ? "`" : "";
+        const char *quote = strpbrk(each->name, ":_") ? "`" : "";
 
         if (each == rows || strcmp(each->domain, each[-1].domain) != 0)
             fprintf(out, "\n## %s\n\n| Op | Family | Limits |\n|---|---|---|\n", each->domain);
@@ -96,6 +121,8 @@ static void print_page(FILE *out)
     print_tables(out, onnx, onnx_count);
     print_tables(out, program, program_count);
     fputs(refused_portable_ops, out);
+    for (const hs_pte_backend *const *backend = hs_pte_backends; *backend; backend++)
+        print_tables(out, program, list_blob_ops(*backend, program));
 }
 
 static void assert_distinct(const row *rows, size_t count)
@@ -110,6 +137,8 @@ START_TEST(no_op_is_listed_twice)
 
     assert_distinct(rows, list_onnx_ops(rows));
     assert_distinct(rows, list_program_ops(rows));
+    for (const hs_pte_backend *const *backend = hs_pte_backends; *backend; backend++)
+        assert_distinct(rows, list_blob_ops(*backend, rows));
 }
 
 START_TEST(the_manual_lists_what_the_importer_does)

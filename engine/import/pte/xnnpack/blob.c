@@ -122,4 +122,4 @@ static void translate(hs_pte_call *c, const hs_pte_extent *whole)
         hs_error_prefix(b->err, "the blob's graph");
 }
 
-const hs_pte_backend hs_pte_xnnpack = {.id = "XnnpackBackend", .translate = translate};
+const hs_pte_backend hs_pte_xnnpack = {.id = "XnnpackBackend", .title = "XNNPACK", .translate = translate};
