@@ -78,6 +78,8 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/byte_panels.c engine/kernels/byte_panels.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
 	engine/kernels/gemm.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
+	engine/kernels/integer_conv.c engine/kernels/integer_depthwise.c engine/kernels/integer_epilogue.c \
+	engine/kernels/integer_epilogue.h engine/kernels/integer_matmul.c \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
 	engine/kernels/paired_gemm.c engine/kernels/paired_gemm.h engine/kernels/paired_isa.h \
@@ -118,12 +120,16 @@ engine_libengine_a_SOURCES = \
 	engine/runtime/variant_cache.h engine/runtime/variants.c engine/runtime/weight_cache.c \
 	engine/runtime/weight_cache.h
 
+# These are also built for the extensions that multiply bytes.
+INTEGER_SOURCES = \
+	engine/kernels/vector/dot.h engine/kernels/vector/integer.c engine/kernels/vector/integer_depthwise.c \
+	engine/kernels/vector/requantize.h
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \
 	engine/kernels/vector/peak.c engine/kernels/vector/recurrent.c \
 	engine/kernels/vector/approximate.h engine/kernels/vector/attention.c \
 	engine/kernels/vector/axis.c engine/kernels/vector/bytes.h \
-	engine/kernels/vector/depthwise.c engine/kernels/vector/gemm.c engine/kernels/vector/integer.c \
+	engine/kernels/vector/depthwise.c engine/kernels/vector/gemm.c $(INTEGER_SOURCES) \
 	engine/kernels/vector/map.c engine/kernels/vector/quantize.c engine/kernels/vector/simd.h \
 	engine/kernels/vector/stencil.c engine/kernels/vector/tiles.h engine/kernels/vector/unary.c \
 	engine/kernels/vector/winograd.c
@@ -137,17 +143,17 @@ if X86_64
 VECTOR_LIBS += engine/libavx2.a engine/libavxvnni.a engine/libavx512.a engine/libavx512vnni.a
 engine_libavx2_a_SOURCES = $(VECTOR_SOURCES)
 engine_libavx2_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx2 -mavx2 -mfma
-engine_libavxvnni_a_SOURCES = engine/kernels/vector/integer.c
+engine_libavxvnni_a_SOURCES = $(INTEGER_SOURCES)
 engine_libavxvnni_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avxvnni -mavx2 -mfma -mavxvnni
 engine_libavx512_a_SOURCES = $(VECTOR_SOURCES) engine/kernels/vector/paired.c
 AVX512_CFLAGS = -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
 engine_libavx512_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512 $(AVX512_CFLAGS)
-engine_libavx512vnni_a_SOURCES = engine/kernels/vector/integer.c
+engine_libavx512vnni_a_SOURCES = $(INTEGER_SOURCES)
 engine_libavx512vnni_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=avx512vnni $(AVX512_CFLAGS) -mavx512vnni
 endif
 
 if AARCH64
 VECTOR_LIBS += engine/libneondot.a
-engine_libneondot_a_SOURCES = engine/kernels/vector/integer.c
+engine_libneondot_a_SOURCES = $(INTEGER_SOURCES)
 engine_libneondot_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=neondot -march=armv8.2-a+dotprod
 endif

@@ -5,14 +5,13 @@
 #include <string.h>
 
 #include "engine/kernels/finish.h"
-#include "engine/kernels/integer_gemm.h"
+#include "engine/kernels/gemm.h"
 #include "engine/ops/axes.h"
-#include "engine/ops/integer.h"
 #include "engine/ops/window.h"
 
 typedef struct conv_params {
-    hs_integer_gemm product; /* floats use only its `gemm` */
-    size_t padded_at;        /* in the scratch, in bytes */
+    hs_gemm gemm;
+    size_t padded_at; /* in the scratch, in bytes */
     bool has_pads;
 } conv_params;
 HS_CHECK_PARAMS(conv_params);
@@ -21,8 +20,6 @@ typedef struct padding {
     hs_window window;
     const void *x;
     void *padded;
-    size_t element_size;
-    const hs_call *call;
 } padding;
 
 static size_t padded_size(const hs_window_axis *axis)
@@ -34,7 +31,7 @@ static void pad_rows(const void *context, size_t begin, size_t end, int thread)
 {
     const padding *job = context;
     const hs_window_axis *depth = &job->window.axes[0], *height = depth + 1, *width = depth + 2;
-    const size_t pixel = job->window.in_channels * job->element_size;
+    const size_t pixel = job->window.in_channels * sizeof(float);
 
     (void)thread;
     for (size_t row = begin; row < end; row++) {
@@ -42,45 +39,37 @@ static void pad_rows(const void *context, size_t begin, size_t end, int thread)
         const int64_t y = (int64_t)(row % padded_size(height)) - height->before;
         const int64_t z = (int64_t)(plane % padded_size(depth)) - depth->before;
         const int64_t image = (int64_t)(plane / padded_size(depth));
-        const int zero = (int)hs_integer_parameter(job->call, HS_ZERO_INPUT, (size_t)image); /* each byte */
         char *to = (char *)job->padded + row * padded_size(width) * pixel;
 
         if (y < 0 || y >= height->in || z < 0 || z >= depth->in) {
-            memset(to, zero, padded_size(width) * pixel);
+            memset(to, 0, padded_size(width) * pixel);
             continue;
         }
-        memset(to, zero, (size_t)width->before * pixel);
+        memset(to, 0, (size_t)width->before * pixel);
         to = mempcpy(to + (size_t)width->before * pixel,
                      (const char *)job->x +
                          (size_t)(((image * depth->in + z) * height->in + y) * width->in) * pixel,
                      (size_t)width->in * pixel);
-        memset(to, zero, (size_t)width->after * pixel);
+        memset(to, 0, (size_t)width->after * pixel);
     }
 }
 
 static hs_status conv_run(const hs_call *call, hs_error *err)
 {
     const conv_params *params = call->params;
-    const bool is_integer = call->op == &hs_op_integer_conv;
     const void *x = call->in[0].data;
 
     (void)err;
     if (params->has_pads) {
-        const padding job = {.window = hs_call_window(call),
-                             .x = x,
-                             .padded = (char *)call->scratch + params->padded_at,
-                             .element_size = hs_dtype_size(call->in[0].dtype),
-                             .call = call};
+        const padding job = {
+            .window = hs_call_window(call), .x = x, .padded = (char *)call->scratch + params->padded_at};
         const hs_window_axis *axes = job.window.axes;
 
         hs_parallel_for(&call->team, job.window.batch * padded_size(&axes[0]) * padded_size(&axes[1]),
                         20 + 0.15 * (double)(padded_size(&axes[2]) * job.window.in_channels), pad_rows, &job);
         x = job.padded;
     }
-    if (is_integer)
-        hs_integer_gemm_run(&params->product, call, x);
-    else
-        hs_gemm_run(&params->product.gemm, call, x);
+    hs_gemm_run(&params->gemm, call, x);
     return HS_OK;
 }
 
@@ -123,11 +112,7 @@ static void describe_gemm(const hs_window *window, const hs_shape *padded, size_
 
 static bool conv_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
-    const bool is_integer = call->op == &hs_op_integer_conv;
-
-    if (!(is_integer || (call->op == &hs_op_conv && call->in[0].dtype == HS_F32)) || !hs_can_activate(call))
-        return false;
-    if (is_integer && hs_has_input(call, HS_PRODUCT_ZERO_INPUT))
+    if (call->op != &hs_op_conv || call->in[0].dtype != HS_F32 || !hs_can_activate(call))
         return false;
 
     const hs_window window = hs_call_window(call);
@@ -141,12 +126,8 @@ static bool conv_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     padded.dims[1 + HS_SPATIAL_AXES] = (int64_t)window.in_channels;
     if (hs_shape_bytes(&padded, call->in[0].dtype, &padded_bytes, &too_large) != HS_OK)
         return false;
-    describe_gemm(&window, &padded, (size_t)((const hs_window_attrs *)call->attrs)->groups,
-                  &params->product.gemm);
-    if (is_integer)
-        hs_integer_gemm_plan(&params->product, call, constants, plan);
-    else
-        hs_gemm_plan(&params->product.gemm, call, constants, plan);
+    describe_gemm(&window, &padded, (size_t)((const hs_window_attrs *)call->attrs)->groups, &params->gemm);
+    hs_gemm_plan(&params->gemm, call, constants, plan);
     params->padded_at = plan->scratch_bytes;
     params->has_pads = padded_bytes != hs_tensor_bytes(&call->in[0]);
     plan->scratch_bytes += params->has_pads ? padded_bytes : 0;

@@ -1,253 +1,186 @@
 #include "engine/kernels/integer_gemm.h"
 
-#include <string.h>
-
 #include "engine/kernels/finish.h"
-#include "engine/kernels/integer_isa.h"
+#include "engine/kernels/integer_epilogue.h"
+#include "engine/ops/axes.h"
 #include "engine/ops/integer.h"
 
-static size_t depth_of(const hs_gemm *gemm)
+/* A unit of work is one block of rows by one panel. */
+enum {
+    WHOLE_TILES = 24, /* a multiple of every tile's height */
+    /* If the weights stay in the second level cache, short blocks go through A and the result more nearly in
+     * order. Otherwise long ones read the weights fewer times. */
+    CACHED_WEIGHTS_BYTES = 160 << 10,
+    SHORT_BLOCK_ROWS = 4 * WHOLE_TILES,
+    MOST_BLOCK_ROWS = 17 * WHOLE_TILES,
+    LISTED_ROWS = MOST_BLOCK_ROWS + HS_MOST_INTEGER_ROWS,
+};
+
+static size_t choose_block_rows(const hs_integer_gemm *gemm, bool is_packed, size_t threads)
 {
-    return gemm->b.taps * gemm->b.depth;
+    const size_t rows = hs_shape_count(&gemm->rows.shape), products = hs_shape_count(&gemm->products.shape);
+    const size_t weights = gemm->b.columns * gemm->b.segments * gemm->b.length;
+    const bool is_cached = is_packed && weights <= CACHED_WEIGHTS_BYTES;
+    size_t blocks = hs_divide_up(rows, is_cached ? SHORT_BLOCK_ROWS : MOST_BLOCK_ROWS);
+    const size_t units = products * blocks * gemm->b.count;
+
+    /* More blocks even out the threads. */
+    if (units % threads != 0 && units < 8 * threads)
+        blocks = hs_round_up(blocks, threads);
+    return hs_round_up(hs_divide_up(rows, blocks), rows > 2 * WHOLE_TILES * blocks ? WHOLE_TILES : 2);
 }
 
-/* Groups of one channel and one filter become the columns of a single product. */
-static bool merge_groups(hs_gemm *gemm)
+void hs_integer_gemm_plan(hs_integer_gemm *gemm, const hs_call *call, unsigned constants, hs_plan *plan)
 {
-    if (gemm->b.matrices == 1 || gemm->b.depth > 1 || gemm->b.columns > 1)
-        return false;
-    gemm->b.columns = gemm->b.matrices;
-    gemm->b.matrices = 1;
-    gemm->products.shape.dims[0] = 1;
-    return true;
-}
+    const size_t threads = (size_t)call->team.threads;
+    const bool has_exceptions = call->isa->integer->has_exceptions && !hs_scales_groups(call);
+    const size_t offsets = gemm->b.segments + (has_exceptions ? hs_byte_panel_steps(&gemm->b) : 0);
 
-void hs_integer_gemm_plan(hs_integer_gemm *product, const hs_call *call, unsigned constants, hs_plan *plan)
-{
-    hs_gemm *gemm = &product->gemm;
-
-    product->is_depthwise = call->op == &hs_op_integer_conv && merge_groups(gemm);
-    hs_gemm_cut(gemm, call);
-    product->b = (hs_byte_panels){.cut = gemm->b,
-                                  .step = product->is_depthwise ? 1 : call->isa->integer->step,
-                                  .flip = call->in[HS_WEIGHTS_INPUT].dtype == HS_U8 ? 0x80 : 0};
-
-    const size_t rows =
-        HS_MIN(hs_shape_count(&gemm->rows.shape), HS_MOST_BLOCK_ROWS) + hs_scales_groups(call);
-    const size_t packed_a = product->is_depthwise ? 0 : rows * hs_byte_panel_steps(&product->b);
-
-    product->offsets_bytes = hs_round_up(hs_shape_count(&gemm->segments) * sizeof(size_t), HS_CACHE_LINE);
-    product->thread_bytes = product->block_bytes = hs_round_up(packed_a * sizeof(uint32_t), HS_CACHE_LINE);
-    gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
-    if (gemm->is_packed)
-        hs_plan_byte_panels(plan, &product->b);
-    else
-        product->thread_bytes += hs_byte_column_size(&product->b) * HS_STRIP_COLUMNS;
-    plan->scratch_bytes += product->offsets_bytes + product->thread_bytes * (size_t)call->team.threads;
+    gemm->panel_bytes = hs_plan_byte_panels(&gemm->b, call, constants, has_exceptions, plan);
+    gemm->block_rows = choose_block_rows(gemm, gemm->panel_bytes == 0, threads);
+    gemm->offsets_bytes = hs_round_up(offsets * sizeof(size_t), HS_CACHE_LINE);
+    /* Ragged products rely on fewer rows never needing more memory, though they may have longer blocks. */
+    if (gemm->copies_blocks)
+        gemm->block_bytes = hs_round_up(
+            HS_MIN(hs_shape_count(&gemm->rows.shape), MOST_BLOCK_ROWS) * gemm->b.length + HS_WORD_BYTES,
+            HS_CACHE_LINE);
+    plan->scratch_bytes += gemm->offsets_bytes + (gemm->block_bytes + gemm->panel_bytes) * threads;
     plan->may_overwrite = hs_overwritable_residual(call);
 }
 
 typedef struct job {
-    const hs_integer_gemm *product;
+    const hs_integer_gemm *gemm;
     const hs_call *call;
-    hs_byte_rows a; /* all but where the rows are */
-    hs_strip whole; /* what all strips share, with its pointers at the first column and element */
-    hs_unary_fn *activate;
-    bool needs_row_sums, scales_rows;
+    const uint8_t *data;
+    hs_integer_epilogue epilogue;
+    hs_byte_rows a; /* what all blocks share */
+    size_t rows, blocks, groups;
 } job;
 
 typedef struct block {
-    hs_row_block rows;
-    uint32_t *packed_a; /* with groups, a row of ones follows */
-    uint32_t row_sums[HS_MOST_BLOCK_ROWS], row_zeros[HS_MOST_BLOCK_ROWS];
-    float row_scales[HS_MOST_BLOCK_ROWS];
+    hs_byte_rows a;
+    size_t matrix, y_at;
+    const uint8_t *at[LISTED_ROWS];
+    float scales[LISTED_ROWS];
+    uint32_t zeros[LISTED_ROWS], sums[LISTED_ROWS];
 } block;
 
-static hs_byte_rows rows_of(const job *work, const block *a, size_t first, size_t count)
+static void list_rows(const hs_walk *rows, const uint8_t *data, size_t first, block *out)
 {
-    hs_byte_rows rows = work->a;
+    const size_t step = (size_t)rows->strides[0].at[rows->shape.rank - 1], count = out->a.count;
+    hs_walk_cursor row = hs_walk_cursor_at(rows, first);
 
-    rows.starts = a->rows.a_at + first;
-    rows.count = count;
-    return rows;
-}
+    for (size_t done = 0; done < count;) {
+        const size_t run = HS_MIN(count - done, hs_walk_cursor_run(rows, &row));
+        const uint8_t *start = data + row.offsets[0];
 
-static uint32_t zero_of_a(const job *work, size_t row)
-{
-    const int32_t zero = (int32_t)hs_integer_parameter(work->call, HS_ZERO_INPUT, row);
-
-    return (uint32_t)(work->call->in[0].dtype == HS_I8 ? zero + work->a.flip : zero - work->a.flip);
-}
-
-static void load_row_parameters(const job *work, block *a)
-{
-    const size_t apart = hs_rows_apart(work->call);
-
-    for (size_t i = 0; i < a->rows.count; i++) {
-        const size_t row = (a->rows.y_at + i * work->whole.y_stride) / apart;
-
-        a->row_zeros[i] = zero_of_a(work, row);
-        a->row_scales[i] = (float)hs_integer_parameter(work->call, HS_ROW_SCALE_INPUT, row);
+        for (size_t i = 0; i < run; i++)
+            out->at[done++] = start + i * step;
+        hs_walk_cursor_advance(rows, &row, run);
     }
 }
 
-static void load_block(const job *work, size_t index, block *out)
+static void list_row_parameters(const job *work, block *out)
 {
-    const hs_integer_loops *loops = work->call->isa->integer;
-    const size_t steps = hs_byte_panel_steps(&work->product->b);
+    const hs_call *call = work->call;
+    const hs_tensor *scales = &call->in[HS_ROW_SCALE_INPUT];
+    const size_t each = hs_rows_apart(call) / work->gemm->y_stride, first = out->y_at / work->gemm->y_stride;
+    const bool scale_varies = hs_shape_count(&scales->shape) > 1;
 
-    hs_gemm_find_block(&work->product->gemm, index, &out->rows);
-    if (work->scales_rows)
-        load_row_parameters(work, out);
-    if (work->product->is_depthwise)
-        return;
+    for (size_t i = 0, row = first / each, left = each - first % each; i < out->a.count; row++, left = each) {
+        const uint32_t zero = (uint32_t)hs_flipped_zero(call, row);
+        const float scale = ((const float *)scales->data)[scale_varies ? row : 0];
 
-    const hs_byte_rows rows = rows_of(work, out, 0, out->rows.count);
-
-    loops->pack_rows(&rows, steps, out->packed_a, work->needs_row_sums ? out->row_sums : NULL);
-    if (work->whole.groups)
-        loops->pack_ones(steps, out->packed_a + rows.count * steps);
-}
-
-static void multiply_panel(const job *work, const block *a, size_t panel, const int8_t *b)
-{
-    const hs_integer_loops *loops = work->call->isa->integer;
-    const hs_byte_panels *layout = &work->product->b;
-    const hs_panel_bounds bounds = hs_panel_bounds_of(&layout->cut, 0, panel);
-    const size_t steps = hs_byte_panel_steps(layout), element_size = hs_dtype_size(work->whole.dtype);
-    const size_t column = a->rows.bias_at + bounds.start;
-    const bool is_one_pass = work->whole.groups && a->rows.count < HS_TILE_ROWS;
-    alignas(HS_CACHE_LINE) uint32_t sums[HS_STRIP_ROWS][HS_STRIP_COLUMNS], scaled_sums[HS_STRIP_COLUMNS];
-    hs_strip strip = work->whole;
-
-    strip.columns = bounds.columns;
-    strip.sums = sums;
-    strip.b = b;
-    strip.column_sums = (const uint32_t *)(b + steps * layout->step * bounds.width);
-    if (strip.b_zero_varies)
-        strip.b_zero += column;
-    if (strip.scale_varies)
-        strip.scale += column;
-    /* The panel's own sums know nothing of the scales. Those that do are its product with the row of ones,
-     * which goes with the others if a tile has room, so that a few tokens read the weights only once. */
-    if (strip.groups) {
-        const size_t first = is_one_pass ? 0 : a->rows.count;
-
-        strip.rows = a->rows.count + 1 - first;
-        loops->multiply(&strip, steps, a->packed_a + first * steps);
-        strip.column_sums = memcpy(scaled_sums, sums[strip.rows - 1], sizeof scaled_sums);
-    }
-    for (size_t row = 0; row < a->rows.count; row += strip.rows) {
-        const size_t y_at = a->rows.y_at + row * strip.y_stride + bounds.start;
-
-        strip.rows = HS_MIN(a->rows.count - row, HS_STRIP_ROWS);
-        strip.row_sums = work->needs_row_sums ? a->row_sums + row : NULL;
-        strip.row_scales = work->scales_rows ? a->row_scales + row : NULL;
-        strip.row_zeros = a->row_zeros + row;
-        strip.finish = hs_finish_from(&work->whole.finish, y_at, column);
-        strip.y = (char *)work->whole.y + y_at * element_size;
-        if (work->product->is_depthwise) {
-            const hs_byte_rows windows = rows_of(work, a, row, strip.rows);
-
-            loops->multiply_depthwise(&strip, &windows, column);
-        } else if (!is_one_pass) {
-            loops->multiply(&strip, steps, a->packed_a + row * steps);
+        for (; left > 0 && i < out->a.count; left--, i++) {
+            out->zeros[i] = zero;
+            out->scales[i] = scale;
         }
-        loops->finish(&strip);
-        if (work->activate)
-            work->activate(strip.rows, strip.columns, strip.y_stride, strip.y, strip.y,
-                           &((const hs_activation *)work->call->attrs)->attrs);
+    }
+    out->a.zeros = out->zeros;
+    out->a.scales = out->scales;
+}
+
+static void load_block(const job *work, size_t index, uint8_t *copy, block *out)
+{
+    const hs_integer_gemm *gemm = work->gemm;
+    const hs_walk_cursor product = hs_walk_cursor_at(&gemm->products, index / work->blocks);
+    const size_t first = index % work->blocks * gemm->block_rows;
+    const size_t count = HS_MIN(gemm->block_rows, work->rows - first);
+    const uint8_t *data = work->data + product.offsets[0];
+
+    out->a = work->a;
+    out->a.count = count;
+    out->a.at = out->at;
+    out->matrix = (size_t)product.offsets[1];
+    out->y_at = (size_t)product.offsets[2] + first * gemm->y_stride;
+    if (gemm->copies_blocks)
+        gemm->b.loops->flip(count * gemm->b.length, data + first * gemm->b.length, hs_input_flip(work->call),
+                            copy);
+    list_rows(&gemm->rows, gemm->copies_blocks ? copy : data, gemm->copies_blocks ? 0 : first, out);
+    for (size_t i = count; i < count + HS_MOST_INTEGER_ROWS; i++) {
+        out->at[i] = out->at[0];
+        out->zeros[i] = out->sums[i] = 0;
+    }
+    if (hs_has_input(work->call, HS_ROW_SCALE_INPUT))
+        list_row_parameters(work, out);
+    if (work->epilogue.b_zero) {
+        gemm->b.loops->sum_rows(&out->a, out->sums);
+        out->a.sums = out->sums;
     }
 }
 
 static void units_range(const void *context, size_t begin, size_t end, int thread)
 {
     const job *work = context;
-    const hs_integer_gemm *product = work->product;
-    const size_t panels = product->b.cut.count;
-    const void *weights = work->call->in[HS_WEIGHTS_INPUT].data;
-    int8_t *own =
-        (int8_t *)work->call->scratch + product->offsets_bytes + (size_t)thread * product->thread_bytes;
-    block a;
+    const hs_integer_gemm *gemm = work->gemm;
+    uint8_t *own = (uint8_t *)work->call->scratch + gemm->offsets_bytes +
+                   (size_t)thread * (gemm->block_bytes + gemm->panel_bytes);
+    hs_panel_part part = {.epilogue = &work->epilogue};
+    block rows;
 
-    a.packed_a = (uint32_t *)own;
-    load_block(work, begin / panels, &a);
+    load_block(work, begin / gemm->b.count, own, &rows);
     for (size_t unit = begin; unit < end; unit++) {
-        const size_t panel = unit % panels;
+        const size_t panel = unit % gemm->b.count;
 
         if (panel == 0 && unit > begin)
-            load_block(work, unit / panels, &a);
-        if (product->gemm.is_packed) {
-            multiply_panel(work, &a, panel,
-                           (const int8_t *)weights + hs_byte_panel_offset(&product->b, a.rows.matrix, panel));
-        } else {
-            hs_byte_panel_pack(&product->b, a.rows.matrix, panel, weights, own + product->block_bytes);
-            multiply_panel(work, &a, panel, own + product->block_bytes);
-        }
+            load_block(work, unit / gemm->b.count, own, &rows);
+        hs_find_byte_panel(&gemm->b, work->call->in[HS_WEIGHTS_INPUT].data, rows.matrix, panel,
+                           gemm->panel_bytes ? own + gemm->block_bytes : NULL, &part);
+        part.y_at = rows.y_at + part.column;
+        part.column = part.y_at % gemm->y_stride; /* a convolution's groups lie side by side */
+        if (work->groups)
+            gemm->b.loops->multiply_groups(&part, &rows.a, work->groups);
+        else
+            gemm->b.loops->multiply(&part, &rows.a);
     }
 }
 
-static size_t count_of(const hs_call *call, int input)
+void hs_integer_gemm_run(const hs_integer_gemm *gemm, const hs_call *call, const uint8_t *a)
 {
-    return hs_has_input(call, input) ? hs_shape_count(&call->in[input].shape) : 1;
-}
+    const hs_byte_panels *b = &gemm->b;
+    const size_t rows = hs_shape_count(&gemm->rows.shape), run = hs_words_in(b->length);
+    size_t *offsets = call->scratch, *step_offsets = offsets + b->segments;
+    const job work = {.gemm = gemm,
+                      .call = call,
+                      .data = a,
+                      .epilogue = hs_integer_epilogue_of(call, gemm->y_stride),
+                      .a = {.offsets = offsets,
+                            .segments = b->segments,
+                            .length = b->length,
+                            .step_offsets = step_offsets,
+                            .zero = (uint32_t)hs_flipped_zero(call, 0)},
+                      .rows = rows,
+                      .blocks = hs_divide_up(rows, gemm->block_rows),
+                      .groups = hs_scales_groups(call) ? (size_t)call->in[HS_SCALE_INPUT].shape.dims[0] : 0};
+    const double columns = (double)hs_byte_panel_start(b, 1), depth = (double)(b->segments * b->length);
 
-static void describe_strips(job *work)
-{
-    static const uint8_t absent = 0;
-    const hs_call *call = work->call;
-    const uint8_t *b_zero = hs_optional_data(call, HS_WEIGHTS_ZERO_INPUT);
-    const size_t zeros = count_of(call, HS_WEIGHTS_ZERO_INPUT);
-    hs_strip *strip = &work->whole;
-
-    *strip = (hs_strip){
-        .depth = (uint32_t)depth_of(&work->product->gemm),
-        .a_zero = zero_of_a(work, 0),
-        .b_zero = b_zero ? b_zero : &absent,
-        .b_flip = (uint8_t)work->product->b.flip,
-        .b_zero_varies = zeros > 1,
-        .scale_varies = count_of(call, HS_SCALE_INPUT) > 1,
-        .groups = hs_scales_groups(call) ? (size_t)call->in[HS_SCALE_INPUT].shape.dims[0] : 0,
-        .scale_stride = work->product->gemm.y_stride,
-        .dtype = call->out[0].dtype,
-        .scale = hs_optional_data(call, HS_SCALE_INPUT),
-        .y_zero = (int32_t)hs_integer_parameter(call, HS_RESULT_ZERO_INPUT, 0),
-        .y = call->out[0].data,
-        .y_stride = work->product->gemm.y_stride,
-    };
-    work->needs_row_sums =
-        !work->product->is_depthwise &&
-        (strip->b_zero[0] != strip->b_flip || memcmp(strip->b_zero, strip->b_zero + 1, zeros - 1) != 0);
-    work->scales_rows = hs_has_input(call, HS_ROW_SCALE_INPUT);
-    work->activate = hs_split_epilogue(call, &strip->finish);
-    if (hs_has_input(call, HS_RESULT_ZERO_INPUT)) {
-        const float most = (float)hs_dtype_most(strip->dtype) - (float)strip->y_zero,
-                    least = most - UINT8_MAX;
-
-        strip->finish.low = fminf(fmaxf(strip->finish.low, least), most);
-        strip->finish.high = fmaxf(fminf(strip->finish.high, most), least);
-    }
-}
-
-void hs_integer_gemm_run(const hs_integer_gemm *product, const hs_call *call, const uint8_t *a)
-{
-    const hs_gemm *gemm = &product->gemm;
-    const double rows = (double)hs_shape_count(&gemm->rows.shape) / (double)gemm->row_blocks;
-    const double columns = (double)hs_panel_start(&gemm->b, 1), depth = (double)depth_of(gemm);
-    const bool signs_a = call->isa->integer->signs_a && !product->is_depthwise;
-    size_t *offsets = call->scratch;
-    job work = {.product = product,
-                .call = call,
-                .a = {.data = a,
-                      .offsets = offsets,
-                      .segments = hs_shape_count(&gemm->segments),
-                      .length = gemm->length,
-                      .flip = (call->in[0].dtype == HS_I8) == signs_a ? 0 : 0x80}};
-
-    for (size_t i = 0; i < work.a.segments; i++)
+    for (size_t i = 0; i < b->segments; i++) {
         offsets[i] = hs_locate(i, &gemm->segments, &gemm->segment_strides);
-    describe_strips(&work);
-    /* In nanoseconds: 0.03 to read a weight, 0.004 for a multiply-add, and 0.1 to finish an element. */
-    hs_parallel_for(&call->team, hs_shape_count(&gemm->products.shape) * gemm->row_blocks * gemm->b.count,
-                    100 + columns * (0.03 * depth + rows * (0.1 + 0.004 * depth)), units_range, &work);
+        for (size_t step = 0; b->spare && step < run; step++)
+            step_offsets[i * run + step] = offsets[i] + step * HS_WORD_BYTES;
+    }
+    /* In nanoseconds: 0.03 to read a weight, 0.004 for a multiply-add, and 0.05 to finish an element. */
+    hs_parallel_for(&call->team, hs_shape_count(&gemm->products.shape) * work.blocks * b->count,
+                    100 + columns * (0.03 * depth + (double)gemm->block_rows * (0.05 + 0.004 * depth)),
+                    units_range, &work);
 }

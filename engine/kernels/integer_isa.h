@@ -18,58 +18,92 @@ typedef struct hs_quantize_loops {
 } hs_quantize_loops;
 
 enum {
-    HS_STRIP_ROWS = 4 * HS_TILE_ROWS,
-    HS_STRIP_COLUMNS = 64, /* no panel is wider */
+    HS_WORD_BYTES = 4, /* the terms of a sum that one lane multiplies in one step */
+    HS_MOST_PANEL_VECTORS = 4,
+    HS_MOST_INTEGER_ROWS = 8, /* in a tile */
 };
 
-/* Rows of A, each in `segments` runs of `length` bytes. */
-typedef struct hs_byte_rows {
-    size_t count;
-    const uint8_t *data;
-    const size_t *starts, *offsets; /* of each row in the data, and of each segment in a row */
-    size_t segments, length;
-    uint8_t flip;
-} hs_byte_rows;
-
-/* Some rows of the result, as wide as one panel of B, on their way from sums to the output. */
-typedef struct hs_strip {
-    size_t rows, columns;
-    uint32_t (*sums)[HS_STRIP_COLUMNS];
-    const int8_t *b; /* [steps][columns rounded up to whole vectors][elements in a step] */
-
-    /* For subtracting the zero points. */
-    const uint32_t *row_sums; /* NULL if B's zero points are 0, or have been subtracted */
-    const uint32_t *column_sums;
-    uint32_t depth, a_zero;
-    const uint8_t *b_zero;
-    uint8_t b_flip;
-    bool b_zero_varies, scale_varies; /* from column to column */
-
-    /* If `row_scales` is set, y is FP32 and `row_zeros` takes the place of `a_zero`. */
-    const float *row_scales;
-    const uint32_t *row_zeros;
-    /* If there are groups, `scale` has a row for each, and `sums` and `column_sums` hold scaled floats. */
-    size_t groups, scale_stride;
-
+/* How a call's sums become its result. Each pointer is to the first column or element of the whole. */
+typedef struct hs_integer_epilogue {
     hs_dtype dtype; /* of y: INT32 takes the sums as they are */
-    const float *scale;
-    hs_finish finish; /* for 8 bits, its bounds are those before `y_zero` is added */
-    int32_t y_zero;
     void *y;
     size_t y_stride;
-} hs_strip;
+
+    const uint8_t *b_zero; /* NULL if they are all 0, once they are signed */
+    uint8_t b_flip;
+    const float *scale, *bias;        /* either may be NULL */
+    bool b_zero_varies, scale_varies; /* from column to column */
+    const void *residual;             /* laid out as y, and may be y; or NULL */
+    float low, high;                  /* for 8 bits, before `y_zero` is added */
+
+    /* For FP32. */
+    hs_unary_fn *activate; /* may be NULL */
+    const hs_unary_attrs *attrs;
+
+    /* For 8 bits, which are worked out unsigned and then flipped. */
+    int32_t y_zero;
+    uint8_t y_flip, residual_flip;
+    float product_low, product_high, product_scale, residual_scale, residual_offset;
+} hs_integer_epilogue;
+
+/* One panel of B, and the part of the result that starts at its first column. */
+typedef struct hs_panel_part {
+    const hs_integer_epilogue *epilogue;
+    const uint32_t *b; /* see byte_panels.h */
+    size_t column, columns;
+    size_t y_at;
+} hs_panel_part;
+
+/* Rows of A, read where they lie. Each is `segments` runs of `length` bytes. A run is read up to the end of
+ * its last word. */
+typedef struct hs_byte_rows {
+    size_t count;
+    const uint8_t *const *at; /* one for each row, and then a tile's worth of others that may be read */
+    const size_t *offsets;    /* of each segment in a row */
+    size_t segments, length;
+    const size_t *step_offsets; /* of each word in a row, if the loops have `exceptions` */
+
+    uint32_t zero;
+    /* Each of these is NULL, or as long as `at`. With scales, `zeros` take the place of `zero`. */
+    const float *scales;
+    const uint32_t *zeros;
+    const uint32_t *sums; /* if B has zero points */
+} hs_byte_rows;
+
+/* Some rows of a depthwise convolution's output. The taps of a window's column are the bytes of a word. */
+typedef struct hs_byte_lines {
+    /* For each `rows_each` rows, the `planes` words' worth of input lines under them. NULL is padding. */
+    const uint8_t *const *at;
+    size_t rows, rows_each, planes;
+    size_t height, size, stride, dilation; /* the window's lines; then across */
+    size_t in, channels;                   /* the pixels in a line, and the bytes in a pixel */
+    ptrdiff_t origin;                      /* the first window's first pixel */
+    size_t pixels, y_step;                 /* in each row here; the elements from one row to the next */
+    uint8_t zero, flip;                    /* the zero point is already flipped */
+    float scale;                           /* the image's */
+    void *scratch;                         /* for two panels' rows for each word of the lines and weights */
+} hs_byte_lines;
+
+/* One panel's plain weights. Term `i` of a column is at i / depth * tap_stride + i % depth * depth_stride. */
+typedef struct hs_plain_panel {
+    const uint8_t *data;
+    size_t columns, segments, length;
+    size_t depth, tap_stride, depth_stride, column_stride;
+    uint8_t flip;
+} hs_plain_panel;
 
 typedef struct hs_integer_loops {
-    size_t step;  /* the elements of a row that are multiplied at once; they fill a word of the packed A */
-    bool signs_a; /* `multiply` takes A signed; `multiply_depthwise` never does */
-    /* Copies the rows into `steps` words each, as `multiply` reads them. `row_sums` may be NULL. */
-    void (*pack_rows)(const hs_byte_rows *a, size_t steps, uint32_t *packed_a, uint32_t *row_sums);
-    void (*multiply)(const hs_strip *strip, size_t steps, const uint32_t *packed_a);
-    /* Writes a packed row of ones. */
-    void (*pack_ones)(size_t steps, uint32_t *packed_a);
-    /* Column n sums byte `first_column + n` of each segment, times B less its zero point. B's step is 1. */
-    void (*multiply_depthwise)(const hs_strip *strip, const hs_byte_rows *a, size_t first_column);
-    void (*finish)(const hs_strip *strip);
+    size_t lanes, panel_vectors;
+    bool signs_a;
+    bool has_exceptions; /* its quick product saturates: see byte_panels.h */
+    /* Writes the panel's words and its columns' sums. */
+    void (*pack)(const hs_plain_panel *plain, uint32_t *out);
+    void (*flip)(size_t count, const uint8_t *from, uint8_t flip, uint8_t *to);
+    void (*sum_rows)(const hs_byte_rows *a, uint32_t *out);
+    void (*multiply)(const hs_panel_part *part, const hs_byte_rows *a);
+    /* With a row of scales for each of `groups` equal runs of words. It heeds no exceptions. */
+    void (*multiply_groups)(const hs_panel_part *part, const hs_byte_rows *a, size_t groups);
+    void (*depthwise)(const hs_panel_part *part, const hs_byte_lines *x);
 } hs_integer_loops;
 
 #endif

@@ -46,6 +46,10 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_winograd_wide,
     &hs_kernel_conv,
     &hs_kernel_overlap_add,
+    /* Products of 8-bit integers */
+    &hs_kernel_integer_matmul,
+    &hs_kernel_integer_depthwise,
+    &hs_kernel_integer_conv,
     /* Interpolation */
     &hs_kernel_blend,
     &hs_kernel_region_average,

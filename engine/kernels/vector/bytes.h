@@ -70,28 +70,6 @@ HS_INLINE void hs_store_bytes(void *to, size_t count, hs_vu x)
 #endif
 }
 
-/* Two signed bytes into each lane, as its 16-bit halves. */
-HS_INLINE hs_vu hs_load_pairs(const void *from)
-{
-#if defined(__AVX512F__)
-    return (hs_vu)_mm512_cvtepi8_epi16(_mm256_loadu_si256(from));
-#elif defined(__AVX2__)
-    return (hs_vu)_mm256_cvtepi8_epi16(_mm_loadu_si128(from));
-#elif defined(__SSE2__)
-    const __m128i bytes = _mm_loadl_epi64(from);
-
-    return (hs_vu)_mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
-#elif defined(HS_NEON)
-    return (hs_vu)vmovl_s8(vld1_s8(from));
-#else
-    typedef int16_t halves __attribute__((vector_size(16)));
-    int8_t bytes __attribute__((vector_size(8)));
-
-    memcpy(&bytes, from, sizeof bytes);
-    return (hs_vu) __builtin_convertvector(bytes, halves);
-#endif
-}
-
 /* Adds to each lane the two products of its signed 16-bit halves. Unlike x86's older product of bytes, this
  * cannot saturate. */
 HS_INLINE hs_vu hs_add_pair_products(hs_vu sum, hs_vu a, hs_vu b)

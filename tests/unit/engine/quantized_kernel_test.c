@@ -113,12 +113,35 @@ static void scale_rows(const hs_op *op, hs_tensor *in)
     in[HS_ROW_SCALE_INPUT] = scales(rows, 0);
 }
 
+static void add_residual_bytes(hs_shape shape, hs_tensor *in)
+{
+    in[HS_RESIDUAL_INPUT] = noise(any_byte(), shape);
+    in[HS_RESIDUAL_ZERO_INPUT] = noise(in[HS_RESIDUAL_INPUT].dtype, (hs_shape){0});
+    in[HS_RESIDUAL_SCALE_INPUT] = scales((hs_shape){0}, 0);
+    in[HS_PRODUCT_ZERO_INPUT] = noise(any_byte(), (hs_shape){0});
+    in[HS_PRODUCT_SCALE_INPUT] = scales((hs_shape){0}, 1);
+}
+
+/* Few weights of a trained layer are large, and the panels treat those few differently. */
+static void thin_out(const hs_tensor *weights)
+{
+    const int divisor = (int)PICK(1, 2, 3, 8);
+    const size_t one_in = (size_t)PICK(10, 40, 300);
+    const uint8_t flip = weights->dtype == HS_U8 ? 0x80 : 0;
+    uint8_t *bytes = weights->data;
+
+    for (size_t i = 0; i < hs_shape_count(&weights->shape); i++)
+        if (hs_random_below(one_in))
+            bytes[i] = (uint8_t)((int8_t)(bytes[i] ^ flip) / divisor) ^ flip;
+}
+
 /* Gives the two operands in `in` any zero points, and any of the three kinds of result. */
 static void check_product(const hs_kernel *kernel, const hs_op *op, void *attrs, hs_tensor *in)
 {
     const hs_shape shape = result_of(op, attrs, in, 2).shape, columns = SHAPE(shape.dims[shape.rank - 1]);
     const hs_dtype result = PICK(HS_I32, HS_F32, HS_U8, HS_I8);
 
+    thin_out(&in[HS_WEIGHTS_INPUT]);
     if (result == HS_F32 && (op == &hs_op_integer_conv || in[1].shape.rank == 2) && hs_random_below(3))
         scale_rows(op, in);
     else if (hs_random_below(4))
@@ -137,6 +160,8 @@ static void check_product(const hs_kernel *kernel, const hs_op *op, void *attrs,
         *(hs_activation *)attrs = random_activation();
     if (result == HS_U8 || result == HS_I8)
         in[HS_RESULT_ZERO_INPUT] = noise(result, (hs_shape){0});
+    if (in[HS_RESULT_ZERO_INPUT].dtype && hs_random_below(2))
+        add_residual_bytes(shape, in);
     if (in[HS_RESULT_ZERO_INPUT].dtype && hs_random_below(2))
         *(hs_activation *)attrs = (hs_activation){
             .kind = HS_CLIP, .attrs = {.alpha = (float)PICK(-300, 0, 7), .beta = (float)PICK(20, 300)}};
@@ -159,7 +184,7 @@ START_TEST(integer_matrix_products)
 
         if (b_batch == 1 && round % 3)
             in[1].shape = hs_shape_without(&in[1].shape, HS_BIT(0));
-        check_product(&hs_kernel_matmul, &hs_op_integer_matmul, &attrs, in);
+        check_product(&hs_kernel_integer_matmul, &hs_op_integer_matmul, &attrs, in);
     }
 }
 
@@ -181,7 +206,7 @@ START_TEST(weights_scaled_in_groups)
             in[HS_BIAS_INPUT] = noise(HS_F32, SHAPE(n));
         if (hs_random_below(2))
             in[HS_RESIDUAL_INPUT] = noise(HS_F32, SHAPE(m, n));
-        check(&hs_kernel_matmul, &hs_op_integer_matmul, &attrs, in, HS_INTEGER_INPUTS,
+        check(&hs_kernel_integer_matmul, &hs_op_integer_matmul, &attrs, in, HS_INTEGER_INPUTS,
               round % 3 ? HS_BIT(HS_WEIGHTS_INPUT) : 0, 2e-6);
     }
 }
@@ -196,7 +221,7 @@ START_TEST(extreme_products_do_not_saturate_and_long_sums_wrap)
             filled(noise(round / 2 % 2 ? HS_U8 : HS_I8, SHAPE(k, 3)), round / 2 % 2 ? 255 : -128),
         };
 
-        check(&hs_kernel_matmul, &hs_op_integer_matmul, &(hs_matmul_attrs){0}, in, 2,
+        check(&hs_kernel_integer_matmul, &hs_op_integer_matmul, &(hs_matmul_attrs){0}, in, 2,
               HS_BIT(HS_WEIGHTS_INPUT), 0);
     }
 }
@@ -208,7 +233,9 @@ static void check_conv(int64_t groups, int64_t depth, int64_t filters)
     hs_shape weights = {x.rank, {groups * filters, depth}};
 
     memcpy(weights.dims + 2, attrs.size.at, (size_t)attrs.size.count * sizeof *weights.dims);
-    check_product(&hs_kernel_conv, &hs_op_integer_conv, &attrs,
+    check_product(groups > 1 && depth == 1 && filters == 1 ? &hs_kernel_integer_depthwise
+                                                           : &hs_kernel_integer_conv,
+                  &hs_op_integer_conv, &attrs,
                   (hs_tensor[HS_INTEGER_INPUTS]){noise(any_byte(), x), noise(any_byte(), weights)});
 }
 
