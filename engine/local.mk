@@ -72,6 +72,7 @@ engine_libengine_a_SOURCES = \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c \
 	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
 	engine/ir/origin.h engine/ir/print.c engine/ir/subgraph.c engine/ir/subgraph.h engine/ir/verify.c \
+	engine/base/halves.c engine/base/halves.h engine/ir/recipe.c engine/ir/recipe.h \
 	engine/ir/compilation.c engine/ir/compilation.h engine/ir/weights.c engine/ir/weights.h \
 	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/attention_isa.h \
 	engine/kernels/axis.c engine/kernels/blend.c \

@@ -30,12 +30,23 @@ static hs_status run_passes(const hs_graph *from, const hs_pass *passes, size_t 
     return HS_OK;
 }
 
+/* Deferred constants count as if they were held. */
+static size_t constant_bytes(const hs_graph *graph)
+{
+    size_t bytes = 0;
+
+    for (int i = 0; i < graph->value_count; i++)
+        if (graph->values[i]->constant && hs_constant_recipe_depth(graph->values[i]->constant) > 0)
+            bytes += hs_value_bytes(graph->values[i]);
+    return bytes + graph->store->bytes;
+}
+
 hs_status hs_optimize_model(hs_graph **graph, hs_error *err)
 {
     static const hs_pass passes[] = {{"widen", .output_rule = hs_widen_rule},
                                      {"absorb", .rule = hs_fold_batch_norm_rule}};
     /* Room to widen every weight, and to scale it twice. */
-    size_t budget = (32 << 20) + 6 * (*graph)->store->bytes;
+    size_t budget = (32 << 20) + 6 * constant_bytes(*graph);
     hs_graph *optimized;
 
     HS_TRY(run_passes(*graph, passes, HS_COUNT_OF(passes), &budget, &optimized, err));

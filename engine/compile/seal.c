@@ -74,6 +74,7 @@ static const hs_step_plan *share_plan(sealer *s, const hs_draft_step *draft)
     plan.call.output_count = call->output_count;
     plan.call.in = share(s, s->tensors, count * sizeof *s->tensors);
     plan.call.isa = call->isa;
+    plan.call.narrow_weights = call->narrow_weights;
     plan.kernel = draft->kernel;
     plan.backend = draft->backend;
     plan.scratch_bytes = draft->needs.scratch_bytes;

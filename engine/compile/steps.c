@@ -53,7 +53,8 @@ static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_ten
         while (form < end && (form->input != i || form->destination))
             form++;
         if (constant && form < end)
-            HS_TRY(hs_constant_pack(constant, form->packer, form->layout, form->bytes, &data, err));
+            HS_TRY(hs_constant_pack_from(constant, form->packer, form->layout, form->bytes, form->source,
+                                         &data, err));
         else if (constant)
             HS_TRY(hs_constant_pin(constant, &data, err));
         tensors[i].data = (void *)data;

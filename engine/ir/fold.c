@@ -4,6 +4,7 @@
 
 #include "engine/ir/compilation.h"
 #include "engine/ir/origin.h"
+#include "engine/ir/recipe.h"
 #include "engine/kernels/kernel.h"
 
 bool hs_reads_only_constants(const hs_node *node)
@@ -12,6 +13,17 @@ bool hs_reads_only_constants(const hs_node *node)
         if (node->inputs[i] && !node->inputs[i]->constant)
             return false;
     return true;
+}
+
+hs_status hs_compute_ahead(const hs_call *call, hs_error *err)
+{
+    hs_call own = *call;
+
+    own.isa = hs_isa_current();
+    own.team.cancel = hs_compilation_current() ? hs_compilation_current()->cancel : NULL;
+    HS_TRY(hs_evaluate(&own, err));
+    /* A kernel that was cancelled has left its result unfinished. */
+    return hs_team_cancelled(&own.team) ? hs_compilation_check(err) : HS_OK;
 }
 
 static hs_status compute(const hs_node *node, hs_call call, hs_error *err)
@@ -27,13 +39,21 @@ static hs_status compute(const hs_node *node, hs_call call, hs_error *err)
         inputs[i] = (hs_tensor){.dtype = call.in[i].dtype, .shape = call.in[i].shape, .data = (void *)data};
     }
     call.in = inputs;
-    call.isa = hs_isa_current();
-    call.team.cancel = hs_compilation_current() ? hs_compilation_current()->cancel : NULL;
     if (status == HS_OK)
-        status = hs_evaluate(&call, err);
+        status = hs_compute_ahead(&call, err);
     free(inputs);
-    /* A kernel that was cancelled has left its result unfinished. */
-    return status == HS_OK && hs_team_cancelled(&call.team) ? hs_compilation_check(err) : status;
+    return status;
+}
+
+/* A deferred constant leaves `result` with no data. */
+static hs_constant *create_result(hs_builder *b, const hs_node *node, hs_tensor *result)
+{
+    if (!hs_deserves_recipe(node, result))
+        return hs_constant_create(b->graph->store, hs_tensor_bytes(result), &result->data);
+
+    hs_recipe *recipe = hs_recipe_create(node, result);
+
+    return recipe ? hs_constant_defer(b->graph->store, hs_tensor_bytes(result), recipe, &result->data) : NULL;
 }
 
 /* A small result needs none, being known by its content. */
@@ -60,11 +80,11 @@ static void fold(hs_builder *b, const hs_node *node, const hs_call *call, bool i
     const bool is_new = !constants[0];
 
     for (int i = 0; is_new && i < node->output_count; i++) {
-        constants[i] = hs_constant_create(b->graph->store, hs_tensor_bytes(&results[i]), &results[i].data);
+        constants[i] = create_result(b, node, &results[i]);
         if (!constants[i])
             hs_builder_out_of_memory(b);
     }
-    if (is_new && !b->failed && !is_empty)
+    if (is_new && !b->failed && !is_empty && results->data)
         hs_builder_check(b, compute(node, *call, b->err));
     for (int i = 0; i < node->output_count; i++) {
         if (is_new && !b->failed)

@@ -28,6 +28,10 @@ typedef struct hs_call {
     const struct hs_isa *isa;
     const void *params;
     const size_t *pitches; /* NULL if all operands are dense: see kernels/pitch.h */
+    /* FP16 or BF16, if the weights or the table are an FP32 constant which that type holds exactly. */
+    hs_dtype narrow_weights;
+    /* For `prepare` alone: the codes that they were dequantised from, or NULL. See kernels/block_panels.h. */
+    const struct hs_block_matrix *weight_codes;
 } hs_call;
 
 static inline bool hs_has_input(const hs_call *call, int index)
@@ -95,6 +99,10 @@ enum {
      * compiled again for each value of its shape tensors, which suits values that change only when a shape
      * does. */
     HS_OP_PREPARES_LATE = 1 << 6,
+    /* Folding these may be deferred: see recipe.h. An op with `source_strides` need not say that it
+     * rearranges. */
+    HS_OP_DECODES = 1 << 8,    /* gives the numbers that a file's weights stand for */
+    HS_OP_REARRANGES = 1 << 9, /* gives its inputs' elements in another order */
 };
 
 enum {

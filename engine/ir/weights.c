@@ -5,8 +5,10 @@
 
 #include "engine/base/block.h"
 #include "engine/base/budget.h"
+#include "engine/base/halves.h"
 #include "engine/ir/compilation.h"
 #include "engine/ir/origin.h"
+#include "engine/ir/recipe.h"
 
 typedef struct form {
     struct form *next;
@@ -28,6 +30,10 @@ struct hs_constant {
     uint64_t read_at; /* how many compilations had begun when one last read the plain data */
     form *_Atomic forms;
     atomic_bool pinned;
+    hs_recipe *recipe; /* or NULL; it is taken away under the store's lock too */
+
+    atomic_int recipe_depth;
+    _Atomic hs_dtype narrowest; /* HS_NO_DTYPE until it is asked for */
 
     bool is_taken, is_untrimmed; /* under the store's lock */
     hs_constant *next_untrimmed;
@@ -71,24 +77,34 @@ static void free_form(hs_store *store, form *held)
     hs_counted_free(held);
 }
 
-hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data)
+hs_constant *hs_constant_defer(hs_store *store, size_t bytes, hs_recipe *recipe, void **out_data)
 {
+    const bool is_plain = !recipe || bytes <= HS_SMALL_CONSTANT_BYTES;
     hs_constant *constant = hs_counted_array(1, sizeof *constant);
 
-    if (!constant)
+    if (!constant) {
+        hs_recipe_release(recipe);
         return NULL;
+    }
     *constant = (hs_constant){.references = 1,
                               .store = store,
                               .serial = store->constants_made++,
                               .maker = own_serial(),
                               .bytes = bytes,
-                              .plain = take(store, bytes)};
-    if (!constant->plain) {
-        hs_counted_free(constant);
+                              .plain = is_plain ? take(store, bytes) : NULL,
+                              .recipe = recipe,
+                              .recipe_depth = recipe ? recipe->depth : 0};
+    if (is_plain && !constant->plain) {
+        hs_constant_release(constant);
         return NULL;
     }
     *out_data = constant->plain;
     return constant;
+}
+
+hs_constant *hs_constant_create(hs_store *store, size_t bytes, void **out_data)
+{
+    return hs_constant_defer(store, bytes, NULL, out_data);
 }
 
 hs_constant *hs_constant_retain(hs_constant *constant)
@@ -112,6 +128,7 @@ void hs_constant_release(hs_constant *constant)
         free_form(constant->store, held);
     }
     drop_plain(constant);
+    hs_recipe_release(constant->recipe);
     hs_counted_free(constant);
 }
 
@@ -145,6 +162,21 @@ void hs_constant_set_origin(hs_constant *constant, hs_origin *origin)
 const hs_origin *hs_constant_origin(const hs_constant *constant)
 {
     return constant->origin;
+}
+
+hs_recipe *hs_constant_recipe(hs_constant *constant)
+{
+    pthread_mutex_lock(&constant->store->lock);
+
+    hs_recipe *recipe = constant->recipe ? hs_recipe_retain(constant->recipe) : NULL;
+
+    pthread_mutex_unlock(&constant->store->lock);
+    return recipe;
+}
+
+int hs_constant_recipe_depth(const hs_constant *constant)
+{
+    return constant->recipe_depth;
 }
 
 uint64_t hs_constant_serial(const hs_constant *constant)
@@ -183,7 +215,7 @@ static bool may_be_read_by_others(const hs_constant *constant)
 
 static bool has_spare_plain(const hs_constant *constant)
 {
-    return constant->plain && !stays_plain(constant) && exact_form(constant);
+    return constant->plain && !stays_plain(constant) && (constant->recipe || exact_form(constant));
 }
 
 static void trim_later(hs_constant *constant)
@@ -226,22 +258,52 @@ void hs_store_trim(hs_store *store)
 
 /* Reading and packing, in the constant's turn */
 
+static hs_status make_plain(const hs_constant *constant, void *out, hs_error *err)
+{
+    const form *source = exact_form(constant);
+
+    return source ? source->packer->unpack(source->layout, source->data, out, err)
+                  : hs_recipe_compute(constant->recipe, out, err);
+}
+
+/* Once the data is held for good in some other way, so that the recipe's inputs can go. */
+static void drop_recipe(hs_constant *constant)
+{
+    hs_recipe *recipe = constant->recipe;
+
+    if (!recipe || !(constant->pinned || exact_form(constant)))
+        return;
+    pthread_mutex_lock(&constant->store->lock);
+    constant->recipe = NULL;
+    pthread_mutex_unlock(&constant->store->lock);
+    constant->recipe_depth = 0;
+    hs_recipe_release(recipe);
+}
+
 static hs_status unpack(hs_constant *constant, hs_error *err)
 {
     if (constant->plain)
         return HS_OK;
-
-    const form *source = exact_form(constant);
-
     constant->plain = take(constant->store, constant->bytes);
     if (!constant->plain)
         return hs_out_of_memory(err);
 
-    const hs_status status = source->packer->unpack(source->layout, source->data, constant->plain, err);
+    const hs_status status = make_plain(constant, constant->plain, err);
 
     if (status != HS_OK)
         drop_plain(constant);
     return status;
+}
+
+static void note_read(hs_constant *constant)
+{
+    hs_store *store = constant->store;
+
+    pthread_mutex_lock(&store->lock);
+    constant->read_at = store->compilations_begun;
+    if (has_spare_plain(constant))
+        trim_later(constant);
+    pthread_mutex_unlock(&store->lock);
 }
 
 static hs_status read_plain(hs_constant *constant, bool pins, const void **out, hs_error *err)
@@ -259,11 +321,8 @@ static hs_status read_plain(hs_constant *constant, bool pins, const void **out, 
     *out = constant->plain;
     if (status == HS_OK && pins)
         constant->pinned = true;
-    pthread_mutex_lock(&store->lock);
-    constant->read_at = store->compilations_begun;
-    if (has_spare_plain(constant))
-        trim_later(constant);
-    pthread_mutex_unlock(&store->lock);
+    drop_recipe(constant);
+    note_read(constant);
     hs_end_turn(store, &constant->is_taken);
     return status;
 }
@@ -278,6 +337,45 @@ hs_status hs_constant_pin(hs_constant *constant, const void **out, hs_error *err
     return read_plain(constant, true, out, err);
 }
 
+hs_status hs_constant_borrow(hs_constant *constant, hs_loan *out, hs_error *err)
+{
+    hs_status status = HS_OK;
+
+    *out = (hs_loan){.data = hs_constant_peek(constant), .own = NULL, .bytes = constant->bytes};
+    if (out->data)
+        return HS_OK;
+    HS_TRY(hs_take_turn(constant->store, &constant->is_taken, err));
+    if (constant->plain) {
+        out->data = constant->plain;
+        note_read(constant);
+    } else {
+        out->data = out->own = hs_block_alloc(constant->bytes);
+        if (out->own)
+            hs_block_prefault(out->own, constant->bytes);
+        status = out->own ? make_plain(constant, out->own, err) : hs_out_of_memory(err);
+    }
+    hs_end_turn(constant->store, &constant->is_taken);
+    return status;
+}
+
+void hs_loan_end(hs_loan *loan)
+{
+    hs_block_free(loan->own, loan->bytes);
+    *loan = (hs_loan){0};
+}
+
+hs_status hs_constant_narrowest(hs_constant *constant, hs_dtype *out, hs_error *err)
+{
+    hs_loan loan = {0};
+    const hs_status status = constant->narrowest ? HS_OK : hs_constant_borrow(constant, &loan, err);
+
+    if (status == HS_OK && loan.data)
+        constant->narrowest = hs_narrowest_float(loan.data, constant->bytes / sizeof(float));
+    hs_loan_end(&loan);
+    *out = constant->narrowest;
+    return status;
+}
+
 static const form *find_form(const hs_constant *constant, const hs_packer *packer, const void *layout)
 {
     const form *held = constant->forms;
@@ -289,9 +387,12 @@ static const form *find_form(const hs_constant *constant, const hs_packer *packe
 }
 
 static hs_status add_form(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
-                          hs_error *err)
+                          const void *source, hs_error *err)
 {
-    HS_TRY(unpack(constant, err));
+    if (!source) {
+        HS_TRY(unpack(constant, err));
+        source = constant->plain;
+    }
 
     form *made = hs_counted_array(1, sizeof *made + packer->layout_size);
 
@@ -302,7 +403,7 @@ static hs_status add_form(hs_constant *constant, const hs_packer *packer, const 
     memcpy(made->layout, layout, packer->layout_size);
 
     const hs_status status =
-        made->data ? packer->pack(layout, constant->plain, made->data, err) : hs_out_of_memory(err);
+        made->data ? packer->pack(layout, source, made->data, err) : hs_out_of_memory(err);
 
     if (status == HS_OK)
         constant->forms = made;
@@ -327,22 +428,30 @@ static void trim(hs_constant *constant)
         drop_plain(constant);
 }
 
-hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
-                           const void **out, hs_error *err)
+hs_status hs_constant_pack_from(hs_constant *constant, const hs_packer *packer, const void *layout,
+                                size_t bytes, const void *source, const void **out, hs_error *err)
 {
     if (!find_form(constant, packer, layout)) {
         HS_TRY(hs_take_turn(constant->store, &constant->is_taken, err));
 
         /* Another compilation may have packed it while this one waited. */
-        const hs_status status =
-            find_form(constant, packer, layout) ? HS_OK : add_form(constant, packer, layout, bytes, err);
+        const hs_status status = find_form(constant, packer, layout)
+                                     ? HS_OK
+                                     : add_form(constant, packer, layout, bytes, source, err);
 
+        drop_recipe(constant);
         trim(constant);
         hs_end_turn(constant->store, &constant->is_taken);
         HS_TRY(status);
     }
     *out = find_form(constant, packer, layout)->data;
     return HS_OK;
+}
+
+hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const void *layout, size_t bytes,
+                           const void **out, hs_error *err)
+{
+    return hs_constant_pack_from(constant, packer, layout, bytes, NULL, out, err);
 }
 
 const void *hs_constant_held_layout(const hs_constant *constant, const hs_packer *packer)

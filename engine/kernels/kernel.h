@@ -26,6 +26,7 @@ typedef struct hs_form {
     /* NULL, or a place in the plan's `params` that gets the form. The input itself is then given as it would
      * be without this request. */
     const void **destination;
+    const void *source; /* NULL, or what the packer is given in place of the plain data */
 } hs_form;
 
 typedef struct hs_plan {

@@ -62,6 +62,7 @@ static hs_status concat_run(const hs_call *call, hs_error *err)
 
 const hs_op hs_op_concat = {
     .name = "Concat",
+    .traits = HS_OP_REARRANGES,
     .inputs = {.min = 1, .max = HS_VARIADIC},
     .dtypes = HS_ANY_DTYPE,
     HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)),

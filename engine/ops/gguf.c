@@ -179,6 +179,7 @@ static hs_status decode_run(const hs_call *call, hs_error *err)
 
 const hs_op hs_op_decode_gguf = {
     .name = "DecodeGguf",
+    .traits = HS_OP_DECODES,
     .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_BIT(HS_U8),
     .result_dtypes = decode_dtypes,

@@ -167,6 +167,7 @@ const hs_op hs_op_pack = {
 
 const hs_op hs_op_unpack = {
     .name = "Unpack",
+    .traits = HS_OP_DECODES,
     .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1), .shape_tensors = HS_BIT(1)},
     .dtypes = HS_BIT(HS_U8) | HS_BIT(HS_U32),
     .infer = unpack_infer,

@@ -151,9 +151,11 @@ static const hs_attr quantize_attrs[] = {
 #define DEQUANTIZE(op_name) CONVERSION(op_name, HS_BIT(0) | HS_BIT(ZERO), dequantize_dtypes)
 
 const hs_op hs_op_quantize = {QUANTIZE("Quantize"), .traits = HS_OP_ELEMENTWISE, .infer = scalar_infer};
-const hs_op hs_op_dequantize = {DEQUANTIZE("Dequantize"), .traits = HS_OP_ELEMENTWISE, .infer = scalar_infer};
+const hs_op hs_op_dequantize = {DEQUANTIZE("Dequantize"), .traits = HS_OP_ELEMENTWISE | HS_OP_DECODES,
+                                .infer = scalar_infer};
 const hs_op hs_op_quantize_along = {QUANTIZE("QuantizeAlong"), .infer = along_infer};
-const hs_op hs_op_dequantize_along = {DEQUANTIZE("DequantizeAlong"), .infer = along_infer};
+const hs_op hs_op_dequantize_along = {DEQUANTIZE("DequantizeAlong"), .traits = HS_OP_DECODES,
+                                      .infer = along_infer};
 
 /* Rows */
 

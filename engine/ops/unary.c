@@ -233,7 +233,7 @@ static hs_status cast_dtype(const hs_call *call, hs_error *err)
 
 const hs_op hs_op_cast = {
     .name = "Cast",
-    .traits = HS_OP_ELEMENTWISE,
+    .traits = HS_OP_ELEMENTWISE | HS_OP_DECODES,
     .inputs = {.min = 1, .max = 1},
     .dtypes = HS_ANY_DTYPE,
     .result_dtypes = cast_dtype,
