@@ -80,7 +80,7 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
 	engine/kernels/gemm.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
 	engine/kernels/integer_conv.c engine/kernels/integer_depthwise.c engine/kernels/integer_epilogue.c \
-	engine/kernels/integer_epilogue.h engine/kernels/integer_matmul.c \
+	engine/kernels/integer_epilogue.h engine/kernels/integer_matmul.c engine/kernels/integer_winograd.c \
 	engine/kernels/integer_isa.h engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
 	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
 	engine/kernels/paired_gemm.c engine/kernels/paired_gemm.h engine/kernels/paired_isa.h \
@@ -124,7 +124,7 @@ engine_libengine_a_SOURCES = \
 # These are also built for the extensions that multiply bytes.
 INTEGER_SOURCES = \
 	engine/kernels/vector/dot.h engine/kernels/vector/integer.c engine/kernels/vector/integer_depthwise.c \
-	engine/kernels/vector/requantize.h
+	engine/kernels/vector/integer_winograd.c engine/kernels/vector/requantize.h
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \
 	engine/kernels/vector/peak.c engine/kernels/vector/recurrent.c \
@@ -155,6 +155,6 @@ endif
 
 if AARCH64
 VECTOR_LIBS += engine/libneondot.a
-engine_libneondot_a_SOURCES = $(INTEGER_SOURCES)
+engine_libneondot_a_SOURCES = engine/kernels/vector/integer.c engine/kernels/vector/integer_depthwise.c
 engine_libneondot_a_CFLAGS = $(VECTOR_CFLAGS) -DHS_ISA=neondot -march=armv8.2-a+dotprod
 endif

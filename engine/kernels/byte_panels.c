@@ -208,7 +208,7 @@ size_t hs_plan_byte_panels(hs_byte_panels *layout, const hs_call *call, unsigned
 {
     static const hs_packer packer = {.layout_size = sizeof(hs_byte_panels), .pack = pack, .unpack = unpack};
     const hs_integer_loops *loops = call->isa->integer;
-    const size_t widest = loops->lanes * loops->panel_vectors;
+    const size_t widest = loops->lanes * (layout->most_vectors ? layout->most_vectors : loops->panel_vectors);
 
     layout->loops = loops;
     layout->flip = call->in[HS_WEIGHTS_INPUT].dtype == HS_U8 ? 0x80 : 0;

@@ -21,6 +21,7 @@ typedef struct hs_byte_panels {
     /* Set by the caller; as in hs_plain_panel. */
     size_t matrices, columns, segments, length;
     size_t depth, tap_stride, depth_stride, column_stride;
+    size_t most_vectors; /* in a panel; 0 for as many as the loops take */
 
     const hs_integer_loops *loops;
     size_t flip, count, spare;

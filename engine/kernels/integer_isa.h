@@ -6,7 +6,7 @@
 #ifndef HS_KERNELS_INTEGER_ISA_H
 #define HS_KERNELS_INTEGER_ISA_H
 
-#include "engine/kernels/isa.h"
+#include "engine/kernels/winograd_isa.h"
 
 /* `scale` and `zero` have an element for each of x if they `vary`, and otherwise one. */
 typedef void hs_quantize_fn(size_t count, const void *x, const float *scale, const void *zero, bool vary,
@@ -84,6 +84,43 @@ typedef struct hs_byte_lines {
     void *scratch;                         /* for two panels' rows for each word of the lines and weights */
 } hs_byte_lines;
 
+enum {
+    HS_CHUNK_CHANNELS = 64, /* that Winograd multiplies at a time */
+    HS_PATCH_PANEL_VECTORS = 2,
+};
+
+/* Transformed patches are [6 rows][chunks][6 points][`point_words`]. Each tile has a chunk's worth of 16-bit
+ * halves there: the even channels, and then the odd ones. */
+typedef struct hs_byte_patch {
+    const uint8_t *pixels[HS_WINOGRAD_POINTS];
+    size_t depth, point_words;
+    uint8_t flip; /* makes them unsigned */
+    uint32_t *out;
+} hs_byte_patch;
+
+typedef struct hs_byte_tile {
+    size_t y_at;
+    uint32_t rows, columns; /* that are inside the output */
+    uint32_t zero;          /* unsigned */
+    float scale;            /* the image's */
+} hs_byte_tile;
+
+/* A block of Winograd's tiles. Their panel has a segment for each tap. */
+typedef struct hs_byte_tiles {
+    const hs_byte_tile *list;
+    size_t count;
+    const uint32_t *patches;
+    size_t depth, point_words;
+    size_t y_step; /* the elements from one row of the output to the next */
+    void *scratch; /* for hs_byte_tiles_rows() rows of the widest panel */
+} hs_byte_tiles;
+
+static inline size_t hs_byte_tiles_rows(size_t count)
+{
+    return HS_WINOGRAD_PATCH * HS_CHUNK_CHANNELS / 2 +
+           count * (HS_WINOGRAD_POINTS + HS_WINOGRAD_TILE * HS_WINOGRAD_TILE);
+}
+
 /* One panel's plain weights. Term `i` of a column is at i / depth * tap_stride + i % depth * depth_stride. */
 typedef struct hs_plain_panel {
     const uint8_t *data;
@@ -104,6 +141,9 @@ typedef struct hs_integer_loops {
     /* With a row of scales for each of `groups` equal runs of words. It heeds no exceptions. */
     void (*multiply_groups)(const hs_panel_part *part, const hs_byte_rows *a, size_t groups);
     void (*depthwise)(const hs_panel_part *part, const hs_byte_lines *x);
+    /* Winograd's. They are NULL where products of 16 bits are too slow for it to gain. */
+    void (*transform_patch)(const hs_byte_patch *patch);
+    void (*convolve_tiles)(const hs_panel_part *part, const hs_byte_tiles *tiles);
 } hs_integer_loops;
 
 #endif

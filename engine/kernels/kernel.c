@@ -49,6 +49,7 @@ static const hs_kernel *const fast_kernels[] = {
     /* Products of 8-bit integers */
     &hs_kernel_integer_matmul,
     &hs_kernel_integer_depthwise,
+    &hs_kernel_integer_winograd,
     &hs_kernel_integer_conv,
     /* Interpolation */
     &hs_kernel_blend,

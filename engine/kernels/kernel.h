@@ -51,7 +51,8 @@ struct hs_kernel {
 
 #define HS_CHECK_PARAMS(type) _Static_assert(sizeof(type) <= HS_MAX_PARAMS, "a plan has no room for " #type)
 
-extern const hs_kernel hs_kernel_integer_matmul, hs_kernel_integer_conv, hs_kernel_integer_depthwise;
+extern const hs_kernel hs_kernel_integer_matmul, hs_kernel_integer_conv, hs_kernel_integer_depthwise,
+    hs_kernel_integer_winograd;
 
 extern const hs_kernel hs_kernel_reference, hs_kernel_unary, hs_kernel_map, hs_kernel_quantize,
     hs_kernel_quantize_rows, hs_kernel_strided, hs_kernel_gather, hs_kernel_reduce, hs_kernel_softmax,

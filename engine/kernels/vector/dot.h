@@ -49,6 +49,11 @@ HS_INLINE hs_vu hs_splat_byte(uint8_t byte)
     return (hs_vu)(byte + (hs_vbytes){0});
 }
 
+HS_INLINE hs_vbytes hs_byte_numbers(void)
+{
+    return (hs_vbytes)(hs_lane_numbers() * 0x04040404 + 0x03020100);
+}
+
 /* The first `count` bytes, from 1 to all. The rest load as zero. */
 HS_INLINE hs_vu hs_load_run(const uint8_t *from, size_t count)
 {

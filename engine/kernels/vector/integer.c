@@ -167,13 +167,12 @@ HS_INLINE hs_vu add_halves(hs_vu sum, hs_vu halves)
 HS_INLINE void add_exceptions(const strip *s, const uint8_t *const *a, hs_panel_row *sums, const int rows,
                               const int vectors)
 {
-    const hs_vbytes places = (hs_vbytes)(hs_lane_numbers() * 0x04040404 + 0x03020100);
     const hs_exception *each = s->exceptions->list;
 
     HS_UNROLL
     for (int v = 0; v < vectors; v++) {
         for (; each < s->exceptions->list + s->exceptions->ends[v]; each++) {
-            const hs_vu b = (hs_vu)(places == each->byte) & hs_splat_byte((uint8_t)each->weight);
+            const hs_vu b = (hs_vu)(hs_byte_numbers() == each->byte) & hs_splat_byte((uint8_t)each->weight);
             const size_t at = s->a->step_offsets[each->step];
 
             HS_UNROLL
@@ -415,4 +414,8 @@ const hs_integer_loops HS_LOOPS(integer) = {.lanes = HS_LANES,
                                             .sum_rows = sum_rows,
                                             .multiply = multiply,
                                             .multiply_groups = multiply_groups,
+#ifndef __ARM_FEATURE_DOTPROD
+                                            .transform_patch = HS_LOOPS(transform_byte_patch),
+                                            .convolve_tiles = HS_LOOPS(convolve_byte_tiles),
+#endif
                                             .depthwise = HS_LOOPS(depthwise_bytes)};

@@ -196,5 +196,7 @@ HS_INLINE void hs_activate_rows(const hs_panel_part *part, size_t at, size_t row
 }
 
 void HS_LOOPS(depthwise_bytes)(const hs_panel_part *part, const hs_byte_lines *x);
+void HS_LOOPS(transform_byte_patch)(const hs_byte_patch *patch);
+void HS_LOOPS(convolve_byte_tiles)(const hs_panel_part *part, const hs_byte_tiles *tiles);
 
 #endif

@@ -233,8 +233,7 @@ static void check_conv(int64_t groups, int64_t depth, int64_t filters)
     hs_shape weights = {x.rank, {groups * filters, depth}};
 
     memcpy(weights.dims + 2, attrs.size.at, (size_t)attrs.size.count * sizeof *weights.dims);
-    check_product(groups > 1 && depth == 1 && filters == 1 ? &hs_kernel_integer_depthwise
-                                                           : &hs_kernel_integer_conv,
+    check_product(groups > 1 && depth == 1 && filters == 1 ? &hs_kernel_integer_depthwise : NULL,
                   &hs_op_integer_conv, &attrs,
                   (hs_tensor[HS_INTEGER_INPUTS]){noise(any_byte(), x), noise(any_byte(), weights)});
 }
@@ -247,9 +246,64 @@ START_TEST(integer_convolutions)
     }
 }
 
+static hs_window_attrs plain_3x3(int64_t before, int64_t after)
+{
+    return (hs_window_attrs){.groups = 1,
+                             .size = {2, {3, 3}},
+                             .strides = {2, {1, 1}},
+                             .dilations = {2, {1, 1}},
+                             .pads_before = {2, {before, 1}},
+                             .pads_after = {2, {1, after}}};
+}
+
+/* Each instruction set weighs Winograd against the direct product for itself. */
+START_TEST(winograd_is_exact)
+{
+    for (int round = 0; round < 24; round++) {
+        const bool is_deep = round % 4 == 0, is_large = round % 8 == 1;
+        const int64_t depth = is_deep ? PICK(130, 200) : is_large ? 32 : PICK(30, 47, 64, 65);
+        const int64_t filters = is_deep || is_large ? PICK(31, 32) : PICK(28, 32, 64, 77);
+        const hs_shape x = is_large ? SHAPE(2, 23, 28, depth) : SHAPE(1, PICK(12, 15), PICK(11, 16), depth);
+        hs_window_attrs attrs = plain_3x3(PICK(0, 1, 2), PICK(1, 1, 2));
+
+        check_product(NULL, &hs_op_integer_conv, &attrs,
+                      (hs_tensor[HS_INTEGER_INPUTS]){noise(any_byte(), x),
+                                                     noise(any_byte(), SHAPE(filters, depth, 3, 3))});
+    }
+}
+
+/* Its own sums hold only 26 bits. */
+START_TEST(winograd_sums_extremes_in_slices)
+{
+    for (int round = 0; round < 4; round++) {
+        const hs_window_attrs attrs = plain_3x3(1, 1);
+        const hs_tensor in[HS_INTEGER_INPUTS] = {
+            filled(noise(HS_U8, SHAPE(1, 12, 12, 260)), round % 2 ? 255 : 0),
+            filled(noise(HS_I8, SHAPE(32, 260, 3, 3)), -128),
+            [HS_ZERO_INPUT] = filled(noise(HS_U8, (hs_shape){0}), round % 2 ? 0 : 255),
+            [HS_WEIGHTS_ZERO_INPUT] = filled(noise(HS_I8, (hs_shape){0}), round / 2 ? 127 : 0),
+        };
+        hs_tensor out = result_of(&hs_op_integer_conv, &attrs, in, HS_INTEGER_INPUTS);
+        hs_plan plan;
+
+        hs_plan_call(&(hs_call){.op = &hs_op_integer_conv,
+                                .attrs = &attrs,
+                                .input_count = HS_INTEGER_INPUTS,
+                                .output_count = 1,
+                                .in = in,
+                                .out = &out,
+                                .team = {.threads = 1},
+                                .isa = hs_isas},
+                     HS_BIT(HS_WEIGHTS_INPUT), &plan);
+        ck_assert_ptr_eq(plan.kernel, &hs_kernel_integer_winograd);
+        check(NULL, &hs_op_integer_conv, &attrs, in, HS_INTEGER_INPUTS, HS_BIT(HS_WEIGHTS_INPUT), 0);
+    }
+}
+
 Suite *hs_quantized_kernel_suite(void)
 {
     return HS_SUITE("quantized kernels", conversions_at_every_granularity, rows_choose_their_own_scales,
                     integer_matrix_products, weights_scaled_in_groups,
-                    extreme_products_do_not_saturate_and_long_sums_wrap, integer_convolutions);
+                    extreme_products_do_not_saturate_and_long_sums_wrap, integer_convolutions,
+                    winograd_is_exact, winograd_sums_extremes_in_slices);
 }
