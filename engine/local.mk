@@ -87,6 +87,7 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/paired_summary.c engine/kernels/paired_summary.h \
 	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
 	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/ragged_attention.c \
+	engine/kernels/gates.c engine/kernels/gates.h engine/kernels/recurrent_products.c \
 	engine/kernels/recurrent.c engine/kernels/separable.c \
 	engine/compile/views.c engine/compile/views.h engine/kernels/concat.c engine/kernels/pitch.h \
 	engine/kernels/separable.h engine/kernels/stencil.c engine/kernels/walk.c engine/kernels/walk.h \

@@ -7,6 +7,8 @@
 
 bool hs_node_multiplies_bytes(const hs_node *node)
 {
+    if (hs_is_recurrent(node->op))
+        return hs_input(node, HS_RECURRENCE_SCALE_INPUT);
     return node->op == &hs_op_integer_matmul || node->op == &hs_op_integer_conv;
 }
 

@@ -36,6 +36,7 @@ static const hs_kernel *const fast_kernels[] = {
     /* Products */
     &hs_kernel_matmul,
     &hs_kernel_attention,
+    &hs_kernel_recurrent_products,
     &hs_kernel_recurrent,
     &hs_kernel_ragged,
     &hs_kernel_ragged_attention,

@@ -63,6 +63,8 @@ extern const hs_kernel hs_kernel_reference, hs_kernel_unary, hs_kernel_map, hs_k
 
 extern const hs_kernel hs_kernel_concat, hs_kernel_padded_conv;
 
+extern const hs_kernel hs_kernel_recurrent_products;
+
 /* Chooses a kernel and plans the call. The call has an ISA and a team, and its outputs are not all empty. */
 void hs_plan_call(const hs_call *call, unsigned constants, hs_plan *out);
 

@@ -4,7 +4,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/ops/assemble.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/gather.h"
+#include "engine/ops/integer.h"
+#include "engine/ops/reshape.h"
 
 double hs_gate_apply(const hs_gate_function *function, double x)
 {
@@ -28,14 +32,28 @@ double hs_gate_apply(const hs_gate_function *function, double x)
 
 hs_recurrence hs_call_recurrence(const hs_call *call)
 {
-    static const size_t gates[] = {[HS_RNN] = 1, [HS_GRU] = 3, [HS_LSTM] = 4};
     const int64_t *projected = call->in[HS_PROJECTED_INPUT].shape.dims;
 
     return (hs_recurrence){.steps = (size_t)projected[0],
                            .directions = (size_t)((const hs_recurrent_attrs *)call->attrs)->directions,
                            .batch = (size_t)projected[1],
                            .hidden = (size_t)call->in[HS_RECURRENCE_INPUT].shape.dims[2],
-                           .gates = gates[call->op->code]};
+                           .gates = hs_gate_count(call->op)};
+}
+
+static hs_status recurrent_dtypes(const hs_call *call, hs_error *err)
+{
+    const hs_dtype weights = call->in[HS_RECURRENCE_INPUT].dtype;
+
+    if (!hs_has_input(call, HS_RECURRENCE_SCALE_INPUT))
+        return weights == call->in[0].dtype && !hs_has_input(call, HS_RECURRENCE_ZERO_INPUT)
+                   ? HS_OK
+                   : hs_fail(err, HS_INVALID, "the recurrent weights must have the input's type");
+    if ((weights != HS_I8 && weights != HS_U8) || call->in[0].dtype != HS_F32 ||
+        (hs_has_input(call, HS_RECURRENCE_ZERO_INPUT) && call->in[HS_RECURRENCE_ZERO_INPUT].dtype != weights))
+        return hs_fail(err, HS_INVALID,
+                       "quantised weights and their zero point must be INT8 or UINT8, and the input FP32");
+    return HS_OK;
 }
 
 static hs_status recurrent_infer(const hs_call *call, hs_error *err)
@@ -58,10 +76,18 @@ static hs_status recurrent_infer(const hs_call *call, hs_error *err)
         {"the first hidden state", state},
         {"the first cell state", state},
         {"the peepholes", {2, {directions, 3 * hidden}}},
+        {"the recurrent weights' scale", {1, {width}}},
+        {"the recurrent weights' zero point", {1, {width}}},
     };
 
+    if (call->op->code != HS_LSTM &&
+        (hs_has_input(call, HS_FIRST_CELL_INPUT) || hs_has_input(call, HS_PEEPHOLES_INPUT)))
+        return hs_fail(err, HS_INVALID, "only an LSTM has a cell state or peepholes");
+    if (hs_has_input(call, HS_RECURRENCE_SCALE_INPUT) && directions > 1)
+        return hs_fail(err, HS_INVALID, "a quantised layer must have one direction");
     for (int i = 0; i < call->input_count; i++)
-        if (hs_has_input(call, i) && !hs_shape_equal(&call->in[i].shape, &wanted[i].shape))
+        if (hs_has_input(call, i) && !hs_shape_equal(&call->in[i].shape, &wanted[i].shape) &&
+            !(i >= HS_RECURRENCE_SCALE_INPUT && hs_shape_count(&call->in[i].shape) == 1))
             return hs_fail(err, HS_INVALID, "the shape of %s is %s; it must be %s", wanted[i].name,
                            hs_shape_text(&call->in[i].shape).text, hs_shape_text(&wanted[i].shape).text);
     call->out[HS_HISTORY_OUTPUT].shape = (hs_shape){4, {steps, directions, batch, hidden}};
@@ -164,11 +190,14 @@ static double load(const hs_call *call, int input, size_t index)
 static double recurrent_sum(const stepper *s, size_t gate, size_t unit, const double *state)
 {
     const size_t hidden = s->sizes.hidden, row = (s->direction * s->sizes.gates + gate) * hidden + unit;
-    double sum = load(s->call, HS_RECURRENT_BIAS_INPUT, row);
+    const double zero = hs_integer_parameter(s->call, HS_RECURRENCE_ZERO_INPUT, row);
+    double sum = 0;
 
     for (size_t i = 0; i < hidden; i++)
-        sum += state[i] * load(s->call, HS_RECURRENCE_INPUT, row * hidden + i);
-    return sum;
+        sum += state[i] * (load(s->call, HS_RECURRENCE_INPUT, row * hidden + i) - zero);
+    if (hs_has_input(s->call, HS_RECURRENCE_SCALE_INPUT))
+        sum *= hs_integer_parameter(s->call, HS_RECURRENCE_SCALE_INPUT, row);
+    return sum + load(s->call, HS_RECURRENT_BIAS_INPUT, row);
 }
 
 /* Adds the input's share to `sum`. */
@@ -226,7 +255,7 @@ static void take_step(const stepper *s)
     const hs_call *call = s->call;
     const hs_tensor *history = &call->out[HS_HISTORY_OUTPUT];
     const hs_cell cell = call->op->code;
-    const bool resets_state = cell == HS_GRU && !((const hs_recurrent_attrs *)call->attrs)->resets_product;
+    const bool resets_state = hs_resets_state(call->op, call->attrs);
 
     for (size_t unit = 0; unit < s->sizes.hidden; unit++)
         s->before[unit] = hs_load_real(history->dtype, s->now.before->data, s->now.before_at + unit);
@@ -296,10 +325,14 @@ static const hs_attr recurrent_attrs[] = {
     {0},
 };
 
-#define CELL(cell, op_name, most_inputs)                                                                     \
+#define CELL(cell, op_name)                                                                                  \
     [cell] = {.name = (op_name),                                                                             \
               .code = (cell),                                                                                \
-              .inputs = {.min = 2, .max = (most_inputs), .indexes = HS_BIT(HS_LENGTHS_INPUT)},               \
+              .inputs = {.min = 2,                                                                           \
+                         .max = HS_RECURRENT_INPUTS,                                                         \
+                         .indexes = HS_BIT(HS_LENGTHS_INPUT),                                                \
+                         .untyped = HS_BIT(HS_RECURRENCE_INPUT) | HS_BIT(HS_RECURRENCE_ZERO_INPUT)},         \
+              .result_dtypes = recurrent_dtypes,                                                             \
               .dtypes = HS_FLOATS,                                                                           \
               .attrs_size = sizeof(hs_recurrent_attrs),                                                      \
               .attrs = recurrent_attrs,                                                                      \
@@ -309,7 +342,42 @@ static const hs_attr recurrent_attrs[] = {
               .terms_per_element = recurrent_terms}
 
 const hs_op hs_recurrent_ops[HS_CELL_COUNT] = {
-    CELL(HS_RNN, "RNN", HS_FIRST_HIDDEN_INPUT + 1),
-    CELL(HS_GRU, "GRU", HS_FIRST_HIDDEN_INPUT + 1),
-    CELL(HS_LSTM, "LSTM", HS_RECURRENT_INPUTS),
+    CELL(HS_RNN, "RNN"),
+    CELL(HS_GRU, "GRU"),
+    CELL(HS_LSTM, "LSTM"),
 };
+
+void hs_emit_quantized_recurrence(hs_builder *b, const hs_node *draft, hs_value *const *projected,
+                                  const hs_quantized *weights, hs_value **outputs)
+{
+    const hs_recurrent_attrs *both = draft->attrs;
+    hs_value *results[2][HS_CELL_OUTPUT + 1];
+
+    for (int64_t direction = 0; direction < both->directions; direction++) {
+        hs_recurrent_attrs attrs = *both;
+        hs_value *in[HS_RECURRENT_INPUTS] = {
+            projected[direction],
+            hs_emit(b, &hs_op_unsqueeze, NULL, weights[direction].values, hs_emit_ints(b, &(int64_t){0}, 1)),
+            [HS_RECURRENCE_SCALE_INPUT] = weights[direction].scale,
+            [HS_RECURRENCE_ZERO_INPUT] = weights[direction].zero};
+
+        attrs.directions = 1;
+        attrs.reverse |= direction == 1;
+        memcpy(attrs.functions[0], both->functions[direction], sizeof attrs.functions[0]);
+        for (int i = HS_RECURRENT_BIAS_INPUT; i <= HS_PEEPHOLES_INPUT; i++) {
+            in[i] = hs_input(draft, i);
+            if (in[i] && i != HS_LENGTHS_INPUT && both->directions > 1)
+                in[i] = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, in[i], hs_emit_ints(b, &direction, 1));
+        }
+        hs_emit_node(b,
+                     &(hs_node){.op = draft->op,
+                                .attrs = &attrs,
+                                .input_count = HS_RECURRENT_INPUTS,
+                                .output_count = draft->output_count,
+                                .inputs = in},
+                     both->directions == 1 ? outputs : results[direction]);
+    }
+    for (int i = 0; both->directions == 2 && i < draft->output_count; i++)
+        outputs[i] =
+            hs_emit(b, &hs_op_concat, &(hs_axis_attrs){i == HS_HISTORY_OUTPUT}, results[0][i], results[1][i]);
+}

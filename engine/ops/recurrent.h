@@ -1,11 +1,15 @@
 /* recurrent.h - RNN, GRU and LSTM layers.
  *
  * The ops are only the recurrence. The input's share of every gate, at every step, comes from one MatMul
- * before them. A sequence's outputs past its length are zero, as are the final states of an empty one. */
+ * before them. A sequence's outputs past its length are zero, as are the final states of an empty one.
+ *
+ * In a layer of one direction, the recurrent weights may be 8-bit integers with a scale. A kernel may then
+ * round each sequence's state to 8 bits before it multiplies. */
 #ifndef HS_OPS_RECURRENT_H
 #define HS_OPS_RECURRENT_H
 
 #include "engine/ops/epilogue.h"
+#include "engine/ops/quantize.h"
 
 typedef enum hs_cell {
     HS_RNN,
@@ -29,13 +33,15 @@ enum {
 };
 
 enum {
-    HS_PROJECTED_INPUT,      /* [steps, batch, directions * gates * hidden] */
-    HS_RECURRENCE_INPUT,     /* [directions, gates * hidden, hidden]; the rest are optional */
-    HS_RECURRENT_BIAS_INPUT, /* [directions, gates * hidden] */
-    HS_LENGTHS_INPUT,        /* [batch] */
-    HS_FIRST_HIDDEN_INPUT,   /* [directions, batch, hidden] */
-    HS_FIRST_CELL_INPUT,     /* [directions, batch, hidden], for an LSTM */
-    HS_PEEPHOLES_INPUT,      /* [directions, 3 * hidden], for an LSTM */
+    HS_PROJECTED_INPUT,        /* [steps, batch, directions * gates * hidden] */
+    HS_RECURRENCE_INPUT,       /* [directions, gates * hidden, hidden]; the rest are optional */
+    HS_RECURRENT_BIAS_INPUT,   /* [directions, gates * hidden] */
+    HS_LENGTHS_INPUT,          /* [batch] */
+    HS_FIRST_HIDDEN_INPUT,     /* [directions, batch, hidden] */
+    HS_FIRST_CELL_INPUT,       /* [directions, batch, hidden], for an LSTM */
+    HS_PEEPHOLES_INPUT,        /* [directions, 3 * hidden], for an LSTM */
+    HS_RECURRENCE_SCALE_INPUT, /* one element, or [gates * hidden]; and likewise */
+    HS_RECURRENCE_ZERO_INPUT,
     HS_RECURRENT_INPUTS
 };
 
@@ -77,11 +83,26 @@ typedef struct hs_recurrent_attrs {
 
 extern const hs_op hs_recurrent_ops[HS_CELL_COUNT];
 
+/* Emits `draft` as a layer for each direction, with that direction's own projected input and its own
+ * quantised weights of [gates * hidden, hidden]. */
+void hs_emit_quantized_recurrence(hs_builder *b, const hs_node *draft, hs_value *const *projected,
+                                  const hs_quantized *weights, hs_value **outputs);
+
 /* For kernels. */
 
 static inline bool hs_is_recurrent(const hs_op *op)
 {
     return op->code < HS_CELL_COUNT && op == &hs_recurrent_ops[op->code];
+}
+
+static inline size_t hs_gate_count(const hs_op *op)
+{
+    return op->code == HS_LSTM ? 4 : op->code == HS_GRU ? 3 : 1;
+}
+
+static inline bool hs_resets_state(const hs_op *op, const hs_recurrent_attrs *attrs)
+{
+    return op->code == HS_GRU && !attrs->resets_product;
 }
 
 typedef struct hs_recurrence {

@@ -140,6 +140,7 @@ def in_four_bits(source: Workload, level: int) -> Workload:
 RESNET18, RESNET50 = catalogued("ResNet-18", "resnet18"), catalogued("ResNet-50", "resnet50")
 MOBILENET, MINILM = catalogued("MobileNetV2", "mobilenetv2"), on_minilm(1, 128)
 TOKEN, PROMPT = (decoder("SmolLM2-135M", "smollm2", 30, 3, tokens) for tokens in (1, 128))
+LSTM = from_pytorch("LSTM, 1x100", "lstm", frames=[1, 100, 128])
 IMAGE = [1, 3, 224, 224]
 
 WORKLOADS = (
@@ -167,7 +168,7 @@ WORKLOADS = (
     from_pytorch("wav2vec2, 2 s", "wav2vec2", input_values=[1, 32000]),
     # The network amplifies rounding: see models/test_piper.py.
     Workload("piper", "piper", voice, partial(speech, SENTENCES[5]), partial(all_close, tolerance=1e-3)),
-    from_pytorch("LSTM, 1x100", "lstm", frames=[1, 100, 128]),
+    LSTM,
     from_pytorch("LSTM, 32x100", "lstm", frames=[32, 100, 128]),
     from_pytorch("Two-way GRU, 8x100", "gru", frames=[8, 100, 128]),
     Workload(
@@ -178,6 +179,7 @@ WORKLOADS = (
     *(static(source, "QDQ") for source in (RESNET18, RESNET50, MOBILENET, encoder("e5-small", "e5"))),
     *(static(source, "QOperator") for source in (RESNET18, MOBILENET)),
     rounded(MINILM, "dynamic INT8", "quantized", partial(minilm.published, "model_quantized")),
+    rounded(LSTM, "dynamic INT8", "quantized", partial(quantized.dynamic, LSTM.name, LSTM.model)),
     rounded(MINILM, "FP16", "fp16", minilm.ROUNDED["published-fp16"]),
     *(in_four_bits(source, level) for level in (0, 4) for source in (TOKEN, PROMPT)),
 )

@@ -403,6 +403,41 @@ def test_a_network_is_about_as_accurate_as_on_onnx_runtime(g, run, tmp_path, net
     assert np.linalg.norm(ours - exact) <= 1.5 * np.linalg.norm(theirs - exact)
 
 
+@pytest.mark.parametrize("weight_type", ["QInt8", "QUInt8"])
+@pytest.mark.parametrize("direction", ["reverse", "bidirectional"])
+def test_a_quantised_lstm_takes_every_optional_input(g, run, tmp_path, direction, weight_type):
+    sides, hidden = 1 + (direction == "bidirectional"), 35
+    weights = [g.noise([sides, 4 * hidden, terms]) / 4 for terms in (21, hidden)]
+    lengths, first = g.feed(np.array([6, 1, 4], np.int32)), [g.input(sides, 3, hidden) for _ in range(2)]
+    operands = *weights, g.noise([sides, 8 * hidden]) / 4, lengths, *first, g.noise([sides, 3 * hidden]) / 4
+    g.outputs = g.op_with_outputs(
+        3, "LSTM", g.input(6, 3, 21), *operands, hidden_size=hidden, direction=direction
+    )
+    source, target = save_model(g.model(), tmp_path / "floats.onnx"), tmp_path / "quantized.onnx"
+    quantization.quantize_dynamic(
+        source, target, reduce_range=True, weight_type=quantization.QuantType[weight_type]
+    )
+    model = onnx.load(target)
+
+    assert "DynamicQuantizeLSTM" in [node.op_type for node in model.graph.node]
+    for ours, theirs, exact in zip(
+        run(model, g.inputs), reference(model, g.inputs).values(), g.outputs, strict=True
+    ):
+        assert ours.shape == exact.shape
+        assert np.linalg.norm(ours - exact.sample) <= 1.5 * np.linalg.norm(theirs - exact.sample)
+
+
+def test_a_quantised_lstm_keeps_its_sequences_apart(g, run, tmp_path):
+    model = quantize(g, recurrent_network, "dynamic", tmp_path)
+    ((name, quiet),) = g.inputs.items()
+    loud = quiet * np.float32([1, 100, 1])[:, None]
+
+    (first,), (second,) = run(model, {name: quiet}), run(model, {name: loud})
+
+    np.testing.assert_array_equal(first[:, :, ::2], second[:, :, ::2])
+    assert "IntegerMatMul" in compiled_ops(model, tmp_path)
+
+
 @pytest.mark.parametrize("form", FORMS[::2])
 def test_images_stay_channels_last(g, tmp_path, form):
     assert compiled_ops(quantize(g, image_network, form, tmp_path), tmp_path).count("Transpose") == 1

@@ -41,6 +41,10 @@ def static(name: str, form: str, source: Callable[[], Path], sample: Callable[[]
     return made_once(f"{name}-{form}", write)
 
 
+def dynamic(name: str, source: Callable[[], Path]) -> Path:
+    return made_once(f"{name}-dynamic", lambda path: quantization.quantize_dynamic(source(), path))
+
+
 def in_four_bits(name: str, source: Callable[[], Path], accuracy_level: int) -> Path:
     """Products and embeddings, in blocks of 32. Level 4 lets a runtime round activations to 8 bits."""
 

@@ -9,6 +9,7 @@
 #include "engine/ops/gather.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/packed.h"
+#include "engine/ops/recurrent.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
 
@@ -77,38 +78,6 @@ static hs_value *concat(hs_onnx_node *n)
     for (int i = 0; i < count; i++)
         n->in[2 + i] = real_input(n, 2 + 3 * i);
     return quantized_result(n, hs_emit_list(n->b, &hs_op_concat, &along, n->in + 2, count), 0);
-}
-
-/* From [directions, inputs, gates], with a scale for each direction or for each gate of each. */
-static hs_value *lstm_weights(hs_builder *b, hs_quantized weights)
-{
-    hs_quantize_attrs attrs = {.axis = 0};
-
-    if (weights.scale->shape.rank == 2) {
-        const hs_shape one_block = {3, {weights.scale->shape.dims[0], 1, -1}};
-
-        attrs = (hs_quantize_attrs){.axis = 1, .block = INT32_MAX};
-        weights.scale = hs_emit_reshape(b, weights.scale, &one_block);
-        weights.zero = hs_emit_reshape(b, weights.zero, &one_block);
-    }
-    return hs_emit(b, &hs_op_transpose, &((hs_transpose_attrs){{3, {0, 2, 1}}}),
-                   hs_emit_dequantize(b, &attrs, weights));
-}
-
-static hs_value *lstm(hs_onnx_node *n)
-{
-    enum {
-        FIRST_SCALE = 8
-    };
-
-    for (int i = 1, scale = FIRST_SCALE; i <= 2; i++, scale += 2) {
-        if (!n->in[scale] || !n->in[scale + 1])
-            return hs_builder_fail(n->b, HS_INVALID, "input %d or %d is missing", scale, scale + 1);
-        n->in[i] = lstm_weights(
-            n->b, (hs_quantized){.values = n->in[i], .scale = n->in[scale], .zero = n->in[scale + 1]});
-    }
-    n->input_count = FIRST_SCALE;
-    return hs_onnx_translate_as(n, "LSTM");
 }
 
 /* Integer products */
@@ -271,7 +240,8 @@ static const char channels_first_only[] = "no `channels_last`";
 
 static const hs_onnx_op ops[] = {
     {"DequantizeLinear", hs_onnx_dequantize_linear, 2, 3, 0},
-    {"DynamicQuantizeLSTM", lstm, 3, 12, .limits = "computed in FP32, without quantising the activations"},
+    {"DynamicQuantizeLSTM", hs_onnx_quantized_lstm, 3, 12, HS_LSTM,
+     .limits = "each row of the input and of the state is quantised by itself"},
     {"DynamicQuantizeMatMul", dynamic_quantize_matmul, 3, 5, 0},
     {"GatherBlockQuantized", gather_block_quantized, 3, 4, .limits = "no floats of 8 bits or fewer"},
     {"MatMulIntegerToFloat", matmul_integer_to_float, 4, 7, 0},

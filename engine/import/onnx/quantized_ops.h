@@ -17,5 +17,6 @@ hs_onnx_narrow hs_onnx_narrow_input(const hs_onnx_node *n, int input);
 
 hs_value *hs_onnx_quantize_linear(hs_onnx_node *n);
 hs_value *hs_onnx_dequantize_linear(hs_onnx_node *n);
+hs_value *hs_onnx_quantized_lstm(hs_onnx_node *n);
 
 #endif

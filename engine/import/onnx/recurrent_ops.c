@@ -3,9 +3,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "engine/import/onnx/node.h"
+#include "engine/import/onnx/quantized_ops.h"
 #include "engine/import/onnx/schema.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/gather.h"
+#include "engine/ops/integer.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/recurrent.h"
 #include "engine/ops/reshape.h"
@@ -111,42 +113,105 @@ static hs_value *swap_first_axes(hs_onnx_node *n, hs_value *x)
     return hs_emit(n->b, &hs_op_transpose, &((hs_transpose_attrs){{3, {1, 0, 2}}}), x);
 }
 
-static hs_value *recurrent(hs_onnx_node *n)
+/* The input's bias, and then the recurrent one. */
+static void split_biases(hs_onnx_node *n, hs_value *biases[2])
 {
-    hs_builder *b = n->b;
-    const hs_recurrent_attrs attrs = read_attrs(n);
-    hs_value *weights = hs_emit(b, &hs_op_flatten, &(hs_axis_attrs){2}, n->in[1]);
-    hs_value *projected = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = true},
-                                  swap_first_axes(n, n->in[0]), weights);
-    hs_value *biases[2] = {0}, *results[HS_CELL_OUTPUT + 1];
-
-    if (n->in[3]) { /* the input's, and then the recurrent one */
-        hs_emit_node(b,
+    biases[0] = biases[1] = NULL;
+    if (n->in[3])
+        hs_emit_node(n->b,
                      &(hs_node){.op = &hs_op_split,
                                 .attrs = &(hs_axis_attrs){1},
                                 .input_count = 1,
                                 .output_count = 2,
                                 .inputs = &n->in[3]},
                      biases);
-        projected = hs_emit_binary(b, HS_ADD, projected, hs_emit_reshape(b, biases[0], &(hs_shape){1, {-1}}));
-    }
+}
 
+/* With `weights`, there is a projected input for each direction. */
+static hs_value *emit_layer(hs_onnx_node *n, const hs_recurrent_attrs *attrs, hs_value *const *projected,
+                            const hs_quantized *weights, hs_value *bias)
+{
+    hs_value *results[HS_CELL_OUTPUT + 1];
     hs_value *inputs[] = {
-        projected, n->in[2], biases[1], n->in[4], swap_first_axes(n, n->in[5]), swap_first_axes(n, n->in[6]),
+        *projected, n->in[2], bias, n->in[4], swap_first_axes(n, n->in[5]), swap_first_axes(n, n->in[6]),
         n->in[7]};
     const hs_node draft = {.op = &hs_recurrent_ops[n->code],
-                           .attrs = &attrs,
+                           .attrs = attrs,
                            .input_count = HS_COUNT_OF(inputs),
                            .output_count = n->code == HS_LSTM ? 3 : 2,
                            .inputs = inputs};
 
-    hs_emit_node(b, &draft, results);
+    if (weights)
+        hs_emit_quantized_recurrence(n->b, &draft, projected, weights, results);
+    else
+        hs_emit_node(n->b, &draft, results);
     for (int i = HS_HIDDEN_OUTPUT; i < HS_MIN(n->output_count, draft.output_count); i++)
         n->out[i] = swap_first_axes(n, results[i]);
     if (!hs_onnx_int(n, "layout", 0))
         return results[HS_HISTORY_OUTPUT];
-    return hs_emit(b, &hs_op_transpose, &((hs_transpose_attrs){{4, {2, 0, 1, 3}}}),
+    return hs_emit(n->b, &hs_op_transpose, &((hs_transpose_attrs){{4, {2, 0, 1, 3}}}),
                    results[HS_HISTORY_OUTPUT]);
+}
+
+static hs_value *recurrent(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    const hs_recurrent_attrs attrs = read_attrs(n);
+    hs_value *weights = hs_emit(b, &hs_op_flatten, &(hs_axis_attrs){2}, n->in[1]), *biases[2];
+    hs_value *projected = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = true},
+                                  swap_first_axes(n, n->in[0]), weights);
+
+    split_biases(n, biases);
+    if (biases[0])
+        projected = hs_emit_binary(b, HS_ADD, projected, hs_emit_flat(b, biases[0]));
+    return emit_layer(n, &attrs, &projected, NULL, biases[1]);
+}
+
+/* `x` may be NULL. */
+static hs_value *of_direction(hs_builder *b, hs_value *x, int direction)
+{
+    return x ? hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, x, hs_emit_scalar(b, HS_I64, direction)) : NULL;
+}
+
+/* Weights are [directions, inputs, gates * hidden], with a scale for each direction or for each column. */
+static hs_quantized quantized_weights(hs_onnx_node *n, int input, int direction)
+{
+    const int scale = 6 + 2 * input;
+
+    return (hs_quantized){.values = of_direction(n->b, n->in[input], direction),
+                          .scale = of_direction(n->b, n->in[scale], direction),
+                          .zero = of_direction(n->b, n->in[scale + 1], direction)};
+}
+
+hs_value *hs_onnx_quantized_lstm(hs_onnx_node *n)
+{
+    hs_builder *b = n->b;
+    const hs_recurrent_attrs attrs = read_attrs(n);
+    hs_value *projected[2] = {0}, *biases[2];
+    hs_quantized weights[2] = {0};
+
+    for (int i = 8; i < 12; i++)
+        if (!n->in[i])
+            return hs_builder_fail(b, HS_INVALID, "input %d is missing", i);
+
+    const hs_quantized x = hs_emit_quantize_rows(b, swap_first_axes(n, n->in[0]), -1);
+
+    split_biases(n, biases);
+    for (int i = 0; i < attrs.directions; i++) {
+        const hs_quantized input_weights = quantized_weights(n, 1, i);
+        hs_value *in[HS_INTEGER_INPUTS] = {x.values,
+                                           [HS_WEIGHTS_INPUT] = input_weights.values,
+                                           [HS_BIAS_INPUT] = of_direction(b, biases[0], i),
+                                           [HS_ZERO_INPUT] = x.zero,
+                                           [HS_WEIGHTS_ZERO_INPUT] = input_weights.zero,
+                                           [HS_SCALE_INPUT] = input_weights.scale,
+                                           [HS_ROW_SCALE_INPUT] = x.scale};
+
+        projected[i] = hs_emit_list(b, &hs_op_integer_matmul, &(hs_matmul_attrs){0}, in, HS_INTEGER_INPUTS);
+        weights[i] = quantized_weights(n, 2, i);
+        weights[i].values = hs_emit(b, &hs_op_transpose, &(hs_transpose_attrs){0}, weights[i].values);
+    }
+    return emit_layer(n, &attrs, projected, weights, biases[1]);
 }
 
 static const hs_onnx_op ops[] = {

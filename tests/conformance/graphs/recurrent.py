@@ -63,6 +63,26 @@ def recurrent_options(g: Graph, cell: str, attributes: dict[str, Any]) -> list[V
     return layer(g, cell, g.input(5, 4, 3), 18, True, direction="bidirectional", **attributes)
 
 
+@cases(product(GATES, ["forward", "reverse"]))
+def wide_batch(g: Graph, cell: str, direction: str) -> list[Value]:
+    """Each step is one ordinary product, and a sequence that has ended must be left alone."""
+    hidden, batch = 100, 17
+    width = GATES[cell] * hidden
+    return g.op_with_outputs(
+        3 if cell == "LSTM" else 2,
+        cell,
+        g.input(4, batch, 5),
+        g.noise([1, width, 5]) / 2,
+        g.noise([1, width, hidden]) / 20,
+        g.noise([1, 2 * width]) / 2,
+        g.feed(np.resize(np.array([4, 1, 0, 3], np.int32), batch)),
+        g.input(1, batch, hidden),
+        hidden_size=hidden,
+        direction=direction,
+        **({"linear_before_reset": 1} if cell == "GRU" else {}),
+    )
+
+
 @cases(GATES)
 def stacked_recurrence(g: Graph, cell: str) -> Value:
     g.opset = 7
