@@ -128,7 +128,7 @@ INTEGER_SOURCES = \
 	engine/kernels/vector/integer_winograd.c engine/kernels/vector/requantize.h
 # The vector loops are built once for each instruction set, and chosen among at start-up.
 VECTOR_SOURCES = \
-	engine/kernels/vector/peak.c engine/kernels/vector/recurrent.c \
+	engine/kernels/vector/halves.h engine/kernels/vector/peak.c engine/kernels/vector/recurrent.c \
 	engine/kernels/vector/approximate.h engine/kernels/vector/attention.c \
 	engine/kernels/vector/axis.c engine/kernels/vector/bytes.h \
 	engine/kernels/vector/depthwise.c engine/kernels/vector/gemm.c $(INTEGER_SOURCES) \

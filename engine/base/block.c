@@ -1,5 +1,6 @@
 #include "engine/base/block.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,8 +9,16 @@
 
 enum {
     MAPPED_FROM = 128 << 10,
-    HUGE_PAGE = 2 << 20
+    HUGE_PAGE = 2 << 20,
+    SERIES_BYTES = 64 << 20,
 };
+
+/* The addresses for the next lasting blocks. A block is unmapped by itself, like any other. */
+static struct {
+    pthread_mutex_t lock;
+    char *next;
+    size_t left;
+} series = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool is_mapped(size_t bytes)
 {
@@ -56,16 +65,59 @@ static size_t footprint(size_t bytes)
                             : hs_round_up(bytes + HS_MALLOC_OVERHEAD, HS_CACHE_LINE);
 }
 
-void *hs_block_alloc(size_t bytes)
+static void *allocate_counted(size_t bytes, void *(*allocator)(size_t bytes))
 {
     if (bytes > SIZE_MAX / 2 || !hs_memory_take(footprint(bytes)))
         return NULL;
 
-    void *block = allocate(bytes);
+    void *block = allocator(bytes);
 
     if (!block)
         hs_memory_give(footprint(bytes));
     return block;
+}
+
+void *hs_block_alloc(size_t bytes)
+{
+    return allocate_counted(bytes, allocate);
+}
+
+/* With the lock held. `next` may be NULL. */
+static void replace_series(char *next)
+{
+    if (series.left > 0)
+        munmap(series.next, series.left);
+    series.next = next;
+    series.left = next ? SERIES_BYTES : 0;
+}
+
+static void *allocate_in_series(size_t bytes)
+{
+    char *block = NULL;
+
+    bytes = footprint(bytes);
+    pthread_mutex_lock(&series.lock);
+    if (bytes > series.left)
+        replace_series(map_huge(SERIES_BYTES));
+    if (bytes <= series.left) {
+        block = series.next;
+        series.next += bytes;
+        series.left -= bytes;
+    }
+    pthread_mutex_unlock(&series.lock);
+    return block ? block : allocate(bytes);
+}
+
+void *hs_block_alloc_lasting(size_t bytes)
+{
+    return allocate_counted(bytes, is_mapped(bytes) && bytes <= SERIES_BYTES / 4 ? allocate_in_series : allocate);
+}
+
+void hs_block_end_series(void)
+{
+    pthread_mutex_lock(&series.lock);
+    replace_series(NULL);
+    pthread_mutex_unlock(&series.lock);
 }
 
 /* Whole huge pages fault seldom anyway, and could take long in one call. An older kernel refuses, harmlessly.

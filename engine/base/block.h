@@ -32,6 +32,11 @@ static inline size_t hs_round_up(size_t value, size_t multiple)
 /* Allocates memory that is not cleared. Returns NULL only if the system or the memory budget has none left; 0
  * bytes is allowed. */
 void *hs_block_alloc(size_t bytes);
+/* The same for a block that will be kept for long. Such blocks lie end to end, so that even those smaller than a
+ * huge page get one, and are read a tenth faster. */
+void *hs_block_alloc_lasting(size_t bytes);
+/* Call this after a series of lasting blocks. It gives back the rest of the last one's huge page. */
+void hs_block_end_series(void);
 /* Call this for a new block that is about to be written whole. It spares a page fault for each small page. */
 void hs_block_prefault(void *block, size_t bytes);
 /* `bytes` must be the size that the block was allocated with. */

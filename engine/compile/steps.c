@@ -4,6 +4,8 @@
 
 #include "engine/compile/narrow.h"
 #include "engine/ir/compilation.h"
+#include "engine/kernels/panels.h"
+#include "engine/ops/epilogue.h"
 
 /* The builder folds empty results away, but the copies made for outputs do not pass through it. */
 bool hs_computes_nothing(const hs_node *node)
@@ -62,12 +64,30 @@ static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_ten
     return HS_OK;
 }
 
+static hs_status plan_step(const hs_node *node, const hs_call *call, hs_plan *out, hs_error *err)
+{
+    unsigned constants = 0;
+
+    for (int i = 0; i < HS_MIN(node->input_count, 32); i++)
+        constants |= node->inputs[i] && node->inputs[i]->constant ? HS_BIT(i) : 0;
+    hs_plan_call(call, constants, out);
+    if (!out->may_halve_weights)
+        return HS_OK;
+
+    hs_tensor *weights = (hs_tensor *)&call->in[HS_WEIGHTS_INPUT];
+
+    HS_TRY(hs_panels_choose_type(node->inputs[HS_WEIGHTS_INPUT]->constant, hs_shape_count(&weights->shape),
+                                 &weights->dtype, err));
+    if (weights->dtype != HS_F32)
+        hs_plan_call(call, constants, out);
+    return HS_OK;
+}
+
 hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error *err)
 {
     const hs_value **operands = hs_zone_new(&variant->draft->zone, const hs_value *,
                                             (size_t)(node->input_count + node->output_count));
     hs_draft_step *step = &variant->draft->steps[variant->draft->step_count];
-    unsigned constants = 0;
     hs_plan plan;
 
     if (!operands)
@@ -77,9 +97,7 @@ hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error 
     HS_TRY(start_step(variant, node, operands, node->input_count, node->output_count, step, err));
     step->call.op = node->op;
     step->call.attrs = node->attrs;
-    for (int i = 0; i < HS_MIN(node->input_count, 32); i++)
-        constants |= node->inputs[i] && node->inputs[i]->constant ? HS_BIT(i) : 0;
-    hs_plan_call(&step->call, constants, &plan);
+    HS_TRY(plan_step(node, &step->call, &plan, err));
     HS_TRY(bind_constants(node, &plan, (hs_tensor *)step->call.in, err));
     step->kernel = plan.kernel;
     step->needs = (hs_memory_needs){.scratch_bytes = plan.scratch_bytes, .may_overwrite = plan.may_overwrite};

@@ -47,9 +47,12 @@ static uint64_t own_serial(void)
     return hs_compilation_current() ? hs_compilation_current()->serial : 0;
 }
 
-static void *take(hs_store *store, size_t bytes)
+/* A small model stays in the cache, and would waste much of a huge page. */
+static void *take(hs_store *store, size_t bytes, bool is_lasting)
 {
-    void *data = hs_block_alloc(bytes);
+    const size_t large_store = 16 << 20;
+    void *data =
+        is_lasting && store->bytes >= large_store ? hs_block_alloc_lasting(bytes) : hs_block_alloc(bytes);
 
     if (!data)
         return NULL;
@@ -91,7 +94,7 @@ hs_constant *hs_constant_defer(hs_store *store, size_t bytes, hs_recipe *recipe,
                               .serial = store->constants_made++,
                               .maker = own_serial(),
                               .bytes = bytes,
-                              .plain = is_plain ? take(store, bytes) : NULL,
+                              .plain = is_plain ? take(store, bytes, false) : NULL,
                               .recipe = recipe,
                               .recipe_depth = recipe ? recipe->depth : 0};
     if (is_plain && !constant->plain) {
@@ -254,6 +257,7 @@ void hs_store_trim(hs_store *store)
         hs_end_turn(store, &constant->is_taken);
         hs_constant_release(constant);
     }
+    hs_block_end_series();
 }
 
 /* Reading and packing, in the constant's turn */
@@ -284,7 +288,7 @@ static hs_status unpack(hs_constant *constant, hs_error *err)
 {
     if (constant->plain)
         return HS_OK;
-    constant->plain = take(constant->store, constant->bytes);
+    constant->plain = take(constant->store, constant->bytes, false);
     if (!constant->plain)
         return hs_out_of_memory(err);
 
@@ -399,7 +403,7 @@ static hs_status add_form(hs_constant *constant, const hs_packer *packer, const 
     if (!made)
         return hs_out_of_memory(err);
     *made = (form){
-        .next = constant->forms, .packer = packer, .data = take(constant->store, bytes), .bytes = bytes};
+        .next = constant->forms, .packer = packer, .data = take(constant->store, bytes, true), .bytes = bytes};
     memcpy(made->layout, layout, packer->layout_size);
 
     const hs_status status =

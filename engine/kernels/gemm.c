@@ -56,16 +56,23 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
     if (gemm->b.columns <= loops->lanes / 4 && gemm->length >= 2 * loops->lanes)
         hs_panels_cut(&gemm->b, 1, 1);
     gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
-    if (gemm->is_packed) {
-        plan->scratch_bytes += hs_paired_gemm_plan(gemm, call);
-        hs_plan_panels(plan, HS_WEIGHTS_INPUT, &gemm->b);
-    } else {
-        const size_t widest =
-            HS_MIN(loops->lanes * loops->panel_vectors, hs_panel_start(&gemm->b, gemm->b.count));
 
-        gemm->panel_floats = hs_round_up(depth_of(gemm) * widest, HS_CACHE_LINE / sizeof(float));
-        plan->scratch_bytes += gemm->panel_floats * sizeof(float) * (size_t)call->team.threads;
+    const hs_dtype type = call->in[HS_WEIGHTS_INPUT].dtype;
+    const size_t widest = HS_MIN(loops->lanes * loops->panel_vectors, hs_panel_start(&gemm->b, gemm->b.count));
+    const size_t own_depth = !gemm->is_packed ? depth_of(gemm)
+                             : type != HS_F32 ? HS_MIN(depth_of(gemm), HS_SLICE_DEPTH)
+                                              : 0;
+    size_t thread_bytes = 0;
+
+    gemm->b.half_type = type == HS_F32 ? 0 : type;
+    gemm->panel_floats = hs_round_up(own_depth * widest, HS_CACHE_LINE / sizeof(float));
+    if (gemm->is_packed) {
+        thread_bytes = hs_paired_gemm_plan(gemm, call);
+        hs_plan_panels(plan, HS_WEIGHTS_INPUT, &gemm->b);
+        plan->may_halve_weights = gemm->b.lanes > 1;
     }
+    plan->scratch_bytes +=
+        HS_MAX(thread_bytes, gemm->panel_floats * sizeof(float)) * (size_t)call->team.threads;
     if (depth_of(gemm) <= HS_SLICE_DEPTH && depth_of(gemm) / gemm->length <= MOST_SEGMENTS)
         plan->may_overwrite = hs_overwritable_residual(call);
 }
@@ -129,14 +136,15 @@ static void next_slice(const hs_gemm *gemm, size_t done, size_t offsets[MOST_SEG
         offsets[i] = hs_locate(segment + i, &gemm->segments, &gemm->segment_strides) + within;
 }
 
-void hs_multiply_rows(const hs_isa *isa, hs_gemm_tile *tile, size_t rows, hs_unary_fn *activate,
-                      const hs_unary_attrs *attrs)
+/* Meanwhile it fetches, from `next` on, `row_bytes` for each row of B. */
+static void multiply_rows(const hs_isa *isa, hs_gemm_tile *tile, size_t rows, hs_unary_fn *activate,
+                          const hs_unary_attrs *attrs, const void *next, size_t row_bytes)
 {
-    const size_t depth = tile->segments * tile->length, width = hs_round_up(tile->columns, isa->gemm->lanes);
+    const size_t depth = tile->segments * tile->length;
     size_t tiles = hs_divide_up(rows, HS_TILE_ROWS);
 
-    tile->prefetch = (uintptr_t)(tile->b + depth * width);
-    tile->prefetch_step = HS_MIN(hs_divide_up(width * sizeof(float), 2 * tiles), HS_CACHE_LINE);
+    tile->prefetch = (uintptr_t)next;
+    tile->prefetch_step = HS_MIN(hs_divide_up(row_bytes, 2 * tiles), HS_CACHE_LINE);
     for (;; tiles--) {
         /* The last two share their rows: a very short tile cannot keep the multipliers busy. */
         tile->rows = tiles > 2 ? HS_TILE_ROWS : tiles == 2 ? (rows + 1) / 2 : rows;
@@ -152,6 +160,15 @@ void hs_multiply_rows(const hs_isa *isa, hs_gemm_tile *tile, size_t rows, hs_una
             tile->finish.addend += tile->rows * tile->y_stride;
         tile->prefetch += 2 * depth * tile->prefetch_step;
     }
+}
+
+void hs_multiply_rows(const hs_isa *isa, hs_gemm_tile *tile, size_t rows, hs_unary_fn *activate,
+                      const hs_unary_attrs *attrs)
+{
+    const size_t row_bytes = hs_round_up(tile->columns, isa->gemm->lanes) * sizeof(float);
+
+    multiply_rows(isa, tile, rows, activate, attrs,
+                  (const char *)tile->b + tile->segments * tile->length * row_bytes, row_bytes);
 }
 
 void hs_multiply_packed(const hs_isa *isa, size_t rows, hs_matrix a, const hs_panels *layout, const float *b,
@@ -180,29 +197,38 @@ void hs_multiply_packed(const hs_isa *isa, size_t rows, hs_matrix a, const hs_pa
     }
 }
 
-static void multiply_panel(const job *work, const block *left, size_t panel, const float *b)
+/* Halves that serve several tiles are widened once, into `room`. */
+static void multiply_panel(const job *work, const block *left, size_t panel, const char *b, float *room)
 {
     const hs_gemm *gemm = work->gemm;
+    const hs_isa *isa = work->call->isa;
     const size_t start = hs_panel_start(&gemm->b, panel), end = hs_panel_start(&gemm->b, panel + 1);
-    const size_t y_at = left->rows.y_at + start;
+    const size_t y_at = left->rows.y_at + start, row_bytes = (end - start) * hs_panel_element_size(&gemm->b);
+    const hs_dtype half_type = (hs_dtype)gemm->b.half_type;
+    const bool widens = half_type && left->rows.count > 2 * HS_TILE_ROWS;
     hs_gemm_tile tile = {.columns = HS_MIN(end, gemm->b.columns) - start,
+                         .half_type = widens ? HS_NO_DTYPE : half_type,
                          .is_lone_column = gemm->b.lanes == 1,
                          .y_stride = gemm->y_stride};
     size_t offsets[MOST_SEGMENTS];
 
-    for (size_t done = 0; done < depth_of(gemm); done += tile.segments * tile.length) {
+    for (size_t done = 0, depth; done < depth_of(gemm); done += depth) {
         next_slice(gemm, done, offsets, &tile);
+        depth = tile.segments * tile.length;
+        if (widens)
+            isa->gemm->widen(half_type, depth * (end - start), (const uint16_t *)b, room);
         tile.a = left->a;
-        tile.b = b + done * (end - start);
+        tile.b = widens ? (const void *)room : b;
         tile.y = (float *)work->call->out[0].data + y_at;
+        b += depth * row_bytes;
 
-        const bool is_last = done + tile.segments * tile.length == depth_of(gemm);
+        const bool is_last = done + depth == depth_of(gemm);
 
         tile.resumes = done > 0;
         tile.finish =
             is_last ? hs_finish_from(&work->finish, y_at, left->rows.bias_at + start) : HS_PLAIN_SUM;
-        hs_multiply_rows(work->call->isa, &tile, left->rows.count, is_last ? work->activate : NULL,
-                         &((const hs_activation *)work->call->attrs)->attrs);
+        multiply_rows(isa, &tile, left->rows.count, is_last ? work->activate : NULL,
+                      &((const hs_activation *)work->call->attrs)->attrs, b, row_bytes);
     }
 }
 
@@ -210,7 +236,8 @@ static void units_range(const void *context, size_t begin, size_t end, int threa
 {
     const job *work = context;
     const hs_gemm *gemm = work->gemm;
-    const float *weights = work->call->in[HS_WEIGHTS_INPUT].data;
+    const void *weights = work->call->in[HS_WEIGHTS_INPUT].data;
+    float *room = gemm->panel_floats ? (float *)work->call->scratch + (size_t)thread * gemm->panel_floats : NULL;
     block left;
 
     find_block(work, begin / gemm->b.count, &left);
@@ -219,14 +246,11 @@ static void units_range(const void *context, size_t begin, size_t end, int threa
 
         if (panel == 0 && unit > begin)
             find_block(work, unit / gemm->b.count, &left);
-        if (gemm->is_packed) {
-            multiply_panel(work, &left, panel, weights + hs_panel_offset(&gemm->b, left.rows.matrix, panel));
-        } else {
-            float *packed = (float *)work->call->scratch + (size_t)thread * gemm->panel_floats;
-
-            hs_panel_pack(&gemm->b, left.rows.matrix, panel, weights, packed);
-            multiply_panel(work, &left, panel, packed);
-        }
+        if (!gemm->is_packed)
+            hs_panel_pack(&gemm->b, left.rows.matrix, panel, weights, room);
+        multiply_panel(work, &left, panel,
+                       gemm->is_packed ? hs_panel_row(&gemm->b, weights, left.rows.matrix, panel, 0) : room,
+                       room);
     }
 }
 

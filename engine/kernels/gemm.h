@@ -20,7 +20,8 @@ typedef struct hs_gemm {
 
     /* Set by hs_gemm_plan. */
     bool is_packed; /* else each thread packs a panel at a time into its scratch */
-    size_t row_blocks, panel_floats;
+    size_t row_blocks;
+    size_t panel_floats; /* each thread's scratch, for a panel that it packs or a slice that it widens */
 } hs_gemm;
 
 /* Plans the product. `gemm` must be among the plan's parameters. It adds to the plan's scratch size, and uses

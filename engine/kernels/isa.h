@@ -31,13 +31,15 @@ typedef struct hs_gemm_tile {
     const float *const *a; /* one for each row */
     const size_t *offsets; /* of each segment in a row */
     size_t segments, length;
-    const float *b;      /* [segments * length][columns rounded up to whole vectors] */
+    const void *b;       /* [segments * length][columns rounded up to whole vectors] */
+    hs_dtype half_type;  /* FP16 or BF16 if B has that type, and not FP32 */
     bool is_lone_column; /* then B is not padded, and the vectors run along the depth */
     bool resumes;        /* y holds the first part of each sum */
     float *y;
     size_t y_stride;
     hs_finish finish;
-    /* Fetched towards the cache meanwhile: two lines, `prefetch_step` bytes apart, for each row of B. */
+    /* Fetched towards the cache meanwhile: two lines, `prefetch_step` bytes apart, for each row of B. A tile
+     * of one or two rows has no time for that, and fetches only what it is about to read. */
     uintptr_t prefetch;
     size_t prefetch_step;
 } hs_gemm_tile;
@@ -45,6 +47,10 @@ typedef struct hs_gemm_tile {
 typedef struct hs_gemm_loops {
     size_t lanes, panel_vectors; /* floats in a vector; the most vectors across a panel */
     void (*tile)(const hs_gemm_tile *tile);
+    /* For weights that lose nothing as FP16 or BF16. The last two take whole vectors. */
+    bool (*fits_halves)(hs_dtype type, size_t count, const float *x);
+    void (*narrow)(hs_dtype type, size_t count, const float *x, uint16_t *y);
+    void (*widen)(hs_dtype type, size_t count, const uint16_t *x, float *y);
 } hs_gemm_loops;
 
 typedef struct hs_tap {

@@ -32,6 +32,14 @@ static size_t most_block_rows(const hs_gemm *gemm)
     return HS_MIN(hs_shape_count(&gemm->rows.shape), BLOCK_BYTES / sizeof(float) / slice);
 }
 
+/* A thread's scratch has a block of rows, and then room to widen a slice of a panel of halves. */
+static size_t thread_bytes(const hs_gemm *gemm)
+{
+    const size_t widened = gemm->b.half_type ? hs_paired_slice_depth(&gemm->b) * 4 * gemm->b.lanes : 0;
+
+    return most_block_rows(gemm) * sizeof(hs_paired_row) + widened * sizeof(float);
+}
+
 size_t hs_paired_gemm_plan(hs_gemm *gemm, const hs_call *call)
 {
     gemm->b.has_summary = hs_paired_loops_for(call->isa) && gemm->b.matrices == 1 &&
@@ -39,7 +47,7 @@ size_t hs_paired_gemm_plan(hs_gemm *gemm, const hs_call *call)
                           gemm->b.columns >= LEAST_COLUMNS && gemm->length >= LEAST_SEGMENT;
     if (!gemm->b.has_summary || hs_shape_count(&gemm->rows.shape) < LEAST_ROWS)
         return 0;
-    return most_block_rows(gemm) * sizeof(hs_paired_row) * (size_t)call->team.threads;
+    return thread_bytes(gemm);
 }
 
 /* An item of work is one block of rows by one group of panels. */
@@ -106,12 +114,21 @@ static void scale_rows(const job *work, block *left)
     left->paired = (size_t)(paired - left->rows);
 }
 
-static const float *panel_slice(const job *work, size_t panel, size_t done)
+static const void *panel_slice(const job *work, size_t panel, size_t done)
 {
-    const hs_panels *b = &work->gemm->b;
+    return hs_panel_row(&work->gemm->b, work->call->in[HS_WEIGHTS_INPUT].data, 0, panel, done);
+}
 
-    return (const float *)work->call->in[HS_WEIGHTS_INPUT].data + hs_panel_offset(b, 0, panel) +
-           done * (hs_panel_start(b, panel + 1) - hs_panel_start(b, panel));
+static const float *slice_in_floats(const job *work, const block *left, size_t panel, size_t width)
+{
+    const hs_dtype half_type = (hs_dtype)work->gemm->b.half_type;
+    const void *slice = panel_slice(work, panel, left->done);
+    float *room = (float *)(left->rows + most_block_rows(work->gemm));
+
+    if (!half_type)
+        return slice;
+    work->call->isa->gemm->widen(half_type, left->slice.length * width, slice, room);
+    return room;
 }
 
 static void activate_tile(const job *work, const hs_paired_tile *tile)
@@ -140,23 +157,24 @@ static void multiply_rows(const job *work, hs_paired_tile *tile, size_t rows, bo
     }
 }
 
-static void multiply_panel(const job *work, const block *left, size_t panel, const float *next_b)
+static void multiply_panel(const job *work, const block *left, size_t panel, const void *next_b)
 {
     const hs_panel_bounds bounds = hs_panel_bounds_of(&work->gemm->b, 0, panel);
     const size_t paired = work->summary->panels[panel].is_paired ? left->paired : 0;
     const size_t tiles = hs_divide_up(left->count, HS_PAIRED_TILE_ROWS);
+    const size_t row_bytes = bounds.width * hs_panel_element_size(&work->gemm->b);
     const bool is_last = left->done + left->slice.length == depth_of(work->gemm);
     hs_paired_tile tile = {
         .columns = bounds.columns,
         .length = left->slice.length,
         .a = left->rows,
-        .b = panel_slice(work, panel, left->done),
+        .b = slice_in_floats(work, left, panel, bounds.width),
         .surpluses = left->slice.surpluses + bounds.start,
         .resumes = left->done > 0,
         .y = (float *)work->call->out[0].data + bounds.start,
         .finish = is_last ? hs_finish_from(&work->finish, bounds.start, bounds.start) : HS_PLAIN_SUM,
         .prefetch = (uintptr_t)next_b,
-        .prefetch_step = HS_MIN(hs_divide_up(bounds.width * sizeof(float), 2 * tiles), HS_CACHE_LINE)};
+        .prefetch_step = HS_MIN(hs_divide_up(row_bytes, 2 * tiles), HS_CACHE_LINE)};
 
     multiply_rows(work, &tile, paired, is_last && work->activate);
     tile.surpluses = NULL;
@@ -176,7 +194,7 @@ static void multiply_item(const job *work, size_t item, hs_paired_row *scratch)
         scale_rows(work, &left);
 
         const size_t next = left.done + left.slice.length;
-        const float *after =
+        const void *after =
             next < depth ? panel_slice(work, begin, next) : panel_slice(work, end % b->count, 0);
 
         for (size_t panel = begin; panel < end && !hs_team_cancelled(&work->call->team); panel++)
@@ -191,7 +209,7 @@ static void items_range(const void *context, size_t begin, size_t end, int threa
 
     for (size_t item = begin; item < end; item++)
         multiply_item(work, item,
-                      (hs_paired_row *)work->call->scratch + (size_t)thread * most_block_rows(work->gemm));
+                      (void *)((char *)work->call->scratch + (size_t)thread * thread_bytes(work->gemm)));
 }
 
 /* Threads that share a block each scale its rows, so they do that only if blocks would be too thin. */

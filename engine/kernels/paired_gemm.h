@@ -6,7 +6,7 @@
 #include "engine/kernels/gemm.h"
 
 /* For a product whose weights are packed: asks for their summary if pairing may pay, whatever the rows.
- * Returns the scratch memory that it needs. */
+ * Returns the scratch memory that it needs for each thread. */
 size_t hs_paired_gemm_plan(hs_gemm *gemm, const hs_call *call);
 /* Returns false, having done nothing, if the ordinary product would be faster. */
 bool hs_paired_gemm_run(const hs_gemm *gemm, const hs_call *call, const float *a);

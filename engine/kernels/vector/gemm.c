@@ -1,16 +1,24 @@
 /* gemm.c - one tile of a matrix product, summed in registers. */
+#include "engine/base/block.h"
+#include "engine/kernels/vector/halves.h"
 #include "engine/kernels/vector/tiles.h"
 
 typedef hs_vf tile_sums[HS_TILE_ROWS][PANEL_VECTORS];
 
-HS_INLINE void add_products(const float *const *a, size_t k, const float *b, tile_sums sums, const int rows,
-                            const int vectors)
+enum {
+    MOST_SETS = 4,
+    NEAR_BYTES = 2048
+};
+
+HS_INLINE void add_products(const float *const *a, size_t k, const char *b, tile_sums sums, const int rows,
+                            const int vectors, const hs_dtype type)
 {
     hs_vf panel[PANEL_VECTORS];
 
     HS_UNROLL
     for (int v = 0; v < vectors; v++)
-        panel[v] = hs_load_all(b + v * HS_LANES);
+        panel[v] = type == HS_F32 ? hs_load_all((const float *)b + v * HS_LANES)
+                                  : hs_widen_halves(type, ((const hs_vh *)b)[v]);
     HS_UNROLL
     for (int row = 0; row < rows; row++) {
         const hs_vf element = hs_splat(a[row][k]);
@@ -21,14 +29,39 @@ HS_INLINE void add_products(const float *const *a, size_t k, const float *b, til
     }
 }
 
-HS_INLINE void accumulate(const hs_gemm_tile *tile, tile_sums sums, const int rows, const int vectors)
+/* A small tile has too few sums to keep the multipliers busy, so its terms take turns among several sets. The
+ * tiles of a longer product have three rows or more, and all round alike. */
+HS_INLINE int count_sets(const int rows, const int vectors)
 {
-    const float *a[HS_TILE_ROWS], *b = tile->b;
-    const size_t step = tile->prefetch_step;
+    if (rows > 2)
+        return vectors == 1 ? 2 : 1;
+    return rows * vectors < 4 ? MOST_SETS : rows * vectors < 8 ? 2 : 1;
+}
+
+/* For `bytes` of B, which are one row for each set. */
+HS_INLINE void fetch_ahead(const char *b, const size_t bytes, uintptr_t far, size_t step, const int rows)
+{
+    if (rows <= 2) {
+        HS_UNROLL
+        for (size_t at = 0; at < bytes; at += HS_CACHE_LINE)
+            __builtin_prefetch((const void *)((uintptr_t)b + NEAR_BYTES + at)); /* NOLINT: may be past B */
+        return;
+    }
+    hs_prefetch_far(far);
+    /* A narrow tile is short of loads, and has less to fetch. */
+    if (bytes > 128)
+        hs_prefetch_far(far + step);
+}
+
+HS_INLINE void accumulate(const hs_gemm_tile *tile, tile_sums sums, const int rows, const int vectors,
+                          const hs_dtype type)
+{
+    const size_t row_bytes = (size_t)vectors * (type == HS_F32 ? sizeof(hs_vf) : sizeof(hs_vh));
+    const size_t step = tile->prefetch_step, sets = (size_t)count_sets(rows, vectors);
+    const float *a[HS_TILE_ROWS];
+    const char *b = tile->b;
     uintptr_t prefetch = tile->prefetch;
-    /* A tile that is one vector wide has too few sums to keep the multipliers busy, so it has a second set.
-     */
-    tile_sums others = {0};
+    tile_sums others[MOST_SETS - 1] = {0};
 
     HS_UNROLL
     for (int row = 0; row < rows; row++)
@@ -37,23 +70,35 @@ HS_INLINE void accumulate(const hs_gemm_tile *tile, tile_sums sums, const int ro
         size_t k = tile->offsets[segment];
         const size_t end = k + tile->length;
 
-        for (; vectors == 1 && k + 1 < end; k += 2, b += 2 * HS_LANES, prefetch += 4 * step) {
-            hs_prefetch_far(prefetch);
-            add_products(a, k, b, sums, rows, 1);
-            add_products(a, k + 1, b + HS_LANES, others, rows, 1);
+        for (; sets > 1 && k + sets <= end; k += sets, b += sets * row_bytes, prefetch += 2 * sets * step) {
+            fetch_ahead(b, sets * row_bytes, prefetch, step, rows);
+            HS_UNROLL
+            for (size_t set = 0; set < sets; set++)
+                add_products(a, k + set, b + set * row_bytes, set ? others[set - 1] : sums, rows, vectors,
+                             type);
         }
+        if (sets == 1 && type == HS_F32) {
 #pragma GCC unroll 2
-        for (; k < end; k++, b += vectors * HS_LANES, prefetch += 2 * step) {
-            hs_prefetch_far(prefetch);
-            /* A narrow tile is short of loads, and has less to fetch. */
-            if ((size_t)vectors * sizeof(hs_vf) > 128)
-                hs_prefetch_far(prefetch + step);
-            add_products(a, k, b, sums, rows, vectors);
+            for (; k < end; k++, b += row_bytes, prefetch += 2 * step) {
+                fetch_ahead(b, row_bytes, prefetch, step, rows);
+                add_products(a, k, b, sums, rows, vectors, type);
+            }
+        }
+#pragma GCC unroll 1
+        for (; k < end; k++, b += row_bytes, prefetch += 2 * step) {
+            fetch_ahead(b, row_bytes, prefetch, step, rows);
+            add_products(a, k, b, sums, rows, vectors, type);
         }
     }
     HS_UNROLL
-    for (int row = 0; row < rows && vectors == 1; row++)
-        sums[row][0] += others[row][0];
+    for (size_t set = 1; set < sets; set++) {
+        HS_UNROLL
+        for (int row = 0; row < rows; row++) {
+            HS_UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[row][v] += others[set - 1][row][v];
+        }
+    }
 }
 
 /* Or the compiler would work out every address ahead, for all the passes below, and run out of registers. */
@@ -122,7 +167,12 @@ HS_INLINE void multiply(const hs_gemm_tile *tile, const int rows, const int vect
         for (int v = 0; v < vectors; v++)
             __builtin_prefetch(touched + (size_t)row * tile->y_stride + v * HS_LANES);
     }
-    accumulate(tile, sums, rows, vectors);
+    if (!tile->half_type)
+        accumulate(tile, sums, rows, vectors, HS_F32);
+    else if (tile->half_type == HS_BF16)
+        accumulate(tile, sums, rows, vectors, HS_BF16);
+    else
+        accumulate(tile, sums, rows, vectors, HS_F16);
     if (tile->columns == (size_t)vectors * HS_LANES)
         store(tile, sums, rows, vectors, HS_LANES);
     else
@@ -177,4 +227,48 @@ static void any_tile(const hs_gemm_tile *tile)
         by_size[size_index(tile->rows, tile->columns)](tile);
 }
 
-const hs_gemm_loops HS_LOOPS(gemm) = {.lanes = HS_LANES, .panel_vectors = PANEL_VECTORS, .tile = any_tile};
+/* Halves */
+
+/* It compares bits, so the sign of a zero and the payload of a NaN count. */
+static bool fits_halves(hs_dtype type, size_t count, const float *x)
+{
+    const size_t piece = 1024;
+
+    for (size_t done = 0; done < count; done += piece) {
+        hs_vu changed = {0};
+
+        HS_EACH_VECTOR(HS_MIN(piece, count - done), const hs_vf given = hs_load_first(x + done + at, n);
+                       changed |= (hs_vu)given ^ (hs_vu)hs_widen_halves(type, hs_narrow_to_halves(type, given)));
+        if (!hs_all_finite((hs_vf)(changed != 0)))
+            return false;
+    }
+    return true;
+}
+
+static void narrow(hs_dtype type, size_t count, const float *x, uint16_t *y)
+{
+    for (size_t at = 0; at < count; at += HS_LANES)
+        *(hs_vh *)(y + at) = hs_narrow_to_halves(type, hs_load_all(x + at));
+}
+
+HS_INLINE void widen_from(const hs_dtype type, size_t count, const uint16_t *x, float *y)
+{
+#pragma GCC unroll 4
+    for (size_t at = 0; at < count; at += HS_LANES)
+        hs_store_all(y + at, hs_widen_halves(type, *(const hs_vh *)(x + at)));
+}
+
+static void widen(hs_dtype type, size_t count, const uint16_t *x, float *y)
+{
+    if (type == HS_BF16)
+        widen_from(HS_BF16, count, x, y);
+    else
+        widen_from(HS_F16, count, x, y);
+}
+
+const hs_gemm_loops HS_LOOPS(gemm) = {.lanes = HS_LANES,
+                                      .panel_vectors = PANEL_VECTORS,
+                                      .tile = any_tile,
+                                      .fits_halves = fits_halves,
+                                      .narrow = narrow,
+                                      .widen = widen};

@@ -55,10 +55,9 @@ hs_shape random_shape(int rank)
     return shape;
 }
 
-static void use_packed_form(const hs_form *form, hs_tensor *weights)
+static void use_packed_form(const hs_form *form, size_t bytes, hs_tensor *weights)
 {
     const hs_packer *packer = form->packer;
-    const size_t bytes = hs_tensor_bytes(weights);
     void *packed = guarded(form->bytes), *restored = guarded(bytes);
     hs_error err;
 
@@ -72,10 +71,19 @@ static void use_packed_form(const hs_form *form, hs_tensor *weights)
         weights->data = packed;
 }
 
+static hs_dtype narrowest_type(const hs_isa *isa, const hs_tensor *weights)
+{
+    const size_t count = hs_shape_count(&weights->shape);
+
+    return isa->gemm->fits_halves(HS_BF16, count, weights->data)  ? HS_BF16
+           : isa->gemm->fits_halves(HS_F16, count, weights->data) ? HS_F16
+                                                                  : HS_F32;
+}
+
 static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants, int overwritten,
                        double tolerance)
 {
-    const hs_tensor expected = *call.out;
+    const hs_tensor expected = *call.out, *given = call.in;
     const size_t mapped = mapping_count;
     hs_tensor in[16], actual = {.dtype = expected.dtype,
                                 .shape = expected.shape,
@@ -89,10 +97,14 @@ static void check_fast(hs_call call, const hs_kernel *kernel, unsigned constants
     for (int i = 0; i < call.input_count; i++)
         hs_error_append(&what, " %s", hs_shape_text(&in[i].shape).text);
     hs_plan_call(&call, constants, &plan);
+    if (plan.may_halve_weights) {
+        in[HS_WEIGHTS_INPUT].dtype = narrowest_type(call.isa, &in[HS_WEIGHTS_INPUT]);
+        hs_plan_call(&call, constants, &plan);
+    }
     if (kernel ? plan.kernel != kernel : plan.kernel == &hs_kernel_reference)
         ck_abort_msg("%s: the kernel is \"%s\"", what.message, plan.kernel->name);
     for (const hs_form *form = plan.forms; form < plan.forms + plan.form_count; form++)
-        use_packed_form(form, &in[form->input]);
+        use_packed_form(form, hs_tensor_bytes(&given[form->input]), &in[form->input]);
     if (plan.may_overwrite & HS_BIT(overwritten))
         in[overwritten].data = memcpy(actual.data, in[overwritten].data, hs_tensor_bytes(&actual));
     call.params = plan.params;

@@ -97,8 +97,55 @@ START_TEST(a_small_result_keeps_its_digits)
     }
 }
 
+static void round_to(hs_dtype type, const hs_tensor *x)
+{
+    float *values = x->data;
+    uint16_t half;
+
+    for (size_t i = 0; i < hs_shape_count(&x->shape); i++) {
+        hs_store_float(type, &half, 0, values[i] * (i % 7 ? 1 : 1e-5)); /* some are subnormal as FP16 */
+        values[i] = (float)hs_load_float(type, &half, 0);
+    }
+}
+
+START_TEST(weights_in_two_bytes)
+{
+    for (int round = 0; round < 40; round++) {
+        const int64_t depth = PICK(3, 33, 97, 600), columns = PICK(5, 16, 33, 100);
+        const int64_t rows = round < 24 ? 1 + round / 2 : PICK(13, 30);
+        const hs_tensor in[] = {noise(HS_F32, SHAPE(rows, depth)), noise(HS_F32, SHAPE(depth, columns)),
+                                noise(HS_F32, SHAPE(columns))};
+
+        round_to(round % 2 ? HS_F16 : HS_BF16, &in[1]);
+        check_product(in, HS_COUNT_OF(in), random_activation(), 1e-5);
+    }
+}
+
+START_TEST(a_number_fits_two_bytes_only_if_every_bit_does)
+{
+    const struct {
+        float number;
+        bool as_bf16, as_f16;
+    } cases[] = {{-0.0f, true, true},         {1 + 0x1p-7f, true, true},    {1 + 0x1p-8f, false, true},
+                 {1 + 0x1p-10f, false, true}, {1 + 0x1p-11f, false, false}, {65504, false, true},
+                 {65536, true, false},        {-0x3p-24f, true, true},      {0x3ffp-24f, false, true},
+                 {0x1p-25f, true, false},     {0x3p-25f, true, false},      {INFINITY, true, false},
+                 {NAN, true, false},          {0x1p-149f, false, false}};
+
+    for (const hs_isa *isa = hs_isas; isa < hs_isas + hs_isa_count; isa++) {
+        for (size_t i = 0; i < HS_COUNT_OF(cases) && isa->is_available(); i++) {
+            float x[1100] = {0};
+
+            x[HS_COUNT_OF(x) - 1 - i] = cases[i].number;
+            ck_assert_int_eq(isa->gemm->fits_halves(HS_BF16, HS_COUNT_OF(x), x), cases[i].as_bf16);
+            ck_assert_int_eq(isa->gemm->fits_halves(HS_F16, HS_COUNT_OF(x), x), cases[i].as_f16);
+        }
+    }
+}
+
 Suite *hs_product_suite(void)
 {
     return HS_SUITE("products", awkward_sizes, windows_as_rows, whole_numbers_stay_whole,
-                    a_small_result_keeps_its_digits);
+                    a_small_result_keeps_its_digits, weights_in_two_bytes,
+ a_number_fits_two_bytes_only_if_every_bit_does);
 }
