@@ -73,6 +73,10 @@ engine_libengine_a_SOURCES = \
 	engine/ir/fold.h engine/ir/graph.c engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c \
 	engine/ir/origin.h engine/ir/print.c engine/ir/subgraph.c engine/ir/subgraph.h engine/ir/verify.c \
 	engine/base/halves.c engine/base/halves.h engine/ir/recipe.c engine/ir/recipe.h \
+	engine/compile/block_weights.c engine/compile/block_weights.h engine/compile/small_weights.c \
+	engine/compile/small_weights.h engine/kernels/block_isa.h engine/kernels/block_matmul.c \
+	engine/kernels/block_matmul.h engine/kernels/block_panels.c engine/kernels/block_panels.h \
+	engine/kernels/small_table.c engine/kernels/small_table.h \
 	engine/ir/compilation.c engine/ir/compilation.h engine/ir/weights.c engine/ir/weights.h \
 	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/attention_isa.h \
 	engine/kernels/axis.c engine/kernels/blend.c \
@@ -124,6 +128,7 @@ engine_libengine_a_SOURCES = \
 
 # These are also built for the extensions that multiply bytes.
 INTEGER_SOURCES = \
+	engine/kernels/vector/blocks.c \
 	engine/kernels/vector/dot.h engine/kernels/vector/integer.c engine/kernels/vector/integer_depthwise.c \
 	engine/kernels/vector/integer_winograd.c engine/kernels/vector/requantize.h
 # The vector loops are built once for each instruction set, and chosen among at start-up.

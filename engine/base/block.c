@@ -110,7 +110,8 @@ static void *allocate_in_series(size_t bytes)
 
 void *hs_block_alloc_lasting(size_t bytes)
 {
-    return allocate_counted(bytes, is_mapped(bytes) && bytes <= SERIES_BYTES / 4 ? allocate_in_series : allocate);
+    return allocate_counted(bytes,
+                            is_mapped(bytes) && bytes <= SERIES_BYTES / 4 ? allocate_in_series : allocate);
 }
 
 void hs_block_end_series(void)

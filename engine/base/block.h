@@ -32,8 +32,8 @@ static inline size_t hs_round_up(size_t value, size_t multiple)
 /* Allocates memory that is not cleared. Returns NULL only if the system or the memory budget has none left; 0
  * bytes is allowed. */
 void *hs_block_alloc(size_t bytes);
-/* The same for a block that will be kept for long. Such blocks lie end to end, so that even those smaller than a
- * huge page get one, and are read a tenth faster. */
+/* The same for a block that will be kept for long. Such blocks lie end to end, so that even those smaller
+ * than a huge page get one, and are read a tenth faster. */
 void *hs_block_alloc_lasting(size_t bytes);
 /* Call this after a series of lasting blocks. It gives back the rest of the last one's huge page. */
 void hs_block_end_series(void);

@@ -1,5 +1,6 @@
 #include "engine/compile/steady_time.h"
 
+#include "engine/kernels/block_matmul.h"
 #include "engine/ops/assemble.h"
 #include "engine/ops/blend.h"
 #include "engine/ops/elementwise.h"
@@ -77,9 +78,10 @@ bool hs_has_steady_time(const hs_variant *variant)
     for (int i = 0; i < variant->graph->node_count; i++)
         if (!is_steady(variant->graph->nodes[i]))
             return false;
-    /* These compute a tile again, slowly, if its result is not finite. */
+    /* These have a slow way for what is not finite. */
     for (int i = 0; i < variant->draft->step_count; i++)
-        if (variant->draft->steps[i].kernel == &hs_kernel_winograd ||
+        if (variant->draft->steps[i].kernel == &hs_kernel_block_matmul ||
+            variant->draft->steps[i].kernel == &hs_kernel_winograd ||
             variant->draft->steps[i].kernel == &hs_kernel_winograd_wide)
             return false;
     return variant->backends_used == 0;

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "engine/compile/block_weights.h"
 #include "engine/compile/narrow.h"
+#include "engine/compile/small_weights.h"
 #include "engine/ir/compilation.h"
 #include "engine/kernels/panels.h"
 #include "engine/ops/epilogue.h"
@@ -64,10 +66,15 @@ static hs_status bind_constants(const hs_node *node, const hs_plan *plan, hs_ten
     return HS_OK;
 }
 
-static hs_status plan_step(const hs_node *node, const hs_call *call, hs_plan *out, hs_error *err)
+static hs_status plan_step(const hs_node *node, const hs_call *call, hs_block_matrix *codes, hs_plan *out,
+                           hs_error *err)
 {
     unsigned constants = 0;
 
+    out->kernel = NULL;
+    HS_TRY(hs_plan_small_weights(node, call, codes, out, err));
+    if (out->kernel)
+        return HS_OK;
     for (int i = 0; i < HS_MIN(node->input_count, 32); i++)
         constants |= node->inputs[i] && node->inputs[i]->constant ? HS_BIT(i) : 0;
     hs_plan_call(call, constants, out);
@@ -81,6 +88,17 @@ static hs_status plan_step(const hs_node *node, const hs_call *call, hs_plan *ou
     if (weights->dtype != HS_F32)
         hs_plan_call(call, constants, out);
     return HS_OK;
+}
+
+static hs_status plan_and_bind(const hs_node *node, const hs_call *call, hs_plan *out, hs_error *err)
+{
+    hs_block_matrix codes = {0};
+    hs_status status = plan_step(node, call, &codes, out, err);
+
+    if (status == HS_OK)
+        status = bind_constants(node, out, (hs_tensor *)call->in, err);
+    hs_block_matrix_free(&codes);
+    return status;
 }
 
 hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error *err)
@@ -97,8 +115,7 @@ hs_status hs_add_kernel_step(hs_variant *variant, const hs_node *node, hs_error 
     HS_TRY(start_step(variant, node, operands, node->input_count, node->output_count, step, err));
     step->call.op = node->op;
     step->call.attrs = node->attrs;
-    HS_TRY(plan_step(node, &step->call, &plan, err));
-    HS_TRY(bind_constants(node, &plan, (hs_tensor *)step->call.in, err));
+    HS_TRY(plan_and_bind(node, &step->call, &plan, err));
     step->kernel = plan.kernel;
     step->needs = (hs_memory_needs){.scratch_bytes = plan.scratch_bytes, .may_overwrite = plan.may_overwrite};
     step->pitched_inputs = plan.pitched_inputs;

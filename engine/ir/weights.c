@@ -402,8 +402,10 @@ static hs_status add_form(hs_constant *constant, const hs_packer *packer, const 
 
     if (!made)
         return hs_out_of_memory(err);
-    *made = (form){
-        .next = constant->forms, .packer = packer, .data = take(constant->store, bytes, true), .bytes = bytes};
+    *made = (form){.next = constant->forms,
+                   .packer = packer,
+                   .data = take(constant->store, bytes, true),
+                   .bytes = bytes};
     memcpy(made->layout, layout, packer->layout_size);
 
     const hs_status status =
@@ -460,7 +462,7 @@ hs_status hs_constant_pack(hs_constant *constant, const hs_packer *packer, const
 
 const void *hs_constant_held_layout(const hs_constant *constant, const hs_packer *packer)
 {
-    const form *held = find_form(constant, packer, NULL);
+    const form *held = packer ? find_form(constant, packer, NULL) : constant->forms;
 
     return held ? held->layout : NULL;
 }

@@ -58,7 +58,8 @@ void hs_gemm_plan(hs_gemm *gemm, const hs_call *call, unsigned constants, hs_pla
     gemm->is_packed = constants & HS_BIT(HS_WEIGHTS_INPUT);
 
     const hs_dtype type = call->in[HS_WEIGHTS_INPUT].dtype;
-    const size_t widest = HS_MIN(loops->lanes * loops->panel_vectors, hs_panel_start(&gemm->b, gemm->b.count));
+    const size_t widest =
+        HS_MIN(loops->lanes * loops->panel_vectors, hs_panel_start(&gemm->b, gemm->b.count));
     const size_t own_depth = !gemm->is_packed ? depth_of(gemm)
                              : type != HS_F32 ? HS_MIN(depth_of(gemm), HS_SLICE_DEPTH)
                                               : 0;
@@ -237,7 +238,8 @@ static void units_range(const void *context, size_t begin, size_t end, int threa
     const job *work = context;
     const hs_gemm *gemm = work->gemm;
     const void *weights = work->call->in[HS_WEIGHTS_INPUT].data;
-    float *room = gemm->panel_floats ? (float *)work->call->scratch + (size_t)thread * gemm->panel_floats : NULL;
+    float *room =
+        gemm->panel_floats ? (float *)work->call->scratch + (size_t)thread * gemm->panel_floats : NULL;
     block left;
 
     find_block(work, begin / gemm->b.count, &left);

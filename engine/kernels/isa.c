@@ -11,6 +11,7 @@
 #endif
 
 #include "engine/kernels/attention_isa.h"
+#include "engine/kernels/block_isa.h"
 #include "engine/kernels/integer_isa.h"
 #include "engine/kernels/paired_isa.h"
 #include "engine/kernels/peak.h"
@@ -96,6 +97,22 @@ const hs_isa hs_isas[] = {
 #endif
 };
 const int hs_isa_count = HS_COUNT_OF(hs_isas);
+
+const hs_block_loops *hs_block_loops_for(const hs_isa *isa)
+{
+    extern const hs_block_loops hs_blocks_baseline, hs_blocks_avx2, hs_blocks_avxvnni, hs_blocks_avx512,
+        hs_blocks_avx512vnni, hs_blocks_neondot;
+    static const hs_block_loops *const loops[HS_COUNT_OF(hs_isas)] = {
+        &hs_blocks_baseline,
+#ifdef __x86_64__
+        &hs_blocks_avx2,     &hs_blocks_avxvnni, &hs_blocks_avx512, &hs_blocks_avx512vnni,
+#elif defined(__aarch64__)
+        &hs_blocks_neondot,
+#endif
+    };
+
+    return loops[isa - hs_isas];
+}
 
 const hs_paired_loops *hs_paired_loops_for(const hs_isa *isa)
 {

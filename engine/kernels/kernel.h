@@ -36,8 +36,8 @@ typedef struct hs_plan {
     /* The operands that may have a pitch (pitch.h). The mask's top bit also stands for all later inputs. */
     unsigned pitched_inputs;
     bool pitched_output;
-    /* Whether FP32 weights could be packed in two bytes (panels.h). If they fit, the call is planned again with
-     * that type for them. */
+    /* Whether FP32 weights could be packed in two bytes (panels.h). If they fit, the call is planned again
+     * with that type for them. */
     bool may_halve_weights;
     int form_count;
     hs_form forms[3];

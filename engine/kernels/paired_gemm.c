@@ -164,17 +164,17 @@ static void multiply_panel(const job *work, const block *left, size_t panel, con
     const size_t tiles = hs_divide_up(left->count, HS_PAIRED_TILE_ROWS);
     const size_t row_bytes = bounds.width * hs_panel_element_size(&work->gemm->b);
     const bool is_last = left->done + left->slice.length == depth_of(work->gemm);
-    hs_paired_tile tile = {
-        .columns = bounds.columns,
-        .length = left->slice.length,
-        .a = left->rows,
-        .b = slice_in_floats(work, left, panel, bounds.width),
-        .surpluses = left->slice.surpluses + bounds.start,
-        .resumes = left->done > 0,
-        .y = (float *)work->call->out[0].data + bounds.start,
-        .finish = is_last ? hs_finish_from(&work->finish, bounds.start, bounds.start) : HS_PLAIN_SUM,
-        .prefetch = (uintptr_t)next_b,
-        .prefetch_step = HS_MIN(hs_divide_up(row_bytes, 2 * tiles), HS_CACHE_LINE)};
+    hs_paired_tile tile = {.columns = bounds.columns,
+                           .length = left->slice.length,
+                           .a = left->rows,
+                           .b = slice_in_floats(work, left, panel, bounds.width),
+                           .surpluses = left->slice.surpluses + bounds.start,
+                           .resumes = left->done > 0,
+                           .y = (float *)work->call->out[0].data + bounds.start,
+                           .finish = is_last ? hs_finish_from(&work->finish, bounds.start, bounds.start)
+                                             : HS_PLAIN_SUM,
+                           .prefetch = (uintptr_t)next_b,
+                           .prefetch_step = HS_MIN(hs_divide_up(row_bytes, 2 * tiles), HS_CACHE_LINE)};
 
     multiply_rows(work, &tile, paired, is_last && work->activate);
     tile.surpluses = NULL;

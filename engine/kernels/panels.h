@@ -2,8 +2,8 @@
  *
  * Each of `matrices` matrices has taps * depth rows and `columns` columns. It is cut into panels of nearly
  * equal width, each a whole number of vectors wide and stored row after row, so that a loop reads it in one
- * stream. Weights that lose nothing as FP16 or BF16 may be kept in that type, which halves their memory and the
- * time that it takes to read them. Their plain data is still FP32. */
+ * stream. Weights that lose nothing as FP16 or BF16 may be kept in that type, which halves their memory and
+ * the time that it takes to read them. Their plain data is still FP32. */
 #ifndef HS_KERNELS_PANELS_H
 #define HS_KERNELS_PANELS_H
 
@@ -44,8 +44,8 @@ static inline size_t hs_panel_element_size(const hs_panels *layout)
 }
 
 /* Where row `row` of a panel starts, whatever the type. */
-static inline const void *hs_panel_row(const hs_panels *layout, const void *packed, size_t matrix, size_t panel,
-                                       size_t row)
+static inline const void *hs_panel_row(const hs_panels *layout, const void *packed, size_t matrix,
+                                       size_t panel, size_t row)
 {
     const size_t width = hs_panel_start(layout, panel + 1) - hs_panel_start(layout, panel);
 

@@ -112,6 +112,21 @@ static void unpack_group(const packing *format, const fiber *row, size_t first, 
     }
 }
 
+/* As most quantised weights are. The inner loop is of a size that the compiler turns into vectors. */
+static void unpack_nibbles(const uint8_t *restrict bytes, size_t count, uint8_t *restrict codes)
+{
+    const size_t piece = 16;
+
+    for (; count >= 2 * piece; count -= 2 * piece, bytes += piece, codes += 2 * piece) {
+        for (size_t i = 0; i < piece; i++) {
+            codes[2 * i] = bytes[i] & 15;
+            codes[2 * i + 1] = bytes[i] >> 4;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        codes[i] = bytes[i / 2] >> i % 2 * 4 & 15;
+}
+
 static void fibers_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
@@ -132,6 +147,10 @@ static void fibers_range(const void *context, size_t begin, size_t end, int thre
                            .word_size = word_size,
                            .inner = of_codes.inner};
 
+        if (!packs && format.radix == 16 && format.group == 1 && row.inner == 1) {
+            unpack_nibbles(row.words, of_codes.length, row.codes);
+            continue;
+        }
         for (size_t first = 0, bit = 0; first < of_codes.length && hs_goes_on(call, first / format.group);
              first += format.group, bit += format.bits) {
             if (packs)

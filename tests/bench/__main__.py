@@ -18,6 +18,7 @@ from bench import (
     operation,
     padding,
     programs,
+    resident,
     serving,
     soak,
     start_up,
@@ -70,6 +71,12 @@ PARTS = {
     ),
     "variants": Part(
         "Many variants", lambda a: variants.report(a.threads, a.rounds), ["minilm"], "onnxruntime"
+    ),
+    "resident": Part(
+        "Memory of small weights",
+        lambda a: resident.report(a.models),
+        [workload.name for workload in resident.SMALL],
+        "none",
     ),
     "padding": Part("Padding and batching", lambda a: padding.report(a.rounds), ["minilm"]),
     "late": Part("Late shapes", lambda a: late.report(a.threads, a.rounds), ["piper"], "onnxruntime"),

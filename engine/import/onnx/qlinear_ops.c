@@ -157,6 +157,13 @@ static hs_value *as_matrix(hs_builder *b, hs_value *value, int64_t rows, int64_t
     return hs_emit_reshape(b, value, &(hs_shape){2, {rows, columns}});
 }
 
+static hs_dtype allowed_rounding(hs_onnx_node *n)
+{
+    const int64_t level = hs_onnx_int(n, "accuracy_level", 0);
+
+    return level == 4 ? HS_I8 : level == 1 ? HS_F32 : HS_NO_DTYPE;
+}
+
 static hs_value *matmul_n_bits(hs_onnx_node *n)
 {
     hs_builder *b = n->b;
@@ -184,7 +191,8 @@ static hs_value *matmul_n_bits(hs_onnx_node *n)
         weights.zero = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){1}, weights.zero, block_of_row);
     }
 
-    const hs_quantize_attrs blocked = {.axis = 1, .block = block_of_row ? 1 : block};
+    const hs_quantize_attrs blocked = {
+        .axis = 1, .block = block_of_row ? 1 : block, .precision = allowed_rounding(n)};
     hs_value *y = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = true},
                           hs_emit_cast(b, n->in[0], HS_F32), hs_emit_dequantize(b, &blocked, weights));
 
@@ -246,7 +254,7 @@ static const hs_onnx_op ops[] = {
     {"GatherBlockQuantized", gather_block_quantized, 3, 4, .limits = "no floats of 8 bits or fewer"},
     {"MatMulIntegerToFloat", matmul_integer_to_float, 4, 7, 0},
     {"MatMulNBits", matmul_n_bits, 3, 6,
-     .limits = "the weights are held and multiplied in FP32; none that are empty or prepacked"},
+     .limits = "no weights that are empty or prepacked; with `g_idx` they are held in FP32"},
     {"QGemm", gemm, 6, 9, 0},
     {"QLinearAdd", in_floats, 2, 8, 2},
     {"QLinearAveragePool", in_floats, 2, 5, 1, channels_first_only},

@@ -295,8 +295,6 @@ static hs_value *mixed_product(hs_pte_call *c)
                    hs_emit_dequantize(b, &matrix.groups, matrix.held));
 }
 
-static const char widened[] = "the weights are held and multiplied in FP32; no zero points";
-
 static const hs_pte_op ops[] = {
     {"quantized_decomposed::add.out", add, .code = 0},
     {"quantized_decomposed::choose_qparams.Tensor_out", choose_for_tensor, .code = 0},
@@ -311,8 +309,8 @@ static const hs_pte_op ops[] = {
     {"quantized_decomposed::embedding_4bit.out", embedding, .code = 4},
     {"quantized_decomposed::embedding_byte.dtype_out", embedding, .code = 8},
     {"quantized_decomposed::embedding_byte.out", embedding, .code = 8},
-    {"quantized_decomposed::mixed_linear.out", mixed_product, true, widened},
-    {"quantized_decomposed::mixed_mm.out", mixed_product, false, widened},
+    {"quantized_decomposed::mixed_linear.out", mixed_product, true, "no zero points"},
+    {"quantized_decomposed::mixed_mm.out", mixed_product, false, "no zero points"},
     {"quantized_decomposed::quantize_per_channel.out", quantize, .code = PER_CHANNEL},
     {"quantized_decomposed::quantize_per_tensor.Tensor_out", quantize, .code = PER_TENSOR},
     {"quantized_decomposed::quantize_per_tensor.out", quantize, .code = BY_NUMBERS},

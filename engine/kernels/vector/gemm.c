@@ -238,7 +238,8 @@ static bool fits_halves(hs_dtype type, size_t count, const float *x)
         hs_vu changed = {0};
 
         HS_EACH_VECTOR(HS_MIN(piece, count - done), const hs_vf given = hs_load_first(x + done + at, n);
-                       changed |= (hs_vu)given ^ (hs_vu)hs_widen_halves(type, hs_narrow_to_halves(type, given)));
+                       changed |=
+                       (hs_vu)given ^ (hs_vu)hs_widen_halves(type, hs_narrow_to_halves(type, given)));
         if (!hs_all_finite((hs_vf)(changed != 0)))
             return false;
     }

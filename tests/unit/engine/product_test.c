@@ -147,5 +147,5 @@ Suite *hs_product_suite(void)
 {
     return HS_SUITE("products", awkward_sizes, windows_as_rows, whole_numbers_stay_whole,
                     a_small_result_keeps_its_digits, weights_in_two_bytes,
- a_number_fits_two_bytes_only_if_every_bit_does);
+                    a_number_fits_two_bytes_only_if_every_bit_does);
 }
