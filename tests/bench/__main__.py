@@ -16,6 +16,7 @@ from bench import (
     latency,
     neighbours,
     operation,
+    ops,
     padding,
     programs,
     resident,
@@ -59,6 +60,7 @@ MODELS = [workload.name for workload in WORKLOADS]
 PARTS = {
     "engine": Part("The engine beside ONNX Runtime and OpenVINO", engine, MODELS, "onnxruntime"),
     "avx2": Part("With AVX2 alone", avx2, MODELS),
+    "ops": Part("Each op beside ONNX Runtime", lambda a: ops.report(a.ops), peer="onnxruntime"),
     "server": Part("The server", lambda a: serving.report(a.rounds)),
     "start": Part("From start to first answer", lambda a: start_up.report(a.rounds), ["minilm"]),
     "embeddings": Part("Embeddings from text", lambda a: embeddings.report(a.rounds), ["minilm"]),
@@ -106,6 +108,7 @@ def parse_arguments() -> Namespace:
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--peer", choices=peers, help="only the parts that concern it")
     parser.add_argument("--models", nargs="+", choices=names, default=names, help="default: all")
+    parser.add_argument("--ops", nargs="+", default=[], metavar="OP", help="for the part ops; default: all")
     parser.add_argument(
         "--threads", nargs="+", type=int, default=[1, 2][:cpus], metavar="N", help="default: 1 2"
     )
