@@ -108,6 +108,8 @@ engine_libengine_a_SOURCES = \
 	engine/ops/nonzero.h engine/ops/normalize.c engine/ops/normalize.h engine/ops/overlap.c \
 	engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h engine/ops/products.c engine/ops/products.h \
 	engine/ops/quantize.c engine/ops/quantize.h engine/ops/random.c engine/ops/random.h \
+	engine/ops/move.h engine/ops/order.c engine/ops/order.h engine/ops/running.c \
+	engine/kernels/reduce.c engine/kernels/search.c engine/kernels/search_isa.h \
 	engine/ops/ragged.c engine/ops/ragged.h \
 	engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/recurrent.c engine/ops/recurrent.h \
 	engine/ops/reduce.c engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c \
@@ -139,6 +141,7 @@ VECTOR_SOURCES = \
 	engine/kernels/vector/depthwise.c engine/kernels/vector/gemm.c $(INTEGER_SOURCES) \
 	engine/kernels/vector/map.c engine/kernels/vector/quantize.c engine/kernels/vector/simd.h \
 	engine/kernels/vector/stencil.c engine/kernels/vector/tiles.h engine/kernels/vector/unary.c \
+	engine/kernels/vector/search.c engine/kernels/vector/transpose.c \
 	engine/kernels/vector/winograd.c
 VECTOR_CFLAGS = $(AM_CFLAGS) -fopenmp-simd -fno-math-errno -fno-trapping-math
 

@@ -82,7 +82,7 @@ static void describe_links(chain_draft *draft)
     }
 }
 
-/* Each run costs a call for each link, which short ones do not repay. */
+/* Each piece costs a call for each link, which short ones do not repay. */
 static bool has_long_runs(const hs_walk *walk)
 {
     const int last = walk->shape.rank - 1;
@@ -90,7 +90,7 @@ static bool has_long_runs(const hs_walk *walk)
     for (int i = 0; i < walk->input_count; i++)
         if (walk->strides[i].at[last] > 1)
             return false;
-    return last == 0 || walk->shape.dims[last] >= 64;
+    return last == 0 || walk->shape.dims[last] * walk->shape.dims[last - 1] >= 64;
 }
 
 const hs_node *hs_fuse_chain(hs_fusion_group *group)

@@ -1,4 +1,4 @@
-/* axis.c - drives the loops that work along one axis: reductions, softmax and layer norm. Each kernel's
+/* axis.c - drives the loops that work along one axis: softmax and layer norm. Each kernel's
  * parameters are an hs_fibers. */
 #include <math.h>
 #include <string.h>
@@ -15,54 +15,6 @@ static hs_status run_fibers(const hs_call *call, double element_ns, hs_range_fn 
                     (fibers->inner == 1 ? 10 : 0) + element_ns * (double)fibers->length, fn, call);
     return HS_OK;
 }
-
-/* How many fibers from `fiber` lie side by side. */
-static size_t adjacent_fibers(const hs_fibers *fibers, size_t fiber, size_t end)
-{
-    return HS_MIN(end - fiber, fibers->inner - fiber % fibers->inner);
-}
-
-static void reduce_range(const void *context, size_t begin, size_t end, int thread)
-{
-    const hs_call *call = context;
-    const hs_fibers *fibers = call->params;
-    const float *x = call->in[0].data;
-    float *y = call->out[0].data;
-
-    (void)thread;
-    for (size_t fiber = begin; fibers->inner == 1 && fiber < end; fiber++)
-        y[fiber] = call->isa->axis->reduce_row(call->op->code, fibers->length, x + fiber * fibers->length);
-    for (size_t fiber = begin; fibers->inner > 1 && fiber < end; fiber += adjacent_fibers(fibers, fiber, end))
-        call->isa->axis->reduce_columns(call->op->code, fibers->length, adjacent_fibers(fibers, fiber, end),
-                                        fibers->inner, x + hs_fiber_start(fibers, fiber), y + fiber);
-}
-
-static hs_status reduce_run(const hs_call *call, hs_error *err)
-{
-    (void)err;
-    return run_fibers(call, 0.08, reduce_range);
-}
-
-static bool reduce_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
-{
-    const hs_shape *from = &call->in[0].shape, *to = &call->out[0].shape;
-    int first = 0, end = from->rank;
-
-    (void)constants;
-    if (!hs_is_reduction(call->op) || call->in[0].dtype != HS_F32)
-        return false;
-    while (first < end && from->dims[first] == to->dims[first])
-        first++;
-    while (first < end && from->dims[end - 1] == to->dims[end - 1])
-        end--;
-    *(hs_fibers *)plan->params = (hs_fibers){.outer = hs_span(from, 0, first),
-                                             .length = hs_span(from, first, end),
-                                             .inner = hs_span(from, end, from->rank)};
-    return hs_span(to, first, end) == 1; /* the reduced axes are neighbours */
-}
-
-const hs_kernel hs_kernel_reduce = {
-    .name = "reduce", .params_size = sizeof(hs_fibers), .prepare = reduce_prepare, .run = reduce_run};
 
 static bool is_masked(size_t length, const float *x)
 {
@@ -94,8 +46,9 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
     (void)thread;
     for (size_t fiber = begin; fibers->inner == 1 && fiber < end; fiber++)
         softmax_row(call, fibers->length, x + fiber * fibers->length, y + fiber * fibers->length);
-    for (size_t fiber = begin; fibers->inner > 1 && fiber < end; fiber += adjacent_fibers(fibers, fiber, end))
-        call->isa->axis->softmax_columns[is_log](fibers->length, adjacent_fibers(fibers, fiber, end),
+    for (size_t fiber = begin; fibers->inner > 1 && fiber < end;
+         fiber += hs_adjacent_fibers(fibers, fiber, end))
+        call->isa->axis->softmax_columns[is_log](fibers->length, hs_adjacent_fibers(fibers, fiber, end),
                                                  fibers->inner, x + hs_fiber_start(fibers, fiber),
                                                  y + hs_fiber_start(fibers, fiber));
 }

@@ -5,10 +5,6 @@
 
 const hs_op hs_op_chain = {.name = "Chain", .attrs_size = sizeof(hs_chain)};
 
-enum {
-    PIECE = 256
-};
-
 bool hs_is_link(const hs_node *node)
 {
     const hs_op *op = node->op;
@@ -20,8 +16,8 @@ bool hs_is_link(const hs_node *node)
 
 /* The loops take only whole arrays, so what is the same along a piece is spread out first. */
 typedef struct pieces {
-    alignas(64) float results[HS_MOST_LINKS][PIECE], numbers[HS_MOST_LINKS][PIECE],
-        repeated[HS_WALK_INPUTS][PIECE];
+    alignas(64) float results[HS_MOST_LINKS][HS_WALK_PIECE], numbers[HS_MOST_LINKS][HS_WALK_PIECE];
+    hs_walk_buffer buffers[HS_WALK_INPUTS];
     const float *inputs[HS_WALK_INPUTS];
 } pieces;
 
@@ -61,17 +57,16 @@ static void chain_range(const void *context, size_t begin, size_t end, int threa
     for (int index = 0; index < chain->link_count; index++)
         for (int i = 0; i < chain->links[index].op->inputs.min; i++)
             if (chain->links[index].operands[i].kind == HS_FROM_NUMBER)
-                fill(HS_MIN(end - begin, PIECE), (const void *[]){&chain->links[index].operands[i].number},
-                     at.numbers[index]);
+                fill(HS_MIN(end - begin, HS_WALK_PIECE),
+                     (const void *[]){&chain->links[index].operands[i].number}, at.numbers[index]);
+    for (int i = 0; i < walk->input_count; i++)
+        at.buffers[i].source = NULL;
     for (size_t count; begin < end; begin += count) {
-        count = HS_MIN(HS_MIN(end - begin, PIECE), hs_walk_cursor_run(walk, &cursor));
-        for (int i = 0; i < walk->input_count; i++) {
-            at.inputs[i] = (const float *)call->in[i].data + cursor.offsets[i];
-            if (walk->strides[i].at[walk->shape.rank - 1] == 0) {
-                fill(count, (const void *[]){at.inputs[i]}, at.repeated[i]);
-                at.inputs[i] = at.repeated[i];
-            }
-        }
+        count = hs_walk_cursor_piece(walk, &cursor, HS_MIN(end - begin, HS_WALK_PIECE));
+        for (int i = 0; i < walk->input_count; i++)
+            at.inputs[i] =
+                hs_walk_fetch(walk, i, call->isa, (const float *)call->in[i].data + cursor.offsets[i], count,
+                              sizeof(float), &at.buffers[i]);
         run_links(call, &at, count, (float *)call->out[0].data + begin);
         hs_walk_cursor_advance(walk, &cursor, count);
     }

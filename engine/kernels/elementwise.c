@@ -36,19 +36,14 @@ typedef struct map_params {
     hs_map_fn *widen, *narrow; /* if set, casts that go before the loop, on each input, and after it */
     bool is_slow;
     hs_walk walk;
-    unsigned repeated; /* the inputs that stand still along the last axis */
+    bool uses_buffers; /* so it goes a piece at a time */
 } map_params;
 HS_CHECK_PARAMS(map_params);
 
-/* The loops take only whole arrays, so a repeated element is spread over a buffer of this length first. */
-enum {
-    SPREAD = 256
-};
-
-/* For at most SPREAD elements. */
+/* For at most a piece. */
 static void map_with_casts(const map_params *params, size_t count, const void *const *in, void *out)
 {
-    alignas(64) uint64_t wide[HS_WALK_INPUTS][SPREAD], result[SPREAD];
+    alignas(64) uint64_t wide[HS_WALK_INPUTS][HS_WALK_PIECE], result[HS_WALK_PIECE];
     const void *operands[HS_WALK_INPUTS];
 
     for (int i = 0; i < params->walk.input_count; i++) {
@@ -67,28 +62,24 @@ static void map_range(const void *context, size_t begin, size_t end, int thread)
     const map_params *params = call->params;
     const hs_walk *walk = &params->walk;
     const bool casts = params->widen || params->narrow;
-    const size_t longest =
-        HS_MIN((size_t)walk->shape.dims[walk->shape.rank - 1], params->repeated || casts ? SPREAD : end);
     const size_t out_size = hs_dtype_size(call->out[0].dtype);
-    alignas(64) uint64_t spread[HS_WALK_INPUTS][SPREAD];
-    const void *in[HS_WALK_INPUTS], *spread_from[HS_WALK_INPUTS] = {0};
+    hs_walk_buffer buffers[HS_WALK_INPUTS];
+    const void *in[HS_WALK_INPUTS];
     size_t sizes[HS_WALK_INPUTS];
     hs_walk_cursor cursor = hs_walk_cursor_at(walk, begin);
 
     (void)thread;
-    for (int i = 0; i < walk->input_count; i++)
+    for (int i = 0; i < walk->input_count; i++) {
         sizes[i] = hs_dtype_size(call->in[i].dtype);
+        buffers[i].source = NULL;
+    }
     for (size_t count; begin < end; begin += count) {
-        count = HS_MIN(HS_MIN(end - begin, longest), hs_walk_cursor_run(walk, &cursor));
-        for (int i = 0; i < walk->input_count; i++) {
-            in[i] = (const char *)call->in[i].data + (size_t)cursor.offsets[i] * sizes[i];
-            if (!(params->repeated & HS_BIT(i)))
-                continue;
-            if (spread_from[i] != in[i])
-                call->isa->map->fill[sizes[i]](longest, &in[i], spread[i]);
-            spread_from[i] = in[i];
-            in[i] = spread[i];
-        }
+        count = hs_walk_cursor_piece(walk, &cursor,
+                                     HS_MIN(end - begin, params->uses_buffers ? HS_WALK_PIECE : end));
+        for (int i = 0; i < walk->input_count; i++)
+            in[i] = hs_walk_fetch(walk, i, call->isa,
+                                  (const char *)call->in[i].data + (size_t)cursor.offsets[i] * sizes[i],
+                                  count, sizes[i], &buffers[i]);
         if (casts)
             map_with_casts(params, count, in, (char *)call->out[0].data + begin * out_size);
         else
@@ -100,7 +91,7 @@ static void map_range(const void *context, size_t begin, size_t end, int thread)
 static bool has_zero(const hs_map_loops *loops, const hs_tensor *x)
 {
     const size_t size = hs_dtype_size(x->dtype), total = hs_shape_count(&x->shape);
-    uint8_t is_nonzero[4 * SPREAD];
+    uint8_t is_nonzero[4 * HS_WALK_PIECE];
 
     for (size_t at = 0; at < total; at += sizeof is_nonzero) {
         const size_t count = HS_MIN(total - at, sizeof is_nonzero);
@@ -175,9 +166,10 @@ static bool map_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     for (int i = 0; i < call->input_count; i++)
         strides[i] = hs_broadcast_strides(&call->in[i].shape, &out->shape);
     params->walk = hs_walk_plan(&out->shape, strides, call->input_count);
+    params->uses_buffers = params->widen || params->narrow ||
+                           params->walk.shape.dims[params->walk.shape.rank - 1] < HS_WALK_PIECE;
     for (int i = 0; i < call->input_count; i++) {
-        if (params->walk.strides[i].at[params->walk.shape.rank - 1] == 0)
-            params->repeated |= HS_BIT(i);
+        params->uses_buffers |= params->walk.strides[i].at[params->walk.shape.rank - 1] == 0;
         if (call->in[i].dtype == out->dtype && hs_tensor_bytes(&call->in[i]) == hs_tensor_bytes(out))
             plan->may_overwrite |= HS_BIT(i);
     }

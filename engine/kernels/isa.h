@@ -157,11 +157,19 @@ typedef struct hs_axis_loops {
     bool (*scale_row)(size_t length, const float *x, float factor, float *y);
 } hs_axis_loops;
 
+typedef struct hs_transpose_loops {
+    /* By element size: y[column][row] = x[row][column]. */
+    void (*of[sizeof(uint64_t) + 1])(size_t rows, size_t columns, const void *x, ptrdiff_t x_stride, void *y,
+                                     size_t y_stride);
+} hs_transpose_loops;
+
 typedef struct hs_isa {
     const char *name;
     bool (*is_available)(void);
-    int byte_products;                /* about how many of 8 bits it does in the time of one of floats */
-    const struct hs_peak_loops *peak; /* in peak.h */
+    int byte_products; /* about how many of 8 bits it does in the time of one of floats */
+    const hs_transpose_loops *transpose;
+    const struct hs_search_loops *search;       /* in search_isa.h */
+    const struct hs_peak_loops *peak;           /* in peak.h */
     const struct hs_recurrent_loops *recurrent; /* in recurrent_isa.h */
     const hs_gemm_loops *gemm;
     const hs_stencil_loops *stencil;

@@ -27,9 +27,11 @@ static const hs_kernel *const fast_kernels[] = {
     /* Movement */
     &hs_kernel_concat,
     &hs_kernel_strided,
-    &hs_kernel_gather,
+    &hs_kernel_scatter,
     /* Along axes */
     &hs_kernel_reduce,
+    &hs_kernel_arg,
+    &hs_kernel_suppress,
     &hs_kernel_softmax,
     &hs_kernel_layer_norm,
     &hs_kernel_quantize_rows,

@@ -1,36 +1,9 @@
-/* move.c - kernels that only move elements: transposes, slices, expansions and gathers. */
-#include <string.h>
-
+/* move.c - kernels that only move elements: transposes, slices, expansions and scatters. */
 #include "engine/base/block.h"
 #include "engine/kernels/kernel.h"
 #include "engine/kernels/walk.h"
 #include "engine/ops/axes.h"
-#include "engine/ops/gather.h"
-
-/* Inlined with a constant size, memcpy is one move. */
-static inline __attribute__((always_inline)) void pick(char *to, const char *from, size_t count,
-                                                       ptrdiff_t stride, const size_t size)
-{
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + i * size, from + (ptrdiff_t)(i * size) * stride, size);
-}
-
-static void copy_run(const hs_isa *isa, char *to, const void *from, size_t count, ptrdiff_t stride,
-                     size_t size)
-{
-    if (stride == 1)
-        memcpy(to, from, count * size);
-    else if (stride == 0)
-        isa->map->fill[size](count, &from, to);
-    else if (size == 1)
-        pick(to, from, count, stride, 1);
-    else if (size == 2)
-        pick(to, from, count, stride, 2);
-    else if (size == 4)
-        pick(to, from, count, stride, 4);
-    else
-        pick(to, from, count, stride, 8);
-}
+#include "engine/ops/scatter.h"
 
 /* When the input is dense along an axis other than the last, the two are transposed in blocks that stay in
  * the cache. The walk then steps from block to block, with the output as its second operand. */
@@ -51,10 +24,9 @@ static void runs_range(const void *context, size_t begin, size_t end, int thread
 
     (void)thread;
     for (size_t count; begin < end; begin += count) {
-        count = HS_MIN(end - begin, hs_walk_cursor_run(walk, &cursor));
-        copy_run(call->isa, (char *)call->out[0].data + begin * size,
-                 (const char *)call->in[0].data + (size_t)cursor.offsets[0] * size, count,
-                 walk->strides[0].at[walk->shape.rank - 1], size);
+        count = hs_walk_cursor_piece(walk, &cursor, end - begin);
+        hs_walk_copy(walk, 0, call->isa, (const char *)call->in[0].data + (size_t)cursor.offsets[0] * size,
+                     count, size, (char *)call->out[0].data + begin * size);
         hs_walk_cursor_advance(walk, &cursor, count);
     }
 }
@@ -63,6 +35,7 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
 {
     const hs_call *call = context;
     const strided_params *p = call->params;
+    const size_t size = hs_dtype_size(call->out[0].dtype);
     hs_walk_cursor cursor = hs_walk_cursor_at(&p->walk, begin);
 
     (void)thread;
@@ -70,10 +43,10 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
         const size_t row = (size_t)cursor.at[p->walk.shape.rank - 1] * p->block_rows;
         const size_t column = (size_t)cursor.at[p->dense_axis] * p->block_columns;
 
-        call->isa->axis->transpose(HS_MIN(p->block_rows, p->rows - row),
-                                   HS_MIN(p->block_columns, p->columns - column),
-                                   (const uint32_t *)call->in[0].data + cursor.offsets[0], p->x_stride,
-                                   (uint32_t *)call->out[0].data + cursor.offsets[1], p->y_stride);
+        call->isa->transpose->of[size](
+            HS_MIN(p->block_rows, p->rows - row), HS_MIN(p->block_columns, p->columns - column),
+            (const char *)call->in[0].data + (size_t)cursor.offsets[0] * size, p->x_stride,
+            (char *)call->out[0].data + (size_t)cursor.offsets[1] * size, p->y_stride);
     }
 }
 
@@ -98,9 +71,9 @@ static void cut_axis(hs_walk *walk, int axis, size_t block)
         walk->strides[i].at[axis] *= (ptrdiff_t)block;
 }
 
-static void plan_blocks(strided_params *p)
+static void plan_blocks(strided_params *p, size_t size)
 {
-    const size_t side = 32, area = side * side;
+    const size_t side = size < 4 ? 64 : 32, area = side * side;
     hs_walk *walk = &p->walk;
     const int last = walk->shape.rank - 1;
 
@@ -131,59 +104,28 @@ static bool strided_prepare(const hs_call *call, unsigned constants, hs_plan *pl
     const int last = params->walk.shape.rank - 1;
 
     for (int axis = 0; axis < last; axis++)
-        if (steps[axis] == 1 && steps[last] != 0 && hs_dtype_size(call->out[0].dtype) == sizeof(uint32_t))
+        if (steps[axis] == 1 && steps[last] != 0)
             params->dense_axis = axis;
     if (params->dense_axis >= 0)
-        plan_blocks(params);
+        plan_blocks(params, hs_dtype_size(call->out[0].dtype));
     return true;
 }
 
 const hs_kernel hs_kernel_strided = {
     .name = "strided", .params_size = sizeof(strided_params), .prepare = strided_prepare, .run = strided_run};
 
-static void gather_range(const void *context, size_t begin, size_t end, int thread)
-{
-    const hs_call *call = context;
-    const hs_fibers *fibers = call->params;
-    const size_t count = hs_shape_count(&call->in[1].shape),
-                 bytes = fibers->inner * hs_dtype_size(call->in[0].dtype);
-    const char *table = (const char *)call->in[0].data + begin / count * fibers->length * bytes;
-    char *to = (char *)call->out[0].data + begin * bytes;
-
-    (void)thread;
-    for (size_t i = begin % count; begin < end; begin++, i++, to += bytes) {
-        if (i == count) {
-            i = 0;
-            table += fibers->length * bytes;
-        }
-
-        const char *from = table + hs_checked_index(&call->in[1], i, fibers->length) * bytes;
-
-        if (bytes == sizeof(float))
-            memcpy(to, from, sizeof(float));
-        else
-            memcpy(to, from, bytes);
-    }
-}
-
-static hs_status gather_run(const hs_call *call, hs_error *err)
-{
-    const hs_fibers *fibers = call->params;
-
-    HS_TRY(hs_gather_check_indices(call, err));
-    hs_parallel_for(&call->team, fibers->outer * hs_shape_count(&call->in[1].shape),
-                    2 + 0.2 * (double)fibers->inner, gather_range, call);
-    return HS_OK;
-}
-
-static bool gather_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
+static bool scatter_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
     (void)constants;
-    if (call->op != &hs_op_gather)
-        return false;
-    *(hs_fibers *)plan->params = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
-    return true;
+    plan->may_overwrite = HS_BIT(0);
+    return call->op == &hs_op_scatter_elements || call->op == &hs_op_scatter_nd;
 }
 
-const hs_kernel hs_kernel_gather = {
-    .name = "gather", .params_size = sizeof(hs_fibers), .prepare = gather_prepare, .run = gather_run};
+static hs_status scatter_run(const hs_call *call, hs_error *err)
+{
+    return call->op->run(call, err);
+}
+
+/* The op's own kernel, which need not copy data that nothing else reads. */
+const hs_kernel hs_kernel_scatter = {
+    .name = "scatter", .params_size = 0, .prepare = scatter_prepare, .run = scatter_run};

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/ops/axes.h"
+#include "engine/ops/move.h"
 
 /* Concat */
 
@@ -150,47 +151,93 @@ int64_t hs_pad_source(const hs_call *call, const hs_padding *pads, int axis, int
     }
 }
 
-/* The input row behind an output row, or NULL if it is all filler. */
-static const char *pad_source_row(const hs_call *call, const hs_padding *pads, size_t row)
-{
-    const hs_tensor *x = &call->in[0];
-    const int last = x->shape.rank - 1;
-    size_t offset = 0, stride = (size_t)x->shape.dims[last] * hs_dtype_size(x->dtype);
+/* A row runs along the last axis that is padded, and all that follows that axis is one unit. */
+typedef struct padded_rows {
+    const hs_call *call;
+    hs_padding pads;
+    int axis;
+    size_t unit;                  /* bytes */
+    int64_t width, start, length; /* of an output row, and of the part that is copied as it is */
+    int64_t margins[2][16];       /* the sources of the first units before and after that part */
+    char filler[256];             /* repeated */
+} padded_rows;
 
-    for (int axis = last - 1; axis >= 0; axis--) {
-        const size_t size = (size_t)call->out[0].shape.dims[axis];
-        const int64_t at = hs_pad_source(call, pads, axis, (int64_t)(row % size));
+/* The input plane behind an output plane, or -1 if it is all filler. A plane is the rows along `axis`. */
+static int64_t source_plane(const padded_rows *p, int axis, size_t plane)
+{
+    int64_t source = 0, stride = 1;
+
+    while (--axis >= 0) {
+        const size_t size = (size_t)p->call->out[0].shape.dims[axis];
+        const int64_t at = hs_pad_source(p->call, &p->pads, axis, (int64_t)(plane % size));
 
         if (at < 0)
-            return NULL;
-        offset += (size_t)at * stride;
-        stride *= (size_t)x->shape.dims[axis];
-        row /= size;
+            return -1;
+        source += at * stride;
+        stride *= p->call->in[0].shape.dims[axis];
+        plane /= size;
     }
-    return (const char *)x->data + offset;
+    return source;
+}
+
+static inline void fill(const padded_rows *p, char *to, size_t bytes)
+{
+    for (size_t at = 0; at < bytes && hs_goes_on(p->call, at / sizeof p->filler); at += sizeof p->filler)
+        hs_move(to + at, p->filler, HS_MIN(bytes - at, sizeof p->filler));
+}
+
+static inline void repeat_units(const padded_rows *p, int side, const char *from, char *to)
+{
+    const int64_t first = side ? p->start + p->length : 0, count = side ? p->width - first : p->start;
+    const size_t unit = p->unit;
+
+    for (int64_t i = 0; i < count && hs_goes_on(p->call, (size_t)i); i++) {
+        const int64_t at = i < (int64_t)HS_COUNT_OF(p->margins[0])
+                               ? p->margins[side][i]
+                               : hs_pad_source(p->call, &p->pads, p->axis, first + i);
+
+        hs_move(to + (size_t)(first + i) * unit, from + (size_t)at * unit, unit);
+    }
+}
+
+static inline void pad_row(const padded_rows *p, const char *from, char *to)
+{
+    const size_t before = (size_t)p->start * p->unit, kept = (size_t)p->length * p->unit;
+
+    if (kept > 0)
+        hs_move(to + before, from + (size_t)HS_MAX(-p->pads.before[p->axis], 0) * p->unit, kept);
+    if (((const hs_pad_attrs *)p->call->attrs)->mode == HS_PAD_CONSTANT) {
+        fill(p, to, before);
+        fill(p, to + before + kept, (size_t)p->width * p->unit - before - kept);
+    } else {
+        repeat_units(p, 0, from, to);
+        repeat_units(p, 1, from, to);
+    }
 }
 
 static void pad_range(const void *context, size_t begin, size_t end, int thread)
 {
-    static const uint64_t zero;
-    const hs_call *call = context;
-    const hs_tensor *y = &call->out[0];
-    const void *filler = hs_has_input(call, 2) ? call->in[2].data : &zero;
-    const int last = y->shape.rank - 1;
-    const int64_t width = y->shape.dims[last], size = (int64_t)hs_dtype_size(y->dtype);
-    const hs_padding pads = hs_call_padding(call);
+    const padded_rows *p = context;
+    const hs_tensor *x = &p->call->in[0], *y = &p->call->out[0];
+    const int down = p->axis - 1;
+    const size_t height = down < 0 ? 1 : (size_t)y->shape.dims[down], y_bytes = (size_t)p->width * p->unit;
+    const int64_t x_height = down < 0 ? 1 : x->shape.dims[down];
+    const size_t x_bytes = (size_t)x->shape.dims[p->axis] * p->unit;
 
     (void)thread;
-    for (size_t row = begin; row < end; row++) {
-        const char *from = pad_source_row(call, &pads, row);
-        char *to = (char *)y->data + (int64_t)row * width * size;
+    while (begin < end) {
+        const int64_t plane = source_plane(p, down, begin / height);
 
-        for (int64_t i = 0, run; i < width && hs_goes_on(call, (size_t)i); i += run) {
-            const int64_t at = from ? hs_pad_source(call, &pads, last, i) : -1;
+        for (size_t row = begin % height; row < height && begin < end; row++, begin++) {
+            const int64_t at = x_height == (int64_t)height && (down < 0 || p->pads.before[down] == 0)
+                                   ? (int64_t)row
+                                   : hs_pad_source(p->call, &p->pads, down, (int64_t)row);
+            char *to = (char *)y->data + begin * y_bytes;
 
-            run = at >= 0 && i == HS_MAX(pads.before[last], 0) ? kept_length(&call->in[0].shape, &pads, last)
-                                                               : 1;
-            memcpy(to + i * size, at >= 0 ? from + at * size : filler, (size_t)(run * size));
+            if (plane < 0 || at < 0)
+                fill(p, to, y_bytes);
+            else
+                pad_row(p, (const char *)x->data + (size_t)(plane * x_height + at) * x_bytes, to);
         }
     }
 }
@@ -198,13 +245,28 @@ static void pad_range(const void *context, size_t begin, size_t end, int thread)
 static hs_status pad_run(const hs_call *call, hs_error *err)
 {
     const hs_tensor *y = &call->out[0];
-    const int last = y->shape.rank - 1;
+    const size_t size = hs_dtype_size(y->dtype);
+    padded_rows p = {.call = call, .pads = hs_call_padding(call), .axis = y->shape.rank - 1};
 
     (void)err;
-    if (last >= 0)
-        return hs_run_items(call, hs_span(&y->shape, 0, last), 4 + (double)y->shape.dims[last] / 8,
-                            pad_range);
-    memcpy(y->data, call->in[0].data, hs_tensor_bytes(y));
+    while (p.axis >= 0 && p.pads.before[p.axis] == 0 && p.pads.after[p.axis] == 0)
+        p.axis--;
+    if (p.axis < 0) {
+        memcpy(y->data, call->in[0].data, hs_tensor_bytes(y));
+        return HS_OK;
+    }
+    p.unit = hs_span(&y->shape, p.axis + 1, y->shape.rank) * size;
+    p.width = y->shape.dims[p.axis];
+    p.start = HS_MIN(HS_MAX(p.pads.before[p.axis], 0), p.width);
+    p.length = HS_MAX(kept_length(&call->in[0].shape, &p.pads, p.axis), 0);
+    for (int64_t i = 0; i < (int64_t)HS_COUNT_OF(p.margins[0]); i++) {
+        p.margins[0][i] = hs_pad_source(call, &p.pads, p.axis, i);
+        p.margins[1][i] = hs_pad_source(call, &p.pads, p.axis, p.start + p.length + i);
+    }
+    for (size_t at = 0; hs_has_input(call, 2) && at < sizeof p.filler; at += size)
+        hs_move(p.filler + at, call->in[2].data, size);
+    hs_parallel_for(&call->team, hs_span(&y->shape, 0, p.axis),
+                    10 + 0.05 * (double)((size_t)p.width * p.unit), pad_range, &p);
     return HS_OK;
 }
 
@@ -305,24 +367,31 @@ static void range_range(const void *context, size_t begin, size_t end, int threa
 {
     const hs_call *call = context;
     const hs_dtype dtype = call->out[0].dtype;
-    const void *start = call->in[0].data, *step = call->in[2].data;
+    const void *first = call->in[0].data, *second = call->in[2].data;
+    const double start = hs_load_real(dtype, first, 0), step = hs_load_real(dtype, second, 0);
+    const uint64_t whole_start = (uint64_t)hs_load_int(dtype, first, 0),
+                   whole_step = (uint64_t)hs_load_int(dtype, second, 0);
+    void *y = call->out[0].data;
 
     (void)thread;
     for (size_t i = begin; i < end; i++) {
-        if (hs_dtype_is_float(dtype))
-            hs_store_real(dtype, call->out[0].data, i,
-                          hs_load_real(dtype, start, 0) + (double)i * hs_load_real(dtype, step, 0));
+        if (dtype == HS_I64)
+            ((uint64_t *)y)[i] = whole_start + i * whole_step;
+        else if (dtype == HS_F32)
+            ((float *)y)[i] = (float)(start + (double)i * step);
+        else if (dtype == HS_I32)
+            ((uint32_t *)y)[i] = (uint32_t)(whole_start + i * whole_step);
+        else if (hs_dtype_is_float(dtype))
+            hs_store_real(dtype, y, i, start + (double)i * step);
         else
-            hs_store_int(dtype, call->out[0].data, i,
-                         (int64_t)((uint64_t)hs_load_int(dtype, start, 0) +
-                                   i * (uint64_t)hs_load_int(dtype, step, 0)));
+            hs_store_int(dtype, y, i, (int64_t)(whole_start + i * whole_step));
     }
 }
 
 static hs_status range_run(const hs_call *call, hs_error *err)
 {
     (void)err;
-    return hs_run_items(call, hs_shape_count(&call->out[0].shape), 1, range_range);
+    return hs_run_items(call, hs_shape_count(&call->out[0].shape), 0.1, range_range);
 }
 
 const hs_op hs_op_range = {

@@ -48,6 +48,12 @@ static inline size_t hs_fiber_start(const hs_fibers *fibers, size_t fiber)
     return fiber / fibers->inner * fibers->length * fibers->inner + fiber % fibers->inner;
 }
 
+/* How many fibers lie side by side from `fiber`, and come before `end`. */
+static inline size_t hs_adjacent_fibers(const hs_fibers *fibers, size_t fiber, size_t end)
+{
+    return HS_MIN(end - fiber, fibers->inner - fiber % fibers->inner);
+}
+
 hs_strides hs_dense_strides(const hs_shape *shape);
 /* Strides over `target` that read a dense tensor of `shape`, repeating it where it is smaller. */
 hs_strides hs_broadcast_strides(const hs_shape *shape, const hs_shape *target);

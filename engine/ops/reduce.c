@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "engine/ops/axes.h"
+#include "engine/ops/order.h"
 #include "engine/ops/reshape.h"
 
 /* Whether element i is above element j. NaN is above nothing and below nothing. */
@@ -218,36 +219,56 @@ static hs_status arg_infer(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-static void arg_range(const void *context, size_t begin, size_t end, int thread)
+/* The best element has the greatest key. A NaN gets the least or the greatest that there can be. */
+static size_t find_best(const hs_call *call, const hs_fibers *fibers, size_t start)
+{
+    enum {
+        BLOCK = 256
+    };
+    const hs_arg_attrs *attrs = call->attrs;
+    const uint64_t flip = call->op == &hs_op_arg_min ? UINT64_MAX : 0, nan = ~flip;
+    const uint64_t nan_becomes = !hs_dtype_is_float(call->in[0].dtype) ? nan
+                                 : attrs->nan_wins                     ? UINT64_MAX
+                                                                       : 0;
+    const size_t met_first = attrs->last_of_ties ? fibers->length - 1 : 0;
+    hs_entry entries[BLOCK], best = {.key = 0, .index = 0};
+
+    if (hs_dtype_is_float(call->in[0].dtype) && is_nan(&call->in[0], start + met_first * fibers->inner))
+        return met_first;
+    for (size_t at = 0; at < fibers->length && !hs_team_cancelled(&call->team); at += BLOCK) {
+        const size_t count = HS_MIN(fibers->length - at, BLOCK);
+
+        hs_make_entries(&call->in[0], start, fibers->inner, at, count, flip, entries);
+        for (size_t i = 0; i < count && nan_becomes != nan; i++)
+            entries[i].key = entries[i].key == nan ? nan_becomes : entries[i].key;
+        for (size_t i = 0; i < count && attrs->last_of_ties; i++) {
+            best.index = entries[i].key >= best.key ? at + i : best.index;
+            best.key = HS_MAX(entries[i].key, best.key);
+        }
+        for (size_t i = 0; i < count && !attrs->last_of_ties; i++) {
+            best.index = entries[i].key > best.key ? at + i : best.index;
+            best.key = HS_MAX(entries[i].key, best.key);
+        }
+    }
+    return best.index;
+}
+
+void hs_arg_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_tensor *x = &call->in[0];
-    const hs_fibers fibers = hs_fibers_along(&x->shape, hs_call_axis(call));
-    const bool last_of_ties = ((const hs_arg_attrs *)call->attrs)->last_of_ties;
-    const bool nan_wins = ((const hs_arg_attrs *)call->attrs)->nan_wins && hs_dtype_is_float(x->dtype);
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
 
     (void)thread;
-    for (size_t fiber = begin; fiber < end; fiber++) {
-        const size_t start = hs_fiber_start(&fibers, fiber);
-        size_t best = last_of_ties ? fibers.length - 1 : 0;
-
-        for (size_t step = 1; step < fibers.length && hs_goes_on(call, step); step++) {
-            const size_t i = last_of_ties ? fibers.length - 1 - step : step;
-            const size_t at = start + i * fibers.inner, best_at = start + best * fibers.inner;
-
-            if ((call->op == &hs_op_arg_max ? is_above(x, at, best_at) : is_above(x, best_at, at)) ||
-                (nan_wins && is_nan(x, at) && !is_nan(x, best_at)))
-                best = i;
-        }
-        ((int64_t *)call->out[0].data)[fiber] = (int64_t)best;
-    }
+    for (size_t fiber = begin; fiber < end; fiber++)
+        ((int64_t *)call->out[0].data)[fiber] =
+            (int64_t)find_best(call, &fibers, hs_fiber_start(&fibers, fiber));
 }
 
 static hs_status arg_run(const hs_call *call, hs_error *err)
 {
     (void)err;
     return hs_run_items(call, hs_shape_count(&call->out[0].shape),
-                        (double)call->in[0].shape.dims[hs_call_axis(call)], arg_range);
+                        1 + (double)call->in[0].shape.dims[hs_call_axis(call)] / 8, hs_arg_range);
 }
 
 static const hs_attr arg_attrs[] = {
@@ -264,125 +285,3 @@ static const hs_attr arg_attrs[] = {
 
 const hs_op hs_op_arg_max = {.name = "ArgMax", ARG};
 const hs_op hs_op_arg_min = {.name = "ArgMin", ARG};
-
-/* Running totals */
-
-static int64_t running_axis(const hs_call *call)
-{
-    return hs_load_int(call->in[1].dtype, call->in[1].data, 0);
-}
-
-static hs_fibers running_fibers(const hs_call *call)
-{
-    return hs_fibers_along(&call->in[0].shape, hs_axis(running_axis(call), call->in[0].shape.rank));
-}
-
-static hs_status running_infer(const hs_call *call, hs_error *err)
-{
-    if (hs_shape_count(&call->in[1].shape) != 1)
-        return hs_fail(err, HS_INVALID, "the axis must be one number");
-    return hs_infer_like_input(call, err);
-}
-
-static double log_add_exp(double x, double y)
-{
-    /* Equal infinities have no difference. */
-    return x == y ? x + M_LN2 : fmax(x, y) + log1p(exp(-fabs(x - y)));
-}
-
-static void running_range(const void *context, size_t begin, size_t end, int thread)
-{
-    const hs_call *call = context;
-    const hs_cumsum_attrs *attrs = call->attrs;
-    const hs_tensor *x = &call->in[0], *y = &call->out[0];
-    const hs_fibers fibers = running_fibers(call);
-    const bool multiplies = call->op == &hs_op_cumprod, in_logs = call->op == &hs_op_log_cumsum_exp;
-
-    (void)thread;
-    for (size_t fiber = begin; fiber < end; fiber++) {
-        const size_t start = hs_fiber_start(&fibers, fiber);
-        double real = in_logs ? -INFINITY : multiplies;
-        uint64_t whole = multiplies;
-
-        for (size_t step = 0; step < fibers.length && hs_goes_on(call, step); step++) {
-            const size_t at = start + (attrs->reverse ? fibers.length - 1 - step : step) * fibers.inner;
-
-            if (hs_dtype_is_float(x->dtype)) {
-                const double term = hs_load_real(x->dtype, x->data, at);
-                const double next = in_logs      ? log_add_exp(real, term)
-                                    : multiplies ? real * term
-                                                 : real + term;
-
-                hs_store_real(y->dtype, y->data, at, attrs->exclusive ? real : next);
-                real = next;
-            } else {
-                const uint64_t term = (uint64_t)hs_load_int(x->dtype, x->data, at);
-                const uint64_t next = multiplies ? whole * term : whole + term;
-
-                hs_store_int(y->dtype, y->data, at, (int64_t)(attrs->exclusive ? whole : next));
-                whole = next;
-            }
-        }
-    }
-}
-
-static hs_status running_run(const hs_call *call, hs_error *err)
-{
-    HS_TRY(hs_check_axis(running_axis(call), call->in[0].shape.rank, err));
-
-    const hs_fibers fibers = running_fibers(call);
-
-    return hs_run_items(call, fibers.outer * fibers.inner, (double)fibers.length, running_range);
-}
-
-static const hs_attr running_attrs[] = {
-    HS_ATTR(FLAG, hs_cumsum_attrs, exclusive),
-    HS_ATTR(FLAG, hs_cumsum_attrs, reverse),
-    {0},
-};
-
-#define RUNNING                                                                                              \
-    .inputs = {.min = 2, .max = 2, .indexes = HS_BIT(1)}, .attrs_size = sizeof(hs_cumsum_attrs),             \
-    .attrs = running_attrs, .infer = running_infer, .run = running_run
-
-const hs_op hs_op_cumsum = {.name = "CumSum", .dtypes = HS_NUMBERS, RUNNING};
-const hs_op hs_op_cumprod = {.name = "CumProd", .dtypes = HS_NUMBERS, RUNNING};
-const hs_op hs_op_log_cumsum_exp = {.name = "LogCumSumExp", .dtypes = HS_FLOATS, RUNNING};
-
-static void running_arg_min_range(const void *context, size_t begin, size_t end, int thread)
-{
-    const hs_call *call = context;
-    const hs_tensor *x = &call->in[0];
-    const hs_fibers fibers = hs_fibers_along(&x->shape, hs_call_axis(call));
-
-    (void)thread;
-    for (size_t fiber = begin; fiber < end; fiber++) {
-        const size_t start = hs_fiber_start(&fibers, fiber);
-
-        for (size_t i = 0, best = 0; i < fibers.length && hs_goes_on(call, i); i++) {
-            const size_t at = start + i * fibers.inner, best_at = start + best * fibers.inner;
-
-            if (is_nan(x, at) || (!is_nan(x, best_at) && !is_above(x, at, best_at)))
-                best = i;
-            ((int64_t *)call->out[0].data)[at] = (int64_t)best;
-        }
-    }
-}
-
-static hs_status running_arg_min_run(const hs_call *call, hs_error *err)
-{
-    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
-
-    (void)err;
-    return hs_run_items(call, fibers.outer * fibers.inner, (double)fibers.length, running_arg_min_range);
-}
-
-const hs_op hs_op_running_arg_min = {
-    .name = "RunningArgMin",
-    .inputs = {.min = 1, .max = 1},
-    .dtypes = HS_ANY_DTYPE,
-    .result_dtypes = hs_gives_int64,
-    HS_ATTRS(hs_axis_attrs, HS_ATTR(INT, hs_axis_attrs, axis)),
-    .infer = hs_infer_along_axis,
-    .run = running_arg_min_run,
-};

@@ -41,6 +41,8 @@ typedef struct hs_arg_attrs {
     bool nan_wins; /* otherwise NaN wins only if it is met first */
 } hs_arg_attrs;
 extern const hs_op hs_op_arg_max, hs_op_arg_min;
+/* Their reference kernel, on some fibers of the call that is its context. */
+hs_range_fn hs_arg_range;
 
 typedef struct hs_cumsum_attrs {
     bool exclusive, reverse;

@@ -1,31 +1,106 @@
 #include "engine/ops/scatter.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "engine/ops/axes.h"
 #include "engine/ops/gather.h"
+#include "engine/ops/move.h"
 
-static void apply_updates(const hs_call *call, size_t to, size_t from, size_t count)
+/* Applies `count` slices of the updates, from `first` on, to the slices of the output that `places` names. */
+typedef void update_fn(const hs_call *call, size_t first, size_t count, size_t slice, const size_t *places);
+
+static void replace(const hs_call *call, size_t first, size_t count, size_t slice, const size_t *places)
 {
+    const size_t slice_bytes = slice * hs_dtype_size(call->out[0].dtype);
+    const char *updates = (const char *)call->in[2].data + first * slice_bytes;
+    char *y = call->out[0].data;
+
+    HS_WITH_SIZE(bytes, slice_bytes,
+                 for (size_t i = 0; i < count; i++)
+                     hs_move(y + places[i] * bytes, updates + i * bytes, bytes));
+}
+
+static void combine_any(const hs_call *call, size_t first, size_t count, size_t slice, const size_t *places)
+{
+    const hs_binary by = ((const hs_scatter_attrs *)call->attrs)->by;
+    const hs_tensor *y = &call->out[0];
+
+    for (size_t i = 0, from = first * slice; i < count; i++)
+        for (size_t to = places[i] * slice; to < (places[i] + 1) * slice && hs_goes_on(call, from); to++)
+            hs_binary_store(by, y, to, &call->in[2], from++, y, to);
+}
+
+/* The same for one type, and a formula of what is there, `a`, and the update, `b`. */
+#define COMBINE(name, type, formula)                                                                         \
+    static void name(const hs_call *call, size_t first, size_t count, size_t slice, const size_t *places)    \
+    {                                                                                                        \
+        typedef type element;                                                                                \
+        const element *updates = (const element *)call->in[2].data + first * slice;                          \
+        element *y = call->out[0].data;                                                                      \
+                                                                                                             \
+        for (size_t i = 0; i < count && slice == 1; i++) {                                                   \
+            const element a = y[places[i]], b = updates[i];                                                  \
+                                                                                                             \
+            y[places[i]] = formula;                                                                          \
+        }                                                                                                    \
+        for (size_t i = 0; i < count && slice > 1; i++, updates += slice) {                                  \
+            element *row = y + places[i] * slice;                                                            \
+                                                                                                             \
+            _Pragma("omp simd") for (size_t k = 0; k < slice; k++)                                           \
+            {                                                                                                \
+                const element a = row[k], b = updates[k];                                                    \
+                                                                                                             \
+                row[k] = formula;                                                                            \
+            }                                                                                                \
+        }                                                                                                    \
+    }
+
+COMBINE(add_f32, float, (a + b))
+COMBINE(multiply_f32, float, (a * b))
+COMBINE(max_f32, float, (isnan(a) ? a : HS_MAX(a, b)))
+COMBINE(min_f32, float, (isnan(a) ? a : HS_MIN(a, b)))
+COMBINE(add_f64, double, (a + b))
+COMBINE(add_32, uint32_t, (a + b))
+COMBINE(add_64, uint64_t, (a + b))
+COMBINE(max_i64, int64_t, HS_MAX(a, b))
+COMBINE(min_i64, int64_t, HS_MIN(a, b))
+
+static update_fn *choose_update(const hs_call *call)
+{
+    static update_fn *const loops[HS_MINIMUM + 1][HS_DTYPE_COUNT] = {
+        [HS_ADD] = {[HS_F32] = add_f32, [HS_F64] = add_f64, [HS_I32] = add_32, [HS_I64] = add_64},
+        [HS_MUL] = {[HS_F32] = multiply_f32},
+        [HS_MAXIMUM] = {[HS_F32] = max_f32, [HS_I64] = max_i64},
+        [HS_MINIMUM] = {[HS_F32] = min_f32, [HS_I64] = min_i64}};
     const hs_scatter_attrs *attrs = call->attrs;
-    const hs_tensor *updates = &call->in[2], *y = &call->out[0];
-    const size_t size = hs_dtype_size(y->dtype);
 
     if (!attrs->combines)
-        memcpy((char *)y->data + to * size, (const char *)updates->data + from * size, count * size);
-    for (size_t i = 0; attrs->combines && i < count; i++)
-        hs_binary_store(attrs->by, y, to + i, updates, from + i, y, to + i);
+        return replace;
+    return loops[attrs->by][call->out[0].dtype] ? loops[attrs->by][call->out[0].dtype] : combine_any;
+}
+
+static void copy_data(const hs_call *call)
+{
+    if (call->out[0].data != call->in[0].data)
+        memcpy(call->out[0].data, call->in[0].data, hs_tensor_bytes(&call->in[0]));
 }
 
 /* On one thread, since indices may repeat. */
-static hs_status scatter(const hs_call *call, size_t count, double elements_each, hs_range_fn *fn)
+static hs_status scatter(const hs_call *call, hs_slice_finder *find, size_t slice)
 {
-    hs_call alone = *call;
+    const size_t polled_elements = 1 << 20, total = hs_shape_count(&call->in[2].shape) / slice;
+    const size_t most = HS_MIN(polled_elements / slice + 1, HS_FOUND_AT_ONCE);
+    update_fn *update = choose_update(call);
+    size_t places[HS_FOUND_AT_ONCE];
 
-    alone.team.threads = 1;
-    memcpy(call->out[0].data, call->in[0].data, hs_tensor_bytes(&call->in[0]));
-    return hs_run_items(&alone, count, elements_each, fn);
+    copy_data(call);
+    for (size_t at = 0; at < total && !hs_team_cancelled(&call->team); at += most) {
+        find(call, at, HS_MIN(total - at, most), places);
+        update(call, at, HS_MIN(total - at, most), slice, places);
+    }
+    return HS_OK;
 }
 
 static hs_status check_updates(const hs_call *call, const hs_shape *expected, hs_error *err)
@@ -61,25 +136,10 @@ static hs_status elements_infer(const hs_call *call, hs_error *err)
     return check_updates(call, &call->in[1].shape, err);
 }
 
-static void elements_range(const void *context, size_t begin, size_t end, int thread)
-{
-    const hs_call *call = context;
-    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
-    hs_strides strides = hs_dense_strides(&call->in[0].shape);
-
-    (void)thread;
-    strides.at[hs_call_axis(call)] = 0;
-    for (size_t i = begin; i < end; i++)
-        apply_updates(call,
-                      hs_locate(i, &call->in[1].shape, &strides) +
-                          hs_checked_index(&call->in[1], i, fibers.length) * fibers.inner,
-                      i, 1);
-}
-
 static hs_status elements_run(const hs_call *call, hs_error *err)
 {
     HS_TRY(hs_gather_check_indices(call, err));
-    return scatter(call, hs_shape_count(&call->in[1].shape), 2, elements_range);
+    return scatter(call, hs_find_elements, 1);
 }
 
 const hs_op hs_op_scatter_elements = {
@@ -104,40 +164,13 @@ static hs_status nd_infer(const hs_call *call, hs_error *err)
     return check_updates(call, &picked, err);
 }
 
-static int nd_depth(const hs_call *call)
-{
-    return (int)call->in[1].shape.dims[call->in[1].shape.rank - 1];
-}
-
-static size_t nd_slice(const hs_call *call)
-{
-    return hs_span(&call->in[0].shape, nd_depth(call), call->in[0].shape.rank);
-}
-
-static void nd_range(const void *context, size_t begin, size_t end, int thread)
-{
-    const hs_call *call = context;
-    const size_t depth = (size_t)nd_depth(call), slice = nd_slice(call);
-
-    (void)thread;
-    for (size_t i = begin; i < end; i++) {
-        size_t to = 0;
-
-        for (size_t k = 0; k < depth; k++) {
-            const size_t size = (size_t)call->in[0].shape.dims[k];
-
-            to = to * size + hs_checked_index(&call->in[1], i * depth + k, size);
-        }
-        apply_updates(call, to * slice, i * slice, slice);
-    }
-}
-
 static hs_status nd_run(const hs_call *call, hs_error *err)
 {
-    const hs_shape *indices = &call->in[1].shape;
+    const hs_shape *data = &call->in[0].shape, *indices = &call->in[1].shape;
+    const int depth = (int)indices->dims[indices->rank - 1];
 
-    HS_TRY(hs_check_indices(call, 0, (size_t)nd_depth(call), err));
-    return scatter(call, hs_span(indices, 0, indices->rank - 1), (double)nd_slice(call), nd_range);
+    HS_TRY(hs_check_indices(call, 0, (size_t)depth, err));
+    return scatter(call, hs_find_by_coordinates, hs_span(data, depth, data->rank));
 }
 
 const hs_op hs_op_scatter_nd = {.name = "ScatterND", SCATTER, .infer = nd_infer, .run = nd_run};
@@ -204,7 +237,8 @@ static hs_status cache_run(const hs_call *call, hs_error *err)
                            ", in batch %zu, are out of range for a cache of length %" PRId64,
                            from.length, start, batch, length);
     }
-    return scatter(call, from.outer * from.length, 1 + (double)from.inner / 32, cache_range);
+    copy_data(call);
+    return hs_run_items(call, from.outer * from.length, 1 + (double)from.inner / 32, cache_range);
 }
 
 const hs_op hs_op_write_cache = {

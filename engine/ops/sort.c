@@ -1,93 +1,25 @@
 #include "engine/ops/sort.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
+#include "engine/base/block.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/move.h"
+#include "engine/ops/order.h"
 
-/* An integer that sorts as the element does. */
-static inline uint64_t key_at(const hs_tensor *x, size_t at)
+enum {
+    BLOCK = 4096, /* elements between polls */
+    GROUP = 16    /* elements that are passed over together */
+};
+
+/* Entries for the first `count` elements of a fiber. Returns false if the run is cancelled. */
+static bool enter(const hs_call *call, size_t start, size_t stride, size_t count, uint64_t flip,
+                  hs_entry *out)
 {
-    const uint64_t sign = UINT64_C(1) << 63;
-    uint64_t bits;
-
-    if (x->dtype != HS_F32 && !hs_dtype_is_float(x->dtype))
-        return (uint64_t)hs_load_int(x->dtype, x->data, at) ^ (hs_dtype_is_signed(x->dtype) ? sign : 0);
-
-    const double real =
-        x->dtype == HS_F32 ? ((const float *)x->data)[at] : hs_load_real(x->dtype, x->data, at);
-
-    memcpy(&bits, &real, sizeof bits);
-    return isnan(real) ? UINT64_MAX : bits & sign ? 0 - bits : bits | sign;
-}
-
-typedef struct entry {
-    uint64_t key;
-    size_t index;
-} entry;
-
-/* Its root is the entry that sorts last. */
-typedef struct heap {
-    const hs_call *call;
-    entry *entries;
-    size_t count;
-    const hs_fibers
-        *slices; /* if entries stand for whole slices, of which the key is only the first element */
-} heap;
-
-static int compare_slices(const hs_tensor *x, const hs_fibers *slices, size_t a, size_t b)
-{
-    for (size_t fiber = 0; fiber < slices->outer * slices->inner; fiber++) {
-        const size_t start = hs_fiber_start(slices, fiber);
-        const uint64_t a_key = key_at(x, start + a * slices->inner),
-                       b_key = key_at(x, start + b * slices->inner);
-
-        if (a_key != b_key)
-            return a_key < b_key ? -1 : 1;
-    }
-    return 0;
-}
-
-static inline bool precedes(const heap *h, entry a, entry b)
-{
-    if (a.key != b.key)
-        return a.key < b.key;
-
-    const int order = h->slices ? compare_slices(&h->call->in[0], h->slices, a.index, b.index) : 0;
-
-    return order ? order < 0 : a.index < b.index;
-}
-
-/* Puts `moving` at `at`, or as far below as it belongs. */
-static void sift_down(const heap *h, size_t at, entry moving)
-{
-    for (size_t child; (child = 2 * at + 1) < h->count; at = child) {
-        child += child + 1 < h->count && precedes(h, h->entries[child], h->entries[child + 1]);
-        if (!precedes(h, moving, h->entries[child]))
-            break;
-        h->entries[at] = h->entries[child];
-    }
-    h->entries[at] = moving;
-}
-
-/* One fiber can be all of a large tensor, so these poll for themselves. They leave valid indices in any case.
- */
-static void make_heap(const heap *h)
-{
-    for (size_t at = h->count / 2; at-- > 0 && !hs_team_cancelled(&h->call->team);)
-        sift_down(h, at, h->entries[at]);
-}
-
-static void sort_heap(heap h)
-{
-    while (h.count > 1 && !hs_team_cancelled(&h.call->team)) {
-        const entry moving = h.entries[--h.count];
-
-        h.entries[h.count] = h.entries[0];
-        sift_down(&h, 0, moving);
-    }
+    for (size_t at = 0; at < count && !hs_team_cancelled(&call->team); at += BLOCK)
+        hs_make_entries(&call->in[0], start, stride, at, HS_MIN(count - at, BLOCK), flip, out + at);
+    return !hs_team_cancelled(&call->team);
 }
 
 /* TopK */
@@ -109,45 +41,117 @@ static hs_status top_k_infer(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
+/* Candidates gather until their room is full. The best k of them then stay, and the last of those is the bar
+ * that later elements must beat. */
+static size_t top_k_room(const hs_call *call)
+{
+    const int axis = hs_call_axis(call);
+
+    return HS_MIN(3 * (size_t)call->out[0].shape.dims[axis] + GROUP, (size_t)call->in[0].shape.dims[axis]);
+}
+
+static size_t top_k_each(const hs_call *call)
+{
+    return hs_round_up(2 * top_k_room(call) * sizeof(hs_entry), HS_CACHE_LINE);
+}
+
 static size_t top_k_scratch(const hs_call *call)
 {
-    return (size_t)call->team.threads * (size_t)call->out[0].shape.dims[hs_call_axis(call)] * sizeof(entry);
+    const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
+
+    return (fibers.outer * fibers.inner > 1 ? (size_t)call->team.threads : 1) * top_k_each(call);
+}
+
+/* Whether any of a group, times `sign`, may be above `bar`. */
+static bool may_beat(const float *group, float sign, float bar)
+{
+    typedef float floats __attribute__((vector_size(16), aligned(4), may_alias));
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    const floats *x = (const floats *)group;
+    const halves is_beaten =
+        (halves)((x[0] * sign <= bar) & (x[1] * sign <= bar) & (x[2] * sign <= bar) & (x[3] * sign <= bar));
+
+    return (is_beaten[0] & is_beaten[1]) != UINT64_MAX;
+}
+
+typedef struct selection {
+    const hs_call *call;
+    hs_fibers fibers;
+    size_t k, room;
+    uint64_t flip;
+    hs_entry *best, *spare;
+} selection;
+
+/* For a k so small that a sorted list is quicker than buckets. The new entry is better than the last. */
+static void insert(hs_entry *best, size_t k, hs_entry new)
+{
+    for (k--; k > 0 && best[k - 1].key > new.key; k--)
+        best[k] = best[k - 1];
+    best[k] = new;
+}
+
+/* Leaves the best k in order. Returns false if the run is cancelled. */
+static bool select_best(const selection *s, size_t start)
+{
+    const hs_tensor *x = &s->call->in[0];
+    const size_t length = s->fibers.length, stride = s->fibers.inner, k = s->k;
+    const bool inserts = k <= GROUP / 2;
+    const float *row = x->dtype == HS_F32 && stride == 1 ? (const float *)x->data + start : NULL;
+    const float sign = s->flip ? 1 : -1;
+    const size_t first = inserts ? k : s->room;
+    hs_entry *best = s->best, group[GROUP];
+    size_t held = k;
+
+    if (!enter(s->call, start, stride, first, s->flip, best))
+        return false;
+    hs_sort_least(&s->call->team, best, s->spare, first, k);
+    for (size_t at = first; at < length && hs_goes_on(s->call, at / GROUP); at += GROUP) {
+        const size_t count = HS_MIN(length - at, GROUP);
+
+        if (row && count == GROUP && !may_beat(row + at, sign, sign * row[best[k - 1].index]))
+            continue;
+        if (held + count > s->room) {
+            hs_sort_least(&s->call->team, best, s->spare, held, k);
+            held = k;
+        }
+        hs_make_entries(x, start, stride, at, count, s->flip, group);
+        for (size_t i = 0; i < count && inserts; i++)
+            if (group[i].key < best[k - 1].key)
+                insert(best, k, group[i]);
+        for (size_t i = 0, bar = best[k - 1].key; i < count && !inserts; i++) {
+            best[held] = group[i];
+            held += group[i].key < bar;
+        }
+    }
+    if (held > k)
+        hs_sort_least(&s->call->team, best, s->spare, held, k);
+    return !hs_team_cancelled(&s->call->team);
 }
 
 static void top_k_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
-    const hs_tensor x = call->in[0];
-    const hs_fibers from = hs_fibers_along(&x.shape, hs_call_axis(call));
     const hs_fibers to = hs_fibers_along(&call->out[0].shape, hs_call_axis(call));
-    const uint64_t flip = ((const hs_top_k_attrs *)call->attrs)->largest ? UINT64_MAX : 0;
-    const heap best = {.call = call,
-                       .entries = (entry *)call->scratch + (size_t)thread * to.length,
-                       .count = to.length,
-                       .slices = NULL};
-    const size_t size = hs_dtype_size(x.dtype);
+    const size_t size = hs_dtype_size(call->in[0].dtype), room = top_k_room(call);
+    hs_entry *best = (hs_entry *)((char *)call->scratch + (size_t)thread * top_k_each(call));
+    const selection s = {.call = call,
+                         .fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call)),
+                         .k = to.length,
+                         .room = room,
+                         .flip = ((const hs_top_k_attrs *)call->attrs)->largest ? UINT64_MAX : 0,
+                         .best = best,
+                         .spare = best + room};
 
     for (size_t fiber = begin; fiber < end; fiber++) {
-        const size_t start = hs_fiber_start(&from, fiber);
+        const size_t start = hs_fiber_start(&s.fibers, fiber);
 
-        for (size_t i = 0; i < best.count; i++) {
-            if (!hs_goes_on(call, i))
-                return;
-            best.entries[i] = (entry){.key = key_at(&x, start + i * from.inner) ^ flip, .index = i};
-        }
-        make_heap(&best);
-        for (size_t i = best.count; i < from.length && hs_goes_on(call, i); i++) {
-            const uint64_t key = key_at(&x, start + i * from.inner) ^ flip;
-
-            if (key < best.entries[0].key)
-                sift_down(&best, 0, (entry){.key = key, .index = i});
-        }
-        sort_heap(best);
-        for (size_t i = 0, at = hs_fiber_start(&to, fiber); i < best.count && hs_goes_on(call, i);
+        if (!select_best(&s, start))
+            return;
+        for (size_t i = 0, at = hs_fiber_start(&to, fiber); i < s.k && hs_goes_on(call, i);
              i++, at += to.inner) {
-            memcpy((char *)call->out[0].data + at * size,
-                   (const char *)x.data + (start + best.entries[i].index * from.inner) * size, size);
-            ((int64_t *)call->out[1].data)[at] = (int64_t)best.entries[i].index;
+            hs_move((char *)call->out[0].data + at * size,
+                    (const char *)call->in[0].data + (start + best[i].index * to.inner) * size, size);
+            ((int64_t *)call->out[1].data)[at] = (int64_t)best[i].index;
         }
     }
 }
@@ -157,7 +161,7 @@ static hs_status top_k_run(const hs_call *call, hs_error *err)
     const hs_fibers fibers = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
 
     (void)err;
-    return hs_run_items(call, fibers.outer * fibers.inner, (double)fibers.length / 2, top_k_range);
+    return hs_run_items(call, fibers.outer * fibers.inner, (double)fibers.length / 8 + 2, top_k_range);
 }
 
 const hs_op hs_op_top_k = {
@@ -241,41 +245,64 @@ static hs_status distinct_infer(const hs_call *call, hs_error *err)
 
 static size_t distinct_scratch(const hs_call *call)
 {
-    return hs_shape_count(&call->out[0].shape) * sizeof(entry);
+    return 2 * hs_shape_count(&call->out[0].shape) * sizeof(hs_entry);
+}
+
+/* Sorts each run of equal slices by one more of their elements, and splits it where they differ. Each entry's
+ * `is_first` says whether a run starts there. Returns the number of runs, or 0 if the run is cancelled. */
+static size_t split_runs(const hs_call *call, const hs_fibers *slices, size_t fiber, hs_entry *entries,
+                         int64_t *is_first)
+{
+    const size_t count = slices->length;
+    hs_entry *spare = entries + count;
+    size_t runs = 0;
+
+    if (!enter(call, hs_fiber_start(slices, fiber), slices->inner, count, 0, spare))
+        return 0;
+    for (size_t i = 0; i < count && hs_goes_on(call, i); i++)
+        entries[i].key = spare[entries[i].index].key;
+    for (size_t first = 0, end = 1; first < count && !hs_team_cancelled(&call->team); first = end++) {
+        while (end < count && !is_first[end])
+            end++;
+        hs_sort_least(&call->team, entries + first, spare, end - first, end - first);
+        runs++;
+        for (size_t i = first + 1; i < end; i++) {
+            is_first[i] = entries[i].key != entries[i - 1].key;
+            runs += (size_t)is_first[i];
+        }
+    }
+    return runs;
 }
 
 static hs_status distinct_run(const hs_call *call, hs_error *err)
 {
-    const hs_tensor *x = &call->in[0];
-    const hs_fibers slices = hs_fibers_along(&x->shape, hs_call_axis(call));
+    const hs_fibers slices = hs_fibers_along(&call->in[0].shape, hs_call_axis(call));
     const bool sorted = ((const hs_distinct_attrs *)call->attrs)->sorted;
-    const size_t width = slices.outer * slices.inner;
-    const heap all = {
-        .call = call, .entries = call->scratch, .count = slices.length, .slices = width > 1 ? &slices : NULL};
+    const size_t count = slices.length;
+    hs_entry *entries = call->scratch;
     int64_t *firsts = call->out[0].data, *numbers = call->out[1].data, *counts = call->out[2].data;
-    int64_t found = 0;
+    int64_t *is_first = counts, found = 0; /* until the counting starts */
 
     (void)err;
-    for (size_t i = 0; i < all.count; i++) {
-        if (!hs_goes_on(call, i))
-            return HS_OK;
-        all.entries[i] = (entry){.key = width > 0 ? key_at(x, i * slices.inner) : 0, .index = i};
-        firsts[i] = counts[i] = 0;
+    for (size_t i = 0; i < count && hs_goes_on(call, i); i++) {
+        entries[i].index = i;
+        firsts[i] = is_first[i] = 0;
     }
-    make_heap(&all);
-    sort_heap(all);
+    for (size_t fiber = 0; fiber < slices.outer * slices.inner && !hs_team_cancelled(&call->team); fiber++)
+        if (split_runs(call, &slices, fiber, entries, is_first) == count)
+            break;
     if (hs_team_cancelled(&call->team))
         return HS_OK;
     /* Each slice first points to the earliest of its equals, which gets its number before any of them. */
-    for (size_t i = 0, first = 0; i < all.count; i++) {
+    for (size_t i = 0, first = entries[0].index; i < count; i++) {
         if (!hs_goes_on(call, i))
             return HS_OK;
-        if (i == 0 || compare_slices(x, &slices, first, all.entries[i].index) != 0)
-            first = all.entries[i].index;
-        numbers[all.entries[i].index] = (int64_t)first;
+        first = is_first[i] ? entries[i].index : first;
+        numbers[entries[i].index] = (int64_t)first;
+        counts[i] = 0;
     }
-    for (size_t i = 0; i < all.count && hs_goes_on(call, i); i++) {
-        const int64_t at = (int64_t)(sorted ? all.entries[i].index : i);
+    for (size_t i = 0; i < count && hs_goes_on(call, i); i++) {
+        const int64_t at = (int64_t)(sorted ? entries[i].index : i);
 
         if (numbers[at] == at) {
             firsts[found] = at;

@@ -1,7 +1,6 @@
 #include "engine/ops/suppress.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "engine/base/block.h"
 #include "engine/ops/assemble.h"
@@ -9,6 +8,7 @@
 #include "engine/ops/elementwise.h"
 #include "engine/ops/gather.h"
 #include "engine/ops/nonzero.h"
+#include "engine/ops/order.h"
 #include "engine/ops/reshape.h"
 #include "engine/ops/strided.h"
 
@@ -23,124 +23,123 @@ enum {
 /* Boxes. The arithmetic is in floats, so that an overlap right at the limit is judged as ONNX Runtime does.
  */
 
-typedef struct box {
-    float low[2], high[2];
-} box;
-
-static box read_box(const float *given, bool centred)
+static hs_box read_box(const float *given, bool centred)
 {
-    box result;
+    hs_box box;
 
     for (int i = 0; i < 2; i++) {
-        result.low[i] = centred ? given[i] - given[2 + i] / 2 : HS_MIN(given[i], given[2 + i]);
-        result.high[i] = centred ? given[i] + given[2 + i] / 2 : HS_MAX(given[i], given[2 + i]);
+        box.low[i] = centred ? given[i] - given[2 + i] / 2 : HS_MIN(given[i], given[2 + i]);
+        box.high[i] = centred ? given[i] + given[2 + i] / 2 : HS_MAX(given[i], given[2 + i]);
     }
-    return result;
+    box.area = (box.high[0] - box.low[0]) * (box.high[1] - box.low[1]);
+    return box;
 }
 
-static float area(const box *of)
+static bool overlaps_any(const hs_box *box, const hs_box_group *kept, size_t count, float limit)
 {
-    return (of->high[0] - of->low[0]) * (of->high[1] - of->low[1]);
-}
+    for (size_t i = 0; i < count; i++) {
+        const hs_box_group *group = &kept[i / HS_GROUP_BOXES];
+        const size_t at = i % HS_GROUP_BOXES;
+        float sides[2];
 
-static bool overlaps_any(const box *candidate, const box *kept, size_t count, float limit)
-{
-    for (const box *other = kept; other < kept + count; other++) {
-        const float height =
-            HS_MIN(candidate->high[0], other->high[0]) - HS_MAX(candidate->low[0], other->low[0]);
-        const float width =
-            HS_MIN(candidate->high[1], other->high[1]) - HS_MAX(candidate->low[1], other->low[1]);
-        const float shared = height * width;
+        for (int k = 0; k < 2; k++)
+            sides[k] = HS_MIN(box->high[k], group->high[k][at]) - HS_MAX(box->low[k], group->low[k][at]);
 
-        if (HS_MIN(height, width) > 0 && shared / (area(candidate) + area(other) - shared) > limit)
+        const float shared = sides[0] * sides[1];
+
+        if (HS_MIN(sides[0], sides[1]) > 0 && shared / (box->area + group->area[at] - shared) > limit)
             return true;
     }
     return false;
 }
 
-/* Candidates wait in a heap, since few of them are usually looked at. */
-
-/* Greater for a better candidate. Its low half, inverted, is the index. */
-static uint64_t rank_of(float score, size_t index)
+static void keep(hs_box_group *kept, size_t index, const hs_box *box)
 {
-    const uint32_t sign = UINT32_C(1) << 31;
-    uint32_t bits;
+    hs_box_group *group = &kept[index / HS_GROUP_BOXES];
+    const size_t at = index % HS_GROUP_BOXES;
 
-    score += 0.0f; /* -0 ties with 0 */
-    memcpy(&bits, &score, sizeof bits);
-    bits = isnan(score) ? 0 : bits & sign ? ~bits : bits | sign;
-    return (uint64_t)bits << 32 | (uint32_t)~index;
-}
-
-static void sift_down(uint64_t *heap, size_t count, size_t at)
-{
-    const uint64_t moved = heap[at];
-
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1] > heap[child];
-        if (heap[child] < moved)
-            break;
-        heap[at] = heap[child];
+    if (at == 0)
+        *group = (hs_box_group){0};
+    for (int k = 0; k < 2; k++) {
+        group->low[k][at] = box->low[k];
+        group->high[k][at] = box->high[k];
     }
-    heap[at] = moved;
+    group->area[at] = box->area;
 }
 
-static size_t heap_candidates(const hs_call *call, const float *scores, size_t count, uint64_t *heap)
+/* A better score has a lower key. */
+static size_t enter_candidates(const hs_call *call, size_t start, size_t count, hs_entry *out)
 {
-    const float *threshold = hs_optional_data(call, THRESHOLD_INPUT);
-    size_t waiting = 0;
+    const uint64_t worst = UINT64_MAX;
+    const float *threshold = hs_optional_data(call, THRESHOLD_INPUT), bar = threshold ? *threshold : 0;
+    const float *scores = (const float *)call->in[SCORES_INPUT].data + start;
+    size_t found = 0;
 
-    for (size_t i = 0; i < count && hs_goes_on(call, i); i++)
-        if (!threshold || scores[i] > *threshold)
-            heap[waiting++] = rank_of(scores[i], i);
-    for (size_t at = waiting / 2; at-- > 0 && hs_goes_on(call, at);)
-        sift_down(heap, waiting, at);
-    return waiting;
+    for (size_t i = 0; i < count && hs_goes_on(call, i); i++) {
+        out[found].index = i;
+        found += !threshold | (scores[i] > bar);
+    }
+    for (size_t i = 0; i < found && hs_goes_on(call, i); i++) {
+        const float score = scores[out[i].index];
+
+        out[i].key = isnan(score) ? worst : ~hs_float_key(score);
+    }
+    return found;
 }
 
 /* The op */
 
+static size_t kept_bytes(const hs_call *call)
+{
+    return hs_divide_up((size_t)call->out[0].shape.dims[2], HS_GROUP_BOXES) * sizeof(hs_box_group);
+}
+
 static size_t scratch_each(const hs_call *call)
 {
-    return hs_round_up((size_t)call->in[SCORES_INPUT].shape.dims[2] * sizeof(uint64_t) +
-                           (size_t)call->out[0].shape.dims[2] * sizeof(box),
-                       HS_CACHE_LINE);
+    return kept_bytes(call) +
+           hs_round_up(2 * (size_t)call->in[SCORES_INPUT].shape.dims[2] * sizeof(hs_entry), HS_CACHE_LINE);
 }
 
 static size_t suppress_scratch(const hs_call *call)
 {
-    return scratch_each(call) * (size_t)call->team.threads;
+    return scratch_each(call) * (hs_span(&call->out[0].shape, 0, 2) > 1 ? (size_t)call->team.threads : 1);
 }
 
-static float overlap_limit(const hs_call *call)
-{
-    return hs_has_input(call, OVERLAP_INPUT) ? *(const float *)call->in[OVERLAP_INPUT].data : 0;
-}
+typedef struct job {
+    const hs_call *call;
+    hs_overlap_fn *overlaps_any;
+    float limit;
+} job;
 
 static void suppress_range(const void *context, size_t begin, size_t end, int thread)
 {
-    const hs_call *call = context;
-    const hs_tensor *scores = &call->in[SCORES_INPUT];
+    const job *j = context;
+    const hs_call *call = j->call;
+    const int64_t *dims = call->in[SCORES_INPUT].shape.dims;
     const bool centred = ((const hs_suppress_attrs *)call->attrs)->centred;
-    const size_t classes = (size_t)scores->shape.dims[1], count = (size_t)scores->shape.dims[2],
+    const size_t classes = (size_t)dims[1], count = (size_t)dims[2],
                  most = (size_t)call->out[0].shape.dims[2];
-    uint64_t *heap = (uint64_t *)((char *)call->scratch + (size_t)thread * scratch_each(call));
-    box *kept = (box *)(heap + count);
+    hs_box_group *kept = (hs_box_group *)((char *)call->scratch + (size_t)thread * scratch_each(call));
+    hs_entry *entries = (hs_entry *)((char *)kept + kept_bytes(call));
 
     for (size_t list = begin; list < end; list++) {
         const float *boxes = (const float *)call->in[BOXES_INPUT].data + list / classes * count * 4;
         int64_t *chosen = (int64_t *)call->out[0].data + list * most;
-        size_t waiting = heap_candidates(call, (const float *)scores->data + list * count, count, heap);
-        size_t found = 0;
+        const size_t waiting = enter_candidates(call, list * count, count, entries);
+        size_t found = 0, sorted = 0;
 
-        while (waiting > 0 && found < most && !hs_team_cancelled(&call->team)) {
-            const size_t index = (uint32_t)~heap[0];
+        for (size_t i = 0; i < waiting && found < most && !hs_team_cancelled(&call->team); i++) {
+            /* Few are usually looked at, so they are sorted as they are needed. */
+            if (i == sorted)
+                sorted +=
+                    hs_sort_least(&call->team, entries + i, entries + count, waiting - i, 2 * (most + i));
 
-            heap[0] = heap[--waiting];
-            sift_down(heap, waiting, 0);
-            kept[found] = read_box(boxes + 4 * index, centred);
-            if (!overlaps_any(&kept[found], kept, found, overlap_limit(call)))
-                chosen[found++] = (int64_t)index;
+            const hs_box box = read_box(boxes + 4 * entries[i].index, centred);
+
+            if (!j->overlaps_any(&box, kept, found, j->limit)) {
+                keep(kept, found, &box);
+                chosen[found++] = (int64_t)entries[i].index;
+            }
         }
         while (found < most)
             chosen[found++] = -1;
@@ -152,13 +151,21 @@ static double suppress_terms(const hs_call *call)
     return (double)call->in[SCORES_INPUT].shape.dims[2];
 }
 
+hs_status hs_suppress(const hs_call *call, hs_overlap_fn *overlaps, hs_error *err)
+{
+    const float *given = hs_optional_data(call, OVERLAP_INPUT);
+    const job j = {.call = call, .overlaps_any = overlaps, .limit = given ? *given : 0};
+
+    if (!(j.limit >= 0 && j.limit <= 1))
+        return hs_fail(err, HS_INVALID, "the overlap threshold is %g; it must be from 0 to 1", j.limit);
+    hs_parallel_for(&call->team, hs_span(&call->out[0].shape, 0, 2), 10 * suppress_terms(call),
+                    suppress_range, &j);
+    return HS_OK;
+}
+
 static hs_status suppress_run(const hs_call *call, hs_error *err)
 {
-    const float limit = overlap_limit(call);
-
-    if (!(limit >= 0 && limit <= 1))
-        return hs_fail(err, HS_INVALID, "the overlap threshold is %g; it must be from 0 to 1", limit);
-    return hs_run_items(call, hs_span(&call->out[0].shape, 0, 2), suppress_terms(call), suppress_range);
+    return hs_suppress(call, overlaps_any, err);
 }
 
 static hs_status suppress_infer(const hs_call *call, hs_error *err)
@@ -186,8 +193,7 @@ static hs_status suppress_infer(const hs_call *call, hs_error *err)
     return HS_OK;
 }
 
-/* Gives [batch, classes, most]: the boxes that are kept, and then -1. */
-static const hs_op suppress = {
+const hs_op hs_op_suppress = {
     .name = "Suppress",
     .inputs = {.min = 2,
                .max = HS_SUPPRESS_INPUTS,
@@ -206,7 +212,7 @@ hs_value *hs_emit_suppress(hs_builder *b, const hs_suppress_attrs *attrs,
                            hs_value *const inputs[HS_SUPPRESS_INPUTS])
 {
     const hs_axis_attrs columns = {1};
-    hs_value *kept = hs_emit_list(b, &suppress, attrs, inputs, HS_SUPPRESS_INPUTS);
+    hs_value *kept = hs_emit_list(b, &hs_op_suppress, attrs, inputs, HS_SUPPRESS_INPUTS);
     hs_value *marks = hs_emit_with_number(b, HS_GREATER_OR_EQUAL, kept, 0);
     hs_value *places =
         hs_emit(b, &hs_op_transpose, &(hs_transpose_attrs){0}, hs_emit(b, &hs_op_nonzero, NULL, marks));

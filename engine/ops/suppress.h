@@ -21,4 +21,26 @@ enum {
 hs_value *hs_emit_suppress(hs_builder *b, const hs_suppress_attrs *attrs,
                            hs_value *const inputs[HS_SUPPRESS_INPUTS]);
 
+/* The core op behind that. It gives [batch, classes, most]: the boxes that are kept, and then -1. */
+extern const hs_op hs_op_suppress;
+
+typedef struct hs_box {
+    float low[2], high[2], area;
+} hs_box;
+
+enum {
+    HS_GROUP_BOXES = 16
+};
+
+/* Boxes side by side. The last group of a list is filled up with zeros, which overlap nothing. */
+typedef struct hs_box_group {
+    float low[2][HS_GROUP_BOXES], high[2][HS_GROUP_BOXES], area[HS_GROUP_BOXES];
+} hs_box_group;
+
+/* Whether the intersection over union of `box` and any of the `count` kept boxes is above `limit`. */
+typedef bool hs_overlap_fn(const hs_box *box, const hs_box_group *kept, size_t count, float limit);
+
+/* Runs the core op. Its kernels differ only in `overlaps`. */
+hs_status hs_suppress(const hs_call *call, hs_overlap_fn *overlaps, hs_error *err);
+
 #endif

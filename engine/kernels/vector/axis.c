@@ -1,4 +1,4 @@
-/* axis.c - work along one axis: reductions, softmax, layer norm and transposition. */
+/* axis.c - work along one axis: reductions, softmax and layer norm. */
 #include "engine/kernels/vector/approximate.h"
 
 /* Sums are taken in pieces of this many vectors, so that rounding errors grow slowly with the length. */
@@ -395,56 +395,12 @@ static void layer_norm_row(bool centres, size_t length, const float *x, const fl
                                                           bias, at, n)));
 }
 
-/* Transposition */
-
-typedef uint32_t word __attribute__((may_alias));
-typedef uint32_t quad __attribute__((vector_size(16), aligned(4), may_alias));
-
-HS_INLINE void transpose_4x4(const word *x, ptrdiff_t x_stride, word *y, size_t y_stride)
-{
-    const quad a = *(const quad *)x, b = *(const quad *)(x + x_stride);
-    const quad c = *(const quad *)(x + 2 * x_stride), d = *(const quad *)(x + 3 * x_stride);
-    const quad ac_low = {a[0], c[0], a[1], c[1]}, ac_high = {a[2], c[2], a[3], c[3]};
-    const quad bd_low = {b[0], d[0], b[1], d[1]}, bd_high = {b[2], d[2], b[3], d[3]};
-
-    *(quad *)y = (quad){ac_low[0], bd_low[0], ac_low[1], bd_low[1]};
-    *(quad *)(y + y_stride) = (quad){ac_low[2], bd_low[2], ac_low[3], bd_low[3]};
-    *(quad *)(y + 2 * y_stride) = (quad){ac_high[0], bd_high[0], ac_high[1], bd_high[1]};
-    *(quad *)(y + 3 * y_stride) = (quad){ac_high[2], bd_high[2], ac_high[3], bd_high[3]};
-}
-
-/* Three planes into pixels, as every colour image needs. */
-static void interleave_three(size_t columns, const word *x, ptrdiff_t x_stride, word *y)
-{
-    for (size_t column = 0; column < columns; column += 4, x += 4, y += 12) {
-        const quad a = *(const quad *)x, b = *(const quad *)(x + x_stride),
-                   c = *(const quad *)(x + 2 * x_stride);
-        const quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
-        const quad middle = {ab_low[3], c[1], ab_low[3], c[1]};
-
-        *(quad *)y = (quad){ab_low[0], ab_low[1], c[0], ab_low[2]};
-        *(quad *)(y + 4) = (quad){middle[0], middle[1], ab_high[0], ab_high[1]};
-        *(quad *)(y + 8) = (quad){c[2], ab_high[2], ab_high[3], c[3]};
-    }
-}
-
-static void transpose(size_t rows, size_t columns, const void *from, ptrdiff_t x_stride, void *to,
+static void transpose(size_t rows, size_t columns, const void *x, ptrdiff_t x_stride, void *y,
                       size_t y_stride)
 {
-    const bool is_colour = rows == 3 && y_stride == 3;
-    const size_t whole_rows = is_colour ? rows : rows / 4 * 4, whole_columns = columns / 4 * 4;
-    const word *x = from;
-    word *y = to;
+    extern const hs_transpose_loops HS_LOOPS(transpose);
 
-    if (is_colour)
-        interleave_three(whole_columns, x, x_stride, y);
-    for (size_t column = 0; column < whole_columns && !is_colour; column += 4)
-        for (size_t row = 0; row < whole_rows; row += 4)
-            transpose_4x4(x + (ptrdiff_t)row * x_stride + column, x_stride, y + column * y_stride + row,
-                          y_stride);
-    for (size_t row = 0; row < rows; row++)
-        for (size_t column = row < whole_rows ? whole_columns : 0; column < columns; column++)
-            y[column * y_stride + row] = x[(ptrdiff_t)row * x_stride + (ptrdiff_t)column];
+    HS_LOOPS(transpose).of[sizeof(float)](rows, columns, x, x_stride, y, y_stride);
 }
 
 const hs_axis_loops HS_LOOPS(axis) = {

@@ -4,11 +4,11 @@
 
 #include "engine/kernels/separable.h"
 #include "engine/ops/axes.h"
-#include "engine/ops/gather.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/ragged.h"
 #include "engine/ops/strided.h"
+#include "engine/ops/suppress.h"
 #include "engine/ops/window.h"
 #include "tests/unit/engine/kernel_check.h"
 
@@ -245,20 +245,6 @@ START_TEST(slices_and_expansions)
     }
 }
 
-START_TEST(gathers)
-{
-    for (int round = 0; round < 200; round++) {
-        const hs_tensor in[] = {noise(any_width(), random_shape((int)hs_random_below(3) + 1)),
-                                noise(PICK(HS_I32, HS_I64), random_shape((int)hs_random_below(2)))};
-        const hs_axis_attrs attrs = {(int64_t)hs_random_below((size_t)in[0].shape.rank)};
-        const int64_t size = in[0].shape.dims[attrs.axis];
-
-        for (size_t i = 0; i < hs_shape_count(&in[1].shape); i++)
-            hs_store_int(in[1].dtype, in[1].data, i, (int64_t)hs_random_below(2 * (size_t)size) - size);
-        check(&hs_kernel_gather, &hs_op_gather, &attrs, in, 2, 0, 0);
-    }
-}
-
 static hs_tensor shifted(hs_tensor tensor, float scale, float shift)
 {
     for (size_t i = 0; i < hs_shape_count(&tensor.shape); i++)
@@ -283,11 +269,62 @@ START_TEST(reductions)
 
         for (int axis = (int)hs_random_below((size_t)x.shape.rank); axis < x.shape.rank; axis++) {
             attrs.axes.at[attrs.axes.count++] = axis;
-            if (hs_random_below(2))
-                break;
+            axis += (int)hs_random_below(3);
         }
         x = round % 3 == 0 ? with_specials(x) : x;
         check(&hs_kernel_reduce, &hs_reduce_ops[kind], &attrs, &x, 1, 0, 2e-5);
+    }
+}
+
+START_TEST(reductions_of_other_types)
+{
+    for (int round = 0; round < 300; round++) {
+        const hs_dtype dtype = PICK(HS_BOOL, HS_U8, HS_I8, HS_U16, HS_I32, HS_I64, HS_U64, HS_F64);
+        const hs_reduction kind =
+            PICK(HS_REDUCE_MAX, HS_REDUCE_MIN,
+                 dtype == HS_BOOL ? HS_REDUCE_MAX : PICK(HS_REDUCE_SUM, HS_REDUCE_PROD));
+        const hs_tensor x =
+            with_specials(noise(dtype, round % 20 == 2 ? SHAPE(2, 900, 3) : axis_test_shape(round)));
+        hs_reduce_attrs attrs = {0};
+
+        for (int axis = 0; axis < x.shape.rank; axis++)
+            if (hs_random_below(2))
+                attrs.axes.at[attrs.axes.count++] = axis;
+        check(&hs_kernel_reduce, &hs_reduce_ops[kind], &attrs, &x, 1, 0, 1e-12);
+    }
+}
+
+static hs_tensor with_ties(hs_tensor tensor, float steps)
+{
+    for (size_t i = 0; i < hs_shape_count(&tensor.shape); i++)
+        ((float *)tensor.data)[i] = roundf(((float *)tensor.data)[i] * steps);
+    return tensor;
+}
+
+START_TEST(arg_extremes)
+{
+    for (int round = 0; round < 600; round++) {
+        const hs_tensor x = with_ties(noise(HS_F32, axis_test_shape(round)), (float)PICK(0, 2, 30, 5000));
+        const hs_arg_attrs attrs = {.axis = (int64_t)hs_random_below((size_t)x.shape.rank),
+                                    .last_of_ties = hs_random_below(2),
+                                    .nan_wins = hs_random_below(2)};
+
+        check(&hs_kernel_arg, hs_random_below(2) ? &hs_op_arg_max : &hs_op_arg_min, &attrs,
+              (hs_tensor[]){round % 3 == 0 ? with_specials(x) : x}, 1, 0, 0);
+    }
+}
+
+/* Corners on a coarse grid make many overlaps exactly equal to the limit. */
+START_TEST(suppressions)
+{
+    for (int round = 0; round < 100; round++) {
+        const int64_t count = 3 * AWKWARD;
+        const hs_tensor in[] = {
+            with_specials(with_ties(noise(HS_F32, SHAPE(2, count, 4)), (float)PICK(2, 50))),
+            with_specials(noise(HS_F32, SHAPE(2, 2, count))), ints(&(int64_t){AWKWARD}, 1),
+            shifted(noise(HS_F32, SHAPE(1)), 0, (float)PICK(0, 1, 2, 3, 6) / 6)};
+
+        check(&hs_kernel_suppress, &hs_op_suppress, &(hs_suppress_attrs){hs_random_below(2)}, in, 4, 0, 0);
     }
 }
 
@@ -577,7 +614,7 @@ START_TEST(what_no_fast_kernel_takes_goes_to_the_reference)
     check(&hs_kernel_reference, &hs_unary_ops[HS_GELU], &(hs_unary_attrs){0},
           (hs_tensor[]){noise(HS_F16, SHAPE(9))}, 1, 0, 0);
     check(&hs_kernel_reference, &hs_reduce_ops[HS_REDUCE_SUM], &(hs_reduce_attrs){{2, {0, 2}}},
-          (hs_tensor[]){noise(HS_F32, SHAPE(2, 3, 4))}, 1, 0, 0);
+          (hs_tensor[]){noise(HS_F16, SHAPE(2, 3, 4))}, 1, 0, 0);
     check(&hs_kernel_reference, &hs_op_matmul, &(hs_matmul_attrs){0},
           (hs_tensor[]){noise(HS_F32, SHAPE(2, 0)), noise(HS_F32, SHAPE(0, 3))}, 2, 0, 0);
 }
@@ -588,8 +625,9 @@ Suite *hs_kernel_suite(void)
         "kernels", unary_ops, binary_ops_casts_and_where_broadcast_in_every_type,
         one_element_may_be_on_either_side_at_any_rank, binary_ops_and_casts_agree_at_the_edges_of_each_type,
         every_narrow_float_survives_a_cast, logarithms_and_sines_keep_their_digits_at_any_size,
-        a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, gathers, reductions,
-        softmaxes, safe_softmaxes, layer_norms, matrix_products, convolutions, winograd_convolutions,
-        wide_winograd_convolutions, depthwise_convolutions_by_rows, pools, ragged_attentions, ragged_products,
+        a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, reductions,
+        reductions_of_other_types, arg_extremes, suppressions, softmaxes, safe_softmaxes, layer_norms,
+        matrix_products, convolutions, winograd_convolutions, wide_winograd_convolutions,
+        depthwise_convolutions_by_rows, pools, ragged_attentions, ragged_products,
         ragged_products_of_unlike_sizes, what_no_fast_kernel_takes_goes_to_the_reference);
 }
