@@ -614,6 +614,7 @@ components:
             properties:
               inputs: *tensors
               outputs: *tensors
+              precision: {description: Only for a model whose settings have it., enum: [int8]}
               task: &model_task
                 description: Only for a model of text. If it can take none, there is only the refusal.
                 type: object

@@ -28,6 +28,9 @@ engine_libengine_a_SOURCES = \
 	engine/compile/seal.c engine/compile/seal.h engine/compile/steady_time.c engine/compile/steady_time.h \
 	engine/compile/strided_access.c engine/compile/strided_access.h engine/compile/variant.c \
 	engine/compile/variant.h engine/compile/widen.c \
+	engine/compile/byte_movement.c engine/compile/grid.c engine/compile/grid.h \
+	engine/compile/integer_products.c engine/compile/precision.c engine/compile/requantize.c \
+	engine/compile/outlier_channels.c engine/compile/outlier_channels.h engine/compile/unround.c \
 	engine/import/huggingface/checkpoint.c engine/import/huggingface/checkpoint.h \
 	engine/import/huggingface/config.c engine/import/huggingface/config.h \
 	engine/import/huggingface/encoder.c engine/import/huggingface/encoder.h \
@@ -80,6 +83,8 @@ engine_libengine_a_SOURCES = \
 	engine/ir/compilation.c engine/ir/compilation.h engine/ir/weights.c engine/ir/weights.h \
 	engine/kernels/attention.c engine/kernels/attention.h engine/kernels/attention_isa.h \
 	engine/kernels/axis.c engine/kernels/blend.c \
+	engine/kernels/bytewise.c engine/kernels/bytewise_isa.h engine/kernels/ragged_integer.c \
+	engine/kernels/split_rows.c \
 	engine/kernels/byte_panels.c engine/kernels/byte_panels.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/conv.c engine/kernels/elementwise.c engine/kernels/finish.h engine/kernels/gemm.c \
 	engine/kernels/gemm.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
@@ -110,6 +115,8 @@ engine_libengine_a_SOURCES = \
 	engine/ops/quantize.c engine/ops/quantize.h engine/ops/random.c engine/ops/random.h \
 	engine/ops/move.h engine/ops/order.c engine/ops/order.h engine/ops/running.c \
 	engine/kernels/reduce.c engine/kernels/search.c engine/kernels/search_isa.h \
+	engine/ops/bytewise.c engine/ops/bytewise.h engine/ops/integer_layers.c engine/ops/integer_layers.h \
+	engine/ops/outliers.c engine/ops/outliers.h \
 	engine/ops/ragged.c engine/ops/ragged.h \
 	engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/recurrent.c engine/ops/recurrent.h \
 	engine/ops/reduce.c engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c \
@@ -137,7 +144,7 @@ INTEGER_SOURCES = \
 VECTOR_SOURCES = \
 	engine/kernels/vector/halves.h engine/kernels/vector/peak.c engine/kernels/vector/recurrent.c \
 	engine/kernels/vector/approximate.h engine/kernels/vector/attention.c \
-	engine/kernels/vector/axis.c engine/kernels/vector/bytes.h \
+	engine/kernels/vector/axis.c engine/kernels/vector/bytes.h engine/kernels/vector/bytewise.c \
 	engine/kernels/vector/depthwise.c engine/kernels/vector/gemm.c $(INTEGER_SOURCES) \
 	engine/kernels/vector/map.c engine/kernels/vector/quantize.c engine/kernels/vector/simd.h \
 	engine/kernels/vector/stencil.c engine/kernels/vector/tiles.h engine/kernels/vector/unary.c \

@@ -104,6 +104,8 @@ json_t *hs_json_model(const hs_model_metadata *model, size_t weight_bytes, json_
                   ports_json(signature->inputs, signature->input_count), "outputs",
                   ports_json(signature->outputs, signature->output_count));
 
+    if (signature->file->precision)
+        hs_json_put(&object, "precision", json_string(signature->file->precision));
     if (signature->file->output_tree)
         hs_json_put(&object, "output_tree", hs_json_output_tree(signature));
     if (model->task.kind != HS_NO_TASK || model->task.refusal)

@@ -106,6 +106,8 @@ static hs_status print_text(const hs_workbench *bench, hs_error *err)
     const hs_variant *variant;
 
     printf("model %s, version %s, %s", source->name, source->version, signature->file->platform);
+    if (signature->file->precision)
+        printf(", precision %s", signature->file->precision);
     print_bytes(", weights", hs_loaded_weight_bytes(&bench->loaded));
     putchar('\n');
     print_task(&bench->loaded.metadata.task);

@@ -64,6 +64,17 @@ static hs_status read_pooling(const hs_setting *setting, json_t *value, void *fi
     return HS_OK;
 }
 
+static hs_status read_precision(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+{
+    static const char *const words[] = {"int8"};
+    int word;
+
+    (void)setting;
+    HS_TRY(hs_read_choice(value, "value", words, HS_COUNT_OF(words), &word, err));
+    *(hs_precision *)field = HS_PRECISION_INT8;
+    return HS_OK;
+}
+
 static bool climbs(const char *path)
 {
     for (; *path; path += strspn(path, "/")) {
@@ -197,6 +208,7 @@ static const hs_setting table[] = {
     {SETTING(delegate_small_regions, hs_read_switch)},
     {SETTING(file, read_file)},
     {SETTING(method, hs_read_text)},
+    {SETTING(precision, read_precision)},
     {SETTING(state, read_state)},
     {SETTING(inputs, hs_read_texts)},
     {SETTING(outputs, hs_read_texts)},

@@ -32,6 +32,11 @@ typedef enum hs_state {
     HS_STATE_RESET,
 } hs_state;
 
+typedef enum hs_precision {
+    HS_PRECISION_OF_FILE,
+    HS_PRECISION_INT8,
+} hs_precision;
+
 typedef struct hs_pad_settings {
     json_t *dims, *values;
 } hs_pad_settings;
@@ -67,6 +72,7 @@ typedef struct hs_model_settings {
     hs_load_time load;
     double idle_unload_seconds; /* negative if the key is absent */
     const char *file, *method;
+    hs_precision precision;
     hs_state state;
     json_t *inputs, *outputs;
 

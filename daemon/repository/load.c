@@ -65,6 +65,7 @@ static hs_status read_model(const struct load *load, hs_model_options *out_optio
     hs_model_options options = {
         .threads = (int)config->threads,
         .keeps_graphs = load->loader->keeps_graphs,
+        .quantizes_products = loaded->settings.precision == HS_PRECISION_INT8,
         .max_cached_variants = config->max_cached_variants,
         .max_cached_bytes = config->max_cached_bytes,
         .max_run_bytes = config->max_run_bytes,

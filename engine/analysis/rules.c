@@ -8,6 +8,7 @@
 #include "engine/ops/matmul.h"
 #include "engine/ops/ngram.h"
 #include "engine/ops/normalize.h"
+#include "engine/ops/outliers.h"
 #include "engine/ops/packed.h"
 #include "engine/ops/random.h"
 #include "engine/ops/rearrange.h"
@@ -497,6 +498,7 @@ static rule *rule_for(const hs_op *op)
         {&hs_op_layer_norm, from_axis_on},
         {&hs_op_rms_norm, from_axis_on},
         {&hs_op_quantize_rows, from_axis_on},
+        {&hs_op_quantize_split_rows, along_last_axis},
         {&hs_op_quantize_along, quantize_along},
         {&hs_op_dequantize_along, quantize_along},
         {&hs_op_arg_max, arg_extreme},

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/compile/grid.h"
 #include "engine/ops/strided.h"
 
 /* The result is a new graph. After the first, a pass with no rule is left out. */
@@ -41,10 +42,16 @@ static size_t constant_bytes(const hs_graph *graph)
     return bytes + graph->store->bytes;
 }
 
-hs_status hs_optimize_model(hs_graph **graph, hs_error *err)
+hs_status hs_optimize_model(hs_graph **graph, const hs_model_options *options, hs_error *err)
 {
-    static const hs_pass passes[] = {{"widen", .output_rule = hs_widen_rule},
-                                     {"absorb", .rule = hs_fold_batch_norm_rule}};
+    const bool is_delegated = options->device_count > 0 && !options->only_where_faster;
+    const hs_pass passes[] = {
+        {"widen", .output_rule = hs_widen_rule},
+        {"integer",
+         .rule = !is_delegated && hs_has_quantized_tensors(*graph) ? hs_integer_product_rule : NULL},
+        {"absorb", .rule = hs_fold_batch_norm_rule},
+        {"precision", .rule = options->quantizes_products ? hs_precision_rule : NULL},
+    };
     /* Room to widen every weight, and to scale it twice. */
     size_t budget = (32 << 20) + 6 * constant_bytes(*graph);
     hs_graph *optimized;
@@ -101,18 +108,26 @@ static hs_status give_outputs_own_memory(hs_graph *graph, hs_error *err)
 }
 
 /* Frees `from`. */
-static hs_status optimize(hs_graph *from, bool composes, size_t *budget, hs_graph **out, hs_error *err)
+static hs_status optimize(hs_graph *from, bool composes, bool is_delegated, size_t *budget, hs_graph **out,
+                          hs_error *err)
 {
+    const bool keeps_bytes = !is_delegated && hs_has_quantized_tensors(from);
     const hs_pass passes[] = {
         {"simplify", .rule = hs_simplify_rule},
+        {"unround", .rule = keeps_bytes ? hs_unround_rule : NULL},
+        {"move bytes", .rule = keeps_bytes ? hs_move_bytes_rule : NULL},
+        {"integer", .rule = keeps_bytes ? hs_integer_product_rule : NULL},
+        {"sign bytes", .rule = keeps_bytes ? hs_sign_bytes_rule : NULL},
         {"raise", .rule = hs_raise_rule},
         {"compose", .rule = composes ? hs_compose_rule : NULL},
         {"layout", .rule = hs_layout_rule},
         {"view", .rule = hs_view_rule},
         /* Again, for a norm over channels that have only now become the last axis. */
         {"raise", .rule = hs_raise_rule},
+        {"pool", .rule = is_delegated ? hs_pool_as_floats_rule : NULL},
         {"rescale", .rule = hs_rescale_rule},
         {"fuse", .rule = hs_fuse_epilogue_rule},
+        {"requantise", .rule = keeps_bytes ? hs_requantize_rule : NULL},
     };
     hs_graph *graph = NULL;
     hs_status status = check_static(from, err);
@@ -130,13 +145,13 @@ static hs_status optimize(hs_graph *from, bool composes, size_t *budget, hs_grap
 }
 
 hs_status hs_specialize(const hs_graph *model, const hs_input_shapes *input_shapes, const hs_op *const *kept,
-                        size_t *fold_budget, hs_graph **out, hs_error *err)
+                        bool is_delegated, size_t *fold_budget, hs_graph **out, hs_error *err)
 {
     hs_graph *specialised;
 
     HS_TRY(run_passes(model, &(hs_pass){"specialise", .input_shapes = input_shapes, .kept = kept}, 1,
                       fold_budget, &specialised, err));
-    return optimize(specialised, kept && *kept, fold_budget, out, err);
+    return optimize(specialised, kept && *kept, is_delegated, fold_budget, out, err);
 }
 
 hs_status hs_decompose(hs_graph **graph, const bool *marks, size_t *fold_budget, hs_error *err)
@@ -145,7 +160,7 @@ hs_status hs_decompose(hs_graph **graph, const bool *marks, size_t *fold_budget,
 
     HS_TRY(
         run_passes(*graph, &(hs_pass){"decompose", .decomposed = marks}, 1, fold_budget, &decomposed, err));
-    HS_TRY(optimize(decomposed, false, fold_budget, &optimized, err));
+    HS_TRY(optimize(decomposed, false, true, fold_budget, &optimized, err));
     hs_graph_free(*graph);
     *graph = optimized;
     return HS_OK;

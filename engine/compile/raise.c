@@ -5,6 +5,7 @@
 
 #include "engine/compile/passes.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/integer.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reduce.h"
@@ -274,7 +275,10 @@ static hs_value *regroup(hs_builder *b, hs_value *operand, hs_shape result, int 
 /* PyTorch flattens the leading axes around a product. With them back, what follows it can be fused. */
 static hs_value *raise_product(hs_builder *b, const hs_node *reshape)
 {
-    const hs_node *product = hs_made_by(reshape->inputs[0], &hs_op_matmul);
+    const hs_node *integers = hs_made_by(reshape->inputs[0], &hs_op_integer_matmul);
+    const hs_node *product = integers && integers->inputs[1]->shape.rank == 2
+                                 ? integers
+                                 : hs_made_by(reshape->inputs[0], &hs_op_matmul);
     const hs_shape *from = &reshape->inputs[0]->shape, *to = &reshape->outputs[0]->shape;
 
     if (!product || !hs_has_one_user(reshape->inputs[0]) || hs_input(product, HS_RESIDUAL_INPUT) ||

@@ -69,9 +69,12 @@ static hs_value *fold_bound(hs_builder *b, const hs_node *bound)
     return hs_emit_changed(b, product, &attrs, 0, product->inputs[0]);
 }
 
-/* Only floats have a fast pool, and they hold bytes exactly. */
-static hs_value *pool_as_floats(hs_builder *b, const hs_node *pool)
+/* Delegates pool only floats, which hold bytes exactly. */
+hs_value *hs_pool_as_floats_rule(hs_builder *b, const hs_node *pool)
 {
+    if (pool->op != &hs_op_max_pool || hs_dtype_is_float(pool->inputs[0]->dtype))
+        return NULL;
+
     hs_value *x = pool->inputs[0];
     hs_value *pooled = hs_emit(b, pool->op, pool->attrs, hs_emit_cast(b, x, HS_F32));
 
@@ -87,8 +90,6 @@ static hs_value *transpose_first(hs_builder *b, const hs_node *transpose, const 
 
 hs_value *hs_rescale_rule(hs_builder *b, const hs_node *node)
 {
-    if (node->op == &hs_op_max_pool && !hs_dtype_is_float(node->inputs[0]->dtype))
-        return pool_as_floats(b, node);
     if (node->op == &hs_op_transpose && hs_made_by(node->inputs[0], &hs_op_quantize) &&
         hs_has_one_user(node->inputs[0]))
         return transpose_first(b, node, node->inputs[0]->producer);

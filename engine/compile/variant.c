@@ -81,8 +81,10 @@ static hs_status compile(hs_variant *variant, const hs_graph *model, const hs_in
                          const hs_target *target, hs_error *err)
 {
     size_t fold_budget = target->fold_budget;
+    const bool is_delegated = target->backend_count > 0 && !target->only_where_faster;
 
-    HS_TRY(hs_specialize(model, input_shapes, target->kept, &fold_budget, &variant->graph, err));
+    HS_TRY(
+        hs_specialize(model, input_shapes, target->kept, is_delegated, &fold_budget, &variant->graph, err));
     HS_TRY(place_all_nodes(variant, target, fold_budget, err));
     HS_TRY(hs_check_fallbacks(target, variant->info.nodes, variant->info.node_count, err));
     HS_TRY(hs_place_tensors(variant, err));

@@ -12,6 +12,7 @@
 
 #include "engine/kernels/attention_isa.h"
 #include "engine/kernels/block_isa.h"
+#include "engine/kernels/bytewise_isa.h"
 #include "engine/kernels/integer_isa.h"
 #include "engine/kernels/paired_isa.h"
 #include "engine/kernels/peak.h"
@@ -30,6 +31,7 @@
     extern const hs_depthwise_loops hs_depthwise_##isa;                                                      \
     extern const hs_winograd_loops hs_winograd_##isa;                                                        \
     extern const hs_unary_loops hs_unary_##isa;                                                              \
+    extern const hs_bytewise_loops hs_bytewise_##isa;                                                        \
     extern const hs_quantize_loops hs_quantize_##isa;                                                        \
     extern const hs_integer_loops hs_integer_##isa;                                                          \
     extern const hs_attention_loops hs_attention_##isa;                                                      \
@@ -39,7 +41,7 @@
 #define LOOPS(isa)                                                                                           \
     &hs_transpose_##isa, &hs_search_##isa, &hs_peak_##isa, &hs_recurrent_##isa, &hs_gemm_##isa,              \
         &hs_stencil_##isa, &hs_depthwise_##isa, &hs_winograd_##isa, &hs_unary_##isa, &hs_map_##isa,          \
-        &hs_axis_##isa, &hs_attention_##isa, &hs_quantize_##isa
+        &hs_axis_##isa, &hs_attention_##isa, &hs_bytewise_##isa, &hs_quantize_##isa
 
 DECLARE_LOOPS(baseline);
 

@@ -179,6 +179,7 @@ typedef struct hs_isa {
     const hs_map_loops *map;
     const hs_axis_loops *axis;
     const struct hs_attention_loops *attention; /* in attention_isa.h */
+    const struct hs_bytewise_loops *bytewise;   /* in bytewise_isa.h */
     const struct hs_quantize_loops *quantize;   /* in integer_isa.h */
     const struct hs_integer_loops *integer;     /* in integer_isa.h */
 } hs_isa;

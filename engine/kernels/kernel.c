@@ -24,6 +24,8 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_map,
     &hs_kernel_chain,
     &hs_kernel_quantize,
+    &hs_kernel_table_lookup,
+    &hs_kernel_byte_arithmetic,
     /* Movement */
     &hs_kernel_concat,
     &hs_kernel_strided,
@@ -35,6 +37,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_softmax,
     &hs_kernel_layer_norm,
     &hs_kernel_quantize_rows,
+    &hs_kernel_split_rows,
     /* Products */
     &hs_kernel_matmul,
     &hs_kernel_attention,
@@ -42,7 +45,9 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_recurrent,
     &hs_kernel_ragged,
     &hs_kernel_ragged_attention,
+    &hs_kernel_ragged_integer,
     /* Windows */
+    &hs_kernel_byte_pool,
     &hs_kernel_separable,
     &hs_kernel_stencil,
     &hs_kernel_winograd,

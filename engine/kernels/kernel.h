@@ -64,6 +64,8 @@ extern const hs_kernel hs_kernel_reference, hs_kernel_unary, hs_kernel_map, hs_k
     hs_kernel_attention, hs_kernel_chain, hs_kernel_separable, hs_kernel_ragged, hs_kernel_ragged_attention;
 
 extern const hs_kernel hs_kernel_concat, hs_kernel_padded_conv;
+extern const hs_kernel hs_kernel_table_lookup, hs_kernel_byte_arithmetic, hs_kernel_byte_pool,
+    hs_kernel_ragged_integer, hs_kernel_split_rows;
 
 extern const hs_kernel hs_kernel_recurrent_products;
 extern const hs_kernel hs_kernel_arg, hs_kernel_suppress, hs_kernel_scatter;

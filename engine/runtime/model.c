@@ -37,9 +37,9 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
     hs_graph *head, *rest;
 
     HS_TRY(import(source, &model->names, &model->weight_cache->store, imported, err));
-    HS_TRY(hs_optimize_model(&imported->graph, err));
+    HS_TRY(hs_optimize_model(&imported->graph, options, err));
     for (hs_subgraph *subgraph = imported->subgraphs; subgraph; subgraph = subgraph->next)
-        HS_TRY(hs_optimize_model(&subgraph->graph, err));
+        HS_TRY(hs_optimize_model(&subgraph->graph, options, err));
     model->signature = (hs_signature){
         .platform = imported->platform,
         .input_count = imported->graph->input_count,
@@ -56,6 +56,7 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         .initializer_count = imported->initializer_count,
         .method = imported->method,
         .has_state = imported->has_state,
+        .precision = options->quantizes_products ? "int8" : NULL,
     };
     HS_TRY(open_target(model, options, err));
     HS_TRY(hs_cut_into_stages(imported->graph, &imported->subgraphs, &head, &rest, err));

@@ -132,6 +132,15 @@ def static(source: Workload, title: str) -> Workload:
     )
 
 
+def int8_program(title: str, network: str) -> Workload:
+    """The peers run ONNX Runtime's QDQ form of the same network."""
+    source = program(title, network, 0)
+    assert source.twin
+    twin = partial(quantized.static, source.name, "qdq", source.twin, source.inputs)
+    made = rounded(source, "INT8", "int8", partial(programs.in_int8, network))
+    return replace(made, exact=source.twin, twin=twin)
+
+
 def in_four_bits(source: Workload, level: int) -> Workload:
     model = partial(quantized.in_four_bits, source.name, source.model, level)
     return rounded(source, "4 bits by 8" if level == 4 else "4 bits", f"q4l{level}", model)
@@ -178,6 +187,7 @@ WORKLOADS = (
     program("MiniLM, 1x128", "minilm", 1),
     *(static(source, "QDQ") for source in (RESNET18, RESNET50, MOBILENET, encoder("e5-small", "e5"))),
     *(static(source, "QOperator") for source in (RESNET18, MOBILENET)),
+    int8_program("ResNet-18", "resnet18"),
     rounded(MINILM, "dynamic INT8", "quantized", partial(minilm.published, "model_quantized")),
     rounded(LSTM, "dynamic INT8", "quantized", partial(quantized.dynamic, LSTM.name, LSTM.model)),
     rounded(MINILM, "FP16", "fp16", minilm.ROUNDED["published-fp16"]),

@@ -20,12 +20,20 @@ class Run:
     outputs: Inputs
 
 
+def written_by(script: str, network: str, kind: str) -> Path:
+    command: list[Path | str] = [TORCH_PYTHON, "-m", f"models.pytorch.{script}", network]
+    return made_once(
+        f"{network}-{kind}", lambda path: subprocess.run([*command, path.parent], env=TORCH_ENV, check=True)
+    ).parent
+
+
 def folder(network: str) -> Path:
     """It holds FLAVOUR.pte for each flavour, and model.onnx."""
-    command: list[Path | str] = [TORCH_PYTHON, "-m", "models.pytorch.programs", network]
-    return made_once(
-        f"{network}-pte", lambda path: subprocess.run([*command, path.parent], env=TORCH_ENV, check=True)
-    ).parent
+    return written_by("programs", network, "pte")
+
+
+def in_int8(network: str) -> Path:
+    return written_by("quantized_program", network, "int8-pte") / "xnnpack.pte"
 
 
 def eager_runs(network: str) -> list[Run]:

@@ -233,7 +233,12 @@ export function modelView(target) {
   const shortcut = html("button", { id: "shortcut", type: "button", click: goToForm }, "Try it");
   const charts = trafficCharts();
   const parts = details(target, (outline) => {
-    kind = [...taskFacts(outline.task), PLATFORMS[outline.platform], `weights ${bytes(outline.weight_bytes)}`];
+    kind = [
+      ...taskFacts(outline.task),
+      PLATFORMS[outline.platform],
+      ...(outline.precision ? [`precision ${outline.precision}`] : []),
+      `weights ${bytes(outline.weight_bytes)}`,
+    ];
     showFacts();
   });
   let kind = [];

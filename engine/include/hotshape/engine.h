@@ -81,7 +81,8 @@ typedef struct hs_model_options {
     bool only_where_faster;     /* a device gets only the nodes on which it is known to beat the engine */
     bool returns_small_regions; /* a region too small to repay its transfers is not delegated */
     bool forbids_fallback;      /* a model or a variant that leaves work to the engine is HS_UNSUPPORTED */
-    bool keeps_graphs; /* for hs_variant_print_dot; a variant is several times larger with its graph */
+    bool keeps_graphs;       /* for hs_variant_print_dot; a variant is several times larger with its graph */
+    bool quantizes_products; /* to INT8, where the file has them in FP32 */
     /* The limit on variants compiled on demand, for the model and for each late stage. */
     size_t max_cached_variants;
     size_t max_cached_bytes;     /* the limit on the memory of all those variants, not counting the weights */
@@ -155,6 +156,7 @@ typedef struct hs_signature {
     const char *method; /* NULL for a format that has none */
     /* An output depends on what an earlier call left in a buffer. Each run starts from the initial value. */
     bool has_state;
+    const char *precision; /* "int8" if the load quantised the products; otherwise NULL */
 } hs_signature;
 
 /* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. Models that

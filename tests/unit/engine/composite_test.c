@@ -186,8 +186,8 @@ START_TEST(the_kept_set_travels_with_the_graph)
     hs_builder_start(&b, &store, 1, 1, 0, &err);
     hs_builder_output(&b, 0, shuffle(&b, hs_builder_input(&b, 0, HS_I64, &(hs_shape){.rank = HS_UNKNOWN})));
     ASSERT_OK(hs_builder_finish(&b, &model));
-    ASSERT_OK(
-        hs_specialize(model, &(hs_input_shapes){&SHAPE(1, 4, 2, 2)}, shuffles, &budget, &variant, &err));
+    ASSERT_OK(hs_specialize(model, &(hs_input_shapes){&SHAPE(1, 4, 2, 2)}, shuffles, true, &budget, &variant,
+                            &err));
     ASSERT_OK(hs_rewrite(variant, &(hs_pass){"narrow", narrow_rule}, &budget, &narrowed, &err));
     ck_assert(narrowed->node_count == 3 && narrowed->nodes[1]->op == &hs_op_depth_to_space);
     ck_assert_int_eq(narrowed->nodes[1]->outputs[0]->dtype, HS_I32);

@@ -15,6 +15,7 @@ tests_unit_engine_engine_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine
 	tests/unit/engine/graph_test.c tests/unit/engine/kernel_test.c tests/unit/engine/onnx_test.c \
 	tests/unit/engine/pass_test.c tests/unit/engine/pte_test.c tests/unit/engine/variant_test.c \
 	tests/unit/engine/kernel_check.c tests/unit/engine/kernel_check.h \
+	tests/unit/engine/bytewise_test.c \
 	tests/unit/engine/narrow_test.c tests/unit/engine/quantized_kernel_test.c
 tests_unit_engine_engine_test_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS) -DHS_SOURCE_FOLDER='"$(abs_srcdir)"'
 tests_unit_engine_engine_test_LDFLAGS = $(AM_LDFLAGS) $(OPENMP_CFLAGS)
