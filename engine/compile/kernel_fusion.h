@@ -23,7 +23,7 @@ typedef struct hs_fusion_group {
  * NULL. */
 typedef const hs_node *hs_fusion_pattern(hs_fusion_group *group);
 
-hs_fusion_pattern hs_fuse_attention, hs_fuse_chain, hs_fuse_separable;
+hs_fusion_pattern hs_fuse_attention, hs_fuse_chain, hs_fuse_preactivation, hs_fuse_separable;
 
 /* The node that made `value` if it could become a member, or NULL. */
 const hs_node *hs_fusion_group_may_take(const hs_fusion_group *group, const hs_value *value);

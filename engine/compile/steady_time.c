@@ -87,6 +87,7 @@ bool hs_has_steady_time(const hs_variant *variant)
     for (int i = 0; i < variant->draft->step_count; i++)
         if (variant->draft->steps[i].kernel == &hs_kernel_block_matmul ||
             variant->draft->steps[i].kernel == &hs_kernel_winograd ||
+            variant->draft->steps[i].kernel == &hs_kernel_winograd_axis ||
             variant->draft->steps[i].kernel == &hs_kernel_winograd_wide)
             return false;
     return variant->backends_used == 0;

@@ -80,9 +80,19 @@ typedef struct hs_blend {
     bool adds; /* to what y holds */
 } hs_blend;
 
+/* y = x * scale + shift, clamped; or, unless `slope` is 1, times that where it is negative. y is dense. */
+typedef struct hs_affine {
+    const float *x;
+    const float *scale, *shift; /* one for each channel, or NULL */
+    size_t pixels, channels, x_step;
+    float low, high, slope;
+    float *y;
+} hs_affine;
+
 typedef struct hs_stencil_loops {
     hs_stencil_fn *weighted_sum, *sum, *average, *maximum;
     void (*blend)(const hs_blend *blend);
+    void (*affine)(const hs_affine *affine);
 } hs_stencil_loops;
 
 /* One row of a depthwise convolution's output, from those lines of its window that are inside the image. */

@@ -52,6 +52,8 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_stencil,
     &hs_kernel_winograd,
     &hs_kernel_winograd_wide,
+    &hs_kernel_winograd_axis,
+    &hs_kernel_tapwise,
     &hs_kernel_conv,
     &hs_kernel_overlap_add,
     /* Products of 8-bit integers */

@@ -3,7 +3,7 @@
 #include "engine/ops/overlap.h"
 #include "engine/base/block.h"
 #include "engine/kernels/finish.h"
-#include "engine/kernels/kernel.h"
+#include "engine/kernels/pitch.h"
 
 typedef struct overlap_params {
     hs_window window;
@@ -57,17 +57,18 @@ static void add_part_of_row(const hs_call *call, const hs_finish *finish, hs_tap
     const overlap_params *params = call->params;
     const hs_window *window = &params->window;
     const hs_window_axis *axis = &window->axes[2];
+    const size_t pitch = hs_output_pitch(call);
     hs_stencil run = {.taps = taps,
                       .channels = params->group_channels,
                       .x_step = window->in_channels,
-                      .y_step = (size_t)HS_MIN(axis->stride, axis->out) * window->out_channels};
+                      .y_step = (size_t)HS_MIN(axis->stride, axis->out) * pitch};
 
     for (int64_t phase = first; phase < HS_MIN(first + axis->stride, end); phase++) {
         for (int64_t column = phase; column < end; column += (int64_t)run.pixels * axis->stride) {
             run.pixels = (size_t)run_length(axis, column, end);
             run.tap_count = list_taps(params, row, column, taps);
             for (size_t channel = 0; channel < window->out_channels; channel += run.channels) {
-                const size_t at = (size_t)(row * axis->out + column) * window->out_channels + channel;
+                const size_t at = (size_t)(row * axis->out + column) * pitch + channel;
 
                 run.x = (const float *)call->in[0].data + channel * window->taps;
                 run.y = (float *)call->out[0].data + at;
@@ -84,6 +85,7 @@ static void overlap_range(const void *context, size_t begin, size_t end, int thr
     const overlap_params *params = call->params;
     const hs_window_axis *axis = &params->window.axes[2];
     const size_t channels = params->window.out_channels, width = (size_t)axis->out;
+    const size_t pitch = hs_output_pitch(call);
     /* Few enough blocks to stay in the cache from one phase to the next. */
     const size_t most = 64 * (size_t)axis->stride;
     hs_tap *taps = (hs_tap *)((char *)call->scratch + (size_t)thread * params->scratch_each);
@@ -92,13 +94,13 @@ static void overlap_range(const void *context, size_t begin, size_t end, int thr
 
     for (size_t count; begin < end; begin += count) {
         const size_t column = begin % width;
-        float *y = (float *)call->out[0].data + begin * channels;
+        float *y = (float *)call->out[0].data + begin * pitch;
 
         count = HS_MIN(HS_MIN(end - begin, width - column), most);
         add_part_of_row(call, &finish, taps, (int64_t)(begin / width), (int64_t)column,
                         (int64_t)(column + count));
         if (activate)
-            activate(1, count * channels, 0, y, y, &((const hs_activation *)call->attrs)->attrs);
+            activate(count, channels, pitch, y, y, &((const hs_activation *)call->attrs)->attrs);
     }
 }
 
@@ -125,6 +127,7 @@ static bool overlap_prepare(const hs_call *call, unsigned constants, hs_plan *pl
     params->scratch_each = hs_round_up(params->window.taps * sizeof(hs_tap), HS_CACHE_LINE);
     plan->scratch_bytes = params->scratch_each * (size_t)call->team.threads;
     plan->may_overwrite = hs_overwritable_residual(call);
+    plan->pitched_output = !hs_has_input(call, HS_RESIDUAL_INPUT);
     return true;
 }
 

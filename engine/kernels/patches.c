@@ -1,7 +1,9 @@
 #include "engine/kernels/patches.h"
 
 #include "engine/base/block.h"
+#include "engine/kernels/conv.h"
 #include "engine/kernels/finish.h"
+#include "engine/kernels/pitch.h"
 
 enum {
     PATCH = HS_WINOGRAD_PATCH,
@@ -12,7 +14,14 @@ enum {
 
 static bool is_plain_3x3(const hs_window_axis *axis)
 {
-    return axis->size == 3 && axis->stride == 1 && axis->dilation == 1;
+    return axis->size == 3 && axis->stride == 1;
+}
+
+size_t hs_count_tiles(const hs_window_axis *axis)
+{
+    const int64_t round = TILE * axis->dilation;
+
+    return (size_t)(axis->out / round * axis->dilation + HS_MIN(axis->out % round, axis->dilation));
 }
 
 bool hs_tiling_plan(const hs_call *call, unsigned constants, hs_tiling *out)
@@ -25,11 +34,12 @@ bool hs_tiling_plan(const hs_call *call, unsigned constants, hs_tiling *out)
         !hs_can_activate(call))
         return false;
     out->window = hs_call_window(call);
-    out->down = hs_divide_up((size_t)window->axes[1].out, TILE);
-    out->across = hs_divide_up((size_t)window->axes[2].out, TILE);
+    out->down = hs_count_tiles(&window->axes[1]);
+    out->across = hs_count_tiles(&window->axes[2]);
     out->count = window->batch * out->down * out->across;
     return is_plain_3x3(&window->axes[1]) && is_plain_3x3(&window->axes[2]) &&
-           window->out_pixels * 2 >= out->down * out->across * TILE * TILE &&
+           1.6 * (double)(out->down * out->across * HS_WINOGRAD_POINTS) <=
+               9 * (double)window->out_pixels * hs_share_inside(window) &&
            HS_MIN(window->in_channels, window->out_channels) >= LEAST_CHANNELS &&
            window->in_channels <= MOST_CHANNELS;
 }
@@ -53,13 +63,28 @@ typedef struct corner {
     int64_t y, x; /* in the output */
 } corner;
 
+static int64_t tile_start(const hs_window_axis *axis, size_t tile)
+{
+    const int64_t index = (int64_t)tile;
+
+    return axis->dilation == 1 ? index * TILE : index * TILE - index % axis->dilation * (TILE - 1);
+}
+
+/* How many of a tile's pixels along the axis exist. */
+static size_t tile_size(const hs_window_axis *axis, int64_t start)
+{
+    const int64_t left = axis->out - start;
+
+    return left >= TILE * axis->dilation ? TILE : hs_divide_up((size_t)left, (size_t)axis->dilation);
+}
+
 static corner corner_of(const hs_tiling *tiling, size_t tile)
 {
     const size_t row = tile / tiling->across;
 
     return (corner){.image = row / tiling->down,
-                    .y = (int64_t)(row % tiling->down) * TILE,
-                    .x = (int64_t)(tile % tiling->across) * TILE};
+                    .y = tile_start(&tiling->window.axes[1], row % tiling->down),
+                    .x = tile_start(&tiling->window.axes[2], tile % tiling->across)};
 }
 
 static void find_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, const float **pixel)
@@ -68,14 +93,17 @@ static void find_patch(const hs_call *call, const hs_tiling *tiling, size_t tile
     const hs_window *window = &tiling->window;
     const hs_window_axis *height = &window->axes[1], *width = &window->axes[2];
     const corner at = corner_of(tiling, tile);
+    const size_t pitch = hs_input_pitch(call, 0);
 
-    for (int64_t y = at.y - height->before; y < at.y - height->before + PATCH; y++)
-        for (int64_t x = at.x - width->before; x < at.x - width->before + PATCH; x++)
-            *pixel++ =
-                tile >= tiling->count || y < 0 || y >= height->in || x < 0 || x >= width->in
-                    ? zeros
-                    : (const float *)call->in[0].data +
-                          (at.image * window->in_pixels + (size_t)(y * width->in + x)) * window->in_channels;
+    for (int64_t row = 0, y = at.y - height->before; row < PATCH; row++, y += height->dilation) {
+        const bool has_row = tile < tiling->count && y >= 0 && y < height->in;
+        const size_t first = at.image * window->in_pixels + (has_row ? (size_t)(y * width->in) : 0);
+
+        for (int64_t column = 0, x = at.x - width->before; column < PATCH; column++, x += width->dilation)
+            *pixel++ = has_row && x >= 0 && x < width->in
+                           ? (const float *)call->in[0].data + (first + (size_t)x) * pitch
+                           : zeros;
+    }
 }
 
 void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t tile, hs_winograd_points out)
@@ -92,18 +120,18 @@ void hs_finish_tile(const hs_call *call, const hs_tiling *tiling, size_t tile, s
     const hs_window *window = &tiling->window;
     const hs_window_axis *height = &window->axes[1], *width = &window->axes[2];
     const corner at = corner_of(tiling, tile);
-    const size_t start =
-        (at.image * window->out_pixels + (size_t)(at.y * width->out + at.x)) * window->out_channels + first;
+    const size_t pitch = hs_output_pitch(call);
+    const size_t start = (at.image * window->out_pixels + (size_t)(at.y * width->out + at.x)) * pitch + first;
     hs_finish whole;
     hs_unary_fn *activate = hs_split_epilogue(call, &whole);
     const hs_winograd_output part = {.products = products,
                                      .stride = stride,
-                                     .rows = (size_t)HS_MIN(height->out - at.y, TILE),
-                                     .columns = (size_t)HS_MIN(width->out - at.x, TILE),
+                                     .rows = tile_size(height, at.y),
+                                     .columns = tile_size(width, at.x),
                                      .channels = channels,
                                      .y = (float *)call->out[0].data + start,
-                                     .y_step = window->out_channels,
-                                     .y_stride = (size_t)width->out * window->out_channels,
+                                     .y_step = (size_t)width->dilation * pitch,
+                                     .y_stride = (size_t)(height->dilation * width->out) * pitch,
                                      .finish = hs_finish_from(&whole, start, first)};
 
     const size_t done = call->isa->winograd->transform_output(&part);

@@ -15,6 +15,9 @@ typedef struct hs_tiling {
     size_t down, across, count; /* tiles in an image, and in the batch */
 } hs_tiling;
 
+/* Along one axis. The pixels of a tile are a dilation apart, so that many tiles interleave. */
+size_t hs_count_tiles(const hs_window_axis *axis);
+
 /* False if the call is no plain 3x3 convolution with constant weights, or too much of its tiles would be
  * outside the image. */
 bool hs_tiling_plan(const hs_call *call, unsigned constants, hs_tiling *out);

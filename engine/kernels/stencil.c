@@ -2,6 +2,7 @@
 #include "engine/base/block.h"
 #include "engine/kernels/finish.h"
 #include "engine/kernels/panels.h"
+#include "engine/kernels/pitch.h"
 #include "engine/ops/window.h"
 
 typedef struct stencil_params {
@@ -12,7 +13,7 @@ typedef struct stencil_params {
 } stencil_params;
 HS_CHECK_PARAMS(stencil_params);
 
-static size_t list_taps(const hs_window *window, const hs_window_span *spans, hs_tap *taps)
+static size_t list_taps(const hs_window *window, const hs_window_span *spans, size_t pitch, hs_tap *taps)
 {
     const hs_window_axis *axes = window->axes;
     size_t count = 0;
@@ -26,7 +27,7 @@ static size_t list_taps(const hs_window *window, const hs_window_span *spans, hs
                 const int64_t pixel = row * axes[2].in + spans[2].origin + x * axes[2].dilation;
                 const int64_t tap = (z * axes[1].size + y) * axes[2].size + x;
 
-                taps[count++] = (hs_tap){.x = (size_t)pixel * window->in_channels,
+                taps[count++] = (hs_tap){.x = (size_t)pixel * pitch,
                                          .weights = (size_t)tap * window->in_channels};
             }
         }
@@ -50,14 +51,15 @@ static void stencil_range(const void *context, size_t begin, size_t end, int thr
     const hs_window *window = &params->window;
     const hs_window_axis *axes = window->axes;
     const size_t channels = window->in_channels, width = (size_t)axes[2].out;
+    const size_t x_pitch = hs_input_pitch(call, 0), y_pitch = hs_output_pitch(call);
     hs_tap *taps = (hs_tap *)((char *)call->scratch + (size_t)thread * params->scratch_each);
     hs_finish finish;
     hs_unary_fn *activate = hs_split_epilogue(call, &finish);
     hs_stencil run = {.weights = hs_optional_data(call, HS_WEIGHTS_INPUT),
                       .taps = taps,
                       .channels = channels,
-                      .x_step = (size_t)axes[2].stride * channels,
-                      .y_step = channels};
+                      .x_step = (size_t)axes[2].stride * x_pitch,
+                      .y_step = y_pitch};
 
     for (size_t pixel = begin; pixel < end; pixel += run.pixels) {
         const size_t row = pixel / width, plane = row / (size_t)axes[1].out;
@@ -66,16 +68,16 @@ static void stencil_range(const void *context, size_t begin, size_t end, int thr
                                         hs_window_span_at(&axes[2], (int64_t)(pixel % width))};
 
         run.pixels = HS_MIN(run_length(&axes[2], &spans[2], (int64_t)(pixel % width)), end - pixel);
-        run.x = (const float *)call->in[0].data + plane / (size_t)axes[0].out * window->in_pixels * channels;
-        run.y = (float *)call->out[0].data + pixel * channels;
-        run.tap_count = list_taps(window, spans, taps);
+        run.x = (const float *)call->in[0].data + plane / (size_t)axes[0].out * window->in_pixels * x_pitch;
+        run.y = (float *)call->out[0].data + pixel * y_pitch;
+        run.tap_count = list_taps(window, spans, x_pitch, taps);
         run.divisor = (float)HS_MAX(attrs->count_pads ? spans[0].padded * spans[1].padded * spans[2].padded
                                                       : (int64_t)run.tap_count,
                                     1);
-        run.finish = hs_finish_from(&finish, pixel * channels, 0);
+        run.finish = hs_finish_from(&finish, pixel * y_pitch, 0);
         params->loop(&run);
         if (activate)
-            activate(1, run.pixels * channels, 0, run.y, run.y, &attrs->activation.attrs);
+            activate(run.pixels, channels, y_pitch, run.y, run.y, &attrs->activation.attrs);
     }
 }
 
@@ -119,6 +121,7 @@ static bool stencil_prepare(const hs_call *call, unsigned constants, hs_plan *pl
     params->scratch_each =
         hs_round_up(HS_MIN(window->taps, window->in_pixels) * sizeof(hs_tap), HS_CACHE_LINE);
     plan->scratch_bytes = params->scratch_each * (size_t)call->team.threads;
+    hs_plan_pitched_image(call, plan);
     if (call->op == &hs_op_conv) {
         params->weights = hs_depthwise_panels(window->taps, 1, window->in_channels);
         hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);

@@ -10,6 +10,7 @@
 #include "engine/kernels/finish.h"
 #include "engine/kernels/gemm.h"
 #include "engine/kernels/patches.h"
+#include "engine/kernels/pitch.h"
 
 enum {
     PATCH = HS_WINOGRAD_PATCH,
@@ -179,6 +180,7 @@ static bool winograd_prepare(const hs_call *call, unsigned constants, hs_plan *p
                                                 .bytes = floats * sizeof(float)};
     plan->scratch_bytes = threads * scratch_floats(params) * sizeof(float);
     plan->may_overwrite = hs_overwritable_residual(call);
+    hs_plan_pitched_image(call, plan);
     return true;
 }
 

@@ -9,7 +9,8 @@ enum {
     HS_WINOGRAD_TILE = 4,
     HS_WINOGRAD_PATCH = 6,
     HS_WINOGRAD_POINTS = HS_WINOGRAD_PATCH * HS_WINOGRAD_PATCH,
-    HS_WINOGRAD_GROUP = 4, /* tiles that share a filter while it is in registers */
+    HS_WINOGRAD_STRIP = 2,       /* vectors of filters that are transformed together */
+    HS_WINOGRAD_LEAST_TILES = 3, /* that they are multiplied with */
 };
 
 /* The transforms interpolate at 0, plus and minus these, and infinity. They round less than the usual 1
@@ -40,16 +41,15 @@ typedef struct hs_winograd_points {
     size_t stride, vector_stride; /* to the next point; to the next vector of channels */
 } hs_winograd_points;
 
-/* A group of patches times one vector of filters, which are not yet transformed. */
-typedef struct hs_winograd_group {
-    const float *patches; /* [vectors of channels][points][tiles][lanes] */
-    const float *filters; /* [channels][3][3][lanes] */
-    float *products;      /* [points][tiles][lanes] */
-    size_t channels;
-    /* Fetched towards the cache meanwhile: the filters' size over `prefetch_parts`. */
-    uintptr_t prefetch;
-    size_t prefetch_parts;
-} hs_winograd_group;
+/* A block of patches times a strip of filters, which are not yet transformed. The next strip is fetched
+ * towards the cache meanwhile. */
+typedef struct hs_winograd_strip {
+    const float *patches; /* [points][vectors of channels][tiles][lanes] */
+    const float *filters; /* [vectors of the strip][channels][3][3][lanes] */
+    float *products;      /* [points][tiles][vectors of the strip][lanes] */
+    size_t tiles, channels;
+    size_t patch_stride, filter_stride, product_stride; /* along the first axis of each */
+} hs_winograd_strip;
 
 typedef struct hs_winograd_output {
     const float *products; /* one for each point of the patch, `stride` apart */
@@ -62,7 +62,7 @@ typedef struct hs_winograd_output {
 
 typedef struct hs_winograd_loops {
     void (*transform_input)(const float *const *pixels, size_t channels, hs_winograd_points out);
-    void (*multiply_group)(const hs_winograd_group *group);
+    void (*multiply_strip)(const hs_winograd_strip *strip);
     /* Stops before the first vector of channels that is not finite, and returns the number of channels
      * done. */
     size_t (*transform_output)(const hs_winograd_output *tile);
@@ -70,6 +70,8 @@ typedef struct hs_winograd_loops {
      * tile's channels][depth][3][3][lanes]. */
     void (*convolve)(const hs_winograd_output *tile, size_t done, const float *const *pixels, size_t depth,
                      const float *filters);
+    /* In winograd_axis_isa.h. There is one for each length of a chunk. */
+    const struct hs_winograd_axis_loops *along_axis;
 } hs_winograd_loops;
 
 #endif

@@ -1,28 +1,34 @@
-/* winograd_wide.c - Winograd for layers with many channels, whose filters are transformed in registers as
- * they are read.
+/* winograd_wide.c - Winograd for layers with many channels, whose filters are transformed as they are read.
  *
  * Filters that were transformed ahead of time would take four times the memory, and on a small image reading
- * them would take longer than the products. Here the patches of a few tiles are shared, and the threads
+ * them would take longer than the products. Here the patches of a block of tiles are shared, and the threads
  * divide the filters. */
 #include "engine/base/block.h"
 #include "engine/kernels/finish.h"
 #include "engine/kernels/patches.h"
+#include "engine/kernels/pitch.h"
 
 enum {
-    GROUP = HS_WINOGRAD_GROUP,
-    PATCHES_BYTES = 600 << 10, /* a block's stay in the second level cache while the filters go by */
+    POINTS = HS_WINOGRAD_POINTS,
+    STRIP = HS_WINOGRAD_STRIP,
+    LINE = HS_CACHE_LINE / sizeof(float),
+    LEAST_PIXELS = 40,       /* with fewer, transforming the filters costs more than it saves */
+    MOST_TILES = 48,         /* in a block */
+    PATCHES_BYTES = 2 << 20, /* of a block */
 };
 
 typedef struct wide_params {
     hs_tiling tiling;
     hs_panels weights;
-    size_t group_floats, block_groups;
+    size_t blocks;
+    size_t patch_stride, product_stride; /* floats from one point to the next */
 } wide_params;
 HS_CHECK_PARAMS(wide_params);
 
 typedef struct block {
     const hs_call *call;
-    size_t first_tile, groups;
+    size_t first, count;
+    size_t tiles; /* with those of zeros that fill up a very small block */
 } block;
 
 static void patches_range(const void *context, size_t begin, size_t end, int thread)
@@ -33,60 +39,55 @@ static void patches_range(const void *context, size_t begin, size_t end, int thr
 
     (void)thread;
     for (size_t i = begin; i < end; i++)
-        hs_transform_patch(work->call, &params->tiling, work->first_tile + i,
-                           (hs_winograd_points){.data = (float *)work->call->scratch +
-                                                        i / GROUP * params->group_floats + i % GROUP * lanes,
-                                                .stride = GROUP * lanes,
-                                                .vector_stride = HS_WINOGRAD_POINTS * GROUP * lanes});
+        hs_transform_patch(work->call, &params->tiling, work->first + i,
+                           (hs_winograd_points){.data = (float *)work->call->scratch + i * lanes,
+                                                .stride = params->patch_stride,
+                                                .vector_stride = work->tiles * lanes});
 }
 
-static void filters_range(const void *context, size_t begin, size_t end, int thread)
+static void strips_range(const void *context, size_t begin, size_t end, int thread)
 {
     const block *work = context;
     const hs_call *call = work->call;
     const wide_params *params = call->params;
     const hs_panels *layout = &params->weights;
-    const size_t lanes = layout->lanes, panel_floats = layout->depth * lanes;
-    alignas(HS_CACHE_LINE) float products[HS_WINOGRAD_POINTS * GROUP * HS_MOST_LANES];
+    const size_t lanes = layout->lanes, panel_floats = layout->depth * lanes, width = STRIP * lanes;
+    float *products =
+        (float *)call->scratch + POINTS * (params->patch_stride + (size_t)thread * params->product_stride);
 
-    (void)thread;
-    for (size_t panel = begin; panel < end; panel++) {
-        const float *filters = (const float *)call->in[HS_WEIGHTS_INPUT].data + panel * panel_floats;
+    for (size_t strip = begin; strip < end; strip++) {
+        const float *filters = (const float *)call->in[HS_WEIGHTS_INPUT].data + strip * STRIP * panel_floats;
+        const size_t channels = HS_MIN(layout->columns - strip * width, width);
 
-        for (size_t group = 0; group < work->groups; group++) {
-            const size_t first = work->first_tile + group * GROUP;
-            const hs_winograd_group product = {
-                .patches = (const float *)call->scratch + group * params->group_floats,
-                .filters = filters,
-                .products = products,
-                .channels = params->tiling.window.in_channels,
-                .prefetch =
-                    (uintptr_t)(filters + panel_floats) + panel_floats * sizeof(float) * group / work->groups,
-                .prefetch_parts = work->groups};
-
-            call->isa->winograd->multiply_group(&product);
-            for (size_t i = 0; i < GROUP && first + i < params->tiling.count; i++)
-                hs_finish_tile(call, &params->tiling, first + i, panel * lanes,
-                               HS_MIN(layout->columns - panel * lanes, lanes), products + i * lanes,
-                               GROUP * lanes, filters);
-        }
+        call->isa->winograd->multiply_strip(
+            &(hs_winograd_strip){.patches = call->scratch,
+                                 .patch_stride = params->patch_stride,
+                                 .tiles = work->tiles,
+                                 .channels = params->tiling.window.in_channels,
+                                 .filters = filters,
+                                 .filter_stride = channels > lanes ? panel_floats : 0,
+                                 .products = products,
+                                 .product_stride = params->product_stride});
+        for (size_t i = 0; i < work->count; i++)
+            hs_finish_tile(call, &params->tiling, work->first + i, strip * width, channels,
+                           products + i * width, params->product_stride, filters);
     }
 }
 
 static hs_status wide_run(const hs_call *call, hs_error *err)
 {
     const wide_params *params = call->params;
-    const size_t groups = hs_divide_up(params->tiling.count, GROUP);
+    const size_t each = params->tiling.count / params->blocks, longer = params->tiling.count % params->blocks;
     const double depth = (double)params->tiling.window.in_channels;
+    block work = {.call = call};
 
     (void)err;
-    for (size_t done = 0; done < groups && !hs_team_cancelled(&call->team); done += params->block_groups) {
-        const block work = {
-            .call = call, .first_tile = done * GROUP, .groups = HS_MIN(groups - done, params->block_groups)};
-
-        hs_parallel_for(&call->team, work.groups * GROUP, 4 * depth, patches_range, &work);
-        hs_parallel_for(&call->team, params->weights.count, 50 * depth * (double)work.groups, filters_range,
-                        &work);
+    for (size_t i = 0; i < params->blocks && !hs_team_cancelled(&call->team); i++, work.first += work.count) {
+        work.count = each + (i < longer);
+        work.tiles = HS_MAX(work.count, HS_WINOGRAD_LEAST_TILES);
+        hs_parallel_for(&call->team, work.tiles, 4 * depth, patches_range, &work);
+        hs_parallel_for(&call->team, hs_divide_up(params->weights.count, STRIP),
+                        12 * depth * (double)work.tiles, strips_range, &work);
     }
     return HS_OK;
 }
@@ -97,19 +98,25 @@ static bool wide_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     const hs_window *window = &params->tiling.window;
     const size_t lanes = call->isa->gemm->lanes;
 
-    if (!hs_tiling_plan(call, constants, &params->tiling))
+    if (!hs_tiling_plan(call, constants, &params->tiling) || window->batch * window->out_pixels < LEAST_PIXELS)
         return false;
 
-    const size_t groups = hs_divide_up(params->tiling.count, GROUP);
+    const size_t depth = hs_round_up(window->in_channels, lanes);
+    const size_t fitting = PATCHES_BYTES / sizeof(float) / (POINTS * depth);
 
-    if (window->batch * window->out_pixels * 8 < groups * GROUP * HS_WINOGRAD_TILE * HS_WINOGRAD_TILE * 5)
-        return false;
-    params->group_floats = hs_round_up(window->in_channels, lanes) * HS_WINOGRAD_POINTS * GROUP;
-    params->block_groups = HS_MIN(groups, HS_MAX(PATCHES_BYTES / sizeof(float) / params->group_floats, 1));
+    params->blocks = hs_divide_up(params->tiling.count, HS_MIN(HS_MAX(fitting, MOST_TILES / 2), MOST_TILES));
+
+    const size_t tiles = HS_MAX(hs_divide_up(params->tiling.count, params->blocks), HS_WINOGRAD_LEAST_TILES);
+
+    /* An odd number of lines, or the points would all compete for the same few sets of the cache. */
+    params->patch_stride = (hs_divide_up(tiles * depth, LINE) | 1) * LINE;
+    params->product_stride = (hs_divide_up(tiles * STRIP * lanes, LINE) | 1) * LINE;
     params->weights = hs_filter_panels(&params->tiling, lanes);
     hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);
-    plan->scratch_bytes = params->block_groups * params->group_floats * sizeof(float);
+    plan->scratch_bytes =
+        POINTS * (params->patch_stride + (size_t)call->team.threads * params->product_stride) * sizeof(float);
     plan->may_overwrite = hs_overwritable_residual(call);
+    hs_plan_pitched_image(call, plan);
     return true;
 }
 

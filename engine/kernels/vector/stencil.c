@@ -154,5 +154,32 @@ static void blend(const hs_blend *given)
     }
 }
 
+HS_INLINE hs_vf affine_vector(const hs_affine *s, const float *x, size_t channel, size_t lanes)
+{
+    hs_vf y = hs_load_first(x + channel, lanes);
+
+    if (s->scale)
+        y *= hs_load_first(s->scale + channel, lanes);
+    if (s->shift)
+        y += hs_load_first(s->shift + channel, lanes);
+    return s->slope == 1 ? hs_clamp(y, s->low, s->high) : hs_select(y < 0, y * s->slope, y);
+}
+
+static void affine(const hs_affine *given)
+{
+    hs_affine s = *given;
+
+    if (!s.scale && !s.shift && s.x_step == s.channels) {
+        s.channels *= s.pixels;
+        s.pixels = 1;
+    }
+    for (size_t pixel = 0; pixel < s.pixels; pixel++) {
+        const float *x = s.x + pixel * s.x_step;
+        float *y = s.y + pixel * s.channels;
+
+        HS_EACH_VECTOR(s.channels, hs_store_first(y + at, n, affine_vector(&s, x, at, n)));
+    }
+}
+
 const hs_stencil_loops HS_LOOPS(stencil) = {
-    .weighted_sum = weighted_sum, .sum = plain_sum, .average = average, .maximum = maximum, .blend = blend};
+    .weighted_sum = weighted_sum, .sum = plain_sum, .average = average, .maximum = maximum, .blend = blend, .affine = affine};

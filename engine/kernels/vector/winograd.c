@@ -1,12 +1,13 @@
 /* winograd.c - the transforms of Winograd's F(4x4, 3x3), with the channels across the lanes. */
 #include "engine/kernels/vector/simd.h"
-#include "engine/kernels/winograd_isa.h"
+#include "engine/kernels/winograd_axis_isa.h"
 
 enum {
     PATCH = HS_WINOGRAD_PATCH,
     TILE = HS_WINOGRAD_TILE,
-    GROUP = HS_WINOGRAD_GROUP,
-    SPAN = HS_REGISTERS == 32 ? PATCH : PATCH / 2, /* points of a row whose sums fit in registers */
+    STRIP = HS_WINOGRAD_STRIP,
+    MOST_ROWS = 2 * HS_WINOGRAD_LEAST_TILES, /* tiles whose sums are in registers at once */
+    SLICE = 512 / HS_LANES, /* channels for which one row of transformed filters stays in the first cache */
 };
 
 static const float a = HS_WINOGRAD_A, b = HS_WINOGRAD_B;
@@ -93,55 +94,153 @@ HS_INLINE hs_vf at_point(const hs_vf *g, const int point)
     return hs_fma(g[1], hs_splat(p), hs_fma(g[2], hs_splat(p * p), g[0]));
 }
 
-HS_INLINE void multiply_span(const hs_winograd_group *group, const int row, const int first)
-{
-    const size_t passes = HS_WINOGRAD_POINTS / SPAN, at = (size_t)(row * PATCH + first) * GROUP * HS_LANES;
-    const size_t step = 9 * sizeof(hs_vf) / passes / group->prefetch_parts, channels = group->channels;
-    const float *patches = group->patches + at, *filter = group->filters;
-    uintptr_t prefetch = group->prefetch + (size_t)(row * PATCH + first) / SPAN * channels * step;
-    hs_vf sums[SPAN][GROUP] = {0};
+typedef hs_vf filter_slice[SLICE][STRIP];
 
-    for (size_t done = 0; done < channels;
-         done += HS_LANES, patches += HS_WINOGRAD_POINTS * GROUP * HS_LANES) {
-        for (const float *x = patches; x < patches + HS_MIN(channels - done, HS_LANES); x++) {
+/* A slice of the channels. */
+typedef struct slice {
+    hs_winograd_strip strip; /* from the slice on, with its number of channels */
+    bool resumes;
+} slice;
+
+HS_INLINE void transform_filters(const hs_winograd_strip *strip, const int row, filter_slice *out)
+{
+    const float *filters = strip->filters;
+    const size_t channels = strip->channels, stride = strip->filter_stride;
+
+    for (size_t k = 0; k < channels; k++, filters += 9 * HS_LANES) {
+        HS_UNROLL
+        for (size_t v = 0; v < STRIP; v++) {
             hs_vf g[3];
 
-            hs_prefetch_far(prefetch);
-            if (9 * sizeof(hs_vf) / passes > 64)
-                hs_prefetch_far(prefetch + step / 2);
-            prefetch += step;
-            load_filter_row(filter, row, g);
-            filter += 9 * HS_LANES;
+            load_filter_row(filters + v * stride, row, g);
             HS_UNROLL
-            for (int i = 0; i < SPAN; i++) {
-                const hs_vf weights = at_point(g, first + i);
-
-                HS_UNROLL
-                for (int tile = 0; tile < GROUP; tile++)
-                    sums[i][tile] =
-                        hs_fma(hs_splat(x[(i * GROUP + tile) * HS_LANES]), weights, sums[i][tile]);
-            }
+            for (int point = 0; point < PATCH; point++)
+                out[point][k][v] = at_point(g, point);
         }
-    }
-
-    float *products = group->products + at;
-
-    HS_UNROLL
-    for (int i = 0; i < SPAN; i++) {
-        HS_UNROLL
-        for (int tile = 0; tile < GROUP; tile++)
-            hs_store_all(products + (i * GROUP + tile) * HS_LANES,
-                         sums[i][tile] * (float)(hs_winograd_scale(row) * hs_winograd_scale(first + i)));
     }
 }
 
-static void multiply_group(const hs_winograd_group *group)
+/* Some tiles at one point. */
+typedef struct part {
+    const float *patches;
+    const hs_vf *filters;
+    float *products;
+    float scale;
+} part;
+
+HS_INLINE void add_channel(const float *x, const hs_vf *filters, hs_vf sums[][STRIP], const int rows)
 {
+    hs_vf left = filters[0], right = filters[1];
+
+    HS_KEEP_IN_REGISTER(left);
+    HS_KEEP_IN_REGISTER(right);
+    HS_UNROLL
+    for (int row = 0; row < rows; row++) {
+        const hs_vf element = hs_splat(x[row * HS_LANES]);
+
+        sums[row][0] = hs_fma(element, left, sums[row][0]);
+        sums[row][1] = hs_fma(element, right, sums[row][1]);
+    }
+}
+
+HS_INLINE void multiply_part(const slice *s, const part *p, const int rows)
+{
+    const size_t channels = s->strip.channels, step = s->strip.tiles * HS_LANES;
+    const size_t ahead = s->strip.patch_stride * sizeof(float);
+    const float *x = p->patches;
+    const hs_vf *filters = p->filters;
+    float *products = p->products;
+    hs_vf sums[MOST_ROWS][STRIP] = {0};
+
+    for (size_t done = 0; done < channels; done += HS_LANES, x += step) {
+        const size_t count = HS_MIN(channels - done, HS_LANES);
+
+        HS_UNROLL
+        for (size_t at = 0; at < (size_t)rows * sizeof(hs_vf); at += 64)
+            hs_prefetch_far((uintptr_t)x + ahead + at);
+        if (count == HS_LANES) {
+#pragma GCC unroll 4
+            for (size_t k = 0; k < HS_LANES; k++, filters += STRIP)
+                add_channel(x + k, filters, sums, rows);
+        } else {
+            for (size_t k = 0; k < count; k++, filters += STRIP)
+                add_channel(x + k, filters, sums, rows);
+        }
+    }
+
+    const hs_vf scale = hs_splat(p->scale);
+    const bool resumes = s->resumes;
+
+    HS_UNROLL
+    for (int row = 0; row < rows; row++) {
+        HS_UNROLL
+        for (int v = 0; v < STRIP; v++, products += HS_LANES)
+            hs_store_all(products, resumes ? hs_fma(sums[row][v], scale, hs_load_all(products))
+                                           : sums[row][v] * scale);
+    }
+}
+
+/* The parts share the tiles evenly, since a short one cannot keep the multipliers busy. */
+static __attribute__((noinline)) void multiply_point(const slice *s, part p)
+{
+    for (size_t left = s->strip.tiles, rows; left > 0; left -= rows) {
+        rows = left <= MOST_ROWS ? left : left < 2 * MOST_ROWS ? (left + 1) / 2 : MOST_ROWS;
+        if (rows == 6)
+            multiply_part(s, &p, 6);
+        else if (rows == 5)
+            multiply_part(s, &p, 5);
+        else if (rows == 4)
+            multiply_part(s, &p, 4);
+        else
+            multiply_part(s, &p, 3);
+        p.patches += rows * HS_LANES;
+        p.products += rows * STRIP * HS_LANES;
+    }
+}
+
+/* `next` is the first vector of the filters that the next slice will read. */
+static void multiply_slice(const slice *s, uintptr_t next)
+{
+    const size_t share = 9 * SLICE * sizeof(hs_vf) / HS_WINOGRAD_POINTS;
+    filter_slice filters[PATCH];
+    float scales[PATCH];
+
+    HS_UNROLL
+    for (int point = 0; point < PATCH; point++)
+        scales[point] = (float)hs_winograd_scale(point);
     HS_UNROLL
     for (int row = 0; row < PATCH; row++) {
-        HS_UNROLL
-        for (int first = 0; first < PATCH; first += SPAN)
-            multiply_span(group, row, first);
+        transform_filters(&s->strip, row, filters);
+#pragma GCC unroll 1
+        for (size_t column = 0; column < PATCH; column++) {
+            const size_t point = (size_t)row * PATCH + column;
+
+            for (const uintptr_t end = next + share; next < end; next += 64) {
+                hs_prefetch_far(next);
+                hs_prefetch_far(next + s->strip.filter_stride * sizeof(float));
+            }
+            multiply_point(s, (part){.patches = s->strip.patches + point * s->strip.patch_stride,
+                                     .filters = filters[column][0],
+                                     .products = s->strip.products + point * s->strip.product_stride,
+                                     .scale = scales[row] * scales[column]});
+        }
+    }
+}
+
+static void multiply_strip(const hs_winograd_strip *strip)
+{
+    slice s = {.strip = *strip};
+
+    for (size_t done = 0; done < strip->channels; done += SLICE) {
+        const bool is_last = done + SLICE >= strip->channels;
+
+        s.strip.channels = HS_MIN(strip->channels - done, SLICE);
+        s.strip.patches = strip->patches + done * strip->tiles;
+        s.strip.filters = strip->filters + done * 9 * HS_LANES;
+        s.resumes = done > 0;
+        multiply_slice(&s, (uintptr_t)s.strip.filters +
+                               (s.strip.channels * 9 * HS_LANES + (is_last ? strip->filter_stride : 0)) *
+                                   sizeof(float));
     }
 }
 
@@ -226,7 +325,9 @@ static void convolve(const hs_winograd_output *tile, size_t done, const float *c
     }
 }
 
+extern const hs_winograd_axis_loops HS_LOOPS(winograd_axis)[];
+
 const hs_winograd_loops HS_LOOPS(winograd) = {.transform_input = transform_input,
-                                              .multiply_group = multiply_group,
+                                              .multiply_strip = multiply_strip,
                                               .transform_output = transform_output,
-                                              .convolve = convolve};
+                                              .convolve = convolve, .along_axis = HS_LOOPS(winograd_axis)};
