@@ -83,7 +83,8 @@ static hs_status try_pattern(hs_fusion_pattern *pattern, hs_candidate *candidate
 hs_status hs_fuse_kernels(const hs_target *target, hs_candidate *candidates, int count, int *marks,
                           hs_zone *zone, hs_error *err)
 {
-    static hs_fusion_pattern *const patterns[] = {hs_fuse_attention, hs_fuse_separable, hs_fuse_preactivation, hs_fuse_chain};
+    static hs_fusion_pattern *const patterns[] = {hs_fuse_attention, hs_fuse_separable, hs_fuse_preactivation,
+                                                  hs_fuse_chain};
     hs_status status = HS_OK;
 
     if (hs_isa_is_reference())

@@ -60,7 +60,8 @@ const hs_node *hs_fuse_preactivation(hs_fusion_group *group)
         inputs[i] = hs_input(conv, i);
     if (unary && hs_is_unary(unary->op) && hs_isa_current()->unary->of[unary->op->code]) {
         hs_fusion_group_take(group, inputs[0]);
-        attrs.before = (hs_activation){.kind = unary->op->code, .attrs = *(const hs_unary_attrs *)unary->attrs};
+        attrs.before =
+            (hs_activation){.kind = unary->op->code, .attrs = *(const hs_unary_attrs *)unary->attrs};
         inputs[0] = unary->inputs[0];
     }
     inputs[HS_CHANNEL_SHIFT_INPUT] = take_operand(group, HS_ADD, &inputs[0]);

@@ -59,7 +59,8 @@ double hs_share_inside(const hs_window *window)
         for (int64_t tap = 0; tap < axis->size; tap++) {
             const double origin = (double)(tap * axis->dilation - axis->before);
 
-            inside += fmax(fmin(ceil(((double)axis->in - origin) / stride), out) - fmax(ceil(-origin / stride), 0), 0);
+            inside += fmax(
+                fmin(ceil(((double)axis->in - origin) / stride), out) - fmax(ceil(-origin / stride), 0), 0);
         }
         share *= inside / ((double)axis->size * out);
     }

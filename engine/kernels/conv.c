@@ -99,7 +99,8 @@ static hs_status conv_run(const hs_call *call, hs_error *err)
         const double weights = (double)hs_shape_count(&call->in[HS_WEIGHTS_INPUT].shape);
 
         hs_parallel_for(&call->team, window->batch * params->bands,
-                        0.01 * weights * (double)window->out_pixels / (double)params->bands + 0.05 * BAND_BYTES,
+                        0.01 * weights * (double)window->out_pixels / (double)params->bands +
+                            0.05 * BAND_BYTES,
                         bands_range, &work);
     } else if (params->is_staged) {
         hs_parallel_for(&call->team, window->batch * hs_padded_size(outer_axis(window)),

@@ -27,8 +27,8 @@ static size_t list_taps(const hs_window *window, const hs_window_span *spans, si
                 const int64_t pixel = row * axes[2].in + spans[2].origin + x * axes[2].dilation;
                 const int64_t tap = (z * axes[1].size + y) * axes[2].size + x;
 
-                taps[count++] = (hs_tap){.x = (size_t)pixel * pitch,
-                                         .weights = (size_t)tap * window->in_channels};
+                taps[count++] =
+                    (hs_tap){.x = (size_t)pixel * pitch, .weights = (size_t)tap * window->in_channels};
             }
         }
     }

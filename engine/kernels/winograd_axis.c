@@ -1,8 +1,8 @@
 /* winograd_axis.c - Winograd's F(4, r) along a convolution's outer axis alone. It serves what F(4x4, 3x3)
  * cannot: signals, larger windows, strides, and images of few channels.
  *
- * The taps along that axis are cut into chunks of up to r, each a whole stride apart. Every chunk has the same
- * points, so each point is one product, whose depth runs over the chunks, the other axes' taps and the
+ * The taps along that axis are cut into chunks of up to r, each a whole stride apart. Every chunk has the
+ * same points, so each point is one product, whose depth runs over the chunks, the other axes' taps and the
  * channels. The filters are transformed afresh in each run, so the model holds them once, as the GEMM has
  * them. */
 #include "engine/base/block.h"
@@ -51,8 +51,8 @@ HS_CHECK_PARAMS(axis_params);
 
 static const hs_winograd_axis_loops *loops_of(const hs_call *call)
 {
-    return &call->isa->winograd->along_axis[((const axis_params *)call->params)->points - TILE + 1 -
-                                            HS_LEAST_CHUNK_TAPS];
+    return &call->isa->winograd
+                ->along_axis[((const axis_params *)call->params)->points - TILE + 1 - HS_LEAST_CHUNK_TAPS];
 }
 
 /* The depth that one tap of the outer axis adds. */
@@ -267,10 +267,10 @@ static void bands_range(const void *context, size_t begin, size_t end, int threa
     for (size_t item = begin; item < end; item++) {
         const size_t index = item % p->bands, first = (index * each + HS_MIN(index, longer)) * round_lines;
 
-        work.band = (hs_band){.image = item / p->bands,
-                              .first = first,
-                              .count = HS_MIN((each + (index < longer)) * round_lines,
-                                              (size_t)p->axis.out - first)};
+        work.band =
+            (hs_band){.image = item / p->bands,
+                      .first = first,
+                      .count = HS_MIN((each + (index < longer)) * round_lines, (size_t)p->axis.out - first)};
         convolve_band(&work, own);
     }
 }
@@ -340,8 +340,8 @@ static bool is_faster(const axis_params *p, size_t threads)
     const double depth = (double)tap_depth(p), transformed = (double)(p->points * p->chunk_count);
     const double input = 5 * transformed * (double)hs_line_floats(&p->window) / (double)p->line_pixels /
                          (double)p->weights.columns;
-    const double cost = rows * ((double)count_terms(p) * depth + input + 6 * (double)p->points) +
-                        8 * transformed * depth;
+    const double cost =
+        rows * ((double)count_terms(p) * depth + input + 6 * (double)p->points) + 8 * transformed * depth;
     /* A GEMM that pairs its terms, or leaves out the pads, is harder to beat. */
     const double direct = pixels * (double)p->axis.out * (double)p->axis.size * depth *
                           HS_MIN(p->weights.has_summary ? 0.82 : 1, 1.15 * hs_share_inside(&p->window));

@@ -1,6 +1,6 @@
 /* winograd_axis_isa.h - the inner loops of Winograd's F(4, r) along one axis. A tile is four lines of the
- * output, and a chunk is up to r taps of the filter. The last of the r + 3 points is at infinity. The rules at
- * the top of isa.h apply to these loops too. */
+ * output, and a chunk is up to r taps of the filter. The last of the r + 3 points is at infinity. The rules
+ * at the top of isa.h apply to these loops too. */
 #ifndef HS_KERNELS_WINOGRAD_AXIS_ISA_H
 #define HS_KERNELS_WINOGRAD_AXIS_ISA_H
 

@@ -98,7 +98,8 @@ static bool wide_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     const hs_window *window = &params->tiling.window;
     const size_t lanes = call->isa->gemm->lanes;
 
-    if (!hs_tiling_plan(call, constants, &params->tiling) || window->batch * window->out_pixels < LEAST_PIXELS)
+    if (!hs_tiling_plan(call, constants, &params->tiling) ||
+        window->batch * window->out_pixels < LEAST_PIXELS)
         return false;
 
     const size_t depth = hs_round_up(window->in_channels, lanes);

@@ -181,5 +181,9 @@ static void affine(const hs_affine *given)
     }
 }
 
-const hs_stencil_loops HS_LOOPS(stencil) = {
-    .weighted_sum = weighted_sum, .sum = plain_sum, .average = average, .maximum = maximum, .blend = blend, .affine = affine};
+const hs_stencil_loops HS_LOOPS(stencil) = {.weighted_sum = weighted_sum,
+                                            .sum = plain_sum,
+                                            .average = average,
+                                            .maximum = maximum,
+                                            .blend = blend,
+                                            .affine = affine};

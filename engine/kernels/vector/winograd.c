@@ -175,8 +175,8 @@ HS_INLINE void multiply_part(const slice *s, const part *p, const int rows)
     for (int row = 0; row < rows; row++) {
         HS_UNROLL
         for (int v = 0; v < STRIP; v++, products += HS_LANES)
-            hs_store_all(products, resumes ? hs_fma(sums[row][v], scale, hs_load_all(products))
-                                           : sums[row][v] * scale);
+            hs_store_all(products,
+                         resumes ? hs_fma(sums[row][v], scale, hs_load_all(products)) : sums[row][v] * scale);
     }
 }
 
@@ -330,4 +330,5 @@ extern const hs_winograd_axis_loops HS_LOOPS(winograd_axis)[];
 const hs_winograd_loops HS_LOOPS(winograd) = {.transform_input = transform_input,
                                               .multiply_strip = multiply_strip,
                                               .transform_output = transform_output,
-                                              .convolve = convolve, .along_axis = HS_LOOPS(winograd_axis)};
+                                              .convolve = convolve,
+                                              .along_axis = HS_LOOPS(winograd_axis)};
