@@ -188,7 +188,7 @@ static hs_status read_codes(const piece *part, size_t depth, uint8_t *out, hs_er
 
 static size_t choose_group(const finder *f, const hs_block_panels *layout)
 {
-    const hs_block_loops *loops = hs_block_loops_for(hs_isa_current());
+    const hs_block_loops *loops = hs_isa_current()->blocks;
     const bool has_byte_rows = layout->row_type == HS_I8 && loops->tile[HS_BYTE_ROWS][layout->bits / 8][0];
     size_t group = has_byte_rows ? loops->longest_byte_group : HS_LONGEST_GROUP;
 

@@ -26,7 +26,7 @@ static hs_status plan_table(const hs_value *table, const hs_call *call, hs_block
                             hs_error *err)
 {
     /* Each row lies together, unless a product may want the same panels. */
-    const size_t width = table->uses == 1 ? 1 : hs_block_loops_for(call->isa)->width;
+    const size_t width = table->uses == 1 ? 1 : call->isa->blocks->width;
 
     if (table->dtype == HS_F32)
         HS_TRY(hs_read_block_weights(table, true, width, codes, err));
@@ -47,7 +47,7 @@ hs_status hs_plan_small_weights(const hs_node *node, const hs_call *call, hs_blo
 
     const hs_value *weights = node->inputs[HS_WEIGHTS_INPUT];
     const bool is_depth_last = ((const hs_matmul_attrs *)node->attrs)->transpose_b;
-    const size_t width = hs_block_loops_for(call->isa)->width;
+    const size_t width = call->isa->blocks->width;
 
     if (node->op == &hs_op_matmul && weights->dtype == HS_F32)
         HS_TRY(hs_read_block_weights(weights, is_depth_last, width, codes, err));

@@ -67,6 +67,4 @@ typedef struct hs_block_loops {
     hs_block_tile_fn *tile[HS_ROW_FORMS][2][HS_BLOCK_HEIGHTS]; /* [][whether codes have 8 bits][]; or NULL */
 } hs_block_loops;
 
-const hs_block_loops *hs_block_loops_for(const hs_isa *isa);
-
 #endif

@@ -70,7 +70,7 @@ static hs_block_row find_row(const job *work, size_t row)
 static void copy_range(const void *context, size_t begin, size_t end, int thread)
 {
     const job *work = context;
-    const hs_block_loops *loops = hs_block_loops_for(work->call->isa);
+    const hs_block_loops *loops = work->call->isa->blocks;
     const size_t tallest = loops->heights[2];
 
     (void)thread;
@@ -102,7 +102,7 @@ static void activate_rows(const job *work, const hs_block_tile *tile)
 
 static void multiply_panel(const job *work, hs_block_tile *tile, size_t first, size_t column)
 {
-    const hs_block_loops *loops = hs_block_loops_for(work->call->isa);
+    const hs_block_loops *loops = work->call->isa->blocks;
     const size_t end = HS_MIN(first + work->params->block_rows, work->rows);
     const size_t chunks = tile->parts.groups * (tile->layout->group / HS_BLOCK_CHUNK);
 
@@ -147,8 +147,7 @@ static void units_range(const void *context, size_t begin, size_t end, int threa
 static void multiply(const job *work)
 {
     const hs_block_panels *layout = &work->params->layout;
-    const size_t tallest = hs_block_loops_for(work->call->isa)->heights[2],
-                 block_rows = work->params->block_rows;
+    const size_t tallest = work->call->isa->blocks->heights[2], block_rows = work->params->block_rows;
     const double weights = (double)(layout->depth * layout->width),
                  rows = (double)HS_MIN(work->rows, block_rows);
 
@@ -200,7 +199,7 @@ static hs_row_form choose_form(const hs_block_loops *loops, const hs_block_panel
 
 void hs_plan_block_matmul(const hs_call *call, const hs_block_matrix *weights, hs_plan *plan)
 {
-    const hs_block_loops *loops = hs_block_loops_for(call->isa);
+    const hs_block_loops *loops = call->isa->blocks;
     const hs_block_panels *layout = &weights->layout;
 
     if (layout->width != loops->width || !hs_can_activate(call))

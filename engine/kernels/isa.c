@@ -21,6 +21,12 @@
 #include "engine/kernels/winograd_isa.h"
 #include "hotshape/engine.h"
 
+#define DECLARE_INTEGER_LOOPS(isa)                                                                           \
+    extern const hs_integer_loops hs_integer_##isa;                                                          \
+    extern const hs_block_loops hs_blocks_##isa
+
+#define INTEGER_LOOPS(isa) &hs_integer_##isa, &hs_blocks_##isa
+
 #define DECLARE_LOOPS(isa)                                                                                   \
     extern const hs_transpose_loops hs_transpose_##isa;                                                      \
     extern const hs_search_loops hs_search_##isa;                                                            \
@@ -33,7 +39,7 @@
     extern const hs_unary_loops hs_unary_##isa;                                                              \
     extern const hs_bytewise_loops hs_bytewise_##isa;                                                        \
     extern const hs_quantize_loops hs_quantize_##isa;                                                        \
-    extern const hs_integer_loops hs_integer_##isa;                                                          \
+    DECLARE_INTEGER_LOOPS(isa);                                                                              \
     extern const hs_attention_loops hs_attention_##isa;                                                      \
     extern const hs_map_loops hs_map_##isa;                                                                  \
     extern const hs_axis_loops hs_axis_##isa
@@ -53,7 +59,8 @@ static bool has_baseline(void)
 #ifdef __x86_64__
 DECLARE_LOOPS(avx2);
 DECLARE_LOOPS(avx512);
-extern const hs_integer_loops hs_integer_avxvnni, hs_integer_avx512vnni;
+DECLARE_INTEGER_LOOPS(avxvnni);
+DECLARE_INTEGER_LOOPS(avx512vnni);
 
 static bool has_avx2(void)
 {
@@ -82,7 +89,7 @@ static bool has_avx512vnni(void)
 
 /* The baseline there is NEON. */
 #ifdef __aarch64__
-extern const hs_integer_loops hs_integer_neondot;
+DECLARE_INTEGER_LOOPS(neondot);
 
 static bool has_neondot(void)
 {
@@ -91,33 +98,17 @@ static bool has_neondot(void)
 #endif
 
 const hs_isa hs_isas[] = {
-    {"baseline", has_baseline, 2, LOOPS(baseline), &hs_integer_baseline},
+    {"baseline", has_baseline, 2, LOOPS(baseline), INTEGER_LOOPS(baseline)},
 #ifdef __x86_64__
-    {"avx2", has_avx2, 2, LOOPS(avx2), &hs_integer_avx2},
-    {"avxvnni", has_avxvnni, 4, LOOPS(avx2), &hs_integer_avxvnni},
-    {"avx512", has_avx512, 2, LOOPS(avx512), &hs_integer_avx512},
-    {"avx512vnni", has_avx512vnni, 4, LOOPS(avx512), &hs_integer_avx512vnni},
+    {"avx2", has_avx2, 2, LOOPS(avx2), INTEGER_LOOPS(avx2)},
+    {"avxvnni", has_avxvnni, 4, LOOPS(avx2), INTEGER_LOOPS(avxvnni)},
+    {"avx512", has_avx512, 2, LOOPS(avx512), INTEGER_LOOPS(avx512)},
+    {"avx512vnni", has_avx512vnni, 4, LOOPS(avx512), INTEGER_LOOPS(avx512vnni)},
 #elif defined(__aarch64__)
-    {"neondot", has_neondot, 4, LOOPS(baseline), &hs_integer_neondot},
+    {"neondot", has_neondot, 4, LOOPS(baseline), INTEGER_LOOPS(neondot)},
 #endif
 };
 const int hs_isa_count = HS_COUNT_OF(hs_isas);
-
-const hs_block_loops *hs_block_loops_for(const hs_isa *isa)
-{
-    extern const hs_block_loops hs_blocks_baseline, hs_blocks_avx2, hs_blocks_avxvnni, hs_blocks_avx512,
-        hs_blocks_avx512vnni, hs_blocks_neondot;
-    static const hs_block_loops *const loops[HS_COUNT_OF(hs_isas)] = {
-        &hs_blocks_baseline,
-#ifdef __x86_64__
-        &hs_blocks_avx2,     &hs_blocks_avxvnni, &hs_blocks_avx512, &hs_blocks_avx512vnni,
-#elif defined(__aarch64__)
-        &hs_blocks_neondot,
-#endif
-    };
-
-    return loops[isa - hs_isas];
-}
 
 const hs_paired_loops *hs_paired_loops_for(const hs_isa *isa)
 {

@@ -192,6 +192,7 @@ typedef struct hs_isa {
     const struct hs_bytewise_loops *bytewise;   /* in bytewise_isa.h */
     const struct hs_quantize_loops *quantize;   /* in integer_isa.h */
     const struct hs_integer_loops *integer;     /* in integer_isa.h */
+    const struct hs_block_loops *blocks;        /* in block_isa.h */
 } hs_isa;
 
 /* Weakest first; the first is always available. */

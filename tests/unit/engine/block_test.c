@@ -41,7 +41,7 @@ static void check_on(hs_call call, hs_block_matrix matrix, const hs_tensor *expe
 
     call.in = memcpy(in, call.in, (size_t)call.input_count * sizeof *in);
     call.out = &actual;
-    matrix.layout.width = hs_block_loops_for(call.isa)->width;
+    matrix.layout.width = call.isa->blocks->width;
     hs_plan_block_matmul(&call, &matrix, &plan);
     ck_assert_ptr_eq(plan.kernel, &hs_kernel_block_matmul);
 
