@@ -18,6 +18,18 @@ static bool is_product(const hs_node *node)
            ((const hs_matmul_attrs *)node->attrs)->activation.kind == HS_NO_ACTIVATION;
 }
 
+/* `bias` may be NULL. */
+static bool add_bias(hs_attention_pattern *found, hs_value *bias)
+{
+    for (int i = 0; i < HS_MOST_ATTENTION_BIASES && bias; i++) {
+        if (!found->biases[i]) {
+            found->biases[i] = bias;
+            return true;
+        }
+    }
+    return !bias;
+}
+
 /* Whether `scores` is a product, or that times a number. */
 static bool find_product(const hs_value *scores, hs_attention_pattern *found)
 {
@@ -25,24 +37,39 @@ static bool find_product(const hs_value *scores, hs_attention_pattern *found)
     const hs_value *unscaled = hs_has_one_user(scores) ? hs_less_number_factor(scores, &scale) : NULL;
     const hs_node *product = private_result(unscaled ? unscaled : scores, &hs_op_matmul);
 
-    /* The fuse pass may have given it the bias already. */
-    if (!is_product(product) || product->input_count > (unscaled || found->bias ? 2 : HS_EPILOGUE_INPUTS) ||
-        (hs_input(product, HS_BIAS_INPUT) && hs_input(product, HS_RESIDUAL_INPUT)))
+    if (!is_product(product) || (unscaled && product->input_count > 2))
         return false;
-    if (product->input_count > 2)
-        found->bias = hs_input(product, hs_input(product, HS_BIAS_INPUT) ? HS_BIAS_INPUT : HS_RESIDUAL_INPUT);
     found->product = product;
     found->attrs.scale = (float)scale;
-    found->between[found->between_count++] = scores;
     if (unscaled)
         found->between[found->between_count++] = unscaled;
-    return true;
+    /* The fuse pass may have given it biases already. */
+    return add_bias(found, hs_input(product, HS_BIAS_INPUT)) &&
+           add_bias(found, hs_input(product, HS_RESIDUAL_INPUT));
+}
+
+/* Whether `scores` is such a product, followed by at most `most_sums` additions. */
+static bool find_scores(const hs_value *scores, int most_sums, hs_attention_pattern *found)
+{
+    const hs_node *sum = most_sums > 0 ? private_result(scores, &hs_binary_ops[HS_ADD]) : NULL;
+
+    found->between[found->between_count++] = scores;
+    if (!sum)
+        return find_product(scores, found);
+    for (int i = 0; i < 2; i++) {
+        hs_attention_pattern tried = *found;
+
+        if (find_scores(sum->inputs[i], most_sums - 1, &tried) && add_bias(&tried, sum->inputs[1 - i])) {
+            *found = tried;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool hs_find_attention(const hs_node *weighting, hs_attention_pattern *out)
 {
-    if (!is_product(weighting) || weighting->input_count > 2 ||
-        ((const hs_matmul_attrs *)weighting->attrs)->transpose_b)
+    if (!is_product(weighting) || weighting->input_count > 2)
         return false;
 
     const hs_node *softmax = private_result(weighting->inputs[0], &hs_op_softmax);
@@ -52,16 +79,12 @@ bool hs_find_attention(const hs_node *weighting, hs_attention_pattern *out)
         return false;
 
     const hs_value *scores = softmax->inputs[0];
-    const hs_node *sum = private_result(scores, &hs_binary_ops[HS_ADD]);
     const int rank = scores->shape.rank;
 
     *out = (hs_attention_pattern){.attrs.guard = hs_softmax_guard_of(softmax->op, softmax->attrs),
-                                  .between = {softmax->outputs[0], scores},
-                                  .between_count = sum ? 2 : 1};
-    for (int i = 0; i < (sum ? 2 : 1) && !out->product; i++) {
-        out->bias = sum ? sum->inputs[1 - i] : NULL;
-        find_product(sum ? sum->inputs[i] : scores, out);
-    }
-    return out->product && hs_shape_equal(&out->product->outputs[0]->shape, &scores->shape) &&
+                                  .between = {softmax->outputs[0]},
+                                  .between_count = 1};
+    return find_scores(scores, HS_MOST_ATTENTION_BIASES, out) &&
+           hs_shape_equal(&out->product->outputs[0]->shape, &scores->shape) &&
            hs_axis(((const hs_axis_attrs *)softmax->attrs)->axis, rank) == rank - 1;
 }

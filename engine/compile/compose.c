@@ -28,20 +28,27 @@ static hs_value *compose_depth_to_space(hs_builder *b, const hs_node *transpose)
     return hs_emit_reshape(b, x, &transpose->outputs[0]->shape);
 }
 
+/* A product's second operand, as it would be stored for this `transpose_b`. */
+static hs_value *second_operand(hs_builder *b, const hs_node *product, bool transpose_b)
+{
+    const hs_ints swap = hs_swap_last_two(product->inputs[1]->shape.rank);
+
+    return ((const hs_matmul_attrs *)product->attrs)->transpose_b == transpose_b
+               ? product->inputs[1]
+               : hs_emit_transpose(b, product->inputs[1], &swap);
+}
+
 static hs_value *compose_attention(hs_builder *b, const hs_node *weighting)
 {
     hs_attention_pattern found;
 
-    if (!hs_find_attention(weighting, &found))
+    if (!hs_find_attention(weighting, &found) || found.biases[1])
         return NULL;
 
-    hs_value *keys = found.product->inputs[1];
-    const hs_ints swap = hs_swap_last_two(keys->shape.rank);
+    hs_value *keys = second_operand(b, found.product, true), *values = second_operand(b, weighting, false);
 
-    if (!((const hs_matmul_attrs *)found.product->attrs)->transpose_b)
-        keys = hs_emit_transpose(b, keys, &swap);
-    return hs_emit(b, &hs_op_attention, &found.attrs, found.product->inputs[0], keys, weighting->inputs[1],
-                   found.bias);
+    return hs_emit(b, &hs_op_attention, &found.attrs, found.product->inputs[0], keys, values,
+                   found.biases[0]);
 }
 
 hs_value *hs_compose_rule(hs_builder *b, const hs_node *node)

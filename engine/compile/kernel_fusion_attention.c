@@ -55,6 +55,19 @@ static const hs_node *find_weighting(hs_fusion_group *group, hs_strides *out)
                                                             : NULL;
 }
 
+/* The strides of a product's second operand, along its depth and then its columns. */
+static hs_strides as_multiplied(const hs_node *product, const hs_strided_access *operand)
+{
+    const int last = operand->shape.rank - 1;
+    hs_strides strides = operand->strides;
+
+    if (((const hs_matmul_attrs *)product->attrs)->transpose_b) {
+        strides.at[last] = operand->strides.at[last - 1];
+        strides.at[last - 1] = operand->strides.at[last];
+    }
+    return strides;
+}
+
 const hs_node *hs_fuse_attention(hs_fusion_group *group)
 {
     hs_tiled_attention attrs = {.q_scale = 1, .k_scale = 1};
@@ -74,9 +87,11 @@ const hs_node *hs_fuse_attention(hs_fusion_group *group)
                       k = matrices_of(found.product->inputs[1], *result);
     hs_strided_access v = matrices_of(weighting->inputs[1], *result);
 
-    attrs.bias = found.bias ? hs_strided_access_of(found.bias, &scores).strides : attrs.bias;
-    if (found.bias && attrs.bias.at[last] == 0 && scores.dims[last] > 1)
-        return NULL;
+    for (int i = 0; i < HS_MOST_ATTENTION_BIASES && found.biases[i]; i++) {
+        attrs.biases[i] = hs_strided_access_of(found.biases[i], &scores).strides;
+        if (attrs.biases[i].at[last] == 0 && scores.dims[last] > 1)
+            return NULL;
+    }
     attrs.softmax = found.attrs;
     go_to_source(group, &q, true, &attrs.q_scale);
     go_to_source(group, &k, false, &attrs.k_scale);
@@ -88,12 +103,9 @@ const hs_node *hs_fuse_attention(hs_fusion_group *group)
     attrs.depth = (size_t)q.shape.dims[last];
     attrs.width = (size_t)result->dims[last];
     attrs.q = q.strides;
-    attrs.k = k.strides;
-    attrs.v = v.strides;
-    if (((const hs_matmul_attrs *)found.product->attrs)->transpose_b) {
-        attrs.k.at[last] = k.strides.at[last - 1];
-        attrs.k.at[last - 1] = k.strides.at[last];
-    }
+    attrs.k = as_multiplied(found.product, &k);
+    attrs.v = as_multiplied(weighting, &v);
     return hs_fusion_group_finish(group, &hs_op_tiled_attention, &attrs,
-                                  (hs_value *[]){q.value, k.value, v.value, found.bias}, 4);
+                                  (hs_value *[]){q.value, k.value, v.value, found.biases[0], found.biases[1]},
+                                  5);
 }

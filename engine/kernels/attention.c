@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/block.h"
+#include "engine/kernels/attention_isa.h"
 #include "engine/kernels/gemm.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/normalize.h"
@@ -11,6 +12,7 @@
 const hs_op hs_op_tiled_attention = {.name = "Attention", .attrs_size = sizeof(hs_tiled_attention)};
 
 enum {
+    FEW_QUERIES = 3, /* do not pay for packing the keys and values */
     MOST_ROWS = 8 * HS_TILE_ROWS,
     SCORES_BYTES = 12 << 10, /* a block's scores stay in the first level cache, if the keys are few */
     LINE = HS_CACHE_LINE / sizeof(float),
@@ -18,6 +20,7 @@ enum {
 
 typedef struct attention_params {
     hs_panels k, v;
+    bool packs; /* else the keys and values are read where they lie */
     hs_shape heads;
     size_t queries, block_rows, blocks; /* in one head */
     size_t scores_stride;
@@ -62,21 +65,34 @@ static void pack_head(const hs_call *call, size_t head, const workspace *space)
     *space->packed_head = head;
 }
 
+static void set_bias(const hs_call *call, int index, size_t head, size_t first, hs_scores *block)
+{
+    const attention_params *params = call->params;
+    const hs_strides *strides = &((const hs_tiled_attention *)call->attrs)->biases[index];
+    const float *bias = hs_optional_data(call, 3 + index);
+
+    block->bias = bias ? bias + row_at(params, strides, head, first) : NULL;
+    block->bias_stride = (size_t)strides->at[params->heads.rank];
+}
+
 /* Turns scores into weights, and gives what each row's weighted sum must be multiplied by. */
 static void weigh(const hs_call *call, size_t head, size_t first, size_t count, float *scores, float *factors)
 {
     const attention_params *params = call->params;
     const hs_tiled_attention *attrs = call->attrs;
-    const float *bias = hs_optional_data(call, 3);
-    const hs_scores block = {.rows = count,
-                             .length = params->k.columns,
-                             .x = scores,
-                             .stride = params->scores_stride,
-                             .bias = bias ? bias + row_at(params, &attrs->bias, head, first) : NULL,
-                             .bias_stride = (size_t)attrs->bias.at[params->heads.rank],
-                             .scale = attrs->softmax.scale,
-                             .is_guarded = attrs->softmax.guard != HS_UNGUARDED};
+    hs_scores block = {.rows = count,
+                       .length = params->k.columns,
+                       .x = scores,
+                       .stride = params->scores_stride,
+                       .scale = attrs->softmax.scale,
+                       .is_guarded = attrs->softmax.guard != HS_UNGUARDED};
 
+    set_bias(call, 0, head, first, &block);
+    if (hs_has_input(call, 4)) {
+        call->isa->attention->add_bias(&block);
+        block.scale = 1;
+        set_bias(call, 1, head, first, &block);
+    }
     call->isa->axis->exponentiate_scores(&block, factors);
     for (size_t row = 0; row < count; row++) {
         if (isnan(factors[row]) && attrs->softmax.guard == HS_ZERO_IF_NAN) {
@@ -102,6 +118,31 @@ static hs_matrix scaled_queries(const hs_call *call, size_t head, size_t first, 
     return (hs_matrix){.data = room, .stride = attrs->depth};
 }
 
+/* y = a times a head's keys, which are input 1, or its values, which are input 2. */
+static void multiply(const hs_call *call, int input, size_t head, size_t rows, hs_matrix a,
+                     const float *packed, hs_matrix y)
+{
+    const attention_params *params = call->params;
+    const hs_tiled_attention *attrs = call->attrs;
+    const hs_panels *layout = input == 1 ? &params->k : &params->v;
+
+    if (params->packs) {
+        hs_multiply_packed(call->isa, rows, a, layout, packed, y, &HS_PLAIN_SUM);
+        return;
+    }
+
+    const hs_plain_matrix b = {.data = (const float *)call->in[input].data +
+                                       row_at(params, input == 1 ? &attrs->k : &attrs->v, head, 0),
+                               .depth = layout->depth,
+                               .columns = layout->columns,
+                               .depth_stride = layout->depth_stride,
+                               .column_stride = layout->column_stride,
+                               .scale = input == 1 ? attrs->k_scale : 1};
+
+    for (size_t row = 0; row < rows; row++)
+        call->isa->attention->multiply_row(a.data + row * a.stride, &b, y.data + row * y.stride);
+}
+
 static void attend(const hs_call *call, size_t head, size_t first, size_t count, const workspace *space)
 {
     const attention_params *params = call->params;
@@ -111,16 +152,15 @@ static void attend(const hs_call *call, size_t head, size_t first, size_t count,
     hs_matrix scores = {.data = space->scores, .stride = params->scores_stride},
               result = {.data = y, .stride = (size_t)attrs->y.at[params->heads.rank]};
 
-    hs_multiply_packed(call->isa, count, scaled_queries(call, head, first, count, space->q), &params->k,
-                       space->k, scores, &HS_PLAIN_SUM);
+    multiply(call, 1, head, count, scaled_queries(call, head, first, count, space->q), space->k, scores);
     weigh(call, head, first, count, space->scores, factors);
-    hs_multiply_packed(call->isa, count, scores, &params->v, space->v, result, &HS_PLAIN_SUM);
+    multiply(call, 2, head, count, scores, space->v, result);
     for (size_t row = 0; row < count; row++, scores.data += scores.stride, result.data += result.stride) {
         if (loops->scale_row(attrs->width, result.data, factors[row], result.data))
             continue;
         /* The sum may have overflowed only because its division came last. */
         loops->scale_row(params->k.columns, scores.data, factors[row], scores.data);
-        hs_multiply_packed(call->isa, 1, scores, &params->v, space->v, result, &HS_PLAIN_SUM);
+        multiply(call, 2, head, 1, scores, space->v, result);
     }
 }
 
@@ -133,7 +173,7 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
     for (size_t block = begin; block < end; block++) {
         const size_t head = block / params->blocks, first = block % params->blocks * params->block_rows;
 
-        if (*space.packed_head != head)
+        if (params->packs && *space.packed_head != head)
             pack_head(call, head, &space);
         attend(call, head, first, HS_MIN(params->queries - first, params->block_rows), &space);
     }
@@ -166,6 +206,16 @@ static hs_panels panels_of(const hs_call *call, size_t depth, size_t columns, co
     return layout;
 }
 
+static bool has_runs(const hs_panels *layout)
+{
+    return layout->depth_stride == 1 || layout->column_stride == 1;
+}
+
+static size_t packed_floats(const attention_params *params, const hs_panels *layout)
+{
+    return params->packs ? hs_round_up(hs_panel_offset(layout, 1, 0), LINE) : 0;
+}
+
 static bool attention_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
     (void)constants;
@@ -182,6 +232,7 @@ static bool attention_prepare(const hs_call *call, unsigned constants, hs_plan *
     params->queries = (size_t)attrs->scores.dims[axis];
     params->k = panels_of(call, attrs->depth, keys, attrs->k.at + axis);
     params->v = panels_of(call, keys, attrs->width, attrs->v.at + axis);
+    params->packs = params->queries > FEW_QUERIES || !has_runs(&params->k) || !has_runs(&params->v);
     /* An odd number of lines, so that the rows fall in different sets of the cache. */
     params->scores_stride = (hs_divide_up(keys, LINE) | 1) * LINE;
 
@@ -191,8 +242,8 @@ static bool attention_prepare(const hs_call *call, unsigned constants, hs_plan *
 
     params->block_rows = HS_MIN(params->queries, most_rows);
     params->blocks = hs_divide_up(params->queries, params->block_rows);
-    params->v_at = LINE + hs_round_up(hs_panel_offset(&params->k, 1, 0), LINE);
-    params->q_at = params->v_at + hs_round_up(hs_panel_offset(&params->v, 1, 0), LINE);
+    params->v_at = LINE + packed_floats(params, &params->k);
+    params->q_at = params->v_at + packed_floats(params, &params->v);
     params->scores_at = params->q_at + hs_round_up(params->block_rows * attrs->depth, LINE);
     params->thread_floats = params->scores_at + params->block_rows * params->scores_stride;
     plan->scratch_bytes = params->thread_floats * sizeof(float) * (size_t)call->team.threads;

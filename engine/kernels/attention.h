@@ -14,11 +14,11 @@ typedef struct hs_tiled_attention {
     hs_strides q;           /* queries, depth; the last is 1 */
     hs_strides k;           /* depth, keys */
     hs_strides v;           /* keys, width */
-    hs_strides bias;        /* queries, keys; the last is 1 */
+    hs_strides biases[2];   /* queries, keys; the last is 1 */
     hs_strides y;           /* queries, width; the last is 1 */
 } hs_tiled_attention;
 
-/* Takes q, k, v and an optional bias. Kernel fusion makes it from a group of nodes, and it is never in a
+/* Takes q, k, v and up to two biases. Kernel fusion makes it from a group of nodes, and it is never in a
  * graph. */
 extern const hs_op hs_op_tiled_attention;
 

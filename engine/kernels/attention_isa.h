@@ -1,10 +1,11 @@
-/* attention_isa.h - the inner loop of RaggedAttention: one head of one sequence. */
+/* attention_isa.h - the inner loops of attention. */
 #ifndef HS_KERNELS_ATTENTION_ISA_H
 #define HS_KERNELS_ATTENTION_ISA_H
 
 #include "engine/kernels/isa.h"
 
-/* y = softmax(q k' * scale + bias) v. There is at least one query, and no more queries than keys. */
+/* One head of one sequence of RaggedAttention: y = softmax(q k' * scale + bias) v. There is at least one
+ * query, and no more queries than keys. */
 typedef struct hs_attention_head {
     size_t queries, keys, size;
     const float *q, *k, *v; /* each has `size` floats in a row */
@@ -15,10 +16,21 @@ typedef struct hs_attention_head {
     float *scratch;
 } hs_attention_head;
 
+/* `scale` times a matrix that is not packed. One of its strides is 1. */
+typedef struct hs_plain_matrix {
+    const float *data;
+    size_t depth, columns, depth_stride, column_stride;
+    float scale;
+} hs_plain_matrix;
+
 typedef struct hs_attention_loops {
     /* A whole number of cache lines, which is enough for fewer keys too. */
     size_t (*scratch_floats)(size_t keys, size_t size);
     void (*attend)(const hs_attention_head *head, const hs_axis_loops *axis);
+    /* y = a b, for one row. */
+    void (*multiply_row)(const float *a, const hs_plain_matrix *b, float *y);
+    /* Applies the scale and the bias in place. */
+    void (*add_bias)(const hs_scores *scores);
 } hs_attention_loops;
 
 #endif

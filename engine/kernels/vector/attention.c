@@ -232,4 +232,77 @@ static void attend(const hs_attention_head *head, const hs_axis_loops *axis)
         attend_block(&w, axis, first, HS_MIN(head->queries - first, BLOCK));
 }
 
-const hs_attention_loops HS_LOOPS(attention) = {.scratch_floats = scratch_floats, .attend = attend};
+/* For the tiled kernel */
+
+enum {
+    RUNS = 4 /* that are summed side by side */
+};
+
+HS_INLINE void dot_columns(const float *a, const hs_plain_matrix *b, size_t first, float *y,
+                           const int columns)
+{
+    const float *from = b->data + first * b->column_stride;
+    hs_vf sums[RUNS] = {0};
+
+    HS_EACH_VECTOR(
+        b->depth, const hs_vf left = hs_load_first(a + at, n); HS_UNROLL for (int i = 0; i < columns; i++) {
+            const hs_vf right = hs_load_first(from + (size_t)i * b->column_stride + at, n) * b->scale;
+
+            sums[i] = hs_fma(left, right, sums[i]);
+        });
+    HS_UNROLL
+    for (int i = 0; i < columns; i++)
+        y[first + (size_t)i] = hs_sum_lanes(sums[i]);
+}
+
+/* Each vector has `count` lanes. */
+HS_INLINE void sum_rows(const float *a, const hs_plain_matrix *b, size_t first, size_t count, float *y,
+                        const int vectors)
+{
+    const float *from = b->data + first;
+    hs_vf sums[RUNS] = {0};
+
+    for (size_t row = 0; row < b->depth; row++, from += b->depth_stride) {
+        HS_UNROLL
+        for (int i = 0; i < vectors; i++)
+            sums[i] = hs_fma(hs_splat(a[row]), hs_load_first(from + i * HS_LANES, count) * b->scale, sums[i]);
+    }
+    HS_UNROLL
+    for (int i = 0; i < vectors; i++)
+        hs_store_first(y + first + i * HS_LANES, count, sums[i]);
+}
+
+static void multiply_row(const float *a, const hs_plain_matrix *given, float *y)
+{
+    const hs_plain_matrix b = *given; /* a copy, because a vector store may alias anything */
+    size_t done = 0;
+
+    if (b.column_stride == 1) {
+        for (; done + RUNS * HS_LANES <= b.columns; done += RUNS * HS_LANES)
+            sum_rows(a, &b, done, HS_LANES, y, RUNS);
+        HS_EACH_VECTOR(b.columns - done, sum_rows(a, &b, done + at, n, y, 1));
+        return;
+    }
+    for (; done + RUNS <= b.columns; done += RUNS)
+        dot_columns(a, &b, done, y, RUNS);
+    for (; done < b.columns; done++)
+        dot_columns(a, &b, done, y, 1);
+}
+
+static void add_bias(const hs_scores *scores)
+{
+    const hs_vf scale = hs_splat(scores->scale);
+    const size_t length = scores->length;
+
+    for (size_t row = 0; row < scores->rows; row++) {
+        const float *bias = scores->bias + row * scores->bias_stride;
+        float *x = scores->x + row * scores->stride;
+
+        HS_EACH_VECTOR(
+            length,
+            hs_store_first(x + at, n, hs_fma(hs_load_first(x + at, n), scale, hs_load_first(bias + at, n))));
+    }
+}
+
+const hs_attention_loops HS_LOOPS(attention) = {
+    .scratch_floats = scratch_floats, .attend = attend, .multiply_row = multiply_row, .add_bias = add_bias};

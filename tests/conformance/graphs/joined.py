@@ -40,6 +40,31 @@ def spelled_attention(g: Graph, sizes: Shape, mask: str) -> Value:
     )
 
 
+@cases(product([1, 2, 21], [False, True], ["keys", "heads"]))
+def attention_with_two_biases(g: Graph, queries: int, is_scaled: bool, first: str) -> Value:
+    """As in T5 and MPNet."""
+    q, k, v = g.input(2, 3, queries, 20), g.input(2, 3, 37, 20), g.input(2, 3, 37, 70)
+    biases = [g.input(2, 1, 1, 37), g.input(2, 3, queries, 37)]
+    scores = g.op("MatMul", q, g.op("Transpose", k, perm=[0, 1, 3, 2]))
+    scores = g.op("Mul", scores, 0.3) if is_scaled else scores
+    for bias in biases if first == "keys" else biases[::-1]:
+        scores = g.op("Add", bias, scores)
+    return g.op("MatMul", g.op("Softmax", scores, axis=-1), v)
+
+
+@cases(product([1, 3], [5, 70], [False, True], [False, True]))
+def attention_of_few_queries(
+    g: Graph, queries: int, size: int, flips_keys: bool, flips_values: bool
+) -> Value:
+    def stored(rows: int, columns: int, is_flipped: bool) -> Value:
+        if is_flipped:
+            return g.op("Transpose", g.input(2, columns, rows), perm=[0, 2, 1])
+        return g.input(2, rows, columns)
+
+    keys = g.op("Mul", stored(size, 83, flips_keys), 0.4)
+    return attend(g, g.input(2, queries, size), keys, stored(83, size, flips_values), g.input(2, 1, 83))
+
+
 @cases()
 def attention_on_one_projection(g: Graph) -> Value:
     packed = g.input(2, 19, 3 * 40)
