@@ -28,11 +28,11 @@ engine_libengine_a_SOURCES = \
 	engine/compile/region.h engine/compile/requantize.c engine/compile/rescale.c engine/compile/rewrite.c \
 	engine/compile/rewrite.h engine/compile/seal.c engine/compile/seal.h engine/compile/simplify.c \
 	engine/compile/small_weights.c engine/compile/small_weights.h engine/compile/stages.c \
-	engine/compile/stages.h engine/compile/steady_time.c engine/compile/steady_time.c \
-	engine/compile/steady_time.c engine/compile/steady_time.h engine/compile/steps.c engine/compile/steps.h \
-	engine/compile/strided_access.c engine/compile/strided_access.h engine/compile/unround.c \
-	engine/compile/variant.c engine/compile/variant.h engine/compile/views.c engine/compile/views.h \
-	engine/compile/widen.c engine/compile/work.c engine/compile/work.h \
+	engine/compile/stages.h engine/compile/steady_time.c engine/compile/steady_time.h engine/compile/steps.c \
+	engine/compile/steps.h engine/compile/strided_access.c engine/compile/strided_access.h \
+	engine/compile/subnormals.c engine/compile/unround.c engine/compile/variant.c engine/compile/variant.h \
+	engine/compile/views.c engine/compile/views.h engine/compile/widen.c engine/compile/work.c \
+	engine/compile/work.h \
 	engine/import/import.c engine/import/import.h engine/import/imported.c engine/import/imported.h \
 	engine/import/huggingface/checkpoint.c engine/import/huggingface/checkpoint.h \
 	engine/import/huggingface/config.c engine/import/huggingface/config.h \
@@ -71,9 +71,6 @@ engine_libengine_a_SOURCES = \
 	engine/import/readers/flatbuffer.c engine/import/readers/flatbuffer.h engine/import/readers/json.c \
 	engine/import/readers/json.h engine/import/readers/protobuf.c engine/import/readers/protobuf.h \
 	engine/import/readers/safetensors.c engine/import/readers/safetensors.h \
-	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
-	engine/include/hotshape/huggingface.h engine/include/hotshape/onnx.h engine/include/hotshape/profile.h \
-	engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/compilation.c engine/ir/compilation.h \
 	engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \
 	engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c engine/ir/origin.h engine/ir/print.c \
@@ -90,14 +87,14 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/integer_epilogue.c engine/kernels/integer_epilogue.h engine/kernels/integer_gemm.c \
 	engine/kernels/integer_gemm.h engine/kernels/integer_isa.h engine/kernels/integer_matmul.c \
 	engine/kernels/integer_winograd.c engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
-	engine/kernels/kernel.h engine/kernels/kernel.h engine/kernels/kernel.h engine/kernels/matmul.c \
-	engine/kernels/move.c engine/kernels/overlap.c engine/kernels/paired_gemm.c engine/kernels/paired_gemm.h \
-	engine/kernels/paired_isa.h engine/kernels/paired_summary.c engine/kernels/paired_summary.h \
-	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
-	engine/kernels/peak.c engine/kernels/peak.h engine/kernels/pitch.h engine/kernels/quantize.c \
-	engine/kernels/ragged.c engine/kernels/ragged_attention.c engine/kernels/ragged_integer.c \
-	engine/kernels/recurrent.c engine/kernels/recurrent_isa.h engine/kernels/recurrent_products.c \
-	engine/kernels/reduce.c engine/kernels/search.c engine/kernels/search_isa.h engine/kernels/separable.c \
+	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
+	engine/kernels/paired_gemm.c engine/kernels/paired_gemm.h engine/kernels/paired_isa.h \
+	engine/kernels/paired_summary.c engine/kernels/paired_summary.h engine/kernels/panels.c \
+	engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h engine/kernels/peak.c \
+	engine/kernels/peak.h engine/kernels/pitch.h engine/kernels/quantize.c engine/kernels/ragged.c \
+	engine/kernels/ragged_attention.c engine/kernels/ragged_integer.c engine/kernels/recurrent.c \
+	engine/kernels/recurrent_isa.h engine/kernels/recurrent_products.c engine/kernels/reduce.c \
+	engine/kernels/search.c engine/kernels/search_isa.h engine/kernels/separable.c \
 	engine/kernels/separable.h engine/kernels/small_table.c engine/kernels/small_table.h \
 	engine/kernels/split_rows.c engine/kernels/stencil.c engine/kernels/tapwise.c engine/kernels/walk.c \
 	engine/kernels/walk.h engine/kernels/winograd.c engine/kernels/winograd_axis.c \

@@ -27,15 +27,16 @@ hs_status hs_decompose(hs_graph **graph, const bool *marks, size_t *fold_budget,
 /* The ops that a graph can keep whole. NULL ends the list. */
 extern const hs_op *const hs_composites[];
 
-hs_output_rule hs_widen_rule;    /* computes 16-bit floats in FP32 */
-hs_rule hs_fold_batch_norm_rule; /* folds batch norm, scales and shifts into weights and biases */
-hs_rule hs_simplify_rule;        /* removes no-ops, and puts other nodes in a canonical form */
-hs_rule hs_raise_rule;           /* restores linear layers, norms and activations from their parts */
-hs_rule hs_compose_rule;         /* restores the composites that are kept */
-hs_rule hs_layout_rule;          /* moves transposes towards the outputs until they cancel */
-hs_rule hs_view_rule;            /* turns a node that moves no data into a reshape */
-hs_rule hs_rescale_rule;         /* folds scales into the integer product before them */
-hs_rule hs_fuse_epilogue_rule;   /* fuses epilogues into the op before them */
+hs_output_rule hs_widen_rule;            /* computes 16-bit floats in FP32 */
+hs_output_rule hs_flush_subnormals_rule; /* makes zeros of subnormal weights */
+hs_rule hs_fold_batch_norm_rule;         /* folds batch norm, scales and shifts into weights and biases */
+hs_rule hs_simplify_rule;                /* removes no-ops, and puts other nodes in a canonical form */
+hs_rule hs_raise_rule;                   /* restores linear layers, norms and activations from their parts */
+hs_rule hs_compose_rule;                 /* restores the composites that are kept */
+hs_rule hs_layout_rule;                  /* moves transposes towards the outputs until they cancel */
+hs_rule hs_view_rule;                    /* turns a node that moves no data into a reshape */
+hs_rule hs_rescale_rule;                 /* folds scales into the integer product before them */
+hs_rule hs_fuse_epilogue_rule;           /* fuses epilogues into the op before them */
 
 /* For 8-bit activations. */
 hs_rule hs_integer_product_rule; /* multiplies dequantised bytes as integers */

@@ -293,7 +293,7 @@ static hs_value *conv_transpose_expand(hs_builder *b, const hs_node *node, int o
     return hs_emit_channels_first(b, x);
 }
 
-static const hs_op conv_transpose = {
+const hs_op hs_op_conv_transpose = {
     .name = "ConvTranspose",
     .inputs = {.min = 2, .max = 3},
     .dtypes = HS_FLOATS,
@@ -306,7 +306,8 @@ static const hs_op conv_transpose = {
 hs_value *hs_emit_conv_transpose(hs_builder *b, const hs_conv_transpose_attrs *attrs, hs_value *x,
                                  hs_value *weights, hs_value *bias)
 {
-    return hs_emit(b, &conv_transpose, attrs, x, hs_emit(b, &block_weights, &attrs->window, weights), bias);
+    return hs_emit(b, &hs_op_conv_transpose, attrs, x, hs_emit(b, &block_weights, &attrs->window, weights),
+                   bias);
 }
 
 /* Col2Im */

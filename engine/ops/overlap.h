@@ -30,6 +30,9 @@ typedef struct hs_conv_transpose_attrs {
     hs_ints out_size;    /* if it is not empty, it decides the pads */
 } hs_conv_transpose_attrs;
 
+/* Its weights are rearranged, so it is made by the function below. */
+extern const hs_op hs_op_conv_transpose;
+
 /* `weights` is [in, out / groups, spatial...], and `bias` may be NULL. */
 hs_value *hs_emit_conv_transpose(hs_builder *b, const hs_conv_transpose_attrs *attrs, hs_value *x,
                                  hs_value *weights, hs_value *bias);

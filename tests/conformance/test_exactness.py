@@ -7,7 +7,7 @@ import pytest
 
 from conformance import exact
 from conformance.graph import Graph
-from support import Server, hotshape, save_model
+from support import Server, assert_close, hotshape, save_model
 from support.matrix import selected
 
 
@@ -94,3 +94,23 @@ def test_a_norm_that_is_spelled_with_a_power_is_raised(tmp_path):
     graph, _ = exact.build("norm-power-offset")
 
     assert [node["op"] for node in nodes_of(graph, tmp_path)] == ["LayerNormalization"]
+
+
+@pytest.mark.parametrize("layer", ["MatMul", "Conv", "ConvTranspose"])
+@pytest.mark.parametrize("others", [0.5, 1e-12])
+def test_subnormal_weights_are_zeros_only_beside_ordinary_ones(layer, others, tmp_path):
+    g = Graph(3)
+    weights = np.float32(others * g.weights(70, 70))
+    weights[5, :] = weights[:, 5] = 3e-39
+    if layer == "MatMul":
+        g.outputs = [g.op(layer, g.feed(np.ones([1, 70], np.float32)), weights)]
+    else:
+        g.outputs = [g.op(layer, g.feed(np.ones([1, 70, 1], np.float32)), weights[..., None])]
+    expected = g.outputs[0].sample
+
+    with Server(save_model(g.model(), tmp_path / "model.onnx"), "--delegates", "none") as server:
+        (actual,) = server.infer("model", g.inputs).values()
+
+    assert_close(actual, expected)
+    assert expected.flat[5] > 0
+    assert actual.flat[5] == pytest.approx(0 if others == 0.5 else expected.flat[5], rel=1e-4, abs=0)
