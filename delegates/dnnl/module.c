@@ -1,5 +1,4 @@
 /* module.c - the oneDNN delegate: convolution, MatMul and pooling on the CPU, with fused epilogues. */
-#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -55,36 +54,14 @@ static hs_status supports(const hs_delegate_device *device, const hs_node *node,
     return hs_dnnl_describe(device->host, node, &problem, why_not);
 }
 
-/* The share of a convolution's taps that fall inside the image. */
-static double share_inside(const hs_dnnl_problem *conv)
-{
-    const hs_dnnl_operand *source = &conv->operands[HS_DNNL_SOURCE],
-                          *result = &conv->operands[HS_DNNL_RESULT];
-    double share = 1;
-
-    for (int i = 0; i < source->rank - 2; i++) {
-        double inside = 0;
-
-        for (dnnl_dim_t tap = 0; tap < conv->size[i]; tap++) {
-            const dnnl_dim_t first = tap * (conv->gaps[i] + 1) - conv->pads_before[i];
-            const dnnl_dim_t end = first + result->dims[2 + i] * conv->strides[i];
-
-            inside += fmax(fmin((double)end, (double)source->dims[2 + i]) - fmax((double)first, 0), 0);
-        }
-        share *= inside / (double)(conv->size[i] * result->dims[2 + i] * conv->strides[i]);
-    }
-    return share;
-}
-
 static bool has_avx512(void)
 {
     return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core;
 }
 
-/* With AVX-512, oneDNN wins by half or more on two kinds of convolution: groups of one or two channels that
- * are not plainly depthwise, and dilated windows that lie largely in the pads, which the engine multiplies
- * too. Smaller gains are not taken: a variant that uses a delegate cannot give its threads to other requests.
- */
+/* With AVX-512, oneDNN wins by half or more on convolutions in groups of one or two channels that are not
+ * plainly depthwise. Smaller gains are not taken: a variant that uses a delegate cannot give its threads to
+ * other requests. */
 static bool is_faster(const hs_delegate_device *device, const hs_node *node)
 {
     const double least_work = 2e6; /* multiplications; below it the call costs more than it can save */
@@ -99,16 +76,11 @@ static bool is_faster(const hs_delegate_device *device, const hs_node *node)
     const hs_dnnl_operand *result = &conv.operands[HS_DNNL_RESULT];
     const int64_t depth = conv.operands[HS_DNNL_SOURCE].dims[1] / groups, filters = result->dims[1] / groups;
     double taps = 1;
-    bool is_dilated = false;
 
-    for (int i = 0; i < result->rank - 2; i++) {
+    for (int i = 0; i < result->rank - 2; i++)
         taps *= (double)conv.size[i];
-        is_dilated |= conv.gaps[i] > 0;
-    }
-    if (taps == 1 || (depth == 1 && filters == 1) ||
-        (double)(result->dims[0] * result->strides[0] * depth) * taps < least_work)
-        return false;
-    return (groups > 1 && depth <= 2) || (is_dilated && share_inside(&conv) < 0.7);
+    return groups > 1 && depth <= 2 && depth * filters > 1 && taps > 1 &&
+           (double)(result->dims[0] * result->strides[0] * depth) * taps >= least_work;
 }
 
 static hs_status open_model(hs_delegate_device *device, hs_delegate_model **out, hs_error *err)

@@ -1,5 +1,6 @@
 """Convolutions, and the chains that are fused into them."""
 
+from itertools import product
 from typing import Any
 
 from conformance.graph import Graph, Shape, Value, cases
@@ -179,3 +180,33 @@ def convolutions_that_suit_each_back_end(g: Graph) -> list[Value]:
     x = g.input(1, 64, 32, 32)
     dilated = g.op("Conv", x, g.weights(32, 64, 3, 3), dilations=[12, 12], pads=[12] * 4)
     return [conv(g, x, 64), conv(g, x, 64, group=64), conv(g, x, 128, group=32), dilated]
+
+
+@cases(product(["relu", "leaky_relu", "silu", "gelu"], [[2, 20, 9, 11], [1, 24, 300], [2, 33, 7]]))
+def preactivated_convolution(g: Graph, activation: str, image: Shape) -> list[Value]:
+    """The pads must stay zero, whatever the shift."""
+    size, activate = 1 if len(image) == 4 else 5, ACTIVATIONS[activation]
+    x = g.op("MaxPool", g.input(*image), kernel_shape=[2] * (len(image) - 2))
+    gate = g.op("Sigmoid", conv(g, g.op("GlobalAveragePool", x), image[1], 1))
+    return [
+        conv(g, activate(g, batch_norm(g, x)), 35, size),
+        activate(g, conv(g, g.op("Mul", x, gate), 35, size)),
+        g.op("Add", x, conv(g, activate(g, x), image[1], size)),
+    ]
+
+
+@cases(
+    [(8, 3, 1, 1), (32, 3, 1, 1), (16, 5, 1, 1), (40, 3, 14, 1), (32, 3, 2, 1), (24, 3, 1, 24), (19, 1, 1, 1)]
+)
+def convolutions_inside_a_concat(g: Graph, channels: int, size: int, dilation: int, group: int) -> Value:
+    """As in a YOLO, layers read one part of a wide tensor and write another."""
+    x, pads = conv(g, g.input(1, 4, 24, 26), 2 * channels, 1), [size // 2 * dilation] * 4
+    parts = g.op_with_outputs(2, "Split", x, [channels] * 2, axis=1)
+    for _ in range(2):
+        kernel = g.weights(channels, channels // group, size, size)
+        y = g.op("Conv", parts[-1], kernel, pads=pads, dilations=[dilation] * 2, group=group)
+        parts.append(ACTIVATIONS["silu"](g, y))
+    parts.append(g.op("MaxPool", parts[-1], kernel_shape=[5, 5], pads=[2] * 4))
+    small = g.op("AveragePool", parts[1], kernel_shape=[2, 2], strides=[2, 2])
+    parts.append(g.op("ConvTranspose", small, g.weights(channels, 7, 2, 2), strides=[2, 2]))
+    return conv(g, g.op("Concat", *parts, axis=1), 5, 1)

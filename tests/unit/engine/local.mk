@@ -8,8 +8,7 @@ TESTS += $(ENGINE_TESTS)
 tests_unit_engine_engine_test_SOURCES = $(ENGINE_TEST_SUPPORT) tests/unit/engine/suites.c \
 	tests/unit/engine/mock.c tests/unit/engine/mock.h \
 	tests/unit/engine/budget_test.c tests/unit/engine/cancel_test.c \
-	tests/unit/engine/product_test.c \
-	tests/unit/engine/block_test.c \
+	tests/unit/engine/block_test.c tests/unit/engine/convolution_test.c tests/unit/engine/product_test.c \
 	tests/unit/engine/composite_test.c tests/unit/engine/operators_test.c \
 	tests/unit/engine/arena_test.c tests/unit/engine/base_test.c tests/unit/engine/delegate_test.c \
 	tests/unit/engine/graph_test.c tests/unit/engine/kernel_test.c tests/unit/engine/onnx_test.c \

@@ -103,8 +103,8 @@ static void round_to(hs_dtype type, const hs_tensor *x)
     uint16_t half;
 
     for (size_t i = 0; i < hs_shape_count(&x->shape); i++) {
-        hs_store_float(type, &half, 0, values[i] * (i % 7 ? 1 : 1e-5)); /* some are subnormal as FP16 */
-        values[i] = (float)hs_load_float(type, &half, 0);
+        hs_store_real(type, &half, 0, values[i] * (i % 7 ? 1 : 1e-5)); /* some are subnormal as FP16 */
+        values[i] = (float)hs_load_real(type, &half, 0);
     }
 }
 

@@ -5,6 +5,7 @@ hs_suite_maker *const hs_test_suites[] = {
     hs_graph_suite,
     hs_kernel_suite,
     hs_product_suite,
+    hs_convolution_suite,
     hs_block_suite,
     hs_quantized_kernel_suite,
     hs_pass_suite,

@@ -9,7 +9,7 @@
 hs_suite_maker hs_arena_suite, hs_base_suite, hs_budget_suite, hs_cancel_suite, hs_composite_suite,
     hs_operators_suite, hs_delegate_suite, hs_graph_suite, hs_kernel_suite, hs_narrow_suite, hs_onnx_suite,
     hs_pass_suite, hs_pte_suite, hs_quantized_kernel_suite, hs_variant_suite;
-hs_suite_maker hs_block_suite, hs_bytewise_suite, hs_product_suite;
+hs_suite_maker hs_block_suite, hs_bytewise_suite, hs_product_suite, hs_convolution_suite;
 
 /* A suite of the tests in a list that NULL ends. */
 Suite *hs_suite_of(const char *name, const TTest *const *tests);
