@@ -53,19 +53,21 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
 	engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c \
 	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
-	engine/import/pte/aten.c engine/import/pte/aten.h engine/import/pte/call.c engine/import/pte/call.h \
-	engine/import/pte/cells.c engine/import/pte/extent.c engine/import/pte/extent.h \
-	engine/import/pte/families.c engine/import/pte/flow.c engine/import/pte/getters.c \
-	engine/import/pte/getters.h engine/import/pte/image_ops.c engine/import/pte/index_ops.c \
-	engine/import/pte/instructions.c engine/import/pte/lifter.h engine/import/pte/llama_ops.c \
-	engine/import/pte/math_ops.c engine/import/pte/method.c engine/import/pte/method.h \
-	engine/import/pte/move_ops.c engine/import/pte/network_ops.c engine/import/pte/ports.c \
-	engine/import/pte/ports.h engine/import/pte/prim_ops.c engine/import/pte/program.c \
-	engine/import/pte/program.h engine/import/pte/quantized_ops.c engine/import/pte/reduce_ops.c \
-	engine/import/pte/schema.h engine/import/pte/survey.c engine/import/pte/survey.h \
-	engine/import/pte/tensor_ops.c engine/import/pte/tree.c engine/import/pte/tree.h \
-	engine/import/pte/values.c engine/import/pte/values.h engine/import/pte/varying.c \
-	engine/import/pte/varying.h engine/import/pte/window_ops.c \
+	engine/import/pte/aten.c engine/import/pte/aten.h engine/import/pte/blobs.c engine/import/pte/blobs.h \
+	engine/import/pte/call.c engine/import/pte/call.h engine/import/pte/cells.c engine/import/pte/extent.c \
+	engine/import/pte/extent.h engine/import/pte/families.c engine/import/pte/flow.c \
+	engine/import/pte/getters.c engine/import/pte/getters.h engine/import/pte/image_ops.c \
+	engine/import/pte/index_ops.c engine/import/pte/instructions.c engine/import/pte/lifter.h \
+	engine/import/pte/llama_ops.c engine/import/pte/math_ops.c engine/import/pte/method.c \
+	engine/import/pte/method.h engine/import/pte/move_ops.c engine/import/pte/network_ops.c \
+	engine/import/pte/ports.c engine/import/pte/ports.h engine/import/pte/prim_ops.c \
+	engine/import/pte/program.c engine/import/pte/program.h engine/import/pte/quantized_ops.c \
+	engine/import/pte/quantized_ops.h engine/import/pte/reduce_ops.c engine/import/pte/schema.h \
+	engine/import/pte/survey.c engine/import/pte/survey.h engine/import/pte/tensor_ops.c \
+	engine/import/pte/tree.c engine/import/pte/tree.h engine/import/pte/values.c engine/import/pte/values.h \
+	engine/import/pte/varying.c engine/import/pte/varying.h engine/import/pte/window_ops.c \
+	engine/import/pte/vulkan/blob.c engine/import/pte/vulkan/fused_ops.c engine/import/pte/vulkan/ops.c \
+	engine/import/pte/vulkan/ops.h engine/import/pte/vulkan/quantized_ops.c \
 	engine/import/pte/xnnpack/blob.c engine/import/pte/xnnpack/blob.h engine/import/pte/xnnpack/nodes.c \
 	engine/import/pte/xnnpack/products.c engine/import/pte/xnnpack/values.c \
 	engine/import/readers/flatbuffer.c engine/import/readers/flatbuffer.h engine/import/readers/json.c \

@@ -74,6 +74,15 @@ hs_value *hs_aten_scaled(hs_pte_call *c, hs_value *x, int arg)
     return hs_aten_is(c, arg, 1) ? x : hs_emit_binary(c->b, HS_MUL, x, hs_aten_as(c, arg, x->dtype));
 }
 
+hs_value *hs_aten_clamp(hs_pte_call *c, hs_value *x, int first_arg)
+{
+    for (int arg = first_arg; arg < first_arg + 2; arg++)
+        if (!hs_pte_is_none(c, arg))
+            x = hs_emit_binary(c->b, arg == first_arg ? HS_MAXIMUM : HS_MINIMUM, x,
+                               hs_aten_as(c, arg, x->dtype));
+    return x;
+}
+
 /* Dims */
 
 int hs_aten_wrap_dim(hs_pte_call *c, int64_t dim, int rank)
@@ -94,6 +103,16 @@ hs_ints hs_aten_dims(hs_pte_call *c, int arg, int rank)
         rank == 0)
         return (hs_ints){0};
     return dims;
+}
+
+hs_ints hs_aten_per_axis(hs_pte_call *c, int arg, int count)
+{
+    hs_ints list = hs_pte_ints(c, arg);
+
+    if (list.count == 1)
+        while (list.count < count)
+            list.at[list.count++] = list.at[0];
+    return list;
 }
 
 /* Sizes */

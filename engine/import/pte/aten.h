@@ -33,6 +33,9 @@ bool hs_aten_is(hs_pte_call *c, int arg, double number);
 /* x times a Scalar, which is usually 1. */
 hs_value *hs_aten_scaled(hs_pte_call *c, hs_value *x, int arg);
 
+/* Clamps x by the two optional bounds from `first_arg`. */
+hs_value *hs_aten_clamp(hs_pte_call *c, hs_value *x, int first_arg);
+
 /* Dims. A tensor of rank 0 takes 0 and -1, as if it were a vector. */
 
 /* Resolves a dim that may count from the end. The result is never negative, and is 0 after a failure. */
@@ -45,6 +48,9 @@ static inline int hs_aten_dim(hs_pte_call *c, int arg, int rank)
 
 /* An argument that is one dim, a list of them or None. It gives no axes for rank 0. */
 hs_ints hs_aten_dims(hs_pte_call *c, int arg, int rank);
+
+/* A list with an item for each of `count` spatial axes. One item stands for all. */
+hs_ints hs_aten_per_axis(hs_pte_call *c, int arg, int count);
 
 /* The tensor, as a vector if its rank is 0. */
 static inline hs_value *hs_aten_with_axis(hs_builder *b, const hs_pte_tensor *x)

@@ -1,7 +1,6 @@
 #include "engine/import/pte/call.h"
 
 #include "engine/import/pte/lifter.h"
-#include "engine/import/pte/schema.h"
 #include "engine/ops/assemble.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/elementwise.h"
@@ -22,46 +21,35 @@ static int64_t index_of(hs_pte_call *c, int arg)
 }
 
 /* A value that is an argument or an item of one, which must be of a kind in the mask. */
-static bool expect(hs_pte_call *c, int arg, int64_t index, unsigned kinds, const char *due,
-                   hs_pte_declared *out)
+static hs_pte_operand expect(hs_pte_call *c, int arg, int64_t index, unsigned kinds, const char *due)
 {
-    if (hs_pte_look_up(c->lifter, index, out) && !(kinds & HS_BIT(out->kind)))
+    const hs_pte_operand found = c->scope->describe(c, index);
+
+    if (!(kinds & HS_BIT(found.kind)))
         hs_builder_fail(c->b, HS_INVALID, "argument %d has %s where %s is due", arg,
-                        hs_pte_kind_name(out->kind), due);
-    return !c->b->failed;
+                        hs_pte_kind_name(found.kind), due);
+    return c->b->failed ? (hs_pte_operand){.tensor.dtype = c->b->placeholder.dtype} : found;
 }
 
 hs_pte_kind hs_pte_arg_kind(hs_pte_call *c, int arg)
 {
-    const int64_t index = index_of(c, arg);
-    hs_pte_declared declared;
+    const hs_pte_kind kind = c->scope->describe(c, index_of(c, arg)).kind;
 
-    if (!hs_pte_look_up(c->lifter, index, &declared))
-        return HS_PTE_NONE;
-    if (!hs_pte_is_number(declared.kind) || !hs_pte_is_bound(c->lifter, index))
-        return declared.kind;
-
-    const hs_dtype dtype = c->lifter->cells[index].value->dtype;
-
-    return dtype == HS_BOOL ? HS_PTE_BOOL : hs_dtype_is_float(dtype) ? HS_PTE_DOUBLE : HS_PTE_INT;
+    return kind ? kind : HS_PTE_NONE;
 }
 
 /* Tensors */
 
 static hs_pte_tensor declaration_at(hs_pte_call *c, int arg, int64_t index)
 {
-    hs_pte_declared declared;
-
-    if (expect(c, arg, index, HS_BIT(HS_PTE_TENSOR), "a tensor", &declared))
-        return declared.tensor;
-    return (hs_pte_tensor){.dtype = c->b->placeholder.dtype};
+    return expect(c, arg, index, HS_BIT(HS_PTE_TENSOR), "a tensor").tensor;
 }
 
 static hs_pte_tensor tensor_at(hs_pte_call *c, int arg, int64_t index)
 {
     hs_pte_tensor tensor = declaration_at(c, arg, index);
 
-    tensor.value = hs_pte_load(c->lifter, index);
+    tensor.value = c->scope->load(c, index);
     return c->b->failed ? (hs_pte_tensor){.value = &c->b->placeholder, .dtype = c->b->placeholder.dtype}
                         : tensor;
 }
@@ -81,27 +69,20 @@ hs_pte_tensor hs_pte_declaration(hs_pte_call *c, int arg)
     return declaration_at(c, arg, index_of(c, arg));
 }
 
-/* None has none. */
-static hs_fb_vector items_of(hs_pte_call *c, int arg, unsigned kinds, const char *due)
+/* None has no items. */
+static hs_pte_operand list_of(hs_pte_call *c, int arg, unsigned kinds, const char *due)
 {
-    hs_pte_declared list;
+    const hs_pte_operand list = expect(c, arg, index_of(c, arg), kinds | HS_BIT(HS_PTE_NONE), due);
 
-    if (!expect(c, arg, index_of(c, arg), kinds | HS_BIT(HS_PTE_NONE), due, &list) ||
-        list.kind == HS_PTE_NONE)
-        return (hs_fb_vector){0};
-
-    const size_t item_size = HS_BIT(list.kind) & TENSOR_LISTS ? 4 : list.kind == HS_PTE_BOOL_LIST ? 1 : 8;
-    const hs_fb_vector items = hs_fb_numbers(list.table, PTE_PAYLOAD, item_size);
-
-    if (items.count <= HS_VARIADIC)
-        return items;
+    if (list.items.count <= HS_VARIADIC)
+        return list;
     hs_builder_fail(c->b, HS_UNSUPPORTED, "argument %d has more than %d items", arg, HS_VARIADIC);
-    return (hs_fb_vector){0};
+    return (hs_pte_operand){0};
 }
 
 static hs_pte_tensors tensor_list(hs_pte_call *c, int arg, bool allows_none)
 {
-    const hs_fb_vector items = items_of(c, arg, TENSOR_LISTS, "a list of tensors");
+    const hs_fb_vector items = list_of(c, arg, TENSOR_LISTS, "a list of tensors").items;
     hs_pte_tensors list = {.count = (int)items.count,
                            .at = hs_zone_new(c->zone, hs_pte_tensor, items.count),
                            .values = hs_zone_new(c->zone, hs_value *, items.count)};
@@ -113,7 +94,7 @@ static hs_pte_tensors tensor_list(hs_pte_call *c, int arg, bool allows_none)
     for (size_t i = 0; i < items.count; i++) {
         const int64_t index = hs_fb_int_at(items, i);
 
-        if (!allows_none || (index != -1 && hs_pte_kind_at(c->lifter->values, index) != HS_PTE_NONE))
+        if (!allows_none || (index != -1 && c->scope->describe(c, index).kind != HS_PTE_NONE))
             list.at[i] = tensor_at(c, arg, index);
         list.values[i] = list.at[i].value;
     }
@@ -135,10 +116,8 @@ hs_pte_tensors hs_pte_optional_tensor_list(hs_pte_call *c, int arg)
 
 static hs_value *scalar_at(hs_pte_call *c, int arg, int64_t index)
 {
-    hs_pte_declared declared;
-
-    expect(c, arg, index, NUMBERS, "a number", &declared);
-    return hs_pte_load(c->lifter, index);
+    expect(c, arg, index, NUMBERS, "a number");
+    return c->scope->load(c, index);
 }
 
 /* With no data unless it is known at import. */
@@ -149,9 +128,9 @@ static hs_tensor peek(const hs_builder *b, const hs_value *number)
     return !b->failed && tensor.data && tensor.shape.rank == 0 ? tensor : (hs_tensor){0};
 }
 
-static hs_tensor literal_at(hs_pte_call *c, int arg, int64_t index)
+static hs_tensor literal_of(hs_pte_call *c, int arg, const hs_value *number)
 {
-    const hs_tensor known = peek(c->b, scalar_at(c, arg, index));
+    const hs_tensor known = peek(c->b, number);
 
     if (!known.data)
         hs_builder_fail(c->b, HS_UNSUPPORTED,
@@ -160,9 +139,9 @@ static hs_tensor literal_at(hs_pte_call *c, int arg, int64_t index)
     return known;
 }
 
-static int64_t int_at(hs_pte_call *c, int arg, int64_t index)
+static int64_t int_of(hs_pte_call *c, int arg, const hs_value *number)
 {
-    const hs_tensor known = literal_at(c, arg, index);
+    const hs_tensor known = literal_of(c, arg, number);
 
     if (!known.data)
         return 0;
@@ -172,9 +151,17 @@ static int64_t int_at(hs_pte_call *c, int arg, int64_t index)
     return 0;
 }
 
-static hs_fb_vector int_items(hs_pte_call *c, int arg)
+static hs_pte_operand int_list(hs_pte_call *c, int arg)
 {
-    return items_of(c, arg, HS_BIT(HS_PTE_INT_LIST), "a list of ints");
+    return list_of(c, arg, HS_BIT(HS_PTE_INT_LIST), "a list of ints");
+}
+
+static hs_value *item_of(hs_pte_call *c, int arg, const hs_pte_operand *list, size_t index)
+{
+    int64_t item = hs_fb_int_at(list->items, index);
+
+    return list->has_literals ? hs_emit_tensor(c->b, &(hs_tensor){.dtype = HS_I64, .data = &item})
+                              : scalar_at(c, arg, item);
 }
 
 bool hs_pte_is_literal(hs_pte_call *c, int arg)
@@ -186,22 +173,22 @@ bool hs_pte_is_literal(hs_pte_call *c, int arg)
     if (kind != HS_PTE_INT_LIST)
         return kind != HS_PTE_TENSOR;
 
-    const hs_fb_vector items = int_items(c, arg);
+    const hs_pte_operand list = int_list(c, arg);
 
-    for (size_t i = 0; i < items.count; i++)
-        if (!peek(c->b, scalar_at(c, arg, hs_fb_int_at(items, i))).data)
+    for (size_t i = 0; i < list.items.count; i++)
+        if (!peek(c->b, item_of(c, arg, &list, i)).data)
             return false;
     return true;
 }
 
 int64_t hs_pte_int(hs_pte_call *c, int arg)
 {
-    return int_at(c, arg, index_of(c, arg));
+    return int_of(c, arg, hs_pte_scalar(c, arg));
 }
 
 double hs_pte_real(hs_pte_call *c, int arg)
 {
-    const hs_tensor known = literal_at(c, arg, index_of(c, arg));
+    const hs_tensor known = literal_of(c, arg, hs_pte_scalar(c, arg));
 
     return known.data ? hs_load_real(known.dtype, known.data, 0) : 0;
 }
@@ -223,20 +210,16 @@ double hs_pte_real_or(hs_pte_call *c, int arg, double if_none)
 
 int hs_pte_choice(hs_pte_call *c, int arg, const char *const *choices)
 {
-    hs_pte_declared declared;
+    const hs_pte_operand given =
+        expect(c, arg, index_of(c, arg), HS_BIT(HS_PTE_STRING) | HS_BIT(HS_PTE_NONE), "a string");
 
-    if (!expect(c, arg, index_of(c, arg), HS_BIT(HS_PTE_STRING) | HS_BIT(HS_PTE_NONE), "a string", &declared))
-        return 0;
-    if (declared.kind == HS_PTE_NONE)
-        return -1;
-
-    const hs_fb_text text = hs_fb_string(declared.table, PTE_PAYLOAD);
-
+    if (given.kind != HS_PTE_STRING)
+        return given.kind == HS_PTE_NONE ? -1 : 0;
     for (int i = 0; choices[i]; i++)
-        if (hs_fb_text_is(text, choices[i]))
+        if (hs_fb_text_is(given.text, choices[i]))
             return i;
     hs_builder_fail(c->b, HS_UNSUPPORTED, "argument %d is \"%.*s\", which is not supported", arg,
-                    HS_FB_TEXT(text));
+                    HS_FB_TEXT(given.text));
     return 0;
 }
 
@@ -245,29 +228,30 @@ hs_value *hs_pte_scalar(hs_pte_call *c, int arg)
     return scalar_at(c, arg, index_of(c, arg));
 }
 
-/* Lists of numbers. The items of a list of ints are the indices of values. */
+/* Lists of numbers */
 
 int hs_pte_list_length(hs_pte_call *c, int arg)
 {
-    return (int)items_of(c, arg, HS_BIT(HS_PTE_INT_LIST) | REAL_LISTS | TENSOR_LISTS, "a list").count;
+    return (int)list_of(c, arg, HS_BIT(HS_PTE_INT_LIST) | REAL_LISTS | TENSOR_LISTS, "a list").items.count;
 }
 
 hs_ints hs_pte_ints(hs_pte_call *c, int arg)
 {
-    const hs_fb_vector items = int_items(c, arg);
+    const hs_pte_operand list = int_list(c, arg);
+    const hs_fb_vector items = list.items;
     hs_ints ints = {0};
 
     if (items.count > HS_MAX_RANK)
         hs_builder_fail(c->b, HS_UNSUPPORTED, "argument %d has %zu items, and at most %d are supported", arg,
                         items.count, HS_MAX_RANK);
     for (size_t i = 0; i < items.count && !c->b->failed; i++)
-        ints.at[ints.count++] = int_at(c, arg, hs_fb_int_at(items, i));
+        ints.at[ints.count++] = int_of(c, arg, item_of(c, arg, &list, i));
     return c->b->failed ? (hs_ints){0} : ints;
 }
 
 hs_value *hs_pte_int_vector(hs_pte_call *c, int arg)
 {
-    const int count = (int)int_items(c, arg).count;
+    const int count = (int)int_list(c, arg).items.count;
     hs_value **items = hs_zone_new(c->zone, hs_value *, (size_t)count);
 
     if (!items)
@@ -288,16 +272,16 @@ static bool has_item(hs_pte_call *c, int arg, hs_fb_vector items, int index)
 
 hs_value *hs_pte_int_item(hs_pte_call *c, int arg, int index)
 {
-    const hs_fb_vector items = int_items(c, arg);
+    const hs_pte_operand list = int_list(c, arg);
 
-    if (!has_item(c, arg, items, index))
+    if (!has_item(c, arg, list.items, index))
         return &c->b->placeholder;
-    return hs_emit_cast(c->b, scalar_at(c, arg, hs_fb_int_at(items, (size_t)index)), HS_I64);
+    return hs_emit_cast(c->b, item_of(c, arg, &list, (size_t)index), HS_I64);
 }
 
 double hs_pte_real_item(hs_pte_call *c, int arg, int index)
 {
-    const hs_fb_vector items = items_of(c, arg, REAL_LISTS, "a list of floats or of bools");
+    const hs_fb_vector items = list_of(c, arg, REAL_LISTS, "a list of floats or of bools").items;
 
     if (!has_item(c, arg, items, index))
         return 0;
@@ -315,7 +299,59 @@ bool hs_pte_named_data(hs_pte_call *c, hs_fb_text key, hs_pte_extent *out)
 
 void hs_pte_write(hs_pte_call *c, int arg, hs_value *value)
 {
-    hs_pte_declaration(c, arg);
+    expect(c, arg, index_of(c, arg), HS_BIT(HS_PTE_TENSOR) | (value->dtype == HS_I64 ? NUMBERS : 0),
+           "a tensor");
     if (!c->b->failed)
         c->written[arg] = value;
+}
+
+/* Making a call */
+
+hs_fb_vector hs_pte_find_results(hs_pte_call *c)
+{
+    const hs_pte_operand given = c->scope->describe(c, index_of(c, c->arg_count - 1));
+    hs_fb_vector last = c->args;
+
+    if (c->b->failed || given.kind == HS_PTE_TENSOR_LIST)
+        return given.items;
+    last.at += (last.count - 1) * last.item_size;
+    last.count = 1;
+    return last;
+}
+
+bool hs_pte_declare_results(hs_pte_call *c, hs_fb_vector results)
+{
+    if (c->args.count == 0 || c->args.count > HS_VARIADIC)
+        hs_builder_fail(c->b, HS_INVALID, "it has %zu arguments", c->args.count);
+    if (results.count > HS_VARIADIC)
+        hs_builder_fail(c->b, HS_UNSUPPORTED, "it has more than %d results", HS_VARIADIC);
+    if (c->b->failed)
+        return false;
+
+    hs_pte_tensor *tensors = hs_zone_new(c->zone, hs_pte_tensor, results.count + 1);
+
+    c->output_count = (int)results.count;
+    c->declared = tensors;
+    c->out = hs_zone_new(c->zone, hs_value *, results.count + 1);
+    c->written = hs_zone_new(c->zone, hs_value *, c->args.count);
+    if (!tensors || !c->out || !c->written) {
+        hs_builder_out_of_memory(c->b);
+        return false;
+    }
+    tensors[0].dtype = HS_I64;
+    for (size_t i = 0; i < results.count; i++) {
+        const hs_pte_operand each = c->scope->describe(c, hs_fb_int_at(results, i));
+
+        tensors[i] = each.kind == HS_PTE_TENSOR ? each.tensor : (hs_pte_tensor){.dtype = HS_I64};
+    }
+    return !c->b->failed;
+}
+
+void hs_pte_translate(hs_pte_call *c, const hs_pte_op *op)
+{
+    c->code = op->code;
+
+    hs_value *first = op->translate(c);
+
+    c->out[0] = first ? first : c->out[0];
 }

@@ -1,4 +1,4 @@
-/* call.h - one instruction of a program, as the function that translates it sees it.
+/* call.h - one call in a program or in a Vulkan blob, as the function that translates it sees it.
  *
  * Arguments are numbered as in the op's schema. Every tensor is in logical order here, whatever its order in
  * ExecuTorch's memory. An accessor that meets a missing argument, or one of another kind, fails the builder
@@ -39,7 +39,30 @@ typedef struct hs_pte_tensors {
     hs_value **values; /* of each, as hs_emit_list takes them */
 } hs_pte_tensors;
 
-typedef struct hs_pte_call {
+/* What the file says of an argument, or of an item of one. */
+typedef struct hs_pte_operand {
+    hs_pte_kind kind;
+    hs_pte_tensor tensor; /* its declaration */
+    hs_fb_text text;
+    /* Of a list. Floats and bools are there themselves. Other items are the indices of values, unless
+     * `has_literals` is set. */
+    hs_fb_vector items;
+    bool has_literals;
+} hs_pte_operand;
+
+typedef struct hs_pte_call hs_pte_call;
+
+/* The values that a call's arguments index: a method's, or a blob's. Errors go to the call's builder. */
+typedef struct hs_pte_scope {
+    /* After a failure the kind is 0. */
+    hs_pte_operand (*describe)(hs_pte_call *c, int64_t index);
+    /* A tensor or a number. */
+    hs_value *(*load)(hs_pte_call *c, int64_t index);
+    /* Says that the call reads the size of this axis of its first argument, which therefore varies. */
+    void (*note_size)(hs_pte_call *c, int axis);
+} hs_pte_scope;
+
+struct hs_pte_call {
     hs_builder *b;
     hs_zone *zone; /* freed after the call; it holds the lists that accessors give */
     int code;      /* from the op's row; it tells apart ops that share a function */
@@ -54,9 +77,11 @@ typedef struct hs_pte_call {
     hs_value **out;
 
     struct hs_pte_lifter *lifter;
+    const hs_pte_scope *scope;
+    void *scope_context;
     hs_fb_vector args;
     hs_value **written; /* by argument */
-} hs_pte_call;
+};
 
 /* Arguments */
 
@@ -111,7 +136,7 @@ static inline void hs_pte_set_output(hs_pte_call *c, int index, hs_value *value)
         c->out[index] = value;
 }
 
-/* Gives a tensor argument a new value once the call is over, cast to its declared type: for a delegate's
+/* Gives an argument a new value once the call is over, and a tensor its declared type: for a delegate's
  * output, or an input that a kernel changes besides what it returns. */
 void hs_pte_write(hs_pte_call *c, int arg, hs_value *value);
 
@@ -153,6 +178,16 @@ extern const hs_pte_backend *const hs_pte_backends[];
 
 /* NULL if it is not supported. */
 const hs_pte_op *hs_pte_find_op(hs_fb_text name, hs_fb_text overload);
+const hs_pte_op *hs_pte_op_named(const char *name);
 const hs_pte_backend *hs_pte_find_backend(hs_fb_text id);
+
+/* Making a call */
+
+/* The values that a kernel's last argument names. */
+hs_fb_vector hs_pte_find_results(hs_pte_call *c);
+/* Fills in the call's outputs and `written`. False if it has failed the builder. */
+bool hs_pte_declare_results(hs_pte_call *c, hs_fb_vector results);
+/* Translates a call whose results are declared, and leaves them in `out`. */
+void hs_pte_translate(hs_pte_call *c, const hs_pte_op *op);
 
 #endif

@@ -74,7 +74,8 @@ hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err)
     mark_overlaps(l->places, l->place_count);
     l->cells = hs_zone_new(&l->program->zone, hs_pte_cell, l->values.count + l->place_count);
     l->is_varying_int = hs_zone_new(&l->program->zone, bool, l->values.count);
-    l->witnesses = hs_zone_new(&l->program->zone, hs_pte_witness, l->values.count);
+    l->witnesses = hs_zone_new(&l->program->zone, hs_pte_witness, l->values.count + HS_PTE_BLOB_WITNESSES);
+    l->witness_count = l->values.count;
     return l->cells && l->is_varying_int && l->witnesses ? HS_OK : hs_out_of_memory(err);
 }
 
@@ -103,6 +104,12 @@ bool hs_pte_look_up(hs_pte_lifter *l, int64_t index, hs_pte_declared *out)
 bool hs_pte_is_bound(const hs_pte_lifter *l, int64_t index)
 {
     return (uint64_t)index < l->values.count && l->cells[index].value;
+}
+
+void hs_pte_note_varying(hs_pte_lifter *l, const hs_value *value, int axis)
+{
+    if (l->depth == 0 && !l->b->failed && l->witness_count < l->values.count + HS_PTE_BLOB_WITNESSES)
+        l->witnesses[l->witness_count++] = (hs_pte_witness){.value = value, .axes = HS_BIT(axis)};
 }
 
 /* Nested builders */

@@ -15,6 +15,7 @@ extern const hs_pte_family hs_pte_prim_ops;
 extern const hs_pte_family hs_pte_quantized_ops;
 extern const hs_pte_family hs_pte_llama_ops;
 extern const hs_pte_backend hs_pte_xnnpack;
+extern const hs_pte_backend hs_pte_vulkan;
 
 /* clang-format off */
 const hs_pte_family *const hs_pte_families[] = {
@@ -34,6 +35,7 @@ const hs_pte_family *const hs_pte_families[] = {
 
 const hs_pte_backend *const hs_pte_backends[] = {
     &hs_pte_xnnpack,
+    &hs_pte_vulkan,
     NULL,
 };
 /* clang-format on */
@@ -51,6 +53,15 @@ const hs_pte_op *hs_pte_find_op(hs_fb_text name, hs_fb_text overload)
     for (const hs_pte_family *const *family = hs_pte_families; *family; family++)
         for (const hs_pte_op *op = (*family)->ops; op->name; op++)
             if (is_named(op, name, overload))
+                return op;
+    return NULL;
+}
+
+const hs_pte_op *hs_pte_op_named(const char *name)
+{
+    for (const hs_pte_family *const *family = hs_pte_families; *family; family++)
+        for (const hs_pte_op *op = (*family)->ops; op->name; op++)
+            if (strcmp(op->name, name) == 0)
                 return op;
     return NULL;
 }

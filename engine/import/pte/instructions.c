@@ -31,59 +31,61 @@ bool hs_pte_is_in_place(const hs_pte_instruction *instruction)
     return length >= 2 && name[length - 1] == '_' && name[length - 2] != '_';
 }
 
-/* Calls */
+/* The method's values, as its calls see them */
 
-/* The values that a kernel's last argument names. */
-static hs_fb_vector find_results(const hs_pte_call *c)
+static size_t item_size_of(hs_pte_kind list)
 {
-    hs_fb_vector last = c->args;
+    return list == HS_PTE_BOOL_LIST ? 1 : list == HS_PTE_INT_LIST || list == HS_PTE_DOUBLE_LIST ? 8 : 4;
+}
+
+static hs_pte_operand describe(hs_pte_call *c, int64_t index)
+{
     hs_pte_declared declared;
 
-    last.at += (last.count - 1) * last.item_size;
-    last.count = 1;
-    if (hs_pte_look_up(c->lifter, hs_fb_int_at(last, 0), &declared) && declared.kind == HS_PTE_TENSOR_LIST)
-        return hs_fb_numbers(declared.table, PTE_PAYLOAD, 4);
-    return last;
+    hs_pte_look_up(c->lifter, index, &declared);
+
+    hs_pte_operand found = {.kind = declared.kind, .tensor = declared.tensor};
+
+    if (found.kind == HS_PTE_STRING)
+        found.text = hs_fb_string(declared.table, PTE_PAYLOAD);
+    if (found.kind >= HS_PTE_INT_LIST)
+        found.items = hs_fb_numbers(declared.table, PTE_PAYLOAD, item_size_of(found.kind));
+    if (hs_pte_is_number(found.kind) && hs_pte_is_bound(c->lifter, index)) {
+        const hs_dtype dtype = c->lifter->cells[index].value->dtype;
+
+        found.kind = dtype == HS_BOOL ? HS_PTE_BOOL : hs_dtype_is_float(dtype) ? HS_PTE_DOUBLE : HS_PTE_INT;
+    }
+    return found;
 }
 
-static bool declare_results(hs_pte_call *c, hs_fb_vector results)
+static hs_value *load(hs_pte_call *c, int64_t index)
 {
-    if (results.count > HS_VARIADIC) {
-        hs_builder_fail(c->b, HS_UNSUPPORTED, "it has more than %d results", HS_VARIADIC);
-        return false;
-    }
-
-    hs_pte_tensor *tensors = hs_zone_new(c->zone, hs_pte_tensor, results.count + 1);
-
-    c->output_count = (int)results.count;
-    c->declared = tensors;
-    c->out = hs_zone_new(c->zone, hs_value *, results.count + 1);
-    if (!tensors || !c->out) {
-        hs_builder_out_of_memory(c->b);
-        return false;
-    }
-    tensors[0].dtype = HS_I64;
-    for (size_t i = 0; i < results.count; i++) {
-        hs_pte_declared each;
-
-        hs_pte_look_up(c->lifter, hs_fb_int_at(results, i), &each);
-        tensors[i] = each.kind == HS_PTE_TENSOR ? each.tensor : (hs_pte_tensor){.dtype = HS_I64};
-    }
-    return !c->b->failed;
+    return hs_pte_load(c->lifter, index);
 }
+
+static void note_size(hs_pte_call *c, int axis)
+{
+    hs_pte_lifter *l = c->lifter;
+    const hs_pte_cell *cell = &l->cells[hs_fb_int_at(c->args, 0)];
+    const uint64_t result = hs_fb_uint_at(c->args, 2);
+
+    if (cell->depth == 0 && result < l->values.count)
+        l->witnesses[result] = (hs_pte_witness){.value = cell->value, .axes = HS_BIT(axis)};
+}
+
+static const hs_pte_scope method_scope = {.describe = describe, .load = load, .note_size = note_size};
+
+/* Calls */
 
 static void call_kernel(hs_pte_call *c, const hs_pte_instruction *instruction)
 {
     const bool is_stacking = instruction->op->translate == hs_pte_stack_row;
-    const hs_fb_vector results = is_stacking ? (hs_fb_vector){0} : find_results(c);
+    const hs_fb_vector results =
+        is_stacking || c->arg_count == 0 ? (hs_fb_vector){0} : hs_pte_find_results(c);
 
-    c->code = instruction->op->code;
-    if (!declare_results(c, results))
+    if (!hs_pte_declare_results(c, results))
         return;
-
-    hs_value *first = instruction->op->translate(c);
-
-    c->out[0] = first ? first : c->out[0];
+    hs_pte_translate(c, instruction->op);
     if (hs_pte_is_in_place(instruction)) {
         /* What it returns is its first argument, whatever address the plan gave to the result. */
         hs_pte_write(c, 0, c->out[0]);
@@ -99,7 +101,7 @@ static void call_delegate(hs_pte_call *c, hs_fb delegate, const hs_pte_backend *
 {
     hs_pte_extent blob;
 
-    if (declare_results(c, (hs_fb_vector){0}) &&
+    if (hs_pte_declare_results(c, (hs_fb_vector){0}) &&
         hs_builder_check(c->b, hs_pte_find_blob(c->lifter->program, delegate, &blob, c->b->err)))
         backend->translate(c, &blob);
 }
@@ -112,18 +114,18 @@ static const char *lift_call(hs_pte_lifter *l, const hs_pte_instruction *instruc
     const hs_fb delegate = is_kernel ? (hs_fb){0} : hs_fb_table_at(l->delegates, target);
     const hs_pte_backend *backend = hs_pte_find_backend(hs_fb_string(delegate, PTE_DELEGATE_ID));
     const size_t count = instruction->args.count;
-    hs_pte_call c = {
-        .b = l->b, .zone = zone, .arg_count = (int)count, .lifter = l, .args = instruction->args};
+    hs_pte_call c = {.b = l->b,
+                     .zone = zone,
+                     .arg_count = (int)count,
+                     .lifter = l,
+                     .scope = &method_scope,
+                     .args = instruction->args};
 
     if (!instruction->op && !backend) {
         hs_builder_fail(c.b, HS_INVALID, "there is no %s %" PRIu64, is_kernel ? "op" : "delegate", target);
         return "a call";
     }
-    if (count == 0 || count > HS_VARIADIC)
-        hs_builder_fail(c.b, HS_INVALID, "it has %zu arguments", count);
-    else if (!(c.written = hs_zone_new(zone, hs_value *, count)))
-        hs_builder_out_of_memory(c.b);
-    else if (instruction->op)
+    if (instruction->op)
         call_kernel(&c, instruction);
     else
         call_delegate(&c, delegate, backend);

@@ -14,7 +14,8 @@
 #include "engine/ir/subgraph.h"
 
 enum {
-    HS_PTE_MAX_NESTING = 16
+    HS_PTE_MAX_NESTING = 16,
+    HS_PTE_BLOB_WITNESSES = 256 /* the first ones, near the inputs, show the most */
 };
 
 typedef struct hs_pte_cell {
@@ -52,9 +53,11 @@ typedef struct hs_pte_lifter {
     struct hs_pte_loop *loop; /* the innermost, or NULL */
     int *loop_ends;           /* by instruction: the jump that comes back to it, or 0 */
 
-    hs_pte_cell *cells;        /* the values', then the addresses' */
-    bool *is_varying_int;      /* by value: an input that the file declares as None */
-    hs_pte_witness *witnesses; /* by value: a dynamic tensor, or a size that is read from one */
+    hs_pte_cell *cells;   /* the values', then the addresses' */
+    bool *is_varying_int; /* by value: an input that the file declares as None */
+    /* By value: a dynamic tensor, or a size that is read from one. Those from inside blobs follow. */
+    hs_pte_witness *witnesses;
+    size_t witness_count;
     struct hs_pte_place *places;
     size_t place_count;
 
@@ -83,6 +86,9 @@ void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value);
  * NULL if the file has no value for it, and `name` must last until the import ends. */
 hs_value *hs_pte_blob_state(hs_pte_lifter *l, hs_fb_text name, hs_dtype dtype, const hs_shape *shape,
                             hs_value *initial);
+
+/* Says that a blob shows this axis of a value in the innermost graph to vary. */
+void hs_pte_note_varying(hs_pte_lifter *l, const hs_value *value, int axis);
 
 /* Makes an open nested builder the innermost. On failure it fails the builder, enters nothing and returns
  * false. */

@@ -98,12 +98,7 @@ static hs_value *bitwise_not(hs_pte_call *c)
 
 static hs_value *clamp(hs_pte_call *c)
 {
-    hs_value *x = hs_aten_as(c, 0, as_number(c->declared->dtype));
-
-    for (int arg = 1; arg <= 2; arg++)
-        if (!hs_pte_is_none(c, arg))
-            x = hs_emit_binary(c->b, arg == 1 ? HS_MAXIMUM : HS_MINIMUM, x, hs_aten_as(c, arg, x->dtype));
-    return x;
+    return hs_aten_clamp(c, hs_aten_as(c, 0, as_number(c->declared->dtype)), 1);
 }
 
 static hs_value *gelu(hs_pte_call *c)

@@ -16,21 +16,17 @@ static hs_value *emit_size(hs_builder *b, hs_value *x, hs_value *axis)
 }
 
 /* Export writes a fixed size as a number, so one that is read varies. */
-static void note_size(const hs_pte_call *c, const hs_pte_tensor *x, const hs_value *axis)
+static void note_size(hs_pte_call *c, const hs_pte_tensor *x, const hs_value *axis)
 {
-    hs_pte_lifter *l = c->lifter;
     const hs_tensor given = hs_value_tensor(axis);
 
     if (c->b->failed || c->arg_count != 3 || x->is_static || !given.data || given.shape.rank != 0)
         return;
 
-    const hs_pte_cell *cell = &l->cells[hs_fb_int_at(c->args, 0)];
-    const uint64_t result = hs_fb_uint_at(c->args, 2);
     const int64_t index = hs_load_int(given.dtype, given.data, 0);
 
-    if (cell->depth == 0 && result < l->values.count && index >= -x->rank && index < x->rank)
-        l->witnesses[result] =
-            (hs_pte_witness){.value = cell->value, .axes = HS_BIT(index < 0 ? index + x->rank : index)};
+    if (index >= -x->rank && index < x->rank)
+        c->scope->note_size(c, hs_axis(index, x->rank));
 }
 
 static hs_value *size(hs_pte_call *c)

@@ -1,5 +1,6 @@
 /* quantized_ops.c - the `quantized_decomposed` ops, which quantisers leave outside a back end's blobs. */
-#include "engine/import/pte/call.h"
+#include "engine/import/pte/quantized_ops.h"
+
 #include "engine/ops/matmul.h"
 #include "engine/ops/packed.h"
 #include "engine/ops/quantize.h"
@@ -80,8 +81,7 @@ static const hs_quantize_attrs *attrs_of(const conversion *how)
     return how->by == PER_CHANNEL || how->by == PER_TOKEN ? &how->attrs : NULL;
 }
 
-/* PyTorch's is usually INT64, and must not wrap on the way to the tensor's type. */
-static hs_value *narrow_zero(hs_builder *b, hs_value *zero, hs_dtype dtype)
+hs_value *hs_pte_narrow_zero(hs_builder *b, hs_value *zero, hs_dtype dtype)
 {
     if (zero->dtype == dtype)
         return zero;
@@ -91,15 +91,27 @@ static hs_value *narrow_zero(hs_builder *b, hs_value *zero, hs_dtype dtype)
     return hs_emit_cast(b, zero, dtype);
 }
 
+hs_value *hs_pte_dequantize(hs_builder *b, const hs_quantize_attrs *attrs, hs_quantized x)
+{
+    if (x.values->dtype == HS_I64) /* a Vulkan blob's INT32 */
+        x.values = hs_emit_cast(b, x.values, HS_I32);
+    if (x.zero)
+        x.zero = hs_dtype_is_float(x.zero->dtype) ? hs_emit_cast(b, x.zero, HS_F32)
+                                                  : hs_pte_narrow_zero(b, x.zero, x.values->dtype);
+    return hs_emit_dequantize(b, attrs, x);
+}
+
 static hs_value *to_reals(hs_builder *b, const conversion *how, hs_value *x)
 {
-    hs_value *zero = how->zero;
+    return hs_pte_dequantize(b, attrs_of(how),
+                             (hs_quantized){.values = x, .scale = how->scale, .zero = how->zero});
+}
 
-    if (zero)
-        zero =
-            hs_dtype_is_float(zero->dtype) ? hs_emit_cast(b, zero, HS_F32) : narrow_zero(b, zero, x->dtype);
-    return hs_emit_dequantize(b, attrs_of(how),
-                              (hs_quantized){.values = x, .scale = how->scale, .zero = zero});
+hs_value *hs_pte_limit(hs_builder *b, hs_value *x, double least, double most)
+{
+    if (least > lowest(x->dtype))
+        x = hs_emit_with_number(b, HS_MAXIMUM, x, least);
+    return most < (double)hs_dtype_most(x->dtype) ? hs_emit_with_number(b, HS_MINIMUM, x, most) : x;
 }
 
 static hs_value *broadcastable(hs_builder *b, const conversion *how, hs_value *parameter)
@@ -132,12 +144,10 @@ static hs_value *to_integers(hs_pte_call *c, const conversion *how, hs_value *x)
     if (b->failed || !how->zero || !(HS_BIT(dtype) & HS_INTEGERS))
         return hs_builder_fail(b, HS_INVALID, "it needs a zero point, and a result of integers");
     if (is_narrow_integer(dtype) && !hs_dtype_is_float(how->zero->dtype))
-        x = hs_emit_quantize(b, attrs_of(how), x, how->scale, narrow_zero(b, how->zero, dtype));
+        x = hs_emit_quantize(b, attrs_of(how), x, how->scale, hs_pte_narrow_zero(b, how->zero, dtype));
     else
         x = quantize_stepwise(b, how, x, dtype);
-    if (least > lowest(dtype))
-        x = hs_emit_with_number(b, HS_MAXIMUM, x, least);
-    return most < (double)hs_dtype_most(dtype) ? hs_emit_with_number(b, HS_MINIMUM, x, most) : x;
+    return b->failed ? x : hs_pte_limit(b, x, least, most);
 }
 
 static hs_value *quantize(hs_pte_call *c)
@@ -167,17 +177,14 @@ static hs_value *add(hs_pte_call *c)
 
 /* Choosing the parameters */
 
-typedef struct range {
-    hs_value *low, *high, *scale; /* the range takes in 0 */
-} range;
-
-static range find_range(hs_pte_call *c, int64_t first_axis, double steps, double least_scale)
+hs_pte_range hs_pte_find_range(hs_builder *b, hs_value *x, int64_t first_axis, double steps,
+                               double least_scale)
 {
-    hs_builder *b = c->b;
-    hs_value *x = hs_emit_cast(b, hs_pte_tensor_arg(c, 0).value, HS_F32);
     hs_reduce_listed_attrs attrs = {.kind = HS_REDUCE_MIN, .default_from = first_axis, .keep_dims = true};
-    range found = {.low = hs_emit_with_number(b, HS_MINIMUM, hs_emit(b, &hs_op_reduce_listed, &attrs, x), 0)};
+    hs_pte_range found;
 
+    x = hs_emit_cast(b, x, HS_F32);
+    found.low = hs_emit_with_number(b, HS_MINIMUM, hs_emit(b, &hs_op_reduce_listed, &attrs, x), 0);
     attrs.kind = HS_REDUCE_MAX;
     found.high = hs_emit_with_number(b, HS_MAXIMUM, hs_emit(b, &hs_op_reduce_listed, &attrs, x), 0);
     found.scale = hs_emit_with_number(b, HS_DIV, hs_emit_binary(b, HS_SUB, found.high, found.low), steps);
@@ -190,15 +197,21 @@ static hs_value *clamped(hs_builder *b, hs_value *x, double least, double most)
     return hs_emit(b, &hs_unary_ops[HS_CLIP], &((hs_unary_attrs){(float)least, (float)most}), x);
 }
 
+hs_value *hs_pte_fit_zero(hs_builder *b, const hs_pte_range *range, double least, double most)
+{
+    hs_value *below = hs_emit_unary(b, HS_ROUND, hs_emit_binary(b, HS_DIV, range->low, range->scale));
+
+    return clamped(b, hs_emit_binary(b, HS_SUB, hs_emit_scalar(b, HS_F32, least), below), least, most);
+}
+
 static hs_value *choose_for_tensor(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     const double least = (double)hs_pte_int(c, 1), most = (double)hs_pte_int(c, 2);
-    const range found = find_range(c, 0, most - least, hs_pte_real(c, 3));
-    hs_value *below = hs_emit_unary(b, HS_ROUND, hs_emit_binary(b, HS_DIV, found.low, found.scale));
-    hs_value *zero = hs_emit_binary(b, HS_SUB, hs_emit_scalar(b, HS_F32, least), below);
+    hs_value *x = hs_pte_tensor_arg(c, 0).value;
+    const hs_pte_range found = hs_pte_find_range(b, x, 0, most - least, hs_pte_real(c, 3));
 
-    hs_pte_set_output(c, 1, hs_emit_reshape(b, clamped(b, zero, least, most), &c->declared->sizes));
+    hs_pte_set_output(c, 1, hs_emit_reshape(b, hs_pte_fit_zero(b, &found, least, most), &c->declared->sizes));
     return hs_emit_reshape(b, found.scale, &c->declared->sizes);
 }
 
@@ -206,7 +219,7 @@ static hs_value *choose_for_tensor(hs_pte_call *c)
 static hs_value *choose_for_tokens(hs_pte_call *c)
 {
     hs_builder *b = c->b;
-    const range found = find_range(c, -1, UINT8_MAX, 0x1p-23);
+    const hs_pte_range found = hs_pte_find_range(b, hs_pte_tensor_arg(c, 0).value, -1, UINT8_MAX, 0x1p-23);
     hs_value *least = hs_emit_scalar(b, HS_F32, INT8_MIN), *most = hs_emit_scalar(b, HS_F32, INT8_MAX);
     hs_value *below = hs_emit_binary(b, HS_DIV, found.low, found.scale);
     hs_value *above = hs_emit_binary(b, HS_DIV, found.high, found.scale);
@@ -220,66 +233,64 @@ static hs_value *choose_for_tokens(hs_pte_call *c)
 
 /* Quantised weights */
 
-/* A matrix, whose rows are cut into groups. */
-typedef struct weights {
-    hs_quantized held; /* the scales and zero points are [rows, groups] */
-    hs_quantize_attrs groups;
-    int64_t columns;
-} weights;
-
-/* The scales and the zero points are in the two arguments that follow. */
-static weights read_weights(hs_pte_call *c, int arg, int per_element)
+/* The scales and the zero points are in the two arguments that follow. Two-bit codes start from a byte's low
+ * end, but four-bit ones from its high end. */
+static hs_pte_weights read_weights(hs_pte_call *c, int arg, int bits)
 {
     hs_builder *b = c->b;
     const hs_pte_tensor matrix = hs_pte_tensor_arg(c, arg), scales = hs_pte_tensor_arg(c, arg + 1);
     const hs_shape shape = {2, {-1, scales.rank == 2 ? scales.sizes.dims[1] : 1}};
     hs_value *zero = hs_pte_optional_tensor(c, arg + 2).value;
-    weights found = {.held = {.values = matrix.value,
-                              .scale = hs_emit_reshape(b, scales.value, &shape),
-                              .zero = zero ? hs_emit_reshape(b, zero, &shape) : NULL}};
+    hs_pte_weights found = {.bits = bits,
+                            .starts_high = bits == 4,
+                            .held = {.values = matrix.value,
+                                     .scale = hs_emit_reshape(b, scales.value, &shape),
+                                     .zero = zero ? hs_emit_reshape(b, zero, &shape) : NULL}};
 
     if (matrix.rank != 2 || scales.rank > 2 || shape.dims[1] < 1) {
         hs_builder_fail(b, HS_INVALID, "weights of shape %s do not fit scales of shape %s",
                         hs_shape_text(&matrix.sizes).text, hs_shape_text(&scales.sizes).text);
         return found;
     }
-    found.columns = matrix.sizes.dims[1] * per_element;
+    found.columns = matrix.sizes.dims[1] * (8 / bits);
     found.groups =
         (hs_quantize_attrs){.axis = -1, .block = (found.columns + shape.dims[1] - 1) / shape.dims[1]};
     return found;
 }
 
-/* Two-bit codes start from a byte's low end, but four-bit ones from its high end. */
-static hs_value *unpack(hs_builder *b, hs_value *bytes, int bits, int64_t count)
+hs_value *hs_pte_unpack(hs_builder *b, hs_value *bytes, const hs_pte_weights *layout)
 {
-    const hs_packing_attrs packing = {.axis = -1, .radix = 1 << bits, .group = 1};
+    const hs_packing_attrs packing = {.axis = -1, .radix = 1 << layout->bits, .group = 1};
 
-    if (bits == 4) {
+    if (layout->starts_high) {
         hs_value *low = hs_emit_with_number(b, HS_SHIFT_LEFT, bytes, 4);
 
         bytes = hs_emit_binary(b, HS_OR, low, hs_emit_with_number(b, HS_SHIFT_RIGHT, bytes, 4));
     }
-    return hs_emit(b, &hs_op_unpack, &packing, bytes, hs_emit_ints(b, &count, 1));
+    return hs_emit(b, &hs_op_unpack, &packing, bytes, hs_emit_ints(b, &layout->columns, 1));
 }
 
-/* Only the rows that are asked for are widened. Packed codes are stored plus half their range. */
-static hs_value *embedding(hs_pte_call *c)
+hs_value *hs_pte_embed(hs_builder *b, const hs_pte_weights *table, hs_value *indices)
 {
-    hs_builder *b = c->b;
-    const int bits = c->code, offset = bits < 8 ? 1 << (bits - 1) : 0;
-    const weights table = read_weights(c, 0, 8 / bits);
-    hs_value *indices = hs_pte_tensor_arg(c, 5).value;
-    hs_quantized rows = {.values = hs_emit_lookup(b, table.held.values, indices)};
+    const int offset = table->bits < 8 ? 1 << (table->bits - 1) : 0;
+    hs_quantized rows = {.values = hs_emit_lookup(b, table->held.values, indices)};
 
-    rows.scale = hs_emit_lookup(b, table.held.scale, indices);
-    if (bits < 8)
-        rows.values = unpack(b, rows.values, bits, table.columns);
-    if (table.held.zero)
+    rows.scale = hs_emit_lookup(b, table->held.scale, indices);
+    if (table->bits < 8)
+        rows.values = hs_pte_unpack(b, rows.values, table);
+    if (table->held.zero)
         rows.zero = hs_emit_with_number(
-            b, HS_ADD, hs_emit_cast(b, hs_emit_lookup(b, table.held.zero, indices), HS_F32), offset);
+            b, HS_ADD, hs_emit_cast(b, hs_emit_lookup(b, table->held.zero, indices), HS_F32), offset);
     else
         rows.zero = hs_emit_zero_point(b, rows.values->dtype, offset, rows.scale);
-    return hs_emit_dequantize(b, &table.groups, rows);
+    return hs_emit_dequantize(b, &table->groups, rows);
+}
+
+static hs_value *embedding(hs_pte_call *c)
+{
+    const hs_pte_weights table = read_weights(c, 0, c->code);
+
+    return hs_pte_embed(c->b, &table, hs_pte_tensor_arg(c, 5).value);
 }
 
 /* The row's code says whether the weights are [outputs, inputs]. */
@@ -287,7 +298,7 @@ static hs_value *mixed_product(hs_pte_call *c)
 {
     hs_builder *b = c->b;
     hs_value *x = hs_emit_cast(b, hs_pte_tensor_arg(c, 0).value, HS_F32);
-    const weights matrix = read_weights(c, 1, 1);
+    const hs_pte_weights matrix = read_weights(c, 1, 8);
 
     if (matrix.held.zero)
         return hs_builder_fail(b, HS_UNSUPPORTED, "zero points are not supported, here or in ExecuTorch");

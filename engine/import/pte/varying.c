@@ -77,7 +77,7 @@ static bool differs(const hs_shape *usual, const hs_shape *shape, unsigned axes)
 /* A witness that the rebuild did not reach counts as changed. */
 static void note_changes(search *s, int dim)
 {
-    for (size_t i = 0; i < s->l->values.count; i++) {
+    for (size_t i = 0; i < s->l->witness_count; i++) {
         const hs_pte_witness *witness = &s->l->witnesses[i];
 
         if (!witness->value)
@@ -255,7 +255,7 @@ static hs_status show_by_rebuilding(search *s)
     for (int i = 0; i < s->count; i++)
         if (s->candidates[i].is_shown || (s->work_left > 0 && is_only_choice(s, &s->candidates[i])))
             show_dim(s, s->candidates[i].dim);
-    for (size_t i = 0; i < s->l->values.count && s->work_left > 0; i++)
+    for (size_t i = 0; i < s->l->witness_count && s->work_left > 0; i++)
         if (s->l->witnesses[i].value && hs_shape_is_known(&s->usual[i]))
             show_dim(s, s->causes[i]);
     return HS_OK;
@@ -279,7 +279,7 @@ static void show_directly(search *s, const hs_pte_witness *witness)
 
 static hs_status show(search *s, hs_zone *zone)
 {
-    const size_t witnesses = s->l->values.count;
+    const size_t witnesses = s->l->witness_count;
     bool has_doubt = false;
 
     for (const hs_pte_witness *each = s->l->witnesses; each < s->l->witnesses + witnesses; each++)

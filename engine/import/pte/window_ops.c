@@ -6,17 +6,6 @@
 #include "engine/ops/resize.h"
 #include "engine/ops/scatter.h"
 
-/* One item stands for all the axes. */
-static hs_ints per_axis(hs_pte_call *c, int arg, int count)
-{
-    hs_ints list = hs_pte_ints(c, arg);
-
-    if (list.count == 1)
-        while (list.count < count)
-            list.at[list.count++] = list.at[0];
-    return list;
-}
-
 /* Convolutions */
 
 typedef struct convolution {
@@ -32,11 +21,11 @@ static convolution read_convolution(hs_pte_call *c, int first_arg)
                         .rank = hs_pte_declaration(c, 0).rank};
     hs_window_attrs *window = &conv.attrs.window;
 
-    window->strides = per_axis(c, first_arg, conv.rank - 2);
-    window->pads_before = window->pads_after = per_axis(c, first_arg + 1, conv.rank - 2);
-    window->dilations = per_axis(c, first_arg + 2, conv.rank - 2);
+    window->strides = hs_aten_per_axis(c, first_arg, conv.rank - 2);
+    window->pads_before = window->pads_after = hs_aten_per_axis(c, first_arg + 1, conv.rank - 2);
+    window->dilations = hs_aten_per_axis(c, first_arg + 2, conv.rank - 2);
     window->groups = hs_pte_int(c, first_arg + 5);
-    conv.attrs.extra_after = per_axis(c, first_arg + 4, conv.rank - 2);
+    conv.attrs.extra_after = hs_aten_per_axis(c, first_arg + 4, conv.rank - 2);
     if (conv.rank < 3 || conv.rank > 2 + HS_SPATIAL_AXES)
         hs_builder_fail(c->b, HS_UNSUPPORTED, "the input has rank %d; it must be from 3 to 5", conv.rank);
     return conv;
@@ -131,10 +120,10 @@ static hs_value *unbatched(hs_builder *b, const hs_pte_tensor *x, hs_value *y)
 
 static hs_window_attrs read_pool(hs_pte_call *c)
 {
-    hs_window_attrs window = {.size = per_axis(c, 1, 2)};
+    hs_window_attrs window = {.size = hs_aten_per_axis(c, 1, 2)};
 
-    window.strides = hs_pte_list_length(c, 2) > 0 ? per_axis(c, 2, 2) : window.size;
-    window.pads_before = window.pads_after = per_axis(c, 3, 2);
+    window.strides = hs_pte_list_length(c, 2) > 0 ? hs_aten_per_axis(c, 2, 2) : window.size;
+    window.pads_before = window.pads_after = hs_aten_per_axis(c, 3, 2);
     return window;
 }
 
@@ -145,7 +134,7 @@ static hs_value *max_pool(hs_pte_call *c)
     hs_window_attrs window = read_pool(c);
     hs_value *image = batched(b, &x);
 
-    window.dilations = per_axis(c, 4, 2);
+    window.dilations = hs_aten_per_axis(c, 4, 2);
     window.ceil_mode = hs_pte_bool(c, 5);
     if (!(hs_op_max_pool.dtypes & HS_BIT(x.dtype)))
         image = hs_emit_cast(b, image, HS_F64);

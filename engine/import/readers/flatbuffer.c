@@ -124,25 +124,29 @@ hs_fb hs_fb_table(hs_fb table, int slot)
     return pointer ? follow_to_table(table.buffer, pointer) : (hs_fb){0};
 }
 
-hs_fb_vector hs_fb_numbers(hs_fb table, int slot, size_t item_size)
+/* A `pointer` of 0 gives an empty one. */
+static hs_fb_vector follow_to_vector(hs_fb_buffer *buffer, size_t pointer, size_t item_size)
 {
     const hs_fb_vector empty = {.item_size = item_size};
-    const size_t pointer = find_field(table, slot, OFFSET_SIZE);
 
     if (!pointer)
         return empty;
 
-    const uint64_t at = pointer + load(table.buffer, pointer, OFFSET_SIZE);
+    const uint64_t at = pointer + load(buffer, pointer, OFFSET_SIZE);
 
-    if (!reaches(table.buffer, at, OFFSET_SIZE, pointer))
+    if (!reaches(buffer, at, OFFSET_SIZE, pointer))
         return empty;
 
-    const uint64_t count = load(table.buffer, at, OFFSET_SIZE);
+    const uint64_t count = load(buffer, at, OFFSET_SIZE);
 
-    if (!reaches(table.buffer, at + OFFSET_SIZE, count * item_size, at))
+    if (!reaches(buffer, at + OFFSET_SIZE, count * item_size, at))
         return empty;
-    return (hs_fb_vector){
-        .buffer = table.buffer, .at = at + OFFSET_SIZE, .count = count, .item_size = item_size};
+    return (hs_fb_vector){.buffer = buffer, .at = at + OFFSET_SIZE, .count = count, .item_size = item_size};
+}
+
+hs_fb_vector hs_fb_numbers(hs_fb table, int slot, size_t item_size)
+{
+    return follow_to_vector(table.buffer, find_field(table, slot, OFFSET_SIZE), item_size);
 }
 
 hs_fb_vector hs_fb_tables(hs_fb table, int slot)
@@ -150,12 +154,15 @@ hs_fb_vector hs_fb_tables(hs_fb table, int slot)
     return hs_fb_numbers(table, slot, OFFSET_SIZE);
 }
 
-hs_fb_text hs_fb_string(hs_fb table, int slot)
+static hs_fb_text as_text(hs_fb_vector bytes)
 {
-    const hs_fb_vector bytes = hs_fb_numbers(table, slot, 1);
-
     return (hs_fb_text){.data = bytes.buffer ? (const char *)bytes.buffer->data + bytes.at : "",
                         .size = bytes.count};
+}
+
+hs_fb_text hs_fb_string(hs_fb table, int slot)
+{
+    return as_text(hs_fb_numbers(table, slot, 1));
 }
 
 uint64_t hs_fb_uint_at(hs_fb_vector vector, size_t index)
@@ -178,6 +185,12 @@ hs_fb hs_fb_table_at(hs_fb_vector vector, size_t index)
 {
     return index < vector.count ? follow_to_table(vector.buffer, vector.at + index * OFFSET_SIZE)
                                 : (hs_fb){0};
+}
+
+hs_fb_text hs_fb_string_at(hs_fb_vector vector, size_t index)
+{
+    return as_text(
+        follow_to_vector(vector.buffer, index < vector.count ? vector.at + index * OFFSET_SIZE : 0, 1));
 }
 
 bool hs_fb_text_equal(hs_fb_text a, hs_fb_text b)

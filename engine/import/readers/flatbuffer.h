@@ -59,6 +59,7 @@ uint64_t hs_fb_uint_at(hs_fb_vector vector, size_t index);
 int64_t hs_fb_int_at(hs_fb_vector vector, size_t index);
 double hs_fb_real_at(hs_fb_vector vector, size_t index); /* a float or a double */
 hs_fb hs_fb_table_at(hs_fb_vector vector, size_t index);
+hs_fb_text hs_fb_string_at(hs_fb_vector vector, size_t index); /* of a vector that hs_fb_tables gave */
 
 static inline bool hs_fb_is_present(hs_fb table)
 {

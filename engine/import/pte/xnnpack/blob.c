@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "engine/import/pte/blobs.h"
+
 enum {
     GRAPH_NODES = 1
 };
@@ -14,46 +16,10 @@ enum {
     NODE_BOUNDS = 3
 };
 
-/* Where the header's fields are. It is packed. */
-enum {
-    FLATBUFFER_OFFSET = 10,
-    FLATBUFFER_SIZE = 14,
-    CONSTANTS_OFFSET = 18,
-    CONSTANTS_SIZE = 22,
-    HEADER_SIZE = 30
-};
-
-static uint64_t header_field(hs_fb_buffer *header, size_t at, size_t size)
-{
-    return hs_fb_uint_at((hs_fb_vector){.buffer = header, .at = at, .count = 1, .item_size = size}, 0);
-}
-
-/* The oldest blobs are a bare flatbuffer. */
-static hs_status find_parts(hs_xnn_blob *blob, const hs_pte_extent *whole, hs_error *err)
-{
-    hs_pte_extent start;
-    hs_fb_buffer header;
-
-    HS_TRY(hs_pte_part(whole, 0, HEADER_SIZE, &start, err));
-    HS_TRY(hs_pte_read(&start, blob->call->zone, &header, err));
-    blob->flatbuffer = *whole;
-    blob->constants = (hs_pte_extent){.file = whole->file};
-    if (!hs_fb_has_identifier(&header, "XH00"))
-        return HS_OK;
-    HS_TRY(hs_pte_part(whole, header_field(&header, FLATBUFFER_OFFSET, 4),
-                       header_field(&header, FLATBUFFER_SIZE, 4), &blob->flatbuffer, err));
-
-    const uint64_t size = header_field(&header, CONSTANTS_SIZE, 8);
-
-    return size ? hs_pte_part(whole, header_field(&header, CONSTANTS_OFFSET, 4), size, &blob->constants, err)
-                : HS_OK;
-}
-
 static hs_status read_graph(hs_xnn_blob *blob, const hs_pte_extent *whole, hs_fb_buffer *buffer,
                             hs_error *err)
 {
-    if (find_parts(blob, whole, err) != HS_OK)
-        return hs_error_prefix(err, "the blob's header");
+    HS_TRY(hs_pte_split_blob(whole, "XH00", &blob->flatbuffer, &blob->constants, err));
     HS_TRY(hs_pte_read(&blob->flatbuffer, blob->call->zone, buffer, err));
     if (!hs_fb_has_identifier(buffer, "XN00") && !hs_fb_has_identifier(buffer, "XN01"))
         return hs_fail(err, HS_UNSUPPORTED, "the blob's graph is marked neither XN00 nor XN01");
@@ -117,9 +83,7 @@ static void translate(hs_pte_call *c, const hs_pte_extent *whole)
     hs_xnn_read_values(&blob);
     translate_nodes(&blob);
     hs_xnn_write_outputs(&blob);
-    /* Damage explains whatever else went wrong. */
-    if (buffer.is_damaged && !hs_builder_check(b, hs_fb_check(&buffer, b->err)))
-        hs_error_prefix(b->err, "the blob's graph");
+    hs_pte_blame_damage(b, &buffer);
 }
 
 const hs_pte_backend hs_pte_xnnpack = {.id = "XnnpackBackend", .title = "XNNPACK", .translate = translate};

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "engine/import/pte/blobs.h"
 #include "engine/import/pte/xnnpack/blob.h"
 #include "engine/ops/packed.h"
 #include "engine/ops/reshape.h"
-#include "engine/ops/strided.h"
 
 /* Slots, by table */
 
@@ -382,26 +382,6 @@ static int external_arg(const hs_xnn_value *value)
     return (int)HS_MIN(tensor_field(value, TENSOR_EXTERNAL_ID), INT32_MAX);
 }
 
-/* The blob has a tensor's axes in the order of ExecuTorch's memory. Axes of size 1 make that order ambiguous,
- * and then the blob's own dims tell which it took. */
-static hs_ints order_in_blob(const hs_xnn_value *value, const hs_pte_tensor *tensor)
-{
-    hs_shape ordered = {.rank = tensor->rank};
-
-    for (int axis = 0; axis < tensor->rank; axis++)
-        ordered.dims[axis] = tensor->sizes.dims[tensor->dim_order.at[axis]];
-    if (!hs_shape_equal(&value->dims, &ordered) && hs_shape_equal(&value->dims, &tensor->sizes))
-        return hs_first_axes(tensor->rank);
-    return tensor->dim_order;
-}
-
-static hs_value *transposed(hs_builder *b, hs_value *x, hs_ints perm)
-{
-    const hs_ints identity = hs_first_axes(perm.count);
-
-    return hs_ints_equal(&perm, &identity) ? x : hs_emit(b, &hs_op_transpose, &(hs_transpose_attrs){perm}, x);
-}
-
 /* A scalar is a vector of one element within the blob. */
 static void read_input(hs_xnn_blob *blob, hs_xnn_value *value)
 {
@@ -409,24 +389,21 @@ static void read_input(hs_xnn_blob *blob, hs_xnn_value *value)
 
     hold(blob, value,
          tensor.rank == 0 ? hs_emit_flat(blob->b, tensor.value)
-                          : transposed(blob->b, tensor.value, order_in_blob(value, &tensor)));
+                          : hs_pte_in_memory_order(blob->b, &tensor, &value->dims));
 }
 
 static void write_output(hs_xnn_blob *blob, hs_xnn_value *value)
 {
     hs_builder *b = blob->b;
     const hs_pte_tensor tensor = hs_pte_declaration(blob->call, external_arg(value));
-    const hs_ints order = order_in_blob(value, &tensor);
     hs_value *y = loaded(blob, value)->held.values;
 
     if (value->scheme != HS_XNN_PLAIN && (value->scheme != HS_XNN_PER_TENSOR || value->dtype != tensor.dtype))
         hs_builder_fail(b, HS_INVALID, "an output of %s does not fit its quantisation",
                         hs_dtype_name(tensor.dtype));
-    y = tensor.rank == 0 ? hs_emit_reshape(b, y, &(hs_shape){0}) : transposed(b, y, hs_invert_perm(&order));
-    /* As the widen pass does, so that the next op takes the value from before it was rounded. */
-    if (y->dtype == HS_F32 && (tensor.dtype == HS_F16 || tensor.dtype == HS_BF16))
-        y = hs_emit(b, &hs_op_cast, &((hs_cast_attrs){tensor.dtype, .may_be_skipped = true}), y);
-    hs_pte_write(blob->call, external_arg(value), y);
+    hs_pte_write_output(blob->call, external_arg(value),
+                        tensor.rank == 0 ? hs_emit_reshape(b, y, &(hs_shape){0})
+                                         : hs_pte_from_memory_order(b, y, &value->dims, &tensor));
 }
 
 void hs_xnn_read_values(hs_xnn_blob *blob)
