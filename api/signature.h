@@ -12,12 +12,22 @@ typedef struct hs_served_port {
     hs_shape shape;
     const char *dim_names[HS_MAX_RANK];
     bool has_default; /* the settings have a value for requests that leave it out */
+    bool has_ranges;
+    hs_range ranges[HS_MAX_RANK];
     bool is_bounded;
     hs_shape bounds;
     /* The engine's fixed axes, without those that the settings name or list at another size. */
     unsigned fixed_axes;
     const void *constant;
 } hs_served_port;
+
+/* The nearest size that the axis's range allows. */
+static inline int64_t hs_size_in_range(const hs_served_port *port, int axis, int64_t size)
+{
+    const hs_range *range = &port->ranges[axis];
+
+    return HS_MAX(range->most > 0 ? HS_MIN(size, range->most) : size, range->least);
+}
 
 typedef struct hs_served_signature {
     int input_count, output_count;

@@ -66,6 +66,17 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/survey.c engine/import/pte/survey.h engine/import/pte/tensor_ops.c \
 	engine/import/pte/tree.c engine/import/pte/tree.h engine/import/pte/values.c engine/import/pte/values.h \
 	engine/import/pte/varying.c engine/import/pte/varying.h engine/import/pte/window_ops.c \
+	engine/import/pte/coreml/blob.c engine/import/pte/coreml/control_ops.c \
+	engine/import/pte/coreml/families.c engine/import/pte/coreml/features.c \
+	engine/import/pte/coreml/features.h engine/import/pte/coreml/folder.c engine/import/pte/coreml/folder.h \
+	engine/import/pte/coreml/image_ops.c engine/import/pte/coreml/index_ops.c \
+	engine/import/pte/coreml/math_ops.c engine/import/pte/coreml/model.c engine/import/pte/coreml/model.h \
+	engine/import/pte/coreml/network_ops.c engine/import/pte/coreml/operation.c \
+	engine/import/pte/coreml/operation.h engine/import/pte/coreml/package.c \
+	engine/import/pte/coreml/package.h engine/import/pte/coreml/quantized_ops.c \
+	engine/import/pte/coreml/recurrent_ops.c engine/import/pte/coreml/schema.h \
+	engine/import/pte/coreml/scope.c engine/import/pte/coreml/scope.h engine/import/pte/coreml/tensor_ops.c \
+	engine/import/pte/coreml/values.c engine/import/pte/coreml/values.h \
 	engine/import/pte/vulkan/blob.c engine/import/pte/vulkan/fused_ops.c engine/import/pte/vulkan/ops.c \
 	engine/import/pte/vulkan/ops.h engine/import/pte/vulkan/quantized_ops.c \
 	engine/import/pte/xnnpack/blob.c engine/import/pte/xnnpack/blob.h engine/import/pte/xnnpack/nodes.c \

@@ -299,7 +299,7 @@ static hs_status shape_from_length(const struct decoder *decoder, const hs_serve
     if (decoder->model->max_batch_size > 0)
         shape->dims[0] = 1;
     /* A program does not say which of its axes vary, so all but the first keep their bounds. */
-    for (int axis = 1; port->is_bounded && axis < shape->rank; axis++)
+    for (int axis = 1; port->is_bounded && !port->has_ranges && axis < shape->rank; axis++)
         shape->dims[axis] = port->bounds.dims[axis];
     HS_TRY(find_open_axis(port, shape, &open, decoder->err));
     if (open >= 0)

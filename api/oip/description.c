@@ -49,6 +49,22 @@ json_t *hs_json_output_tree(const hs_served_signature *signature)
     return tree_json(signature->file->output_tree, signature->outputs);
 }
 
+/* [least, most] for each dynamic axis, and null for a fixed axis or an open end. */
+static json_t *ranges_json(const hs_served_port *port)
+{
+    json_t *list = json_array();
+
+    for (int axis = 0; axis < port->shape.rank; axis++) {
+        const hs_range *range = &port->ranges[axis];
+
+        hs_json_push(&list, port->shape.dims[axis] != HS_UNKNOWN
+                                ? json_null()
+                                : json_pack("[Io]", (json_int_t)range->least,
+                                            range->most > 0 ? json_integer(range->most) : json_null()));
+    }
+    return list;
+}
+
 static json_t *ports_json(const hs_served_port *ports, int count)
 {
     json_t *list = json_array();
@@ -61,6 +77,8 @@ static json_t *ports_json(const hs_served_port *ports, int count)
         hs_json_put(&object, "axes", axes);
         if (port->is_bounded)
             hs_json_put(&object, "bounds", hs_json_shape(&port->bounds));
+        if (port->has_ranges && !hs_shape_is_known(&port->shape))
+            hs_json_put(&object, "ranges", ranges_json(port));
         if (hs_is_optional(port))
             hs_json_put(&object, "optional", json_true());
         hs_json_push(&list, object);

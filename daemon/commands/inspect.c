@@ -19,9 +19,15 @@ static void print_bytes(const char *label, size_t bytes)
 
 static void print_dynamic_dim(const hs_served_port *port, int axis)
 {
-    hs_print_text(port->dim_names[axis] ? port->dim_names[axis] : port->is_bounded ? "" : "?", 0);
-    if (port->is_bounded)
-        printf("<=%" PRId64, port->bounds.dims[axis]);
+    const int64_t least = port->ranges[axis].least,
+                  most = port->is_bounded ? port->bounds.dims[axis] : port->ranges[axis].most;
+    const bool has_most = port->is_bounded || most > 0;
+
+    if (least > 0)
+        printf("%" PRId64 "<=", least);
+    hs_print_text(port->dim_names[axis] ? port->dim_names[axis] : has_most && least == 0 ? "" : "?", 0);
+    if (has_most)
+        printf("<=%" PRId64, most);
 }
 
 static void print_dims(const hs_served_port *port)

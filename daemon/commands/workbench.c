@@ -101,14 +101,14 @@ static hs_status guess_shape(const hs_workbench *bench, const hs_served_port *po
             out->dims[axis] = size_given_to(bench, port, axis);
         if (out->dims[axis] == HS_UNKNOWN) {
             /* The file does not say which axes may be smaller than their bounds. */
-            out->dims[axis] = port->is_bounded ? port->bounds.dims[axis] : 1;
+            out->dims[axis] = port->is_bounded ? port->bounds.dims[axis] : hs_size_in_range(port, axis, 1);
             guessed = true;
         }
     }
     if (guessed)
         hs_log(HS_LOG_WARNING,
                "input \"%s\" is taken to be %s, with %s for its dynamic dims; --shape sets them", port->name,
-               hs_shape_text(out).text, port->is_bounded ? "the bounds" : "1");
+               hs_shape_text(out).text, port->is_bounded ? "the bounds" : port->has_ranges ? "the least sizes" : "1");
     return HS_OK;
 }
 

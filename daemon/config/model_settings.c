@@ -240,8 +240,11 @@ hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_erro
         return hs_fail(err, HS_INVALID, "give either \"shapes\" or \"dims\", not both");
     if (out->pooling && out->task != HS_NO_TASK && out->task != HS_FEATURE_EXTRACTION)
         return hs_fail(err, HS_INVALID, "\"pooling\" is only for the task \"feature-extraction\"");
-    if (out->pad.dims && !lists)
-        return hs_fail(err, HS_INVALID,
-                       "\"pad\" needs sizes to pad up to; list them with \"shapes\" or \"dims\"");
     return HS_OK;
+}
+
+void hs_model_settings_follow_file(hs_model_settings *settings, const json_t *object, const hs_signature *file)
+{
+    if (file->listed_count > 0 && !json_object_get(object, "unlisted"))
+        settings->unlisted = HS_UNLISTED_REJECT;
 }

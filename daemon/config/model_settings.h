@@ -7,6 +7,7 @@
 
 #include "api/task.h"
 #include "daemon/config/placement.h"
+#include "hotshape/engine.h"
 
 enum {
     /* The most listed variants. A few dims multiply quickly, and every variant is compiled and run at
@@ -87,5 +88,7 @@ typedef struct hs_model_settings {
 hs_status hs_read_load_time(const hs_setting *setting, json_t *value, void *field, hs_error *err);
 /* A NULL `object` gives the defaults. */
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err);
+/* Gives the defaults that depend on the model: shapes that its file enumerates count as a list. */
+void hs_model_settings_follow_file(hs_model_settings *settings, const json_t *object, const hs_signature *file);
 
 #endif

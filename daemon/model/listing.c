@@ -187,6 +187,16 @@ static hs_status list_rows(hs_compiler *compiler, hs_served_port *inputs, const 
     return HS_OK;
 }
 
+static hs_status list_enumerated(hs_compiler *compiler, const atomic_bool *cancel, hs_error *err)
+{
+    const hs_signature *file = compiler->signature->file;
+
+    for (size_t row = 0; row < file->listed_count; row++)
+        if (hs_compiler_list(compiler, &file->listed_shapes[row * (size_t)file->input_count], cancel, err) != HS_OK)
+            return hs_error_prefix(err, "the file's enumerated shapes: row %zu", row);
+    return HS_OK;
+}
+
 static bool is_static(const hs_served_signature *signature)
 {
     for (int i = 0; i < signature->input_count; i++)
@@ -204,6 +214,11 @@ hs_status hs_list_variants(hs_compiler *compiler, hs_served_port *inputs, const 
     if (setting) {
         if (list_rows(compiler, inputs, spelling, setting, cancel, err) != HS_OK)
             return hs_error_prefix(err, "\"%s\"", spelling->key);
+    } else if (compiler->signature->file->listed_count > 0) {
+        HS_TRY(list_enumerated(compiler, cancel, err));
+    } else if (settings->pad.dims) {
+        return hs_fail(err, HS_INVALID,
+                       "\"pad\" needs sizes to pad up to; list them with \"shapes\" or \"dims\"");
     } else if (is_static(compiler->signature)) {
         HS_TRY(list_row(compiler, inputs, &by_shapes, NULL, 0, cancel, err));
     } else if (settings->unlisted == HS_UNLISTED_REJECT) {

@@ -1,4 +1,5 @@
-/* listing.h - turns the "shapes" or "dims" setting into a model's listed variants.
+/* listing.h - turns the "shapes" or "dims" setting, or else the shapes that the file enumerates, into a
+ * model's listed variants.
  *
  * Threads: the thread that is setting the model up. */
 #ifndef HS_DAEMON_LISTING_H

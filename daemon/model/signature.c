@@ -129,12 +129,14 @@ static hs_served_port served_port_of(const hs_port *port)
     hs_served_port served_port = {.name = port->name,
                                   .dtype = port->dtype,
                                   .shape = port->shape,
+                                  .has_ranges = port->has_ranges,
                                   .is_bounded = port->is_bounded,
                                   .bounds = port->bounds,
                                   .fixed_axes = port->fixed_axes,
                                   .constant = port->constant};
 
     memcpy(served_port.dim_names, port->dim_names, sizeof served_port.dim_names);
+    memcpy(served_port.ranges, port->ranges, sizeof served_port.ranges);
     return served_port;
 }
 

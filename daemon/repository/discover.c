@@ -36,7 +36,7 @@ static hs_status warn_if_stray(const struct finder *finder, const char *path, hs
 {
     hs_error advice;
 
-    if (!hs_is_file(path) || !hs_is_stray(path, &advice))
+    if (!hs_is_file_or_bundle(path) || !hs_is_stray(path, &advice))
         return HS_OK;
     return warn(finder, err, "%s is skipped: %s", path, advice.message);
 }
@@ -86,7 +86,7 @@ static bool gives_way(const hs_source *source)
     const char *extension = source->location.text + hs_model_stem_length(source->location.text);
 
     return source->in_repository &&
-           (source->is_folder ? source->is_checkpoint_folder : strpbrk(extension, "ONXPTE") != NULL);
+           (source->is_folder ? source->is_checkpoint_folder : strpbrk(extension, "ONXPTEMLACKG") != NULL);
 }
 
 static hs_status warn_of_misnamed_settings(const struct finder *finder, const hs_source *source,
@@ -98,6 +98,7 @@ static hs_status warn_of_misnamed_settings(const struct finder *finder, const hs
     if (!source->is_folder)
         return HS_OK;
     HS_TRY(warn_if_stray(finder, hs_path_of("%s/model.onnx.json", location).text, err));
+    HS_TRY(warn_if_stray(finder, hs_path_of("%s/model.mlpackage.json", location).text, err));
     return warn_if_stray(finder, hs_path_of("%s/model.pte.json", location).text, err);
 }
 
@@ -125,11 +126,15 @@ static hs_status add(const struct finder *finder, hs_source *source, hs_error *e
 
 static hs_status warn_of_no_model(const struct finder *finder, const char *folder, hs_error *err)
 {
+    const hs_path compiled = hs_path_of("%s/model.mlmodelc", folder);
+
     if (access(folder, R_OK | X_OK) != 0)
         return warn(finder, err, "%s is skipped: it cannot be read", folder);
+    if (hs_is_folder(compiled.text))
+        return warn_if_stray(finder, compiled.text, err);
     return warn(
         finder, err,
-        "%s is skipped: it has no model.onnx or model.pte, and no model.safetensors with a config.json; "
+        "%s is skipped: it has no model.onnx, model.pte or model.mlpackage, and no model.safetensors with a config.json; "
         "export or save the model as one of those, or name its file with the \"file\" setting",
         folder);
 }
@@ -138,7 +143,7 @@ static hs_status add_entry(const struct finder *finder, const char *repository, 
                            hs_error *err)
 {
     hs_path path = hs_path_of("%s/%s", repository, entry);
-    bool is_folder = hs_is_folder(path.text);
+    bool is_folder = hs_is_plain_folder(path.text);
     hs_source source;
 
     if (!is_folder && entry[hs_model_stem_length(entry)] == '\0')
@@ -186,7 +191,7 @@ static hs_status add_repository(const struct finder *finder, const char *folder,
     if (status == HS_OK && finder->sources->count == known && !finder->may_be_empty)
         return hs_fail(
             err, HS_NOT_FOUND,
-            "%s holds no model; a model is NAME.onnx, NAME.pte, NAME/model.EXT, "
+            "%s holds no model; a model is NAME.onnx, NAME.pte, NAME.mlpackage, NAME/model.EXT, "
             "NAME/VERSION/model.EXT, NAME/onnx/model.onnx, or NAME/model.safetensors with its config.json",
             folder);
     return status;
@@ -258,9 +263,9 @@ static hs_status add_location(const struct finder *finder, const char *name, hs_
         path[end - 1] = '\0';
     if (access(path, F_OK) != 0)
         return hs_fail(err, HS_NOT_FOUND, "%s: %m", path);
-    if (hs_is_folder(path) && !name)
+    if (hs_is_plain_folder(path) && !name)
         return add_folder(finder, path, err);
-    if (hs_is_folder(path) && !hs_folder_has_model(finder->config, name, path) &&
+    if (hs_is_plain_folder(path) && !hs_folder_has_model(finder->config, name, path) &&
         !hs_is_checkpoint_folder(path))
         return hs_fail(err, HS_INVALID, "%s cannot be named \"%s\": it is not one model's folder", path,
                        name);

@@ -48,7 +48,7 @@ static void count_entry(const hs_config *config, const char *folder, const char 
     const size_t stem = hs_model_stem_length(entry);
     const bool is_usual = entry[stem] && stem == strlen("model") && starts_with(entry, "model");
 
-    if (hs_is_folder(path.text)) {
+    if (hs_is_plain_folder(path.text)) {
         if (!hs_folder_has_model(config, entry, path.text)) {
             survey->holds_checkpoints = survey->holds_checkpoints || hs_is_checkpoint_folder(path.text);
             return;
@@ -111,12 +111,6 @@ static hs_status take_survey(const hs_config *config, const char *folder, const 
 
 /* Weighing */
 
-static bool has_plain_model_file(const char *folder)
-{
-    return hs_is_file(hs_path_of("%s/model.onnx", folder).text) ||
-           hs_is_file(hs_path_of("%s/model.pte", folder).text);
-}
-
 static hs_folder_kind weigh(const hs_config *config, const char *folder, const char *name,
                             const struct survey *survey, bool was_empty)
 {
@@ -135,7 +129,7 @@ static hs_folder_kind weigh(const hs_config *config, const char *folder, const c
         return has_others || !survey->has_subfolder ? HS_REPOSITORY : HS_MODEL_FOLDER;
     if (survey->has_subfolder)
         return HS_MODEL_FOLDER;
-    if (survey->has_file && has_others && !has_plain_model_file(folder))
+    if (survey->has_file && has_others && hs_count_model_files(hs_path_of("%s/model", folder).text) == 0)
         return HS_REPOSITORY;
     if (is_called_so)
         return has_others && !survey->has_companion ? HS_REPOSITORY : HS_MODEL_FOLDER;

@@ -41,6 +41,14 @@ static hs_status read_file(const hs_source *source, const char *chosen, const ch
     return status == HS_OK ? HS_OK : hs_error_prefix(err, "%s", file);
 }
 
+static hs_status take_from_model(const hs_port *output, hs_labels *out, hs_error *err)
+{
+    out->names = json_array();
+    for (size_t i = 0; i < output->label_count; i++)
+        hs_json_push(&out->names, hs_json_text(output->labels[i]));
+    return out->names ? HS_OK : hs_out_of_memory(err);
+}
+
 hs_status hs_labels_read(const hs_source *source, const hs_served_signature *signature,
                          const hs_model_settings *settings, hs_watch *watch, hs_labels **out, hs_error *err)
 {
@@ -60,6 +68,9 @@ hs_status hs_labels_read(const hs_source *source, const hs_served_signature *sig
         HS_TRY(hs_names_find(HS_OUTPUT_NAMES(signature), name, &index, err));
         HS_TRY(read_file(source, settings->file, json_string_value(file), watch, &labels[index], err));
     }
+    for (int i = 0; i < signature->output_count; i++)
+        if (!labels[i].names && signature->file->outputs[i].label_count > 0)
+            HS_TRY(take_from_model(&signature->file->outputs[i], &labels[i], err));
     return HS_OK;
 }
 
@@ -154,7 +165,7 @@ void hs_labels_check(const hs_compiler *compiler, const hs_model_metadata *metad
     for (int i = 0; i < metadata->signature->output_count; i++) {
         const hs_labels *labels = &metadata->labels[i];
 
-        if (!labels->names || (i > 0 && labels->names == labels[-1].names))
+        if (!labels->file || (i > 0 && labels->names == labels[-1].names))
             continue;
         shapes = shapes ? shapes : find_output_shapes(compiler, metadata->signature, cancel);
         if (shapes)

@@ -1,4 +1,5 @@
-/* labels.h - reads the files of the "labels" setting, in which line N names class N.
+/* labels.h - reads the files of the "labels" setting, in which line N names class N. An output that
+ * has no such file keeps the classes that the model itself names.
  *
  * Threads: one thread at a time. */
 #ifndef HS_DAEMON_LABELS_H

@@ -83,6 +83,7 @@ static hs_status read_model(const struct load *load, hs_model_options *out_optio
     HS_TRY(hs_devices_choose(load->loader->devices, config, &loaded->settings, &options, err));
     if (hs_model_load(file.text, &options, &loaded->model, err) != HS_OK)
         return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
+    hs_model_settings_follow_file(&loaded->settings, loaded->document, hs_model_signature(loaded->model));
     *out_options = options;
     *out_file = file;
     loaded->compiler = (hs_compiler){.model = loaded->model, .signature = &loaded->signature.signature};

@@ -1,6 +1,7 @@
 #include "daemon/repository/source.h"
 
 #include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +12,9 @@
 #include "daemon/repository/checkpoints.h"
 #include "daemon/repository/sidecar_files.h"
 
-static const char *const extensions[] = {".onnx", ".pte"};
+static const char *const extensions[] = {".onnx", ".pte", ".mlpackage"};
 /* The last is how Triton keeps a model that has external data. */
-static const char *const usual_files[] = {"model.onnx", "model.pte", "onnx/model.onnx",
+static const char *const usual_files[] = {"model.onnx", "model.pte", "model.mlpackage", "onnx/model.onnx",
                                           "model.onnx/model.onnx"};
 
 size_t hs_model_stem_length(const char *file)
@@ -26,9 +27,33 @@ size_t hs_model_stem_length(const char *file)
     return strlen(file);
 }
 
+static bool is_named_as_bundle(const char *path)
+{
+    return fnmatch("*.mlpackage", path, FNM_CASEFOLD) == 0 || fnmatch("*.mlmodelc", path, FNM_CASEFOLD) == 0;
+}
+
+bool hs_is_plain_folder(const char *path)
+{
+    return !is_named_as_bundle(path) && hs_is_folder(path);
+}
+
+bool hs_is_file_or_bundle(const char *path)
+{
+    return hs_is_file(path) || (is_named_as_bundle(path) && hs_is_folder(path));
+}
+
+int hs_count_model_files(const char *stem)
+{
+    int count = 0;
+
+    for (size_t i = 0; i < HS_COUNT_OF(extensions); i++)
+        count += hs_is_file_or_bundle(hs_path_of("%s%s", stem, extensions[i]).text);
+    return count;
+}
+
 static bool holds(const char *folder, const char *file)
 {
-    return hs_is_file(hs_path_of("%s/%s", folder, file).text);
+    return hs_is_file_or_bundle(hs_path_of("%s/%s", folder, file).text);
 }
 
 /* The same file with its extension in another case, or an empty path. */
@@ -199,7 +224,7 @@ static hs_status set_name(hs_source *source, const char *name, hs_error *err)
 
 hs_status hs_source_init(hs_source *source, const char *name, const char *location, hs_error *err)
 {
-    *source = (hs_source){.location = hs_path_of("%s", location), .is_folder = hs_is_folder(location)};
+    *source = (hs_source){.location = hs_path_of("%s", location), .is_folder = hs_is_plain_folder(location)};
     source->is_checkpoint_folder = source->is_folder && hs_is_checkpoint_folder(location);
     return set_name(source, name ? name : own_name(source).text, err);
 }
@@ -248,14 +273,15 @@ static hs_status file_in_folder(const char *folder, const char *chosen, hs_path 
     if (!file)
         return hs_fail(
             err, HS_NOT_FOUND,
-            "the folder has no model.onnx, model.pte, onnx/model.onnx or VERSION/model.EXT, and no "
+            "the folder has no model.onnx, model.pte, model.mlpackage, onnx/model.onnx or VERSION/model.EXT, and no "
             "model.safetensors with a config.json; name the model's file with the \"file\" setting");
     if (!holds(folder, file))
         return hs_fail(err, HS_NOT_FOUND, "\"file\" is \"%s\", but the model's folder has no such file",
                        file);
-    if (!chosen && holds(folder, "model.onnx") && holds(folder, "model.pte"))
+    if (!chosen && hs_count_model_files(hs_path_of("%s/model", folder).text) > 1)
         return hs_fail(err, HS_INVALID,
-                       "the folder has both model.onnx and model.pte; choose one with the \"file\" setting");
+                       "the folder has both %s and %s; choose one with the \"file\" setting", file,
+                       holds(folder, "model.mlpackage") ? "model.mlpackage" : "model.pte");
     *out = hs_path_of("%s/%s", folder, file);
     return HS_OK;
 }

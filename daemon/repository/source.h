@@ -4,6 +4,7 @@
  *                                  NAME/onnx/model.onnx    NAME/model.json
  *                                  NAME/model.safetensors  NAME/VERSION/model.safetensors
  *
+ * A .pte or an .mlpackage may stand for the .onnx. A package is a folder on disk, but counts as one file.
  * Where a folder has both a checkpoint and an export of it, the export is the model.
  *
  * Ownership: a source borrows `configured`.
@@ -30,10 +31,16 @@ typedef struct hs_source {
     bool in_repository; /* if not, the user named it, and the server cannot start without it */
 } hs_source;
 
-/* Returns the length of a file's name without ".onnx" or ".pte", in upper or lower case. A name with neither
- * gives its whole length. */
+/* Returns the length of a file's name without ".onnx", ".pte" or ".mlpackage", in upper or lower case. A name with
+ * none of them gives its whole length. */
 size_t hs_model_stem_length(const char *file);
-/* Whether the folder has model.onnx, model.pte, onnx/model.onnx or Triton's model.onnx/model.onnx. */
+/* Whether the path is a folder, and not one that Core ML treats as a file. */
+bool hs_is_plain_folder(const char *path);
+/* Whether the path is a file, or a folder that Core ML treats as one. */
+bool hs_is_file_or_bundle(const char *path);
+/* How many of STEM.onnx, STEM.pte and STEM.mlpackage there are. */
+int hs_count_model_files(const char *stem);
+/* Whether the folder has model.EXT, onnx/model.onnx or Triton's model.onnx/model.onnx. */
 bool hs_holds_usual_file(const char *folder);
 /* Whether the folder has one of those usual files, a model.json, or a version folder that holds one. */
 bool hs_is_model_folder(const char *folder);

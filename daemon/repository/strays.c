@@ -25,7 +25,9 @@ static const struct format {
     {"*.tflite", "a TensorFlow Lite model", FROM_TENSORFLOW},
     {"*.pb *.h5 *.hdf5 *.keras", "a TensorFlow or Keras model", FROM_TENSORFLOW},
     {"*.engine *.plan *.trt", "a TensorRT engine", "serve the .onnx that it was built from"},
-    {"*.mlmodel", "a Core ML model", FROM_THE_SOURCE},
+    {"*.mlmodel", "a Core ML model of an older kind than an ML Program",
+     "convert the original again with coremltools.convert(..., convert_to=\"mlprogram\")"},
+    {"*.mlmodelc", "a compiled Core ML model", "serve the .mlpackage that it was compiled from"},
     {"*.xml", "an OpenVINO model", FROM_THE_SOURCE},
     {"*.pkl *.pickle *.joblib", "a Python pickle", "export the model in it to ONNX"},
     {"*.pmml *.ubj *.cbm *.caffemodel *.pdmodel *.mnn *.rknn *.nemo *.mar", "another runtime's model",
@@ -49,16 +51,11 @@ static bool is_foreign_model(const char *file, hs_error *advice)
         if (!matches_any(each->patterns, file))
             continue;
         hs_error_set(advice, HS_INVALID,
-                     "by its name it is %s, and only .onnx and .pte files are served alone; %s", each->what,
+                     "by its name it is %s, and only .onnx, .pte and .mlpackage models are served alone; %s", each->what,
                      each->way);
         return true;
     }
     return false;
-}
-
-static bool has_model_file(const char *stem)
-{
-    return hs_is_file(hs_path_of("%s.onnx", stem).text) || hs_is_file(hs_path_of("%s.pte", stem).text);
 }
 
 static bool is_misplaced_settings(const char *path, const char *extension, hs_error *advice)
@@ -70,7 +67,7 @@ static bool is_misplaced_settings(const char *path, const char *extension, hs_er
     if (name[length] || strcmp(extension, ".json") != 0)
         hs_error_set(advice, HS_INVALID, "if it holds a model's settings, rename it to %.*s.json", length,
                      name);
-    else if (hs_is_folder(stem.text) && !has_model_file(stem.text))
+    else if (hs_is_folder(stem.text) && hs_count_model_files(stem.text) == 0)
         hs_error_set(advice, HS_INVALID, "if it holds a model's settings, move it to %s/model.json", name);
     else if (strcmp(name, "model") == 0 && !hs_holds_usual_file(hs_path_folder(path).text))
         hs_error_set(advice, HS_INVALID, "in a repository, the settings of NAME.onnx are in NAME.json");

@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "engine/import/huggingface/model.h"
 #include "engine/import/onnx/model.h"
+#include "engine/import/pte/coreml/package.h"
 #include "engine/import/pte/method.h"
 #include "engine/import/readers/safetensors.h"
 
@@ -59,10 +61,32 @@ static hs_status check_format(hs_model_file *source, hs_error *err)
     /* What starts as ONNX does may hold any mark by chance, so it is tried first. */
     if (source->format && (head[0] != ONNX_FIRST_BYTE || is_named(file->path, ".pte")))
         return refuse_format(source->format, err);
+    if (is_named(file->path, ".mlmodel"))
+        return hs_coreml_refuse_file(file, err);
+    if (is_named(file->path, ".mlpackage"))
+        return hs_fail(err, HS_INVALID, "it is a file, but a Core ML package is a folder");
     if (is_named(file->path, ".pte"))
         return hs_fail(err, HS_INVALID,
                        "it is not an ExecuTorch program, or is damaged: bytes 4 to 7 are not \"ET12\"");
     return HS_OK;
+}
+
+/* A Core ML package is a folder, and its manifest stands for it. */
+static hs_status open_package(const char *path, const hs_model_options *options, hs_model_file *out, hs_error *err)
+{
+    out->kind = HS_MODEL_COREML;
+    if (snprintf(out->manifest_path, sizeof out->manifest_path, "%s/Manifest.json", path) >= PATH_MAX)
+        return hs_fail(err, HS_INVALID, "the path is too long");
+    if (options->observer.will_read)
+        options->observer.will_read(options->observer.context, out->manifest_path);
+    return hs_file_open(out->manifest_path, &out->file, err) == HS_OK ? HS_OK : hs_error_prefix(err, "Manifest.json");
+}
+
+static bool is_package(const char *path)
+{
+    struct stat about;
+
+    return is_named(path, ".mlpackage") && stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
 hs_status hs_model_file_open(const char *path, const hs_model_options *options, hs_model_file *out,
@@ -70,11 +94,13 @@ hs_status hs_model_file_open(const char *path, const hs_model_options *options, 
 {
     *out = (hs_model_file){.method = options->method,
                            .has_named_delegate = options->device_count > 0 && !options->only_where_faster};
-    HS_TRY(hs_file_open(path, &out->file, err));
+    if (is_named(path, ".mlmodelc"))
+        return hs_fail(err, HS_UNSUPPORTED, HS_COREML_COMPILED ": serve the .mlpackage that it was compiled from");
+    HS_TRY(is_package(path) ? open_package(path, options, out, err) : hs_file_open(path, &out->file, err));
     out->file.observer = options->observer;
     out->file.cancel = options->cancel;
 
-    const hs_status status = check_format(out, err);
+    const hs_status status = out->kind == HS_MODEL_COREML ? HS_OK : check_format(out, err);
 
     if (status != HS_OK)
         hs_file_close(&out->file);
@@ -86,6 +112,8 @@ hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store
 {
     if (source->kind == HS_MODEL_PROGRAM)
         return hs_import_pte(&source->file, source->method, names, store, out, err);
+    if (source->kind == HS_MODEL_COREML)
+        return hs_import_coreml(&source->file, source->method, names, store, out, err);
     if (source->kind != HS_MODEL_ONNX)
         return hs_import_huggingface(&(hs_hf_source){.file = &source->file,
                                                      .is_index = source->kind == HS_MODEL_SAFETENSORS_INDEX,
@@ -94,7 +122,7 @@ hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store
                                      names, store, out, err);
     if (source->method)
         return hs_fail(err, HS_INVALID,
-                       "a method is named, but only ExecuTorch programs and safetensors models have methods");
+                       "a method is named, but only ExecuTorch programs, Core ML packages and safetensors models have methods");
 
     const hs_status status = hs_import_onnx(&source->file, names, store, out, err);
 
@@ -102,10 +130,8 @@ hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store
         return status;
     if (source->format)
         return refuse_format(source->format, err);
-    /* These are protocol buffers too, and only their names tell them from a damaged model. */
+    /* It is a protocol buffer too, and only its name tells it from a damaged model. */
     if (is_named(source->file.path, ".pb"))
         hs_error_append(err, ". If it is a TensorFlow graph, convert it with tf2onnx");
-    if (is_named(source->file.path, ".mlmodel"))
-        hs_error_append(err, ". If it is a Core ML model, export the original to ONNX or ExecuTorch");
     return status;
 }

@@ -16,6 +16,8 @@ typedef struct hs_imported {
     hs_port *inputs, *outputs;
     const hs_tree *input_tree, *output_tree; /* the trees and notes are as in hs_signature */
     const char *note, *unlisted_note;
+    const hs_shape *listed_shapes; /* as in hs_signature */
+    size_t listed_count;
     hs_property *properties;
     int property_count;
     const char **initializer_names; /* as in hs_signature */
@@ -28,5 +30,7 @@ typedef struct hs_imported {
 /* Copies a property into the result. Any after the first HS_MAX_PROPERTIES are ignored. */
 hs_status hs_add_property(hs_imported *imported, hs_zone *names, const void *key, size_t key_size,
                           const void *value, size_t value_size, hs_error *err);
+/* Adds to the result's note, unless that says this already. `text` must last as long as `names`. */
+hs_status hs_add_note(hs_imported *imported, hs_zone *names, const char *text, hs_error *err);
 
 #endif

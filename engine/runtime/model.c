@@ -50,6 +50,8 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         .output_tree = imported->output_tree,
         .note = imported->note,
         .unlisted_note = imported->unlisted_note,
+        .listed_shapes = imported->listed_shapes,
+        .listed_count = imported->listed_count,
         .properties = imported->properties,
         .property_count = imported->property_count,
         .initializer_names = imported->initializer_names,

@@ -6,6 +6,17 @@
 #include "engine/ir/compilation.h"
 #include "engine/runtime/model.h"
 
+static hs_status check_range(const hs_range *range, const char *name, int axis, int64_t size, hs_error *err)
+{
+    const bool is_below = size < range->least;
+
+    if (!is_below && (range->most == 0 || size <= range->most))
+        return HS_OK;
+    return hs_fail(err, HS_INVALID,
+                   "input \"%s\" has size %" PRId64 " on axis %d, %s bound of %" PRId64 " that it was exported with",
+                   name, size, axis, is_below ? "below the lower" : "above the", is_below ? range->least : range->most);
+}
+
 hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_shape *shape, hs_error *err)
 {
     const hs_shape *declared = &port->shape;
@@ -27,6 +38,8 @@ hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_s
                            " that it was exported with; its largest shape is %s",
                            name, shape->dims[axis], axis, port->bounds.dims[axis],
                            hs_shape_text(&port->bounds).text);
+    for (int axis = 0; port->has_ranges && axis < declared->rank; axis++)
+        HS_TRY(check_range(&port->ranges[axis], name, axis, shape->dims[axis], err));
     return HS_OK;
 }
 

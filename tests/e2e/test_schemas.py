@@ -147,7 +147,6 @@ MODEL_SETTINGS = [
     DIMS | {"batching": {"dim": "batch", "max_size": 2, "max_delay_us": 10}, "probe": {"tolerance": 0.1}},
     {"defaults": {"x": [[1, 2, 3, 4]]}, "version_policy": {"latest": 2}, "delegates": "none"},
     {"$schema": "model.schema.json", "version_policy": [1], "outputs": ["a", "b"]},
-    {"pad": {"dims": ["batch"]}},
     DIMS | {"shapes": {"x": [[1, 4]]}},
     {"dims": {"batch": []}},
     {"batching": {}},

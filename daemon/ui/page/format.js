@@ -41,11 +41,17 @@ export function age(seconds) {
 
 export const shape = (dims) => dims.map((dim) => (dim < 0 ? "?" : dim)).join("×") || "scalar";
 
-// As `hotshape inspect` shows it: a dynamic dim by its name and its bound.
-export function declaredShape({ shape: dims, axes, bounds }) {
+// As `hotshape inspect` shows it: a dynamic dim by its name and its bounds.
+export function declaredShape({ shape: dims, axes, bounds, ranges }) {
   if (axes.length < dims.length) return "any rank";
 
-  const dynamic = (axis) => (bounds ? `${axes[axis] ?? ""}≤${bounds[axis]}` : (axes[axis] ?? "?"));
+  const dynamic = (axis) => {
+    const least = ranges?.[axis][0];
+    const most = bounds?.[axis] ?? ranges?.[axis][1] ?? null;
+    const name = axes[axis] ?? (most !== null && !least ? "" : "?");
+
+    return `${least ? `${least}≤` : ""}${name}${most === null ? "" : `≤${most}`}`;
+  };
 
   return `[${dims.map((dim, axis) => (dim < 0 ? dynamic(axis) : dim)).join(", ")}]`;
 }

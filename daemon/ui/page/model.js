@@ -10,7 +10,7 @@ import { nodesCard, placement } from "./nodes.js";
 import { askJson, modelPath } from "./server.js";
 import { taskFacts, textCard } from "./text.js";
 
-const PLATFORMS = { onnx_onnxv1: "ONNX", executorch_pte: "ExecuTorch" };
+const PLATFORMS = { onnx_onnxv1: "ONNX", executorch_pte: "ExecuTorch", coreml_mlpackage: "Core ML" };
 // An outline may cost the daemon some shape inference. It is asked for only when the counters have moved, and
 // never so often that this fills more than a twentieth of the time.
 const LEAST_REST_MS = 4000;

@@ -80,6 +80,7 @@ struct hs_pte_call {
     const hs_pte_scope *scope;
     void *scope_context;
     hs_fb_vector args;
+    hs_fb delegate;     /* of a delegate call: its entry, which has the compile specs */
     hs_value **written; /* by argument */
 };
 

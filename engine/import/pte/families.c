@@ -15,6 +15,7 @@ extern const hs_pte_family hs_pte_prim_ops;
 extern const hs_pte_family hs_pte_quantized_ops;
 extern const hs_pte_family hs_pte_llama_ops;
 extern const hs_pte_backend hs_pte_xnnpack;
+extern const hs_pte_backend hs_pte_coreml;
 extern const hs_pte_backend hs_pte_vulkan;
 
 /* clang-format off */
@@ -35,6 +36,7 @@ const hs_pte_family *const hs_pte_families[] = {
 
 const hs_pte_backend *const hs_pte_backends[] = {
     &hs_pte_xnnpack,
+    &hs_pte_coreml,
     &hs_pte_vulkan,
     NULL,
 };

@@ -97,12 +97,12 @@ static void call_kernel(hs_pte_call *c, const hs_pte_instruction *instruction)
         hs_pte_store(c->lifter, hs_fb_int_at(results, i), c->out[i]);
 }
 
-static void call_delegate(hs_pte_call *c, hs_fb delegate, const hs_pte_backend *backend)
+static void call_delegate(hs_pte_call *c, const hs_pte_backend *backend)
 {
     hs_pte_extent blob;
 
     if (hs_pte_declare_results(c, (hs_fb_vector){0}) &&
-        hs_builder_check(c->b, hs_pte_find_blob(c->lifter->program, delegate, &blob, c->b->err)))
+        hs_builder_check(c->b, hs_pte_find_blob(c->lifter->program, c->delegate, &blob, c->b->err)))
         backend->translate(c, &blob);
 }
 
@@ -119,7 +119,8 @@ static const char *lift_call(hs_pte_lifter *l, const hs_pte_instruction *instruc
                      .arg_count = (int)count,
                      .lifter = l,
                      .scope = &method_scope,
-                     .args = instruction->args};
+                     .args = instruction->args,
+                     .delegate = delegate};
 
     if (!instruction->op && !backend) {
         hs_builder_fail(c.b, HS_INVALID, "there is no %s %" PRIu64, is_kernel ? "op" : "delegate", target);
@@ -128,7 +129,7 @@ static const char *lift_call(hs_pte_lifter *l, const hs_pte_instruction *instruc
     if (instruction->op)
         call_kernel(&c, instruction);
     else
-        call_delegate(&c, delegate, backend);
+        call_delegate(&c, backend);
     for (size_t i = 0; c.written && i < count; i++)
         if (c.written[i])
             hs_pte_store(l, hs_fb_int_at(c.args, i), c.written[i]);

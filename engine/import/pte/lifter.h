@@ -10,6 +10,7 @@
 #ifndef HS_IMPORT_PTE_LIFTER_H
 #define HS_IMPORT_PTE_LIFTER_H
 
+#include "engine/import/imported.h"
 #include "engine/import/pte/values.h"
 #include "engine/ir/subgraph.h"
 
@@ -44,6 +45,7 @@ typedef struct hs_pte_lifter {
     hs_fb_vector values, instructions, operators, delegates;
     hs_zone *names;
     hs_subgraph **subgraphs;
+    hs_imported *imported; /* a blob may tell more of the inputs */
     int port_count; /* of the inputs */
 
     hs_builder *root, *b; /* the method's, and the innermost */

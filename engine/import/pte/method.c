@@ -44,14 +44,16 @@ static const char *describe_blank_state(const hs_pte_lifter *l)
 static hs_status write_notes(const hs_pte_lifter *l, hs_imported *out, hs_error *err)
 {
     for (int i = 0; i < l->port_count; i++)
-        if (!hs_shape_is_known(&out->inputs[i].shape))
+        if (!hs_shape_is_known(&out->inputs[i].shape) && !out->inputs[i].has_ranges)
             out->unlisted_note =
                 "a .pte keeps only upper bounds, and no lower bounds or guards. A size that export ruled out "
                 "may get a wrong answer; list the right ones with \"shapes\", or \"axes\" and \"dims\"";
     if (!out->has_state || l->blank_state_count == 0)
         return HS_OK;
-    out->note = describe_blank_state(l);
-    return out->note ? HS_OK : hs_out_of_memory(err);
+
+    const char *note = describe_blank_state(l);
+
+    return note ? hs_add_note(out, l->names, note, err) : hs_out_of_memory(err);
 }
 
 static hs_status fill_graph(hs_pte_lifter *l, hs_fb plan, hs_imported *out, hs_error *err)
@@ -85,6 +87,7 @@ static hs_status lift(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported
     hs_builder b;
 
     l->subgraphs = &out->subgraphs;
+    l->imported = out;
     l->root = l->b = &b;
     hs_builder_start(&b, store, 0, 0, fold_budget, err);
     if (!b.failed)

@@ -313,10 +313,14 @@ hs_status hs_pte_find_fixed_axes(const hs_pte_lifter *l, hs_port *inputs, int co
     if (!s.candidates)
         return hs_out_of_memory(err);
     for (int i = 0; i < count; i++) {
-        for (int axis = 0; axis < inputs[i].shape.rank && !hs_shape_is_known(&inputs[i].shape); axis++) {
-            inputs[i].fixed_axes |= axis > 0 ? HS_BIT(axis) : 0;
+        for (int axis = 0; axis < inputs[i].shape.rank; axis++) {
+            const bool is_shown = inputs[i].has_ranges;
+
+            if (inputs[i].shape.dims[axis] != HS_UNKNOWN)
+                continue;
+            inputs[i].fixed_axes |= axis > 0 && !is_shown ? HS_BIT(axis) : 0;
             if (inputs[i].bounds.dims[axis] > 1)
-                s.candidates[s.count++] = (candidate){.input = i, .axis = axis, .dim = -1};
+                s.candidates[s.count++] = (candidate){.input = i, .axis = axis, .dim = -1, .is_shown = is_shown};
         }
     }
     HS_TRY(show(&s, zone));

@@ -88,10 +88,14 @@ typedef struct hs_model_options {
     size_t max_cached_bytes;     /* the limit on the memory of all those variants, not counting the weights */
     size_t max_run_bytes;        /* a variant or a run that needs more is refused as HS_TOO_LARGE */
     uint64_t longest_compile_ns; /* an import or a compile that takes more is HS_CANCELLED; 0 for no limit */
-    const char *method;          /* unless it is an ONNX model; NULL for "forward" */
+    const char *method;          /* unless it is an ONNX model; NULL for the usual one */
     hs_file_observer observer;
     const atomic_bool *cancel; /* optional, and for the load alone, which then soon ends with HS_CANCELLED */
 } hs_model_options;
+
+typedef struct hs_range {
+    int64_t least, most; /* `most` is 0 if there is no limit */
+} hs_range;
 
 /* An input or output as the file declares it. Its rank or dims may be HS_UNKNOWN. */
 typedef struct hs_port {
@@ -99,7 +103,13 @@ typedef struct hs_port {
     hs_dtype dtype;
     hs_shape shape;
     const char *dim_names[HS_MAX_RANK]; /* NULL where an axis has none */
-    /* The rest is for an ExecuTorch program's inputs. */
+    /* Of an input of a Core ML model, which says which axes vary and between which sizes. */
+    bool has_ranges;
+    hs_range ranges[HS_MAX_RANK];
+    /* Of an output of a Core ML classifier: the names of its classes, which may not be UTF-8. */
+    const char *const *labels;
+    size_t label_count;
+    /* The rest is for an ExecuTorch program's inputs, and for those whose ranges are all closed. */
     bool is_bounded;
     hs_shape bounds; /* if so, the greatest size of each axis; larger shapes get no variant */
     /* A mask of the dynamic axes that must be at their bounds, because nothing shows that they were exported
@@ -139,7 +149,8 @@ typedef struct hs_property {
 } hs_property;
 
 typedef struct hs_signature {
-    const char *platform; /* "onnx_onnxv1", "executorch_pte" or "huggingface_safetensors" */
+    /* "onnx_onnxv1", "executorch_pte", "coreml_mlpackage" or "huggingface_safetensors" */
+    const char *platform;
     int input_count, output_count;
     const hs_port *inputs, *outputs;
     /* NULL for a format that has only flat lists. The input tree is a list of two: the list of positional
@@ -148,6 +159,10 @@ typedef struct hs_signature {
     /* Remarks for the log, each of which may be NULL. `note` always applies, and `unlisted_note` applies to a
      * model that is served with no listed shapes. */
     const char *note, *unlisted_note;
+    /* The file's enumerated shapes: `listed_count` rows, each with a shape for every input. The engine does
+     * not compile them unless it is asked to. */
+    const hs_shape *listed_shapes;
+    size_t listed_count;
     const hs_property *properties;
     int property_count;
     /* Names that an ONNX graph lists as inputs, but that are initializers and so constants. */
@@ -159,9 +174,9 @@ typedef struct hs_signature {
     const char *precision; /* "int8" if the load quantised the products; otherwise NULL */
 } hs_signature;
 
-/* Reads the whole file, so later changes to it do not matter. Messages do not repeat `path`. Models that
- * are loaded from one unchanged ExecuTorch program or safetensors file, for the same devices, share their
- * weights. */
+/* Reads the whole file, or the folder that is a Core ML package, so later changes to it do not matter.
+ * Messages do not repeat `path`. Models that are loaded from one unchanged file that is not ONNX, for the same
+ * devices, share their weights. */
 hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err);
 void hs_model_free(hs_model *model);
 const hs_signature *hs_model_signature(const hs_model *model);
@@ -196,7 +211,7 @@ uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind);
  * once it is set the call soon ends with HS_CANCELLED, and leaves no trace. Compiles of different shapes go
  * on side by side. */
 
-/* Checks a shape's rank, fixed dims and bounds. The message calls the input `name`. */
+/* Checks a shape's rank, fixed dims, ranges and bounds. The message calls the input `name`. */
 hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_shape *shape, hs_error *err);
 
 typedef enum hs_keeping {

@@ -6,6 +6,7 @@ Writes one network as portable.pte, xnnpack.pte and model.onnx, with eager PyTor
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,9 @@ class Subject:
     requests: list[Request]  # keyword arguments; the first is also the sample for export
     dynamic_shapes: dict[str, Any] | None = None
 
+    def export(self) -> Any:
+        return torch.export.export(self.module, (), self.requests[0], dynamic_shapes=self.dynamic_shapes)
+
 
 def classifier(module: torch.nn.Module) -> Subject:
     return Subject(module, [{"x": torch.randn(1, *IMAGE_SHAPE)} for _ in range(2)])
@@ -48,11 +52,13 @@ def resnet18() -> Subject:
     return classifier(module)
 
 
-def text_model(module: Any) -> Subject:
-    def request(length: int, padding: int = 0) -> Request:
-        mask = (torch.arange(length) < length - padding).long()[None]
-        return {"input_ids": torch.randint(module.config.vocab_size, mask.shape), "attention_mask": mask}
+def text_request(vocabulary: int, length: int, padding: int = 0) -> Request:
+    mask = (torch.arange(length) < length - padding).long()[None]
+    return {"input_ids": torch.randint(vocabulary, mask.shape), "attention_mask": mask}
 
+
+def text_model(module: Any) -> Subject:
+    request = partial(text_request, module.config.vocab_size)
     requests = [request(16), request(128), request(1), request(37, padding=9), request(MOST_TOKENS)]
     tokens = torch.export.Dim("tokens", max=MOST_TOKENS)
     return Subject(module, requests, {name: {1: tokens} for name in requests[0]})
@@ -83,12 +89,9 @@ def answer(subject: Subject, request: Request) -> dict[str, Tensor]:
     return {"output_0": result} if isinstance(result, Tensor) else dict(result)
 
 
-def main(name: str, folder: Path) -> None:
-    torch.manual_seed(0)
-    subject = SUBJECTS[name]()
+def write_references(subject: Subject, folder: Path) -> None:
+    """Writes eager.npz and model.onnx."""
     subject.module.eval()
-    sample = subject.requests[0]
-
     recording = {
         f"{run}/{side}/{key}": tensor.numpy()
         for run, request in enumerate(subject.requests)
@@ -96,15 +99,17 @@ def main(name: str, folder: Path) -> None:
         for key, tensor in tensors.items()
     }
     np.savez(folder / "eager.npz", **recording)
+    names = list(answer(subject, subject.requests[0]))
+    torch.onnx.export(subject.export(), f=folder / "model.onnx", output_names=names, verbose=False)
 
-    def export() -> Any:
-        return torch.export.export(subject.module, (), sample, dynamic_shapes=subject.dynamic_shapes)
 
+def main(name: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    subject = SUBJECTS[name]()
+    write_references(subject, folder)
     for flavour, partitioners in (("xnnpack", [XnnpackPartitioner()]), ("portable", [])):
-        program = to_edge_transform_and_lower(export(), partitioner=partitioners).to_executorch()
+        program = to_edge_transform_and_lower(subject.export(), partitioner=partitioners).to_executorch()
         (folder / f"{flavour}.pte").write_bytes(program.buffer)
-    names = list(answer(subject, sample))
-    torch.onnx.export(export(), f=folder / "model.onnx", output_names=names, verbose=False)
 
 
 if __name__ == "__main__":
