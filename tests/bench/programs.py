@@ -53,7 +53,7 @@ def report(networks: Sequence[str], thread_counts: Sequence[int], rounds: int, s
         for title, network, index in WORKLOADS:
             if network in networks:
                 progress(f"{title} beside ExecuTorch, threads: {threads}")
-                run = eager_runs(network)[index]
+                run = eager_runs(folder(network))[index]
                 rows.append([title, str(threads), *compare(network, run, threads, rounds, seconds)])
     header = [
         "Model",

@@ -114,7 +114,7 @@ def program(title: str, network: str, run: int) -> Workload:
         f"{title}, `.pte`",
         f"{network}_pte",
         lambda: programs.folder(network) / "xnnpack.pte",
-        lambda: programs.eager_runs(network)[run].inputs,
+        lambda: programs.eager_runs(programs.folder(network))[run].inputs,
         twin=lambda: programs.folder(network) / "model.onnx",
     )
 

@@ -11,6 +11,8 @@ from models.catalog import ROOT, TORCH_PYTHON, Inputs, made_once
 
 NETWORKS = ["mobilenetv2", "resnet18", "minilm", "smollm2"]
 FLAVOURS = ["portable", "xnnpack"]
+BLOB_NETWORKS = ["resnet18", "mobilenetv2", "minilm", "unet"]
+BLOB_FLAVOURS = ["coreml", "coreml_fp32", "vulkan", "tosa"]
 TORCH_ENV = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
 
 
@@ -32,13 +34,18 @@ def folder(network: str) -> Path:
     return written_by("programs", network, "pte")
 
 
+def blob_folder(network: str) -> Path:
+    """The same, for BLOB_NETWORKS and BLOB_FLAVOURS."""
+    return written_by("blobs", network, "blobs")
+
+
 def in_int8(network: str) -> Path:
     return written_by("quantized_program", network, "int8-pte") / "xnnpack.pte"
 
 
-def eager_runs(network: str) -> list[Run]:
+def eager_runs(home: Path) -> list[Run]:
     runs: dict[str, dict[str, Inputs]] = {}
-    with np.load(folder(network) / "eager.npz") as saved:
+    with np.load(home / "eager.npz") as saved:
         for key, values in saved.items():
             run, side, name = key.split("/")
             runs.setdefault(run, {}).setdefault(side, {})[name] = values

@@ -41,7 +41,7 @@ def upscaler():
 
 
 def program(network, flavour):
-    return lambda: (folder(network) / f"{flavour}.pte", [run.inputs for run in eager_runs(network)])
+    return lambda: (folder(network) / f"{flavour}.pte", [run.inputs for run in eager_runs(folder(network))])
 
 
 MODELS = {

@@ -11,5 +11,5 @@ from support import assert_outputs_close
 def test_the_answer_is_eager_pytorchs(serve, network, flavour):
     infer = serve(folder(network) / f"{flavour}.pte")
 
-    for run in eager_runs(network):
+    for run in eager_runs(folder(network)):
         assert_outputs_close(infer(run.inputs), run.outputs)

@@ -1,4 +1,4 @@
-"""ExecuTorch programs with eager PyTorch's results, as fixtures/recorder.py saves them."""
+"""ExecuTorch programs and Core ML packages with eager PyTorch's results, as fixtures/recorder.py saves them."""
 
 import json
 import shutil
@@ -16,6 +16,7 @@ from .server import Server
 from .wire import DATATYPES, Array
 
 FOLDER = ROOT / "tests" / "fixtures" / "pte"
+PACKAGES = FOLDER.with_name("mlpackage")
 
 _DTYPES = {dtype.name: dtype for dtype in DATATYPES.values()}
 
@@ -64,7 +65,7 @@ class Recording:
     def install(self, repository: Path, settings: Mapping[str, Any] | None = None) -> Path:
         """Makes it a model in `repository`, under its name."""
         folder = repository / self.name
-        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns("*.json"))
+        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns("runs.json", "peer.json"))
         (folder / "model.json").write_text(json.dumps({"method": self.method, **(settings or {})}))
         return folder
 
@@ -136,7 +137,7 @@ class Table:
         return [Table.at(self.data, first + 4 * index) for index in range(count)]
 
 
-def recordings(pattern: str = "*") -> list[Recording]:
+def recordings(pattern: str = "*", folder: Path = FOLDER) -> list[Recording]:
     """Every method of the programs whose names match."""
     return [
         Recording(
@@ -145,7 +146,7 @@ def recordings(pattern: str = "*") -> list[Recording]:
             TOLERANCE if saved["tolerance"] is None else saved["tolerance"],
             [Run([*map(_array, run["inputs"])], [*map(_array, run["outputs"])]) for run in saved["runs"]],
         )
-        for path in sorted(FOLDER.glob(f"{pattern}/runs.json"))
+        for path in sorted(folder.glob(f"{pattern}/runs.json"))
         for method, saved in json.loads(path.read_text()).items()
     ]
 

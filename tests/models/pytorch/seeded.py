@@ -92,7 +92,7 @@ class UNet(nn.Module):
     def forward(self, x: Tensor) -> Any:
         skipped: list[Tensor] = []
         for layers in self.down:
-            x = layers(nn.functional.max_pool2d(x, 2) if skipped else x)
+            x = layers(nn.functional.max_pool2d(x, 2, 2) if skipped else x)
             skipped.append(x)
         for widen, layers, skip in zip(self.widen, self.up, skipped[-2::-1], strict=True):
             x = layers(torch.cat([skip, widen(x)], 1))

@@ -1,4 +1,4 @@
-/* recurrent_ops.c - an ML Program's RNN and LSTM. The converter writes a GRU as a loop. */
+/* recurrent_ops.c - an ML Program's RNN, GRU and LSTM. */
 #include <math.h>
 
 #include "engine/import/pte/coreml/operation.h"
@@ -23,27 +23,30 @@ static hs_gate_function read_function(hs_mil_operation *o, const char *name, hs_
 
 static hs_recurrent_attrs read_attrs(hs_mil_operation *o)
 {
+    static const int last_function[] = {[HS_RNN] = HS_OF_GATES, [HS_GRU] = HS_OF_CANDIDATE, [HS_LSTM] = HS_OF_CELL};
     const int direction =
         hs_mil_choice(o, "direction", (const char *[]){"forward", "reverse", "bidirectional", NULL});
-    hs_recurrent_attrs attrs = {
-        .directions = direction == BOTH ? 2 : 1, .clip = INFINITY, .reverse = direction == REVERSE};
+    hs_recurrent_attrs attrs = {.directions = direction == BOTH ? 2 : 1,
+                                .clip = INFINITY,
+                                .reverse = direction == REVERSE,
+                                .resets_product = o->code == HS_GRU};
 
     for (int i = 0; i < attrs.directions; i++) {
         hs_gate_function *functions = attrs.functions[i];
 
-        functions[o->code == HS_LSTM ? HS_OF_CELL : HS_OF_GATES] = read_function(o, "activation", HS_TANH);
-        if (o->code != HS_LSTM)
-            continue;
-        functions[HS_OF_GATES] = read_function(o, "recurrent_activation", HS_SIGMOID);
-        functions[HS_OF_CANDIDATE] = read_function(o, "cell_activation", HS_TANH);
+        functions[last_function[o->code]] = read_function(o, "activation", HS_TANH);
+        if (o->code != HS_RNN)
+            functions[HS_OF_GATES] = read_function(o, "recurrent_activation", HS_SIGMOID);
+        if (o->code == HS_LSTM)
+            functions[HS_OF_CANDIDATE] = read_function(o, "cell_activation", HS_TANH);
     }
     return attrs;
 }
 
-/* Stacks a parameter's directions. The file has an LSTM's forget gate before its output gate. */
+/* Stacks a parameter's directions. The file has an LSTM's forget gate before its output gate, and a GRU's update gate last. */
 static hs_value *read_gates(hs_mil_operation *o, const char *name, int gates, int64_t directions)
 {
-    static const int64_t order[] = {0, 2, 1, 3};
+    static const int64_t orders[HS_CELL_COUNT][HS_MOST_GATES] = {[HS_GRU] = {2, 0, 1}, [HS_LSTM] = {0, 2, 1, 3}};
     hs_builder *b = o->b;
     hs_value *both = NULL;
 
@@ -55,7 +58,7 @@ static hs_value *read_gates(hs_mil_operation *o, const char *name, int gates, in
         hs_value *x = hs_mil_tensor(o, own_name);
         hs_value *by_gate = hs_aten_reshape(b, x, hs_aten_list(b, &(hs_ints){2, {gates, -1}}));
 
-        by_gate = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, by_gate, hs_emit_ints(b, order, gates));
+        by_gate = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, by_gate, hs_emit_ints(b, orders[o->code], gates));
         both = hs_emit_concat(b, 0, both, hs_aten_add_axes(b, hs_aten_reshape(b, by_gate, hs_emit_shape(b, x)), 0, 1));
     }
     return both;
@@ -84,7 +87,7 @@ static hs_value *recurrent(hs_mil_operation *o)
     hs_builder *b = o->b;
     const hs_recurrent_attrs attrs = read_attrs(o);
     const bool is_lstm = o->code == HS_LSTM;
-    const int gates = is_lstm ? HS_MOST_GATES : 1;
+    const int gates = (int)hs_gate_count(&hs_recurrent_ops[o->code]);
     hs_value *weights = read_gates(o, "weight_ih", gates, attrs.directions);
     hs_value *bias = read_gates(o, "bias", gates, attrs.directions);
     hs_value *inputs[HS_RECURRENT_INPUTS] = {0}, *results[HS_CELL_OUTPUT + 1];
@@ -119,9 +122,12 @@ static hs_value *recurrent(hs_mil_operation *o)
                          &(hs_ints){3, {0, 0, -1}});
 }
 
+#define ACTIVATIONS "The activations are `sigmoid`, `tanh`, `relu` or `linear`"
+
 static const hs_mil_op ops[] = {
-    {"lstm", recurrent, HS_LSTM, "No `clip`; the activations are `sigmoid`, `tanh`, `relu` or `linear`"},
-    {"rnn", recurrent, HS_RNN},
+    {"gru", recurrent, HS_GRU, ACTIVATIONS},
+    {"lstm", recurrent, HS_LSTM, ACTIVATIONS ". No `clip`"},
+    {"rnn", recurrent, HS_RNN, ACTIVATIONS},
     {0},
 };
 
