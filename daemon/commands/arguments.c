@@ -242,7 +242,7 @@ static void explain_operands(const hs_usage *usage)
         return;
     }
     if (usage->takes_one_model)
-        puts("MODEL is a file such as model.onnx or model.pte, or one model's folder.");
+        puts("MODEL is a file such as model.onnx, model.pte or model.mlpackage, or one model's folder.");
     else
         puts("PATH is a file such as model.onnx or model.pte, one model's folder, or a folder of models.\n"
              "A model is named after its file or folder; NAME=PATH gives it another name.");

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import (
+    blobs,
     budget,
     builds,
     chart,
@@ -29,7 +30,7 @@ from bench import (
 )
 from bench.report import describe_machine
 from bench.workloads import WORKLOADS
-from models.programs import NETWORKS
+from models.programs import BLOB_NETWORKS, NETWORKS
 from support import BINARY, ROOT
 
 
@@ -78,6 +79,12 @@ PARTS = {
         list(NETWORKS),
         "executorch",
     ),
+    "blobs": Part(
+        "Core ML, Vulkan and TOSA beside ONNX",
+        lambda a: blobs.report(a.models, a.threads, a.turns, a.seconds),
+        BLOB_NETWORKS,
+        "none",
+    ),
     "variants": Part(
         "Many variants", lambda a: variants.report(a.threads, a.rounds), ["minilm"], "onnxruntime"
     ),
@@ -110,7 +117,7 @@ def parse_arguments() -> Namespace:
         epilog="parts:\n" + "\n".join(f"  {name:12}{part.summary}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    names, cpus = list(dict.fromkeys([*MODELS, *NETWORKS])), len(os.sched_getaffinity(0))
+    names, cpus = list(dict.fromkeys([*MODELS, *NETWORKS, *BLOB_NETWORKS])), len(os.sched_getaffinity(0))
     peers = list(dict.fromkeys(part.peer for part in PARTS.values() if part.peer))
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--peer", choices=peers, help="only the parts that concern it")

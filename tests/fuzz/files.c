@@ -12,6 +12,7 @@
 #include "daemon/model/synthetic_inputs.h"
 #include "daemon/repository/npy.h"
 #include "engine/import/pte/tree.h"
+#include "engine/import/readers/protobuf.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Made from the input, so that a finding repeats. */
@@ -182,6 +183,26 @@ void hs_fuzz_pte(hs_bytes input)
 void hs_fuzz_ptd(hs_bytes input)
 {
     try_model("ptd", "ptd/weights.ptd", input);
+}
+
+/* A protocol buffer, whose fields from 1 are the files of a model's folder. */
+void hs_fuzz_coreml(hs_bytes input)
+{
+    static const char *const files[] = {"coreml/model.mlpackage/Manifest.json",
+                                        "coreml/model.mlpackage/Data/com.apple.CoreML/model.mlmodel",
+                                        "coreml/model.mlpackage/Data/com.apple.CoreML/weights/weight.bin",
+                                        "coreml/model.json"};
+    const hs_pb message = {(const uint8_t *)input.data, input.size, &(hs_pb_document){0}};
+    hs_bytes contents[HS_COUNT_OF(files)];
+
+    for (size_t i = 0; i < HS_COUNT_OF(files); i++) {
+        const hs_pb field = hs_pb_bytes(message, i + 1);
+
+        contents[i] = (hs_bytes){.data = field.data ? (const char *)field.data : "", .size = field.size};
+        if (i != 1)
+            hs_fuzz_write(files[i], contents[i]);
+    }
+    try_model("coreml", files[1], contents[1]);
 }
 
 /* The first byte picks a method, and which file of a whole folder is replaced. */

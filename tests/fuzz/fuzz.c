@@ -30,6 +30,7 @@ static const struct target {
         {"text_protocols", hs_fuzz_text_protocols, hs_mutate_json},
         {"json_view", hs_fuzz_json_view, hs_mutate_json},
         {"huggingface", hs_fuzz_huggingface, hs_mutate_json},
+        {"coreml", hs_fuzz_coreml, hs_mutate_protobuf},
 },
   *target;
 

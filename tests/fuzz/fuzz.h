@@ -20,7 +20,7 @@ void hs_fuzz_v2(hs_bytes input), hs_fuzz_v1(hs_bytes input), hs_fuzz_binary(hs_b
 void hs_fuzz_text_protocols(hs_bytes input), hs_fuzz_json_view(hs_bytes input);
 void hs_fuzz_text_folders(hs_bytes input);
 void hs_fuzz_hub(hs_bytes input), hs_fuzz_external_data(hs_bytes input);
-void hs_fuzz_huggingface(hs_bytes input);
+void hs_fuzz_huggingface(hs_bytes input), hs_fuzz_coreml(hs_bytes input);
 void hs_fuzz_tokenizer(hs_bytes input), hs_fuzz_tokens(hs_bytes input);
 hs_mutator hs_mutate_json, hs_mutate_protobuf, hs_mutate_program;
 /* libFuzzer's own, which knows no format. */

@@ -20,13 +20,14 @@ from conformance.backend import node_cases
 from conformance.graph import build_case
 from conformance.graphs import CASES
 from e2e import repositories, zoo
+from fuzz.coreml import coreml, furnish_coreml
 from fuzz.text_folders import furnish_text_folders, text_folders
 from fuzz.text_protocols import json_view, text_protocols
 from fuzz.tokenizing import furnish_tokenizers, tokenizer_files, tokenizer_texts
 from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
 from support.hub import tree_entry
 from support.huggingface import FAMILIES, HEADS, make_config, make_weights, safetensors_bytes, save_checkpoint
-from support.recording import FOLDER, Table, recording, recordings
+from support.recording import FOLDER, Table, recording, recordings, segments
 
 LARGEST_ONNX = 24 << 10
 SMALLEST_ENCODER: dict[str, Any] = {
@@ -94,6 +95,7 @@ def furnish(folder: Path) -> None:
         (home / "model.json").write_text(json.dumps(each.settings))
         (home / "labels.txt").write_text("one\ntwo\nthree\n")
         np.save(home / "ids.npy", zoo.tokens(1, 3)["ids"])
+    furnish_coreml(folder)
     furnish_tokenizers(folder)
     for name in ("onnx", "pte", "ptd"):
         (folder / name).mkdir()
@@ -235,14 +237,10 @@ def pte() -> Iterator[bytes]:
         plans = _plans(program)
         plan = next(plan for plan in plans if plan.text(0) == each.method)
         aims = [(plan.start, plan.place(0) + struct.unpack_from("<I", program, plan.place(0))[0])]
-        segments = Table.at(program, 0).tables(4)
         for delegate in plan.tables(7):
             reference = delegate.table(1)
             if reference.number("B", 0) == 1:
-                base = struct.unpack_from("<Q", program, 24)[0]
-                segment = segments[reference.number("I", 1)]
-                start = base + segment.number("Q", 0)
-                aims.append((start, start + segment.number("Q", 1)))
+                aims.append(segments(program)[reference.number("I", 1)])
         yield from (program + struct.pack("<II56s", *aim, each.method.encode()) for aim in aims)
 
 
@@ -313,5 +311,6 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "pte": pte,
     "ptd": ptd,
     "huggingface": huggingface,
+    "coreml": coreml,
     "pytree": pytree,
 }

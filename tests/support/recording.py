@@ -137,6 +137,13 @@ class Table:
         return [Table.at(self.data, first + 4 * index) for index in range(count)]
 
 
+def segments(program: bytes) -> list[tuple[int, int]]:
+    """Where each of a program's segments starts and ends."""
+    base = struct.unpack_from("<Q", program, 24)[0]
+    places = [(base + each.number("Q", 0), each.number("Q", 1)) for each in Table.at(program, 0).tables(4)]
+    return [(start, start + size) for start, size in places]
+
+
 def recordings(pattern: str = "*", folder: Path = FOLDER) -> list[Recording]:
     """Every method of the programs whose names match."""
     return [

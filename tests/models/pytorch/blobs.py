@@ -1,9 +1,10 @@
 """Usage: python -m models.pytorch.blobs NETWORK FOLDER
 
 Writes one network for Core ML, Vulkan and TOSA, and as model.onnx, with eager PyTorch's answers in eager.npz.
-The shapes are fixed, since TOSA 1.0 has no others.
+fp16_error.txt says how far PyTorch strays from those in FP16. The shapes are fixed, since TOSA 1.0 has no others.
 """
 
+import copy
 import logging
 import sys
 from collections.abc import Callable
@@ -61,11 +62,23 @@ def lower(subject: Subject, flavour: str) -> Any:
     ).to_executorch()
 
 
+def error_in_fp16(subject: Subject) -> float:
+    """As a share of an output's largest magnitude."""
+    narrow = Subject(copy.deepcopy(subject.module).half(), [])
+    errors = []
+    for request in subject.requests:
+        halves = {key: x.half() if x.is_floating_point() else x for key, x in request.items()}
+        pairs = zip(programs.answer(narrow, halves).values(), programs.answer(subject, request).values(), strict=True)
+        errors += [float((rounded - exact).abs().max() / exact.abs().max()) for rounded, exact in pairs]
+    return max(errors)
+
+
 def main(name: str, folder: Path) -> None:
     logging.disable(logging.WARNING)
     torch.manual_seed(0)
     subject = SUBJECTS[name]()
     programs.write_references(subject, folder)
+    (folder / "fp16_error.txt").write_text(str(error_in_fp16(subject)))
     for flavour in PARTITIONERS:
         (folder / f"{flavour}.pte").write_bytes(lower(subject, flavour).buffer)
 
