@@ -1,5 +1,6 @@
-/* raise.c - recognises linear layers, norms, guarded softmax and the gated activations where an exporter has
+/* raise.c - recognises linear layers, means, norms, softmax and the gated activations where an exporter has
  * written them as several simpler ops. */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -211,6 +212,61 @@ static hs_value *raise_norm(hs_builder *b, hs_value *x, const hs_value *deviatio
     return hs_emit(b, &hs_op_rms_norm, &attrs, x);
 }
 
+/* x, if `value` is this reduction of it along one axis, which goes in *out_axis. */
+static hs_value *reduced_from(const hs_value *value, hs_reduction kind, int64_t *out_axis)
+{
+    const hs_node *node = hs_made_by(value, &hs_reduce_ops[kind]);
+    const hs_reduce_attrs *attrs = node ? node->attrs : NULL;
+
+    if (!attrs || attrs->axes.count != 1)
+        return NULL;
+    *out_axis = attrs->axes.at[0];
+    return node->inputs[0];
+}
+
+/* `op` of x, if `shifted` is x - max(x), and `total` is sum(exp(shifted)) along the same axis. */
+static hs_value *softmax_of(hs_builder *b, const hs_op *op, const hs_value *shifted, const hs_value *total)
+{
+    const hs_node *difference = binary(shifted, HS_SUB);
+    int64_t axis = 0, total_axis = 0;
+
+    if (!difference || argument_of(reduced_from(total, HS_REDUCE_SUM, &total_axis), HS_EXP) != shifted ||
+        reduced_from(difference->inputs[1], HS_REDUCE_MAX, &axis) != difference->inputs[0] ||
+        axis != total_axis)
+        return NULL;
+    return hs_emit(b, op, &(hs_axis_attrs){axis}, difference->inputs[0]);
+}
+
+static hs_value *raise_quotient(hs_builder *b, hs_value *dividend, const hs_value *divisor)
+{
+    hs_value *softmax = softmax_of(b, &hs_op_softmax, argument_of(dividend, HS_EXP), divisor);
+
+    return softmax ? softmax : raise_norm(b, dividend, divisor);
+}
+
+/* A sum, which may have been made an axis at a time, times the reciprocal of its number of terms. */
+static hs_value *raise_mean(hs_builder *b, const hs_value *result)
+{
+    double factor;
+    hs_value *x = hs_less_number_factor(result, &factor);
+    const hs_node *sum = hs_made_by(x, &hs_reduce_ops[HS_REDUCE_SUM]);
+    unsigned axes = 0;
+
+    if (!sum || !hs_shape_equal(&x->shape, &result->shape))
+        return NULL;
+    for (; sum; sum = hs_made_by(x, sum->op)) {
+        const hs_ints *own = &((const hs_reduce_attrs *)sum->attrs)->axes;
+
+        for (int i = 0; i < own->count; i++)
+            axes |= HS_BIT(own->at[i]);
+        x = sum->inputs[0];
+        if (fabs(factor * (double)hs_shape_count(&x->shape) / (double)hs_shape_count(&result->shape) - 1) <=
+            FLT_EPSILON)
+            return hs_emit_reduce(b, HS_REDUCE_MEAN, x, axes);
+    }
+    return NULL;
+}
+
 static bool is_number(const hs_value *value, double expected)
 {
     double number;
@@ -315,6 +371,58 @@ static hs_value *raise_softmax(hs_builder *b, const hs_node *reshape)
                            hs_emit_reshape(b, softmax->inputs[0], to));
 }
 
+/* `value` less its leading axes, which have size 1, down to `rank`. The ops that made it do without them too.
+ */
+static hs_value *squeezed(hs_builder *b, hs_value *value, int rank, int depth)
+{
+    const hs_node *node = value->producer;
+
+    if (value->shape.rank <= rank)
+        return value;
+    /* The scores' other users are the ops that a softmax has just been raised from. */
+    if (node && hs_is_binary(node->op) && (depth == 0 || hs_has_one_user(value)) && depth < DEEPEST_PRODUCT)
+        return hs_emit(b, node->op, NULL, squeezed(b, node->inputs[0], rank, depth + 1),
+                       squeezed(b, node->inputs[1], rank, depth + 1));
+
+    const hs_shape shape = hs_shape_without(&value->shape, HS_BIT(value->shape.rank - rank) - 1);
+    hs_value *view = hs_emit_reshape(b, value, &shape);
+    hs_value *product = hs_made_by(view, &hs_op_reshape) ? raise_product(b, view->producer) : NULL;
+
+    return product ? product : view;
+}
+
+/* Attention for TOSA drops a batch of one between its softmax and its last product. The whole of it then does
+ * without that axis, so that it can be fused. */
+static hs_value *squeeze_scores(hs_builder *b, const hs_node *reshape)
+{
+    const hs_node *softmax = reshape->inputs[0]->producer;
+    const hs_shape *from = &reshape->inputs[0]->shape, *to = &reshape->outputs[0]->shape;
+    const int dropped = from->rank - to->rank;
+
+    if (dropped < 1 || to->rank < 2 || !hs_has_one_user(reshape->inputs[0]) ||
+        hs_span(from, 0, dropped) != 1 ||
+        memcmp(from->dims + dropped, to->dims, (size_t)to->rank * sizeof *to->dims) != 0 ||
+        hs_axis(((const hs_axis_attrs *)softmax->attrs)->axis, from->rank) != from->rank - 1)
+        return NULL;
+
+    const hs_safe_softmax_attrs attrs = {.axis = -1,
+                                         .guard = hs_softmax_guard_of(softmax->op, softmax->attrs)};
+
+    return hs_emit_changed(b, softmax, &attrs, 0, squeezed(b, softmax->inputs[0], to->rank, 0));
+}
+
+static hs_value *raise_reshape(hs_builder *b, const hs_node *reshape)
+{
+    const bool is_plain = hs_made_by(reshape->inputs[0], &hs_op_softmax);
+
+    if (!is_plain && !hs_made_by(reshape->inputs[0], &hs_op_safe_softmax))
+        return raise_product(b, reshape);
+
+    hs_value *raised = is_plain ? raise_softmax(b, reshape) : NULL;
+
+    return raised ? raised : squeeze_scores(b, reshape);
+}
+
 hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
 {
     const hs_value *result = node->outputs[0];
@@ -325,16 +433,19 @@ hs_value *hs_raise_rule(hs_builder *b, const hs_node *node)
     if (node->op == &hs_op_where)
         return raise_safe_softmax(b, node);
     if (node->op == &hs_op_reshape)
-        return hs_made_by(node->inputs[0], &hs_op_softmax) ? raise_softmax(b, node) : raise_product(b, node);
+        return raise_reshape(b, node);
     if (binary(result, HS_DIV))
-        raised = raise_norm(b, node->inputs[0], node->inputs[1]);
+        raised = raise_quotient(b, node->inputs[0], node->inputs[1]);
+    if (binary(result, HS_SUB))
+        raised = softmax_of(b, &hs_op_log_softmax, node->inputs[0], argument_of(node->inputs[1], HS_LOG));
     for (int i = 0; i < 2 && !raised && binary(result, HS_MUL); i++) {
         const hs_node *inverse = binary(node->inputs[i], HS_DIV);
         double one;
 
         if (inverse && hs_value_number(inverse->inputs[0], &one) && one == 1 &&
             node->inputs[i]->shape.rank == inverse->inputs[1]->shape.rank)
-            raised = raise_norm(b, node->inputs[1 - i], inverse->inputs[1]);
+            raised = raise_quotient(b, node->inputs[1 - i], inverse->inputs[1]);
     }
+    raised = raised ? raised : raise_mean(b, result);
     return raised ? raised : raise_activation(b, result, result, 0);
 }

@@ -7,6 +7,7 @@
 #include "engine/kernels/walk.h"
 #include "engine/ops/assemble.h"
 #include "engine/ops/axes.h"
+#include "engine/ops/integer.h"
 #include "engine/ops/magnitudes.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/reduce.h"
@@ -180,6 +181,38 @@ static hs_value *fold_negation(hs_builder *b, const hs_node *node)
     return hs_emit(b, &hs_op_where, NULL, condition, node->inputs[2], node->inputs[1]);
 }
 
+static bool slides_window(const hs_op *op)
+{
+    return op == &hs_op_conv || op == &hs_op_integer_conv || op == &hs_op_max_pool ||
+           op == &hs_op_average_pool || op == &hs_op_sum_pool;
+}
+
+/* TOSA wants the last window to end where the image does, so export cuts off what a stride leaves over. Here
+ * a window can leave that unread. */
+static hs_value *skip_trimming(hs_builder *b, const hs_node *node)
+{
+    const hs_node *slice = node->inputs[0]->producer;
+    const hs_window_attrs *window = node->attrs;
+    const hs_shape *part = &slice->outputs[0]->shape, *whole = &slice->inputs[0]->shape;
+    const hs_strides dense = hs_dense_strides(whole);
+    hs_tensor tensors[8];
+    const hs_call call = hs_node_call(slice, tensors);
+    hs_strides picked;
+
+    slice->op->source_strides(&call, &picked);
+    for (int axis = 0; axis < whole->rank; axis++) {
+        const int i = axis - 1;
+
+        if (picked.offset != 0 || (part->dims[axis] > 1 && picked.at[axis] != dense.at[axis]))
+            return NULL;
+        if (part->dims[axis] < whole->dims[axis] &&
+            (i < 0 || i >= window->size.count || window->ceil_mode || window->pads_after.at[i] > 0 ||
+             hs_window_axis_of(window, i, whole->dims[axis]).out != node->outputs[0]->shape.dims[axis]))
+            return NULL;
+    }
+    return hs_emit_changed(b, node, node->attrs, 0, slice->inputs[0]);
+}
+
 /* The input of a Concat that is exactly the part of `shape` at `offset` in its result; or NULL. */
 static hs_value *concat_part(const hs_node *concat, const hs_shape *shape, ptrdiff_t offset)
 {
@@ -292,6 +325,10 @@ hs_value *hs_simplify_rule(hs_builder *b, const hs_node *node)
         return reduce_before_expansion(b, node);
     if (node->op == &hs_op_matmul)
         return fold_transposed_b(b, node);
+    if (slides_window(node->op) && hs_made_by(node->inputs[0], &hs_op_slice))
+        simpler = skip_trimming(b, node);
+    if (simpler)
+        return simpler;
     if (node->op == &hs_op_conv)
         return split_off_large_bias(b, node);
     if (node->op == &hs_op_transpose) {
