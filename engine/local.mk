@@ -77,6 +77,11 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/coreml/recurrent_ops.c engine/import/pte/coreml/schema.h \
 	engine/import/pte/coreml/scope.c engine/import/pte/coreml/scope.h engine/import/pte/coreml/tensor_ops.c \
 	engine/import/pte/coreml/values.c engine/import/pte/coreml/values.h \
+	engine/import/pte/tosa/blob.c engine/import/pte/tosa/block.c engine/import/pte/tosa/block.h \
+	engine/import/pte/tosa/control_ops.c engine/import/pte/tosa/elementwise_ops.c \
+	engine/import/pte/tosa/image_ops.c engine/import/pte/tosa/layer_ops.c \
+	engine/import/pte/tosa/layout_ops.c engine/import/pte/tosa/node.c engine/import/pte/tosa/node.h \
+	engine/import/pte/tosa/shape_ops.c \
 	engine/import/pte/vulkan/blob.c engine/import/pte/vulkan/fused_ops.c engine/import/pte/vulkan/ops.c \
 	engine/import/pte/vulkan/ops.h engine/import/pte/vulkan/quantized_ops.c \
 	engine/import/pte/xnnpack/blob.c engine/import/pte/xnnpack/blob.h engine/import/pte/xnnpack/nodes.c \
@@ -95,19 +100,19 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/block_panels.h engine/kernels/byte_panels.c engine/kernels/byte_panels.h \
 	engine/kernels/bytewise.c engine/kernels/bytewise_isa.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/concat.c engine/kernels/conv.c engine/kernels/conv.h engine/kernels/elementwise.c \
-	engine/kernels/finish.h engine/kernels/gates.c engine/kernels/gates.h engine/kernels/gemm.c \
-	engine/kernels/gemm.h engine/kernels/integer_conv.c engine/kernels/integer_depthwise.c \
-	engine/kernels/integer_epilogue.c engine/kernels/integer_epilogue.h engine/kernels/integer_gemm.c \
-	engine/kernels/integer_gemm.h engine/kernels/integer_isa.h engine/kernels/integer_matmul.c \
-	engine/kernels/integer_winograd.c engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c \
-	engine/kernels/kernel.h engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c \
-	engine/kernels/paired_gemm.c engine/kernels/paired_gemm.h engine/kernels/paired_isa.h \
-	engine/kernels/paired_summary.c engine/kernels/paired_summary.h engine/kernels/panels.c \
-	engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h engine/kernels/peak.c \
-	engine/kernels/peak.h engine/kernels/pitch.h engine/kernels/quantize.c engine/kernels/ragged.c \
-	engine/kernels/ragged_attention.c engine/kernels/ragged_integer.c engine/kernels/recurrent.c \
-	engine/kernels/recurrent_isa.h engine/kernels/recurrent_products.c engine/kernels/reduce.c \
-	engine/kernels/search.c engine/kernels/search_isa.h engine/kernels/separable.c \
+	engine/kernels/finish.h engine/kernels/fixed_point.c engine/kernels/gates.c engine/kernels/gates.h \
+	engine/kernels/gemm.c engine/kernels/gemm.h engine/kernels/integer_conv.c \
+	engine/kernels/integer_depthwise.c engine/kernels/integer_epilogue.c engine/kernels/integer_epilogue.h \
+	engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h engine/kernels/integer_isa.h \
+	engine/kernels/integer_matmul.c engine/kernels/integer_winograd.c engine/kernels/isa.c \
+	engine/kernels/isa.h engine/kernels/kernel.c engine/kernels/kernel.h engine/kernels/matmul.c \
+	engine/kernels/move.c engine/kernels/overlap.c engine/kernels/paired_gemm.c engine/kernels/paired_gemm.h \
+	engine/kernels/paired_isa.h engine/kernels/paired_summary.c engine/kernels/paired_summary.h \
+	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
+	engine/kernels/peak.c engine/kernels/peak.h engine/kernels/pitch.h engine/kernels/quantize.c \
+	engine/kernels/ragged.c engine/kernels/ragged_attention.c engine/kernels/ragged_integer.c \
+	engine/kernels/recurrent.c engine/kernels/recurrent_isa.h engine/kernels/recurrent_products.c \
+	engine/kernels/reduce.c engine/kernels/search.c engine/kernels/search_isa.h engine/kernels/separable.c \
 	engine/kernels/separable.h engine/kernels/small_table.c engine/kernels/small_table.h \
 	engine/kernels/split_rows.c engine/kernels/stencil.c engine/kernels/tapwise.c engine/kernels/walk.c \
 	engine/kernels/walk.h engine/kernels/winograd.c engine/kernels/winograd_axis.c \
@@ -116,24 +121,24 @@ engine_libengine_a_SOURCES = \
 	engine/ops/attention.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c \
 	engine/ops/blend.h engine/ops/bytewise.c engine/ops/bytewise.h engine/ops/control.c engine/ops/control.h \
 	engine/ops/determinant.c engine/ops/determinant.h engine/ops/einsum.c engine/ops/einsum.h \
-	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/fourier.c \
-	engine/ops/fourier.h engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c \
-	engine/ops/heads.h engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c \
-	engine/ops/integer.h engine/ops/integer_layers.c engine/ops/integer_layers.h engine/ops/magnitudes.c \
-	engine/ops/magnitudes.h engine/ops/masks.c engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h \
-	engine/ops/move.h engine/ops/ngram.c engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h \
-	engine/ops/normalize.c engine/ops/normalize.h engine/ops/order.c engine/ops/order.h \
-	engine/ops/outliers.c engine/ops/outliers.h engine/ops/overlap.c engine/ops/overlap.h \
-	engine/ops/packed.c engine/ops/packed.h engine/ops/products.c engine/ops/products.h \
-	engine/ops/quantize.c engine/ops/quantize.h engine/ops/ragged.c engine/ops/ragged.h engine/ops/random.c \
-	engine/ops/random.h engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/recurrent.c \
-	engine/ops/recurrent.h engine/ops/reduce.c engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h \
-	engine/ops/reshape.c engine/ops/reshape.h engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c \
-	engine/ops/rotary.h engine/ops/running.c engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c \
-	engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h engine/ops/spans.c engine/ops/spans.h \
-	engine/ops/stateful.c engine/ops/stateful.h engine/ops/strided.c engine/ops/strided.h \
-	engine/ops/suppress.c engine/ops/suppress.h engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h \
-	engine/ops/window.c engine/ops/window.h \
+	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/fixed_point.c \
+	engine/ops/fixed_point.h engine/ops/fourier.c engine/ops/fourier.h engine/ops/gather.c \
+	engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c engine/ops/heads.h engine/ops/indicator.c \
+	engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h engine/ops/integer_layers.c \
+	engine/ops/integer_layers.h engine/ops/magnitudes.c engine/ops/magnitudes.h engine/ops/masks.c \
+	engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/move.h engine/ops/ngram.c \
+	engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c \
+	engine/ops/normalize.h engine/ops/order.c engine/ops/order.h engine/ops/outliers.c engine/ops/outliers.h \
+	engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h engine/ops/products.c \
+	engine/ops/products.h engine/ops/quantize.c engine/ops/quantize.h engine/ops/ragged.c \
+	engine/ops/ragged.h engine/ops/random.c engine/ops/random.h engine/ops/rearrange.c \
+	engine/ops/rearrange.h engine/ops/recurrent.c engine/ops/recurrent.h engine/ops/reduce.c \
+	engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c engine/ops/reshape.h \
+	engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h engine/ops/running.c \
+	engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c \
+	engine/ops/sort.h engine/ops/spans.c engine/ops/spans.h engine/ops/stateful.c engine/ops/stateful.h \
+	engine/ops/strided.c engine/ops/strided.h engine/ops/suppress.c engine/ops/suppress.h engine/ops/unary.c \
+	engine/ops/warp.c engine/ops/warp.h engine/ops/window.c engine/ops/window.h \
 	engine/runtime/cpu_fallback.c engine/runtime/cpu_fallback.h engine/runtime/device.c \
 	engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c engine/runtime/heap.h \
 	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/model.c \

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "engine/ops/bytewise.h"
 #include "engine/ops/determinant.h"
 #include "engine/ops/fourier.h"
 #include "engine/ops/integer.h"
@@ -513,6 +514,7 @@ static rule *rule_for(const hs_op *op)
         {&hs_op_count_ngrams, along_last_axis},
         {&hs_op_bit_cast, along_no_axis},
         {&hs_op_search, along_no_axis},
+        {&hs_op_table_lookup, along_no_axis},
         {&hs_op_within, along_no_axis},
         {&hs_op_determinant, determinant},
         {&hs_op_dft, fourier},

@@ -154,11 +154,14 @@ static const hs_dtype fast_type = HS_I8, slow_type = HS_U8;
 static const hs_dtype fast_type = HS_U8, slow_type = HS_I8;
 #endif
 
-/* No other table has been made yet. */
+/* Any other table so far is from a file, and keeps its type. */
 static hs_value *unflipped(const hs_value *value, const hs_value *like)
 {
     (void)like;
-    return hs_made_by(value, &hs_op_table_lookup) ? value->producer->inputs[0] : NULL;
+
+    const hs_node *lookup = hs_made_by(value, &hs_op_table_lookup);
+
+    return lookup && lookup->inputs[0]->dtype != value->dtype ? lookup->inputs[0] : NULL;
 }
 
 static hs_value *emit_flip(hs_builder *b, hs_value *x)

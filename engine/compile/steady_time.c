@@ -5,6 +5,7 @@
 #include "engine/ops/blend.h"
 #include "engine/ops/bytewise.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/fixed_point.h"
 #include "engine/ops/fourier.h"
 #include "engine/ops/gather.h"
 #include "engine/ops/integer.h"
@@ -28,7 +29,7 @@ static const hs_op *const steady_ops[] = {
     &hs_op_dequantize_along, &hs_op_quantize_rows, &hs_op_pack, &hs_op_unpack,
     /* On bytes */
     &hs_op_table_lookup, &hs_op_quantized_add, &hs_op_quantized_mul, &hs_op_quantized_average_pool,
-    &hs_op_quantize_split_rows,
+    &hs_op_quantize_split_rows, &hs_op_fixed_point_scale,
     /* Movement */
     &hs_op_reshape, &hs_op_copy, &hs_op_expand, &hs_op_transpose, &hs_op_slice, &hs_op_concat, &hs_op_pad,
     &hs_op_trilu, &hs_op_gather, &hs_op_gather_elements, &hs_op_gather_nd, &hs_op_scatter_elements,

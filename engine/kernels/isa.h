@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "engine/ops/elementwise.h"
+#include "engine/ops/fixed_point.h"
 #include "engine/ops/reduce.h"
 
 /* How a sum is finished: y = clamp(sum + bias + addend). */
@@ -132,6 +133,8 @@ typedef struct hs_map_loops {
     /* By element size. */
     hs_map_fn *where[sizeof(uint64_t) + 1];
     hs_map_fn *fill[sizeof(uint64_t) + 1]; /* repeats one element */
+    /* Its three inputs are INT32, and so is the first less its zero point. */
+    void (*fixed_point)(const hs_fixed_point_scaling *how, size_t count, const void *const *in, int32_t *out);
 } hs_map_loops;
 
 /* Some rows of attention's scores, each of which stands for x * scale + bias. */

@@ -26,6 +26,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_quantize,
     &hs_kernel_table_lookup,
     &hs_kernel_byte_arithmetic,
+    &hs_kernel_fixed_point,
     /* Movement */
     &hs_kernel_concat,
     &hs_kernel_strided,

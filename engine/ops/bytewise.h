@@ -1,7 +1,8 @@
 /* bytewise.h - the ops between the integer products of a quantised model, on tensors of UINT8 or INT8.
  *
- * Only the requantise pass makes them, after a variant's shapes are known. Their scales and zero points are
- * therefore attributes, and neither a proof nor a named delegate meets them. */
+ * A table may come from a file. Only the requantise pass makes the others, after a variant's shapes are
+ * known. Their scales and zero points are therefore attributes, and neither a proof nor a named delegate
+ * meets them. */
 #ifndef HS_OPS_BYTEWISE_H
 #define HS_OPS_BYTEWISE_H
 

@@ -17,6 +17,7 @@ extern const hs_pte_family hs_pte_llama_ops;
 extern const hs_pte_backend hs_pte_xnnpack;
 extern const hs_pte_backend hs_pte_coreml;
 extern const hs_pte_backend hs_pte_vulkan;
+extern const hs_pte_backend hs_pte_tosa;
 
 /* clang-format off */
 const hs_pte_family *const hs_pte_families[] = {
@@ -38,6 +39,7 @@ const hs_pte_backend *const hs_pte_backends[] = {
     &hs_pte_xnnpack,
     &hs_pte_coreml,
     &hs_pte_vulkan,
+    &hs_pte_tosa,
     NULL,
 };
 /* clang-format on */

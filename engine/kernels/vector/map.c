@@ -235,6 +235,19 @@ LOOP(f64_to_bf16, 1, f64, u16, y = to_bf16(to_odd_f32(x[0][i])))
     [HS_BOOL] = type##_to_bool, BY_SIGN(type##_to),                                                          \
     REALS(type##_to), [HS_F16] = type##_to_f16, [HS_BF16] = type##_to_bf16
 
+static void fixed_point(const hs_fixed_point_scaling *given, size_t count, const void *const *in, i32 *out)
+{
+    const hs_fixed_point_scaling how = *given;
+    const i32 *x = in[0], *multipliers = in[1], *shifts = in[2];
+
+#pragma omp simd
+    for (size_t i = 0; i < count; i++) {
+        const i64 value = x[i] - (i32)how.input_zero;
+
+        out[i] = (i32)hs_fixed_point_finish(&how, (u64)(value * multipliers[i]), value < 0, shifts[i]);
+    }
+}
+
 const hs_map_loops
     HS_LOOPS(map) =
         {
@@ -279,4 +292,5 @@ const hs_map_loops
                 },
             .where = {[1] = where_u8, [2] = where_u16, [4] = where_u32, [8] = where_u64},
             .fill = {[1] = fill_u8, [2] = fill_u16, [4] = fill_u32, [8] = fill_u64},
+            .fixed_point = fixed_point,
 };

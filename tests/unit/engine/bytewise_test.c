@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "engine/ops/bytewise.h"
+#include "engine/ops/fixed_point.h"
 #include "tests/unit/engine/kernel_check.h"
 
 static hs_dtype any_byte(void)
@@ -88,7 +89,30 @@ START_TEST(pools)
     }
 }
 
+START_TEST(fixed_point_scaling_with_any_broadcasting)
+{
+    for (int round = 0; round < 200; round++) {
+        const hs_shape shape = round < 4 ? SHAPE(3, 50, 301) : random_shape((int)PICK(1, 2, 3));
+        hs_shape other = shape;
+
+        for (int axis = 0; axis < shape.rank; axis++)
+            other.dims[axis] = PICK(1, shape.dims[axis]);
+
+        const hs_tensor in[] = {bytes(PICK(HS_U8, HS_I8, HS_U16, HS_I16, HS_I32), shape),
+                                bytes(HS_I32, other), bytes(HS_I32, other)};
+        const hs_fixed_point_attrs attrs = {.input_zero = in[0].dtype == HS_I32 ? 0 : any_zero(HS_I8),
+                                            .zero = any_zero(HS_I8),
+                                            .to = PICK(HS_U8, HS_I8, HS_U16, HS_I16, HS_I32, HS_U32),
+                                            .rounds_twice = round % 2};
+
+        for (size_t i = 0; i < hs_shape_count(&other); i++)
+            ((int32_t *)in[2].data)[i] = (int32_t)hs_random_below(70) - 3;
+        check(&hs_kernel_fixed_point, &hs_op_fixed_point_scale, &attrs, in, 3, 0, 0);
+    }
+}
+
 Suite *hs_bytewise_suite(void)
 {
-    return HS_SUITE("bytewise", tables, sums_and_products_with_any_broadcasting, pools);
+    return HS_SUITE("bytewise", tables, sums_and_products_with_any_broadcasting, pools,
+                    fixed_point_scaling_with_any_broadcasting);
 }
