@@ -4,22 +4,17 @@ test_recordings.py holds their answers to eager PyTorch's.
 """
 
 import json
-import random
 import re
-import struct
 
 import numpy as np
 import pytest
 
-from support import Server, hotshape
-from support.recording import FOLDER, Table, recording, recordings
+from conformance.blobs import inspected, overwritten, program_of, refusal, statuses_when_damaged, steps
+from support import Server
+from support.recording import Table, recordings
 
 BATCH_MATMUL, LAST_KIND = 37, 48
 NEVER_PARTITIONED = {21, 36}  # ArgMaxPooling2d and ScaledDotProductAttention
-
-
-def program_of(name):
-    return (FOLDER / name / "model.pte").read_bytes()
 
 
 def graphs(program):
@@ -54,18 +49,6 @@ def test_every_type_that_a_file_can_hold_is_recorded():
     types = [first_bytes(name, tensors) for name in ("xnnpack", "xnnpack_quantized", "xnnpack_built")]
 
     assert set().union(*types) == {*range(1, 11), 14}
-
-
-def inspected(folder, program, method):
-    each = recording(program, method)
-    shapes = {f"input_{index}": [x.shape] for index, x in enumerate(each.runs[0].inputs)}
-    model = each.install(folder, {"shapes": shapes})
-    return json.loads(hotshape("inspect", model, "--json", "--delegates", "none").stdout)
-
-
-def steps(folder, program, method):
-    found = inspected(folder, program, method)["variants"][0]["nodes"]
-    return [node["op"] for node in found if node["op"] != "Reshape"]
 
 
 @pytest.mark.parametrize("method", ["cnn", "split_cnn", "cnn_fp16"])
@@ -107,13 +90,6 @@ def test_a_quantised_network_is_as_close_to_fp32_as_executorchs(tmp_path, networ
     assert np.abs(ours - exact).max() <= 1.5 * np.abs(peer - exact).max()
 
 
-def overwritten(program, places, data):
-    changed = bytearray(program)
-    for place in filter(None, places):
-        changed[place : place + len(data)] = data
-    return changed
-
-
 REFUSALS = {
     "a new kind of node": (
         lambda program: overwritten(program, [node.place(0) for node in nodes(program)], b"\xc8"),
@@ -142,42 +118,10 @@ REFUSALS = {
 @pytest.mark.parametrize("name", REFUSALS)
 def test_a_refusal_names_its_cause(tmp_path, name):
     change, words = REFUSALS[name]
-    folder = recording("xnnpack_built", "groups").install(tmp_path)
-    (folder / "model.pte").write_bytes(change(program_of("xnnpack_built")))
 
-    assert words in hotshape("check", folder, status=1).stderr
-
-
-def damaged(program, rng):
-    """Changes one word of each blob, most often a small number such as an id, a size or an offset."""
-    changed = bytearray(program)
-    for found in re.finditer(b"XH00", program):
-        start = found.start() - 4
-        end = start + sum(struct.unpack_from("<II", program, start + 10))
-        words = {at: struct.unpack_from("<I", program, at)[0] for at in range(start, end - 3, 4)}
-        at = rng.choice([at for at, word in words.items() if word < 64 or rng.random() < 0.25])
-        word = rng.choice(
-            [0, words[at] + 1, words[at] - 1, rng.randrange(12), 2**31, -1, rng.getrandbits(32)]
-        )
-        struct.pack_into("<I", changed, at, word % 2**32)
-    return changed
+    assert words in refusal(tmp_path, "xnnpack_built", "groups", change)
 
 
 @pytest.mark.parametrize("name", ["xnnpack", "xnnpack_quantized", "xnnpack_built"])
 def test_a_damaged_blob_is_refused_or_runs(tmp_path, name):
-    rng, methods, inputs = random.Random(name), recordings(name), {}
-    for copy in range(400 // len(methods)):
-        file = tmp_path / f"{copy}.pte"
-        file.write_bytes(damaged(program_of(name), rng))
-        for each in methods:
-            folder = tmp_path / "models" / f"{each.method}-{copy}"
-            folder.mkdir(parents=True)
-            (folder / "model.pte").hardlink_to(file)
-            (folder / "model.json").write_text(json.dumps({"method": each.method}))
-            inputs[folder.name] = {f"input_{index}": x for index, x in enumerate(each.runs[0].inputs)}
-    (tmp_path / "tight.json").write_text(json.dumps({"max_run_bytes": 64 << 20}))
-
-    with Server(tmp_path / "models", "--config", tmp_path / "tight.json", "--workers", 1) as server:
-        statuses = {server.post_tensors(model, tensors).status for model, tensors in inputs.items()}
-
-    assert {200, 503} <= statuses <= {200, 400, 413, 503}
+    assert {200, 503} <= statuses_when_damaged(tmp_path, name, 400) <= {200, 400, 413, 503}

@@ -8,7 +8,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from fuzz.tokenizing import furnish_tokenizers, tokenizer_files, tokenizer_texts
 from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
 from support.hub import tree_entry
 from support.huggingface import FAMILIES, HEADS, make_config, make_weights, safetensors_bytes, save_checkpoint
-from support.recording import FOLDER, Table, recording, recordings, segments
+from support.recording import FOLDER, Recording, Table, blob_extents, recording, recordings
 
 LARGEST_ONNX = 24 << 10
 SMALLEST_ENCODER: dict[str, Any] = {
@@ -230,18 +230,26 @@ def _plans(program: bytes) -> list[Table]:
     return Table.at(program, 0).tables(1)
 
 
+def _aimed(each: Recording, program: bytes, aim: tuple[int, int]) -> bytes:
+    return program + struct.pack("<II56s", *aim, each.method.encode())
+
+
+def blobs(pattern: str) -> Iterator[bytes]:
+    """Each method of these programs is a seed once for each of its blobs, with that as the aim."""
+    for each in recordings(pattern):
+        program = (each.folder / "model.pte").read_bytes()
+        yield from (_aimed(each, program, aim) for aim in blob_extents(program, each.method))
+
+
 def pte() -> Iterator[bytes]:
-    """Each method of a program is a seed. So is each with its blobs, rather than its plan, as the aim."""
+    """Each method of a program is a seed, with its plan as the aim. So is each of its blobs."""
     for each in recordings():
         program = (each.folder / "model.pte").read_bytes()
-        plans = _plans(program)
-        plan = next(plan for plan in plans if plan.text(0) == each.method)
-        aims = [(plan.start, plan.place(0) + struct.unpack_from("<I", program, plan.place(0))[0])]
-        for delegate in plan.tables(7):
-            reference = delegate.table(1)
-            if reference.number("B", 0) == 1:
-                aims.append(segments(program)[reference.number("I", 1)])
-        yield from (program + struct.pack("<II56s", *aim, each.method.encode()) for aim in aims)
+        plan = next(plan for plan in _plans(program) if plan.text(0) == each.method)
+        yield _aimed(
+            each, program, (plan.start, plan.place(0) + struct.unpack_from("<I", program, plan.place(0))[0])
+        )
+    yield from blobs("*")
 
 
 def ptd() -> Iterator[bytes]:
@@ -309,6 +317,8 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "npy": npy,
     "onnx": onnx_models,
     "pte": pte,
+    "vulkan_blob": partial(blobs, "*vulkan*"),
+    "tosa_blob": partial(blobs, "*tosa*"),
     "ptd": ptd,
     "huggingface": huggingface,
     "coreml": coreml,

@@ -144,6 +144,13 @@ def segments(program: bytes) -> list[tuple[int, int]]:
     return [(start, start + size) for start, size in places]
 
 
+def blob_extents(program: bytes, method: str | None = None) -> list[tuple[int, int]]:
+    """Where the blobs of one method, or of all, start and end. Those inside the flatbuffer are left out."""
+    plans = [plan for plan in Table.at(program, 0).tables(1) if method in (None, plan.text(0))]
+    references = [delegate.table(1) for plan in plans for delegate in plan.tables(7)]
+    return [segments(program)[each.number("I", 1)] for each in references if each.number("B", 0) == 1]
+
+
 def recordings(pattern: str = "*", folder: Path = FOLDER) -> list[Recording]:
     """Every method of the programs whose names match."""
     return [
