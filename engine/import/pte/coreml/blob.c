@@ -171,7 +171,9 @@ static hs_status describe_inputs(hs_pte_call *c, const blob *opened, hs_mil_scop
     HS_TRY(read_written_rows(c, &written, err));
     for (int arg = 0; name; name = name->next, arg++) {
         const hs_mil_variable *input = hs_mil_find(scope, hs_coreml_text(name->text));
-        const int port = input ? undescribed_port(l, hs_pte_tensor_arg(c, arg).value, input->type.shape.rank) : -1;
+        const int port = input && hs_pte_arg_kind(c, arg) == HS_PTE_TENSOR
+                             ? undescribed_port(l, hs_pte_tensor_arg(c, arg).value, input->type.shape.rank)
+                             : -1;
 
         if (port < 0)
             continue;

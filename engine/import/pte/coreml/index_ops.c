@@ -111,7 +111,10 @@ static hs_value *one_hot(hs_mil_operation *o)
     hs_builder *b = o->b;
     const hs_axis_attrs attrs = {hs_mil_int(o, "axis", -1)};
     hs_value *depth = hs_mil_tensor(o, "one_hot_vector_size");
-    hs_value *is_on = hs_emit(b, &hs_op_one_hot, &attrs, indices_of(o), depth);
+    hs_value *indices = indices_of(o);
+    /* A negative index marks nothing, where OneHot would count it from the end. */
+    hs_value *is_on = hs_emit(b, &hs_op_one_hot, &attrs,
+                              hs_emit_where(b, hs_emit_with_number(b, HS_LESS, indices, 0), depth, indices), depth);
     const hs_dtype dtype = hs_mil_has(o, "on_value") ? hs_mil_tensor(o, "on_value")->dtype : HS_I64;
     hs_value *on = hs_emit_scalar(b, dtype, hs_mil_real(o, "on_value", 1));
 

@@ -3,9 +3,9 @@
  * Integer weights become a Dequantize of constants, which the engine can keep small. Palettes and sparse weights
  * are expanded at load, in the type that their entries have. */
 #include "engine/import/pte/coreml/operation.h"
+#include "engine/ops/compressed.h"
 #include "engine/ops/gather.h"
 #include "engine/ops/quantize.h"
-#include "engine/ops/reduce.h"
 #include "engine/ops/strided.h"
 
 /* By tensor or by channel */
@@ -70,17 +70,9 @@ static hs_shape read_shape(hs_mil_operation *o)
     return shape;
 }
 
-/* Whether the leading dims of `blocks` cut `whole` into equal parts. If not, it fails the builder. */
-static bool divides(hs_builder *b, const hs_shape *blocks, int extra_axes, const hs_shape *whole)
+static bool divides(hs_builder *b, const hs_shape *blocks, const hs_shape *whole)
 {
-    bool fits = hs_shape_is_known(blocks) && hs_shape_is_known(whole) && blocks->rank == whole->rank + extra_axes;
-
-    for (int axis = 0; fits && axis < whole->rank; axis++)
-        fits = blocks->dims[axis] > 0 && whole->dims[axis] > 0 && whole->dims[axis] % blocks->dims[axis] == 0;
-    if (!fits)
-        hs_builder_fail(b, HS_INVALID, "blocks of shape %s do not fit weights of shape %s",
-                        hs_shape_text(blocks).text, hs_shape_text(whole).text);
-    return !b->failed;
+    return !b->failed && hs_builder_check(b, hs_check_blocks(blocks, 0, whole, b->err));
 }
 
 /* The block that each position of an axis is in. */
@@ -108,7 +100,7 @@ static hs_value *shift_and_scale(hs_mil_operation *o, hs_value *data)
     const hs_shape blocks = x.scale->shape, *whole = &data->shape;
     hs_quantize_attrs attrs = {0};
 
-    if (!divides(b, &blocks, 0, whole) || (x.zero && !hs_expect_shape(b, "the offset", x.zero, &blocks)))
+    if (!divides(b, &blocks, whole) || (x.zero && !hs_expect_shape(b, "the offset", x.zero, &blocks)))
         return data;
     for (int axis = 0; axis < blocks.rank; axis++) {
         const int64_t block = whole->dims[axis] / blocks.dims[axis];
@@ -150,32 +142,13 @@ static hs_value *spread_vectors(hs_mil_operation *o, hs_value *x, hs_shape shape
     return hs_emit_reshape(o->b, x, &shape);
 }
 
-/* `table` is [blocks along each axis..., entries, the length of an entry]. */
-static hs_value *look_up(hs_mil_operation *o, hs_value *indices, hs_value *table)
+static hs_value *look_up(hs_mil_operation *o, hs_value *indices, hs_value *tables)
 {
-    hs_builder *b = o->b;
-    const hs_shape whole = indices->shape, blocks = table->shape;
+    hs_value *y = hs_emit(o->b, &hs_op_palette, NULL, indices, tables);
 
-    if (!divides(b, &blocks, 2, &whole))
-        return indices;
-    if (hs_shape_count(&blocks) == 0 || hs_shape_count(&blocks) > INT32_MAX)
-        return hs_builder_fail(b, HS_INVALID, "a table of shape %s is out of range", hs_shape_text(&blocks).text);
-
-    const int64_t length = blocks.dims[whole.rank + 1];
-    hs_value *rows = hs_emit_cast(b, indices, HS_I32);
-
-    for (int axis = 0; axis < whole.rank; axis++) {
-        if (blocks.dims[axis] == 1)
-            continue;
-
-        hs_value *firsts = hs_emit_with_number(b, HS_MUL, block_numbers(b, whole.dims[axis], blocks.dims[axis]),
-                                               (double)hs_span(&blocks, axis + 1, whole.rank + 1));
-
-        firsts = hs_aten_add_axes(b, hs_emit_cast(b, firsts, HS_I32), -1, whole.rank - 1 - axis);
-        rows = hs_emit_binary(b, HS_ADD, rows, firsts);
-    }
-    table = hs_emit_reshape(b, table, &(hs_shape){2, {(int64_t)hs_shape_count(&blocks) / length, length}});
-    return spread_vectors(o, hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, table, rows), whole, length);
+    if (o->b->failed || !hs_shape_is_known(&y->shape))
+        return hs_builder_fail(o->b, HS_TOO_LARGE, "its weights are too large to compute ahead");
+    return spread_vectors(o, y, indices->shape, y->shape.dims[y->shape.rank - 1]);
 }
 
 /* In iOS 16's form the indices are packed bytes, and there is one table. */
@@ -192,23 +165,15 @@ static hs_value *palette(hs_mil_operation *o)
 
     if (entries < 2 || entries > 256 || entries & (entries - 1))
         return hs_builder_fail(b, HS_INVALID, "its table has %zu entries", entries);
-    indices = hs_mil_emit_unpacked(b, indices, __builtin_ctzl(entries), &shape);
-    return hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, hs_emit_flat(b, table), hs_emit_cast(b, indices, HS_I32));
+    indices = hs_emit_flat(b, hs_mil_emit_unpacked(b, indices, __builtin_ctzl(entries), &shape));
+    table = hs_emit_reshape(b, table, &(hs_shape){3, {1, (int64_t)entries, 1}});
+    return hs_emit_reshape(b, hs_emit(b, &hs_op_palette, NULL, indices, table), &shape);
 }
 
 /* Puts the entries where the mask is 1. The ops from sparse to sparse give their entries already in place. */
 static hs_value *make_dense(hs_builder *b, hs_value *entries, hs_value *mask)
 {
-    if (hs_shape_equal(&entries->shape, &mask->shape))
-        return entries;
-
-    hs_value *marks = hs_emit_cast(b, hs_emit_flat(b, mask), HS_I32);
-    hs_value *counts = hs_emit(b, &hs_op_cumsum, &(hs_cumsum_attrs){0}, marks, hs_aten_int(b, 0));
-    hs_value *table = hs_emit_concat(b, 0, hs_emit_zeros(b, entries->dtype, &(hs_shape){1, {1}}), entries);
-
-    return hs_emit_reshape(
-        b, hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, table, hs_emit_binary(b, HS_MUL, counts, marks)),
-        &mask->shape);
+    return hs_shape_equal(&entries->shape, &mask->shape) ? entries : hs_emit(b, &hs_op_densify, NULL, mask, entries);
 }
 
 /* In iOS 16's form the mask is packed bytes. */
@@ -240,8 +205,8 @@ static hs_value *sparse_palette(hs_mil_operation *o)
     hs_value *mask = weights_arg(o, "indices_mask"), *table = weights_arg(o, "lut");
     hs_value *y = look_up(o, make_dense(b, weights_arg(o, "indices_nonzero_data"), mask), table);
 
-    if (!hs_shape_is_known(&y->shape) || !divides(b, &mask->shape, 0, &y->shape))
-        return hs_builder_fail(b, HS_TOO_LARGE, "its weights are too large to compute ahead");
+    if (!divides(b, &mask->shape, &y->shape))
+        return mask;
     mask = repeat_except(b, mask, &y->shape, -1);
     hs_mil_set_output(o, 1, hs_emit_masked(b, hs_emit_cast(b, mask, HS_BOOL), y));
     return mask;

@@ -189,14 +189,15 @@ hs_value *hs_mil_emit_unpacked(hs_builder *b, hs_value *bytes, int bits, const h
     return hs_emit_reshape(b, codes, shape);
 }
 
+/* The only signed type has 4 bits. With its top bit flipped, it is the number plus 8. */
 static hs_value *emit_narrow(hs_builder *b, hs_value *bytes, const hs_mil_type *type)
 {
-    hs_value *codes = hs_mil_emit_unpacked(b, bytes, type->bits, &type->shape);
-    const int sign = 1 << (type->bits - 1);
-
     if (type->dtype == HS_U8)
-        return codes;
-    return hs_emit_with_number(b, HS_SUB, hs_emit_cast(b, hs_emit_with_number(b, HS_XOR, codes, sign), HS_I8), sign);
+        return hs_mil_emit_unpacked(b, bytes, type->bits, &type->shape);
+
+    hs_value *codes = hs_mil_emit_unpacked(b, hs_emit_with_number(b, HS_XOR, bytes, 0x88), type->bits, &type->shape);
+
+    return hs_emit_with_number(b, HS_SUB, hs_emit_cast(b, codes, HS_I8), 8);
 }
 
 hs_value *hs_mil_emit_value(hs_builder *b, hs_coreml_model *model, hs_pb value)
