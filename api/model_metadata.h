@@ -22,7 +22,7 @@ typedef enum hs_model_state {
 
 typedef struct hs_labels {
     const char *file; /* NULL if the model itself has them */
-    json_t *names; /* a list of strings; NULL if the output has none */
+    json_t *names;    /* a list of strings; NULL if the output has none */
 } hs_labels;
 
 typedef struct hs_model_metadata {

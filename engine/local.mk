@@ -119,26 +119,27 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/winograd_axis_isa.h engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
 	engine/ops/attention.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c \
-	engine/ops/blend.h engine/ops/bytewise.c engine/ops/bytewise.h engine/ops/control.c engine/ops/control.h \
-	engine/ops/determinant.c engine/ops/determinant.h engine/ops/einsum.c engine/ops/einsum.h \
-	engine/ops/elementwise.h engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/fixed_point.c \
-	engine/ops/fixed_point.h engine/ops/fourier.c engine/ops/fourier.h engine/ops/gather.c \
-	engine/ops/gather.h engine/ops/gguf.c engine/ops/heads.c engine/ops/heads.h engine/ops/indicator.c \
-	engine/ops/indicator.h engine/ops/integer.c engine/ops/integer.h engine/ops/integer_layers.c \
-	engine/ops/integer_layers.h engine/ops/magnitudes.c engine/ops/magnitudes.h engine/ops/masks.c \
-	engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h engine/ops/move.h engine/ops/ngram.c \
-	engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h engine/ops/normalize.c \
-	engine/ops/normalize.h engine/ops/order.c engine/ops/order.h engine/ops/outliers.c engine/ops/outliers.h \
-	engine/ops/overlap.c engine/ops/overlap.h engine/ops/packed.c engine/ops/packed.h engine/ops/products.c \
-	engine/ops/products.h engine/ops/quantize.c engine/ops/quantize.h engine/ops/ragged.c \
-	engine/ops/ragged.h engine/ops/random.c engine/ops/random.h engine/ops/rearrange.c \
-	engine/ops/rearrange.h engine/ops/recurrent.c engine/ops/recurrent.h engine/ops/reduce.c \
-	engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h engine/ops/reshape.c engine/ops/reshape.h \
-	engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c engine/ops/rotary.h engine/ops/running.c \
-	engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c engine/ops/sequence.h engine/ops/sort.c \
-	engine/ops/sort.h engine/ops/spans.c engine/ops/spans.h engine/ops/stateful.c engine/ops/stateful.h \
-	engine/ops/strided.c engine/ops/strided.h engine/ops/suppress.c engine/ops/suppress.h engine/ops/unary.c \
-	engine/ops/warp.c engine/ops/warp.h engine/ops/window.c engine/ops/window.h \
+	engine/ops/blend.h engine/ops/bytewise.c engine/ops/bytewise.h engine/ops/compressed.c \
+	engine/ops/compressed.h engine/ops/control.c engine/ops/control.h engine/ops/determinant.c \
+	engine/ops/determinant.h engine/ops/einsum.c engine/ops/einsum.h engine/ops/elementwise.h \
+	engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/fixed_point.c engine/ops/fixed_point.h \
+	engine/ops/fourier.c engine/ops/fourier.h engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c \
+	engine/ops/heads.c engine/ops/heads.h engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c \
+	engine/ops/integer.h engine/ops/integer_layers.c engine/ops/integer_layers.h engine/ops/magnitudes.c \
+	engine/ops/magnitudes.h engine/ops/masks.c engine/ops/masks.h engine/ops/matmul.c engine/ops/matmul.h \
+	engine/ops/move.h engine/ops/ngram.c engine/ops/ngram.h engine/ops/nonzero.c engine/ops/nonzero.h \
+	engine/ops/normalize.c engine/ops/normalize.h engine/ops/order.c engine/ops/order.h \
+	engine/ops/outliers.c engine/ops/outliers.h engine/ops/overlap.c engine/ops/overlap.h \
+	engine/ops/packed.c engine/ops/packed.h engine/ops/products.c engine/ops/products.h \
+	engine/ops/quantize.c engine/ops/quantize.h engine/ops/ragged.c engine/ops/ragged.h engine/ops/random.c \
+	engine/ops/random.h engine/ops/rearrange.c engine/ops/rearrange.h engine/ops/recurrent.c \
+	engine/ops/recurrent.h engine/ops/reduce.c engine/ops/reduce.h engine/ops/regions.c engine/ops/regions.h \
+	engine/ops/reshape.c engine/ops/reshape.h engine/ops/resize.c engine/ops/resize.h engine/ops/rotary.c \
+	engine/ops/rotary.h engine/ops/running.c engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c \
+	engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h engine/ops/spans.c engine/ops/spans.h \
+	engine/ops/stateful.c engine/ops/stateful.h engine/ops/strided.c engine/ops/strided.h \
+	engine/ops/suppress.c engine/ops/suppress.h engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h \
+	engine/ops/window.c engine/ops/window.h \
 	engine/runtime/cpu_fallback.c engine/runtime/cpu_fallback.h engine/runtime/device.c \
 	engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c engine/runtime/heap.h \
 	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/model.c \

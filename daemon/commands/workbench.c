@@ -108,7 +108,10 @@ static hs_status guess_shape(const hs_workbench *bench, const hs_served_port *po
     if (guessed)
         hs_log(HS_LOG_WARNING,
                "input \"%s\" is taken to be %s, with %s for its dynamic dims; --shape sets them", port->name,
-               hs_shape_text(out).text, port->is_bounded ? "the bounds" : port->has_ranges ? "the least sizes" : "1");
+               hs_shape_text(out).text,
+               port->is_bounded   ? "the bounds"
+               : port->has_ranges ? "the least sizes"
+                                  : "1");
     return HS_OK;
 }
 

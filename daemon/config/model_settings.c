@@ -243,7 +243,8 @@ hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_erro
     return HS_OK;
 }
 
-void hs_model_settings_follow_file(hs_model_settings *settings, const json_t *object, const hs_signature *file)
+void hs_model_settings_follow_file(hs_model_settings *settings, const json_t *object,
+                                   const hs_signature *file)
 {
     if (file->listed_count > 0 && !json_object_get(object, "unlisted"))
         settings->unlisted = HS_UNLISTED_REJECT;

@@ -89,6 +89,7 @@ hs_status hs_read_load_time(const hs_setting *setting, json_t *value, void *fiel
 /* A NULL `object` gives the defaults. */
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err);
 /* Gives the defaults that depend on the model: shapes that its file enumerates count as a list. */
-void hs_model_settings_follow_file(hs_model_settings *settings, const json_t *object, const hs_signature *file);
+void hs_model_settings_follow_file(hs_model_settings *settings, const json_t *object,
+                                   const hs_signature *file);
 
 #endif

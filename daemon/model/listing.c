@@ -192,7 +192,8 @@ static hs_status list_enumerated(hs_compiler *compiler, const atomic_bool *cance
     const hs_signature *file = compiler->signature->file;
 
     for (size_t row = 0; row < file->listed_count; row++)
-        if (hs_compiler_list(compiler, &file->listed_shapes[row * (size_t)file->input_count], cancel, err) != HS_OK)
+        if (hs_compiler_list(compiler, &file->listed_shapes[row * (size_t)file->input_count], cancel, err) !=
+            HS_OK)
             return hs_error_prefix(err, "the file's enumerated shapes: row %zu", row);
     return HS_OK;
 }

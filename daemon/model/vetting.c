@@ -163,7 +163,8 @@ static void guess_shapes(const struct vetting *v, int64_t guess)
             if (shape->dims[axis] == HS_UNKNOWN)
                 shape->dims[axis] = hs_dim_size(v->signature, v->probe.given->tensors, port->dim_names[axis]);
             if (shape->dims[axis] == HS_UNKNOWN)
-                shape->dims[axis] = port->is_bounded ? port->bounds.dims[axis] : hs_size_in_range(port, axis, guess);
+                shape->dims[axis] =
+                    port->is_bounded ? port->bounds.dims[axis] : hs_size_in_range(port, axis, guess);
         }
     }
 }

@@ -132,11 +132,11 @@ static hs_status warn_of_no_model(const struct finder *finder, const char *folde
         return warn(finder, err, "%s is skipped: it cannot be read", folder);
     if (hs_is_folder(compiled.text))
         return warn_if_stray(finder, compiled.text, err);
-    return warn(
-        finder, err,
-        "%s is skipped: it has no model.onnx, model.pte or model.mlpackage, and no model.safetensors with a config.json; "
-        "export or save the model as one of those, or name its file with the \"file\" setting",
-        folder);
+    return warn(finder, err,
+                "%s is skipped: it has no model.onnx, model.pte or model.mlpackage, and no model.safetensors "
+                "with a config.json; "
+                "export or save the model as one of those, or name its file with the \"file\" setting",
+                folder);
 }
 
 static hs_status add_entry(const struct finder *finder, const char *repository, const char *entry,

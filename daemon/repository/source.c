@@ -273,15 +273,15 @@ static hs_status file_in_folder(const char *folder, const char *chosen, hs_path 
     if (!file)
         return hs_fail(
             err, HS_NOT_FOUND,
-            "the folder has no model.onnx, model.pte, model.mlpackage, onnx/model.onnx or VERSION/model.EXT, and no "
+            "the folder has no model.onnx, model.pte, model.mlpackage, onnx/model.onnx or VERSION/model.EXT, "
+            "and no "
             "model.safetensors with a config.json; name the model's file with the \"file\" setting");
     if (!holds(folder, file))
         return hs_fail(err, HS_NOT_FOUND, "\"file\" is \"%s\", but the model's folder has no such file",
                        file);
     if (!chosen && hs_count_model_files(hs_path_of("%s/model", folder).text) > 1)
-        return hs_fail(err, HS_INVALID,
-                       "the folder has both %s and %s; choose one with the \"file\" setting", file,
-                       holds(folder, "model.mlpackage") ? "model.mlpackage" : "model.pte");
+        return hs_fail(err, HS_INVALID, "the folder has both %s and %s; choose one with the \"file\" setting",
+                       file, holds(folder, "model.mlpackage") ? "model.mlpackage" : "model.pte");
     *out = hs_path_of("%s/%s", folder, file);
     return HS_OK;
 }

@@ -31,8 +31,8 @@ typedef struct hs_source {
     bool in_repository; /* if not, the user named it, and the server cannot start without it */
 } hs_source;
 
-/* Returns the length of a file's name without ".onnx", ".pte" or ".mlpackage", in upper or lower case. A name with
- * none of them gives its whole length. */
+/* Returns the length of a file's name without ".onnx", ".pte" or ".mlpackage", in upper or lower case. A name
+ * with none of them gives its whole length. */
 size_t hs_model_stem_length(const char *file);
 /* Whether the path is a folder, and not one that Core ML treats as a file. */
 bool hs_is_plain_folder(const char *path);

@@ -51,8 +51,8 @@ static bool is_foreign_model(const char *file, hs_error *advice)
         if (!matches_any(each->patterns, file))
             continue;
         hs_error_set(advice, HS_INVALID,
-                     "by its name it is %s, and only .onnx, .pte and .mlpackage models are served alone; %s", each->what,
-                     each->way);
+                     "by its name it is %s, and only .onnx, .pte and .mlpackage models are served alone; %s",
+                     each->what, each->way);
         return true;
     }
     return false;

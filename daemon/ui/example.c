@@ -35,7 +35,8 @@ static hs_shape guess_shape(const hs_served_signature *signature, const hs_serve
         return (hs_shape){.rank = 2, .dims = {guess.batch, guess.other}};
     for (int axis = 0; axis < shape.rank; axis++)
         if (shape.dims[axis] == HS_UNKNOWN)
-            shape.dims[axis] = hs_size_in_range(port, axis, is_batch(signature, port, axis) ? guess.batch : guess.other);
+            shape.dims[axis] =
+                hs_size_in_range(port, axis, is_batch(signature, port, axis) ? guess.batch : guess.other);
     return shape;
 }
 

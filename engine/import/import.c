@@ -72,14 +72,16 @@ static hs_status check_format(hs_model_file *source, hs_error *err)
 }
 
 /* A Core ML package is a folder, and its manifest stands for it. */
-static hs_status open_package(const char *path, const hs_model_options *options, hs_model_file *out, hs_error *err)
+static hs_status open_package(const char *path, const hs_model_options *options, hs_model_file *out,
+                              hs_error *err)
 {
     out->kind = HS_MODEL_COREML;
     if (snprintf(out->manifest_path, sizeof out->manifest_path, "%s/Manifest.json", path) >= PATH_MAX)
         return hs_fail(err, HS_INVALID, "the path is too long");
     if (options->observer.will_read)
         options->observer.will_read(options->observer.context, out->manifest_path);
-    return hs_file_open(out->manifest_path, &out->file, err) == HS_OK ? HS_OK : hs_error_prefix(err, "Manifest.json");
+    return hs_file_open(out->manifest_path, &out->file, err) == HS_OK ? HS_OK
+                                                                      : hs_error_prefix(err, "Manifest.json");
 }
 
 static bool is_package(const char *path)
@@ -95,7 +97,8 @@ hs_status hs_model_file_open(const char *path, const hs_model_options *options, 
     *out = (hs_model_file){.method = options->method,
                            .has_named_delegate = options->device_count > 0 && !options->only_where_faster};
     if (is_named(path, ".mlmodelc"))
-        return hs_fail(err, HS_UNSUPPORTED, HS_COREML_COMPILED ": serve the .mlpackage that it was compiled from");
+        return hs_fail(err, HS_UNSUPPORTED,
+                       HS_COREML_COMPILED ": serve the .mlpackage that it was compiled from");
     HS_TRY(is_package(path) ? open_package(path, options, out, err) : hs_file_open(path, &out->file, err));
     out->file.observer = options->observer;
     out->file.cancel = options->cancel;
@@ -122,7 +125,8 @@ hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store
                                      names, store, out, err);
     if (source->method)
         return hs_fail(err, HS_INVALID,
-                       "a method is named, but only ExecuTorch programs, Core ML packages and safetensors models have methods");
+                       "a method is named, but only ExecuTorch programs, Core ML packages and safetensors "
+                       "models have methods");
 
     const hs_status status = hs_import_onnx(&source->file, names, store, out, err);
 

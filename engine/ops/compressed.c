@@ -6,7 +6,8 @@
 
 hs_status hs_check_blocks(const hs_shape *blocks, int extra_axes, const hs_shape *whole, hs_error *err)
 {
-    bool fits = hs_shape_is_known(blocks) && hs_shape_is_known(whole) && blocks->rank == whole->rank + extra_axes;
+    bool fits =
+        hs_shape_is_known(blocks) && hs_shape_is_known(whole) && blocks->rank == whole->rank + extra_axes;
 
     for (int axis = 0; fits && axis < whole->rank; axis++)
         fits = blocks->dims[axis] > 0 && whole->dims[axis] > 0 && whole->dims[axis] % blocks->dims[axis] == 0;
@@ -62,11 +63,13 @@ static hs_status palette_run(const hs_call *call, hs_error *err)
     char *out = call->out[0].data;
 
     for (size_t at = 0, run; at < count;) {
-        const char *table = (const char *)call->in[1].data + find_table(whole, tables, at, &run) * entries * width;
+        const char *table =
+            (const char *)call->in[1].data + find_table(whole, tables, at, &run) * entries * width;
 
         for (const size_t end = at + run; at < end; at++) {
             if (indices[at] >= entries)
-                return hs_fail(err, HS_INVALID, "index %d is out of range for a table of %zu", indices[at], entries);
+                return hs_fail(err, HS_INVALID, "index %d is out of range for a table of %zu", indices[at],
+                               entries);
             memcpy(out + at * width, table + indices[at] * width, width);
         }
     }
@@ -94,13 +97,14 @@ static hs_status densify_run(const hs_call *call, hs_error *err)
             memcpy(out + at * width, (const char *)call->in[1].data + marked * width, width);
         marked += mask[at] != 0;
     }
-    return marked == entries ? HS_OK
-                             : hs_fail(err, HS_INVALID, "the mask has %zu places for %zu entries", marked, entries);
+    return marked == entries
+               ? HS_OK
+               : hs_fail(err, HS_INVALID, "the mask has %zu places for %zu entries", marked, entries);
 }
 
-#define DECODER \
-    .traits = HS_OP_DECODES | HS_OP_EXACT_TYPES, .inputs = {.min = 2, .max = 2, .untyped = HS_BIT(0)}, .dtypes = HS_NUMBERS, \
-    .result_dtypes = check_bytes
+#define DECODER                                                                                              \
+    .traits = HS_OP_DECODES | HS_OP_EXACT_TYPES, .inputs = {.min = 2, .max = 2, .untyped = HS_BIT(0)},       \
+    .dtypes = HS_NUMBERS, .result_dtypes = check_bytes
 
 const hs_op hs_op_palette = {.name = "Palette", DECODER, .infer = palette_infer, .run = palette_run};
 const hs_op hs_op_densify = {.name = "Densify", DECODER, .infer = densify_infer, .run = densify_run};

@@ -8,8 +8,8 @@
  * entry]. The blocks cut each axis into equal parts. Gives [the indices' dims..., the length of an entry]. */
 extern const hs_op hs_op_palette;
 
-/* A UINT8 mask, and a vector with an entry for each of its elements that is not 0. Gives those entries in their
- * places, and zeros in the rest. */
+/* A UINT8 mask, and a vector with an entry for each of its elements that is not 0. Gives those entries in
+ * their places, and zeros in the rest. */
 extern const hs_op hs_op_densify;
 
 /* Checks that the leading dims of `blocks`, all but `extra_axes` of them, cut `whole` into equal parts. */

@@ -12,9 +12,10 @@ static hs_status check_range(const hs_range *range, const char *name, int axis, 
 
     if (!is_below && (range->most == 0 || size <= range->most))
         return HS_OK;
-    return hs_fail(err, HS_INVALID,
-                   "input \"%s\" has size %" PRId64 " on axis %d, %s bound of %" PRId64 " that it was exported with",
-                   name, size, axis, is_below ? "below the lower" : "above the", is_below ? range->least : range->most);
+    return hs_fail(
+        err, HS_INVALID,
+        "input \"%s\" has size %" PRId64 " on axis %d, %s bound of %" PRId64 " that it was exported with",
+        name, size, axis, is_below ? "below the lower" : "above the", is_below ? range->least : range->most);
 }
 
 hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_shape *shape, hs_error *err)

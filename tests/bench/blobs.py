@@ -23,7 +23,9 @@ def compare(network: str, threads: int, rounds: int, seconds: float) -> list[str
     models = [folder / "model.onnx", *(folder / f"{flavour}.pte" for flavour in BLOB_FLAVOURS)]
     inputs = eager_runs(folder)[0].inputs
     with ExitStack() as stack:
-        contenders = [stack.enter_context(standing_hotshape(each, inputs, threads, seconds)) for each in models]
+        contenders = [
+            stack.enter_context(standing_hotshape(each, inputs, threads, seconds)) for each in models
+        ]
         onnx, *others = interleave(contenders, rounds)
     return [f"{median(onnx):.2f}", *(str(paired_ratio(turns, onnx)) for turns in others)]
 

@@ -57,13 +57,18 @@ def test_random_ops_have_their_distributions(server):
 
 
 def nodes_of(folder):
-    return json.loads(hotshape("inspect", folder, "--json", "--delegates", "none").stdout)["variants"][0]["nodes"]
+    return json.loads(hotshape("inspect", folder, "--json", "--delegates", "none").stdout)["variants"][0][
+        "nodes"
+    ]
 
 
 def test_an_fp16_network_compiles_to_fused_steps_with_no_casts(tmp_path):
     nodes = nodes_of(recording("coreml_fp16", "network").install(tmp_path))
 
-    assert Counter(node["op"] for node in nodes if node["op"] not in ("Reshape", "Transpose")) == {"Conv": 1, "MatMul": 1}
+    assert Counter(node["op"] for node in nodes if node["op"] not in ("Reshape", "Transpose")) == {
+        "Conv": 1,
+        "MatMul": 1,
+    }
 
 
 def test_weights_of_four_bits_stay_packed(tmp_path):

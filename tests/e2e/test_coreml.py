@@ -139,7 +139,12 @@ def test_a_classifiers_classes_are_its_labels(server):
 
 
 def test_a_package_stands_wherever_a_file_may(tmp_path):
-    for place in ["lone.mlpackage", "held/model.mlpackage", "kept/2/model.mlpackage", "picked/other.mlpackage"]:
+    for place in [
+        "lone.mlpackage",
+        "held/model.mlpackage",
+        "kept/2/model.mlpackage",
+        "picked/other.mlpackage",
+    ]:
         shutil.copytree(PACKAGE, tmp_path / place)
     (tmp_path / "lone.json").write_text('{"labels": "names.txt"}')
     (tmp_path / "names.txt").write_text("a\nb\nc\n")
@@ -148,7 +153,13 @@ def test_a_package_stands_wherever_a_file_may(tmp_path):
     (tmp_path / "nested" / "model.mlmodelc").mkdir(parents=True)
 
     with Server(tmp_path, f"named={tmp_path}/lone.mlpackage/") as server:
-        assert sorted(server.get("/v2/models").json()["models"]) == ["held", "kept", "lone", "named", "picked"]
+        assert sorted(server.get("/v2/models").json()["models"]) == [
+            "held",
+            "kept",
+            "lone",
+            "named",
+            "picked",
+        ]
         assert classes(server, "lone") == in_order_of_score("abc")
         assert classes(server, "kept/versions/2") == classes(server, "picked") == classes(server, "held")
         assert server.log.count(".mlmodelc is skipped: by its name it is a compiled Core ML model") == 2

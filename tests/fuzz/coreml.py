@@ -58,7 +58,9 @@ def _unpack(blob: bytes) -> list[bytes]:
 
 def coreml() -> Iterator[bytes]:
     for package in sorted(PACKAGES.glob("*/model.mlpackage")):
-        yield from _seeds(*((package / name).read_bytes() if (package / name).exists() else b"" for name in FILES))
+        yield from _seeds(
+            *((package / name).read_bytes() if (package / name).exists() else b"" for name in FILES)
+        )
     for path in sorted(FOLDER.glob("*coreml*/model.pte")):
         program = path.read_bytes()
         for start, end in segments(program):

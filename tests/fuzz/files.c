@@ -188,10 +188,9 @@ void hs_fuzz_ptd(hs_bytes input)
 /* A protocol buffer, whose fields from 1 are the files of a model's folder. */
 void hs_fuzz_coreml(hs_bytes input)
 {
-    static const char *const files[] = {"coreml/model.mlpackage/Manifest.json",
-                                        "coreml/model.mlpackage/Data/com.apple.CoreML/model.mlmodel",
-                                        "coreml/model.mlpackage/Data/com.apple.CoreML/weights/weight.bin",
-                                        "coreml/model.json"};
+    static const char *const files[] = {
+        "coreml/model.mlpackage/Manifest.json", "coreml/model.mlpackage/Data/com.apple.CoreML/model.mlmodel",
+        "coreml/model.mlpackage/Data/com.apple.CoreML/weights/weight.bin", "coreml/model.json"};
     const hs_pb message = {(const uint8_t *)input.data, input.size, &(hs_pb_document){0}};
     hs_bytes contents[HS_COUNT_OF(files)];
 

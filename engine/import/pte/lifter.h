@@ -46,7 +46,7 @@ typedef struct hs_pte_lifter {
     hs_zone *names;
     hs_subgraph **subgraphs;
     hs_imported *imported; /* a blob may tell more of the inputs */
-    int port_count; /* of the inputs */
+    int port_count;        /* of the inputs */
 
     hs_builder *root, *b; /* the method's, and the innermost */
     hs_nested_builder *nested_builders[HS_PTE_MAX_NESTING];

@@ -320,7 +320,8 @@ hs_status hs_pte_find_fixed_axes(const hs_pte_lifter *l, hs_port *inputs, int co
                 continue;
             inputs[i].fixed_axes |= axis > 0 && !is_shown ? HS_BIT(axis) : 0;
             if (inputs[i].bounds.dims[axis] > 1)
-                s.candidates[s.count++] = (candidate){.input = i, .axis = axis, .dim = -1, .is_shown = is_shown};
+                s.candidates[s.count++] =
+                    (candidate){.input = i, .axis = axis, .dim = -1, .is_shown = is_shown};
         }
     }
     HS_TRY(show(&s, zone));

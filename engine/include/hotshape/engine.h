@@ -175,8 +175,8 @@ typedef struct hs_signature {
 } hs_signature;
 
 /* Reads the whole file, or the folder that is a Core ML package, so later changes to it do not matter.
- * Messages do not repeat `path`. Models that are loaded from one unchanged file that is not ONNX, for the same
- * devices, share their weights. */
+ * Messages do not repeat `path`. Models that are loaded from one unchanged file that is not ONNX, for the
+ * same devices, share their weights. */
 hs_status hs_model_load(const char *path, const hs_model_options *options, hs_model **out, hs_error *err);
 void hs_model_free(hs_model *model);
 const hs_signature *hs_model_signature(const hs_model *model);

@@ -68,7 +68,9 @@ def error_in_fp16(subject: Subject) -> float:
     errors = []
     for request in subject.requests:
         halves = {key: x.half() if x.is_floating_point() else x for key, x in request.items()}
-        pairs = zip(programs.answer(narrow, halves).values(), programs.answer(subject, request).values(), strict=True)
+        pairs = zip(
+            programs.answer(narrow, halves).values(), programs.answer(subject, request).values(), strict=True
+        )
         errors += [float((rounded - exact).abs().max() / exact.abs().max()) for rounded, exact in pairs]
     return max(errors)
 

@@ -27,21 +27,23 @@ static hs_status follow_reference(hs_pte_program *program, hs_zone *zone, hs_pte
     HS_TRY(hs_file_read(extent->file, extent->offset, HS_MIN(extent->size, sizeof head), head, err));
     if (memcmp(head, mark, sizeof mark) != 0)
         return HS_OK;
-    if (hs_embedded_json_read_object(extent->file, extent->offset + sizeof mark, extent->size - sizeof mark, zone,
-                                     &reference, err) != HS_OK)
+    if (hs_embedded_json_read_object(extent->file, extent->offset + sizeof mark, extent->size - sizeof mark,
+                                     zone, &reference, err) != HS_OK)
         return hs_error_prefix(err, "the blob's reference to its model");
 
     const hs_embedded_json *key = hs_embedded_json_member(reference, "key");
     const hs_embedded_json *function = hs_embedded_json_member(reference, "functionName");
 
-    if (!key || !function || !hs_embedded_json_count(hs_embedded_json_member(reference, "version"), &version) ||
-        version != 1)
+    if (!key || !function ||
+        !hs_embedded_json_count(hs_embedded_json_member(reference, "version"), &version) || version != 1)
         return hs_fail(err, HS_UNSUPPORTED, "the blob's reference to its model is not of version 1");
     *out_function = function->text;
-    return hs_pte_find_named(program, (hs_fb_text){.data = key->text, .size = strlen(key->text)}, extent, &layout, err);
+    return hs_pte_find_named(program, (hs_fb_text){.data = key->text, .size = strlen(key->text)}, extent,
+                             &layout, err);
 }
 
-static hs_status open_blob(hs_pte_program *program, hs_pte_extent extent, hs_zone *zone, blob *out, hs_error *err)
+static hs_status open_blob(hs_pte_program *program, hs_pte_extent extent, hs_zone *zone, blob *out,
+                           hs_error *err)
 {
     const hs_embedded_json *metadata;
     const char *function;
@@ -106,7 +108,8 @@ static hs_status read_written_rows(hs_pte_call *c, const hs_embedded_json **out,
 static const hs_embedded_json *written_shapes_of(const hs_embedded_json *written, const char *name)
 {
     for (const hs_embedded_json *entry = item_at(written, 0); entry; entry = entry->next)
-        for (const hs_embedded_json *each = item_at(item_at(item_at(entry, 1), 1), 0); each; each = each->next)
+        for (const hs_embedded_json *each = item_at(item_at(item_at(entry, 1), 1), 0); each;
+             each = each->next)
             if (strcmp(each->text, name) == 0)
                 return item_at(item_at(entry, 1), 0);
     return NULL;
@@ -117,19 +120,22 @@ static bool is_shape(const hs_embedded_json *dims, const hs_shape *shape)
     int64_t size;
     int axis = 0;
 
-    while (axis < shape->rank && hs_embedded_json_count(item_at(dims, axis), &size) && size == shape->dims[axis])
+    while (axis < shape->rank && hs_embedded_json_count(item_at(dims, axis), &size) &&
+           size == shape->dims[axis])
         axis++;
     return axis == shape->rank && dims->count == axis;
 }
 
-/* The converter moves each copy of an input's first shape to the front of that input's list alone, which can put
- * the lists out of step. This restores the order that was written, and returns whether that changed anything. */
+/* The converter moves each copy of an input's first shape to the front of that input's list alone, which can
+ * put the lists out of step. This restores the order that was written, and returns whether that changed
+ * anything. */
 static bool put_in_written_order(hs_coreml_rows *rows, const hs_embedded_json *written)
 {
     bool has_moved = false;
     size_t at = 0;
 
-    for (const hs_embedded_json *dims = item_at(written, 0); dims && at < rows->count; dims = dims->next, at++) {
+    for (const hs_embedded_json *dims = item_at(written, 0); dims && at < rows->count;
+         dims = dims->next, at++) {
         size_t found = at;
 
         while (found < rows->count && !is_shape(dims, &rows->shapes[found]))
@@ -152,7 +158,8 @@ static int undescribed_port(const hs_pte_lifter *l, const hs_value *value, int r
     for (int i = 0; l->depth == 0 && i < l->port_count; i++) {
         const hs_shape *shape = &l->imported->inputs[i].shape;
 
-        if (l->root->graph->inputs[i] == value && !l->imported->inputs[i].has_ranges && !hs_shape_is_known(shape) && shape->rank == rank)
+        if (l->root->graph->inputs[i] == value && !l->imported->inputs[i].has_ranges &&
+            !hs_shape_is_known(shape) && shape->rank == rank)
             return i;
     }
     return -1;
@@ -178,7 +185,8 @@ static hs_status describe_inputs(hs_pte_call *c, const blob *opened, hs_mil_scop
         if (port < 0)
             continue;
         if (hs_coreml_read_feature(hs_coreml_find_feature(model, model->inputs_field, input->name),
-                                   &input->type.shape, c->zone, &l->imported->inputs[port], &rows[port], err) != HS_OK)
+                                   &input->type.shape, c->zone, &l->imported->inputs[port], &rows[port],
+                                   err) != HS_OK)
             return hs_error_prefix(err, "input \"%.200s\"", name->text);
         is_out_of_step |= put_in_written_order(&rows[port], written_shapes_of(written, name->text));
     }
@@ -209,20 +217,23 @@ static hs_value *with_rank(hs_builder *b, hs_value *x, int rank, int wanted)
     if (rank == wanted)
         return x;
     if (rank + wanted != 1)
-        return hs_builder_fail(b, HS_INVALID, "a tensor of rank %d is passed as one of rank %d", rank, wanted);
+        return hs_builder_fail(b, HS_INVALID, "a tensor of rank %d is passed as one of rank %d", rank,
+                               wanted);
     return hs_emit_reshape(b, x, &(hs_shape){wanted, {1}});
 }
 
 static void bind_input(hs_pte_call *c, int arg, hs_mil_variable *input)
 {
     const bool is_number = hs_pte_is_number(hs_pte_arg_kind(c, arg));
-    const hs_pte_tensor given = is_number ? (hs_pte_tensor){.value = hs_pte_scalar(c, arg)} : hs_pte_tensor_arg(c, arg);
+    const hs_pte_tensor given =
+        is_number ? (hs_pte_tensor){.value = hs_pte_scalar(c, arg)} : hs_pte_tensor_arg(c, arg);
 
     if (!input || !input->type.dtype || input->type.is_state)
         hs_builder_fail(c->b, HS_INVALID, "input %d of the blob is not a tensor", arg);
     else
-        input->value = with_rank(c->b, hs_emit_cast(c->b, given.value, hs_mil_computed_dtype(input->type.dtype)),
-                                 given.rank, input->type.shape.rank);
+        input->value =
+            with_rank(c->b, hs_emit_cast(c->b, given.value, hs_mil_computed_dtype(input->type.dtype)),
+                      given.rank, input->type.shape.rank);
 }
 
 static void lift(hs_pte_call *c, blob *opened)
@@ -252,7 +263,8 @@ static void lift(hs_pte_call *c, blob *opened)
         hs_value *value = hs_mil_load(&scope, output);
 
         if (output)
-            hs_pte_write(c, arg, with_rank(b, value, output->type.shape.rank, hs_pte_declaration(c, arg).rank));
+            hs_pte_write(c, arg,
+                         with_rank(b, value, output->type.shape.rank, hs_pte_declaration(c, arg).rank));
     }
 }
 

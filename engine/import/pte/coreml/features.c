@@ -30,7 +30,8 @@ hs_dtype hs_coreml_feature_dtype(hs_pb feature)
     static const struct {
         uint64_t code;
         hs_dtype dtype;
-    } known[] = {{0x10010, HS_F16}, {0x10020, HS_F32}, {0x10040, HS_F64}, {0x20008, HS_I8}, {0x20020, HS_I32}};
+    } known[] = {
+        {0x10010, HS_F16}, {0x10020, HS_F32}, {0x10040, HS_F64}, {0x20008, HS_I8}, {0x20020, HS_I32}};
     const uint64_t code = hs_pb_number(part_of(feature, COREML_FEATURE_ARRAY), COREML_ARRAY_DTYPE, 0);
 
     for (size_t i = 0; i < HS_COUNT_OF(known); i++)
@@ -48,15 +49,16 @@ static hs_shape read_row(hs_pb row, bool is_image, const hs_shape *declared)
 
     if (is_image)
         return (hs_shape){IMAGE_RANK,
-                          {declared->dims[0], declared->dims[1], (int64_t)hs_pb_number(row, COREML_IMAGE_HEIGHT, 0),
+                          {declared->dims[0], declared->dims[1],
+                           (int64_t)hs_pb_number(row, COREML_IMAGE_HEIGHT, 0),
                            (int64_t)hs_pb_number(row, COREML_IMAGE_WIDTH, 0)}};
     for (uint64_t size; shape.rank < HS_MAX_RANK && hs_pb_next_number(&dims, &size);)
         shape.dims[shape.rank++] = (int64_t)size;
     return shape;
 }
 
-static hs_status read_rows(hs_pb list, bool is_image, const hs_shape *declared, hs_zone *zone, hs_coreml_rows *out,
-                           hs_error *err)
+static hs_status read_rows(hs_pb list, bool is_image, const hs_shape *declared, hs_zone *zone,
+                           hs_coreml_rows *out, hs_error *err)
 {
     const size_t count = hs_pb_count(list, COREML_CONTENT);
 
@@ -83,7 +85,8 @@ static hs_status read_rows(hs_pb list, bool is_image, const hs_shape *declared, 
 /* An open end is written as -1, or as the greatest INT32. */
 static hs_status read_range(hs_pb range, int axis, hs_port *port, hs_error *err)
 {
-    const uint64_t lower = hs_pb_number(range, COREML_RANGE_LOWER, 0), upper = hs_pb_number(range, COREML_RANGE_UPPER, 0);
+    const uint64_t lower = hs_pb_number(range, COREML_RANGE_LOWER, 0),
+                   upper = hs_pb_number(range, COREML_RANGE_UPPER, 0);
 
     if (!range.data || port->shape.dims[axis] != HS_UNKNOWN)
         return HS_OK;
@@ -162,10 +165,11 @@ hs_status hs_coreml_list_rows(const hs_coreml_rows *rows, int input_count, hs_zo
         count = hs_shape_is_known(&out->inputs[i].shape) ? count : HS_MAX(count, rows[i].count);
     for (int i = 0; i < input_count && count > 0; i++)
         if (!hs_shape_is_known(&out->inputs[i].shape) && rows[i].count != count)
-            return hs_add_note(out, names,
-                               "its dynamic inputs do not all have equally many enumerated shapes, so none is "
-                               "listed, and each shape is compiled when it is first asked for",
-                               err);
+            return hs_add_note(
+                out, names,
+                "its dynamic inputs do not all have equally many enumerated shapes, so none is "
+                "listed, and each shape is compiled when it is first asked for",
+                err);
     if (count == 0)
         return HS_OK;
 

@@ -18,8 +18,8 @@ hs_pb hs_coreml_find_feature(const hs_coreml_model *model, unsigned field, hs_pb
 /* HS_NO_DTYPE unless the feature is an array. */
 hs_dtype hs_coreml_feature_dtype(hs_pb feature);
 
-/* Reads an input's feature, whose shape in the program is `declared`. The port gets its fixed dims and the limits
- * of the others, and is bounded only if it was already. */
+/* Reads an input's feature, whose shape in the program is `declared`. The port gets its fixed dims and the
+ * limits of the others, and is bounded only if it was already. */
 hs_status hs_coreml_read_feature(hs_pb feature, const hs_shape *declared, hs_zone *zone, hs_port *port,
                                  hs_coreml_rows *out_rows, hs_error *err);
 

@@ -85,7 +85,8 @@ static const hs_embedded_json *find_node(const hs_coreml_folder *folder, const c
 
         snprintf(name, sizeof name, "%.*s", (int)HS_MIN(length, sizeof name), path);
         node = hs_embedded_json_member(hs_embedded_json_member(node, "children"), name);
-        node = hs_embedded_json_count(node, &index) && index < folder->node_count ? folder->nodes[index] : NULL;
+        node =
+            hs_embedded_json_count(node, &index) && index < folder->node_count ? folder->nodes[index] : NULL;
         path += length + (path[length] == '/');
     }
     return node;
@@ -151,7 +152,8 @@ hs_status hs_coreml_read_json(hs_coreml_folder *folder, const char *path, const 
     hs_pte_extent extent;
 
     HS_TRY(hs_coreml_find_file(folder, path, &extent, err));
-    if (hs_embedded_json_read_object(extent.file, extent.offset, extent.size, folder->zone, out, err) != HS_OK)
+    if (hs_embedded_json_read_object(extent.file, extent.offset, extent.size, folder->zone, out, err) !=
+        HS_OK)
         return hs_error_prefix(err, "%s", path);
     return HS_OK;
 }

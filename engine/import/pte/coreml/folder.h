@@ -1,4 +1,5 @@
-/* folder.h - the files of a Core ML model: a package on disk, or the folder that ExecuTorch packs into a blob. */
+/* folder.h - the files of a Core ML model: a package on disk, or the folder that ExecuTorch packs into a
+ * blob. */
 #ifndef HS_IMPORT_PTE_COREML_FOLDER_H
 #define HS_IMPORT_PTE_COREML_FOLDER_H
 

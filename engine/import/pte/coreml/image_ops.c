@@ -56,7 +56,8 @@ static hs_value *scaled_sizes(hs_mil_operation *o, hs_value *x)
     for (int i = 0; i < 2; i++) {
         const int64_t known = declared->rank >= 2 ? declared->dims[declared->rank - 2 + i] : HS_UNKNOWN;
         hs_value *in = hs_emit_cast(b, hs_emit_length(b, x, i - 2), HS_F32);
-        hs_value *out = hs_emit_cast(b, hs_emit_with_number(b, HS_MUL, in, hs_mil_real(o, names[i], 1)), HS_I64);
+        hs_value *out =
+            hs_emit_cast(b, hs_emit_with_number(b, HS_MUL, in, hs_mil_real(o, names[i], 1)), HS_I64);
 
         sizes = hs_emit_concat(b, 0, sizes, known == HS_UNKNOWN ? out : hs_aten_int(b, known));
     }
@@ -79,16 +80,20 @@ static hs_value *resize_nearest(hs_mil_operation *o)
 
 static hs_value *upsample_bilinear(hs_mil_operation *o)
 {
-    const bool aligns = hs_mil_int(o, "align_corners", true), is_centred = hs_mil_int(o, "half_pixel_centers", !aligns);
+    const bool aligns = hs_mil_int(o, "align_corners", true),
+               is_centred = hs_mil_int(o, "half_pixel_centers", !aligns);
     hs_value *x = hs_mil_tensor(o, "x");
 
     return bilinear(o->b, x, scaled_sizes(o, x), 2,
-                    aligns ? HS_ALIGN_CORNERS : is_centred ? HS_HALF_PIXEL : HS_ASYMMETRIC);
+                    aligns       ? HS_ALIGN_CORNERS
+                    : is_centred ? HS_HALF_PIXEL
+                                 : HS_ASYMMETRIC);
 }
 
 static hs_resize_mapping read_mapping(hs_mil_operation *o)
 {
-    static const char *const modes[] = {"DEFAULT", "STRICT_ALIGN_CORNERS", "ALIGN_CORNERS", "UNALIGN_CORNERS", NULL};
+    static const char *const modes[] = {"DEFAULT", "STRICT_ALIGN_CORNERS", "ALIGN_CORNERS", "UNALIGN_CORNERS",
+                                        NULL};
     static const hs_resize_mapping mappings[] = {HS_ASYMMETRIC, HS_ALIGN_CORNERS, HS_CROP, HS_HALF_PIXEL};
 
     return mappings[hs_mil_choice(o, "sampling_mode", modes)];
@@ -114,18 +119,21 @@ static hs_value *resize(hs_mil_operation *o)
 
     hs_value *sizes = hs_emit_span(b, hs_mil_as(o, "shape", HS_I64), 0, -count, INT64_MAX);
 
-    sizes = hs_emit_where(b, hs_emit_with_number(b, HS_EQUAL, sizes, 0), hs_aten_sizes(b, x, -count, HS_MAX_RANK), sizes);
+    sizes = hs_emit_where(b, hs_emit_with_number(b, HS_EQUAL, sizes, 0),
+                          hs_aten_sizes(b, x, -count, HS_MAX_RANK), sizes);
     if (!hs_mil_choice(o, "interpolation_mode", (const char *[]){"LINEAR", "NEAREST_NEIGHBOR", NULL}))
         return bilinear(b, x, sizes, count, mapping);
     if (mapping != HS_ASYMMETRIC && mapping != HS_HALF_PIXEL)
-        return hs_builder_fail(b, HS_UNSUPPORTED, "nearest neighbours with aligned corners are not supported");
+        return hs_builder_fail(b, HS_UNSUPPORTED,
+                               "nearest neighbours with aligned corners are not supported");
     return nearest(b, x, sizes, count, mapping == HS_HALF_PIXEL);
 }
 
 /* `pairs` has what to add before and after the height, and then the width. */
 static hs_value *pad_image(hs_builder *b, hs_value *x, const hs_ints *pairs, int sign)
 {
-    const hs_ints pads = {4, {sign * pairs->at[0], sign * pairs->at[2], sign * pairs->at[1], sign * pairs->at[3]}};
+    const hs_ints pads = {
+        4, {sign * pairs->at[0], sign * pairs->at[2], sign * pairs->at[1], sign * pairs->at[3]}};
 
     return hs_emit(b, &hs_op_pad, &(hs_pad_attrs){HS_PAD_CONSTANT}, x, hs_aten_list(b, &pads), NULL,
                    hs_aten_list(b, &(hs_ints){2, {-2, -1}}));
@@ -151,19 +159,23 @@ enum {
     FROM_ZERO
 };
 
-/* Gives a grid from -1 to 1, whose ends are the outermost pixels' centres if `aligns`, or else their edges. */
+/* Gives a grid from -1 to 1, whose ends are the outermost pixels' centres if `aligns`, or else their edges.
+ */
 static hs_value *normalise_grid(hs_mil_operation *o, hs_value *x, hs_value *grid, bool aligns)
 {
-    static const char *const modes[] = {"unnormalized", "normalized_minus_one_to_one", "normalized_zero_to_one", NULL};
+    static const char *const modes[] = {"unnormalized", "normalized_minus_one_to_one",
+                                        "normalized_zero_to_one", NULL};
     hs_builder *b = o->b;
     const int mode = hs_mil_choice(o, "coordinates_mode", modes);
     const bool is_aligned = hs_mil_int(o, "align_corners", false);
-    hs_value *sizes = hs_emit_cast(b, hs_emit_concat(b, 0, hs_emit_length(b, x, 3), hs_emit_length(b, x, 2)), HS_F32);
+    hs_value *sizes =
+        hs_emit_cast(b, hs_emit_concat(b, 0, hs_emit_length(b, x, 3), hs_emit_length(b, x, 2)), HS_F32);
     hs_value *gaps = hs_emit_with_number(b, HS_SUB, sizes, 1);
 
     if (mode != FROM_MINUS_ONE) {
         grid = hs_emit_with_number(b, HS_MUL, grid, 2);
-        grid = mode == PIXELS ? hs_emit_binary(b, HS_SUB, grid, gaps) : hs_emit_with_number(b, HS_SUB, grid, 1);
+        grid =
+            mode == PIXELS ? hs_emit_binary(b, HS_SUB, grid, gaps) : hs_emit_with_number(b, HS_SUB, grid, 1);
     }
     if (mode != PIXELS && is_aligned == aligns)
         return grid;
@@ -178,15 +190,16 @@ static hs_value *sample(hs_mil_operation *o, hs_value *x, hs_value *grid)
         SYMMETRIC = HS_MIRROR_BEYOND + 1
     };
     hs_builder *b = o->b;
-    const int beyond =
-        hs_mil_choice(o, "padding_mode", (const char *[]){"constant", "border", "reflection", "symmetric", NULL});
+    const int beyond = hs_mil_choice(o, "padding_mode",
+                                     (const char *[]){"constant", "border", "reflection", "symmetric", NULL});
     const double filler = hs_mil_real(o, "padding_value", 0);
     const bool is_nearest = hs_mil_choice(o, "sampling_mode", (const char *[]){"bilinear", "nearest", NULL});
     /* GridSample's mirror stands where the grid ends. */
-    const hs_grid_attrs attrs = {
-        .align_corners = beyond >= HS_MIRROR_BEYOND ? beyond != SYMMETRIC : hs_mil_int(o, "align_corners", false),
-        .filter = is_nearest ? HS_NEAREST : HS_LINEAR,
-        .beyond = HS_MIN(beyond, HS_MIRROR_BEYOND)};
+    const hs_grid_attrs attrs = {.align_corners = beyond >= HS_MIRROR_BEYOND
+                                                      ? beyond != SYMMETRIC
+                                                      : hs_mil_int(o, "align_corners", false),
+                                 .filter = is_nearest ? HS_NEAREST : HS_LINEAR,
+                                 .beyond = HS_MIN(beyond, HS_MIRROR_BEYOND)};
 
     grid = normalise_grid(o, x, grid, attrs.align_corners);
     if (beyond != HS_ZEROS_BEYOND || filler == 0)
@@ -208,8 +221,10 @@ static hs_value *affine(hs_mil_operation *o)
     hs_builder *b = o->b;
     const hs_grid_attrs attrs = {.align_corners = hs_mil_int(o, "align_corners", false)};
     hs_value *x = hs_mil_tensor(o, "x");
-    hs_value *sizes = hs_emit_concat(b, 0, hs_aten_sizes(b, x, 0, 2), pair_of(o, "output_height", "output_width"));
-    hs_value *matrices = hs_aten_reshape(b, hs_mil_tensor(o, "transform_matrix"), hs_aten_list(b, &(hs_ints){3, {-1, 2, 3}}));
+    hs_value *sizes =
+        hs_emit_concat(b, 0, hs_aten_sizes(b, x, 0, 2), pair_of(o, "output_height", "output_width"));
+    hs_value *matrices =
+        hs_aten_reshape(b, hs_mil_tensor(o, "transform_matrix"), hs_aten_list(b, &(hs_ints){3, {-1, 2, 3}}));
 
     matrices = hs_emit(b, &hs_op_expand, NULL, matrices,
                        hs_emit_concat(b, 0, hs_emit_length(b, x, 0), hs_aten_list(b, &(hs_ints){2, {2, 3}})));
@@ -232,7 +247,8 @@ static hs_value *shuffle(hs_mil_operation *o)
                                            .channels_first = o->code >= PIXEL_SHUFFLE};
     const bool to_space = o->code == DEPTH_TO_SPACE || o->code == PIXEL_SHUFFLE;
 
-    return hs_emit(o->b, to_space ? &hs_op_depth_to_space : &hs_op_space_to_depth, &attrs, hs_mil_tensor(o, "x"));
+    return hs_emit(o->b, to_space ? &hs_op_depth_to_space : &hs_op_space_to_depth, &attrs,
+                   hs_mil_tensor(o, "x"));
 }
 
 static hs_value *joined(hs_builder *b, hs_value *first, hs_value *second, hs_value *third)
@@ -258,7 +274,8 @@ static hs_value *batch_to_space(hs_mil_operation *o)
 {
     hs_builder *b = o->b;
     const hs_ints crops = hs_mil_ints(o, "crops");
-    hs_value *x = hs_mil_tensor(o, "x"), *block = hs_mil_as(o, "block_shape", HS_I64), *any = hs_aten_int(b, -1);
+    hs_value *x = hs_mil_tensor(o, "x"), *block = hs_mil_as(o, "block_shape", HS_I64),
+             *any = hs_aten_int(b, -1);
     hs_value *sizes = hs_emit_binary(b, HS_MUL, hs_aten_sizes(b, x, 2, HS_MAX_RANK), block);
     hs_value *y = hs_aten_reshape(b, x, joined(b, block, any, hs_aten_sizes(b, x, 1, HS_MAX_RANK)));
 
@@ -280,14 +297,15 @@ static hs_value *list_by_image(hs_builder *b, hs_value *kept, hs_value *batch, h
     hs_value *none = hs_emit_filled(b, HS_I64, -1, hs_aten_product(b, sizes));
 
     places = hs_emit_binary(b, HS_ADD, places, hs_emit_binary(b, HS_MUL, images, most));
-    return hs_aten_reshape(b, hs_emit(b, &hs_op_scatter_elements, &(hs_scatter_attrs){0}, none, places, boxes), sizes);
+    return hs_aten_reshape(
+        b, hs_emit(b, &hs_op_scatter_elements, &(hs_scatter_attrs){0}, none, places, boxes), sizes);
 }
 
 /* Rows of x, which is [batch, boxes, any], with zeros for -1. */
 static hs_value *pick_boxes(hs_builder *b, hs_value *x, hs_value *indices)
 {
-    x = hs_emit(b, &hs_op_pad, &(hs_pad_attrs){HS_PAD_CONSTANT}, x, hs_aten_list(b, &(hs_ints){2, {0, 1}}), NULL,
-                hs_aten_int(b, 1));
+    x = hs_emit(b, &hs_op_pad, &(hs_pad_attrs){HS_PAD_CONSTANT}, x, hs_aten_list(b, &(hs_ints){2, {0, 1}}),
+                NULL, hs_aten_int(b, 1));
     return hs_emit(b, &hs_op_gather_nd, &(hs_gather_nd_attrs){1}, x, hs_aten_add_axes(b, indices, -1, 1));
 }
 
@@ -300,16 +318,19 @@ static hs_value *boxes_in_rows(hs_mil_operation *o, hs_value *x)
 static hs_value *suppress(hs_mil_operation *o)
 {
     hs_builder *b = o->b;
-    hs_value *boxes = boxes_in_rows(o, hs_mil_tensor(o, "boxes")), *scores = boxes_in_rows(o, hs_mil_tensor(o, "scores"));
+    hs_value *boxes = boxes_in_rows(o, hs_mil_tensor(o, "boxes")),
+             *scores = boxes_in_rows(o, hs_mil_tensor(o, "scores"));
     hs_value *most = hs_aten_int(b, hs_mil_int(o, "max_boxes", 0)), *last_axis = hs_aten_int(b, -1);
-    hs_value *best = hs_emit(b, &hs_op_reduce_listed, &(hs_reduce_listed_attrs){.kind = HS_REDUCE_MAX}, scores, last_axis);
+    hs_value *best =
+        hs_emit(b, &hs_op_reduce_listed, &(hs_reduce_listed_attrs){.kind = HS_REDUCE_MAX}, scores, last_axis);
     hs_value *inputs[HS_SUPPRESS_INPUTS] = {boxes, hs_aten_add_axes(b, best, 1, 1), most};
 
     if (hs_mil_int(o, "per_class_suppression", false))
         return hs_builder_fail(b, HS_UNSUPPORTED, "suppression within each class is not supported");
     inputs[3] = hs_mil_tensor(o, "iou_threshold");
     if (hs_mil_has(o, "score_threshold"))
-        inputs[4] = hs_emit_scalar(b, HS_F32, nextafterf((float)hs_mil_real(o, "score_threshold", 0), -INFINITY));
+        inputs[4] =
+            hs_emit_scalar(b, HS_F32, nextafterf((float)hs_mil_real(o, "score_threshold", 0), -INFINITY));
 
     hs_value *kept = hs_emit_suppress(b, &(hs_suppress_attrs){.centred = true}, inputs);
     hs_value *indices = list_by_image(b, kept, hs_emit_length(b, boxes, 0), most);
@@ -317,7 +338,9 @@ static hs_value *suppress(hs_mil_operation *o)
 
     hs_mil_set_output(o, 1, boxes_in_rows(o, pick_boxes(b, scores, indices)));
     hs_mil_set_output(o, 2, indices);
-    hs_mil_set_output(o, 3, hs_emit(b, &hs_op_reduce_listed, &(hs_reduce_listed_attrs){.kind = HS_REDUCE_SUM}, is_used, last_axis));
+    hs_mil_set_output(o, 3,
+                      hs_emit(b, &hs_op_reduce_listed, &(hs_reduce_listed_attrs){.kind = HS_REDUCE_SUM},
+                              is_used, last_axis));
     return boxes_in_rows(o, pick_boxes(b, boxes, indices));
 }
 

@@ -90,7 +90,8 @@ static hs_value *scatter_elements(hs_mil_operation *o)
     hs_scatter_attrs attrs = {.axis = o->code ? 0 : hs_mil_int(o, "axis", 0)};
     hs_value *updates = read_updates(o, &attrs), *data = hs_mil_tensor(o, "data");
 
-    return hs_emit(o->b, o->code ? &hs_op_scatter_nd : &hs_op_scatter_elements, &attrs, data, indices_of(o), updates);
+    return hs_emit(o->b, o->code ? &hs_op_scatter_nd : &hs_op_scatter_elements, &attrs, data, indices_of(o),
+                   updates);
 }
 
 static hs_value *scatter_slices(hs_mil_operation *o)
@@ -113,8 +114,9 @@ static hs_value *one_hot(hs_mil_operation *o)
     hs_value *depth = hs_mil_tensor(o, "one_hot_vector_size");
     hs_value *indices = indices_of(o);
     /* A negative index marks nothing, where OneHot would count it from the end. */
-    hs_value *is_on = hs_emit(b, &hs_op_one_hot, &attrs,
-                              hs_emit_where(b, hs_emit_with_number(b, HS_LESS, indices, 0), depth, indices), depth);
+    hs_value *is_on =
+        hs_emit(b, &hs_op_one_hot, &attrs,
+                hs_emit_where(b, hs_emit_with_number(b, HS_LESS, indices, 0), depth, indices), depth);
     const hs_dtype dtype = hs_mil_has(o, "on_value") ? hs_mil_tensor(o, "on_value")->dtype : HS_I64;
     hs_value *on = hs_emit_scalar(b, dtype, hs_mil_real(o, "on_value", 1));
 
@@ -136,9 +138,11 @@ static void emit_best(hs_mil_operation *o, hs_value *count, hs_value *results[2]
     hs_value *x = hs_mil_tensor(o, "x");
     hs_value *inputs[] = {x, count ? count : hs_emit_length(o->b, x, axis)};
 
-    hs_emit_node(o->b,
-                 &(hs_node){.op = &hs_op_top_k, .attrs = &attrs, .inputs = inputs, .input_count = 2, .output_count = 2},
-                 results);
+    hs_emit_node(
+        o->b,
+        &(hs_node){
+            .op = &hs_op_top_k, .attrs = &attrs, .inputs = inputs, .input_count = 2, .output_count = 2},
+        results);
 }
 
 static hs_value *argsort(hs_mil_operation *o)

@@ -78,7 +78,8 @@ static hs_value *plus_epsilon(hs_mil_operation *o, double usual)
     const hs_tensor addend = hs_value_tensor(sum ? sum->inputs[1] : NULL);
 
     if (sum && addend.data && addend.shape.rank == 0)
-        return hs_emit_with_number(o->b, HS_ADD, sum->inputs[0], hs_load_real(HS_F32, addend.data, 0) + epsilon);
+        return hs_emit_with_number(o->b, HS_ADD, sum->inputs[0],
+                                   hs_load_real(HS_F32, addend.data, 0) + epsilon);
     return epsilon == 0 ? x : hs_emit_with_number(o->b, HS_ADD, x, epsilon);
 }
 
@@ -155,7 +156,8 @@ static hs_value *gelu(hs_mil_operation *o)
 
     if (mode < 2)
         return hs_emit_unary(b, mode == 0 ? HS_GELU : HS_GELU_TANH, x);
-    return hs_emit_binary(b, HS_MUL, x, hs_emit_unary(b, HS_SIGMOID, hs_emit_with_number(b, HS_MUL, x, 1.702)));
+    return hs_emit_binary(b, HS_MUL, x,
+                          hs_emit_unary(b, HS_SIGMOID, hs_emit_with_number(b, HS_MUL, x, 1.702)));
 }
 
 static hs_value *softsign(hs_mil_operation *o)
@@ -239,7 +241,8 @@ static hs_value *log_sum_exp(hs_mil_operation *o)
     /* An infinite shift would give NaN. */
     hs_value *shift = hs_emit(b, &hs_unary_ops[HS_CLIP], &((hs_unary_attrs){-FLT_MAX, FLT_MAX}),
                               reduce_keeping(o, HS_REDUCE_MAX, x, true));
-    hs_value *sum = reduce_as_asked(o, HS_REDUCE_SUM, hs_emit_unary(b, HS_EXP, hs_emit_binary(b, HS_SUB, x, shift)));
+    hs_value *sum =
+        reduce_as_asked(o, HS_REDUCE_SUM, hs_emit_unary(b, HS_EXP, hs_emit_binary(b, HS_SUB, x, shift)));
 
     return hs_emit_binary(b, HS_ADD, hs_emit_unary(b, HS_LOG, sum), reduce_as_asked(o, HS_REDUCE_MAX, shift));
 }

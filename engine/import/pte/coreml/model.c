@@ -52,17 +52,19 @@ static hs_status refuse_kind(const hs_coreml_model *model, hs_error *err)
                            "it is a Core ML pipeline, and only a single ML Program can be served: save each "
                            "model in spec.pipeline.models that is one as a package of its own");
         if (field.number == 303 || field.number == 403 || field.number == 500)
-            return hs_fail(err, HS_UNSUPPORTED,
-                           "it is a Core ML neural network, the older format of layers, and only an ML Program "
-                           "can be served: convert the original again with coremltools.convert(..., "
-                           "convert_to=\"mlprogram\"), and save it as an .mlpackage");
+            return hs_fail(
+                err, HS_UNSUPPORTED,
+                "it is a Core ML neural network, the older format of layers, and only an ML Program "
+                "can be served: convert the original again with coremltools.convert(..., "
+                "convert_to=\"mlprogram\"), and save it as an .mlpackage");
         if (field.number == COREML_MODEL_PROGRAM)
             return hs_fail(err, HS_INVALID,
                            "it is one file of a Core ML package: give the .mlpackage folder that holds it");
         if (field.number > 202)
-            return hs_fail(err, HS_UNSUPPORTED,
-                           "it is a Core ML model of another kind than an ML Program, such as a tree ensemble "
-                           "or a regressor: export the original to ONNX");
+            return hs_fail(
+                err, HS_UNSUPPORTED,
+                "it is a Core ML model of another kind than an ML Program, such as a tree ensemble "
+                "or a regressor: export the original to ONNX");
     }
     return hs_fail(err, HS_INVALID, "it is not a Core ML model, or is damaged");
 }

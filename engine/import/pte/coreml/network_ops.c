@@ -29,7 +29,8 @@ static hs_value *linear(hs_mil_operation *o)
 static hs_value *matmul(hs_mil_operation *o)
 {
     const int rank = hs_mil_rank(o, "x");
-    const hs_matmul_attrs attrs = {.transpose_b = hs_mil_int(o, "transpose_y", false) && hs_mil_rank(o, "y") > 1};
+    const hs_matmul_attrs attrs = {.transpose_b =
+                                       hs_mil_int(o, "transpose_y", false) && hs_mil_rank(o, "y") > 1};
     hs_value *x = hs_mil_tensor(o, "x");
 
     if (hs_mil_int(o, "transpose_x", false) && rank > 1) {
@@ -68,7 +69,8 @@ static hs_value *attention(hs_mil_operation *o)
     hs_value *bias = hs_mil_optional(o, "attn_mask");
 
     if (size == HS_UNKNOWN)
-        q = hs_emit_binary(b, HS_DIV, q, hs_emit_unary(b, HS_SQRT, hs_emit_cast(b, hs_emit_length(b, q, -1), HS_F32)));
+        q = hs_emit_binary(b, HS_DIV, q,
+                           hs_emit_unary(b, HS_SQRT, hs_emit_cast(b, hs_emit_length(b, q, -1), HS_F32)));
     if (bias && bias->dtype == HS_BOOL)
         bias = hs_emit_where(b, bias, hs_emit_scalar(b, HS_F32, 0), hs_emit_scalar(b, HS_F32, -INFINITY));
     return hs_emit(b, &hs_op_attention, &attrs, q, k, v, bias);
@@ -205,14 +207,17 @@ static void add_extra(hs_conv_transpose_attrs *attrs, const hs_shape *x, const h
                             (double)(window->pads_before.at[i] + window->pads_after.at[i]);
 
         attrs->extra_after.at[attrs->extra_after.count++] =
-            x->dims[i + 2] == HS_UNKNOWN ? 0 : (int64_t)fmin(fmax((double)attrs->out_size.at[i + 2] - size, -1), INT32_MAX);
+            x->dims[i + 2] == HS_UNKNOWN
+                ? 0
+                : (int64_t)fmin(fmax((double)attrs->out_size.at[i + 2] - size, -1), INT32_MAX);
     }
     attrs->out_size = (hs_ints){0};
 }
 
 static hs_value *conv_transpose(hs_mil_operation *o)
 {
-    hs_conv_transpose_attrs attrs = {.window = read_convolution(o), .out_size = hs_mil_ints(o, "output_shape")};
+    hs_conv_transpose_attrs attrs = {.window = read_convolution(o),
+                                     .out_size = hs_mil_ints(o, "output_shape")};
     const hs_shape x_shape = hs_mil_shape(o, "x"), weights_shape = hs_mil_shape(o, "weight");
     hs_value *x = hs_mil_tensor(o, "x"), *weights = hs_mil_tensor(o, "weight");
 

@@ -14,7 +14,8 @@ static hs_pb find_argument(hs_mil_operation *o, const char *name)
 {
     hs_pb rest = o->message, entry;
 
-    for (int place = 0; place < MOST_PARAMETERS && hs_pb_next_bytes(&rest, MIL_OPERATION_INPUTS, &entry); place++) {
+    for (int place = 0; place < MOST_PARAMETERS && hs_pb_next_bytes(&rest, MIL_OPERATION_INPUTS, &entry);
+         place++) {
         if (hs_pb_is(hs_pb_bytes(entry, COREML_KEY), name)) {
             o->asked |= UINT64_C(1) << place;
             return hs_pb_bytes(entry, COREML_VALUE);
@@ -37,7 +38,8 @@ void hs_mil_refuse_unread(hs_mil_operation *o)
         const hs_pb name = hs_pb_bytes(entry, COREML_KEY);
 
         if (place >= MOST_PARAMETERS || !(o->asked >> place & 1))
-            hs_builder_fail(o->b, HS_UNSUPPORTED, "its parameter \"%.*s\" is not supported", HS_PB_TEXT(name));
+            hs_builder_fail(o->b, HS_UNSUPPORTED, "its parameter \"%.*s\" is not supported",
+                            HS_PB_TEXT(name));
     }
 }
 
@@ -51,8 +53,8 @@ static hs_mil_variable *unnamed_constant(hs_mil_operation *o, hs_pb value)
     hs_mil_variable *variable = hs_zone_new(o->scope->model->folder.zone, hs_mil_variable, 1);
 
     if (variable)
-        *variable =
-            (hs_mil_variable){.type = hs_mil_type_of(o->b, value), .literal = value, .depth = o->scope->depth};
+        *variable = (hs_mil_variable){
+            .type = hs_mil_type_of(o->b, value), .literal = value, .depth = o->scope->depth};
     else
         hs_builder_out_of_memory(o->b);
     return o->b->failed ? NULL : variable;
@@ -62,12 +64,14 @@ static hs_mil_variable *bound_to(hs_mil_operation *o, hs_pb binding)
 {
     const hs_pb value = hs_pb_bytes(binding, MIL_BINDING_VALUE);
 
-    return value.data ? unnamed_constant(o, value) : hs_mil_find(o->scope, hs_pb_bytes(binding, MIL_BINDING_NAME));
+    return value.data ? unnamed_constant(o, value)
+                      : hs_mil_find(o->scope, hs_pb_bytes(binding, MIL_BINDING_NAME));
 }
 
 hs_mil_variable *hs_mil_variable_arg(hs_mil_operation *o, const char *name)
 {
-    const hs_pb argument = find_argument(o, name), attribute = argument.data ? (hs_pb){0} : find_attribute(o, name);
+    const hs_pb argument = find_argument(o, name),
+                attribute = argument.data ? (hs_pb){0} : find_attribute(o, name);
 
     if (attribute.data)
         return unnamed_constant(o, attribute);
@@ -189,10 +193,12 @@ int hs_mil_choice(hs_mil_operation *o, const char *name, const char *const *choi
     const hs_pb text = hs_mil_text(o, name);
 
     for (int i = 0; text.data && choices[i]; i++)
-        if (text.size == strlen(choices[i]) && strncasecmp((const char *)text.data, choices[i], text.size) == 0)
+        if (text.size == strlen(choices[i]) &&
+            strncasecmp((const char *)text.data, choices[i], text.size) == 0)
             return i;
     if (text.data)
-        hs_builder_fail(o->b, HS_UNSUPPORTED, "\"%s\" is \"%.*s\", which is not supported", name, HS_PB_TEXT(text));
+        hs_builder_fail(o->b, HS_UNSUPPORTED, "\"%s\" is \"%.*s\", which is not supported", name,
+                        HS_PB_TEXT(text));
     return 0;
 }
 
@@ -200,5 +206,6 @@ int hs_mil_axis(hs_mil_operation *o, const char *name, int64_t otherwise, int ra
 {
     const int64_t axis = hs_mil_int(o, name, otherwise);
 
-    return !o->b->failed && hs_builder_check(o->b, hs_check_axis(axis, rank, o->b->err)) ? hs_axis(axis, rank) : 0;
+    return !o->b->failed && hs_builder_check(o->b, hs_check_axis(axis, rank, o->b->err)) ? hs_axis(axis, rank)
+                                                                                         : 0;
 }

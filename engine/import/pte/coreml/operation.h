@@ -1,8 +1,8 @@
 /* operation.h - one operation of an ML Program, as the function that translates it sees it.
  *
- * Parameters are found by name. An accessor that meets a missing one, or one of another kind, fails the builder
- * and gives something harmless. A parameter that the translation never asks for is refused, since it might change
- * the answer. */
+ * Parameters are found by name. An accessor that meets a missing one, or one of another kind, fails the
+ * builder and gives something harmless. A parameter that the translation never asks for is refused, since it
+ * might change the answer. */
 #ifndef HS_IMPORT_PTE_COREML_OPERATION_H
 #define HS_IMPORT_PTE_COREML_OPERATION_H
 

@@ -8,14 +8,15 @@
 #include "engine/import/pte/coreml/schema.h"
 
 /* An image has no type of its own, and so takes the program's. */
-static hs_status start_port(hs_mil_scope *scope, hs_pb feature, const hs_mil_variable *variable, hs_port *ports,
-                            int index, hs_error *err)
+static hs_status start_port(hs_mil_scope *scope, hs_pb feature, const hs_mil_variable *variable,
+                            hs_port *ports, int index, hs_error *err)
 {
     const hs_dtype declared = hs_coreml_feature_dtype(feature);
     hs_port *port = &ports[index];
 
     if (!variable->type.dtype || variable->type.is_state)
-        return hs_fail(err, HS_UNSUPPORTED, "\"%.*s\" is not a tensor of numbers", HS_PB_TEXT(variable->name));
+        return hs_fail(err, HS_UNSUPPORTED, "\"%.*s\" is not a tensor of numbers",
+                       HS_PB_TEXT(variable->name));
     *port = (hs_port){.name = hs_zone_copy(scope->names, variable->name.data, variable->name.size),
                       .dtype = declared ? declared : variable->type.dtype,
                       .shape = variable->type.shape};
@@ -61,7 +62,8 @@ static hs_status add_inputs(hs_mil_scope *scope, hs_imported *out, hs_error *err
     if (!(out->inputs = make_ports(scope, model->inputs_field)))
         return err->status;
 
-    hs_coreml_rows *rows = hs_zone_new(model->folder.zone, hs_coreml_rows, hs_pb_count(rest, model->inputs_field));
+    hs_coreml_rows *rows =
+        hs_zone_new(model->folder.zone, hs_coreml_rows, hs_pb_count(rest, model->inputs_field));
 
     if (!rows)
         return hs_out_of_memory(err);
@@ -72,7 +74,8 @@ static hs_status add_inputs(hs_mil_scope *scope, hs_imported *out, hs_error *err
         if (!input)
             return err->status;
         HS_TRY(start_port(scope, feature, input, out->inputs, count, err));
-        if (hs_coreml_read_feature(feature, &input->type.shape, model->folder.zone, port, &rows[count], err) != HS_OK)
+        if (hs_coreml_read_feature(feature, &input->type.shape, model->folder.zone, port, &rows[count],
+                                   err) != HS_OK)
             return hs_error_prefix(err, "input \"%.200s\"", port->name);
         bound_if_closed(port);
 
@@ -80,8 +83,8 @@ static hs_status add_inputs(hs_mil_scope *scope, hs_imported *out, hs_error *err
 
         for (int axis = 0; axis < open.rank; axis++)
             open.dims[axis] = HS_UNKNOWN;
-        input->value =
-            hs_emit_cast(b, hs_builder_input(b, count, port->dtype, &open), hs_mil_computed_dtype(input->type.dtype));
+        input->value = hs_emit_cast(b, hs_builder_input(b, count, port->dtype, &open),
+                                    hs_mil_computed_dtype(input->type.dtype));
     }
     return b->failed ? err->status : hs_coreml_list_rows(rows, count, scope->names, out, err);
 }
@@ -165,7 +168,8 @@ static hs_status read_metadata(const hs_coreml_model *model, hs_zone *names, hs_
         if (!is_entry && field.number >= HS_COUNT_OF(keys))
             continue;
 
-        const hs_pb key = is_entry ? hs_pb_bytes(field.bytes, COREML_KEY) : hs_coreml_text(keys[field.number]);
+        const hs_pb key =
+            is_entry ? hs_pb_bytes(field.bytes, COREML_KEY) : hs_coreml_text(keys[field.number]);
         const hs_pb value = is_entry ? hs_pb_bytes(field.bytes, COREML_VALUE) : field.bytes;
 
         HS_TRY(hs_add_property(out, names, key.data, key.size, value.data, value.size, err));
@@ -173,7 +177,8 @@ static hs_status read_metadata(const hs_coreml_model *model, hs_zone *names, hs_
     return HS_OK;
 }
 
-static hs_status lift(hs_coreml_model *model, hs_zone *names, hs_store *store, hs_imported *out, hs_error *err)
+static hs_status lift(hs_coreml_model *model, hs_zone *names, hs_store *store, hs_imported *out,
+                      hs_error *err)
 {
     const size_t fold_budget = 64 << 20;
     hs_builder b;

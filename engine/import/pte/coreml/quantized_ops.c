@@ -1,7 +1,7 @@
 /* quantized_ops.c - an ML Program's quantised activations and compressed weights.
  *
- * Integer weights become a Dequantize of constants, which the engine can keep small. Palettes and sparse weights
- * are expanded at load, in the type that their entries have. */
+ * Integer weights become a Dequantize of constants, which the engine can keep small. Palettes and sparse
+ * weights are expanded at load, in the type that their entries have. */
 #include "engine/import/pte/coreml/operation.h"
 #include "engine/ops/compressed.h"
 #include "engine/ops/gather.h"
@@ -16,7 +16,8 @@ static hs_quantized read_scaling(hs_mil_operation *o, hs_dtype integers)
     hs_builder *b = o->b;
     hs_value *scale = hs_mil_tensor(o, "scale"), *zero = hs_mil_optional(o, "zero_point");
 
-    zero = hs_emit(b, &hs_op_expand, NULL, zero ? zero : hs_emit_scalar(b, integers, 0), hs_emit_shape(b, scale));
+    zero = hs_emit(b, &hs_op_expand, NULL, zero ? zero : hs_emit_scalar(b, integers, 0),
+                   hs_emit_shape(b, scale));
     scale = hs_emit(b, &hs_op_expand, NULL, scale, hs_emit_shape(b, zero));
     return (hs_quantized){.scale = hs_emit_flat(b, scale), .zero = hs_emit_flat(b, zero)};
 }
@@ -78,7 +79,8 @@ static bool divides(hs_builder *b, const hs_shape *blocks, const hs_shape *whole
 /* The block that each position of an axis is in. */
 static hs_value *block_numbers(hs_builder *b, int64_t size, int64_t blocks)
 {
-    return hs_emit_binary(b, HS_DIV, hs_aten_count_to(b, hs_aten_int(b, size)), hs_aten_int(b, size / blocks));
+    return hs_emit_binary(b, HS_DIV, hs_aten_count_to(b, hs_aten_int(b, size)),
+                          hs_aten_int(b, size / blocks));
 }
 
 /* Dequantize has blocks along one axis only. This repeats a parameter along the others. */
@@ -117,7 +119,8 @@ static hs_value *shift_and_scale(hs_mil_operation *o, hs_value *data)
     x.scale = attrs.block ? repeat_except(b, x.scale, whole, (int)attrs.axis) : hs_emit_flat(b, x.scale);
     if (x.zero)
         x.zero = attrs.block ? repeat_except(b, x.zero, whole, (int)attrs.axis) : hs_emit_flat(b, x.zero);
-    return hs_dtype_is_float(data->dtype) ? hs_emit_dequantize_broadcast(b, x) : hs_emit_dequantize(b, &attrs, x);
+    return hs_dtype_is_float(data->dtype) ? hs_emit_dequantize_broadcast(b, x)
+                                          : hs_emit_dequantize(b, &attrs, x);
 }
 
 static hs_value *blockwise(hs_mil_operation *o)
@@ -173,7 +176,8 @@ static hs_value *palette(hs_mil_operation *o)
 /* Puts the entries where the mask is 1. The ops from sparse to sparse give their entries already in place. */
 static hs_value *make_dense(hs_builder *b, hs_value *entries, hs_value *mask)
 {
-    return hs_shape_equal(&entries->shape, &mask->shape) ? entries : hs_emit(b, &hs_op_densify, NULL, mask, entries);
+    return hs_shape_equal(&entries->shape, &mask->shape) ? entries
+                                                         : hs_emit(b, &hs_op_densify, NULL, mask, entries);
 }
 
 /* In iOS 16's form the mask is packed bytes. */
@@ -195,7 +199,8 @@ static hs_value *sparse_blockwise(hs_mil_operation *o)
     hs_value *mask = weights_arg(o, "data_mask");
     hs_value *y = shift_and_scale(o, make_dense(b, weights_arg(o, "nonzero_data"), mask));
 
-    hs_mil_set_output(o, 1, hs_mil_has(o, "offset") ? hs_emit_masked(b, hs_emit_cast(b, mask, HS_BOOL), y) : y);
+    hs_mil_set_output(o, 1,
+                      hs_mil_has(o, "offset") ? hs_emit_masked(b, hs_emit_cast(b, mask, HS_BOOL), y) : y);
     return mask;
 }
 

@@ -15,15 +15,18 @@ enum {
 static hs_gate_function read_function(hs_mil_operation *o, const char *name, hs_unary usual)
 {
     static const char *const names[] = {"sigmoid", "tanh", "relu", "linear", NULL};
-    static const hs_gate_function functions[] = {
-        {.kind = HS_SIGMOID}, {.kind = HS_TANH}, {.kind = HS_RELU}, {.kind = HS_AFFINE, .attrs = {.alpha = 1}}};
+    static const hs_gate_function functions[] = {{.kind = HS_SIGMOID},
+                                                 {.kind = HS_TANH},
+                                                 {.kind = HS_RELU},
+                                                 {.kind = HS_AFFINE, .attrs = {.alpha = 1}}};
 
     return hs_mil_has(o, name) ? functions[hs_mil_choice(o, name, names)] : (hs_gate_function){.kind = usual};
 }
 
 static hs_recurrent_attrs read_attrs(hs_mil_operation *o)
 {
-    static const int last_function[] = {[HS_RNN] = HS_OF_GATES, [HS_GRU] = HS_OF_CANDIDATE, [HS_LSTM] = HS_OF_CELL};
+    static const int last_function[] = {
+        [HS_RNN] = HS_OF_GATES, [HS_GRU] = HS_OF_CANDIDATE, [HS_LSTM] = HS_OF_CELL};
     const int direction =
         hs_mil_choice(o, "direction", (const char *[]){"forward", "reverse", "bidirectional", NULL});
     hs_recurrent_attrs attrs = {.directions = direction == BOTH ? 2 : 1,
@@ -43,10 +46,12 @@ static hs_recurrent_attrs read_attrs(hs_mil_operation *o)
     return attrs;
 }
 
-/* Stacks a parameter's directions. The file has an LSTM's forget gate before its output gate, and a GRU's update gate last. */
+/* Stacks a parameter's directions. The file has an LSTM's forget gate before its output gate, and a GRU's
+ * update gate last. */
 static hs_value *read_gates(hs_mil_operation *o, const char *name, int gates, int64_t directions)
 {
-    static const int64_t orders[HS_CELL_COUNT][HS_MOST_GATES] = {[HS_GRU] = {2, 0, 1}, [HS_LSTM] = {0, 2, 1, 3}};
+    static const int64_t orders[HS_CELL_COUNT][HS_MOST_GATES] = {
+        [HS_GRU] = {2, 0, 1}, [HS_LSTM] = {0, 2, 1, 3}};
     hs_builder *b = o->b;
     hs_value *both = NULL;
 
@@ -58,8 +63,10 @@ static hs_value *read_gates(hs_mil_operation *o, const char *name, int gates, in
         hs_value *x = hs_mil_tensor(o, own_name);
         hs_value *by_gate = hs_aten_reshape(b, x, hs_aten_list(b, &(hs_ints){2, {gates, -1}}));
 
-        by_gate = hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, by_gate, hs_emit_ints(b, orders[o->code], gates));
-        both = hs_emit_concat(b, 0, both, hs_aten_add_axes(b, hs_aten_reshape(b, by_gate, hs_emit_shape(b, x)), 0, 1));
+        by_gate =
+            hs_emit(b, &hs_op_gather, &(hs_axis_attrs){0}, by_gate, hs_emit_ints(b, orders[o->code], gates));
+        both = hs_emit_concat(b, 0, both,
+                              hs_aten_add_axes(b, hs_aten_reshape(b, by_gate, hs_emit_shape(b, x)), 0, 1));
     }
     return both;
 }
@@ -100,7 +107,8 @@ static hs_value *recurrent(hs_mil_operation *o)
     hs_value *projected =
         hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){.transpose_b = true}, hs_mil_tensor(o, "x"), weights);
 
-    inputs[HS_PROJECTED_INPUT] = bias ? hs_emit_binary(b, HS_ADD, projected, hs_emit_flat(b, bias)) : projected;
+    inputs[HS_PROJECTED_INPUT] =
+        bias ? hs_emit_binary(b, HS_ADD, projected, hs_emit_flat(b, bias)) : projected;
     inputs[HS_FIRST_HIDDEN_INPUT] = read_first_state(o, "initial_h", attrs.directions);
     if (is_lstm) {
         inputs[HS_FIRST_CELL_INPUT] = read_first_state(o, "initial_c", attrs.directions);

@@ -40,7 +40,8 @@ hs_mil_variable *hs_mil_find(hs_mil_scope *scope, hs_pb name)
     return variable;
 }
 
-/* The variables in a field of the message, which have no values yet and cannot be found. NULL after a failure. */
+/* The variables in a field of the message, which have no values yet and cannot be found. NULL after a
+ * failure. */
 static hs_mil_variable *read_variables(hs_mil_scope *scope, hs_pb message, unsigned field, int *out_count)
 {
     const size_t count = hs_pb_count(message, field);
@@ -169,8 +170,8 @@ void hs_mil_lift(hs_mil_scope *scope)
     scope->root->name = name;
 }
 
-void hs_mil_lift_block(hs_mil_scope *scope, hs_nested_builder *nested, hs_pb block, hs_value *const *arguments,
-                       int argument_count, hs_value **results, int result_count)
+void hs_mil_lift_block(hs_mil_scope *scope, hs_nested_builder *nested, hs_pb block,
+                       hs_value *const *arguments, int argument_count, hs_value **results, int result_count)
 {
     hs_builder *outer = scope->b, *b = nested ? &nested->b : outer;
     const hs_mil_variable *last_kept = scope->newest;
@@ -179,10 +180,12 @@ void hs_mil_lift_block(hs_mil_scope *scope, hs_nested_builder *nested, hs_pb blo
     for (int i = 0; i < result_count; i++)
         results[i] = &b->placeholder;
     if (scope->block_depth == HS_MIL_MAX_NESTING)
-        hs_builder_fail(b, HS_UNSUPPORTED, "branches and loops are nested more than %d deep", HS_MIL_MAX_NESTING);
+        hs_builder_fail(b, HS_UNSUPPORTED, "branches and loops are nested more than %d deep",
+                        HS_MIL_MAX_NESTING);
     if (hs_pb_count(block, MIL_BLOCK_INPUTS) != (size_t)argument_count ||
         hs_pb_count(block, MIL_BLOCK_OUTPUTS) != (size_t)result_count)
-        hs_builder_fail(b, HS_INVALID, "a block must take %d values and give %d", argument_count, result_count);
+        hs_builder_fail(b, HS_INVALID, "a block must take %d values and give %d", argument_count,
+                        result_count);
     outer->failed |= b->failed;
     if (outer->failed)
         return;

@@ -1,7 +1,7 @@
 /* scope.h - lifts a function of an ML Program, and keeps what each of its names stands for.
  *
- * A constant is emitted when it is first read. A branch or a loop's body is built in a nested builder, and its
- * names end with it. Errors go to the builder. */
+ * A constant is emitted when it is first read. A branch or a loop's body is built in a nested builder, and
+ * its names end with it. Errors go to the builder. */
 #ifndef HS_IMPORT_PTE_COREML_SCOPE_H
 #define HS_IMPORT_PTE_COREML_SCOPE_H
 
@@ -53,9 +53,9 @@ void hs_mil_lift(hs_mil_scope *scope);
 /* A tensor or a state in the innermost graph, in the type that the file has it in if it is a constant. */
 hs_value *hs_mil_load(hs_mil_scope *scope, hs_mil_variable *variable);
 
-/* Lifts a branch or a part of a loop into `nested`, which must be open, or else into the innermost graph if that
- * is NULL. There is one argument for each of its inputs. */
-void hs_mil_lift_block(hs_mil_scope *scope, hs_nested_builder *nested, hs_pb block, hs_value *const *arguments,
-                       int argument_count, hs_value **results, int result_count);
+/* Lifts a branch or a part of a loop into `nested`, which must be open, or else into the innermost graph if
+ * that is NULL. There is one argument for each of its inputs. */
+void hs_mil_lift_block(hs_mil_scope *scope, hs_nested_builder *nested, hs_pb block,
+                       hs_value *const *arguments, int argument_count, hs_value **results, int result_count);
 
 #endif

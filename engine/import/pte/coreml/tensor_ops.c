@@ -95,7 +95,8 @@ static hs_value *reshape(hs_mil_operation *o)
     for (size_t i = 0; known.data && i < hs_shape_count(&known.shape); i++)
         may_have_zero |= hs_load_int(HS_I64, known.data, i) == 0;
     if (may_have_zero && rank > 0 && !attrs.zero_copies && o->scope->model->opset >= first_with_any_ranks) {
-        hs_value *dims = hs_emit_concat(b, 0, hs_emit_filled(b, HS_I64, 1, hs_aten_int(b, rank)), hs_emit_shape(b, x));
+        hs_value *dims =
+            hs_emit_concat(b, 0, hs_emit_filled(b, HS_I64, 1, hs_aten_int(b, rank)), hs_emit_shape(b, x));
 
         sizes = hs_emit_where(b, hs_emit_with_number(b, HS_EQUAL, sizes, 0),
                               hs_emit_span(b, dims, 0, -rank, INT64_MAX), sizes);
@@ -106,10 +107,12 @@ static hs_value *reshape(hs_mil_operation *o)
 static hs_value *reshape_like(hs_mil_operation *o)
 {
     hs_builder *b = o->b;
-    const hs_mil_tensors others = hs_mil_tensor_list(o, "ref_tensors"), begins = hs_mil_tensor_list(o, "begins"),
-                         ends = hs_mil_tensor_list(o, "ends"), to_end = hs_mil_tensor_list(o, "end_masks");
+    const hs_mil_tensors others = hs_mil_tensor_list(o, "ref_tensors"),
+                         begins = hs_mil_tensor_list(o, "begins"), ends = hs_mil_tensor_list(o, "ends"),
+                         to_end = hs_mil_tensor_list(o, "end_masks");
 
-    if (b->failed || begins.count != others.count || ends.count != others.count || to_end.count != others.count)
+    if (b->failed || begins.count != others.count || ends.count != others.count ||
+        to_end.count != others.count)
         return hs_builder_fail(b, HS_INVALID, "its lists differ in length");
     for (int i = 0; i < others.count; i++)
         others.values[i] =
@@ -191,8 +194,9 @@ static hs_value *concat(hs_mil_operation *o)
     if (!hs_mil_int(o, "interleave", false) || b->failed)
         return hs_emit_list(b, &hs_op_concat, &(hs_axis_attrs){axis}, list.values, list.count);
 
-    hs_value *sizes = hs_emit(b, &hs_op_concat, &(hs_axis_attrs){0}, hs_aten_sizes(b, list.values[0], 0, axis),
-                              hs_aten_int(b, -1), hs_aten_sizes(b, list.values[0], axis + 1, HS_MAX_RANK));
+    hs_value *sizes =
+        hs_emit(b, &hs_op_concat, &(hs_axis_attrs){0}, hs_aten_sizes(b, list.values[0], 0, axis),
+                hs_aten_int(b, -1), hs_aten_sizes(b, list.values[0], axis + 1, HS_MAX_RANK));
 
     return hs_aten_reshape(b, stacked(b, list, axis + 1), sizes);
 }
@@ -211,7 +215,8 @@ static hs_value *split(hs_mil_operation *o)
     return NULL;
 }
 
-/* The converter spells broadcasting as this. An Expand does the same, and can be left to the op that reads it. */
+/* The converter spells broadcasting as this. An Expand does the same, and can be left to the op that reads
+ * it. */
 static hs_value *tile(hs_mil_operation *o)
 {
     const hs_shape from = hs_mil_shape(o, "x"), to = o->outputs[0].type.shape;
@@ -231,11 +236,12 @@ static hs_value *pad(hs_mil_operation *o)
         modes[hs_mil_choice(o, "mode", (const char *[]){"constant", "reflect", "replicate", NULL})]};
     hs_value *x = hs_mil_tensor(o, "x");
     hs_value *pairs = hs_aten_reshape(b, hs_mil_tensor(o, "pad"), hs_aten_list(b, &(hs_ints){2, {-1, 2}}));
-    hs_value *last_axes = hs_emit_binary(b, HS_SUB, hs_emit_positions(b, pairs, 0), hs_emit_length(b, pairs, 0));
+    hs_value *last_axes =
+        hs_emit_binary(b, HS_SUB, hs_emit_positions(b, pairs, 0), hs_emit_length(b, pairs, 0));
     hs_value *filler = hs_emit_scalar(b, x->dtype, hs_mil_real(o, "constant_val", 0));
 
-    return hs_emit(b, &hs_op_pad, &attrs, x, hs_emit_flat(b, hs_aten_permute(b, pairs, &(hs_ints){2, {1, 0}})),
-                   filler, last_axes);
+    return hs_emit(b, &hs_op_pad, &attrs, x,
+                   hs_emit_flat(b, hs_aten_permute(b, pairs, &(hs_ints){2, {1, 0}})), filler, last_axes);
 }
 
 static hs_value *band_part(hs_mil_operation *o)
@@ -309,10 +315,10 @@ static hs_value *slice_update(hs_mil_operation *o)
     hs_value *x = hs_mil_tensor(o, "x"), *places = hs_emit_scalar(b, HS_I64, 0);
 
     for (int axis = 0; axis < s.rank; axis++) {
-        hs_value *chosen = hs_emit(b, &hs_op_slice, NULL, hs_emit_positions(b, x, axis),
-                                   hs_emit_span(b, s.starts, 0, axis, axis + 1),
-                                   hs_emit_span(b, s.ends, 0, axis, axis + 1), NULL,
-                                   hs_emit_span(b, s.steps, 0, axis, axis + 1));
+        hs_value *chosen =
+            hs_emit(b, &hs_op_slice, NULL, hs_emit_positions(b, x, axis),
+                    hs_emit_span(b, s.starts, 0, axis, axis + 1), hs_emit_span(b, s.ends, 0, axis, axis + 1),
+                    NULL, hs_emit_span(b, s.steps, 0, axis, axis + 1));
 
         places = hs_emit_binary(b, HS_MUL, hs_aten_add_axes(b, places, -1, 1), hs_emit_length(b, x, axis));
         places = hs_emit_binary(b, HS_ADD, places, chosen);
@@ -320,7 +326,8 @@ static hs_value *slice_update(hs_mil_operation *o)
 
     hs_value *update = hs_mil_tensor(o, "update");
     hs_value *y = hs_emit(b, &hs_op_scatter_elements, &(hs_scatter_attrs){0}, hs_emit_flat(b, x),
-                          hs_emit_flat(b, places), hs_aten_reshape(b, update, hs_aten_product(b, hs_emit_shape(b, places))));
+                          hs_emit_flat(b, places),
+                          hs_aten_reshape(b, update, hs_aten_product(b, hs_emit_shape(b, places))));
 
     return hs_aten_reshape(b, y, hs_emit_shape(b, x));
 }
@@ -329,7 +336,8 @@ static hs_value *slice_update(hs_mil_operation *o)
 static hs_value *slice_by_size(hs_mil_operation *o)
 {
     hs_builder *b = o->b;
-    hs_value *x = hs_mil_tensor(o, "x"), *starts = hs_mil_as(o, "begin", HS_I64), *sizes = hs_mil_as(o, "size", HS_I64);
+    hs_value *x = hs_mil_tensor(o, "x"), *starts = hs_mil_as(o, "begin", HS_I64),
+             *sizes = hs_mil_as(o, "size", HS_I64);
 
     starts = hs_emit_where(b, hs_emit_with_number(b, HS_LESS, starts, 0),
                            hs_emit_binary(b, HS_ADD, starts, hs_emit_shape(b, x)), starts);

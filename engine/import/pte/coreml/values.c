@@ -19,10 +19,11 @@ static const struct {
     int bits;
     uint32_t in_file;
 } element_types[] = {
-    [1] = {HS_BOOL},     [10] = {HS_F16, 0, 1}, [11] = {HS_F32, 0, 2}, [12] = {HS_F64},       [13] = {HS_BF16, 0, 5},
-    [21] = {HS_I8, 0, 4}, [22] = {HS_I16, 0, 6}, [23] = {HS_I32, 0, 14}, [24] = {HS_I64},      [25] = {HS_I8, 4, 8},
-    [31] = {HS_U8, 0, 3}, [32] = {HS_U16, 0, 7}, [33] = {HS_U32, 0, 15}, [34] = {HS_U64},      [35] = {HS_U8, 4, 11},
-    [36] = {HS_U8, 2, 10}, [37] = {HS_U8, 1, 9}, [38] = {HS_U8, 6, 13}, [39] = {HS_U8, 3, 12},
+    [1] = {HS_BOOL},        [10] = {HS_F16, 0, 1}, [11] = {HS_F32, 0, 2}, [12] = {HS_F64},
+    [13] = {HS_BF16, 0, 5}, [21] = {HS_I8, 0, 4},  [22] = {HS_I16, 0, 6}, [23] = {HS_I32, 0, 14},
+    [24] = {HS_I64},        [25] = {HS_I8, 4, 8},  [31] = {HS_U8, 0, 3},  [32] = {HS_U16, 0, 7},
+    [33] = {HS_U32, 0, 15}, [34] = {HS_U64},       [35] = {HS_U8, 4, 11}, [36] = {HS_U8, 2, 10},
+    [37] = {HS_U8, 1, 9},   [38] = {HS_U8, 6, 13}, [39] = {HS_U8, 3, 12},
 };
 
 /* What a value's offset points at. */
@@ -108,11 +109,12 @@ static hs_status find_weights(hs_coreml_model *model, hs_pb place, const hs_mil_
         has_type |= element_types[i].in_file == found.type && element_types[i].dtype == type->dtype &&
                     element_types[i].bits == type->bits;
     if (found.mark != 0xdeadbeef || !has_type || found.size != bytes)
-        return hs_fail(err, HS_INVALID,
-                       "%.200s has no %s%s at byte %zu: it is damaged, or belongs to another model", path,
-                       hs_dtype_name(type->dtype), hs_shape_text(&type->shape).text, head.offset - file.offset);
-    return hs_pte_part(&file, found.offset, found.size, out, err) == HS_OK ? HS_OK
-                                                                           : hs_error_prefix(err, "%.200s", path);
+        return hs_fail(
+            err, HS_INVALID, "%.200s has no %s%s at byte %zu: it is damaged, or belongs to another model",
+            path, hs_dtype_name(type->dtype), hs_shape_text(&type->shape).text, head.offset - file.offset);
+    return hs_pte_part(&file, found.offset, found.size, out, err) == HS_OK
+               ? HS_OK
+               : hs_error_prefix(err, "%.200s", path);
 }
 
 /* Returns whether the tensor has exactly that many numbers. */
@@ -146,9 +148,19 @@ static bool read_numbers(hs_pb tensor, const hs_tensor *out)
         if (numbers.wire == HS_PB_VARINT)
             hs_store_int(out->dtype, out->data, done, (int64_t)bits);
         else if (numbers.wire == HS_PB_FIXED64)
-            hs_store_real(out->dtype, out->data, done, (union { uint64_t bits; double real; }){bits}.real);
+            hs_store_real(out->dtype, out->data, done,
+                          (union {
+                              uint64_t bits;
+                              double real;
+                          }){bits}
+                              .real);
         else
-            hs_store_real(out->dtype, out->data, done, (union { uint32_t bits; float real; }){(uint32_t)bits}.real);
+            hs_store_real(out->dtype, out->data, done,
+                          (union {
+                              uint32_t bits;
+                              float real;
+                          }){(uint32_t)bits}
+                              .real);
     }
     return done == count;
 }
@@ -182,7 +194,8 @@ hs_value *hs_mil_emit_unpacked(hs_builder *b, hs_value *bytes, int bits, const h
     if (b->failed || !hs_builder_check(b, hs_shape_bytes(shape, HS_U8, &count, b->err)))
         return &b->placeholder;
 
-    hs_value *codes = hs_emit(b, &hs_op_unpack, &stream, hs_emit_flat(b, bytes), hs_aten_int(b, (int64_t)count));
+    hs_value *codes =
+        hs_emit(b, &hs_op_unpack, &stream, hs_emit_flat(b, bytes), hs_aten_int(b, (int64_t)count));
 
     /* Room for the numbers that these stand for. */
     b->fold_budget += b->failed ? 0 : 16 * count;
@@ -195,7 +208,8 @@ static hs_value *emit_narrow(hs_builder *b, hs_value *bytes, const hs_mil_type *
     if (type->dtype == HS_U8)
         return hs_mil_emit_unpacked(b, bytes, type->bits, &type->shape);
 
-    hs_value *codes = hs_mil_emit_unpacked(b, hs_emit_with_number(b, HS_XOR, bytes, 0x88), type->bits, &type->shape);
+    hs_value *codes =
+        hs_mil_emit_unpacked(b, hs_emit_with_number(b, HS_XOR, bytes, 0x88), type->bits, &type->shape);
 
     return hs_emit_with_number(b, HS_SUB, hs_emit_cast(b, codes, HS_I8), 8);
 }

@@ -1,4 +1,5 @@
-/* values.h - the types of an ML Program, and the constants that it writes out or keeps in a file of weights. */
+/* values.h - the types of an ML Program, and the constants that it writes out or keeps in a file of weights.
+ */
 #ifndef HS_IMPORT_PTE_COREML_VALUES_H
 #define HS_IMPORT_PTE_COREML_VALUES_H
 
@@ -14,8 +15,9 @@ typedef struct hs_mil_type {
 /* The type of a variable or of a value. On failure it fails the builder. */
 hs_mil_type hs_mil_type_of(hs_builder *b, hs_pb typed);
 
-/* What a type is computed in: FP32 for every float, and INT64 for every integer wider than a byte. The converter
- * narrows those only to suit a device, and an index that does not fit must not wrap round to one that does. */
+/* What a type is computed in: FP32 for every float, and INT64 for every integer wider than a byte. The
+ * converter narrows those only to suit a device, and an index that does not fit must not wrap round to one
+ * that does. */
 hs_dtype hs_mil_computed_dtype(hs_dtype stored);
 
 /* Emits a value in the type that the file has it in. A narrow integer takes a byte. */
