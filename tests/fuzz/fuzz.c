@@ -19,6 +19,7 @@ static const struct target {
         {"npy", hs_fuzz_npy, hs_mutate_json},
         {"onnx", hs_fuzz_onnx, hs_mutate_protobuf},
         {"pte", hs_fuzz_pte, hs_mutate_program},
+        {"coreml_blob", hs_fuzz_pte, hs_mutate_program},
         {"vulkan_blob", hs_fuzz_pte, hs_mutate_program},
         {"tosa_blob", hs_fuzz_pte, hs_mutate_program},
         {"ptd", hs_fuzz_ptd, LLVMFuzzerMutate},

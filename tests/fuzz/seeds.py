@@ -317,6 +317,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "npy": npy,
     "onnx": onnx_models,
     "pte": pte,
+    "coreml_blob": partial(blobs, "coreml_*"),
     "vulkan_blob": partial(blobs, "*vulkan*"),
     "tosa_blob": partial(blobs, "*tosa*"),
     "ptd": ptd,

@@ -1,4 +1,4 @@
-"""ExecuTorch programs and Core ML packages with eager PyTorch's results, as fixtures/recorder.py saves them."""
+"""Programs and Core ML packages with eager PyTorch's results, as fixtures/recorder.py saves them."""
 
 import json
 import shutil

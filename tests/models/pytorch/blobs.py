@@ -1,7 +1,7 @@
 """Usage: python -m models.pytorch.blobs NETWORK FOLDER
 
 Writes one network for Core ML, Vulkan and TOSA, and as model.onnx, with eager PyTorch's answers in eager.npz.
-fp16_error.txt says how far PyTorch strays from those in FP16. The shapes are fixed, since TOSA 1.0 has no others.
+fp16_error.txt says how far PyTorch strays from those in FP16. TOSA 1.0 needs the shapes fixed.
 """
 
 import copy
