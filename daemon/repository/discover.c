@@ -80,13 +80,14 @@ static hs_status append_versions(hs_sources *sources, hs_source *source, hs_erro
     return status;
 }
 
-/* In a repository, M.ONNX and a checkpoint's folder give way to any other model of their name. */
+/* In a repository, M.ONNX, a package and a checkpoint's folder give way to any other model of their name. */
 static bool gives_way(const hs_source *source)
 {
     const char *extension = source->location.text + hs_model_stem_length(source->location.text);
 
     return source->in_repository &&
-           (source->is_folder ? source->is_checkpoint_folder : strpbrk(extension, "ONXPTEMLACKG") != NULL);
+           (source->is_folder ? source->is_checkpoint_folder
+                              : hs_is_named_as_package(extension) || strpbrk(extension, "ONXPTE"));
 }
 
 static hs_status warn_of_misnamed_settings(const struct finder *finder, const hs_source *source,
@@ -134,8 +135,8 @@ static hs_status warn_of_no_model(const struct finder *finder, const char *folde
         return warn_if_stray(finder, compiled.text, err);
     return warn(finder, err,
                 "%s is skipped: it has no model.onnx, model.pte or model.mlpackage, and no model.safetensors "
-                "with a config.json; "
-                "export or save the model as one of those, or name its file with the \"file\" setting",
+                "with a config.json; export or save the model as one of those, or name its file with the "
+                "\"file\" setting",
                 folder);
 }
 

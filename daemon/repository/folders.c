@@ -48,6 +48,10 @@ static void count_entry(const hs_config *config, const char *folder, const char 
     const size_t stem = hs_model_stem_length(entry);
     const bool is_usual = entry[stem] && stem == strlen("model") && starts_with(entry, "model");
 
+    /* Beside a model of another format, a package is that model's export for phones. */
+    if (survey->has_model && hs_is_named_as_package(entry) &&
+        !hs_is_folder(hs_path_of("%s/model.mlpackage", folder).text))
+        return;
     if (hs_is_plain_folder(path.text)) {
         if (!hs_folder_has_model(config, entry, path.text)) {
             survey->holds_checkpoints = survey->holds_checkpoints || hs_is_checkpoint_folder(path.text);

@@ -13,9 +13,9 @@
 #include "daemon/repository/sidecar_files.h"
 
 static const char *const extensions[] = {".onnx", ".pte", ".mlpackage"};
-/* The last is how Triton keeps a model that has external data. */
-static const char *const usual_files[] = {"model.onnx", "model.pte", "model.mlpackage", "onnx/model.onnx",
-                                          "model.onnx/model.onnx"};
+/* In order of preference. The fourth is how Triton keeps a model that has external data. */
+static const char *const usual_files[] = {"model.onnx", "model.pte", "onnx/model.onnx",
+                                          "model.onnx/model.onnx", "model.mlpackage"};
 
 size_t hs_model_stem_length(const char *file)
 {
@@ -27,9 +27,14 @@ size_t hs_model_stem_length(const char *file)
     return strlen(file);
 }
 
+bool hs_is_named_as_package(const char *path)
+{
+    return fnmatch("*.mlpackage", path, FNM_CASEFOLD) == 0;
+}
+
 static bool is_named_as_bundle(const char *path)
 {
-    return fnmatch("*.mlpackage", path, FNM_CASEFOLD) == 0 || fnmatch("*.mlmodelc", path, FNM_CASEFOLD) == 0;
+    return hs_is_named_as_package(path) || fnmatch("*.mlmodelc", path, FNM_CASEFOLD) == 0;
 }
 
 bool hs_is_plain_folder(const char *path)
@@ -273,15 +278,15 @@ static hs_status file_in_folder(const char *folder, const char *chosen, hs_path 
     if (!file)
         return hs_fail(
             err, HS_NOT_FOUND,
-            "the folder has no model.onnx, model.pte, model.mlpackage, onnx/model.onnx or VERSION/model.EXT, "
-            "and no "
-            "model.safetensors with a config.json; name the model's file with the \"file\" setting");
+            "the folder has no model.onnx, model.pte, model.mlpackage, onnx/model.onnx or "
+            "VERSION/model.EXT, and no model.safetensors with a config.json; name the model's file "
+            "with the \"file\" setting");
     if (!holds(folder, file))
         return hs_fail(err, HS_NOT_FOUND, "\"file\" is \"%s\", but the model's folder has no such file",
                        file);
-    if (!chosen && hs_count_model_files(hs_path_of("%s/model", folder).text) > 1)
-        return hs_fail(err, HS_INVALID, "the folder has both %s and %s; choose one with the \"file\" setting",
-                       file, holds(folder, "model.mlpackage") ? "model.mlpackage" : "model.pte");
+    if (!chosen && holds(folder, "model.onnx") && holds(folder, "model.pte"))
+        return hs_fail(err, HS_INVALID,
+                       "the folder has both model.onnx and model.pte; choose one with the \"file\" setting");
     *out = hs_path_of("%s/%s", folder, file);
     return HS_OK;
 }

@@ -34,6 +34,7 @@ typedef struct hs_source {
 /* Returns the length of a file's name without ".onnx", ".pte" or ".mlpackage", in upper or lower case. A name
  * with none of them gives its whole length. */
 size_t hs_model_stem_length(const char *file);
+bool hs_is_named_as_package(const char *path);
 /* Whether the path is a folder, and not one that Core ML treats as a file. */
 bool hs_is_plain_folder(const char *path);
 /* Whether the path is a file, or a folder that Core ML treats as one. */

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from e2e.helpers import assert_mentions, assert_refused, reload
-from support import Server, assert_close, hotshape
+from support import ROOT, Server, assert_close, hotshape
 from support.recording import PACKAGES, recording, recordings
 
 ENUMERATED = recording("coreml_enumerated")
@@ -163,6 +163,25 @@ def test_a_package_stands_wherever_a_file_may(tmp_path):
         assert classes(server, "lone") == in_order_of_score("abc")
         assert classes(server, "kept/versions/2") == classes(server, "picked") == classes(server, "held")
         assert server.log.count(".mlmodelc is skipped: by its name it is a compiled Core ML model") == 2
+
+
+def test_a_package_gives_way_to_the_onnx_file_beside_it(tmp_path):
+    for file, package in [
+        ("lone.onnx", "lone.mlpackage"),
+        ("held/model.onnx", "held/model.mlpackage"),
+        ("exported/onnx/model.onnx", "exported/model.mlpackage"),
+        ("shipped/model.onnx", "shipped/phone.mlpackage"),
+    ]:
+        shutil.copytree(PACKAGE, tmp_path / package)
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / "conf/models/digits/model.onnx", tmp_path / file)
+
+    with Server(tmp_path) as server:
+        for name in ["lone", "held", "exported", "shipped"]:
+            assert server.get(f"/v2/models/{name}").json()["platform"] == "onnx_onnxv1"
+        assert "lone.mlpackage is skipped" in server.log
+    with Server(tmp_path / "shipped") as server:
+        assert server.get("/v2/models").json()["models"] == ["shipped"]
 
 
 def test_a_change_to_the_weights_alone_is_reloaded(tmp_path):

@@ -411,7 +411,7 @@ static void check_conv(const hs_kernel *kernel, int64_t groups, int64_t depth, i
     if (kernel == &hs_kernel_stencil && hs_is_plain_depthwise(&attrs, &weights))
         kernel = &hs_kernel_separable;
     /* Where the pads are much of the window, another kernel may leave them out. */
-    if (kernel == &hs_kernel_conv && constants && depth > 4)
+    if (kernel == &hs_kernel_conv && constants)
         kernel = NULL;
     check_with_epilogue(kernel, &hs_op_conv, &attrs,
                         (hs_tensor[HS_EPILOGUE_INPUTS]){noise(HS_F32, x), noise(HS_F32, weights)}, constants);

@@ -11,15 +11,6 @@ static hs_value *hard_swish(hs_pte_call *c)
     return hs_emit_unary(c->b, HS_HARD_SWISH, hs_aten_as_result(c, 0));
 }
 
-static hs_value *hard_shrink(hs_pte_call *c)
-{
-    hs_builder *b = c->b;
-    hs_value *x = hs_aten_as_result(c, 0), *size = hs_emit_unary(b, HS_ABS, x);
-
-    return hs_emit_where(b, hs_emit_binary(b, HS_LESS_OR_EQUAL, size, hs_aten_as_result(c, 1)),
-                         hs_emit_scalar(b, x->dtype, 0), x);
-}
-
 static hs_value *uniform_like(hs_pte_call *c)
 {
     return hs_emit_filled(c->b, c->declared->dtype, c->code,
@@ -30,7 +21,6 @@ const hs_pte_family hs_vk_plain_ops = {
     .title = "ATen",
     .ops =
         (const hs_pte_op[]){
-            {"aten.hardshrink.default", hard_shrink},
             {"aten.hardswish.default", hard_swish},
             {"aten.ones_like.default", uniform_like, 1},
             {"aten.zeros_like.default", uniform_like, 0},
