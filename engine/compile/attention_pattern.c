@@ -4,6 +4,7 @@
 #include "engine/ops/axes.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/normalize.h"
+#include "engine/ops/reshape.h"
 
 /* The node that made `value`, if it is `op` and nothing else needs its result. */
 static const hs_node *private_result(const hs_value *value, const hs_op *op)
@@ -67,14 +68,29 @@ static bool find_scores(const hs_value *scores, int most_sums, hs_attention_patt
     return false;
 }
 
+/* What `value` was before a reshape that only gave it leading axes of size 1. */
+static const hs_value *before_unsqueeze(const hs_value *value)
+{
+    const hs_node *reshape = private_result(value, &hs_op_reshape);
+    const int added = reshape ? value->shape.rank - reshape->inputs[0]->shape.rank : 0;
+
+    if (added <= 0)
+        return value;
+
+    const hs_shape rest = hs_shape_without(&value->shape, HS_BIT(added) - 1);
+
+    return hs_shape_equal(&rest, &reshape->inputs[0]->shape) ? reshape->inputs[0] : value;
+}
+
 bool hs_find_attention(const hs_node *weighting, hs_attention_pattern *out)
 {
     if (!is_product(weighting) || weighting->input_count > 2)
         return false;
 
-    const hs_node *softmax = private_result(weighting->inputs[0], &hs_op_softmax);
+    const hs_value *weights = before_unsqueeze(weighting->inputs[0]);
+    const hs_node *softmax = private_result(weights, &hs_op_softmax);
 
-    softmax = softmax ? softmax : private_result(weighting->inputs[0], &hs_op_safe_softmax);
+    softmax = softmax ? softmax : private_result(weights, &hs_op_safe_softmax);
     if (!softmax)
         return false;
 
@@ -82,8 +98,8 @@ bool hs_find_attention(const hs_node *weighting, hs_attention_pattern *out)
     const int rank = scores->shape.rank;
 
     *out = (hs_attention_pattern){.attrs.guard = hs_softmax_guard_of(softmax->op, softmax->attrs),
-                                  .between = {softmax->outputs[0]},
-                                  .between_count = 1};
+                                  .between = {weighting->inputs[0], weights},
+                                  .between_count = weights == weighting->inputs[0] ? 1 : 2};
     return find_scores(scores, HS_MOST_ATTENTION_BIASES, out) &&
            hs_shape_equal(&out->product->outputs[0]->shape, &scores->shape) &&
            hs_axis(((const hs_axis_attrs *)softmax->attrs)->axis, rank) == rank - 1;

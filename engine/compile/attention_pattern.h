@@ -14,7 +14,7 @@ typedef struct hs_attention_pattern {
     hs_attention_attrs attrs;
     /* The intermediate results, from the softmax's weights back to the result of `product`. Each has one
      * user. */
-    const hs_value *between[3 + HS_MOST_ATTENTION_BIASES];
+    const hs_value *between[4 + HS_MOST_ATTENTION_BIASES];
     int between_count;
 } hs_attention_pattern;
 

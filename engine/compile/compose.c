@@ -46,9 +46,10 @@ static hs_value *compose_attention(hs_builder *b, const hs_node *weighting)
         return NULL;
 
     hs_value *keys = second_operand(b, found.product, true), *values = second_operand(b, weighting, false);
+    hs_value *result =
+        hs_emit(b, &hs_op_attention, &found.attrs, found.product->inputs[0], keys, values, found.biases[0]);
 
-    return hs_emit(b, &hs_op_attention, &found.attrs, found.product->inputs[0], keys, values,
-                   found.biases[0]);
+    return hs_emit_reshape(b, result, &weighting->outputs[0]->shape);
 }
 
 hs_value *hs_compose_rule(hs_builder *b, const hs_node *node)

@@ -7,6 +7,11 @@
 #include "engine/ops/axes.h"
 #include "engine/ops/normalize.h"
 
+enum {
+    SHORT_ROW = 32,
+    BLOCK_ROWS = 64,
+};
+
 static hs_status run_fibers(const hs_call *call, double element_ns, hs_range_fn *fn)
 {
     const hs_fibers *fibers = call->params;
@@ -35,6 +40,25 @@ static void softmax_row(const hs_call *call, size_t length, const float *x, floa
         memset(y, 0, length * sizeof *y);
 }
 
+/* A short row would wait for its own maximum and sum, so blocks of them are turned into columns. */
+static void short_rows_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const hs_axis_loops *loops = call->isa->axis;
+    const size_t length = ((const hs_fibers *)call->params)->length;
+    alignas(64) float columns[SHORT_ROW * BLOCK_ROWS];
+
+    (void)thread;
+    for (size_t rows; begin < end; begin += rows) {
+        rows = HS_MIN(end - begin, BLOCK_ROWS);
+        loops->transpose(rows, length, (const float *)call->in[0].data + begin * length, (ptrdiff_t)length,
+                         columns, BLOCK_ROWS);
+        loops->softmax_columns[call->op == &hs_op_log_softmax](length, rows, BLOCK_ROWS, columns, columns);
+        loops->transpose(length, rows, columns, BLOCK_ROWS, (float *)call->out[0].data + begin * length,
+                         length);
+    }
+}
+
 static void softmax_range(const void *context, size_t begin, size_t end, int thread)
 {
     const hs_call *call = context;
@@ -55,8 +79,12 @@ static void softmax_range(const void *context, size_t begin, size_t end, int thr
 
 static hs_status softmax_run(const hs_call *call, hs_error *err)
 {
+    const hs_fibers *fibers = call->params;
+    const bool has_short_rows =
+        fibers->inner == 1 && fibers->length <= SHORT_ROW && call->op != &hs_op_safe_softmax;
+
     (void)err;
-    return run_fibers(call, 0.4, softmax_range);
+    return run_fibers(call, 0.4, has_short_rows ? short_rows_range : softmax_range);
 }
 
 static bool softmax_prepare(const hs_call *call, unsigned constants, hs_plan *plan)

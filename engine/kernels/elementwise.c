@@ -1,7 +1,8 @@
 /* elementwise.c - drives the elementwise loops, with any broadcast. */
 #include <string.h>
 
-#include "engine/kernels/kernel.h"
+#include "engine/base/block.h"
+#include "engine/kernels/pitch.h"
 #include "engine/kernels/walk.h"
 #include "engine/ops/axes.h"
 
@@ -88,6 +89,22 @@ static void map_range(const void *context, size_t begin, size_t end, int thread)
     }
 }
 
+/* For operands of one shape and type, some of which have a pitch. */
+static void pitched_rows_range(const void *context, size_t begin, size_t end, int thread)
+{
+    const hs_call *call = context;
+    const map_params *params = call->params;
+    const size_t width = hs_row_width(&call->out[0].shape), y_pitch = hs_output_pitch(call);
+    const size_t pitches[] = {hs_input_pitch(call, 0), hs_input_pitch(call, 1)};
+    const float *left = call->in[0].data, *right = call->in[1].data;
+    float *y = call->out[0].data;
+
+    (void)thread;
+    for (size_t row = begin; row < end; row++)
+        params->loop(width, (const void *[]){left + row * pitches[0], right + row * pitches[1]},
+                     y + row * y_pitch);
+}
+
 static bool has_zero(const hs_map_loops *loops, const hs_tensor *x)
 {
     const size_t size = hs_dtype_size(x->dtype), total = hs_shape_count(&x->shape);
@@ -107,11 +124,15 @@ static bool has_zero(const hs_map_loops *loops, const hs_tensor *x)
 static hs_status map_run(const hs_call *call, hs_error *err)
 {
     const map_params *params = call->params;
+    const size_t count = hs_shape_count(&call->out[0].shape), width = hs_row_width(&call->out[0].shape);
+    const double element_ns = params->is_slow ? 5 : 0.15;
 
     if (hs_divides_integers(call) && has_zero(call->isa->map, &call->in[1]))
         return call->op->run(call, err); /* which says where it is */
-    hs_parallel_for(&call->team, hs_shape_count(&call->out[0].shape), params->is_slow ? 5 : 0.15, map_range,
-                    call);
+    if (call->pitches)
+        hs_parallel_for(&call->team, count / width, element_ns * (double)width, pitched_rows_range, call);
+    else
+        hs_parallel_for(&call->team, count, element_ns, map_range, call);
     return HS_OK;
 }
 
@@ -153,6 +174,16 @@ static void choose_loops(const hs_call *call, map_params *params)
     }
 }
 
+/* Such as the sum of a residual block whose result goes into a Concat. */
+static bool takes_pitches(const hs_call *call)
+{
+    const hs_tensor *out = &call->out[0];
+
+    return hs_is_binary(call->op) && out->dtype == HS_F32 && call->in[0].dtype == HS_F32 &&
+           call->in[1].dtype == HS_F32 && hs_row_width(&out->shape) * sizeof(float) >= HS_CACHE_LINE &&
+           hs_shape_equal(&call->in[0].shape, &out->shape) && hs_shape_equal(&call->in[1].shape, &out->shape);
+}
+
 static bool map_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
 {
     map_params *params = (map_params *)plan->params;
@@ -173,6 +204,8 @@ static bool map_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
         if (call->in[i].dtype == out->dtype && hs_tensor_bytes(&call->in[i]) == hs_tensor_bytes(out))
             plan->may_overwrite |= HS_BIT(i);
     }
+    plan->pitched_output = takes_pitches(call);
+    plan->pitched_inputs = plan->pitched_output ? HS_BIT(0) | HS_BIT(1) : 0;
     return true;
 }
 

@@ -100,20 +100,23 @@ void hs_finish_gates(const hs_gates *gates, const hs_recurrent_step *now, const 
     const hs_call *call = gates->call;
     const float *peepholes = hs_optional_data(call, HS_PEEPHOLES_INPUT);
     const hs_recurrent_loops *loops = call->isa->recurrent;
+    const hs_shape *projected = &call->in[HS_PROJECTED_INPUT].shape;
     const size_t start = sums->start, state = now->state + start;
     const bool is_lstm = call->op->code == HS_LSTM, is_gru = call->op->code == HS_GRU;
-    row r = {.at = {.count = sums->count,
-                    .projected = (const float *)call->in[HS_PROJECTED_INPUT].data + now->projected + start,
-                    .hidden = gates->hidden,
-                    .before = (const float *)now->before->data + now->before_at + start,
-                    .cell = is_lstm ? (float *)call->out[HS_CELL_OUTPUT].data + state : NULL,
-                    .after = (float *)call->out[HS_HISTORY_OUTPUT].data + now->history + start,
-                    .update = is_gru ? gates->updates + state : NULL,
-                    .reset = gates->resets ? gates->resets + state : NULL},
-             .call = call,
-             .functions = ((const hs_recurrent_attrs *)call->attrs)->functions[sums->direction],
-             .peepholes = peepholes ? peepholes + sums->direction * 3 * gates->hidden + start : NULL,
-             .spare = sums->spare};
+    row r = {
+        .at = {.count = sums->count,
+               .projected = (const float *)call->in[HS_PROJECTED_INPUT].data + now->projected + start,
+               .hidden = gates->hidden,
+               .bytes_ahead = projected->dims[1] > 1 ? 2 * (size_t)projected->dims[2] * sizeof(float) : 0,
+               .before = (const float *)now->before->data + now->before_at + start,
+               .cell = is_lstm ? (float *)call->out[HS_CELL_OUTPUT].data + state : NULL,
+               .after = (float *)call->out[HS_HISTORY_OUTPUT].data + now->history + start,
+               .update = is_gru ? gates->updates + state : NULL,
+               .reset = gates->resets ? gates->resets + state : NULL},
+        .call = call,
+        .functions = ((const hs_recurrent_attrs *)call->attrs)->functions[sums->direction],
+        .peepholes = peepholes ? peepholes + sums->direction * 3 * gates->hidden + start : NULL,
+        .spare = sums->spare};
 
     for (size_t gate = 0; gate < hs_gate_count(call->op); gate++)
         r.at.sums[gate] = sums->first + gate * sums->apart;

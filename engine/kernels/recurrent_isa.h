@@ -11,6 +11,7 @@ typedef struct hs_gate_row {
     float *sums[HS_MOST_GATES]; /* the recurrent share of each gate */
     const float *projected;     /* the input's share */
     size_t hidden;              /* from one of its gates to the next */
+    size_t bytes_ahead;         /* to the share of a row that comes soon, which is fetched meanwhile */
     const float *before;
     float *cell, *after;
     float *update, *reset; /* kept between a GRU's two passes; `reset` is already times the state */

@@ -125,6 +125,7 @@ def steps_of(name, folder):
     "attention_with_a_hidden_row",
     "attention_with_two_biases",
     "attention_of_few_queries",
+    "attention_as_executorch_spells_it",
 )
 def test_attention_is_one_step_with_its_transposes(name, tmp_path):
     assert steps_of(name, tmp_path) == ["attention"]
@@ -138,3 +139,9 @@ def test_a_chain_is_one_step(name, tmp_path):
 @cases_of("separable_block")
 def test_a_separable_block_is_one_step(name, tmp_path):
     assert [kernel for kernel in steps_of(name, tmp_path) if kernel != "strided"][1:] == ["separable"]
+
+
+@pytest.mark.parametrize("layers", ["32-3-1-1", "16-5-1-1", "40-3-14-1", "19-1-1-1"])
+def test_the_pieces_of_a_concat_are_made_in_their_places(layers, tmp_path):
+    nodes = compiled_nodes(f"convolutions_inside_a_concat-{layers}", "none", tmp_path)
+    assert {node["kernel"] for node in nodes if node["op"] in ("Slice", "Concat")} == {"view"}

@@ -3,7 +3,10 @@
 
 HS_INLINE hs_vf projected(const hs_gate_row *row, size_t gate, size_t at, size_t count)
 {
-    return hs_load_first(row->projected + gate * row->hidden + at, count);
+    const float *from = row->projected + gate * row->hidden + at;
+
+    hs_prefetch_far((uintptr_t)from + row->bytes_ahead);
+    return hs_load_first(from, count);
 }
 
 HS_INLINE hs_vf gate_sum(const hs_gate_row *row, size_t gate, size_t at, size_t count)

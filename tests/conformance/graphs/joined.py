@@ -66,6 +66,20 @@ def attention_of_few_queries(
 
 
 @cases()
+def attention_as_executorch_spells_it(g: Graph) -> Value:
+    """Each product drops the batch axis, and the softmax has it."""
+
+    def product_of(left: Value, right: Value) -> Value:
+        flat = [g.op("Reshape", each, each.shape[1:]) for each in (left, right)]
+        return g.op("Reshape", g.op("MatMul", *flat), [*left.shape[:3], right.shape[3]])
+
+    q, k, v = (g.input(1, 19, 40) for _ in range(3))
+    scores = product_of(heads_of(g, q, 4), heads_of(g, k, 4, [0, 2, 3, 1]))
+    weights = g.op("Softmax", g.op("Add", scores, g.input(1, 1, 1, 19)), axis=-1)
+    return joined_heads(g, product_of(weights, heads_of(g, v, 4)))
+
+
+@cases()
 def attention_on_one_projection(g: Graph) -> Value:
     packed = g.input(2, 19, 3 * 40)
     q, k, v = (g.op("Slice", packed, [40 * i], [40 * i + 40], [2]) for i in range(3))
