@@ -115,8 +115,9 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/reduce.c engine/kernels/search.c engine/kernels/search_isa.h engine/kernels/separable.c \
 	engine/kernels/separable.h engine/kernels/small_table.c engine/kernels/small_table.h \
 	engine/kernels/split_rows.c engine/kernels/stencil.c engine/kernels/tapwise.c engine/kernels/walk.c \
-	engine/kernels/walk.h engine/kernels/winograd.c engine/kernels/winograd_axis.c \
-	engine/kernels/winograd_axis_isa.h engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
+	engine/kernels/walk.h engine/kernels/wide_matmul.c engine/kernels/winograd.c \
+	engine/kernels/winograd_axis.c engine/kernels/winograd_axis_isa.h engine/kernels/winograd_isa.h \
+	engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
 	engine/ops/attention.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c \
 	engine/ops/blend.h engine/ops/bytewise.c engine/ops/bytewise.h engine/ops/compressed.c \

@@ -47,18 +47,41 @@ static bool blend_prepare(const hs_call *call, unsigned constants, hs_plan *plan
 const hs_kernel hs_kernel_blend = {
     .name = "blend", .params_size = sizeof(hs_fibers), .prepare = blend_prepare, .run = blend_run};
 
-/* A bin may have any number of samples, so they are blended a few at a time. */
-static void average_bin(const hs_call *call, size_t index)
+enum {
+    MOST_TAPS = 16 * HS_CORNERS
+};
+
+/* Adds the taps of one sample, or of one pixel, to those of the run. Gives false if it is off the image. */
+static bool add_taps(const hs_bin *bin, hs_region_pooling pooling, int64_t row, int64_t column,
+                     int64_t *pixels, float *weights, size_t *count)
 {
-    enum {
-        MOST_TAPS = 16 * HS_CORNERS
-    };
+    const double share =
+        pooling == HS_MEAN_OF_SAMPLES ? 1 / HS_MAX(bin->rows.count * bin->columns.count, 1) : 1;
+    double corners[HS_CORNERS];
+
+    if (pooling == HS_MAX_OF_PIXELS) {
+        pixels[*count] = (bin->image * bin->rows.size + row) * bin->columns.size + column;
+        weights[(*count)++] = 1;
+        return true;
+    }
+    if (!hs_bin_sample(bin, row, column, pixels + *count, corners))
+        return false;
+    for (int i = 0; i < HS_CORNERS; i++)
+        weights[(*count)++] = (float)(corners[i] * share);
+    return true;
+}
+
+/* A bin may have any number of samples, so they are taken a few at a time. */
+static void pool_bin(const hs_call *call, size_t index)
+{
+    const hs_region_pooling pooling = (hs_region_pooling)((const hs_region_attrs *)call->attrs)->pooling;
+    void (*const loop)(const hs_blend *) =
+        pooling == HS_MEAN_OF_SAMPLES ? call->isa->stencil->blend : call->isa->stencil->greatest;
     const hs_bin bin = hs_region_bin(call, index);
     const size_t channels = (size_t)call->in[0].shape.dims[3];
-    const double share = 1 / HS_MAX(bin.rows.count * bin.columns.count, 1);
+    double on_image = 0;
     int64_t pixels[MOST_TAPS];
     float weights[MOST_TAPS];
-    double corners[HS_CORNERS];
     hs_blend run = {.x = call->in[0].data,
                     .indices = pixels,
                     .weights = weights,
@@ -70,23 +93,24 @@ static void average_bin(const hs_call *call, size_t index)
         for (int64_t column = bin.columns.first; column < bin.columns.end && hs_goes_on(call, (size_t)column);
              column++) {
             if (run.taps == MOST_TAPS) {
-                call->isa->stencil->blend(&run);
+                loop(&run);
                 run.adds = true;
                 run.taps = 0;
             }
-            if (hs_bin_sample(&bin, row, column, pixels + run.taps, corners))
-                for (int i = 0; i < HS_CORNERS; i++)
-                    weights[run.taps++] = (float)(corners[i] * share);
+            on_image += add_taps(&bin, pooling, row, column, pixels, weights, &run.taps);
         }
     }
-    call->isa->stencil->blend(&run);
+    loop(&run);
+    /* What is off the image is 0. */
+    if (pooling != HS_MEAN_OF_SAMPLES && on_image < HS_MAX(bin.rows.count * bin.columns.count, 1))
+        call->isa->unary->of[HS_RELU](1, channels, 0, run.y, run.y, &(hs_unary_attrs){0});
 }
 
 static void region_range(const void *context, size_t begin, size_t end, int thread)
 {
     (void)thread;
     for (size_t i = begin; i < end; i++)
-        average_bin(context, i);
+        pool_bin(context, i);
 }
 
 static hs_status region_run(const hs_call *call, hs_error *err)
@@ -102,9 +126,8 @@ static bool region_prepare(const hs_call *call, unsigned constants, hs_plan *pla
 {
     (void)constants;
     (void)plan;
-    return call->op == &hs_op_region_pool && call->in[0].dtype == HS_F32 &&
-           ((const hs_region_attrs *)call->attrs)->pooling == HS_MEAN_OF_SAMPLES;
+    return call->op == &hs_op_region_pool && call->in[0].dtype == HS_F32;
 }
 
-const hs_kernel hs_kernel_region_average = {
+const hs_kernel hs_kernel_region_pool = {
     .name = "blend", .params_size = 0, .prepare = region_prepare, .run = region_run};

@@ -163,6 +163,9 @@ static void choose_loops(const hs_call *call, map_params *params)
         params->loop = loops->where[hs_dtype_size(to)];
     } else if (call->op == &hs_op_cast) {
         choose_cast(loops, call->in[0].dtype, to, params);
+    } else if (hs_is_unary(call->op)) {
+        params->loop = loops->unary[call->op->code][to];
+        params->is_slow = call->op->code >= HS_EXP && call->op->code < HS_RELU;
     } else if (hs_is_binary(call->op)) {
         const hs_dtype from = call->in[0].dtype;
         const hs_binary kind = call->op->code;

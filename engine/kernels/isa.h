@@ -22,6 +22,7 @@ typedef struct hs_finish {
 
 enum {
     HS_TILE_ROWS = 6,
+    HS_WIDE_TILE_ROWS = 4,
     HS_MOST_LANES = 16 /* in any instruction set */
 };
 
@@ -93,6 +94,8 @@ typedef struct hs_affine {
 typedef struct hs_stencil_loops {
     hs_stencil_fn *weighted_sum, *sum, *average, *maximum;
     void (*blend)(const hs_blend *blend);
+    /* Takes the greatest term, in place of their sum, for one row. It ignores NaN, and skips no index. */
+    void (*greatest)(const hs_blend *blend);
     void (*affine)(const hs_affine *affine);
 } hs_stencil_loops;
 
@@ -127,7 +130,12 @@ typedef struct hs_unary_loops {
     hs_unary_fn *of[HS_UNARY_COUNT];
 } hs_unary_loops;
 
+/* y = a b, for up to HS_WIDE_TILE_ROWS dense rows. A row of b, or of y, is two vectors. */
+typedef void hs_wide_tile_fn(size_t rows, size_t depth, const void *a, const void *b, void *y);
+
 typedef struct hs_map_loops {
+    hs_map_fn *unary[HS_UNARY_COUNT][HS_DTYPE_COUNT]; /* but for FP32 */
+    hs_wide_tile_fn *tile[HS_DTYPE_COUNT];
     hs_map_fn *binary[HS_BINARY_COUNT][HS_DTYPE_COUNT];
     hs_map_fn *cast[HS_DTYPE_COUNT][HS_DTYPE_COUNT]; /* [from][to] */
     /* By element size. */

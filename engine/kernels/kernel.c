@@ -41,6 +41,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_split_rows,
     /* Products */
     &hs_kernel_matmul,
+    &hs_kernel_wide_matmul,
     &hs_kernel_attention,
     &hs_kernel_recurrent_products,
     &hs_kernel_recurrent,
@@ -64,7 +65,7 @@ static const hs_kernel *const fast_kernels[] = {
     &hs_kernel_integer_conv,
     /* Interpolation */
     &hs_kernel_blend,
-    &hs_kernel_region_average,
+    &hs_kernel_region_pool,
 };
 
 static bool has_empty_input(const hs_call *call)

@@ -48,6 +48,7 @@ static double eliminate(const hs_team *team, size_t n, double *a)
         for (size_t row = k + 1; row < n; row++) {
             const double factor = a[row * n + k] == 0 ? 0 : a[row * n + k] / a[k * n + k];
 
+#pragma omp simd
             for (size_t column = k + 1; column < n; column++)
                 a[row * n + column] -= factor * a[k * n + column];
         }

@@ -229,12 +229,11 @@ static void conv_range(const void *context, size_t begin, size_t end, int thread
     }
 }
 
-/* `pixel` counts through the whole batch. */
-static int64_t channels_first_index(const hs_call *call, const hs_window *window, size_t pixel,
-                                    size_t channel)
+/* Of the pixel's first channel. `pixel` counts through the whole batch. */
+static int64_t channels_first_index(const hs_call *call, const hs_window *window, size_t pixel)
 {
     const hs_window_axis *axes = window->axes;
-    const int64_t plane = (int64_t)(pixel / window->in_pixels * window->in_channels + channel);
+    const int64_t plane = (int64_t)(pixel / window->in_pixels * window->in_channels);
     int64_t at = (int64_t)(pixel % window->in_pixels);
 
     if (((const hs_window_attrs *)call->attrs)->column_major)
@@ -246,11 +245,10 @@ static int64_t channels_first_index(const hs_call *call, const hs_window *window
 /* What a window holds in one channel. */
 typedef struct tally {
     double sum, most;
-    size_t best; /* the pixel of the first maximum */
+    int64_t best; /* the channels-first index of the first maximum, or -1 */
 } tally;
 
-static void store_pooled(const hs_call *call, const hs_window *window, const placement *at,
-                         const tally *found, size_t index)
+static void store_pooled(const hs_call *call, const placement *at, const tally *found, size_t index)
 {
     const hs_tensor *y = &call->out[0];
     const size_t divisor = ((const hs_window_attrs *)call->attrs)->count_pads
@@ -258,9 +256,7 @@ static void store_pooled(const hs_call *call, const hs_window *window, const pla
                                : at->inside;
 
     if (call->op->code == FINDS_MAXIMUM)
-        ((int64_t *)y->data)[index] =
-            at->inside > 0 ? channels_first_index(call, window, found->best, index % window->in_channels)
-                           : -1;
+        ((int64_t *)y->data)[index] = found->best;
     else if (call->op->code == AVERAGES)
         hs_store_real(y->dtype, y->data, index, found->sum / (double)HS_MAX(divisor, 1));
     else
@@ -282,21 +278,26 @@ static void pool_range(const void *context, size_t begin, size_t end, int thread
 
         count = HS_MIN(HS_MIN(end - begin, window.in_channels - channel), HS_COUNT_OF(found));
         for (size_t i = 0; i < count; i++)
-            found[i] = (tally){.most = -INFINITY};
+            found[i] = (tally){.most = -INFINITY, .best = -1};
         for (size_t k = 0, tap; k < at.inside && hs_goes_on(call, k); k++) {
             const size_t pixel = locate_tap(&window, &at, k, &tap);
+            const int64_t first = channels_first_index(call, &window, pixel);
 
             for (size_t i = 0; i < count; i++) {
-                const double value =
-                    hs_load_real(x->dtype, x->data, pixel * window.in_channels + channel + i);
+                const size_t element = pixel * window.in_channels + channel + i;
+                const double value = x->dtype == HS_F32 ? ((const float *)x->data)[element]
+                                                        : hs_load_real(x->dtype, x->data, element);
+                const int64_t index = first + (int64_t)((channel + i) * window.in_pixels);
+                const int64_t wins =
+                    -(int64_t)((k == 0) | (value > found[i].most)); /* a mask, for no branch */
 
                 found[i].sum += value;
-                found[i].best = k == 0 || value > found[i].most ? pixel : found[i].best;
-                found[i].most = fmax(found[i].most, value);
+                found[i].best ^= (found[i].best ^ index) & wins;
+                found[i].most = value > found[i].most ? value : found[i].most;
             }
         }
         for (size_t i = 0; i < count; i++)
-            store_pooled(call, &window, &at, &found[i], begin + i);
+            store_pooled(call, &at, &found[i], begin + i);
     }
 }
 

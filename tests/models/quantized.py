@@ -34,7 +34,8 @@ def static(name: str, form: str, source: Callable[[], Path], sample: Callable[[]
     def write(path: Path) -> None:
         # It folds batch norm into the weights, as the tool's manual asks.
         prepared = path.with_name("prepared.onnx")
-        quantization.quant_pre_process(onnx.load(source()), prepared, skip_symbolic_shape=True)
+        onnx.save(onnx.load(source()), prepared)  # in one file, since the tool loses external data
+        quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
         quantization.quantize_static(prepared, path, Samples([sample()]), **STATIC_FORMS[form])
         prepared.unlink()
 

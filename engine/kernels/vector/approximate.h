@@ -122,6 +122,21 @@ HS_INLINE hs_vf hs_sine(hs_vf x, uint32_t quarter_turns)
     return (hs_vf)((hs_vu)y ^ (quadrant & 2) << 30);
 }
 
+HS_INLINE hs_vf hs_arc_tangent(hs_vf x)
+{
+    /* A quarter or an eighth of a turn is taken off, which leaves a tangent of at most tan(pi / 8). */
+    static const float series[] = {1,        -1.0f / 3,  1.0f / 5,  -1.0f / 7,
+                                   1.0f / 9, -1.0f / 11, 1.0f / 13, -1.0f / 15};
+    const hs_vf size = hs_abs(x), one = hs_splat(1);
+    const hs_vi is_steep = size > (float)(M_SQRT2 + 1), is_flat = size < (float)(M_SQRT2 - 1);
+    const hs_vf rest = hs_select(is_flat, size, hs_select(is_steep, -one, size - 1)) /
+                       hs_select(is_flat, one, hs_select(is_steep, size, size + 1));
+    const hs_vf taken =
+        hs_select(is_flat, hs_splat(0), hs_select(is_steep, hs_splat(M_PI_2), hs_splat(M_PI_4)));
+
+    return hs_with_sign(hs_fma(rest, hs_polynomial(rest * rest, series, HS_COUNT_OF(series)), taken), x);
+}
+
 /* factor / (1 + e^-x) */
 HS_INLINE hs_vf hs_times_sigmoid(hs_vf factor, hs_vf x)
 {

@@ -132,7 +132,21 @@ WIDTH(64, u64, i64)
     SATURATE(from, u##bits, 0, UINT##bits##_MAX)                                                             \
     SATURATE(from, i##bits, INT##bits##_MIN, INT##bits##_MAX)
 
-/* Powers, angles and remainders call the C library, one element at a time. */
+/* For a small quotient, double holds its product with the divisor exactly. */
+HS_INLINE f32 rest_f32(f32 a, f32 b)
+{
+    const f64 quotient = (f64)a / b;
+
+    return fabs(quotient) < 0x1p24 && isfinite(b) ? copysignf((f32)(a - (f64)(i32)quotient * b), a)
+                                                  : fmodf(a, b);
+}
+
+HS_INLINE f64 rest_f64(f64 a, f64 b)
+{
+    return fmod(a, b);
+}
+
+/* Powers and angles call the C library, one element at a time. */
 #define REAL(type, suffix)                                                                                   \
     SIGNLESS(type)                                                                                           \
     ORDERED(type, isunordered(a, a))                                                                         \
@@ -144,14 +158,71 @@ WIDTH(64, u64, i64)
     BINARY(div, type, type, (a / b))                                                                         \
     BINARY(pow, type, type, pow##suffix(a, b))                                                               \
     BINARY(atan2, type, type, atan2(a, b))                                                                   \
-    BINARY(rem, type, type, fmod##suffix(a, b))                                                              \
-    LOOP(mod_##type, 2, type, type, const type b = x[1][i], rest = fmod##suffix(x[0][i], b);                 \
+    BINARY(rem, type, type, rest_##type(a, b))                                                               \
+    LOOP(mod_##type, 2, type, type, const type b = x[1][i], rest = rest_##type(x[0][i], b);                  \
          y = rest == 0               ? copysign##suffix(0, b)                                                \
              : (rest < 0) != (b < 0) ? rest + b                                                              \
                                      : rest)
 
 REAL(f32, f)
 REAL(f64, )
+
+/* Functions of one element */
+
+#define UNARY(name, type, formula)                                                                           \
+    LOOP(name##_##type, 1, type, type, const type a = x[0][i]; y = (type)(formula))
+
+#define SIGNED_UNARY(bits)                                                                                   \
+    UNARY(abs, i##bits, a < 0 ? 0 - (u##bits)a : (u##bits)a)                                                 \
+    UNARY(neg, i##bits, 0 - (u##bits)a)                                                                      \
+    UNARY(sign, i##bits, (a > 0) - (a < 0))                                                                  \
+    UNARY(relu, i##bits, a < 0 ? 0 : a)
+
+SIGNED_UNARY(8)
+SIGNED_UNARY(16)
+SIGNED_UNARY(32)
+SIGNED_UNARY(64)
+UNARY(abs, f64, fabs(a))
+UNARY(neg, f64, -a)
+UNARY(sign, f64, a > 0 ? 1 : a < 0 ? -1 : fabs(a))
+UNARY(relu, f64, a < 0 ? 0 : a)
+UNARY(floor, f64, floor(a))
+UNARY(ceil, f64, ceil(a))
+UNARY(round, f64, rint(a))
+UNARY(sqrt, f64, sqrt(a))
+UNARY(exp, f64, exp(a))
+UNARY(log, f64, log(a))
+UNARY(sin, f64, sin(a))
+UNARY(cos, f64, cos(a))
+UNARY(tanh, f64, tanh(a))
+UNARY(sigmoid, f64, 1 / (1 + exp(-a)))
+
+/* Products. A short tile computes its last row again. */
+
+#define TILE(type)                                                                                           \
+    static void tile_##type(size_t rows, size_t depth, const void *a, const void *b, void *y)                \
+    {                                                                                                        \
+        typedef type vector __attribute__((vector_size(sizeof(hs_vf)), aligned(1), may_alias));              \
+        const vector *right = b;                                                                             \
+        vector sums[HS_WIDE_TILE_ROWS][2] = {0};                                                             \
+                                                                                                             \
+        for (size_t k = 0; k < depth; k++, right += 2) {                                                     \
+            HS_UNROLL                                                                                        \
+            for (size_t row = 0; row < HS_WIDE_TILE_ROWS; row++) {                                           \
+                const type left = ((const type *)a)[HS_MIN(row, rows - 1) * depth + k];                      \
+                                                                                                             \
+                sums[row][0] += left * right[0];                                                             \
+                sums[row][1] += left * right[1];                                                             \
+            }                                                                                                \
+        }                                                                                                    \
+        HS_UNROLL                                                                                            \
+        for (size_t i = 0; i < 2 * HS_WIDE_TILE_ROWS; i++)                                                   \
+            ((vector *)y)[i] = sums[i / 2][i % 2];                                                           \
+    }
+
+TILE(u32)
+TILE(u64)
+TILE(f64)
 
 /* FP16 and BF16, as their bits */
 
@@ -228,6 +299,7 @@ LOOP(f64_to_bf16, 1, f64, u16, y = to_bf16(to_odd_f32(x[0][i])))
     [HS_I8] = prefix##8, [HS_I16] = prefix##16, [HS_I32] = prefix##32, [HS_I64] = prefix##64
 
 #define REALS(name) [HS_F32] = name##_f32, [HS_F64] = name##_f64
+#define WITH_SIGNS(name) SIGNED(name##_i), [HS_F64] = name##_f64
 #define BY_WIDTH(name) UNSIGNED(name##_u), SIGNED(name##_u)
 #define BY_SIGN(name) UNSIGNED(name##_u), SIGNED(name##_i)
 #define FROM_INTEGER(type) [HS_BOOL] = type##_to_bool, BY_WIDTH(type##_to), REALS(type##_to)
@@ -251,6 +323,28 @@ static void fixed_point(const hs_fixed_point_scaling *given, size_t count, const
 const hs_map_loops
     HS_LOOPS(map) =
         {
+            .unary =
+                {
+                    [HS_ABS] = {WITH_SIGNS(abs)},
+                    [HS_NEG] = {WITH_SIGNS(neg)},
+                    [HS_SIGN] = {WITH_SIGNS(sign)},
+                    [HS_RELU] = {WITH_SIGNS(relu)},
+                    [HS_FLOOR][HS_F64] = floor_f64,
+                    [HS_CEIL][HS_F64] = ceil_f64,
+                    [HS_ROUND][HS_F64] = round_f64,
+                    [HS_SQRT][HS_F64] = sqrt_f64,
+                    [HS_EXP][HS_F64] = exp_f64,
+                    [HS_LOG][HS_F64] = log_f64,
+                    [HS_SIN][HS_F64] = sin_f64,
+                    [HS_COS][HS_F64] = cos_f64,
+                    [HS_TANH][HS_F64] = tanh_f64,
+                    [HS_SIGMOID][HS_F64] = sigmoid_f64,
+                },
+            .tile = {[HS_U32] = tile_u32,
+                     [HS_I32] = tile_u32,
+                     [HS_U64] = tile_u64,
+                     [HS_I64] = tile_u64,
+                     [HS_F64] = tile_f64},
             .binary =
                 {
                     [HS_ADD] = {BY_WIDTH(add), REALS(add)},

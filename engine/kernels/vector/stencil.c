@@ -154,6 +154,23 @@ static void blend(const hs_blend *given)
     }
 }
 
+HS_INLINE hs_vf greatest_vector(const hs_blend *s, size_t column, size_t lanes)
+{
+    hs_vf most = s->adds ? hs_load_first(s->y + column, lanes) : hs_splat(-INFINITY);
+
+    for (size_t tap = 0; tap < s->taps; tap++)
+        most = hs_max(
+            hs_load_first(s->x + (size_t)s->indices[tap] * s->width + column, lanes) * s->weights[tap], most);
+    return most;
+}
+
+static void greatest(const hs_blend *given)
+{
+    const hs_blend s = *given;
+
+    HS_EACH_VECTOR(s.width, hs_store_first(s.y + at, n, greatest_vector(&s, at, n)));
+}
+
 HS_INLINE hs_vf affine_vector(const hs_affine *s, const float *x, size_t channel, size_t lanes)
 {
     hs_vf y = hs_load_first(x + channel, lanes);
@@ -186,4 +203,5 @@ const hs_stencil_loops HS_LOOPS(stencil) = {.weighted_sum = weighted_sum,
                                             .average = average,
                                             .maximum = maximum,
                                             .blend = blend,
+                                            .greatest = greatest,
                                             .affine = affine};

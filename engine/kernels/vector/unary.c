@@ -34,6 +34,15 @@ HS_INLINE hs_vf any_sine(hs_vf x, bool is_cosine)
     return y;
 }
 
+HS_INLINE hs_vf inverse_cosh(hs_vf x)
+{
+    /* ln(x + sqrt(x^2 - 1)), which for a large x is ln(x) + ln(2). */
+    const hs_vi is_large = x > 0x1p20f;
+    const hs_vf excess = x - 1 + hs_select(is_large, hs_splat(0), hs_sqrt(x - 1) * hs_sqrt(x + 1));
+
+    return hs_log1p(excess) + hs_select(is_large, hs_splat(M_LN2), hs_splat(0));
+}
+
 UNARY(absolute, hs_abs(x))
 UNARY(negate, -x)
 UNARY(sign, hs_select(hs_abs(x) > 0, hs_with_sign(hs_splat(1), x), hs_abs(x)))
@@ -47,6 +56,10 @@ UNARY(logarithm, hs_natural_log(x))
 UNARY(logarithm_of_one_plus, hs_log1p(x))
 UNARY(sine, any_sine(x, false))
 UNARY(cosine, any_sine(x, true))
+UNARY(arc_sine, hs_arc_tangent(x / hs_sqrt((1 - x) * (1 + x))))
+UNARY(arc_cosine, 2 * hs_arc_tangent(hs_sqrt((1 - x) / (1 + x))))
+UNARY(arc_tangent, hs_arc_tangent(x))
+UNARY(inverse_hyperbolic_cosine, inverse_cosh(x))
 UNARY(error_function, hs_erf(x))
 UNARY(hyperbolic_tangent, hs_tanh(x))
 UNARY(sigmoid, hs_times_sigmoid(hs_splat(1), x))
@@ -76,6 +89,10 @@ const hs_unary_loops HS_LOOPS(unary) = {{
     [HS_LOG1P] = logarithm_of_one_plus,
     [HS_SIN] = sine,
     [HS_COS] = cosine,
+    [HS_ASIN] = arc_sine,
+    [HS_ACOS] = arc_cosine,
+    [HS_ATAN] = arc_tangent,
+    [HS_ACOSH] = inverse_hyperbolic_cosine,
     [HS_ERF] = error_function,
     [HS_TANH] = hyperbolic_tangent,
     [HS_SIGMOID] = sigmoid,

@@ -61,6 +61,22 @@ START_TEST(unary_ops)
     }
 }
 
+START_TEST(unary_ops_of_other_types)
+{
+    for (hs_unary kind = 0; kind < HS_UNARY_COUNT; kind++) {
+        for (hs_dtype dtype = 0; dtype < HS_DTYPE_COUNT; dtype++) {
+            if (!hs_isas[0].map->unary[kind][dtype])
+                continue;
+
+            const hs_tensor x = with_specials(noise(dtype, SHAPE(1003)));
+
+            if (dtype != HS_F64)
+                hs_store_int(dtype, x.data, 7, -(int64_t)hs_dtype_most(dtype) - 1);
+            check(&hs_kernel_map, &hs_unary_ops[kind], &(hs_unary_attrs){0}, &x, 1, 0, 0);
+        }
+    }
+}
+
 /* Drops leading axes, and shrinks others to 1. */
 static hs_shape broadcast_from(hs_shape shape)
 {
@@ -176,8 +192,8 @@ START_TEST(every_narrow_float_survives_a_cast)
 /* One element at a time, so that the tolerance is relative to each result, however small. */
 START_TEST(logarithms_and_sines_keep_their_digits_at_any_size)
 {
-    static const hs_unary kinds[] = {HS_LOG,   HS_LOG1P, HS_EXPM1, HS_SIN, HS_COS,
-                                     HS_ROUND, HS_FLOOR, HS_CEIL,  HS_SIGN};
+    static const hs_unary kinds[] = {HS_LOG,  HS_LOG1P, HS_EXPM1, HS_SIN,   HS_COS,  HS_ASIN, HS_ACOS,
+                                     HS_ATAN, HS_ACOSH, HS_ROUND, HS_FLOOR, HS_CEIL, HS_SIGN};
 
     for (size_t k = 0; k < HS_COUNT_OF(kinds); k++) {
         for (int exponent = -150; exponent < 128; exponent++) {
@@ -186,6 +202,19 @@ START_TEST(logarithms_and_sines_keep_their_digits_at_any_size)
             *(float *)x.data = ldexpf(*(float *)x.data, exponent);
             check(&hs_kernel_unary, &hs_unary_ops[kinds[k]], &(hs_unary_attrs){0}, &x, 1, 0, 1e-6);
         }
+    }
+}
+
+START_TEST(remainders_are_exact_at_any_quotient)
+{
+    for (int exponent = -30; exponent < 40; exponent++) {
+        const hs_tensor in[] = {noise(HS_F32, SHAPE(300)), noise(HS_F32, SHAPE(300))};
+        float *a = in[0].data;
+
+        /* Half are next to a whole multiple of their divisor. */
+        for (size_t i = 0; i < 300; i++)
+            a[i] = i % 2 ? ldexpf(a[i], exponent) : rintf(ldexpf(a[i], exponent)) * ((float *)in[1].data)[i];
+        check(&hs_kernel_map, &hs_binary_ops[exponent % 2 ? HS_MOD : HS_REM], NULL, in, 2, 0, 0);
     }
 }
 
@@ -625,12 +654,12 @@ START_TEST(what_no_fast_kernel_takes_goes_to_the_reference)
 Suite *hs_kernel_suite(void)
 {
     return HS_SUITE(
-        "kernels", unary_ops, binary_ops_casts_and_where_broadcast_in_every_type,
-        one_element_may_be_on_either_side_at_any_rank, binary_ops_and_casts_agree_at_the_edges_of_each_type,
-        every_narrow_float_survives_a_cast, logarithms_and_sines_keep_their_digits_at_any_size,
-        a_comparison_with_one_element_is_vectorised, transposes, slices_and_expansions, reductions,
-        reductions_of_other_types, arg_extremes, suppressions, softmaxes, safe_softmaxes, layer_norms,
-        matrix_products, convolutions, winograd_convolutions, wide_winograd_convolutions,
-        depthwise_convolutions_by_rows, pools, ragged_attentions, ragged_products,
+        "kernels", unary_ops, unary_ops_of_other_types, remainders_are_exact_at_any_quotient,
+        binary_ops_casts_and_where_broadcast_in_every_type, one_element_may_be_on_either_side_at_any_rank,
+        binary_ops_and_casts_agree_at_the_edges_of_each_type, every_narrow_float_survives_a_cast,
+        logarithms_and_sines_keep_their_digits_at_any_size, a_comparison_with_one_element_is_vectorised,
+        transposes, slices_and_expansions, reductions, reductions_of_other_types, arg_extremes, suppressions,
+        softmaxes, safe_softmaxes, layer_norms, matrix_products, convolutions, winograd_convolutions,
+        wide_winograd_convolutions, depthwise_convolutions_by_rows, pools, ragged_attentions, ragged_products,
         ragged_products_of_unlike_sizes, what_no_fast_kernel_takes_goes_to_the_reference);
 }

@@ -1,4 +1,4 @@
-/* product_test.c - matrix products that are large enough to be paired, where the CPU suits that. */
+/* product_test.c - matrix products that are large enough to be paired, and those in other types. */
 #include <math.h>
 
 #include "engine/ops/matmul.h"
@@ -121,6 +121,22 @@ START_TEST(weights_in_two_bytes)
     }
 }
 
+START_TEST(doubles_and_wide_integers)
+{
+    for (int round = 0; round < 60; round++) {
+        const hs_dtype dtype = PICK(HS_F64, HS_F64, HS_I32, HS_U32, HS_I64, HS_U64);
+        const int64_t rows = PICK(1, 3, 4, 9), depth = AWKWARD, columns = AWKWARD;
+        const hs_matmul_attrs attrs = {.transpose_b = round % 2};
+        const hs_tensor in[] = {
+            noise(dtype, SHAPE(2, 1, rows, depth)),
+            noise(dtype, attrs.transpose_b ? SHAPE(3, columns, depth) : SHAPE(3, depth, columns)),
+            noise(dtype, SHAPE(columns))};
+
+        check(&hs_kernel_wide_matmul, &hs_op_matmul, &attrs, in, dtype == HS_F64 && round % 3 ? 3 : 2, 0,
+              dtype == HS_F64 ? 1e-14 : 0);
+    }
+}
+
 START_TEST(a_number_fits_two_bytes_only_if_every_bit_does)
 {
     const struct {
@@ -146,6 +162,6 @@ START_TEST(a_number_fits_two_bytes_only_if_every_bit_does)
 Suite *hs_product_suite(void)
 {
     return HS_SUITE("products", awkward_sizes, windows_as_rows, whole_numbers_stay_whole,
-                    a_small_result_keeps_its_digits, weights_in_two_bytes,
+                    a_small_result_keeps_its_digits, weights_in_two_bytes, doubles_and_wide_integers,
                     a_number_fits_two_bytes_only_if_every_bit_does);
 }
