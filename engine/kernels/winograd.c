@@ -160,6 +160,10 @@ static bool winograd_prepare(const hs_call *call, unsigned constants, hs_plan *p
     if (!hs_tiling_plan(call, constants, &params->tiling) || params->tiling.count < LEAST_TILES ||
         window->in_channels * window->out_channels > MOST_FILTERS)
         return false;
+    /* Weights that fit two bytes would grow tenfold here, so only a narrow layer takes them. */
+    if (call->in[HS_WEIGHTS_INPUT].dtype != HS_F32)
+        return false;
+    plan->may_halve_weights = window->in_channels * window->out_channels > MOST_FILTERS / 4;
 
     const size_t tiles = params->tiling.count, threads = (size_t)call->team.threads;
     const size_t fewest = hs_divide_up(tiles, BLOCK_TILES);

@@ -1,16 +1,17 @@
 """The memory that a model with 8-bit, 4-bit or FP16 weights keeps resident, beside the size of its file."""
 
+import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from bench.measure import hotshape_variants, resident_bytes, serve
+from bench.measure import resident_bytes, serve
 from bench.report import progress, table
 from bench.workloads import WORKLOADS, Workload
 from models.catalog import Inputs
-from support import build_model, node, save_model
+from support import build_model, hotshape, node, save_model
 
 # The first of each name, which has the least work.
 SMALL = list({each.name: each for each in reversed(WORKLOADS) if each.exact}.values())[::-1]
@@ -33,7 +34,8 @@ def idle_bytes() -> int:
 def row_for(workload: Workload, idle: int) -> list[str]:
     progress(workload.title)
     model, inputs = workload.model(), workload.inputs()
-    (variant,) = hotshape_variants(model, inputs, 1, "auto", 0.01)
+    shapes = [f"--shape={name}={'x'.join(map(str, values.shape))}" for name, values in inputs.items()]
+    (variant,) = json.loads(hotshape("inspect", model, "--json", "--threads", 1, *shapes).stdout)["variants"]
     file, arena, resident = model.stat().st_size, variant["arena_bytes"], served_bytes(model, inputs)
     sizes = [f"{size / 1e6:.1f}" for size in (file, resident, arena)]
     return [workload.title, *sizes, f"{(resident - idle - arena) / file:.2f}x"]

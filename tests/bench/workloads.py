@@ -191,5 +191,6 @@ WORKLOADS = (
     rounded(MINILM, "dynamic INT8", "quantized", partial(minilm.published, "model_quantized")),
     rounded(LSTM, "dynamic INT8", "quantized", partial(quantized.dynamic, LSTM.name, LSTM.model)),
     rounded(MINILM, "FP16", "fp16", minilm.ROUNDED["published-fp16"]),
+    rounded(RESNET50, "FP16", "fp16", partial(quantized.in_fp16, RESNET50.name, RESNET50.model)),
     *(in_four_bits(source, level) for level in (0, 4) for source in (TOKEN, PROMPT)),
 )

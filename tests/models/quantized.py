@@ -9,6 +9,7 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from models.catalog import Inputs, made_once
 
@@ -44,6 +45,13 @@ def static(name: str, form: str, source: Callable[[], Path], sample: Callable[[]
 
 def dynamic(name: str, source: Callable[[], Path]) -> Path:
     return made_once(f"{name}-dynamic", lambda path: quantization.quantize_dynamic(source(), path))
+
+
+def in_fp16(name: str, source: Callable[[], Path]) -> Path:
+    def write(path: Path) -> None:
+        onnx.save(convert_float_to_float16(onnx.load(source()), keep_io_types=True), path)
+
+    return made_once(f"{name}-fp16", write)
 
 
 def in_four_bits(name: str, source: Callable[[], Path], accuracy_level: int) -> Path:

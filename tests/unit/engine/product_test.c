@@ -121,6 +121,25 @@ START_TEST(weights_in_two_bytes)
     }
 }
 
+START_TEST(filters_in_two_bytes)
+{
+    const hs_window_attrs attrs = {.groups = 1,
+                                   .size = {2, {3, 3}},
+                                   .strides = {2, {1, 1}},
+                                   .dilations = {2, {1, 1}},
+                                   .pads_before = {2, {1, 1}},
+                                   .pads_after = {2, {1, 1}}};
+
+    for (int round = 0; round < 4; round++) {
+        const hs_tensor in[] = {noise(HS_F32, SHAPE(1, 8, 11, 47)),
+                                noise(HS_F32, SHAPE(PICK(35, 48), 47, 3, 3))};
+
+        ((float *)in[0].data)[100] = round < 2 ? 1 : INFINITY;
+        round_to(round % 2 ? HS_F16 : HS_BF16, &in[1]);
+        check(&hs_kernel_winograd_wide, &hs_op_conv, &attrs, in, 2, HS_BIT(HS_WEIGHTS_INPUT), 2e-5);
+    }
+}
+
 START_TEST(doubles_and_wide_integers)
 {
     for (int round = 0; round < 60; round++) {
@@ -162,6 +181,6 @@ START_TEST(a_number_fits_two_bytes_only_if_every_bit_does)
 Suite *hs_product_suite(void)
 {
     return HS_SUITE("products", awkward_sizes, windows_as_rows, whole_numbers_stay_whole,
-                    a_small_result_keeps_its_digits, weights_in_two_bytes, doubles_and_wide_integers,
-                    a_number_fits_two_bytes_only_if_every_bit_does);
+                    a_small_result_keeps_its_digits, weights_in_two_bytes, filters_in_two_bytes,
+                    doubles_and_wide_integers, a_number_fits_two_bytes_only_if_every_bit_does);
 }
