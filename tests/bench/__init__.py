@@ -1,1 +1,1 @@
-"""`./dev bench`: Hotshape beside other runtimes and servers, as Markdown for docs/performance.md."""
+"""`./dev bench`: Hotshape beside other runtimes and servers, as Markdown for the manual."""
