@@ -89,6 +89,9 @@ engine_libengine_a_SOURCES = \
 	engine/import/readers/flatbuffer.c engine/import/readers/flatbuffer.h engine/import/readers/json.c \
 	engine/import/readers/json.h engine/import/readers/protobuf.c engine/import/readers/protobuf.h \
 	engine/import/readers/safetensors.c engine/import/readers/safetensors.h \
+	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
+	engine/include/hotshape/huggingface.h engine/include/hotshape/onnx.h engine/include/hotshape/profile.h \
+	engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/compilation.c engine/ir/compilation.h \
 	engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \
 	engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c engine/ir/origin.h engine/ir/print.c \

@@ -78,7 +78,8 @@ case(
     noise(32, 1, 128),
     *[signed(1, 128, 512)] * 2,
     *[None] * 5,
-    *[scales(1), np.zeros(1, np.int8)] * 2,
+    *(scales(1), np.zeros(1, np.int8)),
+    *(scales(1), np.zeros(1, np.int8)),
     hidden_size=128,
     tolerance=0.05,
 )
