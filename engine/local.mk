@@ -2,7 +2,7 @@
 ENGINE_LIBS = engine/libengine.a $(VECTOR_LIBS)
 noinst_LIBRARIES += $(ENGINE_LIBS)
 
-engine_libengine_a_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
+engine_libengine_a_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) -fopenmp-simd
 engine_libengine_a_SOURCES = \
 	engine/analysis/bounds.c engine/analysis/bounds.h engine/analysis/claim.c engine/analysis/claim.h \
 	engine/analysis/pairs.c engine/analysis/pairs.h engine/analysis/proof.c engine/analysis/proof.h \

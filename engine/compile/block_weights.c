@@ -1,5 +1,6 @@
 #include "engine/compile/block_weights.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "engine/base/block.h"
@@ -53,6 +54,7 @@ static size_t block_of(const piece *part, size_t depth)
     const hs_scaling *scaling = &part->scaling;
     const hs_fibers *fibers = &scaling->fibers;
 
+    assert(fibers->length * fibers->inner > 0);
     if (!part->is_depth_last && scaling->inner_stride)
         return fibers->outer == 1 && fibers->inner == part->columns ? scaling->block : 1;
     if (!part->is_depth_last)
@@ -64,7 +66,9 @@ static size_t block_of(const piece *part, size_t depth)
 
     const size_t run = scaling->inner_stride ? HS_MIN(scaling->block, fibers->length) : fibers->inner;
 
-    return fibers->length * fibers->inner % run == 0 && (depth % run == 0 || run % depth == 0) ? run : 1;
+    return run > 0 && fibers->length * fibers->inner % run == 0 && (depth % run == 0 || run % depth == 0)
+               ? run
+               : 1;
 }
 
 static size_t common_divisor(size_t a, size_t b)
@@ -118,7 +122,7 @@ static bool follow(finder *f, hs_recipe *recipe, piece part)
         return false;
 
     const int axis = hs_axis(((const hs_axis_attrs *)recipe->attrs)->axis, 2);
-    bool is_found = axis != part.is_depth_last;
+    bool is_found = axis != part.is_depth_last && recipe->input_count > 0;
 
     for (int i = 0; i < recipe->input_count && is_found; i++) {
         part.columns = (size_t)recipe->inputs[i].like.shape.dims[axis];

@@ -3,6 +3,8 @@
  *
  * This runs once for a model, so that all variants share the result. It runs again for each variant, for the
  * products that decompositions such as ConvTranspose have made. */
+#include <assert.h>
+
 #include "engine/compile/grid.h"
 #include "engine/compile/passes.h"
 #include "engine/ir/recipe.h"
@@ -84,6 +86,9 @@ static hs_value *along_axis(hs_builder *b, const byte_weights *weights, int axis
         return hs_emit_flat(b, parameter);
 
     const int64_t inner = (int64_t)(weights->repeats / hs_span(shape, axis + 1, shape->rank));
+
+    assert(count > 0 && inner > 0);
+
     const int64_t dims[] = {shape->dims[axis] / count / inner, count, inner};
 
     parameter = hs_emit_reshape(b, parameter, &(hs_shape){2, {count, 1}});

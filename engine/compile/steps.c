@@ -78,7 +78,7 @@ static hs_status plan_step(const hs_node *node, const hs_call *call, hs_block_ma
     for (int i = 0; i < HS_MIN(node->input_count, 32); i++)
         constants |= node->inputs[i] && node->inputs[i]->constant ? HS_BIT(i) : 0;
     hs_plan_call(call, constants, out);
-    if (!out->may_halve_weights)
+    if (!out->may_halve_weights || !node->inputs[HS_WEIGHTS_INPUT])
         return HS_OK;
 
     hs_tensor *weights = (hs_tensor *)&call->in[HS_WEIGHTS_INPUT];

@@ -188,7 +188,7 @@ static hs_value *before_guard(hs_value *value)
     const hs_node *where = hs_made_by(value, &hs_op_where);
     const hs_node *equal = where ? where->inputs[0]->producer : NULL;
 
-    return is_binary(equal, HS_EQUAL) && equal->inputs[0] == where->inputs[1] &&
+    return equal && is_binary(equal, HS_EQUAL) && equal->inputs[0] == where->inputs[1] &&
                    equal->inputs[1] == where->inputs[1] && hs_made_by(where->inputs[1], &hs_op_dequantize)
                ? where->inputs[1]
                : value;

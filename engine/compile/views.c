@@ -184,7 +184,7 @@ static bool view_pieces(const finder *f, const hs_draft_step *step)
     size_t offset = 0;
     int placed = 0;
 
-    if (rows > 1 && axis != y->shape.rank - 1)
+    if (rows == 0 || (rows > 1 && axis != y->shape.rank - 1))
         return false;
     for (int i = 0; i < step->call.input_count;) {
         record *root = locate(f, step->operands[i]).parent;

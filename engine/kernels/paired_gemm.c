@@ -1,5 +1,6 @@
 #include "engine/kernels/paired_gemm.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "engine/base/block.h"
@@ -103,6 +104,7 @@ static void scale_rows(const job *work, block *left)
     const size_t piece_count = find_pieces(gemm, left, pieces);
     hs_paired_row *paired = left->rows, *plain = left->rows + left->count;
 
+    assert(piece_count > 0);
     for (size_t i = 0; i < left->count; i++, hs_walk_cursor_advance(&gemm->rows, &cursor, 1)) {
         const float *row = work->a + cursor.offsets[0];
         const bool is_paired =

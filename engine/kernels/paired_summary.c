@@ -20,7 +20,7 @@ size_t hs_paired_slice_depth(const hs_panels *layout)
 /* In bytes. A slice has its surpluses, its powers, and its pair_power. */
 static size_t slice_at(const hs_panels *layout, size_t done)
 {
-    const size_t floats = hs_panel_start(layout, layout->count) + hs_paired_slice_depth(layout) + 1;
+    const size_t floats = hs_round_up(layout->columns, layout->lanes) + hs_paired_slice_depth(layout) + 1;
     const size_t head =
         offsetof(hs_paired_summary, panels) + layout->count * sizeof((hs_paired_summary *)0)->panels[0];
 

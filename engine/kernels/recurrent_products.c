@@ -1,5 +1,6 @@
 /* recurrent_products.c - a recurrent layer whose every step is one ordinary product, and then the gates. That
  * suits 8-bit weights, and a batch that is large enough for the product's own blocking to pay. */
+#include <assert.h>
 #include <string.h>
 
 #include "engine/base/block.h"
@@ -117,6 +118,7 @@ static hs_status products_run(const hs_call *call, hs_error *err)
     hs_plan rounding, product;
     job work;
 
+    assert(call->scratch);
     describe(call, &work);
     work.gates = hs_gates_of(call, work.room);
     if (is_quantized(call))

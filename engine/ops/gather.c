@@ -10,10 +10,11 @@
  * set. */
 static bool are_within(const hs_tensor *indices, size_t first, size_t count, size_t period, uint64_t size)
 {
-    const int64_t *wide = indices->dtype == HS_I64 ? (const int64_t *)indices->data + first : NULL;
     uint64_t signs = 0;
 
-    if (wide && period == 1) {
+    if (indices->dtype == HS_I64 && period == 1) {
+        const int64_t *wide = (const int64_t *)indices->data + first;
+
 #pragma omp simd reduction(| : signs)
         for (size_t i = 0; i < count; i++)
             signs |= ((uint64_t)wide[i] + size) | (size - 1 - (uint64_t)wide[i]);

@@ -167,7 +167,7 @@ static float add_residual(const hs_call *call, size_t index, float product)
 {
     const double zero = hs_integer_parameter(call, HS_PRODUCT_ZERO_INPUT, 0);
     const double most = (double)hs_dtype_most(call->in[HS_PRODUCT_ZERO_INPUT].dtype) - zero;
-    const double steps = fmin(fmax(rint(product), most - UINT8_MAX), most);
+    const double steps = fmin(fmax(rintf(product), most - UINT8_MAX), most);
     const double residual = hs_integer_parameter(call, HS_RESIDUAL_INPUT, index) -
                             hs_integer_parameter(call, HS_RESIDUAL_ZERO_INPUT, 0);
 

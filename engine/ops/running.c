@@ -61,7 +61,7 @@ static void run_any(const band *b)
         const size_t delay = b.exclusive ? b.step : 0, length = b.length - b.exclusive;                      \
         const type *x = b.call->in[0].data;                                                                  \
         type *y = b.call->out[0].data; /* NOLINT(bugprone-macro-parentheses) */                              \
-        wide totals[COLUMNS], total = identity;                                                              \
+        wide totals[COLUMNS] = {0}, total = identity;                                                        \
                                                                                                              \
         for (size_t column = 0; column < b.width; column++)                                                  \
             totals[column] = y[b.start + column] = identity;                                                 \

@@ -58,7 +58,8 @@ const hs_profiled_step *hs_profile_next(const hs_profile *profile, const hs_prof
 static entry *find_entry(hs_profile *profile, const void *what, size_t index)
 {
     const identity wanted = {.within = profile->within, .what = what, .index = index};
-    entry **bucket = &profile->buckets[hs_hash_bytes(0, &wanted, sizeof wanted) % BUCKETS], *found = *bucket;
+    const uint64_t hash = hs_hash_word(hs_hash_word((uintptr_t)wanted.within, (uintptr_t)what), index);
+    entry **bucket = &profile->buckets[hash % BUCKETS], *found = *bucket;
 
     for (; found; found = found->next_in_bucket)
         if (found->identity.within == wanted.within && found->identity.what == what &&

@@ -4,6 +4,8 @@
 
 #include "engine/kernels/vector/simd.h"
 
+typedef uint32_t hs_any_words __attribute__((vector_size(sizeof(hs_vu)), aligned(1), may_alias));
+
 HS_INLINE hs_vu hs_splat_word(uint32_t word)
 {
     return word + (hs_vu){0};
@@ -11,12 +13,12 @@ HS_INLINE hs_vu hs_splat_word(uint32_t word)
 
 HS_INLINE hs_vu hs_load_words(const void *from)
 {
-    return (hs_vu)hs_load_all(from);
+    return *(const hs_any_words *)from;
 }
 
 HS_INLINE void hs_store_words(void *to, hs_vu x)
 {
-    hs_store_all(to, (hs_vf)x);
+    *(hs_any_words *)to = x;
 }
 
 /* An unsigned byte into each of the first `count` lanes, from 1 to all. The rest load as zero. */

@@ -42,7 +42,6 @@ typedef uint8_t hs_vbytes __attribute__((vector_size(HS_BYTE_LANES)));
 typedef int16_t hs_vhalves __attribute__((vector_size(HS_BYTE_LANES)));
 typedef uint16_t hs_vunsigned_halves __attribute__((vector_size(HS_BYTE_LANES)));
 typedef uint32_t hs_any_word __attribute__((aligned(1), may_alias));
-typedef uint32_t hs_any_words __attribute__((vector_size(HS_BYTE_LANES), aligned(1), may_alias));
 
 HS_INLINE hs_vu hs_splat_byte(uint8_t byte)
 {

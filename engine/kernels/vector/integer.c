@@ -1,4 +1,6 @@
 /* integer.c - products of 8-bit integers, summed exactly in 32 bits. */
+#include <assert.h>
+
 #include "engine/kernels/vector/requantize.h"
 
 #if defined(__AVX2__) && !HS_DOTS_BYTES
@@ -314,6 +316,7 @@ static void multiply(const hs_panel_part *part, const hs_byte_rows *a)
     const uint32_t *column_sums = part->b + a->segments * run * width;
     strip s;
 
+    assert(vectors > 0 && vectors <= HS_PANEL_VECTORS);
     hs_start_finisher(part, &s.finisher);
     for (int v = 0; v < vectors; v++) {
         const hs_vu b_zero = hs_load_b_zero(part, v, hs_lanes_in(part->columns, v, vectors));
@@ -332,7 +335,7 @@ static void multiply(const hs_panel_part *part, const hs_byte_rows *a)
     for (size_t row = 0; row < a->count; row += height) {
         const size_t count = HS_MIN(a->count - row, height);
 
-        tiles[vectors - 1][count > 4 ? 3 : count > 2 ? 2 : count - 1](&s, row, count);
+        tiles[vectors - 1][count > 4 ? 3 : count > 2 ? 2 : count > 1](&s, row, count);
         hs_activate_rows(part, part->y_at + row * part->epilogue->y_stride, count);
     }
 }

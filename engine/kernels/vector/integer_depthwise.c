@@ -30,8 +30,8 @@ HS_INLINE hs_vu multiply(hs_vu sum, hs_vu a, hs_vu b, const bool split)
 /* The bytes of a plane's word that have a weight, in the first row or the second. */
 HS_INLINE uint32_t taps_in(size_t plane, size_t row, size_t height)
 {
-    const uint32_t all =
-        UINT32_MAX >> 8 * (HS_WORD_BYTES - HS_MIN(height + row - plane * HS_WORD_BYTES, HS_WORD_BYTES));
+    const size_t bytes = HS_MIN(height + row - plane * HS_WORD_BYTES, HS_WORD_BYTES);
+    const uint32_t all = (uint32_t)((UINT64_C(1) << 8 * bytes) - 1);
 
     return plane == 0 ? all >> 8 * row << 8 * row : all;
 }

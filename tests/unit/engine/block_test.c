@@ -161,10 +161,10 @@ START_TEST(rows_of_integers)
                                         .row_type = HS_I8,
                                         .scales_key = 1};
         const hs_dtype dtype = (hs_dtype)PICK(HS_I8, HS_U8);
-        hs_tensor in[HS_INTEGER_INPUTS] = {
-            noise(dtype, SHAPE(rows, groups * group)), [HS_ZERO_INPUT] = noise(dtype, SHAPE(rows, 1)),
-            [HS_SCALE_INPUT] = noise(HS_F32, SHAPE(groups, columns)),
-            [HS_ROW_SCALE_INPUT] = noise(HS_F32, SHAPE(rows, 1))};
+        const hs_tensor x = noise(dtype, SHAPE(rows, groups * group));
+        hs_tensor in[HS_INTEGER_INPUTS] = {x, [HS_ZERO_INPUT] = noise(dtype, SHAPE(rows, 1)),
+                                           [HS_SCALE_INPUT] = noise(HS_F32, SHAPE(groups, columns)),
+                                           [HS_ROW_SCALE_INPUT] = noise(HS_F32, SHAPE(rows, 1))};
         const hs_block_matrix matrix = random_matrix(layout, &in[HS_WEIGHTS_INPUT]);
 
         for (int64_t i = 0; i < groups * columns; i++)
@@ -172,7 +172,7 @@ START_TEST(rows_of_integers)
         for (int64_t row = 0; row < rows; row++)
             ((float *)in[HS_ROW_SCALE_INPUT].data)[row] /= 128;
         if (round % 4 == 0)
-            memset(in[0].data, *(uint8_t *)in[HS_ZERO_INPUT].data, layout.depth);
+            memset(x.data, *(uint8_t *)in[HS_ZERO_INPUT].data, layout.depth);
         check_blocks(&hs_op_integer_matmul, in, HS_ROW_SCALE_INPUT + 1, matrix,
                      &hs_isas[round % hs_isa_count], 1e-5);
     }

@@ -26,9 +26,10 @@ static void check_layer(const hs_kernel *kernel, const layer *given, int round)
         attrs.pads_after.at[i] = given->pad + round % 2;
     }
 
-    hs_tensor in[HS_EPILOGUE_INPUTS] = {noise(HS_F32, given->image), noise(HS_F32, filters)};
+    const hs_tensor image = noise(HS_F32, given->image);
+    hs_tensor in[HS_EPILOGUE_INPUTS] = {image, noise(HS_F32, filters)};
     const size_t weights = hs_shape_count(&filters);
-    float *x = in[0].data;
+    float *x = image.data;
 
     for (size_t i = 0; i < weights; i++)
         ((float *)in[HS_WEIGHTS_INPUT].data)[i] *= sqrtf(200 * (float)given->filters / (float)weights);

@@ -273,7 +273,8 @@ static void translate(hs_pte_call *c, const hs_pte_extent *extent)
     hs_builder *b = c->b;
     blob opened = {0};
 
-    if (hs_builder_check(b, open_blob(c->lifter->program, *extent, c->zone, &opened, b->err)))
+    if (hs_builder_check(b, open_blob(c->lifter->program, *extent, c->zone, &opened, b->err)) &&
+        opened.input_names && opened.output_names)
         lift(c, &opened);
     hs_builder_check(b, hs_coreml_model_check(&opened.model, b->err));
 }

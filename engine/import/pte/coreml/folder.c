@@ -149,7 +149,7 @@ hs_status hs_coreml_find_file(hs_coreml_folder *folder, const char *path, hs_pte
 hs_status hs_coreml_read_json(hs_coreml_folder *folder, const char *path, const hs_embedded_json **out,
                               hs_error *err)
 {
-    hs_pte_extent extent;
+    hs_pte_extent extent = {0};
 
     HS_TRY(hs_coreml_find_file(folder, path, &extent, err));
     if (hs_embedded_json_read_object(extent.file, extent.offset, extent.size, folder->zone, out, err) !=
