@@ -36,7 +36,7 @@ size_t hs_paired_summary_bytes(const hs_panels *layout)
 hs_paired_slice hs_paired_slice_from(const hs_paired_summary *summary, const hs_panels *layout, size_t done)
 {
     float *surpluses = (float *)((char *)summary + slice_at(layout, done));
-    float *powers = surpluses + hs_panel_start(layout, layout->count);
+    float *powers = surpluses + hs_round_up(layout->columns, layout->lanes);
 
     return (hs_paired_slice){.length = HS_MIN(hs_paired_slice_depth(layout), depth_of(layout) - done),
                              .surpluses = surpluses,
