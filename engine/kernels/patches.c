@@ -115,7 +115,7 @@ void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t til
 }
 
 void hs_finish_tile(const hs_call *call, const hs_tiling *tiling, size_t tile, size_t first, size_t channels,
-                    const float *products, size_t stride, const float *filters)
+                    const float *products, size_t stride, hs_filters filters)
 {
     const hs_window *window = &tiling->window;
     const hs_window_axis *height = &window->axes[1], *width = &window->axes[2];

@@ -32,6 +32,6 @@ void hs_transform_patch(const hs_call *call, const hs_tiling *tiling, size_t til
  * starting at `first`. The transforms would spread an infinity or a NaN over the whole tile, so a tile that
  * is not finite is computed again directly from `filters`, the panels for those channels. */
 void hs_finish_tile(const hs_call *call, const hs_tiling *tiling, size_t tile, size_t first, size_t channels,
-                    const float *products, size_t stride, const float *filters);
+                    const float *products, size_t stride, hs_filters filters);
 
 #endif

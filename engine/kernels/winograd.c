@@ -128,7 +128,8 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
                 &HS_PLAIN_SUM);
         for (size_t i = 0; i < count; i++)
             hs_finish_tile(call, tiling, first + i, 0, layout->columns, products + i * layout->columns,
-                           params->product_stride, weights + plain_offset(&params->weights));
+                           params->product_stride,
+                           (hs_filters){.data = weights + plain_offset(&params->weights)});
     }
 }
 

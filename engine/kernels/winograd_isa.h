@@ -41,11 +41,16 @@ typedef struct hs_winograd_points {
     size_t stride, vector_stride; /* to the next point; to the next vector of channels */
 } hs_winograd_points;
 
+typedef struct hs_filters {
+    const void *data;
+    hs_dtype half_type; /* FP16 or BF16 if they have that type, and not FP32 */
+} hs_filters;
+
 /* A block of patches times a strip of filters, which are not yet transformed. The next strip is fetched
  * towards the cache meanwhile. */
 typedef struct hs_winograd_strip {
     const float *patches; /* [points][vectors of channels][tiles][lanes] */
-    const float *filters; /* [vectors of the strip][channels][3][3][lanes] */
+    hs_filters filters;   /* [vectors of the strip][channels][3][3][lanes] */
     float *products;      /* [points][tiles][vectors of the strip][lanes] */
     size_t tiles, channels;
     size_t patch_stride, filter_stride, product_stride; /* along the first axis of each */
@@ -69,7 +74,7 @@ typedef struct hs_winograd_loops {
     /* Computes the channels after the first `done` directly, window by window. `filters` is [vectors of the
      * tile's channels][depth][3][3][lanes]. */
     void (*convolve)(const hs_winograd_output *tile, size_t done, const float *const *pixels, size_t depth,
-                     const float *filters);
+                     hs_filters filters);
     /* In winograd_axis_isa.h. There is one for each length of a chunk. */
     const struct hs_winograd_axis_loops *along_axis;
 } hs_winograd_loops;

@@ -22,7 +22,6 @@ typedef struct wide_params {
     hs_panels weights;
     size_t blocks;
     size_t patch_stride, product_stride; /* floats from one point to the next */
-    size_t thread_floats;                /* its products, and then any strip of halves that it widens */
 } wide_params;
 HS_CHECK_PARAMS(wide_params);
 
@@ -46,20 +45,6 @@ static void patches_range(const void *context, size_t begin, size_t end, int thr
                                                 .vector_stride = work->tiles * lanes});
 }
 
-/* A strip's filters in FP32, for which there is `room`. */
-static const float *strip_filters(const hs_call *call, size_t strip, float *room)
-{
-    const hs_panels *layout = &((const wide_params *)call->params)->weights;
-    const void *filters = hs_panel_row(layout, call->in[HS_WEIGHTS_INPUT].data, 0, strip * STRIP, 0);
-    const size_t panels = HS_MIN(layout->count - strip * STRIP, STRIP);
-
-    if (!layout->half_type)
-        return filters;
-    call->isa->gemm->widen((hs_dtype)layout->half_type, panels * layout->depth * layout->lanes, filters,
-                           room);
-    return room;
-}
-
 static void strips_range(const void *context, size_t begin, size_t end, int thread)
 {
     const block *work = context;
@@ -68,10 +53,12 @@ static void strips_range(const void *context, size_t begin, size_t end, int thre
     const hs_panels *layout = &params->weights;
     const size_t lanes = layout->lanes, panel_floats = layout->depth * lanes, width = STRIP * lanes;
     float *products =
-        (float *)call->scratch + POINTS * params->patch_stride + (size_t)thread * params->thread_floats;
+        (float *)call->scratch + POINTS * (params->patch_stride + (size_t)thread * params->product_stride);
 
     for (size_t strip = begin; strip < end; strip++) {
-        const float *filters = strip_filters(call, strip, products + POINTS * params->product_stride);
+        const hs_filters filters = {
+            .data = hs_panel_row(layout, call->in[HS_WEIGHTS_INPUT].data, 0, strip * STRIP, 0),
+            .half_type = (hs_dtype)layout->half_type};
         const size_t channels = HS_MIN(layout->columns - strip * width, width);
 
         call->isa->winograd->multiply_strip(
@@ -130,12 +117,10 @@ static bool wide_prepare(const hs_call *call, unsigned constants, hs_plan *plan)
     params->product_stride = (hs_divide_up(tiles * STRIP * lanes, LINE) | 1) * LINE;
     params->weights = hs_filter_panels(&params->tiling, lanes);
     params->weights.half_type = type == HS_F32 ? 0 : type;
-    params->thread_floats = POINTS * params->product_stride +
-                            (type == HS_F32 ? 0 : hs_round_up(STRIP * params->weights.depth * lanes, LINE));
     hs_plan_panels(plan, HS_WEIGHTS_INPUT, &params->weights);
     plan->may_halve_weights = true;
     plan->scratch_bytes =
-        (POINTS * params->patch_stride + (size_t)call->team.threads * params->thread_floats) * sizeof(float);
+        POINTS * (params->patch_stride + (size_t)call->team.threads * params->product_stride) * sizeof(float);
     plan->may_overwrite = hs_overwritable_residual(call);
     hs_plan_pitched_image(call, plan);
     return true;

@@ -1,5 +1,5 @@
 /* winograd.c - the transforms of Winograd's F(4x4, 3x3), with the channels across the lanes. */
-#include "engine/kernels/vector/simd.h"
+#include "engine/kernels/vector/halves.h"
 #include "engine/kernels/winograd_axis_isa.h"
 
 enum {
@@ -67,20 +67,26 @@ static void transform_input(const float *const *pixels, size_t channels, hs_wino
                                  pixels, at, n, out.data + at / HS_LANES * out.vector_stride, out.stride));
 }
 
-/* The three columns of a filter, each as a polynomial at the row's point. */
-HS_INLINE void load_filter_row(const float *filter, const int row, hs_vf *out)
+HS_INLINE hs_vf load_weights(const void *filters, size_t at, const hs_dtype half_type)
+{
+    return half_type ? hs_widen_halves(half_type, *(const hs_vh *)((const uint16_t *)filters + at))
+                     : hs_load_all((const float *)filters + at);
+}
+
+/* The three columns of the filter at `at`, each as a polynomial at the row's point. */
+HS_INLINE void load_filter_row(const void *filters, size_t at, const hs_dtype type, const int row, hs_vf *out)
 {
     const hs_vf p = hs_splat((float)hs_winograd_point(row));
 
     HS_UNROLL
-    for (int column = 0; column < 3; column++) {
-        const float *top = filter + column * HS_LANES;
+    for (int column = 0; column < 3; column++, at += HS_LANES) {
+        const hs_vf top = load_weights(filters, at, type),
+                    bottom = load_weights(filters, at + 6 * HS_LANES, type);
 
         if (row == 0 || row == PATCH - 1)
-            out[column] = hs_load_all(top + (row == 0 ? 0 : 6 * HS_LANES));
+            out[column] = row == 0 ? top : bottom;
         else
-            out[column] = hs_fma(hs_fma(hs_load_all(top + 6 * HS_LANES), p, hs_load_all(top + 3 * HS_LANES)),
-                                 p, hs_load_all(top));
+            out[column] = hs_fma(hs_fma(bottom, p, load_weights(filters, at + 3 * HS_LANES, type)), p, top);
     }
 }
 
@@ -102,17 +108,18 @@ typedef struct slice {
     bool resumes;
 } slice;
 
-HS_INLINE void transform_filters(const hs_winograd_strip *strip, const int row, filter_slice *out)
+HS_INLINE void transform_filters(const hs_winograd_strip *strip, const hs_dtype type, const int row,
+                                 filter_slice *out)
 {
-    const float *filters = strip->filters;
+    const void *filters = strip->filters.data;
     const size_t channels = strip->channels, stride = strip->filter_stride;
 
-    for (size_t k = 0; k < channels; k++, filters += 9 * HS_LANES) {
+    for (size_t k = 0; k < channels; k++) {
         HS_UNROLL
         for (size_t v = 0; v < STRIP; v++) {
             hs_vf g[3];
 
-            load_filter_row(filters + v * stride, row, g);
+            load_filter_row(filters, k * 9 * HS_LANES + v * stride, type, row, g);
             HS_UNROLL
             for (int point = 0; point < PATCH; point++)
                 out[point][k][v] = at_point(g, point);
@@ -198,10 +205,17 @@ static __attribute__((noinline)) void multiply_point(const slice *s, part p)
     }
 }
 
+static size_t weight_size(hs_filters filters)
+{
+    return filters.half_type ? sizeof(uint16_t) : sizeof(float);
+}
+
 /* `next` is the first vector of the filters that the next slice will read. */
 static void multiply_slice(const slice *s, uintptr_t next)
 {
-    const size_t share = 9 * SLICE * sizeof(hs_vf) / HS_WINOGRAD_POINTS;
+    const hs_dtype type = s->strip.filters.half_type;
+    const size_t size = weight_size(s->strip.filters),
+                 share = 9 * SLICE * HS_LANES * size / HS_WINOGRAD_POINTS;
     filter_slice filters[PATCH];
     float scales[PATCH];
 
@@ -210,14 +224,19 @@ static void multiply_slice(const slice *s, uintptr_t next)
         scales[point] = (float)hs_winograd_scale(point);
     HS_UNROLL
     for (int row = 0; row < PATCH; row++) {
-        transform_filters(&s->strip, row, filters);
+        if (type == HS_F16)
+            transform_filters(&s->strip, HS_F16, row, filters);
+        else if (type == HS_BF16)
+            transform_filters(&s->strip, HS_BF16, row, filters);
+        else
+            transform_filters(&s->strip, HS_NO_DTYPE, row, filters);
 #pragma GCC unroll 1
         for (size_t column = 0; column < PATCH; column++) {
             const size_t point = (size_t)row * PATCH + column;
 
             for (const uintptr_t end = next + share; next < end; next += 64) {
                 hs_prefetch_far(next);
-                hs_prefetch_far(next + s->strip.filter_stride * sizeof(float));
+                hs_prefetch_far(next + s->strip.filter_stride * size);
             }
             multiply_point(s, (part){.patches = s->strip.patches + point * s->strip.patch_stride,
                                      .filters = filters[column][0],
@@ -229,6 +248,7 @@ static void multiply_slice(const slice *s, uintptr_t next)
 
 static void multiply_strip(const hs_winograd_strip *strip)
 {
+    const size_t size = weight_size(strip->filters);
     slice s = {.strip = *strip};
 
     for (size_t done = 0; done < strip->channels; done += SLICE) {
@@ -236,11 +256,11 @@ static void multiply_strip(const hs_winograd_strip *strip)
 
         s.strip.channels = HS_MIN(strip->channels - done, SLICE);
         s.strip.patches = strip->patches + done * strip->tiles;
-        s.strip.filters = strip->filters + done * 9 * HS_LANES;
+        s.strip.filters.data = (const char *)strip->filters.data + done * 9 * HS_LANES * size;
         s.resumes = done > 0;
-        multiply_slice(&s, (uintptr_t)s.strip.filters +
-                               (s.strip.channels * 9 * HS_LANES + (is_last ? strip->filter_stride : 0)) *
-                                   sizeof(float));
+        multiply_slice(&s,
+                       (uintptr_t)s.strip.filters.data +
+                           (s.strip.channels * 9 * HS_LANES + (is_last ? strip->filter_stride : 0)) * size);
     }
 }
 
@@ -294,18 +314,20 @@ static size_t transform_output(const hs_winograd_output *given)
     return tile.channels;
 }
 
-static void convolve_row(const float *const *pixels, size_t depth, const float *filter, hs_vf *out)
+static void convolve_row(const float *const *pixels, size_t depth, hs_filters filters, size_t at, hs_vf *out)
 {
     hs_vf sums[TILE] = {0};
 
     for (size_t k = 0; k < depth; k++) {
         for (int down = 0; down < 3; down++) {
             HS_UNROLL
-            for (int across = 0; across < 3; across++, filter += HS_LANES) {
+            for (int across = 0; across < 3; across++, at += HS_LANES) {
+                const hs_vf weights = load_weights(filters.data, at, filters.half_type);
+
                 HS_UNROLL
                 for (int column = 0; column < TILE; column++)
-                    sums[column] = hs_fma(hs_splat(pixels[down * PATCH + across + column][k]),
-                                          hs_load_all(filter), sums[column]);
+                    sums[column] =
+                        hs_fma(hs_splat(pixels[down * PATCH + across + column][k]), weights, sums[column]);
             }
         }
     }
@@ -313,13 +335,13 @@ static void convolve_row(const float *const *pixels, size_t depth, const float *
 }
 
 static void convolve(const hs_winograd_output *tile, size_t done, const float *const *pixels, size_t depth,
-                     const float *filters)
+                     hs_filters filters)
 {
     for (size_t channel = done; channel < tile->channels; channel += HS_LANES) {
         for (size_t row = 0; row < tile->rows; row++) {
             hs_vf sums[TILE];
 
-            convolve_row(pixels + row * PATCH, depth, filters + channel * depth * 3 * 3, sums);
+            convolve_row(pixels + row * PATCH, depth, filters, channel * depth * 3 * 3, sums);
             store_row(tile, row, sums, channel, HS_MIN(tile->channels - channel, HS_LANES));
         }
     }
