@@ -9,7 +9,8 @@ api_libapi_a_SOURCES = \
 	api/text_request.h \
 	api/json/cursor.c api/json/cursor.h api/json/envelope.c api/json/envelope.h api/json/json.c \
 	api/json/json.h api/json/json_load.c api/json/json_load.h api/json/memo.c api/json/memo.h \
-	api/json/search.h api/json/syntax_hints.c api/json/syntax_hints.h api/json/tensor_text.h \
+	api/json/search.h api/json/string_text.c api/json/string_text.h \
+	api/json/syntax_hints.c api/json/syntax_hints.h api/json/tensor_text.h \
 	api/json/tensor_text_read.c api/json/tensor_text_write.c api/json/view.c api/json/view.h \
 	api/json/number/bignum.c api/json/number/bignum.h api/json/number/digits.h \
 	api/json/number/float_format.h api/json/number/nearest.c api/json/number/numeral.c \
@@ -18,12 +19,13 @@ api_libapi_a_SOURCES = \
 	api/oip/classification.c api/oip/classification.h api/oip/codec.h api/oip/decode.c api/oip/description.c \
 	api/oip/description.h api/oip/encode.c api/oip/metadata.c api/oip/metadata.h \
 	api/oip/repository_requests.c api/oip/repository_requests.h api/oip/statistics.c api/oip/statistics.h \
-	api/oip/text.c api/oip/text.h \
+	api/oip/bytes.c api/oip/bytes.h api/oip/text.c api/oip/text.h \
 	api/cohere/codec.c api/cohere/codec.h api/huggingface/codec.h api/huggingface/decode.c \
 	api/huggingface/encode.c api/openai/codec.c api/openai/codec.h api/tei/codec.c api/tei/codec.h \
 	api/tei/info.c api/text/decoder.c api/text/decoder.h api/text/encoder.c api/text/encoder.h \
 	api/text/inputs.c api/text/options.c \
-	api/v1/codec.h api/v1/decode.c api/v1/encode.c api/v1/metadata.c api/v1/metadata.h
+	api/v1/codec.h api/v1/decode.c api/v1/encode.c api/v1/metadata.c api/v1/metadata.h \
+	api/v1/values.c api/v1/values.h
 
 nodist_api_libapi_a_SOURCES = api/openapi_text.c
 EXTRA_DIST += api/openapi.json api/openapi.yaml

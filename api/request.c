@@ -12,7 +12,7 @@ size_t hs_body_padding(size_t json_length)
 hs_status hs_refuse_missing(const hs_served_port *input, hs_error *err)
 {
     return hs_fail(err, HS_INVALID, "input \"%s\" is missing; the model takes it as %s %s", input->name,
-                   hs_dtype_name(input->dtype), hs_shape_text(&input->shape).text);
+                   hs_datatype_of(input), hs_shape_text(&input->shape).text);
 }
 
 /* As in Triton, an id of 0 or "" is none. */
@@ -56,6 +56,7 @@ void hs_request_free(hs_request *request)
         hs_memory_give(json_string_length(request->id));
     json_decref(request->id);
     hs_tensor_list_free(&request->inputs);
+    hs_strings_free(&request->strings);
     hs_text_request_free(&request->text);
     free(request->wanted);
     *request = (hs_request){0};

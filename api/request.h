@@ -32,6 +32,7 @@ typedef struct hs_wanted_output {
 typedef struct hs_request {
     json_t *id;            /* NULL if there is none */
     hs_tensor_list inputs; /* in the signature's order; an input left to its default has no type */
+    hs_strings strings;    /* those of the inputs, over the signature's; the outputs' are among them */
     uint64_t timeout_us;   /* 0 if there is none */
     hs_wanted_output *wanted;
     int wanted_count; /* 0 means every output, in the model's order */

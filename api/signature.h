@@ -19,7 +19,22 @@ typedef struct hs_served_port {
     /* The engine's fixed axes, without those that the settings name or list at another size. */
     unsigned fixed_axes;
     const void *constant;
+    bool is_text, is_map;
+    const char *const *labels;
+    size_t label_count;
+    bool has_integer_labels;
+    const int64_t *categories;
+    size_t category_count;
+    /* The "columns" setting, if it names this input's last axis; or NULL. */
+    const char *const *columns;
+    size_t column_count;
 } hs_served_port;
+
+/* As the Open Inference Protocol spells it. */
+static inline const char *hs_datatype_of(const hs_served_port *port)
+{
+    return port->is_text ? "BYTES" : hs_dtype_name(port->dtype);
+}
 
 /* The nearest size that the axis's range allows. */
 static inline int64_t hs_size_in_range(const hs_served_port *port, int axis, int64_t size)
@@ -32,6 +47,11 @@ static inline int64_t hs_size_in_range(const hs_served_port *port, int axis, int
 typedef struct hs_served_signature {
     int input_count, output_count;
     const hs_served_port *inputs, *outputs;
+    /* The strings of the model and its settings. It grows only while the model is set up. */
+    hs_strings *strings;
+    /* The keys of a record, numbered as the lone input's `columns` are, or else as the inputs are. NULL
+     * unless the model takes records. */
+    const hs_strings *fields;
     /* The engine's signature, for everything that settings cannot change, such as the trees. */
     const hs_signature *file;
 } hs_served_signature;

@@ -34,6 +34,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/http/library.h daemon/http/reply.c daemon/http/reply.h daemon/http/state.h \
 	daemon/http/response.c daemon/http/response.h daemon/http/transaction.c \
 	daemon/model/batching.c daemon/model/batching.h daemon/model/compiler.c daemon/model/compiler.h \
+	daemon/model/columns.c daemon/model/columns.h \
 	daemon/model/defaults.c daemon/model/defaults.h daemon/model/dims.c daemon/model/dims.h \
 	daemon/model/execute.c daemon/model/execute.h daemon/model/inference.c daemon/model/inference.h \
 	daemon/model/length_limit.c daemon/model/length_limit.h daemon/model/listing.c daemon/model/listing.h \

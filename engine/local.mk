@@ -12,7 +12,8 @@ engine_libengine_a_SOURCES = \
 	engine/base/clock.c engine/base/dtype.c engine/base/error.c engine/base/fft.c engine/base/fft.h \
 	engine/base/file.c engine/base/file.h engine/base/formats.c engine/base/halves.c engine/base/halves.h \
 	engine/base/hash.h engine/base/intra_op_thread_pool.c engine/base/intra_op_thread_pool.h \
-	engine/base/parallel.c engine/base/parallel.h engine/base/shape.c engine/base/zone.c engine/base/zone.h \
+	engine/base/parallel.c engine/base/parallel.h engine/base/shape.c engine/base/strings.c \
+	engine/base/zone.c engine/base/zone.h \
 	engine/compile/arena.c engine/compile/arena.h engine/compile/attention_pattern.c \
 	engine/compile/attention_pattern.h engine/compile/backend.h engine/compile/batch_norm_folding.c \
 	engine/compile/block_weights.c engine/compile/block_weights.h engine/compile/byte_movement.c \
@@ -44,15 +45,18 @@ engine_libengine_a_SOURCES = \
 	engine/import/onnx/families.c engine/import/onnx/functions.c engine/import/onnx/functions.h \
 	engine/import/onnx/fused_attention_ops.c engine/import/onnx/fused_ops.c engine/import/onnx/image_ops.c \
 	engine/import/onnx/index_ops.c engine/import/onnx/loss_ops.c engine/import/onnx/math_ops.c \
+	engine/import/onnx/ml.c engine/import/onnx/ml.h engine/import/onnx/ml_category_ops.c \
+	engine/import/onnx/ml_linear_ops.c engine/import/onnx/ml_pipeline_ops.c engine/import/onnx/ml_tree_ops.c \
 	engine/import/onnx/model.c engine/import/onnx/model.h engine/import/onnx/network_ops.c \
 	engine/import/onnx/node.c engine/import/onnx/node.h engine/import/onnx/norm_ops.c \
 	engine/import/onnx/qlinear_ops.c engine/import/onnx/quantized_ops.c engine/import/onnx/quantized_ops.h \
 	engine/import/onnx/random_ops.c engine/import/onnx/recurrent_ops.c engine/import/onnx/reduce_ops.c \
 	engine/import/onnx/schema.h engine/import/onnx/scope.c engine/import/onnx/scope.h \
 	engine/import/onnx/sequence_ops.c engine/import/onnx/signal_ops.c engine/import/onnx/skeleton.c \
-	engine/import/onnx/skeleton.h engine/import/onnx/tensor.c engine/import/onnx/tensor.h \
-	engine/import/onnx/tensor_ops.c engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c \
-	engine/import/onnx/window_ops.c engine/import/onnx/window_ops.h \
+	engine/import/onnx/skeleton.h engine/import/onnx/strings.c engine/import/onnx/strings.h \
+	engine/import/onnx/tensor.c engine/import/onnx/tensor.h engine/import/onnx/tensor_ops.c \
+	engine/import/onnx/text_ops.c engine/import/onnx/transformer_ops.c engine/import/onnx/window_ops.c \
+	engine/import/onnx/window_ops.h \
 	engine/import/pte/aten.c engine/import/pte/aten.h engine/import/pte/blobs.c engine/import/pte/blobs.h \
 	engine/import/pte/call.c engine/import/pte/call.h engine/import/pte/cells.c engine/import/pte/extent.c \
 	engine/import/pte/extent.h engine/import/pte/families.c engine/import/pte/flow.c \
@@ -91,7 +95,7 @@ engine_libengine_a_SOURCES = \
 	engine/import/readers/safetensors.c engine/import/readers/safetensors.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/huggingface.h engine/include/hotshape/onnx.h engine/include/hotshape/profile.h \
-	engine/include/hotshape/proofs.h engine/include/hotshape/types.h \
+	engine/include/hotshape/proofs.h engine/include/hotshape/strings.h engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/compilation.c engine/ir/compilation.h \
 	engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \
 	engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c engine/ir/origin.h engine/ir/print.c \
@@ -103,8 +107,8 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/block_panels.h engine/kernels/byte_panels.c engine/kernels/byte_panels.h \
 	engine/kernels/bytewise.c engine/kernels/bytewise_isa.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/concat.c engine/kernels/conv.c engine/kernels/conv.h engine/kernels/elementwise.c \
-	engine/kernels/finish.h engine/kernels/fixed_point.c engine/kernels/gates.c engine/kernels/gates.h \
-	engine/kernels/gemm.c engine/kernels/gemm.h engine/kernels/integer_conv.c \
+	engine/kernels/finish.h engine/kernels/fixed_point.c engine/kernels/forest.c engine/kernels/gates.c \
+	engine/kernels/gates.h engine/kernels/gemm.c engine/kernels/gemm.h engine/kernels/integer_conv.c \
 	engine/kernels/integer_depthwise.c engine/kernels/integer_epilogue.c engine/kernels/integer_epilogue.h \
 	engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h engine/kernels/integer_isa.h \
 	engine/kernels/integer_matmul.c engine/kernels/integer_winograd.c engine/kernels/isa.c \
@@ -126,7 +130,8 @@ engine_libengine_a_SOURCES = \
 	engine/ops/blend.h engine/ops/bytewise.c engine/ops/bytewise.h engine/ops/compressed.c \
 	engine/ops/compressed.h engine/ops/control.c engine/ops/control.h engine/ops/determinant.c \
 	engine/ops/determinant.h engine/ops/einsum.c engine/ops/einsum.h engine/ops/elementwise.h \
-	engine/ops/epilogue.c engine/ops/epilogue.h engine/ops/fixed_point.c engine/ops/fixed_point.h \
+	engine/ops/ensemble.c engine/ops/ensemble.h engine/ops/epilogue.c engine/ops/epilogue.h \
+	engine/ops/fixed_point.c engine/ops/fixed_point.h engine/ops/forest.c engine/ops/forest.h \
 	engine/ops/fourier.c engine/ops/fourier.h engine/ops/gather.c engine/ops/gather.h engine/ops/gguf.c \
 	engine/ops/heads.c engine/ops/heads.h engine/ops/indicator.c engine/ops/indicator.h engine/ops/integer.c \
 	engine/ops/integer.h engine/ops/integer_layers.c engine/ops/integer_layers.h engine/ops/magnitudes.c \
@@ -142,15 +147,16 @@ engine_libengine_a_SOURCES = \
 	engine/ops/rotary.h engine/ops/running.c engine/ops/scatter.c engine/ops/scatter.h engine/ops/sequence.c \
 	engine/ops/sequence.h engine/ops/sort.c engine/ops/sort.h engine/ops/spans.c engine/ops/spans.h \
 	engine/ops/stateful.c engine/ops/stateful.h engine/ops/strided.c engine/ops/strided.h \
-	engine/ops/suppress.c engine/ops/suppress.h engine/ops/unary.c engine/ops/warp.c engine/ops/warp.h \
-	engine/ops/window.c engine/ops/window.h \
+	engine/ops/suppress.c engine/ops/suppress.h engine/ops/table.c engine/ops/table.h engine/ops/unary.c \
+	engine/ops/warp.c engine/ops/warp.h engine/ops/window.c engine/ops/window.h \
 	engine/runtime/cpu_fallback.c engine/runtime/cpu_fallback.h engine/runtime/device.c \
 	engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c engine/runtime/heap.h \
 	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/model.c \
 	engine/runtime/model.h engine/runtime/profile.c engine/runtime/profile.h engine/runtime/prove.c \
-	engine/runtime/run.c engine/runtime/run.h engine/runtime/run_late.c engine/runtime/target.c \
-	engine/runtime/target.h engine/runtime/variant_cache.c engine/runtime/variant_cache.h \
-	engine/runtime/variants.c engine/runtime/weight_cache.c engine/runtime/weight_cache.h
+	engine/runtime/run.c engine/runtime/run.h engine/runtime/run_late.c engine/runtime/table_shapes.c \
+	engine/runtime/table_shapes.h engine/runtime/target.c engine/runtime/target.h \
+	engine/runtime/variant_cache.c engine/runtime/variant_cache.h engine/runtime/variants.c \
+	engine/runtime/weight_cache.c engine/runtime/weight_cache.h
 
 # These are also built for the extensions that multiply bytes.
 INTEGER_SOURCES = \

@@ -43,6 +43,28 @@ hs_status hs_utf8_check(const char *text, size_t length, hs_error *err)
     return HS_OK;
 }
 
+char *hs_utf8_put(uint32_t code, char *out)
+{
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    const int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    *out++ = (char)(leads[extra] | code >> 6 * extra);
+    for (int i = extra - 1; i >= 0; i--)
+        *out++ = (char)(0x80 | (code >> 6 * i & 0x3f));
+    return out;
+}
+
+uint32_t hs_utf8_next(const char **text)
+{
+    const unsigned char lead = (unsigned char)*(*text)++;
+    int extra = (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+    uint32_t code = lead & (extra ? 0x3fU >> extra : 0x7fU);
+
+    for (; extra > 0; extra--)
+        code = code << 6 | (*(*text)++ & 0x3f);
+    return code;
+}
+
 size_t hs_utf8_count(const char *text, size_t length)
 {
     size_t count = 0;

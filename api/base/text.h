@@ -8,6 +8,10 @@
 size_t hs_utf8_length(const char *text);
 /* Fails unless the text is UTF-8. It may hold NUL, and a terminator follows it. */
 hs_status hs_utf8_check(const char *text, size_t length, hs_error *err);
+/* Writes a code point, and returns where it ends. */
+char *hs_utf8_put(uint32_t code, char *out);
+/* Steps over a well-formed character, and returns its code point. */
+uint32_t hs_utf8_next(const char **text);
 /* Counts the code points of UTF-8. */
 size_t hs_utf8_count(const char *text, size_t length);
 /* Returns the length of the first UTF-8 character, or 0 if it is malformed or a control character. */

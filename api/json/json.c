@@ -1,5 +1,6 @@
 #include "api/json/json.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "api/base/text.h"
@@ -40,10 +41,32 @@ json_t *hs_json_shape(const hs_shape *shape)
     return dims;
 }
 
-json_t *hs_json_tensor_header(const char *name, hs_dtype dtype, const hs_shape *shape)
+json_t *hs_json_tensor_header(const hs_served_port *port, const hs_shape *shape)
 {
-    return json_pack("{so ss so}", "name", hs_json_text(name), "datatype", hs_dtype_name(dtype), "shape",
-                     hs_json_shape(shape));
+    return json_pack("{so ss so}", "name", hs_json_text(port->name), "datatype", hs_datatype_of(port),
+                     "shape", hs_json_shape(shape));
+}
+
+static json_t *names_json(const char *const *names, size_t count, bool are_integers)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        hs_json_push(&list,
+                     are_integers ? json_integer(strtoll(names[i], NULL, 10)) : hs_json_text(names[i]));
+    return list;
+}
+
+json_t *hs_json_port(const hs_served_port *port)
+{
+    json_t *object = hs_json_tensor_header(port, &port->shape);
+
+    if (port->columns)
+        hs_json_put(&object, "columns", names_json(port->columns, port->column_count, false));
+    if (port->labels)
+        hs_json_put(&object, "classes",
+                    names_json(port->labels, port->label_count, port->has_integer_labels));
+    return object;
 }
 
 json_t *hs_json_ports(const hs_served_port *ports, int count)
@@ -51,7 +74,7 @@ json_t *hs_json_ports(const hs_served_port *ports, int count)
     json_t *list = json_array();
 
     for (int i = 0; i < count; i++)
-        hs_json_push(&list, hs_json_tensor_header(ports[i].name, ports[i].dtype, &ports[i].shape));
+        hs_json_push(&list, hs_json_port(&ports[i]));
     return list;
 }
 

@@ -14,7 +14,9 @@
 json_t *hs_json_text(const char *text);
 json_t *hs_json_shape(const hs_shape *shape);
 /* Makes an object with "name", "datatype" and "shape". */
-json_t *hs_json_tensor_header(const char *name, hs_dtype dtype, const hs_shape *shape);
+json_t *hs_json_tensor_header(const hs_served_port *port, const hs_shape *shape);
+/* The same with its own shape, and the names of its "columns" or "classes" if it has any. */
+json_t *hs_json_port(const hs_served_port *port);
 json_t *hs_json_ports(const hs_served_port *ports, int count);
 
 /* Appends `value` and takes its reference. On failure the array is released and becomes NULL. */

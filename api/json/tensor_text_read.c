@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/json/cursor.h"
 #include "api/json/number/numeral.h"
 #include "api/json/number/plain.h"
 #include "api/json/search.h"
@@ -327,7 +328,9 @@ hs_status hs_tensor_text_measure(const char *text, size_t length, hs_shape *out,
         out->dims[open - 1] += (int64_t)commas;
         if (r.at == r.end)
             break;
-        if (*r.at == '[')
+        if (*r.at == '"')
+            r.at = hs_string_end(r.at + 1, r.end) - 1;
+        else if (*r.at == '[')
             depth++;
         else if (*r.at == ']' && depth-- == open)
             open--;

@@ -143,6 +143,14 @@ hs_status hs_json_view_open(const char *text, size_t length, int max_depth, hs_j
     return hs_error_locate(err, text, (size_t)(cursor.at - text));
 }
 
+hs_status hs_json_view_take_string(hs_cursor *cursor, hs_json_view *out, hs_error *err)
+{
+    out->at = cursor->at;
+    HS_TRY(check_string(cursor, err));
+    out->end = cursor->at;
+    return HS_OK;
+}
+
 /* Walking */
 
 hs_json_kind hs_json_view_kind(hs_json_view value)
@@ -259,17 +267,6 @@ static uint32_t code_unit(const char *at)
     return unit;
 }
 
-static char *put_utf8(uint32_t code, char *out)
-{
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    const int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    *out++ = (char)(leads[extra] | code >> 6 * extra);
-    for (int i = extra - 1; i >= 0; i--)
-        *out++ = (char)(0x80 | (code >> 6 * i & 0x3f));
-    return out;
-}
-
 /* Reads one \u escape, or the two of a surrogate pair. */
 static hs_status take_code_point(hs_cursor *cursor, uint32_t *out, hs_error *err)
 {
@@ -304,7 +301,7 @@ hs_status hs_json_view_string(hs_json_view string, char *out, size_t *out_length
         rest.at = escape;
         if (escape[1] == 'u') {
             HS_TRY(take_code_point(&rest, &code, err));
-            end = put_utf8(code, end);
+            end = hs_utf8_put(code, end);
         } else {
             *end++ = escaped_bytes[strchr(escape_letters, escape[1]) - escape_letters];
             rest.at += 2;

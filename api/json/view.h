@@ -27,6 +27,8 @@ typedef enum hs_json_kind {
 
 /* Checks that the text is one value, after any byte-order mark. Messages give the line and column. */
 hs_status hs_json_view_open(const char *text, size_t length, int max_depth, hs_json_view *out, hs_error *err);
+/* Checks the string whose opening quote the cursor is on, and steps over it. */
+hs_status hs_json_view_take_string(hs_cursor *cursor, hs_json_view *out, hs_error *err);
 hs_json_kind hs_json_view_kind(hs_json_view value);
 /* Fails with "expected WANTED, but found ...". */
 hs_status hs_json_view_mismatch(hs_json_view found, const char *wanted, hs_error *err);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "api/oip/bytes.h"
+
 hs_shape hs_classes_shape(const hs_tensor *scores, size_t wanted, bool is_batched)
 {
     const size_t count = hs_shape_count(&scores->shape);
@@ -102,11 +104,8 @@ static json_t *describe(const hs_tensor *row, size_t index, const hs_labels *lab
 
 static void write_binary(hs_buffer *out, json_t *text)
 {
-    const uint32_t length = (uint32_t)json_string_length(text);
-
     out->failed |= !text;
-    hs_buffer_append(out, &length, sizeof length);
-    hs_buffer_append(out, json_string_value(text), length);
+    hs_bytes_append(out, (hs_string){json_string_value(text), json_string_length(text)});
     json_decref(text);
 }
 

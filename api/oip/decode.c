@@ -7,7 +7,9 @@
 #include "api/base/names.h"
 #include "api/base/text.h"
 #include "api/constant_inputs.h"
+#include "api/json/string_text.h"
 #include "api/json/tensor_text.h"
+#include "api/oip/bytes.h"
 #include "api/oip/codec.h"
 #include "api/oip/text.h"
 
@@ -75,15 +77,13 @@ static hs_status find_port(const json_t *item, hs_names ports, int *out_index, h
 
 /* Inputs */
 
-static hs_status check_datatype(const json_t *item, hs_dtype dtype, hs_error *err)
+static hs_status check_datatype(const json_t *item, const char *wanted, hs_error *err)
 {
     const json_t *value = json_object_get(item, "datatype");
-    const char *name = hs_json_name(value), *wanted = hs_dtype_name(dtype);
+    const char *name = hs_json_name(value);
 
     if (!name)
         return hs_json_bad_field(err, "datatype", wanted, value);
-    if (strcasecmp(name, "BYTES") == 0)
-        return hs_fail(err, HS_UNSUPPORTED, "datatype BYTES is not supported; the model takes %s", wanted);
     if (strcasecmp(name, wanted) != 0)
         return hs_fail(err, HS_INVALID, "the datatype is %.40s, but the model takes %s", name, wanted);
     return HS_OK;
@@ -93,7 +93,7 @@ static hs_status read_header(const json_t *item, const hs_served_port *port, hs_
 {
     size_t bytes;
 
-    HS_TRY(check_datatype(item, port->dtype, err));
+    HS_TRY(check_datatype(item, hs_datatype_of(port), err));
     tensor->dtype = port->dtype;
     if (hs_json_read_shape(json_object_get(item, "shape"), &tensor->shape, err) != HS_OK)
         return hs_error_prefix(err, "\"shape\"");
@@ -115,6 +115,13 @@ static hs_status read_text(struct decoder *decoder, int index, const hs_data_spa
         return hs_fail(decoder->err, HS_INVALID, "shape %s needs %zu elements, but \"data\" has fewer",
                        hs_shape_text(&tensor->shape).text, count);
     HS_TRY(hs_tensor_list_allocate(inputs, index, decoder->err));
+    if (decoder->signature->inputs[index].is_text) {
+        hs_cursor cursor = {.at = text + span->offset, .end = text + span->offset + span->length};
+
+        return hs_string_text_read(&cursor, tensor, &decoder->request->strings, decoder->err) == HS_OK
+                   ? HS_OK
+                   : hs_error_locate(decoder->err, text, (size_t)(cursor.at - text));
+    }
     if (hs_tensor_text_read(text + span->offset, span->length, tensor, &fault_at, decoder->err) != HS_OK)
         return hs_error_locate(decoder->err, text, span->offset + fault_at);
     return HS_OK;
@@ -149,14 +156,34 @@ static hs_status take_binary(struct decoder *decoder, int index)
     return HS_OK;
 }
 
+static hs_status take_strings(struct decoder *decoder, int index, size_t bytes)
+{
+    hs_request *request = decoder->request;
+    const hs_tensor *tensor = &request->inputs.tensors[index];
+    const hs_cursor source = {.at = decoder->binary, .end = decoder->binary + bytes};
+
+    if (hs_shape_count(&tensor->shape) > bytes / sizeof(uint32_t))
+        return hs_fail(decoder->err, HS_INVALID,
+                       "binary_data_size is %zu, too few for shape %s; each element is its length in 4 "
+                       "bytes, and its bytes",
+                       bytes, hs_shape_text(&tensor->shape).text);
+    decoder->binary += bytes;
+    decoder->binary_length -= bytes;
+    HS_TRY(hs_tensor_list_allocate(&request->inputs, index, decoder->err));
+    return hs_bytes_read(source, tensor, &request->strings, decoder->err);
+}
+
 static hs_status read_binary(struct decoder *decoder, int index, const json_t *size)
 {
     const hs_tensor *tensor = &decoder->request->inputs.tensors[index];
-    size_t bytes = hs_tensor_bytes(tensor);
+    const bool is_text = decoder->signature->inputs[index].is_text;
     int64_t declared;
 
     if (!hs_json_read_size(size, &declared))
         return hs_json_bad_field(decoder->err, "binary_data_size", "a number of bytes", size);
+
+    const size_t bytes = is_text ? (size_t)declared : hs_tensor_bytes(tensor);
+
     if ((uint64_t)declared != bytes)
         return hs_fail(decoder->err, HS_INVALID, "binary_data_size is %" PRId64 ", but %s %s takes %zu bytes",
                        declared, hs_dtype_name(tensor->dtype), hs_shape_text(&tensor->shape).text, bytes);
@@ -165,7 +192,7 @@ static hs_status read_binary(struct decoder *decoder, int index, const json_t *s
                        "binary_data_size is %zu, but only %zu bytes are left after the JSON, whose length "
                        "is given by " HS_JSON_LENGTH_HEADER,
                        bytes, decoder->binary_length);
-    return take_binary(decoder, index);
+    return is_text ? take_strings(decoder, index, bytes) : take_binary(decoder, index);
 }
 
 static bool is_null(const hs_envelope *envelope, const hs_data_span *span)
@@ -176,12 +203,16 @@ static bool is_null(const hs_envelope *envelope, const hs_data_span *span)
 
 static hs_status read_input(struct decoder *decoder, int index, const json_t *item, const hs_data_span *data)
 {
+    const hs_served_port *port = &decoder->signature->inputs[index];
     hs_tensor *tensor = &decoder->request->inputs.tensors[index];
     const json_t *parameters;
 
     if (tensor->dtype != HS_NO_DTYPE)
         return hs_fail(decoder->err, HS_INVALID, "it is given twice");
-    HS_TRY(read_header(item, &decoder->signature->inputs[index], tensor, decoder->err));
+    HS_TRY(read_header(item, port, tensor, decoder->err));
+    /* MLServer's clients send a column as a vector. */
+    if (decoder->signature->file->is_tabular && tensor->shape.rank == 1 && hs_is_column(&port->shape))
+        tensor->shape = (hs_shape){port->shape.rank, {tensor->shape.dims[0], 1}};
     HS_TRY(read_parameters(item, &parameters, decoder->err));
 
     const json_t *size = hs_json_field(parameters, "binary_data_size");
@@ -244,6 +275,10 @@ static hs_status want_output(struct decoder *decoder, const json_t *item)
     HS_TRY(read_flag(item, "binary_data", &binary, decoder->err));
     HS_TRY(read_count(hs_json_field(item, "parameters"), "classification", "a number of classes", &classes,
                       decoder->err));
+    if (classes > 0 && decoder->signature->outputs[index].is_text)
+        return hs_fail(decoder->err, HS_INVALID,
+                       "output \"%s\" holds strings, but \"classification\" needs scores",
+                       decoder->signature->outputs[index].name);
     for (int i = 0; i < request->wanted_count; i++)
         if (request->wanted[i].index == index)
             return hs_fail(decoder->err, HS_INVALID, "output \"%s\" is asked for twice",
@@ -326,6 +361,9 @@ static hs_status read_raw(struct decoder *decoder)
     const hs_served_port *port = &decoder->signature->inputs[index];
     hs_tensor *tensor = &decoder->request->inputs.tensors[index];
 
+    if (port->is_text)
+        return hs_fail(decoder->err, HS_INVALID, "input \"%s\" takes strings, which need a JSON header",
+                       port->name);
     decoder->request->binary = true;
     tensor->dtype = port->dtype;
     if (shape_from_length(decoder, port, &tensor->shape) != HS_OK) {
@@ -427,7 +465,7 @@ hs_status hs_oip_decode(hs_request *request, const hs_model_metadata *model, hs_
 {
     struct decoder decoder = {.request = request, .model = model, .signature = model->signature, .err = err};
 
-    *request = (hs_request){0};
+    *request = (hs_request){.strings.base = model->signature->strings};
 
     hs_status status = decode(&decoder, body);
 

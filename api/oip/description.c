@@ -70,7 +70,7 @@ static json_t *ports_json(const hs_served_port *ports, int count)
     json_t *list = json_array();
 
     for (const hs_served_port *port = ports; port < ports + count; port++) {
-        json_t *object = hs_json_tensor_header(port->name, port->dtype, &port->shape), *axes = json_array();
+        json_t *object = hs_json_port(port), *axes = json_array();
 
         for (int axis = 0; axis < port->shape.rank; axis++)
             hs_json_push(&axes, port->dim_names[axis] ? hs_json_text(port->dim_names[axis]) : json_null());
@@ -91,8 +91,7 @@ json_t *hs_json_variant(const hs_served_signature *signature, const hs_variant_i
     json_t *outputs = json_array(), *nodes = json_array();
 
     for (int i = 0; i < signature->output_count; i++)
-        hs_json_push(&outputs, hs_json_tensor_header(signature->outputs[i].name, info->outputs[i].dtype,
-                                                     &info->outputs[i].shape));
+        hs_json_push(&outputs, hs_json_tensor_header(&signature->outputs[i], &info->outputs[i].shape));
     for (int i = 0; i < info->node_count; i++)
         hs_json_push(&nodes, hs_json_node(&info->nodes[i]));
     return json_pack("{so sb sI sf so so}", "name", hs_json_text(info->name), "listed", info->is_listed,

@@ -1,6 +1,8 @@
 /* encode.c - writes a result in the Open Inference Protocol. */
 #include <stdlib.h>
 
+#include "api/json/string_text.h"
+#include "api/oip/bytes.h"
 #include "api/oip/classification.h"
 #include "api/oip/codec.h"
 #include "api/oip/text.h"
@@ -15,6 +17,7 @@ struct answered {
     const hs_tensor *tensor;
     hs_shape shape; /* of the classes, if they are wanted */
     const hs_labels *labels;
+    const hs_strings *strings; /* NULL unless it holds strings */
 };
 
 static int answered_count(const hs_result *result)
@@ -37,26 +40,31 @@ static struct answered answered_at(const hs_result *result, int position)
         .tensor = tensor,
         .shape = wanted.classes ? hs_classes_shape(tensor, wanted.classes, model->max_batch_size > 0)
                                 : tensor->shape,
-        .labels = model->labels ? &model->labels[wanted.index] : NULL};
+        .labels = model->labels ? &model->labels[wanted.index] : NULL,
+        .strings = model->signature->outputs[wanted.index].is_text ? &request->strings : NULL};
 }
 
+/* Any form but strings in JSON. */
 static void write_data(hs_buffer *out, const struct answered *output, bool strict_json)
 {
     if (output->wanted.classes)
         hs_classes_write(out, output->tensor, &output->shape, output->labels, output->wanted.binary);
+    else if (output->strings)
+        hs_bytes_write(out, output->tensor, output->strings);
     else if (output->wanted.binary)
         hs_buffer_append(out, output->tensor->data, hs_tensor_bytes(output->tensor));
     else
         hs_write_elements(out, output->tensor, strict_json);
 }
 
-/* The size of strings is known only by writing them. */
+/* The size of classes is known only by writing them. */
 static size_t binary_size(hs_buffer *scratch, const struct answered *output)
 {
     const size_t start = scratch->length;
 
     if (!output->wanted.classes)
-        return hs_tensor_bytes(output->tensor);
+        return output->strings ? hs_bytes_size(output->tensor, output->strings)
+                               : hs_tensor_bytes(output->tensor);
     write_data(scratch, output, false);
 
     const size_t size = scratch->length - start;
@@ -65,12 +73,16 @@ static size_t binary_size(hs_buffer *scratch, const struct answered *output)
     return size;
 }
 
-static void write_output(hs_buffer *out, const hs_result *result, const struct answered *output)
+static hs_status write_output(hs_buffer *out, const hs_result *result, const struct answered *output,
+                              hs_error *err)
 {
+    const char *name = result->model->signature->outputs[output->wanted.index].name;
+
     hs_buffer_append_text(out, "{\"name\":");
-    hs_json_write_text(out, result->model->signature->outputs[output->wanted.index].name);
+    hs_json_write_text(out, name);
     hs_buffer_append_text(out, ",\"datatype\":");
-    hs_json_write_text(out, output->wanted.classes ? "BYTES" : hs_dtype_name(output->tensor->dtype));
+    hs_json_write_text(out, output->wanted.classes || output->strings ? "BYTES"
+                                                                      : hs_dtype_name(output->tensor->dtype));
     hs_buffer_append_text(out, ",\"shape\":[");
     for (int axis = 0; axis < output->shape.rank; axis++) {
         hs_buffer_append(out, ",", axis > 0);
@@ -81,11 +93,17 @@ static void write_output(hs_buffer *out, const hs_result *result, const struct a
         hs_buffer_append_text(out, "],\"parameters\":{\"binary_data_size\":");
         hs_json_write_size(out, binary_size(out, output));
         hs_buffer_append_text(out, "}");
+    } else if (output->strings) {
+        hs_buffer_append_text(out, "],\"data\":[");
+        if (hs_string_text_write(out, output->tensor, output->strings, err) != HS_OK)
+            return hs_error_prefix(err, "output \"%s\"", name);
+        hs_buffer_append_text(out, "]");
     } else {
         hs_buffer_append_text(out, "],\"data\":");
         write_data(out, output, result->strict_json);
     }
     hs_buffer_append_text(out, "}");
+    return HS_OK;
 }
 
 static void write_id(hs_buffer *out, json_t *id)
@@ -98,7 +116,7 @@ static void write_id(hs_buffer *out, json_t *id)
 }
 
 /* By hand, since building it in jansson would take longer than a small model runs. */
-static void write_json(hs_buffer *out, const hs_result *result)
+static hs_status write_json(hs_buffer *out, const hs_result *result, hs_error *err)
 {
     hs_buffer_append_text(out, "{\"model_name\":");
     hs_json_write_text(out, result->model->id.name);
@@ -116,9 +134,10 @@ static void write_json(hs_buffer *out, const hs_result *result)
         const struct answered output = answered_at(result, i);
 
         hs_buffer_append(out, ",", i > 0);
-        write_output(out, result, &output);
+        HS_TRY(write_output(out, result, &output, err));
     }
     hs_buffer_append_text(out, "]}");
+    return HS_OK;
 }
 
 /* NULL if the binary outputs are to be copied. */
@@ -130,7 +149,7 @@ static hs_attachments *attach(const hs_result *result)
     for (int i = 0; result->storage && i < answered_count(result); i++) {
         const struct answered output = answered_at(result, i);
 
-        if (output.wanted.binary && (output.wanted.classes || ++count > HS_MAX_ATTACHMENTS))
+        if (output.wanted.binary && (output.wanted.classes || output.strings || ++count > HS_MAX_ATTACHMENTS))
             return NULL;
         bytes += output.wanted.binary ? hs_tensor_bytes(output.tensor) : 0;
     }
@@ -160,9 +179,11 @@ static void append_binary(hs_message *message, const hs_result *result)
 
 hs_status hs_oip_encode(const hs_result *result, hs_message *out, hs_error *err)
 {
-    (void)err;
     *out = hs_answer_begin(result);
-    write_json(&out->body, result);
+    if (write_json(&out->body, result, err) != HS_OK) {
+        hs_message_free(out);
+        return err->status;
+    }
 
     const size_t json_length = out->body.length;
 

@@ -44,7 +44,8 @@ static json_t *config_port(const hs_model_metadata *model, const hs_served_port 
         hs_json_push(&dims, json_integer(1));
 
     json_t *object = json_pack("{so ss+ so sb}", "name", hs_json_text(port->name), "data_type", "TYPE_",
-                               hs_dtype_name(port->dtype), "dims", dims, "is_shape_tensor", false);
+                               port->is_text ? "STRING" : hs_dtype_name(port->dtype), "dims", dims,
+                               "is_shape_tensor", false);
 
     if (is_scalar)
         hs_json_put(&object, "reshape", json_pack("{s[]}", "shape"));

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "api/base/text.h"
+#include "api/oip/bytes.h"
 #include "api/oip/codec.h"
 #include "api/text/decoder.h"
 
@@ -83,26 +84,19 @@ static hs_status read_json(struct elements *elements, hs_json_view value, int ax
     return hs_read_utf8(elements->decoder, value, text) == HS_OK ? HS_OK : blame_last(elements);
 }
 
-/* An element is four bytes of length, and then its bytes. */
 static hs_status take_binary(hs_text_decoder *decoder, hs_cursor *rest, hs_utf8 *out)
 {
-    const size_t left = (size_t)(rest->end - rest->at);
-    uint32_t length = 0;
+    hs_string element;
 
-    memcpy(&length, rest->at, HS_MIN(left, sizeof length));
-    if (left < sizeof length || length > left - sizeof length)
-        return hs_fail(
-            decoder->err, HS_INVALID,
-            "it runs past the end of the body; each element is its length in 4 bytes, and its bytes");
+    HS_TRY(hs_bytes_take(rest, &element, decoder->err));
 
-    char *bytes = hs_text_request_allocate(decoder->request, (size_t)length + 1, 1);
+    char *bytes = hs_text_request_allocate(decoder->request, element.length + 1, 1);
 
     if (!bytes)
         return hs_out_of_memory(decoder->err);
-    *(char *)mempcpy(bytes, rest->at + sizeof length, length) = '\0';
-    rest->at += sizeof length + length;
-    *out = (hs_utf8){.bytes = bytes, .length = length};
-    return hs_utf8_check(bytes, length, decoder->err);
+    *(char *)mempcpy(bytes, element.bytes, element.length) = '\0';
+    *out = (hs_utf8){.bytes = bytes, .length = element.length};
+    return hs_utf8_check(bytes, element.length, decoder->err);
 }
 
 static hs_status read_binary(struct elements *elements, hs_cursor rest)

@@ -6,132 +6,15 @@
 #include "api/base/names.h"
 #include "api/base/text.h"
 #include "api/constant_inputs.h"
-#include "api/json/cursor.h"
-#include "api/json/tensor_text.h"
+#include "api/json/string_text.h"
 #include "api/v1/codec.h"
-
-struct reader {
-    hs_cursor cursor;
-    const hs_served_signature *signature;
-    hs_tensor_list *inputs;
-    hs_error *err;
-
-    const hs_tree *root; /* what "inputs", or an instance, stands for; or NULL */
-    int lone;            /* the only input that must be given, or -1 */
-    size_t row, rows;    /* `rows` is 0 for "inputs" */
-    bool *given;         /* for each input, in this row */
-    size_t bytes_left;   /* each element takes one, so a short body cannot make us allocate much */
-};
-
-/* Tensors */
-
-/* Nested arrays do not show the axes after an empty one, so the model supplies those. */
-static void add_hidden_axes(const hs_served_port *port, hs_shape *shape)
-{
-    if (shape->rank == 0 || shape->dims[shape->rank - 1] > 0)
-        return;
-    for (int axis = shape->rank; axis < port->shape.rank; axis = ++shape->rank)
-        shape->dims[axis] = port->is_bounded ? port->bounds.dims[axis] : HS_MAX(port->shape.dims[axis], 0);
-}
-
-static hs_status check_rank(const struct reader *r, const hs_served_port *port, const hs_shape *shape)
-{
-    if (port->shape.rank == HS_UNKNOWN || port->shape.rank == shape->rank)
-        return HS_OK;
-    hs_error_set(r->err, HS_INVALID, "%s shape %s, but the model takes %s, of rank %d",
-                 r->rows ? "the instances stack to" : "its nesting gives", hs_shape_text(shape).text,
-                 hs_shape_text(&port->shape).text, port->shape.rank);
-    if (r->rows && port->shape.rank == shape->rank - 1)
-        hs_error_append(r->err, "; to send tensors whole, use \"inputs\"");
-    return HS_INVALID;
-}
-
-static hs_status measure(const struct reader *r, const hs_served_port *port, hs_shape *shape)
-{
-    HS_TRY(hs_tensor_text_measure(r->cursor.at, (size_t)(r->cursor.end - r->cursor.at), shape, r->err));
-    if (r->rows && shape->rank == HS_MAX_RANK)
-        return hs_fail(r->err, HS_INVALID, "the instances stack to a rank over the limit of %d", HS_MAX_RANK);
-    if (r->rows) {
-        memmove(shape->dims + 1, shape->dims, (size_t)shape->rank++ * sizeof *shape->dims);
-        shape->dims[0] = (int64_t)r->rows;
-    }
-    add_hidden_axes(port, shape);
-    return check_rank(r, port, shape);
-}
-
-static hs_status allocate(struct reader *r, int index)
-{
-    const hs_served_port *port = &r->signature->inputs[index];
-    hs_tensor *tensor = &r->inputs->tensors[index];
-    size_t bytes;
-
-    HS_TRY(measure(r, port, &tensor->shape));
-    tensor->dtype = port->dtype;
-    HS_TRY(hs_shape_bytes(&tensor->shape, tensor->dtype, &bytes, r->err));
-    if (hs_shape_count(&tensor->shape) > r->bytes_left)
-        return hs_fail(r->err, HS_INVALID,
-                       "it is ragged: its first elements set shape %s, and too few follow",
-                       hs_shape_text(&tensor->shape).text);
-    r->bytes_left -= hs_shape_count(&tensor->shape);
-    return hs_tensor_list_allocate(r->inputs, index, r->err);
-}
-
-static hs_status read_elements(struct reader *r, const hs_tensor *tensor)
-{
-    size_t length;
-    const hs_status status = hs_tensor_text_read_nested(r->cursor.at, (size_t)(r->cursor.end - r->cursor.at),
-                                                        tensor, &length, r->err);
-
-    r->cursor.at += length;
-    return status;
-}
-
-/* It belongs to the whole request, so it is not stacked even if every instance repeats it. */
-static hs_status read_constant(struct reader *r, const hs_served_port *port)
-{
-    _Alignas(uint64_t) char element[sizeof(uint64_t)];
-    const hs_tensor given = {.dtype = port->dtype, .data = element};
-
-    if (hs_cursor_peek(&r->cursor) == '[')
-        return hs_cursor_mismatch(&r->cursor, hs_constant_input_text(port).text, r->err);
-    HS_TRY(read_elements(r, &given));
-    return hs_constant_input_check(port, &given, r->err);
-}
-
-static hs_status read_tensor(struct reader *r, int index)
-{
-    const hs_tensor *tensor = &r->inputs->tensors[index];
-    const char next = hs_cursor_peek(&r->cursor);
-
-    if (r->given[index])
-        return hs_fail(r->err, HS_INVALID, "it is given twice");
-    r->given[index] = true;
-    if (r->signature->inputs[index].constant)
-        return read_constant(r, &r->signature->inputs[index]);
-    if (next == '{' || next == '"')
-        return hs_cursor_mismatch(&r->cursor, "a number or nested arrays of them", r->err);
-    if (r->row == 0)
-        HS_TRY(allocate(r, index));
-    else if (tensor->dtype == HS_NO_DTYPE)
-        return hs_fail(r->err, HS_INVALID, "the first instance left it to its default, so all must");
-
-    const hs_tensor part = r->rows ? hs_tensor_row(tensor, r->row) : *tensor;
-
-    return read_elements(r, &part);
-}
-
-static hs_status read_port(struct reader *r, int index)
-{
-    if (read_tensor(r, index) != HS_OK)
-        return hs_error_prefix(r->err, "input \"%s\"", r->signature->inputs[index].name);
-    return HS_OK;
-}
+#include "api/v1/values.h"
 
 /* Trees */
 
-static hs_status read_tree(struct reader *r, const hs_tree *tree);
+static hs_status read_tree(hs_v1_reader *r, const hs_tree *tree);
 
-static hs_status read_text(struct reader *r, const char *fixed)
+static hs_status read_text(hs_v1_reader *r, const char *fixed)
 {
     json_t *text;
 
@@ -144,7 +27,7 @@ static hs_status read_text(struct reader *r, const char *fixed)
 }
 
 /* A list may stop short, since its last items may be optional. */
-static hs_status read_list(struct reader *r, const hs_tree *list)
+static hs_status read_list(hs_v1_reader *r, const hs_tree *list)
 {
     int count = 0;
 
@@ -177,8 +60,28 @@ static const hs_tree *find_member(const hs_tree *tree, const char *key)
                                                                                    : NULL;
 }
 
+static size_t column_count(const hs_v1_reader *r)
+{
+    return r->lone >= 0 ? r->signature->inputs[r->lone].column_count : 0;
+}
+
+static hs_status refuse_key(const hs_v1_reader *r, const char *key)
+{
+    const hs_served_signature *signature = r->signature;
+    int index;
+
+    if (column_count(r) > 0)
+        return hs_names_find(HS_NAMES("column", signature->inputs[r->lone].columns, column_count(r)), key,
+                             &index, r->err);
+    hs_names_find(HS_INPUT_NAMES(signature), key, &index, r->err);
+    if (signature->file->is_tabular && r->lone >= 0 && !signature->fields)
+        hs_error_append(r->err,
+                        " To send records, list the names of its columns in the model's \"columns\" setting");
+    return HS_INVALID;
+}
+
 /* An input's name as in v2, wherever it is in the tree; a key of a lone dict argument; or a keyword. */
-static hs_status read_root_member(struct reader *r, const char *key)
+static hs_status read_root_member(hs_v1_reader *r, const char *key)
 {
     const hs_names inputs = HS_INPUT_NAMES(r->signature);
     int index;
@@ -190,47 +93,55 @@ static hs_status read_root_member(struct reader *r, const char *key)
         if (member)
             return read_tree(r, member);
     }
-    HS_TRY(hs_names_find(inputs, key, &index, r->err));
-    return read_port(r, index);
+    if (!hs_names_have(inputs, key, &index))
+        return refuse_key(r, key);
+    return hs_v1_read_port(r, index);
 }
 
-static hs_status read_member(struct reader *r, const hs_tree *dict, const char *key)
+static hs_status read_member(hs_v1_reader *r, const hs_tree *dict)
 {
+    hs_string key;
+    int64_t field;
     int index;
 
+    HS_TRY(hs_string_text_take(&r->cursor, "a key in double quotes", &r->key, &key, r->err));
     if (!hs_cursor_take(&r->cursor, ":"))
         return hs_cursor_mismatch(&r->cursor, "':'", r->err);
+    if (!dict && r->signature->fields && hs_strings_find(r->signature->fields, key, &field))
+        return column_count(r) > 0 ? hs_v1_read_cell(r, (size_t)field) : hs_v1_read_port(r, (int)field);
+    if (memchr(key.bytes, 0, key.length))
+        return hs_fail(r->err, HS_INVALID, "a key holds \\u0000");
+
+    char *name = key.bytes == r->key.data ? r->key.data : hs_buffer_reserve(&r->key, key.length + 1);
+
+    if (!name)
+        return hs_out_of_memory(r->err);
+    memmove(name, key.bytes, key.length);
+    name[key.length] = '\0';
     if (!dict)
-        return read_root_member(r, key);
-    HS_TRY(hs_names_find(keys_of(dict), key, &index, r->err));
+        return read_root_member(r, name);
+    HS_TRY(hs_names_find(keys_of(dict), name, &index, r->err));
     return read_tree(r, &dict->children[index]);
 }
 
 /* `dict` is NULL for the outermost object. */
-static hs_status read_object(struct reader *r, const hs_tree *dict)
+static hs_status read_object(hs_v1_reader *r, const hs_tree *dict)
 {
     if (!hs_cursor_take(&r->cursor, "{"))
         return hs_cursor_mismatch(&r->cursor, "an object, for a dict", r->err);
     if (hs_cursor_take(&r->cursor, "}"))
         return HS_OK;
-    do {
-        json_t *key;
-
-        HS_TRY(hs_cursor_take_string(&r->cursor, "a key in double quotes", &key, r->err));
-
-        const hs_status status = read_member(r, dict, json_string_value(key));
-
-        json_decref(key);
-        HS_TRY(status);
-    } while (hs_cursor_take(&r->cursor, ","));
+    do
+        HS_TRY(read_member(r, dict));
+    while (hs_cursor_take(&r->cursor, ","));
     return hs_cursor_take(&r->cursor, "}") ? HS_OK : hs_cursor_mismatch(&r->cursor, "',' or '}'", r->err);
 }
 
-static hs_status read_tree(struct reader *r, const hs_tree *tree)
+static hs_status read_tree(hs_v1_reader *r, const hs_tree *tree)
 {
     switch (tree->kind) {
     case HS_TREE_PORT:
-        return read_port(r, tree->port);
+        return hs_v1_read_port(r, tree->port);
     case HS_TREE_TEXT:
         return read_text(r, tree->text);
     case HS_TREE_LIST:
@@ -261,7 +172,7 @@ static const hs_tree *find_root(const hs_served_signature *signature)
 }
 
 /* Tuples and tensors are both arrays, so only the depth tells a lone tensor from a tuple that holds it. */
-static bool is_tuple(const struct reader *r)
+static bool is_tuple(const hs_v1_reader *r)
 {
     if (!r->root || r->root->kind != HS_TREE_LIST || r->root->child_count == 0)
         return false;
@@ -275,7 +186,7 @@ static bool is_tuple(const struct reader *r)
     return comes_first ? depth > rank : depth != rank;
 }
 
-static hs_status refuse_unnamed(struct reader *r)
+static hs_status refuse_unnamed(hs_v1_reader *r)
 {
     hs_cursor_mismatch(&r->cursor, "an object with a key for each input", r->err);
     for (int i = 0; i < r->signature->input_count; i++)
@@ -283,33 +194,31 @@ static hs_status refuse_unnamed(struct reader *r)
     return HS_INVALID;
 }
 
-static bool looks_like_v2(const struct reader *r)
+static bool looks_like_v2(const hs_v1_reader *r)
 {
     hs_cursor ahead = r->cursor;
 
     return !r->rows && !is_tuple(r) && hs_cursor_take(&ahead, "[") && hs_cursor_take(&ahead, "{");
 }
 
-static hs_status read_root(struct reader *r)
+static hs_status read_root(hs_v1_reader *r)
 {
     if (looks_like_v2(r))
         return hs_fail(r->err, HS_INVALID,
                        "\"inputs\" is a list that starts with an object; rows go in \"instances\", and "
                        "tensors with a \"name\" and \"data\" go to /v2/models/NAME/infer");
-    memset(r->given, 0, (size_t)r->signature->input_count * sizeof *r->given);
+    memset(r->given, 0, ((size_t)r->signature->input_count + column_count(r)) * sizeof *r->given);
+    r->cells = 0;
     if (hs_cursor_peek(&r->cursor) == '{')
         HS_TRY(read_object(r, NULL));
     else if (is_tuple(r))
         HS_TRY(read_list(r, r->root));
     else
-        HS_TRY(r->lone >= 0 ? read_port(r, r->lone) : refuse_unnamed(r));
-    for (int i = 0; i < r->signature->input_count; i++)
-        if (!r->given[i] && (!hs_is_optional(&r->signature->inputs[i]) || r->inputs->tensors[i].data))
-            return hs_refuse_missing(&r->signature->inputs[i], r->err);
-    return HS_OK;
+        HS_TRY(r->lone >= 0 ? hs_v1_read_port(r, r->lone) : refuse_unnamed(r));
+    return hs_v1_check_row(r);
 }
 
-static hs_status read_instances(struct reader *r)
+static hs_status read_instances(hs_v1_reader *r)
 {
     if (!hs_cursor_take(&r->cursor, "["))
         return hs_cursor_mismatch(&r->cursor, "\"instances\" to be an array of rows", r->err);
@@ -325,7 +234,7 @@ static hs_status read_instances(struct reader *r)
     return hs_cursor_take(&r->cursor, "]") ? HS_OK : hs_cursor_mismatch(&r->cursor, "']'", r->err);
 }
 
-static hs_status read_all(struct reader *r, bool in_rows)
+static hs_status read_all(hs_v1_reader *r, bool in_rows)
 {
     HS_TRY(in_rows ? read_instances(r) : read_root(r));
     hs_cursor_peek(&r->cursor);
@@ -337,23 +246,25 @@ static hs_status read_span(hs_request *request, const hs_served_signature *signa
 {
     const hs_data_span *span = hs_envelope_data(envelope, 0);
     const char *text = envelope->text + span->offset;
-    struct reader r = {
+    hs_v1_reader r = {
         .cursor = {.at = text, .end = text + span->length},
         .signature = signature,
-        .inputs = &request->inputs,
+        .request = request,
         .err = err,
         .root = find_root(signature),
         .lone = hs_lone_input(signature),
-        .given = calloc(HS_MAX(signature->input_count, 1), sizeof *r.given),
         .bytes_left = span->length,
+        .key.is_budgeted = true,
     };
 
+    r.given = calloc((size_t)signature->input_count + column_count(&r) + 1, sizeof *r.given);
     if (!r.given)
         return hs_out_of_memory(err);
 
     const hs_status status = read_all(&r, request->in_rows);
 
     free(r.given);
+    hs_buffer_free(&r.key);
     return status == HS_OK ? HS_OK
                            : hs_error_locate(err, envelope->text, (size_t)(r.cursor.at - envelope->text));
 }
@@ -389,7 +300,7 @@ hs_status hs_v1_decode(hs_request *request, const hs_model_metadata *model, hs_r
 {
     hs_envelope envelope = {0};
 
-    *request = (hs_request){0};
+    *request = (hs_request){.strings.base = model->signature->strings};
 
     const hs_status status = decode(request, model->signature, body, &envelope, err);
 

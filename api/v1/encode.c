@@ -1,4 +1,5 @@
 /* encode.c - writes "outputs" or "predictions", in the structure that the model returned. */
+#include "api/json/string_text.h"
 #include "api/json/tensor_text.h"
 #include "api/v1/codec.h"
 
@@ -10,38 +11,9 @@ enum {
 struct writer {
     hs_buffer *out;
     const hs_result *result;
-    size_t row; /* of "predictions" */
+    size_t row;    /* of "predictions" */
+    hs_error *err; /* its status is HS_OK until a string cannot be written */
 };
-
-static void write_nested(const struct writer *w, const hs_tensor *tensor)
-{
-    if (tensor->shape.rank > 1) {
-        hs_buffer_append_text(w->out, "[");
-        for (size_t i = 0; i < (size_t)tensor->shape.dims[0] && !w->out->failed; i++) {
-            const hs_tensor row = hs_tensor_row(tensor, i);
-
-            hs_buffer_append_text(w->out, i ? "," : "");
-            write_nested(w, &row);
-        }
-        hs_buffer_append_text(w->out, "]");
-    } else if (tensor->shape.rank == 1) {
-        hs_write_elements(w->out, tensor, w->result->strict_json);
-    } else {
-        char *start = hs_buffer_reserve(w->out, hs_tensor_text_bound(tensor));
-
-        if (start)
-            w->out->length +=
-                (size_t)(hs_tensor_text_write_bare(tensor, w->result->strict_json, start) - start);
-    }
-}
-
-static void write_port(const struct writer *w, int index)
-{
-    const hs_tensor *whole = &w->result->outputs[index];
-    const hs_tensor part = w->result->request->in_rows ? hs_tensor_row(whole, w->row) : *whole;
-
-    write_nested(w, &part);
-}
 
 /* `key` is NULL in an array. */
 static void begin_item(hs_buffer *out, int position, const char *key)
@@ -51,6 +23,59 @@ static void begin_item(hs_buffer *out, int position, const char *key)
         hs_json_write_text(out, key);
         hs_buffer_append_text(out, ":");
     }
+}
+
+static void write_number(const struct writer *w, const hs_tensor *scalar)
+{
+    char *start = hs_buffer_reserve(w->out, hs_tensor_text_bound(scalar));
+
+    if (start)
+        w->out->length += (size_t)(hs_tensor_text_write_bare(scalar, w->result->strict_json, start) - start);
+}
+
+static void write_classes(const struct writer *w, const hs_served_port *port, const hs_tensor *scores)
+{
+    hs_buffer_append_text(w->out, "{");
+    for (size_t i = 0; i < port->label_count; i++) {
+        const hs_tensor score = hs_tensor_row(scores, i);
+
+        begin_item(w->out, i > 0, port->labels[i]);
+        write_number(w, &score);
+    }
+    hs_buffer_append_text(w->out, "}");
+}
+
+static void write_nested(const struct writer *w, const hs_served_port *port, const hs_tensor *tensor)
+{
+    if (tensor->shape.rank > !port->is_text) {
+        hs_buffer_append_text(w->out, "[");
+        for (size_t i = 0; i < (size_t)tensor->shape.dims[0] && !w->out->failed; i++) {
+            const hs_tensor row = hs_tensor_row(tensor, i);
+
+            hs_buffer_append_text(w->out, i ? "," : "");
+            write_nested(w, port, &row);
+        }
+        hs_buffer_append_text(w->out, "]");
+    } else if (port->is_text) {
+        if (hs_string_text_write(w->out, tensor, &w->result->request->strings, w->err) != HS_OK) {
+            hs_error_prefix(w->err, "output \"%s\"", port->name);
+            w->out->failed = true;
+        }
+    } else if (port->is_map) {
+        write_classes(w, port, tensor);
+    } else if (tensor->shape.rank == 1) {
+        hs_write_elements(w->out, tensor, w->result->strict_json);
+    } else {
+        write_number(w, tensor);
+    }
+}
+
+static void write_port(const struct writer *w, int index)
+{
+    const hs_tensor *whole = &w->result->outputs[index];
+    const hs_tensor part = w->result->request->in_rows ? hs_tensor_row(whole, w->row) : *whole;
+
+    write_nested(w, &w->result->model->signature->outputs[index], &part);
 }
 
 static void write_tree(const struct writer *w, const hs_tree *tree)
@@ -134,11 +159,12 @@ static hs_status check_writable(const hs_result *result, int index, hs_error *er
 
 hs_status hs_v1_encode(const hs_result *result, hs_message *out, hs_error *err)
 {
-    struct writer w = {.out = &out->body, .result = result};
+    struct writer w = {.out = &out->body, .result = result, .err = err};
 
     for (int i = 0; i < result->model->signature->output_count; i++)
         HS_TRY(check_writable(result, i, err));
     *out = hs_answer_begin(result);
+    err->status = HS_OK;
     if (result->request->in_rows) {
         hs_buffer_append_text(w.out, "{\"predictions\":");
         write_predictions(&w);
@@ -147,7 +173,9 @@ hs_status hs_v1_encode(const hs_result *result, hs_message *out, hs_error *err)
         write_root(&w);
     }
     hs_buffer_append_text(w.out, "}");
-    return HS_OK;
+    if (err->status != HS_OK)
+        hs_message_free(out);
+    return err->status;
 }
 
 const hs_codec hs_v1_codec = {

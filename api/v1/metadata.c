@@ -12,7 +12,8 @@ json_t *hs_v1_version_status(hs_model_id id, hs_model_state state, const char *r
 
 static json_t *tensor_info(const hs_served_port *port)
 {
-    const char *type = port->dtype == HS_F16    ? "HALF"
+    const char *type = port->is_text            ? "STRING"
+                       : port->dtype == HS_F16  ? "HALF"
                        : port->dtype == HS_BF16 ? "BFLOAT16"
                        : port->dtype == HS_F32  ? "FLOAT"
                        : port->dtype == HS_F64  ? "DOUBLE"

@@ -132,7 +132,7 @@ static hs_status time_variant(hs_workbench *bench, hs_variant *variant, json_t *
         hs_run_tensors_free(&bench->tensors);
         HS_TRY(hs_run_tensors_init(&bench->tensors, bench->loaded.model, err));
     }
-    HS_TRY(hs_synthesise_inputs(&bench->tensors, variant, err));
+    HS_TRY(hs_synthesise_inputs(&bench->tensors, bench->loaded.model, variant, err));
 
     struct timing timing = {.info = hs_variant_describe(variant),
                             .run_ns = calloc(MAX_RUNS, sizeof(uint64_t))};

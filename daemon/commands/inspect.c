@@ -51,7 +51,7 @@ static void print_ports(const char *heading, const hs_served_port *ports, int co
     for (int i = 0; i < count; i++) {
         printf("  ");
         hs_print_text(ports[i].name, 24);
-        printf(" %-6s [", hs_dtype_name(ports[i].dtype));
+        printf(" %-6s [", hs_datatype_of(&ports[i]));
         print_dims(&ports[i]);
         if (ports[i].constant)
             printf("], optional: export fixed it at %s\n", hs_constant_input_text(&ports[i]).text);

@@ -22,7 +22,8 @@ static hs_status check_all_given(const hs_workbench *bench, hs_error *err)
 
         if (!bench->tensors.inputs.tensors[i].data && !port->has_default)
             return hs_fail(err, HS_INVALID, "input \"%s\" is missing; add --input %s=FILE.npy, holding %s %s",
-                           port->name, port->name, hs_dtype_name(port->dtype),
+                           port->name, port->name,
+                           port->is_text ? "strings of shape" : hs_dtype_name(port->dtype),
                            hs_shape_text(&port->shape).text);
     }
     return HS_OK;
@@ -45,27 +46,45 @@ static hs_status save_outputs(const hs_result *result, const char *folder, hs_er
     if (mkdir(folder, 0777) != 0 && errno != EEXIST)
         return hs_fail(err, HS_IO, "%s: %m", folder);
     for (int i = 0; i < result->model->signature->output_count; i++) {
-        hs_path file = output_file(folder, result->model->signature->outputs[i].name);
+        const hs_served_port *port = &result->model->signature->outputs[i];
+        hs_path file = output_file(folder, port->name);
 
-        if (hs_npy_write(file.text, &result->outputs[i], err) != HS_OK)
+        if (hs_npy_write(file.text, &result->outputs[i], port->is_text ? &result->request->strings : NULL,
+                         err) != HS_OK)
             return hs_error_prefix(err, "%s", file.text);
     }
     return HS_OK;
 }
 
+static void print_strings(const hs_tensor *tensor, const hs_strings *table)
+{
+    for (size_t i = 0; i < hs_shape_count(&tensor->shape); i++) {
+        printf("%s\"", i > 0 ? "," : "");
+        hs_print_text(hs_strings_at(table, hs_load_int(tensor->dtype, tensor->data, i)).bytes, 0);
+        putchar('"');
+    }
+}
+
 static hs_status print_text(const hs_result *result, hs_error *err)
 {
     for (int i = 0; i < result->model->signature->output_count; i++) {
+        const hs_served_port *port = &result->model->signature->outputs[i];
         hs_tensor shown = result->outputs[i];
         size_t count = hs_shape_count(&shown.shape);
         hs_buffer text = {0};
 
-        hs_buffer_printf(&text, " %s %s\n", hs_dtype_name(shown.dtype), hs_shape_text(&shown.shape).text);
+        hs_print_text(port->name, 0);
+        printf(" %s %s\n", hs_datatype_of(port), hs_shape_text(&shown.shape).text);
         shown.shape = (hs_shape){1, {(int64_t)HS_MIN(count, MAX_SHOWN)}};
-        hs_write_elements(&text, &shown, false);
+        if (port->is_text) {
+            putchar('[');
+            print_strings(&shown, &result->request->strings);
+            hs_buffer_append_text(&text, "]");
+        } else {
+            hs_write_elements(&text, &shown, false);
+        }
         if (count > MAX_SHOWN)
             hs_buffer_printf(&text, "\n...and %zu more; --json or --save gives them all", count - MAX_SHOWN);
-        hs_print_text(result->model->signature->outputs[i].name, 0);
         HS_TRY(hs_print_buffer(&text, err));
     }
     return HS_OK;
@@ -101,7 +120,7 @@ static hs_status infer(hs_workbench *bench, hs_error *err)
 {
     HS_TRY(check_all_given(bench, err));
 
-    hs_request request = {.inputs = bench->tensors.inputs};
+    hs_request request = {.inputs = bench->tensors.inputs, .strings.base = bench->signature->strings};
     hs_inference inference = {0};
 
     bench->tensors.inputs = (hs_tensor_list){0};

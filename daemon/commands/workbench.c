@@ -25,7 +25,7 @@ static hs_status bind(hs_workbench *bench, const hs_binding *binding, hs_error *
         return hs_fail(err, HS_INVALID, "input \"%s\" is given twice", port->name);
     if (!binding->file)
         *tensor = (hs_tensor){.dtype = port->dtype, .shape = binding->shape};
-    else if (hs_npy_read_input(binding->file, port, &bench->tensors.inputs, index, err) != HS_OK)
+    else if (hs_npy_read_input(binding->file, bench->signature, &bench->tensors.inputs, index, err) != HS_OK)
         return hs_error_prefix(err, "%s", binding->file);
     return HS_OK;
 }

@@ -212,6 +212,7 @@ static const hs_setting table[] = {
     {SETTING(state, read_state)},
     {SETTING(inputs, hs_read_texts)},
     {SETTING(outputs, hs_read_texts)},
+    {SETTING(columns, hs_read_texts)},
     {SETTING(pad, read_pad)},
     {SETTING(batching, read_batching)},
     {SETTING(probe, read_probe)},

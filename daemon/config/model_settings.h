@@ -75,7 +75,7 @@ typedef struct hs_model_settings {
     const char *file, *method;
     hs_precision precision;
     hs_state state;
-    json_t *inputs, *outputs;
+    json_t *inputs, *outputs, *columns;
 
     /* For texts. A task or a length is 0 where the key is absent. */
     hs_model_task task;

@@ -3,14 +3,16 @@
 #include <inttypes.h>
 
 #include "api/base/names.h"
+#include "api/json/string_text.h"
 #include "api/json/tensor_text.h"
 #include "daemon/model/dims.h"
 #include "daemon/model/tensor_copy.h"
 
 /* By way of text, so that a value means what it would in a request. */
-static hs_status read_text(const hs_buffer *text, const hs_served_port *port, hs_tensor_list *list, int index,
-                           hs_error *err)
+static hs_status read_text(const hs_buffer *text, const hs_served_signature *signature, hs_tensor_list *list,
+                           int index, hs_error *err)
 {
+    const hs_served_port *port = &signature->inputs[index];
     hs_tensor *tensor = &list->tensors[index];
     size_t bytes, fault_at;
 
@@ -26,6 +28,9 @@ static hs_status read_text(const hs_buffer *text, const hs_served_port *port, hs
         hs_shape_count(&port->shape) == hs_shape_count(&tensor->shape))
         tensor->shape = port->shape;
     HS_TRY(hs_tensor_list_allocate(list, index, err));
+    if (port->is_text)
+        return hs_string_text_read(&(hs_cursor){text->data, text->data + text->length}, tensor,
+                                   signature->strings, err);
     return hs_tensor_text_read(text->data, text->length, tensor, &fault_at, err);
 }
 
@@ -43,7 +48,7 @@ hs_status hs_input_values_read(const hs_served_signature *signature, json_t *obj
         HS_TRY(hs_names_find(HS_INPUT_NAMES(signature), name, &index, err));
         hs_json_write(&text, json_incref(value), 0);
 
-        const hs_status status = read_text(&text, &signature->inputs[index], out, index, err);
+        const hs_status status = read_text(&text, signature, out, index, err);
 
         hs_buffer_free(&text);
         if (status != HS_OK)

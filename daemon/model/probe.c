@@ -42,6 +42,14 @@ static void fill(const hs_tensor *tensor, spread values, unsigned short seed[3])
                       (double)values.least + floor(erand48(seed) * (double)(values.most - values.least + 1)));
 }
 
+static bool makes_up_integers(const hs_probe *probe, int index)
+{
+    const hs_served_port *port = &probe->selector->signature->inputs[index];
+
+    return probe->given->tensors[index].dtype == HS_NO_DTYPE && !hs_dtype_is_float(port->dtype) &&
+           !port->categories;
+}
+
 static void make_input(const hs_probe *probe, const hs_tensor *tensor, int index, int number)
 {
     const int batch_axis = probe->selector->inputs[index].batch_axis;
@@ -54,8 +62,8 @@ static void make_input(const hs_probe *probe, const hs_tensor *tensor, int index
         if (batch_axis == 0 && number > 0 && number < pattern.shape.dims[0])
             pattern = hs_tensor_row(&pattern, (size_t)number);
         hs_tile(tensor, &pattern);
-    } else if (hs_dtype_is_float(tensor->dtype)) {
-        hs_fill_synthetic(tensor, seed);
+    } else if (!makes_up_integers(probe, index)) {
+        hs_fill_synthetic(tensor, &probe->selector->signature->file->inputs[index], seed);
     } else {
         fill(tensor, probe->spreads[index], seed);
     }
@@ -105,12 +113,6 @@ static hs_status widen_spread(const hs_probe *probe, struct sample *sample, int 
     }
     probe->spreads[index] = before;
     return HS_OK;
-}
-
-static bool makes_up_integers(const hs_probe *probe, int index)
-{
-    return probe->given->tensors[index].dtype == HS_NO_DTYPE &&
-           !hs_dtype_is_float(probe->selector->signature->inputs[index].dtype);
 }
 
 /* Starts from ones, or else zeros, and then varies each input as far as the model lets it. */

@@ -133,7 +133,14 @@ static hs_served_port served_port_of(const hs_port *port)
                                   .is_bounded = port->is_bounded,
                                   .bounds = port->bounds,
                                   .fixed_axes = port->fixed_axes,
-                                  .constant = port->constant};
+                                  .constant = port->constant,
+                                  .is_text = port->is_text,
+                                  .is_map = port->is_map,
+                                  .labels = port->labels,
+                                  .label_count = port->label_count,
+                                  .has_integer_labels = port->has_integer_labels,
+                                  .categories = port->categories,
+                                  .category_count = port->category_count};
 
     memcpy(served_port.dim_names, port->dim_names, sizeof served_port.dim_names);
     memcpy(served_port.ranges, port->ranges, sizeof served_port.ranges);
@@ -158,7 +165,9 @@ hs_status hs_signature_draft_start(hs_signature_draft *draft, const hs_signature
                                              .output_count = file->output_count,
                                              .inputs = draft->inputs,
                                              .outputs = outputs,
+                                             .strings = &draft->strings,
                                              .file = file};
+    draft->strings.base = file->strings;
     if (name_ports(draft->inputs, file->input_count, settings->inputs, err) != HS_OK)
         return hs_error_prefix(err, "\"inputs\"");
     if (name_ports(outputs, file->output_count, settings->outputs, err) != HS_OK)
@@ -171,6 +180,9 @@ hs_status hs_signature_draft_start(hs_signature_draft *draft, const hs_signature
 void hs_signature_draft_free(hs_signature_draft *draft)
 {
     free(draft->inputs);
+    free(draft->columns);
+    hs_strings_free(&draft->strings);
+    hs_strings_free(&draft->fields);
     json_decref(draft->made_names);
     *draft = (hs_signature_draft){0};
 }

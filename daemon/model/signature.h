@@ -14,6 +14,8 @@ typedef struct hs_signature_draft {
     hs_served_signature signature;
     hs_served_port *inputs; /* the signature's ports, writable during set-up; the outputs follow */
     json_t *made_names;     /* holds the names that come from neither the file nor the settings */
+    hs_strings strings, fields;
+    const char **columns;
 } hs_signature_draft;
 
 hs_status hs_signature_draft_start(hs_signature_draft *draft, const hs_signature *file,

@@ -13,16 +13,22 @@ hs_status hs_run_tensors_init(hs_run_tensors *tensors, const hs_model *model, hs
     return hs_tensor_list_init(&tensors->outputs, signature->output_count, err);
 }
 
-void hs_fill_synthetic(const hs_tensor *tensor, unsigned short seed[3])
+void hs_fill_synthetic(const hs_tensor *tensor, const hs_port *port, unsigned short seed[3])
 {
     bool is_float = hs_dtype_is_float(tensor->dtype);
     size_t count = hs_shape_count(&tensor->shape);
 
-    for (size_t i = 0; i < count; i++)
-        hs_store_real(tensor->dtype, tensor->data, i, is_float ? 2 * erand48(seed) - 1 : 1);
+    for (size_t i = 0; i < count; i++) {
+        if (port->categories)
+            hs_store_int(tensor->dtype, tensor->data, i,
+                         port->categories[(size_t)nrand48(seed) % port->category_count]);
+        else
+            hs_store_real(tensor->dtype, tensor->data, i, is_float ? 2 * erand48(seed) - 1 : 1);
+    }
 }
 
-hs_status hs_synthesise_inputs(hs_run_tensors *tensors, const hs_variant *variant, hs_error *err)
+hs_status hs_synthesise_inputs(hs_run_tensors *tensors, const hs_model *model, const hs_variant *variant,
+                               hs_error *err)
 {
     hs_tensor_list *inputs = &tensors->inputs;
     unsigned short seed[3] = {1, 2, 3};
@@ -32,7 +38,7 @@ hs_status hs_synthesise_inputs(hs_run_tensors *tensors, const hs_variant *varian
             continue;
         inputs->tensors[i] = hs_variant_describe(variant)->inputs[i];
         HS_TRY(hs_tensor_list_allocate(inputs, i, err));
-        hs_fill_synthetic(&inputs->tensors[i], seed);
+        hs_fill_synthetic(&inputs->tensors[i], &hs_model_signature(model)->inputs[i], seed);
     }
     return HS_OK;
 }
@@ -50,7 +56,7 @@ static hs_status warm_variant(const hs_runner *runner, const hs_model *model, hs
     hs_status status = hs_run_tensors_init(&tensors, model, err);
 
     if (status == HS_OK)
-        status = hs_synthesise_inputs(&tensors, variant, err);
+        status = hs_synthesise_inputs(&tensors, model, variant, err);
     if (status == HS_OK)
         status = hs_runner_run(runner, variant, &tensors.inputs, &tensors.outputs, err);
     hs_run_tensors_free(&tensors);

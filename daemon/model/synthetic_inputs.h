@@ -14,10 +14,12 @@ typedef struct hs_run_tensors {
 } hs_run_tensors;
 
 hs_status hs_run_tensors_init(hs_run_tensors *tensors, const hs_model *model, hs_error *err);
-/* Fills a float tensor with noise, and any other tensor with ones. */
-void hs_fill_synthetic(const hs_tensor *tensor, unsigned short seed[3]);
+/* Fills a tensor with its input's categories, or else with noise if it is of floats, and ones if it is not.
+ */
+void hs_fill_synthetic(const hs_tensor *tensor, const hs_port *port, unsigned short seed[3]);
 /* Synthesises each input that has no data yet. The values are the same every time. */
-hs_status hs_synthesise_inputs(hs_run_tensors *tensors, const hs_variant *variant, hs_error *err);
+hs_status hs_synthesise_inputs(hs_run_tensors *tensors, const hs_model *model, const hs_variant *variant,
+                               hs_error *err);
 void hs_run_tensors_free(hs_run_tensors *tensors);
 
 /* Runs each listed variant once, so that its first request finds the arena grown and the weights paged in. A

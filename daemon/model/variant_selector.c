@@ -49,7 +49,8 @@ static hs_status read_pad_values(hs_variant_selector *selector, hs_error *err)
             continue;
         value->dtype = port->dtype;
         HS_TRY(hs_tensor_list_allocate(values, i, err));
-        hs_store_int(value->dtype, value->data, 0, 0);
+        /* A model may refuse a category that it does not know. */
+        hs_store_int(value->dtype, value->data, 0, port->categories ? port->categories[0] : 0);
     }
     return HS_OK;
 }

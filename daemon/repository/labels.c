@@ -41,7 +41,7 @@ static hs_status read_file(const hs_source *source, const char *chosen, const ch
     return status == HS_OK ? HS_OK : hs_error_prefix(err, "%s", file);
 }
 
-static hs_status take_from_model(const hs_port *output, hs_labels *out, hs_error *err)
+static hs_status take_from_model(const hs_served_port *output, hs_labels *out, hs_error *err)
 {
     out->names = json_array();
     for (size_t i = 0; i < output->label_count; i++)
@@ -69,8 +69,8 @@ hs_status hs_labels_read(const hs_source *source, const hs_served_signature *sig
         HS_TRY(read_file(source, settings->file, json_string_value(file), watch, &labels[index], err));
     }
     for (int i = 0; i < signature->output_count; i++)
-        if (!labels[i].names && signature->file->outputs[i].label_count > 0)
-            HS_TRY(take_from_model(&signature->file->outputs[i], &labels[i], err));
+        if (!labels[i].names && signature->outputs[i].label_count > 0)
+            HS_TRY(take_from_model(&signature->outputs[i], &labels[i], err));
     return HS_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "api/base/names.h"
 #include "daemon/config/settings_file.h"
+#include "daemon/model/columns.h"
 #include "daemon/model/defaults.h"
 #include "daemon/model/listing.h"
 #include "daemon/model/state.h"
@@ -113,7 +114,7 @@ static hs_status read_probe_inputs(const struct load *load, hs_tensor_list *out,
 
         if (hs_resolve_named_file(load->source, load->loaded->settings.file, path.text, &real, err) !=
                 HS_OK ||
-            hs_npy_read_input(real.text, port, out, index, err) != HS_OK)
+            hs_npy_read_input(real.text, signature, out, index, err) != HS_OK)
             return hs_error_prefix(err, "\"%s\": %s", name, json_string_value(file));
         if (hs_shape_count(shape) == 0 || shape->rank != port->shape.rank)
             return hs_fail(err, HS_INVALID, "\"%s\": it has shape %s, but must be like %s and not empty",
@@ -152,6 +153,8 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
     HS_TRY(hs_signature_draft_start(&loaded->signature, hs_model_signature(loaded->model), settings, err));
     if (hs_defaults_read(&loaded->signature, settings->defaults, &loaded->defaults, err) != HS_OK)
         return hs_error_prefix(err, "\"defaults\"");
+    if (hs_columns_read(&loaded->signature, settings->columns, err) != HS_OK)
+        return hs_error_prefix(err, "\"columns\"");
     if (hs_labels_read(load->source, loaded->metadata.signature, settings, load->watch, &loaded->labels,
                        err) != HS_OK)
         return hs_error_prefix(err, "\"labels\"");

@@ -8,11 +8,13 @@
 
 #include "api/base/tensor_list.h"
 
-/* Reads a file into one tensor of the list. The file must have the input's type. Messages do not repeat
- * `path`. */
-hs_status hs_npy_read_input(const char *path, const hs_served_port *input, hs_tensor_list *list, int index,
-                            hs_error *err);
-hs_status hs_npy_parse(const char *bytes, size_t length, hs_tensor_list *list, int index, hs_error *err);
-hs_status hs_npy_write(const char *path, const hs_tensor *tensor, hs_error *err);
+/* Reads a file into one tensor of the list. The file must have the input's type, and its strings join the
+ * signature's. Messages do not repeat `path`. */
+hs_status hs_npy_read_input(const char *path, const hs_served_signature *signature, hs_tensor_list *list,
+                            int index, hs_error *err);
+/* `strings` numbers the elements of a tensor of strings, and is NULL for any other. */
+hs_status hs_npy_parse(const char *bytes, size_t length, hs_strings *strings, hs_tensor_list *list, int index,
+                       hs_error *err);
+hs_status hs_npy_write(const char *path, const hs_tensor *tensor, const hs_strings *strings, hs_error *err);
 
 #endif

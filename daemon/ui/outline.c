@@ -65,11 +65,40 @@ static json_t *example_of(const hs_compiler *compiler)
     return list;
 }
 
+/* For each input, the text of a category that the model knows, or null. */
+static json_t *samples_of(const hs_served_signature *signature)
+{
+    json_t *list = json_array();
+
+    for (const hs_served_port *input = signature->inputs; input < signature->inputs + signature->input_count;
+         input++) {
+        if (!input->categories)
+            hs_json_push(&list, json_null());
+        else if (input->is_text)
+            hs_json_push(&list, hs_json_text(hs_strings_at(signature->strings, input->categories[0]).bytes));
+        else
+            hs_json_push(&list, json_sprintf("%" PRId64, input->categories[0]));
+    }
+    return list;
+}
+
+/* Any model whose inputs are vectors takes records, but few of those are of tables. */
+static bool is_meant_for_records(const hs_served_signature *signature)
+{
+    bool is_meant = signature->file->is_tabular;
+
+    for (int i = 0; i < signature->input_count; i++)
+        is_meant |= signature->inputs[i].columns != NULL;
+    return is_meant && signature->fields;
+}
+
 void hs_outline_complete(json_t **description, const hs_compiler *compiler)
 {
     const uint64_t failed_runs = hs_model_fallback_count(compiler->model, HS_FALLBACK_FAILED_RUN);
 
     hs_json_put(description, "failed_runs", json_integer((json_int_t)failed_runs));
+    hs_json_put(description, "samples", samples_of(compiler->signature));
+    hs_json_put(description, "takes_records", json_boolean(is_meant_for_records(compiler->signature)));
     if (json_array_size(json_object_get(*description, "variants")) == 0)
         hs_json_put(description, "example", example_of(compiler));
 }

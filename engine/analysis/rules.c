@@ -4,6 +4,7 @@
 
 #include "engine/ops/bytewise.h"
 #include "engine/ops/determinant.h"
+#include "engine/ops/forest.h"
 #include "engine/ops/fourier.h"
 #include "engine/ops/integer.h"
 #include "engine/ops/matmul.h"
@@ -19,6 +20,7 @@
 #include "engine/ops/sort.h"
 #include "engine/ops/spans.h"
 #include "engine/ops/stateful.h"
+#include "engine/ops/table.h"
 
 static const hs_node *node_of(const hs_claim *claim)
 {
@@ -512,6 +514,10 @@ static rule *rule_for(const hs_op *op)
         {&hs_op_pack, along_axis},
         {&hs_op_unpack, along_axis},
         {&hs_op_count_ngrams, along_last_axis},
+        {&hs_op_forest, along_last_axis},
+        {&hs_op_couple, along_last_axis},
+        {&hs_op_lookup, along_no_axis},
+        {&hs_op_refuse_nan, along_no_axis},
         {&hs_op_bit_cast, along_no_axis},
         {&hs_op_search, along_no_axis},
         {&hs_op_table_lookup, along_no_axis},

@@ -6,6 +6,7 @@
 #include "engine/ops/bytewise.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/fixed_point.h"
+#include "engine/ops/forest.h"
 #include "engine/ops/fourier.h"
 #include "engine/ops/gather.h"
 #include "engine/ops/integer.h"
@@ -20,6 +21,7 @@
 #include "engine/ops/reshape.h"
 #include "engine/ops/scatter.h"
 #include "engine/ops/strided.h"
+#include "engine/ops/table.h"
 #include "engine/ops/window.h"
 
 /* Their shapes and attributes fix how often each loop goes round. */
@@ -37,6 +39,8 @@ static const hs_op *const steady_ops[] = {
     /* Along axes */
     &hs_op_softmax, &hs_op_log_softmax, &hs_op_safe_softmax, &hs_op_layer_norm, &hs_op_rms_norm,
     &hs_op_arg_max, &hs_op_arg_min, &hs_op_cumsum, &hs_op_cumprod, &hs_op_dft,
+    /* On tables */
+    &hs_op_lookup, &hs_op_refuse_nan,
     /* Products and windows */
     &hs_op_matmul, &hs_op_conv, &hs_op_integer_matmul, &hs_op_integer_conv, &hs_op_max_pool,
     &hs_op_arg_max_pool, &hs_op_average_pool, &hs_op_sum_pool, &hs_op_overlap_add};
@@ -70,6 +74,12 @@ static bool is_steady(const hs_node *node)
         return true;
     if (is_of_family(op, hs_recurrent_ops, HS_CELL_COUNT))
         return !hs_input(node, HS_LENGTHS_INPUT) || node->inputs[HS_LENGTHS_INPUT]->constant;
+    /* A walk may end early, but not so early that the time of one row misleads about that of another. */
+    if (op == &hs_op_forest) {
+        const hs_forest_attrs *attrs = node->attrs;
+
+        return attrs->adds && attrs->most_steps <= 4 * attrs->least_steps;
+    }
     /* Taps of no weight are skipped. */
     if (op == &hs_op_blend)
         return node->inputs[1]->constant && node->inputs[2]->constant;

@@ -22,6 +22,8 @@ typedef struct hs_imported {
     int property_count;
     const char **initializer_names; /* as in hs_signature */
     int initializer_count;
+    hs_strings strings; /* the caller frees them, even after a failure */
+    bool is_tabular;
     const char *method;
     bool has_state;
     bool has_exact_outputs; /* the outputs' declared shapes are binding, and not hints */

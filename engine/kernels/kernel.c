@@ -66,6 +66,8 @@ static const hs_kernel *const fast_kernels[] = {
     /* Interpolation */
     &hs_kernel_blend,
     &hs_kernel_region_pool,
+    /* Decisions */
+    &hs_kernel_forest,
 };
 
 static bool has_empty_input(const hs_call *call)

@@ -56,13 +56,13 @@ struct hs_kernel {
 
 extern const hs_kernel hs_kernel_arg, hs_kernel_attention, hs_kernel_blend, hs_kernel_byte_arithmetic,
     hs_kernel_byte_pool, hs_kernel_chain, hs_kernel_concat, hs_kernel_conv, hs_kernel_fixed_point,
-    hs_kernel_integer_conv, hs_kernel_integer_depthwise, hs_kernel_integer_matmul, hs_kernel_integer_winograd,
-    hs_kernel_layer_norm, hs_kernel_map, hs_kernel_matmul, hs_kernel_overlap_add, hs_kernel_quantize,
-    hs_kernel_quantize_rows, hs_kernel_ragged, hs_kernel_ragged_attention, hs_kernel_ragged_integer,
-    hs_kernel_recurrent, hs_kernel_recurrent_products, hs_kernel_reduce, hs_kernel_reference,
-    hs_kernel_region_pool, hs_kernel_scatter, hs_kernel_separable, hs_kernel_softmax, hs_kernel_split_rows,
-    hs_kernel_stencil, hs_kernel_strided, hs_kernel_suppress, hs_kernel_table_lookup, hs_kernel_tapwise,
-    hs_kernel_unary, hs_kernel_wide_matmul, hs_kernel_winograd, hs_kernel_winograd_axis,
+    hs_kernel_forest, hs_kernel_integer_conv, hs_kernel_integer_depthwise, hs_kernel_integer_matmul,
+    hs_kernel_integer_winograd, hs_kernel_layer_norm, hs_kernel_map, hs_kernel_matmul, hs_kernel_overlap_add,
+    hs_kernel_quantize, hs_kernel_quantize_rows, hs_kernel_ragged, hs_kernel_ragged_attention,
+    hs_kernel_ragged_integer, hs_kernel_recurrent, hs_kernel_recurrent_products, hs_kernel_reduce,
+    hs_kernel_reference, hs_kernel_region_pool, hs_kernel_scatter, hs_kernel_separable, hs_kernel_softmax,
+    hs_kernel_split_rows, hs_kernel_stencil, hs_kernel_strided, hs_kernel_suppress, hs_kernel_table_lookup,
+    hs_kernel_tapwise, hs_kernel_unary, hs_kernel_wide_matmul, hs_kernel_winograd, hs_kernel_winograd_axis,
     hs_kernel_winograd_wide;
 
 /* Chooses a kernel and plans the call. The call has an ISA and a team, and its outputs are not all empty. */

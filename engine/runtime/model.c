@@ -6,6 +6,7 @@
 #include "engine/compile/passes.h"
 #include "engine/compile/stages.h"
 #include "engine/ir/compilation.h"
+#include "engine/runtime/table_shapes.h"
 #include "engine/runtime/target.h"
 
 static hs_status open_target(hs_model *model, const hs_model_options *options, hs_error *err)
@@ -23,7 +24,8 @@ static hs_status open_target(hs_model *model, const hs_model_options *options, h
 
 static size_t count_graph_bytes(const hs_model *model)
 {
-    size_t bytes = sizeof *model + model->names.bytes + hs_graph_bytes(model->imported.graph);
+    size_t bytes = sizeof *model + model->names.bytes + hs_strings_bytes(&model->imported.strings) +
+                   hs_graph_bytes(model->imported.graph);
 
     for (const hs_subgraph *each = model->imported.subgraphs; each; each = each->next)
         bytes += each->graph ? hs_graph_bytes(each->graph) : 0;
@@ -58,6 +60,8 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         .initializer_count = imported->initializer_count,
         .method = imported->method,
         .has_state = imported->has_state,
+        .strings = &imported->strings,
+        .is_tabular = imported->is_tabular,
         .precision = options->quantizes_products ? "int8" : NULL,
     };
     HS_TRY(open_target(model, options, err));
@@ -96,9 +100,10 @@ static hs_status create(hs_importer *import, const void *source, const hs_file_i
     hs_compilation_begin(&compilation, &weight_cache->store, options->cancel);
     compilation.is_tracing = weight_cache->is_shared;
 
-    const hs_status status =
-        hs_compilation_end(&compilation, set_up(model, import, source, options, err), err);
+    hs_status status = hs_compilation_end(&compilation, set_up(model, import, source, options, err), err);
 
+    if (status == HS_OK && model->signature.is_tabular)
+        status = hs_infer_table_shapes(model, options->cancel, err);
     if (status != HS_OK) {
         hs_model_free(model);
         return status;
@@ -141,6 +146,7 @@ void hs_model_free(hs_model *model)
     hs_subgraphs_free(model->imported.subgraphs);
     hs_graph_free(model->imported.graph);
     hs_weight_cache_close(model->weight_cache);
+    hs_strings_free(&model->imported.strings);
     hs_zone_free(&model->names);
     hs_counted_free(model);
 }

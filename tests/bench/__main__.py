@@ -25,6 +25,7 @@ from bench import (
     serving,
     soak,
     start_up,
+    tables,
     tokenizing,
     variants,
 )
@@ -72,6 +73,9 @@ PARTS = {
     "server": Part("The server", lambda a: serving.report(a.rounds)),
     "start": Part("From start to first answer", lambda a: start_up.report(a.rounds), ["minilm"]),
     "embeddings": Part("Embeddings from text", lambda a: embeddings.report(a.rounds), ["minilm"]),
+    "tables": Part(
+        "Trees and records", lambda a: tables.report(a.rounds, a.turns, a.seconds), peer="onnxruntime"
+    ),
     "growth": Part("At ten times the size", lambda a: growth.report(a.rounds)),
     "executorch": Part(
         "Beside ExecuTorch",

@@ -241,12 +241,16 @@ void hs_fuzz_settings(hs_bytes input)
 
 void hs_fuzz_npy(hs_bytes input)
 {
+    hs_strings strings = {0};
     hs_tensor_list list;
     hs_error err;
 
     HS_DEMAND(hs_tensor_list_init(&list, 1, &err) == HS_OK);
-    if (hs_accepted(hs_npy_parse(input.data, input.size, &list, 0, &err), &err))
+    if (hs_accepted(hs_npy_parse(input.data, input.size, NULL, &list, 0, &err), &err))
         HS_DEMAND(hs_tensor_bytes(&list.tensors[0]) < input.size);
+    if (hs_accepted(hs_npy_parse(input.data, input.size, &strings, &list, 0, &err), &err))
+        HS_DEMAND(hs_strings_count(&strings) <= hs_shape_count(&list.tensors[0].shape));
+    hs_strings_free(&strings);
     hs_tensor_list_free(&list);
 }
 

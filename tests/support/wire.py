@@ -31,7 +31,26 @@ DATATYPES: dict[str, np.dtype[Any]] = {
 
 
 def datatype_of(array: Array) -> str:
+    if array.dtype.kind in "OU":
+        return "BYTES"
     return next(name for name, dtype in DATATYPES.items() if dtype == array.dtype)
+
+
+def _to_bytes(array: Array) -> bytes:
+    if datatype_of(array) != "BYTES":
+        return array.tobytes()
+    elements = [text.encode(errors="surrogateescape") for text in array.ravel().tolist()]
+    return b"".join(len(each).to_bytes(4, "little") + each for each in elements)
+
+
+def _from_bytes(data: bytes, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind != "O":
+        return np.frombuffer(data, dtype)
+    texts, at = [], 0
+    while at < len(data):
+        start, at = at + 4, at + 4 + int.from_bytes(data[at : at + 4], "little")
+        texts.append(data[start:at].decode(errors="surrogateescape"))
+    return np.array(texts, dtype)
 
 
 def _describe(name: str, array: Array) -> dict[str, Any]:
@@ -45,11 +64,13 @@ def json_request(inputs: Tensors, **fields: Any) -> dict[str, Any]:
 
 def binary_request(inputs: Tensors, **fields: Any) -> tuple[bytes, dict[str, str]]:
     """The body and headers of a request that is binary both ways."""
+    data = {name: _to_bytes(a) for name, a in inputs.items()}
     tensors = [
-        {**_describe(name, a), "parameters": {"binary_data_size": a.nbytes}} for name, a in inputs.items()
+        {**_describe(name, a), "parameters": {"binary_data_size": len(data[name])}}
+        for name, a in inputs.items()
     ]
     header = json.dumps({"inputs": tensors, "parameters": {"binary_data_output": True}, **fields}).encode()
-    return header + b"".join(a.tobytes() for a in inputs.values()), {HEADER_LENGTH: str(len(header))}
+    return header + b"".join(data.values()), {HEADER_LENGTH: str(len(header))}
 
 
 def raw_request(model: str, inputs: Tensors, **fields: Any) -> bytes:
@@ -65,12 +86,12 @@ def read_outputs(answer: Mapping[str, Any], binary: bytes) -> list[tuple[str, Ar
     outputs = []
     offset = 0
     for output in answer["outputs"]:
-        dtype = DATATYPES[output["datatype"]]
+        dtype = np.dtype(object) if output["datatype"] == "BYTES" else DATATYPES[output["datatype"]]
         if "data" in output:
             values = np.array(output["data"], dtype)
         else:
             size = output["parameters"]["binary_data_size"]
-            values = np.frombuffer(binary[offset : offset + size], dtype)
+            values = _from_bytes(binary[offset : offset + size], dtype)
             offset += size
         outputs.append((output["name"], values.reshape(output["shape"])))
     assert offset == len(binary)

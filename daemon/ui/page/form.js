@@ -59,7 +59,7 @@ export function formCard(outline, server, onSent) {
   const path = `v2/${modelPath(outline)}/infer`;
   const first = usualVariant(outline.variants);
   const fields = outline.inputs.map((input, i) =>
-    fieldOf(input, outline.inputs, (first?.shapes ?? outline.example)[i]),
+    fieldOf({ ...input, sample: outline.samples[i] }, outline.inputs, (first?.shapes ?? outline.example)[i]),
   );
   const choice = html("select", { "aria-label": "Take the shapes of a variant", change: takeShapes });
   const fault = html("p.fault", { role: "alert", hidden: true });
@@ -141,7 +141,7 @@ export function formCard(outline, server, onSent) {
     show,
     element: card(
       "request",
-      outline.task ? "Try it with tensors" : "Try it",
+      outline.task || outline.takes_records ? "Try it with tensors" : "Try it",
       html("form", { submit: send }, grid.element, fault, html("div.controls", button, choice)),
       outcome,
       command.element,

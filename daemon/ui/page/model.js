@@ -7,6 +7,7 @@ import { formCard, usualVariant } from "./form.js";
 import { idOf } from "./history.js";
 import { explain } from "./list.js";
 import { nodesCard, placement } from "./nodes.js";
+import { recordCard } from "./record.js";
 import { askJson, modelPath } from "./server.js";
 import { taskFacts, textCard } from "./text.js";
 
@@ -15,6 +16,16 @@ const PLATFORMS = { onnx_onnxv1: "ONNX", executorch_pte: "ExecuTorch", coreml_ml
 // never so often that this fills more than a twentieth of the time.
 const LEAST_REST_MS = 4000;
 const REST_PER_WORK = 20;
+const MOST_CLASSES_SHOWN = 12;
+
+function classesOf(output) {
+  if (!output) return null;
+
+  const rest = output.classes.length - MOST_CLASSES_SHOWN;
+  const names = output.classes.slice(0, MOST_CLASSES_SHOWN).join(", ");
+
+  return visible(`The classes of ${output.name} are ${names}${rest > 0 ? ` and ${count(rest)} more` : ""}.`);
+}
 
 function signatureCard() {
   const ports = (title) =>
@@ -33,12 +44,14 @@ function signatureCard() {
   const inputs = ports("Input");
   const outputs = ports("Output");
   const tree = html("p.quiet");
+  const classes = html("p.quiet", { id: "classes" });
 
   return {
-    element: card("signature", "Signature", inputs.element, outputs.element, tree),
+    element: card("signature", "Signature", inputs.element, outputs.element, tree, classes),
     show(outline) {
       inputs.show(outline.inputs);
       outputs.show(outline.outputs);
+      announce(classes, classesOf(outline.outputs.find((output) => output.classes)));
       announce(
         tree,
         typeof outline.output_tree === "object" && `Returned as ${JSON.stringify(outline.output_tree)}`,
@@ -139,11 +152,13 @@ function details(target, onOutline) {
   const withheld = { pad: html("p.notice"), batching: html("p.notice") };
   const formPlace = html("div");
   const textPlace = html("div");
+  const recordPlace = html("div");
   const cards = html(
     "div.stack",
     { hidden: true },
     Object.values(withheld),
     textPlace,
+    recordPlace,
     html("div.pair", signature.element, unmatched.element),
     variants.element,
     failedRuns,
@@ -165,6 +180,7 @@ function details(target, onOutline) {
   function present() {
     const purpose = JSON.stringify([
       outline.inputs,
+      outline.samples,
       outline.variants.filter((each) => each.listed).map((each) => each.id),
     ]);
 
@@ -176,6 +192,8 @@ function details(target, onOutline) {
         () => (restUntil = 0),
       );
       formPlace.replaceChildren(form.element);
+      recordPlace.replaceChildren(...(outline.takes_records ? [recordCard(outline, () => status)] : []));
+      recordPlace.hidden = !outline.takes_records;
     }
     if (JSON.stringify(outline.task) !== textFor) {
       textFor = JSON.stringify(outline.task);
@@ -245,7 +263,7 @@ export function modelView(target) {
   let model;
 
   function goToForm() {
-    const form = parts.element.querySelector("#text, #request");
+    const form = parts.element.querySelector("#text, #record, #request");
 
     form.querySelector(".primary").focus({ preventScroll: true });
     form.scrollIntoView();

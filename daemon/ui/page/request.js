@@ -5,13 +5,16 @@
 import { asciiJson, bytes } from "./format.js";
 
 const VALUE = /^(-?(\d+(\.\d+)?([eE][+-]?\d+)?|Infinity)|NaN|true|false)$/;
+const STRING = /"(?:[^"\\]|\\.)*"/g;
 const LONGEST_INLINE_BODY = 1000;
 const LONGEST_ARGUMENT = 100_000; // Linux allows 128 KiB
 const MOST_VALUES_SHOWN = 16;
 
 // Small and positive, so that Log and Sqrt stay finite and indices in range. Seven values do not fall into
-// step with the usual sizes of a row.
-export function usualValues({ name, datatype }, dims) {
+// step with the usual sizes of a row. `sample` is the text of a category that the model knows.
+export function usualValues({ name, datatype, sample }, dims) {
+  if (datatype === "BYTES") return JSON.stringify(sample ?? "text");
+  if (sample) return sample;
   if (datatype === "BOOL") return "true";
   if (/mask/i.test(name)) return "1";
   if (/^(FP|BF)/.test(datatype)) return "0.5, 0.1, 0.9, 0.3, 0.7, 0.2, 0.6";
@@ -46,6 +49,13 @@ function readValues(text) {
   return values;
 }
 
+function readStrings(text) {
+  const strings = text.match(STRING) ?? [];
+
+  if (/[^\s,[\]]/.test(text.replace(STRING, ""))) throw new Error('strings go in double quotes, as in "Oslo"');
+  return strings.map((string) => asciiJson(JSON.parse(string)));
+}
+
 // The values, repeated or cut to fit.
 function dataPieces(values, size) {
   if (size === 0) return [];
@@ -66,7 +76,7 @@ function inputPieces({ input, shape, values }, isFirst) {
 
     return [
       { text: isFirst ? head : `,${head}`, times: 1 },
-      ...dataPieces(readValues(values), size),
+      ...dataPieces((input.datatype === "BYTES" ? readStrings : readValues)(values), size),
       { text: "]}", times: 1 },
     ];
   } catch (error) {
@@ -125,6 +135,14 @@ export function curlOf(url, pieces, needsKey) {
   return `{\n  ${printersOf(pieces).join("\n  ")}\n} | ${command("@-")}`;
 }
 
+function endOfStrings(text, start) {
+  const next = new RegExp(`${STRING.source},?`, "y");
+  let end = (next.lastIndex = start);
+
+  while (next.test(text)) end = next.lastIndex;
+  return end;
+}
+
 // The answer, with each output's `data` as its first values in text. JSON.parse would refuse NaN, round large
 // integers and spend seconds on the rest. No string can hold the key's quotes unescaped.
 export function readAnswer(text) {
@@ -134,11 +152,16 @@ export function readAnswer(text) {
 
   for (let at; (at = text.indexOf(KEY, done)) >= 0; ) {
     const start = at + KEY.length;
-    const end = text.indexOf("]", start);
+    const holdsStrings = text[start] === '"';
+    const end = holdsStrings ? endOfStrings(text, start) : text.indexOf("]", start);
 
     if (end < 0) break;
 
-    const values = text.slice(start, end).split(",", MOST_VALUES_SHOWN + 1);
+    const list = text.slice(start, end);
+    const values = (holdsStrings ? list.match(STRING) : list.split(",", MOST_VALUES_SHOWN + 1)).slice(
+      0,
+      MOST_VALUES_SHOWN + 1,
+    );
 
     abridged += `${text.slice(done, at)}"data":`;
     abridged += JSON.stringify(values.map((value, i) => (i < MOST_VALUES_SHOWN ? value : "…")).join(", "));

@@ -1,10 +1,9 @@
 // The form that sends a text to a model that has a task. It uses the one route that every task has.
 
-import { card, fill, html, snippet, table } from "./dom.js";
-import { failureOf } from "./form.js";
-import { asciiJson, count, counted, duration } from "./format.js";
-import { curlOf } from "./request.js";
-import { ask, modelPath, urlOf } from "./server.js";
+import { html, table } from "./dom.js";
+import { asciiJson, count, counted } from "./format.js";
+import { senderCard } from "./sender.js";
+import { modelPath } from "./server.js";
 
 const MOST_VALUES_SHOWN = 16;
 
@@ -81,51 +80,17 @@ export function textCard(outline, server) {
   if (outline.task.refusal)
     return html("p.notice", { id: "no-text" }, `It takes no text: ${outline.task.refusal}.`);
 
-  const path = modelPath(outline);
   const { boxes, inputs = (text) => text, view } = TASKS[outline.task.name];
-  const areas = Object.values(boxes).map((text) =>
-    html("textarea", { rows: text.split("\n").length + 1, dir: "auto", spellcheck: "false" }, new Text(text)),
-  );
-  const command = snippet("The request as a curl command");
-  const outcome = html("div", { id: "text-outcome", role: "status" });
-  const typed = () => inputs(...areas.map((area) => area.value));
-  let isSending = false;
 
-  function compose() {
-    const body = [{ text: asciiJson({ inputs: typed() }), times: 1 }];
-
-    command.show(curlOf(urlOf(path), body, server().needs_key));
-  }
-
-  async function send(event) {
-    event.preventDefault();
-    if (isSending) return;
-    isSending = true;
-    fill(outcome, html("p.quiet", "Waiting for the answer…"));
-    try {
-      const sent = typed();
-      const began = performance.now();
-      const answer = await ask(path, { body: JSON.stringify({ inputs: sent }) });
-      const took = duration((performance.now() - began) * 1000);
-
-      fill(outcome, html("p", html("strong.good", "200"), ` after ${took}`), view(JSON.parse(answer), sent));
-    } catch (failure) {
-      fill(outcome, failureOf(failure));
-    }
-    isSending = false;
-  }
-
-  compose();
-  return card(
-    "text",
-    "Try it with text",
-    html(
-      "form",
-      { submit: send, input: compose },
-      Object.keys(boxes).map((label, i) => html("label", label, areas[i])),
-      html("div.controls", html("button.primary", "Send")),
-    ),
-    outcome,
-    command.element,
+  return senderCard(
+    {
+      id: "text",
+      title: "Try it with text",
+      path: modelPath(outline),
+      boxes,
+      bodyOf: (texts) => asciiJson({ inputs: inputs(...texts) }),
+      view: (answer, texts) => view(JSON.parse(answer), inputs(...texts)),
+    },
+    server,
   );
 }

@@ -11,6 +11,10 @@ extern const hs_onnx_family hs_onnx_fused_ops;
 extern const hs_onnx_family hs_onnx_index_ops;
 extern const hs_onnx_family hs_onnx_loss_ops;
 extern const hs_onnx_family hs_onnx_math_ops;
+extern const hs_onnx_family hs_onnx_ml_category_ops;
+extern const hs_onnx_family hs_onnx_ml_linear_ops;
+extern const hs_onnx_family hs_onnx_ml_pipeline_ops;
+extern const hs_onnx_family hs_onnx_ml_tree_ops;
 extern const hs_onnx_family hs_onnx_network_ops;
 extern const hs_onnx_family hs_onnx_norm_ops;
 extern const hs_onnx_family hs_onnx_random_ops;
@@ -45,6 +49,10 @@ const hs_onnx_family *const hs_onnx_families[] = {
     &hs_onnx_signal_ops,
     &hs_onnx_quantized_ops,
     &hs_onnx_image_ops,
+    &hs_onnx_ml_tree_ops,
+    &hs_onnx_ml_linear_ops,
+    &hs_onnx_ml_pipeline_ops,
+    &hs_onnx_ml_category_ops,
     &hs_onnx_qlinear_ops,
     &hs_onnx_transformer_ops,
     &hs_onnx_fused_ops,

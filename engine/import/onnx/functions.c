@@ -118,6 +118,10 @@ static const char *advice_on(const hs_onnx_function *op)
                "the client";
     if (hs_pb_is(domain, "org.pytorch.aten") || hs_pb_is(type, "ATen"))
         return "PyTorch left its own ops in this graph: export it again without the ATen fallback";
+    if (hs_pb_is(type, "Tokenizer") || hs_pb_is(type, "StringNormalizer") || hs_pb_is(type, "MurmurHash3"))
+        return "text vectorisers are not supported: export the steps after it, and vectorise in the client";
+    if (hs_pb_is(type, "DictVectorizer") || hs_pb_is(type, "CastMap"))
+        return "map inputs are not supported: fit on a DataFrame, whose columns can be sent as records";
     return NULL;
 }
 

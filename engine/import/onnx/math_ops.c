@@ -113,6 +113,8 @@ static hs_value *where(hs_onnx_node *n)
 static hs_value *cast(hs_onnx_node *n)
 {
     hs_onnx_required_int(n, "to");
+    if (n->in_meanings[0].is_text)
+        return n->in[0];
     return hs_emit_cast(n->b, n->in[0], hs_onnx_dtype_attr(n, "to", HS_F32));
 }
 

@@ -6,11 +6,18 @@
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
 
+static hs_status refuse_container(hs_error *err)
+{
+    return hs_fail(err, HS_UNSUPPORTED, "it is a sequence or a map, and only tensors are supported");
+}
+
 static hs_status add_input(hs_onnx_scope *scope, hs_pb declaration, int index, hs_port *port)
 {
     hs_builder *b = scope->b;
 
     HS_TRY(hs_onnx_port(declaration, scope->model->names, port, b->err));
+    if (port->is_map)
+        return refuse_container(b->err);
     if (!port->dtype)
         return hs_fail(b->err, HS_INVALID, "it has no type");
 
@@ -19,8 +26,18 @@ static hs_status add_input(hs_onnx_scope *scope, hs_pb declaration, int index, h
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = HS_UNKNOWN;
     hs_onnx_bind(scope, hs_pb_bytes(declaration, ONNX_VALUE_NAME),
-                 (hs_onnx_value){.tensor = hs_builder_input(b, index, port->dtype, &shape)});
+                 (hs_onnx_value){.tensor = hs_builder_input(b, index, port->dtype, &shape),
+                                 .meaning.is_text = port->is_text});
     return b->failed ? b->err->status : HS_OK;
+}
+
+static void name_classes(hs_port *port, const hs_onnx_classes *classes)
+{
+    port->labels = classes->names;
+    port->label_count = classes->count;
+    port->has_integer_labels = classes->are_integers;
+    if (port->is_map)
+        port->shape = (hs_shape){2, {HS_UNKNOWN, (int64_t)classes->count}};
 }
 
 static hs_status add_output(hs_onnx_scope *scope, hs_pb declaration, int index, hs_port *port)
@@ -33,11 +50,17 @@ static hs_status add_output(hs_onnx_scope *scope, hs_pb declaration, int index, 
 
     if (b->failed)
         return b->err->status;
+    if (port->is_map && !value.meaning.is_map)
+        return refuse_container(b->err);
     if (!value.tensor || value.table)
         return hs_fail(b->err, HS_UNSUPPORTED,
                        "it is a sequence or an empty optional, and only tensors are supported");
     /* The graph knows better than an annotation. */
     port->dtype = value.tensor->dtype;
+    port->is_text = value.meaning.is_text;
+    port->is_map = value.meaning.is_map;
+    if (value.meaning.classes)
+        name_classes(port, value.meaning.classes);
     if (hs_shape_is_known(&value.tensor->shape))
         port->shape = value.tensor->shape;
     hs_builder_output(b, index, value.tensor);
@@ -110,7 +133,11 @@ static hs_status build_graph(hs_onnx_model *model, hs_pb graph, int opset, hs_st
     if (!out->inputs || !out->outputs)
         return hs_out_of_memory(err);
     hs_builder_start(&b, store, 0, 0, fold_budget, err);
+    model->root = &b;
+    model->inputs = out->inputs;
     hs_builder_check(&b, fill_graph(&scope, graph, out, err));
+    model->root = NULL;
+    out->is_tabular = model->is_tabular;
     hs_onnx_close_scope(&scope);
     return hs_builder_finish(&b, &out->graph);
 }
@@ -140,6 +167,8 @@ static hs_status read_model(hs_onnx_model *model, hs_pb proto, hs_zone *temporar
     HS_TRY(hs_onnx_refuse_unsupported(graph, &model->functions, err));
     HS_TRY(hs_onnx_read_opset(proto, ONNX_MODEL_OPSET, &opset, err));
     HS_TRY(read_metadata(proto, model->names, out, err));
+    /* Some of its models, such as a neural regressor, have only ordinary ops. */
+    model->is_tabular = hs_pb_is(hs_pb_bytes(proto, ONNX_MODEL_PRODUCER), "skl2onnx");
     return build_graph(model, graph, opset, store, out, err);
 }
 
@@ -147,8 +176,10 @@ hs_status hs_import_onnx(const hs_file *file, hs_zone *names, hs_store *store, h
                          hs_error *err)
 {
     hs_pb_document document = {0};
-    hs_onnx_model model = {
-        .onnx = {.file = file, .bytes = NULL}, .names = names, .subgraphs = &out->subgraphs};
+    hs_onnx_model model = {.onnx = {.file = file, .bytes = NULL},
+                           .names = names,
+                           .strings = &out->strings,
+                           .subgraphs = &out->subgraphs};
     hs_zone temporary = {0};
     hs_status status = hs_onnx_read_skeleton(&model.onnx, err);
 

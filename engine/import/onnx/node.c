@@ -8,9 +8,13 @@
 
 static hs_pb find_attr(hs_pb owner, uint64_t field, hs_pb name)
 {
-    for (hs_pb attr; hs_pb_next_bytes(&owner, field, &attr);)
-        if (hs_pb_equal(hs_pb_bytes(attr, ONNX_ATTRIBUTE_NAME), name))
+    for (hs_pb attr; hs_pb_next_bytes(&owner, field, &attr);) {
+        /* The first name, which spares reading through a list of millions. */
+        hs_pb rest = attr, found;
+
+        if (hs_pb_next_bytes(&rest, ONNX_ATTRIBUTE_NAME, &found) && hs_pb_equal(found, name))
             return attr;
+    }
     return (hs_pb){.document = owner.document};
 }
 
@@ -18,9 +22,9 @@ static hs_pb find_attr(hs_pb owner, uint64_t field, hs_pb name)
 static hs_pb resolve_attr(const hs_onnx_node *n, hs_pb name)
 {
     const hs_pb attr = find_attr(n->proto, ONNX_NODE_ATTRIBUTE, name);
-    const hs_pb reference = hs_pb_bytes(attr, ONNX_ATTRIBUTE_REFERENCE);
+    const hs_pb reference = n->scope->call ? hs_pb_bytes(attr, ONNX_ATTRIBUTE_REFERENCE) : (hs_pb){0};
 
-    if (reference.size == 0 || !n->scope->call)
+    if (reference.size == 0)
         return attr;
 
     const hs_pb given = resolve_attr(n->scope->call, reference);

@@ -12,6 +12,18 @@ enum {
     HS_ONNX_NEWEST_OPSET = 29
 };
 
+typedef struct hs_onnx_classes {
+    const char *const *names;
+    size_t count;
+    bool are_integers;
+} hs_onnx_classes;
+
+/* What a tensor stands for, beyond its numbers. */
+typedef struct hs_onnx_meaning {
+    bool is_text, is_map;           /* as in hs_port */
+    const hs_onnx_classes *classes; /* those of its columns, or NULL */
+} hs_onnx_meaning;
+
 typedef struct hs_onnx_node {
     hs_builder *b;
     const hs_onnx_file *onnx;
@@ -23,6 +35,7 @@ typedef struct hs_onnx_node {
     hs_value **out; /* those that a translation leaves NULL are an error only if they are used */
     /* For a sequence, `in` or `out` holds its elements and these its table: see ops/sequence.h. */
     hs_value **in_tables, **out_tables;
+    hs_onnx_meaning *in_meanings, *out_meanings;
     struct hs_onnx_scope *scope;
 } hs_onnx_node;
 

@@ -3,6 +3,7 @@
 #define HS_IMPORT_ONNX_SCHEMA_H
 
 enum {
+    ONNX_MODEL_PRODUCER = 2,
     ONNX_MODEL_GRAPH = 7,
     ONNX_MODEL_OPSET = 8,
     ONNX_MODEL_METADATA = 14,
@@ -56,6 +57,7 @@ enum {
     ONNX_TENSOR_TYPE = 2,
     ONNX_TENSOR_FLOATS = 4,
     ONNX_TENSOR_INT32S = 5,
+    ONNX_TENSOR_STRINGS = 6,
     ONNX_TENSOR_INT64S = 7,
     ONNX_TENSOR_NAME = 8,
     ONNX_TENSOR_RAW = 9,
@@ -63,6 +65,9 @@ enum {
     ONNX_TENSOR_UINT64S = 11,
     ONNX_TENSOR_EXTERNAL = 13,
     ONNX_TENSOR_IS_EXTERNAL = 14,
+};
+enum {
+    ONNX_STRING_TYPE = 8 /* the element type */
 };
 enum {
     ONNX_SPARSE_VALUES = 1,

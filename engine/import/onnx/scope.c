@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "engine/base/hash.h"
+#include "engine/import/onnx/ml.h"
 #include "engine/import/onnx/schema.h"
+#include "engine/import/onnx/strings.h"
 #include "engine/import/onnx/tensor.h"
 
 typedef struct hs_file_node {
@@ -84,7 +86,11 @@ static hs_onnx_value value_of(hs_onnx_scope *scope, binding *meaning)
                         HS_PB_TEXT(name), HS_PB_TEXT(type));
     }
     if (meaning->initializer.data && !meaning->value.tensor && !b->failed) {
-        meaning->value.tensor = hs_onnx_tensor(b, meaning->initializer, &scope->model->onnx);
+        const bool is_text = meaning->value.meaning.is_text = hs_onnx_holds_strings(meaning->initializer);
+
+        meaning->value.tensor = is_text
+                                    ? hs_onnx_string_tensor(b, meaning->initializer, scope->model->strings)
+                                    : hs_onnx_tensor(b, meaning->initializer, &scope->model->onnx);
         if (b->failed)
             hs_error_prefix(b->err, "initializer \"%.*s\"", HS_PB_TEXT(name));
     }
@@ -102,7 +108,8 @@ hs_onnx_value hs_onnx_value_named(hs_onnx_scope *scope, hs_pb name)
         const hs_onnx_value value = value_of(owner, meaning);
 
         return (hs_onnx_value){.tensor = carry_in(scope->b, owner->b, value.tensor),
-                               .table = carry_in(scope->b, owner->b, value.table)};
+                               .table = carry_in(scope->b, owner->b, value.table),
+                               .meaning = value.meaning};
     }
     return (hs_onnx_value){
         .tensor = hs_builder_fail(scope->b, HS_INVALID, "nothing defines \"%.*s\"", HS_PB_TEXT(name))};
@@ -242,6 +249,9 @@ void hs_onnx_translate_subgraph(hs_onnx_node *n, const char *attr, hs_builder *b
         if (!results[i].tensor)
             hs_builder_fail(b, HS_UNSUPPORTED,
                             "output %d of \"%s\" is an empty optional, which is not supported", i, attr);
+        if (results[i].meaning.is_text || results[i].meaning.is_map)
+            hs_builder_fail(b, HS_UNSUPPORTED,
+                            "output %d of \"%s\" holds strings or maps, which is not supported", i, attr);
     }
     for (int i = 0; i < result_count && b->failed; i++)
         results[i] = (hs_onnx_value){.tensor = &b->placeholder};
@@ -270,9 +280,11 @@ static hs_value *call_function(hs_onnx_node *n)
     hs_builder_check(n->b, hs_onnx_read_opset(function->proto, ONNX_FUNCTION_OPSET, &scope.opset, n->b->err));
     open_scope(&scope, function->proto, ONNX_FUNCTION_NODE, inputs);
     for (int i = 0; hs_pb_next_bytes(&rest, ONNX_FUNCTION_INPUT, &name); i++)
-        hs_onnx_bind(&scope, name,
-                     i < n->input_count ? (hs_onnx_value){.tensor = n->in[i], .table = n->in_tables[i]}
-                                        : (hs_onnx_value){0});
+        hs_onnx_bind(
+            &scope, name,
+            i < n->input_count
+                ? (hs_onnx_value){.tensor = n->in[i], .table = n->in_tables[i], .meaning = n->in_meanings[i]}
+                : (hs_onnx_value){0});
     hs_onnx_translate_nodes(&scope);
     rest = function->proto;
     for (int i = 0; i < n->output_count && hs_pb_next_bytes(&rest, ONNX_FUNCTION_OUTPUT, &name); i++) {
@@ -280,6 +292,7 @@ static hs_value *call_function(hs_onnx_node *n)
 
         n->out[i] = result.tensor;
         n->out_tables[i] = result.table;
+        n->out_meanings[i] = result.meaning;
     }
     hs_onnx_close_scope(&scope);
     return n->out[0];
@@ -305,19 +318,22 @@ static void gather_inputs(const hs_onnx_op *op, hs_onnx_node *n)
         return;
     }
     n->in = hs_zone_new(&n->scope->zone, hs_value *, 2 * (slots + outputs));
-    if (!n->in) {
+    n->in_meanings = hs_zone_new(&n->scope->zone, hs_onnx_meaning, inputs + outputs + 1);
+    if (!n->in || !n->in_meanings) {
         hs_builder_out_of_memory(n->b);
         return;
     }
     n->in_tables = n->in + slots;
     n->out = n->in_tables + slots;
     n->out_tables = n->out + outputs;
+    n->out_meanings = n->in_meanings + inputs + 1;
     n->output_count = (int)outputs;
     for (int i = 0; hs_pb_next_bytes(&rest, ONNX_NODE_INPUT, &name); i++) {
         const hs_onnx_value value = name.size > 0 ? hs_onnx_value_named(n->scope, name) : (hs_onnx_value){0};
 
         n->in[i] = value.tensor;
         n->in_tables[i] = value.table;
+        n->in_meanings[i] = value.meaning;
         n->input_count = value.tensor ? i + 1 : n->input_count;
         if (value.table && !op->takes_sequences)
             hs_builder_fail(n->b, HS_INVALID, "input %d is a sequence; it must be a tensor", i);
@@ -346,12 +362,15 @@ static void translate(hs_onnx_scope *scope, hs_pb proto)
                       .scope = scope};
 
     model->inlined += scope->function != NULL;
+    model->is_tabular |= hs_pb_is(hs_pb_bytes(proto, ONNX_NODE_DOMAIN), HS_ONNX_ML);
     if (!own_name)
         hs_builder_out_of_memory(b);
     if (++model->depth > HS_ONNX_DEEPEST || (!built_in && !hs_onnx_find_function(&model->functions, proto)))
         hs_builder_fail(b, HS_UNSUPPORTED, "graphs and functions are nested more than %d deep",
                         HS_ONNX_DEEPEST);
     gather_inputs(op, &n);
+    if (built_in && !b->failed)
+        hs_onnx_pass_meanings(&n, op);
     if (!b->failed) {
         b->name = own_name;
         n.out[0] = op->translate(&n);
@@ -369,7 +388,8 @@ static void translate(hs_onnx_scope *scope, hs_pb proto)
     for (int i = 0; hs_pb_next_bytes(&proto, ONNX_NODE_OUTPUT, &name); i++) {
         binding *output = name.size > 0 ? *slot_for(scope, name) : &(binding){0};
 
-        output->value = (hs_onnx_value){.tensor = n.out[i], .table = n.out_tables[i]};
+        output->value =
+            (hs_onnx_value){.tensor = n.out[i], .table = n.out_tables[i], .meaning = n.out_meanings[i]};
         output->is_unsupported = !n.out[i] && (i > 0 || !op->takes_sequences);
     }
 }

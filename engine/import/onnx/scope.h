@@ -6,13 +6,18 @@
 #include "engine/import/onnx/functions.h"
 #include "engine/import/onnx/node.h"
 #include "engine/ir/subgraph.h"
+#include "hotshape/engine.h"
 
 /* What all the scopes of a model share. */
 typedef struct hs_onnx_model {
     hs_onnx_file onnx;
     hs_onnx_functions functions;
     hs_zone *names;
+    hs_strings *strings;
     hs_subgraph **subgraphs;
+    const hs_builder *root; /* of the model's own graph, whose first values are its inputs */
+    hs_port *inputs;
+    bool is_tabular;
     int depth;
     size_t inlined; /* nodes of functions */
 } hs_onnx_model;
@@ -20,6 +25,7 @@ typedef struct hs_onnx_model {
 /* A tensor, or a sequence if `table` is set too. Both are NULL for an empty optional. */
 typedef struct hs_onnx_value {
     hs_value *tensor, *table;
+    hs_onnx_meaning meaning;
 } hs_onnx_value;
 
 typedef struct hs_onnx_scope {

@@ -266,6 +266,41 @@ hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t 
     return emit_source(b, &from);
 }
 
+bool hs_onnx_holds_strings(hs_pb tensor)
+{
+    return hs_pb_number(tensor, ONNX_TENSOR_TYPE, 0) == ONNX_STRING_TYPE;
+}
+
+hs_value *hs_onnx_string_vector(hs_builder *b, hs_pb message, uint64_t field, hs_strings *table)
+{
+    const size_t count = hs_pb_count(message, field);
+    void *data;
+    hs_constant *constant =
+        b->failed ? NULL : hs_constant_create(b->graph->store, count * sizeof(int64_t), &data);
+    hs_pb text;
+
+    if (!constant)
+        return hs_builder_out_of_memory(b);
+    for (int64_t *number = data; !b->failed && hs_pb_next_bytes(&message, field, &text); number++)
+        hs_builder_check(
+            b, hs_strings_add(table, (hs_string){(const char *)text.data, text.size}, number, b->err));
+
+    hs_value *value = hs_emit_constant(b, HS_I64, &(hs_shape){1, {(int64_t)count}}, constant);
+
+    hs_constant_release(constant);
+    return value;
+}
+
+hs_value *hs_onnx_string_tensor(hs_builder *b, hs_pb tensor, hs_strings *table)
+{
+    hs_tensor like = {.dtype = HS_I64};
+    size_t bytes;
+
+    if (!b->failed)
+        hs_builder_check(b, read_dims(tensor, ONNX_TENSOR_DIMS, &like, &bytes, b->err));
+    return hs_emit_reshape(b, hs_onnx_string_vector(b, tensor, ONNX_TENSOR_STRINGS, table), &like.shape);
+}
+
 static hs_status read_shape(hs_pb shape, hs_zone *names, hs_port *port, hs_error *err)
 {
     HS_TRY(hs_check_rank((int64_t)hs_pb_count(shape, ONNX_SHAPE_DIM), err));
@@ -299,9 +334,11 @@ hs_status hs_onnx_port(hs_pb declaration, hs_zone *names, hs_port *out, hs_error
         return hs_out_of_memory(err);
     if (name.size == 0 || strlen(out->name) != name.size)
         return hs_fail(err, HS_INVALID, "its name is empty or holds a zero byte");
-    if (type.size > 0 && !tensor.data)
-        return hs_fail(err, HS_UNSUPPORTED, "it is a sequence or a map, and only tensors are supported");
-    if (element)
+    out->is_text = element == ONNX_STRING_TYPE;
+    out->is_map = type.size > 0 && !tensor.data;
+    if (out->is_text)
+        out->dtype = HS_I64;
+    else if (element)
         HS_TRY(hs_onnx_dtype(element, &out->dtype, err));
     return read_shape(hs_pb_bytes(tensor, ONNX_TENSOR_TYPE_SHAPE), names, out, err);
 }

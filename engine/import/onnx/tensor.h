@@ -26,7 +26,14 @@ hs_pb hs_onnx_sparse_name(hs_pb sparse);
 /* A repeated field of FP32 or INT64 numbers as a vector. */
 hs_value *hs_onnx_vector(hs_builder *b, hs_dtype dtype, hs_pb message, uint64_t field);
 
-/* Reads a ValueInfoProto. If it gives no element type, the port has HS_NO_DTYPE. */
+bool hs_onnx_holds_strings(hs_pb tensor);
+/* A TensorProto of strings, as a constant of their numbers in `table`. */
+hs_value *hs_onnx_string_tensor(hs_builder *b, hs_pb tensor, hs_strings *table);
+/* The same for a field of strings. */
+hs_value *hs_onnx_string_vector(hs_builder *b, hs_pb message, uint64_t field, hs_strings *table);
+
+/* Reads a ValueInfoProto. If it gives no element type, the port has HS_NO_DTYPE. `is_map` is set for any type
+ * that is not a tensor. */
 hs_status hs_onnx_port(hs_pb declaration, hs_zone *names, hs_port *out, hs_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 /* tensor_ops.c - ONNX's ops that make tensors, reshape them, and move their elements. */
 #include "engine/import/onnx/node.h"
 #include "engine/import/onnx/schema.h"
+#include "engine/import/onnx/strings.h"
 #include "engine/import/onnx/tensor.h"
 #include "engine/ops/assemble.h"
 #include "engine/ops/axes.h"
@@ -20,6 +21,10 @@ static hs_value *tensor_attr(hs_onnx_node *n, const char *name)
 
 static hs_value *constant(hs_onnx_node *n)
 {
+    hs_value *strings = hs_onnx_string_constant(n);
+
+    if (strings)
+        return strings;
     if (hs_onnx_attr(n, "value").data)
         return tensor_attr(n, "value");
     if (hs_onnx_attr(n, "sparse_value").data)
@@ -34,7 +39,7 @@ static hs_value *constant(hs_onnx_node *n)
         return hs_onnx_vector(n->b, HS_F32, hs_onnx_attr(n, "value_floats"), ONNX_ATTRIBUTE_FLOATS);
     if (hs_onnx_attr(n, "value_ints").data)
         return hs_onnx_vector(n->b, HS_I64, hs_onnx_attr(n, "value_ints"), ONNX_ATTRIBUTE_INTS);
-    return hs_builder_fail(n->b, HS_UNSUPPORTED, "its value is missing or a string, which is not supported");
+    return hs_builder_fail(n->b, HS_INVALID, "its value is missing");
 }
 
 static hs_value *constant_of_shape(hs_onnx_node *n)

@@ -110,8 +110,9 @@ static hs_value *tf_idf(hs_onnx_node *n)
     vectorizer v = {.b = b, .mode = hs_onnx_choice(n, "mode", (const char *[]){"TF", "IDF", "TFIDF", NULL})};
 
     if (!hs_onnx_attr(n, "pool_int64s").data)
-        return hs_builder_fail(b, HS_UNSUPPORTED,
-                               "attribute \"pool_int64s\" is missing, and strings are not supported");
+        return hs_builder_fail(
+            b, HS_UNSUPPORTED,
+            "attribute \"pool_int64s\" is missing, and text vectorisers are not supported");
     v.attrs.most_skipped = hs_onnx_required_int(n, "max_skip_count");
     if (v.attrs.most_skipped < 0)
         return hs_builder_fail(b, HS_INVALID, "max_skip_count is negative");

@@ -13,6 +13,7 @@
 
 #include "hotshape/base.h"
 #include "hotshape/delegate.h"
+#include "hotshape/strings.h"
 
 typedef struct hs_device hs_device;
 typedef struct hs_model hs_model;
@@ -106,9 +107,15 @@ typedef struct hs_port {
     /* Of an input of a Core ML model, which says which axes vary and between which sizes. */
     bool has_ranges;
     hs_range ranges[HS_MAX_RANK];
-    /* Of an output of a Core ML classifier: the names of its classes, which may not be UTF-8. */
+    bool is_text; /* its INT64 elements are the numbers of strings */
+    /* Of a classifier's scores: the names of its classes, which may not be UTF-8. */
     const char *const *labels;
     size_t label_count;
+    bool has_integer_labels;
+    bool is_map; /* the file gives each row of this matrix as a map from label to score */
+    /* Of an input that the model looks up: the values that it knows. */
+    const int64_t *categories;
+    size_t category_count;
     /* The rest is for an ExecuTorch program's inputs, and for those whose ranges are all closed. */
     bool is_bounded;
     hs_shape bounds; /* if so, the greatest size of each axis; larger shapes get no variant */
@@ -119,6 +126,12 @@ typedef struct hs_port {
      * value whatever it is given, so the caller must refuse any other. */
     const void *constant;
 } hs_port;
+
+/* Whether a declared shape has one value for each row. */
+static inline bool hs_is_column(const hs_shape *shape)
+{
+    return shape->rank == 1 || (shape->rank == 2 && shape->dims[1] == 1);
+}
 
 typedef enum hs_tree_kind {
     HS_TREE_PORT,
@@ -171,7 +184,9 @@ typedef struct hs_signature {
     const char *method; /* NULL for a format that has none */
     /* An output depends on what an earlier call left in a buffer. Each run starts from the initial value. */
     bool has_state;
-    const char *precision; /* "int8" if the load quantised the products; otherwise NULL */
+    const hs_strings *strings; /* those that the model itself holds */
+    bool is_tabular;           /* it comes from scikit-learn, or has ops of ai.onnx.ml */
+    const char *precision;     /* "int8" if the load quantised the products; otherwise NULL */
 } hs_signature;
 
 /* Reads the whole file, or the folder that is a Core ML package, so later changes to it do not matter.

@@ -33,9 +33,9 @@ START_TEST(headers_are_checked)
     hs_buffer_append(&file, &header_length, sizeof header_length);
     hs_buffer_printf(&file, "%sdata", files[_i].header);
     ck_assert_int_eq(hs_tensor_list_init(&list, 1, &err), HS_OK);
-    ck_assert_int_eq(hs_npy_parse(file.data, file.length, &list, 0, &err), files[_i].status);
+    ck_assert_int_eq(hs_npy_parse(file.data, file.length, NULL, &list, 0, &err), files[_i].status);
     for (size_t length = 0; files[_i].status == HS_OK && length < file.length; length++)
-        ck_assert_int_eq(hs_npy_parse(file.data, length, &list, 0, &err), HS_INVALID);
+        ck_assert_int_eq(hs_npy_parse(file.data, length, NULL, &list, 0, &err), HS_INVALID);
     hs_tensor_list_free(&list);
     hs_buffer_free(&file);
 }
