@@ -107,24 +107,24 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/block_panels.h engine/kernels/byte_panels.c engine/kernels/byte_panels.h \
 	engine/kernels/bytewise.c engine/kernels/bytewise_isa.h engine/kernels/chain.c engine/kernels/chain.h \
 	engine/kernels/concat.c engine/kernels/conv.c engine/kernels/conv.h engine/kernels/elementwise.c \
-	engine/kernels/finish.h engine/kernels/fixed_point.c engine/kernels/forest.c engine/kernels/gates.c \
-	engine/kernels/gates.h engine/kernels/gemm.c engine/kernels/gemm.h engine/kernels/integer_conv.c \
-	engine/kernels/integer_depthwise.c engine/kernels/integer_epilogue.c engine/kernels/integer_epilogue.h \
-	engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h engine/kernels/integer_isa.h \
-	engine/kernels/integer_matmul.c engine/kernels/integer_winograd.c engine/kernels/isa.c \
-	engine/kernels/isa.h engine/kernels/kernel.c engine/kernels/kernel.h engine/kernels/matmul.c \
-	engine/kernels/move.c engine/kernels/overlap.c engine/kernels/paired_gemm.c engine/kernels/paired_gemm.h \
-	engine/kernels/paired_isa.h engine/kernels/paired_summary.c engine/kernels/paired_summary.h \
-	engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c engine/kernels/patches.h \
-	engine/kernels/peak.c engine/kernels/peak.h engine/kernels/pitch.h engine/kernels/quantize.c \
-	engine/kernels/ragged.c engine/kernels/ragged_attention.c engine/kernels/ragged_integer.c \
-	engine/kernels/recurrent.c engine/kernels/recurrent_isa.h engine/kernels/recurrent_products.c \
-	engine/kernels/reduce.c engine/kernels/search.c engine/kernels/search_isa.h engine/kernels/separable.c \
-	engine/kernels/separable.h engine/kernels/small_table.c engine/kernels/small_table.h \
-	engine/kernels/split_rows.c engine/kernels/stencil.c engine/kernels/tapwise.c engine/kernels/walk.c \
-	engine/kernels/walk.h engine/kernels/wide_matmul.c engine/kernels/winograd.c \
-	engine/kernels/winograd_axis.c engine/kernels/winograd_axis_isa.h engine/kernels/winograd_isa.h \
-	engine/kernels/winograd_wide.c \
+	engine/kernels/finish.h engine/kernels/fixed_point.c engine/kernels/forest.c engine/kernels/forest_isa.h \
+	engine/kernels/gates.c engine/kernels/gates.h engine/kernels/gemm.c engine/kernels/gemm.h \
+	engine/kernels/integer_conv.c engine/kernels/integer_depthwise.c engine/kernels/integer_epilogue.c \
+	engine/kernels/integer_epilogue.h engine/kernels/integer_gemm.c engine/kernels/integer_gemm.h \
+	engine/kernels/integer_isa.h engine/kernels/integer_matmul.c engine/kernels/integer_winograd.c \
+	engine/kernels/isa.c engine/kernels/isa.h engine/kernels/kernel.c engine/kernels/kernel.h \
+	engine/kernels/matmul.c engine/kernels/move.c engine/kernels/overlap.c engine/kernels/paired_gemm.c \
+	engine/kernels/paired_gemm.h engine/kernels/paired_isa.h engine/kernels/paired_summary.c \
+	engine/kernels/paired_summary.h engine/kernels/panels.c engine/kernels/panels.h engine/kernels/patches.c \
+	engine/kernels/patches.h engine/kernels/peak.c engine/kernels/peak.h engine/kernels/pitch.h \
+	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/ragged_attention.c \
+	engine/kernels/ragged_integer.c engine/kernels/recurrent.c engine/kernels/recurrent_isa.h \
+	engine/kernels/recurrent_products.c engine/kernels/reduce.c engine/kernels/search.c \
+	engine/kernels/search_isa.h engine/kernels/separable.c engine/kernels/separable.h \
+	engine/kernels/small_table.c engine/kernels/small_table.h engine/kernels/split_rows.c \
+	engine/kernels/stencil.c engine/kernels/tapwise.c engine/kernels/walk.c engine/kernels/walk.h \
+	engine/kernels/wide_matmul.c engine/kernels/winograd.c engine/kernels/winograd_axis.c \
+	engine/kernels/winograd_axis_isa.h engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
 	engine/ops/attention.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c \
 	engine/ops/blend.h engine/ops/bytewise.c engine/ops/bytewise.h engine/ops/compressed.c \
@@ -168,6 +168,7 @@ VECTOR_SOURCES = \
 	$(INTEGER_SOURCES) \
 	engine/kernels/vector/approximate.h engine/kernels/vector/attention.c engine/kernels/vector/axis.c \
 	engine/kernels/vector/bytes.h engine/kernels/vector/bytewise.c engine/kernels/vector/depthwise.c \
+	engine/kernels/vector/forest.c \
 	engine/kernels/vector/gemm.c engine/kernels/vector/halves.h engine/kernels/vector/map.c \
 	engine/kernels/vector/peak.c engine/kernels/vector/quantize.c engine/kernels/vector/recurrent.c \
 	engine/kernels/vector/search.c engine/kernels/vector/simd.h engine/kernels/vector/stencil.c \

@@ -280,26 +280,31 @@ static hs_status read_all(reader *r)
     return r->at == r->end ? HS_OK : expected(r, 0, "nothing more");
 }
 
-static reader begin(const char *text, size_t length, const hs_tensor *tensor, hs_error *err)
+/* Field by field: clearing the whole takes longer than reading a record's one number. */
+static void begin(reader *r, const char *text, size_t length, const hs_tensor *tensor, hs_error *err)
 {
     const hs_dtype dtype = tensor->dtype;
-    reader r = {.at = text, .end = text + length, .tensor = tensor, .err = err};
 
-    r.type.size = hs_dtype_size(dtype);
-    r.type.is_float = hs_dtype_is_float(dtype);
-    if (r.type.is_float) {
-        r.type.format = hs_float_format_of(dtype);
-    } else {
-        r.type.most_positive = hs_dtype_most(dtype);
-        r.type.most_negative = hs_dtype_is_signed(dtype) ? r.type.most_positive + 1 : 0;
-    }
-    return r;
+    r->at = text;
+    r->end = text + length;
+    r->tensor = tensor;
+    r->err = err;
+    r->nested_only = false;
+    r->stored = r->next_try = r->failed_tries = 0;
+    r->type.size = hs_dtype_size(dtype);
+    r->type.is_float = hs_dtype_is_float(dtype);
+    r->type.format = r->type.is_float ? hs_float_format_of(dtype) : (hs_float_format){0};
+    r->type.most_positive = r->type.is_float ? 0 : hs_dtype_most(dtype);
+    r->type.most_negative = hs_dtype_is_signed(dtype) ? r->type.most_positive + 1 : 0;
 }
 
 hs_status hs_tensor_text_read(const char *text, size_t length, const hs_tensor *tensor, size_t *error_at,
                               hs_error *err)
 {
-    reader r = begin(text, length, tensor, err);
+    reader r;
+
+    begin(&r, text, length, tensor, err);
+
     const hs_status status = read_all(&r);
 
     if (status != HS_OK)
@@ -341,8 +346,9 @@ hs_status hs_tensor_text_measure(const char *text, size_t length, hs_shape *out,
 hs_status hs_tensor_text_read_nested(const char *text, size_t length, const hs_tensor *tensor,
                                      size_t *stopped_at, hs_error *err)
 {
-    reader r = begin(text, length, tensor, err);
+    reader r;
 
+    begin(&r, text, length, tensor, err);
     r.nesting = tensor->shape;
     r.nested_only = true;
 

@@ -190,6 +190,7 @@ typedef struct hs_isa {
     int byte_products; /* about how many of 8 bits it does in the time of one of floats */
     const hs_transpose_loops *transpose;
     const struct hs_search_loops *search;       /* in search_isa.h */
+    const struct hs_forest_loops *forest;       /* in forest_isa.h */
     const struct hs_peak_loops *peak;           /* in peak.h */
     const struct hs_recurrent_loops *recurrent; /* in recurrent_isa.h */
     const hs_gemm_loops *gemm;

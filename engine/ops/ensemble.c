@@ -13,9 +13,10 @@
 #include "engine/ops/table.h"
 
 enum {
-    MOST_NODES = 1 << 28, /* and of votes and members, so that every index fits in 32 bits */
+    MOST_NODES = 1 << 27, /* and of votes and members, so that every index fits in 32 bits */
     MOST_TARGETS = 1 << 20,
     MOST_BITS = 1 << 30,
+    MOST_SMALL_LEAVES = 64,
 };
 
 /* What is known of a file's node. A split that is DONE has a pair of children. */
@@ -27,6 +28,7 @@ typedef struct placing {
         ABSORBED /* into the set of the node before it in a chain */
     } state;
     uint32_t parents, depth;
+    uint32_t leaves;             /* over MOST_SMALL_LEAVES if there are more, or a set is tested */
     uint32_t bound, slot, child; /* as in forest.h, but a leaf's child is its own place, wherever that is */
     uint32_t no;                 /* past any nodes that it has absorbed */
 } placing;
@@ -44,8 +46,9 @@ typedef struct planter {
     hs_zone zone;
     hs_error *err;
     placing *placings;
-    uint32_t *order; /* the nodes that are DONE, each tree's before the next one's */
-    size_t reached;
+    uint32_t *order;       /* the nodes that are DONE, each tree's before the next one's */
+    size_t reached, *ends; /* how many of them there are, in all and after each tree */
+    hs_root *roots;
     mark *marks;
     hs_forest forest;
 } planter;
@@ -115,6 +118,14 @@ static void open_split(planter *p, size_t index)
     p->placings[index].no = (uint32_t)no;
 }
 
+static void measure_split(const planter *p, const hs_decision *node, placing *at)
+{
+    const placing *yes = &p->placings[node->yes], *no = &p->placings[at->no];
+
+    at->depth = 1 + HS_MAX(yes->depth, no->depth);
+    at->leaves = HS_MIN(is_categorical(node) ? UINT32_MAX : yes->leaves + no->leaves, MOST_SMALL_LEAVES + 1);
+}
+
 /* Depth first, and without recursion, since a file may hold a chain of any length. */
 static hs_status survey_tree(planter *p, size_t root, uint32_t *path)
 {
@@ -139,8 +150,9 @@ static hs_status survey_tree(planter *p, size_t root, uint32_t *path)
                 path[length++] = (uint32_t)next;
                 continue;
             }
-            at->depth = 1 + HS_MAX(p->placings[node->yes].depth, p->placings[at->no].depth);
+            measure_split(p, node, at);
         }
+        at->leaves += node->test == HS_LEAF;
         at->state = DONE;
         p->order[p->reached++] = path[--length];
     }
@@ -151,7 +163,7 @@ static hs_status survey_tree(planter *p, size_t root, uint32_t *path)
 static hs_status survey(planter *p, uint32_t *path)
 {
     HS_TRY(count_parents(p));
-    for (size_t i = 0; i < p->from->tree_count; i++)
+    for (size_t i = 0; i < p->from->tree_count; p->ends[i++] = p->reached)
         HS_TRY(survey_tree(p, p->from->roots[i], path));
 
     const size_t reached = p->reached;
@@ -268,35 +280,56 @@ static bool counts(const planter *p, const hs_vote *vote)
            p->from->aggregate == HS_AGGREGATE_MAX;
 }
 
-/* Gives out the pairs, the ballots and the bits. Parents come before their children. */
+static void allot_node(planter *p, size_t index, size_t *bits)
+{
+    const hs_decision *node = &p->from->nodes[index];
+    hs_forest_sizes *count = &p->forest.count;
+    placing *at = &p->placings[index];
+
+    if (node->test == HS_LEAF) {
+        at->bound = (uint32_t)count->ballots;
+        for (size_t vote = node->first; vote < node->first + node->count; vote++)
+            count->ballots += counts(p, &p->from->votes[vote]);
+        count->ballots += count->ballots == at->bound;
+        return;
+    }
+    at->slot = find_slot(p, node);
+    at->child = (uint32_t)count->words;
+    at->bound = (uint32_t)*bits;
+    count->words += HS_PAIR_WORDS;
+    *bits += is_categorical(node) ? HS_KEY_OF_FIRST_CATEGORY + p->forest.slots[at->slot].count : 0;
+}
+
+/* Gives out the pairs, the ballots, the splits and the bits. Parents come before their children. */
 static hs_status allot(planter *p)
 {
     hs_forest_sizes *count = &p->forest.count;
     size_t bits = 1; /* the first stays clear, for a test that has no set */
 
     count->words = hs_divide_up(count->trees, 2) * HS_PAIR_WORDS;
-    for (size_t i = p->reached; i-- > 0;) {
-        const hs_decision *node = &p->from->nodes[p->order[i]];
-        placing *at = &p->placings[p->order[i]];
+    for (size_t tree = 0; tree < count->trees; tree++) {
+        const placing *top = &p->placings[p->from->roots[tree]];
+        /* Trees that share their nodes could make the splits far more than the file has. */
+        const bool is_small = top->leaves <= MOST_SMALL_LEAVES && count->splits + top->leaves <= p->reached;
+        hs_root *root = &p->roots[tree];
 
-        if (node->test == HS_LEAF) {
-            at->bound = (uint32_t)count->ballots;
-            for (size_t vote = node->first; vote < node->first + node->count; vote++)
-                count->ballots += counts(p, &p->from->votes[vote]);
-            count->ballots += count->ballots == at->bound;
-            continue;
-        }
-        at->slot = find_slot(p, node);
-        at->child = (uint32_t)count->words;
-        at->bound = (uint32_t)bits;
-        count->words += HS_PAIR_WORDS;
-        bits += is_categorical(node) ? HS_KEY_OF_FIRST_CATEGORY + p->forest.slots[at->slot].count : 0;
-        if (bits > MOST_BITS)
-            return hs_fail(p->err, HS_TOO_LARGE,
-                           "its tests of categories, times the categories of their features, are over %d",
-                           MOST_BITS);
+        *root = (hs_root){.place = (uint32_t)(tree / 2 * HS_PAIR_WORDS + tree % 2),
+                          .depth = top->depth,
+                          .first_split = (uint32_t)count->splits,
+                          .leaves = is_small ? top->leaves : 0,
+                          .first_word = (uint32_t)count->words,
+                          .first_ballot = (uint32_t)count->ballots};
+        for (size_t i = p->ends[tree]; i > (tree > 0 ? p->ends[tree - 1] : 0); i--)
+            allot_node(p, p->order[i - 1], &bits);
+        root->words = (uint32_t)count->words - root->first_word;
+        root->ballots = (uint32_t)count->ballots - root->first_ballot;
+        count->splits += root->leaves;
     }
     count->bit_words = hs_divide_up(bits, 32);
+    if (bits > MOST_BITS)
+        return hs_fail(p->err, HS_TOO_LARGE,
+                       "its tests of categories, times the categories of their features, are over %d",
+                       MOST_BITS);
     return HS_OK;
 }
 
@@ -382,6 +415,26 @@ static void write_nodes(const planter *p)
     }
 }
 
+/* Lists a subtree from `*next` on, and returns the number of the leaf after its last. */
+static uint32_t list_splits(const hs_forest *forest, size_t place, hs_split *first, hs_split **next,
+                            uint32_t leaf)
+{
+    const uint32_t *node = forest->words + place;
+
+    if (!node[HS_SLOT_WORD]) {
+        first[leaf].ballot = node[HS_BOUND_WORD];
+        return leaf + 1;
+    }
+
+    hs_split *split = (*next)++;
+
+    split->slot = node[HS_SLOT_WORD];
+    split->bound = node[HS_BOUND_WORD];
+    split->first_leaf = leaf;
+    split->second_leaf = list_splits(forest, node[HS_CHILD_WORD], first, next, leaf);
+    return list_splits(forest, node[HS_CHILD_WORD] + 1, first, next, split->second_leaf);
+}
+
 /* Trees that are walked in step should be about as deep as each other. */
 static int compare_roots(const void *a, const void *b)
 {
@@ -406,10 +459,12 @@ static void write_forest(planter *p, void *data)
         p->forest.marks[i] = p->marks[i].value;
     write_nodes(p);
     for (size_t i = 0; i < count.trees; i++) {
-        const size_t root = p->from->roots[i], place = i / 2 * HS_PAIR_WORDS + i % 2;
+        const hs_root root = p->forest.roots[i] = p->roots[i];
+        hs_split *splits = p->forest.splits + root.first_split;
 
-        write_node(p, root, place);
-        p->forest.roots[i] = (hs_root){.place = (uint32_t)place, .depth = p->placings[root].depth};
+        write_node(p, p->from->roots[i], root.place);
+        if (root.leaves > 0)
+            list_splits(&p->forest, root.place, splits, &(hs_split *){splits}, 0);
     }
     qsort(p->forest.roots, count.trees, sizeof *p->forest.roots, compare_roots);
 }
@@ -428,7 +483,9 @@ static hs_status plan(planter *p)
     p->forest.count.aggregate = from->aggregate;
     p->placings = hs_zone_new(&p->zone, placing, from->node_count);
     p->order = hs_zone_new(&p->zone, uint32_t, 2 * from->node_count); /* and then the survey's path */
-    if (!p->placings || !p->order)
+    p->ends = hs_zone_new(&p->zone, size_t, from->tree_count);
+    p->roots = hs_zone_new(&p->zone, hs_root, from->tree_count);
+    if (!p->placings || !p->order || !p->ends || !p->roots)
         return hs_out_of_memory(p->err);
     HS_TRY(survey(p, p->order + from->node_count));
     HS_TRY(gather_marks(p));

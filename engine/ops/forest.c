@@ -10,7 +10,7 @@ size_t hs_forest_bytes(const hs_forest_sizes *count)
 {
     return hs_round_up(sizeof *count + (count->targets + count->marks) * sizeof(double) +
                            count->ballots * sizeof(hs_ballot) + count->slots * sizeof(hs_slot) +
-                           count->trees * sizeof(hs_root) +
+                           count->trees * sizeof(hs_root) + count->splits * sizeof(hs_split) +
                            (count->words + count->bit_words) * sizeof(uint32_t),
                        sizeof(uint64_t));
 }
@@ -24,7 +24,8 @@ hs_forest hs_forest_open(void *data)
     forest.ballots = (hs_ballot *)(forest.marks + count->marks);
     forest.slots = (hs_slot *)(forest.ballots + count->ballots);
     forest.roots = (hs_root *)(forest.slots + count->slots);
-    forest.words = (uint32_t *)(forest.roots + count->trees);
+    forest.splits = (hs_split *)(forest.roots + count->trees);
+    forest.words = (uint32_t *)(forest.splits + count->splits);
     forest.bits = forest.words + count->words;
     return forest;
 }
@@ -176,7 +177,7 @@ static void forest_range(const void *context, size_t begin, size_t end, int thre
         hs_forest_keys(&forest, &call->in[0], row, 1, keys);
         for (size_t i = 0; i <= forest.count.targets; i++)
             totals[i] = attrs->adds ? 0 : NAN;
-        for (size_t tree = 0; tree < forest.count.trees; tree++)
+        for (size_t tree = 0; tree < forest.count.trees && !hs_team_cancelled(&call->team); tree++)
             hs_forest_add_tree(&forest, &forest.roots[tree], keys, totals);
         for (size_t i = 0; !attrs->adds && i < forest.count.targets; i++)
             totals[i] = isnan(totals[i]) ? 0 : totals[i];

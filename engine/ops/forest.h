@@ -10,8 +10,8 @@
 #include "engine/ops/ensemble.h"
 
 enum {
-    /* Keys lie [slot][lane], so that this many rows can be walked in step. */
-    HS_FOREST_LANES = 8,
+    /* Keys lie [slot][lane], for groups of this many rows. */
+    HS_FOREST_LANES = 16,
     /* Two siblings take six words: their bounds, their slots and their first children. A node's place is the
      * index of its bound. */
     HS_BOUND_WORD = 0,
@@ -43,7 +43,18 @@ typedef struct hs_slot {
 
 typedef struct hs_root {
     uint32_t place, depth;
+    uint32_t first_split, leaves; /* `leaves` is 0 unless the tree is small, and so has splits */
+    uint32_t first_word, words, first_ballot, ballots; /* those that no earlier tree has */
 } hs_root;
+
+/* A small tree is also listed, parents first, with its leaves numbered from the left. A row starts at leaf 0.
+ * It has reached a split if it is at that split's first leaf, and then may move to the first of its second
+ * child. */
+typedef struct hs_split {
+    uint32_t slot, bound, first_leaf, second_leaf;
+    uint32_t
+        ballot; /* the first of the leaf that has this entry's number; the last entry holds nothing else */
+} hs_split;
 
 /* A vote. A leaf that has none has one for the target past the last. */
 typedef struct hs_ballot {
@@ -53,7 +64,7 @@ typedef struct hs_ballot {
 
 /* The start of the op's second input, a UINT64 constant. The parts follow it in this order. */
 typedef struct hs_forest_sizes {
-    size_t targets, marks, ballots, slots, trees, words, bit_words;
+    size_t targets, marks, ballots, slots, trees, splits, words, bit_words;
     size_t first_category_slot;
     hs_aggregate aggregate;
 } hs_forest_sizes;
@@ -64,6 +75,7 @@ typedef struct hs_forest {
     hs_ballot *ballots;
     hs_slot *slots;
     hs_root *roots;
+    hs_split *splits;
     uint32_t *words, *bits;
 } hs_forest;
 

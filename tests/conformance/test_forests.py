@@ -11,6 +11,7 @@ from support import Server, assert_close, hotshape, reference, save_model
 
 AGGREGATES = ["AVERAGE", "SUM", "MIN", "MAX"]
 ORDERS = ["LEQ", "LT", "GTE", "GT"]
+ISAS = ["reference", "baseline", "avx2", "avx512"]
 X = np.zeros((1, 1), np.float32)
 
 
@@ -41,15 +42,15 @@ def random_case(seed, version, dtype, aggregate, modes):
     return model, x, (expected + bases).astype(np.float32)
 
 
-@pytest.mark.parametrize("kernels", [{}, {"HOTSHAPE_ISA": "reference"}], ids=["fast", "reference"])
-def test_random_ensembles_of_every_version(tmp_path, kernels):
+@pytest.mark.parametrize("isa", ISAS)
+def test_random_ensembles_of_every_version(tmp_path, isa):
     kinds = itertools.product(
         [1, 3, 5], [np.float32, np.float64], AGGREGATES, [ORDERS, [*ORDERS, "EQ", "NEQ"]]
     )
     cases = {f"case{seed}": random_case(seed, *kind) for seed, kind in enumerate(kinds)}
     for name, (model, _, _) in cases.items():
         save_model(model, tmp_path / f"{name}.onnx")
-    with Server(tmp_path, "--threads", 2, env=kernels) as server:
+    with Server(tmp_path, "--threads", 2, env={"HOTSHAPE_ISA": isa}) as server:
         for name, (_, x, expected) in cases.items():
             # The weights are eighths, so their sums are exact in any order.
             np.testing.assert_array_equal(server.infer(name, {"x": x})["y"], expected, name)
