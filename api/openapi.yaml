@@ -333,10 +333,15 @@ components:
       properties:
         name: *text
         datatype:
-          description: BYTES is only for the input "text", and for the answer to a classification.
+          description: BYTES is for strings.
           enum: [BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, FP16, BF16, FP32, FP64, BYTES]
         shape: &shape {type: array, maxItems: 8, items: {type: integer, minimum: -1}}
         data: {description: "The elements, flat or nested. An answer's are flat."}
+        columns: {type: array, items: *text, description: "In metadata: the keys of a record, for a lone input."}
+        classes:
+          description: "In metadata: the class of each column of a classifier's scores."
+          type: array
+          items: {type: [string, integer]}
         parameters:
           type: object
           properties:
@@ -377,7 +382,12 @@ components:
             type: object
             oneOf: [{required: [instances]}, {required: [inputs]}]
             properties:
-              instances: {type: array, minItems: 1, description: "Rows, which are stacked along a new first axis."}
+              instances:
+                description: >-
+                  Rows, which are stacked along a new first axis. For a model of tables a row may be a record, which has
+                  a number, a string or null for each column.
+                type: array
+                minItems: 1
               inputs: {description: "Whole tensors: bare, by name, or in the model's own structure."}
               signature_name: {type: string, description: "serving_default, or the method that is served."}
     OpenAIEmbeddings:

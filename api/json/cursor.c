@@ -28,13 +28,6 @@ bool hs_cursor_take(hs_cursor *cursor, const char *token)
     return true;
 }
 
-const char *hs_string_end(const char *at, const char *end)
-{
-    while (at < end && *at != '"')
-        at += *at == '\\' && end - at > 1 ? 2 : 1;
-    return at < end ? at + 1 : end;
-}
-
 hs_status hs_cursor_take_string(hs_cursor *cursor, const char *wanted, json_t **out, hs_error *err)
 {
     if (hs_cursor_peek(cursor) != '"')

@@ -26,7 +26,4 @@ size_t hs_cursor_count_opening_brackets(hs_cursor cursor);
 /* Counts the elements of the array that the cursor has just entered. It does not check the syntax. */
 size_t hs_cursor_count_elements(hs_cursor cursor);
 
-/* With `at` just after an opening quote, returns the position just after the closing quote, or else `end`. */
-const char *hs_string_end(const char *at, const char *end);
-
 #endif

@@ -15,6 +15,14 @@ static inline bool hs_is_json_space(char c)
     return c == ' ' || c == '\n' || c == '\t' || c == '\r';
 }
 
+/* With `at` just after an opening quote, returns the position just after the closing quote, or else `end`. */
+static inline const char *hs_string_end(const char *at, const char *end)
+{
+    while (at < end && *at != '"')
+        at += *at == '\\' && end - at > 1 ? 2 : 1;
+    return at < end ? at + 1 : end;
+}
+
 typedef signed char hs_bytes __attribute__((vector_size(16)));
 
 static inline hs_bytes hs_bytes_load(const char *at)

@@ -4,6 +4,7 @@
 
 #include "api/json/cursor.h"
 #include "api/json/envelope.h"
+#include "api/json/search.h"
 
 static const char no_comments[] = "JSON has no comments, so remove this one";
 static const char plain_quotes[] = "JSON's keys and strings go in plain double quotes";

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/json/cursor.h"
 #include "api/json/number/numeral.h"
 #include "api/json/number/plain.h"
 #include "api/json/search.h"

@@ -5,6 +5,7 @@
 #include "api/base/text.h"
 #include "api/json/cursor.h"
 #include "api/json/json_load.h"
+#include "api/json/search.h"
 #include "api/json/syntax_hints.h"
 #include "daemon/system/files.h"
 

@@ -170,6 +170,18 @@ static void padding_elements(const struct series *series, const hs_model_version
     write_plain(series, model->queue.stats.padding_elements);
 }
 
+static void unknown_strings(const struct series *series, const hs_model_version *model)
+{
+    const hs_served_signature *signature =
+        model->instance ? model->instance->loaded.metadata.signature : NULL;
+    bool takes_strings = model->queue.stats.unknown_strings > 0;
+
+    for (int i = 0; signature && i < signature->input_count; i++)
+        takes_strings |= signature->inputs[i].is_text;
+    if (takes_strings)
+        write_plain(series, model->queue.stats.unknown_strings);
+}
+
 static bool takes_texts(const hs_model_version *model)
 {
     return model->queue.stats.texts > 0 || (model->instance && model->instance->loaded.metadata.task.kind);
@@ -292,6 +304,8 @@ static const struct family {
     {"hotshape_texts_total", "counter", "Texts and pairs of texts that ran.", texts, false},
     {"hotshape_truncated_texts_total", "counter", "Texts that were answered after being cut to fit.",
      cut_texts, false},
+    {"hotshape_unknown_strings_total", "counter", "Strings in requests that the model does not know.",
+     unknown_strings, false},
     {"hotshape_tokens_total", "counter", "Tokens of the texts that ran.", tokens, false},
     {"hotshape_filler_tokens_total", "counter", "Padding and filler beside those tokens.", filler_tokens,
      false},

@@ -139,8 +139,10 @@ void hs_job_decode(hs_job *job, hs_memo *memo)
 {
     const uint64_t began_ns = hs_now_ns();
     hs_error err;
+    const hs_status status = decode(job, memo, &err);
 
-    if (decode(job, memo, &err) != HS_OK)
+    job->record.unknown_strings = hs_strings_own_count(&job->request.strings);
+    if (status != HS_OK)
         hs_job_fail(job, &err);
     else if (!job->texts)
         match(job, false);

@@ -173,6 +173,7 @@ static uint64_t add_waiting_and_running(hs_stats *stats, const hs_job_record *re
 void hs_stats_add_job(hs_stats *stats, const hs_job_record *record, const hs_inference *inference,
                       bool has_succeeded, const hs_served_signature *signature)
 {
+    stats->unknown_strings += record->unknown_strings;
     if (record->was_rejected || inference->match.variant)
         add_match(stats, record->was_rejected ? HS_MATCH_REJECTED : inference->match.kind, inference->shapes,
                   signature);

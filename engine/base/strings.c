@@ -25,9 +25,14 @@ static size_t base_count(const hs_strings *table)
     return table->base ? hs_strings_count(table->base) : 0;
 }
 
+size_t hs_strings_own_count(const hs_strings *table)
+{
+    return table->store ? table->store->count : 0;
+}
+
 size_t hs_strings_count(const hs_strings *table)
 {
-    return base_count(table) + (table->store ? table->store->count : 0);
+    return base_count(table) + hs_strings_own_count(table);
 }
 
 /* The slot that holds the string, or the free one where it belongs. */
@@ -48,7 +53,7 @@ bool hs_strings_find(const hs_strings *table, hs_string string, int64_t *out)
     if (table->base && hs_strings_find(table->base, string, out))
         return true;
 
-    const uint32_t found = table->store && table->store->count ? *slot_for(table->store, string) : 0;
+    const uint32_t found = hs_strings_own_count(table) > 0 ? *slot_for(table->store, string) : 0;
 
     if (found)
         *out = (int64_t)(base_count(table) + found - 1);

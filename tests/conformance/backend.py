@@ -26,6 +26,8 @@ from support.wire import Array
 
 PASSING = Path(__file__).with_name("backend_passing.txt")
 
+WIRE_TYPES = [*DATATYPES.values(), np.dtype(object)]
+
 # Cases whose expected values are in dispute. They never count as passes, and are held to ONNX Runtime.
 DISPUTED = re.compile(
     # Spelled out, it takes the log of a sum that has rounded to 1. ONNX's own evaluator fails these too.
@@ -70,12 +72,14 @@ class NodeCase:
     @property
     def fits_the_wire(self) -> bool:
         values = [*self.inputs.values(), *self.outputs]
-        return all(isinstance(value, np.ndarray) and value.dtype in DATATYPES.values() for value in values)
+        return all(isinstance(value, np.ndarray) and value.dtype in WIRE_TYPES for value in values)
 
 
 def _unwrap(value: Any) -> Any:
     if isinstance(value, onnx.TensorProto):
         return numpy_helper.to_array(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind == "U":
+        return value.astype(object)
     return np.asarray(value) if isinstance(value, np.generic) else value
 
 
@@ -148,7 +152,7 @@ def save_cases(folder: Path, names: Iterable[str]) -> Path:
 
 def _assert_matches(actual: Array, expected: Array, case: NodeCase) -> None:
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    if expected.dtype.kind in "biu":
+    if expected.dtype.kind in "biuO":
         np.testing.assert_array_equal(actual, expected)
         return
     # ONNX's own runner allows BF16 two steps, as the cases' tolerance is finer than the type.

@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import onnx
@@ -28,7 +29,7 @@ MARKS = [-np.inf, -2.5, -1e-40, -0.0, 0.0, 0.1, 1.0, 2.0, 3.0, 7.0, 3e38, np.inf
 class Node:
     mode: str = "LEAF"
     feature: int = 0
-    value: object = 0.0
+    value: Any = 0.0
     passes_nan: bool = False
     children: tuple["Node", ...] = ()
     votes: dict[int, float] = field(default_factory=dict)
@@ -97,11 +98,11 @@ def scores(trees: list[Node], x: Array, targets: int, aggregate: str) -> Array:
     )
 
 
-def doubles(values: list[object]) -> onnx.TensorProto:
+def doubles(values: list[Any]) -> onnx.TensorProto:
     return numpy_helper.from_array(np.array(values, np.float64))
 
 
-def listed_attributes(trees: list[Node], prefix: str, version: int = 1) -> dict[str, object]:
+def listed_attributes(trees: list[Node], prefix: str, version: int = 1) -> dict[str, Any]:
     """Versions 1 and 3. Ids neither start at 0 nor rise."""
     nodes = [(3 * t, node) for t, tree in enumerate(trees) for node in tree.nodes()]
     ids = {node: len(nodes) - 1 - i for i, (_, node) in enumerate(nodes)}
@@ -124,7 +125,7 @@ def listed_attributes(trees: list[Node], prefix: str, version: int = 1) -> dict[
     return attributes
 
 
-def flat_attributes(trees: list[Node]) -> dict[str, object]:
+def flat_attributes(trees: list[Node]) -> dict[str, Any]:
     """Version 5."""
     nodes = [node for tree in trees for node in tree.nodes()]
     splits, leaves = [node for node in nodes if node.children], [node for node in nodes if not node.children]
@@ -147,9 +148,7 @@ def flat_attributes(trees: list[Node]) -> dict[str, object]:
     return attributes
 
 
-def model_of(
-    op: str, x: Array, outputs: str = "y", version: int = 1, **attributes: object
-) -> onnx.ModelProto:
+def model_of(op: str, x: Array, outputs: str = "y", version: int = 1, **attributes: Any) -> onnx.ModelProto:
     """One op of ai.onnx.ml, on an input like `x` with any number of rows."""
     node = helper.make_node(op, ["x"], outputs.split(), domain="ai.onnx.ml", **attributes)
     model = build_model([node], {"x": (x.dtype, [None, *x.shape[1:]] if x.ndim > 1 else x.shape)}, {})

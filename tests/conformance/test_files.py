@@ -81,15 +81,15 @@ REFUSALS = {
         branching("u = local.F(x) r = Odd(u)") + f"{LOCAL} F (p) => (q) {{ q = other.Odder(p) }}",
         'unsupported ops: other.Odder (node "q"), Odd (node "r")',
     ),
-    "classical machine learning": (
-        "g (float[2] x) => (float[] y) { y = ai.onnx.ml.Binarizer(x) }",
-        "unsupported op: ai.onnx.ml.Binarizer",
+    "a map's op": (
+        "g (float[2] x) => (float[] y) { y = ai.onnx.ml.CastMap(x) }",
+        "unsupported op: ai.onnx.ml.CastMap",
     ),
     "a string op": (
         "g (string[2] x) => (string[] y) { y = StringConcat(x, x) }",
         "unsupported op: StringConcat",
     ),
-    "a string input": ("g (string[2] x) => (string[] y) { y = Identity(x) }", "STRING"),
+    "a complex input": ("g (complex64[2] x) => (complex64[] y) { y = Identity(x) }", "COMPLEX64"),
     "a sequence as an output": ("g (float[2] x) => (seq(float[]) y) { y = SplitToSequence(x) }", "sequence"),
     "a sequence for a tensor": (
         "g (float[2] x) => (float[] y) { s = SplitToSequence(x) y = Neg(s) }",

@@ -7,7 +7,7 @@ import pytest
 
 from conformance import forests
 from conformance.forests import Node, listed_attributes, model_of
-from support import Server, assert_close, hotshape, reference, save_model
+from support import Server, assert_close, hotshape, node, reference, save_model
 
 AGGREGATES = ["AVERAGE", "SUM", "MIN", "MAX"]
 ORDERS = ["LEQ", "LT", "GTE", "GT"]
@@ -103,6 +103,16 @@ def test_of_two_classes_the_label_is_that_of_the_greater_score(tmp_path, trees, 
         outputs = server.infer("m", {"x": np.array([[0], [1]], np.float32)})
     assert outputs["label"].tolist() == labels
     np.testing.assert_allclose(outputs["scores"], scores, rtol=1e-5)
+
+
+def test_an_old_export_with_opset_1_loads(tmp_path):
+    model = model_of(
+        "TreeEnsembleRegressor", X, n_targets=1, **listed_attributes(stump({0: 1.0}, {0: 2.0}), "target")
+    )
+    model.graph.node.append(node("Identity", "y", "z"))
+    model.graph.output[0].name, model.opset_import[1].version = "z", 1
+    with Server(save_model(model, tmp_path / "m.onnx")) as server:
+        assert server.infer("m", {"x": X})["z"].tolist() == [[1]]
 
 
 def test_a_very_deep_tree_loads_and_runs(tmp_path):

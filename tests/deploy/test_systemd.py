@@ -1,5 +1,6 @@
 """The Debian packages under a booted systemd, used as docs/deploying.md says."""
 
+import base64
 import http.client
 import json
 import re
@@ -13,7 +14,7 @@ import pytest
 from deploy import WHEEL_LIBRARY
 from deploy.machine import booted
 from deploy.roots import run, throwaway_root
-from e2e import zoo
+from e2e import table_models, zoo
 from e2e.repositories import contents
 from e2e.text_cases import CASES, recorded
 from support import (
@@ -156,6 +157,20 @@ def test_a_text_model_that_root_pulls_answers_under_the_unit(machine, tmp_path):
     assert_agrees(vectors, recorded()["plain"][0])
     assert journal(machine, "--priority=warning") == ""
     assert "libcurl" not in machine.run(f"cat /proc/{show(machine, 'MainPID')}/maps")
+
+
+def test_a_model_of_tables_takes_records_under_the_unit(machine):
+    install(machine, "hotshape")
+    model = base64.b64encode(table_models.payments().SerializeToString()).decode()
+    machine.run(f"echo {model} | base64 -d >{MODELS}/payments.onnx && systemctl reload hotshape")
+
+    with closing(http.client.HTTPConnection(ADDRESS, timeout=PATIENCE_SECONDS)) as connection:
+        connection.request(
+            "POST", "/v1/models/payments:predict", json.dumps({"instances": [table_models.RECORD]})
+        )
+        (row,) = Reply.read(connection.getresponse()).json()["predictions"]
+    expected = reference(table_models.payments(), table_models.payments_inputs([table_models.RECORD]))
+    assert row == {"label": expected["label"][0], "scores": pytest.approx(expected["scores"][0])}
 
 
 def test_the_readmes_steps_serve_model_alone_and_beside_others(machine):

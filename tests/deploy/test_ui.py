@@ -17,7 +17,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from deploy.browser import chromium
-from e2e import text_models, zoo
+from e2e import table_models, text_models, zoo
 from e2e.helpers import ADMIN, admin_settings, config, reload
 from support import (
     Server,
@@ -425,6 +425,48 @@ def test_text_can_be_tried_on_every_task_and_stays_text(page, tmp_path):
 
         visit(page, server, "bare")
         page.see("#no-text", "It takes no text", "pooling")
+
+
+def send_record(page):
+    page.click("#record .primary")
+    page.wait(lambda: re.match(r"\d\d\d ", page.text("#record-outcome")))
+    return page.text("#record-outcome")
+
+
+def test_a_model_of_tables_is_tried_with_a_record(page, tmp_path):
+    save_model(table_models.payments(), tmp_path / "payments.onnx")
+    save_model(table_models.trees(), tmp_path / "trees.onnx", {"columns": table_models.COLUMNS})
+    save_model(table_models.words(), tmp_path / "words.onnx")
+    record = {"amount": 0.5, "city": "Oslo", "age": 0.5, "tier": 2}
+    with Server(tmp_path, *SMALL) as server:
+        visit(page, server, "payments")
+        page.see("#classes", "ok, <b>fraud</b>")
+        assert send_record(page).startswith("200 ")
+        expected = server.post("/v1/models/payments:predict", {"instances": [record]}).json()
+        assert json.loads(page.text("#record-outcome code")) == expected
+        assert page.shown("#record-outcome b") == []
+        picture(page, "record")
+        assert send(page).startswith("200 ")
+
+        page.type(
+            "#record textarea", json.dumps(record | {"city": "São Paulo's"}, ensure_ascii=False, indent=1)
+        )
+        assert send_record(page).startswith("200 ")
+        command = subprocess.run(["sh", "-c", page.text("#record pre")], capture_output=True, check=True)
+        assert json.loads(command.stdout) == json.loads(page.text("#record-outcome code")) != expected
+        page.type("#record textarea", '{"amount": 1}')
+        assert 'input "city" is missing' in send_record(page)
+
+        visit(page, server, "trees")
+        page.see("#record pre", "unit price")
+        assert send_record(page).startswith("200 ")
+
+        visit(page, server, "words")
+        page.see("#request", "BYTES")
+        page.type("[aria-label='Shape of x']", "1x2")
+        page.type("[aria-label='Values of x']", '"a], \\"data\\":[", "é"')
+        assert send(page).startswith("200 ")
+        assert page.rows("#outcome")[0][2] == '"a], \\"data\\":[", "é"'
 
 
 def test_a_large_input_has_a_short_command(page, tmp_path):

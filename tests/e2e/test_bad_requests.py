@@ -20,7 +20,7 @@ GOOD_INPUT = {"name": "x", "datatype": "FP32", "shape": [1, 4], "data": [1, 2, 3
         ({"name": "x\0"}, ['"name"']),
         ({"name": None}, ['"name"', "missing"]),
         ({"datatype": "FP64"}, ['input "x"', "FP64", "takes FP32"]),
-        ({"datatype": "BYTES", "data": ["a", "]", "c", "d"]}, ["BYTES is not supported"]),
+        ({"datatype": "BYTES", "data": ["a", "]", "c", "d"]}, ["the datatype is BYTES", "takes FP32"]),
         ({"datatype": None}, ['"datatype"', "FP32"]),
         ({"shape": None}, ['"shape"', "missing"]),
         ({"shape": [-1, 4]}, ["axis 0", "-1"]),

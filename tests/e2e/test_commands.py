@@ -161,7 +161,7 @@ def test_run_explains_bad_inputs(dense_file, tmp_path):
     assert "--input x=FILE.npy" in refusal()
     assert 'did you mean "x"' in refusal(z=np.ones((1, 4), np.float32))
     assert_mentions(refusal(x=np.ones((1, 4))), "x.npy", "FP64", "FP32")
-    assert_mentions(refusal(x=np.array(["text"])), "x.npy", "U4")
+    assert_mentions(refusal(x=np.array(["text"])), "x.npy", "it holds strings")
     assert "not a .npy file" in hotshape("run", dense_file, "--input", dense_file, status=1).stderr
 
 

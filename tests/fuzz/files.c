@@ -223,11 +223,11 @@ void hs_fuzz_huggingface(hs_bytes input)
 /* The first byte picks a model whose settings these are, or else the server. */
 void hs_fuzz_settings(hs_bytes input)
 {
-    const int choice = hs_take_byte(&input) % 8;
+    const int choice = hs_take_byte(&input) % (HS_SERVED_MODELS + 2);
     hs_config config;
     hs_error err;
 
-    if (choice < 6) {
+    if (choice < HS_SERVED_MODELS) {
         try_model(hs_path_of("served/%d", choice).text, hs_path_of("served/%d/model.json", choice).text,
                   input);
         return;

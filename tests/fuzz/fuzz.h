@@ -5,6 +5,10 @@
 #include "daemon/http/reply.h"
 #include "daemon/repository/load.h"
 
+enum {
+    HS_SERVED_MODELS = 9 /* as many as seeds.py saves */
+};
+
 typedef struct hs_bytes {
     const char *data;
     size_t size;

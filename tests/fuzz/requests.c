@@ -10,15 +10,11 @@
 #include "daemon/http/hosts.h"
 #include "tests/fuzz/fuzz.h"
 
-enum {
-    MODEL_COUNT = 6
-};
-
 static hs_model_instance *model_for(uint8_t choice)
 {
-    static hs_source sources[MODEL_COUNT];
-    static hs_model_instance models[MODEL_COUNT];
-    const int index = choice % MODEL_COUNT;
+    static hs_source sources[HS_SERVED_MODELS];
+    static hs_model_instance models[HS_SERVED_MODELS];
+    const int index = choice % HS_SERVED_MODELS;
 
     if (!models[index].loaded.model)
         HS_DEMAND(hs_fuzz_load(hs_path_of("served/%d", index).text, &sources[index], &models[index].loaded));

@@ -19,8 +19,9 @@ import onnxruntime
 from conformance.backend import node_cases
 from conformance.graph import build_case
 from conformance.graphs import CASES
-from e2e import repositories, zoo
+from e2e import repositories, table_models, zoo
 from fuzz.coreml import coreml, furnish_coreml
+from fuzz.tables import table_seeds
 from fuzz.text_folders import furnish_text_folders, text_folders
 from fuzz.text_protocols import json_view, text_protocols
 from fuzz.tokenizing import furnish_tokenizers, tokenizer_files, tokenizer_texts
@@ -76,6 +77,13 @@ def served() -> list[Served]:
             {"method": "forward", "inputs": names},
             dict(zip(names, trees.runs[0].inputs, strict=True)),
         ),
+        Served(
+            table_models.payments(),
+            {"defaults": {"city": "none"}},
+            table_models.payments_inputs([table_models.RECORD]),
+        ),
+        Served(table_models.trees(), {"columns": table_models.COLUMNS}, random_inputs(x=[2, 3])),
+        Served(table_models.words(), {}, {"x": np.array([["a", '\0"é'], ["", "a"]], object)}),
     ]
 
 
@@ -139,6 +147,8 @@ def v1() -> Iterator[bytes]:
             yield _json(index, {"inputs": form, "signature_name": ""})
         rows = {name: values[0] if isinstance(values, list) else values for name, values in named.items()}
         yield _json(index, {"instances": [rows, rows]})
+    yield _json(6, {"instances": [table_models.RECORD] * 2})
+    yield _json(7, {"instances": [dict.fromkeys(table_models.COLUMNS, value) for value in (1.5, None, True)]})
 
 
 def binary() -> Iterator[bytes]:
@@ -191,15 +201,17 @@ def numbers() -> Iterator[bytes]:
 def settings() -> Iterator[bytes]:
     for index, each in enumerate(served()):
         yield _json(index, each.settings)
-        yield _json(6, {"models": {"m": each.settings}})
-    for first_byte, name in ((2, "model"), (6, "hotshape")):
+        yield _json(len(served()), {"models": {"m": each.settings}})
+    for first_byte, name in ((2, "model"), (len(served()), "hotshape")):
         for key in json.loads((ROOT / "conf" / f"{name}.schema.json").read_text())["properties"]:
             yield from (_json(first_byte, {key: value}) for value in (2, True, ["none"], "127.0.0.1:80"))
-    yield _json(6, {"profiles": {"gpu": {"delegate": "vulkan", "options": {"a": 1, "b": {"c": "d"}}}}})
+    yield _json(
+        len(served()), {"profiles": {"gpu": {"delegate": "vulkan", "options": {"a": 1, "b": {"c": "d"}}}}}
+    )
 
 
 def npy() -> Iterator[bytes]:
-    for dtype in DATATYPES.values():
+    for dtype in [*DATATYPES.values(), np.dtype("U2")]:
         for version, shape in (((1, 0), ()), ((2, 0), (2, 3)), ((3, 0), (0,))):
             file = io.BytesIO()
             np.lib.format.write_array(file, np.ones(shape, dtype, "F"), version)
@@ -220,6 +232,7 @@ def onnx_models() -> Iterator[bytes]:
         *(case.model for case in node_cases().values()),
         *(build_case(name).model() for name in CASES),
         *(each.model for each in served() if not isinstance(each.model, Path)),
+        *table_seeds(),
         zoo.endless(),
         _with_external_data(),
     ]

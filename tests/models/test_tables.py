@@ -1,13 +1,16 @@
 """Exports of scikit-learn, XGBoost, LightGBM and CatBoost give their own libraries' answers."""
 
 import json
+import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import tritonclient.http as triton
 
 from models import tables
-from support import Server, hotshape, save_model
+from support import ROOT, Server, hotshape, save_model
 from support.wire import json_request
 
 pytestmark = [pytest.mark.small, pytest.mark.xdist_group("tables")]
@@ -127,3 +130,17 @@ def test_what_scikit_learn_refuses_is_refused(server):
 def test_text_and_maps_are_refused_by_name(tmp_path, name, cause):
     error = hotshape("inspect", save_model(tables.unservable(name), tmp_path / "model.onnx"), status=1).stderr
     assert cause in error and {"text": "Tokenizer", "maps": "DictVectorizer"}[name] in error
+
+
+def test_the_manuals_steps_give_its_answer(tmp_path):
+    page = (ROOT / "docs/tables.md").read_text()
+    (script,), ((command, answer),) = (
+        re.findall(r"```python\n(.*?)```", page, re.DOTALL),
+        re.findall(r"\$ (curl .*)\n(.*)", page),
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    with Server(tmp_path / "fraud.onnx") as running:
+        command = command.replace("curl localhost:8000", f"curl --noproxy '*' {running.address}")
+        assert (
+            subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout == answer
+        )

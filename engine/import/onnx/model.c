@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/import/onnx/ml.h"
 #include "engine/import/onnx/schema.h"
 #include "engine/import/onnx/scope.h"
 #include "engine/import/onnx/tensor.h"
@@ -154,6 +155,20 @@ static hs_status read_metadata(hs_pb proto, hs_zone *names, hs_imported *out, hs
     return HS_OK;
 }
 
+/* Older converters of trees declare opset 1 for the sake of an Identity, which has never changed. */
+static bool needs_default_opset(hs_pb graph)
+{
+    bool is_tabular = false;
+
+    for (hs_pb node; hs_pb_next_bytes(&graph, ONNX_GRAPH_NODE, &node);) {
+        if (hs_pb_is(hs_pb_bytes(node, ONNX_NODE_DOMAIN), HS_ONNX_ML))
+            is_tabular = true;
+        else if (!hs_pb_is(hs_pb_bytes(node, ONNX_NODE_OP_TYPE), "Identity"))
+            return true;
+    }
+    return !is_tabular;
+}
+
 static hs_status read_model(hs_onnx_model *model, hs_pb proto, hs_zone *temporary, hs_store *store,
                             hs_imported *out, hs_error *err)
 {
@@ -165,7 +180,8 @@ static hs_status read_model(hs_onnx_model *model, hs_pb proto, hs_zone *temporar
         return hs_fail(err, HS_INVALID, "it is not an ONNX model: it holds no graph");
     HS_TRY(hs_onnx_read_functions(proto, temporary, &model->functions, err));
     HS_TRY(hs_onnx_refuse_unsupported(graph, &model->functions, err));
-    HS_TRY(hs_onnx_read_opset(proto, ONNX_MODEL_OPSET, &opset, err));
+    if (needs_default_opset(graph))
+        HS_TRY(hs_onnx_read_opset(proto, ONNX_MODEL_OPSET, &opset, err));
     HS_TRY(read_metadata(proto, model->names, out, err));
     /* Some of its models, such as a neural regressor, have only ordinary ops. */
     model->is_tabular = hs_pb_is(hs_pb_bytes(proto, ONNX_MODEL_PRODUCER), "skl2onnx");

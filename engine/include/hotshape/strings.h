@@ -28,6 +28,7 @@ hs_status hs_strings_add(hs_strings *table, hs_string string, int64_t *out, hs_e
 hs_string hs_strings_at(const hs_strings *table, int64_t number);
 /* Those of the base included. */
 size_t hs_strings_count(const hs_strings *table);
+size_t hs_strings_own_count(const hs_strings *table);
 /* The memory that the table itself holds. */
 size_t hs_strings_bytes(const hs_strings *table);
 void hs_strings_free(hs_strings *table);

@@ -45,7 +45,8 @@ class Timing:
 
 
 def documented_ops() -> set[str]:
-    sections = (ROOT / "docs/operators.md").read_text().split("\n## ")[1:3]
+    """But for ai.onnx.ml, whose trees have a benchmark of their own."""
+    sections = (ROOT / "docs/operators.md").read_text().split("\n## ")[1:4:2]
     return {
         prefix + name
         for prefix, section in zip(["", f"{MICROSOFT}."], sections, strict=True)

@@ -65,6 +65,10 @@ def measure(rounds: int) -> Findings:
             "Hotshape, records": (ours, [record_of(row) for row in x.tolist()]),
             "Python": (python, workload.requests),
             "MLServer": (seldon, workload.requests),
+            "A handler that does nothing": (
+                stack.enter_context(contenders.empty_handler()),
+                workload.requests,
+            ),
         }
         turns = [stack.enter_context(turn_of_wrk(*each, CROWD, 1, is_tiny=True)) for each in races.values()]
         rates, spread = take_turns(turns, rounds)
@@ -74,7 +78,7 @@ def measure(rounds: int) -> Findings:
         "Runtime behind FastAPI, with a process for each CPU. MLServer runs LightGBM itself. "
         f"The spread is {spread:.0%}.\n\n" + table(["Server", "Answers a second", "Ours over it"], lines),
         [
-            at_least(f"One row as {form}, against the faster peer", rate / max(rates[2:]), 8, "{:.1f}x")
+            at_least(f"One row as {form}, against the faster peer", rate / max(rates[2:4]), 8, "{:.1f}x")
             for form, rate in zip(["a v2 tensor", "a record"], rates, strict=False)
         ],
     )

@@ -53,7 +53,10 @@ def turns_on(ensemble: Ensemble, x: Array, turns: int, seconds: float) -> list[l
             standing_peer(onnx_runtime(made_once("empty", write_empty)), ENV, {"x": x[:1]})
         )
         *times, calls = interleave([*contenders, partial(call, seconds)], turns)
-    times[1] = [time - median(calls) for time in times[1]]
+    # The call takes longer than a small model's row, and the difference of two noisy times is no measure.
+    if len(x) == 1:
+        times = [[min(each)] for each in times]
+    times[1] = [time - min(calls) for time in times[1]]
     return [[1000 * time for time in each] for each in times]
 
 
@@ -64,12 +67,13 @@ def measure(turns: int, seconds: float) -> Findings:
             ours, *theirs = turns_on(ensemble, rows(count), turns, seconds)
             ratios = [paired_ratio(each, ours) for each in theirs]
             least[count] = min(least.get(count, np.inf), ratios[0].median)
-            lines.append([str(ensemble), f"{count:,}", amount(median(ours)), *map(str, ratios), ""][:5])
+            shown = [str(ratio) if count > 1 else f"{ratio.median:.2f}" for ratio in ratios]
+            lines.append([str(ensemble), f"{count:,}", amount(median(ours)), *shown, ""][:5])
     return Findings(
         f"Two classes, fitted on {FITTED:,} seeded rows of {FEATURES} features. The peers' columns are their "
         "time over ours, on one thread. ONNX Runtime's is less that of calling an empty model from Python; "
         "lleaves' includes its call. One row is the same row every time, which suits a peer that "
-"branches.\n\n"
+        "branches, and each program's best turn counts.\n\n"
         + table(["Model", "Rows", "Hotshape, µs", "ONNX Runtime", "lleaves"], lines),
         [
             at_least(f"{ASKED:,} rows against ONNX Runtime, the least", least[ASKED], 3, "{:.2f}x"),

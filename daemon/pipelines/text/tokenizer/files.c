@@ -3,6 +3,7 @@
 #include "api/base/text.h"
 #include "api/json/cursor.h"
 #include "api/json/json_load.h"
+#include "api/json/search.h"
 #include "daemon/system/files.h"
 
 enum {

@@ -6,6 +6,7 @@
 #include "api/json/cursor.h"
 #include "api/json/json_load.h"
 #include "api/json/number/numeral.h"
+#include "api/json/search.h"
 
 typedef struct reader {
     hs_tokenizer_builder *builder;
