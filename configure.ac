@@ -66,6 +66,14 @@ AS_IF([test "$with_text" != no && test "$enable_daemon" != no],
           [AS_IF([test "$with_text" = yes], [AC_MSG_ERROR([utf8proc or PCRE2 was not found])])])])
 AM_CONDITIONAL([HAVE_TEXT], [test "$have_text" = yes])
 
+AC_ARG_WITH([images],
+    [AS_HELP_STRING([--with-images], [serve photos, which needs TurboJPEG, libspng and libwebp (default: if they are found)])])
+have_images=no
+AS_IF([test "$with_images" != no && test "$enable_daemon" != no],
+      [PKG_CHECK_MODULES([IMAGES], [libturbojpeg >= 2.0 spng >= 0.7 libwebp], [have_images=yes],
+          [AS_IF([test "$with_images" = yes], [AC_MSG_ERROR([TurboJPEG, libspng or libwebp was not found])])])])
+AM_CONDITIONAL([HAVE_IMAGES], [test "$have_images" = yes])
+
 AC_ARG_WITH([curl], [AS_HELP_STRING([--with-curl], [build hotshape pull (default: if libcurl is found)])])
 have_curl=no
 AS_IF([test "$with_curl" != no && test "$enable_daemon" != no],
@@ -128,4 +136,4 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([delegates: oneDNN: $have_dnnl; Vulkan: $have_vulkan; ONNX Runtime: $have_onnxruntime])
-AC_MSG_NOTICE([systemd: $have_systemd; pull: $have_curl; text: $have_text; unit tests: $have_check])
+AC_MSG_NOTICE([systemd: $have_systemd; pull: $have_curl; text: $have_text; images: $have_images; unit tests: $have_check])

@@ -11,6 +11,7 @@ typedef struct hs_result {
     const hs_model_metadata *model;
     const hs_request *request;
     hs_text_result text;      /* for a request about texts, which has no `variant` or `outputs` */
+    hs_image_result image;    /* for a request about photos, which has no `outputs` */
     const char *variant;      /* the name of the variant that ran */
     const hs_tensor *outputs; /* every output, in the signature's order */
     bool strict_json;         /* write null for NaN and the infinities */

@@ -19,13 +19,16 @@ api_libapi_a_SOURCES = \
 	api/oip/classification.c api/oip/classification.h api/oip/codec.h api/oip/decode.c api/oip/description.c \
 	api/oip/description.h api/oip/encode.c api/oip/metadata.c api/oip/metadata.h \
 	api/oip/repository_requests.c api/oip/repository_requests.h api/oip/statistics.c api/oip/statistics.h \
+	api/oip/photos.c api/oip/photos.h api/oip/task.c api/oip/task.h \
 	api/oip/bytes.c api/oip/bytes.h api/oip/text.c api/oip/text.h \
 	api/cohere/codec.c api/cohere/codec.h api/huggingface/codec.h api/huggingface/decode.c \
 	api/huggingface/encode.c api/openai/codec.c api/openai/codec.h api/tei/codec.c api/tei/codec.h \
 	api/tei/info.c api/text/decoder.c api/text/decoder.h api/text/encoder.c api/text/encoder.h \
 	api/text/inputs.c api/text/options.c \
 	api/v1/codec.h api/v1/decode.c api/v1/encode.c api/v1/metadata.c api/v1/metadata.h \
-	api/v1/values.c api/v1/values.h
+	api/v1/values.c api/v1/values.h api/v1/photos.c api/v1/photos.h \
+	api/huggingface/photos.c api/image/photos.h api/image/read.c api/image/write.c api/image_request.c \
+	api/image_request.h
 
 nodist_api_libapi_a_SOURCES = api/openapi_text.c
 EXTRA_DIST += api/openapi.json api/openapi.yaml

@@ -159,6 +159,7 @@ paths:
     parameters: *model
     post: &predict
       summary: Runs a model on plain nested arrays
+      description: 'A model of images also takes each photo as {"b64": BASE64}, and then answers as its task does.'
       requestBody: {$ref: "#/components/requestBodies/Prediction"}
       responses:
         "200": {$ref: "#/components/responses/Prediction"}
@@ -437,6 +438,8 @@ components:
     Task:
       required: true
       content:
+        image/*:
+          schema: {description: "A JPEG, PNG or WebP file. Its bytes say which.", type: string, format: binary}
         application/json:
           schema:
             type: object
@@ -445,7 +448,7 @@ components:
               inputs:
                 description: >-
                   A text or a list of texts. To classify, also {text, text_pair}. To rank, also {query, texts}.
-                  To compare, {source_sentence, sentences}.
+                  To compare, {source_sentence, sentences}. For a model of images, a photo in base64 or a list of them.
                 type: [string, array, object]
               parameters:
                 description: Those of the model's task. Each may also stand beside the inputs.
@@ -466,6 +469,9 @@ components:
                   return_text: *flag
                   aggregation_strategy: {enum: [none, simple, first, average, max], default: simple}
                   ignore_labels: {type: array, maxItems: 256, items: *text, default: [O]}
+                  pool: {type: boolean, description: "With false, a photo gives a vector for each token."}
+                  threshold: &share {type: number, minimum: 0, maximum: 1}
+                  iou_threshold: *share
     Embed:
       required: true
       content:
@@ -626,9 +632,10 @@ components:
               outputs: *tensors
               precision: {description: Only for a model whose settings have it., enum: [int8]}
               task: &model_task
-                description: Only for a model of text. If it can take none, there is only the refusal.
+                description: Only for a model of texts or photos. If it can take none, it has a refusal and no name.
                 type: object
-                properties: {name: *text, max_tokens: *count, dimensions: *count, pooling: *text, refusal: *text}
+                properties:
+                  {name: *text, takes_photos: *flag, max_tokens: *count, dimensions: *count, pooling: *text, refusal: *text}
               variants:
                 type: array
                 items: &used_variant
@@ -865,7 +872,7 @@ components:
                 items: {type: object, required: [label, score], properties: {label: *text, score: *number}}
               - &all_labels {type: array, items: *labels}
     Task:
-      description: Vectors, similarities, a ranking, labels or entities, by the model's task.
+      description: Vectors, similarities, a ranking, labels, objects or entities, by the model's task.
       content:
         application/json:
           schema:
@@ -873,7 +880,23 @@ components:
               - *numbers
               - *vectors
               - *ranking
+              - {type: array, items: *vectors}
+              - *labels
               - *all_labels
+              - &objects
+                type: array
+                items:
+                  type: object
+                  required: [label, score, box]
+                  properties:
+                    label: *text
+                    score: *number
+                    box:
+                      description: In the upright photo's pixels.
+                      type: object
+                      required: [xmin, ymin, xmax, ymax]
+                      additionalProperties: {type: integer}
+              - {type: array, items: *objects}
               - &entities
                 type: array
                 items:

@@ -58,6 +58,7 @@ void hs_request_free(hs_request *request)
     hs_tensor_list_free(&request->inputs);
     hs_strings_free(&request->strings);
     hs_text_request_free(&request->text);
+    hs_image_request_free(&request->image);
     free(request->wanted);
     *request = (hs_request){0};
 }

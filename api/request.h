@@ -8,6 +8,7 @@
 
 #include "api/base/compression.h"
 #include "api/base/tensor_list.h"
+#include "api/image_request.h"
 #include "api/json/envelope.h"
 #include "api/model_metadata.h"
 #include "api/text_request.h"
@@ -41,6 +42,7 @@ typedef struct hs_request {
     bool in_sequence; /* the request has a sequence_id, or starts or ends a sequence */
     /* A request about texts has no `inputs`. In any other, the action is HS_TEXT_NONE. */
     hs_text_request text;
+    hs_image_request image; /* its pipeline makes the `inputs` */
 } hs_request;
 
 /* Returns how many bytes must come before a body so that the binary tensors after its JSON are aligned. */

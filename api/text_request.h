@@ -51,14 +51,6 @@ typedef enum hs_text_norm {
     HS_NORM_NEVER, /* the Normalize stage is left out */
 } hs_text_norm;
 
-/* What turns a row of logits into scores. */
-typedef enum hs_score_function {
-    HS_SCORE_AS_MODEL, /* what the model's own library applies */
-    HS_SCORE_LOGITS,
-    HS_SCORE_SIGMOID,
-    HS_SCORE_SOFTMAX,
-} hs_score_function;
-
 /* How tokens become entities. The names and the rules are those of transformers' aggregation_strategy. */
 typedef enum hs_entity_grouping {
     HS_GROUP_SIMPLE,

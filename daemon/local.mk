@@ -1,8 +1,8 @@
 # All but main is a library, so that the unit tests can link to it.
 DAEMON_CFLAGS = $(AM_CFLAGS) $(JANSSON_CFLAGS) $(MHD_CFLAGS) $(GNUTLS_CFLAGS) $(UV_CFLAGS) $(SYSTEMD_CFLAGS) \
-	$(TEXT_CFLAGS)
+	$(TEXT_CFLAGS) $(IMAGES_CFLAGS)
 DAEMON_LIBS = daemon/libdaemon.a api/libapi.a $(ENGINE_LIBS) \
-	$(JANSSON_LIBS) $(ZLIB_LIBS) $(MHD_LIBS) $(GNUTLS_LIBS) $(UV_LIBS) $(SYSTEMD_LIBS) $(TEXT_LIBS)
+	$(JANSSON_LIBS) $(ZLIB_LIBS) $(MHD_LIBS) $(GNUTLS_LIBS) $(UV_LIBS) $(SYSTEMD_LIBS) $(TEXT_LIBS) $(IMAGES_LIBS)
 
 bin_PROGRAMS += hotshape
 hotshape_SOURCES = daemon/main.c
@@ -53,7 +53,9 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/net/body.c daemon/net/body.h daemon/net/credentials.c daemon/net/credentials.h \
 	daemon/net/hangups.c daemon/net/hangups.h daemon/net/keys.c daemon/net/keys.h daemon/net/linger.c \
 	daemon/net/linger.h daemon/net/listener.c daemon/net/listener.h daemon/net/responder.h daemon/net/role.h \
-	daemon/pipelines/pipeline.h daemon/pipelines/tensors.c \
+	daemon/config/image_settings.c daemon/config/image_settings.h daemon/pipelines/classes.c \
+	daemon/pipelines/classes.h daemon/pipelines/folder.c daemon/pipelines/folder.h daemon/pipelines/pipeline.h \
+	daemon/pipelines/scores.c daemon/pipelines/scores.h daemon/pipelines/tensors.c \
 	daemon/repository/checkpoints.c daemon/repository/checkpoints.h \
 	daemon/repository/devices.c daemon/repository/devices.h daemon/repository/discover.c \
 	daemon/repository/discover.h daemon/repository/folders.c daemon/repository/folders.h \

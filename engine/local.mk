@@ -11,9 +11,9 @@ engine_libengine_a_SOURCES = \
 	engine/base/asan.h engine/base/block.c engine/base/block.h engine/base/budget.c engine/base/budget.h \
 	engine/base/clock.c engine/base/dtype.c engine/base/error.c engine/base/fft.c engine/base/fft.h \
 	engine/base/file.c engine/base/file.h engine/base/formats.c engine/base/halves.c engine/base/halves.h \
-	engine/base/hash.h engine/base/intra_op_thread_pool.c engine/base/intra_op_thread_pool.h \
-	engine/base/parallel.c engine/base/parallel.h engine/base/shape.c engine/base/strings.c \
-	engine/base/zone.c engine/base/zone.h \
+	engine/base/hash.h engine/base/image.c engine/base/intra_op_thread_pool.c \
+	engine/base/intra_op_thread_pool.h engine/base/parallel.c engine/base/parallel.h engine/base/shape.c \
+	engine/base/strings.c engine/base/zone.c engine/base/zone.h \
 	engine/compile/arena.c engine/compile/arena.h engine/compile/attention_pattern.c \
 	engine/compile/attention_pattern.h engine/compile/backend.h engine/compile/batch_norm_folding.c \
 	engine/compile/block_weights.c engine/compile/block_weights.h engine/compile/byte_movement.c \
@@ -94,8 +94,9 @@ engine_libengine_a_SOURCES = \
 	engine/import/readers/json.h engine/import/readers/protobuf.c engine/import/readers/protobuf.h \
 	engine/import/readers/safetensors.c engine/import/readers/safetensors.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
-	engine/include/hotshape/huggingface.h engine/include/hotshape/onnx.h engine/include/hotshape/profile.h \
-	engine/include/hotshape/proofs.h engine/include/hotshape/strings.h engine/include/hotshape/types.h \
+	engine/include/hotshape/huggingface.h engine/include/hotshape/image.h engine/include/hotshape/onnx.h \
+	engine/include/hotshape/profile.h engine/include/hotshape/proofs.h engine/include/hotshape/strings.h \
+	engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/compilation.c engine/ir/compilation.h \
 	engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \
 	engine/ir/graph.h engine/ir/op.c engine/ir/op.h engine/ir/origin.c engine/ir/origin.h engine/ir/print.c \
@@ -119,12 +120,13 @@ engine_libengine_a_SOURCES = \
 	engine/kernels/patches.h engine/kernels/peak.c engine/kernels/peak.h engine/kernels/pitch.h \
 	engine/kernels/quantize.c engine/kernels/ragged.c engine/kernels/ragged_attention.c \
 	engine/kernels/ragged_integer.c engine/kernels/recurrent.c engine/kernels/recurrent_isa.h \
-	engine/kernels/recurrent_products.c engine/kernels/reduce.c engine/kernels/search.c \
-	engine/kernels/search_isa.h engine/kernels/separable.c engine/kernels/separable.h \
-	engine/kernels/small_table.c engine/kernels/small_table.h engine/kernels/split_rows.c \
-	engine/kernels/stencil.c engine/kernels/tapwise.c engine/kernels/walk.c engine/kernels/walk.h \
-	engine/kernels/wide_matmul.c engine/kernels/winograd.c engine/kernels/winograd_axis.c \
-	engine/kernels/winograd_axis_isa.h engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
+	engine/kernels/recurrent_products.c engine/kernels/reduce.c engine/kernels/resample.c \
+	engine/kernels/resample_isa.h engine/kernels/search.c engine/kernels/search_isa.h \
+	engine/kernels/separable.c engine/kernels/separable.h engine/kernels/small_table.c \
+	engine/kernels/small_table.h engine/kernels/split_rows.c engine/kernels/stencil.c \
+	engine/kernels/tapwise.c engine/kernels/walk.c engine/kernels/walk.h engine/kernels/wide_matmul.c \
+	engine/kernels/winograd.c engine/kernels/winograd_axis.c engine/kernels/winograd_axis_isa.h \
+	engine/kernels/winograd_isa.h engine/kernels/winograd_wide.c \
 	engine/ops/adaptive.c engine/ops/assemble.c engine/ops/assemble.h engine/ops/attention.c \
 	engine/ops/attention.h engine/ops/axes.c engine/ops/axes.h engine/ops/binary.c engine/ops/blend.c \
 	engine/ops/blend.h engine/ops/bytewise.c engine/ops/bytewise.h engine/ops/compressed.c \
@@ -168,7 +170,7 @@ VECTOR_SOURCES = \
 	$(INTEGER_SOURCES) \
 	engine/kernels/vector/approximate.h engine/kernels/vector/attention.c engine/kernels/vector/axis.c \
 	engine/kernels/vector/bytes.h engine/kernels/vector/bytewise.c engine/kernels/vector/depthwise.c \
-	engine/kernels/vector/forest.c \
+	engine/kernels/vector/forest.c engine/kernels/vector/resample.c \
 	engine/kernels/vector/gemm.c engine/kernels/vector/halves.h engine/kernels/vector/map.c \
 	engine/kernels/vector/peak.c engine/kernels/vector/quantize.c engine/kernels/vector/recurrent.c \
 	engine/kernels/vector/search.c engine/kernels/vector/simd.h engine/kernels/vector/stencil.c \

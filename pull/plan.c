@@ -23,6 +23,7 @@ static const struct companion {
     const char *path, *replaced_by;
 } companions[] = {
     {"config.json"},
+    {"preprocessor_config.json"},
     {"tokenizer.json"},
     {"tokenizer_config.json"},
     {"special_tokens_map.json"},

@@ -92,13 +92,9 @@ static hs_status read_embedding_inputs(hs_text_decoder *decoder)
 
 static hs_status read_function(hs_text_decoder *decoder, hs_json_view value)
 {
-    static const char *const functions[] = {[HS_SCORE_AS_MODEL] = "default",
-                                            [HS_SCORE_LOGITS] = "none",
-                                            [HS_SCORE_SIGMOID] = "sigmoid",
-                                            [HS_SCORE_SOFTMAX] = "softmax"};
     int function = 0;
 
-    HS_TRY(hs_read_keyword(decoder, value, functions, HS_COUNT_OF(functions), &function));
+    HS_TRY(hs_read_keyword(decoder, value, hs_score_function_names, HS_SCORE_FUNCTION_COUNT, &function));
     decoder->request->score_function = (hs_score_function)function;
     return HS_OK;
 }
@@ -211,6 +207,11 @@ static hs_status read_tagging_inputs(hs_text_decoder *decoder)
 hs_status hs_huggingface_decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,
                                 hs_error *err)
 {
+    const hs_format *format = hs_find_format(body.bytes, HS_MIN(body.length, HS_FORMAT_HEAD_BYTES));
+
+    /* A model with no task then says what it lacks for photos, and not for texts. */
+    if (model->task.takes_photos || (!model->task.kind && format && format->kind == HS_FORMAT_MEDIA))
+        return hs_huggingface_decode_photos(request, model, body, err);
     switch (model->task.kind) {
     case HS_TEXT_RANKING:
         return hs_text_decode(request, model, body, HS_TEXT_CLASSIFY, HS_TEXT_FIELDS(ranking_fields),

@@ -1,6 +1,7 @@
 /* encode.c - writes a result in Hugging Face's inference API. */
 #include "api/base/text.h"
 #include "api/huggingface/codec.h"
+#include "api/image/photos.h"
 #include "api/text/encoder.h"
 
 /* The vectors have unit length, and the source's is the last. */
@@ -101,7 +102,9 @@ static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
 
     (void)err;
     *out = hs_answer_begin(result);
-    if (request->form.is_similarity)
+    if (result->request->image.count > 0)
+        hs_write_photo_answers(&out->body, result);
+    else if (request->form.is_similarity)
         write_similarities(&out->body, result);
     else if (request->action == HS_TEXT_RANK)
         hs_write_ranked(&out->body, result, hs_write_passage);

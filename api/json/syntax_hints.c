@@ -74,10 +74,11 @@ void hs_explain_body(const char *body, size_t length, hs_error *err)
                      "the request is not valid JSON, but %s; send it with Content-Encoding: gzip",
                      format->name);
     else if (format && format->kind == HS_FORMAT_MEDIA)
-        hs_error_set(err, HS_INVALID,
-                     "the request is not valid JSON, but %s; the model takes tensors, so decode it first and "
-                     "send its numbers in \"inputs\"",
-                     format->name);
+        hs_error_set(
+            err, HS_INVALID,
+            "the request is not valid JSON, but %s; this route takes tensors, so decode it first and "
+            "send its numbers in \"inputs\". A model with a task for photos takes them at /models/NAME",
+            format->name);
     else if (!format || format->kind != HS_FORMAT_TEXT)
         hs_error_set(err, HS_INVALID,
                      "the request is not valid JSON, but %s; send {\"inputs\": ...}, or to "

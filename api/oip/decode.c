@@ -11,6 +11,8 @@
 #include "api/json/tensor_text.h"
 #include "api/oip/bytes.h"
 #include "api/oip/codec.h"
+#include "api/oip/photos.h"
+#include "api/oip/task.h"
 #include "api/oip/text.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "binary tensors are used as they arrive");
@@ -253,7 +255,8 @@ static hs_status read_inputs(struct decoder *decoder)
 
         if (find_port(item, HS_INPUT_NAMES(signature), &index, decoder->err) != HS_OK) {
             if (decoder->model->task.kind != HS_NO_TASK)
-                hs_error_append(decoder->err, "; or send only \"text\", with the datatype BYTES");
+                hs_error_append(decoder->err, "; or send only \"%s\", with the datatype BYTES",
+                                decoder->model->task.takes_photos ? "image" : "text");
             return hs_error_prefix(decoder->err, "inputs[%zu]", i);
         }
         if (read_input(decoder, index, item, hs_envelope_data(&decoder->envelope, i)) != HS_OK)
@@ -409,11 +412,14 @@ static hs_status read_id(struct decoder *decoder)
     return HS_OK;
 }
 
-static hs_status read_text_request(struct decoder *decoder)
+static hs_status read_task_request(struct decoder *decoder, bool brings_photos)
 {
     hs_tensor_list_free(&decoder->request->inputs);
-    decoder->signature = hs_oip_text_signature(decoder->model);
+    decoder->signature = hs_oip_task_signature(decoder->model);
     HS_TRY(read_outputs(decoder));
+    if (brings_photos)
+        return hs_oip_read_photos(&decoder->request->image, decoder->model, &decoder->envelope,
+                                  (hs_string){decoder->binary, decoder->binary_length}, decoder->err);
     return hs_oip_read_text(&decoder->request->text, decoder->model, &decoder->envelope, decoder->binary,
                             decoder->binary_length, decoder->err);
 }
@@ -442,8 +448,11 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
     HS_TRY(read_scheduling(decoder));
     if (decoder->signature->file->method)
         HS_TRY(hs_check_signature_name(decoder->envelope.root, decoder->signature, decoder->err));
-    if (hs_oip_brings_text(decoder->envelope.root, decoder->model))
-        return read_text_request(decoder);
+
+    const bool brings_photos = hs_oip_brings_photos(decoder->envelope.root, decoder->model);
+
+    if (brings_photos || hs_oip_brings_text(decoder->envelope.root, decoder->model))
+        return read_task_request(decoder, brings_photos);
     HS_TRY(read_outputs(decoder));
     return read_inputs(decoder);
 }

@@ -101,12 +101,14 @@ json_t *hs_json_variant(const hs_served_signature *signature, const hs_variant_i
 
 static json_t *task_json(const hs_task_metadata *task)
 {
-    if (task->refusal)
-        return json_pack("{so}", "refusal", hs_json_text(task->refusal));
+    json_t *object = task->refusal ? json_pack("{so}", "refusal", hs_json_text(task->refusal))
+                                   : json_pack("{ss ss*}", "name", hs_model_task_names[task->kind], "pooling",
+                                               task->pooling);
 
-    json_t *object = json_pack("{ss sI ss*}", "name", hs_model_task_names[task->kind], "max_tokens",
-                               (json_int_t)task->max_tokens, "pooling", task->pooling);
-
+    if (task->takes_photos)
+        hs_json_put(&object, "takes_photos", json_true());
+    if (task->max_tokens > 0)
+        hs_json_put(&object, "max_tokens", json_integer((json_int_t)task->max_tokens));
     if (task->dimensions > 0)
         hs_json_put(&object, "dimensions", json_integer((json_int_t)task->dimensions));
     return object;

@@ -5,7 +5,7 @@
 #include "api/oip/bytes.h"
 #include "api/oip/classification.h"
 #include "api/oip/codec.h"
-#include "api/oip/text.h"
+#include "api/oip/task.h"
 
 enum {
     LEAST_ATTACHED_BYTES = 16 << 10, /* copying less is quicker than the second system call */
@@ -198,8 +198,16 @@ hs_status hs_oip_encode(const hs_result *result, hs_message *out, hs_error *err)
 
 static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
 {
-    return result->request->text.action == HS_TEXT_NONE ? hs_oip_encode(result, out, err)
-                                                        : hs_oip_encode_text(result, out, err);
+    if (result->request->image.count > 0)
+        return hs_oip_encode_task(result, &result->image.values, out, err);
+    if (result->request->text.action == HS_TEXT_NONE)
+        return hs_oip_encode(result, out, err);
+
+    const hs_tensor rows = {.dtype = HS_F32,
+                            .shape = {2, {(int64_t)result->request->text.count, (int64_t)result->text.width}},
+                            .data = (void *)result->text.values};
+
+    return hs_oip_encode_task(result, &rows, out, err);
 }
 
 const hs_codec hs_oip_codec = {.decode = hs_oip_decode,

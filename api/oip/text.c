@@ -1,48 +1,16 @@
 #include "api/oip/text.h"
 
-#include <strings.h>
-
 #include "api/base/text.h"
 #include "api/oip/bytes.h"
-#include "api/oip/codec.h"
+#include "api/oip/task.h"
 #include "api/text/decoder.h"
 
 #define INPUT_NAME "text"
 
-static const json_t *only_input(const json_t *root)
-{
-    const json_t *inputs = json_object_get(root, "inputs");
-
-    return json_array_size(inputs) == 1 ? json_array_get(inputs, 0) : NULL;
-}
-
-static bool is_bytes(const json_t *input)
-{
-    const char *datatype = hs_json_name(json_object_get(input, "datatype"));
-
-    return datatype && strcasecmp(datatype, "BYTES") == 0;
-}
-
 bool hs_oip_brings_text(const json_t *root, const hs_model_metadata *model)
 {
-    const json_t *input = only_input(root);
-    const char *name = hs_json_name(json_object_get(input, "name"));
-
-    return name && strcmp(name, INPUT_NAME) == 0 && is_bytes(input) &&
-           (model->task.kind != HS_NO_TASK || model->task.refusal);
+    return (model->task.kind != HS_NO_TASK || model->task.refusal) && hs_oip_brings_only(root, INPUT_NAME);
 }
-
-const hs_served_signature *hs_oip_text_signature(const hs_model_metadata *model)
-{
-    static const hs_served_port outputs[] = {{.name = "scores", .dtype = HS_F32},
-                                             {.name = "embedding", .dtype = HS_F32}};
-    static const hs_served_signature signatures[] = {{.output_count = 1, .outputs = &outputs[0]},
-                                                     {.output_count = 1, .outputs = &outputs[1]}};
-
-    return &signatures[model->task.kind == HS_FEATURE_EXTRACTION];
-}
-
-/* Decoding */
 
 /* The input's elements, which are one text or two for each of the request's inputs. */
 struct elements {
@@ -111,45 +79,6 @@ static hs_status read_binary(struct elements *elements, hs_cursor rest)
     return HS_OK;
 }
 
-static hs_status read_shape(const json_t *input, bool takes_pairs, size_t *out_rows, size_t *out_columns,
-                            hs_error *err)
-{
-    hs_shape shape;
-
-    if (hs_json_read_shape(json_object_get(input, "shape"), &shape, err) != HS_OK)
-        return hs_error_prefix(err, "\"shape\"");
-    *out_rows = shape.rank > 0 ? (size_t)shape.dims[0] : 1;
-    *out_columns = shape.rank > 1 ? (size_t)shape.dims[1] : 1;
-    if (shape.rank > 2 || *out_columns < 1 || *out_columns > 1u + takes_pairs)
-        return hs_fail(err, HS_INVALID, "the shape is %s, but N texts are [N] or [N,1]%s",
-                       hs_shape_text(&shape).text, takes_pairs ? ", and N pairs are [N,2]" : "");
-    return HS_OK;
-}
-
-/* Leaves *out absent if the elements are binary. */
-static hs_status find_data(const hs_envelope *envelope, size_t binary_length, hs_json_view *out,
-                           hs_error *err)
-{
-    const hs_data_span *span = hs_envelope_data(envelope, 0);
-    const json_t *size =
-        hs_json_field(hs_json_field(only_input(envelope->root), "parameters"), "binary_data_size");
-    int64_t declared = 0;
-
-    if (span && hs_json_view_open(envelope->text + span->offset, span->length, HS_USUAL_JSON_DEPTH, out,
-                                  err) != HS_OK)
-        return hs_error_prefix(err, "\"data\" is not valid JSON");
-    if (size && !hs_json_read_size(size, &declared))
-        return hs_json_bad_field(err, "binary_data_size", "a number of bytes", size);
-    if (!size == (hs_json_view_kind(*out) == HS_JSON_NOTHING))
-        return hs_fail(err, HS_INVALID, "it needs either \"data\" or the parameter \"binary_data_size\"");
-    if ((uint64_t)declared != binary_length)
-        return hs_fail(err, HS_INVALID, "binary_data_size is %zu, but %zu bytes follow the JSON",
-                       (size_t)declared, binary_length);
-    if (size)
-        *out = (hs_json_view){0};
-    return HS_OK;
-}
-
 /* The protocol lets a request have parameters that the server does not know. */
 static hs_status read_parameters(hs_text_decoder *decoder, json_t *parameters)
 {
@@ -193,9 +122,9 @@ hs_status hs_oip_read_text(hs_text_request *request, const hs_model_metadata *mo
     HS_TRY(hs_check_action(model, action, err));
     if (parameters)
         HS_TRY(read_parameters(&decoder, parameters));
-    if (read_shape(only_input(envelope->root), action != HS_TEXT_EMBED, &rows, &elements.columns, err) !=
+    if (hs_oip_read_rows(envelope->root, "texts", action != HS_TEXT_EMBED, &rows, &elements.columns, err) !=
             HS_OK ||
-        find_data(envelope, binary_length, &data, err) != HS_OK)
+        hs_oip_find_elements(envelope, binary_length, &data, err) != HS_OK)
         return hs_error_prefix(err, "input \"" INPUT_NAME "\"");
     HS_TRY(hs_begin_inputs(&decoder, INPUT_NAME, rows));
     HS_TRY(data.at ? read_json(&elements, data, 2)
@@ -207,36 +136,4 @@ hs_status hs_oip_read_text(hs_text_request *request, const hs_model_metadata *mo
     /* A reranker's scores are then those of its own library. */
     request->action = model->task.kind == HS_TEXT_RANKING && elements.columns == 2 ? HS_TEXT_RANK : action;
     return HS_OK;
-}
-
-/* Encoding */
-
-hs_status hs_oip_encode_text(const hs_result *result, hs_message *out, hs_error *err)
-{
-    const hs_task_metadata *task = &result->model->task;
-    const hs_tensor output = {
-        .dtype = HS_F32,
-        .shape = {2, {(int64_t)result->request->text.count, (int64_t)result->text.width}},
-        .data = (void *)result->text.values};
-    const bool wants_labels = result->request->wanted_count > 0 && result->request->wanted->classes > 0;
-    hs_labels labels = {.names = wants_labels ? json_array() : NULL};
-
-    for (size_t i = 0; wants_labels && i < task->label_count; i++)
-        hs_json_push(&labels.names, hs_json_text(task->labels[i]));
-    if (wants_labels && !labels.names)
-        return hs_out_of_memory(err);
-
-    const hs_model_metadata model = {.id = result->model->id,
-                                     .signature = hs_oip_text_signature(result->model),
-                                     .labels = &labels,
-                                     .max_batch_size = HS_MAX_TEXTS};
-    hs_result of_tensors = *result;
-
-    of_tensors.model = &model;
-    of_tensors.outputs = &output;
-
-    const hs_status status = hs_oip_encode(&of_tensors, out, err);
-
-    json_decref(labels.names);
-    return status;
 }

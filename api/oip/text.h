@@ -7,13 +7,9 @@
 
 /* Whether a request's only input is "text", of BYTES, and the model is one for text. */
 bool hs_oip_brings_text(const json_t *root, const hs_model_metadata *model);
-/* Returns a signature that has only the output that texts get from this model. */
-const hs_served_signature *hs_oip_text_signature(const hs_model_metadata *model);
 /* Reads a request for which hs_oip_brings_text is true. `binary` is what follows the JSON. */
 hs_status hs_oip_read_text(hs_text_request *request, const hs_model_metadata *model,
                            const hs_envelope *envelope, const char *binary, size_t binary_length,
                            hs_error *err);
-/* Writes the result of such a request. */
-hs_status hs_oip_encode_text(const hs_result *result, hs_message *out, hs_error *err);
 
 #endif

@@ -16,7 +16,7 @@ bool hs_task_takes(hs_model_task task, hs_text_action action)
     case HS_TEXT_TAG:
         return task == HS_TOKEN_CLASSIFICATION;
     case HS_TEXT_TOKENIZE:
-        return task != HS_NO_TASK;
+        return task != HS_NO_TASK && !hs_is_image_task(task);
     case HS_TEXT_NONE:
         break;
     }
@@ -34,6 +34,9 @@ hs_status hs_check_action(const hs_model_metadata *model, hs_text_action action,
     const hs_task_metadata *task = &model->task;
     const char *name = model->id.name;
 
+    if (task->takes_photos)
+        return hs_fail(err, HS_INVALID, "model \"%s\" is for photos, and takes no text; use /models/%s", name,
+                       name);
     if (task->refusal)
         return hs_fail(err, HS_INVALID, "model \"%s\" takes no text: %s", name, task->refusal);
     if (task->kind == HS_NO_TASK)

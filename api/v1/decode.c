@@ -8,6 +8,7 @@
 #include "api/constant_inputs.h"
 #include "api/json/string_text.h"
 #include "api/v1/codec.h"
+#include "api/v1/photos.h"
 #include "api/v1/values.h"
 
 /* Trees */
@@ -241,19 +242,26 @@ static hs_status read_all(hs_v1_reader *r, bool in_rows)
     return r->cursor.at == r->cursor.end ? HS_OK : hs_cursor_mismatch(&r->cursor, "',' or '}'", r->err);
 }
 
+/* That of "instances" or "inputs". */
+static hs_cursor value_of(const hs_envelope *envelope)
+{
+    const hs_data_span *span = hs_envelope_data(envelope, 0);
+
+    return (hs_cursor){.at = envelope->text + span->offset,
+                       .end = envelope->text + span->offset + span->length};
+}
+
 static hs_status read_span(hs_request *request, const hs_served_signature *signature,
                            const hs_envelope *envelope, hs_error *err)
 {
-    const hs_data_span *span = hs_envelope_data(envelope, 0);
-    const char *text = envelope->text + span->offset;
     hs_v1_reader r = {
-        .cursor = {.at = text, .end = text + span->length},
+        .cursor = value_of(envelope),
         .signature = signature,
         .request = request,
         .err = err,
         .root = find_root(signature),
         .lone = hs_lone_input(signature),
-        .bytes_left = span->length,
+        .bytes_left = hs_envelope_data(envelope, 0)->length,
         .key.is_budgeted = true,
     };
 
@@ -269,9 +277,11 @@ static hs_status read_span(hs_request *request, const hs_served_signature *signa
                            : hs_error_locate(err, envelope->text, (size_t)(r.cursor.at - envelope->text));
 }
 
-static hs_status decode(hs_request *request, const hs_served_signature *signature, hs_request_body body,
+static hs_status decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,
                         hs_envelope *envelope, hs_error *err)
 {
+    const hs_served_signature *signature = model->signature;
+
     if (body.length == 0)
         return hs_fail(err, HS_INVALID,
                        "the body is empty; send {\"instances\": [...]} or {\"inputs\": ...}");
@@ -290,6 +300,8 @@ static hs_status decode(hs_request *request, const hs_served_signature *signatur
         request->in_sequence = hs_names_sequence(envelope->root) ||
                                hs_names_sequence(json_object_get(envelope->root, "parameters"));
     }
+    if (model->task.takes_photos && hs_v1_brings_photos(value_of(envelope)))
+        return hs_v1_read_photos(request, model, body, err);
     HS_TRY(hs_tensor_list_init(&request->inputs, signature->input_count, err));
     HS_TRY(read_span(request, signature, envelope, err));
     return hs_constant_inputs_settle(&request->inputs, signature, err);
@@ -302,7 +314,7 @@ hs_status hs_v1_decode(hs_request *request, const hs_model_metadata *model, hs_r
 
     *request = (hs_request){.strings.base = model->signature->strings};
 
-    const hs_status status = decode(request, model->signature, body, &envelope, err);
+    const hs_status status = decode(request, model, body, &envelope, err);
 
     hs_envelope_free(&envelope);
     return status;

@@ -1,4 +1,5 @@
 /* encode.c - writes "outputs" or "predictions", in the structure that the model returned. */
+#include "api/image/photos.h"
 #include "api/json/string_text.h"
 #include "api/json/tensor_text.h"
 #include "api/v1/codec.h"
@@ -161,17 +162,17 @@ hs_status hs_v1_encode(const hs_result *result, hs_message *out, hs_error *err)
 {
     struct writer w = {.out = &out->body, .result = result, .err = err};
 
-    for (int i = 0; i < result->model->signature->output_count; i++)
+    for (int i = 0; result->outputs && i < result->model->signature->output_count; i++)
         HS_TRY(check_writable(result, i, err));
     *out = hs_answer_begin(result);
     err->status = HS_OK;
-    if (result->request->in_rows) {
-        hs_buffer_append_text(w.out, "{\"predictions\":");
+    hs_buffer_append_text(w.out, result->request->in_rows ? "{\"predictions\":" : "{\"outputs\":");
+    if (result->request->image.count > 0)
+        hs_write_photo_answers(w.out, result);
+    else if (result->request->in_rows)
         write_predictions(&w);
-    } else {
-        hs_buffer_append_text(w.out, "{\"outputs\":");
+    else
         write_root(&w);
-    }
     hs_buffer_append_text(w.out, "}");
     if (err->status != HS_OK)
         hs_message_free(out);

@@ -13,6 +13,7 @@ static const struct option_row {
     [HS_OPTION_INPUT] = {"--input", "NAME=FILE.npy",
                          "an input's values, as numpy.save writes them; repeatable"},
     [HS_OPTION_TEXT] = {"--text", "TEXT", "a text for a text model, in place of inputs; repeatable"},
+    [HS_OPTION_IMAGE] = {"--image", "FILE", "a JPEG, PNG or WebP photo, in place of inputs"},
     [HS_OPTION_SHAPE] = {"--shape", "NAME=1x16", "an input's shape, instead of the listed ones; repeatable"},
     [HS_OPTION_SAVE] = {"--save", "FOLDER", "also write each output to FOLDER/NAME.npy"},
     [HS_OPTION_SECONDS] = {"--seconds", "N", "how long to time each variant (default 1)"},
@@ -112,6 +113,11 @@ static hs_status apply(hs_arguments *arguments, hs_option option, char *value, h
         break;
     case HS_OPTION_TEXT:
         arguments->texts[arguments->text_count++] = value;
+        break;
+    case HS_OPTION_IMAGE:
+        if (arguments->image)
+            return hs_fail(err, HS_INVALID, "give one photo at a time");
+        arguments->image = value;
         break;
     case HS_OPTION_SHAPE:
         bound = bind(arguments, value, strrchr(value, '='), &binding);

@@ -10,6 +10,7 @@
 typedef enum hs_option {
     HS_OPTION_INPUT,
     HS_OPTION_TEXT,
+    HS_OPTION_IMAGE,
     HS_OPTION_SHAPE,
     HS_OPTION_SAVE,
     HS_OPTION_SECONDS,
@@ -58,6 +59,7 @@ typedef struct hs_arguments {
     json_t *settings; /* from the flags that override the server's settings */
     hs_binding *bindings;
     int binding_count;
+    const char *image;
     const char **texts;
     int text_count;
     const char *config, *save, *revision, *file;

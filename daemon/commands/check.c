@@ -5,7 +5,7 @@
 #include "daemon/net/credentials.h"
 #include "daemon/repository/load_policy.h"
 
-/* The log has said why a setting is withheld, or texts are refused. */
+/* The log has said why a setting is withheld, or texts or photos are refused. */
 static bool check_model(const hs_loader *loader, const hs_source *source, bool shows_version,
                         hs_loaded_model *loaded)
 {
@@ -13,6 +13,7 @@ static bool check_model(const hs_loader *loader, const hs_source *source, bool s
     bool is_ok = hs_load(loader, source, loaded, NULL, &err) == HS_OK;
 
     if (is_ok) {
+        const hs_task_metadata *task = &loaded->metadata.task;
         const size_t listed = hs_model_listed_count(loaded->model);
 
         printf("%s%s%s: ", source->name, shows_version ? " version " : "",
@@ -23,10 +24,11 @@ static bool check_model(const hs_loader *loader, const hs_source *source, bool s
             is_ok &= !loaded->selector.withheld[growth];
         }
         fputs(is_ok ? "ok; " : "", stdout);
-        if (loaded->metadata.task.refusal)
-            fputs("texts are refused; ", stdout);
-        if (loaded->metadata.task.kind)
-            printf("a text was run for %s; ", hs_model_task_names[loaded->metadata.task.kind]);
+        if (task->refusal)
+            printf("%s are refused; ", task->takes_photos ? "photos" : "texts");
+        if (task->kind)
+            printf("%s for %s; ", task->takes_photos ? "it takes photos" : "a text was run",
+                   hs_model_task_names[task->kind]);
         if (listed == 0)
             puts("no shapes are listed, so variants will be compiled on demand");
         else

@@ -87,13 +87,15 @@ static void print_variant(const hs_variant_info *info)
 static void print_task(const hs_task_metadata *task)
 {
     if (task->refusal) {
-        printf("texts are refused: ");
+        printf("%s are refused: ", task->takes_photos ? "photos" : "texts");
         hs_print_text(task->refusal, 0);
         putchar('\n');
     }
     if (task->kind == HS_NO_TASK)
         return;
-    printf("task %s, up to %zu tokens", hs_model_task_names[task->kind], task->max_tokens);
+    printf("task %s", hs_model_task_names[task->kind]);
+    if (task->max_tokens > 0)
+        printf(", up to %zu tokens", task->max_tokens);
     if (task->pooling)
         printf(", pooling %s, %zu dimensions", task->pooling, task->dimensions);
     for (size_t i = 0; i < HS_MIN(task->label_count, MAX_SHOWN_LABELS); i++) {

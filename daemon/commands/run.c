@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "api/huggingface/codec.h"
+#include "api/image/photos.h"
 #include "api/oip/codec.h"
 #include "daemon/commands/report.h"
 #include "daemon/commands/run_text.h"
@@ -90,11 +92,11 @@ static hs_status print_text(const hs_result *result, hs_error *err)
     return HS_OK;
 }
 
-static hs_status print_json(const hs_result *result, hs_error *err)
+static hs_status print_json(const hs_codec *codec, const hs_result *result, hs_error *err)
 {
     hs_message answer;
 
-    HS_TRY(hs_oip_codec.encode(result, &answer, err));
+    HS_TRY(codec->encode(result, &answer, err));
     return hs_print_buffer(&answer.body, err);
 }
 
@@ -102,18 +104,44 @@ static hs_status print_json(const hs_result *result, hs_error *err)
 static hs_status answer(hs_workbench *bench, hs_request *request, hs_inference *inference, hs_error *err)
 {
     const hs_invocation *invocation = bench->invocation;
-    const hs_pipeline *pipeline = &hs_tensor_pipeline;
+    const hs_pipeline *pipeline = hs_pipeline_of(request);
+    const hs_pipeline_step step = {&bench->loaded, invocation->config, request, inference, NULL};
     const hs_runner runner = hs_workbench_runner(bench);
+    hs_result result = {
+        .model = &bench->loaded.metadata, .request = request, .strict_json = invocation->config->strict_json};
 
-    HS_TRY(pipeline->prepare(&bench->loaded, invocation->config, request, inference, err));
+    HS_TRY(pipeline->prepare(&step, err));
     if (hs_match_and_execute(&bench->loaded, inference, &runner, err) != HS_OK)
         return hs_workbench_explain(bench, err);
-
-    const hs_result result = pipeline->finish(&bench->loaded, invocation->config, request, inference);
-
+    HS_TRY(pipeline->finish(&step, &result, err));
+    if (request->image.count > 0)
+        return print_json(&hs_huggingface_codec, &result, err);
     if (invocation->arguments->save)
         HS_TRY(save_outputs(&result, invocation->arguments->save, err));
-    return invocation->arguments->json ? print_json(&result, err) : print_text(&result, err);
+    return invocation->arguments->json ? print_json(&hs_oip_codec, &result, err) : print_text(&result, err);
+}
+
+static hs_status infer_photo(hs_workbench *bench, hs_error *err)
+{
+    const hs_arguments *arguments = bench->invocation->arguments;
+    hs_buffer file = {0};
+    hs_request request = {0};
+    hs_inference inference = {0};
+
+    if (arguments->binding_count > 0 || arguments->text_count > 0 || arguments->save)
+        return hs_fail(err, HS_INVALID, "--image does not go with --input, --text or --save");
+    HS_TRY(hs_photos_begin(&request.image, &bench->loaded.metadata, 1, 0, err));
+
+    hs_status status =
+        hs_read_whole_file(arguments->image, bench->invocation->config->max_body_bytes, &file, err);
+
+    request.image.photos->file = (hs_string){file.data, file.length};
+    if (status == HS_OK)
+        status = answer(bench, &request, &inference, err);
+    hs_inference_free(&inference);
+    hs_request_free(&request);
+    hs_buffer_free(&file);
+    return status == HS_OK ? HS_OK : hs_error_prefix(err, "%s", arguments->image);
 }
 
 static hs_status infer(hs_workbench *bench, hs_error *err)
@@ -134,23 +162,31 @@ static hs_status infer(hs_workbench *bench, hs_error *err)
 
 static hs_status run(const hs_invocation *invocation, hs_error *err)
 {
-    return hs_with_workbench(invocation, invocation->arguments->text_count > 0 ? hs_run_texts : infer, err);
+    return hs_with_workbench(invocation,
+                             invocation->arguments->image            ? infer_photo
+                             : invocation->arguments->text_count > 0 ? hs_run_texts
+                                                                     : infer,
+                             err);
 }
 
 const hs_command hs_command_run = {
     .name = "run",
     .summary = "run one inference, with no server",
     .usage.takes_one_model = true,
-    .usage.takes =
-        {[HS_OPTION_INPUT] = true, [HS_OPTION_TEXT] = true, [HS_OPTION_SAVE] = true, [HS_OPTION_JSON] = true},
+    .usage.takes = {[HS_OPTION_INPUT] = true,
+                    [HS_OPTION_TEXT] = true,
+                    [HS_OPTION_IMAGE] = true,
+                    [HS_OPTION_SAVE] = true,
+                    [HS_OPTION_JSON] = true},
     .usage.description =
         "Runs the model once and prints its outputs; with --json, as the server would answer.\n"
         "Every input needs an --input, unless it is optional. \"hotshape inspect MODEL\" shows\n"
-        "their names and types. A text model also takes --text, and then answers as POST /models/NAME\n"
-        "does. A reranker's first text is the query.\n",
+        "their names and types. A text model also takes --text, and an image model --image. They then\n"
+        "answer as POST /models/NAME does. A reranker's first text is the query.\n",
     .usage.examples =
         "  python -c 'import numpy; numpy.save(\"x.npy\", numpy.ones((1, 3, 224, 224), \"float32\"))'\n"
         "  hotshape run resnet18.onnx --input image=x.npy --save outputs\n"
-        "  hotshape run all-MiniLM-L6-v2 --text 'a sentence'\n",
+        "  hotshape run all-MiniLM-L6-v2 --text 'a sentence'\n"
+        "  hotshape run vit-base-patch16-224 --image photo.jpg\n",
     .run = run,
 };

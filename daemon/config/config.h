@@ -57,7 +57,7 @@ typedef struct hs_config {
 
     size_t max_memory_bytes, max_body_bytes, max_inflated_bytes, max_bytes_in_flight, max_run_bytes;
     size_t max_connections, max_queue, max_cached_variants, max_cached_bytes;
-    size_t max_rank, max_json_depth;
+    size_t max_rank, max_json_depth, max_image_pixels;
     double request_timeout_seconds, transfer_timeout_seconds, load_timeout_seconds;
     double drain_delay_seconds, stop_timeout_seconds;
     size_t idle_timeout_seconds;

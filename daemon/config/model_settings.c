@@ -225,6 +225,7 @@ static const hs_setting table[] = {
     {SETTING(pooling, read_pooling)},
     {SETTING(max_tokens, hs_read_count), .min = 1, .max = HS_MAX_TEXT_TOKENS},
     {SETTING(accept_token_ids, hs_read_flag)},
+    {SETTING(image, hs_read_image_settings)},
 };
 
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err)
@@ -239,8 +240,15 @@ hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_erro
         HS_TRY(hs_settings_read(table, HS_COUNT_OF(table), object, out, err));
     if (out->shapes && out->dims)
         return hs_fail(err, HS_INVALID, "give either \"shapes\" or \"dims\", not both");
-    if (out->pooling && out->task != HS_NO_TASK && out->task != HS_FEATURE_EXTRACTION)
-        return hs_fail(err, HS_INVALID, "\"pooling\" is only for the task \"feature-extraction\"");
+    if (out->pooling && out->task != HS_NO_TASK && out->task != HS_FEATURE_EXTRACTION &&
+        out->task != HS_IMAGE_FEATURE_EXTRACTION)
+        return hs_fail(
+            err, HS_INVALID,
+            "\"pooling\" is only for the task \"feature-extraction\", or \"image-feature-extraction\"");
+    if (hs_settings_ask_for_photos(out) &&
+        (out->max_tokens || out->accept_token_ids || (out->task && !hs_is_image_task(out->task))))
+        return hs_fail(err, HS_INVALID,
+                       "some of the settings are for texts, and some for photos; a model takes only one");
     return HS_OK;
 }
 

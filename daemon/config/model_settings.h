@@ -6,6 +6,7 @@
 #define HS_DAEMON_MODEL_SETTINGS_H
 
 #include "api/task.h"
+#include "daemon/config/image_settings.h"
 #include "daemon/config/placement.h"
 #include "hotshape/engine.h"
 
@@ -77,12 +78,18 @@ typedef struct hs_model_settings {
     hs_state state;
     json_t *inputs, *outputs, *columns;
 
-    /* For texts. A task or a length is 0 where the key is absent. */
+    /* For texts and photos. A task or a length is 0 where the key is absent. */
     hs_model_task task;
     const char *pooling;
     size_t max_tokens;
     bool accept_token_ids;
+    hs_image_settings image;
 } hs_model_settings;
+
+static inline bool hs_settings_ask_for_photos(const hs_model_settings *settings)
+{
+    return settings->image.is_set || hs_is_image_task(settings->task);
+}
 
 /* Reads "load", which the server's settings have too. */
 hs_status hs_read_load_time(const hs_setting *setting, json_t *value, void *field, hs_error *err);

@@ -42,7 +42,6 @@ void hs_handle_inference(const hs_routed_request *request)
         hs_scheduler_submit(&request->service->scheduler, &(hs_submission){
                                                               .instance = model->instance,
                                                               .codec = request->route->codec,
-                                                              .pipeline = &hs_tensor_pipeline,
                                                               .responder = &exchange->responder,
                                                               .body = &exchange->body,
                                                               .accepted_coding = exchange->accepted_coding,

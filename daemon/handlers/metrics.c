@@ -182,9 +182,26 @@ static void unknown_strings(const struct series *series, const hs_model_version 
         write_plain(series, model->queue.stats.unknown_strings);
 }
 
+static hs_model_task task_of(const hs_model_version *model)
+{
+    return model->instance ? model->instance->loaded.metadata.task.kind : HS_NO_TASK;
+}
+
+static void photos(const struct series *series, const hs_model_version *model)
+{
+    if (model->queue.stats.photos > 0 || hs_is_image_task(task_of(model)))
+        write_plain(series, model->queue.stats.photos);
+}
+
+static void pixels(const struct series *series, const hs_model_version *model)
+{
+    if (model->queue.stats.photos > 0 || hs_is_image_task(task_of(model)))
+        write_plain(series, model->queue.stats.pixels);
+}
+
 static bool takes_texts(const hs_model_version *model)
 {
-    return model->queue.stats.texts > 0 || (model->instance && model->instance->loaded.metadata.task.kind);
+    return model->queue.stats.texts > 0 || (task_of(model) && !hs_is_image_task(task_of(model)));
 }
 
 static void texts(const struct series *series, const hs_model_version *model)
@@ -301,6 +318,8 @@ static const struct family {
      false},
     {"hotshape_padding_elements_total", "counter", "Padding and filler in the inputs of runs.",
      padding_elements, false},
+    {"hotshape_images_total", "counter", "Photos that ran.", photos, false},
+    {"hotshape_image_pixels_total", "counter", "Pixels of those photos, as they were sent.", pixels, false},
     {"hotshape_texts_total", "counter", "Texts and pairs of texts that ran.", texts, false},
     {"hotshape_truncated_texts_total", "counter", "Texts that were answered after being cut to fit.",
      cut_texts, false},

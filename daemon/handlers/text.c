@@ -40,7 +40,7 @@ static fitness fitness_of(const hs_repository *repository, size_t row, hs_text_a
 
     const hs_task_metadata *task = &model->instance->loaded.metadata.task;
 
-    if (task->refusal)
+    if (task->refusal && !task->takes_photos)
         return AILING;
     return hs_task_takes(task->kind, action) ? FIT : repository->count == 1 ? AILING : UNFIT;
 }

@@ -21,6 +21,7 @@ typedef struct hs_loaded_model {
     hs_tensor_list defaults;
     hs_labels *labels;
     struct hs_text_model *text;   /* NULL if its folder has no sign of text */
+    struct hs_image_model *image; /* NULL if there is no sign that it is for photos */
     const hs_model *packed_model; /* a second method that `text` runs, with the same weights; or NULL */
 } hs_loaded_model;
 

@@ -8,6 +8,7 @@
 #include "daemon/model/state.h"
 #include "daemon/model/synthetic_inputs.h"
 #include "daemon/model/vetting.h"
+#include "daemon/pipelines/image/image_model.h"
 #include "daemon/pipelines/text/text_model.h"
 #include "daemon/repository/labels.h"
 #include "daemon/repository/npy.h"
@@ -182,19 +183,23 @@ static void log_notes(const hs_loaded_model *loaded, const atomic_bool *cancel)
         hs_log(HS_LOG_WARNING, "model \"%s\": %s", loaded->metadata.id.name, signature->file->unlisted_note);
 }
 
-static hs_status add_text(const struct load *load, const hs_model_options *options, const char *file,
+static hs_status add_task(const struct load *load, const hs_model_options *options, const char *file,
                           hs_error *err)
 {
-    hs_path folder;
+    hs_loaded_model *loaded = load->loaded;
+    hs_path path;
+    const bool has_folder =
+        hs_source_task_folder(load->source, hs_settings_ask_for_texts(&loaded->settings), &path);
+    const hs_model_folder folder = {.path = path.text, .model_file = file, .watch = load->watch};
 
-    if (!hs_source_text_folder(load->source, hs_settings_ask_for_texts(&load->loaded->settings), &folder))
+    HS_TRY(hs_image_model_load(loaded, has_folder ? &folder : NULL, load->runner.cancel, err));
+    if (loaded->image || !has_folder)
         return HS_OK;
-    return hs_text_model_load(
-        load->loaded,
-        &(hs_text_setup){.folder = {.path = folder.text, .model_file = file, .watch = load->watch},
-                         .options = options,
-                         .warmer = load->loader->warms_up ? &load->runner : NULL},
-        err);
+    return hs_text_model_load(loaded,
+                              &(hs_text_setup){.folder = folder,
+                                               .options = options,
+                                               .warmer = load->loader->warms_up ? &load->runner : NULL},
+                              err);
 }
 
 static hs_status build(const struct load *load, hs_error *err)
@@ -208,7 +213,7 @@ static hs_status build(const struct load *load, hs_error *err)
     if (apply_settings(load, err) != HS_OK)
         return blame_settings(load, err);
     log_notes(load->loaded, load->runner.cancel);
-    HS_TRY(add_text(load, &options, file.text, err));
+    HS_TRY(add_task(load, &options, file.text, err));
     return load->loader->warms_up ? hs_warm_up(&load->runner, load->loaded->model, err) : HS_OK;
 }
 
@@ -243,6 +248,7 @@ size_t hs_loaded_model_bytes(const hs_loaded_model *loaded)
 void hs_loaded_model_free(hs_loaded_model *loaded)
 {
     hs_text_model_free(loaded->text);
+    hs_image_model_free(loaded->image);
     if (loaded->model)
         hs_labels_free(loaded->labels, loaded->metadata.signature->output_count);
     hs_tensor_list_free(&loaded->defaults);

@@ -257,14 +257,15 @@ hs_path hs_source_folder(const hs_source *source)
     return source->is_folder ? source->location : hs_path_folder(source->location.text);
 }
 
-bool hs_source_text_folder(const hs_source *source, bool is_wanted, hs_path *out)
+bool hs_source_task_folder(const hs_source *source, bool is_wanted, hs_path *out)
 {
     const char *leaf = hs_path_leaf(source->location.text);
 
     *out = hs_source_folder(source);
     /* Versions that are only exports may share one tokenizer and configuration. */
     if (source->has_version_folder && !holds(out->text, "config.json") && !holds(out->text, "modules.json") &&
-        !holds(out->text, "tokenizer.json") && !holds(out->text, "vocab.txt"))
+        !holds(out->text, "tokenizer.json") && !holds(out->text, "vocab.txt") &&
+        !holds(out->text, "preprocessor_config.json"))
         *out = source->location;
     return source->is_folder || is_wanted ||
            (!source->in_repository && strncmp(leaf, "model", strlen("model")) == 0);

@@ -66,7 +66,7 @@ hs_path hs_source_file(const hs_source *source, const char *relative);
 hs_path hs_source_folder(const hs_source *source);
 /* Gives the folder that would have the model's tokenizer. Returns false for a lone file that may share its
  * folder with other models, unless `is_wanted`. */
-bool hs_source_text_folder(const hs_source *source, bool is_wanted, hs_path *out);
+bool hs_source_task_folder(const hs_source *source, bool is_wanted, hs_path *out);
 /* Finds the model's file. `chosen` is the "file" setting, or NULL. */
 hs_status hs_source_model_file(const hs_source *source, const char *chosen, hs_path *out, hs_error *err);
 /* Reads the model's settings. Even on failure, *out_document is a new reference or NULL. Messages do not say

@@ -38,10 +38,10 @@ size_t hs_job_trim(hs_job *job)
     const bool has_binary_inputs =
         job->body.coding == HS_IDENTITY && job->body.json_length < job->body.length;
 
-    if (job->phase != HS_UNDECODED && !has_binary_inputs)
+    if (job->phase != HS_UNDECODED && !has_binary_inputs && job->request.image.count == 0)
         hs_body_free(&job->body);
     return job->body.length + job->inflated.length + hs_tensor_list_bytes(&job->request.inputs) +
-           json_string_length(job->request.id) + job->request.text.bytes;
+           json_string_length(job->request.id) + job->request.text.bytes + job->request.image.decoded.length;
 }
 
 void hs_job_clear(hs_job *job)
@@ -82,6 +82,19 @@ hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *
     return HS_OK;
 }
 
+static hs_pipeline_step step_of(hs_job *job)
+{
+    return (hs_pipeline_step){&job->instance->loaded, job->config, &job->request, &job->inference,
+                              &job->cancel};
+}
+
+static hs_status prepare(hs_job *job, hs_error *err)
+{
+    const hs_pipeline_step step = step_of(job);
+
+    return hs_pipeline_of(&job->request)->prepare(&step, err);
+}
+
 static hs_status decode(hs_job *job, hs_memo *memo, hs_error *err)
 {
     const hs_loaded_model *loaded = &job->instance->loaded;
@@ -91,10 +104,14 @@ static hs_status decode(hs_job *job, hs_memo *memo, hs_error *err)
     HS_TRY(hs_open_body(job->config, &job->body, &job->inflated, &body, err));
     body.memo = memo;
     HS_TRY(job->codec->decode(&job->request, &loaded->metadata, body, err));
+    if (job->request.image.count > 0) {
+        job->phase = HS_UNPREPARED;
+        return HS_OK;
+    }
     if (body.json_length >= body.length)
         hs_buffer_free(&job->inflated);
     if (job->request.text.action == HS_TEXT_NONE)
-        return job->pipeline->prepare(loaded, job->config, &job->request, &job->inference, err);
+        return prepare(job, err);
     job->texts = malloc(sizeof *job->texts);
     if (!job->texts)
         return hs_out_of_memory(err);
@@ -144,12 +161,24 @@ void hs_job_decode(hs_job *job, hs_memo *memo)
     job->record.unknown_strings = hs_strings_own_count(&job->request.strings);
     if (status != HS_OK)
         hs_job_fail(job, &err);
-    else if (!job->texts)
+    else if (job->phase == HS_UNDECODED)
         match(job, false);
     job->record.decode_ns = hs_now_ns() - began_ns;
     if (job->phase == HS_UNTOKENIZED &&
         hs_text_bytes_to_read(&job->instance->loaded, &job->request.text) <= QUICK_TEXT_BYTES)
         hs_job_tokenize(job);
+}
+
+void hs_job_prepare(hs_job *job)
+{
+    const uint64_t began_ns = hs_now_ns();
+    hs_error err;
+
+    if (prepare(job, &err) == HS_OK)
+        match(job, false);
+    else
+        hs_job_fail(job, &err);
+    job->record.decode_ns += hs_now_ns() - began_ns;
 }
 
 void hs_job_compile(hs_job *job)
@@ -167,16 +196,18 @@ static hs_status refuse_cancelled(hs_error *err)
     return hs_fail(err, HS_CANCELLED, "the request was cancelled");
 }
 
-static hs_status encode(hs_job *job, hs_message *out, hs_error *err)
+static hs_status finish(hs_job *job, hs_result *out, hs_error *err)
 {
-    const hs_loaded_model *loaded = &job->instance->loaded;
-    hs_result result = {
-        .model = &loaded->metadata, .request = &job->request, .strict_json = job->config->strict_json};
+    const hs_pipeline_step step = step_of(job);
 
-    if (job->texts)
-        HS_TRY(hs_text_finish(&job->texts->work, &result.text, err));
-    else
-        result = job->pipeline->finish(loaded, job->config, &job->request, &job->inference);
+    *out = (hs_result){
+        .model = &step.loaded->metadata, .request = &job->request, .strict_json = job->config->strict_json};
+    return job->texts ? hs_text_finish(&job->texts->work, &out->text, err)
+                      : hs_pipeline_of(&job->request)->finish(&step, out, err);
+}
+
+static hs_status encode(hs_job *job, hs_result result, hs_message *out, hs_error *err)
+{
     /* Compression needs all the bytes in one buffer. */
     if (job->answer_coding != HS_IDENTITY)
         result.storage = NULL;
@@ -194,9 +225,20 @@ void hs_job_finish(hs_job *job)
 {
     const uint64_t began_ns = hs_now_ns();
     hs_message answer;
+    hs_result result;
     hs_error err;
+    const hs_status status = finish(job, &result, &err);
 
-    if (encode(job, &answer, &err) == HS_OK)
+    if (status == HS_OK && hs_needs_another_round(&job->request)) {
+        hs_inference_free(&job->inference);
+        job->phase = HS_UNPREPARED;
+        return;
+    }
+    for (size_t i = 0; i < job->request.image.answered; i++) {
+        job->record.photos++;
+        job->record.pixels += job->request.image.photos[i].size[0] * job->request.image.photos[i].size[1];
+    }
+    if (status == HS_OK && encode(job, result, &answer, &err) == HS_OK)
         conclude(job, HS_OK, answer);
     else
         hs_job_fail(job, &err);
@@ -239,8 +281,11 @@ static hs_status run(hs_inference *const *inferences, size_t count, hs_variant *
         return status;
     first->record.run = record_run(&loaded->selector, inferences, count, variant);
     for (size_t i = 0; i < count; i++) {
-        hs_job_of(inferences[i])->record.run_began_ns = began_ns;
-        hs_job_of(inferences[i])->record.compute_ns = compute_ns;
+        hs_job_record *record = &hs_job_of(inferences[i])->record;
+
+        /* A job that runs again counts as if its runs had followed each other. */
+        record->run_began_ns = began_ns - record->compute_ns;
+        record->compute_ns += compute_ns;
     }
     return status;
 }

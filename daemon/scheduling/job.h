@@ -22,6 +22,7 @@
 
 typedef enum hs_job_phase {
     HS_UNDECODED,
+    HS_UNPREPARED, /* only a request about photos waits here, before each of its rounds */
     HS_UNCOMPILED,
     HS_MATCHED,
     HS_UNTOKENIZED, /* a request about texts has these two phases in place of the two above */
@@ -34,7 +35,6 @@ typedef struct hs_job {
     const hs_config *config;
     hs_model_instance *instance;
     const hs_codec *codec;
-    const hs_pipeline *pipeline;
     hs_body body;
     hs_coding answer_coding;
 
@@ -76,9 +76,11 @@ uint64_t hs_decoding_ns(const hs_body *body);
  * even if this fails. */
 hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *inflated,
                        hs_request_body *out, hs_error *err);
-/* Decodes and prepares the job, and also matches it if that needs no compile. `memo` is the calling thread's
- * own, or NULL. */
+/* Decodes the job. One that brings tensors is also prepared, and matched if that needs no compile. `memo` is
+ * the calling thread's own, or NULL. */
 void hs_job_decode(hs_job *job, hs_memo *memo);
+/* Prepares a job that is HS_UNPREPARED, and also matches it if that needs no compile. */
+void hs_job_prepare(hs_job *job);
 /* Prepares a job that is HS_UNTOKENIZED. hs_job_decode does this itself if it is quick. */
 void hs_job_tokenize(hs_job *job);
 /* Matches a job that is HS_UNCOMPILED. */
@@ -88,11 +90,11 @@ void hs_job_compile(hs_job *job);
  * `cancel` applies to the shared run. A job that must run again on its exact shapes goes back to
  * HS_UNCOMPILED. */
 void hs_jobs_run(hs_inference *const *inferences, size_t count, hs_variant *variant, hs_runner runner);
-/* Encodes the answer of a job that has run. */
+/* Encodes the answer of a job that has run, unless it has more photos and so goes back to HS_UNPREPARED. */
 void hs_job_finish(hs_job *job);
 void hs_job_fail(hs_job *job, hs_error *err);
 
-/* Frees the body if it is decoded and no tensor points into it. Returns the bytes that the job still
+/* Frees the body if it is decoded and no tensor or photo points into it. Returns the bytes that the job still
  * holds. */
 size_t hs_job_trim(hs_job *job);
 /* Frees everything that the job owns, except its answer and the job itself. */

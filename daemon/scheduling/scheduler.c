@@ -14,6 +14,10 @@ enum {
     SHORT_RUN_NS = 50 * 1000,
 };
 
+enum {
+    PHOTO_NS_PER_BYTE = 20,
+};
+
 static void advance(hs_job *job);
 
 hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, uv_loop_t *loop,
@@ -193,8 +197,8 @@ static bool is_quick_to_run(const hs_job *job)
     const hs_variant_selector *selector = &job->instance->loaded.selector;
     const hs_variant *variant = job->inference.match.variant;
 
-    return selector->max_rows == 0 && hs_variant_describe(variant)->has_steady_time &&
-           hs_variant_best_ns(variant) <= SHORT_RUN_NS &&
+    return selector->max_rows == 0 && job->request.image.count == 0 &&
+           hs_variant_describe(variant)->has_steady_time && hs_variant_best_ns(variant) <= SHORT_RUN_NS &&
            hs_inference_output_bytes(&job->inference, selector) <=
                (job->answer_coding == HS_IDENTITY ? SMALL_OUTPUT_BYTES : SMALL_COMPRESSED_BYTES);
 }
@@ -208,6 +212,8 @@ static void take_step(hs_task *task, hs_workspace *workspace)
         return;
     if (job->phase == HS_UNDECODED)
         hs_job_decode(job, NULL);
+    else if (job->phase == HS_UNPREPARED)
+        hs_job_prepare(job);
     else if (job->phase == HS_UNTOKENIZED)
         hs_job_tokenize(job);
     else
@@ -223,7 +229,8 @@ static void hand_on(hs_job *job)
 {
     const hs_thread_pools *pools = job->scheduler->batcher.pools;
     hs_model_queue *queue = job->instance->queue;
-    const bool decodes = job->phase == HS_UNDECODED || job->phase == HS_UNTOKENIZED;
+    const bool decodes =
+        job->phase == HS_UNDECODED || job->phase == HS_UNPREPARED || job->phase == HS_UNTOKENIZED;
 
     hs_responder_keep(job->responder, &job->responder, on_responder_lost);
     watch_deadline(job);
@@ -236,8 +243,11 @@ static void hand_on(hs_job *job)
         return;
     }
     job->pool = decodes ? pools->decoders : pools->compilers;
-    job->task = (hs_task){
-        .run = take_step, .done = on_step_taken, .expected_ns = decodes ? hs_decoding_ns(&job->body) : 0};
+    job->task = (hs_task){.run = take_step,
+                          .done = on_step_taken,
+                          .expected_ns = decodes ? hs_decoding_ns(&job->body) *
+                                                       (job->phase == HS_UNPREPARED ? PHOTO_NS_PER_BYTE : 1)
+                                                 : 0};
     hs_thread_pool_submit(job->pool, decodes ? &queue->decoding : &queue->compiling, &job->task);
 }
 
@@ -287,7 +297,6 @@ void hs_scheduler_submit(hs_scheduler *scheduler, const hs_submission *submissio
         .config = config,
         .instance = hs_instance_retain(submission->instance),
         .codec = submission->codec,
-        .pipeline = submission->pipeline,
         .body = *submission->body,
         .answer_coding = config->compress_answers ? submission->accepted_coding : HS_IDENTITY,
         .record.arrived_ns = waiting_since_ns ? waiting_since_ns : hs_now_ns(),

@@ -23,7 +23,6 @@ typedef struct hs_scheduler {
 typedef struct hs_submission {
     hs_model_instance *instance;
     const hs_codec *codec;
-    const hs_pipeline *pipeline;
     hs_responder *responder;
     hs_body *body;             /* the job takes it, and leaves {0} */
     hs_coding accepted_coding; /* for the answer */

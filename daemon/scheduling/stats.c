@@ -174,6 +174,8 @@ void hs_stats_add_job(hs_stats *stats, const hs_job_record *record, const hs_inf
                       bool has_succeeded, const hs_served_signature *signature)
 {
     stats->unknown_strings += record->unknown_strings;
+    stats->photos += record->photos;
+    stats->pixels += record->pixels;
     if (record->was_rejected || inference->match.variant)
         add_match(stats, record->was_rejected ? HS_MATCH_REJECTED : inference->match.kind, inference->shapes,
                   signature);
@@ -188,7 +190,8 @@ void hs_stats_add_job(hs_stats *stats, const hs_job_record *record, const hs_inf
     stats->real_elements += record->run.real_elements;
     stats->padding_elements += record->run.padding_elements;
     if (has_succeeded)
-        add_success(&stats->statistics, record, inference->rows, queue_ns);
+        add_success(&stats->statistics, record, record->photos > 0 ? record->photos : inference->rows,
+                    queue_ns);
 }
 
 void hs_stats_add_text_job(hs_stats *stats, const hs_job_record *record, const hs_text_work *work,

@@ -48,6 +48,7 @@ typedef struct hs_run_record {
 typedef struct hs_job_record {
     bool was_rejected;      /* its shapes matched no variant */
     size_t unknown_strings; /* distinct ones in its inputs that the model does not hold */
+    size_t photos, pixels;  /* that were answered */
     hs_run_record run;
     uint64_t arrived_ns, run_began_ns; /* a job arrives when its body is complete */
     uint64_t decode_ns, compile_ns, compute_ns, encode_ns;
@@ -65,7 +66,7 @@ typedef struct hs_stats {
 
     uint64_t matches[HS_MATCH_KINDS];
     uint64_t real_elements, padding_elements;
-    uint64_t unknown_strings;
+    uint64_t unknown_strings, photos, pixels;
     uint64_t texts, cut_texts, tokens, filler_tokens;
     hs_tally unmatched; /* keyed by the inputs' shapes */
     /* Requests by the name of their variant. `labelled_uses` holds the listed variants and a few others. It

@@ -4,7 +4,7 @@ page_files = \
 	daemon/ui/page/charts.js daemon/ui/page/dom.js daemon/ui/page/form.js daemon/ui/page/format.js \
 	daemon/ui/page/history.js daemon/ui/page/list.js daemon/ui/page/model.js daemon/ui/page/nodes.js \
 	daemon/ui/page/record.js daemon/ui/page/request.js daemon/ui/page/sender.js daemon/ui/page/server.js \
-	daemon/ui/page/text.js
+	daemon/ui/page/answers.js daemon/ui/page/photo.js daemon/ui/page/text.js
 
 daemon_libdaemon_a_SOURCES += \
 	daemon/ui/example.c daemon/ui/example.h daemon/ui/files.h daemon/ui/outline.c daemon/ui/outline.h \

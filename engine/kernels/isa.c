@@ -18,6 +18,7 @@
 #include "engine/kernels/paired_isa.h"
 #include "engine/kernels/peak.h"
 #include "engine/kernels/recurrent_isa.h"
+#include "engine/kernels/resample_isa.h"
 #include "engine/kernels/search_isa.h"
 #include "engine/kernels/winograd_isa.h"
 #include "hotshape/engine.h"
@@ -32,6 +33,7 @@
     extern const hs_transpose_loops hs_transpose_##isa;                                                      \
     extern const hs_search_loops hs_search_##isa;                                                            \
     extern const hs_forest_loops hs_forest_##isa;                                                            \
+    extern const hs_resample_loops hs_resample_##isa;                                                        \
     extern const hs_peak_loops hs_peak_##isa;                                                                \
     extern const hs_recurrent_loops hs_recurrent_##isa;                                                      \
     extern const hs_gemm_loops hs_gemm_##isa;                                                                \
@@ -47,9 +49,10 @@
     extern const hs_axis_loops hs_axis_##isa
 
 #define LOOPS(isa)                                                                                           \
-    &hs_transpose_##isa, &hs_search_##isa, &hs_forest_##isa, &hs_peak_##isa, &hs_recurrent_##isa,            \
-        &hs_gemm_##isa, &hs_stencil_##isa, &hs_depthwise_##isa, &hs_winograd_##isa, &hs_unary_##isa,         \
-        &hs_map_##isa, &hs_axis_##isa, &hs_attention_##isa, &hs_bytewise_##isa, &hs_quantize_##isa
+    &hs_transpose_##isa, &hs_search_##isa, &hs_forest_##isa, &hs_resample_##isa, &hs_peak_##isa,             \
+        &hs_recurrent_##isa, &hs_gemm_##isa, &hs_stencil_##isa, &hs_depthwise_##isa, &hs_winograd_##isa,     \
+        &hs_unary_##isa, &hs_map_##isa, &hs_axis_##isa, &hs_attention_##isa, &hs_bytewise_##isa,             \
+        &hs_quantize_##isa
 
 DECLARE_LOOPS(baseline);
 

@@ -191,6 +191,7 @@ typedef struct hs_isa {
     const hs_transpose_loops *transpose;
     const struct hs_search_loops *search;       /* in search_isa.h */
     const struct hs_forest_loops *forest;       /* in forest_isa.h */
+    const struct hs_resample_loops *resample;   /* in resample_isa.h */
     const struct hs_peak_loops *peak;           /* in peak.h */
     const struct hs_recurrent_loops *recurrent; /* in recurrent_isa.h */
     const hs_gemm_loops *gemm;

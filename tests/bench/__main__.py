@@ -19,6 +19,7 @@ from bench import (
     operation,
     ops,
     padding,
+    photos,
     precision,
     programs,
     resident,
@@ -76,6 +77,7 @@ PARTS = {
     "tables": Part(
         "Trees and records", lambda a: tables.report(a.rounds, a.turns, a.seconds), peer="onnxruntime"
     ),
+    "photos": Part("Photos", lambda a: photos.report(a.rounds), ["resnet18"]),
     "growth": Part("At ten times the size", lambda a: growth.report(a.rounds)),
     "executorch": Part(
         "Beside ExecuTorch",

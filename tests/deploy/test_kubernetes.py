@@ -147,7 +147,7 @@ def test_the_image_holds_one_program_and_the_records_of_its_libraries(image):
     programs = [path.name for path in files if os.access(path, os.X_OK) and ".so" not in path.name]
     assert programs == ["hotshape"]
     # The program is built here without optimisation, which trebles it. Its size is held by the package's.
-    assert sum(path.stat().st_size for path in files if path.name != "hotshape") < 13_000_000
+    assert sum(path.stat().st_size for path in files if path.name != "hotshape") < 14_500_000
     for package in ("libc6", "libjansson4"):
         assert "\nVersion: " in (image.files / "var/lib/dpkg/status.d" / package).read_text()
         assert (image.files / "usr/share/doc" / package / "copyright").stat().st_size

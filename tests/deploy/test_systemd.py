@@ -14,7 +14,7 @@ import pytest
 from deploy import WHEEL_LIBRARY
 from deploy.machine import booted
 from deploy.roots import run, throwaway_root
-from e2e import table_models, zoo
+from e2e import photo_models, table_models, zoo
 from e2e.repositories import contents
 from e2e.text_cases import CASES, recorded
 from support import (
@@ -29,6 +29,7 @@ from support import (
     save_model,
 )
 from support.hub import REPOSITORY, Hub
+from support.photos import kinds, scene, seen
 from support.process import PATIENCE_SECONDS
 from support.questions import assert_agrees
 from support.tls import issue
@@ -159,16 +160,30 @@ def test_a_text_model_that_root_pulls_answers_under_the_unit(machine, tmp_path):
     assert "libcurl" not in machine.run(f"cat /proc/{show(machine, 'MainPID')}/maps")
 
 
-def test_a_model_of_tables_takes_records_under_the_unit(machine):
+def test_records_and_photos_are_answered_under_the_unit(machine):
     install(machine, "hotshape")
-    model = base64.b64encode(table_models.payments().SerializeToString()).decode()
-    machine.run(f"echo {model} | base64 -d >{MODELS}/payments.onnx && systemctl reload hotshape")
+    image = {"image": {"resize": [64, 64], "mean": 0.5, "std": 0.5}}
+    for name, content in {
+        "payments.onnx": table_models.payments().SerializeToString(),
+        "photos.onnx": photo_models.classifier("Softmax").SerializeToString(),
+        "photos.json": json.dumps(image).encode(),
+    }.items():
+        machine.run(f"echo {base64.b64encode(content).decode()} | base64 -d >{MODELS}/{name}")
+    machine.run("systemctl reload hotshape")
 
     with closing(http.client.HTTPConnection(ADDRESS, timeout=PATIENCE_SECONDS)) as connection:
         connection.request(
             "POST", "/v1/models/payments:predict", json.dumps({"instances": [table_models.RECORD]})
         )
         (row,) = Reply.read(connection.getresponse()).json()["predictions"]
+        for file in kinds(scene(90, 70)).values():
+            connection.request("POST", "/models/photos", file)
+            scores = reference(photo_models.classifier("Softmax"), photo_models.as_vit_sees(seen(file)))[
+                "logits"
+            ]
+            assert Reply.read(connection.getresponse()).json()[0]["score"] == pytest.approx(
+                scores.max(), abs=1e-5
+            )
     expected = reference(table_models.payments(), table_models.payments_inputs([table_models.RECORD]))
     assert row == {"label": expected["label"][0], "scores": pytest.approx(expected["scores"][0])}
 

@@ -17,7 +17,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from deploy.browser import chromium
-from e2e import table_models, text_models, zoo
+from e2e import photo_models, table_models, text_models, zoo
 from e2e.helpers import ADMIN, admin_settings, config, reload
 from support import (
     Server,
@@ -29,6 +29,7 @@ from support import (
     random_inputs,
     save_model,
 )
+from support.photos import saved, scene
 from support.process import PATIENCE_SECONDS
 from support.recording import recording
 
@@ -467,6 +468,67 @@ def test_a_model_of_tables_is_tried_with_a_record(page, tmp_path):
         page.type("[aria-label='Values of x']", '"a], \\"data\\":[", "é"')
         assert send(page).startswith("200 ")
         assert page.rows("#outcome")[0][2] == '"a], \\"data\\":[", "é"'
+
+
+def drop(page, file):
+    page.run(
+        """const bytes = Uint8Array.from(atob(arguments[1]), (each) => each.charCodeAt(0));
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([bytes], "<b>.jpg"));
+        arguments[0].dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));""",
+        page.find("#photo .drop"),
+        photo_models.b64(file),
+    )
+
+
+def test_a_photo_is_dropped_and_its_labels_or_boxes_are_seen(page, tmp_path):
+    models, file = tmp_path / "models", saved(scene(400, 300), "JPEG", orientation=6)
+    vit = {
+        "preprocessor_config": photo_models.VIT,
+        "config": {"id2label": dict(enumerate(["cat", "<b>dog</b>", "owl"]))},
+    }
+    photo_models.save_folder(models / "vit", photo_models.classifier(), **vit)
+    photo_models.save_folder(models / "encoder", photo_models.encoder(True), **vit)
+    photo_models.save_folder(models / "yolo", photo_models.yolo())
+    photo_models.save_folder(models / "masks", photo_models.yolo(task="segment"))
+    (tmp_path / "photo.jpg").write_bytes(file)
+    with Server(models, *SMALL) as server:
+        visit(page, server, "vit")
+        page.find("#photo input").send_keys(str(tmp_path / "photo.jpg"))
+        page.see("#photo-outcome", "200 ")
+        command = subprocess.run(
+            ["sh", "-c", page.text("#photo pre")], capture_output=True, check=True, cwd=tmp_path
+        )
+        assert [(row[0], float(row[1])) for row in page.rows("#photo-outcome")] == [
+            (each["label"], pytest.approx(each["score"], abs=1e-4)) for each in json.loads(command.stdout)
+        ]
+        assert page.shown("#photo-outcome b") == []
+        drop(page, file[:999])
+        page.see("#photo-outcome", "cut short")
+
+        visit(page, server, "yolo")
+        page.see("main", "object-detection")
+        drop(page, file)
+        page.see("#photo-outcome", "200 ")
+        objects = server.post("/models/yolo", file).json()
+        assert page.rows("#photo-outcome")[0][2] == ", ".join(map(str, objects[0]["box"].values()))
+        # The last box is drawn over the others.
+        box, canvas = objects[-1]["box"], page.find("#photo canvas")
+        assert [canvas.get_attribute(side) for side in ("width", "height")] == ["400", "300"]
+        pixel = (
+            "return [...arguments[0].getContext('2d').getImageData(arguments[1], arguments[2], 1, 1).data]"
+        )
+        middle = (box["ymin"] + box["ymax"]) // 2
+        sides = [page.run(pixel, canvas, min(box[side], 399), middle) for side in ("xmin", "xmax")]
+        assert sides[0] == sides[1] in ([232, 89, 12, 255], [25, 113, 194, 255], [43, 138, 62, 255])
+        picture(page, "photo")
+
+        visit(page, server, "encoder")
+        page.see("main", "image-feature-extraction")
+        drop(page, file)
+        page.see("#photo-outcome", "5 dimensions")
+        visit(page, server, "masks")
+        page.see("#no-photo", "It takes no photos", "segment")
 
 
 def test_a_large_input_has_a_short_command(page, tmp_path):

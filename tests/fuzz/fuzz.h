@@ -23,6 +23,8 @@ void hs_fuzz_v2(hs_bytes input), hs_fuzz_v1(hs_bytes input), hs_fuzz_binary(hs_b
     hs_fuzz_pte(hs_bytes input), hs_fuzz_ptd(hs_bytes input), hs_fuzz_pytree(hs_bytes input);
 void hs_fuzz_text_protocols(hs_bytes input), hs_fuzz_json_view(hs_bytes input);
 void hs_fuzz_text_folders(hs_bytes input);
+void hs_fuzz_photo_files(hs_bytes input), hs_fuzz_photo_requests(hs_bytes input),
+    hs_fuzz_photo_recipes(hs_bytes input);
 void hs_fuzz_hub(hs_bytes input), hs_fuzz_external_data(hs_bytes input);
 void hs_fuzz_huggingface(hs_bytes input), hs_fuzz_coreml(hs_bytes input);
 void hs_fuzz_tokenizer(hs_bytes input), hs_fuzz_tokens(hs_bytes input);

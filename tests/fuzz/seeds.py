@@ -21,6 +21,7 @@ from conformance.graph import build_case
 from conformance.graphs import CASES
 from e2e import repositories, table_models, zoo
 from fuzz.coreml import coreml, furnish_coreml
+from fuzz.photos import furnish_photos, photo_files, photo_recipes, photo_requests
 from fuzz.tables import table_seeds
 from fuzz.text_folders import furnish_text_folders, text_folders
 from fuzz.text_protocols import json_view, text_protocols
@@ -108,6 +109,7 @@ def furnish(folder: Path) -> None:
     for name in ("onnx", "pte", "ptd"):
         (folder / name).mkdir()
     furnish_text_folders(folder)
+    furnish_photos(folder)
     (folder / "onnx" / "weights").write_bytes(bytes(range(256)))
     shutil.copy(FOLDER / "external" / "model.pte", folder / "ptd")
     every_tensor = {name: tensor for config in _encoders() for name, tensor in make_weights(config).items()}
@@ -318,6 +320,9 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "binary": binary,
     "text_folders": text_folders,
     "text_protocols": text_protocols,
+    "photo_files": photo_files,
+    "photo_requests": photo_requests,
+    "photo_recipes": photo_recipes,
     "json_view": json_view,
     "routes": routes,
     "tokenizer": tokenizer_files,

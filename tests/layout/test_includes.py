@@ -14,6 +14,7 @@ SOCKETS = ["sys/socket.h", "sys/un.h", "sys/epoll.h", "net/*", "netdb.h", "netin
 THREADS = ["pthread.h", "semaphore.h", "threads.h"]
 LIBRARIES = ["jansson.h", "zlib.h", "uv.h", "microhttpd.h", "gnutls/*", "systemd/*", "omp.h", "oneapi/*"]
 LIBRARIES += ["vulkan/*", "onnxruntime*", "utf8proc.h", "pcre2.h", "curl/*"]
+LIBRARIES += ["turbojpeg.h", "spng.h", "webp/*"]
 OURS = ["hotshape/*", "engine/*", "api/*", "daemon/*", "delegates/*", "pull/*", "tests/*", "../*"]
 
 
@@ -59,12 +60,13 @@ ALLOWED = {
     "api/base": [*PUBLIC, "api/signature.h", "jansson.h", "zlib.h"],
     "api/json": [*PUBLIC, "api/signature.h", "api/base/*", "jansson.h"],
     "api/text": api(),
+    "api/image": api("text"),
     "api/cohere": api("text"),
-    "api/huggingface": api("text"),
-    "api/oip": api("text"),
+    "api/huggingface": api("text", "image"),
+    "api/oip": api("text", "image"),
     "api/openai": api("text"),
     "api/tei": api("text"),
-    "api/v1": api(),
+    "api/v1": api("image"),
     "api": api(),
     "daemon/system": [*api(), *THREADS, *SOCKETS, "uv.h", "systemd/*"],
     "daemon/config": [*daemon(), *SOCKETS],
@@ -72,6 +74,7 @@ ALLOWED = {
     "daemon/http": [*daemon("net"), *SOCKETS, "uv.h", "microhttpd.h", "gnutls/*"],
     "daemon/model": daemon(),
     "daemon/pipelines/text/tokenizer": [*api(), "daemon/system/files.h", "utf8proc.h", "pcre2.h"],
+    "daemon/pipelines/image/formats": [*api(), "turbojpeg.h", "spng.h", "webp/*"],
     "daemon/pipelines": daemon("model"),
     # Of the network they see only a body that has arrived, and a responder.
     "daemon/scheduling": [

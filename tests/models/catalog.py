@@ -69,6 +69,22 @@ def exported(network: str, exporter: str) -> Path:
     )
 
 
+def vision(step: str, *arguments: object) -> None:
+    """A step of models/pytorch/vision.py."""
+    command = [TORCH_PYTHON, "-m", "models.pytorch.vision", step, *arguments]
+    subprocess.run(list(map(str, command)), env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}, check=True)
+
+
+def photo_model(name: str) -> Path:
+    """The folder of an export, with its repository's own small files."""
+    return made_once(f"{name}-photos", lambda path: vision("export", name, path)).parent
+
+
+def sample_photo(name: str) -> Path:
+    """One that a package in PyTorch's environment brings."""
+    return next(TORCH_PYTHON.parents[1].glob(f"lib/*/site-packages/*/*/*/{name}"))
+
+
 def image_inputs(batch: int) -> Inputs:
     return {"input": np.random.default_rng(batch).standard_normal((batch, *IMAGE_SHAPE), np.float32)}
 

@@ -39,7 +39,10 @@ def datatype_of(array: Array) -> str:
 def _to_bytes(array: Array) -> bytes:
     if datatype_of(array) != "BYTES":
         return array.tobytes()
-    elements = [text.encode(errors="surrogateescape") for text in array.ravel().tolist()]
+    elements = [
+        each if isinstance(each, bytes) else each.encode(errors="surrogateescape")
+        for each in array.ravel().tolist()
+    ]
     return b"".join(len(each).to_bytes(4, "little") + each for each in elements)
 
 

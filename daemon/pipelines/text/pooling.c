@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "api/base/names.h"
-#include "daemon/pipelines/text/folder.h"
+#include "daemon/pipelines/folder.h"
 
 static const struct mode {
     const char *saved, *flag, *name;
@@ -50,14 +50,14 @@ hs_status hs_text_pooling_read(const json_t *config, hs_text_pooling *out, hs_er
     const json_t *names = hs_json_field(config, "pooling_mode");
     bool includes_prompt = true;
 
-    HS_TRY(hs_text_field_flag(config, "include_prompt", &includes_prompt, err));
+    HS_TRY(hs_json_field_flag(config, "include_prompt", &includes_prompt, err));
     *out = (hs_text_pooling){.excludes_prompt = !includes_prompt};
     if (names)
         return read_names(names, out, err);
     for (hs_pooling_mode mode = 0; mode < HS_POOL_MODE_COUNT; mode++) {
         bool is_set = false;
 
-        HS_TRY(hs_text_field_flag(config, modes[mode].flag, &is_set, err));
+        HS_TRY(hs_json_field_flag(config, modes[mode].flag, &is_set, err));
         if (is_set)
             add_mode(out, mode);
     }

@@ -4,16 +4,13 @@
 #include <stdlib.h>
 
 #include "api/base/names.h"
+#include "daemon/pipelines/classes.h"
 
 #define LIBRARY_FILE "config_sentence_transformers.json"
 
-enum {
-    MAX_LABELS = 1 << 17,
-};
-
 struct reading {
     hs_text_recipe *recipe;
-    const hs_text_folder *folder;
+    const hs_model_folder *folder;
     const hs_model_settings *settings;
     json_t *modules, *library, *config; /* modules.json, LIBRARY_FILE and config.json; each may be NULL */
     bool is_cross_encoder;
@@ -24,7 +21,7 @@ struct reading {
 static hs_status read_file(const struct reading *r, const char *subfolder, const char *file, json_type type,
                            json_t **out)
 {
-    HS_TRY(hs_text_folder_read(r->folder, hs_text_folder_join(subfolder, file).text, type, out, r->err));
+    HS_TRY(hs_model_folder_read(r->folder, hs_model_folder_join(subfolder, file).text, type, out, r->err));
     if (*out && json_array_append_new(r->recipe->files, *out) != 0)
         return hs_out_of_memory(r->err);
     return HS_OK;
@@ -32,7 +29,7 @@ static hs_status read_file(const struct reading *r, const char *subfolder, const
 
 static hs_status blame(const struct reading *r, const char *file)
 {
-    return hs_error_prefix(r->err, "%s", hs_text_folder_join(r->recipe->transformer, file).text);
+    return hs_error_prefix(r->err, "%s", hs_model_folder_join(r->recipe->transformer, file).text);
 }
 
 static bool is_one_of(const char *name, const char *const *names, size_t count)
@@ -83,7 +80,7 @@ static hs_status find_transformer(const struct reading *r)
 
 static hs_status read_pooling(const struct reading *r, const char *subfolder)
 {
-    const hs_path file = hs_text_folder_join(subfolder, "config.json");
+    const hs_path file = hs_model_folder_join(subfolder, "config.json");
     json_t *config;
 
     HS_TRY(read_file(r, "", file.text, JSON_OBJECT, &config));
@@ -142,7 +139,7 @@ static hs_status read_library(struct reading *r)
     const char *kind = "SentenceTransformer", *key;
     json_t *prompt;
 
-    HS_TRY(hs_text_field_name(r->library, "model_type", &kind, r->err));
+    HS_TRY(hs_json_field_name(r->library, "model_type", &kind, r->err));
     r->is_cross_encoder = strcmp(kind, "CrossEncoder") == 0;
     if (!r->is_cross_encoder && strcmp(kind, "SentenceTransformer") != 0)
         return hs_fail(r->err, HS_UNSUPPORTED,
@@ -154,14 +151,14 @@ static hs_status read_library(struct reading *r)
         if (!json_is_string(prompt) && !json_is_null(prompt))
             return hs_json_bad_field(r->err, "prompts", "a string for each prompt", prompt);
     }
-    return hs_text_field_count(r->library, "truncate_dim", INT32_MAX, &recipe->kept_dimensions, r->err);
+    return hs_json_field_count(r->library, "truncate_dim", INT32_MAX, &recipe->kept_dimensions, r->err);
 }
 
 static hs_status read_default_prompt(const struct reading *r)
 {
     const char *name = NULL, *text;
 
-    HS_TRY(hs_text_field_name(r->library, "default_prompt_name", &name, r->err));
+    HS_TRY(hs_json_field_name(r->library, "default_prompt_name", &name, r->err));
     if (hs_text_recipe_prompt(r->recipe, name, &text, r->err) != HS_OK)
         return hs_error_prefix(r->err, "\"default_prompt_name\"");
     r->recipe->default_prompt = text;
@@ -170,49 +167,17 @@ static hs_status read_default_prompt(const struct reading *r)
 
 /* config.json */
 
-static hs_status count_labels(const struct reading *r, size_t *out)
-{
-    const json_t *names = hs_json_field(r->config, "id2label");
-
-    *out = 2; /* transformers' default */
-    if (!names)
-        return hs_text_field_count(r->config, "num_labels", MAX_LABELS, out, r->err);
-    *out = json_object_size(names);
-    if (*out == 0 || *out > MAX_LABELS)
-        return hs_fail(r->err, HS_INVALID, "\"id2label\" must be an object of 1 to %d labels", MAX_LABELS);
-    return HS_OK;
-}
-
 static hs_status read_labels(const struct reading *r)
 {
     hs_text_recipe *recipe = r->recipe;
-    const json_t *names = hs_json_field(r->config, "id2label");
+    json_t *names;
+    const hs_status status = hs_read_class_names(r->config, &names, r->err);
 
-    HS_TRY(count_labels(r, &recipe->label_count));
-    recipe->labels = calloc(recipe->label_count, sizeof *recipe->labels);
-    if (!recipe->labels)
+    if (names && json_array_append_new(recipe->files, names) != 0)
         return hs_out_of_memory(r->err);
-    for (size_t i = 0; i < recipe->label_count; i++) {
-        char key[sizeof "18446744073709551615"];
-
-        snprintf(key, sizeof key, "%zu", i);
-
-        json_t *label = names ? json_incref(json_object_get(names, key)) : json_sprintf("LABEL_%zu", i);
-
-        if (json_is_number(label)) {
-            const double number = json_number_value(label);
-
-            json_decref(label);
-            label = json_sprintf("%.15g", number);
-        } else if (names && !json_is_string(label)) {
-            json_decref(label);
-            return hs_fail(r->err, HS_INVALID, "\"id2label\" has no name for label %zu", i);
-        }
-        if (json_array_append_new(recipe->files, label) != 0)
-            return hs_out_of_memory(r->err);
-        recipe->labels[i] = json_string_value(label);
-    }
-    return HS_OK;
+    HS_TRY(status);
+    recipe->label_count = json_array_size(names);
+    return hs_tabulate_labels(names, &recipe->labels, r->err);
 }
 
 static hs_status read_rank_function(const struct reading *r)
@@ -220,10 +185,10 @@ static hs_status read_rank_function(const struct reading *r)
     const char *path = NULL;
 
     /* Each release of the library has had its own place for this. The newest wins. */
-    HS_TRY(hs_text_field_name(r->config, "sbert_ce_default_activation_function", &path, r->err));
-    HS_TRY(hs_text_field_name(json_object_get(r->config, "sentence_transformers"), "activation_fn", &path,
+    HS_TRY(hs_json_field_name(r->config, "sbert_ce_default_activation_function", &path, r->err));
+    HS_TRY(hs_json_field_name(json_object_get(r->config, "sentence_transformers"), "activation_fn", &path,
                               r->err));
-    HS_TRY(hs_text_field_name(r->library, "activation_fn", &path, r->err));
+    HS_TRY(hs_json_field_name(r->library, "activation_fn", &path, r->err));
     if (!path || fnmatch("torch.*.Sigmoid", path, 0) == 0)
         r->recipe->rank_function = HS_SCORE_SIGMOID;
     else if (fnmatch("torch.*.Identity", path, 0) == 0)
@@ -236,7 +201,6 @@ static hs_status read_rank_function(const struct reading *r)
 static hs_status read_classifier(const struct reading *r)
 {
     hs_text_recipe *recipe = r->recipe;
-    const char *problem = "";
 
     HS_TRY(read_labels(r));
     if (recipe->task == HS_TEXT_CLASSIFICATION && recipe->label_count == 1 && !r->settings->task)
@@ -244,13 +208,7 @@ static hs_status read_classifier(const struct reading *r)
     if (recipe->task == HS_TEXT_RANKING && recipe->label_count != 1)
         return hs_fail(r->err, HS_INVALID, "the task \"text-ranking\" needs one label, but the model has %zu",
                        recipe->label_count);
-    HS_TRY(hs_text_field_name(r->config, "problem_type", &problem, r->err));
-    if (strcmp(problem, "regression") == 0)
-        recipe->classify_function = HS_SCORE_LOGITS;
-    else if (strcmp(problem, "multi_label_classification") == 0 || recipe->label_count == 1)
-        recipe->classify_function = HS_SCORE_SIGMOID;
-    else
-        recipe->classify_function = HS_SCORE_SOFTMAX;
+    HS_TRY(hs_read_score_function(r->config, recipe->label_count, &recipe->classify_function, r->err));
     return read_rank_function(r);
 }
 
@@ -290,7 +248,7 @@ static hs_status read_config(const struct reading *r)
                   HS_COUNT_OF(count_from_padding)))
         recipe->first_position = (json_is_number(pad) ? length_at(r->config, "pad_token_id") : 1) + 1;
     recipe->positions = positions - HS_MIN(positions, recipe->first_position);
-    HS_TRY(hs_text_field_count(r->config, "vocab_size", INT32_MAX, &recipe->vocabulary, r->err));
+    HS_TRY(hs_json_field_count(r->config, "vocab_size", INT32_MAX, &recipe->vocabulary, r->err));
     return recipe->task == HS_FEATURE_EXTRACTION ? HS_OK : read_classifier(r);
 }
 
@@ -311,7 +269,7 @@ static hs_status read_tokenizer_config(const struct reading *r)
     json_t *config;
 
     HS_TRY(read_file(r, recipe->transformer, "tokenizer_config.json", JSON_OBJECT, &config));
-    if (hs_text_field_name(config, "truncation_side", &side, r->err) != HS_OK)
+    if (hs_json_field_name(config, "truncation_side", &side, r->err) != HS_OK)
         return blame(r, "tokenizer_config.json");
     recipe->omits_types = json_number_value(json_object_get(r->config, "type_vocab_size")) == 1 ||
                           !lists_types(json_object_get(config, "model_input_names"));
@@ -330,8 +288,8 @@ static hs_status check_transformer(const struct reading *r, json_t *config)
     const json_t *modalities = hs_json_field(config, "modality_config");
     const char *task = tasks[0], *output = outputs[0];
 
-    HS_TRY(hs_text_field_name(config, "transformer_task", &task, r->err));
-    HS_TRY(hs_text_field_name(json_object_get(modalities, "text"), "method_output_name", &output, r->err));
+    HS_TRY(hs_json_field_name(config, "transformer_task", &task, r->err));
+    HS_TRY(hs_json_field_name(json_object_get(modalities, "text"), "method_output_name", &output, r->err));
     if (!is_one_of(task, tasks, HS_COUNT_OF(tasks)))
         return hs_fail(r->err, HS_UNSUPPORTED, "the \"transformer_task\" \"%.200s\" is not supported", task);
     if (!is_one_of(output, outputs, HS_COUNT_OF(outputs)))
@@ -342,7 +300,7 @@ static hs_status check_transformer(const struct reading *r, json_t *config)
                        "the model puts texts in a chat template, which is not supported");
     if (json_object_size(hs_json_field(config, "processing_kwargs")) > 0)
         return hs_fail(r->err, HS_UNSUPPORTED, "\"processing_kwargs\" is not supported");
-    return hs_text_field_flag(config, "do_lower_case", &r->recipe->lowercases, r->err);
+    return hs_json_field_flag(config, "do_lower_case", &r->recipe->lowercases, r->err);
 }
 
 static hs_status read_transformer_config(const struct reading *r)
@@ -379,7 +337,7 @@ static hs_status read_length(const struct reading *r)
     return HS_OK;
 }
 
-hs_status hs_text_recipe_read(hs_text_recipe *recipe, const hs_text_folder *folder,
+hs_status hs_text_recipe_read(hs_text_recipe *recipe, const hs_model_folder *folder,
                               const hs_model_settings *settings, hs_error *err)
 {
     struct reading r = {.recipe = recipe, .folder = folder, .settings = settings, .err = err};

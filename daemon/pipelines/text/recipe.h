@@ -38,7 +38,7 @@ typedef struct hs_text_recipe {
     json_t *files; /* holds all that the strings point into */
 } hs_text_recipe;
 
-hs_status hs_text_recipe_read(hs_text_recipe *recipe, const hs_text_folder *folder,
+hs_status hs_text_recipe_read(hs_text_recipe *recipe, const hs_model_folder *folder,
                               const hs_model_settings *settings, hs_error *err);
 /* Gives the text of the prompt with this name, or of the default one for NULL. It may be "". */
 hs_status hs_text_recipe_prompt(const hs_text_recipe *recipe, const char *name, const char **out,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "api/base/names.h"
+#include "daemon/pipelines/scores.h"
 #include "hotshape/huggingface.h"
 
 enum {
@@ -18,24 +19,6 @@ enum {
 };
 
 /* Applying */
-
-void hs_normalize_vector(float *vector, size_t width)
-{
-    double squares = 0;
-
-    for (size_t i = 0; i < width; i++)
-        squares += (double)vector[i] * vector[i];
-
-    const double length = HS_MAX(sqrt(squares), 1e-12); /* PyTorch's least divisor */
-
-    for (size_t i = 0; i < width; i++)
-        vector[i] = (float)(vector[i] / length);
-}
-
-float hs_sigmoid(float x)
-{
-    return 1 / (1 + expf(-x));
-}
 
 static float identity(float x)
 {
@@ -137,7 +120,7 @@ hs_status hs_text_stages_measure(const hs_text_stages *stages, size_t *width, si
 
 struct reading {
     hs_text_stages *stages;
-    const hs_text_folder *folder;
+    const hs_model_folder *folder;
     const char *subfolder;
     json_t *config;
     hs_error *err;
@@ -145,22 +128,22 @@ struct reading {
 
 static hs_status blame_config(const struct reading *r)
 {
-    return hs_error_prefix(r->err, "%s", hs_text_folder_join(r->subfolder, "config.json").text);
+    return hs_error_prefix(r->err, "%s", hs_model_folder_join(r->subfolder, "config.json").text);
 }
 
 static hs_status read_weight(const struct reading *r, hs_text_stage *stage, int place, const char *name,
                              hs_shape shape)
 {
-    const hs_path file = hs_text_folder_join(r->subfolder, "model.safetensors");
+    const hs_path file = hs_model_folder_join(r->subfolder, "model.safetensors");
     hs_tensor *tensor = &stage->weights.tensors[place];
     hs_path real;
 
-    if (!hs_text_folder_has(r->folder, file.text))
+    if (!hs_model_folder_has(r->folder, file.text))
         return hs_fail(r->err, HS_UNSUPPORTED,
                        "the %s stage has no %s, and pickles are never read; save the model again with "
                        "sentence-transformers",
                        stage->name, file.text);
-    HS_TRY(hs_text_folder_resolve(r->folder, file.text, &real, r->err));
+    HS_TRY(hs_model_folder_resolve(r->folder, file.text, &real, r->err));
     *tensor = (hs_tensor){.dtype = HS_F32, .shape = shape};
     if (hs_tensor_list_allocate(&stage->weights, place, r->err) != HS_OK ||
         hs_safetensors_read_floats(real.text, name, &shape, tensor->data, r->err) != HS_OK)
@@ -186,7 +169,7 @@ static hs_status append(const struct reading *r, hs_text_stage stage, hs_text_st
 
 static hs_status read_width(const struct reading *r, const char *key, size_t *out)
 {
-    HS_TRY(hs_text_field_count(r->config, key, MAX_WIDTH, out, r->err));
+    HS_TRY(hs_json_field_count(r->config, key, MAX_WIDTH, out, r->err));
     return *out > 0 ? HS_OK : hs_fail(r->err, HS_INVALID, "\"%s\" is missing", key);
 }
 
@@ -202,9 +185,9 @@ static hs_status read_dense_config(const struct reading *r, hs_text_stage *stage
 
     HS_TRY(read_width(r, "in_features", &stage->in_width));
     HS_TRY(read_width(r, "out_features", &stage->out_width));
-    HS_TRY(hs_text_field_flag(r->config, "bias", has_bias, r->err));
-    HS_TRY(hs_text_field_flag(r->config, "use_residual", &stage->adds_input, r->err));
-    HS_TRY(hs_text_field_name(r->config, "activation_function", &activation, r->err));
+    HS_TRY(hs_json_field_flag(r->config, "bias", has_bias, r->err));
+    HS_TRY(hs_json_field_flag(r->config, "use_residual", &stage->adds_input, r->err));
+    HS_TRY(hs_json_field_name(r->config, "activation_function", &activation, r->err));
     if (strncmp(activation, "torch.", strlen("torch.")) != 0 ||
         !hs_names_have(HS_NAMES("activation", activations, HS_COUNT_OF(activations)),
                        hs_python_class_name(activation), &index))
@@ -266,7 +249,7 @@ static hs_status check_ports(const struct reading *r)
     for (size_t i = 0; i < HS_COUNT_OF(keys); i++) {
         const char *port = "sentence_embedding";
 
-        HS_TRY(hs_text_field_name(r->config, keys[i], &port, r->err));
+        HS_TRY(hs_json_field_name(r->config, keys[i], &port, r->err));
         if (strcmp(port, "sentence_embedding") != 0)
             return hs_fail(r->err, HS_UNSUPPORTED, "\"%s\" is \"%.200s\", but must be \"sentence_embedding\"",
                            keys[i], port);
@@ -274,7 +257,7 @@ static hs_status check_ports(const struct reading *r)
     return HS_OK;
 }
 
-hs_status hs_text_stages_add(hs_text_stages *stages, const hs_text_folder *folder, const char *class_name,
+hs_status hs_text_stages_add(hs_text_stages *stages, const hs_model_folder *folder, const char *class_name,
                              const char *subfolder, hs_error *err)
 {
     static const struct {
@@ -292,8 +275,8 @@ hs_status hs_text_stages_add(hs_text_stages *stages, const hs_text_folder *folde
                        "modules.json: the stage %.200s is not supported after the pooling; those that are: "
                        "Dense, Normalize, LayerNorm and Dropout",
                        class_name);
-    HS_TRY(hs_text_folder_read(folder, hs_text_folder_join(subfolder, "config.json").text, JSON_OBJECT,
-                               &r.config, err));
+    HS_TRY(hs_model_folder_read(folder, hs_model_folder_join(subfolder, "config.json").text, JSON_OBJECT,
+                                &r.config, err));
 
     const hs_status status = check_ports(&r) == HS_OK ? classes[index].read(&r) : blame_config(&r);
 

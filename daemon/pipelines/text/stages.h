@@ -8,7 +8,7 @@
 #define HS_DAEMON_TEXT_STAGES_H
 
 #include "api/base/tensor_list.h"
-#include "daemon/pipelines/text/folder.h"
+#include "daemon/pipelines/folder.h"
 
 enum {
     HS_MAX_TEXT_STAGES = 16,
@@ -30,7 +30,7 @@ typedef struct hs_text_stages {
 } hs_text_stages;
 
 /* Reads the stage of this class from its subfolder, and appends it. An unknown class is HS_UNSUPPORTED. */
-hs_status hs_text_stages_add(hs_text_stages *stages, const hs_text_folder *folder, const char *class_name,
+hs_status hs_text_stages_add(hs_text_stages *stages, const hs_model_folder *folder, const char *class_name,
                              const char *subfolder, hs_error *err);
 /* Checks that the stages fit a vector of *width and each other. Leaves the width of their result in *width,
  * and the greatest width on the way in *out_widest. */
@@ -40,9 +40,5 @@ hs_status hs_text_stages_measure(const hs_text_stages *stages, size_t *width, si
  * result is returned. */
 float *hs_text_stages_apply(const hs_text_stages *stages, float *vector, size_t width, float *spare);
 void hs_text_stages_free(hs_text_stages *stages);
-
-/* Scales a vector to unit length. */
-void hs_normalize_vector(float *vector, size_t width);
-float hs_sigmoid(float x);
 
 #endif

@@ -7,7 +7,8 @@
 
 bool hs_settings_ask_for_texts(const hs_model_settings *settings)
 {
-    return settings->task || settings->pooling || settings->max_tokens || settings->accept_token_ids;
+    return !hs_settings_ask_for_photos(settings) &&
+           (settings->task || settings->pooling || settings->max_tokens || settings->accept_token_ids);
 }
 
 static bool is_checkpoint(const hs_loaded_model *loaded)
@@ -15,10 +16,10 @@ static bool is_checkpoint(const hs_loaded_model *loaded)
     return strcmp(hs_model_signature(loaded->model)->platform, HS_HUGGINGFACE_PLATFORM) == 0;
 }
 
-static bool has_sign_of_text(const hs_text_folder *folder)
+static bool has_sign_of_text(const hs_model_folder *folder)
 {
-    return hs_text_folder_has(folder, "modules.json") || hs_text_folder_has(folder, "tokenizer.json") ||
-           hs_text_folder_has(folder, "vocab.txt") || hs_text_folder_has(folder, "tokenizer_config.json");
+    return hs_model_folder_has(folder, "modules.json") || hs_model_folder_has(folder, "tokenizer.json") ||
+           hs_model_folder_has(folder, "vocab.txt") || hs_model_folder_has(folder, "tokenizer_config.json");
 }
 
 static void will_read(void *watch, const char *path)
@@ -26,7 +27,7 @@ static void will_read(void *watch, const char *path)
     hs_watch_add(watch, path);
 }
 
-static hs_status load_tokenizer(hs_text_model *model, const hs_text_folder *folder, hs_error *err)
+static hs_status load_tokenizer(hs_text_model *model, const hs_model_folder *folder, hs_error *err)
 {
     const hs_text_recipe *recipe = &model->recipe;
     const hs_tokenizer_options options = {.model_path = folder->model_file,

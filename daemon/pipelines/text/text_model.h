@@ -19,7 +19,7 @@ typedef struct hs_text_model {
 } hs_text_model;
 
 typedef struct hs_text_setup {
-    hs_text_folder folder;
+    hs_model_folder folder;
     const hs_model_options *options; /* those that the engine loaded the model with */
     const hs_runner *warmer;         /* runs the warm-up; NULL for none */
 } hs_text_setup;

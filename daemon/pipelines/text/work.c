@@ -1,30 +1,9 @@
 #include "daemon/pipelines/text/work.h"
 
-#include <math.h>
 #include <stdlib.h>
 
+#include "daemon/pipelines/scores.h"
 #include "daemon/pipelines/text/entities.h"
-
-static void softmax(float *scores, size_t count)
-{
-    float greatest = -INFINITY;
-    double total = 0;
-
-    for (size_t i = 0; i < count; i++)
-        greatest = HS_MAX(greatest, scores[i]);
-    for (size_t i = 0; i < count; i++)
-        total += scores[i] = expf(scores[i] - greatest);
-    for (size_t i = 0; i < count; i++)
-        scores[i] = (float)(scores[i] / total);
-}
-
-static void store_scores(hs_score_function function, const float *logits, size_t count, float *out)
-{
-    for (size_t i = 0; i < count; i++)
-        out[i] = function == HS_SCORE_SIGMOID ? hs_sigmoid(logits[i]) : logits[i];
-    if (function == HS_SCORE_SOFTMAX)
-        softmax(out, count);
-}
 
 static hs_status store_embedding(const hs_token_sequence *sequence, const float *rows, float *out,
                                  hs_error *err)
@@ -70,12 +49,12 @@ static hs_status take_output(const hs_token_sequence *sequence, const float *row
         return store_embedding(sequence, rows, out, err);
     if (request->action == HS_TEXT_TAG)
         for (size_t token = 0; token < sequence->length; token++)
-            store_scores(HS_SCORE_SOFTMAX, rows + token * width, width, out + token * width);
+            hs_store_scores(HS_SCORE_SOFTMAX, rows + token * width, width, out + token * width);
     else if (request->score_function != HS_SCORE_AS_MODEL)
-        store_scores(request->score_function, rows, width, out);
+        hs_store_scores(request->score_function, rows, width, out);
     else
-        store_scores(request->action == HS_TEXT_RANK ? recipe->rank_function : recipe->classify_function,
-                     rows, width, out);
+        hs_store_scores(request->action == HS_TEXT_RANK ? recipe->rank_function : recipe->classify_function,
+                        rows, width, out);
     return HS_OK;
 }
 

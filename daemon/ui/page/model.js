@@ -7,6 +7,7 @@ import { formCard, usualVariant } from "./form.js";
 import { idOf } from "./history.js";
 import { explain } from "./list.js";
 import { nodesCard, placement } from "./nodes.js";
+import { photoCard } from "./photo.js";
 import { recordCard } from "./record.js";
 import { askJson, modelPath } from "./server.js";
 import { taskFacts, textCard } from "./text.js";
@@ -151,13 +152,13 @@ function details(target, onOutline) {
   const failedRuns = html("p.notice", { hidden: true });
   const withheld = { pad: html("p.notice"), batching: html("p.notice") };
   const formPlace = html("div");
-  const textPlace = html("div");
+  const taskPlace = html("div");
   const recordPlace = html("div");
   const cards = html(
     "div.stack",
     { hidden: true },
     Object.values(withheld),
-    textPlace,
+    taskPlace,
     recordPlace,
     html("div.pair", signature.element, unmatched.element),
     variants.element,
@@ -165,7 +166,7 @@ function details(target, onOutline) {
     nodes.element,
     formPlace,
   );
-  let status, outline, edition, chosen, form, formFor, textFor, shownStamp;
+  let status, outline, edition, chosen, form, formFor, taskFor, shownStamp;
   let isAsking = false;
   let restUntil = 0;
 
@@ -195,11 +196,13 @@ function details(target, onOutline) {
       recordPlace.replaceChildren(...(outline.takes_records ? [recordCard(outline, () => status)] : []));
       recordPlace.hidden = !outline.takes_records;
     }
-    if (JSON.stringify(outline.task) !== textFor) {
-      textFor = JSON.stringify(outline.task);
-      textPlace.replaceChildren(...(outline.task ? [textCard(outline, () => status)] : []));
+    if (JSON.stringify(outline.task) !== taskFor) {
+      taskFor = JSON.stringify(outline.task);
+      const taskCard = outline.task?.takes_photos ? photoCard : textCard;
+
+      taskPlace.replaceChildren(...(outline.task ? [taskCard(outline, () => status)] : []));
     }
-    textPlace.hidden = !outline.task;
+    taskPlace.hidden = !outline.task;
     for (const part of [signature, unmatched, form]) part.show(outline);
     choose(chosen);
     announce(
@@ -263,7 +266,7 @@ export function modelView(target) {
   let model;
 
   function goToForm() {
-    const form = parts.element.querySelector("#text, #record, #request");
+    const form = parts.element.querySelector("#text, #photo, #record, #request");
 
     form.querySelector(".primary").focus({ preventScroll: true });
     form.scrollIntoView();

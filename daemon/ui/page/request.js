@@ -122,14 +122,17 @@ function printersOf(pieces) {
 }
 
 // The key is left to a variable, so that it is in no screenshot and no shell's history.
+const curl = (url, needsKey, ...options) =>
+  [
+    `curl ${/[[\]{}]/.test(url) ? "--globoff " : ""}${quote(url)}`,
+    ...(needsKey ? ['-H "Authorization: Bearer $HOTSHAPE_KEY"'] : []),
+    ...options,
+  ].join(" \\\n  ");
+
+export const curlOfFile = (url, file, needsKey) => curl(url, needsKey, `--data-binary @${file}`);
+
 export function curlOf(url, pieces, needsKey) {
-  const command = (body) =>
-    [
-      `curl ${/[[\]{}]/.test(url) ? "--globoff " : ""}${quote(url)}`,
-      ...(needsKey ? ['-H "Authorization: Bearer $HOTSHAPE_KEY"'] : []),
-      "-H 'Content-Type: application/json'",
-      `--data-binary ${body}`,
-    ].join(" \\\n  ");
+  const command = (body) => curl(url, needsKey, "-H 'Content-Type: application/json'", `--data-binary ${body}`);
 
   if (lengthOf(pieces) <= LONGEST_INLINE_BODY) return command(quote(textsOf(pieces).join("")));
   return `{\n  ${printersOf(pieces).join("\n  ")}\n} | ${command("@-")}`;

@@ -54,7 +54,7 @@ export async function ask(path, { body, patienceMs } = {}) {
       method: body === undefined ? "GET" : "POST",
       headers: {
         ...(key && { Authorization: `Bearer ${key}` }),
-        ...(body && { "Content-Type": "application/json" }),
+        ...(body && { "Content-Type": body.type || "application/json" }),
       },
       body,
       cache: "no-store",

@@ -1,32 +1,10 @@
 // The form that sends a text to a model that has a task. It uses the one route that every task has.
 
-import { html, table } from "./dom.js";
+import { labelColumn, rows, scoreColumn, textColumn, vectorOf } from "./answers.js";
+import { html } from "./dom.js";
 import { asciiJson, count, counted } from "./format.js";
 import { senderCard } from "./sender.js";
 import { modelPath } from "./server.js";
-
-const MOST_VALUES_SHOWN = 16;
-
-const figure = (number) => (Number.isFinite(number) ? number.toPrecision(4) : String(number));
-const scoreColumn = { title: "Score", style: "number", cell: (row) => html("code", figure(row.score)) };
-const textColumn = (title, pick) => ({ title, style: "wide", cell: (row) => html("bdi", pick(row)) });
-
-function rows(columns, items, empty) {
-  const grid = table(columns, { pageSize: 10, empty });
-
-  grid.show(items);
-  return grid.element;
-}
-
-function vectorOf(values) {
-  const shown = values.slice(0, MOST_VALUES_SHOWN).map(figure).join(", ");
-  const norm = Math.sqrt(values.reduce((total, value) => total + value * value, 0));
-
-  return [
-    html("p", html("code", shown, values.length > MOST_VALUES_SHOWN && ", …")),
-    html("p.quiet", `${counted(values.length, "dimension")}, with a norm of ${figure(norm)}`),
-  ];
-}
 
 // A task has its boxes' labels with a text to start from, the `inputs` that the texts make, and the view of
 // an answer.
@@ -37,7 +15,7 @@ const TASKS = {
   },
   "text-classification": {
     boxes: { Text: "This works far better than I had hoped." },
-    view: ([labels]) => rows([textColumn("Label", (row) => row.label), scoreColumn], labels),
+    view: ([labels]) => rows([labelColumn, scoreColumn], labels),
   },
   "token-classification": {
     boxes: { Text: "The United Nations met in Geneva." },
@@ -71,7 +49,7 @@ export function taskFacts(task) {
     task.name,
     ...(task.dimensions ? [counted(task.dimensions, "dimension")] : []),
     ...(task.pooling ? [`${task.pooling} pooling`] : []),
-    `up to ${counted(task.max_tokens, "token")}`,
+    ...(task.max_tokens ? [`up to ${counted(task.max_tokens, "token")}`] : []),
   ];
 }
 

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.serving.workloads import INFER, Request, Workload
+from bench.serving.workloads import Request, Workload
 from support import BINARY, ROOT, Reply, Server, assert_outputs_close, datatype_of
 from support.process import PATIENCE_SECONDS
 
@@ -38,7 +38,7 @@ class Contender:
 
 
 def ask(connection: http.client.HTTPConnection, request: Request) -> Reply:
-    connection.request("POST", INFER, request.body, request.headers)
+    connection.request("POST", request.path, request.body, request.headers)
     return Reply.read(connection.getresponse())
 
 
@@ -91,9 +91,15 @@ def empty_handler() -> Iterator[Contender]:
 
 
 @contextmanager
-def python_server(model: Path, processes: int, threads: int) -> Iterator[Contender]:
+def python_server(
+    model: Path,
+    processes: int,
+    threads: int,
+    python: object = sys.executable,
+    script: str = "python_server.py",
+) -> Iterator[Contender]:
     port = free_port()
-    command = [sys.executable, "-P", HERE / "python_server.py", model, port, threads]
+    command = [python, HERE / script, model, port, threads]
     with ExitStack() as stack:
         pids = [stack.enter_context(running(command, port, "startup complete")) for _ in range(processes)]
         yield Contender(f"127.0.0.1:{port}", pids)

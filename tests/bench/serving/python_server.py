@@ -21,10 +21,14 @@ DTYPES: dict[str, np.dtype[Any]] = {"FP32": np.dtype(np.float32), "INT64": np.dt
 DATATYPES = {dtype: name for name, dtype in DTYPES.items()}
 
 
-def create_app(model: str, threads: int) -> FastAPI:
+def open_session(model: str, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def create_app(model: str, threads: int) -> FastAPI:
+    session = open_session(model, threads)
     names = [output.name for output in session.get_outputs()]
     app = FastAPI(openapi_url=None)
 
@@ -59,9 +63,9 @@ def create_app(model: str, threads: int) -> FastAPI:
     return app
 
 
-def main(model: str, port: str, threads: str) -> None:
+def serve(app: FastAPI, port: str) -> None:
     config = uvicorn.Config(
-        create_app(model, int(threads)),
+        app,
         loop="uvloop",
         http="httptools",
         access_log=False,
@@ -74,4 +78,4 @@ def main(model: str, port: str, threads: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    serve(create_app(sys.argv[1], int(sys.argv[3])), sys.argv[2])

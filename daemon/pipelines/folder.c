@@ -1,4 +1,4 @@
-#include "daemon/pipelines/text/folder.h"
+#include "daemon/pipelines/folder.h"
 
 #include "api/base/text.h"
 #include "api/json/json_load.h"
@@ -7,12 +7,12 @@ enum {
     MAX_FILE_BYTES = 8 << 20, /* a classifier's config.json may list tens of thousands of labels */
 };
 
-hs_path hs_text_folder_join(const char *subfolder, const char *file)
+hs_path hs_model_folder_join(const char *subfolder, const char *file)
 {
     return hs_path_of("%s%s%s", subfolder, *subfolder ? "/" : "", file);
 }
 
-bool hs_text_folder_has(const hs_text_folder *folder, const char *file)
+bool hs_model_folder_has(const hs_model_folder *folder, const char *file)
 {
     const hs_path path = hs_path_of("%s/%s", folder->path, file);
 
@@ -20,7 +20,8 @@ bool hs_text_folder_has(const hs_text_folder *folder, const char *file)
     return hs_is_file(path.text);
 }
 
-hs_status hs_text_folder_resolve(const hs_text_folder *folder, const char *file, hs_path *out, hs_error *err)
+hs_status hs_model_folder_resolve(const hs_model_folder *folder, const char *file, hs_path *out,
+                                  hs_error *err)
 {
     const hs_path path = hs_path_of("%s/%s", folder->path, file);
 
@@ -52,16 +53,16 @@ static hs_status parse(const hs_buffer *file, json_type type, json_t **out, hs_e
     return HS_INVALID;
 }
 
-hs_status hs_text_folder_read(const hs_text_folder *folder, const char *file, json_type type, json_t **out,
-                              hs_error *err)
+hs_status hs_model_folder_read(const hs_model_folder *folder, const char *file, json_type type, json_t **out,
+                               hs_error *err)
 {
     hs_buffer text = {.is_budgeted = true};
     hs_path real;
 
     *out = NULL;
-    if (!hs_text_folder_has(folder, file))
+    if (!hs_model_folder_has(folder, file))
         return HS_OK;
-    HS_TRY(hs_text_folder_resolve(folder, file, &real, err));
+    HS_TRY(hs_model_folder_resolve(folder, file, &real, err));
 
     hs_status status = hs_read_real_file(real.text, MAX_FILE_BYTES, &text, err);
 
@@ -71,7 +72,7 @@ hs_status hs_text_folder_read(const hs_text_folder *folder, const char *file, js
     return status == HS_OK ? HS_OK : hs_error_prefix(err, "%s", file);
 }
 
-hs_status hs_text_field_flag(const json_t *object, const char *key, bool *out, hs_error *err)
+hs_status hs_json_field_flag(const json_t *object, const char *key, bool *out, hs_error *err)
 {
     const json_t *value = hs_json_field(object, key);
 
@@ -82,7 +83,7 @@ hs_status hs_text_field_flag(const json_t *object, const char *key, bool *out, h
     return HS_OK;
 }
 
-hs_status hs_text_field_name(const json_t *object, const char *key, const char **out, hs_error *err)
+hs_status hs_json_field_name(const json_t *object, const char *key, const char **out, hs_error *err)
 {
     const json_t *value = hs_json_field(object, key);
 
@@ -93,7 +94,7 @@ hs_status hs_text_field_name(const json_t *object, const char *key, const char *
     return HS_OK;
 }
 
-hs_status hs_text_field_count(const json_t *object, const char *key, size_t most, size_t *out, hs_error *err)
+hs_status hs_json_field_count(const json_t *object, const char *key, size_t most, size_t *out, hs_error *err)
 {
     const json_t *value = hs_json_field(object, key);
     char wanted[64];
