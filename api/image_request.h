@@ -44,6 +44,7 @@ typedef struct hs_finding {
     size_t label;
     float score;
     float box[4]; /* left, top, right and bottom, in the upright photo's pixels */
+    size_t order; /* among equal scores, the model's own */
 } hs_finding;
 
 typedef struct hs_image_result {

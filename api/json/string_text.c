@@ -37,7 +37,7 @@ typedef struct reader {
 
 static hs_status read_part(reader *r, const hs_shape *shape, int axis)
 {
-    hs_string string;
+    hs_string string = {0};
 
     if (axis == shape->rank) {
         if (hs_string_text_take(r->cursor, "a string", &r->scratch, &string, r->err) != HS_OK)

@@ -162,7 +162,7 @@ hs_status hs_v1_encode(const hs_result *result, hs_message *out, hs_error *err)
 {
     struct writer w = {.out = &out->body, .result = result, .err = err};
 
-    for (int i = 0; result->outputs && i < result->model->signature->output_count; i++)
+    for (int i = 0; result->request->image.count == 0 && i < result->model->signature->output_count; i++)
         HS_TRY(check_writable(result, i, err));
     *out = hs_answer_begin(result);
     err->status = HS_OK;

@@ -181,9 +181,9 @@ hs_status hs_v1_read_cell(hs_v1_reader *r, size_t column)
 hs_status hs_v1_check_row(const hs_v1_reader *r)
 {
     const hs_served_signature *signature = r->signature;
-    const hs_served_port *lone = r->lone >= 0 ? &signature->inputs[r->lone] : NULL;
+    const hs_served_port *lone = &signature->inputs[HS_MAX(r->lone, 0)];
 
-    if (lone && r->cells < lone->column_count && (r->cells > 0 || !r->given[r->lone]))
+    if (r->lone >= 0 && r->cells < lone->column_count && (r->cells > 0 || !r->given[r->lone]))
         for (size_t i = 0; i < lone->column_count; i++)
             if (!r->given[(size_t)signature->input_count + i])
                 return hs_fail(r->err, HS_INVALID, "column \"%s\" is missing%s", lone->columns[i],

@@ -1,6 +1,7 @@
 """Random ensembles of trees in each of ONNX's forms, and a plain walk that gives their answers."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +13,7 @@ from support import build_model
 from support.wire import Array
 
 FEATURES = 5
-TESTS = {
+TESTS: dict[str, Callable[[Any, Any], Any]] = {
     "LEQ": operator.le,
     "LT": operator.lt,
     "GTE": operator.ge,
@@ -42,7 +43,8 @@ class Node:
         return node
 
     def nodes(self) -> list["Node"]:
-        found, stack = {}, [self]
+        found: dict[Node, None] = {}
+        stack = [self]
         while stack:
             node = stack.pop()
             if node not in found:
@@ -69,7 +71,7 @@ class Grower:
 
     def tree(self, depth: int) -> Node:
         mode, feature = self.random.choice(self.modes), int(self.random.integers(FEATURES))
-        shallow = self.random.integers(min(depth, 3))
+        shallow = int(self.random.integers(min(depth, 3)))
         yes, no = (
             self.tree(int(d)) if d else self.leaf() for d in self.random.permutation([depth - 1, shallow])
         )
@@ -81,7 +83,7 @@ class Grower:
 
 
 def rows(random: np.random.Generator, count: int, dtype: type) -> Array:
-    values = np.array([*MARKS, np.nan], dtype)
+    values: Array = np.array([*MARKS, np.nan], dtype)
     near = np.concatenate(
         [values, values, np.nextafter(values, dtype(np.inf)), np.nextafter(values, dtype(-np.inf))]
     )
@@ -89,12 +91,16 @@ def rows(random: np.random.Generator, count: int, dtype: type) -> Array:
 
 
 def scores(trees: list[Node], x: Array, targets: int, aggregate: str) -> Array:
-    combine = {"SUM": sum, "AVERAGE": lambda votes: sum(votes) / len(trees), "MIN": min, "MAX": max}[
-        aggregate
-    ]
+    ways: dict[str, Any] = {
+        "SUM": sum,
+        "AVERAGE": lambda votes: sum(votes) / len(trees),
+        "MIN": min,
+        "MAX": max,
+    }
     leaves = [[tree.reach(row).votes for tree in trees] for row in x]
     return np.array(
-        [[combine([v[i] for v in row if i in v] or [0]) for i in range(targets)] for row in leaves], float
+        [[ways[aggregate]([v[i] for v in row if i in v] or [0]) for i in range(targets)] for row in leaves],
+        float,
     )
 
 
@@ -107,7 +113,7 @@ def listed_attributes(trees: list[Node], prefix: str, version: int = 1) -> dict[
     nodes = [(3 * t, node) for t, tree in enumerate(trees) for node in tree.nodes()]
     ids = {node: len(nodes) - 1 - i for i, (_, node) in enumerate(nodes)}
     votes = [(t, ids[node], *vote) for t, node in nodes for vote in node.votes.items()]
-    attributes = {
+    attributes: dict[str, Any] = {
         "nodes_treeids": [t for t, _ in nodes],
         "nodes_nodeids": [ids[node] for _, node in nodes],
         "nodes_featureids": [node.feature for _, node in nodes],

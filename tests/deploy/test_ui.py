@@ -515,11 +515,9 @@ def test_a_photo_is_dropped_and_its_labels_or_boxes_are_seen(page, tmp_path):
         # The last box is drawn over the others.
         box, canvas = objects[-1]["box"], page.find("#photo canvas")
         assert [canvas.get_attribute(side) for side in ("width", "height")] == ["400", "300"]
-        pixel = (
-            "return [...arguments[0].getContext('2d').getImageData(arguments[1], arguments[2], 1, 1).data]"
-        )
-        middle = (box["ymin"] + box["ymax"]) // 2
-        sides = [page.run(pixel, canvas, min(box[side], 399), middle) for side in ("xmin", "xmax")]
+        row = "return [...arguments[0].getContext('2d').getImageData(0, arguments[1], 400, 1).data]"
+        pixels = np.reshape(page.run(row, canvas, (box["ymin"] + box["ymax"]) // 2), (400, 4))
+        sides = [pixels[min(box[side], 399)].tolist() for side in ("xmin", "xmax")]
         assert sides[0] == sides[1] in ([232, 89, 12, 255], [25, 113, 194, 255], [43, 138, 62, 255])
         picture(page, "photo")
 

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from PIL import Image
 
-from support import build_model, node, save_model
+from support import Port, build_model, node, save_model
 from support.wire import Array
 
 LABELS = ["person", "men's <b>hat</b>", 'a "b" \\ \x07 é']
@@ -56,10 +56,10 @@ def classifier(last: str = "Identity", rows: int | str = "n", classes: int = len
 def encoder(pools: bool) -> onnx.ModelProto:
     nodes, constants = _patches(5)
     nodes += [node("Transpose", "cells", "last_hidden_state", perm=[0, 2, 1])]
-    nodes += [node("ReduceMax", "cells", "pooler_output", axes=[2], keepdims=0)] * pools
-    outputs = {"last_hidden_state": (np.float32, ["n", 64, 5])} | (
-        {"pooler_output": (np.float32, ["n", 5])} if pools else {}
-    )
+    outputs: dict[str, Port] = {"last_hidden_state": (np.float32, ["n", 64, 5])}
+    if pools:
+        nodes.append(node("ReduceMax", "cells", "pooler_output", axes=[2], keepdims=0))
+        outputs["pooler_output"] = (np.float32, ["n", 5])
     return build_model(nodes, {"pixel_values": (np.float32, ["n", 3, SIDE, SIDE])}, outputs, constants)
 
 
@@ -109,7 +109,10 @@ def detr(classes: int) -> onnx.ModelProto:
         node("Split", "queries parts", "logits raw", axis=2),
         node("Sigmoid", "raw", "pred_boxes"),
     ]
-    inputs = {"pixel_values": (np.float32, ["n", 3, "h", "w"]), "pixel_mask": (np.int64, ["n", "h", "w"])}
+    inputs: dict[str, Port] = {
+        "pixel_values": (np.float32, ["n", 3, "h", "w"]),
+        "pixel_mask": (np.int64, ["n", "h", "w"]),
+    }
     outputs = {"logits": (np.float32, ["n", None, classes]), "pred_boxes": (np.float32, ["n", None, 4])}
     return build_model(nodes, inputs, outputs, constants)
 
@@ -128,12 +131,12 @@ def letterboxed(image: Image.Image, stride: int = 1000) -> tuple[Array, float, A
     scale = min(frame / image.size)
     size = np.maximum([round(side * scale) for side in image.size], 1)
     padding = (frame - size) % stride
-    pixels = cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_LINEAR)
+    pixels = cv2.resize(np.asarray(image), size.tolist(), interpolation=cv2.INTER_LINEAR)
     edges = [(each // 2, each - each // 2) for each in padding[::-1]] + [(0, 0)]
     return planes(np.pad(pixels, edges, constant_values=114)) / 255, scale, padding // 2
 
 
-def in_photo(boxes: Array, image: Image.Image, scale: float, padding: Array) -> Array:
+def in_photo(boxes: Array, image: Image.Image, scale: float, padding: Array) -> Any:
     return np.clip((boxes - np.tile(padding, 2)) / scale, 0, np.tile(image.size, 2))
 
 

@@ -28,7 +28,6 @@ static void infer(hs_job *job, hs_bytes bytes)
     const hs_loader *loader = hs_fuzz_loader();
 
     job->config = loader->config;
-    job->pipeline = &hs_tensor_pipeline;
     job->body.buffer.data = (char *)bytes.data;
     job->body.length = bytes.size;
     hs_job_decode(job, &memo);

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import onnx
 
-from conformance import forests, test_table_ops
+from conformance import forests, table_cases
 
 
 def table_seeds() -> Iterator[onnx.ModelProto]:
-    for op, x, attributes in test_table_ops.AS_ONNX_RUNTIME:
+    for op, x, attributes in table_cases.AS_ONNX_RUNTIME:
         yield forests.model_of(op, x, **attributes)
-    yield from map(test_table_ops.parse, test_table_ops.STRING_GRAPHS.values())
+    yield from map(table_cases.parse, table_cases.STRING_GRAPHS.values())
     for version, dtype in ((1, np.float32), (3, np.float64), (5, np.float32)):
         grower = forests.Grower(
             np.random.default_rng(version), list(forests.TESTS)[: 6 + (version == 5)], 2, version

@@ -91,6 +91,7 @@ ALLOWED = {
     "daemon/commands": [
         *daemon("net", "model", "pipelines", "repository", "server"),
         *SOCKETS,
+        "api/image/*",
         "api/oip/*",
         "api/huggingface/*",
     ],

@@ -196,7 +196,7 @@ def cat(kind: str, *, missing: bool = False, **settings: Any) -> Export:
     return Export(model, asked, answers_of(fitted, asked), None if kind == "regression" else fitted.classes_)
 
 
-def unservable(kind: str) -> onnx.ModelProto:
+def unservable(kind: str) -> Any:
     if kind == "text":
         words = feature_extraction.text.TfidfVectorizer().fit(["some words", "more words"])
         return to_onnx(words, initial_types=[("text", types.StringTensorType([None, 1]))])
@@ -216,7 +216,7 @@ MAKERS: dict[str, Callable[[], Export]] = {}
 
 def add(name: str, export: Callable[..., Export], make: Callable[[], Any], kinds: str, **more: Any) -> None:
     for kind in kinds.split(", "):
-        MAKERS[f"{name}-{kind}".replace(" ", "_")] = lambda kind=kind: export(make(), kind, **more)
+        MAKERS[f"{name}-{kind}".replace(" ", "_")] = partial(lambda kind: export(make(), kind, **more), kind)
 
 
 FEW = {"n_estimators": 20, **SEEDED}
@@ -276,8 +276,11 @@ for kernel in ("linear", "poly", "sigmoid"):
     add(
         f"{kernel} kernel",
         scikit,
-        lambda k=kernel: make_pipeline(
-            preprocessing.StandardScaler(), svm.SVC(kernel=k, coef0=0.5, probability=True, **SEEDED)
+        partial(
+            lambda k: make_pipeline(
+                preprocessing.StandardScaler(), svm.SVC(kernel=k, coef0=0.5, probability=True, **SEEDED)
+            ),
+            kernel,
         ),
         "multiclass",
     )

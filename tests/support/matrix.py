@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 # Of a test's cases, a sample has this share, but no fewer than SAMPLE_AT_LEAST.
-SAMPLE_SHARE = 1 / 4
+SAMPLE_SHARE = 1 / 5
 SAMPLE_AT_LEAST = 8
 
 

@@ -26,7 +26,7 @@ static void add_centred(const struct detection *d, size_t label, float score, co
 {
     const float x = box[0], y = box[step], across = box[2 * step] / 2, down = box[3 * step] / 2;
 
-    add(d, (hs_finding){label, score, {x - across, y - down, x + across, y + down}});
+    add(d, (hs_finding){.label = label, .score = score, .box = {x - across, y - down, x + across, y + down}});
 }
 
 static size_t find_best(const float *scores, size_t count, size_t step)
@@ -60,7 +60,8 @@ static hs_status read_finished_boxes(const struct detection *d, const float *val
         if (!(row[5] >= 0 && row[5] < (float)d->classes) || row[5] != floorf(row[5]))
             return hs_fail(err, HS_INVALID, "the model gave class %g, but it has %zu labels", row[5],
                            d->classes);
-        add(d, (hs_finding){(size_t)row[5], row[4], {row[0], row[1], row[2], row[3]}});
+        add(d,
+            (hs_finding){.label = (size_t)row[5], .score = row[4], .box = {row[0], row[1], row[2], row[3]}});
     }
     return HS_OK;
 }

@@ -16,13 +16,15 @@ static int compare_findings(const void *left, const void *right)
 
     if (a->score != b->score)
         return a->score > b->score ? -1 : 1;
-    return a->label != b->label ? (a->label < b->label ? -1 : 1) : memcmp(a->box, b->box, sizeof a->box);
+    return (a->order > b->order) - (a->order < b->order);
 }
 
 void hs_keep_best_findings(hs_buffer *findings, size_t first, size_t most)
 {
     const size_t count = hs_count_findings(findings) - first;
 
+    for (size_t i = first; i < first + count; i++)
+        ((hs_finding *)(void *)findings->data)[i].order = i;
     if (count > 0)
         qsort(findings->data + first * sizeof(hs_finding), count, sizeof(hs_finding), compare_findings);
     findings->length = (first + HS_MIN(count, most)) * sizeof(hs_finding);

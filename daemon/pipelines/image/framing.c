@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static void fit_shortest(const hs_framing *framing, const double *photo, double *out)
+static void fit_shortest(const hs_frame_rule *framing, const double *photo, double *out)
 {
     const int brief = photo[HS_X] <= photo[HS_Y] ? HS_X : HS_Y, other = 1 - brief;
     double side = (double)framing->size[HS_X];
@@ -13,7 +13,7 @@ static void fit_shortest(const hs_framing *framing, const double *photo, double 
     out[other] = out[brief] == photo[brief] ? photo[other] : trunc(side * photo[other] / photo[brief]);
 }
 
-static double resize_side(const hs_framing *framing, const double *photo, int axis, double *out_scale)
+static double resize_side(const hs_frame_rule *framing, const double *photo, int axis, double *out_scale)
 {
     const double size[] = {(double)framing->size[HS_X], (double)framing->size[HS_Y]};
     const double across = photo[HS_X] / size[HS_X], down = photo[HS_Y] / size[HS_Y];
@@ -41,7 +41,7 @@ static double resize_side(const hs_framing *framing, const double *photo, int ax
     return photo[axis];
 }
 
-hs_framed hs_place_photo(const hs_framing *framing, const size_t *photo)
+hs_framed hs_place_photo(const hs_frame_rule *framing, const size_t *photo)
 {
     const double sides[] = {(double)photo[HS_X], (double)photo[HS_Y]};
     hs_framed out = {0};
@@ -66,7 +66,7 @@ hs_framed hs_place_photo(const hs_framing *framing, const size_t *photo)
     return out;
 }
 
-const size_t *hs_fixed_frame(const hs_framing *framing)
+const size_t *hs_fixed_frame(const hs_frame_rule *framing)
 {
     if (framing->crop[HS_X] > 0)
         return framing->stride > 0 ? NULL : framing->crop;

@@ -20,7 +20,7 @@ typedef enum hs_fit {
     HS_FIT_LETTERBOX, /* the same as by Ultralytics, whose arithmetic differs at a tie */
 } hs_fit;
 
-typedef struct hs_framing {
+typedef struct hs_frame_rule {
     hs_fit fit;
     hs_filter filter;
     size_t size[2], longest; /* `longest` may be 0 */
@@ -28,7 +28,7 @@ typedef struct hs_framing {
     size_t stride;           /* if not 0, the padding is cut down by multiples of it */
     bool floors_start;       /* of a crop, as transformers does; torchvision rounds it to even */
     uint8_t fill[3];
-} hs_framing;
+} hs_frame_rule;
 
 typedef struct hs_framed {
     size_t resized[2], frame[2];
@@ -37,8 +37,8 @@ typedef struct hs_framed {
 } hs_framed;
 
 /* No side of the photo is 0, and none of the result. */
-hs_framed hs_place_photo(const hs_framing *framing, const size_t *photo);
+hs_framed hs_place_photo(const hs_frame_rule *framing, const size_t *photo);
 /* Returns the frame if every photo gets the same one, or NULL. */
-const size_t *hs_fixed_frame(const hs_framing *framing);
+const size_t *hs_fixed_frame(const hs_frame_rule *framing);
 
 #endif

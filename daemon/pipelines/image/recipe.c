@@ -4,15 +4,15 @@
 
 #define PROCESSOR_FILE "preprocessor_config.json"
 
-hs_framing hs_letterbox(const size_t *size)
+hs_frame_rule hs_letterbox(const size_t *size)
 {
     const uint8_t grey = 114;
 
-    return (hs_framing){.fit = HS_FIT_LETTERBOX,
-                        .filter = HS_FILTER_OPENCV,
-                        .size = {size[HS_X], size[HS_Y]},
-                        .crop = {size[HS_X], size[HS_Y]},
-                        .fill = {grey, grey, grey}};
+    return (hs_frame_rule){.fit = HS_FIT_LETTERBOX,
+                           .filter = HS_FILTER_OPENCV,
+                           .size = {size[HS_X], size[HS_Y]},
+                           .crop = {size[HS_X], size[HS_Y]},
+                           .fill = {grey, grey, grey}};
 }
 
 static bool is_timm(const json_t *config)
@@ -60,17 +60,17 @@ static hs_status read_files(hs_image_recipe *recipe, const hs_recipe_source *sou
                : hs_error_prefix(err, PROCESSOR_FILE);
 }
 
-static void apply_framing(hs_framing *framing, const hs_image_settings *settings)
+static void apply_framing(hs_frame_rule *framing, const hs_image_settings *settings)
 {
     const hs_sides_setting *resize = &settings->resize;
 
     if (settings->letterbox.sides[HS_X] > 0)
         *framing = hs_letterbox(settings->letterbox.sides);
     if (resize->sides[HS_X] > 0)
-        *framing = (hs_framing){.fit = resize->is_one_number ? HS_FIT_SHORTEST : HS_FIT_SQUASH,
-                                .filter = framing->filter,
-                                .size = {resize->sides[HS_X], resize->sides[HS_Y]},
-                                .floors_start = framing->floors_start};
+        *framing = (hs_frame_rule){.fit = resize->is_one_number ? HS_FIT_SHORTEST : HS_FIT_SQUASH,
+                                   .filter = framing->filter,
+                                   .size = {resize->sides[HS_X], resize->sides[HS_Y]},
+                                   .floors_start = framing->floors_start};
     if (settings->crop.sides[HS_X] > 0) {
         memcpy(framing->crop, settings->crop.sides, sizeof framing->crop);
         framing->stride = 0;

@@ -10,7 +10,7 @@
 #include "daemon/pipelines/image/framing.h"
 
 typedef struct hs_image_recipe {
-    hs_framing framing;
+    hs_frame_rule framing;
     /* A sample becomes (byte * scale - mean) / std. The channels are in the model's order. */
     double scale, mean[3], std[3];
     bool is_bgr;
@@ -52,6 +52,6 @@ bool hs_is_from_ultralytics(const hs_signature *file);
 hs_status hs_read_ultralytics_recipe(hs_image_recipe *recipe, const hs_recipe_source *source, hs_error *err);
 
 /* Frames as Ultralytics does. */
-hs_framing hs_letterbox(const size_t *size);
+hs_frame_rule hs_letterbox(const size_t *size);
 
 #endif

@@ -19,7 +19,7 @@ static bool read_input_size(const json_t *list, size_t *out)
 }
 
 /* A model may have a second, larger size for testing. The export's own size says which is meant. */
-static hs_status read_crop(hs_framing *framing, const json_t *settings, const size_t *frame, hs_error *err)
+static hs_status read_crop(hs_frame_rule *framing, const json_t *settings, const size_t *frame, hs_error *err)
 {
     const json_t *size = hs_json_field(settings, "input_size"), *share = hs_json_field(settings, "crop_pct");
     size_t test[2];
@@ -45,7 +45,7 @@ static hs_status read_framing(hs_image_recipe *recipe, const json_t *settings, c
 {
     static const char *const modes[] = {"center", "squash", "border"};
     static const hs_fit fits[] = {HS_FIT_SHORTEST, HS_FIT_SQUASH, HS_FIT_BORDER};
-    hs_framing *framing = &recipe->framing;
+    hs_frame_rule *framing = &recipe->framing;
     const char *filter = "bicubic", *mode = modes[0];
     int index = 0;
 

@@ -121,7 +121,7 @@ static bool read_pair(const json_t *object, const char *first, const char *secon
     return true;
 }
 
-static hs_status read_size(hs_framing *framing, const json_t *processor, hs_error *err)
+static hs_status read_size(hs_frame_rule *framing, const json_t *processor, hs_error *err)
 {
     const json_t *value = hs_json_field(processor, "size");
     size_t *size = framing->size;
@@ -149,7 +149,7 @@ static hs_status read_size(hs_framing *framing, const json_t *processor, hs_erro
     return HS_OK;
 }
 
-static hs_status read_crop(hs_framing *framing, const json_t *processor, hs_error *err)
+static hs_status read_crop(hs_frame_rule *framing, const json_t *processor, hs_error *err)
 {
     json_t *value = hs_json_field(processor, "crop_size");
     hs_sides_setting crop = {.sides = {CROP_SIDE, CROP_SIDE}};
@@ -162,7 +162,7 @@ static hs_status read_crop(hs_framing *framing, const json_t *processor, hs_erro
 }
 
 /* This class crops as part of its resizing. */
-static hs_status read_crop_share(hs_framing *framing, const json_t *processor, hs_error *err)
+static hs_status read_crop_share(hs_frame_rule *framing, const json_t *processor, hs_error *err)
 {
     const json_t *value = hs_json_field(processor, "crop_pct");
     const double share = value ? json_number_value(value) : 0.875;
@@ -182,7 +182,7 @@ static hs_status read_crop_share(hs_framing *framing, const json_t *processor, h
     return HS_OK;
 }
 
-static hs_status read_framing(hs_framing *framing, const processor_class *class, const json_t *processor,
+static hs_status read_framing(hs_frame_rule *framing, const processor_class *class, const json_t *processor,
                               hs_error *err)
 {
     const json_t *filter = hs_json_field(processor, "resample");
@@ -193,11 +193,11 @@ static hs_status read_framing(hs_framing *framing, const processor_class *class,
     if (filter && (!hs_json_read_size(filter, &number) || number > HS_FILTER_HAMMING))
         return hs_json_bad_field(err, "resample", "the number of one of Pillow's filters, from 0 to 5",
                                  filter);
-    *framing = (hs_framing){.fit = class->fit,
-                            .filter = (hs_filter)number,
-                            .size = {class->side, class->side},
-                            .longest = pads ? DETR_LONGEST : 0,
-                            .floors_start = true};
+    *framing = (hs_frame_rule){.fit = class->fit,
+                               .filter = (hs_filter)number,
+                               .size = {class->side, class->side},
+                               .longest = pads ? DETR_LONGEST : 0,
+                               .floors_start = true};
     HS_TRY(hs_json_field_flag(processor, "do_resize", &resizes, err));
     HS_TRY(hs_json_field_flag(processor, "do_center_crop", &crops, err));
     HS_TRY(hs_json_field_flag(processor, "do_pad", &pads, err));

@@ -174,7 +174,7 @@ void hs_ml_name_classes(hs_onnx_node *n, int output, const hs_ml_list *labels)
             labels->is_text ? text.bytes : hs_zone_printf(model->names, "%" PRId64, hs_ml_int(labels, i));
         if (!names[i])
             hs_builder_out_of_memory(n->b);
-        if (labels->is_text && strlen(text.bytes) != text.length)
+        else if (labels->is_text && strlen(names[i]) != text.length)
             hs_builder_fail(n->b, HS_UNSUPPORTED, "the label of class %zu holds a zero byte", i);
     }
     *classes = (hs_onnx_classes){.names = names, .count = labels->count, .are_integers = !labels->is_text};

@@ -296,7 +296,7 @@ static void read_sets(reader *r, size_t splits)
     double *members = r->ensemble.members = allocate(r, list.count, sizeof *members);
     size_t at = 0;
 
-    for (size_t i = 0; i < splits && !r->n->b->failed; i++) {
+    for (size_t i = 0; members && i < splits && !r->n->b->failed; i++) {
         hs_decision *node = &r->ensemble.nodes[i];
 
         if (node->test != HS_IS_MEMBER)

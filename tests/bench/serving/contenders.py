@@ -99,7 +99,7 @@ def python_server(
     script: str = "python_server.py",
 ) -> Iterator[Contender]:
     port = free_port()
-    command = [python, HERE / script, model, port, threads]
+    command = [python, "-P", HERE / script, model, port, threads]
     with ExitStack() as stack:
         pids = [stack.enter_context(running(command, port, "startup complete")) for _ in range(processes)]
         yield Contender(f"127.0.0.1:{port}", pids)

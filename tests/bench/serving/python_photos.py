@@ -13,8 +13,9 @@ import orjson
 import torch
 from fastapi import FastAPI, Request, Response
 from PIL import Image, ImageOps
-from python_server import open_session, serve
 from torchvision import transforms
+
+from bench.serving.python_server import open_session, serve
 
 PREPARE = transforms.Compose(
     [

@@ -61,7 +61,8 @@ def turns_on(ensemble: Ensemble, x: Array, turns: int, seconds: float) -> list[l
 
 
 def measure(turns: int, seconds: float) -> Findings:
-    lines, least = [], {}
+    lines = []
+    least: dict[int, float] = {}
     for count in (ASKED, 1):
         for ensemble in ENSEMBLES:
             ours, *theirs = turns_on(ensemble, rows(count), turns, seconds)

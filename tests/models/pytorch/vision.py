@@ -83,7 +83,7 @@ def export(name: str, file: str) -> None:
         shutil.copy(hf_hub_download(repository, "preprocessor_config.json"), folder)
 
 
-def seen(photo: Path) -> Image.Image:
+def seen(photo: Path) -> Any:
     """Pillow would clip 16-bit grey to white."""
     image = Image.open(photo)
     return load_image(
@@ -92,10 +92,12 @@ def seen(photo: Path) -> Image.Image:
 
 
 def answer(name: str, photos: str, file: str) -> None:
-    options = {"dinov2": {"pool": True}, "detr": {"threshold": LEAST_DETECTED}}.get(name, {})
+    options: dict[str, dict[str, Any]] = {"dinov2": {"pool": True}, "detr": {"threshold": LEAST_DETECTED}}
     run = pipeline(name)
     Path(file).write_text(
-        json.dumps({photo.name: run(seen(photo), **options) for photo in Path(photos).iterdir()})
+        json.dumps(
+            {photo.name: run(seen(photo), **options.get(name, {})) for photo in Path(photos).iterdir()}
+        )
     )
 
 
