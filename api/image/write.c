@@ -18,12 +18,13 @@ static void write_box(hs_buffer *out, const float *box)
 static void write_findings(hs_buffer *out, const hs_result *result, size_t photo)
 {
     const hs_task_metadata *task = &result->model->task;
-    const hs_finding *first = result->image.findings + result->image.starts[photo];
+    const size_t first = result->image.starts[photo];
 
     hs_buffer_append_text(out, "[");
-    for (const hs_finding *each = first; each < result->image.findings + result->image.starts[photo + 1];
-         each++) {
-        hs_buffer_append_text(out, each > first ? ",{\"label\":" : "{\"label\":");
+    for (size_t i = first; i < result->image.starts[photo + 1]; i++) {
+        const hs_finding *each = &result->image.findings[i];
+
+        hs_buffer_append_text(out, i > first ? ",{\"label\":" : "{\"label\":");
         hs_json_write_text(out, task->labels[each->label]);
         hs_buffer_append_text(out, ",\"score\":");
         hs_write_float(out, result, each->score);

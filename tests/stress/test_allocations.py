@@ -18,7 +18,7 @@ from itertools import count, cycle
 import numpy as np
 import pytest
 
-from e2e import zoo
+from e2e import photo_models, table_models, zoo
 from e2e.helpers import ADMIN, admin_settings, assert_refused
 from e2e.text_cases import CASES as TEXT_CASES
 from e2e.text_exports import PLAIN, WIDTH, graph, save_export
@@ -32,6 +32,7 @@ from support import (
     save_model,
 )
 from support.huggingface import make_config, save_checkpoint
+from support.photos import saved, scene
 from support.process import has_asan
 from support.questions import Question, ask, assert_agrees
 from support.recording import recording
@@ -273,6 +274,30 @@ def test_a_text_model_is_loaded_again(tmp_path):
     with Scarce(tmp_path, lasting=False) as server:
         usual = ask(server, "m", question)
         server.sweep(server.load, is_done, is_as_ever)
+
+
+PHOTOS = {"inputs": [photo_models.b64(saved(scene(30, 20), kind)) for kind in ("JPEG", "PNG", "WEBP")]}
+TASKS = {
+    "labels": (photo_models.classifier(), {"preprocessor_config": photo_models.VIT}, "/models/m", PHOTOS),
+    "boxes": (photo_models.yolo(), {}, "/models/m", PHOTOS),
+    "records": (table_models.payments(), {}, "/v1/models/m:predict", {"instances": [table_models.RECORD]}),
+}
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_photos_and_records(tmp_path, name):
+    def attempt():
+        return server.post(path, body)
+
+    def is_as_ever(reply):
+        assert (reply.status, reply.body) == (200, usual.body)
+
+    model, files, path, body = TASKS[name]
+    photo_models.save_folder(tmp_path / "models" / "m", model, **files)
+    with Scarce(tmp_path, lasting=False) as server:
+        usual = attempt()
+        server.sweep(attempt, is_as_ever, lambda: is_as_ever(attempt()))
+        server.sweep(server.load, is_done, lambda: is_as_ever(attempt()))
 
 
 def test_a_hangup(serve, home, tmp_path):

@@ -176,6 +176,7 @@ hs_status hs_image_model_load(hs_loaded_model *loaded, const hs_model_folder *fo
     hs_recipe_source source = {
         .folder = folder, .settings = &loaded->settings, .file = hs_model_signature(loaded->model)};
     hs_image_inputs inputs;
+    bool has_recipe;
 
     if (!find_pixels(loaded->metadata.signature, &inputs))
         return is_asked
@@ -184,7 +185,8 @@ hs_status hs_image_model_load(hs_loaded_model *loaded, const hs_model_folder *fo
                          "the settings are for photos, but no input is shaped like [N,3,H,W] or [N,H,W,3]")
                    : HS_OK;
     memcpy(source.frame, inputs.frame, sizeof source.frame);
-    if (!hs_has_image_recipe(&source))
+    HS_TRY(hs_look_for_image_recipe(&source, &has_recipe, err));
+    if (!has_recipe)
         return HS_OK;
     loaded->image = calloc(1, sizeof *loaded->image);
     if (!loaded->image)

@@ -20,20 +20,21 @@ static bool is_timm(const json_t *config)
     return json_is_object(json_object_get(config, "pretrained_cfg"));
 }
 
-bool hs_has_image_recipe(const hs_recipe_source *source)
+hs_status hs_look_for_image_recipe(const hs_recipe_source *source, bool *out_is_found, hs_error *err)
 {
     json_t *config = NULL;
 
-    if (hs_settings_ask_for_photos(source->settings) || hs_is_from_ultralytics(source->file) ||
-        (source->folder && hs_model_folder_has(source->folder, PROCESSOR_FILE)))
-        return true;
-    if (source->folder)
-        hs_model_folder_read(source->folder, "config.json", JSON_OBJECT, &config, &(hs_error){0});
+    *out_is_found = hs_settings_ask_for_photos(source->settings) || hs_is_from_ultralytics(source->file) ||
+                    (source->folder && hs_model_folder_has(source->folder, PROCESSOR_FILE));
+    if (*out_is_found || !source->folder)
+        return HS_OK;
 
-    const bool found = is_timm(config);
+    const hs_status status = hs_model_folder_read(source->folder, "config.json", JSON_OBJECT, &config, err);
 
+    /* If the file is damaged, reading the recipe will say so. */
+    *out_is_found = status != HS_OK || is_timm(config);
     json_decref(config);
-    return found;
+    return status == HS_NO_MEMORY ? status : HS_OK;
 }
 
 /* HS_NOT_FOUND means that the folder has no recipe that is known. */

@@ -36,8 +36,8 @@ typedef struct hs_recipe_source {
     size_t frame[2]; /* of the model's input; 0 where it may vary */
 } hs_recipe_source;
 
-/* Whether a folder, the file's metadata or the settings speak of images. */
-bool hs_has_image_recipe(const hs_recipe_source *source);
+/* Finds whether a folder, the file's metadata or the settings speak of images. */
+hs_status hs_look_for_image_recipe(const hs_recipe_source *source, bool *out_is_found, hs_error *err);
 hs_status hs_image_recipe_read(hs_image_recipe *recipe, const hs_recipe_source *source, hs_error *err);
 void hs_image_recipe_free(hs_image_recipe *recipe);
 

@@ -203,6 +203,8 @@ static hs_status read_framing(hs_frame_rule *framing, const processor_class *cla
     HS_TRY(hs_json_field_flag(processor, "do_pad", &pads, err));
     if (pads && hs_json_field(processor, "pad_size"))
         return hs_fail(err, HS_NOT_FOUND, "\"pad_size\" is not supported");
+    if (json_is_true(json_object_get(processor, "use_square_size")))
+        return hs_fail(err, HS_NOT_FOUND, "\"use_square_size\" is not supported");
     /* The detectors' classes never crop. */
     if (crops && class->boxes == HS_NO_BOXES)
         HS_TRY(read_crop(framing, processor, err));

@@ -53,7 +53,9 @@ static hs_status decode(const hs_photo_file *file, uint8_t *pixels, const atomic
                       file->is_cmyk ? TJPF_CMYK : TJPF_RGBX, TJFLAG_ACCURATEDCT) != 0) {
         const char *cause = tjGetErrorStr2(decoder);
 
-        if (tjGetErrorCode(decoder) != TJERR_WARNING || !is_harmless(cause))
+        if (strstr(cause, "Insufficient memory"))
+            status = hs_out_of_memory(err);
+        else if (tjGetErrorCode(decoder) != TJERR_WARNING || !is_harmless(cause))
             status = hs_refuse_damaged_photo(file, cause, err);
     }
     tjDestroy(decoder);
