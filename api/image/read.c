@@ -45,8 +45,7 @@ static const uint8_t digits[UINT8_MAX + 1] = {
 };
 /* clang-format on */
 
-/* Steps over a character of a string whose escapes have been checked. Some writers escape "/", "+" and "=".
- */
+/* Steps over a character, whose escape has been checked. Some writers escape "/", "+" and "=". */
 static unsigned char take_character(hs_cursor *text)
 {
     char hex[5] = "";

@@ -1,5 +1,4 @@
-/* scores.h - the last arithmetic on a model's output, for texts and photos alike. Any thread may call these.
- */
+/* scores.h - the last arithmetic on a model's output, for texts and photos. Any thread may call these. */
 #ifndef HS_DAEMON_SCORES_H
 #define HS_DAEMON_SCORES_H
 

@@ -231,6 +231,8 @@ static void hand_on(hs_job *job)
     hs_model_queue *queue = job->instance->queue;
     const bool decodes =
         job->phase == HS_UNDECODED || job->phase == HS_UNPREPARED || job->phase == HS_UNTOKENIZED;
+    const uint64_t decoding_ns =
+        hs_decoding_ns(&job->body) * (job->phase == HS_UNPREPARED ? PHOTO_NS_PER_BYTE : 1);
 
     hs_responder_keep(job->responder, &job->responder, on_responder_lost);
     watch_deadline(job);
@@ -243,11 +245,7 @@ static void hand_on(hs_job *job)
         return;
     }
     job->pool = decodes ? pools->decoders : pools->compilers;
-    job->task = (hs_task){.run = take_step,
-                          .done = on_step_taken,
-                          .expected_ns = decodes ? hs_decoding_ns(&job->body) *
-                                                       (job->phase == HS_UNPREPARED ? PHOTO_NS_PER_BYTE : 1)
-                                                 : 0};
+    job->task = (hs_task){.run = take_step, .done = on_step_taken, .expected_ns = decodes ? decoding_ns : 0};
     hs_thread_pool_submit(job->pool, decodes ? &queue->decoding : &queue->compiling, &job->task);
 }
 

@@ -111,8 +111,7 @@ static hs_taps *list_taps(resizer *r, int which)
     return taps;
 }
 
-/* Pillow's passes. Each makes all of `to` from the part of `from` that starts at the row or column `skipped`.
- */
+/* Pillow's passes. Each makes all of `to`, from the row or column `skipped` of `from` onwards. */
 
 static uint8_t *pixel_at(const hs_image *image, size_t x, size_t y)
 {

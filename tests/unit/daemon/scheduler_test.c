@@ -165,7 +165,6 @@ static client *send_text(int index, const char *text)
     ASSERT_OK(hs_body_append(&body, text, strlen(text), &err));
     hs_scheduler_submit(&rig.scheduler, &(hs_submission){.instance = &rig.instance,
                                                          .codec = &hs_oip_codec,
-                                                         .pipeline = &hs_tensor_pipeline,
                                                          .responder = &c->responder,
                                                          .body = &body});
     hs_body_free(&body);

@@ -1,5 +1,4 @@
-/* formats.h - what the readers of the three formats share. Each fills in a file whose first bytes are its
- * own. */
+/* formats.h - the readers of the three formats. Each is given a file that begins with its own mark. */
 #ifndef HS_DAEMON_PHOTO_FORMATS_H
 #define HS_DAEMON_PHOTO_FORMATS_H
 
