@@ -23,8 +23,8 @@ typedef struct hs_photo {
 typedef struct hs_image_request {
     hs_photo *photos;
     size_t count; /* 0 unless the request is about photos */
-    const char
-        *key; /* what the protocol calls the list, for messages; NULL if there is one photo and no list */
+    /* What the protocol calls the list, for messages. NULL if there is one photo and no list. */
+    const char *key;
 
     size_t top;
     hs_score_function score_function;
@@ -48,8 +48,8 @@ typedef struct hs_finding {
 } hs_finding;
 
 typedef struct hs_image_result {
-    hs_tensor
-        values; /* FP32, with a row for each photo: all its scores, its vector, or its tokens' vectors */
+    /* FP32, with a row for each photo: all its scores, its vector, or its tokens' vectors. */
+    hs_tensor values;
     /* Unless the model embeds: photo i has the findings from starts[i] to just before the next start. */
     const hs_finding *findings;
     const size_t *starts;

@@ -204,13 +204,18 @@ static hs_status read_tagging_inputs(hs_text_decoder *decoder)
     return hs_read_inputs(decoder, "inputs", hs_read_text_input);
 }
 
-hs_status hs_huggingface_decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,
-                                hs_error *err)
+static bool is_media(hs_request_body body)
 {
     const hs_format *format = hs_find_format(body.bytes, HS_MIN(body.length, HS_FORMAT_HEAD_BYTES));
 
+    return format && format->kind == HS_FORMAT_MEDIA;
+}
+
+hs_status hs_huggingface_decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,
+                                hs_error *err)
+{
     /* A model with no task then says what it lacks for photos, and not for texts. */
-    if (model->task.takes_photos || (!model->task.kind && format && format->kind == HS_FORMAT_MEDIA))
+    if (model->task.takes_photos || (!model->task.kind && is_media(body)))
         return hs_huggingface_decode_photos(request, model, body, err);
     switch (model->task.kind) {
     case HS_TEXT_RANKING:

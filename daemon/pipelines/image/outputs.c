@@ -173,15 +173,12 @@ static hs_status find_boxes(const struct head *head)
                   classes = fields - (layout == HS_BOXES_YOLO ? 4 : 5);
 
     head->outputs->main = 0;
-    if ((layout == HS_BOXES_END_TO_END ? fields != 6 : classes < 1) ||
-        choose_labels(head, layout == HS_BOXES_END_TO_END ? 0 : (size_t)classes) != HS_OK) {
-        if (classes < 1 || (layout == HS_BOXES_END_TO_END && fields != 6))
-            refuse_shape(head, 0, "another");
-        return hs_error_append(head->err,
-                               " for the layout \"%s\"; \"boxes\" under \"image\" chooses the layout",
-                               hs_box_layout_names[layout]);
-    }
-    return HS_OK;
+    if (layout == HS_BOXES_END_TO_END ? fields != 6 : classes < 1)
+        refuse_shape(head, 0, "another");
+    else if (choose_labels(head, layout == HS_BOXES_END_TO_END ? 0 : (size_t)classes) == HS_OK)
+        return HS_OK;
+    return hs_error_append(head->err, " for the layout \"%s\"; \"boxes\" under \"image\" chooses the layout",
+                           hs_box_layout_names[layout]);
 }
 
 static hs_status find_vectors(const struct head *head, hs_task_metadata *task)
