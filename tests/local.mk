@@ -14,8 +14,8 @@ endif
 
 EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .mypy.ini .ruff.toml \
 	tests/conftest.py tests/pytest.ini \
-	tests/bench tests/conformance tests/delegates tests/deploy tests/e2e tests/fixtures tests/layout \
-	tests/models tests/requirements tests/support
+	tests/bench tests/conformance tests/delegates tests/deploy tests/e2e tests/fixtures tests/gpu_kit \
+	tests/layout tests/models tests/requirements tests/support
 # By name, since a folder that is built in would bring its objects with it.
 EXTRA_DIST += tests/fuzz/__init__.py tests/fuzz/__main__.py tests/fuzz/tokenizing.py tests/fuzz/seeds.py tests/stress/__init__.py \
 	tests/stress/storm.py tests/stress/test_allocations.py tests/stress/test_storm.py \

@@ -53,12 +53,12 @@ class Family:
 
 
 @cache
-def build_family(name: str) -> Family:
+def build_family(name: str, is_wanted: Callable[[Case], bool] = bool) -> Family:
     family = Family(Graph(seed=len(name)))
     graph = family.graph
     graph.opset = 20
     for key, case in CASES.items():
-        if case.family == name:
+        if case.family == name and is_wanted(case):
             first = len(graph.nodes)
             family.output_of[key] = len(graph.outputs)
             graph.outputs.append(case.recipe(graph, case.op, DATATYPES[case.datatype], *case.arguments))

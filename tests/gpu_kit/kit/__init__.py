@@ -1,0 +1,1 @@
+"""The program in the GPU kit. It imports nothing but the standard library and PyTorch."""
