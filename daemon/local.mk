@@ -47,6 +47,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/model/verdicts.h daemon/model/vetting.c daemon/model/vetting.h \
 	daemon/handlers/lookup.c daemon/repository/load_policy.c daemon/repository/load_policy.h \
 	daemon/repository/plan.c daemon/repository/plan.h daemon/repository/reclaimer.c daemon/repository/reclaimer.h \
+	daemon/repository/recovery.c daemon/repository/recovery.h \
 	daemon/repository/residency.c daemon/repository/residency.h daemon/scheduling/cpu_sharing.c \
 	daemon/scheduling/cpu_sharing.h daemon/scheduling/deadline.h daemon/scheduling/liveness.c \
 	daemon/scheduling/liveness.h daemon/scheduling/task.h daemon/scheduling/waiting.c daemon/scheduling/waiting.h \

@@ -119,9 +119,13 @@ static hs_status invoke(struct program *program, hs_error *err)
     HS_TRY(hs_isa_choose(&invocation.isa, err));
     HS_TRY(find_models(program, &invocation.search, err));
     /* One that cannot start should stop the command, rather than fail each model in turn. */
-    if (config->delegates.kind == HS_PLACEMENT_LISTED)
-        HS_TRY(hs_devices_choose(&program->devices, config, &(hs_model_settings){0}, &(hs_model_options){0},
-                                 err));
+    if (config->delegates.kind == HS_PLACEMENT_LISTED) {
+        hs_model_options options = {0};
+        const hs_status status = hs_devices_choose(&program->devices, config, &(hs_model_settings){0}, &options, err);
+
+        hs_devices_release(&options);
+        HS_TRY(status);
+    }
     return program->command->run(&invocation, err);
 }
 

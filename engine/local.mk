@@ -151,14 +151,15 @@ engine_libengine_a_SOURCES = \
 	engine/ops/stateful.c engine/ops/stateful.h engine/ops/strided.c engine/ops/strided.h \
 	engine/ops/suppress.c engine/ops/suppress.h engine/ops/table.c engine/ops/table.h engine/ops/unary.c \
 	engine/ops/warp.c engine/ops/warp.h engine/ops/window.c engine/ops/window.h \
-	engine/runtime/cpu_fallback.c engine/runtime/cpu_fallback.h engine/runtime/device.c \
-	engine/runtime/device.h engine/runtime/dot.c engine/runtime/heap.c engine/runtime/heap.h \
-	engine/runtime/host.c engine/runtime/late.c engine/runtime/late.h engine/runtime/model.c \
-	engine/runtime/model.h engine/runtime/profile.c engine/runtime/profile.h engine/runtime/prove.c \
-	engine/runtime/run.c engine/runtime/run.h engine/runtime/run_late.c engine/runtime/table_shapes.c \
-	engine/runtime/table_shapes.h engine/runtime/target.c engine/runtime/target.h \
-	engine/runtime/variant_cache.c engine/runtime/variant_cache.h engine/runtime/variants.c \
-	engine/runtime/weight_cache.c engine/runtime/weight_cache.h
+	engine/runtime/contexts.c engine/runtime/contexts.h engine/runtime/cpu_fallback.c \
+	engine/runtime/cpu_fallback.h engine/runtime/device.c engine/runtime/device.h engine/runtime/dot.c \
+	engine/runtime/heap.c engine/runtime/heap.h engine/runtime/host.c engine/runtime/late.c \
+	engine/runtime/late.h engine/runtime/model.c engine/runtime/model.h engine/runtime/profile.c \
+	engine/runtime/profile.h engine/runtime/prove.c engine/runtime/run.c engine/runtime/run.h \
+	engine/runtime/run_late.c engine/runtime/table_shapes.c engine/runtime/table_shapes.h \
+	engine/runtime/target.c engine/runtime/target.h engine/runtime/variant_cache.c \
+	engine/runtime/variant_cache.h engine/runtime/variants.c engine/runtime/weight_cache.c \
+	engine/runtime/weight_cache.h
 
 # These are also built for the extensions that multiply bytes.
 INTEGER_SOURCES = \

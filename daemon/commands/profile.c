@@ -62,7 +62,7 @@ static bool find_costs(const hs_profiled_runs *runs, costs *out)
 
     *out = (costs){0};
     for (; (step = hs_profile_next(runs->profile, step)); out->step_count++)
-        model_bytes += step->constant_bytes / (double)step->calls;
+        model_bytes += step->constant_bytes / (double)HS_MAX(step->calls, 1);
     out->steps = calloc(2 * out->step_count + 1, sizeof *out->steps);
     if (!out->steps)
         return false;
@@ -71,7 +71,7 @@ static bool find_costs(const hs_profiled_runs *runs, costs *out)
         *next = (cost){.step = step,
                        .calls = (double)step->calls / count,
                        .ms = (double)step->ns / count / 1e6,
-                       .least_ms = hs_profile_least_ns(runs->profile, step, model_bytes) / count / 1e6};
+                       .least_ms = step->calls ? hs_profile_least_ns(runs->profile, step, model_bytes) / count / 1e6 : 0};
         out->total_ms += next->ms;
         add_to_op(out, next);
     }
@@ -106,6 +106,22 @@ static void print_step(const cost *one, double total_ms)
     }
 }
 
+static double dispatch_ms(const cost *region, const hs_profiled_dispatch *dispatch)
+{
+    return share_of(dispatch->ns / 1e6 * region->calls, (double)region->step->calls);
+}
+
+static void print_dispatches(const cost *region, double total_ms)
+{
+    if (region->step->dispatches)
+        printf("\n" FIGURES "dispatch on %s\n", "mean ms", "share", "", "calls", region->step->nodes->delegate);
+    for (const hs_profiled_dispatch *each = region->step->dispatches; each; each = each->next) {
+        print_figures(&(cost){.calls = region->calls, .ms = dispatch_ms(region, each)}, total_ms);
+        hs_print_text(each->name, 0);
+        printf("\n");
+    }
+}
+
 hs_status hs_print_profile(const hs_profiled_runs *runs, hs_error *err)
 {
     costs all;
@@ -116,6 +132,8 @@ hs_status hs_print_profile(const hs_profiled_runs *runs, hs_error *err)
     hs_print_node_heading();
     for (size_t i = 0; i < all.step_count; i++)
         print_step(&all.steps[i], all.total_ms);
+    for (size_t i = 0; i < all.step_count; i++)
+        print_dispatches(&all.steps[i], all.total_ms);
     printf("\n" FIGURES "%-24s %s\n", "mean ms", "share", "of peak", "calls", "op, in all", "runs on");
     for (const cost *op = all.ops; op < all.ops + all.op_count; op++) {
         const hs_node_info *node = op->step->nodes;
@@ -145,6 +163,14 @@ static json_t *step_json(const cost *one)
         hs_json_push(&nodes, hs_json_node(&one->step->nodes[i]));
     hs_json_put(&object, "depth", json_integer(one->step->depth));
     hs_json_put(&object, "nodes", nodes);
+    if (!one->step->dispatches)
+        return object;
+
+    json_t *dispatches = json_array();
+
+    for (const hs_profiled_dispatch *each = one->step->dispatches; each; each = each->next)
+        hs_json_push(&dispatches, json_pack("{so sf}", "name", hs_json_text(each->name), "mean_ms", dispatch_ms(one, each)));
+    hs_json_put(&object, "dispatches", dispatches);
     return object;
 }
 

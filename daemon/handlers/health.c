@@ -29,10 +29,23 @@ const hs_error *hs_why_not_ready(const hs_routed_request *request, hs_error *err
     return is_ready ? NULL : fit_to_show(request, err);
 }
 
+static void put_lost_devices(const hs_routed_request *request, json_t **document)
+{
+    json_t *names = json_array();
+
+    for (const hs_started *each = request->service->devices->first; each; each = each->next)
+        if (!each->health.is_up)
+            hs_json_push(&names, hs_json_text(each->name));
+    if (request->role != HS_ANYONE && json_array_size(names) > 0)
+        hs_json_put(document, "lost_devices", json_incref(names));
+    json_decref(names);
+}
+
 /* `why_not` is NULL when the answer is yes. */
 static void answer_readiness(const hs_routed_request *request, json_t *document, const hs_error *why_not)
 {
     hs_json_put(&document, "ready", json_boolean(!why_not));
+    put_lost_devices(request, &document);
     if (why_not)
         hs_json_put(&document, "error", hs_json_text(why_not->message));
     hs_http_answer(request->exchange,
@@ -83,7 +96,7 @@ const hs_error *hs_why_model_not_ready(const hs_routed_request *request, hs_erro
 {
     hs_model_version *model;
     const bool is_ready =
-        hs_find_ready_model(request, &model, err) == HS_OK && check_staying(request, err) == HS_OK;
+        hs_find_ready_model(request, &model, err) == HS_OK && hs_version_check_placed(model, err) == HS_OK && check_staying(request, err) == HS_OK;
 
     return is_ready ? NULL : fit_to_show(request, err);
 }
@@ -116,7 +129,7 @@ void hs_handle_model_status(const hs_routed_request *request)
 
     for (size_t i = 0; i < count; i++) {
         const hs_model_version *model = versions[i].model;
-        const hs_error *reason = hs_version_check_ready(model, &own) != HS_OK ? &own : why_not;
+        const hs_error *reason = hs_version_check_ready(model, &own) != HS_OK || hs_version_check_placed(model, &own) != HS_OK ? &own : why_not;
 
         if (!*names->version || strcmp(model->version, names->version) == 0)
             hs_json_push(&statuses,

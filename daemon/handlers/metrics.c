@@ -252,7 +252,7 @@ static void withheld(const struct series *series, const hs_model_version *model)
 
 static void ready(const struct series *series, const hs_model_version *model)
 {
-    write_plain(series, model->state == HS_READY);
+    write_plain(series, model->state == HS_READY && hs_version_check_placed(model, &(hs_error){0}) == HS_OK);
 }
 
 static void state(const struct series *series, const hs_model_version *model)
@@ -381,6 +381,32 @@ static void write_by_model(hs_buffer *out, const hs_repository *repository, cons
     hs_buffer_free(&labels);
 }
 
+/* Families by device */
+
+static void write_by_device(hs_buffer *out, const hs_devices *devices)
+{
+    static const char *const headings[][3] = {
+        {"hotshape_device_up", "gauge", "0 from a device's loss until it has been opened again, else 1."},
+        {"hotshape_device_losses_total", "counter", "Times that a device has hung, been reset or gone."},
+        {"hotshape_device_memory_bytes", "gauge", "The device's memory that weights and arenas take."},
+        {"hotshape_device_memory_limit_bytes", "gauge", "The limit on that."}};
+
+    for (size_t i = 0; i < HS_COUNT_OF(headings); i++) {
+        write_heading(out, headings[i][0], headings[i][1], headings[i][2]);
+        for (const hs_started *each = devices->first; each; each = each->next) {
+            const hs_device_health *health = &each->health;
+            const double values[] = {health->is_up, (double)health->losses, (double)health->memory_bytes,
+                                     (double)health->memory_limit};
+
+            if (strstr(headings[i][0], "memory") && health->memory_limit == 0)
+                continue;
+            hs_buffer_append_text(out, headings[i][0]);
+            append_label(out, "{device", each->name);
+            hs_buffer_printf(out, "} %.15g\n", values[i]);
+        }
+    }
+}
+
 /* The server's own */
 
 static void write_server(hs_buffer *out, const hs_service *service)
@@ -431,6 +457,7 @@ void hs_handle_metrics(const hs_routed_request *request)
     hs_message text = {.content_type = "text/plain; version=0.0.4; charset=utf-8"};
 
     write_by_model(&text.body, &service->repository, &service->unattributed);
+    write_by_device(&text.body, service->devices);
     write_server(&text.body, service);
     hs_http_answer(request->exchange, (hs_reply){.status = HS_HTTP_OK, .message = text});
 }

@@ -101,6 +101,20 @@ static void write_model(hs_buffer *out, const hs_model_version *model)
     hs_buffer_append_text(out, "}");
 }
 
+static void write_devices(hs_buffer *out, const hs_started *first)
+{
+    hs_buffer_append_text(out, ",\"devices\":[");
+    for (const hs_started *each = first; each; each = each->next) {
+        write_text(out, each == first ? "{\"name\":" : ",{\"name\":", each->name);
+        hs_buffer_append_text(out, each->health.is_up ? ",\"up\":true" : ",\"up\":false");
+        write_count(out, ",\"losses\":", each->health.losses);
+        write_count(out, ",\"memory_bytes\":", (uint64_t)each->health.memory_bytes);
+        write_count(out, ",\"max_memory_bytes\":", each->health.memory_limit);
+        hs_buffer_append_text(out, "}");
+    }
+    hs_buffer_append_text(out, "]");
+}
+
 /* Tells a restart, and one replica from another. Neither the process id nor the second of the start would. */
 static uint64_t server_identity(const struct timespec *now)
 {
@@ -141,6 +155,7 @@ void hs_handle_page_status(const hs_routed_request *request)
     hs_buffer *out = &message.body;
 
     write_server(out, service, hs_why_not_ready(request, &err));
+    write_devices(out, service->devices->has_named ? service->devices->first : NULL);
     hs_buffer_append_text(out, ",\"strays\":");
     write_traffic(out, &service->unattributed);
     hs_buffer_append_text(out, ",\"models\":[");

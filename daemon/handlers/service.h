@@ -6,17 +6,20 @@
 
 #include "daemon/http/http.h"
 #include "daemon/repository/reclaimer.h"
+#include "daemon/repository/recovery.h"
 #include "daemon/repository/updater.h"
 #include "daemon/scheduling/liveness.h"
 #include "daemon/scheduling/scheduler.h"
 
 typedef struct hs_service {
     const hs_search *search;
+    const hs_devices *devices;
     hs_credentials credentials;
     hs_http *http;
     hs_repository repository;
     hs_updater updater;
     hs_residency residency;
+    hs_recovery recovery;
     hs_reclaiming reclaiming;
     hs_scheduler scheduler;
     hs_liveness liveness;

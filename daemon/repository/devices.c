@@ -15,11 +15,7 @@
 /* What "auto" tries, in order. NULL ends the list. */
 static const char *const automatic_delegates[] = {"dnnl", NULL};
 
-struct hs_started {
-    struct hs_started *next;
-    hs_device *device;
-    char name[HS_MAX_DELEGATE_NAME + 1];
-};
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Relative to the program, so that a build tree and a moved installation both work. */
 static hs_status find_folder(hs_path *out, hs_error *err)
@@ -83,8 +79,9 @@ static void flatten(json_t **flat, const char *outer, json_t *options)
     }
 }
 
-static hs_status open_profile(const hs_config *config, const char *name, hs_device **out, hs_error *err)
+static hs_status open_profile(const hs_config *config, hs_started *started, hs_device **out, hs_error *err)
 {
+    const char *name = started->name;
     const hs_profile profile = hs_profile_find(config->profiles, name);
     const hs_path cache = find_cache_folder(config);
     hs_device_setup setup = {
@@ -109,43 +106,74 @@ static hs_status open_profile(const hs_config *config, const char *name, hs_devi
     }
     setup.options = options;
 
-    const hs_status status = hs_device_open(folder.text, profile.delegate, &setup, out, err);
+    const hs_status status = hs_device_open(folder.text, profile.delegate, &setup, &started->health, out, err);
 
     free(options);
     json_decref(flat);
     return status;
 }
 
+/* The wait doubles while the device keeps failing, since a request that hangs it may be sent again and again. */
+static void reopen_if_due(hs_started *started, const hs_config *config)
+{
+    const uint64_t first_delay_ns = 1000000000, longest_delay_ns = 60 * first_delay_ns;
+    const uint64_t since_ns = hs_now_ns() - started->tried_ns;
+    hs_device *device;
+    hs_error err;
+
+    if (started->health.is_up || since_ns < started->retry_delay_ns)
+        return;
+    started->retry_delay_ns = since_ns > 10 * longest_delay_ns
+                                  ? first_delay_ns
+                                  : HS_MIN(HS_MAX(2 * started->retry_delay_ns, first_delay_ns), longest_delay_ns);
+    if (open_profile(config, started, &device, &err) == HS_OK) {
+        hs_log(HS_LOG_INFO, "delegate \"%s\" has been opened again", started->name);
+        hs_device_release(started->device);
+        started->device = device;
+    } else {
+        hs_log(HS_LOG_WARNING, "%s; the next try is in %.0f s", err.message, (double)started->retry_delay_ns / 1e9);
+    }
+    started->tried_ns = hs_now_ns();
+}
+
+static hs_status add(hs_devices *devices, const hs_config *config, const char *name, hs_error *err)
+{
+    hs_started *started = calloc(1, sizeof *started);
+
+    if (!started)
+        return hs_out_of_memory(err);
+    snprintf(started->name, sizeof started->name, "%s", name);
+    if (open_profile(config, started, &started->device, err) != HS_OK) {
+        free(started);
+        return json_object_get(config->profiles, name) ? hs_error_prefix(err, "profile \"%s\"", name) : err->status;
+    }
+    started->next = devices->first;
+    devices->first = started;
+    return HS_OK;
+}
+
+/* A device that is still lost is given as it is, and the engine then does its work. */
 static hs_status find_or_start(hs_devices *devices, const hs_config *config, const char *name,
                                hs_device **out, hs_error *err)
 {
-    struct hs_started *started;
+    hs_started *started = devices->first;
 
-    for (started = devices->first; started; started = started->next) {
-        if (strcmp(started->name, name) == 0) {
-            *out = started->device;
-            return HS_OK;
-        }
+    while (started && strcmp(started->name, name) != 0)
+        started = started->next;
+    if (started) {
+        reopen_if_due(started, config);
+    } else {
+        HS_TRY(add(devices, config, name, err));
+        started = devices->first;
     }
-    if (open_profile(config, name, out, err) != HS_OK)
-        return json_object_get(config->profiles, name) ? hs_error_prefix(err, "profile \"%s\"", name)
-                                                       : err->status;
-    started = malloc(sizeof *started);
-    if (!started) {
-        hs_device_close(*out);
-        return hs_out_of_memory(err);
-    }
-    *started = (struct hs_started){.next = devices->first, .device = *out};
-    snprintf(started->name, sizeof started->name, "%s", name);
-    devices->first = started;
+    hs_device_retain(started->device);
+    *out = started->device;
     return HS_OK;
 }
 
 static hs_status start(hs_devices *devices, const hs_config *config, const char *name, hs_device **out,
                        hs_error *err)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
     pthread_mutex_lock(&lock);
 
     const hs_status status = find_or_start(devices, config, name, out, err);
@@ -182,21 +210,37 @@ hs_status hs_devices_choose(hs_devices *devices, const hs_config *config, const 
     options->forbids_fallback =
         placement->count > 0 && is_on(model->strict_placement, config->strict_placement);
     options->only_where_faster = placement->kind == HS_PLACEMENT_AUTO;
-    options->device_count = placement->count;
+    options->device_count = 0;
+    if (placement->count > 0)
+        devices->has_named = true;
     if (placement->kind == HS_PLACEMENT_AUTO)
         choose_automatically(devices, config, options);
-    for (int i = 0; i < placement->count; i++)
+    for (int i = 0; i < placement->count; i++, options->device_count++)
         HS_TRY(start(devices, config, placement->names[i], &options->devices[i], err));
     return HS_OK;
+}
+
+void hs_devices_release(const hs_model_options *options)
+{
+    for (int i = 0; i < options->device_count; i++)
+        hs_device_release(options->devices[i]);
+}
+
+void hs_devices_reopen(hs_devices *devices, const hs_config *config)
+{
+    pthread_mutex_lock(&lock);
+    for (hs_started *started = devices->first; started; started = started->next)
+        reopen_if_due(started, config);
+    pthread_mutex_unlock(&lock);
 }
 
 void hs_devices_close(hs_devices *devices)
 {
     while (devices->first) {
-        struct hs_started *started = devices->first;
+        hs_started *started = devices->first;
 
         devices->first = started->next;
-        hs_device_close(started->device);
+        hs_device_release(started->device);
         free(started);
     }
 }

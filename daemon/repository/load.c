@@ -82,9 +82,14 @@ static hs_status read_model(const struct load *load, hs_model_options *out_optio
     hs_watch_add(load->watch, file.text);
     if (loaded->settings.file)
         HS_TRY(hs_check_chosen_file(load->source, file.text, err));
-    HS_TRY(hs_devices_choose(load->loader->devices, config, &loaded->settings, &options, err));
-    if (hs_model_load(file.text, &options, &loaded->model, err) != HS_OK)
-        return hs_error_prefix(err, "%s", hs_path_leaf(file.text));
+
+    hs_status status = hs_devices_choose(load->loader->devices, config, &loaded->settings, &options, err);
+
+    if (status == HS_OK && hs_model_load(file.text, &options, &loaded->model, err) != HS_OK)
+        status = hs_error_prefix(err, "%s", hs_path_leaf(file.text));
+    /* The model has references of its own. */
+    hs_devices_release(&options);
+    HS_TRY(status);
     hs_model_settings_follow_file(&loaded->settings, loaded->document, hs_model_signature(loaded->model));
     *out_options = options;
     *out_file = file;

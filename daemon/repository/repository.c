@@ -29,6 +29,11 @@ size_t hs_version_bytes(const hs_model_version *model)
     return model->instance ? hs_loaded_model_bytes(&model->instance->loaded) : 0;
 }
 
+const hs_device *hs_version_lost_device(const hs_model_version *model)
+{
+    return model->instance ? hs_model_lost_device(model->instance->loaded.model) : NULL;
+}
+
 double hs_version_last_used(const hs_model_version *model)
 {
     struct timespec now;
@@ -136,6 +141,16 @@ hs_status hs_version_check_ready(const hs_model_version *model, hs_error *err)
                    model->state == HS_LOADING ? "is still loading" : "has been unloaded");
 }
 
+hs_status hs_version_check_placed(const hs_model_version *model, hs_error *err)
+{
+    const hs_device *lost = hs_version_lost_device(model);
+
+    if (lost && hs_model_forbids_fallback(model->instance->loaded.model))
+        return hs_fail(err, HS_UNAVAILABLE, "model \"%s\" has strict_placement, but runs on the engine since delegate \"%s\" was lost",
+                       model->name, hs_device_name(lost));
+    return HS_OK;
+}
+
 hs_status hs_repository_check_ready(const hs_repository *repository, hs_error *err)
 {
     for (size_t i = 0; i < repository->count; i++) {
@@ -145,6 +160,7 @@ hs_status hs_repository_check_ready(const hs_repository *repository, hs_error *e
 
         if (model->is_from_start_up && !is_excused)
             HS_TRY(hs_version_check_ready(model, err));
+        HS_TRY(hs_version_check_placed(model, err));
     }
     return HS_OK;
 }

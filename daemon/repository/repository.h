@@ -89,6 +89,8 @@ extern const char *const hs_condition_names[HS_CONDITION_COUNT];
 hs_condition hs_condition_of(const hs_model_version *model);
 /* The memory that the version's instance takes, or 0. */
 size_t hs_version_bytes(const hs_model_version *model);
+/* The first of its instance's devices that has been lost, or NULL. */
+const hs_device *hs_version_lost_device(const hs_model_version *model);
 /* When a request last used the version, in seconds since 1970, or 0. */
 double hs_version_last_used(const hs_model_version *model);
 
@@ -108,8 +110,11 @@ hs_status hs_repository_find(const hs_repository *repository, const char *name, 
                              hs_model_version **out, hs_error *err);
 /* Fails with HS_UNAVAILABLE and the reason, unless the version is ready. */
 hs_status hs_version_check_ready(const hs_model_version *model, hs_error *err);
-/* Fails with HS_UNAVAILABLE and the reason, unless the server is ready. Only models found at start-up
- * count. */
+/* Fails with HS_UNAVAILABLE and the reason, if the version has strict placement and its device is lost. It
+ * still answers, but should be sent no more requests. */
+hs_status hs_version_check_placed(const hs_model_version *model, hs_error *err);
+/* Fails with HS_UNAVAILABLE and the reason, unless the server is ready. Of the models that have yet to load, only
+ * those found at start-up count. */
 hs_status hs_repository_check_ready(const hs_repository *repository, hs_error *err);
 /* Writes a summary for an operator, such as: 2 of 3 models ready; failed to load: "bert". The status of `out`
  * is HS_OK. */

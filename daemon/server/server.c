@@ -209,6 +209,7 @@ static void drain(struct server *server)
     hs_log(HS_LOG_INFO, "stopping");
     server->phase = DRAINING;
     hs_updater_stop(&server->service.updater);
+    hs_recovery_stop(&server->service.recovery);
     uv_timer_start(&server->patience, on_out_of_patience,
                    (uint64_t)(server->config->stop_timeout_seconds * 1000), 0);
     hs_http_finish_drain(server->service.http);
@@ -245,7 +246,10 @@ static hs_status start_pools(struct server *server, hs_error *err)
 
 static void on_repository_changed(hs_repository *repository)
 {
-    hs_residency_notice(&HS_CONTAINER_OF(repository, hs_service, repository)->residency);
+    hs_service *service = HS_CONTAINER_OF(repository, hs_service, repository);
+
+    hs_residency_notice(&service->residency);
+    hs_recovery_notice(&service->recovery);
 }
 
 static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
@@ -256,6 +260,7 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
     HS_TRY(watch_signals(server, err));
     HS_TRY(start_pools(server, err));
     hs_residency_start(&service->residency, &server->loop);
+    hs_recovery_start(&service->recovery, &server->loop);
     HS_TRY(hs_reclaiming_start(&service->reclaiming, &server->loop, err));
     HS_TRY(hs_scheduler_start(&service->scheduler, server->config, &server->loop, &server->pools, err));
     HS_TRY(hs_http_start(&server->loop, &service->credentials, hs_service_handler(service), &service->http,
@@ -294,6 +299,7 @@ static void shut_down(struct server *server)
     hs_supervision_stop(&server->supervision);
     hs_trimmer_stop(&server->trimmer);
     hs_updater_stop(&service->updater);
+    hs_recovery_stop(&service->recovery);
     if (service->http)
         hs_http_stop(service->http);
     hs_residency_stop(&service->residency);
@@ -329,6 +335,8 @@ hs_status hs_serve(const hs_search *search, hs_sources *sources, hs_devices *dev
         .credentials = {.config = search->config},
         .repository = {.config = search->config, .pools = &server.pools, .on_change = on_repository_changed},
         .residency = {.repository = repository, .devices = devices},
+        .devices = devices,
+        .recovery = {.repository = repository, .loading = {.devices = devices}},
         .reclaiming = {.residency = &server.service.residency},
         .liveness = {.config = search->config, .pools = &server.pools},
         .updater = {.repository = repository,

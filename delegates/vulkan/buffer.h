@@ -15,10 +15,11 @@ typedef struct hs_vk_buffer {
     VkDeviceMemory memory;
     size_t bytes;
     char *mapped; /* coherent, or NULL */
+    size_t device_bytes, host_bytes; /* as counted against the device's limit and the server's budget */
 } hs_vk_buffer;
 
 /* Makes sure that the buffer has at least `bytes`. A smaller or zeroed one is replaced, and its contents are
- * lost. A failure leaves the struct zeroed. */
+ * lost. A failure leaves the struct zeroed. It may free programs to make room. */
 hs_status hs_vk_buffer_reserve(hs_delegate_device *device, hs_vk_buffer *buffer, hs_vk_home home,
                                size_t bytes, hs_error *err);
 void hs_vk_buffer_free(hs_delegate_device *device, hs_vk_buffer *buffer);

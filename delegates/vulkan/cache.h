@@ -17,8 +17,8 @@ typedef struct hs_vk_cache {
 /* `folder` may be NULL. A file that is missing, damaged or cannot be written is no error. The cache must be
  * closed even if this fails. */
 hs_status hs_vk_cache_open(hs_delegate_device *device, const char *folder, hs_vk_cache *cache, hs_error *err);
-/* The cache to make a pipeline with. It is a null handle once the cache is full, because requests can bring
- * new shapes without end. */
+/* The cache to make a pipeline with. It is a null handle once the cache is full, because models can come
+ * without end. */
 VkPipelineCache hs_vk_cache_handle(const hs_vk_cache *cache);
 /* Writes the file if the cache has grown substantially since it was last saved. */
 void hs_vk_cache_update(hs_delegate_device *device, hs_vk_cache *cache);

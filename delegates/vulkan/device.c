@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "delegates/vulkan/loss.h"
+#include "delegates/vulkan/options.h"
+
 enum {
     MOST_DEVICES = 64,
     MOST_FAMILIES = 16
@@ -56,7 +59,7 @@ static const char *shortcoming(const VkPhysicalDeviceProperties *properties)
         return "Vulkan 1.1";
     if (MIN(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers) <
         HS_VK_BINDINGS)
-        return "six storage buffers to a shader";
+        return "seven storage buffers to a shader";
     if (MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]) < HS_VK_WIDTH)
         return "128 threads to a workgroup";
     return NULL;
@@ -121,10 +124,31 @@ static hs_status choose(hs_delegate_device *device, const char *wanted, hs_error
 
 /* Starting */
 
+static bool has_extension(const hs_delegate_device *device, const char *name)
+{
+    uint32_t count = 0;
+
+    vkEnumerateDeviceExtensionProperties(device->physical, NULL, &count, NULL);
+
+    VkExtensionProperties *all = calloc(count + 1, sizeof *all);
+    bool is_found = false;
+
+    if (all && vkEnumerateDeviceExtensionProperties(device->physical, NULL, &count, all) >= VK_SUCCESS)
+        for (uint32_t i = 0; i < count; i++)
+            is_found |= strcmp(all[i].extensionName, name) == 0;
+    free(all);
+    return is_found;
+}
+
 static void read_limits(hs_delegate_device *device)
 {
+    const VkSubgroupFeatureFlags sums = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
+    VkPhysicalDeviceFloatControlsProperties floats = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
+    VkPhysicalDeviceSubgroupProperties subgroups = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES,
+        has_extension(device, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME) ? &floats : NULL};
     VkPhysicalDeviceMaintenance3Properties more = {
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES, &subgroups};
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &more};
     const VkPhysicalDeviceLimits *limits = &device->properties.limits;
     VkDeviceSize heap = 0;
@@ -135,8 +159,15 @@ static void read_limits(hs_delegate_device *device)
         if (device->memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
             heap = MAX(heap, device->memory.memoryHeaps[i].size);
     device->largest_buffer = MIN(MIN(more.maxMemoryAllocationSize, heap), SIZE_MAX / 2);
+    /* The rest is for the driver, and for whatever else runs on the device. */
+    device->memory_limit = heap / 10 * 9;
     /* The range has 32 bits, so a shader's int can count any tensor's words, with room to spare. */
-    device->largest_tensor = MIN(limits->maxStorageBufferRange, device->largest_buffer);
+    device->largest_tensor = MIN(limits->maxStorageBufferRange, device->largest_buffer) / 16 * 16;
+    /* lavapipe silently leaves all loops after so many trips. On a GPU, a longer thread would risk a reset. */
+    device->most_trips = strstr(device->properties.deviceName, "llvmpipe") ? 65535 : 1 << 21;
+    device->has_subgroups =
+        subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT && (subgroups.supportedOperations & sums) == sums;
+    device->keeps_specials = floats.shaderSignedZeroInfNanPreserveFloat32;
     device->alignment =
         MAX(MAX(limits->minStorageBufferOffsetAlignment, limits->minTexelBufferOffsetAlignment), 64);
 }
@@ -154,6 +185,7 @@ static hs_status find_family(hs_delegate_device *device, uint32_t *out_queues, h
 
         if (flags & VK_QUEUE_COMPUTE_BIT && (*out_queues == 0 || !(flags & VK_QUEUE_GRAPHICS_BIT))) {
             device->family = i;
+            device->timestamp_bits = families[i].timestampValidBits;
             *out_queues = MIN(families[i].queueCount, HS_VK_MOST_QUEUES);
         }
     }
@@ -168,8 +200,12 @@ static hs_status create_device(hs_delegate_device *device, hs_error *err)
     const float priorities[HS_VK_MOST_QUEUES] = {0.5f, 0.5f, 0.5f, 0.5f};
     VkDeviceQueueCreateInfo queues = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .pQueuePriorities = priorities};
+    /* A fault in a shader must not reach another model's tensors. Every driver has this feature. */
+    const VkPhysicalDeviceFeatures features = {.robustBufferAccess = VK_TRUE};
+    const char *const extension = VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME;
     const VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1,
-                                     .pQueueCreateInfos = &queues};
+                                     .pQueueCreateInfos = &queues, .enabledExtensionCount = device->keeps_specials,
+                                     .ppEnabledExtensionNames = &extension, .pEnabledFeatures = &features};
 
     HS_TRY(find_family(device, &queues.queueCount, err));
     queues.queueFamilyIndex = device->family;
@@ -183,30 +219,14 @@ static hs_status create_device(hs_delegate_device *device, hs_error *err)
     return HS_OK;
 }
 
-/* Leaves *choice as it is if the option is not given. */
-static hs_status read_choice(const hs_delegate_device *device, const hs_device_setup *setup, const char *key,
-                             const char *no, const char *yes, bool *choice, hs_error *err)
-{
-    const char *given = device->host->option(setup, key);
-
-    if (given && strcmp(given, no) != 0 && strcmp(given, yes) != 0)
-        return hs_vk_fail(device, err, HS_INVALID, "\"%s\" is \"%s\"; it must be \"%s\" or \"%s\"", key,
-                          given, no, yes);
-    if (given)
-        *choice = strcmp(given, yes) == 0;
-    return HS_OK;
-}
-
 hs_status hs_vk_device_start(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err)
 {
+    HS_TRY(hs_vk_check_abandoned(device, err));
     pthread_once(&instance_once, create_instance);
     HS_TRY(hs_vk_check(device, instance_result, "vkCreateInstance", err));
     HS_TRY(choose(device, device->host->option(setup, "device"), err));
     read_limits(device);
-    device->shares_memory = device->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
-    device->prefers_texels = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-    HS_TRY(read_choice(device, setup, "memory", "staged", "mapped", &device->shares_memory, err));
-    HS_TRY(read_choice(device, setup, "operands", "shared", "texels", &device->prefers_texels, err));
+    HS_TRY(hs_vk_read_options(device, setup, err));
     return create_device(device, err);
 }
 
@@ -214,6 +234,7 @@ void hs_vk_device_stop(hs_delegate_device *device)
 {
     for (uint32_t i = 0; i < device->queue_count; i++)
         pthread_mutex_destroy(&device->queues[i].lock);
-    if (device->handle)
+    if (device->handle && hs_vk_may_destroy(device) && !device->is_abandoned)
         vkDestroyDevice(device->handle, NULL);
+    pthread_mutex_destroy(&device->overdue_lock);
 }

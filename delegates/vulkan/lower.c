@@ -5,19 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "delegates/vulkan/chains.h"
+#include "delegates/vulkan/copies.h"
 #include "delegates/vulkan/words.h"
-
-/* Mesa's lavapipe silently leaves all loops after so many trips, and on a GPU they would hold up the queue.
- */
-enum {
-    MOST_TRIPS = 65535
-};
 
 /* Nodes */
 
 static const hs_vk_op *find_op(const char *name)
 {
-    static const hs_vk_op *const tables[] = {hs_vk_window_ops, hs_vk_map_ops, hs_vk_move_ops, hs_vk_axis_ops};
+    static const hs_vk_op *const tables[] = {hs_vk_matmul_ops, hs_vk_window_ops, hs_vk_attention_ops, hs_vk_map_ops, hs_vk_move_ops, hs_vk_axis_ops};
 
     for (size_t i = 0; i < HS_COUNT_OF(tables); i++)
         for (const hs_vk_op *op = tables[i]; op->name; op++)
@@ -26,19 +22,19 @@ static const hs_vk_op *find_op(const char *name)
     return NULL;
 }
 
-static int64_t count_of(const hs_vk_lowering *l, const hs_value *value)
+static hs_status check_size(hs_vk_lowering *l, int64_t count)
 {
-    return hs_vk_count(l->host->shape(value));
+    if ((uint64_t)count > l->device->largest_tensor / HS_VK_WORD)
+        return hs_vk_decline(l, "a tensor of %" PRId64 " elements passes the device's limit of %zu bytes", count,
+                             l->device->largest_tensor);
+    return HS_OK;
 }
 
 static hs_status check_operand(hs_vk_lowering *l, const hs_value *value)
 {
     if (!hs_vk_has_words(l->host->dtype(value)))
         return hs_vk_decline(l, "it holds only FP32, BOOL, signed integers, UINT8 and UINT16");
-    if ((uint64_t)count_of(l, value) > l->device->largest_tensor / HS_VK_WORD)
-        return hs_vk_decline(l, "a tensor of %" PRId64 " elements passes the device's limit of %zu bytes",
-                             count_of(l, value), l->device->largest_tensor);
-    return HS_OK;
+    return check_size(l, hs_vk_count(l->host->shape(value)));
 }
 
 hs_status hs_vk_lower(hs_vk_lowering *l, const hs_node *node)
@@ -48,7 +44,11 @@ hs_status hs_vk_lower(hs_vk_lowering *l, const hs_node *node)
 
     if (!op)
         return hs_vk_decline(l, "it has no %s", host->op(node));
+    /* It has been computed with a sibling. */
+    if (l->slots && l->slots[host->id(host->output(node, 0))].view.tensor)
+        return HS_OK;
     l->node = node;
+    l->op = op->name;
     l->x = host->shape(host->input(node, 0));
     l->y = host->shape(host->output(node, 0));
     l->dtype = host->dtype(host->input(node, 0));
@@ -96,159 +96,172 @@ static void *with_room(void *array, int count, int *capacity, size_t size)
     return array;
 }
 
-static hs_status add_tensor(hs_vk_lowering *l, size_t bytes, int *out)
+static hs_status add_words(hs_vk_lowering *l, int64_t count, int *out)
 {
     hs_delegate_program *program = l->program;
-    hs_vk_tensor *tensors =
-        with_room(program->tensors, program->tensor_count, &l->tensor_capacity, sizeof *tensors);
+
+    *out = HS_VK_NO_TENSOR;
+    if (!program)
+        return HS_OK;
+
+    hs_vk_tensor *tensors = with_room(program->tensors, program->tensor_count, &l->tensor_capacity, sizeof *tensors);
 
     if (!tensors)
         return hs_vk_out_of_memory(l->device, l->err);
     program->tensors = tensors;
     *out = program->tensor_count++;
-    tensors[*out] = (hs_vk_tensor){
-        .extent = {.bytes = bytes, .first = program->dispatch_count, .last = program->dispatch_count}};
+    tensors[*out] = (hs_vk_tensor){.extent = {.bytes = (size_t)hs_vk_round_up(count, 4) * HS_VK_WORD,
+                                              .first = program->dispatch_count,
+                                              .last = program->dispatch_count}};
     return HS_OK;
 }
 
-hs_status hs_vk_tensor_of(hs_vk_lowering *l, const hs_value *value, int *out)
+hs_status hs_vk_add_tensor(hs_vk_lowering *l, const hs_shape *shape, hs_vk_view *out)
 {
-    int *known = &l->tensor_of[l->host->id(value)];
+    *out = hs_vk_dense_view(HS_VK_NO_TENSOR, shape);
+    HS_TRY(check_size(l, hs_vk_count(shape)));
+    return add_words(l, hs_vk_count(shape), &out->tensor);
+}
 
-    if (*known == HS_VK_NO_TENSOR)
-        HS_TRY(add_tensor(l, (size_t)count_of(l, value) * HS_VK_WORD, known));
-    *out = *known;
+hs_status hs_vk_add_output(hs_vk_lowering *l, hs_vk_binding *out)
+{
+    hs_vk_view view;
+
+    HS_TRY(hs_vk_add_tensor(l, l->y, &view));
+    hs_vk_define(l, hs_vk_output(l), &view);
+    *out = hs_vk_bind(&view);
     return HS_OK;
 }
 
-static hs_vk_walk plain_order(const hs_vk_lowering *l, const hs_value *value)
+hs_status hs_vk_add_weights(hs_vk_lowering *l, const hs_vk_stack *stack, hs_vk_binding *out, hs_vk_encoding *out_encoding)
 {
-    const hs_vk_strides dense = hs_vk_dense(l->host->shape(value));
+    *out_encoding = (hs_vk_encoding){.matrix_words = 4};
+    *out = (hs_vk_binding){0};
+    if (!l->program)
+        return HS_OK;
+    HS_TRY(add_words(l, 0, &out->tensor));
 
-    return hs_vk_walk_of(l->host->shape(value), &dense, 1);
-}
-
-static hs_status add_constant(hs_vk_lowering *l, const hs_value *constant, const hs_vk_walk *order, int *out)
-{
-    HS_TRY(add_tensor(l, 0, out));
-
-    hs_vk_tensor *tensor = &l->program->tensors[*out];
+    hs_vk_tensor *tensor = &l->program->tensors[out->tensor];
 
     tensor->is_placed = true;
-    return hs_vk_weight_acquire(l->program->model, constant, order, &tensor->weight, l->err);
-}
-
-/* Dispatches */
-
-static hs_status lay_out_workgroups(hs_vk_lowering *l, int64_t threads, int32_t width, hs_vk_dispatch *out)
-{
-    const uint32_t *most = l->device->properties.limits.maxComputeWorkGroupCount;
-    const size_t groups = hs_vk_divide_up((size_t)threads, (size_t)width),
-                 rows = hs_vk_divide_up(groups, most[0]);
-
-    if (rows > most[1])
-        return hs_vk_decline(l, "%zu workgroups pass the device's limit", groups);
-    out->rows = (uint32_t)rows;
-    out->columns = (uint32_t)hs_vk_divide_up(groups, rows);
+    HS_TRY(hs_vk_weight_acquire(&l->program->model->weights, stack, &tensor->weight, l->err));
+    if (!tensor->weight) {
+        out->tensor = HS_VK_NO_TENSOR;
+        return HS_OK;
+    }
+    tensor->extent.bytes = hs_vk_weight_range(tensor->weight).range;
+    *out_encoding = *hs_vk_weight_encoding(tensor->weight);
     return HS_OK;
 }
 
-static int32_t width_of(const hs_vk_job *job)
-{
-    const int32_t asked = *(const int32_t *)job->constants;
+/* Values */
 
-    return asked ? asked : HS_VK_WIDTH;
+void hs_vk_define(hs_vk_lowering *l, const hs_value *value, const hs_vk_view *view)
+{
+    if (l->slots)
+        l->slots[l->host->id(value)].view = *view;
 }
 
-/* `draft` has its inputs and its output. */
-static hs_status add_dispatch(hs_vk_lowering *l, const hs_vk_job *job, hs_vk_dispatch *draft)
+hs_status hs_vk_view_of(hs_vk_lowering *l, const hs_value *value, hs_vk_view *out)
 {
-    hs_delegate_program *program = l->program;
-    hs_vk_dispatch *dispatches =
-        with_room(program->dispatches, program->dispatch_count, &l->dispatch_capacity, sizeof *dispatches);
-    int32_t constants[HS_VK_MOST_CONSTANTS];
+    const hs_shape *shape = l->host->shape(value);
 
-    if (!dispatches)
-        return hs_vk_out_of_memory(l->device, l->err);
-    program->dispatches = dispatches;
-    memcpy(constants, job->constants, job->shader->constant_bytes);
-    constants[0] = width_of(job);
-    HS_TRY(lay_out_workgroups(l, job->threads, constants[0], draft));
-    if (job->shader->finds_faults)
-        HS_TRY(add_tensor(l, sizeof(hs_vk_fault), &draft->tensors[HS_VK_FAULT]));
-    for (int i = 0; i < HS_VK_BINDINGS; i++)
-        if (draft->tensors[i] != HS_VK_NO_TENSOR)
-            program->tensors[draft->tensors[i]].extent.last = program->dispatch_count;
-    memcpy(draft->texels, job->texels, sizeof draft->texels);
-    snprintf(draft->op, sizeof draft->op, "%s", l->host->op(l->node));
-    HS_TRY(hs_vk_pipeline_acquire(l->device, job->shader, constants, &draft->pipeline, l->err));
-    dispatches[program->dispatch_count++] = *draft;
+    *out = hs_vk_dense_view(HS_VK_NO_TENSOR, shape);
+    if (!l->slots)
+        return HS_OK;
+
+    hs_vk_slot *slot = &l->slots[l->host->id(value)];
+
+    if (slot->deferred.node) {
+        HS_TRY(hs_vk_emit_deferred(l, value));
+    } else if (!slot->view.tensor) {
+        hs_vk_binding constant;
+
+        HS_TRY(hs_vk_add_weights(l, &(hs_vk_stack){{value}, 1, hs_vk_plain_layout(hs_vk_count(shape))}, &constant,
+                                 &(hs_vk_encoding){0}));
+        slot->view = hs_vk_dense_view(constant.tensor, shape);
+    }
+    *out = slot->view;
     return HS_OK;
 }
 
-static hs_vk_dispatch blank_dispatch(void)
+const hs_node *hs_vk_only_reader(const hs_vk_lowering *l, const hs_value *value)
 {
-    hs_vk_dispatch dispatch = {0};
+    const hs_vk_slot *slot = l->slots ? &l->slots[l->host->id(value)] : NULL;
 
-    for (int i = 0; i < HS_VK_BINDINGS; i++)
-        dispatch.tensors[i] = HS_VK_NO_TENSOR;
-    return dispatch;
-}
-
-/* Replaces a tensor with a new one that has its elements in this order. */
-static hs_status rearrange(hs_vk_lowering *l, const hs_vk_walk *order, int64_t count, int *tensor)
-{
-    hs_vk_copy copy = {.count = (int32_t)count, .dims = order->dims, .from_strides = order->strides[0]};
-    hs_vk_dispatch draft = blank_dispatch();
-
-    for (int axis = HS_MAX_RANK - 1, stride = 1; axis >= 0; stride *= order->dims.at[axis--])
-        copy.to_strides.at[axis] = stride;
-    draft.tensors[0] = *tensor;
-    HS_TRY(add_tensor(l, (size_t)count * HS_VK_WORD, tensor));
-    draft.tensors[HS_VK_OUTPUT] = *tensor;
-    return add_dispatch(l, &(hs_vk_job){.shader = &hs_vk_copy_shader, .constants = &copy, .threads = count},
-                        &draft);
-}
-
-/* A constant is put in order as it is uploaded, and anything else by a dispatch of its own. */
-static hs_status bind_input(hs_vk_lowering *l, const hs_value *value, const hs_vk_walk *order, int *out)
-{
-    const hs_vk_walk plain = plain_order(l, value);
-
-    if (l->host->is_constant(value))
-        return add_constant(l, value, order ? order : &plain, out);
-    HS_TRY(hs_vk_tensor_of(l, value, out));
-    return order && memcmp(order, &plain, sizeof plain) != 0 ? rearrange(l, order, count_of(l, value), out)
-                                                             : HS_OK;
-}
-
-hs_status hs_vk_emit(hs_vk_lowering *l, const hs_vk_job *job)
-{
-    hs_vk_dispatch draft = blank_dispatch();
-
-    if (job->trips >= MOST_TRIPS)
-        return hs_vk_decline(l, "one thread would loop %" PRId64 " times, and the limit is %d", job->trips,
-                             MOST_TRIPS);
-    if (!l->program)
-        return lay_out_workgroups(l, job->threads, width_of(job), &draft);
-    for (int i = 0; i < HS_VK_INPUTS; i++)
-        if (job->inputs[i])
-            HS_TRY(bind_input(l, job->inputs[i], i == 1 ? job->order : NULL, &draft.tensors[i]));
-    HS_TRY(hs_vk_tensor_of(l, l->host->output(l->node, 0), &draft.tensors[HS_VK_OUTPUT]));
-    return add_dispatch(l, job, &draft);
+    return slot && slot->reads == 1 ? slot->reader : NULL;
 }
 
 hs_status hs_vk_emit_view(hs_vk_lowering *l)
 {
-    const hs_value *x = hs_vk_input(l, 0);
+    hs_vk_view view;
 
-    if (!l->program)
+    HS_TRY(hs_vk_view_of(l, hs_vk_input(l, 0), &view));
+    HS_TRY(hs_vk_reshape(l, &view, l->y));
+    hs_vk_define(l, hs_vk_output(l), &view);
+    return HS_OK;
+}
+
+/* Dispatches */
+
+hs_status hs_vk_prepare(hs_vk_lowering *l, const hs_vk_shader *shader, const hs_vk_constants *constants)
+{
+    hs_vk_pipeline *pipeline;
+
+    return l->program ? hs_vk_model_pipeline(l->program->model, shader, *constants, &pipeline, l->err) : HS_OK;
+}
+
+static double estimate_work(const hs_vk_job *job)
+{
+    /* A device does about so many multiply-adds while it moves a quad. */
+    const double per_trip = 100;
+
+    return job->work > 0 ? job->work
+                         : per_trip * (double)(job->trips + 3) * (double)job->workgroups * MAX(job->constants.width, HS_VK_WIDTH);
+}
+
+static hs_status bind_job(hs_vk_lowering *l, const hs_vk_job *job, hs_vk_binding *out)
+{
+    const int64_t record_words = job->shader->finds_faults ? (int64_t)sizeof(hs_vk_fault) / HS_VK_WORD : job->counters;
+
+    memcpy(out, job->inputs, sizeof job->inputs);
+    out[HS_VK_OUTPUT] = job->output;
+    if (record_words > 0)
+        HS_TRY(add_words(l, record_words, &out[HS_VK_RECORD].tensor));
+    if (job->scratch_words > 0)
+        HS_TRY(add_words(l, job->scratch_words, &out[HS_VK_SCRATCH].tensor));
+    for (int i = 0; i < HS_VK_BINDINGS; i++)
+        l->program->tensors[out[i].tensor].extent.last = l->program->dispatch_count;
+    return HS_OK;
+}
+
+hs_status hs_vk_emit(hs_vk_lowering *l, const hs_vk_job *job)
+{
+    hs_delegate_program *program = l->program;
+
+    if (job->trips >= l->device->most_trips)
+        return hs_vk_decline(l, "one thread would loop %" PRId64 " times, and the limit is %" PRId64, job->trips,
+                             l->device->most_trips);
+    HS_TRY(check_size(l, job->scratch_words));
+    if (!program)
         return HS_OK;
 
-    int *result = &l->tensor_of[l->host->id(l->host->output(l->node, 0))];
-    const hs_vk_walk plain = plain_order(l, x);
+    hs_vk_dispatch *dispatches =
+        with_room(program->dispatches, program->dispatch_count, &l->dispatch_capacity, sizeof *dispatches);
+    hs_vk_dispatch draft = {.sizes = job->sizes,
+                            .workgroups = (int32_t)job->workgroups,
+                            .work = (float)estimate_work(job),
+                            .uses_texels = job->uses_texels};
+    hs_vk_pipeline *pipeline;
 
-    HS_TRY(bind_input(l, x, NULL, result));
-    /* The result may be an output of the region, which must be in the arena. */
-    return l->host->is_constant(x) ? rearrange(l, &plain, count_of(l, x), result) : HS_OK;
+    if (!dispatches)
+        return hs_vk_out_of_memory(l->device, l->err);
+    program->dispatches = dispatches;
+    HS_TRY(hs_vk_model_pipeline(program->model, job->shader, job->constants, &pipeline, l->err));
+    HS_TRY(bind_job(l, job, draft.bindings));
+    draft.pipeline = pipeline;
+    snprintf(draft.op, sizeof draft.op, "%s", l->op);
+    snprintf(draft.detail, sizeof draft.detail, "%s", job->detail ? job->detail : job->shader->name);
+    dispatches[program->dispatch_count++] = draft;
+    return HS_OK;
 }

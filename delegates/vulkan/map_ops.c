@@ -1,27 +1,9 @@
 /* map_ops.c - elementwise ops, with broadcasting. */
 #include <string.h>
 
-#include "delegates/vulkan/lower.h"
-
-/* `constants` has its function and that function's parameters. */
-static hs_status emit_map(hs_vk_lowering *l, const hs_vk_shader *shader, hs_vk_map constants)
-{
-    hs_vk_job job = {.shader = shader, .constants = &constants, .threads = hs_vk_count(l->y)};
-    hs_vk_strides strides[3];
-    int count = 0;
-
-    for (; count < 3 && (job.inputs[count] = hs_vk_input(l, count)); count++)
-        strides[count] = hs_vk_broadcast(l->host->shape(job.inputs[count]), l->y->rank);
-
-    const hs_vk_walk walk = hs_vk_walk_of(l->y, strides, count);
-
-    constants.count = (int32_t)job.threads;
-    constants.dims = walk.dims;
-    constants.x_strides = walk.strides[0];
-    constants.y_strides = walk.strides[1];
-    constants.z_strides = walk.strides[2];
-    return hs_vk_emit(l, &job);
-}
+#include "delegates/vulkan/attention_ops.h"
+#include "delegates/vulkan/chains.h"
+#include "delegates/vulkan/product.h"
 
 static const hs_vk_shader *shader_for(hs_dtype dtype)
 {
@@ -31,8 +13,7 @@ static const hs_vk_shader *shader_for(hs_dtype dtype)
 /* For a function whose result always fits its type. */
 static hs_status lower_map(hs_vk_lowering *l, int function)
 {
-    return emit_map(l, shader_for(l->dtype),
-                    (hs_vk_map){.function = function,
+    return hs_vk_emit_map(l, (hs_vk_link){.shader = shader_for(l->dtype), .function = function,
                                 .alpha = l->host->float_attr(l->node, "alpha"),
                                 .beta = l->host->float_attr(l->node, "beta")});
 }
@@ -43,6 +24,15 @@ static hs_status lower_arithmetic(hs_vk_lowering *l, int function)
     return lower_map(l, function);
 }
 
+static hs_status lower_product(hs_vk_lowering *l, int function)
+{
+    bool is_done = false;
+
+    if (l->dtype == HS_F32)
+        HS_TRY(hs_vk_defer_scaling(l, &is_done));
+    return is_done ? HS_OK : lower_arithmetic(l, function);
+}
+
 static hs_status lower_remainder(hs_vk_lowering *l, int function)
 {
     return l->dtype == HS_F32 ? hs_vk_decline(l, "it has no exact remainder of floats")
@@ -51,7 +41,7 @@ static hs_status lower_remainder(hs_vk_lowering *l, int function)
 
 static hs_status lower_where(hs_vk_lowering *l, int function)
 {
-    return emit_map(l, &hs_vk_map_reals_shader, (hs_vk_map){.function = function});
+    return hs_vk_emit_map(l, (hs_vk_link){.shader = &hs_vk_map_reals_shader, .function = function});
 }
 
 static hs_status lower_within(hs_vk_lowering *l, int function)
@@ -78,16 +68,14 @@ static hs_status lower_cast(hs_vk_lowering *l, int unused)
     if (from == to || (from != HS_F32 && to_word) || (from == HS_BOOL && to != HS_F32))
         return hs_vk_emit_view(l);
     if (to == HS_BOOL)
-        return emit_map(l, shader_for(from), (hs_vk_map){.function = HS_VK_TO_BOOL});
+        return hs_vk_emit_map(l, (hs_vk_link){.shader = shader_for(from), .function = HS_VK_TO_BOOL});
     if (to == HS_F32)
-        return emit_map(l, &hs_vk_map_reals_shader, (hs_vk_map){.function = HS_VK_TO_REAL});
+        return hs_vk_emit_map(l, (hs_vk_link){.shader = &hs_vk_map_reals_shader, .function = HS_VK_TO_REAL});
     if (to_word)
-        return emit_map(l, &hs_vk_map_integers_shader, (hs_vk_map){.function = HS_VK_TO_INT32});
+        return hs_vk_emit_map(l, (hs_vk_link){.shader = &hs_vk_map_integers_shader, .function = HS_VK_TO_INT32});
     if (from != HS_F32)
         return hs_vk_decline(l, "it does not wrap integers to 8 or 16 bits");
-    return emit_map(
-        l, &hs_vk_map_reals_shader,
-        (hs_vk_map){.function = HS_VK_TO_SMALL, .alpha = small[to].least, .beta = small[to].most});
+    return hs_vk_emit_map(l, (hs_vk_link){.shader = &hs_vk_map_reals_shader, .function = HS_VK_TO_SMALL, .alpha = small[to].least, .beta = small[to].most});
 }
 
 const hs_vk_op hs_vk_map_ops[] = {
@@ -122,7 +110,7 @@ const hs_vk_op hs_vk_map_ops[] = {
     {"GeluTanh", lower_map, HS_VK_GELU_TANH},
     {"Add", lower_arithmetic, HS_VK_ADD},
     {"Sub", lower_arithmetic, HS_VK_SUB},
-    {"Mul", lower_arithmetic, HS_VK_MUL},
+    {"Mul", lower_product, HS_VK_MUL},
     {"Div", lower_arithmetic, HS_VK_DIV},
     {"Pow", lower_map, HS_VK_POW, HS_VK_ONLY_FP32},
     {"Mod", lower_remainder, HS_VK_MOD},
@@ -143,16 +131,11 @@ const hs_vk_op hs_vk_map_ops[] = {
     {0},
 };
 
-hs_status hs_vk_activation(hs_vk_lowering *l, int32_t *out)
+int32_t hs_vk_activation_code(const char *name)
 {
-    const char *name = l->host->text_attr(l->node, "activation");
     const hs_vk_op *op = hs_vk_map_ops;
 
-    *out = HS_VK_IDENTITY;
-    if (!name || strcmp(name, "None") == 0)
-        return HS_OK;
     while (op->name && strcmp(op->name, name) != 0)
         op++;
-    *out = op->code;
-    return *out >= HS_VK_TANH ? HS_OK : hs_vk_decline(l, "it has no %s in an epilogue", name);
+    return op->code >= HS_VK_TANH && op->code <= HS_VK_GELU_TANH ? op->code : 0;
 }

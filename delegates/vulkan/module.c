@@ -1,14 +1,27 @@
 /* module.c - the Vulkan delegate: whole regions on a GPU, as compute shaders. */
 #include <stdlib.h>
 
+#include "delegates/vulkan/compile.h"
 #include "delegates/vulkan/lower.h"
 #include "delegates/vulkan/run.h"
+#include "delegates/vulkan/tuning.h"
 
 static void close_device(hs_delegate_device *device)
 {
+    hs_vk_tuning_close(device);
     hs_vk_pipelines_close(device);
     hs_vk_device_stop(device);
     free(device);
+}
+
+static hs_status start(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err)
+{
+    HS_TRY(hs_vk_device_start(device, setup, err));
+    HS_TRY(hs_vk_pipelines_open(device, setup->cache_folder, err));
+    hs_vk_log(device, hs_vk_is_software(device), "using \"%s\"%s", device->properties.deviceName,
+              hs_vk_is_software(device) ? ", which is not a GPU and is far slower than the engine" : "");
+    device->host->report_memory(device->owner, 0, device->memory_limit);
+    return hs_vk_tuning_open(device, setup, err);
 }
 
 static hs_status open_device(const hs_host *host, const hs_device_setup *setup, hs_delegate_device **out,
@@ -18,21 +31,14 @@ static hs_status open_device(const hs_host *host, const hs_device_setup *setup, 
 
     if (!device)
         return host->report(err, HS_NO_MEMORY, "out of memory");
-    *device = (hs_delegate_device){.host = host, .log = setup->log};
+    *device = (hs_delegate_device){.host = host, .owner = setup->owner, .log = setup->log, .overdue_lock = PTHREAD_MUTEX_INITIALIZER};
 
-    hs_status status = hs_vk_device_start(device, setup, err);
+    const hs_status status = start(device, setup, err);
 
-    if (status == HS_OK)
-        status = hs_vk_pipelines_open(device, setup->cache_folder, err);
     if (status != HS_OK) {
         close_device(device);
         return status;
     }
-
-    const bool is_software = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-
-    hs_vk_log(device, is_software, "using \"%s\"%s", device->properties.deviceName,
-              is_software ? ", which is not a GPU and is far slower than the engine" : "");
     *out = device;
     return HS_OK;
 }
@@ -54,8 +60,8 @@ const hs_delegate hs_delegate_module = {
     .abi_version = HS_DELEGATE_ABI,
     .narrows_int64 = true,
     .uses_cache = true,
-    .option_keys = (const char *const[]){"device", "memory", "operands", NULL},
-    .keeps = (const char *const[]){"DepthToSpace", NULL},
+    .option_keys = (const char *const[]){"device", "memory", "operands", "tiles", "timeout_seconds", "max_memory_bytes", NULL},
+    .keeps = (const char *const[]){"DepthToSpace", "Attention", NULL},
     .open = open_device,
     .close = close_device,
     .supports = supports,

@@ -3,14 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "delegates/vulkan/loss.h"
+#include "delegates/vulkan/spirv.h"
+
 static hs_status create_layouts(hs_delegate_device *device, hs_vk_pipelines *all, hs_error *err)
 {
     VkDescriptorSetLayoutBinding bindings[HS_VK_BINDINGS + HS_VK_TEXEL_INPUTS];
     const VkDescriptorSetLayoutCreateInfo set = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                                  .bindingCount = HS_COUNT_OF(bindings),
                                                  .pBindings = bindings};
+    const VkPushConstantRange sizes = {VK_SHADER_STAGE_COMPUTE_BIT, 0, HS_VK_SIZES_BYTES};
     const VkPipelineLayoutCreateInfo layout = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                               .setLayoutCount = 1, .pSetLayouts = &all->bindings};
+                                               .setLayoutCount = 1, .pSetLayouts = &all->bindings, .pushConstantRangeCount = 1, .pPushConstantRanges = &sizes};
 
     for (uint32_t i = 0; i < set.bindingCount; i++)
         bindings[i] = (VkDescriptorSetLayoutBinding){
@@ -40,20 +44,33 @@ void hs_vk_pipelines_close(hs_delegate_device *device)
     if (!all)
         return;
     hs_vk_cache_close(device, &all->cache);
-    vkDestroyPipelineLayout(device->handle, all->layout, NULL);
-    vkDestroyDescriptorSetLayout(device->handle, all->bindings, NULL);
+    HS_VK_DESTROY(vkDestroyPipelineLayout, all->layout);
+    HS_VK_DESTROY(vkDestroyDescriptorSetLayout, all->bindings);
     pthread_mutex_destroy(&all->lock);
     free(all);
 }
 
+static hs_status create_module(const hs_delegate_device *device, const hs_vk_shader *shader, VkShaderModule *out,
+                               hs_error *err)
+{
+    VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shader->code_bytes};
+    uint32_t *changed = device->keeps_specials ? hs_vk_keep_specials(shader->code, &info.codeSize) : NULL;
+
+    if (device->keeps_specials && !changed)
+        return hs_vk_out_of_memory(device, err);
+    info.pCode = changed ? changed : shader->code;
+
+    const VkResult result = vkCreateShaderModule(device->handle, &info, NULL, out);
+
+    free(changed);
+    return hs_vk_check(device, result, "vkCreateShaderModule", err);
+}
+
 static hs_status build(hs_delegate_device *device, hs_vk_pipeline *pipeline, hs_error *err)
 {
-    const hs_vk_shader *shader = pipeline->shader;
-    const VkShaderModuleCreateInfo module = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                             .codeSize = shader->code_bytes, .pCode = shader->code};
-    VkSpecializationMapEntry entries[HS_VK_MOST_CONSTANTS];
-    const VkSpecializationInfo constants = {shader->constant_bytes / HS_VK_WORD, entries,
-                                            shader->constant_bytes, pipeline->constants};
+    VkSpecializationMapEntry entries[sizeof pipeline->constants / HS_VK_WORD];
+    const VkSpecializationInfo constants = {HS_COUNT_OF(entries), entries, sizeof pipeline->constants,
+                                            &pipeline->constants};
     VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main",
@@ -62,7 +79,7 @@ static hs_status build(hs_delegate_device *device, hs_vk_pipeline *pipeline, hs_
 
     for (uint32_t i = 0; i < constants.mapEntryCount; i++)
         entries[i] = (VkSpecializationMapEntry){i, i * HS_VK_WORD, HS_VK_WORD};
-    HS_VK_TRY(vkCreateShaderModule, device->handle, &module, NULL, &info.stage.module);
+    HS_TRY(create_module(device, pipeline->shader, &info.stage.module, err));
 
     const VkResult result = vkCreateComputePipelines(
         device->handle, hs_vk_cache_handle(&device->pipelines->cache), 1, &info, NULL, &pipeline->handle);
@@ -71,14 +88,18 @@ static hs_status build(hs_delegate_device *device, hs_vk_pipeline *pipeline, hs_
     return hs_vk_check(device, result, "vkCreateComputePipelines", err);
 }
 
-static hs_vk_pipeline *share(hs_vk_pipelines *all, const hs_vk_shader *shader, const int32_t *constants)
+bool hs_vk_pipeline_is(const hs_vk_pipeline *pipeline, const hs_vk_shader *shader, const hs_vk_constants *constants)
+{
+    return pipeline->shader == shader && memcmp(&pipeline->constants, constants, sizeof *constants) == 0;
+}
+
+static hs_vk_pipeline *share(hs_vk_pipelines *all, const hs_vk_shader *shader, const hs_vk_constants *constants)
 {
     pthread_mutex_lock(&all->lock);
 
     hs_vk_pipeline *found = all->first;
 
-    while (found &&
-           (found->shader != shader || memcmp(found->constants, constants, shader->constant_bytes) != 0))
+    while (found && !hs_vk_pipeline_is(found, shader, constants))
         found = found->next;
     if (found)
         found->users++;
@@ -88,7 +109,7 @@ static hs_vk_pipeline *share(hs_vk_pipelines *all, const hs_vk_shader *shader, c
 
 /* Building is slow, so it is done outside the lock. At worst two models then make the same pipeline. */
 hs_status hs_vk_pipeline_acquire(hs_delegate_device *device, const hs_vk_shader *shader,
-                                 const int32_t *constants, hs_vk_pipeline **out, hs_error *err)
+                                 const hs_vk_constants *constants, hs_vk_pipeline **out, hs_error *err)
 {
     hs_vk_pipelines *all = device->pipelines;
 
@@ -96,12 +117,11 @@ hs_status hs_vk_pipeline_acquire(hs_delegate_device *device, const hs_vk_shader 
     if (*out)
         return HS_OK;
 
-    hs_vk_pipeline *pipeline = malloc(sizeof *pipeline + shader->constant_bytes);
+    hs_vk_pipeline *pipeline = malloc(sizeof *pipeline);
 
     if (!pipeline)
         return hs_vk_out_of_memory(device, err);
-    *pipeline = (hs_vk_pipeline){.users = 1, .shader = shader};
-    memcpy(pipeline->constants, constants, shader->constant_bytes);
+    *pipeline = (hs_vk_pipeline){.users = 1, .shader = shader, .constants = *constants};
 
     const hs_status status = build(device, pipeline, err);
 
@@ -127,7 +147,7 @@ void hs_vk_pipeline_release(hs_delegate_device *device, hs_vk_pipeline *pipeline
         while (*link != pipeline)
             link = &(*link)->next;
         *link = pipeline->next;
-        vkDestroyPipeline(device->handle, pipeline->handle, NULL);
+        HS_VK_DESTROY(vkDestroyPipeline, pipeline->handle);
         free(pipeline);
     }
     pthread_mutex_unlock(&all->lock);

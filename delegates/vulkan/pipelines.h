@@ -1,4 +1,4 @@
-/* pipelines.h - a pipeline for each shader and set of constants, shared by all the programs that need it.
+/* pipelines.h - a pipeline for each shader and set of constants, shared by all the models that need it.
  *
  * Threads: any thread may acquire and release. */
 #ifndef HS_VULKAN_PIPELINES_H
@@ -12,7 +12,7 @@ typedef struct hs_vk_pipeline {
     VkPipeline handle;
     size_t users;
     const hs_vk_shader *shader;
-    int32_t constants[];
+    hs_vk_constants constants;
 } hs_vk_pipeline;
 
 typedef struct hs_vk_pipelines {
@@ -27,8 +27,9 @@ typedef struct hs_vk_pipelines {
 hs_status hs_vk_pipelines_open(hs_delegate_device *device, const char *cache_folder, hs_error *err);
 void hs_vk_pipelines_close(hs_delegate_device *device);
 
+bool hs_vk_pipeline_is(const hs_vk_pipeline *pipeline, const hs_vk_shader *shader, const hs_vk_constants *constants);
 hs_status hs_vk_pipeline_acquire(hs_delegate_device *device, const hs_vk_shader *shader,
-                                 const int32_t *constants, hs_vk_pipeline **out, hs_error *err);
+                                 const hs_vk_constants *constants, hs_vk_pipeline **out, hs_error *err);
 void hs_vk_pipeline_release(hs_delegate_device *device, hs_vk_pipeline *pipeline);
 
 #endif

@@ -2,32 +2,39 @@
 
 #include <stdlib.h>
 
-#include "delegates/vulkan/lower.h"
 #include "delegates/vulkan/recordings.h"
 
 /* Memory */
 
 static void place_next(const hs_delegate_device *device, hs_delegate_program *program, int tensor)
 {
-    hs_vk_tensor *each = tensor == HS_VK_NO_TENSOR ? NULL : &program->tensors[tensor];
+    hs_vk_tensor *each = &program->tensors[tensor];
 
-    if (!each || each->is_placed)
+    if (each->is_placed)
         return;
     each->is_placed = true;
     each->extent.offset = program->arena_bytes;
     program->arena_bytes += hs_vk_aligned(device, each->extent.bytes);
 }
 
+static void place_records(const hs_delegate_device *device, hs_delegate_program *program, bool of_faults)
+{
+    for (int i = 0; i < program->dispatch_count; i++)
+        if (program->dispatches[i].pipeline->shader->finds_faults == of_faults)
+            place_next(device, program, program->dispatches[i].bindings[HS_VK_RECORD].tensor);
+}
+
 static void place_edges(const hs_delegate_device *device, hs_delegate_program *program)
 {
     for (int i = 0; i < program->input_count; i++)
-        place_next(device, program, program->ports[i]);
+        place_next(device, program, program->ports[i].tensor);
+    program->counters_start = program->arena_bytes;
+    place_records(device, program, false);
     program->faults_start = program->arena_bytes;
-    for (int i = 0; i < program->dispatch_count; i++)
-        place_next(device, program, program->dispatches[i].tensors[HS_VK_FAULT]);
+    place_records(device, program, true);
     program->faults_end = program->arena_bytes;
     for (int i = 0; i < program->output_count; i++)
-        place_next(device, program, program->ports[program->input_count + i]);
+        place_next(device, program, program->ports[program->input_count + i].tensor);
     program->outputs_end = program->arena_bytes;
 }
 
@@ -66,19 +73,19 @@ static hs_status place_intermediates(const hs_delegate_device *device, hs_delega
 
 /* Barriers */
 
+static bool overlap(const hs_vk_tensor *a, const hs_vk_tensor *b)
+{
+    return !a->weight && !b->weight && MAX(a->extent.offset, b->extent.offset) <
+           MIN(a->extent.offset + a->extent.bytes, b->extent.offset + b->extent.bytes);
+}
+
 static bool writes_what_it_uses(const hs_delegate_program *program, const hs_vk_dispatch *writer,
                                 const hs_vk_dispatch *user)
 {
-    const hs_extent *written = &program->tensors[writer->tensors[HS_VK_OUTPUT]].extent;
-
-    for (int i = 0; i <= HS_VK_OUTPUT; i++) {
-        const hs_vk_tensor *used =
-            user->tensors[i] == HS_VK_NO_TENSOR ? NULL : &program->tensors[user->tensors[i]];
-
-        if (used && !used->weight && used->extent.offset < written->offset + written->bytes &&
-            written->offset < used->extent.offset + used->extent.bytes)
-            return true;
-    }
+    for (int written = HS_VK_OUTPUT; written < HS_VK_BINDINGS; written++)
+        for (int used = 0; used < HS_VK_BINDINGS; used++)
+            if (overlap(&program->tensors[writer->bindings[written].tensor], &program->tensors[user->bindings[used].tensor]))
+                return true;
     return false;
 }
 
@@ -98,82 +105,44 @@ static void place_barriers(hs_delegate_program *program)
     }
 }
 
-/* Compiling */
+/* The whole */
 
-static hs_status lower_region(hs_vk_lowering *l, const hs_region *region)
-{
-    int *ports = l->program->ports;
-
-    for (int i = 0; i < region->input_count; i++)
-        HS_TRY(hs_vk_tensor_of(l, region->inputs[i], ports++));
-    for (int i = 0; i < region->node_count; i++)
-        HS_TRY(hs_vk_lower(l, region->nodes[i]));
-    for (int i = 0; i < region->output_count; i++)
-        HS_TRY(hs_vk_tensor_of(l, region->outputs[i], ports++));
-    return HS_OK;
-}
-
-static hs_status build(hs_delegate_program *program, const hs_region *region, hs_error *err)
-{
-    hs_delegate_device *device = hs_vk_model_device(program->model);
-    hs_vk_lowering l = {.device = device,
-                        .host = device->host,
-                        .err = err,
-                        .program = program,
-                        .tensor_of = reallocarray(NULL, (size_t)region->id_limit, sizeof *l.tensor_of)};
-
-    program->ports =
-        calloc((size_t)region->input_count + (size_t)region->output_count, sizeof *program->ports);
-    program->recordings = hs_vk_recordings_create();
-    for (int i = 0; l.tensor_of && i < region->id_limit; i++)
-        l.tensor_of[i] = HS_VK_NO_TENSOR;
-
-    const hs_status status = l.tensor_of && program->ports && program->recordings
-                                 ? lower_region(&l, region)
-                                 : hs_vk_out_of_memory(device, err);
-
-    free(l.tensor_of);
-    hs_vk_uploads_end(program->model);
-    HS_TRY(status);
-    hs_vk_cache_update(device, &device->pipelines->cache);
-    place_edges(device, program);
-    HS_TRY(place_intermediates(device, program, err));
-    place_barriers(program);
-    return HS_OK;
-}
-
-hs_status hs_vk_compile(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,
-                        hs_memory_needs *out_needs, hs_error *err)
+hs_status hs_vk_program_create(hs_delegate_model *model, int input_count, int output_count, hs_delegate_program **out,
+                               hs_error *err)
 {
     hs_delegate_program *program = malloc(sizeof *program);
 
     if (!program)
-        return hs_vk_out_of_memory(hs_vk_model_device(model), err);
-    *program = (hs_delegate_program){
-        .model = model, .input_count = region->input_count, .output_count = region->output_count};
-
-    const hs_status status = build(program, region, err);
-
-    /* What the driver holds for it cannot be known. */
-    out_needs->held_bytes = (size_t)program->tensor_count * sizeof *program->tensors +
-                            (size_t)program->dispatch_count * sizeof *program->dispatches;
-    if (status == HS_OK)
-        *out = program;
-    else
+        return hs_vk_out_of_memory(model->device, err);
+    *program = (hs_delegate_program){.model = model,
+                                     .tensors = calloc(1, sizeof *program->tensors),
+                                     .ports = calloc((size_t)input_count + (size_t)output_count + 1, sizeof *program->ports),
+                                     .input_count = input_count,
+                                     .output_count = output_count,
+                                     .recordings = hs_vk_recordings_create()};
+    if (!program->tensors || !program->ports || !program->recordings) {
         hs_vk_program_free(program);
-    return status;
+        return hs_vk_out_of_memory(model->device, err);
+    }
+    program->tensors[program->tensor_count++].is_placed = true;
+    *out = program;
+    return HS_OK;
+}
+
+hs_status hs_vk_program_finish(hs_delegate_program *program, hs_error *err)
+{
+    place_edges(program->model->device, program);
+    HS_TRY(place_intermediates(program->model->device, program, err));
+    place_barriers(program);
+    return HS_OK;
 }
 
 void hs_vk_program_free(hs_delegate_program *program)
 {
-    hs_delegate_device *device = hs_vk_model_device(program->model);
-
-    hs_vk_recordings_free(device, program->recordings);
-    for (int i = 0; i < program->dispatch_count; i++)
-        hs_vk_pipeline_release(device, program->dispatches[i].pipeline);
+    hs_vk_recordings_free(program->model->device, program->recordings);
     for (int i = 0; i < program->tensor_count; i++)
         if (program->tensors[i].weight)
-            hs_vk_weight_release(program->model, program->tensors[i].weight);
+            hs_vk_weight_release(&program->model->weights, program->tensors[i].weight);
     free(program->tensors);
     free(program->dispatches);
     free(program->ports);

@@ -2,10 +2,17 @@
 
 #include <stdlib.h>
 
+#include "delegates/vulkan/loss.h"
+#include "delegates/vulkan/tiles.h"
+
+/* By the estimate, which may be out several times over, and the device may have other work. */
+static const double piece_ns = 50e6;
+
 typedef struct recording {
     struct recording *next;
     uint64_t context, generation; /* a generation of 0 is no context's */
-    hs_vk_commands commands;
+    bool is_timed;
+    hs_vk_recorded recorded;
     VkDescriptorPool sets;
     int buffer_view_count;
     VkBufferView buffer_views[]; /* room for all that the dispatches may have */
@@ -27,11 +34,13 @@ hs_vk_recordings *hs_vk_recordings_create(void)
 
 static void clear(hs_delegate_device *device, recording *r)
 {
-    hs_vk_commands_free(device, &r->commands);
-    vkDestroyDescriptorPool(device->handle, r->sets, NULL);
+    hs_vk_commands_free(device, &r->recorded.commands);
+    HS_VK_DESTROY(vkDestroyQueryPool, r->recorded.timestamps);
+    HS_VK_DESTROY(vkDestroyDescriptorPool, r->sets);
+    r->recorded.timestamps = VK_NULL_HANDLE;
     r->sets = VK_NULL_HANDLE;
-    while (r->buffer_view_count > 0)
-        vkDestroyBufferView(device->handle, r->buffer_views[--r->buffer_view_count], NULL);
+    for (; r->buffer_view_count > 0; r->buffer_view_count--)
+        HS_VK_DESTROY(vkDestroyBufferView, r->buffer_views[r->buffer_view_count - 1]);
 }
 
 void hs_vk_recordings_free(hs_delegate_device *device, hs_vk_recordings *recordings)
@@ -47,18 +56,28 @@ void hs_vk_recordings_free(hs_delegate_device *device, hs_vk_recordings *recordi
     free(recordings);
 }
 
-static VkDescriptorBufferInfo range_of(const hs_vk_tensor *tensor, const hs_delegate_context *context)
+/* Descriptors */
+
+static VkDescriptorBufferInfo range_of(const hs_delegate_program *program, const hs_vk_dispatch *dispatch, uint32_t index,
+                                       const hs_delegate_context *context)
 {
-    if (tensor->weight)
-        return hs_vk_weight_range(tensor->weight);
-    return (VkDescriptorBufferInfo){context->arena.handle, tensor->extent.offset, tensor->extent.bytes};
+    /* A binding that is not used must still be valid. */
+    const uint32_t stand_in = index < HS_VK_OUTPUT ? 0 : HS_VK_OUTPUT;
+    const hs_vk_binding *binding = &dispatch->bindings[dispatch->bindings[index].tensor ? index : stand_in];
+    const hs_vk_tensor *tensor = &program->tensors[binding->tensor];
+    const size_t start = (size_t)binding->start * HS_VK_WORD;
+    const VkDescriptorBufferInfo whole =
+        tensor->weight ? hs_vk_weight_range(tensor->weight)
+                       : (VkDescriptorBufferInfo){context->arena.handle, tensor->extent.offset, tensor->extent.bytes};
+
+    return (VkDescriptorBufferInfo){whole.buffer, whole.offset + start, whole.range - start};
 }
 
 static hs_status bind_texels(const hs_delegate_device *device, const VkDescriptorBufferInfo *range,
-                             VkFormat format, VkWriteDescriptorSet write, recording *r, hs_error *err)
+                             VkWriteDescriptorSet write, recording *r, hs_error *err)
 {
     const VkBufferViewCreateInfo buffer_view = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
-                                                .buffer = range->buffer, .format = format,
+                                                .buffer = range->buffer, .format = VK_FORMAT_R32G32B32A32_SFLOAT,
                                                 .offset = range->offset, .range = range->range};
 
     HS_VK_TRY(vkCreateBufferView, device->handle, &buffer_view, NULL, &r->buffer_views[r->buffer_view_count]);
@@ -69,82 +88,147 @@ static hs_status bind_texels(const hs_delegate_device *device, const VkDescripto
     return HS_OK;
 }
 
-static hs_status record_dispatch(const hs_delegate_program *program, const hs_vk_dispatch *dispatch,
-                                 const hs_delegate_context *context, recording *r, hs_error *err)
+static hs_status describe(const hs_delegate_program *program, const hs_vk_dispatch *dispatch,
+                                 const hs_delegate_context *context, recording *r, VkDescriptorSet *out, hs_error *err)
 {
     const hs_delegate_device *device = context->device;
     const VkDescriptorSetAllocateInfo one = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL, r->sets, 1,
                                              &device->pipelines->bindings};
     VkDescriptorBufferInfo ranges[HS_VK_BINDINGS];
     VkWriteDescriptorSet writes[HS_VK_BINDINGS];
-    VkDescriptorSet set;
 
-    HS_VK_TRY(vkAllocateDescriptorSets, device->handle, &one, &set);
+    HS_VK_TRY(vkAllocateDescriptorSets, device->handle, &one, out);
     for (uint32_t i = 0; i < HS_VK_BINDINGS; i++) {
-        /* A binding that the constants have switched off must still be valid. */
-        const int tensor = dispatch->tensors[dispatch->tensors[i] == HS_VK_NO_TENSOR ? 0 : i];
-
-        ranges[i] = range_of(&program->tensors[tensor], context);
+        ranges[i] = range_of(program, dispatch, i, context);
         writes[i] = (VkWriteDescriptorSet){VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                                           .dstSet = set,
+                                           .dstSet = *out,
                                            .dstBinding = i,
                                            .descriptorCount = 1,
                                            .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                                            .pBufferInfo = &ranges[i]};
     }
     vkUpdateDescriptorSets(device->handle, HS_VK_BINDINGS, writes, 0, NULL);
-    for (int i = 0; i < HS_VK_TEXEL_INPUTS && dispatch->texels[i]; i++)
-        HS_TRY(bind_texels(device, &ranges[i], dispatch->texels[i], writes[i], r, err));
-    if (dispatch->waits)
-        hs_vk_record_barrier(&r->commands, HS_VK_SHADERS, HS_VK_SHADERS);
-    vkCmdBindPipeline(r->commands.buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
-    vkCmdBindDescriptorSets(r->commands.buffer, VK_PIPELINE_BIND_POINT_COMPUTE, device->pipelines->layout, 0,
-                            1, &set, 0, NULL);
-    vkCmdDispatch(r->commands.buffer, dispatch->columns, dispatch->rows, 1);
+    for (int i = 0; i < HS_VK_TEXEL_INPUTS && dispatch->uses_texels; i++)
+        HS_TRY(bind_texels(device, &ranges[i], writes[i], r, err));
     return HS_OK;
 }
 
-static void record_copy(const recording *r, const hs_vk_buffer *from, const hs_vk_buffer *to, size_t start,
+/* Commands */
+
+typedef struct recorder {
+    hs_delegate_device *device;
+    hs_vk_commands *commands;
+    double piece_work, work_left; /* that a piece may hold, and that the present one still may */
+    hs_error *err;
+} recorder;
+
+static void record_workgroups(const recorder *rec, const hs_vk_dispatch *dispatch, VkDescriptorSet set, int32_t first,
+                              int32_t count)
+{
+    VkCommandBuffer buffer = rec->commands->buffer;
+    VkPipelineLayout layout = rec->device->pipelines->layout;
+    const struct {
+        int32_t first_workgroup;
+        hs_vk_sizes sizes;
+    } pushed = {first, dispatch->sizes};
+
+    vkCmdBindPipeline(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch->pipeline->handle);
+    vkCmdBindDescriptorSets(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, NULL);
+    vkCmdPushConstants(buffer, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof pushed, &pushed);
+    vkCmdDispatch(buffer, (uint32_t)count, 1, 1);
+}
+
+static hs_status record_dispatch(recorder *rec, const hs_vk_dispatch *dispatch, VkDescriptorSet set)
+{
+    const double each = (double)dispatch->work / dispatch->workgroups;
+    /* Fewer than one for each unit would take no less time. */
+    const double most = MIN(MAX(each > 0 ? rec->piece_work / each : INT32_MAX, rec->device->timings->units),
+                            rec->device->properties.limits.maxComputeWorkGroupCount[0]);
+
+    for (int32_t first = 0, count; first < dispatch->workgroups; first += count) {
+        count = (int32_t)MIN(most, dispatch->workgroups - first);
+        if (count * each > rec->work_left && rec->work_left < rec->piece_work) {
+            HS_TRY(hs_vk_commands_end(rec->device, rec->commands, rec->err));
+            HS_TRY(hs_vk_commands_begin(rec->device, rec->commands, rec->err));
+            rec->work_left = rec->piece_work;
+        }
+        /* The parts of a split product may meet in its scratch. */
+        if (first > 0 || dispatch->waits)
+            hs_vk_record_barrier(rec->commands, HS_VK_SHADERS, HS_VK_SHADERS);
+        record_workgroups(rec, dispatch, set, first, count);
+        rec->work_left -= count * each;
+    }
+    return HS_OK;
+}
+
+static void record_copy(const hs_vk_commands *commands, const hs_vk_buffer *from, const hs_vk_buffer *to, size_t start,
                         size_t end)
 {
     if (start < end)
-        vkCmdCopyBuffer(r->commands.buffer, from->handle, to->handle, 1,
-                        &(VkBufferCopy){start, start, end - start});
+        vkCmdCopyBuffer(commands->buffer, from->handle, to->handle, 1, &(VkBufferCopy){start, start, end - start});
+}
+
+static void record_timestamp(const hs_vk_recorded *recorded, int index)
+{
+    if (!recorded->timestamps)
+        return;
+    hs_vk_record_barrier(&recorded->commands, HS_VK_SHADERS, HS_VK_SHADERS);
+    vkCmdWriteTimestamp(recorded->commands.buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, recorded->timestamps, (uint32_t)index);
+}
+
+static hs_status begin(hs_delegate_device *device, uint32_t dispatch_count, recording *r, hs_error *err)
+{
+    const uint32_t count = dispatch_count + 1;
+    const VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * HS_VK_BINDINGS},
+                                          {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, count * HS_VK_TEXEL_INPUTS}};
+    const VkDescriptorPoolCreateInfo sets = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = count,
+                                             .poolSizeCount = HS_COUNT_OF(sizes), .pPoolSizes = sizes};
+    const VkQueryPoolCreateInfo timestamps = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                              .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = count};
+
+    clear(device, r);
+    HS_VK_TRY(vkCreateDescriptorPool, device->handle, &sets, NULL, &r->sets);
+    HS_TRY(hs_vk_commands_begin(device, &r->recorded.commands, err));
+    if (!r->is_timed)
+        return HS_OK;
+    HS_VK_TRY(vkCreateQueryPool, device->handle, &timestamps, NULL, &r->recorded.timestamps);
+    vkCmdResetQueryPool(r->recorded.commands.buffer, r->recorded.timestamps, 0, count);
+    return HS_OK;
 }
 
 static hs_status record(const hs_delegate_program *program, const hs_delegate_context *context, recording *r,
                         hs_error *err)
 {
     hs_delegate_device *device = context->device;
-    const uint32_t set_count = (uint32_t)MAX(program->dispatch_count, 1);
-    const VkDescriptorPoolSize sizes[] = {
-        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, set_count * HS_VK_BINDINGS},
-        {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, set_count * HS_VK_TEXEL_INPUTS}};
-    const VkDescriptorPoolCreateInfo descriptor_pool = {
-        VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = set_count,
-        .poolSizeCount = HS_COUNT_OF(sizes), .pPoolSizes = sizes};
+    hs_vk_commands *commands = &r->recorded.commands;
+    const double piece_work = piece_ns * hs_vk_multiply_adds_per_ns(device->timings);
+    recorder rec = {device, commands, piece_work, piece_work, err};
     const bool is_staged = !context->arena.mapped;
 
-    clear(device, r);
-    HS_VK_TRY(vkCreateDescriptorPool, device->handle, &descriptor_pool, NULL, &r->sets);
-    HS_TRY(hs_vk_commands_begin(device, &r->commands, err));
+    HS_TRY(begin(device, (uint32_t)program->dispatch_count, r, err));
     if (is_staged) {
-        record_copy(r, &context->staging, &context->arena, 0, program->faults_end);
-        hs_vk_record_barrier(&r->commands, HS_VK_COPIES, HS_VK_SHADERS | HS_VK_COPIES);
+        record_copy(commands, &context->staging, &context->arena, 0, program->faults_end);
+        hs_vk_record_barrier(commands, HS_VK_COPIES, HS_VK_SHADERS | HS_VK_COPIES);
     }
-    for (int i = 0; i < program->dispatch_count; i++)
-        HS_TRY(record_dispatch(program, &program->dispatches[i], context, r, err));
+    record_timestamp(&r->recorded, 0);
+    for (int i = 0; i < program->dispatch_count; i++) {
+        VkDescriptorSet set;
+
+        HS_TRY(describe(program, &program->dispatches[i], context, r, &set, err));
+        HS_TRY(record_dispatch(&rec, &program->dispatches[i], set));
+        record_timestamp(&r->recorded, i + 1);
+    }
     if (is_staged) {
-        hs_vk_record_barrier(&r->commands, HS_VK_SHADERS, HS_VK_COPIES);
-        record_copy(r, &context->arena, &context->staging, program->faults_start, program->outputs_end);
+        hs_vk_record_barrier(commands, HS_VK_SHADERS, HS_VK_COPIES);
+        record_copy(commands, &context->arena, &context->staging, program->faults_start, program->outputs_end);
     }
-    hs_vk_record_barrier(&r->commands, is_staged ? HS_VK_COPIES : HS_VK_SHADERS, HS_VK_HOST);
-    HS_TRY(hs_vk_commands_end(device, &r->commands, err));
+    hs_vk_record_barrier(commands, is_staged ? HS_VK_COPIES : HS_VK_SHADERS, HS_VK_HOST);
+    HS_TRY(hs_vk_commands_end(device, commands, err));
     r->generation = context->generation;
     return HS_OK;
 }
 
-static recording *find_or_add(const hs_delegate_program *program, uint64_t context)
+static recording *find_or_add(const hs_delegate_program *program, uint64_t context, bool is_timed)
 {
     const size_t most_buffer_views = (size_t)program->dispatch_count * HS_VK_TEXEL_INPUTS;
     hs_vk_recordings *recordings = program->recordings;
@@ -153,10 +237,10 @@ static recording *find_or_add(const hs_delegate_program *program, uint64_t conte
 
     recording **link = &recordings->first;
 
-    while (*link && (*link)->context != context)
+    while (*link && ((*link)->context != context || (*link)->is_timed != is_timed))
         link = &(*link)->next;
     if (!*link && (*link = malloc(sizeof **link + most_buffer_views * sizeof(VkBufferView))))
-        **link = (recording){.context = context};
+        **link = (recording){.context = context, .is_timed = is_timed};
 
     recording *found = *link;
 
@@ -164,13 +248,13 @@ static recording *find_or_add(const hs_delegate_program *program, uint64_t conte
     return found;
 }
 
-hs_status hs_vk_recorded(const hs_delegate_program *program, const hs_delegate_context *context,
-                         const hs_vk_commands **out, hs_error *err)
+hs_status hs_vk_record(const hs_delegate_program *program, const hs_delegate_context *context, bool is_timed,
+                         hs_vk_recorded **out, hs_error *err)
 {
-    recording *r = find_or_add(program, context->id);
+    recording *r = find_or_add(program, context->id, is_timed);
 
     if (!r)
         return hs_vk_out_of_memory(context->device, err);
-    *out = &r->commands;
+    *out = &r->recorded;
     return r->generation == context->generation ? HS_OK : record(program, context, r, err);
 }

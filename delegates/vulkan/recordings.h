@@ -1,8 +1,11 @@
-/* recordings.h - a program's command buffer, recorded once for each worker that runs it.
+/* recordings.h - a program's commands, recorded once for each worker that runs it.
  *
  * A worker has one arena for all programs, so one more variant needs no more tensor memory on the device. A
  * command buffer refers to that arena, so it is recorded again after the arena has been replaced by a larger
  * one.
+ *
+ * Drivers reset a device whose submission takes more than half a second or so. A long program is therefore cut
+ * into pieces, within a dispatch if need be.
  *
  * Ownership: recordings belong to the program, so they are freed when a variant is evicted.
  * Threads:   several workers may look up their recordings at the same time. */
@@ -26,9 +29,14 @@ typedef struct hs_vk_recordings hs_vk_recordings;
 hs_vk_recordings *hs_vk_recordings_create(void);
 void hs_vk_recordings_free(hs_delegate_device *device, hs_vk_recordings *recordings);
 
+typedef struct hs_vk_recorded {
+    hs_vk_commands commands;
+    VkQueryPool timestamps; /* of one that is timed: before the first dispatch, and after each */
+} hs_vk_recorded;
+
 /* Gives the program's commands for this context, recording them if necessary. The context's buffers must
- * already be large enough. */
-hs_status hs_vk_recorded(const hs_delegate_program *program, const hs_delegate_context *context,
-                         const hs_vk_commands **out, hs_error *err);
+ * already be large enough. Dispatches that are timed run one at a time. */
+hs_status hs_vk_record(const hs_delegate_program *program, const hs_delegate_context *context, bool is_timed,
+                       hs_vk_recorded **out, hs_error *err);
 
 #endif

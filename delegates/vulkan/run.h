@@ -1,4 +1,4 @@
-/* run.h - a worker's context, and one run of a program: one submission, and a wait for it. */
+/* run.h - a worker's context, and one run of a program: a submission and a wait for each piece. */
 #ifndef HS_VULKAN_RUN_H
 #define HS_VULKAN_RUN_H
 

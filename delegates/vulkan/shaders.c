@@ -1,6 +1,7 @@
 #include "delegates/vulkan/shaders.h"
 
 /* The build makes these from the GLSL. */
+#include "delegates/vulkan/shaders/attention.spv.h"
 #include "delegates/vulkan/shaders/blend.spv.h"
 #include "delegates/vulkan/shaders/copy.spv.h"
 #include "delegates/vulkan/shaders/extreme.spv.h"
@@ -11,53 +12,45 @@
 #include "delegates/vulkan/shaders/pad.spv.h"
 #include "delegates/vulkan/shaders/product_shared.spv.h"
 #include "delegates/vulkan/shaders/product_texels.spv.h"
+#include "delegates/vulkan/shaders/product_vector.spv.h"
 #include "delegates/vulkan/shaders/scan.spv.h"
 #include "delegates/vulkan/shaders/softmax.spv.h"
 #include "delegates/vulkan/shaders/stencil.spv.h"
+#include "delegates/vulkan/shaders/subgroup_norm.spv.h"
+#include "delegates/vulkan/shaders/subgroup_softmax.spv.h"
+#include "delegates/vulkan/shaders/subgroup_total.spv.h"
+#include "delegates/vulkan/shaders/table.spv.h"
 #include "delegates/vulkan/shaders/total.spv.h"
+#include "delegates/vulkan/shaders/window_product_shared.spv.h"
+#include "delegates/vulkan/shaders/window_product_texels.spv.h"
 
-#define SHADER(name, constants, faults)                                                                      \
-    const hs_vk_shader hs_vk_##name##_shader = {hs_vk_##name##_code, sizeof hs_vk_##name##_code,             \
-                                                sizeof(constants), faults}
+#define SHADER(name, faults) const hs_vk_shader hs_vk_##name##_shader = {#name, hs_vk_##name##_code, sizeof hs_vk_##name##_code, faults}
 
-SHADER(blend, hs_vk_blend, false);
-SHADER(copy, hs_vk_copy, false);
-SHADER(extreme, hs_vk_fibers, false);
-SHADER(gather, hs_vk_gather, true);
-SHADER(map_integers, hs_vk_map, true);
-SHADER(map_reals, hs_vk_map, false);
-SHADER(norm, hs_vk_fibers, false);
-SHADER(pad, hs_vk_pad, false);
-SHADER(product_shared, hs_vk_window, false);
-SHADER(product_texels, hs_vk_window, false);
-SHADER(scan, hs_vk_fibers, true);
-SHADER(softmax, hs_vk_fibers, false);
-SHADER(stencil, hs_vk_window, false);
-SHADER(total, hs_vk_fibers, false);
+SHADER(attention, false);
+SHADER(blend, false);
+SHADER(copy, false);
+SHADER(extreme, false);
+SHADER(gather, true);
+SHADER(map_integers, true);
+SHADER(map_reals, false);
+SHADER(norm, false);
+SHADER(pad, false);
+SHADER(product_shared, false);
+SHADER(product_texels, false);
+SHADER(product_vector, false);
+SHADER(scan, true);
+SHADER(softmax, false);
+SHADER(stencil, false);
+SHADER(subgroup_norm, false);
+SHADER(subgroup_softmax, false);
+SHADER(subgroup_total, false);
+SHADER(table, true);
+SHADER(total, false);
+SHADER(window_product_shared, false);
+SHADER(window_product_texels, false);
 
-/* Each field must lie where its id says. */
-/* clang-format off */
-#define INT(id, name) _Static_assert(offsetof(TYPE, name) == (id) * sizeof(int32_t), #name);
-#define REAL INT
-#define LIST INT
-#define TYPE hs_vk_map
-HS_VK_MAP_FIELDS
-#undef TYPE
-#define TYPE hs_vk_copy
-HS_VK_COPY_FIELDS
-#undef TYPE
-#define TYPE hs_vk_pad
-HS_VK_PAD_FIELDS
-#undef TYPE
-#define TYPE hs_vk_gather
-HS_VK_GATHER_FIELDS
-#undef TYPE
-#define TYPE hs_vk_blend
-HS_VK_BLEND_FIELDS
-#undef TYPE
-#define TYPE hs_vk_window
-HS_VK_PRODUCT_FIELDS
-#undef TYPE
-#define TYPE hs_vk_fibers
-HS_VK_FIBERS_FIELDS
-#undef TYPE
+_Static_assert(HS_VK_SIZES_BYTES <= 128, "Vulkan guarantees no more bytes of push constants");
+
+/* Each constant must lie where its id says. */
+#define CONSTANT(id, name) _Static_assert(offsetof(hs_vk_constants, name) == (id) * sizeof(int32_t), #name);
+HS_VK_CONSTANTS

@@ -2,23 +2,31 @@
 
 hs_vk_walk hs_vk_walk_of(const hs_shape *shape, const hs_vk_strides *strides, int count)
 {
-    hs_vk_walk walk = {.dims = {{1, 1, 1, 1, 1, 1, 1, 1}}};
-    int last = -1;
+    hs_vk_walk walk = {.dims = {1, 1, 1, 1, 1, 1, 1, 1}};
 
-    for (int axis = 0; axis < shape->rank; axis++) {
-        const int64_t size = shape->dims[axis];
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        const int last = walk.rank - 1;
         bool continues = last >= 0;
 
-        if (size == 1)
+        if (shape->dims[axis] == 1)
             continue;
         for (int i = 0; continues && i < count; i++)
-            continues = walk.strides[i].at[last] == strides[i].at[axis] * size;
-        last += !continues;
-        walk.dims.at[last] *= (int32_t)size;
-        for (int i = 0; i < count; i++)
-            walk.strides[i].at[last] = (int32_t)strides[i].at[axis];
+            continues = strides[i].at[axis] == (int64_t)walk.strides[i][last] * walk.dims[last];
+        for (int i = 0; !continues && i < count; i++)
+            walk.strides[i][walk.rank] = (int32_t)strides[i].at[axis];
+        walk.rank += !continues;
+        walk.dims[walk.rank - 1] *= (int32_t)shape->dims[axis];
     }
     return walk;
+}
+
+bool hs_vk_walks_quads(const hs_vk_walk *walk, int tensor, int64_t offset)
+{
+    bool is_aligned = offset % 4 == 0 && walk->dims[0] % 4 == 0 && walk->strides[tensor][0] == 1;
+
+    for (int axis = 1; axis < walk->rank; axis++)
+        is_aligned &= walk->strides[tensor][axis] % 4 == 0;
+    return is_aligned;
 }
 
 int64_t hs_vk_span(const hs_shape *shape, int first, int end)
@@ -35,17 +43,12 @@ int64_t hs_vk_count(const hs_shape *shape)
     return hs_vk_span(shape, 0, shape->rank);
 }
 
-hs_vk_strides hs_vk_broadcast(const hs_shape *shape, int rank)
+hs_vk_strides hs_vk_dense(const hs_shape *shape)
 {
     hs_vk_strides strides = {0};
 
     for (int axis = 0; axis < shape->rank; axis++)
         if (shape->dims[axis] > 1)
-            strides.at[rank - shape->rank + axis] = hs_vk_span(shape, axis + 1, shape->rank);
+            strides.at[axis] = hs_vk_span(shape, axis + 1, shape->rank);
     return strides;
-}
-
-hs_vk_strides hs_vk_dense(const hs_shape *shape)
-{
-    return hs_vk_broadcast(shape, shape->rank);
 }

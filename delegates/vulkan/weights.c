@@ -3,24 +3,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "delegates/vulkan/buffer.h"
 #include "delegates/vulkan/commands.h"
-#include "delegates/vulkan/words.h"
+#include "delegates/vulkan/shaders.h"
 
 enum {
     LEAST_CHUNK_BYTES = 1 << 20,
-    USUAL_CHUNK_BYTES = 64 << 20,
-    STAGING_BYTES = 4 << 20
+    USUAL_CHUNK_BYTES = 64 << 20
 };
 
-/* A constant, and the order of its elements. It has no padding, so memcmp compares it. */
+/* It has no padding, so memcmp compares it. */
 typedef struct form {
-    uint64_t constant, dtype;
-    hs_vk_list dims, strides;
+    uint64_t constants[HS_VK_MOST_STACKED], count, dtype;
+    hs_vk_layout layout;
 } form;
 
-typedef struct chunk {
-    struct chunk *next;
+typedef struct hs_vk_chunk {
+    struct hs_vk_chunk *next;
     hs_vk_buffer buffer;
     hs_vk_weight *weights; /* in order of offset */
 } chunk;
@@ -30,40 +28,8 @@ struct hs_vk_weight {
     chunk *chunk;
     size_t offset, bytes, users;
     form form;
+    hs_vk_encoding encoding;
 };
-
-struct hs_delegate_model {
-    hs_delegate_device *device;
-    pthread_mutex_t lock; /* for the chunks, and their weights' lists and users */
-    chunk *chunks;
-    size_t held_bytes;
-
-    /* Only during a compile. */
-    hs_vk_buffer staging;
-    hs_vk_commands upload;
-};
-
-hs_status hs_vk_model_open(hs_delegate_device *device, hs_delegate_model **out, hs_error *err)
-{
-    hs_delegate_model *model = *out = calloc(1, sizeof *model);
-
-    if (!model)
-        return hs_vk_out_of_memory(device, err);
-    model->device = device;
-    pthread_mutex_init(&model->lock, NULL);
-    return HS_OK;
-}
-
-void hs_vk_model_close(hs_delegate_model *model)
-{
-    pthread_mutex_destroy(&model->lock);
-    free(model);
-}
-
-hs_delegate_device *hs_vk_model_device(const hs_delegate_model *model)
-{
-    return model->device;
-}
 
 /* Chunks */
 
@@ -85,35 +51,40 @@ static bool take_first_gap(const hs_delegate_device *device, chunk *from, hs_vk_
     }
 }
 
-static hs_status find_room(hs_delegate_model *model, hs_vk_weight *weight, hs_error *err)
+static hs_status find_room(hs_vk_weights *all, hs_vk_weight *weight, hs_error *err)
 {
-    hs_delegate_device *device = model->device;
+    hs_delegate_device *device = all->device;
 
-    for (chunk *each = model->chunks; each; each = each->next)
-        if (take_first_gap(device, each, weight))
-            return HS_OK;
+    pthread_mutex_lock(&all->lock);
 
     /* Chunks double, so that a small model holds little and a large one makes few allocations. */
-    const size_t usual = MIN(MAX(model->held_bytes, LEAST_CHUNK_BYTES), USUAL_CHUNK_BYTES);
+    const size_t usual = MIN(MAX(all->held_bytes, LEAST_CHUNK_BYTES), USUAL_CHUNK_BYTES);
+
+    for (chunk *each = all->chunks; each && !take_first_gap(device, each, weight);)
+        each = each->next;
+    pthread_mutex_unlock(&all->lock);
+    if (weight->chunk)
+        return HS_OK;
+
     hs_vk_buffer buffer = {0};
 
     HS_TRY(hs_vk_buffer_reserve(device, &buffer, HS_VK_ON_DEVICE, MAX(weight->bytes, usual), err));
-
-    chunk *made = malloc(sizeof *made);
-
-    if (!made) {
+    weight->chunk = malloc(sizeof *weight->chunk);
+    if (!weight->chunk) {
         hs_vk_buffer_free(device, &buffer);
         return hs_vk_out_of_memory(device, err);
     }
-    *made = (chunk){.next = model->chunks, .buffer = buffer, .weights = weight};
-    weight->chunk = model->chunks = made;
-    model->held_bytes += buffer.bytes;
+    pthread_mutex_lock(&all->lock);
+    *weight->chunk = (chunk){.next = all->chunks, .buffer = buffer, .weights = weight};
+    all->chunks = weight->chunk;
+    all->held_bytes += buffer.bytes;
+    pthread_mutex_unlock(&all->lock);
     return HS_OK;
 }
 
-static void give_back(hs_delegate_model *model, hs_vk_weight *weight)
+static void give_back(hs_vk_weights *all, hs_vk_weight *weight)
 {
-    chunk *home = weight->chunk, **chunk_link = &model->chunks;
+    chunk *home = weight->chunk, **chunk_link = &all->chunks;
     hs_vk_weight **link = &home->weights;
 
     while (*link != weight)
@@ -125,144 +96,140 @@ static void give_back(hs_delegate_model *model, hs_vk_weight *weight)
     while (*chunk_link != home)
         chunk_link = &(*chunk_link)->next;
     *chunk_link = home->next;
-    model->held_bytes -= home->buffer.bytes;
-    hs_vk_buffer_free(model->device, &home->buffer);
+    all->held_bytes -= home->buffer.bytes;
+    hs_vk_buffer_free(all->device, &home->buffer);
     free(home);
 }
 
 /* Uploading */
 
-/* Writes the words from `begin` to before `end`, a row at a time. */
-static hs_status arrange(const hs_delegate_device *device, const form *how, const void *plain, size_t begin,
-                         size_t end, void *to, hs_error *err)
+static hs_status copy_from_staging(hs_vk_weights *all, const hs_vk_weight *weight, hs_vk_commands *commands,
+                                   hs_error *err)
 {
-    int last = HS_MAX_RANK - 1;
+    hs_delegate_device *device = all->device;
 
-    while (last > 0 && how->dims.at[last] == 1)
-        last--;
-
-    const size_t row = (size_t)how->dims.at[last];
-
-    for (size_t at = begin, count; at < end; at += count) {
-        size_t source = 0, rest = at;
-
-        for (int axis = last; axis >= 0; rest /= (size_t)how->dims.at[axis--])
-            source += rest % (size_t)how->dims.at[axis] * (size_t)how->strides.at[axis];
-        count = MIN(row - at % row, end - at);
-        if (!hs_vk_to_words(how->dtype, plain, source, (size_t)how->strides.at[last], count,
-                            (int32_t *)to + (at - begin)))
-            return hs_vk_fail(device, err, HS_UNSUPPORTED, "a constant does not fit INT32");
-    }
-    return HS_OK;
+    HS_TRY(hs_vk_commands_begin(device, commands, err));
+    vkCmdCopyBuffer(commands->buffer, all->staging.handle, weight->chunk->buffer.handle, 1,
+                    &(VkBufferCopy){0, weight->offset, weight->bytes});
+    hs_vk_record_barrier(commands, HS_VK_COPIES, HS_VK_SHADERS);
+    HS_TRY(hs_vk_commands_end(device, commands, err));
+    return hs_vk_commands_run(device, commands, 0, &device->queues[device->queue_count - 1], err);
 }
 
-static hs_status upload_through_staging(hs_delegate_model *model, const hs_vk_weight *weight,
-                                        const void *plain, hs_error *err)
-{
-    hs_delegate_device *device = model->device;
-
-    HS_TRY(
-        hs_vk_buffer_reserve(device, &model->staging, HS_VK_ON_HOST, MIN(weight->bytes, STAGING_BYTES), err));
-    for (size_t done = 0; done < weight->bytes; done += STAGING_BYTES) {
-        const VkBufferCopy piece = {0, weight->offset + done, MIN(weight->bytes - done, STAGING_BYTES)};
-
-        HS_TRY(arrange(device, &weight->form, plain, done / HS_VK_WORD, (done + piece.size) / HS_VK_WORD,
-                       model->staging.mapped, err));
-        HS_TRY(hs_vk_commands_begin(device, &model->upload, err));
-        vkCmdCopyBuffer(model->upload.buffer, model->staging.handle, weight->chunk->buffer.handle, 1, &piece);
-        hs_vk_record_barrier(&model->upload, HS_VK_COPIES, HS_VK_SHADERS);
-        HS_TRY(hs_vk_commands_end(device, &model->upload, err));
-        HS_TRY(hs_vk_commands_run(device, &model->upload, &device->queues[device->queue_count - 1], err));
-    }
-    return HS_OK;
-}
-
-static hs_status upload(hs_delegate_model *model, const hs_vk_weight *weight, const hs_value *constant,
-                        hs_error *err)
+static hs_status upload(hs_vk_weights *all, const hs_vk_weight *weight, const hs_vk_source *sources, hs_error *err)
 {
     char *mapped = weight->chunk->buffer.mapped;
-    const void *plain;
+    const size_t each = weight->bytes / weight->form.count;
 
-    HS_TRY(model->device->host->read_data(constant, &plain, err));
     if (!mapped)
-        return upload_through_staging(model, weight, plain, err);
-    return arrange(model->device, &weight->form, plain, 0, weight->bytes / HS_VK_WORD,
-                   mapped + weight->offset, err);
+        HS_TRY(hs_vk_buffer_reserve(all->device, &all->staging, HS_VK_ON_HOST, weight->bytes, err));
+    for (size_t i = 0; i < weight->form.count; i++)
+        HS_TRY(hs_vk_encode(all->device, &sources[i], &weight->form.layout,
+                            (int32_t *)((mapped ? mapped + weight->offset : all->staging.mapped) + i * each), err));
+    if (mapped)
+        return HS_OK;
+
+    hs_vk_commands commands = {0};
+    const hs_status status = copy_from_staging(all, weight, &commands, err);
+
+    hs_vk_commands_free(all->device, &commands);
+    return status;
 }
 
-void hs_vk_uploads_end(hs_delegate_model *model)
+void hs_vk_uploads_end(hs_vk_weights *all)
 {
-    hs_vk_commands_free(model->device, &model->upload);
-    hs_vk_buffer_free(model->device, &model->staging);
+    hs_vk_buffer_free(all->device, &all->staging);
 }
 
 /* Sharing */
 
-static hs_vk_weight *find(const hs_delegate_model *model, const form *wanted)
+static hs_vk_weight *find(const hs_vk_weights *all, const form *wanted)
 {
-    for (const chunk *each = model->chunks; each; each = each->next)
+    for (const chunk *each = all->chunks; each; each = each->next)
         for (hs_vk_weight *weight = each->weights; weight; weight = weight->next)
             if (memcmp(&weight->form, wanted, sizeof *wanted) == 0)
                 return weight;
     return NULL;
 }
 
-static hs_status add(hs_delegate_model *model, const form *wanted, hs_vk_weight **out, hs_error *err)
+static bool is_wanted(const hs_vk_stack *stack, const hs_vk_encoding *encoding)
 {
+    return !stack->must_be_small || encoding->format != HS_VK_FP32;
+}
+
+/* The caller releases *out, and closes the sources, even if this fails. */
+static hs_status add(hs_vk_weights *all, const hs_vk_stack *stack, const form *wanted, hs_vk_source *sources,
+                     hs_vk_weight **out, hs_error *err)
+{
+    const hs_vk_encoding *encoding = &sources->encoding;
+
+    for (int i = 0; i < stack->count; i++) {
+        HS_TRY(hs_vk_source_open(all->device, stack->constants[i], &stack->layout, &sources[i], err));
+        if (!is_wanted(stack, encoding) || memcmp(encoding, &sources[i].encoding, sizeof *encoding) != 0)
+            return HS_OK;
+    }
+
     hs_vk_weight *weight = malloc(sizeof *weight);
 
     if (!weight)
-        return hs_vk_out_of_memory(model->device, err);
-    *weight = (hs_vk_weight){.bytes = HS_VK_WORD, .form = *wanted};
-    for (int axis = 0; axis < HS_MAX_RANK; axis++)
-        weight->bytes *= (size_t)wanted->dims.at[axis];
+        return hs_vk_out_of_memory(all->device, err);
+    *weight = (hs_vk_weight){.bytes = (size_t)(stack->count * stack->layout.dims[0] * encoding->matrix_words) * HS_VK_WORD,
+                             .users = 1, .form = *wanted, .encoding = *encoding};
 
-    const hs_status status = find_room(model, weight, err);
+    const hs_status status = find_room(all, weight, err);
 
-    if (status == HS_OK)
-        *out = weight;
-    else
+    if (status != HS_OK) {
         free(weight);
+        return status;
+    }
+    *out = weight;
+    return upload(all, weight, sources, err);
+}
+
+hs_status hs_vk_weight_acquire(hs_vk_weights *all, const hs_vk_stack *stack, hs_vk_weight **out, hs_error *err)
+{
+    const hs_host *host = all->device->host;
+    form wanted = {.count = (uint64_t)stack->count, .dtype = host->dtype(stack->constants[0]), .layout = stack->layout};
+
+    for (int i = 0; i < stack->count; i++)
+        wanted.constants[i] = host->constant_id(stack->constants[i]);
+    pthread_mutex_lock(&all->lock);
+
+    hs_vk_weight *known = find(all, &wanted);
+
+    *out = known && is_wanted(stack, &known->encoding) ? known : NULL;
+    if (*out)
+        (*out)->users++;
+    pthread_mutex_unlock(&all->lock);
+    if (known)
+        return HS_OK;
+
+    hs_vk_source sources[HS_VK_MOST_STACKED] = {0};
+    const hs_status status = add(all, stack, &wanted, sources, out, err);
+
+    for (int i = 0; i < stack->count; i++)
+        hs_vk_source_close(all->device, &sources[i]);
+    if (status != HS_OK && *out) {
+        hs_vk_weight_release(all, *out);
+        *out = NULL;
+    }
     return status;
 }
 
-hs_status hs_vk_weight_acquire(hs_delegate_model *model, const hs_value *constant, const hs_vk_walk *order,
-                               hs_vk_weight **out, hs_error *err)
+void hs_vk_weight_release(hs_vk_weights *all, hs_vk_weight *weight)
 {
-    const hs_host *host = model->device->host;
-    const form wanted = {.constant = host->constant_id(constant),
-                         .dtype = host->dtype(constant),
-                         .dims = order->dims,
-                         .strides = order->strides[0]};
-
-    pthread_mutex_lock(&model->lock);
-
-    hs_vk_weight *weight = find(model, &wanted);
-    const bool is_new = !weight;
-    hs_status status = is_new ? add(model, &wanted, &weight, err) : HS_OK;
-
-    if (status == HS_OK)
-        weight->users++;
-    pthread_mutex_unlock(&model->lock);
-    HS_TRY(status);
-    if (is_new)
-        status = upload(model, weight, constant, err);
-    if (status == HS_OK)
-        *out = weight;
-    else
-        hs_vk_weight_release(model, weight);
-    return status;
-}
-
-void hs_vk_weight_release(hs_delegate_model *model, hs_vk_weight *weight)
-{
-    pthread_mutex_lock(&model->lock);
+    pthread_mutex_lock(&all->lock);
     if (--weight->users == 0)
-        give_back(model, weight);
-    pthread_mutex_unlock(&model->lock);
+        give_back(all, weight);
+    pthread_mutex_unlock(&all->lock);
 }
 
 VkDescriptorBufferInfo hs_vk_weight_range(const hs_vk_weight *weight)
 {
     return (VkDescriptorBufferInfo){weight->chunk->buffer.handle, weight->offset, weight->bytes};
+}
+
+const hs_vk_encoding *hs_vk_weight_encoding(const hs_vk_weight *weight)
+{
+    return &weight->encoding;
 }

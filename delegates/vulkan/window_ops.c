@@ -1,221 +1,182 @@
-/* window_ops.c - convolution, MatMul, pooling and OverlapAdd. */
-#include "delegates/vulkan/lower.h"
+/* window_ops.c - convolution, pooling and OverlapAdd, on channels-last images. */
+#include "delegates/vulkan/copies.h"
+#include "delegates/vulkan/product.h"
 
 enum {
-    SPATIAL_AXES = 3,
-    BIAS_INPUT = 2,
-    RESIDUAL_INPUT
+    SPATIAL_AXES = 3
 };
+
+typedef struct window_op {
+    hs_vk_window window;
+    int32_t after[SPATIAL_AXES];
+    int64_t taps, groups, filters;
+    hs_vk_epilogue epilogue;
+} window_op;
 
 /* Geometry */
 
-/* Three entries, of which missing leading ones are `usual`. */
-static hs_vk_list spatial_list(const int64_t *values, int count, int32_t usual)
+/* Missing leading entries are `usual`. */
+static void fill_spatial(int32_t *list, const int64_t *values, int count, int32_t usual)
 {
-    hs_vk_list list = {{usual, usual, usual}};
-
-    for (int i = 0; i < count; i++)
-        list.at[SPATIAL_AXES - count + i] = (int32_t)values[i];
-    return list;
+    for (int i = 0; i < SPATIAL_AXES; i++)
+        list[i] = i < SPATIAL_AXES - count ? usual : (int32_t)values[i - (SPATIAL_AXES - count)];
 }
 
-static hs_vk_list spatial_attr(const hs_vk_lowering *l, const char *name, int32_t usual)
+static void read_spatial(const hs_vk_lowering *l, const char *name, int32_t usual, int32_t *list)
 {
     int64_t values[HS_MAX_RANK];
 
-    return spatial_list(values, l->host->ints_attr(l->node, name, values), usual);
+    fill_spatial(list, values, l->host->ints_attr(l->node, name, values), usual);
 }
 
-static int64_t count_taps(const hs_vk_window *window)
+static hs_status describe(hs_vk_lowering *l, window_op *out)
 {
-    return (int64_t)window->taps.at[0] * window->taps.at[1] * window->taps.at[2];
-}
+    const int last = l->x->rank - 1;
+    const int64_t groups = MAX(hs_vk_attr(l, "groups"), 1);
+    hs_vk_window *window = &out->window;
 
-/* For channels-last images. An op without a window has one of a single tap. */
-static hs_status describe(hs_vk_lowering *l, const hs_shape *x, const hs_shape *y, int function,
-                          hs_vk_window *out)
-{
-    const int32_t groups = (int32_t)MAX(hs_vk_attr(l, "groups"), 1);
-    const int last = x->rank - 1;
-
-    *out = (hs_vk_window){.pixels = (int32_t)hs_vk_span(y, 0, last),
-                          .in_channels = (int32_t)x->dims[last],
-                          .out_channels = (int32_t)y->dims[last],
-                          .depth = (int32_t)x->dims[last] / groups,
-                          .filters = (int32_t)y->dims[last] / groups,
-                          .function = function,
-                          .has_bias = hs_vk_input(l, BIAS_INPUT) != NULL,
-                          .has_residual = hs_vk_input(l, RESIDUAL_INPUT) != NULL,
-                          .alpha = l->host->float_attr(l->node, "alpha"),
-                          .beta = l->host->float_attr(l->node, "beta"),
-                          .in_sizes = spatial_list(x->dims + 1, last - 1, 1),
-                          .out_sizes = spatial_list(y->dims + 1, last - 1, 1),
-                          .taps = spatial_attr(l, "size", 1),
-                          .strides = spatial_attr(l, "strides", 1),
-                          .dilations = spatial_attr(l, "dilations", 1),
-                          .before = spatial_attr(l, "pads_before", 0),
-                          .after = spatial_attr(l, "pads_after", 0)};
-    for (int i = 0; i < SPATIAL_AXES; i++)
-        if ((int64_t)out->taps.at[i] * out->dilations.at[i] > 1 << 29)
+    *out = (window_op){.window.depth = (int32_t)(l->x->dims[last] / groups),
+                       .taps = 1,
+                       .groups = groups,
+                       .filters = l->y->dims[last] / groups};
+    fill_spatial(window->in_sizes, l->x->dims + 1, last - 1, 1);
+    fill_spatial(window->out_sizes, l->y->dims + 1, last - 1, 1);
+    read_spatial(l, "size", 1, window->taps);
+    read_spatial(l, "strides", 1, window->strides);
+    read_spatial(l, "dilations", 1, window->dilations);
+    read_spatial(l, "pads_before", 0, window->before);
+    read_spatial(l, "pads_after", 0, out->after);
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        out->taps *= window->taps[i];
+        if ((int64_t)window->taps[i] * window->dilations[i] > 1 << 29 || out->taps > 1 << 29)
             return hs_vk_decline(l, "the window is too wide");
-    return hs_vk_activation(l, &out->activation);
+    }
+    return hs_vk_read_epilogue(l, l->node, &out->epilogue);
 }
 
-static hs_vk_job job_of(const hs_vk_lowering *l, const hs_vk_window *window, const hs_vk_walk *weights_order)
+/* From [out, depth, tap] to so many matrices of [tap, depth, out]. */
+static hs_status bind_weights(hs_vk_lowering *l, const window_op *op, int64_t matrices, int64_t padded_depth,
+                              bool may_be_small, hs_vk_binding *out, hs_vk_encoding *out_encoding)
 {
-    return (hs_vk_job){.constants = window,
-                       .inputs = {hs_vk_input(l, 0), weights_order ? hs_vk_input(l, 1) : NULL,
-                                  hs_vk_input(l, BIAS_INPUT), hs_vk_input(l, RESIDUAL_INPUT)},
-                       .order = weights_order};
+    const int64_t depth = op->window.depth, terms = op->taps * depth, columns = op->groups * op->filters / matrices;
+    const hs_value *weights = hs_vk_input(l, HS_VK_WEIGHTS_INPUT);
+    const hs_vk_layout layout = {
+        {matrices, op->taps, depth, columns}, {columns * terms, 1, op->taps, terms}, padded_depth, may_be_small};
+    hs_vk_view view;
+
+    if (l->host->is_constant(weights))
+        return hs_vk_add_weights(l, &(hs_vk_stack){{weights}, 1, layout}, out, out_encoding);
+    HS_TRY(hs_vk_view_of(l, weights, &view));
+    HS_TRY(hs_vk_make_dense(l, &view));
+    view.shape.rank = HS_COUNT_OF(layout.dims);
+    memcpy(view.shape.dims, layout.dims, sizeof layout.dims);
+    memcpy(view.strides.at, layout.strides, sizeof layout.strides);
+    HS_TRY(hs_vk_pad_matrices(l, &view, padded_depth, hs_vk_round_up(columns, 4)));
+    *out = hs_vk_bind(&view);
+    *out_encoding = (hs_vk_encoding){.pitch = (int32_t)view.shape.dims[3], .matrix_words = (int32_t)view.strides.at[0]};
+    return HS_OK;
 }
 
 /* One thread for each result */
 
-static hs_status emit_stencil(hs_vk_lowering *l, const hs_vk_window *window, const hs_vk_walk *weights_order)
+static hs_status emit_stencil(hs_vk_lowering *l, const window_op *op, int function)
 {
-    hs_vk_job job = job_of(l, window, weights_order);
+    const int32_t *taps = op->window.taps, channels = (int32_t)(op->groups * op->filters);
+    const bool is_conv = function == HS_VK_CONVOLVE;
+    const bool has_quads = is_conv ? op->window.depth == 1 && op->filters == 1 && channels % 4 == 0 : op->filters % 4 == 0;
+    hs_vk_job job = {.shader = &hs_vk_stencil_shader,
+                     .constants = {.function = function,
+                                   .activation = op->epilogue.activation,
+                                   .lanes = has_quads ? 4 : 1,
+                                   .side = has_quads && op->taps == 9 && taps[1] == 3 && taps[2] == 3 ? 3 : 0},
+                     .workgroups = hs_vk_workgroups_for(hs_vk_count(l->y) / (has_quads ? 4 : 1)),
+                     .trips = op->taps * (is_conv ? op->window.depth + 2 : 1) + 16};
+    hs_vk_encoding weights = {0};
 
-    job.shader = &hs_vk_stencil_shader;
-    job.threads = hs_vk_count(l->y);
-    job.trips = count_taps(window) * (weights_order ? window->depth : 1) + 1;
+    HS_TRY(hs_vk_dense_input(l, 0, &job.inputs[0]));
+    if (is_conv)
+        HS_TRY(bind_weights(l, op, 1, op->window.depth, false, &job.inputs[1], &weights));
+    HS_TRY(hs_vk_bind_epilogue(l, &job));
+    job.sizes.stencil = (hs_vk_stencil){.count = (int32_t)hs_vk_count(l->y),
+                                        .x_pitch = (int32_t)l->x->dims[l->x->rank - 1],
+                                        .w_pitch = weights.pitch,
+                                        .y_pitch = channels,
+                                        .filters = (int32_t)op->filters,
+                                        .flags = op->epilogue.flags,
+                                        .alpha = op->epilogue.alpha,
+                                        .beta = op->epilogue.beta,
+                                        .window = op->window};
+    HS_VK_FILL_LIST(job.sizes.stencil.after, op->after);
     return hs_vk_emit(l, &job);
 }
 
 static hs_status lower_stencil(hs_vk_lowering *l, int function)
 {
-    hs_vk_window window;
+    window_op op;
 
-    HS_TRY(describe(l, l->x, l->y,
-                    function == HS_VK_MEAN && hs_vk_attr(l, "count_pads") ? HS_VK_PADDED_MEAN : function,
-                    &window));
-    return emit_stencil(l, &window, NULL);
+    HS_TRY(describe(l, &op));
+    return emit_stencil(l, &op, function == HS_VK_MEAN && hs_vk_attr(l, "count_pads") ? HS_VK_PADDED_MEAN : function);
 }
 
 /* Tiles */
 
-static int64_t tile_rows(const hs_vk_window *product)
+static bool is_pointwise(const window_op *op)
 {
-    return HS_VK_WIDTH / product->across * product->rows;
+    bool is_so = op->taps == 1 && op->groups == 1;
+
+    for (int i = 0; i < SPATIAL_AXES; i++)
+        is_so &= op->window.strides[i] == 1 && op->window.before[i] == 0 && op->after[i] == 0;
+    return is_so;
 }
 
-static int64_t count_tiles(const hs_vk_window *product)
+/* Each group's channels become whole quads. */
+static hs_status bind_image(hs_vk_lowering *l, const window_op *op, hs_vk_binding *out)
 {
-    return product->batch * (int64_t)(hs_vk_divide_up((size_t)product->pixels, (size_t)tile_rows(product)) *
-                                      hs_vk_divide_up((size_t)product->filters, 4 * (size_t)product->across));
-}
+    hs_shape grouped = *l->x;
+    hs_vk_view view;
 
-static size_t shared_bytes(const hs_vk_window *product)
-{
-    return (size_t)(tile_rows(product) * (HS_VK_TILE_DEPTH + 4) + HS_VK_TILE_DEPTH * 4 * product->across) *
-           HS_VK_WORD;
-}
-
-/* Up to 64 by 64. A taller tile reads less memory for each result, but must leave enough tiles to fill the
- * device. The smallest fits the shared memory that Vulkan guarantees. */
-static void choose_tile(const hs_delegate_device *device, hs_vk_window *product)
-{
-    const int64_t enough_tiles = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? 1 : 128;
-
-    product->across = 1;
-    while (product->across < 16 && 4 * product->across < product->filters)
-        product->across *= 2;
-    /* Where half of the last tile would be empty, and there are few. */
-    if (product->across == 16 && product->filters < 256 && (product->filters - 1) % 64 < 32)
-        product->across = 8;
-    product->rows = 8;
-    while (product->rows > 1 &&
-           (tile_rows(product) >= 2 * (int64_t)product->pixels || count_tiles(product) < enough_tiles ||
-            shared_bytes(product) > MIN(device->properties.limits.maxComputeSharedMemorySize, 16384)))
-        product->rows /= 2;
-}
-
-static void choose_shader(const hs_vk_lowering *l, const hs_vk_window *product, hs_vk_job *job)
-{
-    const int32_t rows[HS_VK_TEXEL_INPUTS] = {product->depth, product->filters};
-    bool uses_texels = l->device->prefers_texels;
-
-    for (int i = 0; i < HS_VK_TEXEL_INPUTS; i++)
-        uses_texels &= hs_vk_count(l->host->shape(job->inputs[i])) / (rows[i] % 4 ? 1 : 4) <=
-                       l->device->properties.limits.maxTexelBufferElements;
-    for (int i = 0; uses_texels && i < HS_VK_TEXEL_INPUTS; i++)
-        job->texels[i] = rows[i] % 4 ? VK_FORMAT_R32_SFLOAT : VK_FORMAT_R32G32B32A32_SFLOAT;
-    job->shader = uses_texels ? &hs_vk_product_texels_shader : &hs_vk_product_shared_shader;
-}
-
-/* `steps` are between the left matrices of `batch`, and between the right ones. */
-static hs_status emit_product(hs_vk_lowering *l, hs_vk_window *product, const hs_shape *batch,
-                              const hs_vk_strides steps[2], const hs_vk_walk *weights_order)
-{
-    const hs_vk_walk walk = hs_vk_walk_of(batch, steps, 2);
-    const size_t rounds = hs_vk_divide_up((size_t)(count_taps(product) * product->depth), HS_VK_TILE_DEPTH);
-    hs_vk_job job = job_of(l, product, weights_order);
-
-    product->batch = (int32_t)hs_vk_count(batch);
-    product->batch_dims = walk.dims;
-    product->x_steps = walk.strides[0];
-    product->w_steps = walk.strides[1];
-    choose_tile(l->device, product);
-    choose_shader(l, product, &job);
-    job.threads = count_tiles(product) * HS_VK_WIDTH;
-    job.trips = (int64_t)rounds * 16;
-    return hs_vk_emit(l, &job);
+    if (op->window.depth % 4 == 0)
+        return hs_vk_dense_input(l, 0, out);
+    grouped.dims[grouped.rank - 1] = op->groups;
+    grouped.dims[grouped.rank++] = op->window.depth;
+    HS_TRY(hs_vk_view_of(l, hs_vk_input(l, 0), &view));
+    HS_TRY(hs_vk_reshape(l, &view, &grouped));
+    HS_TRY(hs_vk_make_quads(l, &view));
+    *out = hs_vk_bind(&view);
+    return HS_OK;
 }
 
 static hs_status lower_conv(hs_vk_lowering *l, int function)
 {
-    hs_vk_window conv;
+    window_op op;
 
-    HS_TRY(describe(l, l->x, l->y, function, &conv));
+    HS_TRY(describe(l, &op));
+    if (op.groups > 1 && (op.filters < 4 || op.window.depth == 1))
+        return emit_stencil(l, &op, function);
 
-    const int64_t taps = count_taps(&conv), terms = taps * conv.depth,
-                  groups = conv.out_channels / conv.filters;
-    const bool is_thin = groups > 1 && (conv.filters < 4 || conv.depth == 1);
-    const int64_t matrices = is_thin ? 1 : groups, columns = conv.out_channels / matrices;
-    /* From [out, depth, tap]. */
-    const hs_vk_walk order = hs_vk_walk_of(&(hs_shape){4, {matrices, taps, conv.depth, columns}},
-                                           &(hs_vk_strides){{columns * terms, 1, taps, terms}}, 1);
+    const int64_t depth = hs_vk_round_up(op.window.depth, 4);
+    hs_vk_products conv = {.batch = op.groups, .is_windowed = !is_pointwise(&op), .epilogue = op.epilogue};
+    hs_vk_product *sizes = &conv.job.sizes.product;
 
-    if (is_thin)
-        return emit_stencil(l, &conv, &order);
-    conv.y_step = conv.filters;
-    return emit_product(l, &conv, &(hs_shape){1, {groups}},
-                        (hs_vk_strides[]){{{conv.depth}}, {{terms * columns}}}, &order);
-}
-
-/* From one of an operand's matrices to the next, over a batch of this rank. */
-static hs_vk_strides matrix_steps(const hs_shape *operand, int batch_rank)
-{
-    return operand->rank > 2 ? hs_vk_broadcast(operand, batch_rank + 2) : (hs_vk_strides){0};
-}
-
-static hs_status lower_matmul(hs_vk_lowering *l, int function)
-{
-    const hs_shape *a = l->x, *b = l->host->shape(hs_vk_input(l, 1));
-    const bool is_transposed = hs_vk_attr(l, "transpose_b");
-    const int64_t k = a->dims[a->rank - 1], n = b->rank > 1 ? l->y->dims[l->y->rank - 1] : 1;
-    const int64_t matrices = hs_vk_count(b) / (k * n);
-    const hs_vk_walk order =
-        hs_vk_walk_of(&(hs_shape){3, {matrices, k, n}},
-                      &(hs_vk_strides){{k * n, is_transposed ? 1 : n, is_transposed ? k : 1}}, 1);
-    /* With one right matrix, the left ones are just its rows. */
-    const int64_t m = matrices == 1 ? hs_vk_count(a) / k : a->rank > 1 ? a->dims[a->rank - 2] : 1;
-    hs_shape batch = *l->y;
-    hs_vk_window product;
-
-    batch.rank = MAX(MAX(a->rank, b->rank) - 2, 0);
-
-    const hs_vk_strides steps[2] = {matrix_steps(a, batch.rank), matrix_steps(b, batch.rank)};
-
-    if (matrices == 1)
-        batch.rank = 0;
-    HS_TRY(describe(l, &(hs_shape){2, {m, k}}, &(hs_shape){2, {m, n}}, function, &product));
-    product.y_step = (int32_t)(m * n);
-    return emit_product(l, &product, &batch, steps, &order);
+    if (op.taps * depth >= l->device->most_trips)
+        return hs_vk_decline(l, "one thread would loop through too many terms");
+    HS_TRY(bind_image(l, &op, &conv.job.inputs[0]));
+    HS_TRY(bind_weights(l, &op, op.groups, depth, true, &conv.job.inputs[1], &conv.encoding));
+    HS_TRY(hs_vk_bind_epilogue(l, &conv.job));
+    *sizes = (hs_vk_product){.pixels = (int32_t)hs_vk_span(l->y, 0, l->y->rank - 1),
+                             .filters = (int32_t)op.filters,
+                             .terms = (int32_t)(op.taps * depth),
+                             .x_pitch = (int32_t)(op.groups * depth),
+                             .y_pitch = (int32_t)(op.groups * op.filters),
+                             .batch.batch_dims = {1, 1, 1, 1}};
+    op.window.depth = (int32_t)depth;
+    if (conv.is_windowed)
+        sizes->window = op.window;
+    return hs_vk_emit_products(l, &conv);
 }
 
 const hs_vk_op hs_vk_window_ops[] = {
     {"Conv", lower_conv, HS_VK_CONVOLVE, HS_VK_ONLY_FP32},
-    {"MatMul", lower_matmul, HS_VK_CONVOLVE, HS_VK_ONLY_FP32},
     {"OverlapAdd", lower_stencil, HS_VK_OVERLAP, HS_VK_ONLY_FP32},
     {"MaxPool", lower_stencil, HS_VK_MAX, HS_VK_ONLY_FP32},
     {"AveragePool", lower_stencil, HS_VK_MEAN, HS_VK_ONLY_FP32},

@@ -10,8 +10,6 @@ bool hs_vk_has_words(hs_dtype dtype)
 
 static int64_t load(hs_dtype dtype, const void *elements, size_t at)
 {
-    int32_t word;
-
     switch (dtype) {
     case HS_BOOL:
     case HS_U8:
@@ -22,11 +20,8 @@ static int64_t load(hs_dtype dtype, const void *elements, size_t at)
         return ((const int8_t *)elements)[at];
     case HS_I16:
         return ((const int16_t *)elements)[at];
-    case HS_I64:
-        return ((const int64_t *)elements)[at];
     default:
-        memcpy(&word, (const char *)elements + at * sizeof word, sizeof word);
-        return word;
+        return ((const int64_t *)elements)[at];
     }
 }
 
@@ -42,7 +37,9 @@ bool hs_vk_to_words(hs_dtype dtype, const void *elements, size_t first, size_t s
         memcpy(words, (const int32_t *)elements + first, count * sizeof *words);
         return true;
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; is_word(dtype) && i < count; i++)
+        memcpy(&words[i], (const int32_t *)elements + first + i * step, sizeof *words);
+    for (size_t i = 0; !is_word(dtype) && i < count; i++) {
         const int64_t value = load(dtype, elements, first + i * step);
 
         if (value < INT32_MIN || value > INT32_MAX)

@@ -11,8 +11,8 @@ typedef struct hs_backend {
     const hs_delegate *delegate;
     hs_delegate_device *device;
     hs_delegate_model *model;
-    atomic_bool *is_lost; /* shared by every model, and never cleared */
-    hs_device_log *log;
+    hs_device *owner;
+    const atomic_bool *is_lost; /* the owner's */
 } hs_backend;
 
 /* What a model's variants are compiled for. */

@@ -41,14 +41,3 @@ void hs_count_fallbacks(const hs_target *target, const hs_node_info *nodes, int 
         if (nodes[i].fallback)
             target->fallback_counts[nodes[i].fallback]++;
 }
-
-bool hs_judge_failed_run(const hs_backend *backend, const hs_error *failure)
-{
-    if (failure->status == HS_INVALID)
-        return false;
-    if (failure->status != HS_UNSUPPORTED && failure->status != HS_NO_MEMORY &&
-        !atomic_exchange(backend->is_lost, true))
-        backend->log(true, "delegate \"%s\" is lost, and the engine does its work until a restart: %s",
-                     backend->name, failure->message);
-    return true;
-}

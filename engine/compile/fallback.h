@@ -1,5 +1,4 @@
-/* fallback.h - the rules for work that does not stay on a delegate: it is counted or forbidden, and a failed
- * run may mark a device as lost.
+/* fallback.h - the rules for work that does not stay on a delegate: it is counted or forbidden.
  *
  * Threads: any. */
 #ifndef HS_COMPILE_FALLBACK_H
@@ -14,9 +13,5 @@ unsigned hs_lost_backends(const hs_target *target);
  * device has been lost it allows such nodes, so that the loss fails no request. */
 hs_status hs_check_fallbacks(const hs_target *target, const hs_node_info *nodes, int count, hs_error *err);
 void hs_count_fallbacks(const hs_target *target, const hs_node_info *nodes, int count);
-
-/* Looks at how a delegate's run failed, and marks the device as lost if the failure means that. Returns
- * whether the engine should repeat the run. */
-bool hs_judge_failed_run(const hs_backend *backend, const hs_error *failure);
 
 #endif

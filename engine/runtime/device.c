@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,7 +11,7 @@
 
 static hs_status check_module(const hs_delegate *d, const char *name, hs_error *err)
 {
-    if (d->abi_version != HS_DELEGATE_ABI)
+    if (d->abi_version < HS_OLDEST_DELEGATE_ABI || d->abi_version > HS_DELEGATE_ABI)
         return hs_fail(err, HS_UNSUPPORTED,
                        "delegate \"%s\" was built for interface %u, and this is interface %d", name,
                        d->abi_version, HS_DELEGATE_ABI);
@@ -68,11 +69,12 @@ static hs_status open_state(hs_device *device, hs_device_setup setup, hs_error *
         setup.cache_folder = NULL;
     setup.name = device->name;
     setup.log = device->log;
+    setup.owner = device;
     return delegate->open(&hs_engine_host, &setup, &device->state, err);
 }
 
 hs_status hs_device_start(const hs_delegate *delegate, const char *name, const hs_device_setup *setup,
-                          hs_device **out, hs_error *err)
+                          hs_device_health *health, hs_device **out, hs_error *err)
 {
     HS_TRY(check_module(delegate, name, err));
 
@@ -81,17 +83,18 @@ hs_status hs_device_start(const hs_delegate *delegate, const char *name, const h
 
     if (!device)
         return hs_out_of_memory(err);
-    *device = (hs_device){.delegate = delegate, .log = setup->log ? setup->log : log_nothing};
+    *device = (hs_device){.delegate = delegate, .references = 1, .health = health, .log = setup->log ? setup->log : log_nothing};
     memcpy(device->name, known_as, strlen(known_as) + 1);
     if (open_state(device, *setup, err) != HS_OK) {
         free(device);
         return hs_error_prefix(err, "delegate \"%s\" cannot start", name);
     }
+    health->is_up = true;
     *out = device;
     return HS_OK;
 }
 
-hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup, hs_device **out,
+hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup, hs_device_health *health, hs_device **out,
                          hs_error *err)
 {
     char path[PATH_MAX];
@@ -113,12 +116,44 @@ hs_status hs_device_open(const char *folder, const char *name, const hs_device_s
     dlclose(module);
     if (!delegate)
         return hs_fail(err, HS_INVALID, "%s is not a delegate: it has no hs_delegate_module", path);
-    return hs_device_start(delegate, name, setup, out, err);
+    return hs_device_start(delegate, name, setup, health, out, err);
 }
 
-void hs_device_close(hs_device *device)
+void hs_device_retain(hs_device *device)
 {
-    if (device)
-        device->delegate->close(device->state);
+    device->references++;
+}
+
+void hs_device_release(hs_device *device)
+{
+    if (!device || --device->references > 0)
+        return;
+    device->delegate->close(device->state);
     free(device);
+}
+
+const char *hs_device_name(const hs_device *device)
+{
+    return device->name;
+}
+
+void hs_device_lose(hs_device *device, const char *reason)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    /* Whoever sees that it is lost must also see that it is down. */
+    pthread_mutex_lock(&lock);
+    if (!device->is_lost) {
+        device->log(true, "delegate \"%s\" is lost, and the engine does its work until it has been opened again: %s",
+                    device->name, reason);
+        device->health->losses++;
+        device->health->is_up = false;
+        device->is_lost = true;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool hs_device_is_replaced(const hs_device *device)
+{
+    return device->is_lost && device->health->is_up;
 }

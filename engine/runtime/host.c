@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "engine/compile/arena.h"
+#include "engine/compile/block_weights.h"
 #include "engine/ir/graph.h"
 #include "engine/runtime/device.h"
+#include "engine/runtime/profile.h"
 
 HS_PRINTF(3, 4) static hs_status report(hs_error *err, hs_status status, const char *format, ...)
 {
@@ -142,6 +144,54 @@ static const void *held_layout(const hs_value *constant, const hs_packer *packer
     return hs_constant_held_layout(constant->constant, packer);
 }
 
+static hs_status read_codes(const hs_value *constant, size_t depth, bool is_depth_last, hs_codes *out, hs_error *err)
+{
+    hs_value matrix = {.dtype = constant->dtype, .shape.rank = 2, .constant = constant->constant};
+    hs_block_matrix found = {0};
+
+    matrix.shape.dims[is_depth_last] = (int64_t)depth;
+    matrix.shape.dims[!is_depth_last] = (int64_t)(hs_shape_count(&constant->shape) / HS_MAX(depth, 1));
+
+    const hs_status status = constant->dtype == HS_F32 ? hs_read_block_weights(&matrix, is_depth_last, 1, &found, err) : HS_OK;
+
+    if (status != HS_OK || !found.codes)
+        hs_block_matrix_free(&found);
+    *out = (hs_codes){.depth = found.layout.depth,
+                      .columns = found.layout.columns,
+                      .group = found.layout.group,
+                      .bits = (int)found.layout.bits,
+                      .rounded_to = (hs_dtype)found.layout.rounded_to,
+                      .codes = found.codes,
+                      .scales = found.scales,
+                      .zeros = found.zeros};
+    return status;
+}
+
+static void free_codes(hs_codes *codes)
+{
+    hs_block_matrix_free(&(hs_block_matrix){.layout = {.depth = codes->depth, .columns = codes->columns, .group = codes->group},
+                                            .codes = codes->codes,
+                                            .scales = codes->scales});
+    *codes = (hs_codes){0};
+}
+
+static void report_memory(hs_device *owner, int64_t change, size_t limit)
+{
+    owner->health->memory_bytes += change;
+    owner->health->memory_limit = limit;
+}
+
+static bool is_cancelled(const hs_buffers *buffers)
+{
+    return buffers->run && buffers->run->cancel && *buffers->run->cancel;
+}
+
+static void report_dispatch(const hs_buffers *buffers, const char *name, double ns)
+{
+    if (buffers->run && buffers->run->profile)
+        hs_profile_dispatch(buffers->run->profile, name, ns);
+}
+
 const hs_host hs_engine_host = {
     .report = report,
     .option = option,
@@ -164,4 +214,12 @@ const hs_host hs_engine_host = {
     .packed_data = packed_data,
     .held_layout = held_layout,
     .plan_memory = hs_plan_arena,
+    .read_codes = read_codes,
+    .free_codes = free_codes,
+    .take_memory = hs_memory_take,
+    .give_memory = hs_memory_give,
+    .report_memory = report_memory,
+    .report_loss = hs_device_lose,
+    .is_cancelled = is_cancelled,
+    .report_dispatch = report_dispatch,
 };

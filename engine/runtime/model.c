@@ -170,3 +170,16 @@ uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind)
 {
     return model->fallback_counts[kind];
 }
+
+const hs_device *hs_model_lost_device(const hs_model *model)
+{
+    for (int i = 0; i < model->target.backend_count; i++)
+        if (*model->target.backends[i].is_lost)
+            return model->target.backends[i].owner;
+    return NULL;
+}
+
+bool hs_model_forbids_fallback(const hs_model *model)
+{
+    return model->target.forbids_fallback;
+}

@@ -29,6 +29,7 @@ struct hs_profile {
     hs_zone zone;
     entry *first, *last, *within;
     entry *buckets[BUCKETS];
+    hs_profiled_dispatch **next_dispatch; /* of the region that is running */
     uint64_t charged_ns; /* to all entries */
     int threads;
     hs_peak peak;
@@ -124,15 +125,44 @@ static void charge(hs_profile *profile, entry *to, uint64_t ns)
     profile->charged_ns += ns;
 }
 
+static entry *find_step(hs_profile *profile, const hs_variant *variant, const hs_step *step)
+{
+    const size_t index = (size_t)(step - variant->steps);
+    entry *found = find_entry(profile, step->plan->call.op, index);
+
+    return found && (found->step.nodes || copy_nodes(&profile->zone, &variant->info, (int)index, &found->step)) ? found : NULL;
+}
+
+hs_status hs_profile_region(hs_profile *profile, const hs_variant *variant, const hs_step *step, hs_error *err)
+{
+    entry *found = find_step(profile, variant, step);
+
+    if (!found)
+        return hs_out_of_memory(err);
+    profile->next_dispatch = &found->step.dispatches;
+    return HS_OK;
+}
+
+void hs_profile_dispatch(hs_profile *profile, const char *name, double ns)
+{
+    hs_profiled_dispatch **link = profile->next_dispatch;
+
+    if (link && !*link) {
+        const hs_profiled_dispatch fresh = {.name = hs_zone_printf(&profile->zone, "%s", name)};
+
+        *link = fresh.name ? hs_zone_copy(&profile->zone, &fresh, sizeof fresh) : NULL;
+    }
+    profile->next_dispatch = link && *link ? &(*link)->next : NULL;
+    if (profile->next_dispatch)
+        (*link)->ns += ns;
+}
+
 hs_status hs_profile_step(hs_profile *profile, const hs_variant *variant, const hs_step *step, uint64_t ns,
                           hs_error *err)
 {
-    const hs_call *call = &step->plan->call;
-    const size_t index = (size_t)(step - variant->steps);
-    entry *found = find_entry(profile, call->op, index);
+    entry *found = find_step(profile, variant, step);
 
-    if (!found ||
-        (!found->step.nodes && !copy_nodes(&profile->zone, &variant->info, (int)index, &found->step)))
+    if (!found)
         return hs_out_of_memory(err);
     charge(profile, found, ns);
     profile->threads = variant->threads;

@@ -12,15 +12,10 @@
 #include "engine/base/intra_op_thread_pool.h"
 #include "engine/compile/fallback.h"
 #include "engine/kernels/pitch.h"
+#include "engine/runtime/contexts.h"
 #include "engine/runtime/cpu_fallback.h"
+#include "engine/runtime/device.h"
 #include "engine/runtime/profile.h"
-
-typedef struct hs_open_context {
-    struct hs_open_context *next;
-    const hs_delegate *delegate;
-    const hs_delegate_device *device;
-    hs_delegate_context *context;
-} open_context;
 
 hs_status hs_workspace_create(hs_workspace **out, hs_error *err)
 {
@@ -38,6 +33,7 @@ bool hs_workspace_trim(hs_workspace *workspace)
 {
     const bool held_any = workspace->arena || workspace->heap.held > 0;
 
+    hs_contexts_close(&workspace->contexts, true);
     hs_block_free(workspace->arena, workspace->arena_bytes);
     workspace->arena = NULL;
     hs_heap_free(&workspace->heap);
@@ -49,11 +45,7 @@ void hs_workspace_free(hs_workspace *workspace)
 {
     if (!workspace)
         return;
-    for (open_context *open = workspace->contexts, *next; open; open = next) {
-        next = open->next;
-        open->delegate->context_close(open->context);
-        free(open);
-    }
+    hs_contexts_close(&workspace->contexts, false);
     hs_workspace_trim(workspace);
     hs_intra_op_thread_pool_free(workspace->thread_pool);
     free(workspace->operands);
@@ -80,34 +72,6 @@ static hs_status make_room(hs_workspace *workspace, const hs_variant *variant, h
         workspace->operands = operands;
         workspace->operand_capacity = variant->most_operands;
     }
-    return HS_OK;
-}
-
-static hs_status find_context(hs_workspace *workspace, const hs_backend *backend, hs_delegate_context **out,
-                              hs_error *err)
-{
-    open_context *open = workspace->contexts;
-
-    while (open && (open->delegate != backend->delegate || open->device != backend->device))
-        open = open->next;
-    if (!open) {
-        open = malloc(sizeof *open);
-        if (!open)
-            return hs_out_of_memory(err);
-        *open = (open_context){.next = workspace->contexts,
-                               .delegate = backend->delegate,
-                               .device = backend->device,
-                               .context = NULL};
-
-        const hs_status status = backend->delegate->context_open(backend->device, &open->context, err);
-
-        if (status != HS_OK) {
-            free(open);
-            return status;
-        }
-        workspace->contexts = open;
-    }
-    *out = open->context;
     return HS_OK;
 }
 
@@ -161,20 +125,28 @@ static void set_accessible(char *arena, const hs_step *step, bool is_open)
     hs_asan_set_accessible(arena + step->scratch_at, step->plan->scratch_bytes, is_open);
 }
 
-static hs_status run_program(progress *p, const hs_step *step, const hs_buffers *buffers, hs_error *err)
+static hs_status run_program(progress *p, const hs_step *step, const hs_call *call, hs_error *err)
 {
     const hs_backend *backend = step->plan->backend;
-    hs_delegate_context *context = NULL;
+    const hs_run_args *args = p->run->args;
+    const hs_buffers buffers = {.inputs = call->in,
+                                .outputs = call->out,
+                                .scratch = call->scratch,
+                                .is_profiled = args->profile != NULL,
+                                .run = &(struct hs_delegated_run){.cancel = args->cancel, .profile = args->profile}};
+    hs_delegate_context *context;
 
+    if (args->profile)
+        HS_TRY(hs_profile_region(args->profile, p->variant, step, err));
     strcpy(err->message, "it gave no reason");
-    err->status =
-        backend->delegate->context_open ? find_context(p->run->workspace, backend, &context, err) : HS_OK;
+    err->status = hs_contexts_find(&p->run->workspace->contexts, backend->owner, &context, err);
     if (err->status == HS_OK)
-        err->status = backend->delegate->run(step->program, context, buffers, err);
-    if (err->status == HS_OK)
-        return HS_OK;
-    p->needs_cpu_fallback =
-        hs_judge_failed_run(backend, err) && !(p->run->args->is_shared && err->status == HS_UNSUPPORTED);
+        err->status = backend->delegate->run(step->program, context, &buffers, err);
+    if (err->status == HS_OK || (err->status == HS_CANCELLED && hs_check_cancelled(p->run) != HS_OK))
+        return err->status;
+    if (err->status != HS_INVALID && err->status != HS_UNSUPPORTED && err->status != HS_NO_MEMORY)
+        hs_device_lose(backend->owner, err->message);
+    p->needs_cpu_fallback = err->status != HS_INVALID && !(args->is_shared && err->status == HS_UNSUPPORTED);
     return hs_error_prefix(err, "delegate \"%s\"", backend->name);
 }
 
@@ -194,8 +166,7 @@ static hs_status run_step(progress *p, const hs_step *step, const hs_team *team,
     }
     if (step->plan->kernel)
         return step->plan->kernel->run(&call, err);
-    return run_program(p, step,
-                       &(hs_buffers){.inputs = call.in, .outputs = call.out, .scratch = call.scratch}, err);
+    return run_program(p, step, &call, err);
 }
 
 static bool goes_on(const progress *p, const hs_team *team)
@@ -338,6 +309,7 @@ hs_status hs_run(hs_workspace *workspace, hs_variant *variant, const hs_run_args
                hs_shape_equal(&args->inputs[i].shape, &variant->info.inputs[i].shape));
     for (int i = 0; i < variant->output_count && !variant->late; i++)
         HS_TRY(hs_place_output(&run, i, &variant->outputs[i]));
+    hs_contexts_close(&workspace->contexts, true);
 
     const uint64_t started = hs_now_ns();
 

@@ -46,8 +46,7 @@ hs_status hs_target_open(hs_target *target, hs_weight_cache *weight_cache, const
                                                                  .delegate = device->delegate,
                                                                  .device = device->state,
                                                                  .model = weight_cache->models[i],
-                                                                 .is_lost = &device->is_lost,
-                                                                 .log = device->log};
+                                                                 .owner = device, .is_lost = &device->is_lost};
     }
     find_kept_ops(target);
     return HS_OK;

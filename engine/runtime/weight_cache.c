@@ -37,6 +37,8 @@ hs_weight_cache *hs_weight_cache_open(const hs_file_identity *file, const hs_mod
     } else {
         fresh->next = open_shelves;
         weight_cache = open_shelves = fresh;
+        for (int i = 0; i < options->device_count; i++)
+            hs_device_retain(options->devices[i]);
     }
     weight_cache->users++;
     pthread_mutex_unlock(&list_lock);
@@ -61,6 +63,8 @@ void hs_weight_cache_close(hs_weight_cache *weight_cache)
     for (int i = 0; i < weight_cache->model_count; i++)
         weight_cache->devices[i]->delegate->model_close(weight_cache->models[i]);
     hs_origins_free(&weight_cache->store);
+    for (int i = 0; i < HS_MAX_DEVICES; i++)
+        hs_device_release(weight_cache->devices[i]);
     pthread_cond_destroy(&weight_cache->store.turn_ended);
     pthread_mutex_destroy(&weight_cache->store.lock);
     free(weight_cache);

@@ -121,7 +121,7 @@ def views(g: Graph) -> Cases:
 
 
 FAMILIES = {recipe.__name__: recipe for recipe in (tiles, attention, small_weights, views)}
-TILES: list[str] = []
+TILES = ["4x64", "16x64", "64x64", "32x32", "32x64", "128x32", "128x64", "64x128", "128x128"]
 # The delegate's options under which a family takes other paths.
 OTHER_OPTIONS = {"tiles": [*({"tiles": tile} for tile in TILES), {"operands": "texels", "memory": "mapped"}]}
 

@@ -1,9 +1,9 @@
 // Blend: weighted sums of slices, which is what linear and cubic resizing come to.
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#define SIZES HS_VK_BLEND_SIZES
 #include "common.glsl"
 
-HS_VK_BLEND_FIELDS
 INPUT(0, float, xs)
 INPUT(1, int, indices)
 INPUT(2, float, weights)

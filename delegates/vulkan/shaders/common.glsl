@@ -1,16 +1,29 @@
-// common.glsl - what every shader starts with.
+// common.glsl - what every shader starts with, once it has defined SIZES.
 //
-// Every element is a 32-bit word. Bindings 0 to 3 are the inputs, 4 is the output, and 5 the fault record.
+// Every element is a 32-bit word, and every tensor is a whole number of quads. Bindings 0 to 3 are the inputs,
+// and 4 is the output. 5 is a record that starts zeroed, and 6 is scratch.
+#extension GL_EXT_control_flow_attributes : require
+
+#ifdef SUBGROUPS
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#endif
 
 #include "parameters.h"
 
-#define INT(id, name) layout(constant_id = id) const int name = 1;
-#define REAL(id, name) layout(constant_id = id) const float name = 0;
-// GLSL has no constant array of specialisation constants, but drivers fold one that is never written.
-#define LIST(id, name) \
-    INT(id, name##0) INT(id + 1, name##1) INT(id + 2, name##2) INT(id + 3, name##3) \
-    INT(id + 4, name##4) INT(id + 5, name##5) INT(id + 6, name##6) INT(id + 7, name##7) \
-    int name[8] = int[](name##0, name##1, name##2, name##3, name##4, name##5, name##6, name##7);
+#define CONSTANT(id, name) layout(constant_id = id) const int name = 1;
+HS_VK_CONSTANTS
+
+#define INT(name) int name;
+#define REAL(name) float name;
+#define LIST(name, length) int name[length];
+layout(push_constant) uniform sizes_block {
+    int first_workgroup;
+    SIZES
+};
+
+#define THREE_AT(list, at) ivec3(list[at], list[at + 1], list[at + 2])
+#define FOUR_AT(list, at) ivec4(list[at], list[at + 1], list[at + 2], list[at + 3])
+#define HAS(flag) ((flags & (flag)) != 0)
 
 #define INPUT(at, type, name) layout(binding = at) readonly buffer name##_block { type name[]; };
 #define OUTPUT(type, name) layout(binding = 4) writeonly buffer name##_block { type name[]; };
@@ -19,23 +32,39 @@
 #define FOUR_FROM(first, i, body) \
     { const int i = first; body } { const int i = first + 1; body } \
     { const int i = first + 2; body } { const int i = first + 3; body }
+#define TWO(i, body) { const int i = 0; body } { const int i = 1; body }
 #define FOUR(i, body) FOUR_FROM(0, i, body)
 #define EIGHT(i, body) FOUR_FROM(0, i, body) FOUR_FROM(4, i, body)
 
 layout(local_size_x_id = 0) in;
 
-// Workgroups are laid out in rows, since one axis may hold only 65,535 of them.
+const int WIDTH = int(gl_WorkGroupSize.x);
+
+int local()
+{
+    return int(gl_LocalInvocationID.x);
+}
+
 int workgroup()
 {
-    return int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+    return first_workgroup + int(gl_WorkGroupID.x);
 }
 
 int thread()
 {
-    return workgroup() * int(gl_WorkGroupSize.x) + int(gl_LocalInvocationID.x);
+    return workgroup() * WIDTH + local();
 }
 
-// For operands that are not negative: unsigned division by a constant is the cheaper.
+// This thread's column and row, among rows of `across`, which is a multiple of 8. Each four threads form a
+// square, because NVIDIA's shared memory is twice as fast where neighbours read the same quad.
+ivec2 place_in_workgroup()
+{
+    const int lane = local() & 31, block = local() >> 5, blocks = across >> 3;
+
+    return ivec2(block % blocks * 8 + (lane >> 1 & 6 | lane & 1), block / blocks * 4 + (lane >> 3 & 2 | lane >> 1 & 1));
+}
+
+// For operands that are not negative: unsigned division is the cheaper.
 int quotient(int value, int divisor)
 {
     return int(uint(value) / uint(divisor));
@@ -46,16 +75,33 @@ int remainder(int value, int divisor)
     return int(uint(value) % uint(divisor));
 }
 
-// The sum of coordinate * stride for the index-th element. The axes past the rank have size 1.
-int locate(int index, int dims[8], int strides[8])
+// Takes the innermost coordinate off an index. Division is slow, and the outer axes need none.
+int peel(inout int index, int size)
 {
-    int place = 0;
+    const int whole = index;
 
-    EIGHT(back, {
-        place += (back < 7 ? remainder(index, dims[7 - back]) : index) * strides[7 - back];
-        index = quotient(index, dims[7 - back]);
-    })
-    return place;
+    index = 0;
+    if (whole >= size)
+        index = quotient(whole, size);
+    return whole - index * size;
+}
+
+ivec4 unravel(inout int index, ivec4 dims)
+{
+    ivec4 at;
+
+    FOUR(axis, at[axis] = peel(index, dims[axis]);)
+    return at;
+}
+
+int inner_product(ivec4 at, ivec4 strides)
+{
+    return at.x * strides.x + at.y * strides.y + at.z * strides.z + at.w * strides.w;
+}
+
+int locate(int index, ivec4 dims, ivec4 strides)
+{
+    return inner_product(unravel(index, dims), strides);
 }
 
 // A driver may assume that no float is NaN or infinite, so these look at the bits.

@@ -22,6 +22,13 @@ int checked_index(int index, int least, int most)
     return least;
 }
 
+// For an index that may count from the end.
+int position_of(int index, int size)
+{
+    index = checked_index(index, -size, size - 1);
+    return index < 0 ? index + size : index;
+}
+
 bool sum_overflows(int a, int b)
 {
     return ((a ^ (a + b)) & (b ^ (a + b))) < 0;

@@ -1,27 +1,24 @@
 // Gather, GatherElements and GatherND. An index that is out of range is reported, and read as 0.
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#define SIZES HS_VK_GATHER_SIZES
 #include "common.glsl"
 #include "faults.glsl"
 
-HS_VK_GATHER_FIELDS
 INPUT(0, int, data)
 INPUT(1, int, indices)
 OUTPUT(int, results)
 
-int step_along(int index, int size, int stride)
-{
-    index = checked_index(index, -size, size - 1);
-    return (index < 0 ? index + size : index) * stride;
-}
-
 void main()
 {
-    const int i = thread(), first = locate(i, dims, index_strides);
-    int place = locate(i, dims, data_strides);
+    int rest = thread(), picked = 0;
 
-    if (i >= count)
+    if (rest >= count)
         return;
-    EIGHT(axis, if (axis < depth) place += step_along(indices[first + axis], sizes[axis], steps[axis]);)
-    results[i] = data[place];
+
+    const ivec4 at = unravel(rest, FOUR_AT(dims, 0));
+    const int first = inner_product(at, FOUR_AT(index_strides, 0));
+
+    EIGHT(axis, if (axis < depth) picked = picked * sizes[axis] + position_of(indices[first + axis], sizes[axis]);)
+    results[thread()] = data[inner_product(at, FOUR_AT(data_strides, 0)) + picked * slice];
 }

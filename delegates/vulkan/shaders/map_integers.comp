@@ -1,14 +1,10 @@
 // Elementwise ops that give integers or BOOL. A result that does not fit is reported.
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#define SIZES HS_VK_MAP_SIZES
 #include "common.glsl"
 #include "faults.glsl"
-
-HS_VK_MAP_FIELDS
-INPUT(0, int, xs)
-INPUT(1, int, ys)
-INPUT(2, int, zs)
-OUTPUT(int, results)
+#include "map.glsl"
 
 const int LEAST = -0x7fffffff - 1;
 
@@ -49,7 +45,7 @@ int truncate(float x)
     return checked(fits ? int(x) : 0, !fits && !is_nan(x));
 }
 
-int apply(int x, int y)
+int apply(int x, int y, int z)
 {
     switch (function) {
     case HS_VK_ABS: return checked(abs(x), x == LEAST);
@@ -71,16 +67,20 @@ int apply(int x, int y)
     case HS_VK_LESS_OR_EQUAL: return int(x <= y);
     case HS_VK_GREATER: return int(x > y);
     case HS_VK_GREATER_OR_EQUAL: return int(x >= y);
-    case HS_VK_WITHIN: return checked_index(x, y, zs[0]);
+    case HS_VK_WITHIN: return checked_index(x, y, z);
     default: return divide(x, y);
     }
 }
 
 void main()
 {
-    const int i = thread();
+    if (!find_elements())
+        return;
 
-    if (i < count)
-        results[i] = apply(xs[locate(i, dims, x_strides)],
-                           function >= HS_VK_ADD ? ys[locate(i, dims, y_strides)] : 0);
+    const ivec4 x = read(0), y = function >= HS_VK_ADD ? read(1) : x, z = function == HS_VK_WITHIN ? read(2) : x;
+    ivec4 result;
+
+    [[unroll]] for (int k = 0; k < 4; k++)
+        result[k] = apply(x[k], y[k], z[k]);
+    results[thread()] = result;
 }

@@ -1,14 +1,13 @@
 // Layer norm and RMS norm.
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#define SIZES HS_VK_FIBERS_SIZES
 #include "common.glsl"
 #include "exact.glsl"
-
-HS_VK_FIBERS_FIELDS
 #include "fold.glsl"
 
-INPUT(1, float, scale)
-INPUT(2, float, shift)
+LANES_INPUT(1, scale)
+LANES_INPUT(2, shift)
 
 const int DEVIATION = 0, SQUARE = 1;
 
@@ -16,20 +15,21 @@ const int DEVIATION = 0, SQUARE = 1;
 // dwarfs the spread.
 float rough = 0, rest = 0;
 
-float term(float x, int phase, float given)
+vec4 term(vec4 x, int phase, float given)
 {
-    precise const float centred = x - rough - rest;
+    precise const vec4 centred = x - rough - rest;
 
     return phase == SQUARE ? centred * centred : centred;
 }
 
 float mean_of(int phase)
 {
-    return divide(fold(HS_VK_ADD, phase, 0), float(fiber_length));
+    return divide(fold(HS_VK_ADD, phase, 0), float(fiber_length * lanes));
 }
 
 void main()
 {
+    join_team();
     if (function == HS_VK_LAYER_NORM) {
         rough = mean_of(DEVIATION);
         rest = mean_of(DEVIATION);
@@ -37,13 +37,13 @@ void main()
 
     const float factor = 1 / sqrt(mean_of(SQUARE) + epsilon);
 
-    for (int i = member(); i < length_here(); i += team) {
-        float y = term(xs[place_of(i)], DEVIATION, 0) * factor;
+    for (int i = member; i < length_here; i += team) {
+        vec4 y = term(x_at(place_of(i)), DEVIATION, 0) * factor;
 
-        if (has(HS_VK_HAS_SCALE))
-            y *= scale[i];
-        if (has(HS_VK_HAS_SHIFT))
-            y += shift[i];
-        results[place_of(i)] = y;
+        if (HAS(HS_VK_HAS_SCALE))
+            y *= scale_at(i * lanes);
+        if (HAS(HS_VK_HAS_SHIFT))
+            y += shift_at(i * lanes);
+        write(place_of(i), y);
     }
 }

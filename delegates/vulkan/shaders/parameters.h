@@ -1,58 +1,80 @@
-/* parameters.h - each shader's specialisation constants, and the codes that they take. Both C and GLSL read
- * it.
+/* parameters.h - what the shaders are told, and the codes for it. Both C and GLSL read it.
  *
- * A field is an INT, a REAL, or a LIST of eight INTs. Its number counts 32-bit words from the start, and is
- * its constant's id. Word 0 is always the width of a workgroup. */
+ * Constants specialise a pipeline. They take few values, so a new shape needs no new pipeline. Sizes are push
+ * constants, of which Vulkan guarantees 32 words. The first word is always the number of the first workgroup.
+ * A LIST over the axes of a walk starts with the innermost. */
 #ifndef HS_VULKAN_PARAMETERS_H
 #define HS_VULKAN_PARAMETERS_H
 
 /* clang-format off */
 
-/* Three inputs that are broadcast to `dims`. For map_reals and map_integers. */
-#define HS_VK_MAP_FIELDS \
-    INT(1, count) INT(2, function) REAL(3, alpha) REAL(4, beta) \
-    LIST(5, dims) LIST(13, x_strides) LIST(21, y_strides) LIST(29, z_strides)
+/* Constant 0 is the width of a workgroup. `lanes` is 4 where elements come as aligned quads, and otherwise 1.
+ * In a product or in attention, threads stand in rows of `across`, each computes `rows` by `quads` quads, and
+ * they take `stride` terms or keys at a time. A stencil's `side` is 3 for a window of 3 by 3, and otherwise 0. */
+#define HS_VK_CONSTANTS \
+    CONSTANT(1, function) CONSTANT(2, activation) CONSTANT(3, lanes) CONSTANT(4, format) CONSTANT(5, side) \
+    CONSTANT(6, across) CONSTANT(7, rows) CONSTANT(8, quads) CONSTANT(9, stride) \
+    CONSTANT(10, key_quads) CONSTANT(11, value_quads)
 
-#define HS_VK_COPY_FIELDS \
-    INT(1, count) INT(2, from_offset) INT(3, to_offset) \
-    LIST(4, dims) LIST(12, from_strides) LIST(20, to_strides)
+/* Up to four inputs, with four strides each. Bit i of `quad_inputs` says that input i is read as quads. */
+#define HS_VK_MAP_SIZES \
+    INT(count) INT(quad_inputs) REAL(alpha) REAL(beta) LIST(dims, 4) LIST(offsets, 4) LIST(strides, 16)
+
+/* Past `kept` along the two innermost axes, zeros are written. */
+#define HS_VK_COPY_SIZES \
+    INT(count) INT(from_offset) INT(to_offset) INT(is_quads) LIST(kept, 2) \
+    LIST(dims, 8) LIST(from_strides, 8) LIST(to_strides, 8)
 
 /* Along each axis, `before` new elements are followed by `kept` of the input's. */
-#define HS_VK_PAD_FIELDS \
-    INT(1, count) INT(2, mode) INT(3, has_filler) INT(4, offset) \
-    LIST(5, dims) LIST(13, strides) LIST(21, before) LIST(29, kept)
+#define HS_VK_PAD_AXES 6
+#define HS_VK_PAD_SIZES \
+    INT(count) INT(mode) INT(has_filler) INT(offset) LIST(dims, HS_VK_PAD_AXES) LIST(strides, HS_VK_PAD_AXES) \
+    LIST(before, HS_VK_PAD_AXES) LIST(kept, HS_VK_PAD_AXES)
 
 /* Each output element has one offset in the data and one in the indices. It reads `depth` indices there,
- * which select along axes that have these `sizes` and `steps`. */
-#define HS_VK_GATHER_FIELDS \
-    INT(1, count) INT(2, depth) \
-    LIST(3, dims) LIST(11, data_strides) LIST(19, index_strides) LIST(27, sizes) LIST(35, steps)
+ * which select among slices of `slice` elements, along axes that have these `sizes`. */
+#define HS_VK_GATHER_SIZES \
+    INT(count) INT(depth) INT(slice) LIST(dims, 4) LIST(data_strides, 4) LIST(index_strides, 4) LIST(sizes, 8)
 
-#define HS_VK_BLEND_FIELDS \
-    INT(1, count) INT(2, slices_in) INT(3, slices_out) INT(4, inner) INT(5, taps)
+/* The table is held as a product's right matrix, so each of its rows is a filter. */
+#define HS_VK_TABLE_SIZES INT(count) INT(filters) INT(terms) INT(w_pitch) INT(group) INT(flags)
 
-/* A window over three spatial axes, and an epilogue. A group has `depth` inputs and `filters` outputs. */
-#define HS_VK_WINDOW_FIELDS \
-    INT(1, pixels) INT(2, in_channels) INT(3, out_channels) INT(4, depth) INT(5, filters) INT(6, function) \
-    INT(7, has_bias) INT(8, has_residual) INT(9, activation) REAL(10, alpha) REAL(11, beta) \
-    LIST(12, in_sizes) LIST(20, out_sizes) LIST(28, taps) LIST(36, strides) LIST(44, dilations) \
-    LIST(52, before) LIST(60, after)
+#define HS_VK_BLEND_SIZES INT(count) INT(slices_in) INT(slices_out) INT(inner) INT(taps)
 
-/* A batch of products, each `pixels` by `filters`. A workgroup's threads stand in rows of `across`, and each
- * computes `rows` by 4 results. */
-#define HS_VK_PRODUCT_FIELDS \
-    HS_VK_WINDOW_FIELDS INT(68, batch) INT(69, y_step) INT(70, across) INT(71, rows) \
-    LIST(72, batch_dims) LIST(80, x_steps) LIST(88, w_steps)
+/* A window over three spatial axes, outermost first. A group has `depth` input channels. */
+#define HS_VK_WINDOW_SIZES \
+    INT(depth) LIST(in_sizes, 3) LIST(out_sizes, 3) LIST(taps, 3) LIST(strides, 3) LIST(dilations, 3) \
+    LIST(before, 3)
+
+/* They are followed by a window. A group has `filters` output channels. */
+#define HS_VK_STENCIL_SIZES \
+    INT(count) INT(x_pitch) INT(w_pitch) INT(y_pitch) INT(filters) INT(flags) REAL(alpha) REAL(beta) \
+    LIST(after, 3)
+
+/* Products of `pixels` by `terms` and `terms` by `filters`, with `splits` workgroups to a tile. A pitch leads
+ * from one row to the next, and a step from one matrix to the next. They are followed by a window or a batch. */
+#define HS_VK_PRODUCT_SIZES \
+    INT(pixels) INT(filters) INT(terms) INT(splits) INT(x_pitch) INT(w_pitch) INT(y_pitch) INT(w_step) \
+    INT(group) INT(flags) REAL(alpha) REAL(beta)
+#define HS_VK_BATCH_SIZES INT(y_step) INT(bias_step) LIST(batch_dims, 4) LIST(x_steps, 4) LIST(w_steps, 4)
+
+/* `steps` has three strides each for the queries, keys, values, bias and results, and `pitches` has one. */
+#define HS_VK_ATTENTION_SIZES \
+    INT(queries) INT(keys) INT(flags) INT(bias_stride) REAL(scale) REAL(q_scale) REAL(k_scale) \
+    LIST(batch_dims, 3) LIST(steps, 15) LIST(pitches, 5)
 
 /* A fiber is the set of elements that are combined, and `team` threads share it. `dims` counts through the
- * starts of the fibers, and `fiber_dims` through the elements of one. */
-#define HS_VK_FIBERS_FIELDS \
-    INT(1, fibers) INT(2, fiber_length) INT(3, team) INT(4, is_interleaved) INT(5, function) INT(6, flags) \
-    REAL(7, epsilon) LIST(8, dims) LIST(16, strides) LIST(24, fiber_dims) LIST(32, fiber_strides)
+ * starts of the fibers, and `fiber_dims` through the elements of one, `lanes` at a time. */
+#define HS_VK_FIBERS_SIZES \
+    INT(fibers) INT(fiber_length) INT(team) INT(flags) REAL(epsilon) \
+    LIST(dims, 4) LIST(strides, 4) LIST(fiber_dims, 4) LIST(fiber_strides, 4)
 
 /* clang-format on */
 
-#define HS_VK_TILE_DEPTH 16 /* the terms of a product that are in shared memory at once */
+/* A map of reals applies up to four functions in turn, each with its own bits of `function`. */
+#define HS_VK_CHAIN_LENGTH 4
+#define HS_VK_LINK_BITS 7
+#define HS_VK_REVERSED 64 /* the result so far is the function's second operand */
 
 /* Functions of one element */
 #define HS_VK_IDENTITY 0
@@ -121,7 +143,7 @@
 #define HS_VK_LAYER_NORM 66
 #define HS_VK_RMS_NORM 67
 
-/* The flags of fibers */
+/* Flags */
 #define HS_VK_ON_REALS 1
 #define HS_VK_ZERO_IF_MASKED 2
 #define HS_VK_ZERO_IF_NAN 4
@@ -132,6 +154,19 @@
 #define HS_VK_BACKWARDS 128
 #define HS_VK_EXCLUSIVE 256
 #define HS_VK_GIVES_ALL 512
+#define HS_VK_INTERLEAVED 1024
+#define HS_VK_HAS_BIAS 2048
+#define HS_VK_HAS_RESIDUAL 4096
+#define HS_VK_HAS_ZEROS 8192
+#define HS_VK_ROUNDS_TO_FP16 16384
+#define HS_VK_ROUNDS_TO_BF16 32768
+
+/* The formats of weights, which encoding.h describes */
+#define HS_VK_FP32 0
+#define HS_VK_FP16 1
+#define HS_VK_BF16 2
+#define HS_VK_BYTES 3
+#define HS_VK_NIBBLES 4
 
 /* The modes of padding */
 #define HS_VK_FILL 0

@@ -1,67 +1,55 @@
-// product.glsl - Conv and MatMul, as tiled matrix products. A MatMul is a window of one tap.
+// product.glsl - Conv and MatMul, as tiled matrix products.
 //
-// The left matrix has a row for each output pixel and a term for each tap and input channel. It is never
-// written out, but gathered as it is needed. The right matrix is [term, filter]. A workgroup computes one
-// tile of the result, and each of its threads up to 8 by 4 elements of that, in registers.
+// A workgroup computes one tile of the result, and each of its threads up to 8 by 8 elements of that, in
+// registers. Where tiles are too few to fill the device, several workgroups share the terms of each. The rows
+// of both operands are whole, aligned quads. A shader defines TILE_ROWS before it includes this.
+#ifdef WINDOWED
+#define SIZES HS_VK_PRODUCT_SIZES HS_VK_WINDOW_SIZES
+#else
+#define SIZES HS_VK_PRODUCT_SIZES HS_VK_BATCH_SIZES
+#endif
+#include "common.glsl"
+#include "epilogue.glsl"
+#include "left.glsl"
 
-HS_VK_PRODUCT_FIELDS
-#include "window.glsl"
+layout(binding = 5) coherent buffer arrivals_block { int arrivals[]; };
+layout(binding = 6) coherent buffer partials_block { vec4 partials[]; };
 
-const int WIDTH = int(gl_WorkGroupSize.x), DOWN = WIDTH / across, TILE_ROWS = DOWN * rows;
+const int DOWN = WIDTH / across, TILE_QUADS = across * quads;
 
-// This workgroup's tile, and this thread's place in it.
-int x_start, w_start, top, edge, row, column;
-vec4 sums[8];
+// This workgroup's matrices, tile and terms, and this thread's place in the tile. Columns count quads.
+int x_start, w_start, y_start, bias_start, top, bottom, edge, first_term, end_term, row, column;
+vec4 sums[16]; // two for each row
 
-// Each shader has its own. Quads are read where the depth, or the filters, are a multiple of four.
-float x_at(int place);
-float w_at(int place);
-vec4 x_quad_at(int place);
-vec4 w_quad_at(int place);
+shared bool is_last;
+
+// Each shader has its own.
+vec4 x_quad_at(int quad);
+vec4 w_quad_at(int term, int quad);
 void multiply();
 
-int term_count()
+// Past the last row or column the results are dropped, so any operand will do.
+Row tile_row(int index)
 {
-    return volume(SPATIAL(taps)) * depth;
+    return row_at(x_start, min(top + index, pixels - 1));
 }
 
-// Where a term of a row is in the input, or -1 for a zero.
-int find_term(int pixel, int term)
+int tile_column(int index)
 {
-    const ivec3 at = origin_of(pixel) + reach_of(quotient(term, depth));
-    const bool exists = pixel < pixels && term < term_count() && is_inside(at);
-
-    return exists ? x_start + place_of(pixel, at) + remainder(term, depth) : -1;
+    return min(edge + index, filters - 1 >> 2);
 }
 
-// Four terms of one of the tile's rows.
-vec4 read_left(int tile_row, int term)
+vec4 read_left(Row from, Term term)
 {
-    const int first = find_term(top + tile_row, term);
-    vec4 quad = vec4(0);
+    int quad;
+    const bool exists = find_left(from, term, quad);
 
-    if (remainder(depth, 4) == 0)
-        return first < 0 ? quad : x_quad_at(first);
-    for (int i = 0; i < 4; i++) {
-        const int place = find_term(top + tile_row, term + i);
-
-        quad = vec4(quad.yzw, place < 0 ? 0 : x_at(place));
-    }
-    return quad;
+    return exists && term.index < end_term ? x_quad_at(quad) : vec4(0);
 }
 
-// One term of four of the tile's columns.
-vec4 read_right(int term, int tile_column)
+vec4 read_right(int term, int quad)
 {
-    const int first = edge + 4 * tile_column, place = w_start + term * filters + first;
-    vec4 quad = vec4(0);
-
-    if (term >= term_count() || first >= filters)
-        return quad;
-    if (remainder(filters, 4) == 0)
-        return w_quad_at(place);
-    FOUR(i, if (first + i < filters) quad[i] = w_at(place + i);)
-    return quad;
+    return term < end_term ? w_quad_at(term, quad) : vec4(0);
 }
 
 vec4 add_terms(vec4 sum, vec4 x, mat4 w)
@@ -70,30 +58,84 @@ vec4 add_terms(vec4 sum, vec4 x, mat4 w)
     return sum;
 }
 
+void find_matrices(int matrix)
+{
+#ifdef WINDOWED
+    x_start = matrix * depth;
+    w_start = matrix * w_step;
+    y_start = bias_start = matrix * filters;
+#else
+    y_start = matrix * y_step;
+    bias_start = matrix * bias_step;
+
+    const ivec4 at = unravel(matrix, FOUR_AT(batch_dims, 0));
+
+    x_start = inner_product(at, FOUR_AT(x_steps, 0));
+    w_start = inner_product(at, FOUR_AT(w_steps, 0));
+#endif
+}
+
+#define EACH_SUM(i, j) \
+    [[unroll]] for (int i = 0; i < rows; i++) \
+        [[unroll]] for (int j = 0; j < quads; j++)
+
+// The last of a tile's workgroups to arrive adds their sums up, always in the same order. None waits.
+bool join_splits(int tile, int split)
+{
+    const int each = rows * quads * WIDTH, first = tile * splits * each + local();
+    const int at_once = rows * quads > 4 ? 1 : 4;
+
+    EACH_SUM(i, j) partials[first + split * each + (i * quads + j) * WIDTH] = sums[2 * i + j];
+    memoryBarrierBuffer();
+    barrier();
+    if (local() == 0) {
+        is_last = atomicAdd(arrivals[tile], 1) == splits - 1;
+        memoryBarrierBuffer();
+    }
+    barrier();
+    if (!is_last)
+        return false;
+    EACH_SUM(i, j) sums[2 * i + j] = vec4(0);
+    for (int some = 0; some < splits; some += at_once) {
+        FOUR(k, if (k < at_once) {
+            const int from = first + min(some + k, splits - 1) * each;
+
+            EIGHT(i, TWO(j, if (i < rows && j < quads) {
+                const vec4 part = partials[from + (i * quads + j) * WIDTH];
+
+                sums[2 * i + j] += some + k < splits ? part : vec4(0);
+            }))
+        })
+    }
+    return true;
+}
+
+void store(int pixel, int first, vec4 sum)
+{
+    const int place = y_start + pixel * y_pitch + first;
+
+    if (pixel >= bottom)
+        return;
+    for (int k = 0; k < 4; k += lanes, sum = sum.yzwx)
+        if (first + k < filters)
+            finish(place + k, bias_start + first + k, sum);
+}
+
 void main()
 {
-    const int tiles_across = quotient(filters + 4 * across - 1, 4 * across);
-    const int tiles = tiles_across * quotient(pixels + TILE_ROWS - 1, TILE_ROWS);
-    const int matrix = quotient(workgroup(), tiles), tile = remainder(workgroup(), tiles);
+    const int share = quotient(quotient(terms + stride - 1, stride) + splits - 1, splits) * stride;
+    int rest = workgroup();
+    const int split = peel(rest, splits), tile = rest;
 
-    if (matrix >= batch)
-        return;
-    x_start = locate(matrix, batch_dims, x_steps);
-    w_start = locate(matrix, batch_dims, w_steps);
-    top = quotient(tile, tiles_across) * TILE_ROWS;
-    edge = remainder(tile, tiles_across) * 4 * across;
-    row = quotient(int(gl_LocalInvocationID.x), across);
-    column = remainder(int(gl_LocalInvocationID.x), across);
-    EIGHT(i, sums[i] = vec4(0);)
+    edge = peel(rest, quotient(filters + 4 * TILE_QUADS - 1, 4 * TILE_QUADS)) * TILE_QUADS;
+    top = peel(rest, quotient(pixels + TILE_ROWS - 1, TILE_ROWS)) * TILE_ROWS;
+    bottom = min(top + TILE_ROWS, pixels);
+    find_matrices(rest);
+    first_term = split * share;
+    end_term = min(first_term + share, terms);
+    EIGHT(i, sums[2 * i] = sums[2 * i + 1] = vec4(0);)
     multiply();
-    // One copy of the epilogue, which may be long, serves every result.
-    for (int i = 0; i < rows; i++) {
-        const int pixel = top + row + i * DOWN, first = edge + 4 * column;
-        vec4 sum;
-
-        EIGHT(each, if (each == i) sum = sums[each];)
-        for (int k = first; k < first + 4; k++, sum = sum.yzwx)
-            if (pixel < pixels && k < filters)
-                finish(matrix * y_step + pixel * out_channels + k, sum.x);
-    }
+    if (splits > 1 && !join_splits(tile, split))
+        return;
+    EACH_SUM(i, j) store(top + row + i * DOWN, 4 * (edge + column + j * across), sums[2 * i + j]);
 }

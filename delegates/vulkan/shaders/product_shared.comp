@@ -1,52 +1,69 @@
-// A product whose workgroups bring their operands into shared memory, a few terms at a time.
+// A product whose workgroups bring their operands into shared memory, `stride` terms at a time. The next terms
+// are fetched into registers while those are multiplied.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#include "common.glsl"
+#define TILE_ROWS (DOWN * rows)
 #include "product.glsl"
+#include "weights.glsl"
 
 INPUT(0, vec4, x_quads)
-INPUT(1, vec4, w_quads)
-
-const int QUADS = HS_VK_TILE_DEPTH / 4;
 
 // A row on the left has one quad to spare, so that neighbours lie in different banks.
-shared vec4 left[TILE_ROWS * (QUADS + 1)], right[HS_VK_TILE_DEPTH * across];
+const int QUADS = stride / 4, PITCH = QUADS + 1;
+// Each thread fetches a quad from every so many rows of an operand: at most four.
+const int LEFT_GAP = WIDTH / QUADS, RIGHT_GAP = WIDTH / TILE_QUADS;
 
-float x_at(int place)
+shared vec4 left[TILE_ROWS * PITCH], right[stride * TILE_QUADS];
+
+vec4 x_quad_at(int quad)
 {
-    return xs[place];
+    return x_quads[quad];
 }
 
-float w_at(int place)
+vec4 w_quad_at(int term, int quad)
 {
-    return ws[place];
+    return weights_at(w_start, term, quad);
 }
 
-vec4 x_quad_at(int place)
+void multiply_shared()
 {
-    return x_quads[place >> 2];
+    [[unroll]] for (int quad = 0; quad < QUADS; quad++) {
+        mat4 w[2];
+
+        TWO(j, FOUR(k, if (j < quads) w[j][k] = right[(4 * quad + k) * TILE_QUADS + column + j * across];))
+        EIGHT(i, if (i < rows) {
+            const vec4 x = left[(row + i * DOWN) * PITCH + quad];
+
+            TWO(j, if (j < quads) sums[2 * i + j] = add_terms(sums[2 * i + j], x, w[j]);)
+        })
+    }
 }
 
-vec4 w_quad_at(int place)
-{
-    return w_quads[place >> 2];
-}
+#define EACH_LEFT(i, body) FOUR(i, if (i * LEFT_GAP < TILE_ROWS) body)
+#define EACH_RIGHT(i, body) FOUR(i, if (i * RIGHT_GAP < stride) body)
+#define FETCH(base) \
+    EACH_LEFT(i, next_left[i] = read_left(sources[i], term);) \
+    EACH_RIGHT(i, next_right[i] = read_right(base + right_row + i * RIGHT_GAP, right_column);)
 
 void multiply()
 {
-    for (int term = 0; term < term_count(); term += HS_VK_TILE_DEPTH) {
-        for (int i = int(gl_LocalInvocationID.x); i < TILE_ROWS * QUADS; i += WIDTH)
-            left[i + quotient(i, QUADS)] = read_left(quotient(i, QUADS), term + 4 * remainder(i, QUADS));
-        for (int i = int(gl_LocalInvocationID.x); i < HS_VK_TILE_DEPTH * across; i += WIDTH)
-            right[i] = read_right(term + quotient(i, across), remainder(i, across));
-        barrier();
-        for (int quad = 0; quad < QUADS; quad++) {
-            const int first = row * (QUADS + 1) + quad;
-            mat4 w;
+    const int left_row = quotient(local(), QUADS), left_quad = remainder(local(), QUADS);
+    const int right_row = quotient(local(), TILE_QUADS), right_column = tile_column(remainder(local(), TILE_QUADS));
+    Term term = term_at(first_term + 4 * left_quad);
+    Row sources[4];
+    vec4 next_left[4], next_right[4];
 
-            FOUR(k, w[k] = right[(4 * quad + k) * across + column];)
-            EIGHT(i, if (i < rows) sums[i] = add_terms(sums[i], left[first + i * DOWN * (QUADS + 1)], w);)
-        }
+    column = place_in_workgroup().x;
+    row = place_in_workgroup().y;
+    EACH_LEFT(i, sources[i] = tile_row(left_row + i * LEFT_GAP);)
+    FETCH(first_term)
+    for (int base = first_term; base < end_term; base += stride) {
+        EACH_LEFT(i, left[(left_row + i * LEFT_GAP) * PITCH + left_quad] = next_left[i];)
+        EACH_RIGHT(i, right[local() + i * WIDTH] = next_right[i];)
+        barrier();
+        advance(term, stride);
+        FETCH(base + stride)
+        multiply_shared();
         barrier();
     }
 }

@@ -1,39 +1,38 @@
 // A product whose threads read their operands as texels, for a device whose shared memory is no faster.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#include "common.glsl"
+#define TILE_ROWS (DOWN * rows)
 #include "product.glsl"
 
-// Inputs 0 and 1 again. A texel is a quad wherever quads are read, and otherwise one float.
-layout(binding = 6) uniform textureBuffer x_texels;
-layout(binding = 7) uniform textureBuffer w_texels;
+// Inputs 0 and 1 again.
+layout(binding = 7) uniform textureBuffer x_texels;
+layout(binding = 8) uniform textureBuffer w_texels;
 
-float x_at(int place)
+vec4 x_quad_at(int quad)
 {
-    return texelFetch(x_texels, place).x;
+    return texelFetch(x_texels, quad);
 }
 
-float w_at(int place)
+vec4 w_quad_at(int term, int quad)
 {
-    return texelFetch(w_texels, place).x;
-}
-
-vec4 x_quad_at(int place)
-{
-    return texelFetch(x_texels, place >> 2);
-}
-
-vec4 w_quad_at(int place)
-{
-    return texelFetch(w_texels, place >> 2);
+    return texelFetch(w_texels, (w_start + term * w_pitch >> 2) + quad);
 }
 
 void multiply()
 {
-    for (int term = 0; term < term_count(); term += 4) {
-        mat4 w;
+    Row sources[8];
 
-        FOUR(k, w[k] = read_right(term + k, column);)
-        EIGHT(i, if (i < rows) sums[i] = add_terms(sums[i], read_left(row + i * DOWN, term), w);)
+    column = remainder(local(), across);
+    row = quotient(local(), across);
+    EIGHT(i, if (i < rows) sources[i] = tile_row(row + i * DOWN);)
+    for (Term term = term_at(first_term); term.index < end_term; advance(term, 4)) {
+        mat4 w[2];
+
+        TWO(j, FOUR(k, if (j < quads) w[j][k] = read_right(term.index + k, tile_column(column + j * across));))
+        EIGHT(i, if (i < rows) {
+            const vec4 x = read_left(sources[i], term);
+
+            TWO(j, if (j < quads) sums[2 * i + j] = add_terms(sums[2 * i + j], x, w[j]);)
+        })
     }
 }

@@ -1,74 +1,96 @@
-// One thread for each result: pools, OverlapAdd, and convolutions whose groups are too thin for tiles.
-// Their weights are [tap, depth, out channel].
+// One thread for each result, or each quad of channels: pools, OverlapAdd, and convolutions whose groups are too
+// thin for tiles. Their weights are [tap, depth, out channel].
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#define SIZES HS_VK_STENCIL_SIZES HS_VK_WINDOW_SIZES
 #include "common.glsl"
+#include "epilogue.glsl"
 #include "exact.glsl"
-
-HS_VK_WINDOW_FIELDS
 #include "window.glsl"
 
-float convolve(int pixel, int channel)
+LANES_INPUT(0, x)
+LANES_INPUT(1, w)
+
+int image, channel, counted = 0;
+ivec3 position;
+vec4 total;
+
+void convolve(int number, ivec3 at)
 {
-    const ivec3 origin = origin_of(pixel);
-    float sum = 0;
+    if (lanes == 4) {
+        // With no branch around them, the loads of all the taps are under way at once.
+        const bool exists = is_inside(at);
+        const vec4 x = x_at(exists ? place_of(image, at) + channel : 0), w = w_at(number * w_pitch + channel);
 
-    for (int term = 0; term < volume(SPATIAL(taps)) * depth; term++) {
-        const ivec3 at = origin + reach_of(quotient(term, depth));
+        total = exists ? fma(x, w, total) : total;
+    } else if (is_inside(at)) {
+        const int first = place_of(image, at) + quotient(channel, filters) * depth;
 
-        if (is_inside(at))
-            sum += xs[place_of(pixel, at) + quotient(channel, filters) * depth + remainder(term, depth)] *
-                   ws[term * out_channels + channel];
+        for (int i = 0; i < depth; i++)
+            total += x_at(first + i) * w_at((number * depth + i) * w_pitch + channel);
     }
-    return sum;
 }
 
 // The input holds a block for each of its pixels, as [group, tap, filter].
-float overlap(int pixel, int channel)
+void overlap(int number, ivec3 start)
 {
-    const ivec3 position = coordinates(pixel, SPATIAL(out_sizes)) + SPATIAL(before);
-    const int tap_count = volume(SPATIAL(taps));
-    const int first = quotient(channel, filters) * tap_count * filters + remainder(channel, filters);
-    float sum = 0;
+    const ivec3 block = ivec3(uvec3(start) / uvec3(SPATIAL(strides)));
+    const int group = quotient(channel, filters), tap_count = taps[0] * taps[1] * taps[2];
 
-    for (int tap = 0; tap < tap_count; tap++) {
-        const ivec3 start = position - reach_of(tap), block = ivec3(uvec3(start) / uvec3(SPATIAL(strides)));
-
-        if (all(greaterThanEqual(start, ivec3(0))) && block * SPATIAL(strides) == start && is_inside(block))
-            sum += xs[place_of(pixel, block) + first + tap * filters];
-    }
-    return sum;
+    if (all(greaterThanEqual(start, ivec3(0))) && block * SPATIAL(strides) == start && is_inside(block))
+        total += x_at(place_of(image, block) + (group * (tap_count - 1) + number) * filters + channel);
 }
 
-float pool(int pixel, int channel)
+void pool(ivec3 at)
 {
-    const ivec3 origin = origin_of(pixel), padded_end = SPATIAL(in_sizes) + SPATIAL(after);
-    float total = function == HS_VK_MAX ? -INFINITY : 0;
-    int counted = 0;
+    const bool exists = is_inside(at);
+    const vec4 x = x_at(exists ? place_of(image, at) + channel : 0);
 
-    for (int tap = 0; tap < volume(SPATIAL(taps)); tap++) {
-        const ivec3 at = origin + reach_of(tap);
-
-        if (function == HS_VK_PADDED_MEAN ? all(lessThan(at, padded_end)) : is_inside(at))
-            counted++;
-        if (is_inside(at)) {
-            const float x = xs[place_of(pixel, at) + channel];
-
-            total = function != HS_VK_MAX ? total + x : !is_nan(x) && ordinal(x) > ordinal(total) ? x : total;
-        }
+    if (function == HS_VK_PADDED_MEAN ? all(lessThan(at, SPATIAL(in_sizes) + SPATIAL(after))) : exists)
+        counted++;
+    if (function == HS_VK_MAX) {
+        FOUR(k, if (exists && !is_nan(x[k]) && ordinal(x[k]) > ordinal(total[k])) total[k] = x[k];)
+    } else if (exists) {
+        total += x;
     }
-    return function == HS_VK_MAX || function == HS_VK_ADD ? total : divide(total, float(max(counted, 1)));
+}
+
+void visit(int number, ivec3 tap)
+{
+    const ivec3 reach = tap * SPATIAL(dilations), at = position * SPATIAL(strides) - SPATIAL(before) + reach;
+
+    if (function == HS_VK_CONVOLVE)
+        convolve(number, at);
+    else if (function == HS_VK_OVERLAP)
+        overlap(number, position + SPATIAL(before) - reach);
+    else
+        pool(at);
 }
 
 void main()
 {
-    const int i = thread(), pixel = quotient(i, out_channels), channel = remainder(i, out_channels);
+    const int place = thread() * lanes;
+    ivec3 tap = ivec3(0);
 
-    if (pixel >= pixels)
+    if (place >= count)
         return;
-    switch (function) {
-    case HS_VK_CONVOLVE: finish(i, convolve(pixel, channel)); break;
-    case HS_VK_OVERLAP: finish(i, overlap(pixel, channel)); break;
-    default: results[i] = pool(pixel, channel);
+    image = place;
+    channel = peel(image, y_pitch);
+    position = peel_spatial(image, SPATIAL(out_sizes));
+    total = vec4(function == HS_VK_MAX ? -INFINITY : 0);
+    if (side == 3) {
+        [[unroll]] for (int number = 0; number < 9; number++)
+            visit(number, ivec3(0, number / 3, number % 3));
+    } else {
+        for (int number = 0; tap.x < taps[0]; number++, tap = next_tap(tap))
+            visit(number, tap);
     }
+    if (function == HS_VK_MEAN || function == HS_VK_PADDED_MEAN) {
+        [[unroll]] for (int k = 0; k < lanes; k++)
+            total[k] = divide(total[k], float(max(counted, 1)));
+    }
+    if (function == HS_VK_CONVOLVE || function == HS_VK_OVERLAP)
+        finish(place, channel, total);
+    else
+        write(place, total);
 }

@@ -2,7 +2,7 @@
  * links to nothing of the engine's: all that it needs comes through hs_host.
  *
  * A delegate has four lifetimes, and a type of its own making for each:
- *   device   from start-up to exit
+ *   device   from start-up until exit, or until it is lost and another is opened in its place
  *   model    what it keeps for one model, across variants
  *   program  one region of one variant; immutable, and shared by all workers
  *   context  what one worker needs to run programs: streams, command buffers, fences
@@ -19,14 +19,20 @@
 extern "C" {
 #endif
 
-/* It rises with every change to this file or to types.h, and only a module of the same number loads. */
+/* The first rises with every change to this file or to types.h. A module loads if its number is from the
+ * second to the first, since all that has changed between them is added at the end of what the engine fills. */
 enum {
-    HS_DELEGATE_ABI = 3
+    HS_DELEGATE_ABI = 4,
+    HS_OLDEST_DELEGATE_ABI = 3
 };
 
 /* The engine's. They are valid only during the call that hands them over. */
 typedef struct hs_node hs_node;
 typedef struct hs_value hs_value;
+
+/* The engine's record of a device, which outlives it. */
+typedef struct hs_device hs_device;
+typedef struct hs_buffers hs_buffers;
 
 /* The delegate's. */
 typedef struct hs_delegate_device hs_delegate_device;
@@ -41,13 +47,15 @@ typedef struct hs_device_option {
 /* Writes a line of the server's log, from any thread. */
 typedef void hs_device_log(bool is_warning, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* What the server's settings say about a device. It is valid only during `open`, but for `log`. */
+/* What the server's settings say about a device. It is valid only during `open`, but for `log` and
+ * `owner`. */
 typedef struct hs_device_setup {
     const hs_device_option *options; /* of its profile; no key comes twice */
     int option_count;
     const char *cache_folder; /* one that exists, for a delegate that `uses_cache`; or NULL */
     hs_device_log *log;
     const char *name; /* that the user knows it by: its profile's, or else its own */
+    hs_device *owner;
 } hs_device_setup;
 
 /* Nodes in running order. `inputs` are the values that come from outside, constants apart; `outputs` are
@@ -75,6 +83,16 @@ typedef struct hs_extent {
     int first, last; /* steps, both included */
     size_t offset;   /* the result: a multiple of 64 */
 } hs_extent;
+
+/* An FP32 matrix as the codes that it was dequantised from: weight = (code - zero) * scale. Each column is cut
+ * into groups of `group` terms, a multiple of 16, which have a scale and a zero point each. */
+typedef struct hs_codes {
+    size_t depth, columns, group;
+    int bits;              /* 4 or 8 */
+    hs_dtype rounded_to;   /* FP16 or BF16, if the weights went through that type afterwards; or none */
+    uint8_t *codes;        /* [columns][depth], a byte each */
+    float *scales, *zeros; /* [columns][groups] */
+} hs_codes;
 
 typedef struct hs_host {
     /* Fills `err` and returns `status`. */
@@ -118,6 +136,26 @@ typedef struct hs_host {
 
     /* Lays buffers out in one block, where two share bytes only if no step needs both. */
     hs_status (*plan_memory)(hs_extent *buffers, size_t count, size_t *out_bytes, hs_error *err);
+
+    /* Looks for the codes of a constant that is [columns][depth] if `is_depth_last`, and else [depth][columns].
+     * If it has none, or this fails, `out` is zeroed. Free them before `compile` returns. */
+    hs_status (*read_codes)(const hs_value *constant, size_t depth, bool is_depth_last, hs_codes *out,
+                            hs_error *err);
+    void (*free_codes)(hs_codes *codes);
+
+    /* Counts the host's memory against the server's budget. To make room it may free programs, so hold no lock
+     * that `program_free` or `model_close` takes. */
+    bool (*take_memory)(size_t bytes);
+    void (*give_memory)(size_t bytes);
+    /* For the metrics: the device's memory in use has changed by so much, and may reach `limit`. */
+    void (*report_memory)(hs_device *owner, int64_t change, size_t limit);
+    /* For a device that is found to be lost outside a run. */
+    void (*report_loss)(hs_device *owner, const char *reason);
+
+    /* During a run. One that is cancelled may end early with HS_CANCELLED. */
+    bool (*is_cancelled)(const hs_buffers *buffers);
+    /* During a run that `is_profiled`: the device's own time for each of its dispatches, in order. */
+    void (*report_dispatch)(const hs_buffers *buffers, const char *name, double ns);
 } hs_host;
 
 /* What a program asks of the engine's memory plan. It starts zeroed. */
@@ -137,10 +175,12 @@ typedef struct hs_overhead {
 
 /* Host memory, in the region's order. Outputs overlap nothing but what the program has allowed. An input may
  * be empty. */
-typedef struct hs_buffers {
+struct hs_buffers {
     const hs_tensor *inputs, *outputs;
     void *scratch; /* aligned to 64 bytes; its contents do not last from one run to the next */
-} hs_buffers;
+    bool is_profiled;
+    struct hs_delegated_run *run; /* the engine's */
+};
 
 /* A call that fails leaves nothing to release. */
 typedef struct hs_delegate {
@@ -186,10 +226,10 @@ typedef struct hs_delegate {
     void (*context_close)(hs_delegate_context *context);
 
     /* The outputs are complete on return. A failure means:
-     *   HS_INVALID                    the data is at fault, as with an index out of range; the request fails
-     *   HS_UNSUPPORTED, HS_NO_MEMORY  these values do not fit the device; this run is done again on the
-     * engine any other                     the device is lost; this run and all later ones go to the engine
-     */
+     *   HS_INVALID       the data is at fault, as with an index out of range; the request fails
+     *   HS_UNSUPPORTED   these values do not fit the device; the engine repeats this run
+     *   HS_NO_MEMORY     the same
+     *   any other        the device is lost; the engine does its work until another has been opened */
     hs_status (*run)(const hs_delegate_program *program, hs_delegate_context *context,
                      const hs_buffers *buffers, hs_error *err);
 } hs_delegate;

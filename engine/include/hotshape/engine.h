@@ -1,7 +1,6 @@
 /* engine.h - the embedded runtime: load a model, compile it for a set of input shapes, run it.
  *
- * Ownership: devices outlive the models and workspaces that use them; a model outlives its variants. The
- *            calls that close, free or release accept NULL.
+ * Ownership: a model outlives its variants. The calls that free or release accept NULL.
  * Threads:   a model is set up (loaded and listed) by one thread. After that any thread may look up, compile,
  *            run and release its variants. A workspace belongs to one thread. Only hs_run opens parallel
  *            regions. */
@@ -15,7 +14,6 @@
 #include "hotshape/delegate.h"
 #include "hotshape/strings.h"
 
-typedef struct hs_device hs_device;
 typedef struct hs_model hs_model;
 typedef struct hs_profile hs_profile;
 typedef struct hs_variant hs_variant;
@@ -27,11 +25,25 @@ hs_status hs_isa_choose(const char **out_name, hs_error *err);
 
 /* Devices */
 
+/* What is known of a device, and of those that are opened in its place. It starts zeroed, and must outlive them
+ * all. Any thread may read it. */
+typedef struct hs_device_health {
+    atomic_bool is_up;
+    _Atomic uint64_t losses;
+    _Atomic int64_t memory_bytes;
+    atomic_size_t memory_limit; /* 0 for a delegate that does not count its memory */
+} hs_device_health;
+
 /* Loads the delegate FOLDER/NAME.so and starts it. HS_NOT_FOUND if there is no such file. The setup's cache
  * folder is made if the delegate wants one. Several devices may be started from one delegate. */
-hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup, hs_device **out,
-                         hs_error *err);
-void hs_device_close(hs_device *device);
+hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup, hs_device_health *health,
+                         hs_device **out, hs_error *err);
+void hs_device_retain(hs_device *device);
+/* It closes once no model or workspace uses it either. */
+void hs_device_release(hs_device *device);
+const char *hs_device_name(const hs_device *device);
+/* Whether it has been lost, and another has been opened in its place that is still up. */
+bool hs_device_is_replaced(const hs_device *device);
 
 /* Files */
 
@@ -221,6 +233,11 @@ const char *hs_fallback_name(hs_fallback kind);
  * HS_FALLBACK_FAILED_RUN it counts the runs that the engine has done in a device's place. Any thread may
  * ask. */
 uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind);
+
+/* The first of the model's devices that has been lost, or NULL. The engine does that device's work for as long as
+ * the model lives. Any thread may ask. */
+const hs_device *hs_model_lost_device(const hs_model *model);
+bool hs_model_forbids_fallback(const hs_model *model);
 
 /* Variants. `shapes` always holds one shape for each input, in the signature's order. `cancel` may be NULL;
  * once it is set the call soon ends with HS_CANCELLED, and leaves no trace. Compiles of different shapes go

@@ -7,6 +7,13 @@
 
 #include "hotshape/engine.h"
 
+/* One of a region's dispatches, as its device timed it. */
+typedef struct hs_profiled_dispatch {
+    const char *name;
+    double ns; /* over all calls */
+    struct hs_profiled_dispatch *next;
+} hs_profiled_dispatch;
+
 /* Its figures are totals over all of its calls. A stage, an If or a Loop has only the time that the steps
  * within it leave over, which includes any compiling. */
 typedef struct hs_profiled_step {
@@ -18,6 +25,7 @@ typedef struct hs_profiled_step {
     double bytes;         /* read and written, apart from constants */
     double constant_bytes;
     bool is_integer; /* it multiplies 8-bit numbers */
+    hs_profiled_dispatch *dispatches;
 } hs_profiled_step;
 
 hs_status hs_profile_create(hs_profile **out, hs_error *err);

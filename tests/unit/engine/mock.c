@@ -232,8 +232,7 @@ hs_delegate_device *hs_mock_add(hs_mock_bench *bench, const hs_delegate *delegat
     if (options->device_count == 0)
         *options = hs_test_options(1);
     options->keeps_graphs = true;
-    ASSERT_OK(hs_device_start(delegate, name, &(hs_device_setup){0}, &options->devices[options->device_count],
-                              &err));
+    ASSERT_OK(hs_device_start(delegate, name, &bench->setup, &bench->health[options->device_count], &options->devices[options->device_count], &err));
     return options->devices[options->device_count++]->state;
 }
 
@@ -259,5 +258,5 @@ void hs_mock_close(hs_mock_bench *bench)
 {
     hs_mock_drop_model(bench);
     while (bench->options.device_count > 0)
-        hs_device_close(bench->options.devices[--bench->options.device_count]);
+        hs_device_release(bench->options.devices[--bench->options.device_count]);
 }

@@ -19,6 +19,8 @@ struct hs_delegate_device {
 extern const hs_delegate hs_mock, hs_keeping_mock;
 
 typedef struct hs_mock_bench {
+    hs_device_setup setup; /* for the next device */
+    hs_device_health health[HS_MAX_DEVICES];
     hs_model_options options;
     hs_model *model;
     hs_test_run test_run;

@@ -1,0 +1,42 @@
+// A product of up to four rows, which is all reading of weights. Each is read once, straight into registers,
+// and the rows of threads share the terms out.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#define TILE_ROWS 4
+#include "product.glsl"
+#include "weights.glsl"
+
+INPUT(0, vec4, x_quads)
+
+shared vec4 shares[TILE_ROWS * WIDTH];
+
+vec4 x_quad_at(int quad)
+{
+    return x_quads[quad];
+}
+
+vec4 w_quad_at(int term, int quad)
+{
+    return weights_at(w_start, term, quad);
+}
+
+void multiply()
+{
+    mat4 own = mat4(0);
+
+    column = remainder(local(), across);
+    row = quotient(local(), across);
+    for (int base = first_term; base < end_term; base += stride) {
+        const int term = base + 8 * row;
+        mat4 w[2];
+
+        TWO(j, FOUR(k, w[j][k] = read_right(term + 4 * j + k, tile_column(column));))
+        FOUR(i, if (top + i < bottom) {
+            TWO(j, own[i] = add_terms(own[i], read_left(tile_row(i), term_at(term + 4 * j)), w[j]);)
+        })
+    }
+    FOUR(i, shares[i * WIDTH + local()] = own[i];)
+    barrier();
+    [[unroll]] for (int other = 0; other < DOWN; other++)
+        sums[0] += shares[min(row, TILE_ROWS - 1) * WIDTH + other * across + column];
+}
