@@ -45,6 +45,7 @@ static hs_status load(hs_delegate_device *device, const hs_device_setup *setup, 
     if (!device->api)
         return HS_ORT_FAIL(HS_UNSUPPORTED, "ONNX Runtime %s is too old: it takes 1.%u or later",
                            get_base()->GetVersionString(), version);
+    device->is_oldest = strncmp(get_base()->GetVersionString(), "1.17.", strlen("1.17.")) == 0;
     setup->log(false, "%s: using ONNX Runtime %s", setup->name, get_base()->GetVersionString());
     return HS_OK;
 }

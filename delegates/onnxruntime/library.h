@@ -9,10 +9,12 @@
 struct hs_delegate_device {
     const hs_host *host;
     const OrtApi *api;
+    bool is_oldest; /* version 1.17 */
     OrtEnv *env;
     OrtMemoryInfo *host_memory;
     OrtSessionOptions *options; /* with the provider; each session starts from a copy */
     char *plugin_name;          /* the name under which a plugin is registered, or NULL */
+    hs_delegate_program *probe; /* one node, which shows whether the provider still works */
 };
 
 /* Loads the library. Only the device's `host` is set beforehand. Close the device even if this fails. */

@@ -7,6 +7,8 @@
 
 static void close_device(hs_delegate_device *device)
 {
+    if (device->probe)
+        hs_ort_program_free(device->probe);
     hs_ort_library_close(device);
     free(device);
 }

@@ -8,9 +8,8 @@ struct hs_delegate_model {
     const hs_delegate_device *device;
 };
 
-/* Checks the provider by compiling a model of one node. Many providers look for their hardware only when they
- * compile. */
-hs_status hs_ort_try_provider(const hs_delegate_device *device, hs_error *err);
+/* Makes the device's probe, and runs it. Many providers look for their hardware only when they compile. */
+hs_status hs_ort_try_provider(hs_delegate_device *device, hs_error *err);
 
 hs_status hs_ort_compile(hs_delegate_model *model, const hs_region *region, hs_delegate_program **out,
                          hs_memory_needs *out_needs, hs_error *err);

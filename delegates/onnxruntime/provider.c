@@ -13,7 +13,7 @@ enum {
 
 typedef struct provider {
     const char *name;
-    const char *keys[MOST_OPTIONS], *values[MOST_OPTIONS];
+    const char *keys[MOST_OPTIONS + 1], *values[MOST_OPTIONS + 1]; /* one more may be ours */
     size_t count;
 } provider;
 
@@ -63,6 +63,20 @@ static hs_status check_built_in(const hs_delegate_device *device, const provider
         return HS_ORT_FAIL(HS_UNSUPPORTED, "this ONNX Runtime has no provider \"%s\"; it has %s",
                            wanted->name, all);
     return HS_OK;
+}
+
+/* NVIDIA's libraries round FP32 operands to 11 bits unless they are told not to. */
+static void turn_off_tf32(const hs_delegate_device *device, provider *p)
+{
+    for (size_t i = 0; i < p->count; i++)
+        if (strcmp(p->keys[i], "use_tf32") == 0)
+            return;
+    if (is_named(p, "CUDAExecutionProvider") && !device->is_oldest) {
+        p->keys[p->count] = "use_tf32";
+        p->values[p->count++] = "0";
+    } else if (is_named(p, "CUDAExecutionProvider") || is_named(p, "TensorrtExecutionProvider")) {
+        setenv("NVIDIA_TF32_OVERRIDE", "0", false);
+    }
 }
 
 static hs_status add_cuda(const hs_delegate_device *device, const provider *p, hs_error *err)
@@ -185,6 +199,7 @@ hs_status hs_ort_provider_add(hs_delegate_device *device, const hs_device_setup 
                    ? HS_ORT_FAIL(HS_INVALID,
                                  "a plugin or provider_options need a \"provider\" other than CPU")
                    : HS_OK;
+    turn_off_tf32(device, &wanted);
     /* Otherwise what the provider refused would run on the CPU, and `inspect` would not know. */
     HS_TRY(HS_ORT(AddSessionConfigEntry, device->options, "session.disable_cpu_ep_fallback", "1"));
     return is_plugin ? add_plugin(device, setup, &wanted, err) : add_built_in(device, &wanted, err);

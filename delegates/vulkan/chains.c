@@ -17,17 +17,14 @@ static int count_inputs(const hs_vk_lowering *l, const hs_node *node)
     return count;
 }
 
-static bool has_parameters(const hs_vk_link *link)
-{
-    return link->alpha != 0 || link->beta != 0;
-}
-
-/* The link before this one, or NULL. It is computed for each element of the result, so it must have as many. */
+/* The link before this one, or NULL. It is computed for each element of the result, so it must have as many.
+ */
 static const hs_vk_link *find_earlier(const hs_vk_lowering *l, const hs_vk_link *link, int *out_side)
 {
     const int64_t count = hs_vk_count(l->host->shape(l->host->output(link->node, 0)));
 
-    if (!l->slots || link->shader != &hs_vk_map_reals_shader || link->function == HS_VK_WHERE)
+    if (!l->slots || link->shader != &hs_vk_map_reals_shader || link->function < HS_VK_ADD ||
+        link->function > HS_VK_MUL)
         return NULL;
     for (int side = 0; side < count_inputs(l, link->node); side++) {
         const hs_value *value = l->host->input(link->node, side);
@@ -40,29 +37,24 @@ static const hs_vk_link *find_earlier(const hs_vk_lowering *l, const hs_vk_link 
     return NULL;
 }
 
-/* Adds the links up to this one, given what the later ones have left room for. */
-static void add_links(const hs_vk_lowering *l, const hs_vk_link *link, int free_operands, bool are_parameters_taken,
-                      chain *c)
+/* Adds the links up to this one, given the operands that the later ones have left room for. */
+static void add_links(const hs_vk_lowering *l, const hs_vk_link *link, int room, chain *c)
 {
-    const int inputs = count_inputs(l, link->node);
     int side = 0;
     const hs_vk_link *earlier = find_earlier(l, link, &side);
+    int32_t function = link->function;
 
-    free_operands -= inputs - 1;
-    are_parameters_taken |= has_parameters(link);
-    if (earlier && (count_inputs(l, earlier->node) > free_operands || (are_parameters_taken && has_parameters(earlier))))
-        earlier = NULL;
-    if (earlier)
-        add_links(l, earlier, free_operands, are_parameters_taken, c);
-    for (int i = 0; i < inputs; i++)
-        if (!earlier || i != side)
+    if (earlier && count_inputs(l, earlier->node) < room) {
+        add_links(l, earlier, room - 1, c);
+        c->operands[c->operand_count++] = l->host->input(link->node, 1 - side);
+        function = function == HS_VK_SUB && side == 1 ? HS_VK_SUB_FROM : function;
+    } else {
+        for (int i = 0; i < count_inputs(l, link->node); i++)
             c->operands[c->operand_count++] = l->host->input(link->node, i);
-    c->job.constants.function |= (link->function | (earlier && side == 1 ? HS_VK_REVERSED : 0))
-                                 << (HS_VK_LINK_BITS * c->length++);
-    if (has_parameters(link)) {
         c->job.sizes.map.alpha = link->alpha;
         c->job.sizes.map.beta = link->beta;
     }
+    c->job.constants.function |= function << (HS_VK_LINK_BITS * c->length++);
 }
 
 static hs_vk_walk walk_through(const hs_vk_view *views, int count)
@@ -91,7 +83,8 @@ static hs_status bind_operands(hs_vk_lowering *l, const hs_shape *shape, chain *
     HS_VK_FILL_LIST(map->dims, walk.dims);
     for (int i = 0; i < c->operand_count; i++) {
         /* A dense tensor's last quad may end in anything, which an integer op would take for a fault. */
-        const bool is_whole = hs_vk_is_dense(&views[i]) && views[i].offset % 4 == 0 && !c->job.shader->finds_faults;
+        const bool is_whole =
+            hs_vk_is_dense(&views[i]) && views[i].offset % 4 == 0 && !c->job.shader->finds_faults;
 
         c->job.inputs[i].tensor = views[i].tensor;
         map->offsets[i] = (int32_t)views[i].offset;
@@ -112,7 +105,7 @@ static hs_status emit_chain(hs_vk_lowering *l, const hs_vk_link *last)
     hs_vk_view view;
 
     l->op = l->host->op(last->node);
-    add_links(l, last, HS_VK_INPUTS, false, &c);
+    add_links(l, last, HS_VK_INPUTS, &c);
     HS_TRY(bind_operands(l, shape, &c));
     HS_TRY(hs_vk_add_tensor(l, shape, &view));
     hs_vk_define(l, result, &view);

@@ -1,4 +1,5 @@
-/* chains.h - elementwise nodes as dispatches. Where only the next needs a node's result, up to four share one. */
+/* chains.h - elementwise nodes as dispatches. Up to three sums, differences and products join the node before
+ * them, where nothing else needs its result. */
 #ifndef HS_VULKAN_CHAINS_H
 #define HS_VULKAN_CHAINS_H
 

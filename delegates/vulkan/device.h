@@ -12,6 +12,8 @@
 
 #include "hotshape/delegate.h"
 
+/* A test may have the engine's. */
+#ifndef HS_TRY
 #define HS_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define HS_TRY(call)                                                                                         \
     do {                                                                                                     \
@@ -19,6 +21,7 @@
         if (tried_ != HS_OK)                                                                                 \
             return tried_;                                                                                   \
     } while (0)
+#endif
 
 enum {
     HS_VK_MOST_QUEUES = 4,
@@ -90,7 +93,7 @@ static inline bool hs_vk_is_software(const hs_delegate_device *device)
 #define hs_vk_fail(device, err, status, ...)                                                                 \
     ((device)->host->report(err, status, __VA_ARGS__), (hs_status)(status))
 #define hs_vk_out_of_memory(device, err) hs_vk_fail(device, err, HS_NO_MEMORY, "out of memory")
-#define hs_vk_log(device, is_warning, ...)                                                                   (device)->log(is_warning, "vulkan: " __VA_ARGS__)
+#define hs_vk_log(device, is_warning, ...) (device)->log(is_warning, "vulkan: " __VA_ARGS__)
 
 /* Converts a Vulkan result. Running out of memory is HS_NO_MEMORY, and any other failure is
  * HS_UNAVAILABLE. */

@@ -54,15 +54,12 @@ static hs_vk_job specialize(const hs_vk_lowering *l, const hs_vk_products *produ
     hs_vk_job job = products->job;
 
     job.uses_texels = index != HS_VK_VECTOR_TILE && reads_texels(l, products);
-    job.shader = index == HS_VK_VECTOR_TILE ? &hs_vk_product_vector_shader : shaders[products->is_windowed][job.uses_texels];
-    job.constants = (hs_vk_constants){.width = tile->threads,
-                                      .activation = products->epilogue.activation,
-                                      .lanes = job.sizes.product.filters % 4 == 0 ? 4 : 1,
-                                      .format = products->encoding.format,
-                                      .across = tile->width / (4 * tile->quads),
-                                      .rows = tile->rows,
-                                      .quads = tile->quads,
-                                      .stride = tile->stride};
+    job.shader = index == HS_VK_VECTOR_TILE ? &hs_vk_product_vector_shader
+                                            : shaders[products->is_windowed][job.uses_texels];
+    job.constants = hs_vk_with_tile((hs_vk_constants){.activation = products->epilogue.activation,
+                                                      .lanes = job.sizes.product.filters % 4 == 0 ? 4 : 1,
+                                                      .format = products->encoding.format},
+                                    tile);
     return job;
 }
 
@@ -83,7 +80,8 @@ hs_status hs_vk_emit_tiled(hs_vk_lowering *l, const hs_vk_products *products, hs
     sizes->beta = products->epilogue.beta;
     job.workgroups = tiles * tiling.splits;
     job.trips = sizes->terms + trips_at_the_end;
-    job.work = (double)tiles * tile->height * tile->width * (sizes->terms + HS_VK_EDGE_STRIDES * tile->stride);
+    job.work =
+        (double)tiles * tile->height * tile->width * (sizes->terms + HS_VK_EDGE_STRIDES * tile->stride);
     if (tiling.splits > 1) {
         job.counters = tiles;
         job.scratch_words = job.workgroups * tile->threads * tile->rows * tile->quads * 4;

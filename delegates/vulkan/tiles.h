@@ -23,7 +23,8 @@ typedef struct hs_vk_timings {
     int32_t units; /* how many workgroups run side by side without slowing each other */
     struct {
         int32_t is_usable;
-        /* For one stride of terms: a workgroup that has its unit to itself, and each one's share of a busy unit.
+        /* For one stride of terms: a workgroup that has its unit to itself, and each one's share of a busy
+         * unit.
          */
         float alone_ns, crowded_ns;
     } tiles[HS_VK_TILE_COUNT];
@@ -34,12 +35,13 @@ typedef struct hs_vk_tiling {
     int32_t splits;
 } hs_vk_tiling;
 
+hs_vk_constants hs_vk_with_tile(hs_vk_constants constants, const hs_vk_tile *tile);
 bool hs_vk_tile_fits(const hs_delegate_device *device, const hs_vk_tile *tile);
 int64_t hs_vk_count_tiles(const hs_vk_tile *tile, const hs_vk_product *product, int64_t batch);
 /* Whether any size of product might be given this tile. */
 bool hs_vk_may_choose(const hs_delegate_device *device, int tile, bool is_windowed);
-hs_vk_tiling hs_vk_choose_tiling(const hs_delegate_device *device, const hs_vk_product *product, int64_t batch,
-                                 bool is_windowed);
+hs_vk_tiling hs_vk_choose_tiling(const hs_delegate_device *device, const hs_vk_product *product,
+                                 int64_t batch, bool is_windowed);
 /* The device's best rate. */
 double hs_vk_multiply_adds_per_ns(const hs_vk_timings *timings);
 

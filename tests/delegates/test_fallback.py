@@ -85,16 +85,17 @@ def test_a_failed_compile_goes_to_the_next_in_line(rig, setup, delegates, taker)
 
 
 @pytest.mark.parametrize(("fault", "told"), [("lose", "it fell off the bus"), ("mute", "it gave no reason")])
-def test_a_lost_device_fails_no_request(rig, setup, fault, told):
+def test_a_device_that_keeps_being_lost_fails_no_request(rig, setup, fault, told):
     with rig.serve(*setup(), "--delegates", fault, "--workers", 3, "--threads", 1) as server:
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda seed: check_answer(server, 2 + seed % 2, seed), range(24)))
-        before = failed_runs(server)
-        check_answer(server)
-        check_answer(server, rows=5)
+        for losses in (1, 2):
+            server.wait_until(
+                lambda losses=losses: server.metric("hotshape_loads_total", outcome="loaded") >= losses
+            )
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(lambda seed: check_answer(server, 2 + seed % 4, seed), range(24)))
 
-        assert failed_runs(server) == before + 1
-        assert server.log.count(f'delegate "{fault}" is lost') == 1
+            assert server.metric("hotshape_device_losses_total", device=fault) >= losses
+        assert f'delegate "{fault}" is lost' in server.log
         assert told in server.log
         assert server.get("/v2/health/ready").status == 200
 

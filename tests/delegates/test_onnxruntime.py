@@ -1,10 +1,12 @@
 """How the ONNX Runtime delegate finds its library and its provider."""
 
 import json
+import re
 
 import pytest
 
-from support import ROOT
+from delegates.drivers import compile_stand_in
+from support import BINARY, ROOT, assert_outputs_close, parse_model, random_inputs, reference, save_model
 
 DEMO = ROOT / "conf" / "models" / "digits"
 NO_SEARCH = {"LD_LIBRARY_PATH": ""}
@@ -58,3 +60,43 @@ def test_it_is_never_part_of_auto(rig):
     rig.need("onnxruntime")
 
     assert "onnxruntime" not in json.dumps(rig.variants(DEMO))
+
+
+@pytest.fixture
+def on_cuda(rig, with_options, tmp_path):
+    """Gives the arguments and the environment for a CUDA provider that faulty_onnxruntime.c acts."""
+    (flags,) = re.findall(
+        r"^ONNXRUNTIME_CFLAGS =(.*)", (BINARY.parent / "Makefile").read_text(), re.MULTILINE
+    )
+    library = compile_stand_in("faulty_onnxruntime", tmp_path, *flags.split())
+    env = {"REAL_LIBRARY": str(rig.onnxruntime), "FAULT_FILE": str(tmp_path / "fault")}
+    on_the_cpu = {"session.disable_cpu_ep_fallback": 0}
+    return lambda **more: (
+        with_options(library=str(library), provider="CUDA", session_options=on_the_cpu, **more),
+        env,
+    )
+
+
+@pytest.mark.parametrize(("given", "expected"), [({}, ["use_tf32=0"]), ({"use_tf32": 1}, ["use_tf32=1"])])
+def test_tf32_is_off_unless_it_is_asked_for(rig, on_cuda, given, expected):
+    arguments, env = on_cuda(provider_options=given)
+
+    assert re.findall("CUDA option (.*)", rig.run("check", DEMO, *arguments, env=env).stderr) == expected
+
+
+def test_a_dead_cuda_is_told_from_one_failed_run(rig, on_cuda, tmp_path):
+    model, inputs = parse_model("m (float[4] x) => (float[4] y) { y = Exp(x) }"), random_inputs(x=[4])
+    arguments, env = on_cuda()
+
+    with rig.serve(
+        save_model(model, tmp_path / "m.onnx", {"strict_placement": True}), *arguments, env=env
+    ) as server:
+        for fault, is_up in [("once", True), ("dead", False)]:
+            (tmp_path / "fault").write_text(fault)
+
+            assert_outputs_close(server.infer("m", inputs), reference(model, inputs))
+            assert server.metric("hotshape_device_up", device="npu") == is_up
+            assert server.get("/v2/health/ready").status == (200 if is_up else 503)
+        server.wait_for_log("cannot start: CUDA failure 700")
+        (tmp_path / "fault").unlink()
+        server.wait_until(lambda: server.get("/v2/health/ready").status == 200)

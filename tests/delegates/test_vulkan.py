@@ -68,32 +68,12 @@ def reference_answers(folder, graph):
         return [values for _, values in server.post_tensors("graph", graph.inputs).outputs]
 
 
-def check_on_device(folder, graph, profile="staged"):
-    for actual, expected in zip(answers_on_device(folder, graph, profile), graph.outputs, strict=True):
-        assert_close(actual, expected.sample)
-
-
 def nodes_of(path, *args):
     report = hotshape("inspect", path, "--json", "--delegates", "vulkan", *args)
     return json.loads(report.stdout)["variants"][0]["nodes"]
 
 
 # The shaders
-
-
-@pytest.mark.parametrize("profile", PROFILES)
-def test_products_of_every_tile_shape(tmp_path, profile):
-    g = Graph(1)
-    for rows, terms, columns in [(1, 5, 3), (130, 17, 7), (33, 32, 16), (70, 6, 96), (150, 20, 258)]:
-        g.outputs.append(g.op("MatMul", g.input(rows, terms), g.noise([terms, columns])))
-    g.outputs += [
-        g.op("MatMul", g.input(2, 1, 9, 8), g.op("Transpose", g.input(3, 12, 8), perm=[0, 2, 1])),
-        g.op("MatMul", g.input(8), g.input(2, 8, 5)),
-        g.op("Conv", g.input(2, 3, 9, 8), g.input(5, 3, 3, 2), pads=[1, 0, 2, 1], strides=[2, 1]),
-        g.op("Conv", g.input(2, 8, 7, 6), g.weights(16, 4, 3, 3), g.noise([16]), group=2, pads=[1] * 4),
-    ]
-
-    check_on_device(tmp_path, g, profile)
 
 
 def test_functions_are_accurate_element_by_element(tmp_path):

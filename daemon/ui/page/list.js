@@ -56,10 +56,23 @@ const COLUMNS = [
   figureColumn("5xx", (model) => model.traffic.failed, errorCell("red")),
 ];
 
+function deviceFact(device) {
+  const memory = device.max_memory_bytes ? ` ${bytes(device.memory_bytes)} of ${bytes(device.max_memory_bytes)}` : "";
+
+  return `${device.name}${device.up ? memory || " up" : " down"}${device.losses ? `, losses ${count(device.losses)}` : ""}`;
+}
+
+function lostDevices(devices) {
+  const names = devices.filter((device) => !device.up).map((device) => device.name);
+
+  return names.length > 0 ? `The engine is doing the work of a lost device: ${names.join(", ")}` : undefined;
+}
+
 export function listView() {
   const heading = html("h1", { tabindex: -1 }, "Server");
   const facts = html("p.quiet");
   const unready = html("p.notice.bad", { hidden: true });
+  const lost = html("p.notice.bad", { hidden: true });
   const tally = html("span.quiet");
   const charts = trafficCharts();
   const search = searchBox("Filter by name or state", showModels);
@@ -98,7 +111,11 @@ export function listView() {
       recent: history.recent(idOf(model)),
       points: () => history.points(idOf(model)), // only for the rows on show
     }));
-    fill(facts, `memory ${memory} · connections ${count(status.connections)}`);
+    fill(
+      facts,
+      [`memory ${memory}`, `connections ${count(status.connections)}`, ...status.devices.map(deviceFact)].join(" · "),
+    );
+    announce(lost, lostDevices(status.devices));
     announce(unready, status.reason && `The server is not ready: ${status.reason}`);
     fill(
       tally,
@@ -119,6 +136,7 @@ export function listView() {
       "div.stack",
       html("div.title", heading, facts),
       unready,
+      lost,
       charts.element,
       html(
         "section.card",

@@ -34,11 +34,12 @@ float most[4], totals[4];
     EIGHT(n, if (n * WIDTH < stride * row_quads) { \
         const int key = quotient(local() + n * WIDTH, row_quads); \
         const int quad = remainder(local() + n * WIDTH, row_quads); \
-        if (key < stride) { body } \
+        body \
     })
 #define FETCH(from, which, row_quads, base) \
-    EACH_FETCH(n, row_quads, \
-               fetched[n] = base + key < keys ? from[(starts[which] + (base + key) * pitches[which] >> 2) + quad] : vec4(0);)
+    EACH_FETCH(n, row_quads, fetched[n] = from[(starts[which] + min(base + key, keys - 1) * pitches[which] >> 2) + quad];)
+#define PUT(row_quads, value) \
+    EACH_FETCH(n, row_quads, if ((n + 1) * WIDTH <= stride * row_quads || key < stride) tile[key * PITCH + quad] = value;)
 
 void find_matrices(int matrix)
 {
@@ -50,11 +51,13 @@ void find_matrices(int matrix)
 
 void load_queries()
 {
-    for (int i = local(); i < TILE_ROWS * key_quads; i += WIDTH) {
-        const int index = quotient(i, key_quads), quad = remainder(i, key_quads);
+    [[unroll]] for (int first = 0; first < TILE_ROWS * key_quads; first += WIDTH) {
+        const int i = min(first + local(), TILE_ROWS * key_quads - 1), index = quotient(i, key_quads), quad = remainder(i, key_quads);
         const int place = starts[Q] + min(top + index, queries - 1) * pitches[Q];
+        const vec4 q = qs[(place >> 2) + quad] * q_scale;
 
-        tile_queries[index * Q_PITCH + quad] = qs[(place >> 2) + quad] * q_scale;
+        if (first + WIDTH <= TILE_ROWS * key_quads || i == first + local())
+            tile_queries[index * Q_PITCH + quad] = q;
     }
 }
 
@@ -64,15 +67,16 @@ float add_product(float sum, vec4 a, vec4 b)
     return sum;
 }
 
-float finish_score(float product, int query, int key)
+float bias_at(int query, int key)
 {
-    precise float score = product * scale;
+    return bias[starts[BIAS] + min(query, queries - 1) * pitches[BIAS] + min(key, keys - 1) * bias_stride];
+}
 
-    if (key >= keys)
-        return -INFINITY;
-    if (HAS(HS_VK_HAS_BIAS))
-        score += bias[starts[BIAS] + min(query, queries - 1) * pitches[BIAS] + key * bias_stride];
-    return score;
+float finish_score(float product, float added, int key)
+{
+    precise const float score = product * scale + added;
+
+    return key < keys ? score : -INFINITY;
 }
 
 // A NaN is left out of the greatest score. It reaches the result through its weight.
@@ -83,6 +87,11 @@ float greater(float a, float b)
 
 void score(int base)
 {
+    mat4 biases = mat4(0);
+
+    if (HAS(HS_VK_HAS_BIAS)) {
+        EACH_ROW(i, EACH_KEY(j, biases[i][j] = bias_at(top + row + i * DOWN, base + column + j * across);))
+    }
     EACH_ROW(i, scores[i] = vec4(0);)
     for (int quad = 0; quad < key_quads; quad++) {
         mat4 k;
@@ -98,7 +107,7 @@ void score(int base)
         float own_most = most[i];
 
         EACH_KEY(j, {
-            scores[i][j] = finish_score(scores[i][j], top + row + i * DOWN, base + column + j * across);
+            scores[i][j] = finish_score(scores[i][j], biases[i][j], base + column + j * across);
             own_most = greater(own_most, scores[i][j]);
         })
         to_combine[(row + i * DOWN) * P_PITCH + column] = own_most;
@@ -119,7 +128,8 @@ void weigh(int i)
     const float level = is_infinite(most[i]) && has_sign(most[i]) ? 0 : most[i];
     const float factor = exponential(before - level);
 
-    EACH_KEY(j, own[j] = exponential(scores[i][j] - level);)
+    // A power of two keeps the weights' total under 1, or the sums could overflow before they are divided.
+    EACH_KEY(j, own[j] = exponential(scores[i][j] - level) * intBitsToFloat(126 - findMSB(keys) << 23);)
     weights[first + column] = own;
     totals[i] = totals[i] * factor + (own.x + own.y + (own.z + own.w));
     EACH_QUAD(j, sums[2 * i + j] *= factor;)
@@ -171,13 +181,13 @@ void main()
     load_queries();
     EACH_ROW(i, most[i] = -INFINITY; totals[i] = 0; sums[2 * i] = sums[2 * i + 1] = vec4(0);)
     for (int base = 0; base < keys; base += stride) {
-        EACH_FETCH(n, key_quads, tile[key * PITCH + quad] = fetched[n] * k_scale;)
+        PUT(key_quads, fetched[n] * k_scale)
         barrier();
         FETCH(vs, V, value_quads, base)
         score(base);
         barrier();
         EACH_ROW(i, weigh(i);)
-        EACH_FETCH(n, value_quads, tile[key * PITCH + quad] = fetched[n];)
+        PUT(value_quads, or_zeros(base + key < keys, fetched[n]))
         barrier();
         FETCH(ks, K, key_quads, base + stride)
         add_values();

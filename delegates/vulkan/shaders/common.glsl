@@ -104,6 +104,12 @@ int locate(int index, ivec4 dims, ivec4 strides)
     return inner_product(unravel(index, dims), strides);
 }
 
+// A load inside a branch is waited for there. So shaders load from a safe place, and drop the result later.
+vec4 or_zeros(bool is_kept, vec4 x)
+{
+    return mix(vec4(0), x, bvec4(is_kept));
+}
+
 // A driver may assume that no float is NaN or infinite, so these look at the bits.
 
 #define INFINITY uintBitsToFloat(0x7f800000u)

@@ -5,16 +5,16 @@
 LANES_INPUT(2, bias)
 LANES_INPUT(3, residual)
 
-void finish(int place, int channel, vec4 total)
+void add_in_order(inout vec4 sum, vec4 term)
 {
-    precise vec4 sum = total; // so that the driver keeps the order
-    vec4 y = vec4(0);
+    precise const vec4 result = sum + term;
 
-    if (HAS(HS_VK_HAS_BIAS))
-        sum += bias_at(channel);
-    if (HAS(HS_VK_HAS_RESIDUAL))
-        sum += residual_at(place);
+    sum = result;
+}
+
+void write_activated(int place, vec4 sum)
+{
     [[unroll]] for (int k = 0; k < lanes; k++)
-        y[k] = activate(activation, sum[k], alpha, beta);
-    write(place, y);
+        sum[k] = activate(activation, sum[k], alpha, beta);
+    write(place, sum);
 }

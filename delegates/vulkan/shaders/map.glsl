@@ -26,19 +26,17 @@ bool find_elements()
     return first < count;
 }
 
-#define READ(at, words, quads) \
-    if (index == at) { \
+#define READER(at) \
+    ivec4 read##at() \
+    { \
         const ivec4 own = FOUR_AT(strides, 4 * at); \
-        if ((quad_inputs >> at & 1) != 0) \
-            quad = quads[offsets[at] + inner_product(elements[0], own) >> 2]; \
-        else \
-            { FOUR(k, quad[k] = words[offsets[at] + inner_product(elements[k], own)];) } \
+        ivec4 quad; \
+        if ((quad_inputs >> at & 1) != 0) { \
+            quad = quads##at[offsets[at] + inner_product(elements[0], own) >> 2]; \
+        } else { \
+            FOUR(k, quad[k] = words##at[offsets[at] + inner_product(elements[k], own)];) \
+        } \
+        return quad; \
     }
 
-ivec4 read(int index)
-{
-    ivec4 quad = ivec4(0);
-
-    READ(0, words0, quads0) READ(1, words1, quads1) READ(2, words2, quads2) READ(3, words3, quads3)
-    return quad;
-}
+READER(0) READER(1) READER(2) READER(3)

@@ -77,7 +77,7 @@ void main()
     if (!find_elements())
         return;
 
-    const ivec4 x = read(0), y = function >= HS_VK_ADD ? read(1) : x, z = function == HS_VK_WITHIN ? read(2) : x;
+    const ivec4 x = read0(), y = function >= HS_VK_ADD ? read1() : x, z = function == HS_VK_WITHIN ? read2() : x;
     ivec4 result;
 
     [[unroll]] for (int k = 0; k < 4; k++)

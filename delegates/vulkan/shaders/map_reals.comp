@@ -1,4 +1,4 @@
-// A chain of elementwise ops on floats, which may start with a Where.
+// An elementwise op on floats, or a Where, and then up to three sums, differences or products.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #define SIZES HS_VK_MAP_SIZES
@@ -6,6 +6,8 @@
 #include "exact.glsl"
 #include "functions.glsl"
 #include "map.glsl"
+
+const int LINK_MASK = (1 << HS_VK_LINK_BITS) - 1, FIRST = function & LINK_MASK;
 
 float power(float x, float y)
 {
@@ -24,17 +26,9 @@ float logarithm_by(float x, vec2 of_two)
     return has_sign(x) || is_special(x) ? logarithm(x) : multiply_pairs(log2_pair(x), of_two).x;
 }
 
-// A chain must round as its ops would one by one, so the driver may not fuse these.
-float arithmetic(int kind, float x, float y)
+float apply(float x, float y)
 {
-    precise const float result = kind == HS_VK_ADD ? x + y : kind == HS_VK_SUB ? x - y : x * y;
-
-    return result;
-}
-
-float apply(int kind, float x, float y)
-{
-    switch (kind) {
+    switch (FIRST) {
     case HS_VK_ABS: return abs(x);
     case HS_VK_NEG: return -x;
     case HS_VK_SIGN: return is_nan(x) ? x : float(sign(ordinal(x)));
@@ -52,22 +46,19 @@ float apply(int kind, float x, float y)
     case HS_VK_COS: return sine(x, 1);
     case HS_VK_ERF: return error_function(x);
     case HS_VK_SOFTPLUS: return softplus(x);
-    case HS_VK_ADD:
-    case HS_VK_SUB:
-    case HS_VK_MUL: return arithmetic(kind, x, y);
     case HS_VK_DIV: return divide(x, y);
     case HS_VK_POW: return power(x, y);
     case HS_VK_MAX: return is_nan(x) || !is_nan(y) && ordinal(x) > ordinal(y) ? x : y;
     case HS_VK_MIN: return is_nan(x) || !is_nan(y) && ordinal(x) < ordinal(y) ? x : y;
-    default: return activate(kind, x, alpha, beta);
+    default: return activate(FIRST, x, alpha, beta);
     }
 }
 
-int word_for(int kind, float x, float y)
+int word_for(float x, float y)
 {
     const bool is_ordered = !is_nan(x) && !is_nan(y);
 
-    switch (kind) {
+    switch (FIRST) {
     case HS_VK_TO_BOOL: return int(ordinal(x) != 0);
     case HS_VK_TO_SMALL: return is_nan(x) ? 0 : int(clamp(x, alpha, beta));
     case HS_VK_EQUAL: return int(is_ordered && ordinal(x) == ordinal(y));
@@ -75,36 +66,41 @@ int word_for(int kind, float x, float y)
     case HS_VK_LESS_OR_EQUAL: return int(is_ordered && ordinal(x) <= ordinal(y));
     case HS_VK_GREATER: return int(is_ordered && ordinal(x) > ordinal(y));
     case HS_VK_GREATER_OR_EQUAL: return int(is_ordered && ordinal(x) >= ordinal(y));
-    default: return floatBitsToInt(apply(kind, x, y));
+    default: return floatBitsToInt(apply(x, y));
     }
 }
 
-ivec4 result;
-int next_input = 1;
-
-void follow(int link)
+// A chain must round as its ops would one by one, so the driver may not fuse these.
+ivec4 follow(int link, ivec4 so_far, ivec4 operand)
 {
-    const int kind = link & HS_VK_REVERSED - 1;
+    const vec4 x = intBitsToFloat(so_far), y = intBitsToFloat(operand);
+    precise const vec4 result = link == HS_VK_ADD ? x + y : link == HS_VK_MUL ? x * y : link == HS_VK_SUB ? x - y : y - x;
 
-    if (kind == HS_VK_WHERE) {
-        result = mix(read(2), read(1), notEqual(result, ivec4(0)));
-        next_input = 3;
-    } else if (kind == HS_VK_TO_REAL) {
-        result = floatBitsToInt(vec4(result));
-    } else if (kind != HS_VK_IDENTITY) {
-        const vec4 own = intBitsToFloat(result), other = kind >= HS_VK_ADD ? intBitsToFloat(read(next_input++)) : own;
-        const vec4 x = kind == link ? own : other, y = kind == link ? other : own;
-
-        [[unroll]] for (int k = 0; k < 4; k++)
-            result[k] = word_for(kind, x[k], y[k]);
-    }
+    return floatBitsToInt(result);
 }
 
 void main()
 {
+    const int first_inputs = FIRST == HS_VK_WHERE ? 3 : FIRST >= HS_VK_ADD ? 2 : 1;
+    const int inputs = first_inputs + findMSB(function) / HS_VK_LINK_BITS;
+
     if (!find_elements())
         return;
-    result = read(0);
-    FOUR(i, follow(function >> i * HS_VK_LINK_BITS & (1 << HS_VK_LINK_BITS) - 1);)
+
+    const ivec4 x = read0(), operands[4] = {x, inputs > 1 ? read1() : x, inputs > 2 ? read2() : x, inputs > 3 ? read3() : x};
+    ivec4 result;
+
+    if (FIRST == HS_VK_WHERE) {
+        result = mix(operands[2], operands[1], notEqual(operands[0], ivec4(0)));
+    } else if (FIRST == HS_VK_TO_REAL) {
+        result = floatBitsToInt(vec4(operands[0]));
+    } else if (FIRST >= HS_VK_ADD && FIRST <= HS_VK_MUL) {
+        result = follow(FIRST, operands[0], operands[1]);
+    } else {
+        [[unroll]] for (int k = 0; k < 4; k++)
+            result[k] = word_for(intBitsToFloat(operands[0][k]), intBitsToFloat(operands[first_inputs - 1][k]));
+    }
+    FOUR(i, if (i >= first_inputs && i < inputs)
+        result = follow(function >> (i - first_inputs + 1) * HS_VK_LINK_BITS & LINK_MASK, result, operands[i]);)
     results[thread()] = result;
 }

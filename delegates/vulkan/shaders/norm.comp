@@ -38,12 +38,10 @@ void main()
     const float factor = 1 / sqrt(mean_of(SQUARE) + epsilon);
 
     for (int i = member; i < length_here; i += team) {
-        vec4 y = term(x_at(place_of(i)), DEVIATION, 0) * factor;
+        // Where there is no scale or shift, the input is bound in its place.
+        const vec4 scales = mix(vec4(1), scale_at(i * lanes), bvec4(HAS(HS_VK_HAS_SCALE)));
+        const vec4 shifts = or_zeros(HAS(HS_VK_HAS_SHIFT), shift_at(i * lanes));
 
-        if (HAS(HS_VK_HAS_SCALE))
-            y *= scale_at(i * lanes);
-        if (HAS(HS_VK_HAS_SHIFT))
-            y += shift_at(i * lanes);
-        write(place_of(i), y);
+        write(place_of(i), term(x_at(place_of(i)), DEVIATION, 0) * factor * scales + shifts);
     }
 }

@@ -73,8 +73,7 @@
 
 /* A map of reals applies up to four functions in turn, each with its own bits of `function`. */
 #define HS_VK_CHAIN_LENGTH 4
-#define HS_VK_LINK_BITS 7
-#define HS_VK_REVERSED 64 /* the result so far is the function's second operand */
+#define HS_VK_LINK_BITS 6
 
 /* Functions of one element */
 #define HS_VK_IDENTITY 0
@@ -132,6 +131,7 @@
 #define HS_VK_GREATER_OR_EQUAL 56
 #define HS_VK_WHERE 57
 #define HS_VK_WITHIN 58
+#define HS_VK_SUB_FROM 59 /* in a chain: the operand, less the result so far */
 
 /* Of windows and fibers, beside ADD, MUL, MAX and MIN */
 #define HS_VK_MEAN 60

@@ -21,11 +21,9 @@ const int DOWN = WIDTH / across, TILE_QUADS = across * quads;
 int x_start, w_start, y_start, bias_start, top, bottom, edge, first_term, end_term, row, column;
 vec4 sums[16]; // two for each row
 
-shared bool is_last;
+shared ivec4 arrived_before; // a whole quad, or Mesa would leave the tiles after it unaligned
 
 // Each shader has its own.
-vec4 x_quad_at(int quad);
-vec4 w_quad_at(int term, int quad);
 void multiply();
 
 // Past the last row or column the results are dropped, so any operand will do.
@@ -39,17 +37,18 @@ int tile_column(int index)
     return min(edge + index, filters - 1 >> 2);
 }
 
-vec4 read_left(Row from, Term term)
+// The place of a quad on the left. Where that is zeros, it is a place that is safe to read.
+int left_quad(Row from, Term term, out bool exists)
 {
     int quad;
-    const bool exists = find_left(from, term, quad);
 
-    return exists && term.index < end_term ? x_quad_at(quad) : vec4(0);
+    exists = all(bvec2(find_left(from, term, quad), term.index < end_term));
+    return exists ? quad : 0;
 }
 
-vec4 read_right(int term, int quad)
+int right_row(int term)
 {
-    return term < end_term ? w_quad_at(term, quad) : vec4(0);
+    return min(term, end_term - 1);
 }
 
 vec4 add_terms(vec4 sum, vec4 x, mat4 w)
@@ -89,11 +88,11 @@ bool join_splits(int tile, int split)
     memoryBarrierBuffer();
     barrier();
     if (local() == 0) {
-        is_last = atomicAdd(arrivals[tile], 1) == splits - 1;
+        arrived_before.x = atomicAdd(arrivals[tile], 1);
         memoryBarrierBuffer();
     }
     barrier();
-    if (!is_last)
+    if (arrived_before.x != splits - 1)
         return false;
     EACH_SUM(i, j) sums[2 * i + j] = vec4(0);
     for (int some = 0; some < splits; some += at_once) {
@@ -110,15 +109,40 @@ bool join_splits(int tile, int split)
     return true;
 }
 
-void store(int pixel, int first, vec4 sum)
+// The first column of one of this thread's quads, and the place of its row. Past the edges they are the last.
+int own_column(int j)
 {
-    const int place = y_start + pixel * y_pitch + first;
+    return 4 * tile_column(column + j * across);
+}
 
-    if (pixel >= bottom)
-        return;
-    for (int k = 0; k < 4; k += lanes, sum = sum.yzwx)
-        if (first + k < filters)
-            finish(place + k, bias_start + first + k, sum);
+int own_row(int i)
+{
+    return y_start + min(top + row + i * DOWN, pixels - 1) * y_pitch;
+}
+
+#define QUAD_OF(name, start, first) \
+    (lanes == 4 ? name##_at(start + first) \
+                : vec4(name##_at(start + first).x, name##_at(start + min(first + 1, filters - 1)).x, \
+                       name##_at(start + min(first + 2, filters - 1)).x, \
+                       name##_at(start + min(first + 3, filters - 1)).x))
+
+// Each step is done for all the sums, so that its loads are under way together.
+void finish()
+{
+    if (HAS(HS_VK_HAS_BIAS)) {
+        EACH_SUM(i, j) add_in_order(sums[2 * i + j], QUAD_OF(bias, bias_start, own_column(j)));
+    }
+    if (HAS(HS_VK_HAS_RESIDUAL)) {
+        EACH_SUM(i, j) add_in_order(sums[2 * i + j], QUAD_OF(residual, own_row(i), own_column(j)));
+    }
+    EACH_SUM(i, j) {
+        const int first = 4 * (edge + column + j * across);
+        vec4 sum = sums[2 * i + j];
+
+        for (int k = 0; k < 4; k += lanes, sum = sum.yzwx)
+            if (top + row + i * DOWN < bottom && first + k < filters)
+                write_activated(own_row(i) + first + k, sum);
+    }
 }
 
 void main()
@@ -137,5 +161,5 @@ void main()
     multiply();
     if (splits > 1 && !join_splits(tile, split))
         return;
-    EACH_SUM(i, j) store(top + row + i * DOWN, 4 * (edge + column + j * across), sums[2 * i + j]);
+    finish();
 }

@@ -15,16 +15,6 @@ const int LEFT_GAP = WIDTH / QUADS, RIGHT_GAP = WIDTH / TILE_QUADS;
 
 shared vec4 left[TILE_ROWS * PITCH], right[stride * TILE_QUADS];
 
-vec4 x_quad_at(int quad)
-{
-    return x_quads[quad];
-}
-
-vec4 w_quad_at(int term, int quad)
-{
-    return weights_at(w_start, term, quad);
-}
-
 void multiply_shared()
 {
     [[unroll]] for (int quad = 0; quad < QUADS; quad++) {
@@ -42,24 +32,26 @@ void multiply_shared()
 #define EACH_LEFT(i, body) FOUR(i, if (i * LEFT_GAP < TILE_ROWS) body)
 #define EACH_RIGHT(i, body) FOUR(i, if (i * RIGHT_GAP < stride) body)
 #define FETCH(base) \
-    EACH_LEFT(i, next_left[i] = read_left(sources[i], term);) \
-    EACH_RIGHT(i, next_right[i] = read_right(base + right_row + i * RIGHT_GAP, right_column);)
+    EACH_LEFT(i, next_left[i] = x_quads[left_quad(sources[i], term, exists[i])];) \
+    EACH_RIGHT(i, next_right[i] = fetch_weights(w_start, right_row(base + own_term + i * RIGHT_GAP), right_column);)
 
 void multiply()
 {
-    const int left_row = quotient(local(), QUADS), left_quad = remainder(local(), QUADS);
-    const int right_row = quotient(local(), TILE_QUADS), right_column = tile_column(remainder(local(), TILE_QUADS));
-    Term term = term_at(first_term + 4 * left_quad);
+    const int left_row = quotient(local(), QUADS), own_quad = remainder(local(), QUADS);
+    const int own_term = quotient(local(), TILE_QUADS), right_column = tile_column(remainder(local(), TILE_QUADS));
+    Term term = term_at(first_term + 4 * own_quad);
     Row sources[4];
-    vec4 next_left[4], next_right[4];
+    bool exists[4];
+    vec4 next_left[4];
+    Weights next_right[4];
 
     column = place_in_workgroup().x;
     row = place_in_workgroup().y;
     EACH_LEFT(i, sources[i] = tile_row(left_row + i * LEFT_GAP);)
     FETCH(first_term)
     for (int base = first_term; base < end_term; base += stride) {
-        EACH_LEFT(i, left[(left_row + i * LEFT_GAP) * PITCH + left_quad] = next_left[i];)
-        EACH_RIGHT(i, right[local() + i * WIDTH] = next_right[i];)
+        EACH_LEFT(i, left[(left_row + i * LEFT_GAP) * PITCH + own_quad] = or_zeros(exists[i], next_left[i]);)
+        EACH_RIGHT(i, right[local() + i * WIDTH] = or_zeros(base + own_term + i * RIGHT_GAP < end_term, decode(next_right[i]));)
         barrier();
         advance(term, stride);
         FETCH(base + stride)

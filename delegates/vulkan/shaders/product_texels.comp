@@ -8,14 +8,17 @@
 layout(binding = 7) uniform textureBuffer x_texels;
 layout(binding = 8) uniform textureBuffer w_texels;
 
-vec4 x_quad_at(int quad)
+vec4 read_left(Row from, Term term)
 {
-    return texelFetch(x_texels, quad);
+    bool exists;
+    const vec4 x = texelFetch(x_texels, left_quad(from, term, exists));
+
+    return or_zeros(exists, x);
 }
 
-vec4 w_quad_at(int term, int quad)
+vec4 read_right(int term, int quad)
 {
-    return texelFetch(w_texels, (w_start + term * w_pitch >> 2) + quad);
+    return or_zeros(term < end_term, texelFetch(w_texels, (w_start + right_row(term) * w_pitch >> 2) + quad));
 }
 
 void multiply()

@@ -10,14 +10,17 @@ INPUT(0, vec4, x_quads)
 
 shared vec4 shares[TILE_ROWS * WIDTH];
 
-vec4 x_quad_at(int quad)
+vec4 read_left(int index, int term)
 {
-    return x_quads[quad];
+    bool exists;
+    const vec4 x = x_quads[left_quad(tile_row(index), term_at(term), exists)];
+
+    return or_zeros(exists, x);
 }
 
-vec4 w_quad_at(int term, int quad)
+vec4 read_right(int term)
 {
-    return weights_at(w_start, term, quad);
+    return or_zeros(term < end_term, decode(fetch_weights(w_start, right_row(term), tile_column(column))));
 }
 
 void multiply()
@@ -30,10 +33,8 @@ void multiply()
         const int term = base + 8 * row;
         mat4 w[2];
 
-        TWO(j, FOUR(k, w[j][k] = read_right(term + 4 * j + k, tile_column(column));))
-        FOUR(i, if (top + i < bottom) {
-            TWO(j, own[i] = add_terms(own[i], read_left(tile_row(i), term_at(term + 4 * j)), w[j]);)
-        })
+        TWO(j, FOUR(k, w[j][k] = read_right(term + 4 * j + k);))
+        FOUR(i, TWO(j, own[i] = add_terms(own[i], read_left(i, term + 4 * j), w[j]);))
     }
     FOUR(i, shares[i * WIDTH + local()] = own[i];)
     barrier();

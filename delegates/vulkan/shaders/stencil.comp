@@ -18,11 +18,10 @@ vec4 total;
 void convolve(int number, ivec3 at)
 {
     if (lanes == 4) {
-        // With no branch around them, the loads of all the taps are under way at once.
         const bool exists = is_inside(at);
-        const vec4 x = x_at(exists ? place_of(image, at) + channel : 0), w = w_at(number * w_pitch + channel);
+        const vec4 x = x_at(int(exists) * (place_of(image, at) + channel)), w = w_at(number * w_pitch + channel);
 
-        total = exists ? fma(x, w, total) : total;
+        total = mix(total, fma(x, w, total), bvec4(exists));
     } else if (is_inside(at)) {
         const int first = place_of(image, at) + quotient(channel, filters) * depth;
 
@@ -44,14 +43,14 @@ void overlap(int number, ivec3 start)
 void pool(ivec3 at)
 {
     const bool exists = is_inside(at);
-    const vec4 x = x_at(exists ? place_of(image, at) + channel : 0);
+    const vec4 x = x_at(int(exists) * (place_of(image, at) + channel));
 
     if (function == HS_VK_PADDED_MEAN ? all(lessThan(at, SPATIAL(in_sizes) + SPATIAL(after))) : exists)
         counted++;
     if (function == HS_VK_MAX) {
         FOUR(k, if (exists && !is_nan(x[k]) && ordinal(x[k]) > ordinal(total[k])) total[k] = x[k];)
-    } else if (exists) {
-        total += x;
+    } else {
+        total += or_zeros(exists, x);
     }
 }
 
@@ -89,8 +88,13 @@ void main()
         [[unroll]] for (int k = 0; k < lanes; k++)
             total[k] = divide(total[k], float(max(counted, 1)));
     }
-    if (function == HS_VK_CONVOLVE || function == HS_VK_OVERLAP)
-        finish(place, channel, total);
-    else
+    if (function != HS_VK_CONVOLVE && function != HS_VK_OVERLAP) {
         write(place, total);
+        return;
+    }
+    if (HAS(HS_VK_HAS_BIAS))
+        add_in_order(total, bias_at(channel));
+    if (HAS(HS_VK_HAS_RESIDUAL))
+        add_in_order(total, residual_at(place));
+    write_activated(place, total);
 }

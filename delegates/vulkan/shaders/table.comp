@@ -18,5 +18,5 @@ void main()
 
     const int term = peel(pick, terms), row = position_of(indices[pick], filters);
 
-    results[thread()] = weights_at(0, term, row >> 2)[row & 3];
+    results[thread()] = decode(fetch_weights(0, term, row >> 2))[row & 3];
 }

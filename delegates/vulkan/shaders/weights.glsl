@@ -20,32 +20,51 @@ vec4 without_bits(vec4 x, int dropped)
     return uintBitsToFloat(bits + ((1u << dropped - 1) - 1) + (bits >> dropped & 1u) >> dropped << dropped);
 }
 
-vec4 dequantize(int start, int term, int column, int quad)
-{
-    const int row = w_pitch >> 2, bits = format == HS_VK_BYTES ? 8 : 4;
-    const uint word = format == HS_VK_BYTES ? w_words[start + quad] : w_words[start + (quad >> 1)] >> 16 * (quad & 1);
-    const vec4 codes = vec4(uvec4(word) >> uvec4(0, 1, 2, 3) * bits & (1u << bits) - 1);
-    // A group is a whole number of quads of terms, so these loads serve all four.
-    const int scales = (start >> 2) + (terms * row + 32 / bits - 1) / (32 / bits) + quotient(term & ~3, group) * row + column;
-    const vec4 zeros = HAS(HS_VK_HAS_ZEROS) ? w_quads[scales + quotient(terms + group - 1, group) * row] : vec4(1 << bits - 1);
-    const vec4 weights = (codes - zeros) * w_quads[scales];
+// A quad as it was loaded. Decoding it waits for the load, so that is left for later.
+struct Weights {
+    uvec4 bits;
+    vec4 scales, zeros;
+    int shift;
+};
 
-    if (HAS(HS_VK_ROUNDS_TO_FP16 | HS_VK_ROUNDS_TO_BF16))
-        return without_bits(weights, HAS(HS_VK_ROUNDS_TO_FP16) ? 13 : 16);
-    return weights;
-}
+const int CODE_BITS = format == HS_VK_BYTES ? 8 : 4;
 
 // One term of a quad of columns, in the matrix that starts at this word.
-vec4 weights_at(int start, int term, int column)
+Weights fetch_weights(int start, int term, int column)
 {
-    const int quad = term * (w_pitch >> 2) + column;
+    const int row = w_pitch >> 2, quad = term * row + column;
+    Weights w = Weights(uvec4(0), vec4(0), vec4(0), 0);
 
-    if (format == HS_VK_FP32)
-        return w_quads[(start >> 2) + quad];
-    if (format >= HS_VK_BYTES)
-        return dequantize(start, term, column, quad);
+    if (format == HS_VK_FP32) {
+        w.bits = floatBitsToUint(w_quads[(start >> 2) + quad]);
+    } else if (format < HS_VK_BYTES) {
+        w.bits.xy = w_pairs[(start >> 1) + quad];
+    } else {
+        // A group is a whole number of quads of terms, so one load can serve all four.
+        const int scales = (start >> 2) + quotient(terms * row + 32 / CODE_BITS - 1, 32 / CODE_BITS) +
+                           quotient(term & ~3, group) * row + column;
 
-    const uvec4 halves = w_pairs[(start >> 1) + quad].xxyy >> uvec4(0, 16, 0, 16);
+        w.bits.x = w_words[start + (format == HS_VK_BYTES ? quad : quad >> 1)];
+        w.shift = format == HS_VK_BYTES ? 0 : 16 * (quad & 1);
+        w.scales = w_quads[scales];
+        w.zeros = w_quads[scales + int(HAS(HS_VK_HAS_ZEROS)) * quotient(terms + group - 1, group) * row];
+    }
+    return w;
+}
 
-    return format == HS_VK_BF16 ? uintBitsToFloat(halves << 16) : from_halves(halves);
+vec4 decode(Weights w)
+{
+    const uvec4 halves = w.bits.xxyy >> uvec4(0, 16, 0, 16);
+
+    if (format < HS_VK_BYTES)
+        return format == HS_VK_FP16 ? from_halves(halves) : uintBitsToFloat(format == HS_VK_FP32 ? w.bits : halves << 16);
+
+    vec4 codes;
+
+    FOUR(k, codes[k] = float(bitfieldExtract(w.bits.x, w.shift + k * CODE_BITS, CODE_BITS));)
+
+    const vec4 weights = (codes - mix(vec4(1 << CODE_BITS - 1), w.zeros, bvec4(HAS(HS_VK_HAS_ZEROS)))) * w.scales;
+
+    return mix(weights, without_bits(weights, HAS(HS_VK_ROUNDS_TO_FP16) ? 13 : 16),
+               bvec4(HAS(HS_VK_ROUNDS_TO_FP16 | HS_VK_ROUNDS_TO_BF16)));
 }

@@ -325,16 +325,21 @@ START_TEST(only_a_delegate_of_this_interface_and_from_its_folder_loads)
     hs_device *device;
 
     other.abi_version++;
-    ASSERT_FAILS(hs_device_start(&other, "old", &(hs_device_setup){0}, &device, &err), HS_UNSUPPORTED,
-                 "built for interface");
-    other = hs_mock;
+    ASSERT_FAILS(hs_device_start(&other, "old", &(hs_device_setup){0}, bench.health, &device, &err),
+                 HS_UNSUPPORTED, "built for interface");
+    other.abi_version = HS_OLDEST_DELEGATE_ABI - 1;
+    ASSERT_FAILS(hs_device_start(&other, "old", &(hs_device_setup){0}, bench.health, &device, &err),
+                 HS_UNSUPPORTED, "built for interface");
+    other.abi_version++;
+    ASSERT_OK(hs_device_start(&other, "old", &(hs_device_setup){0}, bench.health, &device, &err));
+    hs_device_release(device);
     other.run = NULL;
-    ASSERT_FAILS(hs_device_start(&other, "half", &(hs_device_setup){0}, &device, &err), HS_INVALID,
-                 "lacks a function");
-    ASSERT_FAILS(hs_device_open(".", "../dnnl", &(hs_device_setup){0}, &device, &err), HS_INVALID,
-                 "not a delegate's name");
-    ASSERT_FAILS(hs_device_open(".", "absent", &(hs_device_setup){0}, &device, &err), HS_NOT_FOUND,
-                 "not installed");
+    ASSERT_FAILS(hs_device_start(&other, "half", &(hs_device_setup){0}, bench.health, &device, &err),
+                 HS_INVALID, "lacks a function");
+    ASSERT_FAILS(hs_device_open(".", "../dnnl", &(hs_device_setup){0}, bench.health, &device, &err),
+                 HS_INVALID, "not a delegate's name");
+    ASSERT_FAILS(hs_device_open(".", "absent", &(hs_device_setup){0}, bench.health, &device, &err),
+                 HS_NOT_FOUND, "not installed");
 }
 
 Suite *hs_delegate_suite(void)

@@ -8,7 +8,7 @@ SPIED_ON = vkAllocateMemory vkFreeMemory vkCreateComputePipelines vkDestroyPipel
 	vkCreateCommandPool vkDestroyCommandPool vkCreateDescriptorPool vkDestroyDescriptorPool \
 	vkCreateEvent vkDestroyEvent \
 	vkCreateFence vkDestroyFence vkCreateShaderModule vkDestroyShaderModule \
-	vkGetPhysicalDeviceProperties vkQueueSubmit vkCmdDispatch vkCmdPipelineBarrier
+	vkGetPhysicalDeviceProperties vkGetPhysicalDeviceMemoryProperties vkQueueSubmit vkCmdDispatch vkCmdPipelineBarrier
 
 tests_unit_vulkan_vulkan_test_SOURCES = $(ENGINE_TEST_SUPPORT) \
 	tests/unit/engine/mock.c tests/unit/engine/mock.h \
@@ -17,4 +17,10 @@ tests_unit_vulkan_vulkan_test_CFLAGS = $(tests_unit_engine_engine_test_CFLAGS) $
 tests_unit_vulkan_vulkan_test_LDFLAGS = $(tests_unit_engine_engine_test_LDFLAGS) $(SPIED_ON:%=-Wl,--wrap=%)
 tests_unit_vulkan_vulkan_test_LDADD = $(delegates_vulkan_so_OBJECTS) $(tests_unit_engine_engine_test_LDADD) \
 	$(VULKAN_LIBS)
+
+# tests/delegates/test_vulkan_drivers.py runs it.
+check_PROGRAMS += tests/unit/vulkan/build_pipelines
+tests_unit_vulkan_build_pipelines_SOURCES = tests/unit/vulkan/build_pipelines.c
+tests_unit_vulkan_build_pipelines_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS) $(VULKAN_CFLAGS)
+tests_unit_vulkan_build_pipelines_LDADD = $(tests_unit_vulkan_vulkan_test_LDADD)
 endif

@@ -1,7 +1,7 @@
 #include "tests/unit/vulkan/spy.h"
 
 #include <check.h>
-#include <stdbool.h>
+#include <string.h>
 
 hs_spy hs_vulkan_spy;
 static hs_spy *const spy = &hs_vulkan_spy;
@@ -46,16 +46,28 @@ OBJECT(CommandPool)
 OBJECT(DescriptorPool)
 OBJECT(Event)
 OBJECT(Fence)
-OBJECT(ShaderModule)
+DESTRUCTION(vkDestroyShaderModule, VkShaderModule, live_objects)
 CREATION(vkAllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory, live_allocations)
 DESTRUCTION(vkFreeMemory, VkDeviceMemory, live_allocations)
 DESTRUCTION(vkDestroyPipeline, VkPipeline, live_objects)
+
+WRAP(VkResult, vkCreateShaderModule, VkDevice device, const VkShaderModuleCreateInfo *info,
+     const VkAllocationCallbacks *allocator, VkShaderModule *out)
+{
+    static const char name[] = "SPV_KHR_float_controls";
+
+    if (fails_now())
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    spy->modules_that_keep_specials += memmem(info->pCode, info->codeSize, name, sizeof name) != NULL;
+    return counted(__real_vkCreateShaderModule(device, info, allocator, out), &spy->live_objects);
+}
 
 WRAP(VkResult, vkCreateComputePipelines, VkDevice device, VkPipelineCache cache, uint32_t count,
      const VkComputePipelineCreateInfo *infos, const VkAllocationCallbacks *allocator, VkPipeline *out)
 {
     if (fails_now())
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    spy->pipelines++;
     return counted(__real_vkCreateComputePipelines(device, cache, count, infos, allocator, out),
                    &spy->live_objects);
 }
@@ -63,7 +75,9 @@ WRAP(VkResult, vkCreateComputePipelines, VkDevice device, VkPipelineCache cache,
 WRAP(void, vkGetPhysicalDeviceProperties, VkPhysicalDevice device, VkPhysicalDeviceProperties *out)
 {
     __real_vkGetPhysicalDeviceProperties(device, out);
-    out->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    strcpy(out->deviceName, "a GPU");
+    out->deviceType = spy->has_no_cached_memory ? VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU
+                                                : VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     if (spy->most_workgroups)
         out->limits.maxComputeWorkGroupCount[0] = out->limits.maxComputeWorkGroupCount[1] =
             spy->most_workgroups;
@@ -71,6 +85,14 @@ WRAP(void, vkGetPhysicalDeviceProperties, VkPhysicalDevice device, VkPhysicalDev
         out->limits.maxStorageBufferRange = spy->largest_range;
     if (spy->most_allocations)
         out->limits.maxMemoryAllocationCount = spy->most_allocations;
+}
+
+WRAP(void, vkGetPhysicalDeviceMemoryProperties, VkPhysicalDevice device,
+     VkPhysicalDeviceMemoryProperties *out)
+{
+    __real_vkGetPhysicalDeviceMemoryProperties(device, out);
+    for (uint32_t i = 0; spy->has_no_cached_memory && i < out->memoryTypeCount; i++)
+        out->memoryTypes[i].propertyFlags &= ~(VkMemoryPropertyFlags)VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 }
 
 WRAP(VkResult, vkQueueSubmit, VkQueue queue, uint32_t count, const VkSubmitInfo *infos, VkFence fence)

@@ -3,6 +3,7 @@
 #ifndef HS_TESTS_VULKAN_SPY_H
 #define HS_TESTS_VULKAN_SPY_H
 
+#include <stdbool.h>
 #include <vulkan/vulkan.h>
 
 typedef struct hs_spy {
@@ -11,8 +12,10 @@ typedef struct hs_spy {
     int creations_until_failure; /* 0 for never */
     int dropped_submission;      /* this one only signals its fence; 0 for none */
     VkResult submission_result;
+    bool has_no_cached_memory; /* and is integrated, like a Raspberry Pi's GPU */
 
     int live_objects, live_allocations, creations, submissions, dispatches;
+    int pipelines, modules_that_keep_specials;
     int barriers; /* between dispatches */
 } hs_spy;
 

@@ -19,9 +19,13 @@ static void build_layer(hs_builder *b, hs_value *x, hs_value **outputs)
 static const hs_test_model layer = {.input = {2, {HS_UNKNOWN, 32}}, .output_count = 2, .build = build_layer};
 static const char on_device[] = "MatMul@vulkan Neg@vulkan Abs@vulkan", on_engine[] = "MatMul Neg Abs";
 
+/* With one tile there are few pipelines to build. */
 static void start(hs_spy settings)
 {
+    static const hs_device_option tile = {"tiles", "16x64"};
+
     *spy = settings;
+    bench.setup = (hs_device_setup){.options = &tile, .option_count = 1};
     hs_mock_add(&bench, &hs_delegate_module, "vulkan");
 }
 
@@ -40,6 +44,7 @@ static void assert_nothing_is_held(void)
     hs_mock_drop_model(&bench);
     ck_assert_int_eq(spy->live_objects, 0);
     ck_assert_int_eq(spy->live_allocations, 0);
+    ck_assert_int_eq(bench.health->memory_bytes, 0);
 }
 
 static void finish(void)
@@ -83,14 +88,51 @@ START_TEST(weights_are_uploaded_once_and_an_evicted_variant_holds_nothing)
     finish();
 }
 
-START_TEST(workgroups_are_laid_out_within_the_limit)
+START_TEST(too_many_workgroups_go_in_several_dispatches)
 {
     start((hs_spy){.most_workgroups = 3});
-    check_layer(7, on_device);
-    check_layer(10, "MatMul@vulkan Neg Abs");
-    ck_assert_str_eq(bench.test_run.variant->info.nodes[1].reason,
-                     "vulkan: 10 workgroups pass the device's limit");
+    check_layer(70, on_device);
+    ck_assert_int_gt(spy->dispatches, 3);
     ck_assert_uint_eq(failed_runs(), 0);
+    finish();
+}
+
+START_TEST(a_new_shape_builds_no_pipeline_and_each_keeps_specials)
+{
+    start((hs_spy){0});
+    bench.options.max_cached_variants = 1;
+    check_layer(3, on_device);
+
+    const int built = spy->pipelines;
+
+    check_layer(1, on_device);
+    check_layer(200, on_device);
+    ck_assert_int_eq(spy->pipelines, built);
+    ck_assert_int_eq(spy->modules_that_keep_specials, built);
+    finish();
+}
+
+START_TEST(memory_that_is_all_one_is_mapped_even_if_it_is_not_cached)
+{
+    start((hs_spy){.has_no_cached_memory = true});
+    check_layer(3, on_device);
+    ck_assert_int_eq(spy->submissions, 1);
+    ck_assert_int_eq(spy->live_allocations, 2);
+    finish();
+}
+
+static void build_long_product(hs_builder *b, hs_value *x, hs_value **outputs)
+{
+    outputs[0] = hs_emit(b, &hs_op_matmul, &(hs_matmul_attrs){0}, x, hs_random_weights(b, SHAPE(70000, 4)));
+}
+
+START_TEST(lavapipes_limit_on_loops_does_not_bind_a_gpu)
+{
+    start((hs_spy){0});
+    hs_mock_check(
+        &bench,
+        &(hs_test_model){.input = {2, {HS_UNKNOWN, 70000}}, .output_count = 1, .build = build_long_product},
+        SHAPE(1, 70000), "MatMul@vulkan");
     finish();
 }
 
@@ -174,6 +216,7 @@ START_TEST(a_dropped_upload_leaves_its_region_to_the_engine)
 {
     start((hs_spy){.dropped_submission = 1});
     check_layer(3, on_engine);
+    ck_assert(!bench.health->is_up);
     finish();
 }
 
@@ -216,7 +259,9 @@ static Suite *vulkan_suite(void)
     return HS_SUITE(
         "vulkan", a_warmed_run_is_one_submission_and_nothing_else,
         weights_are_uploaded_once_and_an_evicted_variant_holds_nothing,
-        workgroups_are_laid_out_within_the_limit, a_tensor_past_the_range_of_a_binding_is_declined,
+        too_many_workgroups_go_in_several_dispatches, a_new_shape_builds_no_pipeline_and_each_keeps_specials,
+        memory_that_is_all_one_is_mapped_even_if_it_is_not_cached,
+        lavapipes_limit_on_loops_does_not_bind_a_gpu, a_tensor_past_the_range_of_a_binding_is_declined,
         the_count_of_allocations_is_respected, any_creation_may_fail, a_lost_device_fails_no_run,
         a_dropped_run_is_not_answered_with_another_variants_result, a_repeated_run_needs_its_own_proof,
         a_dropped_upload_leaves_its_region_to_the_engine, logarithms_of_powers_are_whole);
