@@ -34,7 +34,7 @@ paths:
         "503": {$ref: "#/components/responses/Error"}
   /v2/health/ready:
     get:
-      summary: Whether the models of the start-up are ready, and the server is not stopping
+      summary: Whether the models of the start-up are ready, no strict one has lost its device, and the server is not stopping
       security: []
       responses: &readiness
         "200": {$ref: "#/components/responses/Ready"}
@@ -559,7 +559,12 @@ components:
       description: It is.
       content:
         application/json:
-          schema: {type: object, required: [ready], properties: {ready: {const: true}}}
+          schema:
+            type: object
+            required: [ready]
+            properties:
+              ready: {const: true}
+              lost_devices: {type: array, items: *text, description: The engine is doing their work.}
     Server:
       description: The server.
       content:
@@ -664,9 +669,12 @@ components:
           schema:
             type: object
             required: [version, instance, started, now, ready, needs_key, memory_bytes, max_memory_bytes,
-                       max_body_bytes, connections, bounds_us, strays, models]
+                       max_body_bytes, connections, bounds_us, devices, strays, models]
             properties:
               reason: *text
+              devices:
+                type: array
+                items: {type: object, required: [name, up, losses, memory_bytes, max_memory_bytes]}
               strays: &traffic
                 type: object
                 required: [requests, refused, failed, ran, request_us, compute_us, buckets]

@@ -56,7 +56,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A delegate keeps failing to run {{ $labels.model }} on {{ $labels.instance }}."
-          description: The engine answers in its place. If the log says that the device is lost, restart.
+          description: The engine answers in its place. Restart only if hotshape_device_up stays 0.
 
       - alert: HotshapeCompilingOften
         expr: sum without (version) (rate(hotshape_compiles_total[5m])) * 60 > 6

@@ -152,7 +152,35 @@ def views(g: Graph) -> Cases:
         yield op, g.op(op, g.input(2, 8, 7, 9), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
 
 
-FAMILIES = {recipe.__name__: recipe for recipe in (tiles, attention, small_weights, views)}
+def _move(g: Graph, x: Value) -> Value:
+    rank, kind = len(x.shape), g.random.integers(4)
+    axis = int(g.random.integers(rank))
+    if kind == 0:
+        return g.op("Transpose", x, perm=g.random.permutation(rank).tolist())
+    if kind == 1:
+        step = int(g.random.choice([-2, -1, 1, 2]))
+        return g.op("Slice", x, [int(g.random.integers(x.shape[axis]))], [step * 9999], [axis], [step])
+    if kind == 2 and rank < 6:
+        return g.op("Expand", g.op("Unsqueeze", x, [axis]), [*x.shape[:axis], 2, *x.shape[axis:]])
+    parts = int(g.random.choice([each for each in (1, 2, 3, 4) if x.sample.size % each == 0]))
+    return g.op("Reshape", x, [parts, -1] if g.random.integers(2) else [-1, *x.shape[axis + 1 :]])
+
+
+def random_views(g: Graph) -> Cases:
+    readers: list[Callable[[Value], Value]] = [
+        lambda x: x,
+        lambda x: g.op("Add", x, g.input(x.shape[-1])),
+        lambda x: g.op("MatMul", x, g.noise([x.shape[-1], 4])),
+        lambda x: g.op("MatMul", g.input(3, x.shape[-2:][0]), x),
+    ]
+    for number in range(80):
+        x = g.input(*g.random.choice([1, 2, 3, 4, 8], g.random.integers(2, 5)).tolist())
+        for _ in range(g.random.integers(1, 6)):
+            x = _move(g, x)
+        yield str(number), readers[number % 4](x)
+
+
+FAMILIES = {recipe.__name__: recipe for recipe in (tiles, attention, small_weights, views, random_views)}
 TILES = ["4x64", "16x64", "64x64", "32x32", "32x64", "128x32", "128x64", "64x128", "128x128"]
 # The delegate's options under which a family takes other paths.
 OTHER_OPTIONS = {"tiles": [*({"tiles": tile} for tile in TILES), {"operands": "texels", "memory": "mapped"}]}

@@ -1,5 +1,5 @@
-"""What the Vulkan delegate makes of a graph: its shaders' corners under the validation layers, the dispatches that
-it spares, and the memory that its weights take."""
+"""What the Vulkan delegate makes of a graph: its shaders' corners under the validation layers, the
+dispatches that it spares, and the memory that its weights take."""
 
 import json
 import re

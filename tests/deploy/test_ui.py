@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from selenium.webdriver.common.keys import Keys
 
+from delegates.drivers import FaultyDriver
 from deploy.browser import chromium
 from e2e import photo_models, table_models, text_models, zoo
 from e2e.helpers import ADMIN, admin_settings, config, reload
@@ -197,6 +198,17 @@ def test_runs_that_a_delegate_failed_are_told(page, tmp_path):
         server.infer("m", {"x": np.array([1, 2**40])})
         visit(page, server, "m")
         page.see("#view", "A delegate has failed in 1 run,")
+
+
+def test_a_device_is_shown_with_its_memory_and_its_loss(page, tmp_path):
+    driver = FaultyDriver(tmp_path)
+    model = parse_model("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    with Server(save_model(model, tmp_path / "m.onnx"), "--delegates", "vulkan", env=driver.env) as server:
+        visit(page, server)
+        page.see("#view", "vulkan 128 B of")
+        driver.behave("gone")
+        server.infer("m", random_inputs(x=[2]))
+        page.see("#view", "vulkan down, losses 1", "The engine is doing the work of a lost device: vulkan")
 
 
 def test_a_withheld_setting_is_shown_with_its_reason(page, tmp_path):

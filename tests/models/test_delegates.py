@@ -118,13 +118,14 @@ def test_a_static_model_is_one_region(rig, placement, name):
     assert name != "upscaler" or nodes[-1]["op"] == "DepthToSpace"
 
 
-def test_every_generated_graph_is_right_on_onnx_runtime(rig, tmp_path):
-    rig.need("onnxruntime")
+@pytest.mark.parametrize("delegate", ["onnxruntime", "vulkan"])
+def test_every_generated_graph_is_right(rig, tmp_path, delegate):
+    rig.need(delegate)
     for number, name in enumerate(CASES):
         save_model(build_case(name).model(), tmp_path / f"case{number}.onnx")
     wrong = {}
 
-    with rig.serve(tmp_path, "--delegates", "onnxruntime", "--threads", 1) as server:
+    with rig.serve(tmp_path, "--delegates", delegate, "--threads", 1) as server:
         for number, name in enumerate(CASES):
             graph = build_case(name)
             outputs = server.post_tensors(f"case{number}", graph.inputs).outputs
