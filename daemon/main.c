@@ -121,7 +121,8 @@ static hs_status invoke(struct program *program, hs_error *err)
     /* One that cannot start should stop the command, rather than fail each model in turn. */
     if (config->delegates.kind == HS_PLACEMENT_LISTED) {
         hs_model_options options = {0};
-        const hs_status status = hs_devices_choose(&program->devices, config, &(hs_model_settings){0}, &options, err);
+        const hs_status status =
+            hs_devices_choose(&program->devices, config, &(hs_model_settings){0}, &options, err);
 
         hs_devices_release(&options);
         HS_TRY(status);

@@ -68,10 +68,12 @@ static bool find_costs(const hs_profiled_runs *runs, costs *out)
         return false;
     out->ops = out->steps + out->step_count;
     for (cost *next = out->steps; (step = hs_profile_next(runs->profile, step)); next++) {
-        *next = (cost){.step = step,
-                       .calls = (double)step->calls / count,
-                       .ms = (double)step->ns / count / 1e6,
-                       .least_ms = step->calls ? hs_profile_least_ns(runs->profile, step, model_bytes) / count / 1e6 : 0};
+        *next =
+            (cost){.step = step,
+                   .calls = (double)step->calls / count,
+                   .ms = (double)step->ns / count / 1e6,
+                   .least_ms =
+                       step->calls ? hs_profile_least_ns(runs->profile, step, model_bytes) / count / 1e6 : 0};
         out->total_ms += next->ms;
         add_to_op(out, next);
     }
@@ -114,7 +116,8 @@ static double dispatch_ms(const cost *region, const hs_profiled_dispatch *dispat
 static void print_dispatches(const cost *region, double total_ms)
 {
     if (region->step->dispatches)
-        printf("\n" FIGURES "dispatch on %s\n", "mean ms", "share", "", "calls", region->step->nodes->delegate);
+        printf("\n" FIGURES "dispatch on %s\n", "mean ms", "share", "", "calls",
+               region->step->nodes->delegate);
     for (const hs_profiled_dispatch *each = region->step->dispatches; each; each = each->next) {
         print_figures(&(cost){.calls = region->calls, .ms = dispatch_ms(region, each)}, total_ms);
         hs_print_text(each->name, 0);
@@ -169,7 +172,8 @@ static json_t *step_json(const cost *one)
     json_t *dispatches = json_array();
 
     for (const hs_profiled_dispatch *each = one->step->dispatches; each; each = each->next)
-        hs_json_push(&dispatches, json_pack("{so sf}", "name", hs_json_text(each->name), "mean_ms", dispatch_ms(one, each)));
+        hs_json_push(&dispatches, json_pack("{so sf}", "name", hs_json_text(each->name), "mean_ms",
+                                            dispatch_ms(one, each)));
     hs_json_put(&object, "dispatches", dispatches);
     return object;
 }

@@ -95,8 +95,9 @@ void hs_handle_ready(const hs_routed_request *request)
 const hs_error *hs_why_model_not_ready(const hs_routed_request *request, hs_error *err)
 {
     hs_model_version *model;
-    const bool is_ready =
-        hs_find_ready_model(request, &model, err) == HS_OK && hs_version_check_placed(model, err) == HS_OK && check_staying(request, err) == HS_OK;
+    const bool is_ready = hs_find_ready_model(request, &model, err) == HS_OK &&
+                          hs_version_check_placed(model, err) == HS_OK &&
+                          check_staying(request, err) == HS_OK;
 
     return is_ready ? NULL : fit_to_show(request, err);
 }
@@ -129,7 +130,10 @@ void hs_handle_model_status(const hs_routed_request *request)
 
     for (size_t i = 0; i < count; i++) {
         const hs_model_version *model = versions[i].model;
-        const hs_error *reason = hs_version_check_ready(model, &own) != HS_OK || hs_version_check_placed(model, &own) != HS_OK ? &own : why_not;
+        const hs_error *reason =
+            hs_version_check_ready(model, &own) != HS_OK || hs_version_check_placed(model, &own) != HS_OK
+                ? &own
+                : why_not;
 
         if (!*names->version || strcmp(model->version, names->version) == 0)
             hs_json_push(&statuses,

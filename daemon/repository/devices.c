@@ -106,14 +106,16 @@ static hs_status open_profile(const hs_config *config, hs_started *started, hs_d
     }
     setup.options = options;
 
-    const hs_status status = hs_device_open(folder.text, profile.delegate, &setup, &started->health, out, err);
+    const hs_status status =
+        hs_device_open(folder.text, profile.delegate, &setup, &started->health, out, err);
 
     free(options);
     json_decref(flat);
     return status;
 }
 
-/* The wait doubles while the device keeps failing, since a request that hangs it may be sent again and again. */
+/* The wait doubles while the device keeps failing, since a request that hangs it may be sent again and again.
+ */
 static void reopen_if_due(hs_started *started, const hs_config *config)
 {
     const uint64_t first_delay_ns = 1000000000, longest_delay_ns = 60 * first_delay_ns;
@@ -123,15 +125,17 @@ static void reopen_if_due(hs_started *started, const hs_config *config)
 
     if (started->health.is_up || since_ns < started->retry_delay_ns)
         return;
-    started->retry_delay_ns = since_ns > 10 * longest_delay_ns
-                                  ? first_delay_ns
-                                  : HS_MIN(HS_MAX(2 * started->retry_delay_ns, first_delay_ns), longest_delay_ns);
+    started->retry_delay_ns =
+        since_ns > 10 * longest_delay_ns
+            ? first_delay_ns
+            : HS_MIN(HS_MAX(2 * started->retry_delay_ns, first_delay_ns), longest_delay_ns);
     if (open_profile(config, started, &device, &err) == HS_OK) {
         hs_log(HS_LOG_INFO, "delegate \"%s\" has been opened again", started->name);
         hs_device_release(started->device);
         started->device = device;
     } else {
-        hs_log(HS_LOG_WARNING, "%s; the next try is in %.0f s", err.message, (double)started->retry_delay_ns / 1e9);
+        hs_log(HS_LOG_WARNING, "%s; the next try is in %.0f s", err.message,
+               (double)started->retry_delay_ns / 1e9);
     }
     started->tried_ns = hs_now_ns();
 }
@@ -145,7 +149,8 @@ static hs_status add(hs_devices *devices, const hs_config *config, const char *n
     snprintf(started->name, sizeof started->name, "%s", name);
     if (open_profile(config, started, &started->device, err) != HS_OK) {
         free(started);
-        return json_object_get(config->profiles, name) ? hs_error_prefix(err, "profile \"%s\"", name) : err->status;
+        return json_object_get(config->profiles, name) ? hs_error_prefix(err, "profile \"%s\"", name)
+                                                       : err->status;
     }
     started->next = devices->first;
     devices->first = started;

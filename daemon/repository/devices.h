@@ -24,8 +24,8 @@ typedef struct hs_devices {
     atomic_bool has_named; /* some setting has listed one */
 } hs_devices;
 
-/* Sets the fields of `options` that concern devices. A listed delegate that cannot start is an error. Release the
- * devices even if this fails. */
+/* Sets the fields of `options` that concern devices. A listed delegate that cannot start is an error. Release
+ * the devices even if this fails. */
 hs_status hs_devices_choose(hs_devices *devices, const hs_config *config, const hs_model_settings *model,
                             hs_model_options *options, hs_error *err);
 void hs_devices_release(const hs_model_options *options);

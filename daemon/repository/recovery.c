@@ -76,7 +76,8 @@ void hs_recovery_start(hs_recovery *recovery, uv_loop_t *loop)
 
 void hs_recovery_notice(hs_recovery *recovery)
 {
-    if (recovery->is_running && recovery->loading.devices->has_named && !uv_is_active((uv_handle_t *)&recovery->timer))
+    if (recovery->is_running && recovery->loading.devices->has_named &&
+        !uv_is_active((uv_handle_t *)&recovery->timer))
         uv_timer_start(&recovery->timer, on_tick, PERIOD_MS, PERIOD_MS);
 }
 

@@ -1,5 +1,5 @@
-/* recovery.h - after a device has been lost, opens it again and reloads the models that used it, one at a time.
- * Until its reload has ended, a model runs on the engine.
+/* recovery.h - after a device has been lost, opens it again and reloads the models that used it, one at a
+ * time. Until its reload has ended, a model runs on the engine.
  *
  * Ownership: the caller sets `repository` and `loading.devices`, which are borrowed. The rest starts as 0.
  * Threads:   only the event loop's thread. */

@@ -146,8 +146,10 @@ hs_status hs_version_check_placed(const hs_model_version *model, hs_error *err)
     const hs_device *lost = hs_version_lost_device(model);
 
     if (lost && hs_model_forbids_fallback(model->instance->loaded.model))
-        return hs_fail(err, HS_UNAVAILABLE, "model \"%s\" has strict_placement, but runs on the engine since delegate \"%s\" was lost",
-                       model->name, hs_device_name(lost));
+        return hs_fail(
+            err, HS_UNAVAILABLE,
+            "model \"%s\" has strict_placement, but runs on the engine since delegate \"%s\" was lost",
+            model->name, hs_device_name(lost));
     return HS_OK;
 }
 

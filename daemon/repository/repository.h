@@ -113,8 +113,8 @@ hs_status hs_version_check_ready(const hs_model_version *model, hs_error *err);
 /* Fails with HS_UNAVAILABLE and the reason, if the version has strict placement and its device is lost. It
  * still answers, but should be sent no more requests. */
 hs_status hs_version_check_placed(const hs_model_version *model, hs_error *err);
-/* Fails with HS_UNAVAILABLE and the reason, unless the server is ready. Of the models that have yet to load, only
- * those found at start-up count. */
+/* Fails with HS_UNAVAILABLE and the reason, unless the server is ready. Of the models that have yet to load,
+ * only those found at start-up count. */
 hs_status hs_repository_check_ready(const hs_repository *repository, hs_error *err);
 /* Writes a summary for an operator, such as: 2 of 3 models ready; failed to load: "bert". The status of `out`
  * is HS_OK. */

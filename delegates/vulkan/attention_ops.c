@@ -75,7 +75,8 @@ bool hs_vk_fit_attention(const hs_delegate_device *device, int64_t key_size, int
                              .key_quads = key_quads,
                              .value_quads = value_quads};
     for (out->stride = 4 * ACROSS; out->stride >= ACROSS; out->stride /= 2) {
-        const int32_t shared_words = DOWN * rows * (4 * (key_quads | 1) + 5 * (ACROSS + 1)) + 4 * out->stride * (widest | 1);
+        const int32_t shared_words =
+            DOWN * rows * (4 * (key_quads | 1) + 5 * (ACROSS + 1)) + 4 * out->stride * (widest | 1);
 
         if (out->stride * widest <= MOST_FETCHED &&
             (uint32_t)shared_words * HS_VK_WORD <= device->properties.limits.maxComputeSharedMemorySize)
@@ -91,7 +92,8 @@ static hs_status choose_tile(hs_vk_lowering *l, int64_t matrices, hs_vk_job *job
     const int64_t queries = job->sizes.attention.queries;
     hs_vk_constants constants;
 
-    for (int32_t rows = 1; rows <= MOST_ROWS && hs_vk_fit_attention(l->device, key_size, value_size, rows, &constants);
+    for (int32_t rows = 1;
+         rows <= MOST_ROWS && hs_vk_fit_attention(l->device, key_size, value_size, rows, &constants);
          rows *= 2) {
         const int64_t height = (int64_t)DOWN * rows, workgroups = matrices * hs_vk_divide_up(queries, height);
 
@@ -122,7 +124,8 @@ static hs_status add_results(hs_vk_lowering *l, const hs_shape *batch, hs_vk_vie
     int64_t offset, sources[HS_MAX_RANK];
 
     HS_TRY(hs_vk_add_tensor(l, l->y, out));
-    if (batch->rank <= BATCH_AXES && hs_vk_is_op(l, reader, "Transpose") && l->host->source_strides(reader, &offset, sources)) {
+    if (batch->rank <= BATCH_AXES && hs_vk_is_op(l, reader, "Transpose") &&
+        l->host->source_strides(reader, &offset, sources)) {
         const hs_shape *turned = l->host->shape(l->host->output(reader, 0));
         const hs_vk_strides own = out->strides, targets = hs_vk_dense(turned);
         hs_vk_strides strides = {0};
@@ -144,7 +147,7 @@ static hs_status find_operands(hs_vk_lowering *l, const hs_shape *batch, hs_vk_v
 
     for (int i = QUERIES; i <= BIAS && hs_vk_input(l, i); i++) {
         HS_TRY(hs_vk_view_of(l, hs_vk_input(l, i), &views[i]));
-        if (i == BIAS || batch->rank > BATCH_AXES)
+        if ((i == BIAS && views[i].offset != 0) || batch->rank > BATCH_AXES)
             HS_TRY(hs_vk_make_dense(l, &views[i]));
         if (i != BIAS)
             HS_TRY(hs_vk_make_quads(l, &views[i]));
@@ -154,7 +157,8 @@ static hs_status find_operands(hs_vk_lowering *l, const hs_shape *batch, hs_vk_v
     return add_results(l, batch, &views[RESULTS]);
 }
 
-static hs_status describe(hs_vk_lowering *l, const hs_shape *batch, const hs_vk_view *views, hs_vk_attention *out)
+static hs_status describe(hs_vk_lowering *l, const hs_shape *batch, const hs_vk_view *views,
+                          hs_vk_attention *out)
 {
     hs_vk_strides steps[OPERANDS];
 
@@ -188,8 +192,11 @@ static hs_status lower_attention(hs_vk_lowering *l, int unused)
     hs_shape batch = *l->y;
 
     (void)unused;
-    if (MAX(key_size, value_size) > LARGEST_HEAD || value_size % 4 != 0 || hs_vk_count(l->host->shape(hs_vk_input(l, KEYS))) == 0)
-        return hs_vk_decline(l, "its heads must have keys, of a size up to %d, and values of a size that 4 divides", LARGEST_HEAD);
+    if (MAX(key_size, value_size) > LARGEST_HEAD || value_size % 4 != 0 ||
+        hs_vk_count(l->host->shape(hs_vk_input(l, KEYS))) == 0)
+        return hs_vk_decline(
+            l, "its heads must have keys, of a size up to %d, and values of a size that 4 divides",
+            LARGEST_HEAD);
     batch.rank -= 2;
     HS_TRY(find_operands(l, &batch, views));
     HS_TRY(describe(l, &batch, views, &job.sizes.attention));

@@ -1,8 +1,8 @@
 /* axis_ops.c - ops that combine the elements along some axes: reductions, softmax, norms and running sums. */
 #include "delegates/vulkan/copies.h"
 
-/* A fiber runs through this mask of the first input's axes. It has one thread, so far. The two walks take turns
- * at the axes, so neither has more than four. */
+/* A fiber runs through this mask of the first input's axes. It has one thread, so far. The two walks take
+ * turns at the axes, so neither has more than four. */
 static hs_vk_job fibers_along(const hs_vk_lowering *l, unsigned axes, int function, int32_t flags)
 {
     const hs_vk_strides dense = hs_vk_dense(l->x);
@@ -125,7 +125,8 @@ static hs_status lower_running_sum(hs_vk_lowering *l, int function)
         return hs_vk_decline(l, "the axis is out of range");
 
     hs_vk_job job = fibers_along(l, 1u << hs_vk_axis(l, axis), function,
-        HS_VK_GIVES_ALL | flag_if(l, "exclusive", HS_VK_EXCLUSIVE) | flag_if(l, "reverse", HS_VK_BACKWARDS));
+                                 HS_VK_GIVES_ALL | flag_if(l, "exclusive", HS_VK_EXCLUSIVE) |
+                                     flag_if(l, "reverse", HS_VK_BACKWARDS));
 
     return emit_passes(l, &hs_vk_scan_shader, &job, 1);
 }
@@ -140,7 +141,8 @@ static hs_status lower_extreme(hs_vk_lowering *l, int function)
 static hs_status lower_arg_extreme(hs_vk_lowering *l, int function)
 {
     hs_vk_job job = fibers_along(l, named_axis(l), function,
-        HS_VK_GIVES_INDEX | flag_if(l, "last_of_ties", HS_VK_BACKWARDS) | flag_if(l, "nan_wins", HS_VK_NAN_WINS));
+                                 HS_VK_GIVES_INDEX | flag_if(l, "last_of_ties", HS_VK_BACKWARDS) |
+                                     flag_if(l, "nan_wins", HS_VK_NAN_WINS));
 
     return emit_teams(l, &hs_vk_extreme_shader, &job, 1);
 }
@@ -154,8 +156,9 @@ static hs_status lower_softmax(hs_vk_lowering *l, int function)
 
 static hs_status lower_norm(hs_vk_lowering *l, int function)
 {
-    hs_vk_job job = fibers_along(l, ~(named_axis(l) - 1), function,
-        (hs_vk_input(l, 1) ? HS_VK_HAS_SCALE : 0) | (hs_vk_input(l, 2) ? HS_VK_HAS_SHIFT : 0));
+    hs_vk_job job =
+        fibers_along(l, ~(named_axis(l) - 1), function,
+                     (hs_vk_input(l, 1) ? HS_VK_HAS_SCALE : 0) | (hs_vk_input(l, 2) ? HS_VK_HAS_SHIFT : 0));
 
     for (int i = 1; i <= 2; i++)
         HS_TRY(hs_vk_dense_input(l, i, &job.inputs[i]));

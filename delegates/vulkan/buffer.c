@@ -53,14 +53,16 @@ static hs_status count_memory(hs_delegate_device *device, hs_vk_buffer *buffer, 
         buffer->device_bytes = bytes;
         device->host->report_memory(device->owner, (int64_t)bytes, device->memory_limit);
         if (used + bytes > device->memory_limit)
-            return hs_vk_fail(device, err, HS_NO_MEMORY,
-                              "the device holds %zu bytes, and %zu more would pass its max_memory_bytes of %zu", used,
-                              bytes, device->memory_limit);
+            return hs_vk_fail(
+                device, err, HS_NO_MEMORY,
+                "the device holds %zu bytes, and %zu more would pass its max_memory_bytes of %zu", used,
+                bytes, device->memory_limit);
     }
     if (home == HS_VK_ON_DEVICE && device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
         return HS_OK;
     if (!device->host->take_memory(bytes))
-        return hs_vk_fail(device, err, HS_NO_MEMORY, "the server's memory budget has no room for %zu bytes", bytes);
+        return hs_vk_fail(device, err, HS_NO_MEMORY, "the server's memory budget has no room for %zu bytes",
+                          bytes);
     buffer->host_bytes = bytes;
     return HS_OK;
 }

@@ -14,7 +14,7 @@ typedef struct hs_vk_buffer {
     VkBuffer handle;
     VkDeviceMemory memory;
     size_t bytes;
-    char *mapped; /* coherent, or NULL */
+    char *mapped;                    /* coherent, or NULL */
     size_t device_bytes, host_bytes; /* as counted against the device's limit and the server's budget */
 } hs_vk_buffer;
 

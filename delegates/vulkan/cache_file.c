@@ -26,8 +26,9 @@ hs_status hs_vk_cache_file_name(const hs_delegate_device *device, const char *fo
     const VkPhysicalDeviceProperties *about = &device->properties;
 
     *out_path = NULL;
-    if (!folder || asprintf(out_path, "%s/vulkan-%04x-%04x-%016" PRIx64 ".%s", folder, about->vendorID,
-                            about->deviceID, hs_vk_checksum(about->pipelineCacheUUID, VK_UUID_SIZE), extension) >= 0)
+    if (!folder ||
+        asprintf(out_path, "%s/vulkan-%04x-%04x-%016" PRIx64 ".%s", folder, about->vendorID, about->deviceID,
+                 hs_vk_checksum(about->pipelineCacheUUID, VK_UUID_SIZE), extension) >= 0)
         return HS_OK;
     *out_path = NULL;
     return hs_vk_out_of_memory(device, err);
@@ -44,8 +45,8 @@ static void *read_contents(int fd, size_t limit, size_t *out_bytes)
     const size_t bytes = (size_t)about.st_size - sizeof checksum;
     void *data = malloc(bytes);
 
-    if (!data || read(fd, &checksum, sizeof checksum) != sizeof checksum || read(fd, data, bytes) != (ssize_t)bytes ||
-        checksum != hs_vk_checksum(data, bytes)) {
+    if (!data || read(fd, &checksum, sizeof checksum) != sizeof checksum ||
+        read(fd, data, bytes) != (ssize_t)bytes || checksum != hs_vk_checksum(data, bytes)) {
         free(data);
         return NULL;
     }
@@ -53,7 +54,8 @@ static void *read_contents(int fd, size_t limit, size_t *out_bytes)
     return data;
 }
 
-void *hs_vk_cache_file_read(const hs_delegate_device *device, const char *path, size_t limit, size_t *out_bytes)
+void *hs_vk_cache_file_read(const hs_delegate_device *device, const char *path, size_t limit,
+                            size_t *out_bytes)
 {
     const int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 
@@ -93,7 +95,8 @@ static bool replace_file(const char *path, const void *data, size_t bytes)
     return false;
 }
 
-void hs_vk_cache_file_write(const hs_delegate_device *device, const char *path, const void *data, size_t bytes)
+void hs_vk_cache_file_write(const hs_delegate_device *device, const char *path, const void *data,
+                            size_t bytes)
 {
     if (path && !replace_file(path, data, bytes))
         hs_vk_log(device, true, "cannot write %s: %s", path, strerror(errno));

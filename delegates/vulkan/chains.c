@@ -17,14 +17,19 @@ static int count_inputs(const hs_vk_lowering *l, const hs_node *node)
     return count;
 }
 
+static bool may_follow(const hs_vk_link *link)
+{
+    return link->shader == &hs_vk_map_reals_shader && link->function >= HS_VK_ADD &&
+           link->function <= HS_VK_MUL;
+}
+
 /* The link before this one, or NULL. It is computed for each element of the result, so it must have as many.
  */
 static const hs_vk_link *find_earlier(const hs_vk_lowering *l, const hs_vk_link *link, int *out_side)
 {
     const int64_t count = hs_vk_count(l->host->shape(l->host->output(link->node, 0)));
 
-    if (!l->slots || link->shader != &hs_vk_map_reals_shader || link->function < HS_VK_ADD ||
-        link->function > HS_VK_MUL)
+    if (!l->slots || !may_follow(link))
         return NULL;
     for (int side = 0; side < count_inputs(l, link->node); side++) {
         const hs_value *value = l->host->input(link->node, side);
@@ -130,9 +135,12 @@ hs_status hs_vk_emit_map(hs_vk_lowering *l, hs_vk_link link)
     for (int i = 0; l->slots && i < count_inputs(l, l->node); i++) {
         const hs_vk_link *earlier = &l->slots[l->host->id(hs_vk_input(l, i))].deferred;
 
-        link.depth = MAX(link.depth, earlier->node ? earlier->depth + 1 : 1);
+        if (earlier->node && may_follow(&link))
+            link.depth = MAX(link.depth, earlier->depth + 1);
+        else if (earlier->node)
+            HS_TRY(hs_vk_emit_deferred(l, hs_vk_input(l, i)));
     }
-    if (link.shader != &hs_vk_map_reals_shader || link.depth == HS_VK_CHAIN_LENGTH ||
+    if (!l->slots || link.shader != &hs_vk_map_reals_shader || link.depth == HS_VK_CHAIN_LENGTH ||
         !hs_vk_only_reader(l, hs_vk_output(l)))
         return emit_chain(l, &link);
     l->slots[l->host->id(hs_vk_output(l))].deferred = link;

@@ -20,7 +20,8 @@ static hs_status create(hs_delegate_device *device, hs_vk_commands *commands, hs
 hs_status hs_vk_commands_begin(hs_delegate_device *device, hs_vk_commands *commands, hs_error *err)
 {
     const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-    VkCommandBuffer *pieces = reallocarray(commands->pieces, (size_t)commands->piece_count + 1, sizeof(VkCommandBuffer));
+    VkCommandBuffer *pieces =
+        reallocarray(commands->pieces, (size_t)commands->piece_count + 1, sizeof(VkCommandBuffer));
 
     if (!pieces)
         return hs_vk_out_of_memory(device, err);
@@ -61,8 +62,8 @@ hs_status hs_vk_commands_end(hs_delegate_device *device, const hs_vk_commands *c
     return HS_OK;
 }
 
-static hs_status submit_and_wait(hs_delegate_device *device, hs_vk_commands *commands, int piece, hs_vk_queue *queue,
-                             hs_error *err)
+static hs_status submit_and_wait(hs_delegate_device *device, hs_vk_commands *commands, int piece,
+                                 hs_vk_queue *queue, hs_error *err)
 {
     const VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
                                .pCommandBuffers = &commands->pieces[piece]};
@@ -82,7 +83,8 @@ static hs_status submit_and_wait(hs_delegate_device *device, hs_vk_commands *com
     if (waited != VK_SUCCESS && waited != VK_ERROR_DEVICE_LOST)
         hs_vk_note_overdue(device, &commands->fence);
     if (waited == VK_TIMEOUT)
-        return hs_vk_fail(device, err, HS_UNAVAILABLE, "the device hangs: a submission has not ended after %g s",
+        return hs_vk_fail(device, err, HS_UNAVAILABLE,
+                          "the device hangs: a submission has not ended after %g s",
                           (double)device->timeout_ns / 1e9);
     HS_TRY(hs_vk_check(device, waited == VK_SUCCESS ? waited : VK_ERROR_DEVICE_LOST, "vkWaitForFences", err));
     /* A reset may signal the fences of work that it has dropped. The memory then holds an earlier run's
@@ -92,8 +94,8 @@ static hs_status submit_and_wait(hs_delegate_device *device, hs_vk_commands *com
     return HS_OK;
 }
 
-hs_status hs_vk_commands_run(hs_delegate_device *device, hs_vk_commands *commands, int piece, hs_vk_queue *queue,
-                             hs_error *err)
+hs_status hs_vk_commands_run(hs_delegate_device *device, hs_vk_commands *commands, int piece,
+                             hs_vk_queue *queue, hs_error *err)
 {
     if (device->is_lost)
         return hs_vk_fail(device, err, HS_UNAVAILABLE, "the device is lost");

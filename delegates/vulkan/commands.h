@@ -29,8 +29,8 @@ void hs_vk_record_barrier(const hs_vk_commands *commands, VkPipelineStageFlags e
 hs_status hs_vk_commands_end(hs_delegate_device *device, const hs_vk_commands *commands, hs_error *err);
 /* Submits a finished piece and waits for it. If that passes the device's timeout, or `has_run` is not set
  * afterwards, the device is lost. */
-hs_status hs_vk_commands_run(hs_delegate_device *device, hs_vk_commands *commands, int piece, hs_vk_queue *queue,
-                             hs_error *err);
+hs_status hs_vk_commands_run(hs_delegate_device *device, hs_vk_commands *commands, int piece,
+                             hs_vk_queue *queue, hs_error *err);
 void hs_vk_commands_free(hs_delegate_device *device, hs_vk_commands *commands);
 
 #endif

@@ -1,7 +1,7 @@
 #include "delegates/vulkan/copies.h"
 
-static hs_status emit_walk(hs_vk_lowering *l, const hs_vk_view *from, const hs_vk_view *to, const hs_vk_walk *walk,
-                           hs_vk_copy copy)
+static hs_status emit_walk(hs_vk_lowering *l, const hs_vk_view *from, const hs_vk_view *to,
+                           const hs_vk_walk *walk, hs_vk_copy copy)
 {
     hs_vk_job job = {.shader = &hs_vk_copy_shader, .inputs = {{from->tensor}}, .output = {to->tensor}};
 
@@ -25,7 +25,8 @@ hs_status hs_vk_emit_copy(hs_vk_lowering *l, const hs_vk_view *from, const hs_vk
     const hs_vk_walk walk = hs_vk_walk_of(&to->shape, (hs_vk_strides[]){from->strides, to->strides}, 2);
 
     return emit_walk(l, from, to, &walk,
-                     (hs_vk_copy){.is_quads = hs_vk_walks_quads(&walk, 0, from->offset) && hs_vk_walks_quads(&walk, 1, to->offset),
+                     (hs_vk_copy){.is_quads = hs_vk_walks_quads(&walk, 0, from->offset) &&
+                                              hs_vk_walks_quads(&walk, 1, to->offset),
                                   .kept = {walk.dims[0], walk.dims[1]}});
 }
 
@@ -64,8 +65,9 @@ hs_status hs_vk_pad_matrices(hs_vk_lowering *l, hs_vk_view *view, int64_t rows, 
         walk.strides[0][i] = i <= last ? (int32_t)from.strides.at[last - i] : 0;
         walk.strides[1][i] = i <= last ? (int32_t)view->strides.at[last - i] : 0;
     }
-    return emit_walk(l, &from, view, &walk,
-                     (hs_vk_copy){.kept = {(int32_t)from.shape.dims[last], (int32_t)from.shape.dims[last - 1]}});
+    return emit_walk(
+        l, &from, view, &walk,
+        (hs_vk_copy){.kept = {(int32_t)from.shape.dims[last], (int32_t)from.shape.dims[last - 1]}});
 }
 
 hs_status hs_vk_make_quads(hs_vk_lowering *l, hs_vk_view *view)
@@ -74,7 +76,8 @@ hs_status hs_vk_make_quads(hs_vk_lowering *l, hs_vk_view *view)
     bool is_ready = can_bind(l, view) && view->strides.at[last] == 1;
 
     if (view->shape.dims[last] % 4 != 0)
-        return hs_vk_pad_matrices(l, view, view->shape.dims[last - 1], hs_vk_round_up(view->shape.dims[last], 4));
+        return hs_vk_pad_matrices(l, view, view->shape.dims[last - 1],
+                                  hs_vk_round_up(view->shape.dims[last], 4));
     for (int axis = 0; axis < last; axis++)
         is_ready &= view->strides.at[axis] >= 0 && view->strides.at[axis] % 4 == 0;
     return is_ready ? HS_OK : hs_vk_detach(l, view);

@@ -143,12 +143,13 @@ static bool has_extension(const hs_delegate_device *device, const char *name)
 static void read_limits(hs_delegate_device *device)
 {
     const VkSubgroupFeatureFlags sums = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
-    VkPhysicalDeviceFloatControlsProperties floats = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
+    VkPhysicalDeviceFloatControlsProperties floats = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
     VkPhysicalDeviceSubgroupProperties subgroups = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES,
         has_extension(device, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME) ? &floats : NULL};
-    VkPhysicalDeviceMaintenance3Properties more = {
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES, &subgroups};
+    VkPhysicalDeviceMaintenance3Properties more = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
+                                                   &subgroups};
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &more};
     const VkPhysicalDeviceLimits *limits = &device->properties.limits;
     VkDeviceSize heap = 0;
@@ -163,10 +164,11 @@ static void read_limits(hs_delegate_device *device)
     device->memory_limit = heap / 10 * 9;
     /* The range has 32 bits, so a shader's int can count any tensor's words, with room to spare. */
     device->largest_tensor = MIN(limits->maxStorageBufferRange, device->largest_buffer) / 16 * 16;
-    /* lavapipe silently leaves all loops after so many trips. On a GPU, a longer thread would risk a reset. */
+    /* lavapipe silently leaves all loops after so many trips. On a GPU, a longer thread would risk a reset.
+     */
     device->most_trips = strstr(device->properties.deviceName, "llvmpipe") ? 65535 : 1 << 21;
-    device->has_subgroups =
-        subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT && (subgroups.supportedOperations & sums) == sums;
+    device->has_subgroups = subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT &&
+                            (subgroups.supportedOperations & sums) == sums;
     device->keeps_specials = floats.shaderSignedZeroInfNanPreserveFloat32;
     device->alignment =
         MAX(MAX(limits->minStorageBufferOffsetAlignment, limits->minTexelBufferOffsetAlignment), 64);
@@ -203,9 +205,10 @@ static hs_status create_device(hs_delegate_device *device, hs_error *err)
     /* A fault in a shader must not reach another model's tensors. Every driver has this feature. */
     const VkPhysicalDeviceFeatures features = {.robustBufferAccess = VK_TRUE};
     const char *const extension = VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME;
-    const VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1,
-                                     .pQueueCreateInfos = &queues, .enabledExtensionCount = device->keeps_specials,
-                                     .ppEnabledExtensionNames = &extension, .pEnabledFeatures = &features};
+    const VkDeviceCreateInfo info = {
+        VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,  .queueCreateInfoCount = 1,
+        .pQueueCreateInfos = &queues,          .enabledExtensionCount = device->keeps_specials,
+        .ppEnabledExtensionNames = &extension, .pEnabledFeatures = &features};
 
     HS_TRY(find_family(device, &queues.queueCount, err));
     queues.queueFamilyIndex = device->family;

@@ -28,10 +28,11 @@ hs_vk_layout hs_vk_plain_layout(int64_t count)
 
 hs_vk_layout hs_vk_matrix_layout(int64_t matrices, int64_t terms, int64_t columns, bool is_transposed)
 {
-    return (hs_vk_layout){.dims = {matrices, 1, terms, columns},
-                          .strides = {terms * columns, 0, is_transposed ? 1 : columns, is_transposed ? terms : 1},
-                          .padded_depth = terms,
-                          .may_be_small = true};
+    return (hs_vk_layout){
+        .dims = {matrices, 1, terms, columns},
+        .strides = {terms * columns, 0, is_transposed ? 1 : columns, is_transposed ? terms : 1},
+        .padded_depth = terms,
+        .may_be_small = true};
 }
 
 static int64_t count_terms(const hs_vk_layout *layout)
@@ -55,7 +56,8 @@ static int32_t exact_half(uint32_t bits)
 
     if (size == 0)
         return (int32_t)sign;
-    return exponent < -24 || exponent > 15 || digits % (1u << dropped) ? -1 : (int32_t)(sign | digits >> dropped);
+    return exponent < -24 || exponent > 15 || digits % (1u << dropped) ? -1
+                                                                       : (int32_t)(sign | digits >> dropped);
 }
 
 static int32_t narrowest_float(const char *plain, int64_t count)
@@ -72,6 +74,14 @@ static int32_t narrowest_float(const char *plain, int64_t count)
     return fits_bf16 ? HS_VK_BF16 : fits_fp16 ? HS_VK_FP16 : HS_VK_FP32;
 }
 
+static int32_t narrowest_integer(const uint8_t *plain, int64_t count, bool is_signed)
+{
+    for (int64_t i = 0; i < count; i++)
+        if ((uint8_t)(plain[i] + (is_signed ? 8 : 0)) > 15)
+            return HS_VK_BYTES;
+    return HS_VK_NIBBLES;
+}
+
 static size_t count_groups(const hs_codes *codes)
 {
     return (codes->depth + codes->group - 1) / codes->group;
@@ -84,7 +94,8 @@ static bool describe_codes(const hs_codes *codes, const hs_vk_layout *layout, hs
     bool has_groups = false, has_zeros = false;
 
     for (size_t i = 0; i < codes->columns * groups; i++) {
-        has_groups |= i % groups > 0 && (codes->scales[i] != codes->scales[i - 1] || codes->zeros[i] != codes->zeros[i - 1]);
+        has_groups |= i % groups > 0 &&
+                      (codes->scales[i] != codes->scales[i - 1] || codes->zeros[i] != codes->zeros[i - 1]);
         has_zeros |= codes->zeros[i] != (float)(1 << (codes->bits - 1));
     }
     if (has_groups && count_terms(layout) != layout->dims[DEPTH])
@@ -106,14 +117,14 @@ static hs_status measure(const hs_delegate_device *device, const hs_vk_layout *l
     const int64_t words = code_words(layout, how) + numbers * (how->flags & HS_VK_HAS_ZEROS ? 2 : 1);
 
     if (words * layout->dims[MATRICES] > (int64_t)(device->largest_tensor / HS_VK_WORD))
-        return hs_vk_fail(device, err, HS_TOO_LARGE, "a padded constant passes the device's limit of %zu bytes",
-                          device->largest_tensor);
+        return hs_vk_fail(device, err, HS_TOO_LARGE,
+                          "a padded constant passes the device's limit of %zu bytes", device->largest_tensor);
     how->matrix_words = (int32_t)words;
     return HS_OK;
 }
 
-hs_status hs_vk_source_open(const hs_delegate_device *device, const hs_value *constant, const hs_vk_layout *layout,
-                            hs_vk_source *out, hs_error *err)
+hs_status hs_vk_source_open(const hs_delegate_device *device, const hs_value *constant,
+                            const hs_vk_layout *layout, hs_vk_source *out, hs_error *err)
 {
     const hs_host *host = device->host;
     const int64_t depth = layout->dims[TAPS] * layout->dims[DEPTH];
@@ -125,7 +136,10 @@ hs_status hs_vk_source_open(const hs_delegate_device *device, const hs_value *co
         HS_TRY(host->read_codes(constant, (size_t)depth, layout->strides[COLUMNS] != 1, &out->codes, err));
     if (!out->codes.codes || !describe_codes(&out->codes, layout, &out->encoding)) {
         HS_TRY(host->read_data(constant, &out->plain, err));
-        out->encoding.format = may_be_small ? narrowest_float(out->plain, count) : HS_VK_FP32;
+        out->encoding.format = !may_be_small ? HS_VK_FP32
+                               : out->dtype == HS_F32
+                                   ? narrowest_float(out->plain, count)
+                                   : narrowest_integer(out->plain, count, out->dtype == HS_I8);
     }
     return measure(device, layout, &out->encoding, err);
 }
@@ -151,7 +165,8 @@ static void store_run(int32_t format, const int32_t *run, int64_t count, int32_t
         for (int i = 0; i < each; i++, run++)
             word |= (format == HS_VK_FP16   ? (uint32_t)exact_half((uint32_t)*run)
                      : format == HS_VK_BF16 ? (uint32_t)*run >> 16
-                                            : (uint32_t)*run) << (i * bits);
+                                            : (uint32_t)*run & ((1u << bits) - 1))
+                    << (i * bits);
         *to++ = (int32_t)word;
     }
 }
@@ -168,8 +183,9 @@ static bool encode_matrix(const hs_vk_source *source, const hs_vk_layout *layout
             int32_t run[RUN] = {0};
 
             if (at < dims[DEPTH] &&
-                !hs_vk_to_words(source->plain ? source->dtype : HS_U8, source->plain ? source->plain : source->codes.codes,
-                                (size_t)first, (size_t)strides[COLUMNS], (size_t)MIN(RUN, dims[COLUMNS] - left), run))
+                !hs_vk_to_words(source->plain ? source->dtype : HS_U8,
+                                source->plain ? source->plain : source->codes.codes, (size_t)first,
+                                (size_t)strides[COLUMNS], (size_t)MIN(RUN, dims[COLUMNS] - left), run))
                 return false;
             store_run(how->format, run, MIN(RUN, how->pitch - left),
                       to + (term * how->pitch + left) * format_bits[how->format] / 32);
@@ -178,13 +194,15 @@ static bool encode_matrix(const hs_vk_source *source, const hs_vk_layout *layout
     return true;
 }
 
-static int32_t *encode_numbers(const hs_vk_source *source, const hs_vk_layout *layout, const float *numbers, int32_t *to)
+static int32_t *encode_numbers(const hs_vk_source *source, const hs_vk_layout *layout, const float *numbers,
+                               int32_t *to)
 {
     const size_t groups = count_groups(&source->codes);
 
     for (int64_t group = 0; group * source->encoding.group < count_terms(layout); group++)
         for (int64_t column = 0; column < source->encoding.pitch; column++)
-            memcpy(to++, &numbers[(size_t)MIN(column, layout->dims[COLUMNS] - 1) * groups + (size_t)group], sizeof *to);
+            memcpy(to++, &numbers[(size_t)MIN(column, layout->dims[COLUMNS] - 1) * groups + (size_t)group],
+                   sizeof *to);
     return to;
 }
 
@@ -201,13 +219,14 @@ static void encode_codes(const hs_vk_source *source, hs_vk_layout layout, int32_
         encode_numbers(source, &layout, source->codes.zeros, to);
 }
 
-hs_status hs_vk_encode(const hs_delegate_device *device, const hs_vk_source *source, const hs_vk_layout *layout,
-                       int32_t *to, hs_error *err)
+hs_status hs_vk_encode(const hs_delegate_device *device, const hs_vk_source *source,
+                       const hs_vk_layout *layout, int32_t *to, hs_error *err)
 {
     if (!source->plain)
         encode_codes(source, *layout, to);
     for (int64_t i = 0; source->plain && i < layout->dims[MATRICES]; i++)
-        if (!encode_matrix(source, layout, i * layout->strides[MATRICES], to + i * source->encoding.matrix_words))
+        if (!encode_matrix(source, layout, i * layout->strides[MATRICES],
+                           to + i * source->encoding.matrix_words))
             return hs_vk_fail(device, err, HS_UNSUPPORTED, "a constant does not fit INT32");
     return HS_OK;
 }

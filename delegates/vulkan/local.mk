@@ -54,7 +54,7 @@ spirv: $(VULKAN_SPIRV)
 CLEANFILES += $(VULKAN_SPIRV)
 BUILT_SOURCES = $(VULKAN_SPIRV)
 
-COMPILE_SHADER = $(MKDIR_P) $(@D) && $(GLSLANG) --quiet --target-env vulkan1.1 -g0 -o $@
+COMPILE_SHADER = $(MKDIR_P) $(@D) && $(GLSLANG) --quiet --target-env vulkan1.1 -g0 -Os -o $@
 
 delegates/vulkan/shaders/subgroup_%.spv.h: delegates/vulkan/shaders/%.comp $(VULKAN_SHADER_PARTS)
 	$(AM_V_GEN)$(COMPILE_SHADER) -DSUBGROUPS --vn hs_vk_subgroup_$*_code $<

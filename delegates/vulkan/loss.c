@@ -41,6 +41,7 @@ hs_status hs_vk_check_abandoned(const hs_delegate_device *device, hs_error *err)
 {
     if (abandoned_count >= MOST_ABANDONED)
         return hs_vk_fail(device, err, HS_UNAVAILABLE,
-                          "the device has hung %d times, and only a restart frees what it held", MOST_ABANDONED);
+                          "the device has hung %d times, and only a restart frees what it held",
+                          MOST_ABANDONED);
     return HS_OK;
 }

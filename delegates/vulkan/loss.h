@@ -15,6 +15,7 @@ bool hs_vk_may_destroy(hs_delegate_device *device);
 hs_status hs_vk_check_abandoned(const hs_delegate_device *device, hs_error *err);
 
 /* It uses the variable `device`. */
-#define HS_VK_DESTROY(function, object) (hs_vk_may_destroy(device) ? function(device->handle, object, NULL) : (void)0)
+#define HS_VK_DESTROY(function, object)                                                                      \
+    (hs_vk_may_destroy(device) ? function(device->handle, object, NULL) : (void)0)
 
 #endif

@@ -13,7 +13,8 @@
 
 static const hs_vk_op *find_op(const char *name)
 {
-    static const hs_vk_op *const tables[] = {hs_vk_matmul_ops, hs_vk_window_ops, hs_vk_attention_ops, hs_vk_map_ops, hs_vk_move_ops, hs_vk_axis_ops};
+    static const hs_vk_op *const tables[] = {hs_vk_matmul_ops, hs_vk_window_ops, hs_vk_attention_ops,
+                                             hs_vk_map_ops,    hs_vk_move_ops,   hs_vk_axis_ops};
 
     for (size_t i = 0; i < HS_COUNT_OF(tables); i++)
         for (const hs_vk_op *op = tables[i]; op->name; op++)
@@ -25,8 +26,8 @@ static const hs_vk_op *find_op(const char *name)
 static hs_status check_size(hs_vk_lowering *l, int64_t count)
 {
     if ((uint64_t)count > l->device->largest_tensor / HS_VK_WORD)
-        return hs_vk_decline(l, "a tensor of %" PRId64 " elements passes the device's limit of %zu bytes", count,
-                             l->device->largest_tensor);
+        return hs_vk_decline(l, "a tensor of %" PRId64 " elements passes the device's limit of %zu bytes",
+                             count, l->device->largest_tensor);
     return HS_OK;
 }
 
@@ -104,7 +105,8 @@ static hs_status add_words(hs_vk_lowering *l, int64_t count, int *out)
     if (!program)
         return HS_OK;
 
-    hs_vk_tensor *tensors = with_room(program->tensors, program->tensor_count, &l->tensor_capacity, sizeof *tensors);
+    hs_vk_tensor *tensors =
+        with_room(program->tensors, program->tensor_count, &l->tensor_capacity, sizeof *tensors);
 
     if (!tensors)
         return hs_vk_out_of_memory(l->device, l->err);
@@ -133,7 +135,8 @@ hs_status hs_vk_add_output(hs_vk_lowering *l, hs_vk_binding *out)
     return HS_OK;
 }
 
-hs_status hs_vk_add_weights(hs_vk_lowering *l, const hs_vk_stack *stack, hs_vk_binding *out, hs_vk_encoding *out_encoding)
+hs_status hs_vk_add_weights(hs_vk_lowering *l, const hs_vk_stack *stack, hs_vk_binding *out,
+                            hs_vk_encoding *out_encoding)
 {
     *out_encoding = (hs_vk_encoding){.matrix_words = 4};
     *out = (hs_vk_binding){0};
@@ -177,8 +180,8 @@ hs_status hs_vk_view_of(hs_vk_lowering *l, const hs_value *value, hs_vk_view *ou
     } else if (!slot->view.tensor) {
         hs_vk_binding constant;
 
-        HS_TRY(hs_vk_add_weights(l, &(hs_vk_stack){{value}, 1, hs_vk_plain_layout(hs_vk_count(shape))}, &constant,
-                                 &(hs_vk_encoding){0}));
+        HS_TRY(hs_vk_add_weights(l, &(hs_vk_stack){{value}, 1, hs_vk_plain_layout(hs_vk_count(shape))},
+                                 &constant, &(hs_vk_encoding){0}));
         slot->view = hs_vk_dense_view(constant.tensor, shape);
     }
     *out = slot->view;
@@ -208,7 +211,8 @@ hs_status hs_vk_prepare(hs_vk_lowering *l, const hs_vk_shader *shader, const hs_
 {
     hs_vk_pipeline *pipeline;
 
-    return l->program ? hs_vk_model_pipeline(l->program->model, shader, *constants, &pipeline, l->err) : HS_OK;
+    return l->program ? hs_vk_model_pipeline(l->program->model, shader, *constants, &pipeline, l->err)
+                      : HS_OK;
 }
 
 static double estimate_work(const hs_vk_job *job)
@@ -217,12 +221,14 @@ static double estimate_work(const hs_vk_job *job)
     const double per_trip = 100;
 
     return job->work > 0 ? job->work
-                         : per_trip * (double)(job->trips + 3) * (double)job->workgroups * MAX(job->constants.width, HS_VK_WIDTH);
+                         : per_trip * (double)(job->trips + 3) * (double)job->workgroups *
+                               MAX(job->constants.width, HS_VK_WIDTH);
 }
 
 static hs_status bind_job(hs_vk_lowering *l, const hs_vk_job *job, hs_vk_binding *out)
 {
-    const int64_t record_words = job->shader->finds_faults ? (int64_t)sizeof(hs_vk_fault) / HS_VK_WORD : job->counters;
+    const int64_t record_words =
+        job->shader->finds_faults ? (int64_t)sizeof(hs_vk_fault) / HS_VK_WORD : job->counters;
 
     memcpy(out, job->inputs, sizeof job->inputs);
     out[HS_VK_OUTPUT] = job->output;
@@ -240,8 +246,8 @@ hs_status hs_vk_emit(hs_vk_lowering *l, const hs_vk_job *job)
     hs_delegate_program *program = l->program;
 
     if (job->trips >= l->device->most_trips)
-        return hs_vk_decline(l, "one thread would loop %" PRId64 " times, and the limit is %" PRId64, job->trips,
-                             l->device->most_trips);
+        return hs_vk_decline(l, "one thread would loop %" PRId64 " times, and the limit is %" PRId64,
+                             job->trips, l->device->most_trips);
     HS_TRY(check_size(l, job->scratch_words));
     if (!program)
         return HS_OK;

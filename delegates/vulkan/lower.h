@@ -19,7 +19,7 @@ typedef struct hs_vk_link {
 typedef struct hs_vk_slot {
     hs_vk_view view; /* of no tensor, until it has been computed */
     const hs_node *reader;
-    int reads; /* being an output of the region counts twice */
+    int reads;           /* being an output of the region counts twice */
     hs_vk_link deferred; /* with a node, if that waits to be computed with its reader */
 } hs_vk_slot;
 
@@ -55,8 +55,8 @@ typedef struct hs_vk_op {
     } types;
 } hs_vk_op;
 
-extern const hs_vk_op hs_vk_map_ops[], hs_vk_move_ops[], hs_vk_window_ops[], hs_vk_axis_ops[], hs_vk_matmul_ops[],
-    hs_vk_attention_ops[];
+extern const hs_vk_op hs_vk_map_ops[], hs_vk_move_ops[], hs_vk_window_ops[], hs_vk_axis_ops[],
+    hs_vk_matmul_ops[], hs_vk_attention_ops[];
 
 /* Values */
 

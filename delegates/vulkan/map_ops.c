@@ -13,9 +13,10 @@ static const hs_vk_shader *shader_for(hs_dtype dtype)
 /* For a function whose result always fits its type. */
 static hs_status lower_map(hs_vk_lowering *l, int function)
 {
-    return hs_vk_emit_map(l, (hs_vk_link){.shader = shader_for(l->dtype), .function = function,
-                                .alpha = l->host->float_attr(l->node, "alpha"),
-                                .beta = l->host->float_attr(l->node, "beta")});
+    return hs_vk_emit_map(l, (hs_vk_link){.shader = shader_for(l->dtype),
+                                          .function = function,
+                                          .alpha = l->host->float_attr(l->node, "alpha"),
+                                          .beta = l->host->float_attr(l->node, "beta")});
 }
 
 static hs_status lower_arithmetic(hs_vk_lowering *l, int function)
@@ -72,10 +73,14 @@ static hs_status lower_cast(hs_vk_lowering *l, int unused)
     if (to == HS_F32)
         return hs_vk_emit_map(l, (hs_vk_link){.shader = &hs_vk_map_reals_shader, .function = HS_VK_TO_REAL});
     if (to_word)
-        return hs_vk_emit_map(l, (hs_vk_link){.shader = &hs_vk_map_integers_shader, .function = HS_VK_TO_INT32});
+        return hs_vk_emit_map(l,
+                              (hs_vk_link){.shader = &hs_vk_map_integers_shader, .function = HS_VK_TO_INT32});
     if (from != HS_F32)
         return hs_vk_decline(l, "it does not wrap integers to 8 or 16 bits");
-    return hs_vk_emit_map(l, (hs_vk_link){.shader = &hs_vk_map_reals_shader, .function = HS_VK_TO_SMALL, .alpha = small[to].least, .beta = small[to].most});
+    return hs_vk_emit_map(l, (hs_vk_link){.shader = &hs_vk_map_reals_shader,
+                                          .function = HS_VK_TO_SMALL,
+                                          .alpha = small[to].least,
+                                          .beta = small[to].most});
 }
 
 const hs_vk_op hs_vk_map_ops[] = {

@@ -1,5 +1,5 @@
-/* matmul_ops.c - MatMul. Layers that have one input and differ only in their weights, as those for queries, keys
- * and values do, share a dispatch. */
+/* matmul_ops.c - MatMul. Layers that have one input and differ only in their weights, as those for queries,
+ * keys and values do, share a dispatch. */
 #include "delegates/vulkan/copies.h"
 #include "delegates/vulkan/product.h"
 
@@ -36,7 +36,8 @@ static hs_status bind_left(hs_vk_lowering *l, matmul *p)
 
 static hs_status bind_weights(hs_vk_lowering *l, const hs_value *weights, matmul *p)
 {
-    const hs_vk_stack stack = {{weights}, 1, hs_vk_matrix_layout(p->right_matrices, p->k, p->n, p->is_transposed)};
+    const hs_vk_stack stack = {
+        {weights}, 1, hs_vk_matrix_layout(p->right_matrices, p->k, p->n, p->is_transposed)};
     hs_shape words = *l->host->shape(weights);
 
     HS_TRY(hs_vk_add_weights(l, &stack, &p->products.job.inputs[1], &p->products.encoding));
@@ -108,15 +109,19 @@ static bool is_sibling(hs_vk_lowering *l, const matmul *p, const hs_node *node)
     hs_vk_epilogue other;
 
     if (!hs_vk_is_op(l, node, "MatMul") || host->input(node, 0) != hs_vk_input(l, 0) ||
-        l->slots[host->id(host->output(node, 0))].view.tensor || hs_vk_read_epilogue(l, node, &other) != HS_OK)
+        l->slots[host->id(host->output(node, 0))].view.tensor ||
+        hs_vk_read_epilogue(l, node, &other) != HS_OK)
         return false;
 
-    const hs_value *weights = host->input(node, HS_VK_WEIGHTS_INPUT), *bias = host->input(node, HS_VK_BIAS_INPUT);
+    const hs_value *weights = host->input(node, HS_VK_WEIGHTS_INPUT),
+                   *bias = host->input(node, HS_VK_BIAS_INPUT);
 
     return host->is_constant(weights) && host->shape(weights)->rank == 2 &&
-           hs_vk_count(host->shape(weights)) == p->k * p->n && (host->int_attr(node, "transpose_b") != 0) == p->is_transposed &&
-           (!bias || host->is_constant(bias)) && !(other.flags & HS_VK_HAS_RESIDUAL) && other.flags == own->flags &&
-           other.activation == own->activation && other.alpha == own->alpha && other.beta == own->beta;
+           hs_vk_count(host->shape(weights)) == p->k * p->n &&
+           (host->int_attr(node, "transpose_b") != 0) == p->is_transposed &&
+           (!bias || host->is_constant(bias)) && !(other.flags & HS_VK_HAS_RESIDUAL) &&
+           other.flags == own->flags && other.activation == own->activation && other.alpha == own->alpha &&
+           other.beta == own->beta;
 }
 
 /* The node itself comes first. Gives their number. */
@@ -135,7 +140,8 @@ static int find_siblings(hs_vk_lowering *l, const matmul *p, const hs_node **out
     return count;
 }
 
-static hs_vk_stack stack_of(const hs_vk_lowering *l, const hs_node **nodes, int count, int input, hs_vk_layout layout)
+static hs_vk_stack stack_of(const hs_vk_lowering *l, const hs_node **nodes, int count, int input,
+                            hs_vk_layout layout)
 {
     hs_vk_stack stack = {.count = count, .layout = layout};
 

@@ -7,7 +7,8 @@ hs_status hs_vk_model_open(hs_delegate_device *device, hs_delegate_model **out, 
     *out = malloc(sizeof **out);
     if (!*out)
         return hs_vk_out_of_memory(device, err);
-    **out = (hs_delegate_model){.device = device, .weights = {.device = device, .lock = PTHREAD_MUTEX_INITIALIZER}};
+    **out = (hs_delegate_model){.device = device,
+                                .weights = {.device = device, .lock = PTHREAD_MUTEX_INITIALIZER}};
     return HS_OK;
 }
 
@@ -20,8 +21,8 @@ void hs_vk_model_close(hs_delegate_model *model)
     free(model);
 }
 
-hs_status hs_vk_model_pipeline(hs_delegate_model *model, const hs_vk_shader *shader, hs_vk_constants constants,
-                               hs_vk_pipeline **out, hs_error *err)
+hs_status hs_vk_model_pipeline(hs_delegate_model *model, const hs_vk_shader *shader,
+                               hs_vk_constants constants, hs_vk_pipeline **out, hs_error *err)
 {
     constants.width = constants.width ? constants.width : HS_VK_WIDTH;
     constants.lanes = constants.lanes ? constants.lanes : 1;

@@ -18,7 +18,7 @@ hs_status hs_vk_model_open(hs_delegate_device *device, hs_delegate_model **out, 
 void hs_vk_model_close(hs_delegate_model *model);
 
 /* Gives a pipeline that lasts as long as the model, so no later variant has to build it again. */
-hs_status hs_vk_model_pipeline(hs_delegate_model *model, const hs_vk_shader *shader, hs_vk_constants constants,
-                               hs_vk_pipeline **out, hs_error *err);
+hs_status hs_vk_model_pipeline(hs_delegate_model *model, const hs_vk_shader *shader,
+                               hs_vk_constants constants, hs_vk_pipeline **out, hs_error *err);
 
 #endif

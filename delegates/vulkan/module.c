@@ -31,7 +31,8 @@ static hs_status open_device(const hs_host *host, const hs_device_setup *setup, 
 
     if (!device)
         return host->report(err, HS_NO_MEMORY, "out of memory");
-    *device = (hs_delegate_device){.host = host, .owner = setup->owner, .log = setup->log, .overdue_lock = PTHREAD_MUTEX_INITIALIZER};
+    *device = (hs_delegate_device){
+        .host = host, .owner = setup->owner, .log = setup->log, .overdue_lock = PTHREAD_MUTEX_INITIALIZER};
 
     const hs_status status = start(device, setup, err);
 
@@ -60,7 +61,8 @@ const hs_delegate hs_delegate_module = {
     .abi_version = HS_DELEGATE_ABI,
     .narrows_int64 = true,
     .uses_cache = true,
-    .option_keys = (const char *const[]){"device", "memory", "operands", "tiles", "timeout_seconds", "max_memory_bytes", NULL},
+    .option_keys = (const char *const[]){"device", "memory", "operands", "tiles", "timeout_seconds",
+                                         "max_memory_bytes", NULL},
     .keeps = (const char *const[]){"DepthToSpace", "Attention", NULL},
     .open = open_device,
     .close = close_device,

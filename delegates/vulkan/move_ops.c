@@ -42,8 +42,12 @@ static hs_status lower_depth_to_space(hs_vk_lowering *l, int unused)
     const bool channels_first = hs_vk_attr(l, "channels_first");
     const int64_t across = channels_first ? plane : channels * plane;
     const hs_shape spread = {6, {l->y->dims[0], channels, height, block, width, block}};
-    const int64_t strides[] = {
-        l->x->dims[1] * plane, channels_first ? block * block * plane : plane, width, block * across, 1, across};
+    const int64_t strides[] = {l->x->dims[1] * plane,
+                               channels_first ? block * block * plane : plane,
+                               width,
+                               block * across,
+                               1,
+                               across};
     hs_vk_view view;
 
     (void)unused;
@@ -124,9 +128,10 @@ static hs_status lower_pad(hs_vk_lowering *l, int unused)
 {
     static const char *const modes[] = {
         [HS_VK_FILL] = "constant", [HS_VK_EDGE] = "edge", [HS_VK_REFLECT] = "reflect", [HS_VK_WRAP] = "wrap"};
-    hs_vk_job job = {.shader = &hs_vk_pad_shader,
-                     .sizes.pad = {.count = (int32_t)hs_vk_count(l->y), .has_filler = hs_vk_input(l, 2) != NULL},
-                     .trips = HS_VK_PAD_AXES};
+    hs_vk_job job = {
+        .shader = &hs_vk_pad_shader,
+        .sizes.pad = {.count = (int32_t)hs_vk_count(l->y), .has_filler = hs_vk_input(l, 2) != NULL},
+        .trips = HS_VK_PAD_AXES};
     hs_vk_pad *pad = &job.sizes.pad;
     int32_t before[HS_MAX_RANK] = {0}, after[HS_MAX_RANK] = {0};
 
@@ -166,7 +171,8 @@ static hs_status emit_gather(hs_vk_lowering *l, const hs_shape *shape, const hs_
 /* A table of weights stays as small as the file has it. It lies as a product that is tied to it wants it. */
 static hs_status try_small_table(hs_vk_lowering *l, bool *out_is_done)
 {
-    const hs_vk_stack stack = {{hs_vk_input(l, 0)}, 1, hs_vk_matrix_layout(1, l->x->dims[1], l->x->dims[0], true), true};
+    const hs_vk_stack stack = {
+        {hs_vk_input(l, 0)}, 1, hs_vk_matrix_layout(1, l->x->dims[1], l->x->dims[0], true), true};
     hs_vk_job job = {.shader = &hs_vk_table_shader};
     hs_vk_encoding encoding;
 
@@ -180,7 +186,9 @@ static hs_status try_small_table(hs_vk_lowering *l, bool *out_is_done)
                                     .terms = (int32_t)l->x->dims[1],
                                     .w_pitch = encoding.pitch,
                                     .group = encoding.group,
-                                    .flags = encoding.flags};
+                                    .flags = encoding.flags | (l->dtype == HS_F32  ? HS_VK_ON_REALS
+                                                               : l->dtype == HS_I8 ? HS_VK_IS_SIGNED
+                                                                                   : 0)};
     HS_TRY(hs_vk_dense_input(l, 1, &job.inputs[0]));
     return emit_for_each(l, 0, &job);
 }
@@ -194,7 +202,8 @@ static hs_status lower_gather(hs_vk_lowering *l, int unused)
     bool is_done = false;
 
     (void)unused;
-    if (axis == 0 && l->x->rank == 2 && l->dtype == HS_F32 && l->host->is_constant(hs_vk_input(l, 0)))
+    if (axis == 0 && l->x->rank == 2 && (l->dtype == HS_F32 || l->dtype == HS_I8 || l->dtype == HS_U8) &&
+        l->host->is_constant(hs_vk_input(l, 0)))
         HS_TRY(try_small_table(l, &is_done));
     if (is_done)
         return HS_OK;
@@ -236,7 +245,8 @@ static hs_status lower_blend(hs_vk_lowering *l, int unused)
                                .taps = (int32_t)l->host->shape(hs_vk_input(l, 1))->dims[1]};
 
     (void)unused;
-    return emit_for_each(l, 3, &(hs_vk_job){.shader = &hs_vk_blend_shader, .sizes.blend = blend, .trips = blend.taps + 1});
+    return emit_for_each(
+        l, 3, &(hs_vk_job){.shader = &hs_vk_blend_shader, .sizes.blend = blend, .trips = blend.taps + 1});
 }
 
 const hs_vk_op hs_vk_move_ops[] = {

@@ -28,8 +28,9 @@ static hs_status read_number(const hs_delegate_device *device, const hs_device_s
         return HS_OK;
     *number = strtod(given, &end);
     if (*end || !(*number >= least && *number <= most))
-        return hs_vk_fail(device, err, HS_INVALID, "\"%s\" is \"%s\"; it must be a number from %.16g to %.16g", key,
-                          given, least, most);
+        return hs_vk_fail(device, err, HS_INVALID,
+                          "\"%s\" is \"%s\"; it must be a number from %.16g to %.16g", key, given, least,
+                          most);
     return HS_OK;
 }
 

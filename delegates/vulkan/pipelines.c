@@ -14,7 +14,8 @@ static hs_status create_layouts(hs_delegate_device *device, hs_vk_pipelines *all
                                                  .pBindings = bindings};
     const VkPushConstantRange sizes = {VK_SHADER_STAGE_COMPUTE_BIT, 0, HS_VK_SIZES_BYTES};
     const VkPipelineLayoutCreateInfo layout = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                               .setLayoutCount = 1, .pSetLayouts = &all->bindings, .pushConstantRangeCount = 1, .pPushConstantRanges = &sizes};
+                                               .setLayoutCount = 1, .pSetLayouts = &all->bindings,
+                                               .pushConstantRangeCount = 1, .pPushConstantRanges = &sizes};
 
     for (uint32_t i = 0; i < set.bindingCount; i++)
         bindings[i] = (VkDescriptorSetLayoutBinding){
@@ -50,10 +51,11 @@ void hs_vk_pipelines_close(hs_delegate_device *device)
     free(all);
 }
 
-static hs_status create_module(const hs_delegate_device *device, const hs_vk_shader *shader, VkShaderModule *out,
-                               hs_error *err)
+static hs_status create_module(const hs_delegate_device *device, const hs_vk_shader *shader,
+                               VkShaderModule *out, hs_error *err)
 {
-    VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shader->code_bytes};
+    VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                     .codeSize = shader->code_bytes};
     uint32_t *changed = device->keeps_specials ? hs_vk_keep_specials(shader->code, &info.codeSize) : NULL;
 
     if (device->keeps_specials && !changed)
@@ -88,12 +90,14 @@ static hs_status build(hs_delegate_device *device, hs_vk_pipeline *pipeline, hs_
     return hs_vk_check(device, result, "vkCreateComputePipelines", err);
 }
 
-bool hs_vk_pipeline_is(const hs_vk_pipeline *pipeline, const hs_vk_shader *shader, const hs_vk_constants *constants)
+bool hs_vk_pipeline_is(const hs_vk_pipeline *pipeline, const hs_vk_shader *shader,
+                       const hs_vk_constants *constants)
 {
     return pipeline->shader == shader && memcmp(&pipeline->constants, constants, sizeof *constants) == 0;
 }
 
-static hs_vk_pipeline *share(hs_vk_pipelines *all, const hs_vk_shader *shader, const hs_vk_constants *constants)
+static hs_vk_pipeline *share(hs_vk_pipelines *all, const hs_vk_shader *shader,
+                             const hs_vk_constants *constants)
 {
     pthread_mutex_lock(&all->lock);
 

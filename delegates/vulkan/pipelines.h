@@ -27,7 +27,8 @@ typedef struct hs_vk_pipelines {
 hs_status hs_vk_pipelines_open(hs_delegate_device *device, const char *cache_folder, hs_error *err);
 void hs_vk_pipelines_close(hs_delegate_device *device);
 
-bool hs_vk_pipeline_is(const hs_vk_pipeline *pipeline, const hs_vk_shader *shader, const hs_vk_constants *constants);
+bool hs_vk_pipeline_is(const hs_vk_pipeline *pipeline, const hs_vk_shader *shader,
+                       const hs_vk_constants *constants);
 hs_status hs_vk_pipeline_acquire(hs_delegate_device *device, const hs_vk_shader *shader,
                                  const hs_vk_constants *constants, hs_vk_pipeline **out, hs_error *err);
 void hs_vk_pipeline_release(hs_delegate_device *device, hs_vk_pipeline *pipeline);

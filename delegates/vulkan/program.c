@@ -75,8 +75,9 @@ static hs_status place_intermediates(const hs_delegate_device *device, hs_delega
 
 static bool overlap(const hs_vk_tensor *a, const hs_vk_tensor *b)
 {
-    return !a->weight && !b->weight && MAX(a->extent.offset, b->extent.offset) <
-           MIN(a->extent.offset + a->extent.bytes, b->extent.offset + b->extent.bytes);
+    return !a->weight && !b->weight &&
+           MAX(a->extent.offset, b->extent.offset) <
+               MIN(a->extent.offset + a->extent.bytes, b->extent.offset + b->extent.bytes);
 }
 
 static bool writes_what_it_uses(const hs_delegate_program *program, const hs_vk_dispatch *writer,
@@ -84,7 +85,8 @@ static bool writes_what_it_uses(const hs_delegate_program *program, const hs_vk_
 {
     for (int written = HS_VK_OUTPUT; written < HS_VK_BINDINGS; written++)
         for (int used = 0; used < HS_VK_BINDINGS; used++)
-            if (overlap(&program->tensors[writer->bindings[written].tensor], &program->tensors[user->bindings[used].tensor]))
+            if (overlap(&program->tensors[writer->bindings[written].tensor],
+                        &program->tensors[user->bindings[used].tensor]))
                 return true;
     return false;
 }
@@ -107,19 +109,20 @@ static void place_barriers(hs_delegate_program *program)
 
 /* The whole */
 
-hs_status hs_vk_program_create(hs_delegate_model *model, int input_count, int output_count, hs_delegate_program **out,
-                               hs_error *err)
+hs_status hs_vk_program_create(hs_delegate_model *model, int input_count, int output_count,
+                               hs_delegate_program **out, hs_error *err)
 {
     hs_delegate_program *program = malloc(sizeof *program);
 
     if (!program)
         return hs_vk_out_of_memory(model->device, err);
-    *program = (hs_delegate_program){.model = model,
-                                     .tensors = calloc(1, sizeof *program->tensors),
-                                     .ports = calloc((size_t)input_count + (size_t)output_count + 1, sizeof *program->ports),
-                                     .input_count = input_count,
-                                     .output_count = output_count,
-                                     .recordings = hs_vk_recordings_create()};
+    *program = (hs_delegate_program){
+        .model = model,
+        .tensors = calloc(1, sizeof *program->tensors),
+        .ports = calloc((size_t)input_count + (size_t)output_count + 1, sizeof *program->ports),
+        .input_count = input_count,
+        .output_count = output_count,
+        .recordings = hs_vk_recordings_create()};
     if (!program->tensors || !program->ports || !program->recordings) {
         hs_vk_program_free(program);
         return hs_vk_out_of_memory(model->device, err);

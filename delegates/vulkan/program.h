@@ -51,8 +51,8 @@ struct hs_delegate_program {
 };
 
 /* Makes a program that has nothing in it yet. */
-hs_status hs_vk_program_create(hs_delegate_model *model, int input_count, int output_count, hs_delegate_program **out,
-                               hs_error *err);
+hs_status hs_vk_program_create(hs_delegate_model *model, int input_count, int output_count,
+                               hs_delegate_program **out, hs_error *err);
 /* Once it has all its dispatches, this places its tensors and barriers. */
 hs_status hs_vk_program_finish(hs_delegate_program *program, hs_error *err);
 void hs_vk_program_free(hs_delegate_program *program);

@@ -58,8 +58,8 @@ void hs_vk_recordings_free(hs_delegate_device *device, hs_vk_recordings *recordi
 
 /* Descriptors */
 
-static VkDescriptorBufferInfo range_of(const hs_delegate_program *program, const hs_vk_dispatch *dispatch, uint32_t index,
-                                       const hs_delegate_context *context)
+static VkDescriptorBufferInfo range_of(const hs_delegate_program *program, const hs_vk_dispatch *dispatch,
+                                       uint32_t index, const hs_delegate_context *context)
 {
     /* A binding that is not used must still be valid. */
     const uint32_t stand_in = index < HS_VK_OUTPUT ? 0 : HS_VK_OUTPUT;
@@ -67,8 +67,9 @@ static VkDescriptorBufferInfo range_of(const hs_delegate_program *program, const
     const hs_vk_tensor *tensor = &program->tensors[binding->tensor];
     const size_t start = (size_t)binding->start * HS_VK_WORD;
     const VkDescriptorBufferInfo whole =
-        tensor->weight ? hs_vk_weight_range(tensor->weight)
-                       : (VkDescriptorBufferInfo){context->arena.handle, tensor->extent.offset, tensor->extent.bytes};
+        tensor->weight
+            ? hs_vk_weight_range(tensor->weight)
+            : (VkDescriptorBufferInfo){context->arena.handle, tensor->extent.offset, tensor->extent.bytes};
 
     return (VkDescriptorBufferInfo){whole.buffer, whole.offset + start, whole.range - start};
 }
@@ -76,9 +77,9 @@ static VkDescriptorBufferInfo range_of(const hs_delegate_program *program, const
 static hs_status bind_texels(const hs_delegate_device *device, const VkDescriptorBufferInfo *range,
                              VkWriteDescriptorSet write, recording *r, hs_error *err)
 {
-    const VkBufferViewCreateInfo buffer_view = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
-                                                .buffer = range->buffer, .format = VK_FORMAT_R32G32B32A32_SFLOAT,
-                                                .offset = range->offset, .range = range->range};
+    const VkBufferViewCreateInfo buffer_view = {
+        VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO, .buffer = range->buffer,
+        .format = VK_FORMAT_R32G32B32A32_SFLOAT, .offset = range->offset, .range = range->range};
 
     HS_VK_TRY(vkCreateBufferView, device->handle, &buffer_view, NULL, &r->buffer_views[r->buffer_view_count]);
     write.dstBinding += HS_VK_BINDINGS;
@@ -89,7 +90,8 @@ static hs_status bind_texels(const hs_delegate_device *device, const VkDescripto
 }
 
 static hs_status describe(const hs_delegate_program *program, const hs_vk_dispatch *dispatch,
-                                 const hs_delegate_context *context, recording *r, VkDescriptorSet *out, hs_error *err)
+                          const hs_delegate_context *context, recording *r, VkDescriptorSet *out,
+                          hs_error *err)
 {
     const hs_delegate_device *device = context->device;
     const VkDescriptorSetAllocateInfo one = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL, r->sets, 1,
@@ -122,8 +124,8 @@ typedef struct recorder {
     hs_error *err;
 } recorder;
 
-static void record_workgroups(const recorder *rec, const hs_vk_dispatch *dispatch, VkDescriptorSet set, int32_t first,
-                              int32_t count)
+static void record_workgroups(const recorder *rec, const hs_vk_dispatch *dispatch, VkDescriptorSet set,
+                              int32_t first, int32_t count)
 {
     VkCommandBuffer buffer = rec->commands->buffer;
     VkPipelineLayout layout = rec->device->pipelines->layout;
@@ -161,11 +163,12 @@ static hs_status record_dispatch(recorder *rec, const hs_vk_dispatch *dispatch, 
     return HS_OK;
 }
 
-static void record_copy(const hs_vk_commands *commands, const hs_vk_buffer *from, const hs_vk_buffer *to, size_t start,
-                        size_t end)
+static void record_copy(const hs_vk_commands *commands, const hs_vk_buffer *from, const hs_vk_buffer *to,
+                        size_t start, size_t end)
 {
     if (start < end)
-        vkCmdCopyBuffer(commands->buffer, from->handle, to->handle, 1, &(VkBufferCopy){start, start, end - start});
+        vkCmdCopyBuffer(commands->buffer, from->handle, to->handle, 1,
+                        &(VkBufferCopy){start, start, end - start});
 }
 
 static void record_timestamp(const hs_vk_recorded *recorded, int index)
@@ -173,14 +176,16 @@ static void record_timestamp(const hs_vk_recorded *recorded, int index)
     if (!recorded->timestamps)
         return;
     hs_vk_record_barrier(&recorded->commands, HS_VK_SHADERS, HS_VK_SHADERS);
-    vkCmdWriteTimestamp(recorded->commands.buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, recorded->timestamps, (uint32_t)index);
+    vkCmdWriteTimestamp(recorded->commands.buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, recorded->timestamps,
+                        (uint32_t)index);
 }
 
 static hs_status begin(hs_delegate_device *device, uint32_t dispatch_count, recording *r, hs_error *err)
 {
     const uint32_t count = dispatch_count + 1;
-    const VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * HS_VK_BINDINGS},
-                                          {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, count * HS_VK_TEXEL_INPUTS}};
+    const VkDescriptorPoolSize sizes[] = {
+        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * HS_VK_BINDINGS},
+        {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, count * HS_VK_TEXEL_INPUTS}};
     const VkDescriptorPoolCreateInfo sets = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = count,
                                              .poolSizeCount = HS_COUNT_OF(sizes), .pPoolSizes = sizes};
     const VkQueryPoolCreateInfo timestamps = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
@@ -220,7 +225,8 @@ static hs_status record(const hs_delegate_program *program, const hs_delegate_co
     }
     if (is_staged) {
         hs_vk_record_barrier(commands, HS_VK_SHADERS, HS_VK_COPIES);
-        record_copy(commands, &context->arena, &context->staging, program->faults_start, program->outputs_end);
+        record_copy(commands, &context->arena, &context->staging, program->faults_start,
+                    program->outputs_end);
     }
     hs_vk_record_barrier(commands, is_staged ? HS_VK_COPIES : HS_VK_SHADERS, HS_VK_HOST);
     HS_TRY(hs_vk_commands_end(device, commands, err));
@@ -249,7 +255,7 @@ static recording *find_or_add(const hs_delegate_program *program, uint64_t conte
 }
 
 hs_status hs_vk_record(const hs_delegate_program *program, const hs_delegate_context *context, bool is_timed,
-                         hs_vk_recorded **out, hs_error *err)
+                       hs_vk_recorded **out, hs_error *err)
 {
     recording *r = find_or_add(program, context->id, is_timed);
 

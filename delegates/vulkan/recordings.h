@@ -4,8 +4,8 @@
  * command buffer refers to that arena, so it is recorded again after the arena has been replaced by a larger
  * one.
  *
- * Drivers reset a device whose submission takes more than half a second or so. A long program is therefore cut
- * into pieces, within a dispatch if need be.
+ * Drivers reset a device whose submission takes more than half a second or so. A long program is therefore
+ * cut into pieces, within a dispatch if need be.
  *
  * Ownership: recordings belong to the program, so they are freed when a variant is evicted.
  * Threads:   several workers may look up their recordings at the same time. */

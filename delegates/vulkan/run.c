@@ -64,33 +64,36 @@ static hs_status check_faults(const hs_delegate_program *program, const hs_deleg
     return HS_OK;
 }
 
-static hs_status report_times(const hs_delegate_program *program, const hs_delegate_device *device, VkQueryPool timestamps,
-                              const hs_buffers *buffers, hs_error *err)
+static hs_status report_times(const hs_delegate_program *program, const hs_delegate_device *device,
+                              VkQueryPool timestamps, const hs_buffers *buffers, hs_error *err)
 {
     for (int i = 0; i < program->dispatch_count; i++) {
         const hs_vk_dispatch *dispatch = &program->dispatches[i];
         uint64_t ticks[2];
         char name[128];
 
-        HS_VK_TRY(vkGetQueryPoolResults, device->handle, timestamps, (uint32_t)i, 2, sizeof ticks, ticks, sizeof *ticks,
-                  VK_QUERY_RESULT_64_BIT);
-        snprintf(name, sizeof name, "%s: %s, %d workgroups", dispatch->op, dispatch->detail, dispatch->workgroups);
-        device->host->report_dispatch(buffers, name,
-                                      (double)((ticks[1] - ticks[0]) & UINT64_MAX >> (64 - device->timestamp_bits)) *
-                                          device->properties.limits.timestampPeriod);
+        HS_VK_TRY(vkGetQueryPoolResults, device->handle, timestamps, (uint32_t)i, 2, sizeof ticks, ticks,
+                  sizeof *ticks, VK_QUERY_RESULT_64_BIT);
+        snprintf(name, sizeof name, "%s: %s, %d workgroups", dispatch->op, dispatch->detail,
+                 dispatch->workgroups);
+        device->host->report_dispatch(
+            buffers, name,
+            (double)((ticks[1] - ticks[0]) & UINT64_MAX >> (64 - device->timestamp_bits)) *
+                device->properties.limits.timestampPeriod);
     }
     return HS_OK;
 }
 
-static hs_status run_pieces(const hs_delegate_context *context, hs_vk_commands *commands, const hs_buffers *buffers,
-                            hs_error *err)
+static hs_status run_pieces(const hs_delegate_context *context, hs_vk_commands *commands,
+                            const hs_buffers *buffers, hs_error *err)
 {
     hs_delegate_device *device = context->device;
 
     for (int piece = 0; piece < commands->piece_count; piece++) {
         if (device->host->is_cancelled(buffers))
             return hs_vk_fail(device, err, HS_CANCELLED, "the run was cancelled");
-        HS_TRY(hs_vk_commands_run(device, commands, piece, &device->queues[context->id % device->queue_count], err));
+        HS_TRY(hs_vk_commands_run(device, commands, piece, &device->queues[context->id % device->queue_count],
+                                  err));
     }
     return HS_OK;
 }
@@ -109,7 +112,8 @@ hs_status hs_vk_run(const hs_delegate_program *program, hs_delegate_context *con
     char *edges;
 
     HS_TRY(make_room(program, context, &edges, err));
-    HS_TRY(hs_vk_record(program, context, buffers->is_profiled && device->timestamp_bits > 0, &recorded, err));
+    HS_TRY(
+        hs_vk_record(program, context, buffers->is_profiled && device->timestamp_bits > 0, &recorded, err));
     for (int i = 0; i < program->input_count; i++)
         if (!hs_vk_to_words(buffers->inputs[i].dtype, buffers->inputs[i].data, 0, 1, inputs[i].count,
                             words_of(program, &inputs[i], edges)))

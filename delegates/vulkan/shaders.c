@@ -24,7 +24,9 @@
 #include "delegates/vulkan/shaders/window_product_shared.spv.h"
 #include "delegates/vulkan/shaders/window_product_texels.spv.h"
 
-#define SHADER(name, faults) const hs_vk_shader hs_vk_##name##_shader = {#name, hs_vk_##name##_code, sizeof hs_vk_##name##_code, faults}
+#define SHADER(name, faults)                                                                                 \
+    const hs_vk_shader hs_vk_##name##_shader = {#name, hs_vk_##name##_code, sizeof hs_vk_##name##_code,      \
+                                                faults}
 
 SHADER(attention, false);
 SHADER(blend, false);

@@ -56,13 +56,14 @@ typedef struct hs_vk_shader {
     bool finds_faults;
 } hs_vk_shader;
 
-/* One whose name starts with "window_" or "subgroup_" is the plain shader, compiled with WINDOWED or SUBGROUPS. */
+/* One whose name starts with "window_" or "subgroup_" is the plain shader, compiled with WINDOWED or
+ * SUBGROUPS. */
 extern const hs_vk_shader hs_vk_attention_shader, hs_vk_blend_shader, hs_vk_copy_shader, hs_vk_extreme_shader,
-    hs_vk_gather_shader, hs_vk_map_integers_shader, hs_vk_map_reals_shader, hs_vk_norm_shader, hs_vk_pad_shader,
-    hs_vk_product_shared_shader, hs_vk_product_texels_shader, hs_vk_product_vector_shader, hs_vk_scan_shader,
-    hs_vk_softmax_shader, hs_vk_stencil_shader, hs_vk_subgroup_norm_shader, hs_vk_subgroup_softmax_shader,
-    hs_vk_subgroup_total_shader, hs_vk_table_shader, hs_vk_total_shader, hs_vk_window_product_shared_shader,
-    hs_vk_window_product_texels_shader;
+    hs_vk_gather_shader, hs_vk_map_integers_shader, hs_vk_map_reals_shader, hs_vk_norm_shader,
+    hs_vk_pad_shader, hs_vk_product_shared_shader, hs_vk_product_texels_shader, hs_vk_product_vector_shader,
+    hs_vk_scan_shader, hs_vk_softmax_shader, hs_vk_stencil_shader, hs_vk_subgroup_norm_shader,
+    hs_vk_subgroup_softmax_shader, hs_vk_subgroup_total_shader, hs_vk_table_shader, hs_vk_total_shader,
+    hs_vk_window_product_shared_shader, hs_vk_window_product_texels_shader;
 
 /* What a shader that finds faults writes in its record. */
 typedef struct hs_vk_fault {

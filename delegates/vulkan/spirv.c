@@ -26,7 +26,8 @@ uint32_t *hs_vk_keep_specials(const uint32_t *code, size_t *bytes)
     const struct {
         uint32_t capability[2], extension;
         char name[24];
-    } needs = {{INSTRUCTION(OP_CAPABILITY, 2), CAPABILITY_KEEPS_SPECIALS}, INSTRUCTION(OP_EXTENSION, 7),
+    } needs = {{INSTRUCTION(OP_CAPABILITY, 2), CAPABILITY_KEEPS_SPECIALS},
+               INSTRUCTION(OP_EXTENSION, 7),
                "SPV_KHR_float_controls"};
     size_t capabilities_end = HEADER_WORDS, entry = HEADER_WORDS;
 

@@ -45,16 +45,20 @@ typedef struct trial {
 /* The operands are whatever the arena holds. */
 static hs_status lower_trial(hs_vk_lowering *l, const trial *t, int repeats)
 {
-    const int32_t height = hs_vk_tiles[t->tile].height, width = hs_vk_tiles[t->tile].width, across = MAX(t->across, 1);
-    hs_vk_products products = {
-        .job.sizes.product = {.pixels = height, .filters = width, .terms = TERMS, .x_pitch = TERMS, .y_pitch = width,
-                              .batch = {.y_step = height * width,
-                                        .batch_dims = {across, t->down, 1, 1},
-                                        .x_steps = {0, t->across ? height * TERMS : 0},
-                                        .w_steps = {width}}},
-        .batch = (int64_t)t->down * across,
-        .encoding.pitch = width * across,
-        .epilogue = {.activation = HS_VK_CLIP}};
+    const int32_t height = hs_vk_tiles[t->tile].height, width = hs_vk_tiles[t->tile].width,
+                  across = MAX(t->across, 1);
+    hs_vk_products products = {.job.sizes.product = {.pixels = height,
+                                                     .filters = width,
+                                                     .terms = TERMS,
+                                                     .x_pitch = TERMS,
+                                                     .y_pitch = width,
+                                                     .batch = {.y_step = height * width,
+                                                               .batch_dims = {across, t->down, 1, 1},
+                                                               .x_steps = {0, t->across ? height * TERMS : 0},
+                                                               .w_steps = {width}}},
+                               .batch = (int64_t)t->down * across,
+                               .encoding.pitch = width * across,
+                               .epilogue = {.activation = HS_VK_CLIP}};
     hs_vk_view x, w, y;
 
     HS_TRY(hs_vk_add_tensor(l, &(hs_shape){3, {t->across ? t->down : 1, height, TERMS}}, &x));

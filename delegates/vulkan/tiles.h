@@ -8,7 +8,7 @@
 enum {
     HS_VK_VECTOR_TILE, /* for the matrix-vector shader, which has no window */
     HS_VK_BASIC_TILE,  /* every device can run it */
-    HS_VK_TILE_COUNT = 9
+    HS_VK_TILE_COUNT = 7
 };
 
 typedef struct hs_vk_tile {

@@ -27,15 +27,18 @@ static void guess(const hs_delegate_device *device, hs_vk_timings *out)
         const hs_vk_tile *tile = &hs_vk_tiles[i];
         const float reads_per_term = 1 / (float)tile->rows + 1 / (float)(4 * tile->quads);
 
-        out->tiles[i].is_usable = hs_vk_tile_fits(device, tile) && (!hs_vk_is_software(device) || i < SOFTWARE_TILES);
-        out->tiles[i].crowded_ns = ns_per_term * (float)(tile->height * tile->width * tile->stride) * (1 + 2 * reads_per_term);
+        out->tiles[i].is_usable =
+            hs_vk_tile_fits(device, tile) && (!hs_vk_is_software(device) || i < SOFTWARE_TILES);
+        out->tiles[i].crowded_ns =
+            ns_per_term * (float)(tile->height * tile->width * tile->stride) * (1 + 2 * reads_per_term);
         out->tiles[i].alone_ns = out->tiles[i].crowded_ns + wait_ns;
     }
 }
 
 /* Measuring */
 
-/* Vulkan does not tell how many units a device has. But once there are more workgroups, two must share one. */
+/* Vulkan does not tell how many units a device has. But once there are more workgroups, two must share one.
+ */
 static hs_status count_units(hs_vk_stopwatch *watch, int tile, int32_t *out)
 {
     int32_t fitting = 1, too_many = 0;
@@ -90,7 +93,8 @@ static hs_status measure(hs_delegate_device *device, hs_vk_timings *timings, hs_
         status = measure_with(&watch, timings);
     hs_vk_stopwatch_close(&watch);
     if (status == HS_OK)
-        hs_vk_log(device, false, "timed its tiles in %.2f s: %d units, and up to %.0f billion multiply-adds a second",
+        hs_vk_log(device, false,
+                  "timed its tiles in %.2f s: %d units, and up to %.0f billion multiply-adds a second",
                   watch.spent_ns / 1e9, timings->units, hs_vk_multiply_adds_per_ns(timings));
     return status;
 }
@@ -105,18 +109,21 @@ typedef struct kept_timings {
 /* Timings hold only for the shaders and tiles that were timed. */
 static uint64_t stamp_of(const hs_delegate_device *device)
 {
-    const hs_vk_shader *shader = device->prefers_texels ? &hs_vk_product_texels_shader : &hs_vk_product_shared_shader;
+    const hs_vk_shader *shader =
+        device->prefers_texels ? &hs_vk_product_texels_shader : &hs_vk_product_shared_shader;
 
     return hs_vk_checksum(shader->code, shader->code_bytes) ^ hs_vk_checksum(hs_vk_tiles, sizeof hs_vk_tiles);
 }
 
 static bool are_possible(const hs_vk_timings *timings, const hs_vk_timings *guessed)
 {
-    bool are_so = timings->units >= 1 && timings->units <= MOST_UNITS && timings->tiles[HS_VK_BASIC_TILE].is_usable;
+    bool are_so =
+        timings->units >= 1 && timings->units <= MOST_UNITS && timings->tiles[HS_VK_BASIC_TILE].is_usable;
 
     for (int i = 0; i < HS_VK_TILE_COUNT; i++)
-        are_so &= (guessed->tiles[i].is_usable || !timings->tiles[i].is_usable) && timings->tiles[i].alone_ns > 0 &&
-                  timings->tiles[i].crowded_ns > 0 && timings->tiles[i].alone_ns + timings->tiles[i].crowded_ns < 1e9f;
+        are_so &= (guessed->tiles[i].is_usable || !timings->tiles[i].is_usable) &&
+                  timings->tiles[i].alone_ns > 0 && timings->tiles[i].crowded_ns > 0 &&
+                  timings->tiles[i].alone_ns + timings->tiles[i].crowded_ns < 1e9f;
     return are_so;
 }
 
@@ -124,8 +131,8 @@ static bool recall(hs_delegate_device *device, const char *path)
 {
     size_t bytes = 0;
     kept_timings *kept = hs_vk_cache_file_read(device, path, 4096, &bytes);
-    const bool is_good =
-        bytes == sizeof *kept && kept->stamp == stamp_of(device) && are_possible(&kept->timings, device->timings);
+    const bool is_good = bytes == sizeof *kept && kept->stamp == stamp_of(device) &&
+                         are_possible(&kept->timings, device->timings);
 
     if (is_good)
         *device->timings = kept->timings;
@@ -166,8 +173,9 @@ static hs_status keep_one_tile(hs_delegate_device *device, const char *wanted, h
             snprintf(listing + strlen(listing), sizeof listing - strlen(listing), " \"%s\"", name);
     }
     if (!is_found)
-        return hs_vk_fail(device, err, HS_INVALID, "\"tiles\" is \"%s\"; it must be \"timed\", \"untimed\" or one of%s",
-                          wanted, listing);
+        return hs_vk_fail(device, err, HS_INVALID,
+                          "\"tiles\" is \"%s\"; it must be \"timed\", \"untimed\" or one of%s", wanted,
+                          listing);
     return HS_OK;
 }
 

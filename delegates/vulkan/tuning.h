@@ -1,4 +1,5 @@
-/* tuning.h - gives a device its timings: measured on it, read from the cache folder, or guessed from its kind. */
+/* tuning.h - gives a device its timings: measured on it, read from the cache folder, or guessed from its
+ * kind. */
 #ifndef HS_VULKAN_TUNING_H
 #define HS_VULKAN_TUNING_H
 

@@ -14,7 +14,8 @@ bool hs_vk_is_dense(const hs_vk_view *view)
 
 hs_vk_view hs_vk_broadcast(const hs_vk_view *view, const hs_shape *shape)
 {
-    hs_vk_view result = {.tensor = view->tensor, .offset = view->offset, .shape = *shape, .factor = view->factor};
+    hs_vk_view result = {
+        .tensor = view->tensor, .offset = view->offset, .shape = *shape, .factor = view->factor};
 
     for (int axis = 0; axis < view->shape.rank; axis++)
         result.strides.at[shape->rank - view->shape.rank + axis] = view->strides.at[axis];
@@ -71,8 +72,10 @@ static int64_t locate(const hs_vk_view *view, int64_t index)
 /* Each axis of the result runs along one axis of the input. */
 hs_vk_view hs_vk_pick(const hs_vk_view *view, const hs_shape *shape, int64_t offset, const int64_t *strides)
 {
-    hs_vk_view result = {
-        .tensor = view->tensor, .offset = view->offset + locate(view, offset), .shape = *shape, .factor = view->factor};
+    hs_vk_view result = {.tensor = view->tensor,
+                         .offset = view->offset + locate(view, offset),
+                         .shape = *shape,
+                         .factor = view->factor};
 
     for (int axis = 0; axis < shape->rank; axis++)
         if (shape->dims[axis] > 1)

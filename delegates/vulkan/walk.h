@@ -15,8 +15,8 @@ enum {
     HS_VK_MOST_WALKED = 5
 };
 
-/* A walk through several tensors at once, on as few axes as will do. The innermost axis comes first, and those
- * past the rank have size 1. */
+/* A walk through several tensors at once, on as few axes as will do. The innermost axis comes first, and
+ * those past the rank have size 1. */
 typedef struct hs_vk_walk {
     int rank;
     int32_t dims[HS_MAX_RANK], strides[HS_VK_MOST_WALKED][HS_MAX_RANK];

@@ -116,7 +116,8 @@ static hs_status copy_from_staging(hs_vk_weights *all, const hs_vk_weight *weigh
     return hs_vk_commands_run(device, commands, 0, &device->queues[device->queue_count - 1], err);
 }
 
-static hs_status upload(hs_vk_weights *all, const hs_vk_weight *weight, const hs_vk_source *sources, hs_error *err)
+static hs_status upload(hs_vk_weights *all, const hs_vk_weight *weight, const hs_vk_source *sources,
+                        hs_error *err)
 {
     char *mapped = weight->chunk->buffer.mapped;
     const size_t each = weight->bytes / weight->form.count;
@@ -125,7 +126,8 @@ static hs_status upload(hs_vk_weights *all, const hs_vk_weight *weight, const hs
         HS_TRY(hs_vk_buffer_reserve(all->device, &all->staging, HS_VK_ON_HOST, weight->bytes, err));
     for (size_t i = 0; i < weight->form.count; i++)
         HS_TRY(hs_vk_encode(all->device, &sources[i], &weight->form.layout,
-                            (int32_t *)((mapped ? mapped + weight->offset : all->staging.mapped) + i * each), err));
+                            (int32_t *)((mapped ? mapped + weight->offset : all->staging.mapped) + i * each),
+                            err));
     if (mapped)
         return HS_OK;
 
@@ -173,8 +175,11 @@ static hs_status add(hs_vk_weights *all, const hs_vk_stack *stack, const form *w
 
     if (!weight)
         return hs_vk_out_of_memory(all->device, err);
-    *weight = (hs_vk_weight){.bytes = (size_t)(stack->count * stack->layout.dims[0] * encoding->matrix_words) * HS_VK_WORD,
-                             .users = 1, .form = *wanted, .encoding = *encoding};
+    *weight = (hs_vk_weight){
+        .bytes = (size_t)(stack->count * stack->layout.dims[0] * encoding->matrix_words) * HS_VK_WORD,
+        .users = 1,
+        .form = *wanted,
+        .encoding = *encoding};
 
     const hs_status status = find_room(all, weight, err);
 
@@ -186,10 +191,12 @@ static hs_status add(hs_vk_weights *all, const hs_vk_stack *stack, const form *w
     return upload(all, weight, sources, err);
 }
 
-hs_status hs_vk_weight_acquire(hs_vk_weights *all, const hs_vk_stack *stack, hs_vk_weight **out, hs_error *err)
+hs_status hs_vk_weight_acquire(hs_vk_weights *all, const hs_vk_stack *stack, hs_vk_weight **out,
+                               hs_error *err)
 {
     const hs_host *host = all->device->host;
-    form wanted = {.count = (uint64_t)stack->count, .dtype = host->dtype(stack->constants[0]), .layout = stack->layout};
+    form wanted = {
+        .count = (uint64_t)stack->count, .dtype = host->dtype(stack->constants[0]), .layout = stack->layout};
 
     for (int i = 0; i < stack->count; i++)
         wanted.constants[i] = host->constant_id(stack->constants[i]);

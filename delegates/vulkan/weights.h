@@ -31,7 +31,8 @@ typedef struct hs_vk_stack {
 } hs_vk_stack;
 
 /* *out is NULL if the constants' encodings differ, or if they must be small and are not. */
-hs_status hs_vk_weight_acquire(hs_vk_weights *all, const hs_vk_stack *stack, hs_vk_weight **out, hs_error *err);
+hs_status hs_vk_weight_acquire(hs_vk_weights *all, const hs_vk_stack *stack, hs_vk_weight **out,
+                               hs_error *err);
 /* Frees what uploads need. Call it at the end of a compile. */
 void hs_vk_uploads_end(hs_vk_weights *all);
 void hs_vk_weight_release(hs_vk_weights *all, hs_vk_weight *weight);

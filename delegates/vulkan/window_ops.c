@@ -58,10 +58,13 @@ static hs_status describe(hs_vk_lowering *l, window_op *out)
 static hs_status bind_weights(hs_vk_lowering *l, const window_op *op, int64_t matrices, int64_t padded_depth,
                               bool may_be_small, hs_vk_binding *out, hs_vk_encoding *out_encoding)
 {
-    const int64_t depth = op->window.depth, terms = op->taps * depth, columns = op->groups * op->filters / matrices;
+    const int64_t depth = op->window.depth, terms = op->taps * depth,
+                  columns = op->groups * op->filters / matrices;
     const hs_value *weights = hs_vk_input(l, HS_VK_WEIGHTS_INPUT);
-    const hs_vk_layout layout = {
-        {matrices, op->taps, depth, columns}, {columns * terms, 1, op->taps, terms}, padded_depth, may_be_small};
+    const hs_vk_layout layout = {{matrices, op->taps, depth, columns},
+                                 {columns * terms, 1, op->taps, terms},
+                                 padded_depth,
+                                 may_be_small};
     hs_vk_view view;
 
     if (l->host->is_constant(weights))
@@ -73,7 +76,8 @@ static hs_status bind_weights(hs_vk_lowering *l, const window_op *op, int64_t ma
     memcpy(view.strides.at, layout.strides, sizeof layout.strides);
     HS_TRY(hs_vk_pad_matrices(l, &view, padded_depth, hs_vk_round_up(columns, 4)));
     *out = hs_vk_bind(&view);
-    *out_encoding = (hs_vk_encoding){.pitch = (int32_t)view.shape.dims[3], .matrix_words = (int32_t)view.strides.at[0]};
+    *out_encoding =
+        (hs_vk_encoding){.pitch = (int32_t)view.shape.dims[3], .matrix_words = (int32_t)view.strides.at[0]};
     return HS_OK;
 }
 
@@ -83,14 +87,16 @@ static hs_status emit_stencil(hs_vk_lowering *l, const window_op *op, int functi
 {
     const int32_t *taps = op->window.taps, channels = (int32_t)(op->groups * op->filters);
     const bool is_conv = function == HS_VK_CONVOLVE;
-    const bool has_quads = is_conv ? op->window.depth == 1 && op->filters == 1 && channels % 4 == 0 : op->filters % 4 == 0;
-    hs_vk_job job = {.shader = &hs_vk_stencil_shader,
-                     .constants = {.function = function,
-                                   .activation = op->epilogue.activation,
-                                   .lanes = has_quads ? 4 : 1,
-                                   .side = has_quads && op->taps == 9 && taps[1] == 3 && taps[2] == 3 ? 3 : 0},
-                     .workgroups = hs_vk_workgroups_for(hs_vk_count(l->y) / (has_quads ? 4 : 1)),
-                     .trips = op->taps * (is_conv ? op->window.depth + 2 : 1) + 16};
+    const bool has_quads =
+        is_conv ? op->window.depth == 1 && op->filters == 1 && channels % 4 == 0 : op->filters % 4 == 0;
+    hs_vk_job job = {
+        .shader = &hs_vk_stencil_shader,
+        .constants = {.function = function,
+                      .activation = op->epilogue.activation,
+                      .lanes = has_quads ? 4 : 1,
+                      .side = has_quads && op->taps == 9 && taps[1] == 3 && taps[2] == 3 ? 3 : 0},
+        .workgroups = hs_vk_workgroups_for(hs_vk_count(l->y) / (has_quads ? 4 : 1)),
+        .trips = op->taps * (is_conv ? op->window.depth + 2 : 1) + 16};
     hs_vk_encoding weights = {0};
 
     HS_TRY(hs_vk_dense_input(l, 0, &job.inputs[0]));
@@ -115,7 +121,8 @@ static hs_status lower_stencil(hs_vk_lowering *l, int function)
     window_op op;
 
     HS_TRY(describe(l, &op));
-    return emit_stencil(l, &op, function == HS_VK_MEAN && hs_vk_attr(l, "count_pads") ? HS_VK_PADDED_MEAN : function);
+    return emit_stencil(l, &op,
+                        function == HS_VK_MEAN && hs_vk_attr(l, "count_pads") ? HS_VK_PADDED_MEAN : function);
 }
 
 /* Tiles */

@@ -10,7 +10,8 @@ struct hs_open_context {
     hs_delegate_context *context;
 };
 
-hs_status hs_contexts_find(hs_open_context **list, hs_device *device, hs_delegate_context **out, hs_error *err)
+hs_status hs_contexts_find(hs_open_context **list, hs_device *device, hs_delegate_context **out,
+                           hs_error *err)
 {
     hs_open_context *open = *list;
 

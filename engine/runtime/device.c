@@ -83,7 +83,10 @@ hs_status hs_device_start(const hs_delegate *delegate, const char *name, const h
 
     if (!device)
         return hs_out_of_memory(err);
-    *device = (hs_device){.delegate = delegate, .references = 1, .health = health, .log = setup->log ? setup->log : log_nothing};
+    *device = (hs_device){.delegate = delegate,
+                          .references = 1,
+                          .health = health,
+                          .log = setup->log ? setup->log : log_nothing};
     memcpy(device->name, known_as, strlen(known_as) + 1);
     if (open_state(device, *setup, err) != HS_OK) {
         free(device);
@@ -94,8 +97,8 @@ hs_status hs_device_start(const hs_delegate *delegate, const char *name, const h
     return HS_OK;
 }
 
-hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup, hs_device_health *health, hs_device **out,
-                         hs_error *err)
+hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup,
+                         hs_device_health *health, hs_device **out, hs_error *err)
 {
     char path[PATH_MAX];
 
@@ -144,8 +147,9 @@ void hs_device_lose(hs_device *device, const char *reason)
     /* Whoever sees that it is lost must also see that it is down. */
     pthread_mutex_lock(&lock);
     if (!device->is_lost) {
-        device->log(true, "delegate \"%s\" is lost, and the engine does its work until it has been opened again: %s",
-                    device->name, reason);
+        device->log(
+            true, "delegate \"%s\" is lost, and the engine does its work until it has been opened again: %s",
+            device->name, reason);
         device->health->losses++;
         device->health->is_up = false;
         device->is_lost = true;

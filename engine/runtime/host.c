@@ -144,7 +144,8 @@ static const void *held_layout(const hs_value *constant, const hs_packer *packer
     return hs_constant_held_layout(constant->constant, packer);
 }
 
-static hs_status read_codes(const hs_value *constant, size_t depth, bool is_depth_last, hs_codes *out, hs_error *err)
+static hs_status read_codes(const hs_value *constant, size_t depth, bool is_depth_last, hs_codes *out,
+                            hs_error *err)
 {
     hs_value matrix = {.dtype = constant->dtype, .shape.rank = 2, .constant = constant->constant};
     hs_block_matrix found = {0};
@@ -152,7 +153,8 @@ static hs_status read_codes(const hs_value *constant, size_t depth, bool is_dept
     matrix.shape.dims[is_depth_last] = (int64_t)depth;
     matrix.shape.dims[!is_depth_last] = (int64_t)(hs_shape_count(&constant->shape) / HS_MAX(depth, 1));
 
-    const hs_status status = constant->dtype == HS_F32 ? hs_read_block_weights(&matrix, is_depth_last, 1, &found, err) : HS_OK;
+    const hs_status status =
+        constant->dtype == HS_F32 ? hs_read_block_weights(&matrix, is_depth_last, 1, &found, err) : HS_OK;
 
     if (status != HS_OK || !found.codes)
         hs_block_matrix_free(&found);
@@ -169,9 +171,10 @@ static hs_status read_codes(const hs_value *constant, size_t depth, bool is_dept
 
 static void free_codes(hs_codes *codes)
 {
-    hs_block_matrix_free(&(hs_block_matrix){.layout = {.depth = codes->depth, .columns = codes->columns, .group = codes->group},
-                                            .codes = codes->codes,
-                                            .scales = codes->scales});
+    hs_block_matrix_free(&(hs_block_matrix){
+        .layout = {.depth = codes->depth, .columns = codes->columns, .group = codes->group},
+        .codes = codes->codes,
+        .scales = codes->scales});
     *codes = (hs_codes){0};
 }
 

@@ -30,7 +30,7 @@ struct hs_profile {
     entry *first, *last, *within;
     entry *buckets[BUCKETS];
     hs_profiled_dispatch **next_dispatch; /* of the region that is running */
-    uint64_t charged_ns; /* to all entries */
+    uint64_t charged_ns;                  /* to all entries */
     int threads;
     hs_peak peak;
 };
@@ -130,10 +130,14 @@ static entry *find_step(hs_profile *profile, const hs_variant *variant, const hs
     const size_t index = (size_t)(step - variant->steps);
     entry *found = find_entry(profile, step->plan->call.op, index);
 
-    return found && (found->step.nodes || copy_nodes(&profile->zone, &variant->info, (int)index, &found->step)) ? found : NULL;
+    return found &&
+                   (found->step.nodes || copy_nodes(&profile->zone, &variant->info, (int)index, &found->step))
+               ? found
+               : NULL;
 }
 
-hs_status hs_profile_region(hs_profile *profile, const hs_variant *variant, const hs_step *step, hs_error *err)
+hs_status hs_profile_region(hs_profile *profile, const hs_variant *variant, const hs_step *step,
+                            hs_error *err)
 {
     entry *found = find_step(profile, variant, step);
 

@@ -18,8 +18,10 @@ typedef struct hs_profile_scope {
 hs_status hs_profile_enter(hs_profile *profile, const hs_node *node, hs_profile_scope *out, hs_error *err);
 void hs_profile_leave(hs_profile *profile, const hs_profile_scope *scope);
 
-/* Before a delegate runs a region. Its dispatches then follow in order; short of memory, the last are left out. */
-hs_status hs_profile_region(hs_profile *profile, const hs_variant *variant, const hs_step *step, hs_error *err);
+/* Before a delegate runs a region. Its dispatches then follow in order; short of memory, the last are left
+ * out. */
+hs_status hs_profile_region(hs_profile *profile, const hs_variant *variant, const hs_step *step,
+                            hs_error *err);
 void hs_profile_dispatch(hs_profile *profile, const char *name, double ns);
 
 #endif

@@ -129,11 +129,12 @@ static hs_status run_program(progress *p, const hs_step *step, const hs_call *ca
 {
     const hs_backend *backend = step->plan->backend;
     const hs_run_args *args = p->run->args;
-    const hs_buffers buffers = {.inputs = call->in,
-                                .outputs = call->out,
-                                .scratch = call->scratch,
-                                .is_profiled = args->profile != NULL,
-                                .run = &(struct hs_delegated_run){.cancel = args->cancel, .profile = args->profile}};
+    const hs_buffers buffers = {
+        .inputs = call->in,
+        .outputs = call->out,
+        .scratch = call->scratch,
+        .is_profiled = args->profile != NULL,
+        .run = &(struct hs_delegated_run){.cancel = args->cancel, .profile = args->profile}};
     hs_delegate_context *context;
 
     if (args->profile)

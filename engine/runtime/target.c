@@ -46,7 +46,8 @@ hs_status hs_target_open(hs_target *target, hs_weight_cache *weight_cache, const
                                                                  .delegate = device->delegate,
                                                                  .device = device->state,
                                                                  .model = weight_cache->models[i],
-                                                                 .owner = device, .is_lost = &device->is_lost};
+                                                                 .owner = device,
+                                                                 .is_lost = &device->is_lost};
     }
     find_kept_ops(target);
     return HS_OK;

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from support import hotshape
 
+SWIFTSHADER = "/usr/lib/chromium/vk_swiftshader_icd.json"
+
 
 def compile_stand_in(name: str, folder: Path, *flags: str) -> Path:
     source, library = Path(__file__).with_name(f"{name}.c"), folder / f"{name}.so"

@@ -60,11 +60,11 @@ def attention(g: Graph) -> Cases:
         merged = g.op("Transpose", _attend(g, q, k, v, g.input(batch, 1, 1, keys)), perm=[0, 2, 1, 3])
         yield f"{queries} by {keys} by {size}", g.op("Reshape", merged, [batch, queries, -1])
     yield "shared keys", _attend(g, g.input(2, 2, 3, 7, 16), g.input(2, 2, 1, 9, 16), g.input(2, 2, 1, 9, 40))
+    spread = g.op("Expand", g.input(2, 1, 1, 9), [2, 1, 7, 9])
+    yield "expanded mask", _attend(g, g.input(2, 3, 7, 8), g.input(2, 3, 9, 8), g.input(2, 3, 9, 8), spread)
     yield "odd size", _attend(g, g.input(2, 7, 6), g.input(2, 9, 6), g.input(2, 9, 5), g.input(7, 9))
-    yield (
-        "scaled apart",
-        _attend(g, *(g.op("Mul", _heads(g, 2, 6, 2, 12), scale) for scale in (0.6, 1.7, 3.0))),
-    )
+    q, k, v = (g.op("Mul", _heads(g, 2, 6, 2, 12), scale) for scale in (0.6, 1.7, 3.0))
+    yield "scaled apart", _attend(g, q, k, v)
     mask = np.zeros([6, 140], np.float32)
     mask[0] = mask[1, :130] = mask[2, 3:] = -np.inf
     mask[3], mask[4, 70] = np.finfo(np.float32).min, np.nan
@@ -105,8 +105,11 @@ def small_weights(g: Graph) -> Cases:
         yield f"sibling {number}", g.op("MatMul", x, forms[name]())
     yield "FP16 kernel", g.op("Conv", g.input(1, 30, 5, 5), halves(g, [66, 30, 3, 3]))
     yield "8-bit kernel", g.op("Conv", g.input(1, 30, 5, 5), quantized(g, [66, 30, 3, 3], 0, 256))
-    table, at = quantized(g, [130, 160], 1, 16, block=32), g.feed(np.int64([[0, -1, 7], [129, 64, 7]]))
+    table, at = quantized(g, [130, 160], 1, 16, block=32), g.feed(np.array([[0, -1, 7], [129, 64, 7]]))
     yield "4-bit table", g.op("Gather", table, at)
+    for least, most, dtype in [(-8, 7, np.int8), (-128, 127, np.int8), (0, 15, np.uint8), (0, 255, np.uint8)]:
+        codes = g.random.integers(least, most + 1, [130, 33]).astype(dtype)
+        yield f"table from {least} to {most}", g.op("Gather", codes, at)
     yield "tied to it", g.op("Gemm", g.input(3, 160), table, transB=1)
 
 
@@ -181,7 +184,7 @@ def random_views(g: Graph) -> Cases:
 
 
 FAMILIES = {recipe.__name__: recipe for recipe in (tiles, attention, small_weights, views, random_views)}
-TILES = ["4x64", "16x64", "64x64", "32x32", "32x64", "128x32", "128x64", "64x128", "128x128"]
+TILES = ["4x64", "16x64", "64x64", "32x64", "128x32", "128x64", "128x128"]
 # The delegate's options under which a family takes other paths.
 OTHER_OPTIONS = {"tiles": [*({"tiles": tile} for tile in TILES), {"operands": "texels", "memory": "mapped"}]}
 

@@ -49,23 +49,27 @@ def checked(folder, graph, names, **options):
         yield server
 
 
+def check_family(folder, family, **options):
+    cases = shader_cases.build_family(family)
+    with checked(folder, cases.graph, cases.output_of, **options):
+        pass
+
+
 @pytest.mark.parametrize("family", shader_cases.FAMILIES)
 def test_the_corners_of_the_shaders(tmp_path, family):
-    cases = shader_cases.build_family(family)
-
-    with checked(tmp_path, cases.graph, cases.output_of, **({} if family == "tiles" else AS_A_GPU)):
-        pass
+    check_family(tmp_path, family, **({} if family == "tiles" else AS_A_GPU))
 
 
 @pytest.mark.spread("tile")
-@pytest.mark.parametrize("tile", shader_cases.TILES)
-@pytest.mark.parametrize("turn", range(2))
-def test_products_with_each_tile(tmp_path, tile, turn):
-    """There are two turns so that the short matrix has two tiles."""
-    cases = shader_cases.build_family("tiles")
+@pytest.mark.parametrize("tile", shader_cases.TILES[:-2])
+def test_products_with_a_small_tile(tmp_path, tile):
+    check_family(tmp_path, "tiles", tiles=tile, **AS_A_GPU)
 
-    with checked(tmp_path, cases.graph, cases.output_of, tiles=tile, **AS_A_GPU):
-        pass
+
+@pytest.mark.spread("tile")
+@pytest.mark.parametrize("tile", shader_cases.TILES[-2:])
+def test_products_with_two_quads_to_a_row(tmp_path, tile):
+    check_family(tmp_path, "tiles", tiles=tile, **AS_A_GPU)
 
 
 def test_those_are_all_the_tiles(tmp_path):
@@ -98,6 +102,7 @@ def ops_of(folder, family, name):
         ("views", "chain", ["Mul: map_reals", "Add: map_reals", "Tanh: map_reals"]),
         ("views", "right of a product", ["MatMul: copy", "MatMul: 16x5x12 of 6 terms"]),
         ("small_weights", "4-bit table", ["Gather: table"]),
+        ("small_weights", "table from -8 to 7", ["Gather: table"]),
     ],
 )
 def test_what_needs_no_dispatch_gets_none(tmp_path, family, name, expected):

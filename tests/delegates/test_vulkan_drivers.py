@@ -168,6 +168,7 @@ def test_the_devices_memory_has_a_limit(tmp_path, driver):
     np.testing.assert_allclose(answer, g.outputs[0].sample, atol=1e-4)
 
 
+@pytest.mark.spread("family")
 @pytest.mark.parametrize("family", ["renoir", "navi21"], ids=["integrated", "discrete"])
 def test_no_shader_spills_registers_in_amds_compiler(family):
     icd = str(next(Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json")))

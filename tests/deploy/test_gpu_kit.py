@@ -8,10 +8,8 @@ import sys
 
 import pytest
 
-from delegates.drivers import FaultyDriver
+from delegates.drivers import SWIFTSHADER, FaultyDriver
 from gpu_kit.make import make_kit
-
-SWIFTSHADER = "/usr/lib/chromium/vk_swiftshader_icd.json"
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +19,9 @@ def kit(tmp_path_factory):
     return folder
 
 
-def run(kit, tmp_path, *args, status=0, **env):
+def run(kit, tmp_path, *args, status=0, device="llvmpipe", **env):
     command = [sys.executable, "-I", "-S", kit, "--without-pytorch", "--seconds", "0.01", *args]
+    command += ["--device", device] if device else []
     result = subprocess.run(
         command, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True, check=False
     )
@@ -42,10 +41,11 @@ def test_a_brief_run_on_lavapipe_reports_each_dispatch(kit, tmp_path):
     assert len(re.findall(r"^\| [\d.]+ \| Conv: .* workgroups \|$", report, re.MULTILINE)) >= 52
 
 
-def test_the_ops_pass_on_swiftshader(kit, tmp_path):
-    families = "axes binary movement products unary windows attention small_weights views"
+def test_some_ops_pass_on_swiftshader(kit, tmp_path):
+    """It takes a second to compile a pipeline, so the rest are in tests/models."""
+    families = "axes", "movement", "windows"
 
-    report = run(kit, tmp_path, "--models", "--ops", *families.split(), VK_ICD_FILENAMES=SWIFTSHADER)
+    report = run(kit, tmp_path, "--models", "--ops", *families, device="swift", VK_ICD_FILENAMES=SWIFTSHADER)
 
     assert 'using "SwiftShader' in report
 
@@ -68,7 +68,10 @@ def test_it_fails_on_a_driver_that_computes_nothing(kit, tmp_path):
     assert re.search(r"\*\*FAILED\*\*.*Transpose-FP32\S* is wrong", report, re.DOTALL)
 
 
-def test_it_says_so_when_there_is_no_driver(kit, tmp_path):
+def test_it_says_so_when_there_is_no_gpu(kit, tmp_path):
     assert "no Vulkan driver" in run(
         kit, tmp_path, "--ops", "movement", status=1, VK_ICD_FILENAMES="none.json"
+    )
+    assert "finds no GPU" in run(
+        kit, tmp_path, "--ops", "movement", status=1, device=None, VK_ICD_FILENAMES=SWIFTSHADER
     )

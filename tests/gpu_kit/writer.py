@@ -22,7 +22,9 @@ class Writer:
             helper.make_tensor_value_info(name, types[datatype], ["batch", *shape])
             for name, (datatype, shape) in network.inputs.items()
         ]
-        output = helper.make_tensor_value_info(network.run(self, *network.inputs), types["FP32"], ["batch", None])
+        output = helper.make_tensor_value_info(
+            network.run(self, *network.inputs), types["FP32"], ["batch", None]
+        )
         graph = helper.make_graph(self._nodes, "network", inputs, [output], self._constants)
         self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
 
@@ -35,7 +37,9 @@ class Writer:
 
     def _op(self, op: str, *operands: Any, **attributes: Any) -> str:
         name = f"{op}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(op, list(map(self._operand, operands)), [name], name, **attributes))
+        self._nodes.append(
+            helper.make_node(op, list(map(self._operand, operands)), [name], name, **attributes)
+        )
         return name
 
     def weight(self, shape: Sequence[int], spread: float, mean: float = 0) -> str:

@@ -1,5 +1,5 @@
-// Attention, with the scores kept in the workgroup. It takes `stride` keys at a time, and rescales what it has
-// whenever a greater score turns up.
+// Attention, with the scores kept in the workgroup. It takes `stride` keys at a time, and rescales what
+// it has whenever a greater score turns up.
 //
 // A thread has `rows` queries. Of the keys, and of the values' quads, it has every sixteenth.
 #version 450
@@ -17,7 +17,8 @@ OUTPUT(vec4, results)
 const int Q = 0, K = 1, V = 2, BIAS = 3, Y = 4;
 const int DOWN = WIDTH / across, TILE_ROWS = DOWN * rows, OWN_KEYS = stride / across;
 // The pitches are odd, so that neighbouring rows lie in different banks.
-const int Q_PITCH = key_quads | 1, PITCH = (key_quads > value_quads ? key_quads : value_quads) | 1, P_PITCH = across + 1;
+const int Q_PITCH = key_quads | 1, P_PITCH = across + 1;
+const int PITCH = (key_quads > value_quads ? key_quads : value_quads) | 1;
 
 // `tile` holds some keys, and then their values.
 shared vec4 tile_queries[TILE_ROWS * Q_PITCH], tile[stride * PITCH], weights[TILE_ROWS * P_PITCH];
@@ -37,9 +38,11 @@ float most[4], totals[4];
         body \
     })
 #define FETCH(from, which, row_quads, base) \
-    EACH_FETCH(n, row_quads, fetched[n] = from[(starts[which] + min(base + key, keys - 1) * pitches[which] >> 2) + quad];)
+    EACH_FETCH(n, row_quads, \
+               fetched[n] = from[(starts[which] + min(base + key, keys - 1) * pitches[which] >> 2) + quad];)
 #define PUT(row_quads, value) \
-    EACH_FETCH(n, row_quads, if ((n + 1) * WIDTH <= stride * row_quads || key < stride) tile[key * PITCH + quad] = value;)
+    EACH_FETCH(n, row_quads, if ((n + 1) * WIDTH <= stride * row_quads || key < stride) \
+                                 tile[key * PITCH + quad] = value;)
 
 void find_matrices(int matrix)
 {
@@ -52,7 +55,8 @@ void find_matrices(int matrix)
 void load_queries()
 {
     [[unroll]] for (int first = 0; first < TILE_ROWS * key_quads; first += WIDTH) {
-        const int i = min(first + local(), TILE_ROWS * key_quads - 1), index = quotient(i, key_quads), quad = remainder(i, key_quads);
+        const int i = min(first + local(), TILE_ROWS * key_quads - 1);
+        const int index = quotient(i, key_quads), quad = remainder(i, key_quads);
         const int place = starts[Q] + min(top + index, queries - 1) * pitches[Q];
         const vec4 q = qs[(place >> 2) + quad] * q_scale;
 

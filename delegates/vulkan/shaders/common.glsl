@@ -1,7 +1,7 @@
 // common.glsl - what every shader starts with, once it has defined SIZES.
 //
-// Every element is a 32-bit word, and every tensor is a whole number of quads. Bindings 0 to 3 are the inputs,
-// and 4 is the output. 5 is a record that starts zeroed, and 6 is scratch.
+// Every element is a 32-bit word, and every tensor is a whole number of quads. Bindings 0 to 3 are the
+// inputs, and 4 is the output. 5 is a record that starts zeroed, and 6 is scratch.
 #extension GL_EXT_control_flow_attributes : require
 
 #ifdef SUBGROUPS
@@ -61,7 +61,8 @@ ivec2 place_in_workgroup()
 {
     const int lane = local() & 31, block = local() >> 5, blocks = across >> 3;
 
-    return ivec2(block % blocks * 8 + (lane >> 1 & 6 | lane & 1), block / blocks * 4 + (lane >> 3 & 2 | lane >> 1 & 1));
+    return ivec2(block % blocks * 8 + (lane >> 1 & 6 | lane & 1),
+                 block / blocks * 4 + (lane >> 3 & 2 | lane >> 1 & 1));
 }
 
 // For operands that are not negative: unsigned division is the cheaper.

@@ -64,8 +64,9 @@ float fold(int kind, int phase, float given)
     // In two levels, so that a long sum does not swamp its terms.
     for (int i = member, turn = 1; i < length_here; i += team, turn++) {
         const vec4 t = term(x_at(place_of(i)), phase, given);
+        const float all_four = combine(kind, combine(kind, t.x, t.y), combine(kind, t.z, t.w));
 
-        recent = combine(kind, recent, lanes == 1 ? t.x : combine(kind, combine(kind, t.x, t.y), combine(kind, t.z, t.w)));
+        recent = combine(kind, recent, lanes == 1 ? t.x : all_four);
         if ((turn & 127) == 0) {
             total = combine(kind, total, recent);
             recent = neutral;

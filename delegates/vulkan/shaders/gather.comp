@@ -19,6 +19,7 @@ void main()
     const ivec4 at = unravel(rest, FOUR_AT(dims, 0));
     const int first = inner_product(at, FOUR_AT(index_strides, 0));
 
-    EIGHT(axis, if (axis < depth) picked = picked * sizes[axis] + position_of(indices[first + axis], sizes[axis]);)
+    EIGHT(axis, if (axis < depth)
+        picked = picked * sizes[axis] + position_of(indices[first + axis], sizes[axis]);)
     results[thread()] = data[inner_product(at, FOUR_AT(data_strides, 0)) + picked * slice];
 }

@@ -77,7 +77,8 @@ void main()
     if (!find_elements())
         return;
 
-    const ivec4 x = read0(), y = function >= HS_VK_ADD ? read1() : x, z = function == HS_VK_WITHIN ? read2() : x;
+    const ivec4 x = read0(), y = function >= HS_VK_ADD ? read1() : x;
+    const ivec4 z = function == HS_VK_WITHIN ? read2() : x;
     ivec4 result;
 
     [[unroll]] for (int k = 0; k < 4; k++)

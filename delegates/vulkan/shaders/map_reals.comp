@@ -74,7 +74,8 @@ int word_for(float x, float y)
 ivec4 follow(int link, ivec4 so_far, ivec4 operand)
 {
     const vec4 x = intBitsToFloat(so_far), y = intBitsToFloat(operand);
-    precise const vec4 result = link == HS_VK_ADD ? x + y : link == HS_VK_MUL ? x * y : link == HS_VK_SUB ? x - y : y - x;
+    precise const vec4 result =
+        link == HS_VK_ADD ? x + y : link == HS_VK_MUL ? x * y : link == HS_VK_SUB ? x - y : y - x;
 
     return floatBitsToInt(result);
 }
@@ -87,7 +88,9 @@ void main()
     if (!find_elements())
         return;
 
-    const ivec4 x = read0(), operands[4] = {x, inputs > 1 ? read1() : x, inputs > 2 ? read2() : x, inputs > 3 ? read3() : x};
+    const ivec4 x = read0();
+    const ivec4 operands[4] = {x, inputs > 1 ? read1() : x, inputs > 2 ? read2() : x,
+                               inputs > 3 ? read3() : x};
     ivec4 result;
 
     if (FIRST == HS_VK_WHERE) {
@@ -97,10 +100,15 @@ void main()
     } else if (FIRST >= HS_VK_ADD && FIRST <= HS_VK_MUL) {
         result = follow(FIRST, operands[0], operands[1]);
     } else {
+        const ivec4 y = operands[first_inputs - 1];
+
         [[unroll]] for (int k = 0; k < 4; k++)
-            result[k] = word_for(intBitsToFloat(operands[0][k]), intBitsToFloat(operands[first_inputs - 1][k]));
+            result[k] = word_for(intBitsToFloat(x[k]), intBitsToFloat(y[k]));
     }
-    FOUR(i, if (i >= first_inputs && i < inputs)
-        result = follow(function >> (i - first_inputs + 1) * HS_VK_LINK_BITS & LINK_MASK, result, operands[i]);)
+    FOUR(i, if (i >= first_inputs && i < inputs) {
+        const int link = function >> (i - first_inputs + 1) * HS_VK_LINK_BITS & LINK_MASK;
+
+        result = follow(link, result, operands[i]);
+    })
     results[thread()] = result;
 }

@@ -10,7 +10,8 @@
 
 /* Constant 0 is the width of a workgroup. `lanes` is 4 where elements come as aligned quads, and otherwise 1.
  * In a product or in attention, threads stand in rows of `across`, each computes `rows` by `quads` quads, and
- * they take `stride` terms or keys at a time. A stencil's `side` is 3 for a window of 3 by 3, and otherwise 0. */
+ * they take `stride` terms or keys at a time. A stencil's `side` is 3 for a window of 3 by 3, and otherwise
+ * 0. */
 #define HS_VK_CONSTANTS \
     CONSTANT(1, function) CONSTANT(2, activation) CONSTANT(3, lanes) CONSTANT(4, format) CONSTANT(5, side) \
     CONSTANT(6, across) CONSTANT(7, rows) CONSTANT(8, quads) CONSTANT(9, stride) \
@@ -28,8 +29,8 @@
 /* Along each axis, `before` new elements are followed by `kept` of the input's. */
 #define HS_VK_PAD_AXES 6
 #define HS_VK_PAD_SIZES \
-    INT(count) INT(mode) INT(has_filler) INT(offset) LIST(dims, HS_VK_PAD_AXES) LIST(strides, HS_VK_PAD_AXES) \
-    LIST(before, HS_VK_PAD_AXES) LIST(kept, HS_VK_PAD_AXES)
+    INT(count) INT(mode) INT(has_filler) INT(offset) LIST(dims, HS_VK_PAD_AXES) \
+    LIST(strides, HS_VK_PAD_AXES) LIST(before, HS_VK_PAD_AXES) LIST(kept, HS_VK_PAD_AXES)
 
 /* Each output element has one offset in the data and one in the indices. It reads `depth` indices there,
  * which select among slices of `slice` elements, along axes that have these `sizes`. */
@@ -52,7 +53,7 @@
     LIST(after, 3)
 
 /* Products of `pixels` by `terms` and `terms` by `filters`, with `splits` workgroups to a tile. A pitch leads
- * from one row to the next, and a step from one matrix to the next. They are followed by a window or a batch. */
+ * from one row to the next, and a step from one matrix to the next. A window or a batch follows. */
 #define HS_VK_PRODUCT_SIZES \
     INT(pixels) INT(filters) INT(terms) INT(splits) INT(x_pitch) INT(w_pitch) INT(y_pitch) INT(w_step) \
     INT(group) INT(flags) REAL(alpha) REAL(beta)
@@ -160,6 +161,7 @@
 #define HS_VK_HAS_ZEROS 8192
 #define HS_VK_ROUNDS_TO_FP16 16384
 #define HS_VK_ROUNDS_TO_BF16 32768
+#define HS_VK_IS_SIGNED 65536
 
 /* The formats of weights, which encoding.h describes */
 #define HS_VK_FP32 0

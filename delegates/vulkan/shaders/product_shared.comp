@@ -1,5 +1,5 @@
-// A product whose workgroups bring their operands into shared memory, `stride` terms at a time. The next terms
-// are fetched into registers while those are multiplied.
+// A product whose workgroups bring their operands into shared memory, `stride` terms at a time. The next
+// terms are fetched into registers while those are multiplied.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #define TILE_ROWS (DOWN * rows)
@@ -33,12 +33,14 @@ void multiply_shared()
 #define EACH_RIGHT(i, body) FOUR(i, if (i * RIGHT_GAP < stride) body)
 #define FETCH(base) \
     EACH_LEFT(i, next_left[i] = x_quads[left_quad(sources[i], term, exists[i])];) \
-    EACH_RIGHT(i, next_right[i] = fetch_weights(w_start, right_row(base + own_term + i * RIGHT_GAP), right_column);)
+    EACH_RIGHT(i, next_right[i] = \
+        fetch_weights(w_start, right_row(base + own_term + i * RIGHT_GAP), right_column);)
 
 void multiply()
 {
     const int left_row = quotient(local(), QUADS), own_quad = remainder(local(), QUADS);
-    const int own_term = quotient(local(), TILE_QUADS), right_column = tile_column(remainder(local(), TILE_QUADS));
+    const int own_term = quotient(local(), TILE_QUADS);
+    const int right_column = tile_column(remainder(local(), TILE_QUADS));
     Term term = term_at(first_term + 4 * own_quad);
     Row sources[4];
     bool exists[4];
@@ -51,7 +53,8 @@ void multiply()
     FETCH(first_term)
     for (int base = first_term; base < end_term; base += stride) {
         EACH_LEFT(i, left[(left_row + i * LEFT_GAP) * PITCH + own_quad] = or_zeros(exists[i], next_left[i]);)
-        EACH_RIGHT(i, right[local() + i * WIDTH] = or_zeros(base + own_term + i * RIGHT_GAP < end_term, decode(next_right[i]));)
+        EACH_RIGHT(i, right[local() + i * WIDTH] =
+            or_zeros(base + own_term + i * RIGHT_GAP < end_term, decode(next_right[i]));)
         barrier();
         advance(term, stride);
         FETCH(base + stride)

@@ -31,7 +31,8 @@ void multiply()
     for (Term term = term_at(first_term); term.index < end_term; advance(term, 4)) {
         mat4 w[2];
 
-        TWO(j, FOUR(k, if (j < quads) w[j][k] = read_right(term.index + k, tile_column(column + j * across));))
+        TWO(j, FOUR(k, if (j < quads)
+            w[j][k] = read_right(term.index + k, tile_column(column + j * across));))
         EIGHT(i, if (i < rows) {
             const vec4 x = read_left(sources[i], term);
 

@@ -14,7 +14,8 @@ vec4 term(vec4 x, int phase, float most)
     FOUR(k, {
         const bool is_apart = function == HS_VK_LOG_SOFTMAX && x[k] == most;
 
-        x[k] = phase == ITSELF ? x[k] : phase == AT_TOP ? float(is_apart) : is_apart ? 0 : exponential(x[k] - most);
+        if (phase != ITSELF)
+            x[k] = phase == AT_TOP ? float(is_apart) : is_apart ? 0 : exponential(x[k] - most);
     })
     return x;
 }

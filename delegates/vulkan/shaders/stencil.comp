@@ -1,5 +1,5 @@
-// One thread for each result, or each quad of channels: pools, OverlapAdd, and convolutions whose groups are too
-// thin for tiles. Their weights are [tap, depth, out channel].
+// One thread for each result, or each quad of channels: pools, OverlapAdd, and convolutions whose groups
+// are too thin for tiles. Their weights are [tap, depth, out channel].
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #define SIZES HS_VK_STENCIL_SIZES HS_VK_WINDOW_SIZES
@@ -19,7 +19,8 @@ void convolve(int number, ivec3 at)
 {
     if (lanes == 4) {
         const bool exists = is_inside(at);
-        const vec4 x = x_at(int(exists) * (place_of(image, at) + channel)), w = w_at(number * w_pitch + channel);
+        const vec4 x = x_at(int(exists) * (place_of(image, at) + channel));
+        const vec4 w = w_at(number * w_pitch + channel);
 
         total = mix(total, fma(x, w, total), bvec4(exists));
     } else if (is_inside(at)) {

@@ -7,7 +7,16 @@
 #include "weights.glsl"
 
 INPUT(0, int, indices)
-OUTPUT(float, results)
+OUTPUT(int, results)
+
+int integer_at(int place)
+{
+    const int each = 32 / CODE_BITS, shift = remainder(place, each) * CODE_BITS;
+    const uint word = w_words[quotient(place, each)];
+
+    return HAS(HS_VK_IS_SIGNED) ? bitfieldExtract(int(word), shift, CODE_BITS)
+                                : int(bitfieldExtract(word, shift, CODE_BITS));
+}
 
 void main()
 {
@@ -18,5 +27,8 @@ void main()
 
     const int term = peel(pick, terms), row = position_of(indices[pick], filters);
 
-    results[thread()] = decode(fetch_weights(0, term, row >> 2))[row & 3];
+    if (HAS(HS_VK_ON_REALS))
+        results[thread()] = floatBitsToInt(decode(fetch_weights(0, term, row >> 2))[row & 3]);
+    else
+        results[thread()] = integer_at(term * w_pitch + row);
 }

@@ -8,7 +8,8 @@ INPUT(1, uint, w_words)
 vec4 from_halves(uvec4 halves)
 {
     const uvec4 size = halves & 0x7fffu;
-    const vec4 magnitude = mix(uintBitsToFloat((size << 13) + (112u << 23)), vec4(size) / 16777216, lessThan(size, uvec4(1024)));
+    const vec4 normal = uintBitsToFloat((size << 13) + (112u << 23));
+    const vec4 magnitude = mix(normal, vec4(size) / 16777216, lessThan(size, uvec4(1024)));
 
     return uintBitsToFloat(floatBitsToUint(magnitude) | (halves & 0x8000u) << 16);
 }
@@ -56,14 +57,17 @@ vec4 decode(Weights w)
 {
     const uvec4 halves = w.bits.xxyy >> uvec4(0, 16, 0, 16);
 
+    if (format == HS_VK_FP32)
+        return uintBitsToFloat(w.bits);
     if (format < HS_VK_BYTES)
-        return format == HS_VK_FP16 ? from_halves(halves) : uintBitsToFloat(format == HS_VK_FP32 ? w.bits : halves << 16);
+        return format == HS_VK_FP16 ? from_halves(halves) : uintBitsToFloat(halves << 16);
 
     vec4 codes;
 
     FOUR(k, codes[k] = float(bitfieldExtract(w.bits.x, w.shift + k * CODE_BITS, CODE_BITS));)
 
-    const vec4 weights = (codes - mix(vec4(1 << CODE_BITS - 1), w.zeros, bvec4(HAS(HS_VK_HAS_ZEROS)))) * w.scales;
+    const vec4 zeros = mix(vec4(1 << CODE_BITS - 1), w.zeros, bvec4(HAS(HS_VK_HAS_ZEROS)));
+    const vec4 weights = (codes - zeros) * w.scales;
 
     return mix(weights, without_bits(weights, HAS(HS_VK_ROUNDS_TO_FP16) ? 13 : 16),
                bvec4(HAS(HS_VK_ROUNDS_TO_FP16 | HS_VK_ROUNDS_TO_BF16)));

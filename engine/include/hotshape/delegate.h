@@ -20,7 +20,8 @@ extern "C" {
 #endif
 
 /* The first rises with every change to this file or to types.h. A module loads if its number is from the
- * second to the first, since all that has changed between them is added at the end of what the engine fills. */
+ * second to the first, since all that has changed between them is added at the end of what the engine fills.
+ */
 enum {
     HS_DELEGATE_ABI = 4,
     HS_OLDEST_DELEGATE_ABI = 3
@@ -84,8 +85,8 @@ typedef struct hs_extent {
     size_t offset;   /* the result: a multiple of 64 */
 } hs_extent;
 
-/* An FP32 matrix as the codes that it was dequantised from: weight = (code - zero) * scale. Each column is cut
- * into groups of `group` terms, a multiple of 16, which have a scale and a zero point each. */
+/* An FP32 matrix as the codes that it was dequantised from: weight = (code - zero) * scale. Each column is
+ * cut into groups of `group` terms, a multiple of 16, which have a scale and a zero point each. */
 typedef struct hs_codes {
     size_t depth, columns, group;
     int bits;              /* 4 or 8 */
@@ -137,14 +138,15 @@ typedef struct hs_host {
     /* Lays buffers out in one block, where two share bytes only if no step needs both. */
     hs_status (*plan_memory)(hs_extent *buffers, size_t count, size_t *out_bytes, hs_error *err);
 
-    /* Looks for the codes of a constant that is [columns][depth] if `is_depth_last`, and else [depth][columns].
-     * If it has none, or this fails, `out` is zeroed. Free them before `compile` returns. */
+    /* Looks for the codes of a constant that is [columns][depth] if `is_depth_last`, and else
+     * [depth][columns]. If it has none, or this fails, `out` is zeroed. Free them before `compile` returns.
+     */
     hs_status (*read_codes)(const hs_value *constant, size_t depth, bool is_depth_last, hs_codes *out,
                             hs_error *err);
     void (*free_codes)(hs_codes *codes);
 
-    /* Counts the host's memory against the server's budget. To make room it may free programs, so hold no lock
-     * that `program_free` or `model_close` takes. */
+    /* Counts the host's memory against the server's budget. To make room it may free programs, so hold no
+     * lock that `program_free` or `model_close` takes. */
     bool (*take_memory)(size_t bytes);
     void (*give_memory)(size_t bytes);
     /* For the metrics: the device's memory in use has changed by so much, and may reach `limit`. */

@@ -25,8 +25,8 @@ hs_status hs_isa_choose(const char **out_name, hs_error *err);
 
 /* Devices */
 
-/* What is known of a device, and of those that are opened in its place. It starts zeroed, and must outlive them
- * all. Any thread may read it. */
+/* What is known of a device, and of those that are opened in its place. It starts zeroed, and must outlive
+ * them all. Any thread may read it. */
 typedef struct hs_device_health {
     atomic_bool is_up;
     _Atomic uint64_t losses;
@@ -36,8 +36,8 @@ typedef struct hs_device_health {
 
 /* Loads the delegate FOLDER/NAME.so and starts it. HS_NOT_FOUND if there is no such file. The setup's cache
  * folder is made if the delegate wants one. Several devices may be started from one delegate. */
-hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup, hs_device_health *health,
-                         hs_device **out, hs_error *err);
+hs_status hs_device_open(const char *folder, const char *name, const hs_device_setup *setup,
+                         hs_device_health *health, hs_device **out, hs_error *err);
 void hs_device_retain(hs_device *device);
 /* It closes once no model or workspace uses it either. */
 void hs_device_release(hs_device *device);
@@ -234,8 +234,8 @@ const char *hs_fallback_name(hs_fallback kind);
  * ask. */
 uint64_t hs_model_fallback_count(const hs_model *model, hs_fallback kind);
 
-/* The first of the model's devices that has been lost, or NULL. The engine does that device's work for as long as
- * the model lives. Any thread may ask. */
+/* The first of the model's devices that has been lost, or NULL. The engine does that device's work for as
+ * long as the model lives. Any thread may ask. */
 const hs_device *hs_model_lost_device(const hs_model *model);
 bool hs_model_forbids_fallback(const hs_model *model);
 

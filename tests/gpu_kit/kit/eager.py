@@ -23,7 +23,9 @@ def find_device(name: str | None) -> str:
 
 
 def describe(device: str) -> str:
-    where = "the CPU" if device == "cpu" else getattr(torch, torch.device(device).type).get_device_name(device)
+    where = (
+        "the CPU" if device == "cpu" else getattr(torch, torch.device(device).type).get_device_name(device)
+    )
     return f"PyTorch {torch.__version__} on {where}"
 
 

@@ -20,7 +20,7 @@ from .wire import TOLERANCE, Tensor, encode, error_of
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 gpu-kit", description=__doc__)
-    parser.add_argument("--device", help="the GPU's index, or part of its name")
+    parser.add_argument("--device", help="its index, or part of its name; a software driver must be named")
     parser.add_argument("--pytorch-device", help="PyTorch's name for the same GPU, such as cuda:1 or xpu")
     parser.add_argument("--without-pytorch", action="store_true", help="compare with the engine alone")
     parser.add_argument("--models", nargs="*", choices=NETWORKS, default=list(NETWORKS))
@@ -37,10 +37,10 @@ def check_ops(hotshape: Hotshape, work: Path, wanted: list[str] | None, report: 
     requests = {n: ((KIT / "ops" / f"{n}.request").read_bytes(), f["head"]) for n, f in families.items()}
     ways: dict[str, list[str]] = {}
     for name, family in families.items():
-        for options in [{}, *family["options"]]:
-            ways.setdefault(json.dumps(options), []).append(name)
+        for options in ["{}", *map(json.dumps, family["options"])]:
+            ways.setdefault(options, []).append(name)
     expected: dict[str, list[Tensor]] = {}
-    rows = []
+    rows: list[list[object]] = []
     for options, names in ways.items():
         folder = Path(tempfile.mkdtemp(dir=work))
         for name in names:
@@ -49,6 +49,8 @@ def check_ops(hotshape: Hotshape, work: Path, wanted: list[str] | None, report: 
             with hotshape.serve(folder, "none", isa="reference") as server:
                 expected = {name: server.infer(name, *requests[name]) for name in names}
         with hotshape.serve(folder, "vulkan", **json.loads(options)) as server:
+            if "is not a GPU" in server.log and not hotshape.has_named_device:
+                raise KitError("Vulkan finds no GPU, only a software driver: install the GPU's Vulkan driver")
             if not rows:
                 report.add("\n".join(f"- {line}" for line in re.findall(r"vulkan: (.*)", server.log)))
             for name in names:
@@ -93,7 +95,9 @@ def try_network(hotshape: Hotshape, work: Path, name: str, arguments: argparse.N
     (folder / "model.json").write_text(json.dumps({"dims": {"batch": batches}}))
     timings = hotshape.bench(folder, "--seconds", str(arguments.seconds))
     profiles = hotshape.bench(folder, "--seconds", str(arguments.seconds / 4), "--profile")
-    for result, answer, wanted, timing, profile in zip(results, answers, expected, timings, profiles, strict=True):
+    for result, answer, wanted, timing, profile in zip(
+        results, answers, expected, timings, profiles, strict=True
+    ):
         result.errors["the engine"], result.ms = error_of(answer, wanted), timing["median_ms"]
         result.dispatches = [each for step in profile["steps"] for each in step.get("dispatches", [])]
     if not arguments.without_pytorch:
@@ -113,7 +117,9 @@ def try_networks(hotshape: Hotshape, work: Path, arguments: argparse.Namespace, 
     if not arguments.without_pytorch:
         from . import eager
 
-        peer = f"The peer is eager {eager.describe(eager.find_device(arguments.pytorch_device))}, with TF32 off"
+        peer = (
+            f"The peer is eager {eager.describe(eager.find_device(arguments.pytorch_device))}, with TF32 off"
+        )
     for name in arguments.models:
         print(f"Trying {NETWORKS[name].title}...", flush=True)
         try:
@@ -121,13 +127,18 @@ def try_networks(hotshape: Hotshape, work: Path, arguments: argparse.Namespace, 
         except KitError as error:
             report.faults.append(f"{NETWORKS[name].title}: {error}")
     for result in results:
-        report.faults += [f"{result.title} differs from {n}" for n, e in result.errors.items() if e > TOLERANCE]
+        report.faults += [
+            f"{result.title} differs from {n}" for n, e in result.errors.items() if e > TOLERANCE
+        ]
         rows = [[f"{1e3 * each['mean_ms']:.1f}", each["name"]] for each in result.dispatches]
         report.add_details(f"## Dispatches of {result.title}", table(["Microseconds", "Dispatch"], rows))
     report.add(
         "## Models",
         f"Each time is the median of whole runs in FP32, from the host's memory and back. {peer}.",
-        table(["Model", "Hotshape, ms", "PyTorch, ms", "Speed-up", "Dispatches", "Error"], map(Result.row, results)),
+        table(
+            ["Model", "Hotshape, ms", "PyTorch, ms", "Speed-up", "Dispatches", "Error"],
+            map(Result.row, results),
+        ),
     )
 
 

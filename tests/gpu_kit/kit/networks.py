@@ -30,7 +30,9 @@ class Ops(Protocol):
 WIDTH, HEADS, TOKENS, VOCABULARY = 768, 12, 128, 30522
 
 
-def _conv(n: Ops, x: Tensor, channels: tuple[int, int], size: int, stride: int = 1, groups: int = 1) -> Tensor:
+def _conv(
+    n: Ops, x: Tensor, channels: tuple[int, int], size: int, stride: int = 1, groups: int = 1
+) -> Tensor:
     """With its batch norm."""
     depth, out = channels[0] // groups, [channels[1]]
     w = n.weight([*out, depth, size, size], math.sqrt(1.3 / (depth * size * size)))

@@ -45,6 +45,8 @@ def inputs_of(network: Network, batch: int) -> list[Tensor]:
         elif name == "ids":
             data = array("q", [source.randrange(VOCABULARY) for _ in range(count)]).tobytes()
         else:
-            data = array("q", [at < shape[0] - 5 - row for row in range(batch) for at in range(shape[0])]).tobytes()
+            data = array(
+                "q", [at < shape[0] - 5 - row for row in range(batch) for at in range(shape[0])]
+            ).tobytes()
         tensors.append(Tensor(name, datatype, [batch, *shape], data))
     return tensors

@@ -1,5 +1,6 @@
 """Runs the kit's copy of Hotshape."""
 
+import ctypes.util
 import http.client
 import json
 import os
@@ -28,9 +29,16 @@ def _version(text: str) -> list[int]:
 def _command() -> list[str]:
     """A GPU's driver needs a C library as new as the system's, and Hotshape one as new as the kit's."""
     libraries = [str(KIT / "lib"), *filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))]
+    if not ctypes.util.find_library("EGL"):
+        libraries.append(str(KIT / "egl"))
     if _version(os.confstr("CS_GNU_LIBC_VERSION") or "") >= _version((KIT / "libc" / "version").read_text()):
         return ["env", f"LD_LIBRARY_PATH={':'.join(libraries)}", str(KIT / "hotshape")]
-    return [str(KIT / "ld.so"), "--library-path", ":".join([str(KIT / "libc"), *libraries]), str(KIT / "hotshape")]
+    return [
+        str(KIT / "ld.so"),
+        "--library-path",
+        ":".join([str(KIT / "libc"), *libraries]),
+        str(KIT / "hotshape"),
+    ]
 
 
 class Server:
@@ -40,7 +48,9 @@ class Server:
     def _ask(self, path: str, body: bytes | None = None, head_length: int = 0) -> tuple[bytes, int]:
         name = "Inference-Header-Content-Length"
         with closing(http.client.HTTPConnection(self._address, timeout=PATIENCE_SECONDS)) as connection:
-            connection.request("POST" if body else "GET", path, body, {name: str(head_length)} if body else {})
+            connection.request(
+                "POST" if body else "GET", path, body, {name: str(head_length)} if body else {}
+            )
             response = connection.getresponse()
             answer = response.read()
         if response.status != http.HTTPStatus.OK:
@@ -60,6 +70,7 @@ class Hotshape:
 
     def __init__(self, folder: Path, options: Mapping[str, str]) -> None:
         self._folder, self._options = folder, options
+        self.has_named_device = "device" in options
 
     def _arguments(self, delegates: str, options: Mapping[str, str]) -> list[str]:
         settings = {
@@ -75,7 +86,9 @@ class Hotshape:
 
     def bench(self, model: Path, *more: str) -> Any:
         command = [*_command(), "bench", str(model), "--json", *more, *self._arguments("vulkan", {})]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False)
+        result = subprocess.run(
+            command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False
+        )
         if result.returncode != 0:
             raise KitError(result.stderr)
         return json.loads(result.stdout)["variants"]
@@ -86,7 +99,9 @@ class Hotshape:
         path, due = self._folder / "log", time.monotonic() + PATIENCE_SECONDS
         with path.open("wb") as file:
             process = subprocess.Popen(
-                [*command, *self._arguments(delegates, options)], stderr=file, env={**os.environ, "HOTSHAPE_ISA": isa}
+                [*command, *self._arguments(delegates, options)],
+                stderr=file,
+                env={**os.environ, "HOTSHAPE_ISA": isa},
             )
         try:
             while "start-up is complete" not in (log := path.read_text(errors="replace")):

@@ -1,4 +1,4 @@
-"""The report, in Markdown. It is written anew after each addition, so a run that ends early leaves its part."""
+"""The report, in Markdown. It is written after each addition, so a run that ends early leaves its part."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,7 +18,9 @@ class Report:
         self._write("The run has not ended.")
 
     def _write(self, verdict: str) -> None:
-        self._path.write_text("\n\n".join(["# Hotshape's GPU kit", verdict, *self._parts, *self._details]) + "\n")
+        self._path.write_text(
+            "\n\n".join(["# Hotshape's GPU kit", verdict, *self._parts, *self._details]) + "\n"
+        )
 
     def add(self, *parts: str) -> None:
         print(*parts, sep="\n\n", end="\n\n", flush=True)
@@ -30,6 +32,8 @@ class Report:
 
     def end(self, seconds: float) -> None:
         listing = "".join(f"\n- {fault}" for fault in self.faults)
-        verdict = f"**FAILED** after {seconds:.0f} s:\n{listing}" if listing else f"**Passed** in {seconds:.0f} s."
+        verdict = (
+            f"**FAILED** after {seconds:.0f} s:\n{listing}" if listing else f"**Passed** in {seconds:.0f} s."
+        )
         self._write(verdict)
         print(f"{verdict}\nThe report is {self._path}")

@@ -20,7 +20,12 @@ class Tensor:
 def encode(tensors: Sequence[Tensor]) -> tuple[bytes, int]:
     """A request's body, and the length of its JSON."""
     inputs = [
-        {"name": t.name, "datatype": t.datatype, "shape": t.shape, "parameters": {"binary_data_size": len(t.data)}}
+        {
+            "name": t.name,
+            "datatype": t.datatype,
+            "shape": t.shape,
+            "parameters": {"binary_data_size": len(t.data)},
+        }
         for t in tensors
     ]
     head = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()

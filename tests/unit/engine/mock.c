@@ -232,7 +232,8 @@ hs_delegate_device *hs_mock_add(hs_mock_bench *bench, const hs_delegate *delegat
     if (options->device_count == 0)
         *options = hs_test_options(1);
     options->keeps_graphs = true;
-    ASSERT_OK(hs_device_start(delegate, name, &bench->setup, &bench->health[options->device_count], &options->devices[options->device_count], &err));
+    ASSERT_OK(hs_device_start(delegate, name, &bench->setup, &bench->health[options->device_count],
+                              &options->devices[options->device_count], &err));
     return options->devices[options->device_count++]->state;
 }
 
