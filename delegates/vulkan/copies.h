@@ -8,7 +8,9 @@
 hs_status hs_vk_emit_copy(hs_vk_lowering *l, const hs_vk_view *from, const hs_vk_view *to);
 /* Always copies, into a tensor of the view's own. */
 hs_status hs_vk_detach(hs_vk_lowering *l, hs_vk_view *view);
+
 /* These three also leave a view whose start can be bound. */
+
 hs_status hs_vk_make_dense(hs_vk_lowering *l, hs_vk_view *view);
 /* Always copies, and adds zeros along the last two axes. */
 hs_status hs_vk_pad_matrices(hs_vk_lowering *l, hs_vk_view *view, int64_t rows, int64_t columns);

@@ -37,7 +37,7 @@ static hs_status read_number(const hs_delegate_device *device, const hs_device_s
 hs_status hs_vk_read_options(hs_delegate_device *device, const hs_device_setup *setup, hs_error *err)
 {
     /* A software driver compiles its shaders as it first runs them. */
-    double seconds = hs_vk_is_software(device) ? 120 : 10, bytes = (double)device->memory_limit;
+    double seconds = hs_vk_is_software(device) ? 45 : 10, bytes = (double)device->memory_limit;
 
     device->shares_memory = device->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     device->prefers_texels = hs_vk_is_software(device);
