@@ -1,6 +1,6 @@
 /* faulty_driver.c - preloaded, it makes the Vulkan driver misbehave as the file that $FAULT_FILE names says:
  *
- *   hang     submissions never end
+ *   hang     submissions never end, and a wait for one passes its deadline at once if it has any
  *   reset    submissions fail, and those that hung have been thrown away
  *   drop     submissions signal their fences, and do nothing
  *   gone     as after a reset, and no device can be opened either
@@ -73,6 +73,13 @@ VkResult vkQueueSubmit(VkQueue queue, uint32_t submitCount, const VkSubmitInfo *
     if (has("reset") || has("gone"))
         return VK_ERROR_DEVICE_LOST;
     return REAL(vkQueueSubmit)(queue, has("drop") ? 0 : submitCount, pSubmits, fence);
+}
+
+VkResult vkWaitForFences(VkDevice device, uint32_t fenceCount, const VkFence *pFences, VkBool32 waitAll,
+                         uint64_t timeout)
+{
+    return REAL(vkWaitForFences)(device, fenceCount, pFences, waitAll,
+                                 has("hang") && timeout < UINT64_MAX ? 0 : timeout);
 }
 
 VkResult vkGetFenceStatus(VkDevice device, VkFence fence)

@@ -95,8 +95,7 @@ def test_a_device_that_keeps_being_lost_fails_no_request(rig, setup, fault, told
                 list(pool.map(lambda seed: check_answer(server, 2 + seed % 4, seed), range(24)))
 
             assert server.metric("hotshape_device_losses_total", device=fault) >= losses
-        assert f'delegate "{fault}" is lost' in server.log
-        assert told in server.log
+        server.wait_for_log(f'delegate "{fault}" is lost.*{told}')
         assert server.get("/v2/health/ready").status == 200
 
 

@@ -66,13 +66,13 @@ def check_recovery(server, losses):
 
 
 @pytest.mark.parametrize(
-    ("fault", "told"), [("hang", "has not ended after 3 s"), ("reset", "is lost"), ("drop", "did not run")]
+    ("fault", "told"), [("hang", "has not ended after 100 s"), ("reset", "is lost"), ("drop", "did not run")]
 )
 def test_a_fault_gives_no_wrong_answer_and_the_device_comes_back(tmp_path, driver, fault, told):
     # What a hung device may still be using is never freed.
     leaks = {"LSAN_OPTIONS": "detect_leaks=0"} if fault == "hang" else {}
 
-    with serve(tmp_path, driver, {"timeout_seconds": 3 if fault == "hang" else 100}, leaks) as server:
+    with serve(tmp_path, driver, {"timeout_seconds": 100}, leaks) as server:
         check_answers(server)
         driver.behave(fault)
         inputs = random_inputs(1, x=[3, 2])
@@ -80,7 +80,7 @@ def test_a_fault_gives_no_wrong_answer_and_the_device_comes_back(tmp_path, drive
         driver.behave()
 
         assert_outputs_close(answer, reference(MODEL, inputs))
-        assert re.search(f'delegate "vulkan" is lost.*{told}', server.log)
+        server.wait_for_log(f'delegate "vulkan" is lost.*{told}')
         check_recovery(server, losses=1)
         if fault != "hang":
             server.wait_until(lambda: driver.count("close") == 1)
@@ -144,9 +144,10 @@ def test_a_long_run_goes_in_pieces_and_is_cancelled_between_them(tmp_path, drive
             server.wait_until(lambda: driver.count("submit") > before + pieces + 1)
         server.wait_until(lambda: server.metric("hotshape_pending_requests") == 0)
 
-        assert pieces > 1
-        assert driver.count("submit") - before < 20 * pieces
         assert (failed_runs(server), server.metric("hotshape_device_losses_total")) == (0, 0)
+
+    assert pieces > 1
+    assert driver.count("submit") - before < 20 * pieces
 
 
 def test_the_devices_memory_has_a_limit(tmp_path, driver):

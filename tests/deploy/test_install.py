@@ -111,16 +111,16 @@ def test_a_delegate_builds_against_the_packaged_headers(full_root):
 
 
 @pytest.fixture(scope="module")
-def build_env(tmp_path_factory):
-    """Both builds from source compile the same files, so the second finds them in a cache."""
-    cache = tmp_path_factory.mktemp("ccache")
-    return os.environ | {"CC": "ccache gcc", "CFLAGS": "-O0", "CCACHE_DIR": str(cache)}
+def build_env():
+    """Both builds from source compile the same files, as does `make distcheck`, so they share a cache."""
+    return os.environ | {"CC": "ccache gcc", "CFLAGS": "-O0", "CCACHE_DIR": str(ROOT / "build/cache/ccache")}
 
 
 def assert_installs(source, folder, env):
-    prefix = folder / "prefix"
-    run("./configure", f"--prefix={prefix}", f"--with-onnxruntime={HEADER_PREFIX}", cwd=source, env=env)
-    run("make", f"--jobs={len(os.sched_getaffinity(0))}", "install", cwd=source, env=env)
+    prefix, objects = folder / "prefix", source / "_build" / "sub"  # as in `make distcheck`
+    objects.mkdir(parents=True)
+    run("../../configure", f"--prefix={prefix}", f"--with-onnxruntime={HEADER_PREFIX}", cwd=objects, env=env)
+    run("make", f"--jobs={len(os.sched_getaffinity(0))}", "install", cwd=objects, env=env)
     shutil.rmtree(source)
 
     program, model = prefix / "bin/hotshape", copy_digits(folder / "digits")

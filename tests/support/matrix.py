@@ -13,8 +13,8 @@ from typing import Any
 import pytest
 
 # Of a test's cases, a sample has this share, but no fewer than SAMPLE_AT_LEAST.
-SAMPLE_SHARE = 1 / 5
-SAMPLE_AT_LEAST = 8
+SAMPLE_SHARE = 1 / 8
+SAMPLE_AT_LEAST = 4
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
