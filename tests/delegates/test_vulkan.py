@@ -130,7 +130,7 @@ def test_long_lanes_high_ranks_and_small_integers(tmp_path):
         assert_close(actual, expected)
 
 
-def test_a_loop_is_right_up_to_its_limit_and_declined_past_it(tmp_path):
+def test_a_loop_is_right_up_to_lavapipes_limit_and_declined_past_it(tmp_path):
     text = "total (int64[n] x) => (int64[1] y) { y = ReduceSum(x) }"
     path = save_model(parse_model(text), tmp_path / "models" / "total.onnx")
 
@@ -138,8 +138,9 @@ def test_a_loop_is_right_up_to_its_limit_and_declined_past_it(tmp_path):
         for count in (65000, 70000):
             assert server.infer("total", {"x": np.ones(count, np.int64)})["y"] == count
 
-    assert nodes_of(path, "--shape", "x=65000")[0]["delegate"] == "vulkan"
-    assert "would loop" in nodes_of(path, "--shape", "x=70000")[0]["reason"]
+    lavapipe = "--config", write_config(tmp_path, profiles={"vulkan": {"options": {"device": "llvmpipe"}}})
+    assert nodes_of(path, "--shape", "x=65000", *lavapipe)[0]["delegate"] == "vulkan"
+    assert "would loop" in nodes_of(path, "--shape", "x=70000", *lavapipe)[0]["reason"]
 
 
 # Integers
@@ -298,7 +299,11 @@ def check(tmp_path):
     path = save_model(parse_model("neg (float[2] x) => (float[2] y) { y = Neg(x) }"), tmp_path / "neg.onnx")
 
     def run(status=0, env=None, cache_folder="cache", **options):
-        config = write_config(tmp_path, profiles={"vulkan": {"options": options}}, cache_folder=cache_folder)
+        config = write_config(
+            tmp_path,
+            profiles={"vulkan": {"options": {"tiles": "untimed", **options}}},
+            cache_folder=cache_folder,
+        )
         return hotshape(
             "check", path, "--config", config, "--delegates", "vulkan", status=status, env=env
         ).stderr

@@ -42,7 +42,7 @@ def serve(folder, driver, options=(), env=(), **settings):
     """Serves the model twice: as "strict", and as "loose"."""
     save_model(MODEL, folder / "models" / "strict.onnx", {"strict_placement": True})
     save_model(MODEL, folder / "models" / "loose.onnx")
-    profiles = {"vulkan": {"options": {"memory": "staged", **dict(options)}}}
+    profiles = {"vulkan": {"options": {"memory": "staged", "tiles": "untimed", **dict(options)}}}
     (folder / "hotshape.json").write_text(json.dumps({"profiles": profiles, **settings}))
     arguments = "--config", folder / "hotshape.json", "--delegates", "vulkan"
     return Server(folder / "models", *arguments, env=driver.env | dict(env))
@@ -134,7 +134,7 @@ def test_a_long_run_goes_in_pieces_and_is_cancelled_between_them(tmp_path, drive
     save_model(model, tmp_path / "models" / "long.onnx")
     whole, cancelled = (random_inputs(a=[rows, 1], b=[1, 2048], c=[1, 2048]) for rows in (250, 15000))
 
-    with serve(tmp_path, driver, strict_placement=True) as server:
+    with serve(tmp_path, driver, {"device": "llvmpipe"}, strict_placement=True) as server:
         assert_outputs_close(server.infer("long", whole), reference(model, whole))
         before = driver.count("submit")
         server.infer("long", whole)
