@@ -72,7 +72,10 @@ def _one_way_each(items: list[pytest.Item], turn: int) -> list[pytest.Item]:
 
 def _sample(items: list[pytest.Item]) -> list[pytest.Item]:
     kept = []
-    for cases in _grouped(items, _test).values():
+    for test, cases in _grouped(items, _test).items():
+        # Each of these starts a server, and between them they cross the same code many times.
+        if cases[0].path.parent.name == "e2e" and not _parameters(cases[0]) and _checksum(test) % 2:
+            continue
         cases.sort(key=lambda item: _checksum(_case(item)))
         kept += cases[: max(SAMPLE_AT_LEAST, int(len(cases) * SAMPLE_SHARE))]
     return kept
