@@ -18,6 +18,10 @@ from support import BINARY, ROOT, Server, hotshape
 
 Node = dict[str, Any]
 
+needs_vulkan = pytest.mark.skipif(
+    not (BINARY.parent / "delegates" / "vulkan.so").exists(), reason="this build has no vulkan delegate"
+)
+
 
 def _output_of(*command: object, **env: str) -> str:
     result = subprocess.run(

@@ -13,9 +13,8 @@ import pytest
 
 from conformance.graph import Graph
 from conformance.graphs.layers import conv, linear
-from delegates.rig import failed_runs, vulkan_validated
+from delegates.rig import failed_runs, needs_vulkan, vulkan_validated
 from support import (
-    BINARY,
     InferError,
     Server,
     assert_close,
@@ -26,9 +25,7 @@ from support import (
     save_model,
 )
 
-pytestmark = pytest.mark.skipif(
-    not (BINARY.parent / "delegates" / "vulkan.so").exists(), reason="this build has no vulkan delegate"
-)
+pytestmark = needs_vulkan
 
 # Between them, these take every path on any one device.
 PROFILES = {

@@ -11,12 +11,10 @@ import pytest
 from conformance.graph import Graph
 from delegates import shader_cases
 from delegates.drivers import FaultyDriver, dispatches
-from delegates.rig import failed_runs, vulkan_validated
-from support import BINARY, Server, assert_close, hotshape, parse_model, save_model
+from delegates.rig import failed_runs, needs_vulkan, vulkan_validated
+from support import Server, assert_close, hotshape, parse_model, save_model
 
-pytestmark = pytest.mark.skipif(
-    not (BINARY.parent / "delegates" / "vulkan.so").exists(), reason="this build has no vulkan delegate"
-)
+pytestmark = needs_vulkan
 
 # What a discrete GPU gets.
 AS_A_GPU = {"memory": "staged", "operands": "shared"}

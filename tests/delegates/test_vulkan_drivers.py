@@ -14,7 +14,7 @@ import pytest
 from conformance.graph import Graph
 from conformance.graphs.layers import linear
 from delegates.drivers import FaultyDriver
-from delegates.rig import failed_runs
+from delegates.rig import failed_runs, needs_vulkan
 from support import (
     BINARY,
     Server,
@@ -26,9 +26,7 @@ from support import (
     save_model,
 )
 
-pytestmark = pytest.mark.skipif(
-    not (BINARY.parent / "delegates" / "vulkan.so").exists(), reason="this build has no vulkan delegate"
-)
+pytestmark = needs_vulkan
 
 MODEL = parse_model("m (float[n, 2] x) => (float[n, 2] y) <float[2] c = {3, 5}> { y = Mul(x, c) }")
 
