@@ -19,6 +19,7 @@ include delegates/local.mk
 if WITH_DAEMON
 include api/local.mk
 include daemon/local.mk
+include daemon/grpc/local.mk
 include daemon/pipelines/image/local.mk
 include daemon/pipelines/text/local.mk
 include daemon/pipelines/text/tokenizer/local.mk

@@ -74,6 +74,17 @@ AS_IF([test "$with_images" != no && test "$enable_daemon" != no],
           [AS_IF([test "$with_images" = yes], [AC_MSG_ERROR([TurboJPEG, libspng or libwebp was not found])])])])
 AM_CONDITIONAL([HAVE_IMAGES], [test "$have_images" = yes])
 
+# Distributions have given older versions its guards against floods, so the later guard is looked for by name.
+AC_ARG_WITH([grpc], [AS_HELP_STRING([--with-grpc], [serve gRPC, which needs nghttp2 (default: if it is found)])])
+have_grpc=no
+AS_IF([test "$with_grpc" != no && test "$enable_daemon" != no], [
+    PKG_CHECK_MODULES([GRPC], [libnghttp2],
+        [AC_CHECK_LIB([nghttp2], [nghttp2_option_set_max_continuations], [have_grpc=yes], [GRPC_LIBS=], [$GRPC_LIBS])],
+        [:])
+    AS_IF([test "$have_grpc" = no && test "$with_grpc" = yes],
+          [AC_MSG_ERROR([nghttp2 was not found, or lacks the guards of version 1.61])])])
+AM_CONDITIONAL([HAVE_GRPC], [test "$have_grpc" = yes])
+
 AC_ARG_WITH([curl], [AS_HELP_STRING([--with-curl], [build hotshape pull (default: if libcurl is found)])])
 have_curl=no
 AS_IF([test "$with_curl" != no && test "$enable_daemon" != no],
@@ -136,4 +147,4 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([delegates: oneDNN: $have_dnnl; Vulkan: $have_vulkan; ONNX Runtime: $have_onnxruntime])
-AC_MSG_NOTICE([systemd: $have_systemd; pull: $have_curl; text: $have_text; images: $have_images; unit tests: $have_check])
+AC_MSG_NOTICE([systemd: $have_systemd; gRPC: $have_grpc; pull: $have_curl; text: $have_text; images: $have_images; unit tests: $have_check])

@@ -19,8 +19,13 @@ api_libapi_a_SOURCES = \
 	api/oip/classification.c api/oip/classification.h api/oip/codec.h api/oip/decode.c api/oip/description.c \
 	api/oip/description.h api/oip/encode.c api/oip/metadata.c api/oip/metadata.h \
 	api/oip/repository_requests.c api/oip/repository_requests.h api/oip/statistics.c api/oip/statistics.h \
-	api/oip/photos.c api/oip/photos.h api/oip/task.c api/oip/task.h \
-	api/oip/bytes.c api/oip/bytes.h api/oip/text.c api/oip/text.h \
+	api/oip/answered.c api/oip/answered.h api/oip/ports.c api/oip/ports.h \
+	api/oip/photos.c api/oip/task.c api/oip/task.h \
+	api/oip/bytes.c api/oip/bytes.h api/oip/text.c \
+	api/grpc/answers.c api/grpc/answers.h api/grpc/codec.h api/grpc/contents.c api/grpc/contents.h \
+	api/grpc/decode.c api/grpc/encode.c api/grpc/fields.c api/grpc/fields.h \
+	api/protobuf/schema.h api/protobuf/text_format.c api/protobuf/tokens.c api/protobuf/tokens.h \
+	api/protobuf/writer.c api/protobuf/writer.h api/triton/schema.c api/triton/schema.h \
 	api/cohere/codec.c api/cohere/codec.h api/huggingface/codec.h api/huggingface/decode.c \
 	api/huggingface/encode.c api/openai/codec.c api/openai/codec.h api/tei/codec.c api/tei/codec.h \
 	api/tei/info.c api/text/decoder.c api/text/decoder.h api/text/encoder.c api/text/encoder.h \

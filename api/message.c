@@ -20,7 +20,7 @@ hs_message hs_message_error(const char *text)
     return message;
 }
 
-int hs_message_restate(hs_message *message, int code, hs_error_form *form)
+json_t *hs_message_error_text(const hs_message *message)
 {
     json_error_t fault;
     json_t *document;
@@ -28,15 +28,27 @@ int hs_message_restate(hs_message *message, int code, hs_error_form *form)
 
     if (!message->is_error || message->body.failed ||
         hs_json_load(message->body.data, message->body.length, 0, &document, &fault, &err) != HS_OK)
+        return NULL;
+
+    json_t *text = json_incref(json_object_get(document, "error"));
+
+    json_decref(document);
+    return text;
+}
+
+int hs_message_restate(hs_message *message, int code, hs_error_form *form)
+{
+    json_t *text = hs_message_error_text(message);
+
+    if (!text)
         return code;
 
-    hs_error_answer refusal = {.code = code,
-                               .text = json_string_value(json_object_get(document, "error")),
-                               .was_decoded = message->was_decoded};
+    hs_error_answer refusal = {
+        .code = code, .text = json_string_value(text), .was_decoded = message->was_decoded};
 
     hs_message_free(message);
     *message = hs_message_json(form(&refusal));
-    json_decref(document);
+    json_decref(text);
     return refusal.code;
 }
 
@@ -47,6 +59,26 @@ size_t hs_message_length(const hs_message *message)
     for (int i = 0; message->attachments && i < message->attachments->count; i++)
         length += hs_tensor_bytes(message->attachments->sent[i]);
     return length;
+}
+
+hs_string hs_message_piece(const hs_message *message, size_t position)
+{
+    const hs_attachments *attachments = message->attachments;
+    size_t end = message->body.length;
+
+    for (int i = 0; attachments && i < attachments->count; i++) {
+        const size_t place = attachments->places[i], bytes = hs_tensor_bytes(attachments->sent[i]);
+
+        if (position < place) {
+            end = place;
+            break;
+        }
+        if (position < place + bytes)
+            return (hs_string){(const char *)attachments->sent[i]->data + (position - place),
+                               place + bytes - position};
+        position -= bytes;
+    }
+    return (hs_string){message->body.data + position, end - position};
 }
 
 void hs_message_compress(hs_message *message, hs_coding coding)

@@ -16,13 +16,15 @@
 
 enum {
     HS_MAX_ATTACHMENTS = 32,
+    HS_MAX_PIECES = 2 * HS_MAX_ATTACHMENTS + 1,
 };
 
-/* Large binary outputs. They follow the body, and are sent from where the model wrote them. */
+/* Large binary outputs. They are sent from where the model wrote them. */
 typedef struct hs_attachments {
     hs_tensor_list outputs;
     int count;
     const hs_tensor *sent[HS_MAX_ATTACHMENTS]; /* in the order that they are sent */
+    size_t places[HS_MAX_ATTACHMENTS];         /* how much of the body comes before each */
 } hs_attachments;
 
 typedef struct hs_message {
@@ -49,10 +51,14 @@ typedef json_t *hs_error_form(hs_error_answer *refusal);
 hs_message hs_message_json(json_t *document);
 /* Makes the message {"error": "..."}. */
 hs_message hs_message_error(const char *text);
+/* Returns a new reference to the text of a message that hs_message_error made; otherwise NULL. */
+json_t *hs_message_error_text(const hs_message *message);
 /* Puts an error in another form, and returns its status code there. Any other message stays as it is. */
 int hs_message_restate(hs_message *message, int code, hs_error_form *form);
 /* Returns the length of the body and the attachments together. */
 size_t hs_message_length(const hs_message *message);
+/* Returns the bytes that lie together in memory from a position in the message, which is before its end. */
+hs_string hs_message_piece(const hs_message *message, size_t position);
 /* Compresses a message that has no attachments. If memory runs out, the message stays uncompressed. */
 void hs_message_compress(hs_message *message, hs_coding coding);
 void hs_message_free(hs_message *message);

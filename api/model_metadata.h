@@ -31,8 +31,10 @@ typedef struct hs_model_metadata {
     const hs_labels *labels; /* one for each output; or NULL */
     /* As in Triton, this is 0 unless requests are batched along the first axis of every input and output. */
     size_t max_batch_size;
+    bool is_batched; /* a config.pbtxt may give a max_batch_size only as a limit */
     size_t max_delay_us;
     hs_task_metadata task;
+    json_t *triton_config; /* its config.pbtxt, whose ports are all among the signature's; or NULL */
 } hs_model_metadata;
 
 /* Whether a request may leave the input out. */

@@ -133,6 +133,31 @@ paths:
       security: *admin
       responses: *done
 
+  /v2/systemsharedmemory/status:
+    get: &regions
+      summary: The regions of shared memory, of which there are never any
+      responses:
+        "200": {description: An empty list., content: {application/json: {schema: {type: array, maxItems: 0}}}}
+        default: *error
+  /v2/systemsharedmemory/unregister:
+    post: &unregister
+      summary: Does nothing, and succeeds, since Triton's clients call it at start-up
+      responses: *done
+  /v2/systemsharedmemory/region/{region}/register:
+    parameters: &region
+      - {name: region, in: path, required: true, schema: {type: string}}
+    post: &register
+      summary: Is refused with 400, since shared memory is not supported
+      responses:
+        default: *error
+  /v2/systemsharedmemory/region/{region}/status: {parameters: *region, get: *regions}
+  /v2/systemsharedmemory/region/{region}/unregister: {parameters: *region, post: *unregister}
+  /v2/cudasharedmemory/status: {get: *regions}
+  /v2/cudasharedmemory/unregister: {post: *unregister}
+  /v2/cudasharedmemory/region/{region}/register: {parameters: *region, post: *register}
+  /v2/cudasharedmemory/region/{region}/status: {parameters: *region, get: *regions}
+  /v2/cudasharedmemory/region/{region}/unregister: {parameters: *region, post: *unregister}
+
   /v1/models:
     get:
       summary: The models, ready or not, in the forms of both KServe and OpenAI
@@ -587,7 +612,7 @@ components:
             required: [name, versions, platform, inputs, outputs]
             properties: {name: *text, versions: *texts, platform: *text, inputs: *tensors, outputs: *tensors}
     Config:
-      description: The dims leave the batch out if max_batch_size is not 0.
+      description: The dims leave the batch out if max_batch_size is not 0. Every other field of a config.pbtxt is here too.
       content:
         application/json:
           schema:
@@ -603,7 +628,7 @@ components:
                   properties: {name: *text, data_type: {type: string, pattern: ^TYPE_}, dims: *shape}
               output: *ports
               parameters:
-                description: The metadata in the model's file.
+                description: The metadata in the model's file, and the parameters in its config.pbtxt.
                 type: object
                 additionalProperties: {type: object, required: [string_value], properties: {string_value: *text}}
     Statistics:
@@ -672,6 +697,10 @@ components:
                        max_body_bytes, connections, bounds_us, devices, strays, models]
             properties:
               reason: *text
+              grpc:
+                description: Absent if gRPC is off.
+                type: object
+                required: [addresses, connections, calls]
               devices:
                 type: array
                 items: {type: object, required: [name, up, losses, memory_bytes, max_memory_bytes]}

@@ -18,10 +18,11 @@
 typedef struct hs_request_body {
     const char *bytes;
     size_t length;
-    size_t json_length; /* as the client declared it, or HS_ALL_JSON */
-    hs_coding coding;   /* the decoders take only HS_IDENTITY */
-    int max_depth;      /* the deepest nesting allowed outside the tensors */
-    hs_memo *memo;      /* the calling thread's memo, or NULL */
+    /* As the client declared it, or HS_ALL_JSON. For gRPC, the bytes that are not raw contents. */
+    size_t json_length;
+    hs_coding coding; /* the decoders take only HS_IDENTITY */
+    int max_depth;    /* the deepest nesting allowed outside the tensors */
+    hs_memo *memo;    /* the calling thread's memo, or NULL */
 } hs_request_body;
 
 typedef struct hs_wanted_output {

@@ -18,6 +18,8 @@ typedef struct hs_served_port {
     hs_shape bounds;
     /* The engine's fixed axes, without those that the settings name or list at another size. */
     unsigned fixed_axes;
+    /* The sizes that a config.pbtxt gives it, or HS_UNKNOWN; a shape of another rank says nothing. */
+    hs_shape usual;
     const void *constant;
     bool is_text, is_map;
     const char *const *labels;
@@ -36,11 +38,13 @@ static inline const char *hs_datatype_of(const hs_served_port *port)
     return port->is_text ? "BYTES" : hs_dtype_name(port->dtype);
 }
 
-/* The nearest size that the axis's range allows. */
+/* The axis's usual size if it has one, or else the nearest size that its range allows. */
 static inline int64_t hs_size_in_range(const hs_served_port *port, int axis, int64_t size)
 {
     const hs_range *range = &port->ranges[axis];
 
+    if (port->usual.rank == port->shape.rank && port->usual.dims[axis] != HS_UNKNOWN)
+        return port->usual.dims[axis];
     return HS_MAX(range->most > 0 ? HS_MIN(size, range->most) : size, range->least);
 }
 

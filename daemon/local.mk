@@ -1,8 +1,9 @@
 # All but main is a library, so that the unit tests can link to it.
 DAEMON_CFLAGS = $(AM_CFLAGS) $(JANSSON_CFLAGS) $(MHD_CFLAGS) $(GNUTLS_CFLAGS) $(UV_CFLAGS) $(SYSTEMD_CFLAGS) \
-	$(TEXT_CFLAGS) $(IMAGES_CFLAGS)
+	$(TEXT_CFLAGS) $(IMAGES_CFLAGS) $(GRPC_CFLAGS)
 DAEMON_LIBS = daemon/libdaemon.a api/libapi.a $(ENGINE_LIBS) \
-	$(JANSSON_LIBS) $(ZLIB_LIBS) $(MHD_LIBS) $(GNUTLS_LIBS) $(UV_LIBS) $(SYSTEMD_LIBS) $(TEXT_LIBS) $(IMAGES_LIBS)
+	$(JANSSON_LIBS) $(ZLIB_LIBS) $(MHD_LIBS) $(GNUTLS_LIBS) $(UV_LIBS) $(SYSTEMD_LIBS) $(TEXT_LIBS) $(IMAGES_LIBS) \
+	$(GRPC_LIBS)
 
 bin_PROGRAMS += hotshape
 hotshape_SOURCES = daemon/main.c
@@ -21,6 +22,9 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/commands/command.h daemon/commands/inspect.c daemon/commands/reload.c daemon/commands/report.c \
 	daemon/commands/report.h daemon/commands/run.c daemon/commands/serve.c daemon/commands/workbench.c \
 	daemon/commands/workbench.h daemon/commands/pull.c daemon/commands/run_text.c daemon/commands/run_text.h \
+	daemon/commands/triton_flags.c daemon/commands/triton_flags.h \
+	daemon/model/triton_ports.c daemon/model/triton_ports.h daemon/model/triton_scheduling.c \
+	daemon/model/triton_scheduling.h daemon/repository/triton_config.c daemon/repository/triton_config.h \
 	daemon/config/address.c daemon/config/address.h daemon/config/config.c daemon/config/config.h \
 	daemon/config/model_settings.c daemon/config/model_settings.h daemon/config/placement.c \
 	daemon/config/placement.h daemon/config/setting.c daemon/config/setting.h daemon/config/settings_file.c \
@@ -29,9 +33,10 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/handlers/metadata.c daemon/handlers/metrics.c daemon/handlers/operations.c daemon/handlers/page.c \
 	daemon/handlers/reports.c daemon/handlers/router.c daemon/handlers/router.h daemon/handlers/routes.c \
 	daemon/handlers/service.c daemon/handlers/service.h daemon/handlers/text.c \
+	daemon/handlers/grpc.c daemon/handlers/search.c daemon/handlers/search.h daemon/handlers/shared_memory.c \
 	daemon/http/connection.c daemon/http/fields.c daemon/http/fields.h daemon/http/headers.c \
 	daemon/http/headers.h daemon/http/hosts.c daemon/http/hosts.h daemon/http/http.c daemon/http/http.h \
-	daemon/http/library.h daemon/http/reply.c daemon/http/reply.h daemon/http/state.h \
+	daemon/http/library.h daemon/http/state.h \
 	daemon/http/response.c daemon/http/response.h daemon/http/transaction.c \
 	daemon/model/batching.c daemon/model/batching.h daemon/model/compiler.c daemon/model/compiler.h \
 	daemon/model/columns.c daemon/model/columns.h \
@@ -52,6 +57,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/scheduling/cpu_sharing.h daemon/scheduling/deadline.h daemon/scheduling/liveness.c \
 	daemon/scheduling/liveness.h daemon/scheduling/task.h daemon/scheduling/waiting.c daemon/scheduling/waiting.h \
 	daemon/net/body.c daemon/net/body.h daemon/net/credentials.c daemon/net/credentials.h \
+	daemon/net/exchange.c daemon/net/exchange.h daemon/net/network.c daemon/net/network.h \
+	daemon/net/reply.c daemon/net/reply.h \
 	daemon/net/hangups.c daemon/net/hangups.h daemon/net/keys.c daemon/net/keys.h daemon/net/linger.c \
 	daemon/net/linger.h daemon/net/listener.c daemon/net/listener.h daemon/net/responder.h daemon/net/role.h \
 	daemon/config/image_settings.c daemon/config/image_settings.h daemon/pipelines/classes.c \

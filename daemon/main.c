@@ -26,8 +26,8 @@ struct program {
 
 static void print_overview(FILE *out)
 {
-    fputs("Hotshape serves ONNX and ExecuTorch models over HTTP, compiling each once for every input\n"
-          "shape.\n\n"
+    fputs("Hotshape serves ONNX and ExecuTorch models over HTTP and gRPC, compiling each once for\n"
+          "every input shape.\n\n"
           "Usage: hotshape COMMAND [ARGUMENT...]\n\nCommands:\n",
           out);
     for (size_t i = 0; i < HS_COUNT_OF(commands); i++)
@@ -158,6 +158,15 @@ static int run_command(struct program *program, int argc, char **argv)
     return invoke(program, &err) == HS_OK ? EXIT_SUCCESS : failed(&err);
 }
 
+/* tritonserver has flags, and no command. */
+static bool is_tritons_command_line(int argc, char **argv)
+{
+    for (int i = 1; i < argc && argv[1][0] == '-'; i++)
+        if (strncmp(argv[i], "--model-repository", strlen("--model-repository")) == 0)
+            return true;
+    return false;
+}
+
 static int dispatch(int argc, char **argv)
 {
     struct program program = {.verdicts = {.lock = PTHREAD_MUTEX_INITIALIZER}};
@@ -175,11 +184,14 @@ static int dispatch(int argc, char **argv)
         puts(PACKAGE_STRING);
         return EXIT_SUCCESS;
     }
-    if (find_command(argv[1], &program.command, &err) != HS_OK)
+
+    const int skipped = !is_tritons_command_line(argc, argv);
+
+    if (find_command(skipped ? argv[1] : "serve", &program.command, &err) != HS_OK)
         return misused(NULL, &err);
     hs_config_init(&program.config);
 
-    int exit_status = run_command(&program, argc - 1, argv + 1);
+    int exit_status = run_command(&program, argc - skipped, argv + skipped);
 
     hs_devices_close(&program.devices);
     hs_log_stop();

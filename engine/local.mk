@@ -13,7 +13,7 @@ engine_libengine_a_SOURCES = \
 	engine/base/file.c engine/base/file.h engine/base/formats.c engine/base/halves.c engine/base/halves.h \
 	engine/base/hash.h engine/base/image.c engine/base/intra_op_thread_pool.c \
 	engine/base/intra_op_thread_pool.h engine/base/parallel.c engine/base/parallel.h engine/base/shape.c \
-	engine/base/strings.c engine/base/zone.c engine/base/zone.h \
+	engine/base/protobuf.c engine/base/strings.c engine/base/zone.c engine/base/zone.h \
 	engine/compile/arena.c engine/compile/arena.h engine/compile/attention_pattern.c \
 	engine/compile/attention_pattern.h engine/compile/backend.h engine/compile/batch_norm_folding.c \
 	engine/compile/block_weights.c engine/compile/block_weights.h engine/compile/byte_movement.c \
@@ -91,10 +91,11 @@ engine_libengine_a_SOURCES = \
 	engine/import/pte/xnnpack/blob.c engine/import/pte/xnnpack/blob.h engine/import/pte/xnnpack/nodes.c \
 	engine/import/pte/xnnpack/products.c engine/import/pte/xnnpack/values.c \
 	engine/import/readers/flatbuffer.c engine/import/readers/flatbuffer.h engine/import/readers/json.c \
-	engine/import/readers/json.h engine/import/readers/protobuf.c engine/import/readers/protobuf.h \
+	engine/import/readers/json.h \
 	engine/import/readers/safetensors.c engine/import/readers/safetensors.h \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/huggingface.h engine/include/hotshape/image.h engine/include/hotshape/onnx.h \
+	engine/include/hotshape/protobuf.h \
 	engine/include/hotshape/profile.h engine/include/hotshape/proofs.h engine/include/hotshape/strings.h \
 	engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/compilation.c engine/ir/compilation.h \

@@ -1,21 +1,15 @@
 /* decode.c - reads an inference request of the Open Inference Protocol. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "api/base/names.h"
 #include "api/base/text.h"
 #include "api/constant_inputs.h"
 #include "api/json/string_text.h"
 #include "api/json/tensor_text.h"
-#include "api/oip/bytes.h"
 #include "api/oip/codec.h"
-#include "api/oip/photos.h"
+#include "api/oip/ports.h"
 #include "api/oip/task.h"
-#include "api/oip/text.h"
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "binary tensors are used as they arrive");
 
 struct decoder {
     hs_request *request;
@@ -27,16 +21,12 @@ struct decoder {
     hs_error *err;
 };
 
-/* Unknown parameters are ignored, but not those that would have changed the answer. */
 static hs_status read_parameters(const json_t *owner, const json_t **out, hs_error *err)
 {
     *out = hs_json_field(owner, "parameters");
     if (*out && !json_is_object(*out))
         return hs_json_bad_field(err, "parameters", "an object", *out);
-    if (hs_json_field(*out, "shared_memory_region"))
-        return hs_fail(err, HS_UNSUPPORTED,
-                       "the parameter \"shared_memory_region\" is not supported; send binary tensors");
-    return HS_OK;
+    return hs_oip_check_parameters(*out, err);
 }
 
 /* Leaves *flag alone if the parameter is absent. */
@@ -55,16 +45,6 @@ static hs_status read_flag(const json_t *owner, const char *key, bool *flag, hs_
     return HS_OK;
 }
 
-/* Gives 0 if the parameter is absent. */
-static hs_status read_count(const json_t *parameters, const char *key, const char *wanted, int64_t *out,
-                            hs_error *err)
-{
-    const json_t *value = hs_json_field(parameters, key);
-
-    *out = 0;
-    return !value || hs_json_read_size(value, out) ? HS_OK : hs_json_bad_field(err, key, wanted, value);
-}
-
 static hs_status find_port(const json_t *item, hs_names ports, int *out_index, hs_error *err)
 {
     if (!json_is_object(item))
@@ -79,30 +59,18 @@ static hs_status find_port(const json_t *item, hs_names ports, int *out_index, h
 
 /* Inputs */
 
-static hs_status check_datatype(const json_t *item, const char *wanted, hs_error *err)
+static hs_status read_header(struct decoder *decoder, int index, const json_t *item)
 {
-    const json_t *value = json_object_get(item, "datatype");
-    const char *name = hs_json_name(value);
+    const json_t *datatype = json_object_get(item, "datatype");
+    hs_shape shape;
 
-    if (!name)
-        return hs_json_bad_field(err, "datatype", wanted, value);
-    if (strcasecmp(name, wanted) != 0)
-        return hs_fail(err, HS_INVALID, "the datatype is %.40s, but the model takes %s", name, wanted);
-    return HS_OK;
-}
-
-static hs_status read_header(const json_t *item, const hs_served_port *port, hs_tensor *tensor, hs_error *err)
-{
-    size_t bytes;
-
-    HS_TRY(check_datatype(item, hs_datatype_of(port), err));
-    tensor->dtype = port->dtype;
-    if (hs_json_read_shape(json_object_get(item, "shape"), &tensor->shape, err) != HS_OK)
-        return hs_error_prefix(err, "\"shape\"");
-    /* Triton cannot carry a true scalar, so its users write [1]. */
-    if (port->shape.rank == 0 && tensor->shape.rank == 1 && tensor->shape.dims[0] == 1)
-        tensor->shape.rank = 0;
-    return hs_shape_bytes(&tensor->shape, tensor->dtype, &bytes, err);
+    if (!hs_json_name(datatype))
+        return hs_json_bad_field(decoder->err, "datatype", hs_datatype_of(&decoder->signature->inputs[index]),
+                                 datatype);
+    if (hs_json_read_shape(json_object_get(item, "shape"), &shape, decoder->err) != HS_OK)
+        return hs_error_prefix(decoder->err, "\"shape\"");
+    return hs_oip_begin_input(decoder->request, decoder->signature, index, hs_json_name(datatype), &shape,
+                              decoder->err);
 }
 
 static hs_status read_text(struct decoder *decoder, int index, const hs_data_span *span)
@@ -129,50 +97,16 @@ static hs_status read_text(struct decoder *decoder, int index, const hs_data_spa
     return HS_OK;
 }
 
-static hs_status check_bools(const unsigned char *bytes, size_t count, hs_error *err)
-{
-    for (size_t i = 0; i < count; i++)
-        if (bytes[i] > 1)
-            return hs_fail(err, HS_INVALID, "element %zu is the byte %d, but a BOOL is 0 or 1", i, bytes[i]);
-    return HS_OK;
-}
-
 /* The body has enough bytes left. */
-static hs_status take_binary(struct decoder *decoder, int index)
+static hs_status take_binary(struct decoder *decoder, int index, size_t length)
 {
-    hs_tensor_list *inputs = &decoder->request->inputs;
-    hs_tensor *tensor = &inputs->tensors[index];
-    const char *source = decoder->binary;
-    size_t bytes = hs_tensor_bytes(tensor);
+    const hs_string taken = {decoder->binary, length};
 
-    decoder->binary += bytes;
-    decoder->binary_length -= bytes;
-    if (tensor->dtype == HS_BOOL)
-        HS_TRY(check_bools((const unsigned char *)source, bytes, decoder->err));
-    if ((uintptr_t)source % hs_dtype_size(tensor->dtype) == 0) {
-        tensor->data = (void *)source;
-        return HS_OK;
-    }
-    HS_TRY(hs_tensor_list_allocate(inputs, index, decoder->err));
-    memcpy(tensor->data, source, bytes);
-    return HS_OK;
-}
-
-static hs_status take_strings(struct decoder *decoder, int index, size_t bytes)
-{
-    hs_request *request = decoder->request;
-    const hs_tensor *tensor = &request->inputs.tensors[index];
-    const hs_cursor source = {.at = decoder->binary, .end = decoder->binary + bytes};
-
-    if (hs_shape_count(&tensor->shape) > bytes / sizeof(uint32_t))
-        return hs_fail(decoder->err, HS_INVALID,
-                       "binary_data_size is %zu, too few for shape %s; each element is its length in 4 "
-                       "bytes, and its bytes",
-                       bytes, hs_shape_text(&tensor->shape).text);
-    decoder->binary += bytes;
-    decoder->binary_length -= bytes;
-    HS_TRY(hs_tensor_list_allocate(&request->inputs, index, decoder->err));
-    return hs_bytes_read(source, tensor, &request->strings, decoder->err);
+    decoder->binary += length;
+    decoder->binary_length -= length;
+    return decoder->signature->inputs[index].is_text
+               ? hs_oip_take_strings(decoder->request, index, hs_raw_elements(taken), decoder->err)
+               : hs_oip_take_numbers(decoder->request, index, taken.bytes, decoder->err);
 }
 
 static hs_status read_binary(struct decoder *decoder, int index, const json_t *size)
@@ -194,7 +128,7 @@ static hs_status read_binary(struct decoder *decoder, int index, const json_t *s
                        "binary_data_size is %zu, but only %zu bytes are left after the JSON, whose length "
                        "is given by " HS_JSON_LENGTH_HEADER,
                        bytes, decoder->binary_length);
-    return is_text ? take_strings(decoder, index, bytes) : take_binary(decoder, index);
+    return take_binary(decoder, index, bytes);
 }
 
 static bool is_null(const hs_envelope *envelope, const hs_data_span *span)
@@ -205,16 +139,9 @@ static bool is_null(const hs_envelope *envelope, const hs_data_span *span)
 
 static hs_status read_input(struct decoder *decoder, int index, const json_t *item, const hs_data_span *data)
 {
-    const hs_served_port *port = &decoder->signature->inputs[index];
-    hs_tensor *tensor = &decoder->request->inputs.tensors[index];
     const json_t *parameters;
 
-    if (tensor->dtype != HS_NO_DTYPE)
-        return hs_fail(decoder->err, HS_INVALID, "it is given twice");
-    HS_TRY(read_header(item, port, tensor, decoder->err));
-    /* MLServer's clients send a column as a vector. */
-    if (decoder->signature->file->is_tabular && tensor->shape.rank == 1 && hs_is_column(&port->shape))
-        tensor->shape = (hs_shape){port->shape.rank, {tensor->shape.dims[0], 1}};
+    HS_TRY(read_header(decoder, index, item));
     HS_TRY(read_parameters(item, &parameters, decoder->err));
 
     const json_t *size = hs_json_field(parameters, "binary_data_size");
@@ -228,11 +155,7 @@ static hs_status read_input(struct decoder *decoder, int index, const json_t *it
 
 static hs_status check_complete(const struct decoder *decoder)
 {
-    HS_TRY(hs_constant_inputs_settle(&decoder->request->inputs, decoder->signature, decoder->err));
-    for (int i = 0; i < decoder->signature->input_count; i++)
-        if (decoder->request->inputs.tensors[i].dtype == HS_NO_DTYPE &&
-            !decoder->signature->inputs[i].has_default)
-            return hs_refuse_missing(&decoder->signature->inputs[i], decoder->err);
+    HS_TRY(hs_oip_check_inputs(decoder->request, decoder->signature, decoder->err));
     if (decoder->binary_length > 0)
         return hs_fail(decoder->err, HS_INVALID,
                        "%zu bytes are left over after the JSON and the inputs that have a binary_data_size",
@@ -254,9 +177,7 @@ static hs_status read_inputs(struct decoder *decoder)
         int index = 0;
 
         if (find_port(item, HS_INPUT_NAMES(signature), &index, decoder->err) != HS_OK) {
-            if (decoder->model->task.kind != HS_NO_TASK)
-                hs_error_append(decoder->err, "; or send only \"%s\", with the datatype BYTES",
-                                decoder->model->task.takes_photos ? "image" : "text");
+            hs_oip_suggest_task(decoder->model, decoder->err);
             return hs_error_prefix(decoder->err, "inputs[%zu]", i);
         }
         if (read_input(decoder, index, item, hs_envelope_data(&decoder->envelope, i)) != HS_OK)
@@ -271,24 +192,12 @@ static hs_status want_output(struct decoder *decoder, const json_t *item)
 {
     hs_request *request = decoder->request;
     bool binary = request->binary;
-    int64_t classes;
     int index;
 
     HS_TRY(find_port(item, HS_OUTPUT_NAMES(decoder->signature), &index, decoder->err));
     HS_TRY(read_flag(item, "binary_data", &binary, decoder->err));
-    HS_TRY(read_count(hs_json_field(item, "parameters"), "classification", "a number of classes", &classes,
-                      decoder->err));
-    if (classes > 0 && decoder->signature->outputs[index].is_text)
-        return hs_fail(decoder->err, HS_INVALID,
-                       "output \"%s\" holds strings, but \"classification\" needs scores",
-                       decoder->signature->outputs[index].name);
-    for (int i = 0; i < request->wanted_count; i++)
-        if (request->wanted[i].index == index)
-            return hs_fail(decoder->err, HS_INVALID, "output \"%s\" is asked for twice",
-                           decoder->signature->outputs[index].name);
-    request->wanted[request->wanted_count++] =
-        (hs_wanted_output){.index = index, .binary = binary, .classes = (size_t)classes};
-    return HS_OK;
+    return hs_oip_want_output(request, decoder->signature, index, hs_json_field(item, "parameters"), binary,
+                              decoder->err);
 }
 
 static hs_status read_outputs(struct decoder *decoder)
@@ -299,11 +208,6 @@ static hs_status read_outputs(struct decoder *decoder)
     if (list && !json_is_array(list))
         return hs_json_bad_field(decoder->err, "outputs", "a list of objects with a \"name\"", list);
     HS_TRY(read_flag(decoder->envelope.root, "binary_data_output", &request->binary, decoder->err));
-    if (json_array_size(list) == 0)
-        return HS_OK;
-    request->wanted = calloc(json_array_size(list), sizeof *request->wanted);
-    if (!request->wanted)
-        return hs_out_of_memory(decoder->err);
     for (size_t i = 0; i < json_array_size(list); i++)
         if (want_output(decoder, json_array_get(list, i)) != HS_OK)
             return hs_error_prefix(decoder->err, "outputs[%zu]", i);
@@ -377,7 +281,7 @@ static hs_status read_raw(struct decoder *decoder)
                             format->name);
         return decoder->err->status;
     }
-    HS_TRY(take_binary(decoder, index));
+    HS_TRY(take_binary(decoder, index, decoder->binary_length));
     return check_complete(decoder);
 }
 
@@ -385,13 +289,8 @@ static hs_status read_raw(struct decoder *decoder)
 
 static hs_status read_scheduling(struct decoder *decoder)
 {
-    const json_t *parameters = hs_json_field(decoder->envelope.root, "parameters");
-    int64_t microseconds;
-
-    HS_TRY(read_count(parameters, "timeout", "a whole number of microseconds", &microseconds, decoder->err));
-    decoder->request->timeout_us = (uint64_t)microseconds;
-    decoder->request->in_sequence = hs_names_sequence(parameters);
-    return HS_OK;
+    return hs_oip_read_scheduling(decoder->request, hs_json_field(decoder->envelope.root, "parameters"),
+                                  decoder->err);
 }
 
 static hs_status read_id(struct decoder *decoder)
@@ -402,26 +301,53 @@ static hs_status read_id(struct decoder *decoder)
         return hs_json_bad_field(decoder->err, "id", "a string", id);
     if (json_string_length(id) == 0)
         return HS_OK;
-    /* It outlives the body, and may be nearly as long. */
-    id = hs_envelope_id(&decoder->envelope);
-    if (!id || !hs_memory_take(json_string_length(id))) {
-        json_decref(id);
-        return hs_out_of_memory(decoder->err);
-    }
-    decoder->request->id = id;
+    return hs_oip_keep_id(decoder->request, hs_envelope_id(&decoder->envelope), decoder->err);
+}
+
+/* Requests about texts and photos */
+
+static const json_t *only_input(const struct decoder *decoder)
+{
+    const json_t *inputs = json_object_get(decoder->envelope.root, "inputs");
+
+    return json_array_size(inputs) == 1 ? json_array_get(inputs, 0) : NULL;
+}
+
+static hs_status find_elements(const struct decoder *decoder, hs_task_input *out)
+{
+    const hs_data_span *span = hs_envelope_data(&decoder->envelope, 0);
+    const json_t *item = only_input(decoder),
+                 *size = hs_json_field(hs_json_field(item, "parameters"), "binary_data_size");
+    hs_error *err = decoder->err;
+    int64_t declared = 0;
+
+    if (hs_json_read_shape(json_object_get(item, "shape"), &out->shape, err) != HS_OK)
+        return hs_error_prefix(err, "\"shape\"");
+    if (span && hs_json_view_open(decoder->envelope.text + span->offset, span->length, HS_USUAL_JSON_DEPTH,
+                                  &out->data, err) != HS_OK)
+        return hs_error_prefix(err, "\"data\" is not valid JSON");
+    if (size && !hs_json_read_size(size, &declared))
+        return hs_json_bad_field(err, "binary_data_size", "a number of bytes", size);
+    if (!size == (hs_json_view_kind(out->data) == HS_JSON_NOTHING))
+        return hs_fail(err, HS_INVALID, "it needs either \"data\" or the parameter \"binary_data_size\"");
+    if ((uint64_t)declared != decoder->binary_length)
+        return hs_fail(err, HS_INVALID, "binary_data_size is %zu, but %zu bytes follow the JSON",
+                       (size_t)declared, decoder->binary_length);
+    if (size)
+        out->data = (hs_json_view){0};
+    out->binary = hs_raw_elements((hs_string){decoder->binary, decoder->binary_length});
     return HS_OK;
 }
 
-static hs_status read_task_request(struct decoder *decoder, bool brings_photos)
+static hs_status read_task_request(struct decoder *decoder, const char *name)
 {
-    hs_tensor_list_free(&decoder->request->inputs);
+    hs_task_input input = {.name = name, .parameters = hs_json_field(decoder->envelope.root, "parameters")};
+
     decoder->signature = hs_oip_task_signature(decoder->model);
     HS_TRY(read_outputs(decoder));
-    if (brings_photos)
-        return hs_oip_read_photos(&decoder->request->image, decoder->model, &decoder->envelope,
-                                  (hs_string){decoder->binary, decoder->binary_length}, decoder->err);
-    return hs_oip_read_text(&decoder->request->text, decoder->model, &decoder->envelope, decoder->binary,
-                            decoder->binary_length, decoder->err);
+    if (find_elements(decoder, &input) != HS_OK)
+        return hs_error_prefix(decoder->err, "input \"%s\"", name);
+    return hs_oip_read_task(decoder->request, decoder->model, &input, decoder->err);
 }
 
 static hs_status decode(struct decoder *decoder, hs_request_body body)
@@ -449,10 +375,11 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
     if (decoder->signature->file->method)
         HS_TRY(hs_check_signature_name(decoder->envelope.root, decoder->signature, decoder->err));
 
-    const bool brings_photos = hs_oip_brings_photos(decoder->envelope.root, decoder->model);
+    const char *name = hs_json_name(json_object_get(only_input(decoder), "name"));
 
-    if (brings_photos || hs_oip_brings_text(decoder->envelope.root, decoder->model))
-        return read_task_request(decoder, brings_photos);
+    if (hs_oip_is_task_input(decoder->model, name,
+                             hs_json_name(json_object_get(only_input(decoder), "datatype"))))
+        return read_task_request(decoder, name);
     HS_TRY(read_outputs(decoder));
     return read_inputs(decoder);
 }

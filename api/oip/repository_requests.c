@@ -46,17 +46,26 @@ hs_status hs_index_request_read(hs_request_body body, bool *out_only_ready, hs_e
     return status;
 }
 
+hs_status hs_load_parameters_check(json_t *parameters, hs_error *err)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (parameters, key, value) {
+        if (strcmp(key, "config") == 0 || strncmp(key, "file:", strlen("file:")) == 0)
+            return hs_fail(err, HS_UNSUPPORTED, "the parameter \"%.100s\" is not supported: %s", key,
+                           no_uploads);
+    }
+    return HS_OK;
+}
+
 hs_status hs_load_request_check(hs_request_body body, hs_error *err)
 {
-    json_t *root, *value;
+    json_t *root;
     hs_status status = parse(body, &root, err);
-    const char *key;
 
-    json_object_foreach (json_object_get(root, "parameters"), key, value) {
-        if (strcmp(key, "config") == 0 || strncmp(key, "file:", strlen("file:")) == 0)
-            status = hs_fail(err, HS_UNSUPPORTED, "the parameter \"%.100s\" is not supported: %s", key,
-                             no_uploads);
-    }
+    if (status == HS_OK)
+        status = hs_load_parameters_check(json_object_get(root, "parameters"), err);
     json_decref(root);
     return status;
 }

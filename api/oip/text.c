@@ -1,16 +1,7 @@
-#include "api/oip/text.h"
-
+/* text.c - reads the texts of a BYTES input. */
 #include "api/base/text.h"
-#include "api/oip/bytes.h"
 #include "api/oip/task.h"
 #include "api/text/decoder.h"
-
-#define INPUT_NAME "text"
-
-bool hs_oip_brings_text(const json_t *root, const hs_model_metadata *model)
-{
-    return (model->task.kind != HS_NO_TASK || model->task.refusal) && hs_oip_brings_only(root, INPUT_NAME);
-}
 
 /* The input's elements, which are one text or two for each of the request's inputs. */
 struct elements {
@@ -25,7 +16,7 @@ static hs_status next_element(struct elements *elements, hs_utf8 **out)
 
     if (row == request->count)
         return hs_fail(elements->decoder->err, HS_INVALID,
-                       "input \"" INPUT_NAME "\": it has more than the %zu elements of its shape",
+                       "input \"" HS_TEXT_INPUT "\": it has more than the %zu elements of its shape",
                        elements->taken);
     *out = elements->taken++ % elements->columns ? &request->inputs[row].pair : &request->inputs[row].text;
     return HS_OK;
@@ -52,11 +43,11 @@ static hs_status read_json(struct elements *elements, hs_json_view value, int ax
     return hs_read_utf8(elements->decoder, value, text) == HS_OK ? HS_OK : blame_last(elements);
 }
 
-static hs_status take_binary(hs_text_decoder *decoder, hs_cursor *rest, hs_utf8 *out)
+static hs_status take_binary(hs_text_decoder *decoder, hs_elements *rest, hs_utf8 *out)
 {
     hs_string element;
 
-    HS_TRY(hs_bytes_take(rest, &element, decoder->err));
+    HS_TRY(hs_elements_take(rest, &element, decoder->err));
 
     char *bytes = hs_text_request_allocate(decoder->request, element.length + 1, 1);
 
@@ -67,9 +58,9 @@ static hs_status take_binary(hs_text_decoder *decoder, hs_cursor *rest, hs_utf8 
     return hs_utf8_check(bytes, element.length, decoder->err);
 }
 
-static hs_status read_binary(struct elements *elements, hs_cursor rest)
+static hs_status read_binary(struct elements *elements, hs_elements rest)
 {
-    while (rest.at < rest.end) {
+    while (hs_elements_remain(rest)) {
         hs_utf8 *text = NULL;
 
         HS_TRY(next_element(elements, &text));
@@ -108,30 +99,25 @@ static hs_status read_parameters(hs_text_decoder *decoder, json_t *parameters)
 }
 
 hs_status hs_oip_read_text(hs_text_request *request, const hs_model_metadata *model,
-                           const hs_envelope *envelope, const char *binary, size_t binary_length,
-                           hs_error *err)
+                           const hs_task_input *input, hs_error *err)
 {
     const hs_text_action action =
         model->task.kind == HS_FEATURE_EXTRACTION ? HS_TEXT_EMBED : HS_TEXT_CLASSIFY;
-    json_t *parameters = hs_json_field(envelope->root, "parameters");
     hs_text_decoder decoder = {.request = request, .model = model, .err = err};
     struct elements elements = {.decoder = &decoder, .columns = 1};
-    hs_json_view data = {0};
     size_t rows = 0;
 
     HS_TRY(hs_check_action(model, action, err));
-    if (parameters)
-        HS_TRY(read_parameters(&decoder, parameters));
-    if (hs_oip_read_rows(envelope->root, "texts", action != HS_TEXT_EMBED, &rows, &elements.columns, err) !=
-            HS_OK ||
-        hs_oip_find_elements(envelope, binary_length, &data, err) != HS_OK)
-        return hs_error_prefix(err, "input \"" INPUT_NAME "\"");
-    HS_TRY(hs_begin_inputs(&decoder, INPUT_NAME, rows));
-    HS_TRY(data.at ? read_json(&elements, data, 2)
-                   : read_binary(&elements, (hs_cursor){.at = binary, .end = binary + binary_length}));
+    if (input->parameters)
+        HS_TRY(read_parameters(&decoder, input->parameters));
+    if (hs_oip_read_rows(&input->shape, "texts", action != HS_TEXT_EMBED, &rows, &elements.columns, err) !=
+        HS_OK)
+        return hs_error_prefix(err, "input \"" HS_TEXT_INPUT "\"");
+    HS_TRY(hs_begin_inputs(&decoder, HS_TEXT_INPUT, rows));
+    HS_TRY(input->data.at ? read_json(&elements, input->data, 2) : read_binary(&elements, input->binary));
     if (elements.taken < rows * elements.columns)
         return hs_fail(err, HS_INVALID,
-                       "input \"" INPUT_NAME "\": its shape needs %zu elements, but it has %zu",
+                       "input \"" HS_TEXT_INPUT "\": its shape needs %zu elements, but it has %zu",
                        rows * elements.columns, elements.taken);
     /* A reranker's scores are then those of its own library. */
     request->action = model->task.kind == HS_TEXT_RANKING && elements.columns == 2 ? HS_TEXT_RANK : action;

@@ -6,9 +6,11 @@
 
 #include "api/base/names.h"
 #include "api/base/text.h"
+#include "daemon/commands/triton_flags.h"
 
 static const struct option_row {
     const char *flag, *value, *help;
+    const char *addresses; /* the setting that it adds an address to */
 } options[HS_OPTION_COUNT] = {
     [HS_OPTION_INPUT] = {"--input", "NAME=FILE.npy",
                          "an input's values, as numpy.save writes them; repeatable"},
@@ -24,7 +26,14 @@ static const struct option_row {
     [HS_OPTION_REVISION] = {"--revision", "REVISION", "a branch, a tag or a commit (default main)"},
     [HS_OPTION_FILE] = {"--file", "PATH", "which of the repository's .onnx or .pte files to take"},
     [HS_OPTION_LISTEN] = {"--listen", "ADDRESS",
-                          "HOST:PORT or unix:PATH (default 127.0.0.1:8000); repeatable"},
+                          "HOST:PORT or unix:PATH (default 127.0.0.1:8000); repeatable", "listen"},
+    [HS_OPTION_GRPC_LISTEN] = {"--grpc-listen", "ADDRESS", "the same for gRPC, which is off without one",
+                               "grpc_listen"},
+    [HS_OPTION_MODEL_REPOSITORY] = {"--model-repository", "PATH", "a PATH, as Triton takes it; repeatable"},
+    [HS_OPTION_HTTP_PORT] = {"--http-port", "PORT", "short for --listen 127.0.0.1:PORT", "listen"},
+    [HS_OPTION_GRPC_PORT] = {"--grpc-port", "PORT", "short for --grpc-listen 127.0.0.1:PORT", "grpc_listen"},
+    [HS_OPTION_METRICS_PORT] = {"--metrics-port", "PORT", "serve health and metrics at 127.0.0.1:PORT too",
+                                "monitor_listen"},
     [HS_OPTION_DRAIN_DELAY] = {"--drain-delay", "SECONDS",
                                "go on serving, unready, for this long after SIGTERM"},
     [HS_OPTION_WORKERS] = {"--workers", "N", "requests that run at once (default: one per 8 CPUs)"},
@@ -88,16 +97,40 @@ static hs_status override(hs_arguments *arguments, hs_option option, const char 
 {
     int64_t number;
     json_t *value = hs_parse_decimal(text, &number) ? json_integer(number) : hs_json_text(text);
+    const char *key = options[option].addresses ? options[option].addresses : key_of(option);
 
-    if (option == HS_OPTION_LISTEN) {
-        json_t *earlier = json_object_get(arguments->settings, key_of(option));
+    if (options[option].addresses) {
+        json_t *earlier = json_object_get(arguments->settings, key);
         json_t *list = earlier ? json_incref(earlier) : json_array();
 
         hs_json_push(&list, value);
         value = list;
     }
-    hs_json_put(&arguments->settings, key_of(option), value);
+    hs_json_put(&arguments->settings, key, value);
     return arguments->settings ? HS_OK : hs_out_of_memory(err);
+}
+
+static hs_status add_port(hs_arguments *arguments, hs_option option, const char *text, hs_error *err)
+{
+    char address[sizeof "127.0.0.1:65535"];
+    int64_t port;
+
+    if (!hs_parse_decimal(text, &port) || port > UINT16_MAX)
+        return hs_fail(err, HS_INVALID, "\"%s\" is not a port, which is a number up to 65535", text);
+    snprintf(address, sizeof address, "127.0.0.1:%u", (uint16_t)port);
+    return override(arguments, option, address, err);
+}
+
+static hs_status add_repository(hs_arguments *arguments, char *path, hs_error *err)
+{
+    if (strstr(path, "://"))
+        return hs_fail(
+            err, HS_INVALID,
+            "\"%s\" is not a folder on this machine, and the server opens no connection of its own; "
+            "copy or mount the repository first",
+            path);
+    arguments->paths[arguments->path_count++] = path;
+    return HS_OK;
 }
 
 static hs_status apply(hs_arguments *arguments, hs_option option, char *value, hs_error *err)
@@ -128,6 +161,12 @@ static hs_status apply(hs_arguments *arguments, hs_option option, char *value, h
         HS_TRY(parse_seconds(value, &seconds, err));
         hs_json_put(&arguments->settings, "drain_delay_seconds", json_real(seconds));
         return arguments->settings ? HS_OK : hs_out_of_memory(err);
+    case HS_OPTION_MODEL_REPOSITORY:
+        return add_repository(arguments, value, err);
+    case HS_OPTION_HTTP_PORT:
+    case HS_OPTION_GRPC_PORT:
+    case HS_OPTION_METRICS_PORT:
+        return add_port(arguments, option, value, err);
     case HS_OPTION_SAVE:
         arguments->save = value;
         break;
@@ -172,13 +211,19 @@ static hs_status explain_fault(const hs_usage *usage, char **argv, hs_error *err
 
         return hs_fail(err, HS_INVALID, "%s takes %s", row->flag, row->value ? row->value : "no value");
     }
+
+    const char *given = argv[optind - 1], *instead = optopt ? NULL : hs_instead_of_triton_flag(given);
+
+    if (instead && takes(usage, HS_OPTION_MODEL_REPOSITORY))
+        return hs_fail(err, HS_INVALID, "%.*s is a flag of Triton's; %s", (int)strcspn(given, "="), given,
+                       instead);
     for (hs_option option = 0; option < HS_OPTION_COUNT; option++)
         if (takes(usage, option))
             flags[count++] = options[option].flag;
 
     const char letter[] = {'-', (char)optopt, '\0'};
 
-    hs_names_find(HS_NAMES("option", flags, count), optopt ? letter : argv[optind - 1], &index, err);
+    hs_names_find(HS_NAMES("option", flags, count), optopt ? letter : given, &index, err);
     return HS_INVALID;
 }
 
@@ -211,13 +256,14 @@ hs_status hs_arguments_parse(hs_arguments *arguments, const hs_usage *usage, int
         .settings = json_object(),
         .bindings = calloc(argc, sizeof *arguments->bindings),
         .texts = calloc(argc, sizeof *arguments->texts),
+        .paths = calloc(argc, sizeof *arguments->paths),
         .seconds = 1,
     };
-    if (!arguments->settings || !arguments->bindings || !arguments->texts)
+    if (!arguments->settings || !arguments->bindings || !arguments->texts || !arguments->paths)
         return hs_out_of_memory(err);
     HS_TRY(parse_options(arguments, usage, argc, argv, err));
-    arguments->paths = argv + optind;
-    arguments->path_count = argc - optind;
+    while (optind < argc)
+        arguments->paths[arguments->path_count++] = argv[optind++];
     if (arguments->help)
         return HS_OK;
     if (usage->takes_one_model && arguments->path_count != 1)
@@ -239,6 +285,7 @@ void hs_arguments_free(hs_arguments *arguments)
     json_decref(arguments->settings);
     free(arguments->bindings);
     free(arguments->texts);
+    free(arguments->paths);
 }
 
 static void explain_operands(const hs_usage *usage)
@@ -258,7 +305,7 @@ static void explain_operands(const hs_usage *usage)
 void hs_print_usage(const char *command, const hs_usage *usage)
 {
     enum {
-        HELP_COLUMN = 22,
+        HELP_COLUMN = 24,
     };
     const char *models = usage->takes_one_model ? "MODEL" : "[PATH...]";
 

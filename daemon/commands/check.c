@@ -23,6 +23,9 @@ static bool check_model(const hs_loader *loader, const hs_source *source, bool s
                 printf("\"%s\" is withheld; ", hs_growth_keys[growth]);
             is_ok &= !loaded->selector.withheld[growth];
         }
+        if (loaded->triton.has_misfit)
+            printf(HS_TRITON_CONFIG " does not fit the model; ");
+        is_ok &= !loaded->triton.has_misfit;
         fputs(is_ok ? "ok; " : "", stdout);
         if (task->refusal)
             printf("%s are refused; ", task->takes_photos ? "photos" : "texts");
@@ -107,7 +110,8 @@ const hs_command hs_command_check = {
     .usage.description =
         "Does all that serve does at start-up, except listen: reads the settings, loads each model,\n"
         "and compiles and runs its listed variants. It reports every model, then exits 0 or 1.\n"
-        "It also exits 1 if a model's padding or batching cannot be shown to be safe.\n",
+        "It also exits 1 if a model's padding or batching cannot be shown to be safe, or if a\n"
+        "part of its config.pbtxt does not fit it.\n",
     .usage.examples = "  hotshape check /var/lib/hotshape/models\n"
                       "  hotshape check --config /etc/hotshape/hotshape.json\n",
     .run = check,

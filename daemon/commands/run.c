@@ -108,7 +108,7 @@ static hs_status answer(hs_workbench *bench, hs_request *request, hs_inference *
     const hs_pipeline_step step = {&bench->loaded, invocation->config, request, inference, NULL};
     const hs_runner runner = hs_workbench_runner(bench);
     hs_result result = {
-        .model = &bench->loaded.metadata, .request = request, .strict_json = invocation->config->strict_json};
+        .model = &bench->loaded.served, .request = request, .strict_json = invocation->config->strict_json};
 
     HS_TRY(pipeline->prepare(&step, err));
     if (hs_match_and_execute(&bench->loaded, inference, &runner, err) != HS_OK)

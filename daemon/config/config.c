@@ -94,6 +94,7 @@ static const hs_setting table[] = {
     {SETTING(load, hs_read_load_time)},
     {SETTING(idle_unload_seconds, hs_read_number), .min = 0, .max = HS_MAX_IDLE_SECONDS},
     {SETTING(listen, read_addresses), .min = 1},
+    {SETTING(grpc_listen, read_addresses)},
     {SETTING(monitor_listen, read_addresses)},
     {SETTING(tls_certificate, hs_read_text)},
     {SETTING(tls_key, hs_read_text)},
@@ -130,6 +131,7 @@ static const hs_setting table[] = {
     {SETTING(drain_delay_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
     {SETTING(stop_timeout_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
     {SETTING(idle_timeout_seconds, hs_read_count), .min = 1, .max = DAY_SECONDS},
+    {SETTING(grpc_max_connection_seconds, hs_read_number), .min = 0, .max = DAY_SECONDS},
 };
 
 void hs_config_init(hs_config *config)

@@ -36,7 +36,7 @@ typedef struct hs_config {
     hs_load_time load;
     double idle_unload_seconds;
 
-    hs_addresses listen, monitor_listen;
+    hs_addresses listen, grpc_listen, monitor_listen;
     const char *tls_certificate, *tls_key, *keys_file, *admin_keys_file;
     json_t *allowed_hosts;
     bool strict_json, compress_answers;
@@ -59,7 +59,7 @@ typedef struct hs_config {
     size_t max_connections, max_queue, max_cached_variants, max_cached_bytes;
     size_t max_rank, max_json_depth, max_image_pixels;
     double request_timeout_seconds, transfer_timeout_seconds, load_timeout_seconds;
-    double drain_delay_seconds, stop_timeout_seconds;
+    double drain_delay_seconds, stop_timeout_seconds, grpc_max_connection_seconds;
     size_t idle_timeout_seconds;
 
     bool delegates_forced; /* the flag was given, and overrides each model's own setting */

@@ -3,9 +3,7 @@
 #include <string.h>
 
 enum {
-    MAX_BATCH = 1 << 16,
     USUAL_BATCH = 8,
-    MAX_DELAY_US = 60 * 1000 * 1000,
 };
 
 static hs_status read_unlisted(const hs_setting *setting, json_t *value, void *field, hs_error *err)
@@ -88,7 +86,7 @@ static bool climbs(const char *path)
 }
 
 /* Only the text is checked. Links must be followed: a Hugging Face snapshot holds nothing else. */
-static hs_status read_file(const hs_setting *setting, json_t *value, void *field, hs_error *err)
+hs_status hs_read_model_file(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {
     HS_TRY(hs_read_text(setting, value, field, err));
 
@@ -109,7 +107,7 @@ static hs_status read_files(const hs_setting *setting, json_t *value, void *fiel
 
     HS_TRY(hs_read_object(setting, value, field, err));
     json_object_foreach (value, key, file) {
-        if (read_file(setting, file, &path, err) != HS_OK)
+        if (hs_read_model_file(setting, file, &path, err) != HS_OK)
             return hs_error_prefix(err, "\"%s\"", key);
     }
     return HS_OK;
@@ -122,7 +120,7 @@ static hs_status read_labels(const hs_setting *setting, json_t *value, void *fie
     if (json_is_object(value))
         return read_files(setting, value, field, err);
     *(json_t **)field = value;
-    return read_file(setting, value, &path, err);
+    return hs_read_model_file(setting, value, &path, err);
 }
 
 static hs_status read_pad(const hs_setting *setting, json_t *value, void *field, hs_error *err)
@@ -143,8 +141,8 @@ static hs_status read_batching(const hs_setting *setting, json_t *value, void *f
 {
     static const hs_setting table[] = {
         {HS_SETTING(hs_batching_settings, dim, hs_read_text)},
-        {HS_SETTING(hs_batching_settings, max_size, hs_read_count), .min = 1, .max = MAX_BATCH},
-        {HS_SETTING(hs_batching_settings, max_delay_us, hs_read_count), .min = 0, .max = MAX_DELAY_US},
+        {HS_SETTING(hs_batching_settings, max_size, hs_read_count), .min = 1, .max = HS_MAX_BATCH},
+        {HS_SETTING(hs_batching_settings, max_delay_us, hs_read_count), .min = 0, .max = HS_MAX_DELAY_US},
     };
     hs_batching_settings *batching = field;
 
@@ -206,7 +204,7 @@ static const hs_setting table[] = {
     {SETTING(delegates, hs_read_placement)},
     {SETTING(strict_placement, hs_read_switch)},
     {SETTING(delegate_small_regions, hs_read_switch)},
-    {SETTING(file, read_file)},
+    {SETTING(file, hs_read_model_file)},
     {SETTING(method, hs_read_text)},
     {SETTING(precision, read_precision)},
     {SETTING(state, read_state)},

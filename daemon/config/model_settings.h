@@ -10,7 +10,11 @@
 #include "daemon/config/placement.h"
 #include "hotshape/engine.h"
 
+#define HS_TRITON_CONFIG "config.pbtxt"
+
 enum {
+    HS_MAX_BATCH = 1 << 16,
+    HS_MAX_DELAY_US = 60 * 1000 * 1000,
     /* The most listed variants. A few dims multiply quickly, and every variant is compiled and run at
      * load. */
     HS_MAX_LISTED = 4096,
@@ -77,6 +81,7 @@ typedef struct hs_model_settings {
     hs_precision precision;
     hs_state state;
     json_t *inputs, *outputs, *columns;
+    json_t *triton; /* the folder's config.pbtxt, which is no key of the object */
 
     /* For texts and photos. A task or a length is 0 where the key is absent. */
     hs_model_task task;
@@ -93,6 +98,8 @@ static inline bool hs_settings_ask_for_photos(const hs_model_settings *settings)
 
 /* Reads "load", which the server's settings have too. */
 hs_status hs_read_load_time(const hs_setting *setting, json_t *value, void *field, hs_error *err);
+/* Reads the path of a file in the model's folder. */
+hs_setting_reader hs_read_model_file;
 /* A NULL `object` gives the defaults. */
 hs_status hs_model_settings_read(json_t *object, hs_model_settings *out, hs_error *err);
 /* Gives the defaults that depend on the model: shapes that its file enumerates count as a list. */

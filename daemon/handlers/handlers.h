@@ -21,6 +21,9 @@ extern const hs_route hs_routes[];
 
 /* service.c */
 
+/* Answers a request that its client may not make, or that has a fault, and returns whether it did. An
+ * inference's fault is left to its handler, which counts it against the model. */
+bool hs_refuse_if_unfit(const hs_routed_request *request);
 void hs_call_handler(hs_handler *handler, const hs_routed_request *request);
 
 /* lookup.c */
@@ -50,7 +53,7 @@ const hs_error *hs_why_model_not_ready(const hs_routed_request *request, hs_erro
 
 hs_handler hs_handle_server_metadata, hs_handle_openapi, hs_handle_model_list, hs_handle_v1_model_list,
     hs_handle_model_metadata, hs_handle_model_config, hs_handle_model_signature, hs_handle_all_statistics,
-    hs_handle_model_statistics;
+    hs_handle_statistics; /* of every model, if none is named */
 
 /* inference.c */
 
@@ -68,9 +71,16 @@ hs_handler hs_handle_text, hs_handle_text_info, hs_handle_text_health, hs_handle
 
 hs_handler hs_handle_load, hs_handle_unload;
 
+/* shared_memory.c */
+
+#define HS_NO_SHARED_MEMORY "shared memory is not supported; send the tensors as binary data"
+
+hs_handler hs_handle_regions, hs_handle_register, hs_handle_unregister;
+
 /* reports.c */
 
 hs_handler hs_handle_index, hs_handle_variants, hs_handle_page_model, hs_handle_page_variant;
+void hs_report_index(const hs_routed_request *request, bool only_ready);
 
 /* metrics.c */
 

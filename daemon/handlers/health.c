@@ -8,8 +8,8 @@
 /* A server that is leaving still answers, but wants no more requests. */
 static hs_status check_staying(const hs_routed_request *request, hs_error *err)
 {
-    return hs_http_is_leaving(request->service->http) ? hs_fail(err, HS_UNAVAILABLE, "the server is stopping")
-                                                      : HS_OK;
+    return request->service->network.is_leaving ? hs_fail(err, HS_UNAVAILABLE, "the server is stopping")
+                                                : HS_OK;
 }
 
 /* The reason names models and files. */
@@ -48,8 +48,8 @@ static void answer_readiness(const hs_routed_request *request, json_t *document,
     put_lost_devices(request, &document);
     if (why_not)
         hs_json_put(&document, "error", hs_json_text(why_not->message));
-    hs_http_answer(request->exchange,
-                   hs_reply_json(hs_http_status_of(why_not ? why_not->status : HS_OK), document));
+    hs_answer(request->exchange,
+              hs_reply_json(hs_http_status_of(why_not ? why_not->status : HS_OK), document));
 }
 
 static void answer_liveness(const hs_routed_request *request, json_t *(*describe)(bool is_live))
@@ -60,7 +60,7 @@ static void answer_liveness(const hs_routed_request *request, json_t *(*describe
 
     if (!is_live)
         hs_json_put(&document, "error", hs_json_text(err.message));
-    hs_http_answer(request->exchange, hs_reply_json(is_live ? HS_HTTP_OK : HS_HTTP_UNAVAILABLE, document));
+    hs_answer(request->exchange, hs_reply_json(is_live ? HS_HTTP_OK : HS_HTTP_UNAVAILABLE, document));
 }
 
 static json_t *in_oip_form(bool is_live)
@@ -119,7 +119,7 @@ void hs_handle_model_status(const hs_routed_request *request)
     const hs_error *why_not = hs_find_ready_model(request, &answering, &err) == HS_OK ? NULL : &err;
 
     if (!answering) {
-        hs_http_answer(request->exchange, hs_reply_error(&err));
+        hs_answer(request->exchange, hs_reply_error(&err));
         return;
     }
 

@@ -21,7 +21,7 @@ void hs_refuse_inference(const hs_routed_request *request, hs_stats *stats, hs_r
     for (hs_outcome each = 0; each < HS_OUTCOME_COUNT && !refusal.message.body.failed; each++)
         outcome = hs_outcome_codes[each] == refusal.status ? each : outcome;
     hs_stats_add_answer(stats, outcome, hs_now_ns() - request->exchange->responder.began_ns);
-    hs_http_answer(request->exchange, refusal);
+    hs_answer(request->exchange, refusal);
 }
 
 void hs_handle_inference(const hs_routed_request *request)

@@ -64,7 +64,7 @@ hs_model_version *hs_ready_model_or_refuse(const hs_routed_request *request)
     hs_error err;
 
     if (hs_find_model_to_use(request, &model, &err) != HS_OK)
-        hs_http_answer(request->exchange, hs_reply_error(&err));
+        hs_answer(request->exchange, hs_reply_error(&err));
     else if (!model->instance)
         hs_await_model(request, model);
     else

@@ -12,7 +12,7 @@ extern const unsigned char hs_openapi_text[];
 
 static void answer(const hs_routed_request *request, json_t *document)
 {
-    hs_http_answer(request->exchange, hs_reply_json(HS_HTTP_OK, document));
+    hs_answer(request->exchange, hs_reply_json(HS_HTTP_OK, document));
 }
 
 /* Whether it is ready, and is among those that the path names. A path with no model names them all. */
@@ -32,7 +32,7 @@ void hs_handle_openapi(const hs_routed_request *request)
     hs_reply reply = {.status = HS_HTTP_OK, .message.content_type = HS_JSON_TYPE};
 
     hs_buffer_append_text(&reply.message.body, (const char *)hs_openapi_text);
-    hs_http_answer(request->exchange, reply);
+    hs_answer(request->exchange, reply);
 }
 
 static json_t *model_names(const hs_repository *repository)
@@ -76,7 +76,7 @@ void hs_handle_model_metadata(const hs_routed_request *request)
     while (count-- > 0)
         if (is_shown(versions[count].model, request->names))
             hs_json_push(&ready, json_string(versions[count].model->version));
-    answer(request, hs_oip_model_metadata(&model->instance->loaded.metadata, ready));
+    answer(request, hs_oip_model_metadata(&model->instance->loaded.served, ready));
 }
 
 void hs_handle_model_config(const hs_routed_request *request)
@@ -84,7 +84,7 @@ void hs_handle_model_config(const hs_routed_request *request)
     const hs_model_version *model = hs_ready_model_or_refuse(request);
 
     if (model)
-        answer(request, hs_oip_model_config(&model->instance->loaded.metadata));
+        answer(request, hs_oip_model_config(&model->instance->loaded.served));
 }
 
 void hs_handle_model_signature(const hs_routed_request *request)
@@ -92,7 +92,7 @@ void hs_handle_model_signature(const hs_routed_request *request)
     const hs_model_version *model = hs_ready_model_or_refuse(request);
 
     if (model)
-        answer(request, hs_v1_model_signature(&model->instance->loaded.metadata));
+        answer(request, hs_v1_model_signature(&model->instance->loaded.served));
 }
 
 static void answer_statistics(const hs_routed_request *request)
@@ -114,18 +114,18 @@ static void answer_statistics(const hs_routed_request *request)
         separator = ",";
     }
     hs_buffer_append_text(out, "]}");
-    hs_http_answer(request->exchange, reply);
+    hs_answer(request->exchange, reply);
 }
 
-void hs_handle_model_statistics(const hs_routed_request *request)
+void hs_handle_statistics(const hs_routed_request *request)
 {
     hs_model_version *model;
     hs_error err;
 
-    if (hs_find_ready_model(request, &model, &err) == HS_OK)
+    if (!*request->names->model || hs_find_ready_model(request, &model, &err) == HS_OK)
         answer_statistics(request);
     else
-        hs_http_answer(request->exchange, hs_reply_error(&err));
+        hs_answer(request->exchange, hs_reply_error(&err));
 }
 
 /* A model that is named "stats" keeps its own route. */

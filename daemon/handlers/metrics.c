@@ -1,4 +1,5 @@
 /* metrics.c - the answer to /metrics, in Prometheus's text format. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "api/base/text.h"
@@ -412,7 +413,7 @@ static void write_by_device(hs_buffer *out, const hs_devices *devices)
 static void write_server(hs_buffer *out, const hs_service *service)
 {
     const hs_config *config = service->repository.config;
-    const hs_http_load http = hs_http_measure(service->http);
+    const hs_network *network = &service->network;
     const hs_process_use use = hs_process_measure();
     const struct {
         const char *name, *help;
@@ -427,12 +428,12 @@ static void write_server(hs_buffer *out, const hs_service *service)
         {"hotshape_cached_variant_bytes",
          "Variants compiled on demand, which go first when memory is needed.",
          (double)hs_cached_variant_bytes()},
-        {"hotshape_in_flight_bytes", "Bodies and unsent answers.", (double)http.bytes_in_flight},
-        {"hotshape_connections", "Open connections.", (double)http.connections},
+        {"hotshape_in_flight_bytes", "Bodies and unsent answers.", (double)network->budget.bytes_in_flight},
+        {"hotshape_connections", "Open connections.", (double)hs_network_connections(network)},
         {"hotshape_refused_connections_total", "Connections turned away at a limit.",
-         (double)http.refused_connections},
+         (double)network->refused_connections},
         {"hotshape_slow_connections_total", "Connections closed for being too slow.",
-         (double)http.timed_out_connections},
+         (double)network->timed_out_connections},
         {"hotshape_dropped_log_lines_total", "Lines that a log could not take.",
          (double)hs_spool_dropped_lines()},
         {"process_cpu_seconds_total", "CPU time of all threads.", use.cpu_seconds},
@@ -451,6 +452,23 @@ static void write_server(hs_buffer *out, const hs_service *service)
     }
 }
 
+static void write_grpc(hs_buffer *out, const hs_service *service)
+{
+    const hs_grpc_counts *counts = &service->grpc_counts;
+
+    write_heading(out, "hotshape_grpc_connections", "gauge",
+                  "Those of the open connections that are for gRPC.");
+    hs_buffer_printf(out, "hotshape_grpc_connections %zu\n", service->network.connections[HS_FOR_GRPC]);
+    write_heading(out, "hotshape_grpc_open_calls", "gauge", "Calls and streams that have not ended.");
+    hs_buffer_printf(out, "hotshape_grpc_open_calls %zu\n", counts->open_calls);
+    write_heading(out, "hotshape_grpc_calls_total", "counter",
+                  "Calls and streams that have ended, by status.");
+    for (int code = 0; code < HS_GRPC_CODES; code++)
+        if (hs_grpc_code_names[code])
+            hs_buffer_printf(out, "hotshape_grpc_calls_total{code=\"%s\"} %" PRIu64 "\n",
+                             hs_grpc_code_names[code], counts->ended_calls[code]);
+}
+
 void hs_handle_metrics(const hs_routed_request *request)
 {
     const hs_service *service = request->service;
@@ -459,5 +477,7 @@ void hs_handle_metrics(const hs_routed_request *request)
     write_by_model(&text.body, &service->repository, &service->unattributed);
     write_by_device(&text.body, service->devices);
     write_server(&text.body, service);
-    hs_http_answer(request->exchange, (hs_reply){.status = HS_HTTP_OK, .message = text});
+    if (service->grpc)
+        write_grpc(&text.body, service);
+    hs_answer(request->exchange, (hs_reply){.status = HS_HTTP_OK, .message = text});
 }

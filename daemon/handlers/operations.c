@@ -10,7 +10,7 @@ static void submit(const hs_routed_request *request, hs_operation_kind kind)
     if (hs_load_request_check(hs_body_contents(&exchange->body), &err) == HS_OK)
         hs_updater_submit(&request->service->updater, kind, request->names->model, &exchange->responder);
     else
-        hs_http_answer(exchange, hs_reply_error(&err));
+        hs_answer(exchange, hs_reply_error(&err));
 }
 
 void hs_handle_load(const hs_routed_request *request)

@@ -24,8 +24,8 @@ const hs_header hs_page_headers[] = {
 
 static void answer(const hs_routed_request *request, hs_message message)
 {
-    hs_http_answer(request->exchange,
-                   (hs_reply){.status = HS_HTTP_OK, .headers = hs_page_headers, .message = message});
+    hs_answer(request->exchange,
+              (hs_reply){.status = HS_HTTP_OK, .headers = hs_page_headers, .message = message});
 }
 
 void hs_handle_page(const hs_routed_request *request)
@@ -40,7 +40,7 @@ void hs_handle_page_file(const hs_routed_request *request)
     if (hs_page_find_file(request->names->item, &file))
         answer(request, file);
     else
-        hs_http_answer(
+        hs_answer(
             request->exchange,
             hs_reply_refusal(HS_HTTP_NOT_FOUND, "the status page has no such file; the page is at /ui"));
 }
@@ -125,6 +125,22 @@ static uint64_t server_identity(const struct timespec *now)
     return first_asked_ns;
 }
 
+static void write_grpc(hs_buffer *out, const hs_service *service)
+{
+    const hs_network *network = &service->network;
+    const char *before = ",\"grpc\":{\"addresses\":[";
+
+    for (int i = 0; i < network->endpoint_count; i++) {
+        if (network->endpoints[i].use == HS_FOR_GRPC) {
+            write_text(out, before, network->endpoints[i].name.text);
+            before = ",";
+        }
+    }
+    write_count(out, "],\"connections\":", network->connections[HS_FOR_GRPC]);
+    write_count(out, ",\"calls\":", service->grpc_counts.open_calls);
+    hs_buffer_append_text(out, "}");
+}
+
 static void write_server(hs_buffer *out, const hs_service *service, const hs_error *why_not)
 {
     const hs_config *config = service->repository.config;
@@ -141,7 +157,7 @@ static void write_server(hs_buffer *out, const hs_service *service, const hs_err
     write_count(out, ",\"memory_bytes\":", hs_memory_used());
     write_count(out, ",\"max_memory_bytes\":", config->max_memory_bytes);
     write_count(out, ",\"max_body_bytes\":", config->max_body_bytes);
-    write_count(out, ",\"connections\":", hs_http_measure(service->http).connections);
+    write_count(out, ",\"connections\":", hs_network_connections(&service->network));
     for (int i = 0; hs_time_buckets[i].label; i++)
         write_count(out, i ? "," : ",\"bounds_us\":[", hs_time_buckets[i].bound / 1000);
     hs_buffer_append_text(out, "]");
@@ -155,6 +171,8 @@ void hs_handle_page_status(const hs_routed_request *request)
     hs_buffer *out = &message.body;
 
     write_server(out, service, hs_why_not_ready(request, &err));
+    if (service->grpc)
+        write_grpc(out, service);
     write_devices(out, service->devices->has_named ? service->devices->first : NULL);
     hs_buffer_append_text(out, ",\"strays\":");
     write_traffic(out, &service->unattributed);

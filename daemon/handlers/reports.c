@@ -50,7 +50,7 @@ static struct report *begin(const hs_routed_request *request)
                                  ? "out of memory"
                                  : "too many reports are being made; try again shortly";
 
-        hs_http_answer(request->exchange, hs_reply_refusal(HS_HTTP_UNAVAILABLE, reason));
+        hs_answer(request->exchange, hs_reply_refusal(HS_HTTP_UNAVAILABLE, reason));
         return NULL;
     }
     service->pending_reports++;
@@ -72,7 +72,7 @@ static void end(hs_task *task)
     struct report *report = HS_CONTAINER_OF(task, struct report, task);
 
     if (report->responder)
-        hs_http_answer(hs_exchange_of(report->responder), report->reply);
+        hs_answer(hs_exchange_of(report->responder), report->reply);
     else
         hs_message_free(&report->reply.message);
     if (report->instance)
@@ -139,22 +139,25 @@ static void on_scanned(hs_task *task)
     end(task);
 }
 
-void hs_handle_index(const hs_routed_request *request)
+void hs_report_index(const hs_routed_request *request, bool only_ready)
 {
-    bool only_ready;
-    hs_error err;
-
-    if (hs_index_request_read(hs_body_contents(&request->exchange->body), &only_ready, &err) != HS_OK) {
-        hs_http_answer(request->exchange, hs_reply_error(&err));
-        return;
-    }
-
     struct report *report = begin(request);
 
     if (report) {
         report->only_ready = only_ready;
         submit(report, (hs_task){.run = scan, .done = on_scanned});
     }
+}
+
+void hs_handle_index(const hs_routed_request *request)
+{
+    bool only_ready;
+    hs_error err;
+
+    if (hs_index_request_read(hs_body_contents(&request->exchange->body), &only_ready, &err) == HS_OK)
+        hs_report_index(request, only_ready);
+    else
+        hs_answer(request->exchange, hs_reply_error(&err));
 }
 
 /* The variants */
@@ -255,7 +258,7 @@ static hs_model_version *model_in_memory(const hs_routed_request *request)
         hs_error_set(&err, HS_UNAVAILABLE, "model \"%s\" is not in memory until a request needs it",
                      model->name);
     }
-    hs_http_answer(request->exchange, hs_reply_error(&err));
+    hs_answer(request->exchange, hs_reply_error(&err));
     return NULL;
 }
 

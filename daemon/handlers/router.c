@@ -44,7 +44,7 @@ static bool begins_with(const char *text, const char *start)
 static bool matches_as(const char *pattern, bool takes_optional, const char *path, hs_path_names *names)
 {
     names->model[0] = names->version[0] = names->item[0] = '\0';
-    while (*pattern) {
+    while (*(pattern = past_brackets(pattern, takes_optional))) {
         if (*pattern == '{') {
             char *name = begins_with(pattern, "{model}")     ? names->model
                          : begins_with(pattern, "{version}") ? names->version
@@ -86,8 +86,8 @@ static hs_reply no_route(const hs_route *routes, const char *path)
     for (size_t i = 0; routes[i].method; i++) {
         const char *pattern = routes[i].pattern, *optional = strchrnul(pattern, '[');
 
-        if (begins_with(pattern, "/ui/"))
-            continue; /* they are the page's own */
+        if (routes[i].is_unlisted || begins_with(pattern, "/ui/"))
+            continue;
         hs_error_append(&err, "%s%s %.*s%s", i ? ", " : "", routes[i].method, (int)(optional - pattern),
                         pattern, past_brackets(optional, false));
     }

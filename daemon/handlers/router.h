@@ -3,7 +3,7 @@
 #define HS_DAEMON_ROUTER_H
 
 #include "api/codec.h"
-#include "daemon/http/reply.h"
+#include "daemon/net/reply.h"
 #include "daemon/net/role.h"
 
 struct hs_routed_request;
@@ -29,6 +29,7 @@ typedef struct hs_route {
     /* The pattern's last segment also matches NAME:VERB. A POST that reaches this route therefore has either
      * no verb or one that no route has. */
     bool catches_verbs;
+    bool is_unlisted; /* a 404 does not name it */
 } hs_route;
 
 /* The segments that a pattern names. They are decoded, and are empty where the path has none. */

@@ -9,6 +9,7 @@
 #include "daemon/handlers/handlers.h"
 
 #define MODEL "/models/{model}[/versions/{version}]"
+#define UNLISTED .is_unlisted = true
 #define OPENAI .codec = &hs_openai_codec, .errors = hs_openai_error
 #define COHERE .codec = &hs_cohere_codec, .errors = hs_cohere_error
 #define TEI(route) .codec = &hs_tei_##route##_codec, .errors = hs_tei_error
@@ -24,11 +25,17 @@ const hs_route hs_routes[] = {
     {"GET",  "/v2" MODEL,                             HS_CLIENT,  hs_handle_model_metadata},
     {"GET",  "/v2" MODEL "/ready",                    HS_ANYONE,  hs_handle_model_ready},
     {"GET",  "/v2" MODEL "/config",                   HS_CLIENT,  hs_handle_model_config},
-    {"GET",  "/v2" MODEL "/stats",                    HS_CLIENT,  hs_handle_model_statistics},
+    {"GET",  "/v2" MODEL "/stats",                    HS_CLIENT,  hs_handle_statistics},
     {"GET",  "/v2" MODEL "/variants",                 HS_CLIENT,  hs_handle_variants},
     {"POST", "/v2/repository/index",                  HS_CLIENT,  hs_handle_index},
     {"POST", "/v2/repository/models/{model}/load",    HS_ADMIN,   hs_handle_load},
     {"POST", "/v2/repository/models/{model}/unload",  HS_ADMIN,   hs_handle_unload},
+    {"GET",  "/v2/systemsharedmemory[/region/{region}]/status", HS_CLIENT, hs_handle_regions, UNLISTED},
+    {"GET",  "/v2/cudasharedmemory[/region/{region}]/status", HS_CLIENT, hs_handle_regions, UNLISTED},
+    {"POST", "/v2/systemsharedmemory[/region/{region}]/unregister", HS_CLIENT, hs_handle_unregister, UNLISTED},
+    {"POST", "/v2/cudasharedmemory[/region/{region}]/unregister", HS_CLIENT, hs_handle_unregister, UNLISTED},
+    {"POST", "/v2/systemsharedmemory/region/{region}/register", HS_CLIENT, hs_handle_register, UNLISTED},
+    {"POST", "/v2/cudasharedmemory/region/{region}/register",   HS_CLIENT, hs_handle_register, UNLISTED},
     {"POST", "/v1" MODEL ":predict",                  HS_CLIENT,  hs_handle_inference, .codec = &hs_v1_codec},
     {"GET",  "/v1/models",                            HS_CLIENT,  hs_handle_v1_model_list},
     {"GET",  "/v1" MODEL,                             HS_CLIENT,  hs_handle_v1_model, .catches_verbs = true},

@@ -78,6 +78,22 @@ void hs_call_handler(hs_handler *handler, const hs_routed_request *request)
     reclaiming->is_held_off = false;
 }
 
+bool hs_refuse_if_unfit(const hs_routed_request *request)
+{
+    const hs_error *fault = request->exchange->fault;
+    const bool is_inference = request->route->codec != NULL;
+
+    if (!is_allowed(request) && is_inference)
+        hs_refuse_inference(request, &request->service->unattributed, refuse_access(request));
+    else if (!is_allowed(request))
+        hs_answer(request->exchange, refuse_access(request));
+    else if (fault && !is_inference)
+        hs_answer(request->exchange, hs_reply_error(fault));
+    else
+        return false;
+    return true;
+}
+
 static void handle(void *context, hs_exchange *exchange)
 {
     hs_service *service = context;
@@ -92,14 +108,8 @@ static void handle(void *context, hs_exchange *exchange)
     exchange->error_form =
         request.route ? request.route->errors : hs_route_error_form(hs_routes, exchange->path);
     if (!request.route)
-        hs_http_answer(exchange, refusal);
-    else if (!is_allowed(&request) && request.route->codec)
-        hs_refuse_inference(&request, &service->unattributed, refuse_access(&request));
-    else if (!is_allowed(&request))
-        hs_http_answer(exchange, refuse_access(&request));
-    else if (exchange->fault && !request.route->codec) /* an inference's fault is counted against its model */
-        hs_http_answer(exchange, hs_reply_error(exchange->fault));
-    else
+        hs_answer(exchange, refusal);
+    else if (!hs_refuse_if_unfit(&request))
         hs_call_handler(request.route->handler, &request);
 }
 

@@ -4,6 +4,7 @@
 #ifndef HS_DAEMON_SERVICE_H
 #define HS_DAEMON_SERVICE_H
 
+#include "daemon/grpc/grpc.h"
 #include "daemon/http/http.h"
 #include "daemon/repository/reclaimer.h"
 #include "daemon/repository/recovery.h"
@@ -15,7 +16,10 @@ typedef struct hs_service {
     const hs_search *search;
     const hs_devices *devices;
     hs_credentials credentials;
+    hs_network network;
     hs_http *http;
+    hs_grpc *grpc; /* NULL if it is off */
+    hs_grpc_counts grpc_counts;
     hs_repository repository;
     hs_updater updater;
     hs_residency residency;
@@ -34,5 +38,7 @@ typedef struct hs_service {
 /* Returns the HTTP handler that passes each request to its route's handler, if the client may use that
  * route. */
 hs_http_handler hs_service_handler(hs_service *service);
+/* The same for gRPC's methods. */
+hs_grpc_handler hs_service_grpc_handler(hs_service *service);
 
 #endif

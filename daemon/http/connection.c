@@ -40,37 +40,12 @@ static gnutls_session_t session_of(const hs_connection *connection)
 
 /* Accepting */
 
-/* Taking the memory is what makes the budget find some. */
-static bool has_memory(void)
-{
-    const bool has_room = hs_memory_take(HS_CONNECTION_MEMORY);
-
-    hs_memory_give(has_room ? HS_CONNECTION_MEMORY : 0);
-    return has_room;
-}
-
-/* NULL if there is room. */
-static const char *why_full(const hs_frontend *frontend)
-{
-    const hs_http *http = frontend->http;
-    const bool is_monitor = frontend->kind == HS_MONITOR_FRONTEND;
-
-    if (is_monitor
-            ? frontend->connections >= HS_MONITOR_CONNECTIONS
-            : http->frontends[HS_PLAIN_FRONTEND].connections + http->frontends[HS_TLS_FRONTEND].connections >=
-                  http->max_connections)
-        return "the server has too many connections (max_connections); try again shortly";
-    if (!is_monitor && !has_memory())
-        return "the server has no memory for another connection (max_memory_bytes); try again shortly";
-    return NULL;
-}
-
 void hs_connection_accept(void *context, int fd, const struct sockaddr *peer, socklen_t peer_length)
 {
     const hs_endpoint *endpoint = context;
-    hs_frontend *frontend = endpoint->frontend;
+    hs_frontend *frontend = endpoint->transport;
     hs_http *http = frontend->http;
-    const char *refusal = why_full(frontend);
+    const char *refusal = hs_network_why_full(endpoint);
 
     hs_http_run_soon(http);
     if (!refusal) {
@@ -79,10 +54,9 @@ void hs_connection_accept(void *context, int fd, const struct sockaddr *peer, so
         return;
     }
     /* At its own limit libmicrohttpd would close the connection without a word. A handshake is too dear. */
-    http->refused_connections++;
     if (frontend->kind != HS_TLS_FRONTEND)
         send_refusal(fd, NULL, "503 Service Unavailable", refusal);
-    hs_linger(&http->lingering, http->loop, fd);
+    hs_linger(&http->network->lingering, http->network->loop, fd);
 }
 
 static hs_connection *open_connection(hs_frontend *frontend, struct MHD_Connection *handle)
@@ -94,18 +68,19 @@ static hs_connection *open_connection(hs_frontend *frontend, struct MHD_Connecti
         return NULL;
     *connection = (hs_connection){
         .frontend = frontend,
+        .use = http->accepting->use,
         .handle = handle,
         .fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         .checks_hosts = http->accepting->checks_hosts,
         .is_budgeted = hs_memory_take(HS_CONNECTION_MEMORY),
     };
     if (frontend->kind == HS_TLS_FRONTEND) {
-        connection->certificate = http->credentials->certificate;
+        connection->certificate = http->network->credentials->certificate;
         connection->certificate->references++;
         gnutls_credentials_set(session_of(connection), GNUTLS_CRD_CERTIFICATE,
                                connection->certificate->credentials);
     }
-    frontend->connections++;
+    http->network->connections[connection->use]++;
     LIST_INSERT_HEAD(&http->connections, connection, link);
     hs_hangups_watch(&http->hangups, connection->fd, connection);
     hs_connection_allow_time(connection, 0);
@@ -114,7 +89,7 @@ static hs_connection *open_connection(hs_frontend *frontend, struct MHD_Connecti
 
 static void close_connection(hs_connection *connection)
 {
-    connection->frontend->connections--;
+    connection->frontend->http->network->connections[connection->use]--;
     LIST_REMOVE(connection, link);
     hs_hangups_forget(&connection->frontend->http->hangups, connection->fd);
     hs_certificate_release(connection->certificate);
@@ -174,7 +149,7 @@ void hs_connection_allow_time(hs_connection *connection, size_t idle_seconds)
     const hs_http *http = connection->frontend->http;
 
     connection->deadline_ms =
-        uv_now(http->loop) +
+        uv_now(http->network->loop) +
         (uint64_t)(((double)idle_seconds + http->config->transfer_timeout_seconds) * 1000);
 }
 
@@ -192,7 +167,7 @@ void *hs_connection_on_request_line(void *frontend, const char *target, struct M
 
 void hs_connections_expire(hs_http *http)
 {
-    const uint64_t now_ms = uv_now(http->loop);
+    const uint64_t now_ms = uv_now(http->network->loop);
 
     for (hs_connection *each = LIST_FIRST(&http->connections); each; each = LIST_NEXT(each, link)) {
         if (each->deadline_ms > now_ms || each->has_timed_out)
@@ -201,7 +176,7 @@ void hs_connections_expire(hs_http *http)
             send_refusal(each->fd, session_of(each), "408 Request Timeout",
                          "the request was sent too slowly (the server's transfer_timeout_seconds)");
         each->has_timed_out = true;
-        http->timed_out_connections++;
+        http->network->timed_out_connections++;
         shutdown(each->fd, SHUT_RDWR);
     }
 }

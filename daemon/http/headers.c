@@ -5,8 +5,6 @@
 
 #include "api/base/text.h"
 
-#define REQUEST_ID_HEADER "X-Request-Id"
-
 /* Leaves *out alone if `text` is NULL. */
 static hs_status read_length(const char *name, const char *text, size_t *out, hs_error *err)
 {
@@ -45,26 +43,6 @@ hs_status hs_headers_read_framing(const hs_fields *fields, bool is_http_1_0, hs_
     return read_length(HS_JSON_LENGTH_HEADER, fields->json_length, &out->json_length, err);
 }
 
-const char *hs_headers_bearer_key(const hs_fields *fields)
-{
-    const char *value = fields->authorization;
-    const size_t length = strlen("Bearer ");
-
-    return value && strncasecmp(value, "Bearer ", length) == 0 ? value + length + strspn(value + length, " ")
-                                                               : NULL;
-}
-
-bool hs_headers_read_request_id(struct MHD_Connection *connection, char out[HS_MAX_REQUEST_ID + 1])
-{
-    const char *given = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, REQUEST_ID_HEADER);
-    const size_t length = given ? strnlen(given, HS_MAX_REQUEST_ID) : 0;
-
-    for (size_t i = 0; i < length; i++)
-        out[i] = given[i] >= ' ' && given[i] < 0x7f ? given[i] : '?';
-    out[length] = '\0';
-    return length > 0;
-}
-
 bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, const char *request_id,
                       bool last_on_connection)
 {
@@ -76,7 +54,7 @@ bool hs_headers_write(struct MHD_Response *response, const hs_reply *reply, cons
         {HS_JSON_LENGTH_HEADER, reply->message.json_length > 0 ? json_length : NULL},
         {MHD_HTTP_HEADER_CONTENT_ENCODING,
          reply->message.coding == HS_IDENTITY ? NULL : hs_coding_name(reply->message.coding)},
-        {REQUEST_ID_HEADER, request_id},
+        {HS_REQUEST_ID_HEADER, request_id},
         {MHD_HTTP_HEADER_WWW_AUTHENTICATE, reply->status == HS_HTTP_NO_CREDENTIALS ? "Bearer" : NULL},
         {MHD_HTTP_HEADER_ALLOW, reply->allow},
         {MHD_HTTP_HEADER_RETRY_AFTER,

@@ -19,27 +19,21 @@ struct stream {
 static void release_before(struct stream *stream, size_t position)
 {
     const hs_buffer *body = &stream->message.body;
+    const hs_attachments *attachments = stream->message.attachments;
+    const size_t sent = HS_MIN(position, attachments ? attachments->places[0] : body->length);
 
-    for (; stream->released + RELEASED_BYTES <= HS_MIN(position, body->length);
-         stream->released += RELEASED_BYTES)
+    for (; stream->released + RELEASED_BYTES <= sent; stream->released += RELEASED_BYTES)
         madvise(body->data + stream->released, RELEASED_BYTES, MADV_DONTNEED);
 }
 
 static ssize_t read_piece(void *context, uint64_t position, char *out, size_t most)
 {
     struct stream *stream = context;
-    const hs_attachments *attachments = stream->message.attachments;
-    const char *bytes = stream->message.body.data;
-    size_t length = stream->message.body.length;
+    const hs_string piece = hs_message_piece(&stream->message, position);
 
     release_before(stream, position);
-    for (int i = 0; attachments && i < attachments->count && position >= length; i++) {
-        position -= length;
-        bytes = attachments->sent[i]->data;
-        length = hs_tensor_bytes(attachments->sent[i]);
-    }
-    most = HS_MIN(most, length - position);
-    memcpy(out, bytes + position, most);
+    most = HS_MIN(most, piece.length);
+    memcpy(out, piece.bytes, most);
     return (ssize_t)most;
 }
 
@@ -62,17 +56,19 @@ static struct MHD_Response *create_streamed(const hs_message *message)
 
 struct MHD_Response *hs_response_create(const hs_message *message)
 {
-    const hs_attachments *attachments = message->attachments;
-
     if (hs_message_length(message) >= HUGE_BYTES)
         return create_streamed(message);
-    if (!attachments)
+    if (!message->attachments)
         return MHD_create_response_from_buffer(message->body.length, message->body.data,
                                                MHD_RESPMEM_PERSISTENT);
 
-    struct MHD_IoVec pieces[1 + HS_MAX_ATTACHMENTS] = {{message->body.data, message->body.length}};
+    struct MHD_IoVec pieces[HS_MAX_PIECES];
+    unsigned count = 0;
 
-    for (int i = 0; i < attachments->count; i++)
-        pieces[1 + i] = (struct MHD_IoVec){attachments->sent[i]->data, hs_tensor_bytes(attachments->sent[i])};
-    return MHD_create_response_from_iovec(pieces, 1 + (unsigned)attachments->count, NULL, NULL);
+    for (size_t position = 0; position < hs_message_length(message); position += pieces[count++].iov_len) {
+        const hs_string piece = hs_message_piece(message, position);
+
+        pieces[count] = (struct MHD_IoVec){piece.bytes, piece.length};
+    }
+    return MHD_create_response_from_iovec(pieces, count, NULL, NULL);
 }

@@ -10,15 +10,6 @@
 #include "daemon/http/hosts.h"
 #include "daemon/http/http.h"
 #include "daemon/net/hangups.h"
-#include "daemon/net/linger.h"
-#include "daemon/net/listener.h"
-#include "daemon/system/activation.h"
-
-enum {
-    HS_CONNECTION_MEMORY = 64 << 10, /* for headers and the read buffer */
-    /* allowed on top of max_connections, so that a full server can still be monitored */
-    HS_MONITOR_CONNECTIONS = 64,
-};
 
 typedef enum hs_frontend_kind {
     HS_PLAIN_FRONTEND,
@@ -33,20 +24,13 @@ typedef struct hs_frontend {
     hs_frontend_kind kind;
     struct MHD_Daemon *daemon; /* NULL if it has no listener */
     uv_poll_t poll;
-    size_t connections;
 } hs_frontend;
-
-/* A listener, and the frontend that serves its clients. */
-typedef struct hs_endpoint {
-    hs_listener listener;
-    hs_frontend *frontend;
-    bool checks_hosts;
-} hs_endpoint;
 
 typedef struct hs_connection {
     LIST_ENTRY(hs_connection) link;
     STAILQ_ENTRY(hs_connection) paused_link;
     hs_frontend *frontend;
+    hs_socket_use use;
     struct MHD_Connection *handle;
     int fd;
     hs_certificate *certificate;
@@ -57,21 +41,18 @@ typedef struct hs_connection {
 
     /* The transaction's large parts, which are here so that a request need not allocate and clear them. */
     hs_error fault;
+    hs_request_ids ids;
     char logged_method[16], logged_path[512]; /* libmicrohttpd may have reused its own copies by the end */
 } hs_connection;
 
 struct hs_http {
-    uv_loop_t *loop;
+    hs_network *network;
     const hs_config *config;
-    const hs_credentials *credentials;
     hs_http_handler handler;
 
     hs_frontend frontends[HS_FRONTEND_COUNT];
-    hs_endpoint endpoints[2 * HS_MAX_ADDRESSES + HS_MAX_PASSED_SOCKETS];
-    int endpoint_count;
     const hs_endpoint *accepting; /* the endpoint of the connection that is being added */
     hs_hosts hosts;
-    bool is_activated; /* systemd passed a socket for clients, which will outlast this process */
 
     /* libmicrohttpd runs when its sockets are ready, when it left work undone, and at each sweep. */
     uv_idle_t soon;
@@ -80,16 +61,8 @@ struct hs_http {
     LIST_HEAD(, hs_connection) connections;
     STAILQ_HEAD(, hs_connection) paused;
     size_t readers; /* connections that have read part of a large body in this run of libmicrohttpd */
-    size_t transactions, max_connections;
-    uint64_t refused_connections, timed_out_connections;
-    uint64_t next_request_id;
-    hs_body_limits budget;
     hs_hangups hangups;
-    hs_lingering lingering;
-    bool is_leaving;    /* each answer closes its connection */
-    bool draining;      /* new requests are refused */
-    bool is_finishing;  /* the event loop stops when the last request ends */
-    uint64_t finish_ms; /* while a client is connected, it does not stop before this time */
+    bool draining; /* new requests are refused */
     bool stopped;
 };
 

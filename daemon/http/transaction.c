@@ -1,6 +1,5 @@
 /* transaction.c - one request, from its headers to the last byte of its answer. */
 #include <fcntl.h>
-#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,8 +8,7 @@
 #include "daemon/http/state.h"
 
 enum {
-    MAX_DISCARDED_BYTES = 1 << 30,    /* of a refused body, in the hope of delivering the refusal */
-    UNCOUNTED_REPLY_BYTES = 16 << 10, /* so that refusals and health checks get through a full budget */
+    MAX_DISCARDED_BYTES = 1 << 30, /* of a refused body, in the hope of delivering the refusal */
 };
 
 /* An exchange, with what only this file needs of it. */
@@ -32,7 +30,7 @@ typedef struct hs_transaction {
 
 /* Answering */
 
-void hs_http_answer(hs_exchange *exchange, hs_reply reply)
+static void deliver(hs_exchange *exchange, hs_reply reply)
 {
     transaction *t = (transaction *)exchange;
 
@@ -40,38 +38,17 @@ void hs_http_answer(hs_exchange *exchange, hs_reply reply)
         MHD_resume_connection(t->connection->handle);
         hs_http_run_soon(t->http);
     }
-    /* A client that is slow to read holds memory just as one that is slow to send does. */
-    if (reply.message.body.capacity > UNCOUNTED_REPLY_BYTES && !exchange->is_for_monitoring &&
-        !hs_buffer_settle(&reply.message.body)) {
-        hs_message_free(&reply.message);
-        reply =
-            hs_reply_refusal(HS_HTTP_UNAVAILABLE,
-                             "the server has no memory for the answer (max_memory_bytes); try again shortly");
-    }
-    if (exchange->error_form)
-        reply.status = hs_message_restate(&reply.message, (int)reply.status, exchange->error_form);
     t->phase = ANSWERED;
     t->reply = reply;
     t->reply_bytes = hs_message_length(&reply.message);
-    t->http->budget.bytes_in_flight += t->reply_bytes;
+    t->http->network->budget.bytes_in_flight += t->reply_bytes;
     hs_connection_allow_time(t->connection, 0);
-}
-
-static void respond(hs_responder *responder, hs_status outcome, hs_message message)
-{
-    hs_exchange *exchange = hs_exchange_of(responder);
-    const hs_http_status status = hs_http_status_of(outcome);
-
-    if (status == HS_HTTP_INTERNAL && !message.body.failed)
-        hs_log(HS_LOG_ERROR, "request %s to %s: %.*s", exchange->request_id, exchange->path,
-               (int)message.body.length, message.body.data);
-    hs_http_answer(exchange, (hs_reply){.status = status, .message = message});
 }
 
 /* Trailers cannot be checked as headers are, so nothing that follows them is taken for a request. */
 static bool is_last_on_connection(const transaction *t)
 {
-    return t->http->is_leaving ||
+    return t->http->network->is_leaving ||
            (t->is_chunked &&
             MHD_get_connection_values(t->connection->handle, MHD_FOOTER_KIND, NULL, NULL) > 0);
 }
@@ -93,7 +70,7 @@ static enum MHD_Result send_reply(transaction *t)
 
     if (!response)
         return MHD_NO;
-    if (hs_headers_write(response, &reply, t->exchange.request_id, is_last_on_connection(t)))
+    if (hs_headers_write(response, &reply, t->exchange.ids->request, is_last_on_connection(t)))
         queued = MHD_queue_response(t->connection->handle, reply.status, response);
     MHD_destroy_response(response);
     return queued;
@@ -131,12 +108,7 @@ bool hs_transaction_is_waiting(const transaction *t)
 
 void hs_transaction_give_up(transaction *t, hs_loss loss)
 {
-    hs_http_answer(
-        &t->exchange,
-        loss == HS_CLIENT_LEFT
-            ? (hs_reply){.status = HS_HTTP_CLIENT_LEFT}
-            : hs_reply_refusal(HS_HTTP_UNAVAILABLE, "the server stopped before the request had finished"));
-    hs_responder_lose(&t->exchange.responder, loss);
+    hs_exchange_give_up(&t->exchange, loss);
 }
 
 /* Receiving */
@@ -148,7 +120,7 @@ static hs_status read_headers(transaction *t, const char *version, hs_framing *o
     hs_fields fields;
     const hs_status status = hs_fields_read(connection->handle, exchange->method, version, &fields, err);
 
-    exchange->key = hs_headers_bearer_key(&fields);
+    exchange->key = hs_bearer_key(fields.authorization);
     exchange->accepted_coding = hs_coding_preferred(fields.accept_encoding);
     connection->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     HS_TRY(status);
@@ -176,7 +148,7 @@ static bool begin_body(transaction *t, const char *version)
             : HS_READ_BODY;
 
     if (verdict == HS_READ_BODY &&
-        hs_body_begin(&exchange->body, &t->http->budget, &framing, &t->connection->fault) != HS_OK)
+        hs_body_begin(&exchange->body, &t->http->network->budget, &framing, &t->connection->fault) != HS_OK)
         return false;
     t->expected_bytes = framing.content_length;
     exchange->fault = verdict == HS_DISCARD_BODY ? &t->connection->fault : NULL;
@@ -209,11 +181,9 @@ static enum MHD_Result receive_piece(transaction *t, const char *bytes, size_t l
     return MHD_YES;
 }
 
-static void print_id(uint64_t id, char out[HS_MAX_REQUEST_ID + 1])
+static const char *header(const hs_connection *connection, const char *name)
 {
-    for (int shift = 60; shift >= 0; shift -= 4)
-        *out++ = "0123456789abcdef"[id >> shift & 15];
-    *out = '\0';
+    return MHD_lookup_connection_value(connection->handle, MHD_HEADER_KIND, name);
 }
 
 static transaction *begin(hs_connection *connection, const char *method, const char *path)
@@ -230,17 +200,20 @@ static transaction *begin(hs_connection *connection, const char *method, const c
                      .path = path,
                      .is_for_monitoring = connection->frontend->kind == HS_MONITOR_FRONTEND,
                      .during_drain = http->draining,
-                     .responder = {.send = respond, .began_ns = hs_now_ns()}},
+                     .ids = &connection->ids,
+                     .deliver = deliver,
+                     .responder = hs_exchange_responder()},
         .http = http,
         .connection = connection,
     };
-    if (!hs_headers_read_request_id(connection->handle, t->exchange.request_id))
-        print_id(http->next_request_id++, t->exchange.request_id);
+    hs_read_request_id(header(connection, HS_REQUEST_ID_HEADER), &connection->ids);
+    hs_network_name_request(http->network, &connection->ids);
     if (http->config->access_log.is_on) {
+        hs_read_traceparent(header(connection, "traceparent"), &connection->ids);
         snprintf(connection->logged_method, sizeof connection->logged_method, "%s", method);
         snprintf(connection->logged_path, sizeof connection->logged_path, "%s", path);
     }
-    http->transactions++;
+    http->network->http_requests++;
     connection->was_probed = false;
     return connection->transaction = t;
 }
@@ -269,14 +242,10 @@ static void log_access(const transaction *t)
         MHD_get_connection_info(t->connection->handle, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
     const hs_http_status unanswered =
         t->connection->has_timed_out ? HS_HTTP_SLOW_SENDER : HS_HTTP_CLIENT_LEFT;
-    char peer[NI_MAXHOST] = "unix";
 
-    if (address && address->sa_family != AF_UNIX)
-        getnameinfo(address,
-                    address->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6),
-                    peer, sizeof peer, NULL, 0, NI_NUMERICHOST);
-    hs_log_access(&(hs_access){.request_id = t->exchange.request_id,
-                               .peer = peer,
+    hs_log_access(&(hs_access){.request_id = t->exchange.ids->request,
+                               .trace_id = t->exchange.ids->trace,
+                               .peer = hs_peer_name_of(address).text,
                                .method = t->connection->logged_method,
                                .path = t->connection->logged_path,
                                .status = (int)(t->phase == ANSWERED ? t->reply.status : unanswered),
@@ -303,14 +272,14 @@ void hs_transaction_end(void *frontend, struct MHD_Connection *handle, void **st
         int copy = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
 
         if (copy >= 0)
-            hs_linger(&http->lingering, http->loop, copy);
+            hs_linger(&http->network->lingering, http->network->loop, copy);
     }
     if (http->config->access_log.is_on)
         log_access(t);
     connection->transaction = NULL;
     hs_connection_allow_time(connection, http->config->idle_timeout_seconds);
-    http->transactions--;
-    http->budget.bytes_in_flight -= t->reply_bytes;
+    http->network->http_requests--;
+    http->network->budget.bytes_in_flight -= t->reply_bytes;
     hs_message_free(&t->reply.message);
     hs_body_free(&t->exchange.body);
     free(t);

@@ -7,7 +7,7 @@
 #define HS_DAEMON_LOADED_MODEL_H
 
 #include "api/model_metadata.h"
-#include "daemon/model/signature.h"
+#include "daemon/model/triton_ports.h"
 #include "daemon/model/variant_selector.h"
 
 typedef struct hs_loaded_model {
@@ -15,7 +15,10 @@ typedef struct hs_loaded_model {
     hs_signature_draft signature;
     hs_compiler compiler;
     hs_model_metadata metadata; /* its id is borrowed from the source */
-    json_t *document;           /* the JSON of the settings, or NULL */
+    /* What codecs are given. It is the same, but for the ports that a config.pbtxt changes. */
+    hs_model_metadata served;
+    hs_triton_ports triton;
+    json_t *document; /* the JSON of the settings, or NULL */
     hs_model_settings settings;
     hs_variant_selector selector;
     hs_tensor_list defaults;

@@ -114,6 +114,17 @@ hs_socket_name hs_socket_name_of(int fd)
     return name;
 }
 
+hs_peer_name hs_peer_name_of(const struct sockaddr *address)
+{
+    hs_peer_name name = {"unix"};
+
+    if (address && address->sa_family != AF_UNIX)
+        getnameinfo(address,
+                    address->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6),
+                    name.text, sizeof name.text, NULL, 0, NI_NUMERICHOST);
+    return name;
+}
+
 /* Returns 0, or the errno that stopped it. */
 static int accept_waiting(hs_listener *listener, int most)
 {

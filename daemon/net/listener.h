@@ -21,6 +21,14 @@ typedef struct hs_socket_name {
 
 hs_socket_name hs_socket_name_of(int fd);
 
+/* A client's IP address, or "unix". */
+typedef struct hs_peer_name {
+    char text[64];
+} hs_peer_name;
+
+/* `address` may be NULL. */
+hs_peer_name hs_peer_name_of(const struct sockaddr *address);
+
 typedef struct hs_listener {
     const hs_address *address; /* NULL for a socket that systemd passed */
     const char *remark;        /* follows the address in the log */

@@ -14,6 +14,7 @@ typedef struct hs_responder hs_responder;
 /* Why a request will never be answered by its holder. */
 typedef enum hs_loss {
     HS_CLIENT_LEFT,
+    HS_DEADLINE_PASSED, /* one that the transport keeps, as gRPC does */
     HS_SERVER_STOPPED,
 } hs_loss;
 

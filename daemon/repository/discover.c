@@ -8,6 +8,7 @@
 #include "api/base/names.h"
 #include "daemon/repository/checkpoints.h"
 #include "daemon/repository/strays.h"
+#include "daemon/repository/triton_config.h"
 
 struct finder {
     hs_sources *sources;
@@ -66,8 +67,10 @@ static hs_status append_versions(hs_sources *sources, hs_source *source, hs_erro
     json_t *document;
 
     /* The load will report what is wrong with them. */
-    if (hs_source_read_settings(source, &document, &settings, err) != HS_OK)
+    if (hs_source_read_settings(source, &document, &settings, err) != HS_OK) {
+        status = err->status == HS_NO_MEMORY ? HS_NO_MEMORY : HS_OK;
         hs_model_settings_read(NULL, &settings, err);
+    }
     hs_source_list_versions(source, &settings, &versions);
     for (size_t i = 0; status == HS_OK && i < versions.length / sizeof(int64_t); i++) {
         hs_source_set_version(source, &settings, ((const int64_t *)(void *)versions.data)[i]);
@@ -149,7 +152,8 @@ static hs_status add_entry(const struct finder *finder, const char *repository, 
 
     if (!is_folder && entry[hs_model_stem_length(entry)] == '\0')
         return warn_if_stray(finder, path.text, err);
-    if (is_folder && !hs_folder_has_model(finder->config, entry, path.text)) {
+    if (is_folder && !hs_folder_has_model(finder->config, entry, path.text) &&
+        !hs_holds_triton_config(path.text)) {
         if (!hs_is_checkpoint_folder(path.text))
             return warn_of_no_model(finder, path.text, err);
         if (hs_checkpoint_is_unsupported(path.text, err))
@@ -246,7 +250,7 @@ static hs_status add_folder(const struct finder *finder, const char *folder, hs_
                            hs_is_checkpoint_folder(folder);
     hs_folder_verdict verdict;
 
-    if (has_model && finder->search->wants_one_model)
+    if (has_model ? finder->search->wants_one_model : hs_is_triton_folder(folder))
         return add_model(finder, NULL, folder, err);
     HS_TRY(hs_folder_judge(finder->search->verdicts, finder->config, folder, &verdict, err));
     HS_TRY(warn_of_restart(finder, folder, verdict, err));
@@ -267,7 +271,7 @@ static hs_status add_location(const struct finder *finder, const char *name, hs_
     if (hs_is_plain_folder(path) && !name)
         return add_folder(finder, path, err);
     if (hs_is_plain_folder(path) && !hs_folder_has_model(finder->config, name, path) &&
-        !hs_is_checkpoint_folder(path))
+        !hs_is_checkpoint_folder(path) && !hs_holds_triton_config(path))
         return hs_fail(err, HS_INVALID, "%s cannot be named \"%s\": it is not one model's folder", path,
                        name);
     return add_model(finder, name, path, err);

@@ -49,6 +49,19 @@ static hs_status take_from_model(const hs_served_port *output, hs_labels *out, h
     return out->names ? HS_OK : hs_out_of_memory(err);
 }
 
+hs_status hs_labels_read_file(const hs_source *source, const char *chosen, json_t *file, hs_watch *watch,
+                              hs_labels *out, hs_error *err)
+{
+    hs_labels labels = {0};
+    const char *path;
+
+    HS_TRY(hs_read_model_file(NULL, file, &path, err));
+    HS_TRY(read_file(source, chosen, path, watch, &labels, err));
+    json_decref(out->names);
+    *out = labels;
+    return HS_OK;
+}
+
 hs_status hs_labels_read(const hs_source *source, const hs_served_signature *signature,
                          const hs_model_settings *settings, hs_watch *watch, hs_labels **out, hs_error *err)
 {

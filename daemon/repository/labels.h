@@ -14,6 +14,9 @@
  * fails. */
 hs_status hs_labels_read(const hs_source *source, const hs_served_signature *signature,
                          const hs_model_settings *settings, hs_watch *watch, hs_labels **out, hs_error *err);
+/* Replaces one output's labels, or leaves them if it fails. `chosen` is the "file" setting, or NULL. */
+hs_status hs_labels_read_file(const hs_source *source, const char *chosen, json_t *file, hs_watch *watch,
+                              hs_labels *out, hs_error *err);
 /* Warns if a file has more or fewer labels than there are classes. Call it once the variants are listed. */
 void hs_labels_check(const hs_compiler *compiler, const hs_model_metadata *metadata,
                      const atomic_bool *cancel);

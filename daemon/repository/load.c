@@ -7,12 +7,14 @@
 #include "daemon/model/listing.h"
 #include "daemon/model/state.h"
 #include "daemon/model/synthetic_inputs.h"
+#include "daemon/model/triton_scheduling.h"
 #include "daemon/model/vetting.h"
 #include "daemon/pipelines/image/image_model.h"
 #include "daemon/pipelines/text/text_model.h"
 #include "daemon/repository/labels.h"
 #include "daemon/repository/npy.h"
 #include "daemon/repository/sidecar_files.h"
+#include "daemon/repository/triton_config.h"
 #include "daemon/system/alarm.h"
 
 struct load {
@@ -41,17 +43,27 @@ static hs_status blame_settings(const struct load *load, hs_error *err)
 static hs_status read_settings(const struct load *load, hs_error *err)
 {
     const hs_source *source = load->source;
-    const hs_path own_file = hs_source_settings_file(source),
-                  triton_file = hs_path_of("%s/config.pbtxt", source->location.text);
+    const hs_path own_file = hs_source_settings_file(source);
 
-    if (hs_is_file(triton_file.text))
-        hs_log(HS_LOG_WARNING, "%s is not read; a model's settings go in model.json", triton_file.text);
     if (!source->configured)
         hs_watch_add(load->watch, own_file.text);
     else if (hs_is_file(own_file.text))
         hs_log(HS_LOG_WARNING, "%s is not read, because %s: models.%s takes its place", own_file.text,
                hs_path_leaf(load->loader->config->file), source->name);
-    return hs_source_read_settings(source, &load->loaded->document, &load->loaded->settings, err);
+    return hs_source_read_own_settings(source, &load->loaded->document, &load->loaded->settings, err);
+}
+
+static hs_status read_triton_config(const struct load *load, hs_error *err)
+{
+    hs_loaded_model *loaded = load->loaded;
+
+    if (load->source->is_folder)
+        hs_watch_add(load->watch, hs_triton_config_file(load->source).text);
+    if (hs_triton_config_add(load->source, &loaded->document, &loaded->settings, err) != HS_OK)
+        return hs_error_prefix(err, HS_TRITON_CONFIG);
+    if (loaded->settings.triton)
+        hs_triton_config_log(load->source, loaded->settings.triton);
+    return HS_OK;
 }
 
 static void will_read(void *watch, const char *path)
@@ -151,12 +163,61 @@ static bool batches_first_axes(const hs_variant_selector *selector)
     return all;
 }
 
+static hs_status read_triton_labels(const struct load *load, hs_error *err)
+{
+    hs_loaded_model *loaded = load->loaded;
+    hs_triton_ports *triton = &loaded->triton;
+
+    for (int i = 0; triton->ports && i < triton->signature.output_count; i++) {
+        const hs_triton_port *port = &triton->ports[triton->signature.input_count + i];
+        json_t *file = json_object_get(port->entry, "label_filename");
+
+        if (json_string_length(file) == 0 || loaded->settings.labels ||
+            hs_labels_read_file(load->source, loaded->settings.file, file, load->watch,
+                                &loaded->labels[port->index], err) == HS_OK)
+            continue;
+        if (err->status == HS_NO_MEMORY)
+            return err->status;
+        hs_error_prefix(err, "label_filename");
+        hs_triton_ports_complain(triton, err);
+    }
+    return HS_OK;
+}
+
+static hs_status start_selector(const struct load *load, hs_error *err)
+{
+    hs_loaded_model *loaded = load->loaded;
+
+    HS_TRY(
+        hs_selector_start(&loaded->selector, &loaded->compiler, load->source->name, &loaded->settings, err));
+    return vet(load, err);
+}
+
+/* Batching that was asked of Triton must not keep a model from loading. */
+static hs_status start_selector_for_triton(const struct load *load, hs_error *err)
+{
+    hs_loaded_model *loaded = load->loaded;
+    const hs_status status = start_selector(load, err);
+
+    if (status == HS_OK || status == HS_CANCELLED || status == HS_NO_MEMORY)
+        return status;
+
+    const hs_error misfit = *err;
+
+    hs_selector_free(&loaded->selector);
+    loaded->settings.batching = (hs_batching_settings){0};
+    HS_TRY(start_selector(load, err));
+    hs_triton_ports_complain(&loaded->triton, &misfit);
+    return HS_OK;
+}
+
 static hs_status apply_settings(const struct load *load, hs_error *err)
 {
     hs_loaded_model *loaded = load->loaded;
     const hs_model_settings *settings = &loaded->settings;
 
     HS_TRY(hs_signature_draft_start(&loaded->signature, hs_model_signature(loaded->model), settings, err));
+    HS_TRY(hs_triton_ports_start(&loaded->triton, &loaded->signature, settings, load->source->name, err));
     if (hs_defaults_read(&loaded->signature, settings->defaults, &loaded->defaults, err) != HS_OK)
         return hs_error_prefix(err, "\"defaults\"");
     if (hs_columns_read(&loaded->signature, settings->columns, err) != HS_OK)
@@ -164,11 +225,12 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
     if (hs_labels_read(load->source, loaded->metadata.signature, settings, load->watch, &loaded->labels,
                        err) != HS_OK)
         return hs_error_prefix(err, "\"labels\"");
+    HS_TRY(read_triton_labels(load, err));
     HS_TRY(hs_list_variants(&loaded->compiler, loaded->signature.inputs, settings, load->runner.cancel, err));
-    HS_TRY(hs_selector_start(&loaded->selector, &loaded->compiler, load->source->name, settings, err));
-    HS_TRY(vet(load, err));
+    HS_TRY(hs_triton_add_batching(loaded) ? start_selector_for_triton(load, err) : start_selector(load, err));
     loaded->metadata.labels = loaded->labels;
     loaded->metadata.max_batch_size = batches_first_axes(&loaded->selector) ? loaded->selector.max_rows : 0;
+    loaded->metadata.is_batched = loaded->metadata.max_batch_size > 0;
     loaded->metadata.max_delay_us = settings->batching.max_delay_us;
     return HS_OK;
 }
@@ -209,17 +271,23 @@ static hs_status add_task(const struct load *load, const hs_model_options *optio
 
 static hs_status build(const struct load *load, hs_error *err)
 {
+    hs_loaded_model *loaded = load->loaded;
     hs_model_options options;
     hs_path file;
 
     if (read_settings(load, err) != HS_OK)
         return blame_settings(load, err);
+    HS_TRY(read_triton_config(load, err));
     HS_TRY(read_model(load, &options, &file, err));
     if (apply_settings(load, err) != HS_OK)
         return blame_settings(load, err);
-    log_notes(load->loaded, load->runner.cancel);
+    log_notes(loaded, load->runner.cancel);
     HS_TRY(add_task(load, &options, file.text, err));
-    return load->loader->warms_up ? hs_warm_up(&load->runner, load->loaded->model, err) : HS_OK;
+    hs_triton_ports_serve(&loaded->triton, &loaded->metadata, loaded->settings.triton, &loaded->served);
+    if (!load->loader->warms_up)
+        return HS_OK;
+    HS_TRY(hs_triton_compile_warmups(loaded, load->runner.cancel, err));
+    return hs_warm_up(&load->runner, loaded->model, err);
 }
 
 hs_status hs_load(const hs_loader *loader, const hs_source *source, hs_loaded_model *out, hs_watch *watch,
@@ -258,6 +326,7 @@ void hs_loaded_model_free(hs_loaded_model *loaded)
         hs_labels_free(loaded->labels, loaded->metadata.signature->output_count);
     hs_tensor_list_free(&loaded->defaults);
     hs_selector_free(&loaded->selector);
+    hs_triton_ports_free(&loaded->triton);
     hs_signature_draft_free(&loaded->signature);
     hs_model_free(loaded->model);
     json_decref(loaded->document);

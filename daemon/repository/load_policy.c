@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "daemon/repository/triton_config.h"
+
 hs_load_policy hs_load_policy_of(const hs_config *config, const hs_model_settings *settings, size_t bytes)
 {
     const double seconds =
@@ -36,6 +38,8 @@ hs_load_policy hs_load_policy_read(const hs_config *config, const hs_source *sou
 
     if (!source->configured)
         hs_watch_add(watch, hs_source_settings_file(source).text);
+    if (source->is_folder)
+        hs_watch_add(watch, hs_triton_config_file(source).text);
     if (hs_source_read_settings(source, &document, &settings, &ignored) != HS_OK)
         hs_model_settings_read(NULL, &settings, &ignored);
 

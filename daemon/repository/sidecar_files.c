@@ -66,7 +66,7 @@ static hs_status resolve_without_settings(const hs_source *source, const char *p
 
 hs_status hs_resolve_settings_file(const hs_source *source, hs_path *out, hs_error *err)
 {
-    const hs_path path = hs_source_settings_file(source);
+    const hs_path path = *out;
 
     HS_TRY(hs_check_regular_file(path.text, err));
     if (hs_resolve_beside(hs_source_file(source, "").text, NULL, path.text, out->text, err) == HS_OK)

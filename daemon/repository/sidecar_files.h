@@ -11,7 +11,7 @@
 /* Gives the real path of a regular file that the settings name. `chosen` is the "file" setting, or NULL. */
 hs_status hs_resolve_named_file(const hs_source *source, const char *chosen, const char *path, hs_path *out,
                                 hs_error *err);
-/* Gives the real path of the model's settings file. */
+/* Replaces the path of one of the model's settings files with its real path. */
 hs_status hs_resolve_settings_file(const hs_source *source, hs_path *out, hs_error *err);
 /* Checks the model file that the "file" setting picks against the same rule. */
 hs_status hs_check_chosen_file(const hs_source *source, const char *path, hs_error *err);

@@ -11,6 +11,7 @@
 #include "daemon/config/settings_file.h"
 #include "daemon/repository/checkpoints.h"
 #include "daemon/repository/sidecar_files.h"
+#include "daemon/repository/triton_config.h"
 
 static const char *const extensions[] = {".onnx", ".pte", ".mlpackage"};
 /* In order of preference. The fourth is how Triton keeps a model that has external data. */
@@ -304,8 +305,8 @@ hs_status hs_source_model_file(const hs_source *source, const char *chosen, hs_p
     return HS_OK;
 }
 
-hs_status hs_source_read_settings(const hs_source *source, json_t **out_document, hs_model_settings *out,
-                                  hs_error *err)
+hs_status hs_source_read_own_settings(const hs_source *source, json_t **out_document, hs_model_settings *out,
+                                      hs_error *err)
 {
     hs_path file = hs_source_settings_file(source);
 
@@ -315,4 +316,11 @@ hs_status hs_source_read_settings(const hs_source *source, json_t **out_document
         HS_TRY(hs_settings_parse_file(file.text, out_document, err));
     }
     return hs_model_settings_read(*out_document, out, err);
+}
+
+hs_status hs_source_read_settings(const hs_source *source, json_t **out_document, hs_model_settings *out,
+                                  hs_error *err)
+{
+    HS_TRY(hs_source_read_own_settings(source, out_document, out, err));
+    return hs_triton_config_add(source, out_document, out, err);
 }

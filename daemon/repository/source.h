@@ -73,5 +73,8 @@ hs_status hs_source_model_file(const hs_source *source, const char *chosen, hs_p
  * which file was read. */
 hs_status hs_source_read_settings(const hs_source *source, json_t **out_document, hs_model_settings *out,
                                   hs_error *err);
+/* The same, without what a config.pbtxt adds. */
+hs_status hs_source_read_own_settings(const hs_source *source, json_t **out_document, hs_model_settings *out,
+                                      hs_error *err);
 
 #endif

@@ -103,7 +103,7 @@ static hs_status decode(hs_job *job, hs_memo *memo, hs_error *err)
     job->inflated.cancel = &job->cancel;
     HS_TRY(hs_open_body(job->config, &job->body, &job->inflated, &body, err));
     body.memo = memo;
-    HS_TRY(job->codec->decode(&job->request, &loaded->metadata, body, err));
+    HS_TRY(job->codec->decode(&job->request, &loaded->served, body, err));
     if (job->request.image.count > 0) {
         job->phase = HS_UNPREPARED;
         return HS_OK;
@@ -201,7 +201,7 @@ static hs_status finish(hs_job *job, hs_result *out, hs_error *err)
     const hs_pipeline_step step = step_of(job);
 
     *out = (hs_result){
-        .model = &step.loaded->metadata, .request = &job->request, .strict_json = job->config->strict_json};
+        .model = &step.loaded->served, .request = &job->request, .strict_json = job->config->strict_json};
     return job->texts ? hs_text_finish(&job->texts->work, &out->text, err)
                       : hs_pipeline_of(&job->request)->finish(&step, out, err);
 }

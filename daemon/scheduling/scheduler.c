@@ -100,9 +100,7 @@ static void on_responder_lost(hs_responder **holder, hs_loss loss)
 {
     hs_job *job = HS_CONTAINER_OF(holder, hs_job, responder);
 
-    hs_stats_add_answer(&job->instance->queue->stats,
-                        loss == HS_CLIENT_LEFT ? HS_OUTCOME_CLIENT_LEFT : HS_OUTCOME_UNAVAILABLE,
-                        hs_now_ns() - job->began_ns);
+    hs_stats_add_answer(&job->instance->queue->stats, hs_outcome_of_loss(loss), hs_now_ns() - job->began_ns);
     abandon(job);
 }
 

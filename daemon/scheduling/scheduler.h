@@ -28,6 +28,13 @@ typedef struct hs_submission {
     hs_coding accepted_coding; /* for the answer */
 } hs_submission;
 
+static inline hs_outcome hs_outcome_of_loss(hs_loss loss)
+{
+    return loss == HS_CLIENT_LEFT       ? HS_OUTCOME_CLIENT_LEFT
+           : loss == HS_DEADLINE_PASSED ? HS_OUTCOME_DEADLINE
+                                        : HS_OUTCOME_UNAVAILABLE;
+}
+
 /* The scheduler needs hs_scheduler_stop even if this fails. */
 hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, uv_loop_t *loop,
                              const hs_thread_pools *pools, hs_error *err);

@@ -68,7 +68,7 @@ static void on_responder_lost(hs_responder **holder, hs_loss loss)
 {
     waiter *w = HS_CONTAINER_OF(holder, waiter, wait.responder);
 
-    count(&w->wait, loss == HS_CLIENT_LEFT ? HS_OUTCOME_CLIENT_LEFT : HS_OUTCOME_UNAVAILABLE, w->began_ns);
+    count(&w->wait, hs_outcome_of_loss(loss), w->began_ns);
     uv_timer_stop(&w->timer);
     end(w);
 }

@@ -170,7 +170,7 @@ static void on_started(void *context, bool viable)
         return;
     }
     server->has_started = true;
-    hs_http_admit(server->service.http);
+    hs_network_admit(&server->service.network);
     hs_repository_summarise(&server->service.repository, &summary);
     hs_log(HS_LOG_INFO, "start-up is complete: %s", summary.message);
     hs_supervision_enter(&server->supervision, HS_RUNNING);
@@ -197,7 +197,7 @@ static void leave(struct server *server)
     if (seconds <= 0 || !server->has_started)
         return;
     server->phase = LEAVING;
-    hs_http_begin_leaving(server->service.http);
+    server->service.network.is_leaving = true;
     hs_log(HS_LOG_INFO, "no longer ready, but serving for %g s more", seconds);
     uv_timer_start(&server->patience, on_delay_passed, (uint64_t)(seconds * 1000), 0);
     uv_run(&server->loop, UV_RUN_DEFAULT);
@@ -205,14 +205,18 @@ static void leave(struct server *server)
 
 static void drain(struct server *server)
 {
+    hs_network_stop_listening(&server->service.network, false);
     hs_http_begin_drain(server->service.http);
+    hs_grpc_begin_drain(server->service.grpc);
+    hs_network_begin_drain(&server->service.network);
     hs_log(HS_LOG_INFO, "stopping");
     server->phase = DRAINING;
     hs_updater_stop(&server->service.updater);
     hs_recovery_stop(&server->service.recovery);
     uv_timer_start(&server->patience, on_out_of_patience,
                    (uint64_t)(server->config->stop_timeout_seconds * 1000), 0);
-    hs_http_finish_drain(server->service.http);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    server->service.network.is_draining = false;
     uv_close((uv_handle_t *)&server->patience, NULL);
 }
 
@@ -263,8 +267,10 @@ static hs_status run(struct server *server, hs_sources *sources, hs_error *err)
     hs_recovery_start(&service->recovery, &server->loop);
     HS_TRY(hs_reclaiming_start(&service->reclaiming, &server->loop, err));
     HS_TRY(hs_scheduler_start(&service->scheduler, server->config, &server->loop, &server->pools, err));
-    HS_TRY(hs_http_start(&server->loop, &service->credentials, hs_service_handler(service), &service->http,
-                         err));
+    HS_TRY(hs_network_open(&service->network, &server->loop, &service->credentials, err));
+    HS_TRY(hs_http_start(&service->network, hs_service_handler(service), &service->http, err));
+    HS_TRY(hs_grpc_start(&service->network, hs_service_grpc_handler(service), &service->grpc_counts,
+                         &service->grpc, err));
     HS_TRY(hs_control_open(&server->control, &server->loop, err));
     hs_supervision_start(&server->supervision, &server->loop);
     hs_trimmer_start(&server->trimmer, &server->loop, server->config->max_memory_bytes);
@@ -300,8 +306,11 @@ static void shut_down(struct server *server)
     hs_trimmer_stop(&server->trimmer);
     hs_updater_stop(&service->updater);
     hs_recovery_stop(&service->recovery);
+    hs_network_stop_listening(&service->network, true);
     if (service->http)
         hs_http_stop(service->http);
+    hs_grpc_stop(service->grpc);
+    hs_network_close(&service->network);
     hs_residency_stop(&service->residency);
     wait_for_pools(server);
     hs_repository_clear(&service->repository);
@@ -317,6 +326,7 @@ static void shut_down(struct server *server)
     unwatch_signals(server);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     hs_http_free(service->http);
+    hs_grpc_free(service->grpc);
     hs_credentials_free(&service->credentials);
 }
 

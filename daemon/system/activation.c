@@ -18,7 +18,9 @@ static hs_status add(hs_passed_sockets *sockets, int fd, const char *name, hs_er
                        "ListenStream= and Accept=no",
                        fd, name);
     sockets->at[sockets->count].fd = fd;
-    sockets->at[sockets->count++].is_for_monitoring = strcmp(name, "monitor") == 0;
+    sockets->at[sockets->count++].use = strcmp(name, "monitor") == 0 ? HS_FOR_MONITORING
+                                        : strcmp(name, "grpc") == 0  ? HS_FOR_GRPC
+                                                                     : HS_FOR_HTTP;
     return HS_OK;
 }
 

@@ -9,11 +9,18 @@ enum {
     HS_MAX_PASSED_SOCKETS = 16,
 };
 
+typedef enum hs_socket_use {
+    HS_FOR_HTTP,
+    HS_FOR_GRPC,       /* its FileDescriptorName= is "grpc" */
+    HS_FOR_MONITORING, /* its FileDescriptorName= is "monitor" */
+    HS_SOCKET_USES,
+} hs_socket_use;
+
 typedef struct hs_passed_sockets {
     int count;
     struct {
         int fd;
-        bool is_for_monitoring; /* its FileDescriptorName= is "monitor" */
+        hs_socket_use use;
     } at[HS_MAX_PASSED_SOCKETS];
 } hs_passed_sockets;
 

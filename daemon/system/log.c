@@ -159,6 +159,10 @@ void hs_log_access(const hs_access *access)
     add(&line, "%zu", access->sent_bytes);
     add_key(&line, "ms");
     add(&line, "%.3f", (double)access->ns / 1e6);
+    if (access->grpc_status)
+        add_text_field(&line, "grpc_status", access->grpc_status);
+    if (*access->trace_id)
+        add_text_field(&line, "trace_id", access->trace_id);
     end(&line, spool);
 }
 

@@ -36,6 +36,8 @@ void hs_log(hs_log_level level, const char *format, ...) HS_PRINTF(2, 3);
 
 typedef struct hs_access {
     const char *request_id, *peer, *method, *path;
+    const char *trace_id;    /* empty if there is none */
+    const char *grpc_status; /* NULL for HTTP */
     int status;
     size_t received_bytes, sent_bytes;
     uint64_t ns;

@@ -5,11 +5,14 @@ metadata:
   name: hotshape
 data:
   # The drain delay covers the time that a cluster takes to stop sending requests to a pod that is ending.
+  # A Service balances connections, not calls, so gRPC clients reconnect now and then to find new replicas.
   hotshape.json: |
     {
       "paths": ["/models"],
       "poll_seconds": 10,
       "listen": "0.0.0.0:8000",
+      "grpc_listen": "0.0.0.0:8001",
+      "grpc_max_connection_seconds": 300,
       "monitor_listen": "0.0.0.0:8002",
       "drain_delay_seconds": 10,
       "stop_timeout_seconds": 60,
@@ -51,6 +54,7 @@ spec:
           args: [serve, --config, /etc/hotshape/hotshape.json]
           ports:
             - {name: http, containerPort: 8000}
+            - {name: grpc, containerPort: 8001}
             - {name: monitor, containerPort: 8002}
           # The monitor port answers even when the server is full. It listens before the models load, so a
           # slow load needs no startup probe.
@@ -90,6 +94,7 @@ spec:
   selector: {app.kubernetes.io/name: hotshape}
   ports:
     - {name: http, port: 8000, targetPort: http, appProtocol: http}
+    - {name: grpc, port: 8001, targetPort: grpc, appProtocol: kubernetes.io/h2c}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

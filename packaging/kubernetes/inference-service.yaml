@@ -14,3 +14,5 @@ spec:
       modelFormat: {name: onnx}
       protocolVersion: v2
       storageUri: pvc://hotshape-models/digits
+      # For gRPC in place of HTTP, set protocolVersion to grpc-v2, and add:
+      # ports: [{name: h2c, containerPort: 9000, protocol: TCP}]

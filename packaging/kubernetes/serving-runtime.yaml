@@ -7,7 +7,7 @@ spec:
   supportedModelFormats:
     - {name: onnx, version: "1", autoSelect: true, priority: 2}
     - {name: executorch, version: "1", autoSelect: true, priority: 2}
-  protocolVersions: [v2]
+  protocolVersions: [v2, grpc-v2]
   annotations:
     prometheus.kserve.io/port: "8080"
     prometheus.kserve.io/path: /metrics
@@ -15,7 +15,8 @@ spec:
     - name: kserve-container
       image: hotshape:0.1.0
       # KServe fetches the model into /mnt/models, and fills in the InferenceService's name.
-      args: [serve, "{{.Name}}=/mnt/models", --listen, "0.0.0.0:8080", --drain-delay, "5"]
+      args: [serve, "{{.Name}}=/mnt/models", --listen, "0.0.0.0:8080", --grpc-listen, "0.0.0.0:9000", --drain-delay, "5"]
+      # Knative routes only one port. inference-service.yaml shows how to choose the one for gRPC.
       ports:
         - {containerPort: 8080, protocol: TCP}
       livenessProbe:

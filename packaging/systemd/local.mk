@@ -6,7 +6,7 @@ dropindir = $(pkgdatadir)/systemd
 settingsdir = $(sysconfdir)/hotshape
 
 nodist_systemdunit_DATA = packaging/systemd/hotshape.service
-dist_systemdunit_DATA = packaging/systemd/hotshape.socket
+dist_systemdunit_DATA = packaging/systemd/hotshape.socket packaging/systemd/hotshape-grpc.socket
 dist_sysusers_DATA = packaging/systemd/sysusers.d/hotshape.conf
 dist_tmpfiles_DATA = packaging/systemd/tmpfiles.d/hotshape.conf
 dist_dropin_DATA = packaging/systemd/gpu.conf

@@ -9,14 +9,10 @@ import kubernetes.client
 _PLAIN = {"str": str, "int": int, "bool": bool, "object": object}
 
 
-class InvalidError(Exception):
-    pass
-
-
 def validate(resource: dict[str, Any]) -> None:
     group, _, version = resource["apiVersion"].partition("/")
     if group != "serving.kserve.io":
-        raise InvalidError(f"{group} is not KServe's group")
+        raise ValueError(f"{group} is not KServe's group")
     _check(resource, version.capitalize() + resource["kind"], resource["kind"])
 
 
@@ -24,7 +20,7 @@ def _check(value: Any, kind: str, where: str) -> None:
     container = re.fullmatch(r"(list|dict)[\[(](?:str, )?(.*)[\])]", kind, re.IGNORECASE)
     expected = {"list": list, "dict": dict}[container[1].lower()] if container else _PLAIN.get(kind, dict)
     if expected is not object and type(value) is not expected:
-        raise InvalidError(f"{where}: {value!r} is not a {kind}")
+        raise ValueError(f"{where}: {value!r} is not a {kind}")
     if container:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             _check(item, container[2], f"{where}.{key}")
@@ -35,13 +31,13 @@ def _check(value: Any, kind: str, where: str) -> None:
 def _check_object(value: Any, kind: str, where: str) -> None:
     model = getattr(kserve.models, kind, None) or getattr(kubernetes.client, kind, None)
     if not model:
-        raise InvalidError(f"{where}: there is no {kind}")
+        raise ValueError(f"{where}: there is no {kind}")
     attributes = {key: attribute for attribute, key in model.attribute_map.items()}
     for key, item in value.items():
         if key not in attributes:
-            raise InvalidError(f"{where}: {kind} has no {key}")
+            raise ValueError(f"{where}: {kind} has no {key}")
         _check(item, model.openapi_types[attributes[key]], f"{where}.{key}")
     try:
         model(**{attributes[key]: item for key, item in value.items()})
     except ValueError as missing:
-        raise InvalidError(f"{where}: {missing}") from None
+        raise ValueError(f"{where}: {missing}") from None

@@ -56,6 +56,10 @@ class Machine:
             assert time.monotonic() < deadline, self.run("journalctl --lines=50")
             time.sleep(0.1)
 
+    def inside(self, path: str) -> str:
+        """Reaches a path on any of the machine's mounts."""
+        return f"/proc/{self._leader}/root{path}"
+
     @contextmanager
     def network(self) -> Iterator[None]:
         """Within the block, loopback is the machine's: for this thread, and those that it starts."""

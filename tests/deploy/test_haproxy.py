@@ -13,7 +13,7 @@ import pytest
 from e2e import zoo
 from support import ROOT, Server, random_inputs, reference, save_model
 from support.process import PATIENCE_SECONDS
-from support.traffic import Traffic
+from support.traffic import GrpcTraffic, Traffic
 
 EXAMPLE = (ROOT / "packaging/haproxy/haproxy.cfg").read_text()
 DRAIN_DELAY = re.search(r'"drain_delay_seconds": (\d+)', EXAMPLE)[1]
@@ -29,13 +29,24 @@ class Fleet:
         self._folder = folder
         self._model = save_model(zoo.dense(), folder / "dense.onnx")
         self.addresses = {name: f"127.0.0.{11 + i}:0" for i, name in enumerate(NAMES)}
+        self.grpc_addresses = dict(self.addresses)
         self.replicas = {}
 
     @contextmanager
     def replica(self, name):
-        options = ["--threads", 1, "--workers", 1, "--drain-delay", DRAIN_DELAY]
+        options = [
+            "--threads",
+            1,
+            "--workers",
+            1,
+            "--drain-delay",
+            DRAIN_DELAY,
+            "--grpc-listen",
+            self.grpc_addresses[name],
+        ]
         with Server(self._model, *options, listen=self.addresses[name]) as server:
             self.addresses[name], self.replicas[name] = server.address, server
+            self.grpc_addresses[name] = server.grpc_address
             yield server
             # The test is over, or the replica has stopped already.
             while server.process.poll() is None:
@@ -44,27 +55,34 @@ class Fleet:
 
     @contextmanager
     def balancer(self):
-        """Gives its address."""
-        with socket.create_server(("127.0.0.1", 0)) as front:
-            text = re.sub(r"bind \S+:8080", f"bind fd@{front.fileno()}", EXAMPLE)
-            text = re.sub(
-                r"(?m)^(    server (\w+)) \S+", lambda row: f"{row[1]} {self.addresses[row[2]]}", text
-            )
+        """Gives its addresses for HTTP and for gRPC."""
+        with socket.create_server(("127.0.0.1", 0)) as front, socket.create_server(("127.0.0.1", 0)) as other:
+            text = EXAMPLE
+            for port, listening, replicas in [(0, front, self.addresses), (1, other, self.grpc_addresses)]:
+                text = re.sub(rf"bind \S+:808{port}", f"bind fd@{listening.fileno()}", text)
+                for name in NAMES:
+                    text = re.sub(rf"server {name} 10\S+:800{port}", f"server {name} {replicas[name]}", text)
             text = text.replace("\nglobal\n", "\nglobal\n    stats socket unix@./stats\n")
             (self._folder / "haproxy.cfg").write_text(text)
             command = [HAPROXY, "-db", "-dW", "-f", "haproxy.cfg"]
-            with subprocess.Popen(command, cwd=self._folder, pass_fds=[front.fileno()]) as haproxy:
+            with subprocess.Popen(
+                command, cwd=self._folder, pass_fds=[front.fileno(), other.fileno()]
+            ) as haproxy:
                 try:
-                    yield "{}:{}".format(*front.getsockname())
+                    yield ["{}:{}".format(*each.getsockname()) for each in (front, other)]
                 finally:
                     haproxy.terminate()
 
-    def statistics(self, name):
+    def statistics(self, name, backend="replicas"):
         with socket.socket(socket.AF_UNIX) as stats:
             stats.connect(str(self._folder / "stats"))
             stats.sendall(b"show stat\n")
             with stats.makefile() as table:
-                return next(row for row in csv.DictReader(table) if row["svname"] == name)
+                return next(
+                    row
+                    for row in csv.DictReader(table)
+                    if (row["# pxname"], row["svname"]) == (backend, name)
+                )
 
 
 @pytest.fixture
@@ -73,7 +91,11 @@ def fleet(tmp_path):
 
 
 def wait_for_share(server):
-    server.wait_until(lambda: server.metric("hotshape_requests_total", code="200") >= 20)
+    def has_had_both():
+        calls = server.metric("hotshape_grpc_calls_total", code="OK")
+        return min(calls, server.metric("hotshape_requests_total", code="200") - calls) >= 20
+
+    server.wait_until(has_had_both)
 
 
 def test_the_example_is_valid_as_it_stands():
@@ -85,8 +107,9 @@ def test_a_rolling_restart_fails_no_request(fleet):
         for name in NAMES:
             replicas.enter_context(fleet.replica(name))
         with (
-            fleet.balancer() as address,
+            fleet.balancer() as (address, grpc_address),
             Traffic(address, "dense", INPUTS, reference(zoo.dense(), INPUTS)) as traffic,
+            GrpcTraffic(grpc_address, "dense", INPUTS, reference(zoo.dense(), INPUTS)) as calls,
         ):
             for name in NAMES:
                 old = fleet.replicas[name]
@@ -94,9 +117,10 @@ def test_a_rolling_restart_fails_no_request(fleet):
                 old.process.send_signal(signal.SIGTERM)
                 assert old.process.wait(PATIENCE_SECONDS) == 0
                 traffic.wait_for_answers()
+                calls.wait_for_answers()
                 wait_for_share(replicas.enter_context(fleet.replica(name)))
             # No retry hid a failure: HAProxy had stopped choosing each replica before it closed.
-            backend = fleet.statistics("BACKEND")
-            assert [backend[count] for count in ["wretr", "wredis", "econ", "eresp"]] == ["0"] * 4
+            for backend in (fleet.statistics("BACKEND", each) for each in ("replicas", "grpc_replicas")):
+                assert [backend[count] for count in ["wretr", "wredis", "econ", "eresp"]] == ["0"] * 4
             assert all(int(fleet.statistics(name)["chkdown"]) >= 1 for name in NAMES)
-            print(traffic.answered, "requests")
+            print(traffic.answered, "requests and", calls.answered, "calls")

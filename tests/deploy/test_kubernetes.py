@@ -11,11 +11,12 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from deploy import kserve_schema
 from deploy.containers import build_image
 from deploy.digits import assert_serves_digits, copy_digits
 from deploy.roots import run
 from support import ROOT, hotshape
+from support.apart import call_apart
+from support.http2 import Http2, framed
 from support.recording import recording
 
 FOLDER = ROOT / "packaging/kubernetes"
@@ -32,7 +33,7 @@ def manifests():
 
 def validate(resource, version=NEWEST):
     if "kserve" in resource["apiVersion"]:
-        kserve_schema.validate(resource)
+        call_apart("deploy.kserve_schema:validate", resource)
         if resource["kind"] != "ServingRuntime":
             return
         resource = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": resource["spec"]["containers"]}}
@@ -78,7 +79,7 @@ def test_a_broken_manifest_is_rejected(kind, path, value):
         del parent[key]
     else:
         parent[key] = value
-    with pytest.raises((jsonschema.ValidationError, kserve_schema.InvalidError)) as refusal:
+    with pytest.raises((jsonschema.ValidationError, ValueError)) as refusal:
         validate(resource)
     assert key in f"{refusal.value.args} {getattr(refusal.value, 'path', '')}"
 
@@ -132,6 +133,11 @@ def probe(server, container, name):
     return client(server, container, request["port"]).get(request["path"]).status
 
 
+def assert_is_ready_by_grpc(address):
+    with Http2(address) as wire:
+        assert wire.call(framed(b""), "/grpc.health.v1.Health/Check").messages == [b"\x08\x01"]
+
+
 def assert_drains(server, container, answer):
     """As when a pod is deleted: it fails readiness at once, and goes on answering."""
     assert probe(server, container, "livenessProbe") == probe(server, container, "readinessProbe") == 200
@@ -154,11 +160,12 @@ def test_the_image_holds_one_program_and_the_records_of_its_libraries(image):
 
 
 def test_the_image_serves_as_a_user_who_is_not_root(image):
-    (port,) = image.config["ExposedPorts"]
+    port, grpc_port = sorted(image.config["ExposedPorts"])
     with image.container() as root:
         copy_digits(root / "/models/digits")
         with image.serve(root) as server:
             assert_serves_digits(server.at(f"127.0.0.1:{port.removesuffix('/tcp')}"))
+            assert_is_ready_by_grpc(f"127.0.0.1:{grpc_port.removesuffix('/tcp')}")
             assert Path(f"/proc/{server.process.pid}").stat().st_uid == 65532
             assert "CapEff:\t0000000000000000" in run("cat", f"/proc/{server.process.pid}/status")
 
@@ -166,7 +173,7 @@ def test_the_image_serves_as_a_user_who_is_not_root(image):
 def test_the_deployment_serves_and_drains(image):
     found, spec = manifests(), pod()["spec"]
     (container,) = spec["containers"]
-    (service_port,) = found["Service"]["spec"]["ports"]
+    service_port, grpc_port = found["Service"]["spec"]["ports"]
     volumes = {each["name"]: each for each in spec["volumes"]}
     with image.container() as root:
         for mount in container["volumeMounts"]:
@@ -182,6 +189,7 @@ def test_the_deployment_serves_and_drains(image):
             notes = pod()["metadata"]["annotations"]
             metrics = client(server, container, notes["prometheus.io/port"]).get(notes["prometheus.io/path"])
             assert b"hotshape_model_ready" in metrics.body
+            assert_is_ready_by_grpc(client(server, container, grpc_port["targetPort"]).address)
             service = client(server, container, service_port["targetPort"])
             assert_drains(server, container, lambda: assert_serves_digits(service))
 
@@ -201,5 +209,6 @@ def test_the_serving_runtime_serves_and_drains(image, model_format):
         with image.serve(root, args) as server:
             scraper = client(server, container, notes["prometheus.kserve.io/port"])
             assert f'model="{name}"'.encode() in scraper.get(notes["prometheus.kserve.io/path"]).body
+            assert_is_ready_by_grpc("127.0.0.1:9000")
             service = client(server, container, container["ports"][0]["containerPort"])
             assert_drains(server, container, lambda: answer(service))

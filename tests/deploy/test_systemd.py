@@ -28,12 +28,14 @@ from support import (
     reference,
     save_model,
 )
+from support.http2 import Http2, framed
 from support.hub import REPOSITORY, Hub
+from support.oip import Ask
 from support.photos import kinds, scene, seen
 from support.process import PATIENCE_SECONDS
 from support.questions import assert_agrees
 from support.tls import issue
-from support.traffic import Traffic
+from support.traffic import GrpcTraffic, Traffic
 
 ADDRESS = "127.0.0.1:8000"
 MODELS = "/var/lib/hotshape/models"
@@ -329,14 +331,31 @@ def test_a_restart_and_an_upgrade_under_load_fail_no_request(serving, debs):
         next_release(debs[name], serving.root / "/root")
     change_settings(serving, delegates="dnnl")
     settings = (serving.root / SETTINGS).read_text()
-    with Traffic(ADDRESS, "conv", INPUTS, reference(CONVOLUTION, INPUTS)) as traffic:
+    assert show(serving, "ActiveState", "hotshape-grpc.socket") == "inactive"
+    # The threads of gRPC's library are outside the machine's network, but they can reach a path in it.
+    drop_in(serving, "[Socket]\nListenStream=/run/grpc\n", "hotshape-grpc.socket")
+    serving.run(
+        "systemctl enable hotshape-grpc.socket && systemctl stop hotshape && systemctl start hotshape"
+    )
+    with Http2("127.0.0.1:8001") as wire:
+        assert_outputs_close(
+            wire.call(framed(Ask("conv", INPUTS))).answer.outputs, reference(CONVOLUTION, INPUTS)
+        )
+    with (
+        Traffic(ADDRESS, "conv", INPUTS, reference(CONVOLUTION, INPUTS)) as traffic,
+        GrpcTraffic(
+            f"unix:{serving.inside('/run/grpc')}", "conv", INPUTS, reference(CONVOLUTION, INPUTS)
+        ) as calls,
+    ):
         for command in ["systemctl restart hotshape"] * 3 + ["cd /root && apt install --yes ./hotshape*.deb"]:
             traffic.wait_for_answers()
+            calls.wait_for_answers()
             before = show(serving, "MainPID")
             serving.run(command)
             assert show(serving, "MainPID") != before
         traffic.wait_for_answers()
-    print(traffic.answered, "requests")
+        calls.wait_for_answers()
+    print(traffic.answered, "requests and", calls.answered, "calls")
     assert serving.run("dpkg-query --show hotshape").endswith("+next")
     code = serving.run(f"grep hotshape /proc/{show(serving, 'MainPID')}/maps")
     assert "dnnl" in code and "(deleted)" not in code

@@ -6,6 +6,7 @@ import pytest
 from e2e import text_models, zoo
 from support import Server, build_model, node, save_model
 from support.hub import Hub
+from support.oip import GRPC, GrpcClient, HttpClient
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +30,7 @@ def models(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture(scope="session")
 def server(models: Path) -> Iterator[Server]:
-    with Server(models, "--workers", 2, "--threads", 1) as running:
+    with Server(models, *GRPC, "--workers", 2, "--threads", 1) as running:
         yield running
 
 
@@ -37,9 +38,14 @@ def server(models: Path) -> Iterator[Server]:
 def texts(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
     """Serves a model for each text task."""
     with Server(
-        text_models.save_all(tmp_path_factory.mktemp("texts")), "--workers", 2, "--threads", 1
+        text_models.save_all(tmp_path_factory.mktemp("texts")), *GRPC, "--workers", 2, "--threads", 1
     ) as running:
         yield running
+
+
+@pytest.fixture(params=[HttpClient, GrpcClient], ids=["http", "grpc"])
+def transport(request: pytest.FixtureRequest) -> object:
+    return request.param
 
 
 @pytest.fixture

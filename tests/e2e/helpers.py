@@ -10,10 +10,13 @@ from http.client import HTTPResponse
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
+import pytest
 
-from support import Reply, Server, Tensors, raw_request
+from support import InferError, Reply, Server, Tensors, raw_request
 from support.process import PATIENCE_SECONDS
+from support.wire import Array
 
 ADMIN = {"Authorization": "Bearer admin-key"}
 FOR_EVER = {"n": np.array(2**63 - 1)}  # for zoo.endless
@@ -45,6 +48,24 @@ def assert_mentions(text: str, *words: str) -> None:
 def assert_refused(reply: Reply, status: int, *words: str) -> None:
     assert reply.status == status, reply.body[:500]
     assert_mentions(reply.error, *words)
+
+
+@contextmanager
+def refused(status: int | tuple[int, ...], *words: str) -> Iterator[None]:
+    with pytest.raises(InferError) as caught:
+        yield
+    assert caught.value.status in np.atleast_1d(status), caught.value
+    assert_mentions(caught.value.message, *words)
+
+
+def extremes(dtype: np.dtype[Any]) -> Array:
+    if dtype == np.bool_:
+        return np.array([True, False, True])
+    if dtype.kind in "iu":
+        return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max - 1], dtype)
+    info = ml_dtypes.finfo(dtype)
+    values = [info.min, info.max, info.smallest_subnormal, 0.1, -0.0, np.inf, -np.inf, np.nan, 1 / 3]
+    return np.array([float(value) for value in values]).astype(dtype)
 
 
 @contextmanager

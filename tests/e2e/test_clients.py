@@ -1,4 +1,4 @@
-"""Real clients, unmodified."""
+"""Real clients, unmodified. test_grpc_clients.py has those that speak only gRPC."""
 
 import asyncio
 import csv
@@ -7,7 +7,6 @@ import os
 import platform
 import subprocess
 
-import kserve
 import numpy as np
 import pytest
 import tritonclient.http as triton
@@ -27,6 +26,8 @@ from support import (
     reference,
     save_model,
 )
+from support.apart import call_apart
+from support.oip import GRPC
 
 PERF_ANALYZER = ROOT / "build/tools/perf_analyzer"
 
@@ -164,39 +165,21 @@ def test_triton_asyncio(server):
         assert_close(result.as_numpy("logits"), reference(zoo.dense(), inputs)["logits"])
 
 
-def with_kserve(server, protocol, request):
-    async def talk():
-        url = f"http://{server.address}"
-        async with kserve.InferenceRESTClient(kserve.RESTConfig(protocol=protocol)) as client:
-            assert await client.is_server_live(url)
-            assert protocol == "v1" or await client.is_server_ready(url)
-            assert await client.is_model_ready(url, "dense")
-            with pytest.raises(Exception, match='did you mean "dense"'):
-                await client.infer(url, request, "dence")
-            return await client.infer(url, request, "dense")
-
-    return asyncio.run(talk())
-
-
 def test_kserve_v1(server):
     inputs = random_inputs(x=[2, 4])
-    rows = with_kserve(server, "v1", {"instances": inputs["x"].tolist()})["predictions"]
+    rows = call_apart("e2e.kserve_clients:predict", server.address, inputs["x"])["predictions"]
     assert_close(
         np.array([row["logits"] for row in rows], np.float32), reference(zoo.dense(), inputs)["logits"]
     )
 
 
+@pytest.mark.parametrize("is_grpc", [False, True], ids=["http", "grpc"])
 @pytest.mark.parametrize("binary", [True, False])
-def test_kserve_v2(server, binary):
+def test_kserve_v2(server, binary, is_grpc):
     inputs = random_inputs(x=[2, 4])
-    sent = kserve.InferInput("x", [2, 4], "FP32")
-    sent.set_data_from_numpy(inputs["x"], binary_data=binary)
-    answer = with_kserve(
-        server, "v2", kserve.InferRequest("dense", [sent], parameters={"binary_data_output": binary})
-    )
-    assert_outputs_close(
-        {each.name: each.as_numpy() for each in answer.outputs}, reference(zoo.dense(), inputs)
-    )
+    address = server.grpc_address if is_grpc else server.address
+    outputs = call_apart("e2e.kserve_clients:infer", address, inputs["x"], binary, is_grpc)
+    assert_outputs_close(outputs, reference(zoo.dense(), inputs))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="perf_analyzer is installed only for x86-64")
@@ -205,16 +188,22 @@ def test_kserve_v2(server, binary):
     [
         ({}, ["--shape", "x:2,4"]),
         ({"batching": {"dim": "batch"}}, ["-b", "2", "--input-tensor-format", "json", "--async"]),
+        ({}, ["-i", "grpc", "--shape", "x:2,4"]),
+        (
+            {"batching": {"dim": "batch"}},
+            ["-i", "grpc", "-b", "2", "--async", "--grpc-compression-algorithm", "gzip"],
+        ),
+        ({"batching": {"dim": "batch"}}, ["-i", "grpc", "--streaming", "--async"]),
     ],
 )
 def test_perf_analyzer(tmp_path, settings, flags):
-    with Server(save_model(zoo.dense(), tmp_path / "m.onnx", settings)) as server:
+    with Server(save_model(zoo.dense(), tmp_path / "m.onnx", settings), *GRPC) as server:
         command = [
             PERF_ANALYZER / "bin/perf_analyzer",
             "-m",
             "m",
             "-u",
-            server.address,
+            server.grpc_address if "grpc" in flags else server.address,
             "-f",
             tmp_path / "r.csv",
         ]

@@ -1,15 +1,14 @@
-"""What a good request gets: the routes, and tensors of every type in JSON and binary."""
+"""What only HTTP has: the routes, and tensors in JSON and binary. test_transports.py has the rest."""
 
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-import ml_dtypes
 import numpy as np
 import pytest
 
 from e2e import zoo
-from e2e.helpers import assert_refused, config, open_socket, read_reply
+from e2e.helpers import assert_refused, config, extremes, open_socket, read_reply
 from support import (
     DATATYPES,
     Reply,
@@ -26,16 +25,6 @@ from support import (
 from support.wire import HEADER_LENGTH
 
 DENSE = "/v2/models/dense/infer"
-
-
-def extremes(dtype):
-    if dtype == np.bool_:
-        return np.array([True, False, True])
-    if dtype.kind in "iu":
-        return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max - 1], dtype)
-    info = ml_dtypes.finfo(dtype)
-    values = [info.min, info.max, info.smallest_subnormal, 0.1, -0.0, np.inf, -np.inf, np.nan, 1 / 3]
-    return np.array([float(value) for value in values]).astype(dtype)
 
 
 @pytest.mark.parametrize("binary_in", [True, False])
@@ -60,11 +49,6 @@ def test_strict_json_writes_null(models, tmp_path):
     inputs = {"FP32": np.array([np.nan, 0.1, -np.inf], np.float32)}
     with Server(models / "echo32.onnx", *config(tmp_path, strict_json=True)) as server:
         assert b'"data":[null,0.1,null]' in server.post("/v2/models/echo32/infer", json_request(inputs)).body
-
-
-def test_a_large_body_round_trips(server):
-    inputs = random_inputs(FP32=[3_000_000])
-    np.testing.assert_array_equal(server.infer("echo32", inputs)["out_FP32"], inputs["FP32"])
 
 
 @pytest.mark.parametrize(

@@ -83,11 +83,6 @@ def test_a_version_that_is_asked_for_must_exist(repository):
     assert_mentions(result.stdout + result.stderr, "m version 1: ok", "no folder for version 3")
 
 
-def test_check_says_that_tritons_settings_are_not_read(repository):
-    (repository / "m" / "config.pbtxt").write_text("max_batch_size: 8")
-    assert "config.pbtxt is not read" in hotshape("check", repository).stderr
-
-
 # SIGHUP
 
 

@@ -39,7 +39,6 @@ def test_every_layout(tmp_path):
         for seed, (name, version) in enumerate([("a.v2", "1"), ("b", "1"), ("c", "1"), ("d", "10")]):
             assert_serves(server, name, zoo.dense(seed=seed), version)
         assert_refused(server.get("/v2/models/d/versions/9"), 404, "10")
-        assert "config.pbtxt is not read" in server.log
 
 
 def test_the_file_setting_looks_in_the_latest_version(tmp_path):

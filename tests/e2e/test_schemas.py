@@ -65,7 +65,7 @@ def test_every_operation_answers_as_described(dense_file, tmp_path):
     bodies = {"infer": json_request(random_inputs(x=[1, 4])), "predict": {"instances": [[1, 2, 3, 4]]}}
     with Server(dense_file, *admin_settings(tmp_path)) as server:
         server.infer("dense", random_inputs(x=[1, 4]))
-        names = {"version": 1, "file": "style.css"}
+        names = {"version": 1, "file": "style.css", "region": "r"}
         names["id"] = server.get("/ui/models/dense").json()["variants"][0]["id"]
         others = set(OPERATIONS) - set(TEXT_OPERATIONS)
         for method, path in sorted(
@@ -75,12 +75,13 @@ def test_every_operation_answers_as_described(dense_file, tmp_path):
             body = bodies.get(re.split("[/:]", path)[-1], {})
             if "requestBody" in operation:
                 assert_fits(body, operation["requestBody"])
-            for model, key in [("dense", "200"), *([("absent", "default")] if "{model}" in path else [])]:
+            usual = 200 if "200" in operation["responses"] else 400
+            for model, status in [("dense", usual), *([("absent", 404)] if "{model}" in path else [])]:
                 sent = json.dumps(body).encode() if method == "POST" else None
                 reply = server.request(method, path.format(model=model, **names), sent, ADMIN)
-                assert reply.status == (200 if key == "200" else 404), path
+                assert reply.status == status, path
                 if reply.headers["Content-Type"] == "application/json":
-                    assert_fits(reply.json(), operation["responses"][key])
+                    assert_fits(reply.json(), operation["responses"]["200" if status == 200 else "default"])
 
 
 TEXT_REQUESTS = {

@@ -7,12 +7,13 @@
 #include "api/oip/codec.h"
 #include "api/oip/description.h"
 #include "api/oip/metadata.h"
+#include "api/triton/schema.h"
 #include "api/v1/codec.h"
 #include "api/v1/metadata.h"
 #include "daemon/model/synthetic_inputs.h"
 #include "daemon/repository/npy.h"
 #include "engine/import/pte/tree.h"
-#include "engine/import/readers/protobuf.h"
+#include "hotshape/protobuf.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Made from the input, so that a finding repeats. */
@@ -237,6 +238,23 @@ void hs_fuzz_settings(hs_bytes input)
     if (hs_accepted(hs_config_read_file(&config, "hotshape.json", &err), &err))
         hs_config_complete(&config, (hs_resources){.cpus = 4, .memory_bytes = 1 << 30});
     hs_config_free(&config);
+}
+
+/* The first byte picks the model. */
+void hs_fuzz_triton_config(hs_bytes input)
+{
+    const hs_path folder = hs_path_of("served/%d", hs_take_byte(&input) % HS_SERVED_MODELS);
+    hs_buffer wire = {0};
+    json_t *config;
+    hs_error err;
+
+    if (!hs_accepted(hs_pb_parse_text(hs_triton_config_type, input.data, input.size, &config, &err), &err))
+        return;
+    hs_pb_write_json(&wire, hs_triton_config_type, config);
+    HS_DEMAND(!wire.failed);
+    hs_buffer_free(&wire);
+    json_decref(config);
+    try_model(folder.text, hs_path_of("%s/" HS_TRITON_CONFIG, folder.text).text, input);
 }
 
 void hs_fuzz_npy(hs_bytes input)

@@ -13,6 +13,8 @@ static const struct target {
         {"v2", hs_fuzz_v2, hs_mutate_json},
         {"v1", hs_fuzz_v1, hs_mutate_json},
         {"binary", hs_fuzz_binary, hs_mutate_json},
+        {"grpc", hs_fuzz_grpc, LLVMFuzzerMutate},
+        {"pbtxt", hs_fuzz_triton_config, hs_mutate_json},
         {"routes", hs_fuzz_routes, LLVMFuzzerMutate},
         {"numbers", hs_fuzz_numbers, hs_mutate_json},
         {"settings", hs_fuzz_settings, hs_mutate_json},

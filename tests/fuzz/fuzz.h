@@ -2,7 +2,7 @@
 #ifndef HS_TESTS_FUZZ_H
 #define HS_TESTS_FUZZ_H
 
-#include "daemon/http/reply.h"
+#include "daemon/net/reply.h"
 #include "daemon/repository/load.h"
 
 enum {
@@ -22,6 +22,7 @@ void hs_fuzz_v2(hs_bytes input), hs_fuzz_v1(hs_bytes input), hs_fuzz_binary(hs_b
     hs_fuzz_settings(hs_bytes input), hs_fuzz_npy(hs_bytes input), hs_fuzz_onnx(hs_bytes input),
     hs_fuzz_pte(hs_bytes input), hs_fuzz_ptd(hs_bytes input), hs_fuzz_pytree(hs_bytes input);
 void hs_fuzz_text_protocols(hs_bytes input), hs_fuzz_json_view(hs_bytes input);
+void hs_fuzz_grpc(hs_bytes input), hs_fuzz_triton_config(hs_bytes input);
 void hs_fuzz_text_folders(hs_bytes input);
 void hs_fuzz_photo_files(hs_bytes input), hs_fuzz_photo_requests(hs_bytes input),
     hs_fuzz_photo_recipes(hs_bytes input);

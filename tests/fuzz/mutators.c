@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/import/readers/protobuf.h"
+#include "hotshape/protobuf.h"
 #include "tests/fuzz/fuzz.h"
 
 static size_t below(size_t count)

@@ -2,10 +2,13 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "api/grpc/codec.h"
+#include "api/grpc/fields.h"
 #include "api/json/tensor_text.h"
 #include "api/oip/codec.h"
 #include "api/oip/repository_requests.h"
 #include "api/v1/codec.h"
+#include "daemon/grpc/reader.h"
 #include "daemon/handlers/handlers.h"
 #include "daemon/http/hosts.h"
 #include "tests/fuzz/fuzz.h"
@@ -19,6 +22,22 @@ static hs_model_instance *model_for(uint8_t choice)
     if (!models[index].loaded.model)
         HS_DEMAND(hs_fuzz_load(hs_path_of("served/%d", index).text, &sources[index], &models[index].loaded));
     return &models[index];
+}
+
+static void check_protobuf(hs_message *answer)
+{
+    hs_buffer whole = {0};
+    hs_grpc_outline outline;
+    hs_error err;
+
+    while (whole.length < hs_message_length(answer)) {
+        const hs_string piece = hs_message_piece(answer, whole.length);
+
+        hs_buffer_append(&whole, piece.bytes, piece.length);
+    }
+    HS_DEMAND(hs_grpc_outline_read(&outline, (hs_request_body){whole.data, whole.length}, &err) == HS_OK);
+    hs_buffer_free(&whole);
+    hs_message_free(answer);
 }
 
 /* It takes the job's steps as the scheduler would. The body is lent, so that it ends where the input does. */
@@ -37,7 +56,10 @@ static void infer(hs_job *job, hs_bytes bytes)
         else
             hs_jobs_run(&(hs_inference *){&job->inference}, 1, NULL, loader->runner);
     }
-    hs_check_reply((hs_reply){.status = hs_http_status_of(job->outcome), .message = job->answer});
+    if (job->codec->decode == hs_grpc_decode && job->outcome == HS_OK)
+        check_protobuf(&job->answer);
+    else
+        hs_check_reply((hs_reply){.status = hs_http_status_of(job->outcome), .message = job->answer});
     job->body = (hs_body){0};
     hs_job_clear(job);
 }
@@ -76,6 +98,58 @@ void hs_fuzz_binary(hs_bytes input)
           input);
 }
 
+/* Aligning a message may add only fillers to it. */
+static void check_same_fields(hs_bytes sent, hs_request_body read)
+{
+    hs_pb_document first = {0}, second = {0};
+    hs_pb a = {(const uint8_t *)sent.data, sent.size, &first},
+          b = {(const uint8_t *)read.bytes, read.length, &second};
+    hs_pb_field x, y;
+
+    for (bool has_more = true; has_more;) {
+        bool has_other;
+
+        while ((has_more = hs_pb_next(&a, &x)) && x.number == 15)
+            continue;
+        while ((has_other = hs_pb_next(&b, &y)) && y.number == 15)
+            continue;
+        HS_DEMAND(has_more == has_other);
+        HS_DEMAND(!has_more || (x.number == y.number && x.value == y.value && hs_pb_equal(x.bytes, y.bytes)));
+    }
+    HS_DEMAND(!first.damage == !second.damage);
+}
+
+/* A byte picks the model. The next says whether the message is in a stream, whether it is compressed, and in
+ * what pieces it arrives. */
+void hs_fuzz_grpc(hs_bytes input)
+{
+    hs_model_instance *instance = model_for(hs_take_byte(&input));
+    const uint8_t choices = hs_take_byte(&input);
+    const char prefix[] = {(char)(choices >> 1 & 1), 0, (char)(input.size >> 16), (char)(input.size >> 8),
+                           (char)input.size};
+    hs_body_limits budget = {.max_body_bytes = 1 << 24, .max_bytes_in_flight = 1 << 24};
+    hs_grpc_reader reader = {.budget = &budget, .coding = HS_GZIP, .most_bytes = SIZE_MAX};
+    bool is_whole;
+    hs_error err;
+
+    HS_DEMAND(hs_grpc_read(&reader, &(hs_cursor){prefix, prefix + sizeof prefix}, &is_whole, &err) == HS_OK);
+    for (hs_cursor piece = {input.data, input.data}; !is_whole;) {
+        HS_DEMAND(piece.at == piece.end && piece.at < input.data + input.size);
+        piece.end += HS_MIN(input.data + input.size - piece.at, 1 + (choices >> 2));
+        HS_DEMAND(hs_grpc_read(&reader, &piece, &is_whole, &err) == HS_OK);
+    }
+
+    const hs_request_body read = hs_body_contents(&reader.message);
+
+    check_same_fields(input, read);
+    infer(&(hs_job){.instance = instance,
+                    .codec = choices & 1 ? &hs_grpc_stream_codec : &hs_grpc_codec,
+                    .body.coding = read.coding},
+          (hs_bytes){read.bytes, read.length});
+    hs_body_free(&reader.message);
+    HS_DEMAND(budget.bytes_in_flight == 0);
+}
+
 /* The text is tried as a path, as the value of each header that we parse, and as a repository request. */
 void hs_fuzz_routes(hs_bytes input)
 {
@@ -83,6 +157,7 @@ void hs_fuzz_routes(hs_bytes input)
     const char *const methods[] = {"GET", "HEAD", "POST", "PUT"};
     char *text = strndup(input.data, input.size);
     hs_path_names names;
+    hs_request_ids ids;
     hs_reply refusal;
     hs_error err;
 
@@ -91,6 +166,10 @@ void hs_fuzz_routes(hs_bytes input)
             hs_check_reply(refusal);
     hs_accepted(hs_coding_read(text, &(hs_coding){0}, &err), &err);
     HS_DEMAND(hs_coding_preferred(text) <= HS_GZIP);
+    hs_grpc_parse_timeout(text, &(uint64_t){0});
+    HS_DEMAND(strlen(hs_grpc_encode_reason(text).text) < sizeof(hs_grpc_reason));
+    hs_read_traceparent(text, &ids);
+    HS_DEMAND(!*ids.trace || strspn(ids.trace, "0123456789abcdef") == HS_TRACE_ID_DIGITS);
     hs_accepted(hs_index_request_read(body, &(bool){0}, &err), &err);
     hs_accepted(hs_load_request_check(body, &err), &err);
     free(text);

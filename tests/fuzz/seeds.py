@@ -21,6 +21,7 @@ from conformance.graph import build_case
 from conformance.graphs import CASES
 from e2e import repositories, table_models, zoo
 from fuzz.coreml import coreml, furnish_coreml
+from fuzz.grpc_seeds import grpc_messages, triton_configs
 from fuzz.photos import furnish_photos, photo_files, photo_recipes, photo_requests
 from fuzz.tables import table_seeds
 from fuzz.text_folders import furnish_text_folders, text_folders
@@ -164,6 +165,7 @@ def binary() -> Iterator[bytes]:
 
 
 def routes() -> Iterator[bytes]:
+    yield from (b"00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01", b"1500m", "é".encode() * 1000)
     for path in json.loads((ROOT / "api" / "openapi.json").read_text())["paths"]:
         yield path.replace("{version}", "12").replace("{", "a%2F").replace("}", "").encode()
     yield from (
@@ -318,6 +320,8 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "v2": v2,
     "v1": v1,
     "binary": binary,
+    "grpc": lambda: grpc_messages(_requests()),
+    "pbtxt": triton_configs,
     "text_folders": text_folders,
     "text_protocols": text_protocols,
     "photo_files": photo_files,

@@ -14,7 +14,7 @@ SOCKETS = ["sys/socket.h", "sys/un.h", "sys/epoll.h", "net/*", "netdb.h", "netin
 THREADS = ["pthread.h", "semaphore.h", "threads.h"]
 LIBRARIES = ["jansson.h", "zlib.h", "uv.h", "microhttpd.h", "gnutls/*", "systemd/*", "omp.h", "oneapi/*"]
 LIBRARIES += ["vulkan/*", "onnxruntime*", "utf8proc.h", "pcre2.h", "curl/*"]
-LIBRARIES += ["turbojpeg.h", "spng.h", "webp/*"]
+LIBRARIES += ["turbojpeg.h", "spng.h", "webp/*", "nghttp2/*"]
 OURS = ["hotshape/*", "engine/*", "api/*", "daemon/*", "delegates/*", "pull/*", "tests/*", "../*"]
 
 
@@ -62,6 +62,9 @@ ALLOWED = {
     "api/text": api(),
     "api/image": api("text"),
     "api/cohere": api("text"),
+    "api/protobuf": api(),
+    "api/triton": api("protobuf"),
+    "api/grpc": api("protobuf", "triton", "oip"),
     "api/huggingface": api("text", "image"),
     "api/oip": api("text", "image"),
     "api/openai": api("text"),
@@ -72,6 +75,7 @@ ALLOWED = {
     "daemon/config": [*daemon(), *SOCKETS],
     "daemon/net": [*daemon(), *SOCKETS, "uv.h", "gnutls/*"],
     "daemon/http": [*daemon("net"), *SOCKETS, "uv.h", "microhttpd.h", "gnutls/*"],
+    "daemon/grpc": [*daemon("net"), *SOCKETS, "api/protobuf/*", "api/grpc/*", "nghttp2/*"],
     "daemon/model": daemon(),
     "daemon/pipelines/text/tokenizer": [*api(), "daemon/system/files.h", "utf8proc.h", "pcre2.h"],
     "daemon/pipelines/image/formats": [*api(), "turbojpeg.h", "spng.h", "webp/*"],
@@ -84,9 +88,14 @@ ALLOWED = {
         "api/oip/statistics.h",
         "uv.h",
     ],
-    "daemon/repository": [*daemon("model", "pipelines", "scheduling"), "daemon/net/responder.h", "uv.h"],
+    "daemon/repository": [
+        *daemon("model", "pipelines", "scheduling"),
+        "daemon/net/responder.h",
+        "api/triton/*",
+        "uv.h",
+    ],
     "daemon/ui": daemon("model"),
-    "daemon/handlers": [*daemon("net", "http", "model", "scheduling", "repository", "ui"), "api/*"],
+    "daemon/handlers": [*daemon("net", "http", "grpc", "model", "scheduling", "repository", "ui"), "api/*"],
     "daemon/server": [*daemon("net", "scheduling", "repository", "handlers"), *SOCKETS, "uv.h"],
     "daemon/commands": [
         *daemon("net", "model", "pipelines", "repository", "server"),
@@ -132,7 +141,7 @@ def reached_from(file, seen):
 
 @pytest.mark.parametrize("folder", ["api", "daemon/model", "daemon/pipelines", "daemon/scheduling"])
 def test_the_core_reaches_no_transport(folder):
-    transports = [*SOCKETS, "microhttpd.h", "gnutls/*", "daemon/http/*", "daemon/handlers/*"]
+    transports = [*SOCKETS, "microhttpd.h", "gnutls/*", "daemon/http/*", "daemon/grpc/*", "daemon/handlers/*"]
     reached = set()
     for path in (ROOT / folder).rglob("*.[ch]"):
         reached_from(path, reached)
@@ -165,13 +174,15 @@ def test_no_type_or_macro_is_defined_twice():
         ("delegates/dnnl/new.c", '"hotshape/engine.h"'),
         ("api/new.c", "<pthread.h>"),
         ("api/new.c", '"api/oip/codec.h"'),
-        ("api/oip/new.c", '"daemon/http/reply.h"'),
+        ("api/oip/new.c", '"daemon/net/reply.h"'),
         ("api/v1/new.c", "<sys/socket.h>"),
         ("daemon/commands/new.c", "<curl/curl.h>"),
         ("daemon/model/new.c", '"engine/ir/op.h"'),
         ("daemon/scheduling/new.c", '"daemon/http/http.h"'),
         ("daemon/scheduling/new.c", '"daemon/net/listener.h"'),
         ("daemon/scheduling/new.c", '"api/oip/codec.h"'),
+        ("daemon/scheduling/new.c", "<nghttp2/nghttp2.h>"),
+        ("daemon/grpc/new.c", '"daemon/http/http.h"'),
         ("daemon/http/new.c", '"daemon/handlers/service.h"'),
     ],
 )

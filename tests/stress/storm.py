@@ -34,6 +34,9 @@ from support import (
     reference,
     save_model,
 )
+from support.http2 import Http2, framed
+from support.oip import GRPC, Ask, GrpcClient, grpc_answer, grpc_request
+from support.process import PATIENCE_SECONDS
 from support.recording import recordings
 
 REPORTS = ["/metrics", "/ui/status", "/v2/models/stats", "/v2/models/wide/variants", "/v2/health/ready"]
@@ -102,7 +105,7 @@ def furnish(folder: Path, **settings: Any) -> list[object]:
         (folder / "models" / f"{each.name}.pte").symlink_to(each.folder / "model.pte")
         (folder / "models" / f"{each.name}.json").write_text(json.dumps({"method": each.method}))
     usual = {"max_cached_variants": 4, "access_log": "/dev/null", "poll_seconds": 0.2, "log_level": "info"}
-    return [folder / "models", *admin_settings(folder, **usual | settings)]
+    return [folder / "models", *GRPC, *admin_settings(folder, **usual | settings)]
 
 
 class Storm:
@@ -110,6 +113,10 @@ class Storm:
         self.server, self.folder = server, folder
         self.done: Counter[str] = Counter()
         self._lock = threading.Lock()
+        self._grpc = GrpcClient.of(server)
+
+    def close(self) -> None:
+        self._grpc.channel.close()
 
     def _pick(self, dice: random.Random) -> tuple[str, Tensors, Tensors]:
         model = dice.choice(list(MODELS))
@@ -124,6 +131,35 @@ class Storm:
             body, headers = gzip.compress(body, 0), {**headers, "Content-Encoding": "gzip"}
         reply = self.server.post(f"/v2/models/{model}/infer", body, headers)
         assert_outputs_close(dict(reply.outputs), expected)
+
+    def call(self, dice: random.Random) -> None:
+        model, inputs, expected = self._pick(dice)
+        ask = Ask(model, inputs, typed=dice.random() < 0.3, coding=dice.choice([None, None, "gzip"]))
+        assert_outputs_close(self._grpc.ask(ask).outputs, expected)
+
+    def stream(self, dice: random.Random) -> None:
+        """It may be cancelled before all its answers have come."""
+        cases = [self._pick(dice) for _ in range(dice.randint(1, 6))]
+        requests = [grpc_request(Ask(model, inputs)) for model, inputs, _ in cases]
+        answers = self._grpc.stub.ModelStreamInfer(iter(requests), timeout=PATIENCE_SECONDS)
+        for _, _, expected in cases[: dice.choice([1, len(cases)])]:
+            assert_outputs_close(grpc_answer(next(answers).infer_response).outputs, expected)
+        answers.cancel()
+
+    def abandon(self, dice: random.Random) -> None:
+        """Damages, resets or leaves gRPC calls, at any point."""
+        with Http2(self.server.grpc_address, reads=False) as wire:
+            for _ in range(dice.randint(1, 4)):
+                model, inputs, _ = ("endless", FOR_EVER, {}) if dice.random() < 0.1 else self._pick(dice)
+                data = bytearray(framed(Ask(model, inputs))[:15_000])
+                data[dice.randrange(60) % len(data)] ^= dice.choice([0, 0, dice.randrange(256)])
+                deadline = {"grpc-timeout": f"{dice.randint(1, 3000)}u"} if dice.random() < 0.3 else {}
+                call = wire.begin(dice.choice(["ModelInfer", "ModelStreamInfer"]), deadline)
+                wire.send(call, bytes(data), end=dice.random() < 0.7)
+                if dice.random() < 0.3:
+                    wire.h2.reset_stream(call.id, 8)
+            if dice.random() < 0.5:
+                wire.settle()
 
     def poison(self, dice: random.Random) -> None:
         """Leaves NaN in a worker's memory, or fails a batch that others are in."""
@@ -189,7 +225,8 @@ class Storm:
 
     def client(self, seed: int, goes_on: Callable[[], bool]) -> None:
         dice = random.Random(seed)
-        acts = {self.ask: 60, self.poison: 5, self.garble: 8, self.vanish: 10, self.hurry: 5}
+        acts = {self.ask: 40, self.call: 20, self.stream: 3, self.abandon: 6}
+        acts |= {self.poison: 5, self.garble: 8, self.vanish: 10, self.hurry: 5}
         acts |= {self.watch: 6, self.browse: 3, self.share: 4, self.reload: 3, self.flicker: 3}
         while goes_on():
             (act,) = dice.choices(list(acts), list(acts.values()))

@@ -12,7 +12,7 @@ import shutil
 import signal
 import struct
 import zlib
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count, cycle
 
 import numpy as np
@@ -31,7 +31,9 @@ from support import (
     reference,
     save_model,
 )
+from support.http2 import Http2, framed
 from support.huggingface import make_config, save_checkpoint
+from support.oip import GRPC, Ask
 from support.photos import saved, scene
 from support.process import has_asan
 from support.questions import Question, ask, assert_agrees
@@ -59,6 +61,7 @@ class Scarce(Server):
         self.lasting = lasting
         super().__init__(
             folder / "models",
+            *GRPC,
             *admin_settings(folder, delegates="none", workers=1, threads=1, **settings),
             program=BINARY.parent / "tests" / "stress" / "hotshape",
             env={"SCARCITY": str(path)},
@@ -169,6 +172,63 @@ def test_a_request(serve, home, kind):
     with serve() as server:
         usual = attempt()
         server.sweep(attempt, is_as_ever, lambda: is_as_ever(attempt()))
+
+
+@pytest.mark.parametrize(
+    ("method", "data"),
+    [
+        (
+            "ModelInfer",
+            framed(Ask("m", SMALL, id="7", outputs={"logits": {"classification": 2}}, typed=True)),
+        ),
+        ("ModelStreamInfer", framed(Ask("m", random_inputs(x=[2000, 4]), id="7")) + framed(Ask("m", {}))),
+        ("ModelConfig", framed(b"\x0a\x01m")),
+    ],
+    ids=["unary", "stream", "config"],
+)
+def test_a_grpc_call(serve, home, method, data):
+    """A shortage may also close the connection, reset the call, or be an error within a stream."""
+
+    def call():
+        with Http2(server.grpc_address) as wire:
+            begun = wire.begin(method, {"authorization": "Bearer key"})
+            wire.send(begun, data, end=True)
+            wire.wait_until(lambda: begun.has_ended or wire.is_closed)
+        return begun
+
+    def attempt():
+        with suppress(ConnectionError):
+            made = call()
+            for message, expected in zip(made.messages, usual.messages, strict=False):
+                assert message == expected or b"memory" in message
+            if "grpc-status" in made.fields:
+                assert made.outcome[0] == 14 or len(made.messages) == len(usual.messages), made.outcome
+
+    def is_as_ever():
+        assert call().messages == usual.messages
+        server.wait_until(lambda: server.metric("hotshape_grpc_connections") == 0)
+
+    save_model(zoo.dense(), home / "model.onnx")
+    with serve() as server:
+        usual = call()
+        assert usual.outcome == (0, "")
+        is_as_ever()
+        server.sweep(attempt, afterwards=is_as_ever)
+
+
+def test_a_triton_config_is_loaded_again(serve, home):
+    def is_as_configured():
+        assert list(server.infer("m", random_inputs(x=[1, 2, 2]))) == ["probabilities"]
+        assert server.get("/v2/models/m").json()["versions"] == ["1"]
+
+    for version in "12":
+        save_model(zoo.dense(), home / version / "net.onnx")
+    (home / "config.pbtxt").write_text("""default_model_filename: "net.onnx" max_batch_size: 2
+        version_policy { specific { versions: 1 } } parameters { key: "a" value { string_value: "b" } }
+        input { name: "x" dims: [2, 2] reshape { shape: 4 } }
+        output { name: "probabilities" label_filename: "labels.txt" }""")
+    with serve() as server:
+        server.sweep(server.load, is_done, is_as_configured)
 
 
 @pytest.mark.parametrize(

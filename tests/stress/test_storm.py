@@ -38,8 +38,11 @@ def test_a_storm_leaves_nothing_behind(rig, tmp_path, setup):
     with rig.serve(*furnish(tmp_path, **SETUPS[setup])) as server:
         storm = Storm(server, tmp_path)
         storm.rage(8, lambda: storm.done.total() < 1000)
+        storm.close()
         server.wait_until(lambda: server.metric("hotshape_pending_requests") == 0)
         server.wait_until(lambda: server.metric("hotshape_connections") == 1)
+        assert server.metric("hotshape_grpc_open_calls") == 0
+        assert server.metric("hotshape_grpc_calls_total", code="OK") > 100
         assert server.metric("hotshape_in_flight_bytes") == 0
         assert server.metric("hotshape_requests_total", code="500") == 0
         assert server.metric("hotshape_compiles_total", model="wide") > 40

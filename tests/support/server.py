@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -129,6 +130,10 @@ class Server:
         match = re.search(pattern, self.log)
         assert match
         return match
+
+    @cached_property
+    def grpc_address(self) -> str:
+        return self.wait_for_log(r"listening on (\S+) for gRPC")[1]
 
     def at(self, address: str) -> Self:
         """A client for another address."""

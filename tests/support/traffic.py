@@ -3,8 +3,11 @@
 import http.client
 import threading
 import time
+from collections.abc import Generator
+from contextlib import closing
 from typing import Self
 
+from .oip import Ask, GrpcClient
 from .process import PATIENCE_SECONDS
 from .reference import assert_outputs_close
 from .server import Reply
@@ -23,7 +26,7 @@ class Traffic:
 
     def __init__(self, address: str, model: str, inputs: Tensors, expected: Tensors) -> None:
         self._address = address
-        self._request = (f"/v2/models/{model}/infer", *binary_request(inputs))
+        self._model, self._inputs = model, inputs
         self._expected = expected
         self._is_over = threading.Event()
         self._threads = [threading.Thread(target=self._send, args=[i]) for i in range(CLIENTS)]
@@ -53,16 +56,29 @@ class Traffic:
             assert not self._failures and time.monotonic() < deadline, self._failures
             time.sleep(0.01)
 
-    def _send(self, client: int) -> None:
-        connection = http.client.HTTPConnection(self._address, timeout=PATIENCE_SECONDS)
-        try:
-            while not self._is_over.wait(PAUSE_SECONDS) and self._answers[client] < MOST_REQUESTS:
-                connection.request("POST", *self._request)
-                assert_outputs_close(dict(Reply.read(connection.getresponse()).outputs), self._expected)
-                self._answers[client] += 1
-                if client % 2:
+    def _ask_often(self, keeps_connection: bool) -> Generator[Tensors, None, None]:
+        request = (f"/v2/models/{self._model}/infer", *binary_request(self._inputs))
+        with closing(http.client.HTTPConnection(self._address, timeout=PATIENCE_SECONDS)) as connection:
+            while True:
+                connection.request("POST", *request)
+                yield dict(Reply.read(connection.getresponse()).outputs)
+                if not keeps_connection:
                     connection.close()
+
+    def _send(self, client: int) -> None:
+        try:
+            with closing(self._ask_often(client % 2 == 0)) as answers:
+                while not self._is_over.wait(PAUSE_SECONDS) and self._answers[client] < MOST_REQUESTS:
+                    assert_outputs_close(next(answers), self._expected)
+                    self._answers[client] += 1
         except Exception as failure:
             self._failures.append(f"client {client}: {failure!r}")
-        finally:
-            connection.close()
+
+
+class GrpcTraffic(Traffic):
+    def _ask_often(self, keeps_connection: bool) -> Generator[Tensors, None, None]:
+        while True:
+            with GrpcClient(self._address) as client:
+                yield client.ask(Ask(self._model, self._inputs)).outputs
+                while keeps_connection:
+                    yield client.ask(Ask(self._model, self._inputs)).outputs

@@ -36,7 +36,7 @@ def datatype_of(array: Array) -> str:
     return next(name for name, dtype in DATATYPES.items() if dtype == array.dtype)
 
 
-def _to_bytes(array: Array) -> bytes:
+def to_bytes(array: Array) -> bytes:
     if datatype_of(array) != "BYTES":
         return array.tobytes()
     elements = [
@@ -67,7 +67,7 @@ def json_request(inputs: Tensors, **fields: Any) -> dict[str, Any]:
 
 def binary_request(inputs: Tensors, **fields: Any) -> tuple[bytes, dict[str, str]]:
     """The body and headers of a request that is binary both ways."""
-    data = {name: _to_bytes(a) for name, a in inputs.items()}
+    data = {name: to_bytes(a) for name, a in inputs.items()}
     tensors = [
         {**_describe(name, a), "parameters": {"binary_data_size": len(data[name])}}
         for name, a in inputs.items()

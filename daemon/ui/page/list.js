@@ -62,6 +62,10 @@ function deviceFact(device) {
   return `${device.name}${device.up ? memory || " up" : " down"}${device.losses ? `, losses ${count(device.losses)}` : ""}`;
 }
 
+function grpcFacts(grpc) {
+  return grpc ? [`gRPC at ${grpc.addresses.join(" and ")}, open calls ${count(grpc.calls)}`] : [];
+}
+
 function lostDevices(devices) {
   const names = devices.filter((device) => !device.up).map((device) => device.name);
 
@@ -113,7 +117,9 @@ export function listView() {
     }));
     fill(
       facts,
-      [`memory ${memory}`, `connections ${count(status.connections)}`, ...status.devices.map(deviceFact)].join(" · "),
+      [`memory ${memory}`, `connections ${count(status.connections)}`, ...grpcFacts(status.grpc)]
+        .concat(status.devices.map(deviceFact))
+        .join(" · "),
     );
     announce(lost, lostDevices(status.devices));
     announce(unready, status.reason && `The server is not ready: ${status.reason}`);

@@ -5,8 +5,8 @@
 
 #include "engine/import/onnx/schema.h"
 #include "engine/import/onnx/skeleton.h"
-#include "engine/import/readers/protobuf.h"
 #include "hotshape/onnx.h"
+#include "hotshape/protobuf.h"
 
 enum {
     MAX_DEPTH = 256 /* in messages, of which a subgraph takes three */

@@ -4,7 +4,7 @@
 #define HS_IMPORT_ONNX_FUNCTIONS_H
 
 #include "engine/base/zone.h"
-#include "engine/import/readers/protobuf.h"
+#include "hotshape/protobuf.h"
 
 enum {
     HS_ONNX_DEEPEST = 64 /* the deepest nesting of graphs and function calls */

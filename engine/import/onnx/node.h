@@ -4,8 +4,8 @@
 #define HS_IMPORT_ONNX_NODE_H
 
 #include "engine/import/onnx/skeleton.h"
-#include "engine/import/readers/protobuf.h"
 #include "engine/ir/builder.h"
+#include "hotshape/protobuf.h"
 
 enum {
     HS_ONNX_OLDEST_OPSET = 7,

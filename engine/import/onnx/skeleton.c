@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/import/onnx/schema.h"
-#include "engine/import/readers/protobuf.h"
+#include "hotshape/protobuf.h"
 
 enum {
     READ_AHEAD = 16 << 10,

@@ -3,9 +3,9 @@
 #define HS_IMPORT_ONNX_TENSOR_H
 
 #include "engine/import/onnx/skeleton.h"
-#include "engine/import/readers/protobuf.h"
 #include "engine/ir/builder.h"
 #include "hotshape/engine.h"
+#include "hotshape/protobuf.h"
 
 hs_status hs_onnx_dtype(uint64_t code, hs_dtype *out, hs_error *err);
 

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 # Before ONNX Runtime is imported, which would otherwise report to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-from bench.serving import defaults, footprint, new_shapes, peers, text
+from bench.serving import defaults, footprint, new_shapes, peers, text, transports
 from bench.serving.findings import Findings, summarise
 
 ROUNDS, SECONDS = 4, 1.0
 
 PARTS: dict[str, Callable[[int, float], Findings]] = {
     "peers": peers.measure,
+    "grpc": transports.measure,
     "defaults": defaults.measure,
     "shapes": new_shapes.measure,
     "text": text.measure_speed,

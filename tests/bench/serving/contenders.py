@@ -26,6 +26,7 @@ CPUS = len(os.sched_getaffinity(0))
 class Contender:
     address: str
     pids: Sequence[int]
+    grpc_address: str = ""
 
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection(self.address, timeout=PATIENCE_SECONDS)
@@ -77,7 +78,8 @@ def running(
 @contextmanager
 def hotshape(model: Path, *options: object, program: Path = BINARY) -> Iterator[Contender]:
     with Server(f"m={model}", *options, program=program) as server:
-        yield Contender(server.address, [server.process.pid])
+        grpc_address = server.grpc_address if "--grpc-listen" in options else ""
+        yield Contender(server.address, [server.process.pid], grpc_address)
 
 
 @contextmanager
@@ -150,7 +152,7 @@ def triton(workload: Workload, instances: int, threads: int) -> Iterator[Contend
         (folder / "1").mkdir(parents=True)
         shutil.copy(HERE / "triton_model.py", folder / "1" / "model.py")
         (folder / "config.pbtxt").write_text(triton_config(workload, instances, threads))
-        port = free_port()
+        port, grpc_port = free_port(), free_port()
         command = [
             home / "bin" / "tritonserver",
             f"--model-repository={folder.parent}",
@@ -159,8 +161,9 @@ def triton(workload: Workload, instances: int, threads: int) -> Iterator[Contend
             "--disable-auto-complete-config",
             "--http-address=127.0.0.1",
             f"--http-port={port}",
-            "--allow-grpc=false",
+            "--grpc-address=127.0.0.1",
+            f"--grpc-port={grpc_port}",
             "--allow-metrics=false",
         ]
         with running(command, port, "Started HTTPService", env) as pid:
-            yield Contender(f"127.0.0.1:{port}", [pid])
+            yield Contender(f"127.0.0.1:{port}", [pid], f"127.0.0.1:{grpc_port}")

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "engine/import/onnx/model.h"
-#include "engine/import/readers/protobuf.h"
+#include "hotshape/protobuf.h"
 #include "tests/unit/engine/support.h"
 
 static hs_pb_document document;

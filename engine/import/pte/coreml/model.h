@@ -3,7 +3,7 @@
 #define HS_IMPORT_PTE_COREML_MODEL_H
 
 #include "engine/import/pte/coreml/folder.h"
-#include "engine/import/readers/protobuf.h"
+#include "hotshape/protobuf.h"
 
 typedef struct hs_coreml_model {
     hs_coreml_folder folder;

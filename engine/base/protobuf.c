@@ -1,4 +1,4 @@
-#include "engine/import/readers/protobuf.h"
+#include "hotshape/protobuf.h"
 
 #include <string.h>
 

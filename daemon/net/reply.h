@@ -1,4 +1,5 @@
-/* reply.h - an HTTP answer as plain data, and the one place where an hs_status becomes a status code.
+/* reply.h - an answer as plain data, and the one place where an hs_status becomes a status code. The codes
+ * are HTTP's, which the metrics and the access log use for gRPC too.
  *
  * Ownership: a reply owns its message.
  * Threads:   any thread. */
@@ -16,9 +17,11 @@ typedef enum hs_http_status {
     HS_HTTP_WRONG_METHOD = 405,
     HS_HTTP_SLOW_SENDER = 408,
     HS_HTTP_TOO_LARGE = 413,
+    HS_HTTP_WRONG_TYPE = 415,
     HS_HTTP_OVERLOADED = 429,
     HS_HTTP_CLIENT_LEFT = 499, /* nginx's code, used in metrics and logs */
     HS_HTTP_INTERNAL = 500,
+    HS_HTTP_NOT_IMPLEMENTED = 501,
     HS_HTTP_UNAVAILABLE = 503,
     HS_HTTP_DEADLINE = 504,
 } hs_http_status;

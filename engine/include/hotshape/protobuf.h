@@ -2,8 +2,8 @@
  *
  * It does not recurse: a nested message is a slice, which the caller may read in turn. Reading stops at a
  * damaged field. The document records the place, so the caller checks for damage once, at the end. */
-#ifndef HS_IMPORT_READERS_PROTOBUF_H
-#define HS_IMPORT_READERS_PROTOBUF_H
+#ifndef HOTSHAPE_PROTOBUF_H
+#define HOTSHAPE_PROTOBUF_H
 
 #include "hotshape/base.h"
 

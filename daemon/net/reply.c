@@ -1,4 +1,4 @@
-#include "daemon/http/reply.h"
+#include "daemon/net/reply.h"
 
 hs_http_status hs_http_status_of(hs_status status)
 {
