@@ -35,8 +35,9 @@ typedef struct hs_codec {
     /* Fails if the protocol cannot carry the result. Running out of memory sets `failed` in the message's
      * body instead. */
     hs_status (*encode)(const hs_result *result, hs_message *out, hs_error *err);
-    /* Optional. Finds the request's `timeout_us` without its model, or returns 0. */
-    uint64_t (*read_timeout_us)(hs_request_body body);
+    /* Optional. Gives a new reference to the request's parameters, without its model. They are NULL if it has
+     * none. */
+    hs_status (*read_parameters)(hs_request_body body, json_t **out, hs_error *err);
     hs_message (*encode_error)(const char *text);
 } hs_codec;
 

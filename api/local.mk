@@ -5,6 +5,7 @@ api_libapi_a_SOURCES = \
 	api/base/buffer.c api/base/buffer.h api/base/compression.c api/base/compression.h api/base/names.c \
 	api/base/names.h api/base/tensor_list.c api/base/tensor_list.h api/base/text.c api/base/text.h \
 	api/codec.h api/constant_inputs.c api/constant_inputs.h api/message.c api/message.h api/model_metadata.h \
+	api/sequence_mark.c api/sequence_mark.h \
 	api/request.c api/request.h api/signature.h api/task.c api/task.h api/text_request.c \
 	api/text_request.h \
 	api/json/cursor.c api/json/cursor.h api/json/envelope.c api/json/envelope.h api/json/json.c \

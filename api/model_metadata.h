@@ -33,6 +33,7 @@ typedef struct hs_model_metadata {
     size_t max_batch_size;
     bool is_batched; /* a config.pbtxt may give a max_batch_size only as a limit */
     size_t max_delay_us;
+    uint64_t sequence_idle_us; /* 0 unless its requests come in sequences */
     hs_task_metadata task;
     json_t *triton_config; /* its config.pbtxt, whose ports are all among the signature's; or NULL */
 } hs_model_metadata;

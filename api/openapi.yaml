@@ -389,6 +389,11 @@ components:
                 properties:
                   binary_data_output: &flag {type: boolean}
                   timeout: {type: integer, minimum: 0, description: "In microseconds, for waiting and running."}
+                  sequence_id:
+                    type: [integer, string]
+                    description: The sequence whose state the request goes on from. A UINT64, or up to 128 bytes.
+                  sequence_start: *flag
+                  sequence_end: *flag
               inputs: &tensors {type: array, items: {$ref: "#/components/schemas/Tensor"}}
               outputs:
                 type: array

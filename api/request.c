@@ -15,20 +15,12 @@ hs_status hs_refuse_missing(const hs_served_port *input, hs_error *err)
                    hs_datatype_of(input), hs_shape_text(&input->shape).text);
 }
 
-/* As in Triton, an id of 0 or "" is none. */
-bool hs_names_sequence(const json_t *parameters)
+uint64_t hs_timeout_us_of(const json_t *parameters)
 {
-    static const char *const keys[] = {"sequence_id", "sequence_start", "sequence_end"};
+    int64_t microseconds;
 
-    for (size_t i = 0; parameters && i < HS_COUNT_OF(keys); i++) {
-        const json_t *value = hs_json_field(parameters, keys[i]);
-
-        if (json_is_number(value)   ? json_number_value(value) != 0
-            : json_is_string(value) ? json_string_length(value) > 0
-                                    : value && !json_is_false(value))
-            return true;
-    }
-    return false;
+    return hs_json_read_size(json_object_get(parameters, "timeout"), &microseconds) ? (uint64_t)microseconds
+                                                                                    : 0;
 }
 
 hs_status hs_check_signature_name(const json_t *body, const hs_served_signature *signature, hs_error *err)

@@ -11,6 +11,7 @@
 #include "api/image_request.h"
 #include "api/json/envelope.h"
 #include "api/model_metadata.h"
+#include "api/sequence_mark.h"
 #include "api/text_request.h"
 
 #define HS_ALL_JSON SIZE_MAX
@@ -50,8 +51,8 @@ typedef struct hs_request {
 size_t hs_body_padding(size_t json_length);
 
 void hs_request_free(hs_request *request);
-/* Whether `parameters`, which may be NULL, has Triton's parameters for a sequence. */
-bool hs_names_sequence(const json_t *parameters);
+/* The "timeout" among a request's parameters, or 0. If it is not valid, decoding the request will say so. */
+uint64_t hs_timeout_us_of(const json_t *parameters);
 /* Fails with HS_INVALID if the body's "signature_name" is not the one that the model serves. */
 hs_status hs_check_signature_name(const json_t *body, const hs_served_signature *signature, hs_error *err);
 /* Reports that a request lacks this input, and returns HS_INVALID. */

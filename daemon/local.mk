@@ -46,7 +46,9 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/model/loaded_model.h daemon/model/premises.c daemon/model/premises.h daemon/model/probe.c \
 	daemon/model/probe.h daemon/model/runner.c daemon/model/runner.h daemon/model/shape_check.c \
 	daemon/model/shape_check.h daemon/model/signature.c daemon/model/signature.h daemon/model/state.c \
-	daemon/model/state.h daemon/model/suggest.c daemon/model/suggest.h daemon/model/synthetic_inputs.c \
+	daemon/model/state.h daemon/model/state_options.c daemon/model/state_options.h \
+	daemon/model/sequence_inputs.c daemon/model/sequence_inputs.h \
+	daemon/model/suggest.c daemon/model/suggest.h daemon/model/synthetic_inputs.c \
 	daemon/model/synthetic_inputs.h daemon/model/tensor_copy.c daemon/model/tensor_copy.h \
 	daemon/model/variant_selector.c daemon/model/variant_selector.h daemon/model/verdicts.c \
 	daemon/model/verdicts.h daemon/model/vetting.c daemon/model/vetting.h \
@@ -76,7 +78,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/scheduling/batcher.c daemon/scheduling/batcher.h daemon/scheduling/instance.h \
 	daemon/scheduling/job.c daemon/scheduling/job.h daemon/scheduling/packer.c \
 	daemon/scheduling/packer.h daemon/scheduling/scheduler.c \
-	daemon/scheduling/scheduler.h daemon/scheduling/stats.c daemon/scheduling/stats.h \
+	daemon/scheduling/scheduler.h daemon/scheduling/sequences.c daemon/scheduling/sequences.h \
+	daemon/scheduling/stats.c daemon/scheduling/stats.h \
 	daemon/scheduling/thread_pool.c daemon/scheduling/thread_pool.h \
 	daemon/server/control.c daemon/server/control.h daemon/server/server.c daemon/server/server.h \
 	daemon/server/supervision.c daemon/server/supervision.h daemon/server/trimmer.c daemon/server/trimmer.h \

@@ -17,6 +17,7 @@ engine_libengine_a_SOURCES = \
 	engine/compile/arena.c engine/compile/arena.h engine/compile/attention_pattern.c \
 	engine/compile/attention_pattern.h engine/compile/backend.h engine/compile/batch_norm_folding.c \
 	engine/compile/block_weights.c engine/compile/block_weights.h engine/compile/byte_movement.c \
+	engine/compile/cache_forms.c \
 	engine/compile/compose.c engine/compile/direct.c engine/compile/epilogue_fusion.c \
 	engine/compile/fallback.c engine/compile/fallback.h engine/compile/grid.c engine/compile/grid.h \
 	engine/compile/integer_products.c engine/compile/kernel_fusion.c engine/compile/kernel_fusion.h \
@@ -34,6 +35,10 @@ engine_libengine_a_SOURCES = \
 	engine/compile/subnormals.c engine/compile/unround.c engine/compile/variant.c engine/compile/variant.h \
 	engine/compile/views.c engine/compile/views.h engine/compile/widen.c engine/compile/work.c \
 	engine/compile/work.h \
+	engine/state/capacity.c engine/state/capacity.h engine/state/layout.c engine/state/layout.h \
+	engine/state/lengths.c engine/state/lengths.h engine/state/prelude.c \
+	engine/runtime/first_shapes.c engine/runtime/state.c engine/runtime/state.h engine/runtime/state_match.c \
+	engine/import/buffers.c engine/import/buffers.h \
 	engine/import/import.c engine/import/import.h engine/import/imported.c engine/import/imported.h \
 	engine/import/huggingface/checkpoint.c engine/import/huggingface/checkpoint.h \
 	engine/import/huggingface/config.c engine/import/huggingface/config.h \
@@ -96,7 +101,8 @@ engine_libengine_a_SOURCES = \
 	engine/include/hotshape/base.h engine/include/hotshape/delegate.h engine/include/hotshape/engine.h \
 	engine/include/hotshape/huggingface.h engine/include/hotshape/image.h engine/include/hotshape/onnx.h \
 	engine/include/hotshape/protobuf.h \
-	engine/include/hotshape/profile.h engine/include/hotshape/proofs.h engine/include/hotshape/strings.h \
+	engine/include/hotshape/profile.h engine/include/hotshape/proofs.h engine/include/hotshape/state.h \
+	engine/include/hotshape/strings.h \
 	engine/include/hotshape/types.h \
 	engine/ir/builder.c engine/ir/builder.h engine/ir/compilation.c engine/ir/compilation.h \
 	engine/ir/duplicates.c engine/ir/duplicates.h engine/ir/fold.c engine/ir/fold.h engine/ir/graph.c \

@@ -20,7 +20,7 @@ EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .mypy.ini .ruff.toml \
 	tests/bench tests/conformance tests/delegates tests/deploy tests/e2e tests/fixtures tests/gpu_kit \
 	tests/layout tests/models tests/requirements tests/support
 # By name, since a folder that is built in would bring its objects with it.
-EXTRA_DIST += tests/fuzz/__init__.py tests/fuzz/__main__.py tests/fuzz/grpc_seeds.py tests/fuzz/tokenizing.py tests/fuzz/seeds.py tests/stress/__init__.py \
+EXTRA_DIST += tests/fuzz/__init__.py tests/fuzz/__main__.py tests/fuzz/grpc_seeds.py tests/fuzz/tokenizing.py tests/fuzz/seeds.py tests/stress/__init__.py tests/stress/test_sequence_storm.py \
 	tests/stress/storm.py tests/stress/test_allocations.py tests/stress/test_storm.py \
 	tests/stress/test_surroundings.py
 

@@ -12,7 +12,7 @@ extern const hs_codec hs_grpc_codec, hs_grpc_stream_codec;
 
 hs_status hs_grpc_decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,
                          hs_error *err);
-uint64_t hs_grpc_read_timeout_us(hs_request_body body);
+hs_status hs_grpc_read_request_parameters(hs_request_body body, json_t **out, hs_error *err);
 /* Makes the message by which a stream reports an error and goes on. `id` is a string, or NULL. */
 hs_message hs_grpc_stream_error(const char *text, const json_t *id);
 

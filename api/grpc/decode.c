@@ -234,12 +234,11 @@ hs_status hs_grpc_decode(hs_request *request, const hs_model_metadata *model, hs
     return status;
 }
 
-uint64_t hs_grpc_read_timeout_us(hs_request_body body)
+hs_status hs_grpc_read_request_parameters(hs_request_body body, json_t **out, hs_error *err)
 {
-    hs_request request = {0};
-    struct decoder decoder = {.request = &request, .err = &(hs_error){0}};
+    hs_grpc_outline outline;
 
-    read_scheduling(&decoder, body);
-    json_decref(decoder.parameters);
-    return request.timeout_us;
+    *out = NULL;
+    HS_TRY(hs_grpc_outline_read(&outline, body, err));
+    return hs_grpc_read_parameters(outline.whole, HS_GRPC_PARAMETERS, out, err);
 }

@@ -137,10 +137,10 @@ static hs_status encode_for_stream(const hs_result *result, hs_message *out, hs_
 
 const hs_codec hs_grpc_codec = {.decode = hs_grpc_decode,
                                 .encode = encode,
-                                .read_timeout_us = hs_grpc_read_timeout_us,
+                                .read_parameters = hs_grpc_read_request_parameters,
                                 .encode_error = hs_message_error};
 
 const hs_codec hs_grpc_stream_codec = {.decode = hs_grpc_decode,
                                        .encode = encode_for_stream,
-                                       .read_timeout_us = hs_grpc_read_timeout_us,
+                                       .read_parameters = hs_grpc_read_request_parameters,
                                        .encode_error = hs_message_error};

@@ -1,5 +1,6 @@
 #include "api/json/envelope.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -12,10 +13,12 @@
 enum {
     MAX_ENVELOPE_BYTES = 1 << 20, /* jansson needs dozens of times its text */
     MAX_CUT_ID_BYTES = 256,
+    MOST_UINT64_DIGITS = 20,
 };
 
-/* The `input` of the id's span. */
+/* The `input` of the ids' spans. */
 #define ID_SPAN SIZE_MAX
+#define SEQUENCE_ID_SPAN (SIZE_MAX - 1)
 /* The space keeps what follows from being read as more of the number. */
 #define STAND_IN "0 "
 
@@ -149,6 +152,19 @@ static void cut_simple_id(struct scan *scan)
     }
 }
 
+/* jansson has no integer as large as a UINT64 may be. */
+static void cut_long_sequence_id(struct scan *scan)
+{
+    const char *digits = scan->text + scan->at;
+    size_t length = 0;
+
+    while (scan->at + length < scan->length && length <= MOST_UINT64_DIGITS &&
+           isdigit((unsigned char)digits[length]))
+        length++;
+    if (length >= MOST_UINT64_DIGITS - 1 && length <= MOST_UINT64_DIGITS && *digits != '0')
+        cut(scan, (hs_data_span){.input = SEQUENCE_ID_SPAN, .offset = scan->at, .length = length});
+}
+
 static bool holds_v1_tensors(const char *quoted, size_t length)
 {
     return key_is(quoted, length, "inputs") || key_is(quoted, length, "instances");
@@ -165,7 +181,7 @@ static hs_status too_long(const struct scan *scan, hs_error *err)
 
 static hs_status separate(struct scan *scan, hs_error *err)
 {
-    bool under_inputs = false;
+    bool under_inputs = false, under_parameters = false;
     size_t input = 0;
     int depth = 0;
 
@@ -179,9 +195,10 @@ static hs_status separate(struct scan *scan, hs_error *err)
             size_t length = scan->at - start;
             bool is_key = take_colon(scan);
 
-            if (is_key && depth == IN_REQUEST)
-                under_inputs =
-                    scan->kind == HS_TENSORS_IN_INPUTS && key_is(scan->text + start, length, "inputs");
+            if (is_key && depth == IN_REQUEST && scan->kind == HS_TENSORS_IN_INPUTS) {
+                under_inputs = key_is(scan->text + start, length, "inputs");
+                under_parameters = key_is(scan->text + start, length, "parameters");
+            }
             if (is_key && depth == IN_REQUEST && scan->kind == HS_TENSORS_AT_THE_TOP &&
                 holds_v1_tensors(scan->text + start, length))
                 cut_data(scan, 0);
@@ -190,6 +207,9 @@ static hs_status separate(struct scan *scan, hs_error *err)
             else if (is_key && depth == IN_INPUT && under_inputs &&
                      key_is(scan->text + start, length, "data"))
                 cut_data(scan, input);
+            else if (is_key && depth == IN_REQUEST + 1 && under_parameters &&
+                     key_is(scan->text + start, length, "sequence_id"))
+                cut_long_sequence_id(scan);
         } else if (byte == ',') {
             input += under_inputs && depth == IN_INPUT_LIST;
         } else if (byte == ']' || byte == '}') {
@@ -268,6 +288,23 @@ json_t *hs_envelope_id(const hs_envelope *envelope)
 
     return span ? json_stringn_nocheck(envelope->text + span->offset, span->length)
                 : json_copy(json_object_get(envelope->root, "id"));
+}
+
+hs_status hs_envelope_parameters(const hs_envelope *envelope, json_t **out, hs_error *err)
+{
+    json_t *given = json_object_get(envelope->root, "parameters");
+    const hs_data_span *span = given ? hs_envelope_data(envelope, SEQUENCE_ID_SPAN) : NULL;
+    uint64_t id = 0;
+
+    *out = NULL;
+    for (size_t i = 0; span && i < span->length; i++)
+        if (__builtin_mul_overflow(id, 10, &id) ||
+            __builtin_add_overflow(id, envelope->text[span->offset + i] - '0', &id))
+            return hs_fail(err, HS_INVALID, "\"sequence_id\" does not fit in 64 bits; send it as a string");
+    *out = span ? json_copy(given) : json_incref(given);
+    if (span)
+        hs_json_put(out, "sequence_id", json_integer((json_int_t)id));
+    return *out || !given ? HS_OK : hs_out_of_memory(err);
 }
 
 void hs_envelope_free(hs_envelope *envelope)

@@ -44,6 +44,9 @@ const hs_data_span *hs_envelope_data(const hs_envelope *envelope, size_t input);
 /* Returns a new reference to the root's "id" as the client wrote it, or NULL if there is no memory. The id
  * must be a string. */
 json_t *hs_envelope_id(const hs_envelope *envelope);
+/* Gives a new reference to the "parameters", or NULL. They must not be changed. A "sequence_id" may be any
+ * UINT64, and the integer has its bits. */
+hs_status hs_envelope_parameters(const hs_envelope *envelope, json_t **out, hs_error *err);
 void hs_envelope_free(hs_envelope *envelope);
 
 #endif

@@ -13,7 +13,7 @@ extern const hs_codec hs_oip_codec;
 /* These are the `decode` of hs_oip_codec, and its `encode` for a result of tensors. */
 hs_status hs_oip_decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,
                         hs_error *err);
-uint64_t hs_oip_read_timeout_us(hs_request_body body);
+hs_status hs_oip_read_parameters(hs_request_body body, json_t **out, hs_error *err);
 hs_status hs_oip_encode(const hs_result *result, hs_message *out, hs_error *err);
 
 #endif

@@ -289,8 +289,14 @@ static hs_status read_raw(struct decoder *decoder)
 
 static hs_status read_scheduling(struct decoder *decoder)
 {
-    return hs_oip_read_scheduling(decoder->request, hs_json_field(decoder->envelope.root, "parameters"),
-                                  decoder->err);
+    json_t *parameters;
+
+    HS_TRY(hs_envelope_parameters(&decoder->envelope, &parameters, decoder->err));
+
+    const hs_status status = hs_oip_read_scheduling(decoder->request, parameters, decoder->err);
+
+    json_decref(parameters);
+    return status;
 }
 
 static hs_status read_id(struct decoder *decoder)
@@ -384,16 +390,22 @@ static hs_status decode(struct decoder *decoder, hs_request_body body)
     return read_inputs(decoder);
 }
 
-uint64_t hs_oip_read_timeout_us(hs_request_body body)
+hs_status hs_oip_read_parameters(hs_request_body body, json_t **out, hs_error *err)
 {
-    hs_request request = {0};
-    struct decoder decoder = {.request = &request, .err = &(hs_error){0}};
+    hs_envelope envelope;
 
-    if (hs_envelope_parse(&decoder.envelope, HS_TENSORS_IN_INPUTS, body.bytes,
-                          HS_MIN(body.length, body.json_length), body.max_depth, NULL, decoder.err) == HS_OK)
-        read_scheduling(&decoder);
-    hs_envelope_free(&decoder.envelope);
-    return request.timeout_us;
+    *out = NULL;
+    if (body.json_length == 0 || body.length == 0)
+        return HS_OK;
+
+    hs_status status =
+        hs_envelope_parse(&envelope, HS_TENSORS_IN_INPUTS, body.bytes, HS_MIN(body.length, body.json_length),
+                          body.max_depth, body.memo, err);
+
+    if (status == HS_OK)
+        status = hs_envelope_parameters(&envelope, out, err);
+    hs_envelope_free(&envelope);
+    return status;
 }
 
 hs_status hs_oip_decode(hs_request *request, const hs_model_metadata *model, hs_request_body body,

@@ -105,5 +105,5 @@ static hs_status encode(const hs_result *result, hs_message *out, hs_error *err)
 
 const hs_codec hs_oip_codec = {.decode = hs_oip_decode,
                                .encode = encode,
-                               .read_timeout_us = hs_oip_read_timeout_us,
+                               .read_parameters = hs_oip_read_parameters,
                                .encode_error = hs_message_error};

@@ -149,6 +149,11 @@ json_t *hs_oip_model_config(const hs_model_metadata *model)
         json_decref(config);
         return NULL;
     }
+    if (model->sequence_idle_us > 0 && !json_object_get(config, "sequence_batching")) {
+        json_object_del(config, "dynamic_batching");
+        hs_json_put(&config, "sequence_batching",
+                    json_pack("{sI}", "max_sequence_idle_microseconds", (json_int_t)model->sequence_idle_us));
+    }
     if (model->is_batched && !json_object_get(config, "dynamic_batching") &&
         !json_object_get(config, "sequence_batching"))
         hs_json_put(&config, "dynamic_batching",

@@ -10,6 +10,7 @@
 #include "daemon/commands/report.h"
 #include "daemon/commands/run_text.h"
 #include "daemon/model/execute.h"
+#include "daemon/model/state.h"
 #include "daemon/pipelines/pipeline.h"
 #include "daemon/repository/npy.h"
 
@@ -149,7 +150,8 @@ static hs_status infer(hs_workbench *bench, hs_error *err)
     HS_TRY(check_all_given(bench, err));
 
     hs_request request = {.inputs = bench->tensors.inputs, .strings.base = bench->signature->strings};
-    hs_inference inference = {0};
+    hs_sequence_state sequence = {.mark = {.number = 1, .starts = true, .ends = true}};
+    hs_inference inference = {.sequence = hs_has_sequences(&bench->loaded) ? &sequence : NULL};
 
     bench->tensors.inputs = (hs_tensor_list){0};
 
@@ -157,6 +159,7 @@ static hs_status infer(hs_workbench *bench, hs_error *err)
 
     hs_inference_free(&inference);
     hs_request_free(&request);
+    hs_sequence_state_free(&sequence);
     return status;
 }
 

@@ -34,7 +34,7 @@ typedef struct hs_config {
     double poll_seconds;
     bool require_models, strict_readiness;
     hs_load_time load;
-    double idle_unload_seconds;
+    double idle_unload_seconds, sequence_idle_seconds;
 
     hs_addresses listen, grpc_listen, monitor_listen;
     const char *tls_certificate, *tls_key, *keys_file, *admin_keys_file;
@@ -56,7 +56,7 @@ typedef struct hs_config {
     hs_access_log access_log;
 
     size_t max_memory_bytes, max_body_bytes, max_inflated_bytes, max_bytes_in_flight, max_run_bytes;
-    size_t max_connections, max_queue, max_cached_variants, max_cached_bytes;
+    size_t max_connections, max_queue, max_sequences, max_cached_variants, max_cached_bytes;
     size_t max_rank, max_json_depth, max_image_pixels;
     double request_timeout_seconds, transfer_timeout_seconds, load_timeout_seconds;
     double drain_delay_seconds, stop_timeout_seconds, grpc_max_connection_seconds;

@@ -17,14 +17,37 @@ static hs_status read_unlisted(const hs_setting *setting, json_t *value, void *f
     return HS_OK;
 }
 
+static size_t count_stars(const char *text)
+{
+    size_t count = 0;
+
+    for (; *text; text++)
+        count += *text == '*';
+    return count;
+}
+
 static hs_status read_state(const hs_setting *setting, json_t *value, void *field, hs_error *err)
 {
     static const char *const words[] = {"reset"};
-    int word;
+    hs_state_settings *state = field;
+    const char *input, *output;
+    json_t *name;
 
-    (void)setting;
-    HS_TRY(hs_read_choice(value, "value", words, HS_COUNT_OF(words), &word, err));
-    *(hs_state *)field = HS_STATE_RESET;
+    if (json_is_string(value)) {
+        state->is_reset = true;
+        return hs_read_choice(value, "value", words, HS_COUNT_OF(words), &(int){0}, err);
+    }
+    if (json_object_size(value) == 0)
+        return hs_json_mismatch(
+            err, "\"reset\", or inputs with their outputs, as in {\"past.*\": \"present.*\"}", value);
+    state->pairs = value;
+    json_object_foreach (value, input, name) {
+        if (hs_read_text(setting, name, &output, err) != HS_OK)
+            return hs_error_prefix(err, "\"%s\"", input);
+        if (count_stars(input) > 1 || count_stars(output) != count_stars(input))
+            return hs_fail(err, HS_INVALID, "\"%s\" and \"%s\" must have one \"*\" each, or none", input,
+                           output);
+    }
     return HS_OK;
 }
 
@@ -208,6 +231,9 @@ static const hs_setting table[] = {
     {SETTING(method, hs_read_text)},
     {SETTING(precision, read_precision)},
     {SETTING(state, read_state)},
+    {SETTING(sequence_idle_seconds, hs_read_number), .min = HS_LEAST_SEQUENCE_IDLE_SECONDS,
+     .max = HS_MAX_IDLE_SECONDS},
+    {SETTING(max_sequence_length, hs_read_count), .min = 1, .max = 1e9},
     {SETTING(inputs, hs_read_texts)},
     {SETTING(outputs, hs_read_texts)},
     {SETTING(columns, hs_read_texts)},

@@ -12,6 +12,8 @@
 
 #define HS_TRITON_CONFIG "config.pbtxt"
 
+#define HS_LEAST_SEQUENCE_IDLE_SECONDS 0.001
+
 enum {
     HS_MAX_BATCH = 1 << 16,
     HS_MAX_DELAY_US = 60 * 1000 * 1000,
@@ -33,10 +35,10 @@ typedef enum hs_load_time {
     HS_LOAD_ON_DEMAND,
 } hs_load_time;
 
-typedef enum hs_state {
-    HS_STATE_UNSET,
-    HS_STATE_RESET,
-} hs_state;
+typedef struct hs_state_settings {
+    bool is_reset;
+    json_t *pairs; /* outputs, by input */
+} hs_state_settings;
 
 typedef enum hs_precision {
     HS_PRECISION_OF_FILE,
@@ -79,7 +81,9 @@ typedef struct hs_model_settings {
     double idle_unload_seconds; /* negative if the key is absent */
     const char *file, *method;
     hs_precision precision;
-    hs_state state;
+    hs_state_settings state;
+    double sequence_idle_seconds; /* 0 if the key is absent, as the next is */
+    size_t max_sequence_length;
     json_t *inputs, *outputs, *columns;
     json_t *triton; /* the folder's config.pbtxt, which is no key of the object */
 

@@ -62,6 +62,8 @@ static void deliver(hs_exchange *exchange, hs_reply reply)
     hs_grpc_call *call = message->call;
 
     restate(message, &reply);
+    if (call->unplaced == message)
+        call->unplaced = NULL;
     message->is_answered = true;
     message->reply = reply;
     message->reply_bytes = message->ends_call ? 0 : hs_message_length(&reply.message);

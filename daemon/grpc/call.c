@@ -93,6 +93,14 @@ void hs_grpc_call_wake(hs_grpc_call *call)
 
 /* Handling */
 
+static void on_submitted(hs_responder *responder)
+{
+    hs_grpc_call *call = HS_CONTAINER_OF(responder, hs_grpc_message, request.exchange.responder)->call;
+
+    call->unplaced = NULL;
+    hs_grpc_call_wake(call);
+}
+
 /* Takes the body. With a `fault`, the request is only there to be refused, and ends the call. */
 static void dispatch(hs_grpc_call *call, hs_body *body, const hs_error *fault)
 {
@@ -107,6 +115,10 @@ static void dispatch(hs_grpc_call *call, hs_body *body, const hs_error *fault)
     message->received_bytes = body->length > 0 ? call->reader.length : 0;
     call->held_bytes += message->received_bytes;
     *body = (hs_body){0};
+    if (call->method->kind == HS_GRPC_STREAM) {
+        call->unplaced = message;
+        message->request.exchange.responder.on_submitted = on_submitted;
+    }
     handler->handle(handler->context, &message->request);
     message->request.exchange.fault = NULL;
 }
@@ -235,7 +247,8 @@ void hs_grpc_call_begin(hs_grpc_call *call)
 static bool is_held_back(const hs_grpc_call *call)
 {
     return !hs_grpc_is_mid_message(&call->reader) &&
-           (call->message_count >= MOST_OPEN_MESSAGES || call->held_bytes >= MOST_HELD_BYTES);
+           (call->unplaced || call->message_count >= MOST_OPEN_MESSAGES ||
+            call->held_bytes >= MOST_HELD_BYTES);
 }
 
 static void read_message(hs_grpc_call *call, hs_cursor *bytes)

@@ -54,6 +54,9 @@ struct hs_grpc_call {
     hs_grpc_reader reader;
     hs_buffer backlog; /* bytes that came while the stream was held back */
     size_t backlog_taken;
+    /* A message that waits for its model to be found or loaded, and that no later one may overtake; or NULL.
+     */
+    const hs_grpc_message *unplaced;
     bool has_message;    /* the one message of a call that is no stream is whole */
     bool client_is_done; /* it has sent all that it will */
     bool takes_no_more;

@@ -24,26 +24,56 @@ void hs_refuse_inference(const hs_routed_request *request, hs_stats *stats, hs_r
     hs_answer(request->exchange, refusal);
 }
 
-void hs_handle_inference(const hs_routed_request *request)
+_Static_assert((int)HS_OWNER_BYTES == (int)HS_KEY_HASH_BYTES, "a sequence's owner is the hash of a key");
+
+static void submit(const hs_routed_request *request, hs_model_instance *instance)
 {
     hs_exchange *exchange = request->exchange;
+    hs_scheduler *scheduler = &request->service->scheduler;
+    hs_submission submission = {.instance = instance,
+                                .codec = request->route->codec,
+                                .responder = &exchange->responder,
+                                .body = &exchange->body,
+                                .accepted_coding = exchange->accepted_coding,
+                                .scope.model = {request->names->model, request->names->version}};
+    hs_error err;
+
+    if (!exchange->key || !hs_may_be_in_sequence(&scheduler->sequences, instance, submission.scope.model) ||
+        hs_key_hash(exchange->key, strlen(exchange->key), submission.scope.owner)) {
+        hs_scheduler_submit(scheduler, &submission);
+        return;
+    }
+    hs_error_set(&err, HS_NO_MEMORY, "out of memory");
+    hs_refuse_inference(request, &instance->queue->stats, hs_reply_error(&err));
+}
+
+/* A version that is no longer served still finishes its sequences. */
+static hs_model_instance *find_retired(const hs_routed_request *request)
+{
+    const hs_exchange *exchange = request->exchange;
+
+    if (exchange->fault || exchange->during_drain || !request->route->codec->read_parameters)
+        return NULL;
+    return hs_sequences_instance(&request->service->scheduler.sequences,
+                                 (hs_model_id){request->names->model, request->names->version});
+}
+
+void hs_handle_inference(const hs_routed_request *request)
+{
+    const hs_error *fault = request->exchange->fault;
     hs_model_version *model;
     hs_error err;
     const bool is_ready = hs_find_model_to_use(request, &model, &err) == HS_OK;
+    hs_model_instance *retired = is_ready ? NULL : find_retired(request);
 
-    if (!model)
+    if (retired)
+        submit(request, retired);
+    else if (!model)
         hs_refuse_inference(request, &request->service->unattributed, hs_reply_error(&err));
-    else if (exchange->fault || !is_ready)
-        hs_refuse_inference(request, &model->queue.stats,
-                            hs_reply_error(exchange->fault ? exchange->fault : &err));
+    else if (fault || !is_ready)
+        hs_refuse_inference(request, &model->queue.stats, hs_reply_error(fault ? fault : &err));
     else if (!model->instance)
         hs_await_model(request, model);
     else
-        hs_scheduler_submit(&request->service->scheduler, &(hs_submission){
-                                                              .instance = model->instance,
-                                                              .codec = request->route->codec,
-                                                              .responder = &exchange->responder,
-                                                              .body = &exchange->body,
-                                                              .accepted_coding = exchange->accepted_coding,
-                                                          });
+        submit(request, model->instance);
 }

@@ -229,6 +229,32 @@ static void filler_tokens(const struct series *series, const hs_model_version *m
         write_plain(series, model->queue.stats.filler_tokens);
 }
 
+static bool has_sequences(const hs_model_version *model)
+{
+    return model->queue.stats.sequences > 0 ||
+           (model->instance && hs_has_sequences(&model->instance->loaded));
+}
+
+static void sequences(const struct series *series, const hs_model_version *model)
+{
+    if (has_sequences(model))
+        write_plain(series, model->queue.stats.sequences);
+}
+
+static void sequence_bytes(const struct series *series, const hs_model_version *model)
+{
+    if (has_sequences(model))
+        write_plain(series, model->queue.stats.sequence_bytes);
+}
+
+static void ended_sequences(const struct series *series, const hs_model_version *model)
+{
+    static const char *const reasons[HS_SEQUENCE_ENDS] = {"finished", "expired", "failed"};
+
+    for (int end = 0; has_sequences(model) && end < HS_SEQUENCE_ENDS; end++)
+        write_count(series, "", ",reason", reasons[end], model->queue.stats.ended_sequences[end]);
+}
+
 static void compiles(const struct series *series, const hs_model_version *model)
 {
     write_plain(series, model->queue.stats.past_compiles +
@@ -328,6 +354,11 @@ static const struct family {
      unknown_strings, false},
     {"hotshape_tokens_total", "counter", "Tokens of the texts that ran.", tokens, false},
     {"hotshape_filler_tokens_total", "counter", "Padding and filler beside those tokens.", filler_tokens,
+     false},
+    {"hotshape_sequences", "gauge", "Sequences that have started and not ended.", sequences, false},
+    {"hotshape_sequence_state_bytes", "gauge", "Memory that those sequences' state takes.", sequence_bytes,
+     false},
+    {"hotshape_sequences_ended_total", "counter", "Sequences that have ended, by reason.", ended_sequences,
      false},
     {"hotshape_compiles_total", "counter", "Variants compiled on demand.", compiles, false},
     {"hotshape_fallbacks_total", "counter", "Nodes or runs that left their first delegate, by reason.",

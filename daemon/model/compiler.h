@@ -14,6 +14,7 @@ typedef struct hs_compiler {
     hs_model *model;
     const hs_served_signature *signature;
     _Atomic int64_t last_limit; /* the length limit that an input was last found to exceed, or 0 */
+    atomic_bool has_logged_copying;
 } hs_compiler;
 
 /* Compiles a variant that is never evicted. Refuses shapes that are listed already, or that the model cannot
@@ -24,6 +25,10 @@ hs_status hs_compiler_list(hs_compiler *compiler, const hs_shape *shapes, const 
  * HS_NOT_FOUND if the variant is not cached. */
 hs_status hs_compiler_get(hs_compiler *compiler, const hs_shape *shapes, bool may_compile,
                           const atomic_bool *cancel, hs_variant **out, hs_error *err);
+/* The same, for the next run of a state. */
+hs_status hs_compiler_get_for_state(hs_compiler *compiler, const char *model_name, hs_state *state,
+                                    const hs_shape *shapes, bool may_compile, const atomic_bool *cancel,
+                                    hs_variant **out, hs_error *err);
 /* Compiles a variant that is not cached, so that no request will match it. */
 hs_status hs_compiler_compile_apart(const hs_compiler *compiler, const hs_shape *shapes,
                                     const atomic_bool *cancel, hs_variant **out, hs_error *err);

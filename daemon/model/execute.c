@@ -4,14 +4,18 @@
 #include "daemon/model/defaults.h"
 #include "daemon/model/dims.h"
 #include "daemon/model/premises.h"
+#include "daemon/model/state.h"
 
 hs_status hs_execute(const hs_loaded_model *loaded, hs_inference *const *inferences, size_t count,
                      hs_variant *variant, const hs_runner *runner, hs_error *err)
 {
+    hs_runner own = *runner;
+
+    own.state = inferences[0]->sequence ? inferences[0]->sequence->kept : NULL;
     for (size_t i = 0; i < count; i++)
         HS_TRY(hs_defaults_fill(&loaded->defaults, inferences[i]->inputs, err));
 
-    const hs_status status = hs_run_batch(&loaded->selector, variant, inferences, count, runner, err);
+    const hs_status status = hs_run_batch(&loaded->selector, variant, inferences, count, &own, err);
 
     if (status != HS_OK && count > 1)
         return status;
@@ -24,7 +28,8 @@ hs_status hs_execute(const hs_loaded_model *loaded, hs_inference *const *inferen
 
 bool hs_start_over_if_spoiled(const hs_loaded_model *loaded, hs_inference *inference, hs_status status)
 {
-    if (!hs_needs_exact_run(&loaded->selector, inference, status))
+    if (inference->sequence ? status != HS_NOT_FOUND
+                            : !hs_needs_exact_run(&loaded->selector, inference, status))
         return false;
     hs_tensor_list_free(&inference->outputs);
     hs_variant_release(inference->ran_on);

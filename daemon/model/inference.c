@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/model/state.h"
+
 hs_status hs_inference_start(hs_inference *inference, hs_tensor_list *inputs, hs_error *err)
 {
     inference->inputs = inputs;
@@ -12,8 +14,14 @@ hs_status hs_inference_start(hs_inference *inference, hs_tensor_list *inputs, hs
 hs_status hs_inference_match(hs_inference *inference, hs_variant_selector *selector, bool may_compile,
                              const atomic_bool *cancel, hs_error *err)
 {
-    HS_TRY((inference->needs_exact_shapes ? hs_match_exactly : hs_match_request)(
-        selector, inference->shapes, may_compile, cancel, &inference->match, err));
+    hs_state *state = inference->sequence ? inference->sequence->kept : NULL;
+
+    if (state)
+        HS_TRY(
+            hs_match_state(selector, state, inference->shapes, may_compile, cancel, &inference->match, err));
+    else
+        HS_TRY((inference->needs_exact_shapes ? hs_match_exactly : hs_match_request)(
+            selector, inference->shapes, may_compile, cancel, &inference->match, err));
     inference->rows = selector->max_rows > 0 ? hs_batch_rows(selector, inference->inputs->tensors) : 1;
     return HS_OK;
 }

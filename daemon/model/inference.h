@@ -11,11 +11,12 @@
 #include "daemon/model/variant_selector.h"
 
 typedef struct hs_inference {
-    hs_tensor_list *inputs;  /* an input left to its default has a shape, but no data until the run */
-    hs_shape *shapes;        /* of the inputs */
-    hs_match match;          /* the match that it would have if it ran alone */
-    bool needs_exact_shapes; /* a padded run has shown that its data does not allow padding */
-    size_t rows;             /* 1 for a model with no batching */
+    hs_tensor_list *inputs; /* an input left to its default has a shape, but no data until the run */
+    struct hs_sequence_state *sequence; /* borrowed; NULL unless the model has sequences */
+    hs_shape *shapes;                   /* of the inputs */
+    hs_match match;                     /* the match that it would have if it ran alone */
+    bool needs_exact_shapes;            /* a padded run has shown that its data does not allow padding */
+    size_t rows;                        /* 1 for a model with no batching */
     /* The variant that ran, which in a batch is larger than the one in `match`. It is NULL before a run. */
     hs_variant *ran_on;
     hs_tensor_list outputs;

@@ -7,6 +7,7 @@
 #define HS_DAEMON_LOADED_MODEL_H
 
 #include "api/model_metadata.h"
+#include "daemon/model/sequence_inputs.h"
 #include "daemon/model/triton_ports.h"
 #include "daemon/model/variant_selector.h"
 
@@ -22,6 +23,7 @@ typedef struct hs_loaded_model {
     hs_model_settings settings;
     hs_variant_selector selector;
     hs_tensor_list defaults;
+    hs_sequence_inputs sequence_inputs;
     hs_labels *labels;
     struct hs_text_model *text;   /* NULL if its folder has no sign of text */
     struct hs_image_model *image; /* NULL if there is no sign that it is for photos */

@@ -11,12 +11,14 @@ typedef struct hs_runner {
     hs_status (*hand_over)(void *context, hs_variant *variant, const hs_run_args *args, hs_error *err);
     void *context;
 
-    /* `cancel`, `cpus`, `profile`, `seed` and `is_shared` are optional, and are as in hs_run_args. */
+    /* `cancel`, `cpus`, `profile`, `seed`, `is_shared` and `state` are optional, and are as in hs_run_args.
+     */
     const atomic_bool *cancel;
     const atomic_int *cpus;
     hs_profile *profile;
     uint64_t seed;
     bool is_shared;
+    hs_state *state;
     /* Unless this is 0, each run gets a `deadline_ns` this long after it starts. */
     uint64_t longest_loop_ns;
 } hs_runner;

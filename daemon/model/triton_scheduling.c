@@ -4,6 +4,7 @@
 
 #include "daemon/model/defaults.h"
 #include "daemon/model/dims.h"
+#include "daemon/model/state.h"
 
 /* Batching */
 
@@ -51,7 +52,8 @@ bool hs_triton_add_batching(hs_loaded_model *loaded)
     const json_t *delay = json_object_get(json_object_get(settings->triton, "dynamic_batching"),
                                           "max_queue_delay_microseconds");
 
-    if (loaded->triton.max_batch_size < 2 || settings->batching.dim || !asks_for_batching(settings->triton))
+    if (loaded->triton.max_batch_size < 2 || settings->batching.dim || hs_has_sequences(loaded) ||
+        !asks_for_batching(settings->triton))
         return false;
     settings->batching = (hs_batching_settings){
         .dim = name_first_axes(loaded),

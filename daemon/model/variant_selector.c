@@ -329,6 +329,18 @@ hs_status hs_match_rows(hs_variant_selector *selector, const hs_shape *shapes, b
     return status;
 }
 
+hs_status hs_match_state(hs_variant_selector *selector, hs_state *state, const hs_shape *shapes,
+                         bool may_compile, const atomic_bool *cancel, hs_match *out, hs_error *err)
+{
+    if (selector->settings->unlisted == HS_UNLISTED_REJECT)
+        HS_TRY(hs_match_exactly(selector, shapes, may_compile, cancel, out, err));
+    hs_match_free(out);
+    HS_TRY(hs_compiler_get_for_state(selector->compiler, selector->name, state, shapes, may_compile, cancel,
+                                     &out->variant, err));
+    out->kind = hs_variant_describe(out->variant)->is_listed ? HS_MATCH_EXACT : HS_MATCH_COMPILED;
+    return HS_OK;
+}
+
 void hs_match_free(hs_match *match)
 {
     hs_variant_release(match->variant);

@@ -97,6 +97,9 @@ hs_status hs_match_exactly(hs_variant_selector *selector, const hs_shape *shapes
  * could affect another. */
 hs_status hs_match_rows(hs_variant_selector *selector, const hs_shape *shapes, bool may_compile,
                         const atomic_bool *cancel, hs_match *out, hs_error *err);
+/* Matches a request that goes on from a state. If only listed shapes are served, its own must be listed. */
+hs_status hs_match_state(hs_variant_selector *selector, hs_state *state, const hs_shape *shapes,
+                         bool may_compile, const atomic_bool *cancel, hs_match *out, hs_error *err);
 void hs_match_free(hs_match *match);
 
 /* Whether the settings would pad or batch the shapes of `exact` up to those of `listed`. */

@@ -8,11 +8,10 @@
 #include "daemon/system/files.h"
 
 enum {
-    HASH_BYTES = 32,
     MAX_FILE_BYTES = 1 << 20,
 };
 
-static bool hash(const char *key, size_t length, char out[HASH_BYTES])
+bool hs_key_hash(const char *key, size_t length, char out[HS_KEY_HASH_BYTES])
 {
     return gnutls_hash_fast(GNUTLS_DIG_SHA256, key, length, out) == 0;
 }
@@ -21,7 +20,7 @@ static hs_status add_line(hs_buffer *hashes, char *line, hs_error *err)
 {
     const char *key = line + strspn(line, " \t");
     size_t length = 0;
-    char digest[HASH_BYTES];
+    char digest[HS_KEY_HASH_BYTES];
 
     while (key[length] > ' ' && key[length] < 0x7f)
         length++;
@@ -31,7 +30,7 @@ static hs_status add_line(hs_buffer *hashes, char *line, hs_error *err)
         return hs_fail(err, HS_INVALID, "a key is printable ASCII with no space in it, alone on its line");
     if (length == 0)
         return HS_OK;
-    hashes->failed |= !hash(key, length, digest);
+    hashes->failed |= !hs_key_hash(key, length, digest);
     hs_buffer_append(hashes, digest, sizeof digest);
     return hashes->failed ? hs_out_of_memory(err) : HS_OK;
 }
@@ -66,13 +65,13 @@ hs_status hs_keys_read(hs_keys *keys, const char *path, hs_error *err)
 
 bool hs_keys_have(const hs_keys *keys, const char *key)
 {
-    char digest[HASH_BYTES];
+    char digest[HS_KEY_HASH_BYTES];
     bool found = false;
 
-    if (!key || keys->hashes.length == 0 || !hash(key, strlen(key), digest))
+    if (!key || keys->hashes.length == 0 || !hs_key_hash(key, strlen(key), digest))
         return false;
-    for (size_t at = 0; at < keys->hashes.length; at += HASH_BYTES)
-        found |= gnutls_memcmp(keys->hashes.data + at, digest, HASH_BYTES) == 0;
+    for (size_t at = 0; at < keys->hashes.length; at += HS_KEY_HASH_BYTES)
+        found |= gnutls_memcmp(keys->hashes.data + at, digest, HS_KEY_HASH_BYTES) == 0;
     return found;
 }
 

@@ -7,6 +7,10 @@
 
 #include "api/base/buffer.h"
 
+enum {
+    HS_KEY_HASH_BYTES = 32
+};
+
 typedef struct hs_keys {
     hs_buffer hashes;
 } hs_keys;
@@ -17,6 +21,8 @@ hs_status hs_keys_read(hs_keys *keys, const char *path, hs_error *err);
 /* Whether the set holds `key`, which may be NULL. The time taken depends neither on the keys nor on whether
  * one matches. */
 bool hs_keys_have(const hs_keys *keys, const char *key);
+/* Gives the hash of a key. Returns false if there is no memory. */
+bool hs_key_hash(const char *key, size_t length, char out[HS_KEY_HASH_BYTES]);
 void hs_keys_free(hs_keys *keys);
 
 #endif

@@ -24,6 +24,8 @@ typedef void hs_loss_callback(hs_responder **holder, hs_loss loss);
 struct hs_responder {
     /* Takes ownership of the message. The transport turns `outcome` into a status code of its own. */
     void (*send)(hs_responder *responder, hs_status outcome, hs_message message);
+    /* Optional. Called once the request has its place in line, which a later one can no longer take. */
+    void (*on_submitted)(hs_responder *responder);
     uint64_t began_ns;         /* when the request's first part arrived */
     uint64_t waiting_since_ns; /* when it began to wait for its model to be found or loaded, or 0 */
 

@@ -10,8 +10,6 @@ static hs_status prepare(const hs_pipeline_step *step, hs_error *err)
     const hs_served_signature *signature = loaded->metadata.signature;
     hs_tensor_list *inputs = &step->request->inputs;
 
-    HS_TRY(hs_check_state(loaded, err));
-    HS_TRY(hs_check_sequence(loaded, step->request, err));
     for (int i = 0; i < inputs->count; i++)
         if ((size_t)inputs->tensors[i].shape.rank > config->max_rank)
             return hs_fail(err, HS_INVALID,
@@ -20,6 +18,7 @@ static hs_status prepare(const hs_pipeline_step *step, hs_error *err)
     for (int i = 0; loaded->triton.ports && i < inputs->count; i++)
         if (inputs->tensors[i].dtype != HS_NO_DTYPE)
             HS_TRY(hs_triton_take_shape(&loaded->triton, i, &inputs->tensors[i].shape, err));
+    HS_TRY(hs_prepare_in_sequence(loaded, step->inference->sequence, step->request, err));
     HS_TRY(hs_defaults_shape(&loaded->defaults, signature, inputs, err));
     return hs_inference_start(step->inference, inputs, err);
 }

@@ -6,6 +6,7 @@
 #include "daemon/model/defaults.h"
 #include "daemon/model/listing.h"
 #include "daemon/model/state.h"
+#include "daemon/model/state_options.h"
 #include "daemon/model/synthetic_inputs.h"
 #include "daemon/model/triton_scheduling.h"
 #include "daemon/model/vetting.h"
@@ -71,6 +72,35 @@ static void will_read(void *watch, const char *path)
     hs_watch_add(watch, path);
 }
 
+static hs_status read_initial_state(const void *context, const char *name, hs_buffer *out, hs_error *err)
+{
+    const struct load *load = context;
+    const hs_path path = hs_source_file(load->source, hs_path_of("initial_state/%s", name).text);
+    hs_path real;
+
+    hs_watch_add(load->watch, path.text);
+    if (hs_resolve_named_file(load->source, load->loaded->settings.file, path.text, &real, err) == HS_OK &&
+        hs_read_real_file(real.text, load->loader->config->max_run_bytes, out, err) == HS_OK)
+        return HS_OK;
+    return hs_error_prefix(err, "initial_state/%s", name);
+}
+
+static hs_status load_with_state(const struct load *load, const char *file, hs_model_options options,
+                                 hs_error *err)
+{
+    hs_loaded_model *loaded = load->loaded;
+    hs_state_options state = {0};
+    hs_status status = hs_state_options_read(&state, &loaded->settings, read_initial_state, load, err);
+
+    options.keeps_state = !loaded->settings.state.is_reset;
+    options.state_pairs = state.pairs;
+    options.state_pair_count = state.count;
+    if (status == HS_OK && hs_model_load(file, &options, &loaded->model, err) != HS_OK)
+        status = hs_error_prefix(err, "%s", hs_path_leaf(file));
+    hs_state_options_free(&state);
+    return status;
+}
+
 static hs_status read_model(const struct load *load, hs_model_options *out_options, hs_path *out_file,
                             hs_error *err)
 {
@@ -97,8 +127,8 @@ static hs_status read_model(const struct load *load, hs_model_options *out_optio
 
     hs_status status = hs_devices_choose(load->loader->devices, config, &loaded->settings, &options, err);
 
-    if (status == HS_OK && hs_model_load(file.text, &options, &loaded->model, err) != HS_OK)
-        status = hs_error_prefix(err, "%s", hs_path_leaf(file.text));
+    if (status == HS_OK)
+        status = load_with_state(load, file.text, options, err);
     /* The model has references of its own. */
     hs_devices_release(&options);
     HS_TRY(status);
@@ -211,6 +241,29 @@ static hs_status start_selector_for_triton(const struct load *load, hs_error *er
     return HS_OK;
 }
 
+/* Padding would reach the state, and each sequence has its own. */
+static hs_status set_up_sequences(const struct load *load, hs_error *err)
+{
+    hs_loaded_model *loaded = load->loaded;
+    hs_model_settings *settings = &loaded->settings;
+
+    HS_TRY(hs_sequence_inputs_find(&loaded->sequence_inputs, &loaded->signature, settings, err));
+    if (!hs_has_sequences(loaded))
+        return HS_OK;
+    if (settings->task || hs_settings_ask_for_texts(settings) || hs_settings_ask_for_photos(settings))
+        return hs_fail(err, HS_INVALID,
+                       "the model has state, so it takes tensors in sequences, and no texts or photos");
+    if (settings->pad.dims || settings->batching.dim)
+        hs_log(HS_LOG_WARNING, "model \"%s\" has state, so its \"pad\" and \"batching\" are not used",
+               load->source->name);
+    settings->pad = (hs_pad_settings){0};
+    settings->batching = (hs_batching_settings){0};
+    if (settings->sequence_idle_seconds == 0)
+        settings->sequence_idle_seconds = load->loader->config->sequence_idle_seconds;
+    loaded->metadata.sequence_idle_us = (uint64_t)(settings->sequence_idle_seconds * 1e6 + 0.5);
+    return HS_OK;
+}
+
 static hs_status apply_settings(const struct load *load, hs_error *err)
 {
     hs_loaded_model *loaded = load->loaded;
@@ -220,6 +273,7 @@ static hs_status apply_settings(const struct load *load, hs_error *err)
     HS_TRY(hs_triton_ports_start(&loaded->triton, &loaded->signature, settings, load->source->name, err));
     if (hs_defaults_read(&loaded->signature, settings->defaults, &loaded->defaults, err) != HS_OK)
         return hs_error_prefix(err, "\"defaults\"");
+    HS_TRY(set_up_sequences(load, err));
     if (hs_columns_read(&loaded->signature, settings->columns, err) != HS_OK)
         return hs_error_prefix(err, "\"columns\"");
     if (hs_labels_read(load->source, loaded->metadata.signature, settings, load->watch, &loaded->labels,
@@ -282,7 +336,8 @@ static hs_status build(const struct load *load, hs_error *err)
     if (apply_settings(load, err) != HS_OK)
         return blame_settings(load, err);
     log_notes(loaded, load->runner.cancel);
-    HS_TRY(add_task(load, &options, file.text, err));
+    if (!hs_has_sequences(loaded))
+        HS_TRY(add_task(load, &options, file.text, err));
     hs_triton_ports_serve(&loaded->triton, &loaded->metadata, loaded->settings.triton, &loaded->served);
     if (!load->loader->warms_up)
         return HS_OK;
@@ -325,6 +380,7 @@ void hs_loaded_model_free(hs_loaded_model *loaded)
     if (loaded->model)
         hs_labels_free(loaded->labels, loaded->metadata.signature->output_count);
     hs_tensor_list_free(&loaded->defaults);
+    hs_sequence_inputs_free(&loaded->sequence_inputs);
     hs_selector_free(&loaded->selector);
     hs_triton_ports_free(&loaded->triton);
     hs_signature_draft_free(&loaded->signature);

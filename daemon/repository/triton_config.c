@@ -39,10 +39,8 @@ static const struct lack {
 } lacks[] = {
     {"ensemble_scheduling", "ensembles are",
      "serve its ONNX steps as models of their own, and " IN_THE_CLIENT},
-    {"sequence_batching.state", "state that is kept between requests is",
-     "remove it, and have the client send each state back as an input"},
-    {"sequence_batching.control_input", "control inputs are",
-     "remove them, and have the client send those inputs"},
+    {"sequence_batching.iterative_sequence", "iterative sequences are",
+     "remove it, and have the client send each step"},
     {"model_transaction_policy.decoupled", "several answers to one request are", "remove it"},
     {"batch_input", "inputs that describe a batch are", "remove it, and have the client send those inputs"},
     {"batch_output", "ragged batches are", "remove it, and set max_batch_size to 0"},
@@ -66,7 +64,8 @@ static const char *const ignored[] = {
     "dynamic_batching.priority_levels",
     "dynamic_batching.default_queue_policy",
     "dynamic_batching.priority_queue_policy",
-    "sequence_batching",
+    "sequence_batching.direct",
+    "sequence_batching.oldest",
     "cc_model_filenames",
     "metric_tags",
     "model_metrics",
@@ -212,10 +211,21 @@ static json_t *model_file(const hs_source *source, const char *name)
     return json_string(any_version_holds(source->location.text, inner.text) ? inner.text : name);
 }
 
+/* One that is too large for an integer is a string. */
+static json_t *idle_seconds(const json_t *microseconds)
+{
+    const double seconds =
+        json_is_string(microseconds) ? HS_MAX_IDLE_SECONDS : json_number_value(microseconds) / 1e6;
+
+    return json_real(HS_MIN(HS_MAX(seconds, HS_LEAST_SEQUENCE_IDLE_SECONDS), HS_MAX_IDLE_SECONDS));
+}
+
 static hs_status add_settings(const hs_source *source, const json_t *config, json_t **document,
                               hs_model_settings *settings, hs_error *err)
 {
     const json_t *policy = json_object_get(config, "version_policy");
+    const json_t *idle =
+        json_object_get(json_object_get(config, "sequence_batching"), "max_sequence_idle_microseconds");
     const char *file = text_of(config, "default_model_filename");
     const bool names_file = settings->file != NULL;
     json_t *merged = json_object(), *value;
@@ -226,6 +236,8 @@ static hs_status add_settings(const hs_source *source, const json_t *config, jso
     }
     if (policy && !json_object_get(merged, "version_policy"))
         hs_json_put(&merged, "version_policy", version_policy(policy));
+    if (has(idle, "") && !json_object_get(merged, "sequence_idle_seconds"))
+        hs_json_put(&merged, "sequence_idle_seconds", idle_seconds(idle));
     if (*file && !names_file && !*foreign_backend(config) &&
         !find_backend(source->location.text, config, true))
         hs_json_put(&merged, "file", model_file(source, file));

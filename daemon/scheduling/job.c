@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/model/execute.h"
+#include "daemon/model/state.h"
 #include "daemon/scheduling/packer.h"
 
 enum {
@@ -38,7 +39,7 @@ size_t hs_job_trim(hs_job *job)
     const bool has_binary_inputs =
         job->body.coding == HS_IDENTITY && job->body.json_length < job->body.length;
 
-    if (job->phase != HS_UNDECODED && !has_binary_inputs && job->request.image.count == 0)
+    if (job->phase > HS_UNDECODED && !has_binary_inputs && job->request.image.count == 0)
         hs_body_free(&job->body);
     return job->body.length + job->inflated.length + hs_tensor_list_bytes(&job->request.inputs) +
            json_string_length(job->request.id) + job->request.text.bytes + job->request.image.decoded.length;
@@ -80,6 +81,35 @@ hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *
     out->length = inflated->length - padding;
     out->coding = HS_IDENTITY;
     return HS_OK;
+}
+
+hs_status hs_read_parameters(const hs_config *config, const hs_codec *codec, const hs_body *body,
+                             hs_memo *memo, json_t **out, hs_error *err)
+{
+    hs_buffer inflated = {0};
+    hs_request_body contents;
+    hs_status status = hs_open_body(config, body, &inflated, &contents, err);
+
+    *out = NULL;
+    contents.memo = memo;
+    if (status == HS_OK)
+        status = codec->read_parameters(contents, out, err);
+    hs_buffer_free(&inflated);
+    return status;
+}
+
+void hs_job_mark(hs_job *job, hs_sequence_mark *out, hs_memo *memo)
+{
+    json_t *parameters;
+    hs_error err;
+
+    job->phase = HS_MARKED;
+    if (hs_read_parameters(job->config, job->codec, &job->body, memo, &parameters, &err) != HS_OK ||
+        hs_sequence_mark_read(parameters, out, &err) != HS_OK)
+        hs_job_fail(job, &err);
+    else
+        job->request.timeout_us = hs_timeout_us_of(parameters);
+    json_decref(parameters);
 }
 
 static hs_pipeline_step step_of(hs_job *job)
@@ -148,6 +178,8 @@ static void match(hs_job *job, bool may_compile)
         job->phase = HS_UNCOMPILED;
     } else {
         job->record.was_rejected = status != HS_NO_MEMORY;
+        if (may_compile)
+            hs_explain_if_full(&job->instance->loaded, &job->inference, NULL, &job->cancel, &err);
         hs_job_fail(job, &err);
     }
 }
@@ -259,7 +291,9 @@ static hs_run_record record_run(const hs_variant_selector *selector, hs_inferenc
         for (size_t each = 0; each < sharers; each++)
             real += hs_shape_count(&inferences[each]->shapes[i]);
         record.real_elements += real;
-        record.padding_elements += hs_shape_count(&hs_variant_describe(variant)->inputs[i].shape) - real;
+        /* A mask is as long as its caches' capacity, but is not read there. */
+        if (!inferences[0]->sequence)
+            record.padding_elements += hs_shape_count(&hs_variant_describe(variant)->inputs[i].shape) - real;
     }
     return record;
 }
@@ -303,11 +337,13 @@ void hs_jobs_run(hs_inference *const *inferences, size_t count, hs_variant *vari
         const hs_status status =
             have_run ? HS_OK : run(&inferences[i], 1, job->inference.match.variant, &runner, &err);
 
-        if (hs_start_over_if_spoiled(&job->instance->loaded, &job->inference, status))
+        if (hs_start_over_if_spoiled(&job->instance->loaded, &job->inference, status)) {
             job->phase = HS_UNCOMPILED;
-        else if (status == HS_OK)
+        } else if (status == HS_OK) {
             hs_job_finish(job);
-        else
+        } else {
+            hs_explain_if_full(&job->instance->loaded, &job->inference, &runner, &job->cancel, &err);
             hs_job_fail(job, &err);
+        }
     }
 }

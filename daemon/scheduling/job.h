@@ -21,6 +21,8 @@
 #include "daemon/scheduling/instance.h"
 
 typedef enum hs_job_phase {
+    HS_UNMARKED, /* only a request to a model that has sequences has these two; see sequences.h */
+    HS_MARKED,
     HS_UNDECODED,
     HS_UNPREPARED, /* only a request about photos waits here, before each of its rounds */
     HS_UNCOMPILED,
@@ -49,12 +51,13 @@ typedef struct hs_job {
     hs_message answer;
     hs_job_record record;
 
-    /* The scheduler's state. At any time the job is in a batch, with a packer, in a thread pool as a task of
-     * its own, or on the event loop. */
+    /* The scheduler's state. At any time the job is in a batch, with a packer, waiting for its turn, in a
+     * thread pool as a task of its own, or on the event loop. */
     struct hs_scheduler *scheduler;
     hs_responder *responder; /* NULL once the client has its answer, or has gone */
     struct hs_batch *batch;
     struct hs_text_packer *packer;
+    struct hs_sequence_turn *turn; /* NULL unless it is, or may be, in a sequence */
     hs_thread_pool *pool;
     hs_task task;
     uv_timer_t deadline;
@@ -76,6 +79,11 @@ uint64_t hs_decoding_ns(const hs_body *body);
  * even if this fails. */
 hs_status hs_open_body(const hs_config *config, const hs_body *body, hs_buffer *inflated,
                        hs_request_body *out, hs_error *err);
+/* Gives a new reference to a request's parameters, or NULL. The codec must have `read_parameters`. */
+hs_status hs_read_parameters(const hs_config *config, const hs_codec *codec, const hs_body *body,
+                             hs_memo *memo, json_t **out, hs_error *err);
+/* Finds the sequence and the time limit of a job that is HS_UNMARKED. */
+void hs_job_mark(hs_job *job, hs_sequence_mark *out, hs_memo *memo);
 /* Decodes the job. One that brings tensors is also prepared, and matched if that needs no compile. `memo` is
  * the calling thread's own, or NULL. */
 void hs_job_decode(hs_job *job, hs_memo *memo);

@@ -24,12 +24,14 @@ hs_status hs_scheduler_start(hs_scheduler *scheduler, const hs_config *config, u
                              const hs_thread_pools *pools, hs_error *err)
 {
     *scheduler = (hs_scheduler){.config = config, .loop = loop};
+    hs_sequences_start(&scheduler->sequences, config, loop, advance);
     HS_TRY(hs_workspace_create(&scheduler->workspace, err));
     return hs_batcher_start(&scheduler->batcher, loop, pools, advance, err);
 }
 
 void hs_scheduler_stop(hs_scheduler *scheduler)
 {
+    hs_sequences_stop(&scheduler->sequences);
     hs_batcher_stop(&scheduler->batcher);
     hs_workspace_free(scheduler->workspace);
     hs_memo_free(&scheduler->memo);
@@ -58,12 +60,14 @@ static void end(hs_job *job)
     /* The workers' device contexts may hold memory for variants that no request needs now. */
     if (job->outcome == HS_NO_MEMORY && job->responder)
         hs_thread_pool_shed_memory(job->scheduler->batcher.pools->workers);
-    hs_stats_add_job(&queue->stats, &job->record, &job->inference,
-                     job->phase == HS_DONE && job->outcome == HS_OK,
-                     instance->is_replaced ? NULL : instance->loaded.metadata.signature);
+    hs_stats_add_job(
+        &queue->stats, &job->record, &job->inference, job->phase == HS_DONE && job->outcome == HS_OK,
+        instance->is_replaced || job->inference.sequence ? NULL : instance->loaded.metadata.signature);
     if (job->texts)
         hs_stats_add_text_job(&queue->stats, &job->record, &job->texts->work,
                               job->phase == HS_DONE && job->outcome == HS_OK);
+    if (job->turn)
+        hs_sequences_leave(&job->scheduler->sequences, job);
     if (job->responder)
         answer(queue, job->responder, job->outcome, job->answer);
     else
@@ -92,7 +96,7 @@ static void abandon(hs_job *job)
         hs_batcher_drop(job);
     else if (job->packer)
         hs_text_packer_drop(job);
-    else if (hs_thread_pool_withdraw(job->pool, &job->task))
+    else if (hs_awaits_turn(job) || hs_thread_pool_withdraw(job->pool, &job->task))
         end(job);
 }
 
@@ -208,7 +212,9 @@ static void take_step(hs_task *task, hs_workspace *workspace)
     (void)workspace;
     if (job->cancel)
         return;
-    if (job->phase == HS_UNDECODED)
+    if (job->phase == HS_UNMARKED)
+        hs_job_mark(job, hs_mark_of(job), NULL);
+    else if (job->phase == HS_UNDECODED)
         hs_job_decode(job, NULL);
     else if (job->phase == HS_UNPREPARED)
         hs_job_prepare(job);
@@ -227,13 +233,16 @@ static void hand_on(hs_job *job)
 {
     const hs_thread_pools *pools = job->scheduler->batcher.pools;
     hs_model_queue *queue = job->instance->queue;
-    const bool decodes =
-        job->phase == HS_UNDECODED || job->phase == HS_UNPREPARED || job->phase == HS_UNTOKENIZED;
+    const bool decodes = job->phase <= HS_UNPREPARED || job->phase == HS_UNTOKENIZED;
     const uint64_t decoding_ns =
         hs_decoding_ns(&job->body) * (job->phase == HS_UNPREPARED ? PHOTO_NS_PER_BYTE : 1);
 
     hs_responder_keep(job->responder, &job->responder, on_responder_lost);
     watch_deadline(job);
+    if (job->phase == HS_MARKED) {
+        hs_sequences_await_turn(&job->scheduler->sequences, job);
+        return;
+    }
     if (job->phase == HS_MATCHED) {
         hs_batcher_add(&job->scheduler->batcher, job);
         return;
@@ -257,6 +266,8 @@ static void advance(hs_job *job)
 {
     static const atomic_int one_cpu = 1;
 
+    if (goes_on(job) && job->phase == HS_UNMARKED && is_quick_to_decode(&job->body))
+        hs_job_mark(job, hs_mark_of(job), &job->scheduler->memo);
     if (goes_on(job) && job->phase == HS_UNDECODED && is_quick_to_decode(&job->body))
         hs_job_decode(job, &job->scheduler->memo);
     if (goes_on(job))
@@ -278,6 +289,8 @@ void hs_scheduler_submit(hs_scheduler *scheduler, const hs_submission *submissio
     hs_model_queue *queue = submission->instance->queue;
     hs_error err;
 
+    if (submission->responder->on_submitted)
+        submission->responder->on_submitted(submission->responder);
     if (hs_scheduler_check_room(scheduler, queue, &err) != HS_OK) {
         answer(queue, submission->responder, err.status, submission->codec->encode_error(err.message));
         return;
@@ -295,6 +308,7 @@ void hs_scheduler_submit(hs_scheduler *scheduler, const hs_submission *submissio
         .codec = submission->codec,
         .body = *submission->body,
         .answer_coding = config->compress_answers ? submission->accepted_coding : HS_IDENTITY,
+        .phase = HS_UNDECODED,
         .record.arrived_ns = waiting_since_ns ? waiting_since_ns : hs_now_ns(),
         .scheduler = scheduler,
         .responder = submission->responder,
@@ -302,5 +316,7 @@ void hs_scheduler_submit(hs_scheduler *scheduler, const hs_submission *submissio
     };
     *submission->body = (hs_body){0};
     queue->jobs++;
+    if (hs_sequences_enter(&scheduler->sequences, job, &submission->scope, &err) != HS_OK)
+        hs_job_fail(job, &err);
     advance(job);
 }

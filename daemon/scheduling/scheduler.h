@@ -9,11 +9,13 @@
 #define HS_DAEMON_SCHEDULER_H
 
 #include "daemon/scheduling/batcher.h"
+#include "daemon/scheduling/sequences.h"
 
 typedef struct hs_scheduler {
     const hs_config *config;
     uv_loop_t *loop;
     hs_batcher batcher;
+    hs_sequences sequences;
     hs_workspace *workspace; /* for runs too short to be worth another thread */
     hs_memo memo;
     hs_task_queue reading_limits; /* for waiting.h */
@@ -26,6 +28,7 @@ typedef struct hs_submission {
     hs_responder *responder;
     hs_body *body;             /* the job takes it, and leaves {0} */
     hs_coding accepted_coding; /* for the answer */
+    hs_sequence_scope scope;
 } hs_submission;
 
 static inline hs_outcome hs_outcome_of_loss(hs_loss loss)

@@ -54,6 +54,13 @@ typedef struct hs_job_record {
     uint64_t decode_ns, compile_ns, compute_ns, encode_ns;
 } hs_job_record;
 
+typedef enum hs_sequence_end {
+    HS_SEQUENCE_FINISHED, /* or was started again */
+    HS_SEQUENCE_EXPIRED,
+    HS_SEQUENCE_FAILED,
+    HS_SEQUENCE_ENDS,
+} hs_sequence_end;
+
 typedef struct hs_histogram {
     uint64_t buckets[HS_MAX_BUCKETS]; /* not cumulative */
     uint64_t count, total;
@@ -68,6 +75,8 @@ typedef struct hs_stats {
     uint64_t real_elements, padding_elements;
     uint64_t unknown_strings, photos, pixels;
     uint64_t texts, cut_texts, tokens, filler_tokens;
+    uint64_t sequences, sequence_bytes; /* at present */
+    uint64_t ended_sequences[HS_SEQUENCE_ENDS];
     hs_tally unmatched; /* keyed by the inputs' shapes */
     /* Requests by the name of their variant. `labelled_uses` holds the listed variants and a few others. It
      * never evicts a key, so its keys can be metric labels. */

@@ -94,13 +94,12 @@ static void on_deadline(uv_timer_t *timer)
 static void read_limit(hs_task *task, hs_workspace *workspace)
 {
     waiter *w = HS_CONTAINER_OF(task, waiter, task);
-    hs_buffer inflated = {0};
-    hs_request_body body;
+    json_t *parameters;
 
     (void)workspace;
-    if (hs_open_body(w->scheduler->config, &w->body, &inflated, &body, &(hs_error){0}) == HS_OK)
-        w->read_limit_us = w->wait.codec->read_timeout_us(body);
-    hs_buffer_free(&inflated);
+    hs_read_parameters(w->scheduler->config, w->wait.codec, &w->body, NULL, &parameters, &(hs_error){0});
+    w->read_limit_us = hs_timeout_us_of(parameters);
+    json_decref(parameters);
 }
 
 static void on_limit_read(hs_task *task)
@@ -140,7 +139,7 @@ void hs_wait_for_load(hs_scheduler *scheduler, const hs_wait *wait)
                   .body = *wait->body,
                   .began_ns = responder->began_ns,
                   .since_ns = responder->waiting_since_ns,
-                  .is_reading = wait->codec && wait->codec->read_timeout_us};
+                  .is_reading = wait->codec && wait->codec->read_parameters};
     *wait->body = (hs_body){0};
     memcpy(w->context, wait->context, wait->context_bytes);
     if (TAILQ_EMPTY(&queue->waiters))

@@ -313,6 +313,7 @@ static void shut_down(struct server *server)
     hs_network_close(&service->network);
     hs_residency_stop(&service->residency);
     wait_for_pools(server);
+    hs_sequences_clear(&service->scheduler.sequences);
     hs_repository_clear(&service->repository);
     wait_for_pools(server);
     hs_reclaiming_stop(&service->reclaiming);

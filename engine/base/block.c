@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -82,6 +83,13 @@ void *hs_block_alloc(size_t bytes)
     return allocate_counted(bytes, allocate);
 }
 
+void *hs_block_alloc_zeroed(size_t bytes)
+{
+    void *block = hs_block_alloc(bytes);
+
+    return block && !is_mapped(bytes) ? memset(block, 0, bytes) : block;
+}
+
 /* With the lock held. `next` may be NULL. */
 static void replace_series(char *next)
 {
@@ -144,4 +152,12 @@ void hs_block_free(void *block, size_t bytes)
     else
         free(block);
     hs_memory_give(footprint(bytes));
+}
+
+/* The kernel clears a page before it maps it again. */
+void hs_block_wipe(void *block, size_t bytes)
+{
+    if (block && !is_mapped(bytes))
+        explicit_bzero(block, bytes);
+    hs_block_free(block, bytes);
 }

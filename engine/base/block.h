@@ -32,8 +32,10 @@ static inline size_t hs_round_up(size_t value, size_t multiple)
 /* Allocates memory that is not cleared. Returns NULL only if the system or the memory budget has none left; 0
  * bytes is allowed. */
 void *hs_block_alloc(size_t bytes);
-/* The same for a block that will be kept for long. Such blocks lie end to end, so that even those smaller
- * than a huge page get one, and are read a tenth faster. */
+/* The same, with all bytes zero. A large block takes no pages until they are written. */
+void *hs_block_alloc_zeroed(size_t bytes);
+/* As hs_block_alloc, for a block that will be kept for long. Such blocks lie end to end, so that even those
+ * smaller than a huge page get one, and are read a tenth faster. */
 void *hs_block_alloc_lasting(size_t bytes);
 /* Call this after a series of lasting blocks. It gives back the rest of the last one's huge page. */
 void hs_block_end_series(void);
@@ -41,5 +43,7 @@ void hs_block_end_series(void);
 void hs_block_prefault(void *block, size_t bytes);
 /* `bytes` must be the size that the block was allocated with. */
 void hs_block_free(void *block, size_t bytes);
+/* The same, but no later allocation finds its contents. */
+void hs_block_wipe(void *block, size_t bytes);
 
 #endif

@@ -5,6 +5,7 @@
 #include "engine/kernels/attention.h"
 #include "engine/ops/axes.h"
 #include "engine/ops/matmul.h"
+#include "engine/ops/scatter.h"
 #include "engine/ops/strided.h"
 
 /* The matrices of `operand`, one for each position in the leading axes of `result`. */
@@ -68,6 +69,14 @@ static hs_strides as_multiplied(const hs_node *product, const hs_strided_access 
     return strides;
 }
 
+static bool is_cache(const hs_value *keys)
+{
+    while (keys->producer && keys->producer->op->traits & HS_OP_VIEW)
+        keys = keys->producer->inputs[0];
+    return hs_made_by(keys, &hs_op_write_cache) || hs_made_by(keys, &hs_op_scatter_nd) ||
+           hs_made_by(keys, &hs_op_scatter_elements);
+}
+
 const hs_node *hs_fuse_attention(hs_fusion_group *group)
 {
     hs_tiled_attention attrs = {.q_scale = 1, .k_scale = 1};
@@ -99,6 +108,7 @@ const hs_node *hs_fuse_attention(hs_fusion_group *group)
     /* An expansion may repeat one element along the depth, but the tiles read it as a row. */
     if (q.strides.at[last] == 0 && q.shape.dims[last] > 1)
         return NULL;
+    attrs.reads_cache = is_cache(k.value);
     attrs.scores = scores;
     attrs.depth = (size_t)q.shape.dims[last];
     attrs.width = (size_t)result->dims[last];

@@ -49,6 +49,7 @@ hs_status hs_optimize_model(hs_graph **graph, const hs_model_options *options, h
         {"widen", .output_rule = hs_widen_rule},
         {"integer",
          .rule = !is_delegated && hs_has_quantized_tensors(*graph) ? hs_integer_product_rule : NULL},
+        {"caches", .rule = options->state_pair_count > 0 ? hs_cache_form_rule : NULL},
         {"absorb", .rule = hs_fold_batch_norm_rule},
         {"flush", .output_rule = hs_flush_subnormals_rule},
         {"precision", .rule = options->quantizes_products ? hs_precision_rule : NULL},

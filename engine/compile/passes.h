@@ -30,6 +30,7 @@ extern const hs_op *const hs_composites[];
 hs_output_rule hs_widen_rule;            /* computes 16-bit floats in FP32 */
 hs_output_rule hs_flush_subnormals_rule; /* makes zeros of subnormal weights */
 hs_rule hs_fold_batch_norm_rule;         /* folds batch norm, scales and shifts into weights and biases */
+hs_rule hs_cache_form_rule;              /* gives caches that grow one form */
 hs_rule hs_simplify_rule;                /* removes no-ops, and puts other nodes in a canonical form */
 hs_rule hs_raise_rule;                   /* restores linear layers, norms and activations from their parts */
 hs_rule hs_compose_rule;                 /* restores the composites that are kept */

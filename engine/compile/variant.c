@@ -147,6 +147,19 @@ hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input
     return HS_OK;
 }
 
+void hs_variant_adopt(hs_variant *variant, hs_graph *prelude, hs_graph *source)
+{
+    const size_t bytes = hs_graph_bytes(prelude) + (variant->source ? hs_graph_bytes(source) : 0);
+
+    variant->prelude = prelude;
+    variant->record_bytes += bytes;
+    variant->own_bytes += bytes;
+    if (variant->source)
+        variant->own_source = source;
+    else
+        hs_graph_free(source);
+}
+
 void hs_variant_release(hs_variant *variant)
 {
     if (!variant || --variant->references > 0)
@@ -162,6 +175,8 @@ void hs_variant_release(hs_variant *variant)
     hs_counted_free(variant->nodes);
     hs_counted_free(variant->steps);
     hs_graph_free(variant->graph);
+    hs_graph_free(variant->prelude);
+    hs_graph_free(variant->own_source);
     hs_zone_free(&variant->zone);
     hs_counted_free(variant);
 }

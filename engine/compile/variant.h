@@ -79,7 +79,9 @@ struct hs_variant {
     int input_count, output_count;
     const hs_tensor *outputs;   /* of the graph that was compiled */
     const struct hs_late *late; /* the late steps that follow `steps`, or NULL; `info` describes both */
-    unsigned backends_used;     /* a mask */
+    const struct hs_state_plan *state_plan; /* NULL unless its model keeps state */
+    hs_graph *prelude, *own_source;         /* see hs_variant_adopt */
+    unsigned backends_used;                 /* a mask */
     /* Set only if a delegate is used: what the variant was compiled from and for, and its CPU fallback
      * variant once one has been needed. */
     const hs_graph *source;
@@ -106,6 +108,9 @@ struct hs_variant {
  * `info.inputs`. */
 hs_status hs_variant_compile(const hs_graph *model, const hs_input_shapes *input_shapes, const char *name,
                              const hs_target *target, hs_variant **out, hs_error *err);
+
+/* Gives a variant its prelude (state/capacity.h), and the graph that was made for it alone. */
+void hs_variant_adopt(hs_variant *variant, hs_graph *prelude, hs_graph *source);
 
 /* HS_TOO_LARGE if a run may not use so much memory. */
 hs_status hs_check_run_bytes(size_t bytes, const hs_target *target, hs_error *err);

@@ -95,6 +95,7 @@ hs_status hs_model_file_open(const char *path, const hs_model_options *options, 
                              hs_error *err)
 {
     *out = (hs_model_file){.method = options->method,
+                           .keeps_state = options->keeps_state,
                            .has_named_delegate = options->device_count > 0 && !options->only_where_faster};
     if (is_named(path, ".mlmodelc"))
         return hs_fail(err, HS_UNSUPPORTED,
@@ -114,9 +115,9 @@ hs_status hs_import(const hs_model_file *source, hs_zone *names, hs_store *store
                     hs_error *err)
 {
     if (source->kind == HS_MODEL_PROGRAM)
-        return hs_import_pte(&source->file, source->method, names, store, out, err);
+        return hs_import_pte(&source->file, source->method, source->keeps_state, names, store, out, err);
     if (source->kind == HS_MODEL_COREML)
-        return hs_import_coreml(&source->file, source->method, names, store, out, err);
+        return hs_import_coreml(&source->file, source->method, source->keeps_state, names, store, out, err);
     if (source->kind != HS_MODEL_ONNX)
         return hs_import_huggingface(&(hs_hf_source){.file = &source->file,
                                                      .is_index = source->kind == HS_MODEL_SAFETENSORS_INDEX,

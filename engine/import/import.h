@@ -18,6 +18,7 @@ typedef enum hs_model_kind {
 
 typedef struct hs_model_file {
     const char *method;
+    bool keeps_state;
     hs_file file; /* of a Core ML package, its manifest */
     char manifest_path[PATH_MAX];
     hs_model_kind kind;

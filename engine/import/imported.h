@@ -26,6 +26,9 @@ typedef struct hs_imported {
     bool is_tabular;
     const char *method;
     bool has_state;
+    /* The graph has one more input than `inputs` for each of these. After `outputs`, it has each one's last
+     * value and its initial value in turn. The second is a constant, or a scalar that stands for zeros. */
+    int buffer_count;
     bool has_exact_outputs; /* the outputs' declared shapes are binding, and not hints */
 } hs_imported;
 

@@ -44,6 +44,12 @@ hs_status hs_builder_finish(hs_builder *b, hs_graph **out)
     return HS_OK;
 }
 
+void hs_builder_discard(hs_builder *b)
+{
+    hs_duplicates_free(&b->known);
+    hs_graph_free(b->graph);
+}
+
 hs_value *hs_builder_fail(hs_builder *b, hs_status status, const char *format, ...)
 {
     if (!b->failed) {

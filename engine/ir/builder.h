@@ -33,6 +33,9 @@ void hs_builder_output(hs_builder *b, int index, hs_value *value);
 /* Sweeps the graph and hands it over, or frees it and returns the first error. */
 hs_status hs_builder_finish(hs_builder *b, hs_graph **out);
 
+/* Frees the graph, whether or not the builder has failed. The builder may also be {0}. */
+void hs_builder_discard(hs_builder *b);
+
 /* Fails the builder, and returns the placeholder. */
 hs_value *hs_builder_fail(hs_builder *b, hs_status status, const char *format, ...) HS_PRINTF(3, 4);
 /* Fails the builder with HS_NO_MEMORY, and returns the placeholder. */

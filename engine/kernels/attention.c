@@ -179,17 +179,53 @@ static void blocks_range(const void *context, size_t begin, size_t end, int thre
     }
 }
 
+/* How many keys come before those that a bias hides from every query. Exporters hide a key with the lowest
+ * finite number too, but a query that sees nothing then weighs all keys alike. */
+static size_t count_seen_keys(const hs_tensor *bias, size_t keys, bool is_only_bias)
+{
+    const float hidden = is_only_bias ? -1e30F : -INFINITY, seen = -1e20F;
+    const float *row = bias->data, *end = row + hs_shape_count(&bias->shape);
+    size_t most = 1;
+
+    if (bias->shape.rank == 0 || (size_t)bias->shape.dims[bias->shape.rank - 1] != keys)
+        return keys;
+    for (; row < end; row += keys) {
+        size_t count = keys;
+
+        while (count > 0 && row[count - 1] <= hidden)
+            count--;
+        most = HS_MAX(most, is_only_bias && (count == 0 || row[count - 1] < seen) ? keys : count);
+    }
+    return most;
+}
+
+/* Fewer keys need no more scratch. */
+static void skip_unfilled(const hs_call *call, attention_params *params)
+{
+    size_t keys = params->k.columns;
+
+    for (int bias = 3; bias < call->input_count; bias++)
+        if (hs_has_input(call, bias))
+            keys = HS_MIN(keys, count_seen_keys(&call->in[bias], params->k.columns, !hs_has_input(call, 4)));
+    params->k.columns = params->v.depth = keys;
+    hs_panels_cut(&params->k, call->isa->gemm->lanes, call->isa->gemm->panel_vectors);
+}
+
 static hs_status attention_run(const hs_call *call, hs_error *err)
 {
-    const attention_params *params = call->params;
-    const double score_ns = 0.3 + 0.015 * (double)(params->k.depth + params->v.columns);
+    attention_params params = *(const attention_params *)call->params;
+    const double score_ns = 0.3 + 0.015 * (double)(params.k.depth + params.v.columns);
+    hs_call own = *call;
 
     (void)err;
+    if (((const hs_tiled_attention *)call->attrs)->reads_cache)
+        skip_unfilled(call, &params);
+    own.params = &params;
     for (int thread = 0; thread < call->team.threads; thread++)
         *workspace_of(call, thread).packed_head = SIZE_MAX;
-    hs_parallel_for(&call->team, hs_shape_count(&params->heads) * params->blocks,
-                    200 + score_ns * (double)(params->k.columns * (params->block_rows + 4)), blocks_range,
-                    call);
+    hs_parallel_for(&call->team, hs_shape_count(&params.heads) * params.blocks,
+                    200 + score_ns * (double)(params.k.columns * (params.block_rows + 4)), blocks_range,
+                    &own);
     return HS_OK;
 }
 

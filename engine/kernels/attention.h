@@ -9,6 +9,7 @@
 typedef struct hs_tiled_attention {
     hs_attention_attrs softmax;
     float q_scale, k_scale; /* applied before the product, which might overflow without them */
+    bool reads_cache;       /* keys that every query's bias hides at the end are not read */
     hs_shape scores;        /* [..., queries, keys] */
     size_t depth, width;    /* of a query or a key; of a value */
     hs_strides q;           /* queries, depth; the last is 1 */

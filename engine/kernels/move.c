@@ -118,7 +118,8 @@ static bool scatter_prepare(const hs_call *call, unsigned constants, hs_plan *pl
 {
     (void)constants;
     plan->may_overwrite = HS_BIT(0);
-    return call->op == &hs_op_scatter_elements || call->op == &hs_op_scatter_nd;
+    return call->op == &hs_op_scatter_elements || call->op == &hs_op_scatter_nd ||
+           call->op == &hs_op_write_cache;
 }
 
 static hs_status scatter_run(const hs_call *call, hs_error *err)

@@ -39,13 +39,16 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
     hs_graph *head, *rest;
 
     HS_TRY(import(source, &model->names, &model->weight_cache->store, imported, err));
+    HS_TRY(hs_bind_state(imported, options, &model->names, &model->state, err));
     HS_TRY(hs_optimize_model(&imported->graph, options, err));
+    if (model->state)
+        hs_find_caches(model->state, imported->graph);
     for (hs_subgraph *subgraph = imported->subgraphs; subgraph; subgraph = subgraph->next)
         HS_TRY(hs_optimize_model(&subgraph->graph, options, err));
     model->signature = (hs_signature){
         .platform = imported->platform,
-        .input_count = imported->graph->input_count,
-        .output_count = imported->graph->output_count,
+        .input_count = model->state ? model->state->first_input : imported->graph->input_count,
+        .output_count = model->state ? model->state->first_output : imported->graph->output_count,
         .inputs = imported->inputs,
         .outputs = imported->outputs,
         .input_tree = imported->input_tree,
@@ -60,6 +63,8 @@ static hs_status set_up(hs_model *model, hs_importer *import, const void *source
         .initializer_count = imported->initializer_count,
         .method = imported->method,
         .has_state = imported->has_state,
+        .keeps_state = model->state != NULL,
+        .mask_input = model->state ? model->state->mask : -1,
         .strings = &imported->strings,
         .is_tabular = imported->is_tabular,
         .precision = options->quantizes_products ? "int8" : NULL,
@@ -143,6 +148,7 @@ void hs_model_free(hs_model *model)
         return;
     hs_variant_cache_free(&model->variants);
     hs_late_free(model->late);
+    hs_state_layout_free(model->state);
     hs_subgraphs_free(model->imported.subgraphs);
     hs_graph_free(model->imported.graph);
     hs_weight_cache_close(model->weight_cache);

@@ -16,6 +16,7 @@
 #include "engine/runtime/cpu_fallback.h"
 #include "engine/runtime/device.h"
 #include "engine/runtime/profile.h"
+#include "engine/runtime/state.h"
 
 hs_status hs_workspace_create(hs_workspace **out, hs_error *err)
 {
@@ -279,6 +280,7 @@ hs_status hs_run_steps(hs_execution *run, hs_variant *variant, const hs_tensor *
     }
     hs_asan_spoil(run->workspace->arena, variant->info.arena_bytes);
     run->has_forked |= forked;
+    run->steps_begun = (int)(p.next - steps);
     if (p.needs_cpu_fallback)
         return run_cpu_fallback(run, variant, inputs, outputs);
     return p.status == HS_OK ? hs_check_cancelled(run) : p.status;
@@ -296,7 +298,8 @@ hs_status hs_place_output(const hs_execution *run, int index, const hs_tensor *l
     return HS_OK;
 }
 
-hs_status hs_run(hs_workspace *workspace, hs_variant *variant, const hs_run_args *args, hs_error *err)
+hs_status hs_run_variant(hs_workspace *workspace, hs_variant *variant, const hs_run_args *args,
+                         int *out_steps_begun, hs_error *err)
 {
     hs_execution run = {.workspace = workspace,
                         .args = args,
@@ -313,13 +316,21 @@ hs_status hs_run(hs_workspace *workspace, hs_variant *variant, const hs_run_args
     hs_contexts_close(&workspace->contexts, true);
 
     const uint64_t started = hs_now_ns();
+    const hs_status status =
+        variant->late ? hs_run_late(&run, variant) : hs_run_steps(&run, variant, args->inputs, args->outputs);
 
-    HS_TRY(variant->late ? hs_run_late(&run, variant)
-                         : hs_run_steps(&run, variant, args->inputs, args->outputs));
+    *out_steps_begun = run.steps_begun;
+    HS_TRY(status);
 
     const uint64_t took = (hs_now_ns() - started) * (uint64_t)(run.has_forked ? variant->threads : 1);
 
     if (took < hs_variant_best_ns(variant))
         atomic_store_explicit(&variant->best_ns, took, memory_order_relaxed);
     return HS_OK;
+}
+
+hs_status hs_run(hs_workspace *workspace, hs_variant *variant, const hs_run_args *args, hs_error *err)
+{
+    return variant->state_plan ? hs_run_with_state(workspace, variant, args, err)
+                               : hs_run_variant(workspace, variant, args, &(int){0}, err);
 }

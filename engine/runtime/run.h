@@ -24,7 +24,12 @@ typedef struct hs_execution {
     uint64_t working_since_ns; /* since its last rest, while it has no CPU */
     hs_error *err;
     bool is_undelegated, has_forked;
+    int steps_begun; /* of the last list of static steps */
 } hs_execution;
+
+/* hs_run, with all of the variant's inputs and outputs. */
+hs_status hs_run_variant(hs_workspace *workspace, hs_variant *variant, const hs_run_args *args,
+                         int *out_steps_begun, hs_error *err);
 
 hs_team hs_team_for(const hs_execution *run, int threads);
 

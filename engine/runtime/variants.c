@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/ir/compilation.h"
-#include "engine/runtime/model.h"
+#include "engine/runtime/state.h"
 
 static hs_status check_range(const hs_range *range, const char *name, int axis, int64_t size, hs_error *err)
 {
@@ -44,7 +44,7 @@ hs_status hs_check_input_shape(const hs_port *port, const char *name, const hs_s
     return HS_OK;
 }
 
-static hs_status check_inputs(const hs_signature *signature, const hs_shape *shapes, hs_error *err)
+hs_status hs_check_input_shapes(const hs_signature *signature, const hs_shape *shapes, hs_error *err)
 {
     for (int i = 0; i < signature->input_count; i++)
         HS_TRY(hs_check_input_shape(&signature->inputs[i], signature->inputs[i].name, &shapes[i], err));
@@ -65,9 +65,24 @@ static hs_status check_outputs(const hs_signature *signature, const hs_variant *
     return HS_OK;
 }
 
+/* *out is NULL for a model with no state, whose graph takes `shapes` as they are. The caller frees it. */
+static hs_status add_state_shapes(hs_model *model, const hs_shape *shapes, hs_shape **out, hs_error *err)
+{
+    *out = NULL;
+    return model->state ? hs_first_shapes(model, shapes, out, err) : HS_OK;
+}
+
 hs_variant *hs_model_find_variant(hs_model *model, const hs_shape *shapes)
 {
-    return hs_variant_cache_find(&model->variants, &(hs_input_shapes){.shapes = shapes});
+    hs_shape *all;
+    hs_error no_matter;
+    hs_variant *found =
+        add_state_shapes(model, shapes, &all, &no_matter) == HS_OK
+            ? hs_variant_cache_find(&model->variants, &(hs_input_shapes){.shapes = all ? all : shapes})
+            : NULL;
+
+    free(all);
+    return found;
 }
 
 static hs_status compile(hs_model *model, const hs_shape *shapes, const char *name, hs_variant **out,
@@ -79,6 +94,8 @@ static hs_status compile(hs_model *model, const hs_shape *shapes, const char *na
 
     if (status == HS_OK && model->late)
         status = hs_late_attach(model->late, variant, err);
+    if (status == HS_OK && model->state)
+        status = hs_plan_state(model, variant, err);
     if (status == HS_OK && model->imported.has_exact_outputs)
         status = check_outputs(&model->signature, variant, err);
     if (status == HS_OK)
@@ -105,20 +122,31 @@ static hs_status compile_to_keep(const void *context, const hs_input_shapes *inp
     return HS_OK;
 }
 
+hs_status hs_model_get_variant(hs_model *model, const hs_shape *shapes, const char *name, hs_keeping keeping,
+                               hs_variant **out, hs_error *err)
+{
+    const order o = {.model = model, .name = name, .is_listed = keeping == HS_LISTED};
+
+    return keeping == HS_NOT_KEPT
+               ? compile(model, shapes, name, out, err)
+               : hs_variant_cache_get(&model->variants, &(hs_input_shapes){.shapes = shapes}, o.is_listed,
+                                      compile_to_keep, &o, out, err);
+}
+
 hs_status hs_model_compile(hs_model *model, const hs_shape *shapes, const char *name, hs_keeping keeping,
                            const atomic_bool *cancel, hs_variant **out, hs_error *err)
 {
-    const order o = {.model = model, .name = name, .is_listed = keeping == HS_LISTED};
     hs_compilation compilation;
+    hs_shape *all;
 
-    HS_TRY(check_inputs(&model->signature, shapes, err));
+    HS_TRY(hs_check_input_shapes(&model->signature, shapes, err));
     hs_compilation_begin(&compilation, &model->weight_cache->store, cancel);
 
-    const hs_status status =
-        keeping == HS_NOT_KEPT ? compile(model, shapes, name, out, err)
-                               : hs_variant_cache_get(&model->variants, &(hs_input_shapes){.shapes = shapes},
-                                                      o.is_listed, compile_to_keep, &o, out, err);
+    hs_status status = add_state_shapes(model, shapes, &all, err);
 
+    if (status == HS_OK)
+        status = hs_model_get_variant(model, all ? all : shapes, name, keeping, out, err);
+    free(all);
     return hs_compilation_end(&compilation, status, err);
 }
 
@@ -149,7 +177,7 @@ static hs_status infer_by_specialising(hs_model *model, const hs_shape *shapes, 
     hs_graph *graph = NULL;
     const hs_status status = hs_model_specialise(model, shapes, &graph, err);
 
-    for (int i = 0; status == HS_OK && out_shapes && i < graph->output_count; i++)
+    for (int i = 0; status == HS_OK && out_shapes && i < model->signature.output_count; i++)
         out_shapes[i] = graph->outputs[i]->shape;
     hs_graph_free(graph);
     return status;
@@ -171,13 +199,17 @@ hs_status hs_model_infer_outputs(hs_model *model, const hs_shape *shapes, const 
                                  hs_shape *out_shapes, hs_error *err)
 {
     hs_compilation compilation;
+    hs_shape *all;
 
-    HS_TRY(check_inputs(&model->signature, shapes, err));
+    HS_TRY(hs_check_input_shapes(&model->signature, shapes, err));
     hs_compilation_begin(&compilation, &model->weight_cache->store, cancel);
 
-    const hs_status status = (model->late && out_shapes ? infer_by_compiling : infer_by_specialising)(
-        model, shapes, out_shapes, err);
+    hs_status status = add_state_shapes(model, shapes, &all, err);
 
+    if (status == HS_OK)
+        status = (model->late && out_shapes ? infer_by_compiling : infer_by_specialising)(
+            model, all ? all : shapes, out_shapes, err);
+    free(all);
     return hs_compilation_end(&compilation, status, err);
 }
 

@@ -23,6 +23,7 @@ from bench import (
     precision,
     programs,
     resident,
+    sequences,
     serving,
     soak,
     start_up,
@@ -84,6 +85,9 @@ PARTS = {
         lambda a: programs.report(a.models, a.threads, a.turns, a.seconds),
         list(NETWORKS),
         "executorch",
+    ),
+    "sequences": Part(
+        "One token of a sequence", lambda a: sequences.report(a.threads, a.rounds), ["smollm2"]
     ),
     "blobs": Part(
         "Core ML, Vulkan and TOSA beside ONNX",

@@ -25,6 +25,13 @@ def median_ms(run: Callable[[], object], seconds: float) -> float:
     return 1000 * median_high(times)
 
 
+def median_token_ms(step: Callable[[int], object], context: int, tokens: int) -> float:
+    """`step` gives a decoder that many tokens. Neither the context nor the first token after it is timed."""
+    step(context)
+    step(1)
+    return median(median_ms(lambda: step(1), 0) for _ in range(tokens))
+
+
 def interleave(contenders: Sequence[Callable[[], float]], rounds: int) -> list[list[float]]:
     """Each one's turns. The order rotates, so that a slow spell of the machine falls on all."""
     turns: list[list[float]] = [[] for _ in contenders]

@@ -63,7 +63,7 @@ def extremes(dtype: np.dtype[Any]) -> Array:
         return np.array([True, False, True])
     if dtype.kind in "iu":
         return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max - 1], dtype)
-    info = ml_dtypes.finfo(dtype)
+    info: Any = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     values = [info.min, info.max, info.smallest_subnormal, 0.1, -0.0, np.inf, -np.inf, np.nan, 1 / 3]
     return np.array([float(value) for value in values]).astype(dtype)
 

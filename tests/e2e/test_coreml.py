@@ -108,7 +108,7 @@ def test_ranges_are_described():
 
 
 @pytest.mark.parametrize("model", [STATE, KEPT], ids=["program", "package"])
-def test_state_is_refused_until_the_settings_say_what_to_do(server, model):
+def test_state_needs_a_sequence_or_a_setting(server, model):
     name = server.get(f"/v2/models/{model.name}").json()["inputs"][0]["name"]
 
     assert_refused(server.post_tensors(model.name, {name: model.runs[0].inputs[0]}), 400, '"state": "reset"')

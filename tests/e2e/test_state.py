@@ -1,9 +1,9 @@
-"""Nothing is kept between requests, and only one method is served: a request that needs more is refused."""
+"""A request that counts on state which is not kept, or on a method that is not served, is refused."""
 
 import numpy as np
 import pytest
 
-from e2e.helpers import assert_mentions, assert_refused
+from e2e.helpers import assert_refused
 from support import Server, hotshape, json_request, parse_model, save_model
 from support.recording import recording, recordings
 from support.wire import HEADER_LENGTH
@@ -26,21 +26,25 @@ def served(tmp_path_factory):
 
 
 @pytest.mark.parametrize("each", recordings("state*"), ids=lambda each: each.name)
-def test_a_program_with_state_loads_but_refuses_requests(served, each):
+def test_a_program_with_state_refuses_a_request_that_is_in_no_sequence(served, each):
     inputs = {f"input_{index}": value for index, value in enumerate(each.runs[0].inputs)}
 
     assert served.get(f"/v2/models/{each.name}/ready").status == 200
-    assert_refused(served.post_tensors(each.name, inputs), 400, '"state": "reset"')
-    assert f'"{each.name}" will refuse requests' in served.log
+    assert_refused(served.post_tensors(each.name, inputs), 400, "sequence_id", '"state": "reset"')
 
 
-def test_every_route_refuses_it(served, tmp_path):
+def test_every_route_refuses_it(served):
     raw = served.post(f"/v2/models/{COUNT.name}/infer", X["input_0"].tobytes(), {HEADER_LENGTH: "0"})
     assert_refused(raw, 400, '"state": "reset"')
     assert_refused(served.post(f"/v1/models/{COUNT.name}:predict", {"inputs": ROW}), 400, '"state": "reset"')
+
+
+def test_the_run_command_makes_a_sequence_of_one_request(tmp_path):
     np.save(tmp_path / "x.npy", X["input_0"])
-    result = hotshape("run", COUNT.install(tmp_path), "--input", tmp_path / "x.npy", status=1)
-    assert_mentions(result.stderr, "error: the model has state", '"state": "reset"')
+    hotshape("run", COUNT.install(tmp_path), "--input", tmp_path / "x.npy", "--save", tmp_path / "out")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "out" / "output_0.npy"), COUNT.runs[0].outputs[0], rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("each", recordings("scratch"), ids=lambda each: each.method)

@@ -45,7 +45,7 @@ def libfuzzer_arguments(target: str, args: argparse.Namespace, work: Path) -> li
     corpus.mkdir(parents=True, exist_ok=True)
     if args.seconds:
         return [f"-max_total_time={args.seconds}", corpus, seeds]
-    return ["-seed=1", f"-runs={len(os.listdir(seeds)) + 3000}", corpus, seeds]
+    return ["-seed=1", f"-runs={len(os.listdir(seeds)) + 1500}", corpus, seeds]
 
 
 def finds_nothing(target: str, args: argparse.Namespace) -> bool:

@@ -20,6 +20,7 @@ static const struct target {
         {"settings", hs_fuzz_settings, hs_mutate_json},
         {"npy", hs_fuzz_npy, hs_mutate_json},
         {"onnx", hs_fuzz_onnx, hs_mutate_protobuf},
+        {"decoder", hs_fuzz_decoder, hs_mutate_protobuf},
         {"pte", hs_fuzz_pte, hs_mutate_program},
         {"coreml_blob", hs_fuzz_pte, hs_mutate_program},
         {"vulkan_blob", hs_fuzz_pte, hs_mutate_program},

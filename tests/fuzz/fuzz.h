@@ -20,7 +20,8 @@ typedef size_t hs_mutator(uint8_t *data, size_t size, size_t room);
 void hs_fuzz_v2(hs_bytes input), hs_fuzz_v1(hs_bytes input), hs_fuzz_binary(hs_bytes input),
     hs_fuzz_routes(hs_bytes input), hs_fuzz_hosts(hs_bytes input), hs_fuzz_numbers(hs_bytes input),
     hs_fuzz_settings(hs_bytes input), hs_fuzz_npy(hs_bytes input), hs_fuzz_onnx(hs_bytes input),
-    hs_fuzz_pte(hs_bytes input), hs_fuzz_ptd(hs_bytes input), hs_fuzz_pytree(hs_bytes input);
+    hs_fuzz_decoder(hs_bytes input), hs_fuzz_pte(hs_bytes input), hs_fuzz_ptd(hs_bytes input),
+    hs_fuzz_pytree(hs_bytes input);
 void hs_fuzz_text_protocols(hs_bytes input), hs_fuzz_json_view(hs_bytes input);
 void hs_fuzz_grpc(hs_bytes input), hs_fuzz_triton_config(hs_bytes input);
 void hs_fuzz_text_folders(hs_bytes input);

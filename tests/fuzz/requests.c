@@ -49,6 +49,12 @@ static void infer(hs_job *job, hs_bytes bytes)
     job->config = loader->config;
     job->body.buffer.data = (char *)bytes.data;
     job->body.length = bytes.size;
+    if (job->codec->read_parameters) {
+        hs_job marked = *job;
+
+        hs_job_mark(&marked, &(hs_sequence_mark){0}, &memo);
+        hs_message_free(&marked.answer);
+    }
     hs_job_decode(job, &memo);
     while (job->phase != HS_DONE) {
         if (job->phase == HS_UNCOMPILED)

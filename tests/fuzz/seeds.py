@@ -28,6 +28,7 @@ from fuzz.text_folders import furnish_text_folders, text_folders
 from fuzz.text_protocols import json_view, text_protocols
 from fuzz.tokenizing import furnish_tokenizers, tokenizer_files, tokenizer_texts
 from support import DATATYPES, ROOT, Tensors, binary_request, json_request, random_inputs, save_model
+from support.decoders import FORMS, PAIRS, decoder
 from support.hub import tree_entry
 from support.huggingface import FAMILIES, HEADS, make_config, make_weights, safetensors_bytes, save_checkpoint
 from support.recording import FOLDER, Recording, Table, blob_extents, recording, recordings
@@ -107,8 +108,9 @@ def furnish(folder: Path) -> None:
         np.save(home / "ids.npy", zoo.tokens(1, 3)["ids"])
     furnish_coreml(folder)
     furnish_tokenizers(folder)
-    for name in ("onnx", "pte", "ptd"):
+    for name in ("onnx", "pte", "ptd", "decoder"):
         (folder / name).mkdir()
+    (folder / "decoder" / "model.json").write_text(json.dumps(PAIRS))
     furnish_text_folders(folder)
     furnish_photos(folder)
     (folder / "onnx" / "weights").write_bytes(bytes(range(256)))
@@ -338,6 +340,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "settings": settings,
     "npy": npy,
     "onnx": onnx_models,
+    "decoder": lambda: (decoder(form, size=2).SerializeToString() for form in FORMS),
     "pte": pte,
     "coreml_blob": partial(blobs, "coreml_*"),
     "vulkan_blob": partial(blobs, "*vulkan*"),

@@ -37,7 +37,11 @@ def delegate(*libraries):
 
 
 # An importer knows neither the other formats nor import.h, which chooses among them.
-IMPORTER = [*engine("base", "ir", "ops", "import/readers"), "engine/import/imported.h"]
+IMPORTER = [
+    *engine("base", "ir", "ops", "import/readers"),
+    "engine/import/imported.h",
+    "engine/import/buffers.h",
+]
 # Beside these, a folder may include its own headers and the rest of libc. The first match counts.
 ALLOWED = {
     "engine/include": PUBLIC,
@@ -52,7 +56,8 @@ ALLOWED = {
     "engine/import": engine("base", "ir", "ops"),
     "engine/compile": engine("base", "ir", "ops", "kernels"),
     "engine/analysis": engine("base", "ir", "ops"),
-    "engine/runtime": engine("base", "ir", "ops", "kernels", "import", "compile", "analysis"),
+    "engine/state": [*engine("base", "ir", "ops"), "engine/import/imported.h"],
+    "engine/runtime": engine("base", "ir", "ops", "kernels", "import", "compile", "analysis", "state"),
     "delegates/example": delegate(),
     "delegates/dnnl": delegate("oneapi/*", "omp.h"),
     "delegates/vulkan": delegate("vulkan/*"),

@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from itertools import count, cycle
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from e2e import photo_models, table_models, zoo
@@ -31,6 +32,7 @@ from support import (
     reference,
     save_model,
 )
+from support.decoders import PAIRS, PassedCaches, decoder
 from support.http2 import Http2, framed
 from support.huggingface import make_config, save_checkpoint
 from support.oip import GRPC, Ask
@@ -392,3 +394,47 @@ def test_a_leak_would_be_noticed(tmp_path):
         server.failing(-1),
     ):
         is_done(server.post_tensors("m", SMALL))
+
+
+def test_a_sequence_is_as_it_was_after_a_shortage(serve, home):
+    """Each attempt is the token for which the caches grow. If that has failed, it is sent again."""
+
+    def send(inputs, **flags):
+        return server.post_tensors(
+            "m", inputs, parameters={"sequence_id": 1, "binary_data_output": True, **flags}
+        )
+
+    def afterwards():
+        nonlocal is_answered
+        if not is_answered:
+            check(send(token))
+        assert_outputs_close(dict(send(token).outputs), after)
+        is_answered = False
+        is_done(send(prompt, sequence_start=True))
+
+    def check(reply):
+        nonlocal is_answered
+        assert_outputs_close(dict(reply.outputs), expected)
+        is_answered = True
+
+    prompt, token = ({"input_ids": np.ones((1, count), np.int64)} for count in (64, 1))
+    passing = PassedCaches(onnxruntime.InferenceSession(decoder("masked").SerializeToString()))
+    _, expected, after = map(passing, [prompt, token, token])
+    is_answered = False
+    save_model(decoder("masked"), home / "model.onnx", PAIRS)
+    with serve() as server:
+        is_done(send(prompt, sequence_start=True))
+        afterwards()
+        server.sweep(lambda: send(token), check, afterwards)
+
+
+def test_the_first_request_of_a_decoder(serve, home):
+    prompt = {"input_ids": np.ones((1, 2), np.int64)}
+    expected = PassedCaches(onnxruntime.InferenceSession(decoder("unmasked").SerializeToString()))(prompt)
+    parameters = {"sequence_id": 1, "sequence_start": True, "sequence_end": True}
+    save_model(decoder("unmasked"), home / "model.onnx", PAIRS)
+    with serve() as server:
+        server.sweep(
+            lambda: server.post_tensors("m", prompt, parameters=parameters),
+            lambda reply: assert_outputs_close(dict(reply.outputs), expected),
+        )

@@ -1,6 +1,7 @@
 """Files in each form that Triton's manual shows, in the other spellings of the text format, and at random."""
 
 import random
+from collections.abc import Callable
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -107,7 +108,7 @@ SPELLINGS = [
 
 def _random_value(dice: random.Random, field: Any) -> object:
     wide = dice.getrandbits(dice.choice([3, 31, 63]))
-    return {
+    makers: dict[int, Callable[[], object]] = {
         FieldDescriptor.TYPE_BOOL: lambda: dice.random() < 0.7,
         FieldDescriptor.TYPE_INT32: lambda: wide % 2**32 - 2**31 * dice.randrange(2) if wide < 2**31 else -1,
         FieldDescriptor.TYPE_INT64: lambda: wide * dice.choice([1, -1]),
@@ -119,7 +120,8 @@ def _random_value(dice: random.Random, field: Any) -> object:
             dice.choices("ab_ \n\t\"'\\#{é東😀\x7f\x01", k=dice.randrange(6))
         ),
         FieldDescriptor.TYPE_ENUM: lambda: dice.choice(field.enum_type.values).number,
-    }[field.type]()
+    }
+    return makers[field.type]()
 
 
 def _fill(dice: random.Random, message: Any) -> None:

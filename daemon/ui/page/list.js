@@ -24,8 +24,13 @@ export function explain({ state, reason }) {
 
 function nameCell(model) {
   const reason = explain(model);
+  const sequences = "sequences" in model && `sequences ${count(model.sequences)}, state ${bytes(model.sequence_bytes)}`;
 
-  return [html("a.name", { href: `#${idOf(model)}` }, model.name), reason && html("div.reason", reason)];
+  return [
+    html("a.name", { href: `#${idOf(model)}` }, model.name),
+    reason && html("div.reason", reason),
+    sequences && html("div.quiet", sequences),
+  ];
 }
 
 const figureColumn = (title, value, format) => ({

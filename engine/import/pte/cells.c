@@ -1,6 +1,7 @@
 /* cells.c - tracks what each value and each address holds while the instructions are lifted. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/import/pte/lifter.h"
 #include "engine/ops/elementwise.h"
@@ -76,7 +77,9 @@ hs_status hs_pte_make_cells(hs_pte_lifter *l, hs_error *err)
     l->is_varying_int = hs_zone_new(&l->program->zone, bool, l->values.count);
     l->witnesses = hs_zone_new(&l->program->zone, hs_pte_witness, l->values.count + HS_PTE_BLOB_WITNESSES);
     l->witness_count = l->values.count;
-    return l->cells && l->is_varying_int && l->witnesses ? HS_OK : hs_out_of_memory(err);
+    if (!l->is_written)
+        l->is_written = hs_zone_new(&l->program->zone, bool, l->values.count);
+    return l->cells && l->is_written && l->is_varying_int && l->witnesses ? HS_OK : hs_out_of_memory(err);
 }
 
 /* For a planned tensor. */
@@ -176,13 +179,16 @@ static hs_value *emit_zeros(hs_builder *b, const hs_pte_tensor *like)
     return hs_emit_filled(b, like->dtype, 0, hs_emit_ints(b, like->sizes.dims, like->rank));
 }
 
-static hs_value *emit_initial(hs_pte_lifter *l, const hs_pte_declared *declared, bool is_buffer)
+static hs_value *emit_initial(hs_pte_lifter *l, const hs_pte_cell *cell, const hs_pte_declared *declared,
+                              bool is_buffer)
 {
     const hs_pte_tensor *tensor = &declared->tensor;
+    hs_value *data = declared->has_data ? hs_pte_emit_data(l->root, l->program, declared) : NULL;
 
     if (is_buffer && l->traces_state)
-        return hs_builder_input(l->root, l->root->graph->input_count, tensor->dtype, &tensor->sizes);
-    return declared->has_data ? hs_pte_emit_data(l->root, l->program, declared) : emit_zeros(l->root, tensor);
+        return hs_buffers_add(&l->buffers, l->root,
+                              (hs_buffer_start){tensor->dtype, &tensor->sizes, data, &cell->value});
+    return data ? data : emit_zeros(l->root, tensor);
 }
 
 /* Fills an untouched cell with what it holds before the first instruction. That belongs to the method's own
@@ -190,10 +196,11 @@ static hs_value *emit_initial(hs_pte_lifter *l, const hs_pte_declared *declared,
 static void start_cell(hs_pte_lifter *l, hs_pte_cell *cell, int index, const hs_pte_declared *declared)
 {
     const bool is_blank = !declared->has_data && declared->bytes > 0;
-    const bool is_buffer = is_blank || declared->is_planned;
+    const bool is_buffer = is_blank || declared->is_planned || l->is_written[index];
 
-    *cell = (hs_pte_cell){
-        .value = emit_initial(l, declared, is_buffer), .holder = index, .is_state = declared->is_planned};
+    *cell = (hs_pte_cell){.value = emit_initial(l, cell, declared, is_buffer),
+                          .holder = index,
+                          .is_state = declared->is_planned};
     l->has_buffers |= is_buffer;
     if (is_blank && l->blank_state_count++ == 0)
         l->blank_state_name = declared->name;
@@ -202,23 +209,24 @@ static void start_cell(hs_pte_lifter *l, hs_pte_cell *cell, int index, const hs_
     l->b->failed |= l->root->failed;
 }
 
-hs_value *hs_pte_blob_state(hs_pte_lifter *l, hs_fb_text name, hs_dtype dtype, const hs_shape *shape,
-                            hs_value *initial)
+hs_value *hs_pte_blob_state(hs_pte_lifter *l, const char *name, hs_buffer_start start)
 {
     size_t bytes;
 
     if (l->depth > 0)
         return hs_builder_fail(l->b, HS_UNSUPPORTED,
                                "a blob that has state may not be in a branch or a loop");
-    if (l->b->failed || !hs_builder_check(l->b, hs_shape_bytes(shape, dtype, &bytes, l->b->err)))
+    if (l->b->failed || !hs_builder_check(l->b, hs_shape_bytes(start.shape, start.dtype, &bytes, l->b->err)))
         return &l->b->placeholder;
-    l->has_buffers = true;
-    if (!initial && l->blank_state_count++ == 0)
-        l->blank_state_name = name;
+    l->has_buffers = start.is_in_blob = true;
+    if (name && !start.initial && l->blank_state_count++ == 0)
+        l->blank_state_name = (hs_fb_text){name, strlen(name)};
     if (l->traces_state)
-        return hs_builder_input(l->b, l->b->graph->input_count, dtype, shape);
-    return initial ? initial
-                   : emit_zeros(l->b, &(hs_pte_tensor){.dtype = dtype, .rank = shape->rank, .sizes = *shape});
+        return hs_buffers_add(&l->buffers, l->b, start);
+    if (start.initial)
+        return start.initial;
+    return emit_zeros(
+        l->b, &(hs_pte_tensor){.dtype = start.dtype, .rank = start.shape->rank, .sizes = *start.shape});
 }
 
 static hs_value *refuse_unwritten(hs_pte_lifter *l, int64_t index)
@@ -316,8 +324,8 @@ void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value)
     if (declared.kind == HS_PTE_TENSOR && !declared.tensor.is_static && l->depth == 0 &&
         !l->witnesses[index].value)
         l->witnesses[index] = (hs_pte_witness){.value = content.value, .axes = ~0U};
-    /* A buffer with an initial value and no address looks like a constant until it is written. */
-    l->writes_constant |= declared.has_data && !declared.is_planned;
+    if (declared.has_data && !declared.is_planned && !l->is_written[index])
+        l->is_written[index] = l->has_new_buffers = true;
     if (declared.is_planned) {
         hs_pte_cell *address = cell_at(l, place_of(l, &declared));
 

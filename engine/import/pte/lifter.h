@@ -10,7 +10,7 @@
 #ifndef HS_IMPORT_PTE_LIFTER_H
 #define HS_IMPORT_PTE_LIFTER_H
 
-#include "engine/import/imported.h"
+#include "engine/import/buffers.h"
 #include "engine/import/pte/values.h"
 #include "engine/ir/subgraph.h"
 
@@ -65,7 +65,12 @@ typedef struct hs_pte_lifter {
 
     /* Whether state starts as further inputs of the graph, so that nothing folds and its uses show. */
     bool traces_state;
-    bool has_buffers, writes_constant;
+    hs_mutable_buffers buffers; /* those inputs */
+    bool has_buffers;
+    /* By value: it has an initial value and no address, so it looked like a constant until it was written.
+     * This lasts from one lifting to the next. */
+    bool *is_written;
+    bool has_new_buffers;  /* this lifting has found some of those */
     int blank_state_count; /* buffers that have no initial value */
     hs_fb_text blank_state_name;
 } hs_pte_lifter;
@@ -84,10 +89,9 @@ void hs_pte_store(hs_pte_lifter *l, int64_t index, hs_value *value);
 /* Writes a value that now points at another value's memory. Its own address then holds nothing. */
 void hs_pte_alias(hs_pte_lifter *l, int64_t index, hs_value *value);
 
-/* What a buffer inside a blob holds when the call starts. It is state as a mutable buffer is. `initial` is
- * NULL if the file has no value for it, and `name` must last until the import ends. */
-hs_value *hs_pte_blob_state(hs_pte_lifter *l, hs_fb_text name, hs_dtype dtype, const hs_shape *shape,
-                            hs_value *initial);
+/* What a buffer inside a blob holds when the call starts. It is state as a mutable buffer is. `name` is for a
+ * note about a buffer with no initial value. It may be NULL, and must last until the import ends. */
+hs_value *hs_pte_blob_state(hs_pte_lifter *l, const char *name, hs_buffer_start start);
 
 /* Says that a blob shows this axis of a value in the innermost graph to vary. */
 void hs_pte_note_varying(hs_pte_lifter *l, const hs_value *value, int axis);

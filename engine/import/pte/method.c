@@ -30,15 +30,14 @@ static const char *describe_blank_state(const hs_pte_lifter *l)
 {
     const hs_fb_text name = l->blank_state_name;
 
-    return hs_zone_printf(
-        l->names,
-        "the file has no initial value for %d mutable buffer%s%s%.*s%s, so each request starts "
-        "from zeros; to keep the values, export with InitializedMutableBufferPass",
-        l->blank_state_count, l->blank_state_count > 1 ? "s" : "",
-        name.size == 0             ? ""
-        : l->blank_state_count > 1 ? " (the first is "
-                                   : " (",
-        HS_FB_TEXT(name), name.size > 0 ? ")" : "");
+    return hs_zone_printf(l->names,
+                          "the file has no initial value for %d mutable buffer%s%s%.*s%s, so they start "
+                          "as zeros; to keep the values, export with InitializedMutableBufferPass",
+                          l->blank_state_count, l->blank_state_count > 1 ? "s" : "",
+                          name.size == 0             ? ""
+                          : l->blank_state_count > 1 ? " (the first is "
+                                                     : " (",
+                          HS_FB_TEXT(name), name.size > 0 ? ")" : "");
 }
 
 static hs_status write_notes(const hs_pte_lifter *l, hs_imported *out, hs_error *err)
@@ -77,8 +76,10 @@ static hs_status fill_graph(hs_pte_lifter *l, hs_fb plan, hs_imported *out, hs_e
         return err->status;
     l->b->name = "";
     HS_TRY(hs_pte_add_outputs(l, plan, out));
-    return l->traces_state && l->has_buffers ? HS_OK
-                                             : hs_pte_find_fixed_axes(l, out->inputs, l->port_count, err);
+    if (!l->buffers.first)
+        return hs_pte_find_fixed_axes(l, out->inputs, l->port_count, err);
+    hs_buffers_finish(&l->buffers, l->b, out);
+    return l->b->failed ? err->status : HS_OK;
 }
 
 static hs_status lift(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported *out, hs_error *err)
@@ -96,14 +97,15 @@ static hs_status lift(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported
     return hs_builder_finish(&b, &out->graph);
 }
 
-/* Whether an output depends on the data of an input past the method's own. */
-static hs_status reads_state(const hs_pte_lifter *l, const hs_graph *graph, bool *out, hs_error *err)
+/* Whether one of the method's own outputs depends on the data of a buffer. */
+static hs_status reads_state(const hs_pte_lifter *l, const hs_imported *traced, bool *out, hs_error *err)
 {
+    const hs_graph *graph = traced->graph;
     bool *is_read = hs_zone_new(&l->program->zone, bool, (size_t)graph->value_count);
 
     if (!is_read)
         return hs_out_of_memory(err);
-    for (int i = 0; i < graph->output_count; i++)
+    for (int i = 0; i < graph->output_count - 2 * traced->buffer_count; i++)
         is_read[graph->outputs[i]->id] = true;
     for (int at = graph->node_count - 1; at >= 0; at--) {
         const hs_node *node = graph->nodes[at];
@@ -121,57 +123,95 @@ static hs_status reads_state(const hs_pte_lifter *l, const hs_graph *graph, bool
     return HS_OK;
 }
 
-/* The first lifting only traced the buffers, and failed if it needed a number from one. This one gives them
- * their initial values. The first graph lasts meanwhile, so that its weights are found again. */
-static hs_status lift_again(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported *out, hs_error *err)
+static void drop_graphs(const hs_imported *imported)
+{
+    hs_subgraphs_free(imported->subgraphs);
+    hs_graph_free(imported->graph);
+}
+
+static void start_over(hs_pte_lifter *l, bool traces_state)
+{
+    *l = (hs_pte_lifter){.program = l->program,
+                         .names = l->names,
+                         .traces_state = traces_state,
+                         .buffers = {&l->program->zone},
+                         .is_written = l->is_written};
+}
+
+/* An earlier graph lasts through the next lifting, so that its weights are found again. */
+static hs_status trace(hs_pte_lifter *l, hs_fb plan, hs_store *store, hs_imported *out, hs_error *err)
+{
+    start_over(l, true);
+
+    hs_status status = lift(l, plan, store, out, err);
+    const hs_imported first = *out;
+
+    if (!l->has_new_buffers || status == HS_NO_MEMORY || status == HS_CANCELLED)
+        return status;
+    *out = (hs_imported){0};
+    start_over(l, true);
+    status = lift(l, plan, store, out, err);
+    drop_graphs(&first);
+    return status;
+}
+
+/* The tracing failed if it needed a number from a buffer. This lifting gives them their initial values, and
+ * describes the ports. To keep the state, the traced graph then takes its place. */
+static hs_status lift_again(hs_pte_lifter *l, hs_fb plan, bool keeps_state, hs_store *store, hs_imported *out,
+                            hs_error *err)
 {
     const hs_imported traced = *out;
 
     *out = (hs_imported){.has_state = true};
 
-    hs_status status = traced.graph ? reads_state(l, traced.graph, &out->has_state, err) : HS_OK;
+    hs_status status = traced.graph ? reads_state(l, &traced, &out->has_state, err) : HS_OK;
 
-    *l = (hs_pte_lifter){.program = l->program, .names = l->names};
+    start_over(l, false);
     if (status == HS_OK)
         status = lift(l, plan, store, out, err);
-    hs_subgraphs_free(traced.subgraphs);
-    hs_graph_free(traced.graph);
-    return status;
+    if (status != HS_OK || !keeps_state || !traced.graph || !out->has_state) {
+        drop_graphs(&traced);
+        return status;
+    }
+    drop_graphs(out);
+    out->graph = traced.graph;
+    out->subgraphs = traced.subgraphs;
+    out->buffer_count = traced.buffer_count;
+    return HS_OK;
 }
 
-static hs_status read_method(hs_pte_program *program, const char *method, hs_zone *names, hs_store *store,
-                             hs_imported *out, hs_error *err)
+static hs_status read_method(hs_pte_program *program, const char *method, bool keeps_state, hs_zone *names,
+                             hs_store *store, hs_imported *out, hs_error *err)
 {
-    hs_pte_lifter l = {.program = program, .names = names, .traces_state = true};
+    hs_pte_lifter l = {.program = program, .names = names};
     hs_fb plan;
 
     HS_TRY(find_method(program, method, &plan, err));
 
-    hs_status status = lift(&l, plan, store, out, err);
+    hs_status status = trace(&l, plan, store, out, err);
 
     if (l.has_buffers && status != HS_NO_MEMORY && status != HS_CANCELLED)
-        status = lift_again(&l, plan, store, out, err);
+        status = lift_again(&l, plan, keeps_state, store, out, err);
     if (status != HS_OK)
         return hs_error_prefix(err, "method \"%.200s\"", method);
     /* Export writes a fixed number wherever it is used. One that is read from the input was left to vary. */
-    for (int i = 0; i < out->graph->input_count; i++)
+    for (int i = 0; i < l.port_count; i++)
         if (out->graph->inputs[i]->uses > 0)
             out->inputs[i].constant = NULL;
     out->platform = "executorch_pte";
     out->method = hs_zone_printf(names, "%s", method);
-    out->has_state |= l.writes_constant;
     out->has_exact_outputs = true;
     return out->method ? write_notes(&l, out, err) : hs_out_of_memory(err);
 }
 
-hs_status hs_import_pte(const hs_file *file, const char *method, hs_zone *names, hs_store *store,
-                        hs_imported *out, hs_error *err)
+hs_status hs_import_pte(const hs_file *file, const char *method, bool keeps_state, hs_zone *names,
+                        hs_store *store, hs_imported *out, hs_error *err)
 {
     hs_pte_program program;
     hs_status status = hs_pte_program_open(file, &program, err);
 
     if (status == HS_OK)
-        status = read_method(&program, method ? method : "forward", names, store, out, err);
+        status = read_method(&program, method ? method : "forward", keeps_state, names, store, out, err);
     if (status == HS_OK)
         status = hs_pte_read_getters(&program, names, out, err);
     /* Whatever else went wrong followed from this. */

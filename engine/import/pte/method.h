@@ -6,7 +6,7 @@
 #include "engine/import/imported.h"
 
 /* A NULL `method` means "forward". Ports and names are allocated in `names`, and constants in `store`. */
-hs_status hs_import_pte(const hs_file *file, const char *method, hs_zone *names, hs_store *store,
-                        hs_imported *out, hs_error *err);
+hs_status hs_import_pte(const hs_file *file, const char *method, bool keeps_state, hs_zone *names,
+                        hs_store *store, hs_imported *out, hs_error *err);
 
 #endif

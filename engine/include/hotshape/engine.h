@@ -16,6 +16,7 @@
 
 typedef struct hs_model hs_model;
 typedef struct hs_profile hs_profile;
+typedef struct hs_state hs_state;
 typedef struct hs_variant hs_variant;
 typedef struct hs_workspace hs_workspace;
 
@@ -87,6 +88,16 @@ typedef struct hs_file_observer {
     void *context;
 } hs_file_observer;
 
+/* An output that feeds an input in a sequence's next run. Each name may have one "*", which stands for the
+ * same text in both. */
+typedef struct hs_state_pair {
+    const char *input, *output;
+    bool serves_output;          /* the output stays in the signature */
+    const hs_shape *first_shape; /* NULL to tell it from the model */
+    const void *first_data;      /* NULL for zeros */
+    size_t first_bytes;
+} hs_state_pair;
+
 typedef struct hs_model_options {
     int threads;                        /* per run; at least 1 */
     hs_device *devices[HS_MAX_DEVICES]; /* asked in this order, before the engine's own kernels */
@@ -102,6 +113,11 @@ typedef struct hs_model_options {
     size_t max_run_bytes;        /* a variant or a run that needs more is refused as HS_TOO_LARGE */
     uint64_t longest_compile_ns; /* an import or a compile that takes more is HS_CANCELLED; 0 for no limit */
     const char *method;          /* unless it is an ONNX model; NULL for the usual one */
+    /* Whether mutable buffers and these pairs are kept from run to run: see state.h. If not, each run starts
+     * from the buffers' initial values. */
+    bool keeps_state;
+    const hs_state_pair *state_pairs;
+    size_t state_pair_count;
     hs_file_observer observer;
     const atomic_bool *cancel; /* optional, and for the load alone, which then soon ends with HS_CANCELLED */
 } hs_model_options;
@@ -194,8 +210,9 @@ typedef struct hs_signature {
     const char *const *initializer_names;
     int initializer_count;
     const char *method; /* NULL for a format that has none */
-    /* An output depends on what an earlier call left in a buffer. Each run starts from the initial value. */
-    bool has_state;
+    bool has_state;     /* an output depends on what an earlier call left in a buffer */
+    bool keeps_state; /* those buffers and the options' pairs can be kept in an hs_state, and are no ports */
+    int mask_input;   /* with `keeps_state`, the input that has a place for each token so far; or -1 */
     const hs_strings *strings; /* those that the model itself holds */
     bool is_tabular;           /* it comes from scikit-learn, or has ops of ai.onnx.ml */
     const char *precision;     /* "int8" if the load quantised the products; otherwise NULL */
@@ -338,6 +355,7 @@ typedef struct hs_run_args {
      * as HS_UNSUPPORTED. Repeating it on the engine would let one caller's data change the rounding of
      * another's answer. */
     bool is_shared;
+    hs_state *state; /* optional; the one that the variant was matched to */
 } hs_run_args;
 
 /* HS_INVALID means that the data was at fault, as with an index out of range. */

@@ -81,6 +81,28 @@ class WhisperEncoder(Network):
         return self.model(*inputs).last_hidden_state
 
 
+class WhisperDecoder(Network):
+    """It has no mask, and takes its positions from the length of its caches."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
+        caches = [f"{layer}.{kind}" for layer in range(4) for kind in ("key", "value")]
+        self.inputs = {
+            "input_ids": (integers(2, 3), {0: "batch", 1: "tokens"}),
+            "encoder_hidden_states": (torch.randn(2, 1500, 384), {0: "batch"}),
+            **{f"past.{name}": (torch.randn(2, 6, 5, 64), {0: "batch", 2: "past"}) for name in caches},
+        }
+        self.outputs = ["logits", *(f"present.{name}" for name in caches)]
+
+    def forward(self, *inputs: Tensor) -> Any:
+        tokens, heard, *past = inputs
+        own = transformers.DynamicCache(zip(past[::2], past[1::2], strict=True))
+        cache = transformers.EncoderDecoderCache(own, transformers.DynamicCache())
+        result = self.model(decoder_input_ids=tokens, encoder_outputs=(heard,), past_key_values=cache)
+        return result.logits, *(x for layer in own.layers for x in (layer.keys, layer.values))
+
+
 class Wav2Vec2(Network):
     def __init__(self) -> None:
         super().__init__()
@@ -165,6 +187,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "smollm2": partial(Decoder, "HuggingFaceTB/SmolLM2-135M-Instruct"),
     "wav2vec2": Wav2Vec2,
     "whisper_encoder": WhisperEncoder,
+    "whisper_decoder": WhisperDecoder,
     "vit": Vit,
     "detr": Detr,
     "yolo": partial(on_images, Detector, 160, 192, *DETECTIONS),

@@ -207,8 +207,7 @@ static hs_value *start_state(hs_mil_scope *scope, const hs_mil_variable *state)
 
     if (!l->traces_state)
         hs_builder_check(l->b, hs_add_note(l->imported, l->names, HS_COREML_BLANK_STATE, l->b->err));
-    return hs_pte_blob_state(l, (hs_fb_text){.data = ""}, dtype, &state->type.shape,
-                             hs_emit_zeros(l->b, dtype, &state->type.shape));
+    return hs_pte_blob_state(l, NULL, (hs_buffer_start){dtype, &state->type.shape, .holder = &state->value});
 }
 
 /* Core ML's interface has no rank 0. */
@@ -266,6 +265,7 @@ static void lift(hs_pte_call *c, blob *opened)
             hs_pte_write(c, arg,
                          with_rank(b, value, output->type.shape.rank, hs_pte_declaration(c, arg).rank));
     }
+    hs_buffers_leave_blob(&c->lifter->buffers);
 }
 
 static void translate(hs_pte_call *c, const hs_pte_extent *extent)

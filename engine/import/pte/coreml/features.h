@@ -6,7 +6,7 @@
 #include "engine/import/pte/coreml/model.h"
 
 /* The note for a model whose state is read. */
-#define HS_COREML_BLANK_STATE "Core ML keeps no initial value for a state, so each request starts from zeros"
+#define HS_COREML_BLANK_STATE "Core ML keeps no initial value for a state, so it starts as zeros"
 
 typedef struct hs_coreml_rows {
     hs_shape *shapes;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "engine/import/buffers.h"
 #include "engine/import/pte/coreml/features.h"
 #include "engine/import/pte/coreml/operation.h"
 #include "engine/import/pte/coreml/schema.h"
@@ -148,13 +149,24 @@ static hs_status add_outputs(hs_mil_scope *scope, hs_imported *out, hs_error *er
 
 /* The whole model */
 
+typedef struct package {
+    hs_imported *out;
+    hs_mutable_buffers *buffers; /* NULL if each call starts from zeros */
+} package;
+
 static hs_value *start_state(hs_mil_scope *scope, const hs_mil_variable *state)
 {
-    hs_imported *out = scope->context;
+    const package *own = scope->context;
+    const hs_buffer_start start = {.dtype = hs_mil_computed_dtype(state->type.dtype),
+                                   .shape = &state->type.shape,
+                                   .holder = &state->value};
 
-    out->has_state = true;
-    hs_builder_check(scope->root, hs_add_note(out, scope->names, HS_COREML_BLANK_STATE, scope->root->err));
-    return hs_emit_zeros(scope->root, hs_mil_computed_dtype(state->type.dtype), &state->type.shape);
+    own->out->has_state = true;
+    hs_builder_check(scope->root,
+                     hs_add_note(own->out, scope->names, HS_COREML_BLANK_STATE, scope->root->err));
+    return own->buffers && hs_shape_is_known(start.shape)
+               ? hs_buffers_add(own->buffers, scope->root, start)
+               : hs_emit_zeros(scope->root, start.dtype, start.shape);
 }
 
 static hs_status read_metadata(const hs_coreml_model *model, hs_zone *names, hs_imported *out, hs_error *err)
@@ -177,47 +189,49 @@ static hs_status read_metadata(const hs_coreml_model *model, hs_zone *names, hs_
     return HS_OK;
 }
 
-static hs_status lift(hs_coreml_model *model, hs_zone *names, hs_store *store, hs_imported *out,
-                      hs_error *err)
+static hs_status lift(hs_coreml_model *model, bool keeps_state, hs_zone *names, hs_store *store,
+                      hs_imported *out, hs_error *err)
 {
     const size_t fold_budget = 64 << 20;
+    hs_mutable_buffers buffers = {model->folder.zone};
     hs_builder b;
     hs_mil_scope scope = {.model = model,
                           .root = &b,
                           .names = names,
                           .subgraphs = &out->subgraphs,
                           .start_state = start_state,
-                          .context = out};
+                          .context = &(package){out, keeps_state ? &buffers : NULL}};
 
     hs_builder_start(&b, store, 0, 0, fold_budget, err);
     hs_mil_open(&scope);
     hs_builder_check(&b, add_inputs(&scope, out, err));
     hs_mil_lift(&scope);
     hs_builder_check(&b, add_outputs(&scope, out, err));
+    hs_buffers_finish(&buffers, &b, out);
     return hs_builder_finish(&b, &out->graph);
 }
 
-static hs_status read_package(hs_coreml_model *model, const char *function, hs_zone *names, hs_store *store,
-                              hs_imported *out, hs_error *err)
+static hs_status read_package(hs_coreml_model *model, const char *function, bool keeps_state, hs_zone *names,
+                              hs_store *store, hs_imported *out, hs_error *err)
 {
     hs_pte_survey survey = {0};
 
     HS_TRY(hs_coreml_model_read(model, function, err));
     hs_mil_survey(&survey, model);
     HS_TRY(hs_pte_survey_verdict(&survey, err));
-    HS_TRY(lift(model, names, store, out, err));
+    HS_TRY(lift(model, keeps_state, names, store, out, err));
     out->platform = "coreml_mlpackage";
     out->has_exact_outputs = true;
     out->method = hs_zone_copy(names, model->name.data, model->name.size);
     return out->method ? read_metadata(model, names, out, err) : hs_out_of_memory(err);
 }
 
-hs_status hs_import_coreml(const hs_file *manifest, const char *function, hs_zone *names, hs_store *store,
-                           hs_imported *out, hs_error *err)
+hs_status hs_import_coreml(const hs_file *manifest, const char *function, bool keeps_state, hs_zone *names,
+                           hs_store *store, hs_imported *out, hs_error *err)
 {
     hs_zone zone = {0};
     hs_coreml_model model = {.folder = hs_coreml_folder_on_disk(manifest, &zone)};
-    hs_status status = read_package(&model, function, names, store, out, err);
+    hs_status status = read_package(&model, function, keeps_state, names, store, out, err);
 
     if (hs_coreml_model_check(&model, err) != HS_OK)
         status = HS_INVALID;

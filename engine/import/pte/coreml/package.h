@@ -9,8 +9,8 @@
 
 /* `manifest` is the package's Manifest.json. A NULL `function` is the model's default. Ports and names are
  * allocated in `names`, and constants in `store`. */
-hs_status hs_import_coreml(const hs_file *manifest, const char *function, hs_zone *names, hs_store *store,
-                           hs_imported *out, hs_error *err);
+hs_status hs_import_coreml(const hs_file *manifest, const char *function, bool keeps_state, hs_zone *names,
+                           hs_store *store, hs_imported *out, hs_error *err);
 /* Always fails, saying which kind of model a lone .mlmodel file holds. */
 hs_status hs_coreml_refuse_file(const hs_file *file, hs_error *err);
 

@@ -93,6 +93,7 @@ static void translate(hs_pte_call *c, const hs_pte_extent *whole)
     hs_tosa_lift(&block);
     for (size_t i = 0; i < block.outputs.count && !c->b->failed; i++)
         write_output(&block, i);
+    hs_buffers_leave_blob(&c->lifter->buffers);
     hs_zone_free(&block.zone);
     hs_pte_blame_damage(c->b, &buffer);
 }

@@ -236,8 +236,8 @@ static hs_value *first_value(hs_tosa_block *block, const entry *own, const hs_to
     /* The blob's own bytes do not last. */
     const char *name = hs_zone_printf(&l->program->zone, "%.*s", HS_FB_TEXT(own->name));
 
-    return name ? hs_pte_blob_state(l, (hs_fb_text){name, strlen(name)}, declared->dtype, &declared->shape,
-                                    value)
+    return name ? hs_pte_blob_state(l, name,
+                                    (hs_buffer_start){declared->dtype, &declared->shape, value, &own->value})
                 : hs_builder_out_of_memory(block->b);
 }
 

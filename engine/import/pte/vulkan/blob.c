@@ -62,7 +62,7 @@ enum {
 
 typedef struct cell {
     hs_value *value; /* NULL until it is written or, for a constant, until it is first read */
-    bool is_input;
+    bool is_input, is_buffer;
     int arg; /* of the delegate's call, for an input */
 } cell;
 
@@ -72,6 +72,7 @@ typedef struct blob {
     hs_fb graph;
     hs_fb_vector values;
     cell *cells;
+    bool has_new_buffers; /* this lifting of the chain has found some */
 } blob;
 
 /* Values */
@@ -184,6 +185,14 @@ static hs_value *read_constant(const blob *vk, int64_t index, const hs_pte_tenso
                         tensor->dtype);
 }
 
+/* What a cell starts with, when its first value is given. */
+static hs_value *first_value(const blob *vk, cell *own, hs_value *value)
+{
+    const hs_buffer_start start = {value->dtype, &value->shape, value, &own->value};
+
+    return own->is_buffer && value->constant ? hs_pte_blob_state(vk->call->lifter, NULL, start) : value;
+}
+
 static hs_value *load_at(const blob *vk, int64_t index)
 {
     hs_builder *b = vk->call->b;
@@ -200,7 +209,7 @@ static hs_value *load_at(const blob *vk, int64_t index)
         return hs_pte_emit_literal(b, &(hs_pte_declared){.kind = found.kind, .table = table_at(vk, index)});
     if (constant_of(vk, index) < 0)
         return hs_builder_fail(b, HS_INVALID, "it reads value %" PRId64 ", which nothing has written", index);
-    own->value = read_constant(vk, index, &found.tensor);
+    own->value = first_value(vk, own, read_constant(vk, index, &found.tensor));
     return own->value;
 }
 
@@ -242,8 +251,10 @@ static void store(blob *vk, int64_t index, hs_value *value)
 
     if (own->is_input)
         hs_pte_write_output(vk->call, own->arg, value);
-    else if (own->value || constant_of(vk, index) >= 0)
-        vk->call->lifter->writes_constant = true;
+    else if (!own->value && constant_of(vk, index) < 0)
+        value = first_value(vk, own, value);
+    else if (!own->is_buffer && own->value && own->value->constant)
+        own->is_buffer = vk->has_new_buffers = true;
     own->value = value;
 }
 
@@ -309,6 +320,24 @@ static void lift_chain(blob *vk)
     }
 }
 
+/* What is lifted before the buffers are known is swept away later. */
+static void lift_with_buffers(blob *vk)
+{
+    const cell *before = hs_zone_copy(vk->call->zone, vk->cells, vk->values.count * sizeof *vk->cells);
+
+    if (!before) {
+        hs_builder_out_of_memory(vk->call->b);
+        return;
+    }
+    lift_chain(vk);
+    if (!vk->has_new_buffers)
+        return;
+    for (size_t i = 0; i < vk->values.count; i++)
+        vk->cells[i].value = before[i].value;
+    lift_chain(vk);
+    hs_buffers_leave_blob(&vk->call->lifter->buffers);
+}
+
 /* The whole blob */
 
 /* A SymInt may be given as a number, or as a tensor of one element. */
@@ -344,7 +373,7 @@ static void lift(blob *vk)
     }
     for (size_t i = 0; i < inputs.count && !c->b->failed; i++)
         read_input(vk, (int)i, hs_fb_int_at(inputs, i));
-    lift_chain(vk);
+    lift_with_buffers(vk);
     for (size_t i = 0; i < outputs.count && !c->b->failed; i++)
         hs_pte_write_output(c, (int)(inputs.count + i), load_at(vk, hs_fb_int_at(outputs, i)));
 }
