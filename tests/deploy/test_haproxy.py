@@ -8,11 +8,15 @@ import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pytest
 
 from e2e import zoo
 from support import ROOT, Server, random_inputs, reference, save_model
+from support.decoders import PAIRS, running_total
+from support.oip import GrpcClient, HttpClient
 from support.process import PATIENCE_SECONDS
+from support.sequences import Sequence
 from support.traffic import GrpcTraffic, Traffic
 
 EXAMPLE = (ROOT / "packaging/haproxy/haproxy.cfg").read_text()
@@ -25,9 +29,9 @@ INPUTS = random_inputs(x=[8, 4])
 class Fleet:
     """Each replica has an address of its own on loopback, so nothing else takes its port between runs."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, model):
         self._folder = folder
-        self._model = save_model(zoo.dense(), folder / "dense.onnx")
+        self._model = model
         self.addresses = {name: f"127.0.0.{11 + i}:0" for i, name in enumerate(NAMES)}
         self.grpc_addresses = dict(self.addresses)
         self.replicas = {}
@@ -54,10 +58,9 @@ class Fleet:
                 server.wait_until(lambda: "no longer ready" in server.log)
 
     @contextmanager
-    def balancer(self):
+    def balancer(self, text=EXAMPLE):
         """Gives its addresses for HTTP and for gRPC."""
         with socket.create_server(("127.0.0.1", 0)) as front, socket.create_server(("127.0.0.1", 0)) as other:
-            text = EXAMPLE
             for port, listening, replicas in [(0, front, self.addresses), (1, other, self.grpc_addresses)]:
                 text = re.sub(rf"bind \S+:808{port}", f"bind fd@{listening.fileno()}", text)
                 for name in NAMES:
@@ -87,7 +90,7 @@ class Fleet:
 
 @pytest.fixture
 def fleet(tmp_path):
-    return Fleet(tmp_path)
+    return Fleet(tmp_path, save_model(zoo.dense(), tmp_path / "dense.onnx"))
 
 
 def wait_for_share(server):
@@ -124,3 +127,25 @@ def test_a_rolling_restart_fails_no_request(fleet):
                 assert [backend[count] for count in ["wretr", "wredis", "econ", "eresp"]] == ["0"] * 4
             assert all(int(fleet.statistics(name)["chkdown"]) >= 1 for name in NAMES)
             print(traffic.answered, "requests and", calls.answered, "calls")
+
+
+def test_the_manual_keeps_each_sequence_on_one_replica(tmp_path):
+    (lines,) = re.findall(r"```\n(balance .*?)\n```", (ROOT / "docs" / "sequences.md").read_text(), re.DOTALL)
+    fleet = Fleet(tmp_path, save_model(running_total(), tmp_path / "total.onnx", PAIRS))
+
+    with ExitStack() as stack:
+        replicas = [stack.enter_context(fleet.replica(name)) for name in NAMES]
+        address, grpc_address = stack.enter_context(
+            fleet.balancer(EXAMPLE.replace("balance leastconn", lines))
+        )
+        for number in range(1, 41):
+            header = {"X-Sequence": f"caller-{number}"}
+            client = (
+                HttpClient(replicas[0].at(address), header)
+                if number % 2
+                else GrpcClient(grpc_address, header)
+            )
+            with client:
+                sequence = Sequence(client, "total", number)
+                assert [sequence({"x": np.ones(1, np.float32)})["y"] for _ in range(4)] == [1, 2, 3, 4]
+        assert all(each.metric("hotshape_sequences") > 0 for each in replicas)
