@@ -53,6 +53,8 @@ static void restate(hs_grpc_message *message, hs_reply *reply)
     hs_message_free(&reply->message);
     reply->message = hs_grpc_stream_error(text ? json_string_value(text) : "out of memory", request->id);
     message->ends_call = reply->message.body.failed;
+    if (message->ends_call)
+        reply->status = HS_HTTP_UNAVAILABLE;
     json_decref(text);
 }
 

@@ -50,8 +50,9 @@ static hs_status find_model_and_id(hs_request_body body, hs_found *out, hs_error
 
     HS_TRY(hs_grpc_outline_read(&message, body, err));
     /* The decoder will report an id that is not text. */
-    if (message.last[HS_GRPC_ID].size <= MOST_ECHOED_ID_BYTES)
-        hs_grpc_read_text(message.last[HS_GRPC_ID], &out->id, err);
+    if (message.last[HS_GRPC_ID].size <= MOST_ECHOED_ID_BYTES &&
+        hs_grpc_read_text(message.last[HS_GRPC_ID], &out->id, err) == HS_NO_MEMORY)
+        return HS_NO_MEMORY;
     return find_model(body, out, err);
 }
 
