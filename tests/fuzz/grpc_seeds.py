@@ -27,7 +27,7 @@ def grpc_messages(requests: Iterable[tuple[int, Tensors, dict[str, Any]]]) -> It
 def triton_configs() -> Iterator[bytes]:
     """The first byte picks the model: 1 has x, logits and probabilities, and 2 has ids and mask."""
     yield from (b"\1" + each.encode() for each in DOCUMENTED + SPELLINGS)
-    yield from (b"\1" + text_format.MessageToBytes(random_config(seed)) for seed in range(5))
+    yield from (b"\1" + text_format.MessageToString(random_config(seed)).encode() for seed in range(5))
     yield b"""\1max_batch_size: 4 dynamic_batching { max_queue_delay_microseconds: 9 }
         input { name: "x" data_type: TYPE_FP32 dims: [2, 2] reshape { shape: 4 } }
         output [{ name: "probabilities" dims: [3, 1] reshape { shape: 3 } label_filename: "labels.txt" },

@@ -47,6 +47,7 @@ static void infer(hs_job *job, hs_bytes bytes)
     const hs_loader *loader = hs_fuzz_loader();
 
     job->config = loader->config;
+    job->phase = HS_UNDECODED;
     job->body.buffer.data = (char *)bytes.data;
     job->body.length = bytes.size;
     if (job->codec->read_parameters) {
