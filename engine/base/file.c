@@ -35,6 +35,9 @@ static hs_status open_regular(const char *path, int flags, hs_file *out, hs_erro
         close(fd);
         return hs_fail(err, HS_INVALID, "it is not a regular file");
     }
+    /* A write sets the file's times as it begins, so they would not show one that is under way. This waits
+     * for it, since it takes the same lock. */
+    lseek(fd, 0, SEEK_DATA);
     *out = (hs_file){.fd = fd,
                      .size = (size_t)about.st_size,
                      .identity = {.device = about.st_dev,
