@@ -42,8 +42,11 @@ def interleave(contenders: Sequence[Callable[[], float]], rounds: int) -> list[l
 
 
 def take_turns(contenders: Sequence[Callable[[], float]], rounds: int) -> tuple[list[float], float]:
+    return summarise(interleave(contenders, rounds))
+
+
+def summarise(turns: Sequence[Sequence[float]]) -> tuple[list[float], float]:
     """Each one's median, and the spread of the least steady."""
-    turns = interleave(contenders, rounds)
     spread = max(median(abs(turn / median(times) - 1) for turn in times) for times in turns)
     return [median(times) for times in turns], spread
 

@@ -4,7 +4,7 @@ import math
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from bench.serving import contenders, workloads
 from bench.serving.contenders import CPUS, Contender
 from bench.serving.findings import Findings, amount, at_least
 from bench.serving.load import CROWD, settle, turn_of_wrk
-from bench.timing import take_turns
+from bench.timing import interleave, paired_ratio, summarise
 from support import assert_outputs_close
 from support.http2 import SERVICE, framed
 from support.oip import GRPC, Ask, GrpcClient
@@ -38,10 +38,8 @@ def turn_of_h2load(contender: Contender, url: str, headers: Mapping[str, str], *
     return float(found[1])
 
 
-def compare(
-    workload: workloads.Workload, clients: int, rounds: int, seconds: float
-) -> tuple[Sequence[float], float]:
-    """The rates of our HTTP under wrk and h2load, our gRPC, and Triton's if installed; and their spread."""
+def compare(workload: workloads.Workload, clients: int, rounds: int, seconds: float) -> list[list[float]]:
+    """The rates of our HTTP under wrk and h2load, our gRPC, and Triton's if installed, by turn."""
     progress(f"{workload.title}, clients: {clients}")
     ask = Ask("m", workload.inputs[0])
     copies, threads = (1, CPUS) if clients == 1 else (min(CPUS, clients), 1)
@@ -86,13 +84,15 @@ def compare(
                     max(count, clients),
                 )
             )
-        return take_turns(turns, rounds)
+        return interleave(turns, rounds)
 
 
 def measure(rounds: int, seconds: float) -> Findings:
     cases = [(workloads.tiny_mlp(), CROWD), (workloads.resnet(is_binary=True), 1)]
-    results = [compare(workload, clients, rounds, seconds) for workload, clients in cases]
-    (tiny, _), (image, _) = results
+    turns = [compare(workload, clients, rounds, seconds) for workload, clients in cases]
+    results = [summarise(each) for each in turns]
+    # The machine drifts by more than the difference, so each turn is compared with its neighbour.
+    tiny, image = results[0][0], paired_ratio(turns[1][2], turns[1][1])
     rows = [
         [workload.title.split(",")[0], str(clients), *map(amount, rates), f"{spread:.0%}"]
         for (workload, clients), (rates, spread) in zip(cases, results, strict=True)
@@ -103,7 +103,7 @@ def measure(rounds: int, seconds: float) -> Findings:
         *(at_least("Tiny MLP, gRPC against Triton's", tiny[2] / rate, 3, "{:.1f}x") for rate in tiny[3:]),
         at_least(
             "ResNet-18, gRPC as a share of binary HTTP, both under h2load",
-            image[2] / image[1],
+            image.median,
             0.97,
             "{:.1%}",
         ),
@@ -113,6 +113,7 @@ def measure(rounds: int, seconds: float) -> Findings:
         "connection. Over HTTP the MLP is sent JSON, and ResNet-18 binary tensors. wrk has no HTTP/2, and "
         "takes less of "
         "the CPUs than h2load does to send a large body.\n\n"
+        + f"Turn by turn, gRPC has {image} of HTTP's rate for ResNet-18.\n\n"
         + table(["Workload", "Clients", *names, "Spread"], rows),
         targets,
     )
