@@ -350,12 +350,15 @@ def test_200_reloads_under_load(repository, tmp_path):
     with Server(repository, *admin_settings(tmp_path, workers=2, threads=1)) as server:
         reload_100(2)
         server.wait_until(lambda: server.metric("hotshape_connections") == 1)
-        threads, _, memory = use()
-        # A reading may count the connection of the one before it, which is still closing.
-        descriptors = min(server.metric("process_open_fds") for _ in range(10))
+        # A reading may count the connection of the one before it, or a load's thread, which is still ending.
+        readings = [use() for _ in range(10)]
+        threads, descriptors = (min(each[column] for each in readings) for column in (0, 1))
+        memory = readings[-1][2]
         reload_100(102)
         # A worker that had not run yet may have grown its arena since.
-        server.wait_until(lambda: use()[:2] == [threads, descriptors] and use()[2] < memory + (1 << 19))
+        server.wait_until(lambda: use()[0] == threads)
+        server.wait_until(lambda: use()[1] == descriptors)
+        server.wait_until(lambda: use()[2] < memory + (1 << 19))
         assert len(index(server)) == 1
 
 
