@@ -100,6 +100,14 @@ static inline bool hs_settings_ask_for_photos(const hs_model_settings *settings)
     return settings->image.is_set || hs_is_image_task(settings->task);
 }
 
+/* A string in a config.pbtxt, where one that is left out is empty. */
+static inline const char *hs_triton_text(const json_t *message, const char *key)
+{
+    const char *text = json_string_value(json_object_get(message, key));
+
+    return text ? text : "";
+}
+
 /* Reads "load", which the server's settings have too. */
 hs_status hs_read_load_time(const hs_setting *setting, json_t *value, void *field, hs_error *err);
 /* Reads the path of a file in the model's folder. */

@@ -229,21 +229,15 @@ static void filler_tokens(const struct series *series, const hs_model_version *m
         write_plain(series, model->queue.stats.filler_tokens);
 }
 
-static bool has_sequences(const hs_model_version *model)
-{
-    return model->queue.stats.sequences > 0 ||
-           (model->instance && hs_has_sequences(&model->instance->loaded));
-}
-
 static void sequences(const struct series *series, const hs_model_version *model)
 {
-    if (has_sequences(model))
+    if (hs_version_has_sequences(model))
         write_plain(series, model->queue.stats.sequences);
 }
 
 static void sequence_bytes(const struct series *series, const hs_model_version *model)
 {
-    if (has_sequences(model))
+    if (hs_version_has_sequences(model))
         write_plain(series, model->queue.stats.sequence_bytes);
 }
 
@@ -251,7 +245,7 @@ static void ended_sequences(const struct series *series, const hs_model_version 
 {
     static const char *const reasons[HS_SEQUENCE_ENDS] = {"finished", "expired", "failed"};
 
-    for (int end = 0; has_sequences(model) && end < HS_SEQUENCE_ENDS; end++)
+    for (int end = 0; hs_version_has_sequences(model) && end < HS_SEQUENCE_ENDS; end++)
         write_count(series, "", ",reason", reasons[end], model->queue.stats.ended_sequences[end]);
 }
 

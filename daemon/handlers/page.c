@@ -93,7 +93,7 @@ static void write_model(hs_buffer *out, const hs_model_version *model)
     write_count(out, ",\"loads\":", stats->loads);
     write_count(out, ",\"memory_bytes\":", hs_version_bytes(model));
     write_count(out, ",\"last_used\":", (uint64_t)hs_version_last_used(model));
-    if (stats->sequences > 0 || (model->instance && hs_has_sequences(&model->instance->loaded))) {
+    if (hs_version_has_sequences(model)) {
         write_count(out, ",\"sequences\":", stats->sequences);
         write_count(out, ",\"sequence_bytes\":", stats->sequence_bytes);
     }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "daemon/model/defaults.h"
 #include "daemon/model/execute.h"
 
 #define OR_RESET                                                                                             \
@@ -51,8 +50,7 @@ static hs_status check_stateless(const hs_loaded_model *loaded, const hs_request
                 err, HS_INVALID,
                 "the request is part of a sequence, but the model keeps no state, so input \"%s\" would take "
                 "its default each time; send that input, or pair it with an output in the model's \"state\" "
-                "setting, "
-                "or leave out sequence_id, sequence_start and sequence_end",
+                "setting, or leave out sequence_id, sequence_start and sequence_end",
                 signature->inputs[i].name);
     return HS_OK;
 }

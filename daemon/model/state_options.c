@@ -8,19 +8,12 @@ struct hs_first_state {
     hs_buffer data;
 };
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 static bool lists_output(const json_t *config, const char *name)
 {
     const json_t *outputs = json_object_get(config, "output");
 
     for (size_t i = 0; i < json_array_size(outputs); i++)
-        if (strcmp(text_of(json_array_get(outputs, i), "name"), name) == 0)
+        if (strcmp(hs_triton_text(json_array_get(outputs, i), "name"), name) == 0)
             return true;
     return false;
 }
@@ -43,7 +36,8 @@ static hs_status read_triton_state(const json_t *config, const json_t *state, hs
 {
     const json_t *initials = json_object_get(state, "initial_state"), *initial = json_array_get(initials, 0);
 
-    *pair = (hs_state_pair){.input = text_of(state, "input_name"), .output = text_of(state, "output_name")};
+    *pair = (hs_state_pair){.input = hs_triton_text(state, "input_name"),
+                            .output = hs_triton_text(state, "output_name")};
     pair->serves_output = lists_output(config, pair->output);
     *out_file = json_string_value(json_object_get(initial, "data_file"));
     if (json_array_size(initials) > 1)

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "api/base/names.h"
+#include "daemon/model/state.h"
 #include "daemon/repository/loading.h"
 #include "daemon/scheduling/waiting.h"
 #include "daemon/system/process.h"
@@ -27,6 +28,12 @@ hs_condition hs_condition_of(const hs_model_version *model)
 size_t hs_version_bytes(const hs_model_version *model)
 {
     return model->instance ? hs_loaded_model_bytes(&model->instance->loaded) : 0;
+}
+
+bool hs_version_has_sequences(const hs_model_version *model)
+{
+    return model->queue.stats.sequences > 0 ||
+           (model->instance && hs_has_sequences(&model->instance->loaded));
 }
 
 const hs_device *hs_version_lost_device(const hs_model_version *model)

@@ -89,6 +89,8 @@ extern const char *const hs_condition_names[HS_CONDITION_COUNT];
 hs_condition hs_condition_of(const hs_model_version *model);
 /* The memory that the version's instance takes, or 0. */
 size_t hs_version_bytes(const hs_model_version *model);
+/* Whether its requests come in sequences, or some that began before a reload still do. */
+bool hs_version_has_sequences(const hs_model_version *model);
 /* The first of its instance's devices that has been lost, or NULL. */
 const hs_device *hs_version_lost_device(const hs_model_version *model);
 /* When a request last used the version, in seconds since 1970, or 0. */

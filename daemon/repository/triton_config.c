@@ -72,13 +72,6 @@ static const char *const ignored[] = {
     "runtime",
 };
 
-static const char *text_of(const json_t *config, const char *key)
-{
-    const char *text = json_string_value(json_object_get(config, key));
-
-    return text ? text : "";
-}
-
 /* Whether the field is there and is not false, 0 or "". A path through a list asks about every item. */
 static bool has(const json_t *value, const char *path)
 {
@@ -136,7 +129,7 @@ bool hs_is_triton_folder(const char *folder)
 static const char *foreign_backend(const json_t *config)
 {
     static const char *const ours[] = {"onnxruntime", "onnxruntime_onnx", PACKAGE_NAME};
-    const char *name = text_of(config, *text_of(config, "backend") ? "backend" : "platform");
+    const char *name = hs_triton_text(config, *hs_triton_text(config, "backend") ? "backend" : "platform");
 
     return hs_names_have(HS_NAMES("", ours, HS_COUNT_OF(ours)), name, &(int){0}) ? "" : name;
 }
@@ -144,8 +137,8 @@ static const char *foreign_backend(const json_t *config)
 /* Like Triton, it goes by the files if there is no name and no ONNX file. */
 static const struct backend *find_backend(const char *folder, const json_t *config, bool has_model)
 {
-    const char *name = foreign_backend(config), *file = text_of(config, "default_model_filename");
-    const bool goes_by_files = !*text_of(config, "backend") && !*text_of(config, "platform");
+    const char *name = foreign_backend(config), *file = hs_triton_text(config, "default_model_filename");
+    const bool goes_by_files = !*hs_triton_text(config, "backend") && !*hs_triton_text(config, "platform");
 
     for (const struct backend *each = backends; each < backends + HS_COUNT_OF(backends); each++)
         if (goes_by_files ? strcmp(file, each->file) == 0 ||
@@ -159,7 +152,7 @@ static const struct backend *find_backend(const char *folder, const json_t *conf
 static hs_status check_backend(const hs_source *source, const json_t *config, hs_error *err)
 {
     const char *folder = source->location.text, *name = foreign_backend(config),
-               *file = text_of(config, "default_model_filename");
+               *file = hs_triton_text(config, "default_model_filename");
     const bool has_model = hs_is_model_folder(folder) || source->is_checkpoint_folder;
     const struct backend *backend = find_backend(folder, config, has_model);
 
@@ -179,7 +172,7 @@ static hs_status check_backend(const hs_source *source, const json_t *config, hs
 
 static hs_status check_lacks(const json_t *config, hs_error *err)
 {
-    const bool is_ensemble = strcmp(text_of(config, "platform"), "ensemble") == 0;
+    const bool is_ensemble = strcmp(hs_triton_text(config, "platform"), "ensemble") == 0;
 
     for (const struct lack *each = lacks; each < lacks + HS_COUNT_OF(lacks); each++)
         if (has(config, each->path) || (is_ensemble && each == lacks))
@@ -226,7 +219,7 @@ static hs_status add_settings(const hs_source *source, const json_t *config, jso
     const json_t *policy = json_object_get(config, "version_policy");
     const json_t *idle =
         json_object_get(json_object_get(config, "sequence_batching"), "max_sequence_idle_microseconds");
-    const char *file = text_of(config, "default_model_filename");
+    const char *file = hs_triton_text(config, "default_model_filename");
     const bool names_file = settings->file != NULL;
     json_t *merged = json_object(), *value;
     const char *key;
@@ -290,14 +283,14 @@ static bool asks_for_gpu(const json_t *config)
     const json_t *groups = json_object_get(config, "instance_group");
 
     for (size_t i = 0; i < json_array_size(groups); i++)
-        if (strcmp(text_of(json_array_get(groups, i), "kind"), "KIND_GPU") == 0)
+        if (strcmp(hs_triton_text(json_array_get(groups, i), "kind"), "KIND_GPU") == 0)
             return true;
     return false;
 }
 
 void hs_triton_config_log(const hs_source *source, const json_t *config)
 {
-    const char *name = text_of(config, "name"), *backend = foreign_backend(config);
+    const char *name = hs_triton_text(config, "name"), *backend = foreign_backend(config);
     hs_error line = {0};
 
     if (*name && strcmp(name, source->name) != 0)

@@ -148,9 +148,7 @@ static hs_status get_at_capacity(const order *o, hs_variant **out, hs_error *err
     if (!key)
         return hs_out_of_memory(err);
     for (int i = 0; i < hs_length_input(layout); i++) {
-        const int axis = i == layout->mask          ? 1
-                         : i >= layout->first_input ? layout->ports[i - layout->first_input].cache_axis
-                                                    : -1;
+        const int axis = hs_growing_axis(layout, i);
 
         key[i] = o->exact[i];
         if (axis >= 0)

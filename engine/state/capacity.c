@@ -322,18 +322,16 @@ static void add_inputs(splitter *s, const hs_shape *shapes)
     s->prelude_length = hs_builder_input(&s->prelude, HS_PRELUDE_LENGTH, HS_I64, &(hs_shape){0});
     for (int i = 0; i < graph->input_count; i++) {
         const hs_value *input = graph->inputs[i];
-        const int port = i - layout->first_input;
-        const int axis = port >= 0 && port < layout->count ? layout->ports[port].cache_axis : -1;
+        const int axis = hs_growing_axis(layout, i);
         hs_shape shape = i == hs_length_input(layout) ? (hs_shape){1, {1}} : shapes[i];
 
-        if (axis >= 0) {
+        if (axis >= 0)
             shape.dims[axis] = s->capacity;
-            s->cache_axes[graph->outputs[layout->first_output + port]->id] = axis + 1;
-        } else if (i == layout->mask) {
-            shape.dims[1] = s->capacity;
+        if (i == layout->mask)
             s->in_prelude[input->id] =
                 hs_builder_input(&s->prelude, HS_PRELUDE_MASK, input->dtype, &input->shape);
-        }
+        else if (axis >= 0)
+            s->cache_axes[graph->outputs[layout->first_output + i - layout->first_input]->id] = axis + 1;
         s->body_length = s->in_body[input->id] = hs_builder_input(&s->body, i, input->dtype, &shape);
     }
 }

@@ -30,6 +30,16 @@ static inline int hs_length_input(const hs_state_layout *layout)
     return layout->first_input + layout->count;
 }
 
+/* The axis on which an input of the graph follows the length, as a cache and the mask do; or -1. */
+static inline int hs_growing_axis(const hs_state_layout *layout, int input)
+{
+    const int port = input - layout->first_input;
+
+    if (input == layout->mask)
+        return 1;
+    return port >= 0 && port < layout->count ? layout->ports[port].cache_axis : -1;
+}
+
 /* Moves the state's ports to the end of the graph's, and out of the lists in `imported`. *out is NULL if
  * there is no state to keep, and otherwise needs hs_state_layout_free even if this fails. */
 hs_status hs_bind_state(hs_imported *imported, const hs_model_options *options, hs_zone *names,

@@ -9,10 +9,7 @@ static void specialise(hs_lengths *lengths, int side, const hs_state_layout *lay
     hs_builder *b = &lengths->builders[side];
 
     for (int i = 0; i < graph->input_count; i++) {
-        const int port = i - layout->first_input;
-        const int axis = i == layout->mask                   ? 1
-                         : port >= 0 && port < layout->count ? layout->ports[port].cache_axis
-                                                             : -1;
+        const int axis = hs_growing_axis(layout, i);
         hs_shape shape = shapes[i];
 
         if (axis >= 0)
